@@ -13,6 +13,7 @@ from pathlib import Path
 LAYERS = (
     "base",
     "storage",
+    "types",
     "format",
     "sql",
     "keys",

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "storage/storage.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -56,7 +56,7 @@ std::string CdcDeclaration::StatePath(const std::string& table) const {
 
 std::vector<std::string> TableKey(const CdcDeclaration& declaration) {
   std::vector<std::string> key = declaration.key;
-  if (declaration.scd == 2) key.emplace_back(kStartColumn);
+  if (declaration.scd == 2) key.emplace_back(index::kStartColumn);
   return key;
 }
 
@@ -159,4 +159,4 @@ void RequireNoCdc(const delta::Definition& table, std::string_view command) {
           ShellWord(table.path())));
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -8,12 +8,10 @@
 #include "index/hints.h"
 #include "lakekey/cdc.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 inline constexpr const char* kCdcProperty = "lakekey.cdc";
 inline constexpr const char* kStateFolder = "_lakekey_state";
-using index::kEndColumn;
-using index::kStartColumn;
 
 /// How a table takes change events. It never changes once the table has taken one.
 struct CdcDeclaration {
@@ -57,4 +55,4 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
 /// Refuses to change the rows of a table that takes change events by any other `command`.
 void RequireNoCdc(const delta::Definition& table, std::string_view command);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -38,7 +38,7 @@ class Checker {
     report_.key = options_.key;
     report_.allow_null = options_.allow_null;
     for (const Reference& reference : options_.references) {
-      report_.references.push_back({ops::Completed(reference)});
+      report_.references.push_back({apply::Completed(reference)});
     }
     if (input_.IsBlank()) return report_;
 
@@ -65,10 +65,10 @@ class Checker {
  private:
   void AdoptDeclarations() {
     report_.version = input_.snapshot->version();
-    const bool is_plain = ops::NamesNoKey(options_);
+    const bool is_plain = apply::NamesNoKey(options_);
     declared_ = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
     if (!is_plain) return;
-    history_ = ops::ReadCdcDeclaration(*input_.snapshot->definition());
+    history_ = apply::ReadCdcDeclaration(*input_.snapshot->definition());
     options_.references = declared_.references;
     if (!declared_.key) return;
     options_.key = declared_.key->columns;
@@ -91,7 +91,7 @@ class Checker {
   const RowSet& Rows() {
     if (!rows_) {
       if (input_.snapshot && !input_.untyped) input_ = io::OpenInput(context_, input_.snapshot);
-      rows_ = ops::SelectRows(context_, input_, options_.where);
+      rows_ = apply::SelectRows(context_, input_, options_.where);
       report_.rows_scanned += input_.rows->size();
     }
     return *rows_;
@@ -103,11 +103,11 @@ class Checker {
     report_.duplicate_keys = found.repeated_keys;
     report_.surplus_rows = found.surplus_rows;
     report_.distinct_keys = report_.rows - report_.null_key_rows - report_.surplus_rows;
-    report_.examples = ops::MakeExamples(key, found.worst);
+    report_.examples = apply::MakeExamples(key, found.worst);
     const auto shown = std::min<std::size_t>(options_.examples, report_.null_key_rows);
     for (RowId row = -1; report_.null_examples.size() < shown;) {
       row = found.null_keys.Next(row + 1);
-      report_.null_examples.push_back(ops::PlaceOf(*input_.rows, row));
+      report_.null_examples.push_back(apply::PlaceOf(*input_.rows, row));
     }
   }
 
@@ -117,8 +117,8 @@ class Checker {
     }
     const RowSet& rows = Rows();
     const keys::DedupSpec spec{.key = options_.exact
-                                          ? keys::AllColumns(*input_.rows, format::View::kWritten)
-                                          : keys::Terms(options_.key, format::View::kWritten),
+                                          ? keys::AllColumns(*input_.rows, types::View::kWritten)
+                                          : keys::Terms(options_.key, types::View::kWritten),
                                .whole_row = options_.exact,
                                .group_nulls = options_.exact,
                                .examples = options_.examples,
@@ -141,15 +141,15 @@ class Checker {
                            (found.had_proof && index.rows_scanned() > 0);
     if (is_wanted && proving.remember && !options_.full && found.repeated_keys == 0) index.Update();
     report_.rows_scanned += index.rows_scanned();
-    Record({context_, *input_.rows, keys::Terms(columns, format::View::kStored)}, found);
+    Record({context_, *input_.rows, keys::Terms(columns, types::View::kStored)}, found);
   }
 
   // Removing versions cannot make others overlap, so a proof covers subsets here too.
   void CheckHistory() {
     const delta::Definition& table = *input_.snapshot->definition();
     report_.history_key = history_->key;
-    std::vector<std::string> columns = ops::TableKey(*history_);
-    columns.emplace_back(ops::kEndColumn);
+    std::vector<std::string> columns = apply::TableKey(*history_);
+    columns.emplace_back(index::kEndColumn);
     const index::IndexCacheDir cache_dir(context_, table,
                                          "history " + index::DescribeColumns(table, columns));
     const auto proof = HasProofs() ? index::LoadProof(cache_dir, *input_.snapshot) : std::nullopt;
@@ -159,18 +159,17 @@ class Checker {
       return;
     }
     const RowSet& rows = Rows();
-    const ops::Overlaps overlaps =
-        ops::FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
+    const apply::Overlaps overlaps =
+        apply::FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
     report_.overlapping_keys = overlaps.keys;
-    report_.overlap_examples = ops::MakeExamples(
-        {context_, *input_.rows, keys::Terms(history_->key, format::View::kStored)},
-        overlaps.worst);
+    report_.overlap_examples = apply::MakeExamples(
+        {context_, *input_.rows, keys::Terms(history_->key, types::View::kStored)}, overlaps.worst);
     if (overlaps.keys == 0 && HasProofs() && Proving().remember)
       index::SaveProof(cache_dir, *input_.snapshot);
   }
 
   keys::Orphans CheckReference(ReferenceReport& item) {
-    ops::Parent parent(
+    apply::Parent parent(
         context_, input_, item.reference,
         format::OptionsForParent(options_.source.text, item.reference.parent_columns));
     keys::Orphans orphans;
@@ -193,29 +192,29 @@ class Checker {
   io::Input input_;
   bool may_store_;
   index::Declarations declared_;
-  std::optional<ops::CdcDeclaration> history_;
+  std::optional<apply::CdcDeclaration> history_;
   std::optional<RowSet> rows_;
   CheckReport report_;
 };
 
 }  // namespace
 
-bool ops::NamesNoKey(const CheckOptions& options) {
+bool apply::NamesNoKey(const CheckOptions& options) {
   return !options.exact && options.key.empty() && options.references.empty();
 }
 
-CheckReport ops::CheckAndProve(const Context& context, const CheckOptions& options,
-                               const io::Input& input) {
+CheckReport apply::CheckAndProve(const Context& context, const CheckOptions& options,
+                                 const io::Input& input) {
   return Checker(context, options, input).Run();
 }
 
-CheckReport ops::CheckInput(const Context& context, const CheckOptions& options,
-                            const io::Input& input) {
+CheckReport apply::CheckInput(const Context& context, const CheckOptions& options,
+                              const io::Input& input) {
   return Checker(context, options, input, false).Run();
 }
 
-CheckReport ops::CheckTable(const Context& context, const CheckOptions& options,
-                            const delta::SnapshotPtr& snapshot) {
+CheckReport apply::CheckTable(const Context& context, const CheckOptions& options,
+                              const delta::SnapshotPtr& snapshot) {
   return Checker(context, options, io::OpenInput(context, snapshot, delta::Parts::kFiles)).Run();
 }
 

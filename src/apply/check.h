@@ -9,7 +9,7 @@
 #include "lakekey/key.h"
 
 // Checks as a step of other commands.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Check, on a version that is already open, or is yet to be committed.
 CheckReport CheckTable(const Context& context, const CheckOptions& options,
@@ -31,4 +31,4 @@ std::string DescribeFailure(const CheckReport& report);
 std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& output,
                                      io::TableRules rules = {});
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

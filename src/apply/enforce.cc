@@ -6,7 +6,7 @@
 #include "index/declarations.h"
 
 // Refusals that follow from a failed check.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 std::string DescribeFailure(const CheckReport& report) {
   if (report.duplicate_keys > 0) {
@@ -44,4 +44,4 @@ std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& outpu
   return io::OpenSink(context, output, std::move(rules));
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

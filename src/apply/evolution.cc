@@ -8,14 +8,14 @@
 
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/convert.h"
-#include "format/type_facts.h"
 #include "io/table_sink.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
-bool ValuesFit(const Context& context, const format::RowSource& source, const RowSet& rows,
+bool ValuesFit(const Context& context, const types::RowSource& source, const RowSet& rows,
                const keys::Term& term) {
   try {
     keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](const auto&...) {});
@@ -43,19 +43,18 @@ bool HasFraction(const arrow::DataType& type) {
 
 }  // namespace
 
-FieldPtr EvolveField(const Context& context, const FieldPtr& stored,
-                     const format::RowSource& source, const format::Column& incoming,
-                     const format::HeldOnlyNull& is_empty) {
+FieldPtr EvolveField(const Context& context, const FieldPtr& stored, const types::RowSource& source,
+                     const types::Column& incoming, const types::HeldOnlyNull& is_empty) {
   const keys::Term term{Quote(incoming.name, '"'), incoming.view};
   const FieldPtr given = keys::Projection(context, source, {term}).schema()->field(0);
   const bool keeps_scale =
-      incoming.view == format::View::kStoredKey &&
-      format::IsText(
-          *source.Prepare({{incoming.name, format::View::kWritten}})->schema()->field(0)->type());
+      incoming.view == types::View::kStoredKey &&
+      types::IsText(
+          *source.Prepare({{incoming.name, types::View::kWritten}})->schema()->field(0)->type());
   TypePtr tried;
   for (const auto level :
-       {format::Evolution::kFields, format::Evolution::kWiden, format::Evolution::kRetype}) {
-    FieldPtr field = format::Evolve(stored, given, level, is_empty);
+       {types::Evolution::kFields, types::Evolution::kWiden, types::Evolution::kRetype}) {
+    FieldPtr field = types::Evolve(stored, given, level, is_empty);
     if (!field->type()->Equals(stored->type())) {
       field = io::AsTableField(field);
       if (keeps_scale && HasFraction(*field->type())) continue;
@@ -70,8 +69,8 @@ FieldPtr EvolveField(const Context& context, const FieldPtr& stored,
   return stored;
 }
 
-format::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPtr& table,
-                                 const std::string& column) {
+types::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPtr& table,
+                                const std::string& column) {
   return [&context, table, column](std::span<const int> path) {
     if (!table || !FindName(table->definition()->column_names(), column)) return true;
     // Deleted rows count too, since they are read with the others of their pages.
@@ -82,7 +81,7 @@ format::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPt
     ParallelFor(context, input.rows->parts().size(), [&](std::size_t part, std::size_t worker) {
       if (has_values) return;
       values.ReadPart(part, all, worker, [&](const BatchPtr& batch, auto /*rows*/, std::size_t) {
-        if (format::HasValues(batch->column(0), path)) has_values = true;
+        if (types::HasValues(batch->column(0), path)) has_values = true;
       });
     });
     return !has_values;
@@ -95,7 +94,7 @@ bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const
   const std::size_t column = RequireName(before->column_names(), field->name(), before->path());
   const delta::Field& stored = before->columns()[column];
   if (stored.type->Equals(field->type())) {
-    if (stored.untyped && !format::IsUntyped(*field)) transaction.SetType(column, field);
+    if (stored.untyped && !types::IsUntyped(*field)) transaction.SetType(column, field);
     return false;
   }
   // The text of a partition value stays as it is, and is right only for a wider integer.
@@ -104,7 +103,7 @@ bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const
       !AlwaysConverts(stored.type, field->type())) {
     const io::Input input = io::OpenInput(context, table);
     if (!ValuesFit(context, *input.rows, RowSet::All(input.rows->size()),
-                   {Quote(stored.name, '"'), format::View::kStored, field->type()})) {
+                   {Quote(stored.name, '"'), types::View::kStored, field->type()})) {
       return false;
     }
   }
@@ -113,11 +112,11 @@ bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const
 }
 
 std::vector<std::string> EvolveColumns(const Context& context, const delta::SnapshotPtr& table,
-                                       const format::RowSource& source,
-                                       const std::vector<format::Column>& incoming,
+                                       const types::RowSource& source,
+                                       const std::vector<types::Column>& incoming,
                                        delta::Transaction& transaction) {
   std::vector<std::string> changed;
-  for (const format::Column& column : incoming) {
+  for (const types::Column& column : incoming) {
     const auto at = FindName(table->definition()->column_names(), column.name);
     if (!at) continue;
     const FieldPtr stored = table->definition()->schema()->field(static_cast<int>(*at));
@@ -129,19 +128,19 @@ std::vector<std::string> EvolveColumns(const Context& context, const delta::Snap
 }
 
 void EvolveToSchema(const Context& context, const delta::SnapshotPtr& table,
-                    const SchemaPtr& schema, format::Evolution level,
+                    const SchemaPtr& schema, types::Evolution level,
                     delta::Transaction& transaction) {
   for (const FieldPtr& incoming : table ? schema->fields() : arrow::FieldVector()) {
     const auto at = FindName(table->definition()->column_names(), incoming->name());
     if (!at) continue;
     const FieldPtr stored = table->definition()->schema()->field(static_cast<int>(*at));
     const FieldPtr field =
-        format::Evolve(stored, incoming, level, EmptinessIn(context, table, stored->name()));
+        types::Evolve(stored, incoming, level, EmptinessIn(context, table, stored->name()));
     EvolveColumn(context, table, io::AsTableField(field), transaction);
   }
 }
 
-void WidenTerms(const Context& context, const format::RowSource& source,
+void WidenTerms(const Context& context, const types::RowSource& source,
                 std::vector<keys::Term>& terms) {
   std::vector<keys::Term> untyped = terms;
   for (keys::Term& term : untyped) term.type = nullptr;
@@ -150,9 +149,9 @@ void WidenTerms(const Context& context, const format::RowSource& source,
     TypePtr& type = terms[i].type;
     if (!type) continue;
     const FieldPtr& field = own->field(i);
-    type = io::AsTableField(format::Evolve(field->WithType(type), field, format::Evolution::kWiden))
+    type = io::AsTableField(types::Evolve(field->WithType(type), field, types::Evolution::kWiden))
                ->type();
   }
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -36,10 +36,10 @@ std::string Describe(const std::vector<Place>& places) {
   return Join(items);
 }
 
-namespace ops {
+namespace apply {
 
-Place PlaceOf(const format::RowSource& source, RowId row) {
-  const format::SourceFile& file = source.files()[source.parts()[source.PartOf(row)].file];
+Place PlaceOf(const types::RowSource& source, RowId row) {
+  const types::SourceFile& file = source.files()[source.parts()[source.PartOf(row)].file];
   return {file.name, row - file.first + 1, source.LineOf(row)};
 }
 
@@ -122,5 +122,5 @@ void ThrowNullKeys(const keys::Projection& key, std::int64_t rows, RowId first,
               hint);
 }
 
-}  // namespace ops
+}  // namespace apply
 }  // namespace lakekey

@@ -9,9 +9,9 @@
 #include "lakekey/report.h"
 
 // Turns the kernel's row numbers into things that a person can read.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
-Place PlaceOf(const format::RowSource& source, RowId row);
+Place PlaceOf(const types::RowSource& source, RowId row);
 
 /// The values of some rows, given in any order.
 std::map<RowId, std::vector<Cell>> ReadCells(const keys::Projection& columns,
@@ -38,4 +38,4 @@ void RejectNullKeys(const keys::Projection& key, const RowSet& null_keys, const 
 [[noreturn]] void ThrowNullKeys(const keys::Projection& key, std::int64_t rows, RowId first,
                                 const std::string& hint);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

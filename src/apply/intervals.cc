@@ -6,12 +6,12 @@
 
 #include "base/packing.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 Overlaps FindOverlaps(const Context& context, const CdcDeclaration& declaration,
-                      const format::RowSource& table, const RowSet& rows, std::size_t examples) {
-  std::vector<keys::Term> terms = keys::Terms(declaration.key, format::View::kStored);
-  terms.insert(terms.end(), {{kStartColumn}, {kEndColumn}});
+                      const types::RowSource& table, const RowSet& rows, std::size_t examples) {
+  std::vector<keys::Term> terms = keys::Terms(declaration.key, types::View::kStored);
+  terms.insert(terms.end(), {{index::kStartColumn}, {index::kEndColumn}});
   keys::Grouper grouper(context, rows.Count());
   keys::Projection(context, table, terms)
       .ForEach(rows, "reading versions",
@@ -55,4 +55,4 @@ Overlaps FindOverlaps(const Context& context, const CdcDeclaration& declaration,
   return {count, worst.Take()};
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -4,17 +4,17 @@
 #include <arrow/type_traits.h>
 
 #include "base/error.h"
-#include "format/convert.h"
-#include "format/type_facts.h"
 #include "io/file_names.h"
 #include "keys/ranking.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 // A number in text that the other side's type cannot hold is an orphan, not an error.
 TypePtr Roomy(const TypePtr& type) {
-  return arrow::is_integer(type->id()) ? format::CommonType(type, arrow::int64()) : type;
+  return arrow::is_integer(type->id()) ? types::CommonType(type, arrow::int64()) : type;
 }
 
 }  // namespace
@@ -22,8 +22,8 @@ TypePtr Roomy(const TypePtr& type) {
 KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input& parent,
                  const Reference& reference) {
   KeyPair pair;
-  pair.child = keys::Terms(reference.columns, format::View::kWritten);
-  pair.parent = keys::Terms(reference.parent_columns, format::View::kWritten);
+  pair.child = keys::Terms(reference.columns, types::View::kWritten);
+  pair.parent = keys::Terms(reference.parent_columns, types::View::kWritten);
   const SchemaPtr ours = keys::Projection(context, *child.rows, pair.child).schema();
   const SchemaPtr theirs = keys::Projection(context, *parent.rows, pair.parent).schema();
   keys::RequireComparable(ours->fields(), "a key");
@@ -38,7 +38,7 @@ KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input
     } else if (io::IsText(parent.format) && b->id() == arrow::Type::STRING) {
       type = Roomy(a);
     } else {
-      type = format::CommonType(a, b);
+      type = types::CommonType(a, b);
     }
     if (!type) {
       throw Error(ErrorKind::kUsage,
@@ -47,11 +47,11 @@ KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input
                   Str("cast one side, as in '{}::VARCHAR=...'", ours->field(i)->name()));
     }
     // Nothing is stored, so text is compared by its value however it is spelled.
-    const auto view = format::IsNumber(*type) ? format::View::kOrdered : format::View::kWritten;
+    const auto view = types::IsNumber(*type) ? types::View::kOrdered : types::View::kWritten;
     pair.child[i] = {pair.child[i].text, view, type};
     if (!type->Equals(b)) pair.parent[i] = {pair.parent[i].text, view, type};
   }
   return pair;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -6,7 +6,7 @@
 #include "keys/projection.h"
 #include "lakekey/check.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// The two sides of a reference, in types under which their encodings can be compared.
 struct KeyPair {
@@ -19,4 +19,4 @@ struct KeyPair {
 KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input& parent,
                  const Reference& reference);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -14,7 +14,7 @@
 #include "lakekey/table.h"
 
 namespace lakekey {
-namespace ops {
+namespace apply {
 namespace {
 
 void AfterCommit(const Context& context, const delta::Snapshot& snapshot,
@@ -113,7 +113,7 @@ std::int64_t MaintainAfterCommit(const Context& context, const delta::SnapshotPt
   return bytes;
 }
 
-}  // namespace ops
+}  // namespace apply
 
 CompactReport Compact(const CompactOptions& options, const Resources& resources) {
   const Context context(resources);
@@ -124,7 +124,7 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
     delta::RequireWritable(snapshot->definition()->protocol(), options.table);
     const std::int64_t target_bytes =
         options.target_file_bytes.value_or(delta::TargetFileBytes(*snapshot->definition()));
-    const auto groups = ops::PlanCompaction(*snapshot, target_bytes, true);
+    const auto groups = apply::PlanCompaction(*snapshot, target_bytes, true);
     report = {.dry_run = options.dry_run};
     for (const auto& group : groups) {
       for (const delta::FilePtr& file : group) {
@@ -134,18 +134,18 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
       }
     }
     if (options.dry_run) return {.snapshot = snapshot};
-    return ops::Compact(context, snapshot, groups, target_bytes, report);
+    return apply::Compact(context, snapshot, groups, target_bytes, report);
   };
   const delta::CommitResult result =
       delta::RetryOnLostRace(context, delta::Snapshot::Open(options.table), attempt);
   report.version = result.snapshot->version();
   if (result.outcome != delta::CommitResult::Outcome::kCommitted) return report;
-  ops::AfterCommit(context, *result.snapshot, [&] {
+  apply::AfterCommit(context, *result.snapshot, [&] {
     const auto key = index::ReadDeclarations(*result.snapshot->definition()).key;
     if (!key) return;
-    report.bytes_written +=
-        ops::MaintainKeyIndex(context, result.snapshot,
-                              ops::CarriedOver(context, before, *result.snapshot, {key->columns}));
+    report.bytes_written += apply::MaintainKeyIndex(
+        context, result.snapshot,
+        apply::CarriedOver(context, before, *result.snapshot, {key->columns}));
   });
   return report;
 }

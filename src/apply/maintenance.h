@@ -6,7 +6,7 @@
 #include "delta/transaction.h"
 #include "lakekey/options.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// What a command knows of a key in the version that it has just committed.
 struct KnownKey {
@@ -26,4 +26,4 @@ std::int64_t MaintainAfterCommit(const Context& context, const delta::SnapshotPt
 std::vector<std::vector<delta::FilePtr>> PlanCompaction(const delta::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -14,13 +14,13 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "format/batch.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/kafka.h"
 #include "storage/storage.h"
+#include "types/batch.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 namespace fs = std::filesystem;
@@ -99,7 +99,7 @@ void Quarantine::Store(const Rejects& rejects, const std::string& run, const std
   }
   SchemaPtr stored;
   const auto evolve = [&](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
-    EvolveToSchema(context_, base, stored, format::Evolution::kWiden, transaction);
+    EvolveToSchema(context_, base, stored, types::Evolution::kWiden, transaction);
   };
   const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
   const io::Input& input = *rejects.input;
@@ -130,7 +130,7 @@ void Quarantine::Store(const Rejects& rejects, const std::string& run, const std
           std::vector<ArrayPtr> arrays = batch->columns();
           arrays.push_back(Ok(reasons.Finish()));
           arrays.push_back(Ok(runs.Finish()));
-          visit(format::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
+          visit(types::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
         });
   };
   sink->Stage(feed);
@@ -157,7 +157,7 @@ void Quarantine::Close(const std::vector<std::string>& landed,
     keys::Projection(context, table, {{kRunColumn}})
         .ForEach(table.LiveRows(), "withdrawing rows",
                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                   const arrow::StringArray runs(format::Decode(batch->column(0))->data());
+                   const arrow::StringArray runs(types::Decode(batch->column(0))->data());
                    for (std::int64_t i = 0; i < runs.length(); ++i) {
                      if (std::ranges::count(failed, runs.GetView(i)) > 0) rows.Add(ids[i]);
                    }
@@ -264,4 +264,4 @@ void Quarantine::Settle(const delta::Snapshot& target) {
   });
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

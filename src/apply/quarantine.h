@@ -9,7 +9,7 @@
 #include "io/input.h"
 #include "io/sink.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 inline constexpr const char* kReasonColumn = "_lakekey_reason";
 inline constexpr const char* kRunColumn = "_lakekey_run";
@@ -64,4 +64,4 @@ class Quarantine {
   std::int64_t bytes_written_ = 0;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -32,7 +32,7 @@ Reference ParseReference(const std::string& text) {
     throw Error(ErrorKind::kUsage, Str("cannot read the reference \"{}\"", text),
                 "write it as 'customer_id=customers.parquet(id)'");
   }
-  return ops::Completed(std::move(reference));
+  return apply::Completed(std::move(reference));
 }
 
 std::string Describe(const Reference& reference) {
@@ -40,7 +40,7 @@ std::string Describe(const Reference& reference) {
              Join(reference.parent_columns, ","));
 }
 
-namespace ops {
+namespace apply {
 
 Reference Completed(Reference reference) {
   if (reference.parent_columns.empty()) reference.parent_columns = reference.columns;
@@ -121,12 +121,12 @@ keys::Orphans Parent::FindOrphans(const RowSet& rows, const RowSet& parent_rows,
 }
 
 std::vector<KeyExample> Parent::MakeExamples(const keys::Orphans& orphans) const {
-  return ops::MakeExamples({context_, *child_.rows, child_terms_}, orphans.worst);
+  return apply::MakeExamples({context_, *child_.rows, child_terms_}, orphans.worst);
 }
 
 std::int64_t Parent::rows_scanned() const {
   return rows_scanned_ + (index_ ? index_->rows_scanned() : 0);
 }
 
-}  // namespace ops
+}  // namespace apply
 }  // namespace lakekey

@@ -10,7 +10,7 @@
 #include "keys/kernel.h"
 #include "lakekey/check.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// The parent of a foreign key, opened beside its child. Text meets text as written, and text that
 /// meets a typed column is read as that type.
@@ -57,4 +57,4 @@ bool IsOwnParent(const Reference& reference, const delta::Snapshot& table);
 /// The reference with the parent's columns filled in. Throws kUsage if the sides differ in length.
 Reference Completed(Reference reference);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

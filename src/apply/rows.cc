@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "io/file_names.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 RowSet SelectRows(const Context& context, const io::Input& input, const std::string& where) {
   RowSet live = input.rows->LiveRows();
@@ -17,16 +17,16 @@ RowSet SelectRows(const Context& context, const io::Input& input, const std::str
 
 std::vector<keys::Term> OutputColumns(const io::Input& input, const io::Sink& sink,
                                       std::span<const std::string> key) {
-  format::View view = format::View::kStored;
+  types::View view = types::View::kStored;
   if (io::IsText(input.format) && io::IsText(sink.format())) {
-    view = io::IsDelimited(input.format) == io::IsDelimited(sink.format()) ? format::View::kVerbatim
-                                                                           : format::View::kWritten;
+    view = io::IsDelimited(input.format) == io::IsDelimited(sink.format()) ? types::View::kVerbatim
+                                                                           : types::View::kWritten;
   }
   std::vector<keys::Term> terms = keys::AllColumns(*input.rows, view);
   for (keys::Term& term : terms) term.type = sink.TypeOf(term.text);
   for (const std::string& name : key) {
     const auto column = FindName(input.rows->column_names(), Unquote(name));
-    if (column && view == format::View::kStored) terms[*column].view = format::View::kStoredKey;
+    if (column && view == types::View::kStored) terms[*column].view = types::View::kStoredKey;
   }
   // Quarantined rows can be appended to the table that they came from, which lacks their notes.
   if (std::ranges::any_of(terms, [](const keys::Term& term) { return term.type != nullptr; })) {
@@ -38,7 +38,7 @@ std::vector<keys::Term> OutputColumns(const io::Input& input, const io::Sink& si
 
 io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows) {
   io::Feed feed{.schema = columns.schema()};
-  for (const format::Part& part : columns.source().parts()) {
+  for (const types::Part& part : columns.source().parts()) {
     feed.part_rows.push_back(rows.Count(part.first, part.first + part.rows));
   }
   feed.read = [&](std::size_t part, const io::Feed::Visitor& visit) {
@@ -52,7 +52,7 @@ io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows) {
 std::int64_t BytesToRewrite(const delta::TableSource& table, const RowSet& removed) {
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < table.files().size(); ++i) {
-    const format::SourceFile& file = table.files()[i];
+    const types::SourceFile& file = table.files()[i];
     const delta::AddFile& record = *table.add_files()[i];
     const std::int64_t lost = removed.Count(file.first, file.first + file.rows);
     if (lost > 0 && lost + record.DeletedRows() < file.rows) bytes += record.size;
@@ -68,4 +68,4 @@ void SuggestDeletionVectors(const Context& context, std::int64_t rewritten_bytes
           ByteSize(rewritten_bytes)));
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -10,7 +10,7 @@
 #include "keys/projection.h"
 
 // The steps between a SOURCE and an OUT that several commands take.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// The live rows for which `where`, if given, is true.
 RowSet SelectRows(const Context& context, const io::Input& input, const std::string& where);
@@ -28,4 +28,4 @@ std::int64_t BytesToRewrite(const delta::TableSource& table, const RowSet& remov
 /// Mentions the flag if it would have saved much.
 void SuggestDeletionVectors(const Context& context, std::int64_t rewritten_bytes);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

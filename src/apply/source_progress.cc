@@ -7,7 +7,7 @@
 #include "delta/log.h"
 #include "keys/hash.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 std::uint64_t HashFile(const std::string& path) {
@@ -64,4 +64,4 @@ void TakenFiles::Record(delta::Transaction& transaction) const {
   for (const auto& [id, mark] : taken_) transaction.SetAppVersion(id, mark);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

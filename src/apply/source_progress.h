@@ -8,7 +8,7 @@
 #include "storage/storage.h"
 
 // How a table records what it has taken from its sources.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Of a commit, and so of the history that led to it.
 std::int64_t FingerprintOf(const std::string& table, delta::Version version);
@@ -37,4 +37,4 @@ class TakenFiles {
   std::map<std::string, std::int64_t> taken_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

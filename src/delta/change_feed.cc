@@ -13,9 +13,9 @@
 #include "delta/commit_series.h"
 #include "delta/deletion_vector.h"
 #include "delta/table_source.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "storage/storage.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -31,7 +31,7 @@ struct Piece {
   std::size_t first_part = 0;
 };
 
-class ChangeSource final : public format::RowSource {
+class ChangeSource final : public types::RowSource {
  public:
   ChangeSource(const Context& context, DefinitionPtr table)
       : context_(context), table_(std::move(table)) {
@@ -61,7 +61,7 @@ class ChangeSource final : public format::RowSource {
     piece.first = size();
     piece.first_part = parts_.size();
     std::vector<std::vector<std::int64_t>> part_rows(piece.files->files().size());
-    for (const format::Part& part : piece.files->parts()) part_rows[part.file].push_back(part.rows);
+    for (const types::Part& part : piece.files->parts()) part_rows[part.file].push_back(part.rows);
     for (std::size_t i = 0; i < part_rows.size(); ++i)
       AddFile(piece.files->files()[i].name, part_rows[i]);
     if (parts_.size() > piece.first_part) pieces_.push_back(std::move(piece));
@@ -71,7 +71,7 @@ class ChangeSource final : public format::RowSource {
     RowSet live(size());
     for (const Piece& piece : pieces_) {
       for (std::size_t i = 0; i < piece.files->files().size(); ++i) {
-        const format::SourceFile& file = piece.files->files()[i];
+        const types::SourceFile& file = piece.files->files()[i];
         const auto only = piece.only.find(piece.files->add_files()[i]->path);
         Positions rows = only == piece.only.end() ? Positions::Range(0, file.rows) : only->second;
         rows.RemoveAll(piece.files->DeletedRows(i));
@@ -84,17 +84,17 @@ class ChangeSource final : public format::RowSource {
     return live;
   }
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return std::make_unique<ChangeScan>(*this, columns);
   }
 
  private:
-  class ChangeScan final : public format::Scan {
+  class ChangeScan final : public types::Scan {
    public:
-    ChangeScan(const ChangeSource& source, std::vector<format::Column> columns)
+    ChangeScan(const ChangeSource& source, std::vector<types::Column> columns)
         : source_(source), columns_(std::move(columns)) {
       arrow::FieldVector fields;
-      for (const format::Column& column : columns_) {
+      for (const types::Column& column : columns_) {
         const ScalarPtr constant = Constant({.type = ""}, column.name);
         const FieldPtr field = constant ? arrow::field(column.name, constant->type)
                                         : source.table_->schema()->GetFieldByName(column.name);
@@ -105,29 +105,28 @@ class ChangeSource final : public format::RowSource {
 
     const SchemaPtr& schema() const override { return schema_; }
 
-    void Read(std::size_t part, const format::BatchVisitor& visit) const override {
+    void Read(std::size_t part, const types::BatchVisitor& visit) const override {
       const Piece& piece =
           *(std::ranges::upper_bound(source_.pieces_, part, {}, &Piece::first_part) - 1);
-      std::vector<format::Column> stored;
-      for (format::Column column : columns_) {
+      std::vector<types::Column> stored;
+      for (types::Column column : columns_) {
         if (Constant(piece, column.name)) continue;
         if (column.name == kFeedTypeColumn) column.name = kChangeTypeColumn;
         stored.push_back(std::move(column));
       }
-      piece.files->Prepare(stored)->Read(
-          part - piece.first_part, [&](const BatchPtr& batch, RowId first) {
-            std::vector<ArrayPtr> arrays;
-            int next = 0;
-            for (const FieldPtr& field : schema_->fields()) {
-              const ScalarPtr constant = Constant(piece, field->name());
-              arrays.push_back(constant ? format::Convert(Ok(arrow::MakeArrayFromScalar(
-                                                              *constant, batch->num_rows())),
-                                                          field->type())
-                                        : batch->column(next++));
-            }
-            visit(format::MakeBatch(schema_, batch->num_rows(), std::move(arrays)),
-                  piece.first + first);
-          });
+      piece.files->Prepare(stored)->Read(part - piece.first_part, [&](const BatchPtr& batch,
+                                                                      RowId first) {
+        std::vector<ArrayPtr> arrays;
+        int next = 0;
+        for (const FieldPtr& field : schema_->fields()) {
+          const ScalarPtr constant = Constant(piece, field->name());
+          arrays.push_back(constant ? types::Convert(Ok(arrow::MakeArrayFromScalar(
+                                                         *constant, batch->num_rows())),
+                                                     field->type())
+                                    : batch->column(next++));
+        }
+        visit(types::MakeBatch(schema_, batch->num_rows(), std::move(arrays)), piece.first + first);
+      });
     }
 
    private:
@@ -145,7 +144,7 @@ class ChangeSource final : public format::RowSource {
     }
 
     const ChangeSource& source_;
-    std::vector<format::Column> columns_;
+    std::vector<types::Column> columns_;
     SchemaPtr schema_;
   };
 
@@ -230,8 +229,8 @@ std::int64_t TimeOf(const Definition& table, const Commit& commit, std::int64_t 
 
 }  // namespace
 
-std::unique_ptr<format::RowSource> OpenChanges(const Context& context, const Snapshot& last,
-                                               Version first) {
+std::unique_ptr<types::RowSource> OpenChanges(const Context& context, const Snapshot& last,
+                                              Version first) {
   const Definition& table = *last.definition();
   auto source = std::make_unique<ChangeSource>(context, last.definition());
   const LogListing log = ListLog(table.path(), first);
@@ -256,7 +255,7 @@ std::unique_ptr<format::RowSource> OpenChanges(const Context& context, const Sna
   return source;
 }
 
-std::unique_ptr<format::RowSource> OpenAsChanges(const Context& context, const Snapshot& snapshot) {
+std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Snapshot& snapshot) {
   auto source = std::make_unique<ChangeSource>(context, snapshot.definition());
   const auto commit =
       storage::For(snapshot.path()).Stat(CommitPath(snapshot.path(), snapshot.version()));

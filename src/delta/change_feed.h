@@ -4,7 +4,7 @@
 
 #include "base/context.h"
 #include "delta/snapshot.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
 namespace lakekey::delta {
 
@@ -15,10 +15,10 @@ inline constexpr const char* kFeedTimeColumn = "_commit_timestamp";
 /// The changes of the commits from `first` up to and including `last`, with its columns and the
 /// three above. A commit without change files shows its removed rows as deletes and then its added
 /// ones as inserts. Throws kNotFound if a commit or a file is gone. It borrows the context.
-std::unique_ptr<format::RowSource> OpenChanges(const Context& context, const Snapshot& last,
-                                               Version first);
+std::unique_ptr<types::RowSource> OpenChanges(const Context& context, const Snapshot& last,
+                                              Version first);
 
 /// The rows of a version, as a feed in which that version inserted them all.
-std::unique_ptr<format::RowSource> OpenAsChanges(const Context& context, const Snapshot& snapshot);
+std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Snapshot& snapshot);
 
 }  // namespace lakekey::delta

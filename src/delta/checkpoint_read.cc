@@ -12,9 +12,9 @@
 #include "delta/json.h"
 #include "delta/log.h"
 #include "delta/values.h"
-#include "format/convert.h"
 #include "format/parquet_reader.h"
 #include "storage/storage.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -95,7 +95,7 @@ class Members {
     ArrayPtr member = Find(name);
     if (!member || member->null_count() == member->length()) return nullptr;
     try {
-      if (!member->type()->Equals(type)) member = format::Convert(member, type);
+      if (!member->type()->Equals(type)) member = types::Convert(member, type);
     } catch (const Error&) {
       member = nullptr;
     }

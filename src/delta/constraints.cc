@@ -11,10 +11,10 @@
 #include "base/text.h"
 #include "delta/protocol.h"
 #include "delta/table_source.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "sql/duckdb/expressions.h"
 #include "sql/spark/translate.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -90,16 +90,16 @@ std::vector<ArrayPtr> Constraints::Admit(const arrow::RecordBatch& batch, Change
     const Field& field = table_->columns()[i];
     CheckOrigin(field, columns[i] != nullptr, change);
     try {
-      columns[i] = columns[i] ? format::Decode(format::Convert(columns[i], field.type))
+      columns[i] = columns[i] ? types::Decode(types::Convert(columns[i], field.type))
                               : Ok(arrow::MakeArrayOfNull(field.type, batch.num_rows()));
-    } catch (const format::ConversionError& error) {
-      throw format::ConversionError(
+    } catch (const types::ConversionError& error) {
+      throw types::ConversionError(
           error.position(), Str("column {} of {}: {}", field.name, table_->path(), error.what()),
           error.HintFor(field.name));
     }
     CheckValues(columns[i], field, field.name, 0);
   }
-  if (conditions_) CheckConditions(format::MakeBatch(table_->schema(), batch.num_rows(), columns));
+  if (conditions_) CheckConditions(types::MakeBatch(table_->schema(), batch.num_rows(), columns));
   return columns;
 }
 

@@ -10,26 +10,26 @@
 #include "base/tasks.h"
 #include "delta/table_source.h"
 #include "delta/values.h"
-#include "format/batch.h"
+#include "types/batch.h"
 
 namespace lakekey::delta {
 namespace {
 
-std::unique_ptr<format::Scan> PrepareScan(const TableSource& source,
-                                          std::span<const std::string> names) {
-  std::vector<format::Column> columns;
+std::unique_ptr<types::Scan> PrepareScan(const TableSource& source,
+                                         std::span<const std::string> names) {
+  std::vector<types::Column> columns;
   for (const std::string& name : names) columns.push_back({.name = name});
   return source.Prepare(columns);
 }
 
 // Visits the wanted rows of a source in order, with their numbers.
 template <typename Visit>
-void ReadRows(const TableSource& source, const format::Scan& scan, const Positions& wanted,
+void ReadRows(const TableSource& source, const types::Scan& scan, const Positions& wanted,
               const Visit& visit) {
   // Up to here the rows make one batch, and only their pages are read.
   constexpr std::size_t kFewRows = 4096;
   for (std::size_t i = 0; i < source.parts().size(); ++i) {
-    const format::Part& part = source.parts()[i];
+    const types::Part& part = source.parts()[i];
     const std::vector<RowId> rows = wanted.Between(part.first, part.first + part.rows);
     if (rows.empty()) continue;
     if (rows.size() <= kFewRows) {
@@ -43,7 +43,7 @@ void ReadRows(const TableSource& source, const format::Scan& scan, const Positio
         positions.push_back(static_cast<std::int32_t>(left[n] - first));
       }
       const bool whole = std::ssize(positions) == batch->num_rows();
-      visit(whole ? batch : format::TakeRows(batch, positions), left.first(positions.size()));
+      visit(whole ? batch : types::TakeRows(batch, positions), left.first(positions.size()));
       left = left.subspan(positions.size());
     });
   }

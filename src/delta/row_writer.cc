@@ -15,8 +15,8 @@
 #include "base/error.h"
 #include "delta/table_source.h"
 #include "delta/values.h"
-#include "format/batch.h"
-#include "format/convert.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -77,12 +77,12 @@ class PartitionedWriter final : public RowWriter {
     if (table_.TracksRows()) {
       const ArrayPtr ids =
           change == Change::kUpdate ? batch->GetColumnByName(kRowIdColumn) : nullptr;
-      columns.push_back(ids ? format::Convert(ids, arrow::int64())
+      columns.push_back(ids ? types::Convert(ids, arrow::int64())
                             : Ok(arrow::MakeArrayOfNull(arrow::int64(), rows)));
       result_.lost_row_ids |= change == Change::kUpdate && columns.back()->null_count() > 0;
     }
     if (change == Change::kUpdate) updated_.AddAll(Positions::Range(next_row_, next_row_ + rows));
-    const BatchPtr admitted = format::MakeBatch(schema_, rows, std::move(columns));
+    const BatchPtr admitted = types::MakeBatch(schema_, rows, std::move(columns));
     for (std::int64_t first = 0; first < rows; first += kSliceRows) {
       Route(admitted->Slice(first, kSliceRows));
     }
@@ -119,9 +119,9 @@ class PartitionedWriter final : public RowWriter {
     for (const auto& positions : GroupRows(*batch, table_.partition_columns())) {
       const auto entry = held_.try_emplace(PartitionOf(*batch, positions.front())).first;
       Held& held = entry->second;
-      held.batches.push_back(format::TakeRows(batch, positions));
+      held.batches.push_back(types::TakeRows(batch, positions));
       for (const std::int32_t position : positions) held.rows.push_back(first + position);
-      const std::int64_t bytes = format::ByteCount(held.batches.back()) +
+      const std::int64_t bytes = types::ByteCount(held.batches.back()) +
                                  (std::ssize(positions) * std::int64_t{sizeof(std::int64_t)}) +
                                  (batch->num_columns() * kArrayOverheadBytes);
       held.bytes += bytes;
@@ -164,7 +164,7 @@ class PartitionedWriter final : public RowWriter {
       for (std::int64_t joined = 0; count < batches.size() && joined < kJoinedRows; ++count) {
         joined += batches[count]->num_rows();
       }
-      const BatchPtr batch = format::Concatenate(schema_, batches.first(count));
+      const BatchPtr batch = types::Concatenate(schema_, batches.first(count));
       series_.Write(entry->first, batch, rows.first(batch->num_rows()));
       rows = rows.subspan(batch->num_rows());
       batches = batches.subspan(count);

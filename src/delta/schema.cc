@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "delta/actions.h"
 #include "delta/json.h"
-#include "format/type_facts.h"
+#include "types/type_facts.h"
 
 namespace lakekey::delta {
 namespace {
@@ -140,7 +140,7 @@ class SchemaParser {
       const std::string name = collation;
       if (!name.ends_with(".UTF8_BINARY")) field.incomparable = Str("it is collated by {}", name);
     }
-    field.untyped = metadata.contains(format::kUntypedKey);
+    field.untyped = metadata.contains(types::kUntypedKey);
     SetRules(field, metadata);
     return field;
   }
@@ -335,8 +335,8 @@ Json StructJson(std::span<const FieldPtr> fields, Json json, int depth) {
                               {"type", TypeJson(*field, field->type(), depth)},
                               {"nullable", depth > 0 || field->nullable()},
                               {"metadata", Json::object()}});
-    if (format::IsUntyped(*field) || field->type()->id() == arrow::Type::NA)
-      json["fields"].back()["metadata"][format::kUntypedKey] = true;
+    if (types::IsUntyped(*field) || field->type()->id() == arrow::Type::NA)
+      json["fields"].back()["metadata"][types::kUntypedKey] = true;
   }
   return json;
 }
@@ -392,7 +392,7 @@ FieldPtr ToArrow(const Field& field) {
   if (!field.incomparable.empty()) metadata->Append(kIncomparableKey, field.incomparable);
   if (field.kind == Kind::kVariant) metadata->Append(kDeltaTypeKey, "variant");
   if (field.kind == Kind::kVoid) metadata->Append(kDeltaTypeKey, "void");
-  if (field.untyped) metadata->Append(format::kUntypedKey, "");
+  if (field.untyped) metadata->Append(types::kUntypedKey, "");
   return arrow::field(field.name, field.type, field.nullable,
                       metadata->size() > 0 ? metadata : nullptr);
 }

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace lakekey::delta {
 
@@ -37,7 +37,7 @@ struct Field {
   std::vector<Field> children;
 
   std::string incomparable;
-  bool untyped = false;  ///< As format::IsUntyped says.
+  bool untyped = false;  ///< As types::IsUntyped says.
   Origin origin = Origin::kGiven;
   std::string invariant;                   ///< Spark SQL.
   std::optional<std::int64_t> max_length;  ///< Of a CHAR or VARCHAR, in characters.

@@ -14,8 +14,8 @@
 #include "delta/protocol.h"
 #include "delta/stored.h"
 #include "delta/table_source.h"
-#include "format/batch.h"
 #include "format/parquet_writer.h"
+#include "types/batch.h"
 
 namespace lakekey::delta {
 namespace {
@@ -135,9 +135,9 @@ void FileSeries::Write(const NullableMap& partition, const BatchPtr& batch,
   std::vector<ArrayPtr> columns;
   for (const auto& [position, field] : stored_) {
     const TypePtr& type = stored_schema_->field(static_cast<int>(columns.size()))->type();
-    columns.push_back(Store(format::Decode(batch->column(position)), field, type));
+    columns.push_back(Store(types::Decode(batch->column(position)), field, type));
   }
-  const BatchPtr stored = format::MakeBatch(stored_schema_, batch->num_rows(), std::move(columns));
+  const BatchPtr stored = types::MakeBatch(stored_schema_, batch->num_rows(), std::move(columns));
   writer_->Write(stored);
   rows_.Add(rows);
   if (writer_->bytes() >= staging_.target_file_bytes()) FinishFile();

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace parquet {
 class FileMetaData;

@@ -12,9 +12,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "delta/variant.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/parquet_reader.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -99,7 +99,7 @@ ArrayPtr StoredColumns::PresentLeaf(const ArrayPtr& stored, const Field& field) 
   }
   if (!values->type()->Equals(field.type)) {
     try {
-      values = format::Convert(values, field.type);
+      values = types::Convert(values, field.type);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kLimit) throw;
       ThrowMismatch(*stored, field);
@@ -125,7 +125,7 @@ ArrayPtr StoredColumns::PresentStruct(const ArrayPtr& stored, const Field& field
   for (const Field& child : field.kind == Kind::kVariant ? variant_parts : field.children) {
     const auto at = Find(members, child);
     const ArrayPtr values =
-        at ? format::Decode(Present(arrow::MakeArray(stored->data()->child_data[*at]), child))
+        at ? types::Decode(Present(arrow::MakeArray(stored->data()->child_data[*at]), child))
            : Ok(arrow::MakeArrayOfNull(child.type, data->offset + data->length));
     data->child_data.push_back(values->data());
   }
@@ -139,7 +139,7 @@ ArrayPtr StoredColumns::PresentItems(const ArrayPtr& stored, const Field& field)
   }
   if (array->type_id() != field.type->id()) ThrowMismatch(*stored, field);
   return WithItems(array, field.type, [&](const ArrayPtr& items, int i) {
-    return format::Decode(Present(items, field.children[i]));
+    return types::Decode(Present(items, field.children[i]));
   });
 }
 

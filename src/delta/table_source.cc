@@ -14,12 +14,12 @@
 #include "delta/json.h"
 #include "delta/stored.h"
 #include "delta/values.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/lookahead.h"
 #include "format/parquet_reader.h"
 #include "storage/remote.h"
 #include "storage/unity/mounts.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::delta {
 namespace {
@@ -36,7 +36,7 @@ struct Request {
   TypePtr convert_to;
 };
 
-Request Resolve(const Definition& table, const format::Column& column) {
+Request Resolve(const Definition& table, const types::Column& column) {
   using Origin = Request::Origin;
   const auto hidden = [&](Origin origin, std::string stored_name, TypePtr type) {
     return Request{
@@ -116,11 +116,10 @@ class FileScan {
             FillNulls(*column, [&](std::int64_t) { return *file_.default_row_commit_version; });
       }
       try {
-        columns.push_back(request.convert_to ? format::Convert(column, request.convert_to)
-                                             : column);
-      } catch (const format::ConversionError& error) {
+        columns.push_back(request.convert_to ? types::Convert(column, request.convert_to) : column);
+      } catch (const types::ConversionError& error) {
         const std::int64_t row = position(error.position());
-        throw format::RowError(
+        throw types::RowError(
             first_ + row,
             Str("{} row {}, column \"{}\": {}", path_, row + 1, request.field.name, error.what()),
             error.HintFor(request.field.name));
@@ -163,12 +162,12 @@ void RequireRows(std::string_view path, std::int64_t found, std::int64_t recorde
 
 }  // namespace
 
-class TableSource::TableScan final : public format::Scan {
+class TableSource::TableScan final : public types::Scan {
  public:
-  TableScan(const TableSource& source, const std::vector<format::Column>& columns)
+  TableScan(const TableSource& source, const std::vector<types::Column>& columns)
       : source_(source) {
     arrow::FieldVector fields;
-    for (const format::Column& column : columns) {
+    for (const types::Column& column : columns) {
       requests_.push_back(Resolve(*source.definition_, column));
       const FieldPtr field = ToArrow(requests_.back().field);
       fields.push_back(column.type ? field->WithType(column.type) : field);
@@ -190,24 +189,24 @@ class TableSource::TableScan final : public format::Scan {
 
   const SchemaPtr& schema() const override { return schema_; }
 
-  void Read(std::size_t part, const format::BatchVisitor& visit) const override {
+  void Read(std::size_t part, const types::BatchVisitor& visit) const override {
     ForEachRowGroup(part, [&](const FileScan& scan, std::size_t group, RowId base) {
       scan.reader().Read(group, scan.fields(), [&](const BatchPtr& stored, RowId first) {
         auto columns = scan.Present(*stored, [&](std::int64_t row) { return first + row; });
-        visit(format::MakeBatch(schema_, stored->num_rows(), std::move(columns)), base + first);
+        visit(types::MakeBatch(schema_, stored->num_rows(), std::move(columns)), base + first);
       });
     });
   }
 
   void ReadSome(std::size_t part, const RowSet& wanted,
-                const format::RowsVisitor& visit) const override {
+                const types::RowsVisitor& visit) const override {
     ForEachRowGroup(part, [&](const FileScan& scan, std::size_t group, RowId base) {
       scan.reader().ReadSome(
           group, scan.fields(), wanted, base,
           [&](const BatchPtr& stored, std::span<const RowId> rows) {
             auto columns =
                 scan.Present(*stored, [&](std::int64_t row) { return rows[row] - base; });
-            visit(format::MakeBatch(schema_, stored->num_rows(), std::move(columns)), rows);
+            visit(types::MakeBatch(schema_, stored->num_rows(), std::move(columns)), rows);
           });
     });
   }
@@ -219,15 +218,15 @@ class TableSource::TableScan final : public format::Scan {
     const auto scan = Open(file);
     const BatchPtr stored = scan->reader().Take(scan->fields(), positions);
     auto columns = scan->Present(*stored, [&](std::int64_t row) { return positions[row]; });
-    for (ArrayPtr& column : columns) column = format::Decode(column);
-    return format::MakeBatch(schema_, std::ssize(rows), std::move(columns));
+    for (ArrayPtr& column : columns) column = types::Decode(column);
+    return types::MakeBatch(schema_, std::ssize(rows), std::move(columns));
   }
 
  private:
   // Calls visit(file, row group, the number of the file's first row).
   template <typename Visit>
   void ForEachRowGroup(std::size_t part_index, const Visit& visit) const {
-    const format::Part& part = source_.parts_[part_index];
+    const types::Part& part = source_.parts_[part_index];
     const RowId base = source_.files_[part.file].first;
     const auto scan = Open(part.file);
     RowId first = base;
@@ -321,8 +320,7 @@ Positions TableSource::PositionsIn(std::size_t file, const RowSet& rows) const {
   return positions;
 }
 
-std::unique_ptr<format::Scan> TableSource::Prepare(
-    const std::vector<format::Column>& columns) const {
+std::unique_ptr<types::Scan> TableSource::Prepare(const std::vector<types::Column>& columns) const {
   return std::make_unique<TableScan>(*this, columns);
 }
 

@@ -10,7 +10,7 @@
 #include "base/context.h"
 #include "delta/positions.h"
 #include "delta/snapshot.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
 namespace parquet {
 class FileMetaData;
@@ -37,7 +37,7 @@ enum class Parts : std::uint8_t {
 
 /// The rows of a table's files, numbered by physical position, deleted ones included.
 /// It borrows the context.
-class TableSource final : public format::RowSource {
+class TableSource final : public types::RowSource {
  public:
   TableSource(const Context& context, const Snapshot& snapshot);
   /// Only these files, put in input order. They may be change files, or no longer live.
@@ -52,7 +52,7 @@ class TableSource final : public format::RowSource {
   /// The positions in a file of some rows of the table.
   Positions PositionsIn(std::size_t file, const RowSet& rows) const;
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& columns) const override;
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override;
   RowSet LiveRows() const override;
 
  private:

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "delta/schema.h"
-#include "format/type_facts.h"
+#include "types/type_facts.h"
 
 namespace lakekey::delta {
 namespace {
@@ -24,7 +24,7 @@ class TypeChanger {
   void ChangeField(Json& field, const Json& wanted) {
     Json& metadata = field["metadata"];
     if (metadata.is_null()) metadata = Json::object();
-    if (!wanted["metadata"].contains(format::kUntypedKey)) metadata.erase(format::kUntypedKey);
+    if (!wanted["metadata"].contains(types::kUntypedKey)) metadata.erase(types::kUntypedKey);
     Change(field["type"], wanted["type"], metadata, "");
   }
 

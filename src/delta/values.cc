@@ -15,8 +15,8 @@
 #include "base/text.h"
 #include "delta/json.h"
 #include "delta/log.h"
-#include "format/text/calendar.h"
-#include "format/type_facts.h"
+#include "types/text/calendar.h"
+#include "types/type_facts.h"
 
 namespace lakekey::delta {
 namespace {
@@ -48,7 +48,7 @@ std::optional<std::string> DateText(std::int64_t day) {
 std::optional<std::string> TimeText(std::int64_t ticks, int digits, char separator, bool zone) {
   const std::int64_t per_second = digits == 3 ? 1000 : 1'000'000;
   const std::int64_t per_day = per_second * 86'400;
-  const std::int64_t day = format::FloorDivide(ticks, per_day);
+  const std::int64_t day = types::FloorDivide(ticks, per_day);
   const auto date = DateText(day);
   if (!date) return std::nullopt;
   ticks -= day * per_day;
@@ -153,7 +153,7 @@ std::optional<std::string> TimeBound(const arrow::Scalar& value, bool zone, Boun
   std::int64_t per_ms = unit == arrow::TimeUnit::MILLI ? 1 : 1000;
   if (unit == arrow::TimeUnit::NANO) per_ms *= 1000;
   const bool round_up = bound == Bound::kUpper && ticks % per_ms != 0;
-  return TimeText(format::FloorDivide(ticks, per_ms) + (round_up ? 1 : 0), 3, 'T', zone);
+  return TimeText(types::FloorDivide(ticks, per_ms) + (round_up ? 1 : 0), 3, 'T', zone);
 }
 
 }  // namespace
@@ -185,7 +185,7 @@ std::optional<std::string> PartitionText(const arrow::Scalar& value) {
       return DateText(ValueOf<arrow::Date32Scalar>(value));
     case Type::TIMESTAMP: {
       const std::int64_t micros = ValueOf<arrow::TimestampScalar>(value);
-      return format::IsZoned(*value.type) ? TimeText(micros, 6, 'T', true) : ZonelessText(micros);
+      return types::IsZoned(*value.type) ? TimeText(micros, 6, 'T', true) : ZonelessText(micros);
     }
     case Type::DECIMAL128:
       return DecimalText(value);
@@ -206,7 +206,7 @@ NullableMap CanonicalPartition(const Definition& table, const AddFile& file) {
     if (text == "") text.reset();
     const Type::type type = column.type->id();
     const bool has_spellings = arrow::is_floating(type) || type == Type::DECIMAL128 ||
-                               (type == Type::TIMESTAMP && !format::IsZoned(*column.type));
+                               (type == Type::TIMESTAMP && !types::IsZoned(*column.type));
     if (text && has_spellings) {
       text = PartitionText(*PartitionValue(file, column, table.path())).value_or(*text);
     }
@@ -236,7 +236,7 @@ std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, B
     case Type::DATE32:
       return quoted(DateText(ValueOf<arrow::Date32Scalar>(value)));
     case Type::TIMESTAMP:
-      return quoted(TimeBound(value, format::IsZoned(type), bound));
+      return quoted(TimeBound(value, types::IsZoned(type), bound));
     default:
       return {};
   }

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "delta/actions.h"
 #include "delta/schema.h"
-#include "format/batch.h"
+#include "types/batch.h"
 
 namespace lakekey::delta {
 namespace {
@@ -92,7 +92,7 @@ ArrayPtr PlainLayout(const ArrayPtr& array) {
   if (!array) return array;
   return array->type_id() == Type::EXTENSION
              ? static_cast<const arrow::ExtensionArray&>(*array).storage()
-             : format::Decode(array);
+             : types::Decode(array);
 }
 
 // One level of shredding: each row has encoded bytes, a typed value, both (an object of which only

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace lakekey::delta {
 

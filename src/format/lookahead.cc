@@ -8,7 +8,7 @@
 
 namespace lakekey::format {
 
-Lookahead::Lookahead(const Context& context, const RowSource& source, std::size_t columns,
+Lookahead::Lookahead(const Context& context, const types::RowSource& source, std::size_t columns,
                      std::function<std::int64_t(std::size_t)> bytes,
                      std::function<void(std::size_t, const Use&)> open)
     : context_(context),
@@ -21,14 +21,14 @@ Lookahead::Lookahead(const Context& context, const RowSource& source, std::size_
 
 void Lookahead::From(std::size_t part, const RowSet& wanted) {
   constexpr std::size_t kMaxParts = 64;
-  const std::vector<Part>& parts = source_.parts();
+  const std::vector<types::Part>& parts = source_.parts();
   std::vector<std::size_t> chosen;
   {
     const std::scoped_lock lock(mutex_);
     std::size_t end = part;
     for (auto left = static_cast<double>(storage::ReadAheadBytes());
          left > 0 && end < std::min(parts.size(), part + kMaxParts); ++end) {
-      const Part& next = parts[end];
+      const types::Part& next = parts[end];
       left -= static_cast<double>(bytes_(next.file)) * share_ * static_cast<double>(next.rows) /
               static_cast<double>(source_.files()[next.file].rows);
     }
@@ -49,7 +49,7 @@ void Lookahead::From(std::size_t part, const RowSet& wanted) {
                             });
 }
 
-void Lookahead::Announce(const Part& part, const RowSet& wanted) const {
+void Lookahead::Announce(const types::Part& part, const RowSet& wanted) const {
   const RowId end = part.first + part.rows;
   const std::int64_t count = wanted.Count(part.first, end);
   if (count == 0) return;

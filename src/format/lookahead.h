@@ -8,7 +8,7 @@
 
 #include "base/context.h"
 #include "format/parquet_reader.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
 namespace lakekey::format {
 
@@ -24,7 +24,7 @@ class Lookahead {
   using Use = std::function<void(const ParquetReader& reader, std::span<const int> fields)>;
 
   /// `open` shows a file's reader, and the scan's fields in it, to a Use. `bytes` gives its size.
-  Lookahead(const Context& context, const RowSource& source, std::size_t columns,
+  Lookahead(const Context& context, const types::RowSource& source, std::size_t columns,
             std::function<std::int64_t(std::size_t file)> bytes,
             std::function<void(std::size_t file, const Use& use)> open);
 
@@ -32,10 +32,10 @@ class Lookahead {
   void From(std::size_t part, const RowSet& wanted);
 
  private:
-  void Announce(const Part& part, const RowSet& wanted) const;
+  void Announce(const types::Part& part, const RowSet& wanted) const;
 
   const Context& context_;
-  const RowSource& source_;
+  const types::RowSource& source_;
   double share_;  // Of the columns.
   std::function<std::int64_t(std::size_t)> bytes_;
   std::function<void(std::size_t, const Use&)> open_;

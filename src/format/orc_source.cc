@@ -13,10 +13,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/arrow_files.h"
-#include "format/batch.h"
-#include "format/column_union.h"
-#include "format/convert.h"
 #include "storage/remote.h"
+#include "types/batch.h"
+#include "types/column_union.h"
+#include "types/convert.h"
 
 namespace lakekey::format {
 namespace {
@@ -60,7 +60,7 @@ BatchPtr NextOrcBatch(arrow::RecordBatchReader& stripe, const std::string& file)
   return Ok(batch, file);
 }
 
-class OrcSource final : public RowSource {
+class OrcSource final : public types::RowSource {
  public:
   OrcSource(const Context& context, std::string name, std::vector<NamedInput> inputs)
       : inputs_(inputs.size()) {
@@ -76,16 +76,16 @@ class OrcSource final : public RowSource {
     column_names_ = columns_.names();
   }
 
-  std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return std::make_unique<OrcScan>(*this, columns);
   }
 
  private:
-  class OrcScan final : public Scan {
+  class OrcScan final : public types::Scan {
    public:
-    OrcScan(const OrcSource& source, const std::vector<Column>& columns) : source_(source) {
+    OrcScan(const OrcSource& source, const std::vector<types::Column>& columns) : source_(source) {
       arrow::FieldVector fields;
-      for (const Column& column : columns) {
+      for (const types::Column& column : columns) {
         columns_.push_back(RequireName(source.column_names_, column.name, source.name_));
         fields.push_back(source.columns_.FieldAs(columns_.back(), column.type)->RemoveMetadata());
       }
@@ -94,15 +94,15 @@ class OrcSource final : public RowSource {
 
     const SchemaPtr& schema() const override { return schema_; }
 
-    void Read(std::size_t index, const BatchVisitor& visit) const override {
+    void Read(std::size_t index, const types::BatchVisitor& visit) const override {
       constexpr std::int64_t kBatchRows = 16'384;
-      const Part& part = source_.parts_[index];
+      const types::Part& part = source_.parts_[index];
       const OrcFile& file = source_.inputs_[part.file];
       const std::string& name = file.input.name;
       std::vector<int> fields;
       for (const std::size_t column : columns_) {
         const int field = file.field_of_column[column];
-        if (field != ColumnUnion::kAbsent) fields.push_back(field);
+        if (field != types::ColumnUnion::kAbsent) fields.push_back(field);
       }
       // An empty list would stand for every column.
       if (fields.empty()) fields.push_back(0);
@@ -128,18 +128,20 @@ class OrcSource final : public RowSource {
       for (const FieldPtr& field : schema_->fields()) {
         const int stored = file.field_of_column[columns_[arrays.size()]];
         try {
-          arrays.push_back(stored == ColumnUnion::kAbsent
-                               ? Ok(arrow::MakeArrayOfNull(field->type(), batch.num_rows()))
-                               : Convert(batch.GetColumnByName(file.schema->field(stored)->name()),
-                                         field->type()));
-        } catch (const ConversionError& error) {
-          throw RowError(first + error.position(),
-                         Str("{} row {}, column \"{}\": {}", file.input.name,
-                             first_in_file + error.position() + 1, field->name(), error.what()),
-                         error.HintFor(field->name()));
+          arrays.push_back(
+              stored == types::ColumnUnion::kAbsent
+                  ? Ok(arrow::MakeArrayOfNull(field->type(), batch.num_rows()))
+                  : types::Convert(batch.GetColumnByName(file.schema->field(stored)->name()),
+                                   field->type()));
+        } catch (const types::ConversionError& error) {
+          throw types::RowError(
+              first + error.position(),
+              Str("{} row {}, column \"{}\": {}", file.input.name,
+                  first_in_file + error.position() + 1, field->name(), error.what()),
+              error.HintFor(field->name()));
         }
       }
-      return MakeBatch(schema_, batch.num_rows(), std::move(arrays));
+      return types::MakeBatch(schema_, batch.num_rows(), std::move(arrays));
     }
 
     const OrcSource& source_;
@@ -179,13 +181,13 @@ class OrcSource final : public RowSource {
   }
 
   std::vector<OrcFile> inputs_;
-  ColumnUnion columns_;
+  types::ColumnUnion columns_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowSource> OpenOrc(const Context& context, std::string name,
-                                   std::vector<NamedInput> files) {
+std::unique_ptr<types::RowSource> OpenOrc(const Context& context, std::string name,
+                                          std::vector<NamedInput> files) {
   return std::make_unique<OrcSource>(context, std::move(name), std::move(files));
 }
 

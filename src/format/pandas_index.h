@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 // pandas stores an index that has no name as columns `__index_level_N__`. Those of whole numbers
 // label rows, and take no part when whole rows are compared. Text and times are data, named or not.

@@ -19,7 +19,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/arrow_files.h"
-#include "format/batch.h"
 #include "format/lookahead.h"
 #include "format/parquet/column_decoder.h"
 #include "format/parquet/leaves.h"
@@ -28,6 +27,7 @@
 #include "format/parquet/prefetch.h"
 #include "format/parquet/spark_calendar.h"
 #include "format/parquet_types.h"
+#include "types/batch.h"
 
 namespace lakekey::format {
 namespace {
@@ -111,7 +111,7 @@ class ParquetReader::Impl {
         }
       }
       if (choose(first, rows, picks)) {
-        if (others && !picks.empty()) others = TakeRows(others, picks);
+        if (others && !picks.empty()) others = types::TakeRows(others, picks);
         std::vector<ArrayPtr> distinct;
         int next = 0;
         for (const auto& decoder : reader.decoders) {
@@ -123,8 +123,9 @@ class ParquetReader::Impl {
         for (const int field : fields)
           columns.push_back(
               distinct[std::ranges::lower_bound(reader.fields, field) - reader.fields.begin()]);
-        visit(MakeBatch(schema, picks.empty() ? rows : std::ssize(picks), std::move(columns)),
-              first);
+        visit(
+            types::MakeBatch(schema, picks.empty() ? rows : std::ssize(picks), std::move(columns)),
+            first);
       }
       first += rows;
     }
@@ -344,10 +345,10 @@ class ParquetReader::Impl {
       for (; !rows.empty() && rows.front() < end; rows = rows.subspan(1))
         picks.push_back(static_cast<std::int32_t>(rows.front() - begin));
       pieces.push_back(
-          MakeBatch(schema, std::ssize(picks),
-                    {OpenDecoder(*chunk, field, {.sparse = true})->Read(0, 0, picks)}));
+          types::MakeBatch(schema, std::ssize(picks),
+                           {OpenDecoder(*chunk, field, {.sparse = true})->Read(0, 0, picks)}));
     }
-    return Concatenate(schema, pieces)->column(0);
+    return types::Concatenate(schema, pieces)->column(0);
   }
 
   ArrayPtr TakeField(parquet::ParquetFileReader& whole, int field,
@@ -375,10 +376,11 @@ class ParquetReader::Impl {
         }
         first += chunk->length();
         if (positions.empty()) continue;
-        pieces.push_back(TakeRows(MakeBatch(schema, chunk->length(), {chunk}), positions));
+        pieces.push_back(
+            types::TakeRows(types::MakeBatch(schema, chunk->length(), {chunk}), positions));
       }
     }
-    return Concatenate(schema, pieces)->column(0);
+    return types::Concatenate(schema, pieces)->column(0);
   }
 
   std::shared_ptr<storage::InputFile> file_;
@@ -420,12 +422,13 @@ const std::vector<std::int64_t>& ParquetReader::row_group_rows() const {
 }
 
 void ParquetReader::Read(std::size_t row_group, std::span<const int> fields,
-                         const BatchVisitor& visit) const {
+                         const types::BatchVisitor& visit) const {
   impl_->Read(row_group, fields, false, [](auto&&...) { return true; }, visit);
 }
 
 void ParquetReader::ReadSome(std::size_t row_group, std::span<const int> fields,
-                             const RowSet& wanted, RowId base, const RowsVisitor& visit) const {
+                             const RowSet& wanted, RowId base,
+                             const types::RowsVisitor& visit) const {
   const RowId begin = base + std::reduce(row_group_rows().begin(),
                                          row_group_rows().begin() + static_cast<int>(row_group));
   const std::int64_t count = wanted.Count(begin, begin + row_group_rows()[row_group]);
@@ -434,13 +437,13 @@ void ParquetReader::ReadSome(std::size_t row_group, std::span<const int> fields,
   impl_->Read(
       row_group, fields, IsSparse(count, row_group_rows()[row_group]),
       [&](std::int64_t first, std::int64_t size, std::vector<std::int32_t>& picks) {
-        ChooseRows(wanted, base + first, size, rows, picks);
+        types::ChooseRows(wanted, base + first, size, rows, picks);
         return !rows.empty();
       },
       [&](const BatchPtr& batch, std::int64_t /*first*/) { visit(batch, rows); });
 }
 
-void ParquetReader::ReadAll(std::span<const int> fields, const BatchVisitor& visit) const {
+void ParquetReader::ReadAll(std::span<const int> fields, const types::BatchVisitor& visit) const {
   for (std::size_t i = 0; i < row_group_rows().size(); ++i) Read(i, fields, visit);
 }
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "format/arrow_fwd.h"
-#include "format/row_source.h"
 #include "storage/storage.h"
+#include "types/arrow_fwd.h"
+#include "types/row_source.h"
 
 namespace parquet {
 class FileMetaData;
@@ -40,12 +40,13 @@ class ParquetReader {
 
   /// Visits a row group's rows. `fields` are positions in schema(), in any order; with none, the
   /// batches only have a length.
-  void Read(std::size_t row_group, std::span<const int> fields, const BatchVisitor& visit) const;
+  void Read(std::size_t row_group, std::span<const int> fields,
+            const types::BatchVisitor& visit) const;
   /// The same for only the rows that `wanted` has, in which the file's first row is `base`.
   void ReadSome(std::size_t row_group, std::span<const int> fields, const RowSet& wanted,
-                RowId base, const RowsVisitor& visit) const;
+                RowId base, const types::RowsVisitor& visit) const;
   /// Visits every row group in turn.
-  void ReadAll(std::span<const int> fields, const BatchVisitor& visit) const;
+  void ReadAll(std::span<const int> fields, const types::BatchVisitor& visit) const;
   /// The given rows, which ascend, decoding only the pages that hold them where the types allow.
   BatchPtr Take(std::span<const int> fields, std::span<const std::int64_t> rows) const;
   /// Verifies the page checksums of some fields of a row group, for rows that DuckDB reads.

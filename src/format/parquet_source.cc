@@ -10,20 +10,20 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/column_union.h"
-#include "format/convert.h"
 #include "format/lookahead.h"
 #include "format/pandas_index.h"
 #include "format/parquet_reader.h"
 #include "storage/remote.h"
+#include "types/batch.h"
+#include "types/column_union.h"
+#include "types/convert.h"
 
 namespace lakekey::format {
 namespace {
 
 // Beyond this many files, reading a footer again is better than keeping them all.
 constexpr std::size_t kMaxKeptFooters = 1024;
-constexpr int kAbsent = ColumnUnion::kAbsent;
+constexpr int kAbsent = types::ColumnUnion::kAbsent;
 
 struct File {
   NamedInput input;
@@ -34,7 +34,7 @@ struct File {
   std::vector<int> field_of_column;
 };
 
-class ParquetSource final : public RowSource {
+class ParquetSource final : public types::RowSource {
  public:
   ParquetSource(const Context& context, std::string name, std::vector<NamedInput> inputs)
       : context_(context), inputs_(inputs.size()) {
@@ -63,16 +63,17 @@ class ParquetSource final : public RowSource {
     column_names_ = union_.names();
   }
 
-  std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return std::make_unique<ParquetScan>(*this, columns);
   }
 
  private:
-  class ParquetScan final : public Scan {
+  class ParquetScan final : public types::Scan {
    public:
-    ParquetScan(const ParquetSource& source, const std::vector<Column>& columns) : source_(source) {
+    ParquetScan(const ParquetSource& source, const std::vector<types::Column>& columns)
+        : source_(source) {
       arrow::FieldVector fields;
-      for (const Column& column : columns) {
+      for (const types::Column& column : columns) {
         columns_.push_back(RequireName(source.column_names_, column.name, source.name_));
         fields.push_back(source.union_.FieldAs(columns_.back(), column.type));
       }
@@ -92,7 +93,7 @@ class ParquetSource final : public RowSource {
 
     const SchemaPtr& schema() const override { return schema_; }
 
-    void Read(std::size_t part, const BatchVisitor& visit) const override {
+    void Read(std::size_t part, const types::BatchVisitor& visit) const override {
       const std::size_t index = source_.parts_[part].file;
       const File& file = source_.inputs_[index];
       const auto reader = Open(file);
@@ -103,7 +104,8 @@ class ParquetSource final : public RowSource {
                    });
     }
 
-    void ReadSome(std::size_t part, const RowSet& wanted, const RowsVisitor& visit) const override {
+    void ReadSome(std::size_t part, const RowSet& wanted,
+                  const types::RowsVisitor& visit) const override {
       const File& file = source_.inputs_[source_.parts_[part].file];
       const RowId base = source_.files_[source_.parts_[part].file].first;
       const auto reader = Open(file);
@@ -155,16 +157,17 @@ class ParquetSource final : public RowSource {
         try {
           arrays.push_back(stored == kAbsent
                                ? Ok(arrow::MakeArrayOfNull(field->type(), batch->num_rows()))
-                               : Convert(batch->column(next++), field->type()));
-        } catch (const ConversionError& error) {
-          throw RowError(source_.files_[&file - source_.inputs_.data()].first +
-                             position_in_file(error.position()),
-                         Str("{} row {}, column \"{}\": {}", file.input.name,
-                             position_in_file(error.position()) + 1, field->name(), error.what()),
-                         error.HintFor(field->name()));
+                               : types::Convert(batch->column(next++), field->type()));
+        } catch (const types::ConversionError& error) {
+          throw types::RowError(
+              source_.files_[&file - source_.inputs_.data()].first +
+                  position_in_file(error.position()),
+              Str("{} row {}, column \"{}\": {}", file.input.name,
+                  position_in_file(error.position()) + 1, field->name(), error.what()),
+              error.HintFor(field->name()));
         }
       }
-      return MakeBatch(schema_, batch->num_rows(), std::move(arrays));
+      return types::MakeBatch(schema_, batch->num_rows(), std::move(arrays));
     }
 
     const ParquetSource& source_;
@@ -198,15 +201,15 @@ class ParquetSource final : public RowSource {
   const Context& context_;
   std::vector<File> inputs_;
   const File* previous_ = nullptr;
-  ColumnUnion union_;
+  types::ColumnUnion union_;
   std::shared_ptr<const arrow::KeyValueMetadata> metadata_;
   std::vector<std::size_t> row_group_of_part_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowSource> OpenParquet(const Context& context, std::string name,
-                                       std::vector<NamedInput> files) {
+std::unique_ptr<types::RowSource> OpenParquet(const Context& context, std::string name,
+                                              std::vector<NamedInput> files) {
   return std::make_unique<ParquetSource>(context, std::move(name), std::move(files));
 }
 

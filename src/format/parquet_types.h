@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace parquet {
 class FileMetaData;

@@ -16,10 +16,10 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/arrow_files.h"
-#include "format/batch.h"
 #include "format/parquet/row_groups.h"
 #include "format/parquet/spark_calendar.h"
 #include "format/parquet_types.h"
+#include "types/batch.h"
 
 namespace lakekey::format {
 namespace {
@@ -85,7 +85,7 @@ class ParquetWriter::Impl {
     if (batch->num_rows() == 0) return;
     slivers_.push_back(batch);
     sliver_rows_ += batch->num_rows();
-    sliver_bytes_ += ByteCount(batch);
+    sliver_bytes_ += types::ByteCount(batch);
     rows_ += batch->num_rows();
     if (sliver_rows_ >= kLeastRows || sliver_bytes_ >= kPageBytes) Guard([&] { AppendSlivers(); });
   }
@@ -109,7 +109,8 @@ class ParquetWriter::Impl {
  private:
   void AppendSlivers() {
     if (slivers_.empty()) return;
-    const BatchPtr batch = slivers_.size() == 1 ? slivers_.front() : Concatenate(schema_, slivers_);
+    const BatchPtr batch =
+        slivers_.size() == 1 ? slivers_.front() : types::Concatenate(schema_, slivers_);
     slivers_.clear();
     sliver_rows_ = sliver_bytes_ = 0;
     if (!groups_) Open(batch);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/arrow_fwd.h"
 #include "storage/storage.h"
+#include "types/arrow_fwd.h"
 
 namespace parquet {
 class FileMetaData;

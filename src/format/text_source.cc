@@ -12,11 +12,11 @@
 
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/convert.h"
 #include "format/text/json_survey.h"
 #include "format/text/text_table.h"
-#include "format/text_types.h"
-#include "format/type_facts.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
+#include "types/type_names.h"
 
 namespace lakekey::format {
 namespace {
@@ -24,11 +24,11 @@ namespace {
 // How one column of a scan is made: its cells, parsed by `typing`, then converted to its field.
 struct Plan {
   CellRequest cells;
-  Typing typing;
+  types::Typing typing;
   FieldPtr field;
 };
 
-class TextScan final : public Scan {
+class TextScan final : public types::Scan {
  public:
   TextScan(const TextTable& table, std::vector<Plan> plans)
       : table_(table), plans_(std::move(plans)) {
@@ -42,7 +42,7 @@ class TextScan final : public Scan {
 
   const SchemaPtr& schema() const override { return schema_; }
 
-  void Read(std::size_t part, const BatchVisitor& visit) const override {
+  void Read(std::size_t part, const types::BatchVisitor& visit) const override {
     table_.ReadCells(part, requests_,
                      [&](std::vector<ArrayPtr> cells, RowId first, std::int64_t rows) {
                        for (std::size_t i = 0; i < plans_.size(); ++i)
@@ -56,9 +56,10 @@ class TextScan final : public Scan {
     const auto& [type, spelling] = plan.typing;
     if (!type) return cells;
     try {
-      return Convert(plan.cells.as_json ? ParseJson(cells, type) : ParseText(cells, type, spelling),
-                     plan.field->type());
-    } catch (const ConversionError& error) {
+      return types::Convert(plan.cells.as_json ? types::ParseJson(cells, type)
+                                               : types::ParseText(cells, type, spelling),
+                            plan.field->type());
+    } catch (const types::ConversionError& error) {
       table_.ThrowAt(first + error.position(), plan.cells.column, error);
     }
   }
@@ -78,10 +79,11 @@ struct ColumnSurvey {
   JsonSurvey json;
 };
 
-Strictness StrictnessOf(View view) {
-  if (view == View::kOrdered) return Strictness::kAny;
-  return view == View::kWritten || view == View::kStoredKey ? Strictness::kKey
-                                                            : Strictness::kAmount;
+types::Strictness StrictnessOf(types::View view) {
+  if (view == types::View::kOrdered) return types::Strictness::kAny;
+  return view == types::View::kWritten || view == types::View::kStoredKey
+             ? types::Strictness::kKey
+             : types::Strictness::kAmount;
 }
 
 class TextSource final : public TextTable {
@@ -90,16 +92,16 @@ class TextSource final : public TextTable {
              Format format, const TextOptions& options)
       : TextTable(context, std::move(name), std::move(inputs), format, options) {
     for (const auto& [column, type] : options.types) {
-      const Typing typing = ParseTyping(type);
+      const types::Typing typing = types::ParseTyping(type);
       if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = typing;
     }
   }
 
-  std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     const std::scoped_lock lock(mutex_);
     std::vector<std::size_t> numbers;
     std::vector<SurveyKey> missing;
-    for (const Column& column : columns) {
+    for (const types::Column& column : columns) {
       numbers.push_back(RequireName(column_names_, column.name, name_));
       const auto depth = SurveyNeeded(numbers.back(), column);
       if (depth && !surveys_.contains({numbers.back(), *depth})) {
@@ -118,24 +120,25 @@ class TextSource final : public TextTable {
 
  private:
   // The type that the text is parsed as, if the user or the caller names one.
-  std::optional<Typing> GivenTyping(std::size_t number, const Column& column) const {
+  std::optional<types::Typing> GivenTyping(std::size_t number, const types::Column& column) const {
     const auto stated = stated_.find(number);
     const bool is_stated = stated != stated_.end();
     if (!column.type)
-      return is_stated && column.view != View::kVerbatim ? std::optional(stated->second)
-                                                         : std::nullopt;
+      return is_stated && column.view != types::View::kVerbatim ? std::optional(stated->second)
+                                                                : std::nullopt;
     // Naming a column as text does not ask for it to become a number.
-    if (is_stated && !(IsText(*stated->second.type) && IsNumber(*column.type)))
+    if (is_stated && !(types::IsText(*stated->second.type) && types::IsNumber(*column.type)))
       return stated->second;
-    return Typing{column.type, {.strictness = StrictnessOf(column.view)}};
+    return types::Typing{column.type, {.strictness = StrictnessOf(column.view)}};
   }
 
-  std::optional<Depth> SurveyNeeded(std::size_t number, const Column& column) const {
+  std::optional<Depth> SurveyNeeded(std::size_t number, const types::Column& column) const {
     if (const auto given = GivenTyping(number, column)) {
       return given->NeedsSurvey() ? std::optional(Depth::kThorough) : std::nullopt;
     }
-    if (column.view == View::kVerbatim || column.view == View::kWritten) return std::nullopt;
-    return column.view == View::kOrdered ? Depth::kThorough : Depth::kStored;
+    if (column.view == types::View::kVerbatim || column.view == types::View::kWritten)
+      return std::nullopt;
+    return column.view == types::View::kOrdered ? Depth::kThorough : Depth::kStored;
   }
 
   void RunSurveys(const std::vector<SurveyKey>& keys) const {
@@ -179,7 +182,7 @@ class TextSource final : public TextTable {
       surveys_.emplace(keys[i], std::move((*totals)[i]));
   }
 
-  Plan MakePlan(std::size_t number, const Column& column) const {
+  Plan MakePlan(std::size_t number, const types::Column& column) const {
     Plan plan{.cells = {.column = number}};
     const auto depth = SurveyNeeded(number, column);
     const ColumnSurvey* survey = depth ? &surveys_.at({number, *depth}) : nullptr;
@@ -187,43 +190,44 @@ class TextSource final : public TextTable {
     if (const auto given = GivenTyping(number, column)) {
       plan.typing = *given;
       if (survey != nullptr) plan.typing.spelling = survey->text.ProvenSpelling(given->spelling);
-      plan.cells.as_json = is_json() && IsExtension(*given->type, "arrow.json");
+      plan.cells.as_json = is_json() && types::IsExtension(*given->type, "arrow.json");
     } else if (survey == nullptr) {
-      plan.cells.verbatim = column.view == View::kVerbatim;
-      const JsonKinds as_text = kJsonString | (plan.cells.verbatim ? 0 : kJsonNullWord);
+      plan.cells.verbatim = column.view == types::View::kVerbatim;
+      const types::JsonKinds as_text =
+          types::kJsonString | (plan.cells.verbatim ? 0 : kJsonNullWord);
       plan.cells.as_json = (KindsOf(number) & ~as_text) != 0;
-    } else if (column.view == View::kOrdered) {
+    } else if (column.view == types::View::kOrdered) {
       try {
         plan.typing = survey->text.OrderedTyping(ExpectsDecimalComma());
-      } catch (const ConversionError& error) {
+      } catch (const types::ConversionError& error) {
         ThrowAt(error.position(), number, error);
       }
     } else if (is_json()) {
       const FieldPtr field = survey->json.StoredField(column.name, column.view);
-      is_untyped = IsUntyped(*field);
-      plan.cells.as_json = IsMarkedAsJson(*field) || arrow::is_nested(field->type()->id());
-      if (!IsMarkedAsJson(*field)) plan.typing.type = field->type();
+      is_untyped = types::IsUntyped(*field);
+      plan.cells.as_json = types::IsMarkedAsJson(*field) || arrow::is_nested(field->type()->id());
+      if (!types::IsMarkedAsJson(*field)) plan.typing.type = field->type();
     } else {
       plan.typing.type = survey->text.StoredType(column.view);
       is_untyped = !survey->text.has_values();
     }
     const TypePtr& type = column.type ? column.type : plan.typing.type;
     plan.field =
-        WithUntypedMark(arrow::field(column.name, type ? type : arrow::utf8()), is_untyped);
-    if (plan.cells.as_json && !type) plan.field = MarkAsJson(plan.field);
+        types::WithUntypedMark(arrow::field(column.name, type ? type : arrow::utf8()), is_untyped);
+    if (plan.cells.as_json && !type) plan.field = types::MarkAsJson(plan.field);
     return plan;
   }
 
-  std::map<std::size_t, Typing> stated_;
+  std::map<std::size_t, types::Typing> stated_;
   mutable std::mutex mutex_;
   mutable std::map<SurveyKey, ColumnSurvey> surveys_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowSource> OpenText(const Context& context, std::string name,
-                                    std::vector<NamedInput> files, Format format,
-                                    const TextOptions& options) {
+std::unique_ptr<types::RowSource> OpenText(const Context& context, std::string name,
+                                           std::vector<NamedInput> files, Format format,
+                                           const TextOptions& options) {
   return std::make_unique<TextSource>(context, std::move(name), std::move(files), format, options);
 }
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/row_source.h"
 #include "lakekey/options.h"
 #include "storage/storage.h"
+#include "types/row_source.h"
 
 namespace lakekey::format {
 
@@ -21,8 +21,8 @@ struct NamedInput {
 
 /// CSV, TSV or JSONL files, plain or compressed with gzip, zstd or bzip2, united by column name.
 /// The source borrows `context`.
-std::unique_ptr<RowSource> OpenText(const Context& context, std::string name,
-                                    std::vector<NamedInput> files, Format format,
-                                    const TextOptions& options);
+std::unique_ptr<types::RowSource> OpenText(const Context& context, std::string name,
+                                           std::vector<NamedInput> files, Format format,
+                                           const TextOptions& options);
 
 }  // namespace lakekey::format

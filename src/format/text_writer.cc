@@ -10,9 +10,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/byte_masks.h"
-#include "format/text/json.h"
-#include "format/text/render.h"
-#include "format/text/strings.h"
+#include "types/text/json.h"
+#include "types/text/render.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -39,7 +39,7 @@ std::vector<bool> RowsToQuoteWhole(const std::vector<ArrayPtr>& columns) {
   const auto rows_with = [&](auto... wanted) {
     std::vector<bool> rows;
     for (const ArrayPtr& column : columns) {
-      const Strings values(*column);
+      const types::Strings values(*column);
       if (!HasAny(values.bytes(), wanted...)) continue;
       rows.resize(values.size());
       for (std::int64_t i = 0; i < values.size(); ++i) {
@@ -58,9 +58,9 @@ std::vector<bool> RowsToQuoteWhole(const std::vector<ArrayPtr>& columns) {
 
 // The same array if no value needs quotes, as in most columns.
 ArrayPtr QuoteWhereNeeded(const ArrayPtr& text, char delimiter, const std::vector<bool>& whole) {
-  const Strings values(*text);
+  const types::Strings values(*text);
   if (whole.empty() && !NeedsQuotes(values.bytes(), delimiter)) return text;
-  StringsBuilder out(values.size(), values.bytes().size() + (values.size() * 2));
+  types::StringsBuilder out(values.size(), values.bytes().size() + (values.size() * 2));
   for (std::int64_t i = 0; i < values.size(); ++i) {
     std::string_view value = values[i];
     if (values.IsNull(i)) {
@@ -85,7 +85,7 @@ ArrayPtr QuoteWhereNeeded(const ArrayPtr& text, char delimiter, const std::vecto
 struct Cells {
   ArrayPtr array;
   std::string before;
-  Strings values{*array};
+  types::Strings values{*array};
   const char* end = values.bytes().data() + values.bytes().size();
 };
 
@@ -121,7 +121,7 @@ std::string JoinRows(const std::vector<Cells>& columns, std::int64_t rows, std::
 }
 
 std::optional<std::string> OnlyValue(const ArrayPtr& text) {
-  const Strings values(*text);
+  const types::Strings values(*text);
   return values.IsNull(0) ? std::nullopt : std::optional<std::string>(values[0]);
 }
 
@@ -146,11 +146,11 @@ std::string TextRows(const arrow::RecordBatch& batch, Format format) {
   for (int i = 0; i < batch.num_columns(); ++i) {
     const arrow::Field& field = *batch.schema()->field(i);
     if (format == Format::kJsonl) {
-      columns.push_back({RenderJson(batch.column(i), field, JsonDecimals::kNumbers),
-                         Str("{}{}:", i == 0 ? '{' : ',', JsonString(field.name()))});
+      columns.push_back({types::RenderJson(batch.column(i), field, types::JsonDecimals::kNumbers),
+                         Str("{}{}:", i == 0 ? '{' : ',', types::JsonString(field.name()))});
     } else {
-      const ArrayPtr text = RenderText(batch.column(i));
-      texts.push_back(IsMarkedAsJson(field) ? JsonToText(*text) : text);
+      const ArrayPtr text = types::RenderText(batch.column(i));
+      texts.push_back(types::IsMarkedAsJson(field) ? types::JsonToText(*text) : text);
     }
   }
   if (format == Format::kJsonl) {
@@ -166,11 +166,12 @@ std::string TextRows(const arrow::RecordBatch& batch, Format format) {
 }
 
 std::optional<std::string> ValueText(const arrow::Array& array, std::int64_t position) {
-  return OnlyValue(RenderText(array.Slice(position, 1)));
+  return OnlyValue(types::RenderText(array.Slice(position, 1)));
 }
 
 std::string ValueJson(const arrow::Array& array, std::int64_t position) {
-  return OnlyValue(RenderJson(array.Slice(position, 1), JsonDecimals::kStrings)).value_or("null");
+  return OnlyValue(types::RenderJson(array.Slice(position, 1), types::JsonDecimals::kStrings))
+      .value_or("null");
 }
 
 }  // namespace lakekey::format

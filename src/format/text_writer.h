@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "format/arrow_fwd.h"
 #include "lakekey/options.h"
+#include "types/arrow_fwd.h"
 
 namespace lakekey::format {
 

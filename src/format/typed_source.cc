@@ -9,18 +9,18 @@
 
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/batch.h"
-#include "format/convert.h"
-#include "format/type_facts.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
 
 namespace lakekey::format {
 namespace {
 
 // Converts the columns of another scan: text by a typing, if there is one, and then to the field.
-class TypedScan final : public Scan {
+class TypedScan final : public types::Scan {
  public:
-  TypedScan(const RowSource& source, std::unique_ptr<Scan> scan,
-            std::vector<std::optional<Typing>> typings, SchemaPtr schema)
+  TypedScan(const types::RowSource& source, std::unique_ptr<types::Scan> scan,
+            std::vector<std::optional<types::Typing>> typings, SchemaPtr schema)
       : source_(source),
         scan_(std::move(scan)),
         typings_(std::move(typings)),
@@ -28,12 +28,13 @@ class TypedScan final : public Scan {
 
   const SchemaPtr& schema() const override { return schema_; }
 
-  void Read(std::size_t part, const BatchVisitor& visit) const override {
+  void Read(std::size_t part, const types::BatchVisitor& visit) const override {
     scan_->Read(part, [&](const BatchPtr& batch, RowId first) {
       visit(Converted(*batch, [&](std::int64_t i) { return first + i; }), first);
     });
   }
-  void ReadSome(std::size_t part, const RowSet& wanted, const RowsVisitor& visit) const override {
+  void ReadSome(std::size_t part, const RowSet& wanted,
+                const types::RowsVisitor& visit) const override {
     scan_->ReadSome(part, wanted, [&](const BatchPtr& batch, std::span<const RowId> rows) {
       visit(Converted(*batch, [&](std::int64_t i) { return rows[i]; }), rows);
     });
@@ -53,43 +54,44 @@ class TypedScan final : public Scan {
       const FieldPtr& field = schema_->field(static_cast<int>(i));
       try {
         if (const auto& typing = typings_[i])
-          columns[i] = ParseText(Decode(columns[i]), typing->type, typing->spelling);
-        columns[i] = Convert(columns[i], field->type());
-      } catch (const ConversionError& error) {
+          columns[i] = types::ParseText(types::Decode(columns[i]), typing->type, typing->spelling);
+        columns[i] = types::Convert(columns[i], field->type());
+      } catch (const types::ConversionError& error) {
         const RowId row = row_at(error.position());
-        const SourceFile& file = source_.files()[source_.parts()[source_.PartOf(row)].file];
-        throw RowError(row,
-                       Str("{} row {}, column \"{}\": {}", file.name, row - file.first + 1,
-                           field->name(), error.what()),
-                       error.HintFor(field->name()));
+        const types::SourceFile& file = source_.files()[source_.parts()[source_.PartOf(row)].file];
+        throw types::RowError(row,
+                              Str("{} row {}, column \"{}\": {}", file.name, row - file.first + 1,
+                                  field->name(), error.what()),
+                              error.HintFor(field->name()));
       }
     }
-    return MakeBatch(schema_, batch.num_rows(), std::move(columns));
+    return types::MakeBatch(schema_, batch.num_rows(), std::move(columns));
   }
 
-  const RowSource& source_;
-  std::unique_ptr<Scan> scan_;
-  std::vector<std::optional<Typing>> typings_;
+  const types::RowSource& source_;
+  std::unique_ptr<types::Scan> scan_;
+  std::vector<std::optional<types::Typing>> typings_;
   SchemaPtr schema_;
 };
 
-class TypedSource final : public RowSource {
+class TypedSource final : public types::RowSource {
  public:
-  TypedSource(const Context& context, std::shared_ptr<const RowSource> source,
-              std::map<std::string, Typing> types)
-      : RowSource(*source),
+  TypedSource(const Context& context, std::shared_ptr<const types::RowSource> source,
+              std::map<std::string, types::Typing> types)
+      : types::RowSource(*source),
         context_(context),
         source_(std::move(source)),
         types_(std::move(types)) {}
 
-  std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const override {
-    std::vector<Column> read = columns;
-    std::vector<std::optional<Typing>> typings(columns.size());
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
+    std::vector<types::Column> read = columns;
+    std::vector<std::optional<types::Typing>> typings(columns.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const auto stated = types_.find(columns[i].name);
       if (stated == types_.end()) continue;
       typings[i] = TextTyping(stated->first, stated->second);
-      read[i] = {columns[i].name, View::kStored, typings[i] ? arrow::utf8() : stated->second.type};
+      read[i] = {columns[i].name, types::View::kStored,
+                 typings[i] ? arrow::utf8() : stated->second.type};
     }
     auto scan = source_->Prepare(read);
     arrow::FieldVector fields = scan->schema()->fields();
@@ -106,7 +108,7 @@ class TypedSource final : public RowSource {
 
  private:
   // How to parse the column's text, unless its values can be converted as they are.
-  std::optional<Typing> TextTyping(const std::string& name, Typing typing) const {
+  std::optional<types::Typing> TextTyping(const std::string& name, types::Typing typing) const {
     if (!typing.NeedsSurvey())
       return typing.spelling.IsSettled() ? std::optional(typing) : std::nullopt;
     const std::scoped_lock lock(mutex_);
@@ -123,8 +125,9 @@ class TypedSource final : public RowSource {
   // Files that disagree on the column's type can all give it as text.
   bool HasText(const std::string& name) const {
     try {
-      const TypePtr type = source_->Prepare({{name, View::kWritten}})->schema()->field(0)->type();
-      return IsText(*type) || type->id() == arrow::Type::DICTIONARY;
+      const TypePtr type =
+          source_->Prepare({{name, types::View::kWritten}})->schema()->field(0)->type();
+      return types::IsText(*type) || type->id() == arrow::Type::DICTIONARY;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kBadInput) throw;
       return true;
@@ -132,12 +135,12 @@ class TypedSource final : public RowSource {
   }
 
   Survey SurveyText(const std::string& name) const {
-    const auto scan = source_->Prepare({{name, View::kStored, arrow::utf8()}});
+    const auto scan = source_->Prepare({{name, types::View::kStored, arrow::utf8()}});
     const RowSet live = LiveRows();
     std::vector<Survey> surveys(context_.threads(), Survey(/*thorough=*/true));
     ParallelFor(context_, parts_.size(), [&](std::size_t part, std::size_t worker) {
       scan->ReadSome(part, live, [&](const BatchPtr& batch, std::span<const RowId> /*rows*/) {
-        surveys[worker].Add(*Decode(batch->column(0)), 0);
+        surveys[worker].Add(*types::Decode(batch->column(0)), 0);
       });
     });
     for (const Survey& other : std::span(surveys).subspan(1)) surveys.front().Merge(other);
@@ -145,17 +148,17 @@ class TypedSource final : public RowSource {
   }
 
   const Context& context_;
-  std::shared_ptr<const RowSource> source_;
-  std::map<std::string, Typing> types_;
+  std::shared_ptr<const types::RowSource> source_;
+  std::map<std::string, types::Typing> types_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, std::optional<Typing>> parsed_;
+  mutable std::map<std::string, std::optional<types::Typing>> parsed_;
 };
 
 }  // namespace
 
-std::shared_ptr<const RowSource> WithTypes(const Context& context,
-                                           std::shared_ptr<const RowSource> source,
-                                           std::map<std::string, Typing> types) {
+std::shared_ptr<const types::RowSource> WithTypes(const Context& context,
+                                                  std::shared_ptr<const types::RowSource> source,
+                                                  std::map<std::string, types::Typing> types) {
   if (types.empty()) return source;
   return std::make_shared<TypedSource>(context, std::move(source), std::move(types));
 }

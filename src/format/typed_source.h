@@ -5,15 +5,15 @@
 #include <string>
 
 #include "base/context.h"
-#include "format/row_source.h"
 #include "format/text/survey.h"
+#include "types/row_source.h"
 
 namespace lakekey::format {
 
 /// A source in which some columns, by their exact names, have other types, as --types gives them.
 /// A value that does not fit is an error. It borrows the context.
-std::shared_ptr<const RowSource> WithTypes(const Context& context,
-                                           std::shared_ptr<const RowSource> source,
-                                           std::map<std::string, Typing> types);
+std::shared_ptr<const types::RowSource> WithTypes(const Context& context,
+                                                  std::shared_ptr<const types::RowSource> source,
+                                                  std::map<std::string, types::Typing> types);
 
 }  // namespace lakekey::format

@@ -148,7 +148,7 @@ std::int64_t KeyIndex::WriteRun(const std::vector<delta::FilePtr>& files) const 
   const delta::TableSource source(context_, snapshot_->definition(), files);
   const auto stamps = snapshot_->stamps().Require(context_, source.add_files());
   keys::Ranking ranking(rule_);
-  std::vector<keys::Term> terms = keys::Terms(columns_, format::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(columns_, types::View::kStored);
   terms.insert(terms.end(), ranking.terms().begin(), ranking.terms().end());
   const keys::Projection projection(context_, source, terms);
   ranking.Bind(std::span(projection.schema()->fields()).subspan(columns_.size()));

@@ -172,7 +172,7 @@ class KeyIndex::Lookup {
   void Scan(const std::vector<bool>& answered) {
     for (std::size_t i = 0; i < answered.size(); ++i) {
       if (answered[i]) continue;
-      const format::SourceFile& file = table_.files()[i];
+      const types::SourceFile& file = table_.files()[i];
       unread_.AddRange(file.first, file.first + file.rows);
       DeletedRows(i).ForEachBlock([&](std::span<const std::int64_t> positions) {
         for (const std::int64_t position : positions) unread_.Remove(file.first + position);
@@ -184,7 +184,7 @@ class KeyIndex::Lookup {
     const std::int64_t count = unread_.Count();
     if (count == 0) return;
     index_.rows_scanned_ += count;
-    std::vector<keys::Term> terms = keys::Terms(index_.columns_, format::View::kStored);
+    std::vector<keys::Term> terms = keys::Terms(index_.columns_, types::View::kStored);
     if (HasOrder()) {
       terms.insert(terms.end(), probe_.ranking->terms().begin(), probe_.ranking->terms().end());
     }

@@ -217,7 +217,7 @@ RowSet RowsBeyond(const delta::TableSource& table, const std::vector<delta::File
   RowSet beyond(table.size());
   for (std::size_t i = 0; i < table.files().size(); ++i) {
     const delta::AddFile& file = *table.add_files()[i];
-    const format::SourceFile& range = table.files()[i];
+    const types::SourceFile& range = table.files()[i];
     const auto found = others.find(file.path);
     delta::Positions rows = delta::Positions::Range(0, range.rows);
     if (found != others.end() && IsSameFile(*found->second, file)) {

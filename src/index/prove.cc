@@ -20,7 +20,7 @@ void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, Key
   const delta::TableSource& table = index.TableFor(index.live_rows());
   keys::Duplicates duplicates =
       keys::FindDuplicates(context, table, table.LiveRows(),
-                           {.key = keys::Terms(index.columns(), format::View::kStored),
+                           {.key = keys::Terms(index.columns(), types::View::kStored),
                             .group_nulls = false,
                             .examples = examples,
                             .only_counts = true});
@@ -36,7 +36,7 @@ void JudgeAdded(const Context& context, KeyIndex& index, const RowSet& added, st
                 KeyFindings& found) {
   const std::int64_t count = added.Count();
   const keys::Projection key(context, index.TableFor(count),
-                             keys::Terms(index.columns(), format::View::kStored));
+                             keys::Terms(index.columns(), types::View::kStored));
   index.CountScanned(count);
   std::mutex mutex;
   keys::WorstKeys worst(examples);
@@ -80,7 +80,7 @@ bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
     const RowSet removed = RowsBeyond(before, parent.snapshot()->files());
     parent.CountScanned(removed.Count());
     const keys::Projection key(context, before,
-                               keys::Terms(parent.columns(), format::View::kStored));
+                               keys::Terms(parent.columns(), types::View::kStored));
     return FindOrphans(key, removed, parent, 0).rows == 0;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;

@@ -15,7 +15,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/batch.h"
 #include "format/parquet_writer.h"
 #include "format/text_writer.h"
 #include "io/file_names.h"
@@ -25,6 +24,7 @@
 #include "storage/staged_path.h"
 #include "storage/storage.h"
 #include "storage/unity/name.h"
+#include "types/batch.h"
 
 namespace lakekey::io {
 namespace {
@@ -77,7 +77,7 @@ class FileWriter {
 
   void Prepare(const BatchPtr& batch, const Emit& emit) const {
     if (parquet_) {
-      emit(format::ByteCount(batch), [this, batch] { parquet_->Write(batch); });
+      emit(types::ByteCount(batch), [this, batch] { parquet_->Write(batch); });
       return;
     }
     std::string text = Compress(format::TextRows(*batch, format_), compression_);

@@ -13,16 +13,17 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/convert.h"
-#include "format/text_types.h"
+#include "format/text/survey.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/type_names.h"
 
 namespace lakekey::io {
 namespace {
 
-using format::Column;
-using format::RowSource;
-using format::Scan;
+using types::Column;
+using types::RowSource;
+using types::Scan;
 
 struct Partitions {
   std::vector<std::string> names;
@@ -74,7 +75,7 @@ class HiveScan final : public Scan {
   }
 
   const SchemaPtr& schema() const override { return schema_; }
-  void Read(std::size_t part, const format::BatchVisitor& visit) const override {
+  void Read(std::size_t part, const types::BatchVisitor& visit) const override {
     scan_->Read(part, [&](const BatchPtr& batch, RowId first) { visit(Add(part, batch), first); });
   }
   BatchPtr Take(std::size_t part, std::span<const RowId> rows) const override {
@@ -92,14 +93,14 @@ class HiveScan final : public Scan {
     const ArrayPtr strings = Ok(builder.Finish());
     try {
       if (column.type) {
-        return column.view == format::View::kOrdered ? format::ParseText(strings, column.type, {})
-                                                     : format::Convert(strings, column.type);
+        return column.view == types::View::kOrdered ? types::ParseText(strings, column.type, {})
+                                                    : types::Convert(strings, column.type);
       }
       // Two spellings of one value stay two values, whether the column is a key or is stored.
       const bool is_stored =
-          column.view == format::View::kStored || column.view == format::View::kRoomy;
-      return format::InferAndConvert(strings, is_stored ? format::View::kStoredKey : column.view);
-    } catch (const format::ConversionError& error) {
+          column.view == types::View::kStored || column.view == types::View::kRoomy;
+      return format::InferAndConvert(strings, is_stored ? types::View::kStoredKey : column.view);
+    } catch (const types::ConversionError& error) {
       throw Error(error.kind(), Str("partition folders {}=...: {}", column.name, error.what()),
                   error.HintFor(column.name));
     }
@@ -121,7 +122,7 @@ class HiveScan final : public Scan {
       }
       arrays.push_back(std::move(values));
     }
-    return format::MakeBatch(schema_, batch->num_rows(), std::move(arrays));
+    return types::MakeBatch(schema_, batch->num_rows(), std::move(arrays));
   }
 
   const RowSource& files_;

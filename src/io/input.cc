@@ -11,7 +11,6 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/memory_source.h"
 #include "format/orc_source.h"
 #include "format/parquet_source.h"
 #include "format/text_source.h"
@@ -22,6 +21,7 @@
 #include "io/table_folders.h"
 #include "io/typed_input.h"
 #include "storage/remote.h"
+#include "types/memory_source.h"
 
 namespace lakekey::io {
 namespace {
@@ -112,7 +112,7 @@ Input OpenStream(const Context& context, const Source& source) {
     }
     batches.push_back(arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns)));
   }
-  return {format::OpenBatches(name, schema, batches)};
+  return {types::OpenBatches(name, schema, batches)};
 }
 
 Input OpenFiles(const Context& context, const Source& source, const InputOptions& options) {
@@ -135,7 +135,7 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
   }
   const std::string name = is_stdin ? "stdin" : source.path;
   const auto found = listing.format && !files.empty() ? listing.format : DetectFormat(files);
-  if (!found) return {format::OpenBatches(name, arrow::schema(arrow::FieldVector()), {})};
+  if (!found) return {types::OpenBatches(name, arrow::schema(arrow::FieldVector()), {})};
 
   const Format format = *found;
   if (IsText(format) && !listing.objects.empty()) PrefetchHeads(files);
@@ -157,9 +157,9 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
 
 }  // namespace
 
-std::unique_ptr<format::RowSource> OpenColumnar(const Context& context, const std::string& name,
-                                                std::vector<format::NamedInput> files,
-                                                Format format) {
+std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std::string& name,
+                                               std::vector<format::NamedInput> files,
+                                               Format format) {
   for (format::NamedInput& input : files) {
     input.open = [path = input.name, open = std::move(input.open), format] {
       auto file = open();

@@ -4,19 +4,19 @@
 
 #include "base/context.h"
 #include "delta/table_source.h"
-#include "format/row_source.h"
 #include "format/text_source.h"
 #include "lakekey/options.h"
 #include "storage/storage.h"
+#include "types/row_source.h"
 
 namespace lakekey::io {
 
 /// An opened SOURCE. It borrows the context.
 struct Input {
-  std::shared_ptr<const format::RowSource> rows;
+  std::shared_ptr<const types::RowSource> rows;
   Format format = Format::kParquet;
-  delta::SnapshotPtr snapshot;                       ///< If the format is Delta.
-  std::shared_ptr<const format::RowSource> untyped;  ///< The rows before --types, if that applies.
+  delta::SnapshotPtr snapshot;                      ///< If the format is Delta.
+  std::shared_ptr<const types::RowSource> untyped;  ///< The rows before --types, if that applies.
 
   const delta::TableSource& table() const {
     return static_cast<const delta::TableSource&>(untyped ? *untyped : *rows);
@@ -35,9 +35,9 @@ struct InputOptions {
 };
 
 /// Parquet or ORC files.
-std::unique_ptr<format::RowSource> OpenColumnar(const Context& context, const std::string& name,
-                                                std::vector<format::NamedInput> files,
-                                                Format format);
+std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std::string& name,
+                                               std::vector<format::NamedInput> files,
+                                               Format format);
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options = {});
 Input OpenInput(const Context& context, const delta::SnapshotPtr& snapshot,

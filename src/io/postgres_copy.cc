@@ -16,19 +16,19 @@
 
 #include "base/error.h"
 #include "delta/schema.h"
-#include "format/layout.h"
-#include "format/text/calendar.h"
-#include "format/text/json.h"
-#include "format/text/render.h"
-#include "format/text/strings.h"
-#include "format/type_facts.h"
+#include "types/layout.h"
+#include "types/text/calendar.h"
+#include "types/text/json.h"
+#include "types/text/render.h"
+#include "types/text/strings.h"
+#include "types/type_facts.h"
 
 namespace lakekey::io {
 namespace {
 
 using arrow::Type;
-using format::Strings;
-using format::StringsBuilder;
+using types::Strings;
+using types::StringsBuilder;
 
 // Postgres counts from 2000, and reaches from 4714 BC to the ends given here.
 constexpr std::int64_t kEpochDays = 10'957;
@@ -36,7 +36,7 @@ constexpr std::int64_t kFirstDay = -2'451'545;
 constexpr std::int64_t kEndOfDates = 2'145'031'949;
 constexpr std::int64_t kEndOfTimestamps = 106'751'983;
 constexpr std::int64_t kMicrosPerSecond = 1'000'000;
-constexpr std::int64_t kMicrosPerDay = format::kSecondsPerDay * kMicrosPerSecond;
+constexpr std::int64_t kMicrosPerDay = types::kSecondsPerDay * kMicrosPerSecond;
 
 constexpr const char* kFixHint = "fix it in the source, or leave the column out with --except";
 
@@ -51,8 +51,8 @@ bool HoldsVariant(const arrow::Field& field) {
 }
 
 bool IsJson(const arrow::Field& field, const arrow::DataType& type) {
-  return arrow::is_nested(type.id()) || format::IsMarkedAsJson(field) ||
-         format::IsExtension(type, "arrow.json");
+  return arrow::is_nested(type.id()) || types::IsMarkedAsJson(field) ||
+         types::IsExtension(type, "arrow.json");
 }
 
 template <typename Integer>
@@ -140,7 +140,7 @@ void PutNumeric(std::string_view text, StringsBuilder& out) {
 }
 
 Values Numerics(const ArrayPtr& array) {
-  const ArrayPtr text = format::RenderText(array);
+  const ArrayPtr text = types::RenderText(array);
   const Strings digits(*text);
   return Bytes(*text, [&](std::int64_t i, StringsBuilder& out) { PutNumeric(digits[i], out); });
 }
@@ -163,7 +163,7 @@ template <typename Stored>
 Values Dates(const ArrayPtr& array, std::int64_t per_day) {
   const auto* stored = array->data()->GetValues<Stored>(1);
   return Words<std::int32_t>(array, [&](std::int64_t i) {
-    const std::int64_t day = format::FloorDivide(stored[i], per_day) - kEpochDays;
+    const std::int64_t day = types::FloorDivide(stored[i], per_day) - kEpochDays;
     if (day < kFirstDay || day >= kEndOfDates) ThrowOutOfRange(i);
     return day;
   });
@@ -173,7 +173,7 @@ Values Dates(const ArrayPtr& array, std::int64_t per_day) {
 template <typename Stored>
 Values Times(const ArrayPtr& array, std::int64_t epoch, std::int64_t first, std::int64_t end) {
   const auto* stored = array->data()->GetValues<Stored>(1);
-  const std::int64_t per_second = format::TicksPerSecond(*array->type());
+  const std::int64_t per_second = types::TicksPerSecond(*array->type());
   return Words<std::int64_t>(array, [&](std::int64_t i) {
     const std::int64_t micros = Micros(stored[i], per_second, i);
     if (micros < first + epoch || micros - epoch >= end) ThrowOutOfRange(i);
@@ -188,7 +188,7 @@ Values Intervals(const arrow::Array& array) {
     std::int32_t days = 0;
     std::int32_t months = 0;
     if (array.type_id() == Type::DURATION) {
-      micros = Micros(data.GetValues<std::int64_t>(1)[i], format::TicksPerSecond(*data.type), i);
+      micros = Micros(data.GetValues<std::int64_t>(1)[i], types::TicksPerSecond(*data.type), i);
     } else if (array.type_id() == Type::INTERVAL_MONTHS) {
       months = data.GetValues<std::int32_t>(1)[i];
     } else if (array.type_id() == Type::INTERVAL_DAY_TIME) {
@@ -197,7 +197,7 @@ Values Intervals(const arrow::Array& array) {
       days = span.days;
     } else {
       const auto span = data.GetValues<arrow::MonthDayNanoIntervalType::c_type>(1)[i];
-      micros = Micros(span.nanoseconds, format::kNanosPerSecond, i);
+      micros = Micros(span.nanoseconds, types::kNanosPerSecond, i);
       days = span.days;
       months = span.months;
     }
@@ -240,14 +240,13 @@ Values Texts(const ArrayPtr& text, bool is_json, bool replace_nul) {
 }
 
 Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_nul) {
-  const ArrayPtr array = format::PlainValues(encoded);
+  const ArrayPtr array = types::PlainValues(encoded);
   const arrow::DataType& type = *array->type();
   if (IsJson(field, type)) {
-    return Texts(format::RenderJson(array, field, format::JsonDecimals::kNumbers), true,
-                 replace_nul);
+    return Texts(types::RenderJson(array, field, types::JsonDecimals::kNumbers), true, replace_nul);
   }
-  if (format::IsText(type) || type.id() == Type::NA) {
-    return Texts(format::RenderText(array), false, replace_nul);
+  if (types::IsText(type) || type.id() == Type::NA) {
+    return Texts(types::RenderText(array), false, replace_nul);
   }
   if (arrow::is_decimal(type.id()) || type.id() == Type::UINT64) return Numerics(array);
   switch (type.id()) {
@@ -279,7 +278,7 @@ Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_
     case Type::DATE32:
       return Dates<std::int32_t>(array, 1);
     case Type::DATE64:
-      return Dates<std::int64_t>(array, format::kSecondsPerDay * 1000);
+      return Dates<std::int64_t>(array, types::kSecondsPerDay * 1000);
     case Type::TIMESTAMP:
       return Times<std::int64_t>(array, kEpochDays * kMicrosPerDay, kFirstDay * kMicrosPerDay,
                                  kEndOfTimestamps * kMicrosPerDay);
@@ -350,9 +349,9 @@ std::string PostgresType(const arrow::Field& field) {
                 "leave it out with --except");
   }
   if (IsJson(field, type)) return "jsonb";
-  if (format::IsText(type) || type.id() == Type::NA) return "text";
-  if (format::IsExtension(type, "arrow.uuid")) return "uuid";
-  if (format::IsBytes(type)) return "bytea";
+  if (types::IsText(type) || type.id() == Type::NA) return "text";
+  if (types::IsExtension(type, "arrow.uuid")) return "uuid";
+  if (types::IsBytes(type)) return "bytea";
   if (arrow::is_decimal(type.id())) {
     const auto& decimal = static_cast<const arrow::DecimalType&>(type);
     if (decimal.scale() < 0 || decimal.scale() > decimal.precision()) return "numeric";
@@ -382,7 +381,7 @@ std::string PostgresType(const arrow::Field& field) {
     case Type::DATE64:
       return "date";
     case Type::TIMESTAMP:
-      return format::IsZoned(type) ? "timestamp with time zone" : "timestamp without time zone";
+      return types::IsZoned(type) ? "timestamp with time zone" : "timestamp without time zone";
     case Type::TIME32:
     case Type::TIME64:
       return "time without time zone";

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 // Postgres's types for Arrow's, and their values in the binary format of COPY.
 namespace lakekey::io {

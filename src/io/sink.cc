@@ -8,10 +8,10 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/batch.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/table_sink.h"
+#include "types/batch.h"
 
 namespace lakekey::io {
 namespace {
@@ -27,7 +27,7 @@ class StreamSink final : public Sink {
     schema_ = feed.schema;
     OrderedFor(context_, feed.part_rows.size(), SIZE_MAX, [&](std::size_t part, const Emit& emit) {
       feed.read(part, [&](const BatchPtr& batch) {
-        emit(0, [this, plain = format::Concatenate(schema_, {&batch, 1})] {
+        emit(0, [this, plain = types::Concatenate(schema_, {&batch, 1})] {
           batches_.push_back(plain);
         });
       });

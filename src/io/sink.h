@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/row_source.h"
 #include "lakekey/options.h"
+#include "types/row_source.h"
 
 namespace lakekey::delta {
 class Snapshot;

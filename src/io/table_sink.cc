@@ -7,13 +7,13 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/parquet_types.h"
-#include "format/type_hints.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
 #include "storage/unity/mounts.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/type_hints.h"
 
 namespace lakekey::io {
 namespace {
@@ -70,9 +70,9 @@ class TableSink final : public Sink {
     if (rules_.begin) rules_.begin(base_, *transaction_);
     try {
       WriteFeed(context_, feed, *transaction_);
-    } catch (const format::RowError& error) {
-      throw format::RowError(error.row(), error.what(),
-                             format::NamingTable(error, output_.path).hint());
+    } catch (const types::RowError& error) {
+      throw types::RowError(error.row(), error.what(),
+                            types::NamingTable(error, output_.path).hint());
     }
   }
 
@@ -173,7 +173,7 @@ void WriteFeed(const Context& context, const Feed& feed, delta::Transaction& tra
     for (std::size_t part = boundaries[run]; part < boundaries[run + 1]; ++part) {
       feed.read(part, [&](const BatchPtr& batch) {
         writers[run]->Write(batch, change);
-        progress.Add(format::RowCount(batch));
+        progress.Add(types::RowCount(batch));
       });
     }
     std::exchange(writers[run], nullptr)->Close();

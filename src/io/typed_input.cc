@@ -6,18 +6,18 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "format/text_types.h"
 #include "format/typed_source.h"
+#include "types/type_names.h"
 
 namespace lakekey::io {
 
 Input WithTypes(const Context& context, Input input, const TextOptions& text) {
   if (text.types.empty() || input.IsBlank()) return input;
   const std::vector<std::string>& names = input.rows->column_names();
-  std::map<std::string, format::Typing> types;
+  std::map<std::string, types::Typing> types;
   for (const auto& [column, type] : text.types) {
     const std::size_t at = RequireName(names, column, input.rows->name());
-    const format::Typing typing = format::ParseTyping(type);
+    const types::Typing typing = types::ParseTyping(type);
     if (!input.snapshot || !input.snapshot->definition()->columns()[at].type->Equals(typing.type))
       types[names[at]] = typing;
   }

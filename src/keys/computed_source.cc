@@ -8,19 +8,19 @@
 #include <algorithm>
 
 #include "base/arrow_status.h"
-#include "format/batch.h"
-#include "format/convert.h"
+#include "types/batch.h"
+#include "types/convert.h"
 
 namespace lakekey::keys {
 namespace {
 
-class ComputedScan final : public format::Scan {
+class ComputedScan final : public types::Scan {
  public:
-  ComputedScan(const Context& context, const format::RowSource& source,
+  ComputedScan(const Context& context, const types::RowSource& source,
                const std::map<std::string, Computed>& computed,
-               const std::vector<format::Column>& columns) {
+               const std::vector<types::Column>& columns) {
     std::vector<Term> terms;
-    for (const format::Column& column : columns) {
+    for (const types::Column& column : columns) {
       const auto found = computed.find(column.name);
       makers_.push_back(found != computed.end() && found->second.make ? &found->second : nullptr);
       if (makers_.back() != nullptr) continue;
@@ -43,8 +43,8 @@ class ComputedScan final : public format::Scan {
 
   const SchemaPtr& schema() const override { return schema_; }
 
-  void Read(std::size_t part, const format::BatchVisitor& visit) const override {
-    const format::Part& range = terms_->source().parts()[part];
+  void Read(std::size_t part, const types::BatchVisitor& visit) const override {
+    const types::Part& range = terms_->source().parts()[part];
     RowSet all(terms_->source().size());
     all.AddRange(range.first, range.first + range.rows);
     ReadSome(part, all, [&](const BatchPtr& batch, std::span<const RowId> rows) {
@@ -52,7 +52,7 @@ class ComputedScan final : public format::Scan {
     });
   }
   void ReadSome(std::size_t part, const RowSet& wanted,
-                const format::RowsVisitor& visit) const override {
+                const types::RowsVisitor& visit) const override {
     terms_->ReadPart(part, wanted, 0,
                      [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t) {
                        visit(Complete(batch, rows), rows);
@@ -69,9 +69,9 @@ class ComputedScan final : public format::Scan {
     for (const Computed* maker : makers_) {
       const TypePtr& type = schema_->field(static_cast<int>(columns.size()))->type();
       columns.push_back(maker == nullptr ? batch->column(next++)
-                                         : format::Convert(maker->make(rows), type));
+                                         : types::Convert(maker->make(rows), type));
     }
-    return format::MakeBatch(schema_, std::ssize(rows), std::move(columns));
+    return types::MakeBatch(schema_, std::ssize(rows), std::move(columns));
   }
 
   std::vector<const Computed*> makers_;
@@ -79,7 +79,7 @@ class ComputedScan final : public format::Scan {
   SchemaPtr schema_;
 };
 
-class ComputedSource final : public format::RowSource {
+class ComputedSource final : public types::RowSource {
  public:
   ComputedSource(const Context& context, std::shared_ptr<const RowSource> source,
                  std::map<std::string, Computed> columns)
@@ -92,7 +92,7 @@ class ComputedSource final : public format::RowSource {
     }
   }
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return std::make_unique<ComputedScan>(context_, *source_, columns_, columns);
   }
   RowSet LiveRows() const override { return source_->LiveRows(); }
@@ -106,9 +106,9 @@ class ComputedSource final : public format::RowSource {
 
 }  // namespace
 
-std::shared_ptr<const format::RowSource> WithColumns(
-    const Context& context, std::shared_ptr<const format::RowSource> source,
-    std::map<std::string, Computed> columns) {
+std::shared_ptr<const types::RowSource> WithColumns(const Context& context,
+                                                    std::shared_ptr<const types::RowSource> source,
+                                                    std::map<std::string, Computed> columns) {
   return std::make_shared<ComputedSource>(context, std::move(source), std::move(columns));
 }
 

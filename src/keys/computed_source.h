@@ -17,9 +17,9 @@ struct Computed {
 };
 
 /// The source with more columns, or with some of its own replaced. It borrows the context.
-std::shared_ptr<const format::RowSource> WithColumns(
-    const Context& context, std::shared_ptr<const format::RowSource> source,
-    std::map<std::string, Computed> columns);
+std::shared_ptr<const types::RowSource> WithColumns(const Context& context,
+                                                    std::shared_ptr<const types::RowSource> source,
+                                                    std::map<std::string, Computed> columns);
 
 /// `value`'s one element, for every row.
 Computed Constant(const ArrayPtr& value);

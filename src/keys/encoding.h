@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 // The one key encoding. Rows are equal under Spark's rules exactly when their bytes are equal, and
 // sort as their bytes do. Each value marks its own end, so columns cannot run into each other.

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace lakekey::keys {
 

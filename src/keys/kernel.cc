@@ -32,7 +32,7 @@ void Feed(Grouper& grouper, const Projection& columns, std::size_t key_size, con
 }
 
 // What tells whole rows apart: all of `terms` but row labels, unless there is nothing else.
-std::vector<Term> WithoutRowLabels(const Context& context, const format::RowSource& source,
+std::vector<Term> WithoutRowLabels(const Context& context, const types::RowSource& source,
                                    const std::vector<Term>& terms) {
   if (std::ranges::none_of(source.column_names(), format::HasRowLabelName)) return terms;
   const Projection columns(context, source, terms);
@@ -44,10 +44,10 @@ std::vector<Term> WithoutRowLabels(const Context& context, const format::RowSour
 }
 
 // With the whole row as the order, a key's rows are identical exactly when all of them tie.
-void FindConflicts(const Context& context, const format::RowSource& source, const RowSet& tied,
+void FindConflicts(const Context& context, const types::RowSource& source, const RowSet& tied,
                    const DedupSpec& spec, Duplicates& duplicates) {
   const std::vector<Term> payload =
-      spec.payload.empty() ? AllColumns(source, format::View::kWritten) : spec.payload;
+      spec.payload.empty() ? AllColumns(source, types::View::kWritten) : spec.payload;
   const Projection columns(context, source,
                            Joined(spec.key, WithoutRowLabels(context, source, payload)));
   Grouper grouper(context, tied.Count());
@@ -73,7 +73,7 @@ std::vector<Term> Joined(std::vector<Term> a, const std::vector<Term>& b) {
   return a;
 }
 
-Duplicates FindDuplicates(const Context& context, const format::RowSource& source,
+Duplicates FindDuplicates(const Context& context, const types::RowSource& source,
                           const RowSet& rows, const DedupSpec& spec) {
   const std::vector<Term> key_terms =
       spec.whole_row ? WithoutRowLabels(context, source, spec.key) : spec.key;

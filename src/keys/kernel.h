@@ -44,7 +44,7 @@ std::vector<Term> Joined(std::vector<Term> a, const std::vector<Term>& b);
 
 /// Finds the repeated keys among `rows`, and the rows that lose. The result depends only on the
 /// data: not on threads, memory or hashes.
-Duplicates FindDuplicates(const Context& context, const format::RowSource& source,
+Duplicates FindDuplicates(const Context& context, const types::RowSource& source,
                           const RowSet& rows, const DedupSpec& spec);
 
 struct Orphans {

@@ -15,11 +15,11 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/lookahead.h"
-#include "format/text/json.h"
 #include "sql/duckdb/expressions.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/text/json.h"
 
 namespace lakekey::keys {
 namespace {
@@ -35,7 +35,7 @@ bool LooksLikeName(std::string_view text) {
 }
 
 // The file's path below the folder, or the fixed part of the glob, that the user named.
-std::string RelativeName(const format::RowSource& source, const std::string& file) {
+std::string RelativeName(const types::RowSource& source, const std::string& file) {
   const std::string root = source.name() + "/";
   const auto differs = std::ranges::mismatch(file, root).in1;
   return file.substr(std::string_view(file.begin(), differs).rfind('/') + 1);
@@ -54,7 +54,7 @@ TypePtr KeepingSpellings(const TypePtr& type) {
 
 // As a key, a column of JSON objects is their text. An expression such as ctx.id needs their
 // fields.
-void ExposeJsonFields(const format::RowSource& source, format::Column& column) {
+void ExposeJsonFields(const types::RowSource& source, types::Column& column) {
   const TypePtr stored = source.Prepare({{column.name}})->schema()->field(0)->type();
   if (arrow::is_nested(stored->id())) column.type = KeepingSpellings(stored);
 }
@@ -69,14 +69,14 @@ struct Projection::Slot {
   std::size_t group = 0;
 };
 
-Projection::Projection(const Context& context, const format::RowSource& source,
+Projection::Projection(const Context& context, const types::RowSource& source,
                        std::vector<Term> terms)
     : context_(context), source_(source) {
   std::vector<std::string> names = source.column_names();
   const std::size_t column_count = names.size();
   if (!FindName(names, kFileColumn)) names.emplace_back(kFileColumn);
-  std::vector<format::Column> columns;
-  const auto input = [&](std::size_t name, format::View view, const TypePtr& type) {
+  std::vector<types::Column> columns;
+  const auto input = [&](std::size_t name, types::View view, const TypePtr& type) {
     if (name == column_count) return kFileInput;
     columns.push_back({names[name], view, type});
     return static_cast<int>(columns.size() - 1);
@@ -99,7 +99,7 @@ Projection::Projection(const Context& context, const format::RowSource& source,
       slots_.push_back({.index = input(*name, term.view, term.type)});
       continue;
     }
-    const std::size_t group = term.view == format::View::kWritten ? kKeyGroup : 0;
+    const std::size_t group = term.view == types::View::kWritten ? kKeyGroup : 0;
     slots_.push_back({static_cast<int>(sql[group].size()), true, term.type, group});
     sql[group].push_back(term.text);
   }
@@ -107,20 +107,20 @@ Projection::Projection(const Context& context, const format::RowSource& source,
     if (sql[group].empty()) continue;
     auto& [expressions, inputs] = groups_[group];
     expressions = std::make_unique<sql::Expressions>(context, sql[group], names, source.name());
-    const auto view = group == kKeyGroup ? format::View::kStoredKey : format::View::kStored;
+    const auto view = group == kKeyGroup ? types::View::kStoredKey : types::View::kStored;
     for (const std::string& name : expressions->inputs())
       inputs.push_back(input(RequireName(names, name, source.name()), view, {}));
   }
   scan_ = source.Prepare(columns);
   bool has_json = false;
   for (const int index : groups_[kKeyGroup].inputs) {
-    if (index == kFileInput || !format::IsMarkedAsJson(*scan_->schema()->field(index))) continue;
+    if (index == kFileInput || !types::IsMarkedAsJson(*scan_->schema()->field(index))) continue;
     ExposeJsonFields(source, columns[index]);
     has_json = true;
   }
   if (has_json) scan_ = source.Prepare(columns);
 
-  const BatchPtr none = Compute(format::Concatenate(scan_->schema(), {}), 0, {});
+  const BatchPtr none = Compute(types::Concatenate(scan_->schema(), {}), 0, {});
   arrow::FieldVector fields;
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     fields.push_back(slots_[i].is_expression || slots_[i].index == kFileInput
@@ -166,15 +166,15 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part,
   for (const Slot& slot : slots_) {
     values.push_back(slot.is_expression ? computed[slot.group][slot.index] : column(slot.index));
     try {
-      if (slot.type) values.back() = format::Convert(values.back(), slot.type);
-    } catch (const format::ConversionError& error) {
+      if (slot.type) values.back() = types::Convert(values.back(), slot.type);
+    } catch (const types::ConversionError& error) {
       if (rows.empty()) throw;
       throw Error(error.kind(),
                   Str("{}: {}", DescribePlace(source_, rows[error.position()]), error.what()),
                   error.hint());
     }
   }
-  if (schema_) return format::MakeBatch(schema_, inputs->num_rows(), std::move(values));
+  if (schema_) return types::MakeBatch(schema_, inputs->num_rows(), std::move(values));
   arrow::FieldVector fields;
   for (const ArrayPtr& value : values) fields.push_back(arrow::field("", value->type()));
   return arrow::RecordBatch::Make(arrow::schema(fields), 0, std::move(values));
@@ -182,7 +182,7 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part,
 
 void Projection::ReadPart(std::size_t part, const RowSet& wanted, std::size_t worker,
                           const Visitor& visit) const {
-  const format::Part& range = source_.parts()[part];
+  const types::Part& range = source_.parts()[part];
   const std::int64_t count = wanted.Count(range.first, range.first + range.rows);
   if (count == 0) return;
   scan_->ReadAhead(part, wanted);
@@ -210,7 +210,7 @@ void Projection::ForEach(const RowSet& wanted, std::string_view step, const Visi
 BatchPtr Projection::Take(std::span<const RowId> rows) const {
   std::vector<std::span<const RowId>> runs;
   while (!rows.empty()) {
-    const format::Part& part = source_.parts()[source_.PartOf(rows.front())];
+    const types::Part& part = source_.parts()[source_.PartOf(rows.front())];
     runs.emplace_back(rows.begin(), std::ranges::lower_bound(rows, part.first + part.rows));
     rows = rows.subspan(runs.back().size());
   }
@@ -219,20 +219,20 @@ BatchPtr Projection::Take(std::span<const RowId> rows) const {
     const std::size_t part = source_.PartOf(runs[i].front());
     pieces[i] = Compute(scan_->Take(part, runs[i]), part, runs[i]);
   });
-  return format::Concatenate(schema_, pieces);
+  return types::Concatenate(schema_, pieces);
 }
 
-std::vector<Term> AllColumns(const format::RowSource& source, format::View view) {
+std::vector<Term> AllColumns(const types::RowSource& source, types::View view) {
   return Terms(source.column_names(), view);
 }
 
-std::vector<Term> Terms(std::span<const std::string> texts, format::View view) {
+std::vector<Term> Terms(std::span<const std::string> texts, types::View view) {
   std::vector<Term> terms;
   for (const std::string& text : texts) terms.push_back({text, view});
   return terms;
 }
 
-std::vector<std::string> ColumnsUsed(const Context& context, const format::RowSource& source,
+std::vector<std::string> ColumnsUsed(const Context& context, const types::RowSource& source,
                                      std::span<const std::string> texts) {
   std::vector<std::string> names = source.column_names();
   if (!FindName(names, kFileColumn)) names.emplace_back(kFileColumn);
@@ -248,7 +248,7 @@ std::vector<std::string> ColumnsUsed(const Context& context, const format::RowSo
   return used;
 }
 
-RowSet RowsWhere(const Context& context, const format::RowSource& source, const RowSet& rows,
+RowSet RowsWhere(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::string& condition) {
   const Projection truth(context, source, {{condition}});
   const TypePtr& type = truth.schema()->field(0)->type();
@@ -268,8 +268,8 @@ RowSet RowsWhere(const Context& context, const format::RowSource& source, const 
   return matches;
 }
 
-std::string DescribePlace(const format::RowSource& source, RowId row) {
-  const format::SourceFile& file = source.files()[source.parts()[source.PartOf(row)].file];
+std::string DescribePlace(const types::RowSource& source, RowId row) {
+  const types::SourceFile& file = source.files()[source.parts()[source.PartOf(row)].file];
   const std::int64_t line = source.LineOf(row);
   return line > 0 ? Str("{} line {}", file.name, line)
                   : Str("{} row {}", file.name, row - file.first + 1);

@@ -10,7 +10,7 @@
 
 #include "base/context.h"
 #include "base/row_set.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
 namespace lakekey::sql {
 class Expressions;
@@ -21,7 +21,7 @@ namespace lakekey::keys {
 /// A column's name, `_file`, or a DuckDB expression.
 struct Term {
   std::string text;
-  format::View view = format::View::kStored;
+  types::View view = types::View::kStored;
   TypePtr type;            ///< If set, the values are converted to it without loss.
   bool is_hidden = false;  ///< A column that the source knows, but does not list.
 };
@@ -34,10 +34,10 @@ class Projection {
       std::function<void(const BatchPtr& values, std::span<const RowId> rows, std::size_t worker)>;
 
   /// Throws kUsage for a term that names no column or is no expression.
-  Projection(const Context& context, const format::RowSource& source, std::vector<Term> terms);
+  Projection(const Context& context, const types::RowSource& source, std::vector<Term> terms);
   ~Projection();
 
-  const format::RowSource& source() const { return source_; }
+  const types::RowSource& source() const { return source_; }
   /// One field for each term, named as the source spells it. Strings may arrive as dictionaries.
   const SchemaPtr& schema() const { return schema_; }
   std::vector<std::string> names() const;
@@ -55,9 +55,9 @@ class Projection {
   BatchPtr Compute(const BatchPtr& inputs, std::size_t part, std::span<const RowId> rows) const;
 
   const Context& context_;
-  const format::RowSource& source_;
+  const types::RowSource& source_;
   std::vector<Slot> slots_;
-  std::unique_ptr<format::Scan> scan_;
+  std::unique_ptr<types::Scan> scan_;
   /// Expressions that see text in the same way, and the scanned columns that they use.
   struct Group {
     std::unique_ptr<sql::Expressions> expressions;
@@ -68,18 +68,18 @@ class Projection {
 };
 
 /// Every column of the source.
-std::vector<Term> AllColumns(const format::RowSource& source, format::View view);
-std::vector<Term> Terms(std::span<const std::string> texts, format::View view);
+std::vector<Term> AllColumns(const types::RowSource& source, types::View view);
+std::vector<Term> Terms(std::span<const std::string> texts, types::View view);
 
 /// The columns that some names and expressions use.
-std::vector<std::string> ColumnsUsed(const Context& context, const format::RowSource& source,
+std::vector<std::string> ColumnsUsed(const Context& context, const types::RowSource& source,
                                      std::span<const std::string> texts);
 
 /// Those of `rows` for which a condition is true.
-RowSet RowsWhere(const Context& context, const format::RowSource& source, const RowSet& rows,
+RowSet RowsWhere(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::string& condition);
 
 /// "orders.csv line 7", or "orders.parquet row 6".
-std::string DescribePlace(const format::RowSource& source, RowId row);
+std::string DescribePlace(const types::RowSource& source, RowId row);
 
 }  // namespace lakekey::keys

@@ -6,7 +6,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
+#include "types/convert.h"
 
 namespace lakekey::keys {
 namespace {
@@ -50,7 +50,7 @@ Ranking::Ranking(const Rule& rule) {
     }
     for (std::string& value : preferred_) value = Unquote(value);
     preferred_met_ = std::vector<std::atomic<bool>>(preferred_.size());
-    terms_.push_back({std::string(Trim(rule.prefer.substr(0, equals))), format::View::kWritten});
+    terms_.push_back({std::string(Trim(rule.prefer.substr(0, equals))), types::View::kWritten});
     directions_.emplace_back();
   }
   for (const std::string& item : SplitList(rule.latest + rule.order_by)) {
@@ -62,7 +62,7 @@ Ranking::Ranking(const Rule& rule) {
                   "write --latest c,d, or with directions --order-by 'c desc, d nulls first'");
     }
     direction.descending |= !rule.latest.empty();
-    terms_.push_back({std::string(text), format::View::kOrdered});
+    terms_.push_back({std::string(text), types::View::kOrdered});
     directions_.push_back(direction);
   }
 }
@@ -78,9 +78,9 @@ void Ranking::Bind(std::span<const FieldPtr> fields) {
       type = static_cast<const arrow::DictionaryType&>(*type).value_type();
     }
     if (type->id() == arrow::Type::NA) type = arrow::utf8();
-    const ArrayPtr values = format::Convert(Ok(builder.Finish()), type);
+    const ArrayPtr values = types::Convert(Ok(builder.Finish()), type);
     preferred_bytes_ = EncodedRows({&values, 1}, values->length());
-  } catch (const format::ConversionError& error) {
+  } catch (const types::ConversionError& error) {
     throw Error(ErrorKind::kUsage, Str("--prefer {}: {}", fields.front()->name(), error.what()),
                 "list values of that column's type");
   }

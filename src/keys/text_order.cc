@@ -11,12 +11,12 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/convert.h"
-#include "format/text/strings.h"
-#include "format/text_types.h"
-#include "format/type_facts.h"
 #include "keys/ranking.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/text/strings.h"
+#include "types/type_facts.h"
+#include "types/type_names.h"
 
 namespace lakekey::keys {
 namespace {
@@ -62,10 +62,10 @@ std::string MaskDigits(std::string_view text) {
 }
 
 std::optional<Form> NumberForm(std::string_view text) {
-  const std::string_view value = format::TrimValue(text);
-  const auto number = format::ParseNumber(value);
-  if (!number && !format::ToPlainNumber(value, format::DecimalMark::kPoint) &&
-      !format::ToPlainNumber(value, format::DecimalMark::kComma)) {
+  const std::string_view value = types::TrimValue(text);
+  const auto number = types::ParseNumber(value);
+  if (!number && !types::ToPlainNumber(value, types::DecimalMark::kPoint) &&
+      !types::ToPlainNumber(value, types::DecimalMark::kComma)) {
     return std::nullopt;
   }
   const bool is_whole = number && number->Scale() == 0;
@@ -75,9 +75,9 @@ std::optional<Form> NumberForm(std::string_view text) {
 }
 
 std::optional<Form> TimeForm(std::string_view text) {
-  const std::string_view value = format::TrimValue(text);
-  auto moment = format::ParseMoment(value, format::DateOrder::kDayFirst);
-  if (!moment) moment = format::ParseMoment(value, format::DateOrder::kMonthFirst);
+  const std::string_view value = types::TrimValue(text);
+  auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
+  if (!moment) moment = types::ParseMoment(value, types::DateOrder::kMonthFirst);
   if (!moment) return std::nullopt;
   Form form{std::string(text), moment->has_time ? Form::Kind::kTimestamp : Form::Kind::kDate};
   if (!moment->has_date) form.kind = Form::Kind::kClock;
@@ -145,7 +145,7 @@ std::optional<Form> OtherTimeForm(std::string_view text) {
 bool IsPlaceholder(std::string_view text) {
   constexpr std::array<std::string_view, 9> kWords = {"",     "-",    "?",       "na", "n/a",
                                                       "null", "none", "unknown", "\\n"};
-  return std::ranges::count(kWords, Lower(format::TrimValue(text))) > 0;
+  return std::ranges::count(kWords, Lower(types::TrimValue(text))) > 0;
 }
 
 bool IsFieldPath(std::string_view term) {
@@ -169,7 +169,7 @@ struct TextOrderCheck::Column {
     if (!first || (!odd && first->tail.empty() && !form.tail.empty())) first = form;
   }
 
-  void Add(const format::Strings& values) {
+  void Add(const types::Strings& values) {
     std::optional<Form> last;
     for (std::int64_t i = 0; i < values.size() && !is_text; ++i) {
       if (values.IsNull(i) || (last && last->Covers(values[i])) || IsPlaceholder(values[i]))
@@ -191,7 +191,7 @@ struct TextOrderCheck::Column {
   }
 };
 
-TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const format::RowSource& source,
+TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const types::RowSource& source,
                                const TextOptions* text)
     : context_(context), takes_types_(text != nullptr) {
   rule.prefer.clear();
@@ -199,7 +199,7 @@ TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const format::
   for (const Term& term : ranking.terms()) {
     const auto is_stated_text = [&](const auto& stated) {
       return EqualsIgnoreCase(stated.first, Unquote(term.text)) &&
-             format::IsText(*format::ParseTyping(stated.second).type);
+             types::IsText(*types::ParseTyping(stated.second).type);
     };
     // A column of lakekey's own holds the values of an expression.
     const bool is_column =
@@ -212,21 +212,21 @@ TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const format::
 
 TextOrderCheck::~TextOrderCheck() = default;
 
-void TextOrderCheck::Add(const format::RowSource& source, const RowSet& rows,
+void TextOrderCheck::Add(const types::RowSource& source, const RowSet& rows,
                          std::span<const std::string> names) {
   for (std::size_t i = 0; i < (names.empty() ? columns_.size() : names.size()); ++i) {
     Column& column = columns_[i];
     if (column.is_text) continue;
     const Projection values(context_, source,
-                            {{names.empty() ? column.term : names[i], format::View::kOrdered}});
+                            {{names.empty() ? column.term : names[i], types::View::kOrdered}});
     const TypePtr& type = values.schema()->field(0)->type();
-    std::atomic<bool> is_text = !format::IsText(*type) && type->id() != arrow::Type::DICTIONARY;
+    std::atomic<bool> is_text = !types::IsText(*type) && type->id() != arrow::Type::DICTIONARY;
     std::vector<Column> parts(is_text ? 0 : source.parts().size());
     ParallelFor(context_, parts.size(), [&](std::size_t part, std::size_t worker) {
       if (is_text) return;
       values.ReadPart(part, rows, worker, [&](const BatchPtr& batch, auto /*rows*/, std::size_t) {
-        const ArrayPtr text = format::Convert(format::Decode(batch->column(0)), arrow::utf8());
-        parts[part].Add(format::Strings(*text));
+        const ArrayPtr text = types::Convert(types::Decode(batch->column(0)), arrow::utf8());
+        parts[part].Add(types::Strings(*text));
       });
       if (parts[part].is_text) is_text = true;
     });
@@ -244,9 +244,9 @@ void TextOrderCheck::Require(const Remedy& remedy) const {
                                  "timestamp", "timestamptz", "timestamp"};
   for (const Column& column : columns_) {
     if (column.is_text || !column.odd) continue;
-    std::string examples = format::Shown(column.odd->example);
+    std::string examples = types::Shown(column.odd->example);
     if (column.first->example != column.odd->example)
-      examples = Str("{} and {}", format::Shown(column.first->example), examples);
+      examples = Str("{} and {}", types::Shown(column.first->example), examples);
     const char* type = kTypes.at(static_cast<std::size_t>(column.kind));
     const bool takes_types = column.is_column && takes_types_;
     const std::string typed = ShellWord(Str("{}={}", column.term, type));
@@ -267,7 +267,7 @@ void TextOrderCheck::Require(const Remedy& remedy) const {
 }
 
 void RequireValueOrder(const Context& context, const Rule& rule, const TextOptions* text,
-                       const format::RowSource& source, const RowSet& rows) {
+                       const types::RowSource& source, const RowSet& rows) {
   TextOrderCheck check(context, rule, source, text);
   check.Add(source, rows);
   check.Require();

@@ -22,13 +22,13 @@ class TextOrderCheck {
   /// It judges the terms of the order that are columns or fields of `source`, unless `text` names
   /// them as text. Any other expression means what its SQL says. `text` is null for a caller that
   /// has no --types.
-  TextOrderCheck(const Context& context, Rule rule, const format::RowSource& source,
+  TextOrderCheck(const Context& context, Rule rule, const types::RowSource& source,
                  const TextOptions* text);
   ~TextOrderCheck();
 
   /// Takes in rows that will be ranked against each other and against those added before.
   /// `names` are the source's names for the first terms, if it has other ones.
-  void Add(const format::RowSource& source, const RowSet& rows,
+  void Add(const types::RowSource& source, const RowSet& rows,
            std::span<const std::string> names = {});
   /// Whether more rows could change the outcome.
   bool IsOpen() const;
@@ -45,6 +45,6 @@ class TextOrderCheck {
 
 /// The check, for the rows of one source.
 void RequireValueOrder(const Context& context, const Rule& rule, const TextOptions* text,
-                       const format::RowSource& source, const RowSet& rows);
+                       const types::RowSource& source, const RowSet& rows);
 
 }  // namespace lakekey::keys

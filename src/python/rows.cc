@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "delta/json.h"
-#include "format/batch.h"
 #include "format/text_writer.h"
+#include "types/batch.h"
 
 namespace lakekey::python {
 namespace {
@@ -68,7 +68,7 @@ std::string DescribeRows(PyObject* rows, std::int64_t most) {
     const BatchPtr batch = whole->Slice(0, most - std::ssize(lines));
     std::vector<std::vector<std::string>> cells(batch->num_rows());
     for (const ArrayPtr& column : batch->columns()) {
-      const ArrayPtr values = format::Decode(column);
+      const ArrayPtr values = types::Decode(column);
       for (std::int64_t i = 0; i < batch->num_rows(); ++i)
         cells[i].push_back(format::ValueJson(*values, i));
     }

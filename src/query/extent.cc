@@ -7,12 +7,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/batch.h"
 #include "format/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"
 #include "query/file_bounds.h"
 #include "query/scan.h"
+#include "types/batch.h"
 
 namespace lakekey::query {
 namespace {
@@ -105,7 +105,7 @@ bool Extent::HasNulls(int column) {
   if (RecordsNoNulls(table_, column)) return false;
   const std::string sql =
       Str("SELECT 1 FROM {}.{} WHERE c{} IS NULL LIMIT 1", kOwnSchema, View(), column);
-  return format::RowCount(workspace_.connection.Query(sql)) > 0;
+  return types::RowCount(workspace_.connection.Query(sql)) > 0;
 }
 
 bool Extent::StartsWithRepeats(const std::vector<int>& columns) const {

@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/type_facts.h"
 #include "query/functions.h"
 #include "query/grain.h"
+#include "types/type_facts.h"
 
 namespace lakekey::query {
 namespace {
@@ -39,7 +39,7 @@ bool IsExactNumber(const arrow::DataType& type) {
 bool KeepsApart(const TypePtr& column, const TypePtr& other) {
   if (!column || !other) return false;
   if (IsExactNumber(*column)) return IsExactNumber(*other);
-  if (format::IsText(*column)) return format::IsText(*other);
+  if (types::IsText(*column)) return types::IsText(*other);
   return column->Equals(*other) && column->id() != arrow::Type::INTERVAL_MONTH_DAY_NANO;
 }
 

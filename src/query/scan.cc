@@ -14,13 +14,13 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "delta/stored.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/parquet_reader.h"
 #include "format/parquet_types.h"
 #include "format/text_writer.h"
-#include "format/type_facts.h"
 #include "storage/unity/mounts.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
 
 namespace lakekey::query {
 namespace {
@@ -38,7 +38,7 @@ TypePtr LentType(const TypePtr& type) {
 
 std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql::Loan>& loans) {
   arrow::FieldVector fields;
-  std::vector<format::Column> all;
+  std::vector<types::Column> all;
   for (const FieldPtr& field : extent.table().schema()->fields()) {
     const TypePtr type = LentType(field->type());
     fields.push_back(arrow::field(Str("c{}", fields.size()), type));
@@ -49,23 +49,23 @@ std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql
   const SchemaPtr schema = arrow::schema(std::move(fields));
   const auto source = extent.input().rows;
   const auto open = [=, rows = extent.rows()](const std::vector<int>& wanted) {
-    std::vector<format::Column> columns;
+    std::vector<types::Column> columns;
     arrow::FieldVector chosen;
     for (const int column : wanted) {
       if (column < std::ssize(all)) columns.push_back(all[column]);
       chosen.push_back(schema->field(column));
     }
-    const std::shared_ptr<const format::Scan> scan = source->Prepare(columns);
+    const std::shared_ptr<const types::Scan> scan = source->Prepare(columns);
     return [=, result = arrow::schema(chosen), id = std::ssize(all)](std::size_t index) {
       sql::LentTable::Batches batches;
-      const format::Part& part = source->parts()[index];
+      const types::Part& part = source->parts()[index];
       if (rows->Count(part.first, part.first + part.rows) == 0) return batches;
       scan->ReadSome(index, *rows, [&](const BatchPtr& batch, std::span<const RowId> ids) {
         std::vector<ArrayPtr> arrays;
         int next = 0;
         for (const int column : wanted) {
           if (column != id) {
-            arrays.push_back(format::Decode(batch->column(next++)));
+            arrays.push_back(types::Decode(batch->column(next++)));
             continue;
           }
           arrow::Int64Builder builder;
@@ -84,7 +84,7 @@ std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql
 
 // Whether DuckDB makes the same of a column that is stored as `stored` as of one lent as `wanted`.
 bool ReadsAlike(const arrow::DataType& stored, const arrow::DataType& wanted) {
-  if (format::IsText(wanted)) return format::IsText(stored);
+  if (types::IsText(wanted)) return types::IsText(stored);
   if (wanted.id() != stored.id() || wanted.num_fields() != stored.num_fields()) return false;
   for (int i = 0; i < wanted.num_fields(); ++i) {
     if ((wanted.id() == Type::STRUCT && wanted.field(i)->name() != stored.field(i)->name()) ||
@@ -98,7 +98,7 @@ bool ReadsAlike(const arrow::DataType& stored, const arrow::DataType& wanted) {
 
 // The file's name for each of the table's columns, or "" for a partition column.
 std::optional<std::vector<std::string>> StoredNames(const Extent& extent,
-                                                    const format::SourceFile& file,
+                                                    const types::SourceFile& file,
                                                     const std::vector<ArrayPtr>& partitions) {
   const format::ParquetReader reader(file.name);
   const arrow::FieldVector& stored = reader.schema()->fields();
@@ -175,7 +175,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
   if (!has_files || input.untyped || extent.files().empty()) return std::nullopt;
   const bool is_subset = input.rows->files().size() == extent.files().size();
   const std::string folder = ReadableFolder(workspace.lake);
-  std::vector<const format::SourceFile*> files;
+  std::vector<const types::SourceFile*> files;
   const auto native = std::make_shared<NativeFiles>();
   std::vector<std::string> paths;
   std::vector<std::string> firsts;

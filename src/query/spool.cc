@@ -13,9 +13,9 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/memory_source.h"
 #include "storage/spill_file.h"
+#include "types/batch.h"
+#include "types/memory_source.h"
 
 namespace lakekey::query {
 namespace {
@@ -66,7 +66,7 @@ class Parts {
 
   void Add(const BatchPtr& batch) {
     rows_.push_back(batch->num_rows());
-    held_bytes_ += format::ByteCount(batch);
+    held_bytes_ += types::ByteCount(batch);
     if (held_bytes_ <= context_.memory_limit_bytes() / kShareOfMemory && !context_.stress().spill) {
       parts_.push_back({batch});
       return;
@@ -130,7 +130,7 @@ Spooled Spool(const Context& context, const sql::Statement& statement,
   std::int64_t pending_rows = 0;
   std::int64_t pending_bytes = 0;
   const auto flush = [&] {
-    if (pending_rows > 0) parts->Add(format::Concatenate(schema, pending));
+    if (pending_rows > 0) parts->Add(types::Concatenate(schema, pending));
     pending.clear();
     pending_rows = pending_bytes = 0;
   };
@@ -143,17 +143,17 @@ Spooled Spool(const Context& context, const sql::Statement& statement,
     std::vector<ArrayPtr> columns;
     for (const ArrayPtr& column : batch->columns()) {
       if (fits[columns.size()]) fits[columns.size()] = FitsInt64(*column);
-      columns.push_back(format::Decode(column));
+      columns.push_back(types::Decode(column));
     }
     pending.push_back(arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns)));
     pending_rows += batch->num_rows();
-    pending_bytes += format::ByteCount(batch);
+    pending_bytes += types::ByteCount(batch);
     if (pending_rows >= kPartRows || pending_bytes >= kPartBytes) flush();
     return !result.truncated;
   });
   flush();
-  result.input.rows = format::OpenParts("the query's result", Narrowed(schema, fits), parts->rows(),
-                                        [parts](std::size_t part) { return parts->Load(part); });
+  result.input.rows = types::OpenParts("the query's result", Narrowed(schema, fits), parts->rows(),
+                                       [parts](std::size_t part) { return parts->Load(part); });
   return result;
 }
 

@@ -14,13 +14,13 @@
 #include "delta/file_stamps.h"
 #include "delta/log.h"
 #include "delta/values.h"
-#include "format/batch.h"
 #include "format/parquet_reader.h"
 #include "index/prove.h"
 #include "io/file_names.h"
 #include "io/typed_input.h"
 #include "query/extent.h"
 #include "storage/storage.h"
+#include "types/batch.h"
 
 namespace lakekey::query {
 namespace {
@@ -151,7 +151,7 @@ Table::Table(Workspace& workspace, LakeEntry entry, io::Input input, std::option
     columns_.push_back(all[RequireName(all, name, entry_.path)]);
   }
   if (columns_.empty()) columns_ = all;
-  std::vector<format::Column> wanted;
+  std::vector<types::Column> wanted;
   for (const std::string& name : columns_) wanted.push_back({name});
   schema_ = input_.rows->Prepare(wanted)->schema();
   if (input_.snapshot && !rows_ && input_.table().add_files() == input_.snapshot->files()) {
@@ -213,7 +213,7 @@ bool Table::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const 
     ours.push_back(columns_[pairs[std::ranges::find(theirs, column) - theirs.begin()].first]);
   }
   const keys::Projection key(workspace_.context, *input_.rows,
-                             keys::Terms(ours, format::View::kStored));
+                             keys::Terms(ours, types::View::kStored));
   return index::ProveReference(workspace_.context, *input_.snapshot, ours, key, index,
                                {.remember = !workspace_.lake.options().confined, .examples = 0})
              .rows == 0;
@@ -222,7 +222,7 @@ bool Table::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const 
 ArrayPtr Table::HiveValues(const std::string& column) const {
   if (path().empty() || input_.untyped || input_.format != Format::kParquet) return nullptr;
   std::vector<RowId> firsts;
-  for (const format::SourceFile& file : input_.rows->files()) {
+  for (const types::SourceFile& file : input_.rows->files()) {
     if (file.rows == 0 || file.name.find(column + "=") == std::string::npos ||
         FindName(format::ParquetReader(file.name).schema()->field_names(), column)) {
       return nullptr;
@@ -230,7 +230,7 @@ ArrayPtr Table::HiveValues(const std::string& column) const {
     firsts.push_back(file.first);
   }
   const keys::Projection values(workspace_.context, *input_.rows, {{Quote(column, '"')}});
-  return format::Decode(values.Take(firsts)->column(0));
+  return types::Decode(values.Take(firsts)->column(0));
 }
 
 ArrayPtr Table::PartitionValues(int column) {
@@ -268,7 +268,7 @@ std::shared_ptr<Extent> Table::Narrow(std::vector<std::size_t> files) {
   }
   RowSet rows(input_.rows->size());
   for (const std::size_t index : files) {
-    const format::SourceFile& file = input_.rows->files()[index];
+    const types::SourceFile& file = input_.rows->files()[index];
     rows.AddRange(file.first, file.first + file.rows);
   }
   rows.KeepOnly(rows_ ? rows_->Copy() : input_.rows->LiveRows());

@@ -8,11 +8,11 @@
 #include <random>
 
 #include "base/text.h"
-#include "format/memory_source.h"
 #include "format/text_fixture.h"
 #include "index/run.h"
 #include "keys/hash.h"
 #include "keys/kernel.h"
+#include "types/memory_source.h"
 
 namespace lakekey::keys {
 namespace {
@@ -85,8 +85,7 @@ TEST_P(Stressed, TheKernelKeepsEachKeysGreatestAndThenLastRow) {
   }
   const SchemaPtr schema = arrow::schema({{"key", arrow::utf8()}, {"order", arrow::int8()}});
   const BatchPtr batch = arrow::RecordBatch::Make(schema, rows, {keys, Ok(orders.Finish())});
-  const auto source =
-      format::OpenBatches("rows", schema, {batch->Slice(0, 700), batch->Slice(700)});
+  const auto source = types::OpenBatches("rows", schema, {batch->Slice(0, 700), batch->Slice(700)});
   const Duplicates duplicates = FindDuplicates(context, *source, source->LiveRows(),
                                                {.key = {{"key"}}, .rule = {.latest = "order"}});
   EXPECT_EQ(duplicates.losers.Count(), rows - std::ssize(best));

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "query/lake.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 using testing::ElementsAre;
@@ -160,4 +160,4 @@ TEST(PipelineParser, RefusesWhatIsPastItsLimits) {
 }
 
 }  // namespace
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -13,10 +13,10 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "delta/constraints.h"
-#include "format/batch.h"
 #include "index/declarations.h"
+#include "types/batch.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 std::vector<Pair> PairsOf(const Matching& matching, const RowSet& rows) {
@@ -62,7 +62,7 @@ class Applier {
         chosen.push_back(rows[i]);
       }
       if (chosen.empty()) continue;
-      BatchPtr image = chosen.size() == rows.size() ? values : format::TakeRows(values, positions);
+      BatchPtr image = chosen.size() == rows.size() ? values : types::TakeRows(values, positions);
       if (change == delta::Change::kUpdate && old_rows_) {
         const BatchPtr kept = old_rows_->For(chosen);
         for (int i = 0; i < kept->num_columns(); ++i) {
@@ -111,7 +111,7 @@ RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching&
   RowSet unchanged(rows.size());
   const std::vector<Pair> pairs = PairsOf(matching, rows);
   if (pairs.empty()) return unchanged;
-  std::vector<keys::Term> terms = keys::Terms(batch.given, format::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(batch.given, types::View::kStored);
   std::erase_if(
       terms, [&](const keys::Term& term) { return std::ranges::count(batch.key, term.text) > 0; });
   const OldRows old_rows(context, {context, index.TableFor(std::ssize(pairs)), terms}, pairs);
@@ -135,7 +135,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
                bool dry_run) {
   if (rows.Count() == 0) return;
   const delta::Constraints constraints(context, transaction.definition());
-  std::vector<keys::Term> kept = keys::Terms(batch.kept, format::View::kStored);
+  std::vector<keys::Term> kept = keys::Terms(batch.kept, types::View::kStored);
   if (transaction.definition()->TracksRows()) {
     kept.push_back({.text = delta::kRowIdColumn, .is_hidden = true});
   }
@@ -147,7 +147,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
   }
 
   const keys::Projection columns(context, *batch.input.rows,
-                                 keys::Terms(batch.given, format::View::kStored));
+                                 keys::Terms(batch.given, types::View::kStored));
   const std::vector<std::size_t> boundaries = MakeFeed(columns, rows).FileBoundaries();
   std::vector<std::unique_ptr<delta::RowWriter>> writers(boundaries.size() - 1);
   for (auto& writer : writers) writer = dry_run ? nullptr : transaction.NewWriter();
@@ -191,4 +191,4 @@ delta::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                       {"executionTimeMs", NowMs() - started_ms}}};
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -4,7 +4,7 @@
 #include "delta/transaction.h"
 #include "lakekey/merge.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Takes out of `rows` those that equal their stored row in every column given, and returns them.
 RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching& matching,
@@ -24,4 +24,4 @@ RowSet TargetsOf(const Matching& matching, const RowSet& rows, const index::KeyI
 delta::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                                std::int64_t started_ms);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

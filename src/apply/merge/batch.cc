@@ -10,24 +10,24 @@
 #include "apply/quarantine.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/type_facts.h"
 #include "format/typed_source.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
-class CastSource final : public format::RowSource {
+class CastSource final : public types::RowSource {
  public:
-  CastSource(std::shared_ptr<const RowSource> source, std::vector<format::Column> casts)
+  CastSource(std::shared_ptr<const RowSource> source, std::vector<types::Column> casts)
       : RowSource(*source), source_(std::move(source)), casts_(std::move(casts)) {}
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& given) const override {
-    std::vector<format::Column> columns = given;
-    for (format::Column& column : columns) {
-      const auto cast = std::ranges::find(casts_, column.name, &format::Column::name);
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& given) const override {
+    std::vector<types::Column> columns = given;
+    for (types::Column& column : columns) {
+      const auto cast = std::ranges::find(casts_, column.name, &types::Column::name);
       if (cast != casts_.end())
         column = {column.name, cast->view, column.type ? column.type : cast->type};
     }
@@ -38,44 +38,44 @@ class CastSource final : public format::RowSource {
 
  private:
   std::shared_ptr<const RowSource> source_;
-  std::vector<format::Column> casts_;
+  std::vector<types::Column> casts_;
 };
 
 bool Lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-bool HoldsText(const format::RowSource& source, const format::Column& column) {
-  return format::IsText(*source.Prepare({column})->schema()->field(0)->type());
+bool HoldsText(const types::RowSource& source, const types::Column& column) {
+  return types::IsText(*source.Prepare({column})->schema()->field(0)->type());
 }
 
 // The source's columns but for `except`, each in the view that gives it its type in a table.
-std::vector<format::Column> ColumnsToStore(const io::Input& source, const ColumnRoles& roles,
-                                           const std::vector<std::string>& except) {
-  std::vector<format::Column> columns;
+std::vector<types::Column> ColumnsToStore(const io::Input& source, const ColumnRoles& roles,
+                                          const std::vector<std::string>& except) {
+  std::vector<types::Column> columns;
   for (const std::string& name : source.rows->column_names()) {
     if (Lists(except, name)) continue;
-    format::View view = roles.ViewOf(name);
-    if (view == format::View::kOrdered && !HoldsText(*source.rows, {name}))
-      view = format::View::kRoomy;
+    types::View view = roles.ViewOf(name);
+    if (view == types::View::kOrdered && !HoldsText(*source.rows, {name}))
+      view = types::View::kRoomy;
     columns.push_back({name, view});
   }
   return columns;
 }
 
 // Strings of a typed source become numbers by the rules for a text file.
-std::shared_ptr<const format::RowSource> ParsingStrings(const Context& context,
-                                                        const io::Input& source,
-                                                        const std::vector<format::Column>& casts) {
-  std::map<std::string, format::Typing> types;
+std::shared_ptr<const types::RowSource> ParsingStrings(const Context& context,
+                                                       const io::Input& source,
+                                                       const std::vector<types::Column>& casts) {
+  std::map<std::string, types::Typing> types;
   for (const auto& [name, view, type] : casts) {
-    if (io::IsText(source.format) || view == format::View::kRoomy || !format::IsNumber(*type) ||
-        !HoldsText(*source.rows, {name, format::View::kWritten})) {
+    if (io::IsText(source.format) || view == types::View::kRoomy || !types::IsNumber(*type) ||
+        !HoldsText(*source.rows, {name, types::View::kWritten})) {
       continue;
     }
     types[name] = {type,
-                   {.strictness = view == format::View::kOrdered ? format::Strictness::kAny
-                                                                 : format::Strictness::kKey}};
+                   {.strictness = view == types::View::kOrdered ? types::Strictness::kAny
+                                                                : types::Strictness::kKey}};
   }
   return format::WithTypes(context, source.rows, std::move(types));
 }
@@ -89,12 +89,12 @@ ColumnRoles::ColumnRoles(std::vector<std::string> key_columns, Rule rule)
   for (const keys::Term& term : ranking.terms()) order.push_back(term.text);
 }
 
-format::View ColumnRoles::ViewOf(const std::string& column) const {
+types::View ColumnRoles::ViewOf(const std::string& column) const {
   const auto names_it = [&](const std::string& term) {
     return EqualsIgnoreCase(Unquote(term), column);
   };
-  if (std::ranges::any_of(key, names_it)) return format::View::kStoredKey;
-  return std::ranges::any_of(order, names_it) ? format::View::kOrdered : format::View::kRoomy;
+  if (std::ranges::any_of(key, names_it)) return types::View::kStoredKey;
+  return std::ranges::any_of(order, names_it) ? types::View::kOrdered : types::View::kRoomy;
 }
 
 SchemaPtr SchemaFor(const io::Input& source, const ColumnRoles& roles,
@@ -105,7 +105,7 @@ SchemaPtr SchemaFor(const io::Input& source, const ColumnRoles& roles,
 void EvolveSchema(const Context& context, const delta::SnapshotPtr& table, const io::Input& source,
                   const ColumnRoles& roles, const std::vector<std::string>& except,
                   delta::Transaction& transaction, MergeReport& report) {
-  const std::vector<format::Column> columns = ColumnsToStore(source, roles, except);
+  const std::vector<types::Column> columns = ColumnsToStore(source, roles, except);
   // Preparing them together finds all of their types in one pass.
   const SchemaPtr incoming = source.rows->Prepare(columns)->schema();
   report.changed_columns = EvolveColumns(context, table, *source.rows, columns, transaction);
@@ -139,7 +139,7 @@ Batch BindBatch(const Context& context, const io::Input& source, const delta::De
                 const ColumnRoles& roles, const std::vector<std::string>& except,
                 const std::vector<std::string>& optional) {
   Batch batch{.key = roles.key};
-  std::vector<format::Column> casts;
+  std::vector<types::Column> casts;
   for (const std::string& name : source.rows->column_names()) {
     if (Lists(except, name)) continue;
     const auto column = FindName(table.column_names(), name);
@@ -174,11 +174,11 @@ Batch BindBatch(const Context& context, const io::Input& source, const delta::De
 
 Error NamingKey(const Context& context, const io::Input& source,
                 const std::vector<std::string>& key, const Error& error, RowId row) {
-  const keys::Projection columns(context, *source.rows, keys::Terms(key, format::View::kWritten));
+  const keys::Projection columns(context, *source.rows, keys::Terms(key, types::View::kWritten));
   return {error.kind(),
           Str("{} (in the row with {})", error.what(),
               DescribeKey(key, ReadCells(columns, {row})[row])),
           error.hint()};
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -9,7 +9,7 @@
 #include "lakekey/error.h"
 #include "lakekey/merge.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Source rows on their way into a table.
 struct Batch {
@@ -27,7 +27,7 @@ struct ColumnRoles {
   std::vector<std::string> order;  ///< Terms, of which those that are plain columns count.
 
   ColumnRoles(std::vector<std::string> key_columns, Rule rule);
-  format::View ViewOf(const std::string& column) const;
+  types::View ViewOf(const std::string& column) const;
 };
 
 /// The source's columns as a table made for them would have them, without `except`. One that
@@ -58,4 +58,4 @@ Batch BindBatch(const Context& context, const io::Input& source, const delta::De
 Error NamingKey(const Context& context, const io::Input& source,
                 const std::vector<std::string>& key, const Error& error, RowId row);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "format/convert.h"
 #include "index/proof.h"
+#include "types/convert.h"
 
 namespace lakekey {
 
@@ -36,7 +36,7 @@ JobStep ParseJobStep(const std::string& text) {
   return {text.substr(0, colon), *version};
 }
 
-namespace ops {
+namespace apply {
 
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
                       const delta::SnapshotPtr& table, const index::Declarations& declared,
@@ -64,7 +64,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
     keys::Orphans orphans;
     try {
       orphans = parent.FindOrphans(rows, kExamples);
-    } catch (const format::RowError& error) {
+    } catch (const types::RowError& error) {
       // The row may be the parent's, so the caller must not look for it in the source.
       throw Error(error.kind(), error.what(), error.hint());
     }
@@ -115,7 +115,7 @@ bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
   const RowSet gained = index::RowsBeyond(index.table(), base.files());
   if (gained.Count() == 0 || rows.Count() == 0) return false;
   const keys::Projection key(context, *batch.input.rows,
-                             keys::Terms(index.columns(), format::View::kStored));
+                             keys::Terms(index.columns(), types::View::kStored));
   std::atomic<bool> shares = false;
   index.Probe({.columns = &key, .rows = &rows, .offset = gained.size()})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
@@ -139,5 +139,5 @@ void RequireCreatable(const std::string& path, const std::vector<std::string>& k
               "check the path, or add --key a,b to create the table");
 }
 
-}  // namespace ops
+}  // namespace apply
 }  // namespace lakekey

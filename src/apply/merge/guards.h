@@ -8,7 +8,7 @@
 #include "lakekey/merge.h"
 
 // What a command that writes by key refuses, and what it does about rivals.
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Those of `rows` that break a declared foreign key. Unless `tolerate`, any is refused.
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
@@ -29,4 +29,4 @@ bool IsDone(const std::optional<JobStep>& step, const delta::SnapshotPtr& table)
 /// Refuses to make a table without a key, or on standard input.
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -13,7 +13,7 @@
 #include "index/hints.h"
 #include "index/prove.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 namespace {
 
 [[noreturn]] void RefuseRepeats(const Context& context, const index::KeyIndex& index,
@@ -23,7 +23,7 @@ namespace {
   repeated.columns = index.table().column_names();
   if (context.resources().allow_spark_writers) repeated.flags += " --allow-spark-writers";
   const keys::Projection key(context, index.table(),
-                             keys::Terms(index.columns(), format::View::kStored));
+                             keys::Terms(index.columns(), types::View::kStored));
   throw Error(ErrorKind::kViolation,
               Str("{} already repeats its key ({}):{}", index.snapshot()->path(),
                   Join(index.columns()), DescribeExamples(key.names(), MakeExamples(key, worst))),
@@ -53,9 +53,9 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
   keys::Ranking ranking(rule);
   const SchemaPtr order = keys::Projection(context, index.table(), ranking.terms()).schema();
   ranking.Bind(order->fields());
-  std::vector<keys::Term> terms = keys::Terms(index.columns(), format::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(index.columns(), types::View::kStored);
   for (int i = 0; i < order->num_fields(); ++i) {
-    terms.push_back({ranking.terms()[i].text, format::View::kStored, order->field(i)->type()});
+    terms.push_back({ranking.terms()[i].text, types::View::kStored, order->field(i)->type()});
   }
   const keys::Projection columns(context, *batch.input.rows, terms);
 
@@ -93,4 +93,4 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
   return matching;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

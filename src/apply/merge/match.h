@@ -5,7 +5,7 @@
 #include "apply/merge/batch.h"
 #include "index/key_index.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// A source row and the stored row with its key.
 struct Pair {
@@ -31,4 +31,4 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
 bool RequireUniqueKey(const Context& context, index::KeyIndex& index, const Rule& rule,
                       bool remember);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

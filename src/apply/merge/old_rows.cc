@@ -12,9 +12,9 @@
 #include <numeric>
 
 #include "base/arrow_status.h"
-#include "format/batch.h"
+#include "types/batch.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 struct OldRows::Pending {
   std::vector<BatchPtr> batches;
@@ -43,8 +43,8 @@ OldRows::OldRows(const Context& context, const keys::Projection& columns,
   columns.ForEach(wanted, "reading stored rows",
                   [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t worker) {
                     Pending& mine = pending[worker];
-                    mine.batches.push_back(format::Concatenate(schema_, {&batch, 1}));
-                    const std::int64_t bytes = format::ByteCount(mine.batches.back());
+                    mine.batches.push_back(types::Concatenate(schema_, {&batch, 1}));
+                    const std::int64_t bytes = types::ByteCount(mine.batches.back());
                     // A bucket is loaded whole, so the first rows' width sets its length.
                     std::call_once(sized, [&] {
                       bucket_rows_ = std::clamp<std::size_t>(share * std::ssize(rows) / (bytes + 1),
@@ -63,18 +63,18 @@ OldRows::OldRows(const Context& context, const keys::Projection& columns,
 void OldRows::Deal(Pending& pending) {
   const Pending taken = std::exchange(pending, {});
   if (taken.ranks.empty()) return;
-  const BatchPtr rows = format::Concatenate(schema_, taken.batches);
+  const BatchPtr rows = types::Concatenate(schema_, taken.batches);
   std::map<std::size_t, std::vector<std::int32_t>> by_bucket;
   for (std::size_t i = 0; i < taken.ranks.size(); ++i) {
     by_bucket[taken.ranks[i] / bucket_rows_].push_back(static_cast<std::int32_t>(i));
   }
   for (const auto& [bucket, positions] : by_bucket) {
-    Piece piece{.rows = format::TakeRows(rows, positions)};
+    Piece piece{.rows = types::TakeRows(rows, positions)};
     for (const std::int32_t position : positions) {
       piece.ranks.push_back(static_cast<std::uint32_t>(taken.ranks[position] % bucket_rows_));
     }
     const std::scoped_lock lock(mutex_);
-    held_bytes_ += format::ByteCount(piece.rows);
+    held_bytes_ += types::ByteCount(piece.rows);
     if (context_.stress().spill || held_bytes_ > context_.memory_limit_bytes() / 4) {
       if (!spill_) spill_ = std::make_unique<storage::SpillFile>(context_);
       const auto bytes = Ok(arrow::ipc::SerializeRecordBatch(
@@ -101,8 +101,7 @@ BatchPtr OldRows::Reader::For(std::span<const RowId> sources) {
   std::vector<BatchPtr> found;
   std::vector<std::int32_t> positions;
   const auto take = [&] {
-    if (!positions.empty())
-      found.push_back(format::TakeRows(loaded_, std::exchange(positions, {})));
+    if (!positions.empty()) found.push_back(types::TakeRows(loaded_, std::exchange(positions, {})));
   };
   auto pair = rows_.pairs_.begin();
   for (const RowId source : sources) {
@@ -120,12 +119,12 @@ BatchPtr OldRows::Reader::For(std::span<const RowId> sources) {
         pieces.push_back(rows_.Load(piece));
         for (const std::uint32_t within : piece.ranks) positions_[within] = next++;
       }
-      loaded_ = format::Concatenate(rows_.schema_, pieces);
+      loaded_ = types::Concatenate(rows_.schema_, pieces);
     }
     positions.push_back(positions_[rank % rows_.bucket_rows_]);
   }
   take();
-  return format::Concatenate(rows_.schema_, found);
+  return types::Concatenate(rows_.schema_, found);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -8,7 +8,7 @@
 #include "apply/merge/match.h"
 #include "storage/spill_file.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
 /// Stored rows, read once in the table's order and handed out in the order of the source rows that
 /// they pair with. Past their share of memory they wait on disk.
@@ -53,4 +53,4 @@ class OldRows {
   std::unique_ptr<storage::SpillFile> spill_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -12,16 +12,16 @@
 #include "io/file_names.h"
 #include "keys/ranking.h"
 
-namespace lakekey::ops {
+namespace lakekey::apply {
 
-bool UsesFileName(const Context& context, const format::RowSource& table, const std::string& term) {
+bool UsesFileName(const Context& context, const types::RowSource& table, const std::string& term) {
   return Lower(term).find("_file") != std::string::npos &&
          std::ranges::any_of(
              keys::ColumnsUsed(context, table, {&term, 1}),
              [&](const std::string& name) { return !FindName(table.column_names(), name); });
 }
 
-Rule WithoutFileTerms(const Context& context, const format::RowSource& table, Rule rule) {
+Rule WithoutFileTerms(const Context& context, const types::RowSource& table, Rule rule) {
   const keys::Ranking ranking(rule);
   auto term = ranking.terms().begin();
   const auto next_uses_file = [&] { return UsesFileName(context, table, term++->text); };
@@ -35,7 +35,7 @@ Rule WithoutFileTerms(const Context& context, const format::RowSource& table, Ru
   return rule;
 }
 
-std::vector<std::string> MissingOrder(const Context& context, const format::RowSource& table,
+std::vector<std::string> MissingOrder(const Context& context, const types::RowSource& table,
                                       const Batch& batch, const Rule& rule) {
   const keys::Ranking ranking(rule);
   std::vector<std::string> texts;
@@ -72,4 +72,4 @@ void RequireTypedOrder(const Context& context, const io::Input& source, const Te
   }
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::apply

@@ -16,13 +16,13 @@ constexpr std::size_t kKeysShown = 3;
 constexpr std::size_t kConflictsRead = 20;
 
 void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, AuditKey& key) {
-  const format::RowSource& source = *table.input().rows;
+  const types::RowSource& source = *table.input().rows;
   const Columns& names = source.column_names();
   std::vector<RowId> rows;
   for (const keys::KeyRows& item : worst)
     rows.insert(rows.end(), item.rows.begin(), item.rows.end());
-  auto cells = ops::ReadCells(
-      {table.job().context, source, keys::AllColumns(source, format::View::kWritten)}, rows);
+  auto cells = apply::ReadCells(
+      {table.job().context, source, keys::AllColumns(source, types::View::kWritten)}, rows);
   std::vector<bool> differs(names.size());
   for (const keys::KeyRows& item : worst) {
     const std::vector<Cell>& first = cells[item.rows.front()];
@@ -47,7 +47,7 @@ void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, Audit
 // Whole rows are read only where the key repeats.
 void TellCopiesApart(Table& table, RowSet repeated, AuditKey& key) {
   const Context& context = table.job().context;
-  const format::RowSource& source = *table.input().rows;
+  const types::RowSource& source = *table.input().rows;
   const keys::Duplicates copies =
       keys::FindDuplicates(context, source, repeated, DedupSpecOf(source, {}));
   key.identical_rows = copies.surplus_rows;
@@ -63,7 +63,7 @@ void TellCopiesApart(Table& table, RowSet repeated, AuditKey& key) {
 
 AuditKey CountAnew(Table& table, const Columns& columns) {
   const Context& context = table.job().context;
-  const format::RowSource& source = *table.input().rows;
+  const types::RowSource& source = *table.input().rows;
   keys::DedupSpec spec = DedupSpecOf(source, columns);
   spec.drop_all = true;
   spec.examples = columns.empty() ? 0 : kKeysShown;
@@ -83,9 +83,9 @@ AuditKey CountAnew(Table& table, const Columns& columns) {
 
 }  // namespace
 
-keys::DedupSpec DedupSpecOf(const format::RowSource& source, const Columns& columns) {
+keys::DedupSpec DedupSpecOf(const types::RowSource& source, const Columns& columns) {
   return {
-      .key = keys::Terms(columns.empty() ? source.column_names() : columns, format::View::kWritten),
+      .key = keys::Terms(columns.empty() ? source.column_names() : columns, types::View::kWritten),
       .whole_row = columns.empty(),
       .group_nulls = columns.empty(),
       .examples = 0};
@@ -94,7 +94,7 @@ keys::DedupSpec DedupSpecOf(const format::RowSource& source, const Columns& colu
 std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
                                      std::span<const keys::KeyRows> worst) {
   std::vector<AuditExample> examples;
-  for (const KeyExample& example : ops::MakeExamples(key, worst)) {
+  for (const KeyExample& example : apply::MakeExamples(key, worst)) {
     examples.push_back({Shown(example.key), example.rows});
   }
   return examples;
@@ -110,7 +110,7 @@ bool IsUnique(Table& table, const Columns& columns) {
   const std::string counted = table.Question("key", columns);
   if (const auto key = cache.Find<AuditKey>(counted)) return key->holds;
   return cache.Remember(table.Question("unique", columns), [&] {
-    const format::RowSource& source = *table.input().rows;
+    const types::RowSource& source = *table.input().rows;
     const keys::Duplicates duplicates = keys::FindDuplicates(
         table.job().context, source, table.rows(), DedupSpecOf(source, columns));
     const bool holds = duplicates.surplus_rows == 0 && duplicates.null_keys.Count() == 0;
@@ -126,7 +126,7 @@ AuditKey CheckDeclaredKey(Table& table) {
   const bool has_history = table.cdc() && table.cdc()->scd == 2;
   const char* what = has_history ? "declared history" : "declared key";
   AuditKey key = job.cache.Remember(table.Question(what, declared.columns), [&] {
-    const CheckReport check = ops::CheckTable(
+    const CheckReport check = apply::CheckTable(
         job.context, {.key = declared.columns, .full = job.options.full, .examples = 0},
         table.snapshot());
     AuditKey found = check.duplicate_keys > 0 ? CountKey(table, declared.columns)
@@ -135,7 +135,7 @@ AuditKey CheckDeclaredKey(Table& table) {
     found.columns = declared.columns;
     if (has_history) {
       found.overlapping_keys =
-          ops::FindOverlaps(job.context, *table.cdc(), *table.input().rows, table.rows(), 0).keys;
+          apply::FindOverlaps(job.context, *table.cdc(), *table.input().rows, table.rows(), 0).keys;
     }
     return found;
   });
@@ -144,7 +144,7 @@ AuditKey CheckDeclaredKey(Table& table) {
   key.allow_null = declared.allow_null;
   key.holds = key.surplus_rows == 0 && key.overlapping_keys == 0 &&
               (key.allow_null || key.null_key_rows == 0);
-  if (has_history) key.history_column = ops::kStartColumn;
+  if (has_history) key.history_column = index::kStartColumn;
   return key;
 }
 

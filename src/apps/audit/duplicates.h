@@ -17,7 +17,7 @@ bool IsUnique(Table& table, const Columns& columns);
 AuditKey CheckDeclaredKey(Table& table);
 
 /// Groups rows that share the key, or with no columns, identical rows.
-keys::DedupSpec DedupSpecOf(const format::RowSource& source, const Columns& columns);
+keys::DedupSpec DedupSpecOf(const types::RowSource& source, const Columns& columns);
 
 std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
                                      std::span<const keys::KeyRows> worst);

@@ -57,7 +57,7 @@ class Guesser {
       if (!taken.contains(Names::Label(table_, column.name))) TryNearlyUnique(column);
     }
     for (const AuditColumn& column : columns_) {
-      if (keys_.empty() && ops::LooksLikeIdentifier(column.name) &&
+      if (keys_.empty() && profile::LooksLikeIdentifier(column.name) &&
           !names_.IsForeign(table_, column.name) && IsUniqueColumn(column)) {
         Accept({column.name}, "It is named as an identifier");
       }
@@ -125,7 +125,7 @@ class Guesser {
     }
     const bool is_first = &column == &columns_.front() && keys_.empty();
     const bool is_thing = NamesAThing(table_, column.name);
-    const bool is_identifier = ops::LooksLikeIdentifier(column.name);
+    const bool is_identifier = profile::LooksLikeIdentifier(column.name);
     const auto& uses = names_.Uses(Names::Label(table_, column.name));
     const bool is_referred_to =
         uses.size() > 1 && std::ranges::all_of(uses, [&](const auto& use) {
@@ -149,7 +149,8 @@ class Guesser {
     for (const bool wants_names : {true, false}) {
       for (std::size_t i = 0; i < columns_.size() && searched.size() < kMaxSearchedColumns; ++i) {
         const AuditColumn& column = columns_[i];
-        const bool is_named = ops::LooksLikeIdentifier(column.name) || IsLineColumn(column.name);
+        const bool is_named =
+            profile::LooksLikeIdentifier(column.name) || IsLineColumn(column.name);
         const bool is_placed = IsTimeColumn(column) ||
                                (i < kLeadingColumns && IsTextColumn(column)) ||
                                FindName(CalendarColumns(table_), column.name);
@@ -167,7 +168,7 @@ class Guesser {
     const std::string question = table_.Question(Str("proposals {}", max_rows), searched);
     std::vector<Columns> proposals = table_.job().cache.Remember(question, [&] {
       const RowSet rows = table_.FirstRows(max_rows);
-      const ops::KeyFinder finder(table_.job().context, *table_.input().rows, rows, searched);
+      const profile::KeyFinder finder(table_.job().context, *table_.input().rows, rows, searched);
       std::vector<Columns> found;
       for (const KeyProfile& key : finder.Search({kMaxProposals, 3, 1}).keys) {
         found.push_back(key.columns);

@@ -46,10 +46,10 @@ struct Totals {
 // By part and then in the parts' order, so that the rounding does not depend on the threads.
 std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const Repeats& repeats) {
   if (measures.empty()) return {};
-  const format::RowSource& source = *table.input().rows;
+  const types::RowSource& source = *table.input().rows;
   std::vector<std::vector<Totals>> parts(source.parts().size(),
                                          std::vector<Totals>(measures.size()));
-  keys::Projection(table.job().context, source, keys::Terms(measures, format::View::kStored))
+  keys::Projection(table.job().context, source, keys::Terms(measures, types::View::kStored))
       .ForEach(table.rows(), "adding up",
                [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
                  for (int column = 0; column < batch->num_columns() && !rows.empty(); ++column) {
@@ -99,9 +99,9 @@ class Meeting {
   AuditRelation Run(const Columns& child_measures, const Columns& parent_measures) {
     Table& child = *link_.child;
     Table& parent = *link_.parent;
-    const ops::KeyPair pair =
-        ops::PairKeys(context_, child.input(), parent.input(),
-                      {link_.child_columns, parent.entry().path, link_.parent_columns});
+    const apply::KeyPair pair =
+        apply::PairKeys(context_, child.input(), parent.input(),
+                        {link_.child_columns, parent.entry().path, link_.parent_columns});
     // "7" and "007" differ as text, and are one key where they meet a number.
     parent_is_unique_ &= std::ranges::none_of(
         pair.parent, [&](const keys::Term& term) { return term.type && parent.is_text(); });

@@ -40,7 +40,7 @@ std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size
     std::vector<Hashes> samples(columns.size());
     std::mutex mutex;
     keys::Projection(table.job().context, *table.input().rows,
-                     keys::Terms(columns, format::View::kWritten))
+                     keys::Terms(columns, types::View::kWritten))
         .ForEach(table.FirstRows(max_rows), "sampling values",
                  [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
                    Hashes hashes(rows.size());

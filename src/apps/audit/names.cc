@@ -46,13 +46,13 @@ std::vector<std::string> TableWords(const Table& table) {
 }
 
 std::string Singular(const std::string& noun) {
-  const std::string subject = ops::SubjectOf(noun, "id");
+  const std::string subject = profile::SubjectOf(noun, "id");
   return subject.substr(0, subject.size() - 2);
 }
 
 // "customer" for customer_id, and nothing for a column that is not named as an identifier.
 std::string StemOf(const Table& table, const std::string& column) {
-  if (!ops::LooksLikeIdentifier(column)) return {};
+  if (!profile::LooksLikeIdentifier(column)) return {};
   if (IsAmong(Lower(column), {"uuid", "guid", "pk", "sk"})) return Names::Noun(table);
   const std::string label = Names::Label(table, column);
   for (const std::string_view ending :
@@ -87,7 +87,7 @@ Names::Names(const Tables& tables) {
 }
 
 std::string Names::Label(const Table& table, const std::string& column) {
-  const std::string subject = ops::SubjectOf(Join(TableWords(table), "_"), column);
+  const std::string subject = profile::SubjectOf(Join(TableWords(table), "_"), column);
   return Join(WordsOf(subject.empty() ? column : subject), "");
 }
 
@@ -174,7 +174,7 @@ Columns Measures(const Table& table, const Columns& except) {
     const auto has_it = [&](const AuditKey& key) {
       return FindName(key.columns, column.name).has_value();
     };
-    if (is_number && column.distinct > 0 && !ops::LooksLikeIdentifier(column.name) &&
+    if (is_number && column.distinct > 0 && !profile::LooksLikeIdentifier(column.name) &&
         !IsCalendarWord(column.name) && !FindName(except, column.name) &&
         std::ranges::none_of(table.report.keys, has_it)) {
       measures.push_back(column.name);

@@ -8,10 +8,10 @@
 
 #include "base/text.h"
 #include "commands/profile/column.h"
-#include "format/convert.h"
-#include "format/text/strings.h"
 #include "keys/encoding.h"
 #include "keys/projection.h"
+#include "types/convert.h"
+#include "types/text/strings.h"
 
 namespace lakekey::audit {
 
@@ -50,19 +50,19 @@ struct Fields<TableTally> {
 
 namespace {
 
-const ops::Statistics& Surveyed() {
-  static const ops::Statistics kStatistics =
-      ops::ParseStatistics({.statistics = {"count,approx_count_distinct,min,max"}, .rsd = 0.02});
+const profile::Statistics& Surveyed() {
+  static const profile::Statistics kStatistics = profile::ParseStatistics(
+      {.statistics = {"count,approx_count_distinct,min,max"}, .rsd = 0.02});
   return kStatistics;
 }
 
 // The lesser of two values that are spelled as text, or with `descending` the greater.
 AuditValue Extreme(const AuditValue& a, const AuditValue& b, const TypePtr& type, bool descending) {
   if (!a || !b || a == b) return a ? a : b;
-  format::StringsBuilder texts;
+  types::StringsBuilder texts;
   texts.Append(*a);
   texts.Append(*b);
-  const ArrayPtr values = format::Convert(texts.Finish(), type);
+  const ArrayPtr values = types::Convert(texts.Finish(), type);
   const keys::EncodedRows encoded({&values, 1}, 2);
   return (encoded[0] < encoded[1]) == descending ? b : a;
 }
@@ -72,21 +72,21 @@ void AddRows(const Context& context, const io::Input& input, const RowSet& rows,
   if (input.IsBlank()) return;
   const Columns& names = input.rows->column_names();
   const keys::Projection all(context, *input.rows,
-                             keys::AllColumns(*input.rows, format::View::kStored));
-  const std::vector<ops::ColumnFindings> found =
-      ops::ReadColumns(context, input, rows, names, Surveyed());
+                             keys::AllColumns(*input.rows, types::View::kStored));
+  const std::vector<profile::ColumnFindings> found =
+      profile::ReadColumns(context, input, rows, names, Surveyed());
   const std::int64_t count = rows.Count();
   const int precision = Surveyed().precision;
   tally.rows += count;
   tally.columns.resize(names.size(), {.sketch = DistinctSketch(precision).ToBytes()});
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const TypePtr type = ops::ValueType(all.schema()->field(static_cast<int>(i))->type());
+    const TypePtr type = profile::ValueType(all.schema()->field(static_cast<int>(i))->type());
     DistinctSketch sketch = DistinctSketch::FromBytes(precision, tally.columns[i].sketch);
     if (found[i].sketch) sketch.Merge(*found[i].sketch);
     tally.columns[i].sketch = sketch.ToBytes();
     AuditColumn& column = tally.columns[i].column;
     column.name = names[i];
-    column.type = ops::TypeName(type);
+    column.type = profile::TypeName(type);
     column.nulls += count - found[i].count;
     column.distinct = std::min(sketch.Estimate(), tally.rows - column.nulls);
     column.min = Extreme(column.min, found[i].min.value_or(Cell()).text, type, false);

@@ -63,7 +63,7 @@ void Table::List() {
   report.version = snapshot_->version();
   const delta::Definition& table = *snapshot_->definition();
   declared_ = index::ReadDeclarations(table);
-  cdc_ = ops::ReadCdcDeclaration(table);
+  cdc_ = apply::ReadCdcDeclaration(table);
   layout_ = LayoutOf(*snapshot_);
   files_ = FilesOf(*snapshot_);
   const auto stamps = snapshot_->stamps().Require(job_.context, snapshot_->files());

@@ -54,7 +54,7 @@ class Table {
   /// A line for each file, which changes with its live rows.
   const std::vector<std::string>& files() const { return files_; }
   const index::Declarations& declared() const { return declared_; }
-  const std::optional<ops::CdcDeclaration>& cdc() const { return cdc_; }
+  const std::optional<apply::CdcDeclaration>& cdc() const { return cdc_; }
 
   /// Of the reading of its files.
   const WarningRecorder& recorder() const { return recorder_; }
@@ -89,7 +89,7 @@ class Table {
   std::string layout_;
   std::vector<std::string> files_;
   index::Declarations declared_;
-  std::optional<ops::CdcDeclaration> cdc_;
+  std::optional<apply::CdcDeclaration> cdc_;
   std::optional<io::Input> input_;
   std::optional<RowSet> rows_;
 };

@@ -72,7 +72,7 @@ std::string DescribeValues(const std::vector<std::string>& names,
                            const std::vector<AuditValue>& key) {
   std::vector<Cell> cells;
   for (const AuditValue& value : key) cells.push_back({value});
-  return ops::DescribeKey(names, cells);
+  return apply::DescribeKey(names, cells);
 }
 
 std::vector<const AuditKey*> KeysOf(const AuditTable& table) {

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "commands/cdc/run.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 constexpr const char* kDeletesColumn = "_lakekey_is_delete";
@@ -118,7 +118,8 @@ class Applier {
     std::vector<Derived> columns;
     std::vector<std::string> listed;
     for (const Column& column : create_.columns) {
-      if (EqualsIgnoreCase(column.name, kStartColumn) || EqualsIgnoreCase(column.name, kEndColumn))
+      if (EqualsIgnoreCase(column.name, index::kStartColumn) ||
+          EqualsIgnoreCase(column.name, index::kEndColumn))
         continue;
       const FieldPtr from = FindField(given, column.name);
       if (!from && !column.type)
@@ -192,13 +193,13 @@ delta::CommitResult ApplyChanges(const Job& job, const Create& create,
                             {.exempt = &removals});
   screening.Enforce();
 
-  CdcRun run(job.context, applier.OptionsFor(events), anew ? nullptr : job.base, nullptr);
+  cdc::CdcRun run(job.context, applier.OptionsFor(events), anew ? nullptr : job.base, nullptr);
   std::string commit;
   run.Extend({.replaced = anew ? job.base : nullptr,
               .define =
                   [&](delta::Transaction& transaction) {
-                    EvolveToSchema(job.context, anew ? nullptr : job.base, events.schema,
-                                   format::Evolution::kRetype, transaction);
+                    apply::EvolveToSchema(job.context, anew ? nullptr : job.base, events.schema,
+                                          types::Evolution::kRetype, transaction);
                     Constrain(job, create, anew, &record, transaction);
                   },
               .commit =
@@ -232,4 +233,4 @@ delta::CommitResult ApplyChanges(const Job& job, const Create& create,
   return result;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

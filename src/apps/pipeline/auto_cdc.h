@@ -5,7 +5,7 @@
 
 #include "apps/pipeline/intake.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// A flow, and what it has brought.
 struct Delivery {
@@ -21,4 +21,4 @@ delta::CommitResult ApplyChanges(const Job& job, const Create& create,
                                  const std::vector<Delivery>& deliveries, bool anew, Record& record,
                                  const Intake& intake);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

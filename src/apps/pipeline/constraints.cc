@@ -13,7 +13,7 @@
 #include "commands/cdc/events.h"
 #include "keys/sieve.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // The rest of the property's name is a constraint's, and its value is the property that holds it.
@@ -51,10 +51,10 @@ void DeclareKey(const Job& job, const Constraint& constraint, delta::Transaction
   const index::Declarations declared = index::ReadOwnDeclarations(*table);
   if (index::IsDeclared(*table, declared, key.columns)) {
     key = {declared.key->columns, key.allow_null, declared.key->rule};
-  } else if (declared.key && (job.step.kind == "alter" || table->Property(kCdcProperty))) {
+  } else if (declared.key && (job.step.kind == "alter" || table->Property(apply::kCdcProperty))) {
     throw Error(ErrorKind::kExists,
                 Str("{} already has the {}", job.target().label, Describe(*declared.key)),
-                table->Property(kCdcProperty)
+                table->Property(apply::kCdcProperty)
                     ? "declare that one, which follows from KEYS"
                     : "drop it first, with ALTER TABLE ... DROP PRIMARY KEY");
   } else if (declared.key) {
@@ -83,7 +83,7 @@ std::string DeclareReference(const Job& job, const Constraint& constraint,
     reference.parent_columns = key->columns;
   }
   if (parent) reference.parent_columns = index::RequireColumns(*parent, reference.parent_columns);
-  index::Declare(Completed(reference), transaction);
+  index::Declare(apply::Completed(reference), transaction);
   return ReferenceProperty(reference.columns);
 }
 
@@ -112,7 +112,7 @@ void Drop(const Job& job, const Alter& alter, delta::Transaction& transaction) {
     property = ReferenceProperty(index::RequireColumns(*table, drop.columns));
   }
   if (property && table->Property(*property)) {
-    if (property == index::kKeyProperty) RequireNoCdc(*table, "dropping its key");
+    if (property == index::kKeyProperty) apply::RequireNoCdc(*table, "dropping its key");
     Undeclare(*property, transaction);
   } else if (!alter.if_exists) {
     drop.span.Fail(Str("{} has no such constraint", job.target().label),
@@ -250,4 +250,4 @@ delta::CommitResult Execute(const Job& job, const Alter& alter) {
   return job.Commit(transaction, operation);
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -5,7 +5,7 @@
 #include "apps/pipeline/workspace.h"
 #include "index/declarations.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// Declares a constraint under its name, and returns the property that holds it. Keys are proven
 /// when the transaction commits.
@@ -21,4 +21,4 @@ void ForbidNulls(const Job& job, const std::string& column, bool is_empty,
 /// TBLPROPERTIES as the table keeps them. Those that hold lakekey's own records are refused.
 Parameters AsStoredProperties(const Parameters& properties);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

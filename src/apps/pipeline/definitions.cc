@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "io/table_sink.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // Where each listed column is in the query's: by name, or else by position.
@@ -114,11 +114,11 @@ std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
     return transaction;
   }
   auto transaction = std::make_unique<delta::Transaction>(job.context, job.base);
-  if (record != nullptr && replace && job.Table().Property(kCdcProperty)) {
-    transaction->UnsetProperty(kCdcProperty);
+  if (record != nullptr && replace && job.Table().Property(apply::kCdcProperty)) {
+    transaction->UnsetProperty(apply::kCdcProperty);
     transaction->UnsetProperty(index::kKeyProperty);
   }
-  RequireNoCdc(*transaction->definition(), "this statement");
+  apply::RequireNoCdc(*transaction->definition(), "this statement");
   if (replace) {
     // A list of columns is a whole definition. A query alone gives only new rows.
     const bool is_redefined = record == nullptr && !create.columns.empty();
@@ -126,7 +126,7 @@ std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
     transaction->Overwrite(table.schema, table.partition_by);
     if (record == nullptr) transaction->UnsetProperty(kRecordProperty);
   } else {
-    AddAndWiden(job, table.schema, *transaction, format::Evolution::kRetype);
+    AddAndWiden(job, table.schema, *transaction, types::Evolution::kRetype);
   }
   io::ApplySettings(settings, *transaction);
   Constrain(job, create, replace, record, *transaction);
@@ -134,8 +134,8 @@ std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
 }
 
 void AddAndWiden(const Job& job, const SchemaPtr& columns, delta::Transaction& transaction,
-                 format::Evolution level) {
-  EvolveToSchema(job.context, job.base, columns, level, transaction);
+                 types::Evolution level) {
+  apply::EvolveToSchema(job.context, job.base, columns, level, transaction);
   for (const FieldPtr& field : columns->fields()) {
     if (!FindField(transaction.definition()->schema(), field->name())) transaction.AddColumn(field);
   }
@@ -171,7 +171,7 @@ void Constrain(const Job& job, const Create& create, bool is_empty, Record* reco
   for (const std::string& property : record->constraints) {
     const bool is_kept = std::ranges::count(declared, property) > 0 ||
                          (property == index::kKeyProperty &&
-                          transaction.definition()->Property(kCdcProperty).has_value());
+                          transaction.definition()->Property(apply::kCdcProperty).has_value());
     if (!is_kept) Undeclare(property, transaction);
   }
   record->constraints = declared;
@@ -185,9 +185,9 @@ std::int64_t Write(const Job& job, const Rows& rows, delta::Transaction& transac
   const std::int64_t count = live.Count();
   if (count == 0) return 0;
   const keys::Projection columns(job.context, rows.source(),
-                                 keys::AllColumns(rows.source(), format::View::kStored));
-  io::WriteFeed(job.context, MakeFeed(columns, live), transaction, change);
+                                 keys::AllColumns(rows.source(), types::View::kStored));
+  io::WriteFeed(job.context, apply::MakeFeed(columns, live), transaction, change);
   return count;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -9,9 +9,9 @@
 #include "apps/pipeline/record.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
-#include "format/evolve.h"
+#include "types/evolve.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// A Digest of the SQL that makes a table, with that of its flows and its views.
 std::int64_t DigestOf(const Job& job, const Create& create);
@@ -39,6 +39,6 @@ std::int64_t Write(const Job& job, const Rows& rows, delta::Transaction& transac
 
 /// Schema evolution: gives the job's table those of `columns` that it lacks, and wider types.
 void AddAndWiden(const Job& job, const SchemaPtr& columns, delta::Transaction& transaction,
-                 format::Evolution level = format::Evolution::kWiden);
+                 types::Evolution level = types::Evolution::kWiden);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

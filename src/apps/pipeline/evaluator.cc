@@ -11,13 +11,13 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
 #include "keys/kernel.h"
 #include "keys/text_order.h"
 #include "query/session.h"
 #include "sql/spark/translate.h"
+#include "types/convert.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 namespace spark = sql::spark;
@@ -232,9 +232,9 @@ Rows Evaluator::Select(const Selection& selection) {
   std::vector<std::string> order;
   for (std::size_t i = 0; i < numbering.directions.size(); ++i)
     order.push_back(Quote(numbering.order_columns[i], '"') + numbering.directions[i]);
-  const keys::DedupSpec spec{.key = keys::Terms(numbering.key, format::View::kStored),
+  const keys::DedupSpec spec{.key = keys::Terms(numbering.key, types::View::kStored),
                              .rule = {.order_by = Join(order), .ties = Ties::kError},
-                             .payload = keys::AllColumns(rows.source(), format::View::kStored),
+                             .payload = keys::AllColumns(rows.source(), types::View::kStored),
                              .examples = 1};
   const keys::Duplicates duplicates = keys::FindDuplicates(job_.context, rows.source(), live, spec);
   if (duplicates.repeated_keys > 0)
@@ -246,7 +246,8 @@ Rows Evaluator::Select(const Selection& selection) {
         Str("this window has ties and no tie-breaker: in {}, such as {}, different rows tie for "
             "first place; add a column that tells them apart to its ORDER BY",
             Counted(duplicates.conflicts, "key"),
-            DescribeKey(key.names(), MakeExamples(key, duplicates.worst_conflicts).front().key)));
+            apply::DescribeKey(key.names(),
+                               apply::MakeExamples(key, duplicates.worst_conflicts).front().key)));
   }
   live.RemoveAll(duplicates.losers);
   return Only(rows, std::move(live));
@@ -361,7 +362,7 @@ Rows Unite(const Job& job, const std::vector<Rows>& parts) {
   for (const Rows& part : parts) {
     for (const FieldPtr& field : part.schema->fields()) {
       const auto at = FindName(arrow::schema(fields)->field_names(), field->name());
-      const TypePtr type = at ? format::CommonType(fields[*at]->type(), field->type()) : nullptr;
+      const TypePtr type = at ? types::CommonType(fields[*at]->type(), field->type()) : nullptr;
       if (at && !type) {
         throw Error(ErrorKind::kUsage,
                     Str("one flow gives {} as {}, and another as {}", field->name(),
@@ -386,4 +387,4 @@ Rows Unite(const Job& job, const std::vector<Rows>& parts) {
   return RunOwnSql(job, Join(selects, " UNION ALL "), tables, arrow::schema(fields));
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

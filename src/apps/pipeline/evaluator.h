@@ -8,7 +8,7 @@
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// What a source gives a query.
 struct Reading {
@@ -68,4 +68,4 @@ Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::strin
 /// All the rows, with their columns paired by name.
 Rows Unite(const Job& job, const std::vector<Rows>& parts);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "io/table_sink.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 constexpr const char* kVersionProperty = "lakekey.eventLog.version";
@@ -93,4 +93,4 @@ void LogEvents(const Context& context, const std::string& path, const RunReport&
   sink->Publish();
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -5,7 +5,7 @@
 #include "base/context.h"
 #include "lakekey/run.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// Refuses a path at which there is anything but an event log.
 void RequireEventLog(const std::string& path);
@@ -13,4 +13,4 @@ void RequireEventLog(const std::string& path);
 void LogEvents(const Context& context, const std::string& path, const RunReport& report,
                std::int64_t started_ms);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

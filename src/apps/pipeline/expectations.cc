@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 bool RequiresOne(const Span& condition, const std::string& column) {
@@ -39,12 +39,12 @@ std::string DescribeRows(const Context& context, const Rows& rows, const RowSet&
        row = chosen.Next(row + 1)) {
     shown.push_back(row);
   }
-  std::vector<keys::Term> terms = keys::AllColumns(rows.source(), format::View::kStored);
+  std::vector<keys::Term> terms = keys::AllColumns(rows.source(), types::View::kStored);
   terms.resize(std::min(terms.size(), kColumns));
   const keys::Projection columns(context, rows.source(), terms);
   std::string lines;
-  for (const auto& [row, cells] : ReadCells(columns, shown))
-    lines += "\n  " + DescribeKey(columns.names(), cells);
+  for (const auto& [row, cells] : apply::ReadCells(columns, shown))
+    lines += "\n  " + apply::DescribeKey(columns.names(), cells);
   return lines;
 }
 
@@ -102,8 +102,8 @@ void Screening::Enforce() const {
 
 Rows Screening::Kept() const {
   RowSet kept = rows_.Live();
-  for (const Rejected& group : dropped_.groups) kept.RemoveAll(*group.rows);
+  for (const apply::Rejected& group : dropped_.groups) kept.RemoveAll(*group.rows);
   return Only(rows_, std::move(kept));
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -6,7 +6,7 @@
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// How some rows stand against a dataset's expectations. A NULL condition is a violation.
 class Screening {
@@ -28,7 +28,7 @@ class Screening {
 
   Rows Kept() const;
   /// The dropped rows, each under the first rule that dropped it.
-  const Rejects& dropped() const { return dropped_; }
+  const apply::Rejects& dropped() const { return dropped_; }
 
  private:
   const Job& job_;
@@ -36,7 +36,7 @@ class Screening {
   Rows rows_;
   std::int64_t classified_ = 0;
   std::vector<RowSet> broken_;
-  Rejects dropped_;
+  apply::Rejects dropped_;
 };
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -22,7 +22,7 @@
 #include "storage/storage.h"
 #include "storage/unity/name.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 std::optional<std::string> Option(const Source& source, const std::string& name) {
@@ -143,7 +143,7 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
   const bool is_text = io::IsText(input.format) && !source.files.empty();
   const bool infers =
       !is_text || IsOn(source, "infercolumntypes", IsOn(source, "inferschema", true));
-  std::vector<format::Column> columns;
+  std::vector<types::Column> columns;
   std::vector<std::string> names;
   const std::vector<std::string> all_names = SparkNames(source, input);
   for (std::size_t i = 0; i < all_names.size(); ++i) {
@@ -151,7 +151,7 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
     const FieldPtr hint = FindField(hints, name);
     if (known && FindField(known, name) && (hint || !infers)) continue;
     names.push_back(name);
-    columns.push_back({input.rows->column_names()[i], format::View::kRoomy,
+    columns.push_back({input.rows->column_names()[i], types::View::kRoomy,
                        hint     ? hint->type()
                        : infers ? nullptr
                                 : arrow::utf8()});
@@ -160,8 +160,8 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
   const SchemaPtr found = input.rows->Prepare(columns)->schema();
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const auto at = known ? FindName(known->field_names(), names[i]) : std::nullopt;
-    FieldPtr field = at ? EvolveField(context, fields[*at], *input.rows, columns[i],
-                                      format::EmptinessByMarks(fields[*at]))
+    FieldPtr field = at ? apply::EvolveField(context, fields[*at], *input.rows, columns[i],
+                                             types::EmptinessByMarks(fields[*at]))
                         : io::AsTableField(found->field(static_cast<int>(i)))->WithName(names[i]);
     if (is_text && !columns[i].type && !(at && field->type()->Equals(fields[*at]->type())))
       field = field->WithType(AsInferred(field->type()));
@@ -179,7 +179,7 @@ Derived FileMetadata(const io::Input& input) {
        arrow::field("file_size", arrow::int64()),
        arrow::field("file_modification_time", arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"))});
   std::vector<storage::Entry> entries;
-  for (const format::SourceFile& file : input.rows->files())
+  for (const types::SourceFile& file : input.rows->files())
     entries.push_back(storage::For(file.name).Stat(file.name).value_or(storage::Entry()));
   const auto make = [type, entries, source = input.rows](std::span<const RowId> rows) {
     const auto builder = Ok(arrow::MakeBuilder(type));
@@ -267,7 +267,7 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
     columns.push_back(at ? From(input.rows->column_names()[*at], field) : Nulls(field));
     // A type that the user gave may cost a value its spelling, as 007 loses its zeros.
     if (at && (Option(source, "schema") || FindField(hints, field->name())))
-      columns.back().value.term.view = format::View::kOrdered;
+      columns.back().value.term.view = types::View::kOrdered;
   }
   if (!columns.empty()) {
     // Nothing is ever rescued, since a value that does not fit is an error.
@@ -279,4 +279,4 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
   return files;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

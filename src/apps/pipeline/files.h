@@ -11,7 +11,7 @@
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/statements.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// Stands for `_metadata`, and is left out of a query's result.
 inline constexpr const char* kMetadataColumn = "_lakekey_metadata";
@@ -19,9 +19,9 @@ inline constexpr const char* kRescuedColumn = "_rescued_data";
 
 struct Files {
   Rows rows;
-  SchemaPtr columns;                ///< Those that come from the files.
-  std::string listing;              ///< Changes when a file does.
-  std::optional<TakenFiles> taken;  ///< By a stream.
+  SchemaPtr columns;                       ///< Those that come from the files.
+  std::string listing;                     ///< Changes when a file does.
+  std::optional<apply::TakenFiles> taken;  ///< By a stream.
 };
 
 /// A relative path is in the current folder, or else in the lake.
@@ -37,4 +37,4 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
 
 bool IsOn(const Source& source, const std::string& option, bool otherwise);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -14,7 +14,7 @@
 #include "storage/storage.h"
 #include "storage/unity/name.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 using Kind = Create::Kind;
@@ -455,4 +455,4 @@ void ForEachSource(const Query& query, const std::function<void(const Source&)>&
   }
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -11,7 +11,7 @@ namespace lakekey::query {
 class Lake;
 }
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 struct Step {
   const Statement* statement = nullptr;
@@ -32,4 +32,4 @@ std::vector<Step> PlanSteps(std::vector<Statement>& statements, const query::Lak
 /// Visits the sources of a query, and of the views that it reads, each view once.
 void ForEachSource(const Query& query, const std::function<void(const Source&)>& visit);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "delta/definition.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // SELECT items FROM item [WHERE ...] [GROUP BY ...] [QUALIFY ...], and whatever follows.
@@ -297,4 +297,4 @@ std::optional<KeyCount> AsKeyCount(const Query& query) {
   return count;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

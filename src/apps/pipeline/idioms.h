@@ -9,7 +9,7 @@
 
 #include "apps/pipeline/statements.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// An item of a select list that only names columns.
 struct Pick {
@@ -58,4 +58,4 @@ std::optional<Span> AsAtMostOne(const Span& span);
 /// The parts of a condition that must all be true.
 std::vector<Span> Conjuncts(const Span& condition);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

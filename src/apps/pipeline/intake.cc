@@ -11,7 +11,7 @@
 #include "delta/schema.h"
 #include "storage/storage.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 constexpr const char* kRefreshHint =
@@ -27,7 +27,7 @@ std::string StableName(const std::string& path, const std::string& lake) {
 std::optional<std::int64_t> FingerprintIfKept(const std::string& table, delta::Version version) {
   const std::string commit = delta::CommitPath(table, version);
   if (!storage::For(commit).Stat(commit)) return std::nullopt;
-  return FingerprintOf(table, version);
+  return apply::FingerprintOf(table, version);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ bool Intake::OpenTable(const std::string& name, const Source& source, const std:
   }
   Rows added{reading.schema};
   try {
-    added.input = {OpenAppends(context, table, *last + 1).rows};
+    added.input = {cdc::OpenAppends(context, table, *last + 1).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.what(), kRefreshHint);
@@ -102,13 +102,13 @@ Files Intake::FindFiles(const std::string& name, const Source& source, const std
       fields.push_back(delta::ToArrow(field));
     known = arrow::schema(fields);
   }
-  TakenFiles taken(job_.base, "run." + name);
+  apply::TakenFiles taken(job_.base, "run." + name);
   Files files = OpenFiles(
       job_.context, source, path, known, [&](const std::string& file, const storage::Entry& entry) {
         const std::string stable = StableName(file, lake);
         if (whole || !taken.Knows(stable) || IsOn(source, "allowoverwrites", false))
           return taken.Take(file, entry, stable) || whole;
-        if (TakenFiles(job_.base, "run." + name).Take(file, entry, stable)) {
+        if (apply::TakenFiles(job_.base, "run." + name).Take(file, entry, stable)) {
           job_.workspace.Warn(
               source.span,
               Str("{} has changed since it was read, and is not read again; put new rows "
@@ -140,7 +140,7 @@ bool Intake::OpenFolder(const std::string& name, const Source& source, const std
 
 void Intake::Commit(delta::Transaction& transaction) const {
   for (const auto& [what, value] : progress_) Remember(what, value, transaction);
-  for (const TakenFiles* files : files_) files->Record(transaction);
+  for (const apply::TakenFiles* files : files_) files->Record(transaction);
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

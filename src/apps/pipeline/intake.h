@@ -8,7 +8,7 @@
 #include "apps/pipeline/evaluator.h"
 #include "apps/pipeline/record.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// What the streams of a table's flows hold that it has not taken, and the progress to commit.
 class Intake {
@@ -37,7 +37,7 @@ class Intake {
   Record& record_;
   Evaluator& evaluator_;
   std::map<std::string, std::int64_t> progress_;
-  std::vector<const TakenFiles*> files_;
+  std::vector<const apply::TakenFiles*> files_;
 };
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

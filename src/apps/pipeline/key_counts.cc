@@ -13,7 +13,7 @@
 #include "commands/cdc/arrivals.h"
 #include "index/key_index.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // Past this many added rows, and this share of the view, counting all again is quicker.
@@ -88,7 +88,7 @@ std::optional<io::Input> KeyCounts::OpenAdded() const {
     if (!failed || (expectation.action == OnViolation::kDrop && failed != 0)) return std::nullopt;
   }
   try {
-    io::Input added = OpenAppends(job_.context, table_, *version + 1);
+    io::Input added = cdc::OpenAppends(job_.context, table_, *version + 1);
     // A table that was put back from a copy may have another history under the same versions.
     if (Recall(job_.base, "counted.rows") !=
         CountLiveRows(*table_) - added.rows->LiveRows().Count())
@@ -153,7 +153,7 @@ void KeyCounts::Record(delta::Transaction& transaction) const {
 }
 
 void KeyCounts::Index(const delta::SnapshotPtr& view) const {
-  MaintainAfterCommit(job_.context, view, {.columns = key_});
+  apply::MaintainAfterCommit(job_.context, view, {.columns = key_});
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -5,7 +5,7 @@
 
 #include "apps/pipeline/evaluator.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// A materialized view that counts the rows of each key of a Delta table. It is kept up from the
 /// rows that the table has gained, which are looked up in a key index of the view.
@@ -43,4 +43,4 @@ class KeyCounts {
   std::string count_column_;
 };
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

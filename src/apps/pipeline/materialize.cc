@@ -12,7 +12,7 @@
 #include "io/table_sink.h"
 
 // Tables that are the whole answer of one query.
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 using Outcome = delta::CommitResult::Outcome;
@@ -178,7 +178,7 @@ delta::CommitResult Materialize(const Job& job, const Create& create) {
 }
 
 delta::CommitResult Execute(const Job& job, const Insert& insert) {
-  RequireNoCdc(job.Table(), "INSERT");
+  apply::RequireNoCdc(job.Table(), "INSERT");
   Evaluator evaluator(job);
   const Rows given = evaluator.Evaluate(insert.query);
   delta::Transaction transaction(job.context, job.base);
@@ -197,4 +197,4 @@ delta::CommitResult Execute(const Job& job, const Insert& insert) {
                      .metrics = {{"numOutputRows", job.report.inserted}}});
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

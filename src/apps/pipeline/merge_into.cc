@@ -11,15 +11,15 @@
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
 #include "index/declarations.h"
 #include "index/key_index.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
+#include "types/convert.h"
 
 // MERGE, UPDATE and DELETE. Each kind of clause is one query, which gives the numbers of the rows
 // concerned, what becomes of them, and their new values.
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 namespace spark = sql::spark;
@@ -39,7 +39,7 @@ class Merger {
         transaction_(job.context, job.base) {}
 
   delta::CommitResult Run() {
-    RequireNoCdc(job_.Table(), "this statement");
+    apply::RequireNoCdc(job_.Table(), "this statement");
     io::ApplySettings({.deletion_vectors = job_.workspace.options.deletion_vectors}, transaction_);
     if (merge_.source) {
       Evaluator evaluator(job_);
@@ -318,11 +318,12 @@ class Merger {
     for (const auto& [name, field] : equal_) names.push_back(name);
     if (names.empty()) names = stored_->field_names();
     const keys::Projection key(job_.context, target_.source(),
-                               keys::Terms(names, format::View::kStored));
-    merge_.on.Fail(Str("several source rows would change the row of {} with {}",
-                       job_.target().label, DescribeKey(names, ReadCells(key, {row})[row])),
-                   "keep one source row for each key, with ROW_NUMBER() in the USING clause",
-                   ErrorKind::kViolation);
+                               keys::Terms(names, types::View::kStored));
+    merge_.on.Fail(
+        Str("several source rows would change the row of {} with {}", job_.target().label,
+            apply::DescribeKey(names, apply::ReadCells(key, {row})[row])),
+        "keep one source row for each key, with ROW_NUMBER() in the USING clause",
+        ErrorKind::kViolation);
   }
 
   delta::CommitResult Commit() {
@@ -332,7 +333,8 @@ class Merger {
     transaction_.Delete(target_.input.table(), deleted_);
     if (!job_.workspace.options.deletion_vectors && !job_.Table().WritesDeletionVectors()) {
       deleted_.AddAll(updated_);
-      SuggestDeletionVectors(job_.context, BytesToRewrite(target_.input.table(), deleted_));
+      apply::SuggestDeletionVectors(job_.context,
+                                    apply::BytesToRewrite(target_.input.table(), deleted_));
     }
     if (!merge_.source) {
       return job_.Commit(
@@ -367,4 +369,4 @@ delta::CommitResult Execute(const Job& job, const MergeInto& merge) {
   return Merger(job, merge).Run();
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

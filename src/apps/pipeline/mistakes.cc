@@ -12,7 +12,7 @@
 #include "index/declarations.h"
 #include "keys/ranking.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // A call of ROW_NUMBER, RANK or DENSE_RANK.
@@ -193,4 +193,4 @@ void WarnOfOlderWinners(const Job& job, const MergeInto& merge, const SchemaPtr&
   }
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

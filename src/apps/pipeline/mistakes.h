@@ -7,11 +7,11 @@
 
 #include "apps/pipeline/workspace.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// RANK used to keep one row or as a count, and windows that may tie.
 void WarnOfWindows(Workspace& workspace, const std::vector<Statement>& statements);
 /// A MERGE that lets an older row win. `source` are its source's columns.
 void WarnOfOlderWinners(const Job& job, const MergeInto& merge, const SchemaPtr& source);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

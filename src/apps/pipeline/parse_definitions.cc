@@ -6,7 +6,7 @@
 #include "sql/spark/translate.h"
 
 // Statements that define tables, views and flows.
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 using Kind = Create::Kind;
@@ -358,4 +358,4 @@ Alter Parser::AlterTable() {
   return alter;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

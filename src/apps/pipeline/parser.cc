@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 // Statements that read or change rows.
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 constexpr std::size_t kMaxStatements = 10'000;
@@ -94,9 +94,9 @@ void Parser::Use() {
   ExpectEnd();
 }
 
-run::Name Parser::TableName() {
+pipeline::Name Parser::TableName() {
   const std::size_t begin = at();
-  run::Name name{.parts = Dotted("a table's name"), .scope = scope_};
+  pipeline::Name name{.parts = Dotted("a table's name"), .scope = scope_};
   name.span = Since(begin);
   return name;
 }
@@ -260,4 +260,4 @@ MergeInto Parser::UpdateOrDelete(bool deletes) {
   return merge;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

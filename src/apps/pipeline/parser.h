@@ -5,7 +5,7 @@
 
 #include "apps/pipeline/statements.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// Reads one statement.
 class Parser : private Cursor {
@@ -17,7 +17,7 @@ class Parser : private Cursor {
 
  private:
   // In parser.cc.
-  run::Name TableName();
+  pipeline::Name TableName();
   Query QueryOf(const Span& span, bool is_from_item = false);
   Query LastQuery();
   ColumnChoice Choice();
@@ -46,4 +46,4 @@ class Parser : private Cursor {
   std::string target_alias_;
 };
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "sql/spark/translate.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 bool StartsClause(const Token& token) {
@@ -307,4 +307,4 @@ bool Mentions(const Span& span, std::string_view name) {
   return false;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -7,7 +7,7 @@
 
 #include "apps/pipeline/statements.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// Other text in the place of some tokens.
 struct Edit {
@@ -62,4 +62,4 @@ bool IsVolatile(const Span& span);
 /// Whether any of its names is this one.
 bool Mentions(const Span& span, std::string_view name);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "keys/hash.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -84,4 +84,4 @@ std::string DescribeContent(const delta::Snapshot& table) {
   return Str("{} {}\n", DescribeIdentity(table), Digest(Join(files, "\n")));
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

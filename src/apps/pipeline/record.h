@@ -10,7 +10,7 @@
 
 #include "delta/transaction.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 inline constexpr const char* kRecordProperty = "lakekey.pipeline";
 
@@ -40,4 +40,4 @@ std::string DescribeIdentity(const delta::Snapshot& table);
 /// The same, or with its rows.
 std::string DescribeContent(const delta::Snapshot& table);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -9,16 +9,16 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/memory_source.h"
-#include "format/type_facts.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
+#include "types/memory_source.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // A source that shows only some of its columns, and perhaps only some of its rows.
-class Narrowed final : public format::RowSource {
+class Narrowed final : public types::RowSource {
  public:
   Narrowed(std::shared_ptr<const RowSource> source, std::vector<std::string> names,
            std::optional<RowSet> live)
@@ -26,7 +26,7 @@ class Narrowed final : public format::RowSource {
     column_names_ = std::move(names);
   }
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return source_->Prepare(columns);
   }
   RowSet LiveRows() const override { return live_ ? live_->Copy() : source_->LiveRows(); }
@@ -39,7 +39,7 @@ class Narrowed final : public format::RowSource {
 
 }  // namespace
 
-Rows NoRows(const SchemaPtr& schema) { return {schema, {format::OpenBatches("rows", schema, {})}}; }
+Rows NoRows(const SchemaPtr& schema) { return {schema, {types::OpenBatches("rows", schema, {})}}; }
 
 Rows TableRows(const Context& context, const delta::SnapshotPtr& table) {
   return {table->definition()->schema(), io::OpenInput(context, table)};
@@ -74,7 +74,7 @@ Rows Extend(const Context& context, const Rows& rows, std::vector<Derived> more)
 }
 
 Derived From(const std::string& term, const FieldPtr& field) {
-  return {field, {{term, format::View::kStored, field->type()}}};
+  return {field, {{term, types::View::kStored, field->type()}}};
 }
 
 Derived Nulls(const FieldPtr& field) {
@@ -95,7 +95,7 @@ std::string AssignedSql(const std::string& expression,
                         const std::vector<sql::spark::NamedColumns>& tables, const TypePtr& type) {
   using sql::spark::TranslateExpression;
   std::string sql = TranslateExpression(expression, tables, type).sql;
-  if (!format::IsNumber(*type) || !format::IsText(*TranslateExpression(expression, tables).type))
+  if (!types::IsNumber(*type) || !types::IsText(*TranslateExpression(expression, tables).type))
     return sql;
   return TranslateExpression(
              Str("CASE WHEN ({0}\n) RLIKE '^ *([+]|-?0[0-9])' THEN raise_error(concat(({0}\n), ' "
@@ -127,4 +127,4 @@ FieldPtr FindField(const SchemaPtr& schema, const std::string& name) {
   return at ? schema->field(static_cast<int>(*at)) : nullptr;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

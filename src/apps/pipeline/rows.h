@@ -7,14 +7,14 @@
 #include "keys/computed_source.h"
 #include "sql/spark/translate.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// The live rows of an input, whose columns have exactly the names and types of `schema`.
 struct Rows {
   SchemaPtr schema;
   io::Input input;
 
-  const format::RowSource& source() const { return *input.rows; }
+  const types::RowSource& source() const { return *input.rows; }
   RowSet Live() const { return source().LiveRows(); }
 };
 
@@ -51,4 +51,4 @@ TypePtr StoredType(const FieldPtr& field);
 /// The field of that name in any case, or null.
 FieldPtr FindField(const SchemaPtr& schema, const std::string& name);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -20,7 +20,7 @@
 #include "storage/unity/name.h"
 
 namespace lakekey {
-namespace ops::run {
+namespace pipeline {
 namespace {
 
 using Outcome = delta::CommitResult::Outcome;
@@ -59,8 +59,8 @@ void Show(const Job& job, const Select& select) {
     shown.push_back(row);
   }
   const keys::Projection columns(job.context, rows.source(),
-                                 keys::AllColumns(rows.source(), format::View::kStored));
-  for (auto& [row, cells] : ReadCells(columns, shown))
+                                 keys::AllColumns(rows.source(), types::View::kStored));
+  for (auto& [row, cells] : apply::ReadCells(columns, shown))
     job.report.result.push_back(std::move(cells));
 }
 
@@ -201,7 +201,7 @@ RunReport RunPipeline(const RunOptions& options) {
 }
 
 }  // namespace
-}  // namespace ops::run
+}  // namespace pipeline
 
 std::string_view ToString(OnViolation action) {
   constexpr std::array kWords = {"warn", "drop", "fail"};
@@ -213,6 +213,6 @@ std::string_view ToString(StepStatus status) {
   return kWords.at(static_cast<std::size_t>(status));
 }
 
-RunReport Run(const RunOptions& options) { return ops::run::RunPipeline(options); }
+RunReport Run(const RunOptions& options) { return pipeline::RunPipeline(options); }
 
 }  // namespace lakekey

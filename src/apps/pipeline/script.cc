@@ -8,7 +8,7 @@
 #include "io/file_names.h"
 #include "storage/storage.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 // The cells of an exported notebook need no semicolons.
@@ -278,4 +278,4 @@ void Cursor::Refuse(const std::string& construct, std::string hint) const {
   Rest().Fail(Str("lakekey does not run {}", construct), std::move(hint), ErrorKind::kUnsupported);
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

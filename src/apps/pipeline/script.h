@@ -13,7 +13,7 @@
 
 #include "sql/spark/lexer.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 using sql::spark::DialectError;
 using sql::spark::Token;
@@ -128,4 +128,4 @@ class Cursor {
 
 bool IsAny(const Token& token, std::initializer_list<std::string_view> words);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "apps/pipeline/script.h"
-#include "format/arrow_fwd.h"
 #include "lakekey/run.h"
+#include "types/arrow_fwd.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 struct Create;
 
@@ -186,4 +186,4 @@ struct Statement {
 /// Throws PlacedError. Statements that ask for nothing, such as CREATE SCHEMA, are left out.
 std::vector<Statement> ParseStatements(const Script& script);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -6,7 +6,7 @@
 #include "apps/pipeline/record.h"
 #include "apps/pipeline/workspace.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// A plain table or a materialized view.
 delta::CommitResult Materialize(const Job& job, const Create& create);
@@ -18,4 +18,4 @@ delta::CommitResult Execute(const Job& job, const Alter& alter);
 /// A query's rows, once it is certain that no two of its columns have one name.
 Rows EvaluateForTable(Evaluator& evaluator, const Query& query);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

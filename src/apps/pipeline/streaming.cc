@@ -13,7 +13,7 @@
 #include "sql/spark/translate.h"
 
 // Tables that take only what is new in their sources.
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
 bool IsWhole(const Flow& flow) {
@@ -125,4 +125,4 @@ delta::CommitResult RefreshStreamingTable(const Job& job, const Create& create) 
                 : Append(job, create, deliveries, anew || is_whole, record, intake);
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

@@ -9,35 +9,37 @@
 #include "apply/check.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/batch.h"
 #include "index/declarations.h"
 #include "keys/projection.h"
 #include "storage/storage.h"
+#include "types/batch.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 namespace {
 
-std::optional<Quarantine> OpenQuarantine(const Job& job, std::string& path) {
+std::optional<apply::Quarantine> OpenQuarantine(const Job& job, std::string& path) {
   const std::string& folder = job.workspace.options.quarantine;
   if (folder.empty()) return std::nullopt;
   path = storage::JoinPath(folder, Lower(job.target().label));
-  return Quarantine(job.context, {.path = path, .format = Format::kDelta}, "", job.target().path);
+  return apply::Quarantine(job.context, {.path = path, .format = Format::kDelta}, "",
+                           job.target().path);
 }
 
 }  // namespace
 
 void Job::RequireKeysHold(const delta::SnapshotPtr& proposed) const {
   if (index::ReadDeclarations(*proposed->definition()).empty()) return;
-  const CheckReport found = CheckTable(context, {}, proposed);
+  const CheckReport found = apply::CheckTable(context, {}, proposed);
   if (found.duplicate_keys == 0 && found.orphan_rows == 0 &&
       (found.null_key_rows == 0 || found.allow_null)) {
     return;
   }
-  throw Error(ErrorKind::kViolation,
-              Str("{} would break what it declares: {}", target().label, DescribeFailure(found)),
-              found.duplicate_keys > 0
-                  ? "keep one row of each key with ROW_NUMBER(), or update rows with MERGE INTO"
-                  : "fix those rows, or leave them out");
+  throw Error(
+      ErrorKind::kViolation,
+      Str("{} would break what it declares: {}", target().label, apply::DescribeFailure(found)),
+      found.duplicate_keys > 0
+          ? "keep one row of each key with ROW_NUMBER(), or update rows with MERGE INTO"
+          : "fix those rows, or leave them out");
 }
 
 void Workspace::EndRehearsal() {
@@ -69,9 +71,9 @@ const delta::Definition& Job::Table() const {
 }
 
 delta::CommitResult Job::Commit(delta::Transaction& transaction, delta::Operation operation,
-                                const Rejects* dropped) const {
+                                const apply::Rejects* dropped) const {
   std::string path;
-  std::optional<Quarantine> quarantine =
+  std::optional<apply::Quarantine> quarantine =
       dropped != nullptr && !dropped->groups.empty() ? OpenQuarantine(*this, path) : std::nullopt;
   if (workspace.rehearses()) {
     workspace.Plan(transaction.Preview());
@@ -90,16 +92,16 @@ void Job::WithdrawDropped(const std::string& except_commit) const {
   if (workspace.rehearses() || !base) return;
   try {
     std::string path;
-    std::optional<Quarantine> quarantine = OpenQuarantine(*this, path);
+    std::optional<apply::Quarantine> quarantine = OpenQuarantine(*this, path);
     if (!quarantine || !delta::IsTable(path)) return;
     const delta::SnapshotPtr snapshot = delta::Snapshot::Open(path);
     const delta::TableSource table(context, *snapshot);
     std::mutex mutex;
     std::set<std::string, std::less<>> commits;
-    keys::Projection(context, table, {{kRunColumn}})
+    keys::Projection(context, table, {{apply::kRunColumn}})
         .ForEach(table.LiveRows(), "reading the quarantine",
                  [&](const BatchPtr& batch, std::span<const RowId>, std::size_t /*worker*/) {
-                   const arrow::StringArray ids(format::Decode(batch->column(0))->data());
+                   const arrow::StringArray ids(types::Decode(batch->column(0))->data());
                    const std::scoped_lock lock(mutex);
                    for (std::int64_t i = 0; i < ids.length(); ++i) {
                      if (!commits.contains(ids.GetView(i))) commits.emplace(ids.GetView(i));
@@ -127,4 +129,4 @@ std::int64_t CountLiveRows(const delta::Snapshot& table) {
   return rows;
 }
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

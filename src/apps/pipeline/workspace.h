@@ -12,7 +12,7 @@
 #include "delta/transaction.h"
 #include "lakekey/run.h"
 
-namespace lakekey::ops::run {
+namespace lakekey::pipeline {
 
 /// What the steps of a run share. Every step runs twice, through the same code: in a rehearsal, in
 /// which queries give no rows and tables get their new definitions only in memory, and then in
@@ -67,7 +67,7 @@ struct Job {
   /// Commits right after `base` or not at all, once the table's keys are proven for the result.
   /// `dropped` goes to the quarantine, if there is one. A rehearsal only notes the definition.
   delta::CommitResult Commit(delta::Transaction& transaction, delta::Operation operation,
-                             const Rejects* dropped = nullptr) const;
+                             const apply::Rejects* dropped = nullptr) const;
   /// Takes out of the quarantine what earlier commits to the table dropped.
   void WithdrawDropped(const std::string& except_commit) const;
 };
@@ -77,4 +77,4 @@ struct Job {
 
 std::int64_t CountLiveRows(const delta::Snapshot& table);
 
-}  // namespace lakekey::ops::run
+}  // namespace lakekey::pipeline

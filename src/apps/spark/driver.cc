@@ -31,7 +31,7 @@ double MeasureRecords(const Context& context, const DedupOptions& options,
   for (std::size_t i = 0; i < table->files().size(); i += stride)
     files.push_back(table->files()[i]);
   const io::Input sample = io::OpenInput(context, table, std::move(files));
-  const keys::DedupSpec spec = ops::DedupSpecOf(options, sample, nullptr);
+  const keys::DedupSpec spec = dedup::DedupSpecOf(options, sample, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *sample.rows, keys::Joined(spec.key, ranking.terms()));
   // A mistake in the options shows here, before any task starts.
@@ -42,7 +42,7 @@ double MeasureRecords(const Context& context, const DedupOptions& options,
     keys::RowsWhere(context, *sample.rows, RowSet(sample.rows->size()), options.where);
 
   std::vector<RowId> rows;
-  for (const format::SourceFile& file : sample.rows->files()) {
+  for (const types::SourceFile& file : sample.rows->files()) {
     for (RowId row = 0; row < std::min(file.rows, kSampledRows); ++row)
       rows.push_back(file.first + row);
   }
@@ -79,10 +79,10 @@ bool OnlyAdded(const delta::SnapshotPtr& /*latest*/, std::span<const delta::Comm
 Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/) {
   Job job = Job::Parse(job_json);
   job.options.key = SplitList(Join(job.options.key, ","));
-  ops::ValidateDedup(job.options);
-  const delta::SnapshotPtr table = ops::OpenLatest(job.options.source);
+  dedup::ValidateDedup(job.options);
+  const delta::SnapshotPtr table = dedup::OpenLatest(job.options.source);
   const io::Input input = io::OpenInput(context, table, delta::Parts::kFiles);
-  job.options = ops::WithDeclaredKey(job.options, input);
+  job.options = dedup::WithDeclaredKey(job.options, input);
   job.table_id = table->definition()->metadata().id;
   job.version = table->version();
   delta::Transaction trial(context, table);
@@ -134,16 +134,16 @@ Parcels Review(const Context& context, std::string_view job_json, Inbox inbox) {
   const Job job = Job::Parse(job_json);
   const Tally tally = Tally::Sum(inbox);
   const bool rejects_nulls =
-      tally.null_key_rows > 0 && ops::NullKeysOf(job.options) == NullKeys::kReject;
+      tally.null_key_rows > 0 && dedup::NullKeysOf(job.options) == NullKeys::kReject;
   if (rejects_nulls || tally.conflicts > 0) {
     const io::Input input = Reopen(context, job);
     const keys::Projection key(context, *input.rows,
-                               ops::DedupSpecOf(job.options, input, nullptr).key);
+                               dedup::DedupSpecOf(job.options, input, nullptr).key);
     if (rejects_nulls)
-      ops::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, ops::kNullKeysHint);
-    ops::ThrowConflicts(key,
-                        {.conflicts = tally.conflicts, .worst_conflicts = tally.worst_conflicts},
-                        ops::IsUnruled(job.options));
+      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, dedup::kNullKeysHint);
+    apply::ThrowConflicts(key,
+                          {.conflicts = tally.conflicts, .worst_conflicts = tally.worst_conflicts},
+                          dedup::IsUnruled(job.options));
   }
   const bool compares = job.ListsTies() && job.ties() == Ties::kError;
   return Parcels(compares && tally.compared_keys < tally.tied_keys ? 1 : 0);
@@ -156,24 +156,24 @@ Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
   const Tally tally = Tally::Sum(inbox);
   const io::Input input = Reopen(context, job);
   const bool has_ties = !options.key.empty() && !options.drop_all && !job.ListsTies();
-  DedupReport report{.key = keys::Projection(context, *input.rows,
-                                             keys::Terms(options.key, format::View::kWritten))
-                                .names(),
-                     .dry_run = options.dry_run,
-                     .rows_in = tally.rows_in,
-                     .rows_out = tally.rows_in - tally.removed,
-                     .removed = tally.removed,
-                     .duplicate_keys = tally.repeated_keys,
-                     .ties_by_position = has_ties ? tally.tied_keys : 0,
-                     .null_key_rows = tally.null_key_rows,
-                     .bytes_to_rewrite = tally.bytes_to_rewrite,
-                     .version = job.version};
+  DedupReport report{
+      .key = keys::Projection(context, *input.rows, keys::Terms(options.key, types::View::kWritten))
+                 .names(),
+      .dry_run = options.dry_run,
+      .rows_in = tally.rows_in,
+      .rows_out = tally.rows_in - tally.removed,
+      .removed = tally.removed,
+      .duplicate_keys = tally.repeated_keys,
+      .ties_by_position = has_ties ? tally.tied_keys : 0,
+      .null_key_rows = tally.null_key_rows,
+      .bytes_to_rewrite = tally.bytes_to_rewrite,
+      .version = job.version};
   if (report.removed > 0 && !options.dry_run) {
     delta::Transaction transaction(context, input.snapshot);
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     for (const std::string_view share : Unwrap(inbox, Kind::kShare)) transaction.Adopt(share);
     const delta::CommitResult result =
-        transaction.Commit(ops::DescribeDedup(report, options.where), OnlyAdded);
+        transaction.Commit(dedup::DescribeDedup(report, options.where), OnlyAdded);
     if (result.outcome == delta::CommitResult::Outcome::kLostRace) return {};
     report.run = transaction.id();
     report.bytes_written = transaction.bytes_written();
@@ -186,7 +186,7 @@ Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
               options.source.path, job.version));
     }
   }
-  if (!options.deletion_vectors) ops::SuggestDeletionVectors(context, report.bytes_to_rewrite);
+  if (!options.deletion_vectors) apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return {{job.driver(), ToJson(report)}};
 }
 

@@ -88,7 +88,7 @@ std::string Job::Format() const {
 }
 
 Ties Job::ties() const {
-  return ops::IsUnruled(options) ? Ties::kError : options.rule.ties.value_or(Ties::kLast);
+  return dedup::IsUnruled(options) ? Ties::kError : options.rule.ties.value_or(Ties::kLast);
 }
 
 bool Job::ListsTies() const {

@@ -136,13 +136,13 @@ class Dealer {
 Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
   const Task task(context, job_json, inbox);
   const Job& job = task.job;
-  const keys::DedupSpec spec = ops::DedupSpecOf(job.options, task.input, nullptr);
+  const keys::DedupSpec spec = dedup::DedupSpecOf(job.options, task.input, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *task.input.rows,
                                  keys::Joined(spec.key, ranking.terms()));
   ranking.Bind(std::span(columns.schema()->fields()).subspan(spec.key.size()));
 
-  RowSet rows = ops::SelectRows(context, task.input, job.options.where);
+  RowSet rows = apply::SelectRows(context, task.input, job.options.where);
   keys::RequireValueOrder(context, job.options.rule, nullptr, *task.input.rows, rows);
   const keys::Sifted sifted =
       keys::Sift(context, {context, *task.input.rows, spec.key}, rows, spec.group_nulls);
@@ -164,10 +164,10 @@ Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
 
 Parcels Compare(const Context& context, std::string_view job_json, Inbox inbox) {
   const Task task(context, job_json, inbox);
-  const format::RowSource& source = *task.input.rows;
-  const std::vector<keys::Term> key = ops::DedupSpecOf(task.job.options, task.input, nullptr).key;
+  const types::RowSource& source = *task.input.rows;
+  const std::vector<keys::Term> key = dedup::DedupSpecOf(task.job.options, task.input, nullptr).key;
   const keys::Projection columns(
-      context, source, keys::Joined(key, keys::AllColumns(source, format::View::kWritten)));
+      context, source, keys::Joined(key, keys::AllColumns(source, types::View::kWritten)));
   Dealer dealer(task, columns, key.size(), [](std::span<const ArrayPtr> values, std::int64_t rows) {
     return keys::EncodedRows(values, rows);
   });
@@ -182,12 +182,12 @@ Parcels Stage(const Context& context, std::string_view job_json, Inbox inbox) {
   const Task task(context, job_json, inbox);
   const RowSet losers = task.Received(Kind::kLosers);
   if (losers.Count() == 0) return {};
-  ops::RequireNoCdc(*task.input.snapshot->definition(), "removing rows from it");
+  apply::RequireNoCdc(*task.input.snapshot->definition(), "removing rows from it");
   delta::Transaction transaction(context, task.input.snapshot);
   transaction.Delete(task.input.table(), losers);
   Tally tally;
   if (!transaction.definition()->WritesDeletionVectors())
-    tally.bytes_to_rewrite = ops::BytesToRewrite(task.input.table(), losers);
+    tally.bytes_to_rewrite = apply::BytesToRewrite(task.input.table(), losers);
   Parcels parcels = {tally.ToDriver(task.job)};
   if (!task.job.options.dry_run)
     parcels.push_back(Wrap(task.job.driver(), Kind::kShare, transaction.Release()));

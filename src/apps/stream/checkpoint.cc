@@ -17,7 +17,7 @@
 #include "base/text.h"
 #include "storage/storage.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 constexpr std::uint32_t kFormatVersion = 1;
@@ -220,4 +220,4 @@ void Checkpoint::Discard() {
   pending_.reset();
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -5,11 +5,11 @@
 #include <string>
 
 #include "apps/stream/window.h"
-#include "format/arrow_fwd.h"
 #include "lakekey/stream.h"
 #include "storage/descriptor.h"
+#include "types/arrow_fwd.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// The types that a stream's first rows fixed.
 struct Shape {
@@ -90,4 +90,4 @@ class Checkpoint {
   std::optional<Pending> pending_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

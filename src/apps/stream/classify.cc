@@ -9,7 +9,7 @@
 #include "base/tasks.h"
 #include "keys/hash.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 struct Row {
@@ -110,4 +110,4 @@ Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& l
   return classified;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

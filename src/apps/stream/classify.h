@@ -6,7 +6,7 @@
 
 #include "apps/stream/intake.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// The distinct keys of a batch, in the store's order, and the new times of those that changed.
 struct Classified {
@@ -19,4 +19,4 @@ struct Classified {
 Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& ledger,
                         std::span<Piece> pieces, Instant now, bool emits_late);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

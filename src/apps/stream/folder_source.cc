@@ -18,7 +18,7 @@
 #include "keys/hash.h"
 #include "storage/remote.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 // A file that cannot be read is taken to be half written for this long, and then to be damaged.
@@ -275,4 +275,4 @@ std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,
   return std::make_unique<FolderStreamSource>(context, options, positions);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -15,18 +15,18 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/batch.h"
-#include "format/convert.h"
 #include "format/text_writer.h"
-#include "format/type_facts.h"
-#include "format/type_hints.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
 #include "keys/computed_source.h"
 #include "keys/ranking.h"
 #include "keys/sieve.h"
+#include "types/batch.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
+#include "types/type_hints.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 // What judging a row takes, beside its values and two copies of its key.
@@ -49,23 +49,23 @@ bool IsOfOneRecord(const Error& error) {
 
 // NULL is kNever. Throws ConversionError.
 std::vector<Instant> ToInstants(ArrayPtr values, std::optional<TimeUnit> unit) {
-  values = format::Decode(values);
+  values = types::Decode(values);
   std::int64_t per_second = 1;
   for (int i = 0; i < static_cast<int>(unit.value_or(TimeUnit::kSeconds)); ++i) per_second *= 1000;
-  if (arrow::is_floating(values->type_id())) values = format::Convert(values, arrow::float64());
+  if (arrow::is_floating(values->type_id())) values = types::Convert(values, arrow::float64());
   if (arrow::is_decimal(values->type_id())) {
     constexpr int kScale = 9;
-    values = format::Convert(values, arrow::decimal128(38, kScale));
+    values = types::Convert(values, arrow::decimal128(38, kScale));
     per_second *= 1'000'000'000;
   } else if (arrow::is_integer(values->type_id())) {
-    values = format::Convert(values, arrow::int64());
+    values = types::Convert(values, arrow::int64());
   } else if (values->type_id() != arrow::Type::DOUBLE) {
     if (values->type_id() != arrow::Type::TIMESTAMP) {
-      values = format::Convert(
+      values = types::Convert(
           values,
-          arrow::timestamp(arrow::TimeUnit::MICRO, format::IsText(*values->type()) ? "UTC" : ""));
+          arrow::timestamp(arrow::TimeUnit::MICRO, types::IsText(*values->type()) ? "UTC" : ""));
     }
-    per_second = format::TicksPerSecond(*values->type());
+    per_second = types::TicksPerSecond(*values->type());
   }
   std::vector<Instant> times(values->length(), kNever);
   for (std::int64_t i = 0; i < values->length(); ++i) {
@@ -85,7 +85,7 @@ std::vector<Instant> ToInstants(ArrayPtr values, std::optional<TimeUnit> unit) {
                                       : __int128{ticks} * (1'000'000 / per_second);
     }
     if (micros < kEarliest || micros > kLatest) {
-      throw format::ConversionError(
+      throw types::ConversionError(
           i, "it is not in the years 1 to 9999",
           "a number counts seconds since 1970, unless --time-unit says ms, us or ns");
     }
@@ -103,10 +103,10 @@ class Intake::Reader {
       : options_(intake.options_) {
     const Context& context = intake.context_;
     const bool is_verbatim = io::IsText(input.format) && io::IsText(intake.output_);
-    format::View view = io::IsDelimited(input.format) == io::IsDelimited(intake.output_)
-                            ? format::View::kVerbatim
-                            : format::View::kWritten;
-    if (!is_verbatim) view = format::View::kRoomy;
+    types::View view = io::IsDelimited(input.format) == io::IsDelimited(intake.output_)
+                           ? types::View::kVerbatim
+                           : types::View::kWritten;
+    if (!is_verbatim) view = types::View::kRoomy;
 
     // A record that leaves a field out has NULL there.
     std::map<std::string, keys::Computed> lacking;
@@ -122,7 +122,7 @@ class Intake::Reader {
       const bool is_key = std::ranges::any_of(options_.key, [&](const std::string& column) {
         return EqualsIgnoreCase(Unquote(column), name);
       });
-      keys::Term term{name, is_key && !is_verbatim ? format::View::kStoredKey : view};
+      keys::Term term{name, is_key && !is_verbatim ? types::View::kStoredKey : view};
       auto known = FindName(arrow::Schema(fields).field_names(), name);
       if (!known) {
         if (!may_evolve) {
@@ -135,8 +135,8 @@ class Intake::Reader {
             NewColumn(keys::Projection(context, *source_, {term}).schema(), intake.output_));
       } else if (intake.may_evolve_ && !is_verbatim && !is_key) {
         // The checkpoint holds keys in the encoding of their types, so those stay.
-        fields[*known] = EvolveField(context, fields[*known], *source_, {name, view},
-                                     intake.EmptinessOf(*fields[*known]));
+        fields[*known] = apply::EvolveField(context, fields[*known], *source_, {name, view},
+                                            intake.EmptinessOf(*fields[*known]));
       }
       if (!is_verbatim) term.type = fields[*known]->type();
       names_.push_back(fields[*known]->name());
@@ -148,10 +148,9 @@ class Intake::Reader {
       TypePtr type = column && !is_verbatim ? fields[*column]->type() : nullptr;
       if (shape.key)
         type = shape.key->field(static_cast<int>(terms.size() - names_.size()))->type();
-      terms.push_back({text, format::View::kWritten, type});
+      terms.push_back({text, types::View::kWritten, type});
     }
-    if (!options_.event_time.empty())
-      terms.push_back({options_.event_time, format::View::kOrdered});
+    if (!options_.event_time.empty()) terms.push_back({options_.event_time, types::View::kOrdered});
     columns_.emplace(context, *source_, terms);
     if (shape.key) return;
     const auto key =
@@ -170,7 +169,7 @@ class Intake::Reader {
   static FieldPtr NewColumn(const SchemaPtr& read, Format output) {
     const SchemaPtr schema = io::DescribeNewTable(read, {}).schema;
     if (schema->field(0)->type()->id() == arrow::Type::NA)
-      return format::WithUntypedMark(schema->field(0)->WithType(arrow::utf8()));
+      return types::WithUntypedMark(schema->field(0)->WithType(arrow::utf8()));
     return output == Format::kDelta ? io::AsTableField(schema->field(0)) : schema->field(0);
   }
 
@@ -183,7 +182,7 @@ class Intake::Reader {
     try {
       if (!options_.event_time.empty())
         piece.times = ToInstants(batch->columns().back(), options_.time_unit);
-    } catch (const format::ConversionError& error) {
+    } catch (const types::ConversionError& error) {
       throw Error(
           error.kind(),
           Str("{}: {} is no event time: {}", keys::DescribePlace(*source_, ids[error.position()]),
@@ -210,7 +209,7 @@ class Intake::Reader {
   }
 
   const StreamOptions& options_;
-  std::shared_ptr<const format::RowSource> source_;
+  std::shared_ptr<const types::RowSource> source_;
   std::vector<std::string> names_;
   std::optional<keys::Projection> columns_;
 };
@@ -224,29 +223,30 @@ Intake::Intake(const Context& context, const StreamOptions& options, Format outp
       may_evolve_(options.evolve_schema || is_first_ || output == Format::kJsonl),
       max_bytes_(std::min<std::int64_t>(context.memory_limit_bytes() / 4, 512 << 20)) {}
 
-format::HeldOnlyNull Intake::EmptinessOf(const arrow::Field& column) const {
+types::HeldOnlyNull Intake::EmptinessOf(const arrow::Field& column) const {
   return [this, name = column.name()](std::span<const int> path) {
     const bool has_new_values = std::ranges::any_of(pieces_, [&](const Piece& piece) {
       const ArrayPtr values = piece.values->GetColumnByName(name);
-      return values && format::HasValues(values, path);
+      return values && types::HasValues(values, path);
     });
     // The files of a folder keep their types, and would no longer unite.
     return !has_new_values &&
            (output_ == Format::kDelta
-                ? EmptinessIn(context_, io::OpenTableIfPresent(options_.output.path), name)(path)
+                ? apply::EmptinessIn(context_, io::OpenTableIfPresent(options_.output.path),
+                                     name)(path)
                 : is_first_);
   };
 }
 
 void Intake::Add(Piece piece) {
   rows_ += piece.values->num_rows();
-  bytes_ += format::ByteCount(piece.values) + (2 * format::ByteCount(piece.key)) +
+  bytes_ += types::ByteCount(piece.values) + (2 * types::ByteCount(piece.key)) +
             (kBytesPerRow * piece.values->num_rows());
   pieces_.push_back(std::move(piece));
 }
 
 RowId Intake::AddRows(const io::Input& input, RowId first) {
-  const format::RowSource& source = *input.rows;
+  const types::RowSource& source = *input.rows;
   if (first >= source.size()) return source.size();
   const Reader reader(*this, input, shape_, may_evolve_);
   const RowSet live = source.LiveRows();
@@ -275,13 +275,13 @@ RowId Intake::AddRows(const io::Input& input, RowId first) {
 std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::size_t> chosen,
                                  Shape& shape, bool is_trial) const {
   const io::Input input = records.Open(context_, options_.source.text, chosen);
-  const format::RowSource& source = *input.rows;
+  const types::RowSource& source = *input.rows;
   if (records.are_messages && source.size() != std::ssize(chosen)) {
     throw Error(ErrorKind::kBadInput, "it is not a JSON object", "send one object in each message");
   }
   // Until the stream has a shape, a few records say nothing of what is wrong with their fields.
   if (source.size() == 0 || (is_trial && !shape.key)) {
-    keys::Projection(context_, source, keys::AllColumns(source, format::View::kWritten))
+    keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
         .ForEach(source.LiveRows(), "reading", [](const auto&...) {});
     return {};
   }
@@ -308,8 +308,8 @@ std::string Intake::WayOut(const Error& error) const {
         return std::string_view(error.what()).find(Str("column {}:", Quote(Unquote(name), '"'))) !=
                std::string_view::npos;
       });
-  return (is_fixed ? format::ForFixedType(error, "start a new checkpoint and output")
-                   : format::NamingTable(error, options_.output.path))
+  return (is_fixed ? types::ForFixedType(error, "start a new checkpoint and output")
+                   : types::NamingTable(error, options_.output.path))
       .hint();
 }
 
@@ -387,10 +387,10 @@ BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema) {
   for (const FieldPtr& field : schema->fields()) {
     const int at = batch->schema()->GetFieldIndex(field->name());
     // Text that is written as it came has no type to evolve.
-    const bool has_evolved = at >= 0 && !format::IsText(*field->type()) &&
+    const bool has_evolved = at >= 0 && !types::IsText(*field->type()) &&
                              !batch->schema()->field(at)->type()->Equals(field->type());
     columns.push_back(at < 0        ? Ok(arrow::MakeArrayOfNull(field->type(), batch->num_rows()))
-                      : has_evolved ? format::Convert(batch->column(at), field->type())
+                      : has_evolved ? types::Convert(batch->column(at), field->type())
                                     : batch->column(at));
     fields.push_back(at < 0 || has_evolved ? field->WithType(columns.back()->type())
                                            : batch->schema()->field(at));
@@ -399,4 +399,4 @@ BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema) {
                                   std::move(columns));
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -5,10 +5,10 @@
 
 #include "apps/stream/checkpoint.h"
 #include "apps/stream/records.h"
-#include "format/evolve.h"
 #include "keys/encoding.h"
+#include "types/evolve.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// Some rows of a batch, with what the rule needs of them.
 struct Piece {
@@ -55,7 +55,7 @@ class Intake {
   std::string WayOut(const Error& error) const;
   void Sift(const Records& records, std::span<const std::size_t> chosen,
             std::vector<std::size_t>& good);
-  format::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
+  types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
   void Add(Piece piece);
 
   const Context& context_;
@@ -74,4 +74,4 @@ class Intake {
 /// The batch with the columns and types of `schema`, of which those that it lacks are NULL.
 BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -16,7 +16,7 @@
 // Owns what rocksdb_KIND_create makes.
 #define ROCKS_OWNED(kind, ...) Owned(ROCKS(kind##_create)(__VA_ARGS__), ROCKS(kind##_destroy))
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 // Notes sort before keys.
@@ -209,4 +209,4 @@ int KeyStore::NewestFiles() const {
 
 std::int64_t KeyStore::bytes() const { return Property("rocksdb.live-sst-files-size"); }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

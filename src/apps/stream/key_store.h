@@ -10,7 +10,7 @@
 
 #include "base/context.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 inline constexpr const char* kStartOverHint =
     "put back the checkpoint that goes with the output, or start a new checkpoint with a new "
@@ -62,4 +62,4 @@ class KeyStore {
   std::unique_ptr<Handles> handles_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -12,7 +12,7 @@
 #include "io/kafka.h"
 #include "io/typed_input.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 class TextInMemory final : public storage::InputFile {
@@ -145,4 +145,4 @@ io::Input Records::Open(const Context& context, const TextOptions& options,
                        of_folders);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

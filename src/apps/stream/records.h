@@ -11,7 +11,7 @@
 #include "format/text/record_splitter.h"
 #include "io/input.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// A text file or pipe whose records are being taken, with what is known of it as a whole.
 class TextFeed {
@@ -80,4 +80,4 @@ struct Records {
                  std::span<const std::size_t> chosen) const;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

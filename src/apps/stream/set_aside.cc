@@ -15,10 +15,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "delta/json.h"
-#include "format/batch.h"
 #include "format/text_writer.h"
+#include "types/batch.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 SchemaPtr MalformedSchema() {
@@ -53,7 +53,7 @@ Piece Only(const Piece& piece, std::initializer_list<RowOutcome> outcomes) {
     if (std::ranges::count(outcomes, piece.outcomes[row]) > 0) rows.push_back(row);
   }
   if (rows.size() == piece.outcomes.size()) return {piece.values, piece.key};
-  return {format::TakeRows(piece.values, rows), format::TakeRows(piece.key, rows)};
+  return {types::TakeRows(piece.values, rows), types::TakeRows(piece.key, rows)};
 }
 
 SetAside::SetAside(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
@@ -74,7 +74,7 @@ SetAside::SetAside(const Context& context, const StreamOptions& options, const S
   arrow::FieldVector fields = columns ? columns->fields() : arrow::FieldVector();
   const SchemaPtr more = MalformedSchema();
   std::erase_if(fields, [&](const FieldPtr& field) {
-    return IsQuarantineColumn(field->name()) || more->GetFieldByName(field->name());
+    return apply::IsQuarantineColumn(field->name()) || more->GetFieldByName(field->name());
   });
   std::ranges::copy(more->fields(), std::back_inserter(fields));
   for (FieldPtr& field : fields) field = field->WithNullable(true);
@@ -90,7 +90,7 @@ void SetAside::Store(const std::string& run) const {
   for (const auto& [reason, values] : batches_) {
     BatchPtr batch = Padded(values, schema_);
     for (const auto& [name, text] :
-         {std::pair{kReasonColumn, std::string(reason)}, {kRunColumn, run}}) {
+         {std::pair{apply::kReasonColumn, std::string(reason)}, {apply::kRunColumn, run}}) {
       batch = Ok(batch->AddColumn(
           batch->num_columns(), name,
           Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(text), batch->num_rows()))));
@@ -98,14 +98,14 @@ void SetAside::Store(const std::string& run) const {
     rows.push_back(std::move(batch));
   }
   arrow::FieldVector fields = schema_->fields();
-  fields.insert(fields.end(), {arrow::field(kReasonColumn, arrow::utf8()),
-                               arrow::field(kRunColumn, arrow::utf8())});
+  fields.insert(fields.end(), {arrow::field(apply::kReasonColumn, arrow::utf8()),
+                               arrow::field(apply::kRunColumn, arrow::utf8())});
   Output output = *options_.quarantine;
   const Format format = io::FormatOf(output);
   if (format == Format::kDelta) {
     output.append = true;
     const auto evolve = [&](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
-      EvolveToSchema(context_, base, schema_, format::Evolution::kWiden, transaction);
+      apply::EvolveToSchema(context_, base, schema_, types::Evolution::kWiden, transaction);
     };
     const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
     io::Feed feed{arrow::schema(fields), {}, [&](std::size_t part, const io::Feed::Visitor& visit) {
@@ -136,7 +136,7 @@ void SetAside::Store(const std::string& run) const {
 void SetAside::Withdraw(const Context& context, const Checkpoint::Pending& batch) {
   if (batch.quarantine.empty()) return;
   if (delta::IsTable(batch.quarantine)) {
-    Quarantine(context, {.path = batch.quarantine, .format = Format::kDelta}, "", "")
+    apply::Quarantine(context, {.path = batch.quarantine, .format = Format::kDelta}, "", "")
         .Close({}, {batch.run});
   } else if (const auto file = storage::Local().Stat(batch.quarantine);
              file && !file->is_folder && file->size > batch.quarantine_bytes) {
@@ -144,4 +144,4 @@ void SetAside::Withdraw(const Context& context, const Checkpoint::Pending& batch
   }
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -5,7 +5,7 @@
 
 #include "apps/stream/intake.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// The rows and records of one batch that go to the quarantine: a table, or a text file.
 class SetAside {
@@ -31,4 +31,4 @@ class SetAside {
 /// The rows of a piece whose outcome is among `outcomes`.
 Piece Only(const Piece& piece, std::initializer_list<RowOutcome> outcomes);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -19,7 +19,7 @@
 #include "io/kafka.h"
 #include "io/table_sink.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 [[noreturn]] void ThrowOvertaken(const std::string& path) {
@@ -51,12 +51,12 @@ class TableStreamSink final : public StreamSink {
 
   void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t previous,
              std::int64_t mark) override {
-    sink_ = OpenOutput(
+    sink_ = apply::OpenOutput(
         context_, output_,
         {.add_columns = true,
          .begin = [=, this](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
            if (MarkOf(base) != previous) ThrowOvertaken(output_.path);
-           EvolveToSchema(context_, base, columns, format::Evolution::kRetype, transaction);
+           apply::EvolveToSchema(context_, base, columns, types::Evolution::kRetype, transaction);
            transaction.SetAppVersion(app_id_, mark);
          }});
     io::Feed feed{.schema = columns};
@@ -265,4 +265,4 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
   return std::make_unique<TableStreamSink>(context, output, id);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -8,7 +8,7 @@
 #include "apps/stream/intake.h"
 #include "lakekey/stream.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// A mark is a batch's number and this many random bits, which tell one try at it from another.
 inline constexpr int kMarkRandomBits = 20;
@@ -39,4 +39,4 @@ class StreamSink {
 std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamOptions& options,
                                            const std::string& id);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

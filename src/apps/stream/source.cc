@@ -16,7 +16,7 @@
 #include "io/typed_input.h"
 #include "storage/storage.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 using std::chrono::steady_clock;
@@ -242,4 +242,4 @@ std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const Str
   return OpenFolderStreamSource(context, options, positions);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -5,7 +5,7 @@
 
 #include "apps/stream/intake.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 /// Where a stream's rows come from.
 class StreamSource {
@@ -31,4 +31,4 @@ std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,
                                                      const StreamOptions& options,
                                                      Positions& positions);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

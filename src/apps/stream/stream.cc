@@ -25,7 +25,7 @@
 #include "storage/storage.h"
 
 namespace lakekey {
-namespace ops {
+namespace stream {
 namespace {
 
 namespace fs = std::filesystem;
@@ -138,7 +138,7 @@ class Streamer {
         sink_(OpenStreamSink(context_, options, ledger_.id)) {
     if (options.quarantine && io::FormatOf(*options.quarantine) == Format::kDelta) {
       // Refuses a table that is no quarantine.
-      const Quarantine checked(context_, *options.quarantine, "", options.output.path);
+      const apply::Quarantine checked(context_, *options.quarantine, "", options.output.path);
     }
     Recover();
     Describe(total_);
@@ -310,12 +310,12 @@ class Streamer {
 };
 
 }  // namespace
-}  // namespace ops
+}  // namespace stream
 
 StreamReport Stream(const StreamOptions& options) {
-  ops::Validate(options);
-  ops::ValidatePlaces(options);
-  return ops::Streamer(options).Run();
+  stream::Validate(options);
+  stream::ValidatePlaces(options);
+  return stream::Streamer(options).Run();
 }
 
 }  // namespace lakekey

@@ -4,7 +4,7 @@
 
 #include "base/packing.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 namespace {
 
 Instant Before(Instant time, Instant span) { return time <= kNever + span ? kNever : time - span; }
@@ -71,4 +71,4 @@ RowOutcome Window::Classify(Instant time, std::int32_t partition, Instant now, b
   return outcome;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -6,7 +6,7 @@
 
 #include "apps/stream/key_store.h"
 
-namespace lakekey::ops {
+namespace lakekey::stream {
 
 inline constexpr Instant kNever = INT64_MIN;
 /// Longer than any two event times are apart, and still safe to add to one.
@@ -56,4 +56,4 @@ struct Window {
   Instant least_ = kNever;  // Of the active partitions' greatest times.
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::stream

@@ -9,7 +9,7 @@
 #include "keys/hash.h"
 #include "keys/text_order.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 // Whether a row that stays in its file keeps the values that the table has for it, with NULL in
@@ -48,7 +48,7 @@ Changes Follow(const Context& context, const Plan& plan, const delta::Snapshot& 
     ranking.Bind(keys::Projection(context, table, ranking.terms()).schema()->fields());
   }
   const keys::Projection key(context, *touched.source,
-                             keys::Terms(index.columns(), format::View::kStored));
+                             keys::Terms(index.columns(), types::View::kStored));
   RowSet null_keys(touched.source->size());
   const RowId offset = table.size() + 1;
   const auto grouper = index.Probe({.columns = &key,
@@ -90,7 +90,7 @@ Changes Follow(const Context& context, const Plan& plan, const delta::Snapshot& 
   if (touched.only_new_files) {
     RowSet old_rows(table.size());
     for (std::size_t i = 0; i < table.files().size(); ++i) {
-      const format::SourceFile& file = table.files()[i];
+      const types::SourceFile& file = table.files()[i];
       if (before.Contains(*table.add_files()[i])) {
         old_rows.AddRange(file.first, file.first + file.rows);
       }
@@ -149,4 +149,4 @@ std::optional<Changes> FindChanges(const Context& context, const Plan& plan, con
   return std::nullopt;
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

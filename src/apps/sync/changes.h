@@ -7,7 +7,7 @@
 #include "apps/sync/touched.h"
 #include "index/key_index.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// What takes the table from one version to another.
 struct Changes {
@@ -24,4 +24,4 @@ std::string HashFiles(const delta::Snapshot& snapshot);
 std::optional<Changes> FindChanges(const Context& context, const Plan& plan, const Record& last,
                                    const delta::SnapshotPtr& known, index::KeyIndex& index);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -13,7 +13,7 @@
 
 #define PQ(function) LAKEKEY_LAZY("libpq.so.5", PQ##function)
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 using Reply = std::unique_ptr<PGresult, void (*)(PGresult*)>;
@@ -218,4 +218,4 @@ void Connection::Commit() {
 
 std::string Identifier(std::string_view name) { return Quote(name, '"'); }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

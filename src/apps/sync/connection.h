@@ -14,7 +14,7 @@
 
 struct pg_conn;
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// A failure that a new connection may not meet: the server is away, or another session is in
 /// the way.
@@ -65,4 +65,4 @@ class Connection {
 /// A name in double quotes.
 std::string Identifier(std::string_view name);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -16,7 +16,7 @@
 #include "keys/ranking.h"
 #include "keys/text_order.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 constexpr std::array<std::string_view, 6> kSystemColumns = {"tableoid", "xmin", "cmin",
@@ -35,7 +35,7 @@ std::string ColumnName(const std::string& name) {
   return name.substr(0, end);
 }
 
-std::vector<std::string> Resolve(const format::RowSource& source,
+std::vector<std::string> Resolve(const types::RowSource& source,
                                  const std::vector<std::string>& names) {
   const std::vector<std::string>& columns = source.column_names();
   std::vector<std::string> found;
@@ -67,7 +67,7 @@ void ChooseKey(const SyncOptions& options, const io::Input& input,
     plan.replace_nul |= last->replace_nul;
   }
   plan.is_declared = given.key.empty() && keys::Ranking(given.rule).empty() && !given.rule.ties;
-  given = WithDeclaredKey(std::move(given), input);
+  given = dedup::WithDeclaredKey(std::move(given), input);
   if (given.key.empty()) {
     throw Error(ErrorKind::kUsage, "a synced table needs a primary key, and none is declared",
                 "add --key a,b");
@@ -102,7 +102,7 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
   for (const std::string& name : input.rows->column_names()) {
     const bool is_key = std::ranges::count(plan.key, name) > 0;
     if (std::ranges::count(plan.except, name) == 0) {
-      plan.terms.push_back({name, is_key ? format::View::kStoredKey : format::View::kStored});
+      plan.terms.push_back({name, is_key ? types::View::kStoredKey : types::View::kStored});
     } else if (is_key) {
       throw Error(ErrorKind::kUsage, Str("\"{}\" is in the key, so it cannot be left out", name),
                   "take it out of --except");
@@ -126,11 +126,10 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
   return plan;
 }
 
-Winners ChooseWinners(const Context& context, const Plan& plan, const format::RowSource& source,
+Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
                       RowSet rows, bool looks_at_ties) {
-  keys::DedupSpec spec{.key = keys::Terms(plan.key, format::View::kWritten),
-                       .rule = plan.rule,
-                       .group_nulls = false};
+  keys::DedupSpec spec{
+      .key = keys::Terms(plan.key, types::View::kWritten), .rule = plan.rule, .group_nulls = false};
   const keys::Ranking ranking(plan.rule);
   const bool is_unruled = ranking.empty() && !plan.rule.ties;
   const Ties ties = plan.rule.ties.value_or(Ties::kLast);
@@ -145,10 +144,11 @@ Winners ChooseWinners(const Context& context, const Plan& plan, const format::Ro
     throw Error(ErrorKind::kViolation,
                 Str("({}) cannot be a primary key: {} repeated in {}{}", Join(plan.key),
                     Counted(duplicates.repeated_keys, "key"), source.name(),
-                    DescribeExamples(plan.key, MakeExamples(key, duplicates.worst))),
+                    apply::DescribeExamples(plan.key, apply::MakeExamples(key, duplicates.worst))),
                 "say which row to serve, with --latest COLUMN, --order-by or --ties last");
   }
-  if (ties == Ties::kError && duplicates.conflicts > 0) ThrowConflicts(key, duplicates, false);
+  if (ties == Ties::kError && duplicates.conflicts > 0)
+    apply::ThrowConflicts(key, duplicates, false);
 
   rows.RemoveAll(duplicates.losers);
   rows.RemoveAll(duplicates.null_keys);
@@ -160,4 +160,4 @@ Winners ChooseWinners(const Context& context, const Plan& plan, const format::Ro
   return {std::move(rows), duplicates.null_keys.Count(), tied > 0 || orders_by_file};
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -10,7 +10,7 @@
 #include "keys/projection.h"
 #include "lakekey/sync.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// What the table is to be, for one version of the source.
 struct Plan {
@@ -37,7 +37,7 @@ struct Winners {
 
 /// One row for each key among `rows`, or kViolation. `looks_at_ties` pays for reading tied rows,
 /// so that identical ones do not count as decided by position.
-Winners ChooseWinners(const Context& context, const Plan& plan, const format::RowSource& source,
+Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
                       RowSet rows, bool looks_at_ties);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

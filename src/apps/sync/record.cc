@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "lakekey/key.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 using Json = nlohmann::json;
@@ -105,4 +105,4 @@ void WriteRecord(Connection& connection, const std::string& schema, const std::s
        std::to_string(record.rows), std::to_string(record.null_key_rows), Dump(detail)});
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -8,7 +8,7 @@
 #include "apps/sync/connection.h"
 #include "lakekey/options.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// A synced table's row in its schema's _lakekey_sync, which commits together with its rows.
 struct Record {
@@ -37,4 +37,4 @@ std::optional<Record> ReadRecord(Connection& connection, const std::string& sche
 void WriteRecord(Connection& connection, const std::string& schema, const std::string& table,
                  const Record& record);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
@@ -253,4 +253,4 @@ SyncReport SyncOnce(const Context& context, const SyncOptions& options, const io
   return Round(context, options, input, target).Run(known);
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

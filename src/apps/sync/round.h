@@ -4,11 +4,11 @@
 #include "io/input.h"
 #include "lakekey/sync.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// Takes a claimed table to the input's version, in at most one transaction. `known` is an earlier
 /// version that is open already, or null.
 SyncReport SyncOnce(const Context& context, const SyncOptions& options, const io::Input& input,
                     const delta::SnapshotPtr& known, Target& target);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

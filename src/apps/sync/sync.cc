@@ -12,7 +12,7 @@
 namespace lakekey {
 namespace {
 
-using ops::sync::Target;
+using sync::Target;
 
 void Validate(const SyncOptions& options) {
   const auto refuse = [](bool wrong, const char* message, const char* hint) {
@@ -74,7 +74,7 @@ SyncReport FollowTable(const Context& context, SyncOptions options, delta::Snaps
         step();
         retry = kFirstRetry;
         Pause(context, options.interval);
-      } catch (const ops::sync::TransientError& error) {
+      } catch (const sync::TransientError& error) {
         target.reset();
         context.Warn(Str("{}; trying again", error.what()));
         Pause(context, retry);
@@ -87,10 +87,10 @@ SyncReport FollowTable(const Context& context, SyncOptions options, delta::Snaps
   return total;
 }
 
-void RequireSameColumns(const ops::sync::Shape& wanted, const ops::sync::Shape& found,
+void RequireSameColumns(const sync::Shape& wanted, const sync::Shape& found,
                         const std::string& table) {
   const char* hint = "sync it again with --mode snapshot";
-  for (const ops::sync::Column& column : wanted.columns) {
+  for (const sync::Column& column : wanted.columns) {
     const auto at = found.Find(column.name);
     if (at && found.columns[*at].type == column.type) continue;
     throw Error(ErrorKind::kViolation,
@@ -139,7 +139,7 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
   // The lock comes before the first query, so that the record and the rows are of one moment.
   target.connection().Run(
       Str("BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK {} IN ACCESS SHARE MODE", target.sql()));
-  const ops::sync::Existing table = inspect();
+  const sync::Existing table = inspect();
 
   VerifySyncReport report{.table = target.name()};
   if (input.snapshot) {
@@ -151,14 +151,14 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
     }
     report.version = input.snapshot->version();
   }
-  const ops::sync::Plan plan = MakePlan(context, options, input, table.record);
+  const sync::Plan plan = MakePlan(context, options, input, table.record);
   RequireSameColumns(plan.shape, table.shape, target.name());
-  const ops::sync::Winners winners =
+  const sync::Winners winners =
       ChooseWinners(context, plan, *input.rows, input.rows->LiveRows(), false);
   report.key = plan.key;
   report.rows = winners.rows.Count();
   report.null_key_rows = winners.null_key_rows;
-  ops::sync::Transfer transfer(context, target, plan);
+  sync::Transfer transfer(context, target, plan);
   transfer.StageRows(*input.rows, winners.rows);
   transfer.Compare();
   transfer.DescribeDifference(report);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 std::vector<std::string> SplitTarget(const std::string& text) {
@@ -236,4 +236,4 @@ void Target::Commit(Record record) {
   connection_.Commit();
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -9,7 +9,7 @@
 #include "apps/sync/connection.h"
 #include "apps/sync/record.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 inline constexpr std::size_t kMaxNameBytes = 63;
 
@@ -81,4 +81,4 @@ class Target {
 /// The names in quotes, with commas between them.
 std::string Identifiers(const std::vector<std::string>& names);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -11,11 +11,11 @@
 #include "delta/change_feed.h"
 #include "delta/deletion_vector.h"
 #include "delta/table_source.h"
-#include "format/batch.h"
 #include "keys/grouper.h"
 #include "keys/projection.h"
+#include "types/batch.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 namespace {
 
 // A path in two versions, of which one may lack it.
@@ -46,10 +46,10 @@ std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
 }
 
 // Takes out of `rows` those candidates that went exactly as often as they came.
-void CancelMoves(const Context& context, const format::RowSource& source, const RowSet& candidates,
+void CancelMoves(const Context& context, const types::RowSource& source, const RowSet& candidates,
                  const RowSet& came, RowSet& rows) {
   keys::Grouper grouper(context, candidates.Count());
-  keys::Projection(context, source, keys::AllColumns(source, format::View::kStored))
+  keys::Projection(context, source, keys::AllColumns(source, types::View::kStored))
       .ForEach(candidates, "comparing rewritten files",
                [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
                  grouper.Add(worker, {WithFloatsAsBits(batch->columns()), batch->num_rows()}, {},
@@ -86,14 +86,14 @@ std::optional<Touched> TouchedByCommits(const Context& context, const delta::Sna
   }
   if (!has_removals) return std::nullopt;
 
-  std::shared_ptr<const format::RowSource> feed =
+  std::shared_ptr<const types::RowSource> feed =
       delta::OpenChanges(context, after, before.version() + 1);
   const auto count_gain = [&context, feed](const RowSet& rows) {
     std::atomic<std::int64_t> gain = 0;
     keys::Projection(context, *feed, {{delta::kFeedTypeColumn}})
         .ForEach(rows, "counting NULL keys",
                  [&](const BatchPtr& batch, std::span<const RowId>, std::size_t /*worker*/) {
-                   const arrow::StringArray types(format::Decode(batch->column(0))->data());
+                   const arrow::StringArray types(types::Decode(batch->column(0))->data());
                    for (const auto type : types) {
                      gain += type == "insert" || type == "update_postimage" ? 1 : -1;
                    }
@@ -129,7 +129,7 @@ Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
   RowSet in_one_version(source->size());
   for (std::size_t i = 0; i < source->files().size(); ++i) {
     context.CheckCancelled();
-    const format::SourceFile& file = source->files()[i];
+    const types::SourceFile& file = source->files()[i];
     const FilePair& pair = pairs.at(source->add_files()[i]->path);
     const auto live = [&](const delta::FilePtr& record) {
       delta::Positions rows = delta::Positions::Range(0, record ? file.rows : 0);
@@ -164,4 +164,4 @@ Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
           }};
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -7,14 +7,14 @@
 
 #include "base/context.h"
 #include "delta/snapshot.h"
-#include "format/row_source.h"
 #include "lakekey/sync.h"
+#include "types/row_source.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// Rows that came or went between two versions. Only their keys can have another winner.
 struct Touched {
-  std::shared_ptr<const format::RowSource> source;
+  std::shared_ptr<const types::RowSource> source;
   RowSet rows;
   SyncMethod method = SyncMethod::kLog;
   bool only_new_files = false;
@@ -31,4 +31,4 @@ std::optional<Touched> TouchedByCommits(const Context& context, const delta::Sna
 Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
                        const delta::Snapshot& after, bool with_moved);
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "io/postgres_copy.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 std::vector<std::size_t> Transfer::All() const {
   std::vector<std::size_t> columns(plan_.terms.size());
@@ -44,7 +44,7 @@ std::string Transfer::Differs() const {
   return Str("record_image_ne(ROW({}), ROW({}))", List(All(), "t.{1}"), List(All(), "s.c{0}"));
 }
 
-void Transfer::Send(const std::string& copy, const format::RowSource& source, const RowSet& rows,
+void Transfer::Send(const std::string& copy, const types::RowSource& source, const RowSet& rows,
                     const std::vector<std::size_t>& columns) {
   // So many rows, once encoded, stay in the processor's cache.
   constexpr std::int64_t kSliceRows = 4096;
@@ -60,11 +60,11 @@ void Transfer::Send(const std::string& copy, const format::RowSource& source, co
       return io::EncodeCopyRows(batch, replace_nul);
     } catch (const io::UnfitValue& unfit) {
       const RowId row = ids[unfit.row];
-      const keys::Projection key(context_, source, keys::Terms(plan_.key, format::View::kWritten));
+      const keys::Projection key(context_, source, keys::Terms(plan_.key, types::View::kWritten));
       throw Error(ErrorKind::kViolation,
                   Str("column \"{}\" of {} {}: {}", terms[unfit.column].text,
-                      DescribeKey(plan_.key, ReadCells(key, {row})[row]), unfit.problem,
-                      keys::DescribePlace(source, row)),
+                      apply::DescribeKey(plan_.key, apply::ReadCells(key, {row})[row]),
+                      unfit.problem, keys::DescribePlace(source, row)),
                   unfit.hint);
     }
   };
@@ -83,24 +83,24 @@ void Transfer::Send(const std::string& copy, const format::RowSource& source, co
 
 // Frozen rows are visible to a transaction that began earlier, which would otherwise find the
 // table empty.
-void Transfer::Load(const format::RowSource& source, const RowSet& rows) {
+void Transfer::Load(const types::RowSource& source, const RowSet& rows) {
   Send(Str("COPY {} ({}) FROM STDIN (FORMAT binary, FREEZE)", target_.sql(), List(All(), "{1}")),
        source, rows, All());
 }
 
-void Transfer::Stage(const std::string& table, const format::RowSource& source, const RowSet& rows,
+void Transfer::Stage(const std::string& table, const types::RowSource& source, const RowSet& rows,
                      const std::vector<std::size_t>& columns) {
   target_.connection().Run(
       Str("CREATE TEMP TABLE {} ({}) ON COMMIT DROP", table, List(columns, "c{0} {2}")));
   Send(Str("COPY {} FROM STDIN (FORMAT binary, FREEZE)", table), source, rows, columns);
 }
 
-void Transfer::StageRows(const format::RowSource& source, const RowSet& rows) {
+void Transfer::StageRows(const types::RowSource& source, const RowSet& rows) {
   rows_ = "pg_temp.lakekey_rows";
   Stage(rows_, source, rows, All());
 }
 
-void Transfer::StageRemovals(const format::RowSource& source, const RowSet& rows) {
+void Transfer::StageRemovals(const types::RowSource& source, const RowSet& rows) {
   removals_ = "pg_temp.lakekey_removals";
   Stage(removals_, source, rows, Key());
 }
@@ -166,4 +166,4 @@ Transfer::Applied Transfer::Apply() {
   return applied;
 }
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -6,7 +6,7 @@
 #include "apps/sync/plan.h"
 #include "apps/sync/target.h"
 
-namespace lakekey::ops::sync {
+namespace lakekey::sync {
 
 /// Sends rows to the server, and has it apply or compare them. All of it runs in the caller's
 /// transaction, and its temporary tables end with that. It borrows its arguments.
@@ -22,12 +22,12 @@ class Transfer {
       : context_(context), target_(target), plan_(plan) {}
 
   /// Into the table itself, which this transaction has created or truncated.
-  void Load(const format::RowSource& source, const RowSet& rows);
+  void Load(const types::RowSource& source, const RowSet& rows);
 
   /// Rows that the table should have.
-  void StageRows(const format::RowSource& source, const RowSet& rows);
+  void StageRows(const types::RowSource& source, const RowSet& rows);
   /// Rows whose keys it should not have.
-  void StageRemovals(const format::RowSource& source, const RowSet& rows);
+  void StageRemovals(const types::RowSource& source, const RowSet& rows);
   /// Takes the staged rows for all that the table should have. What stays staged is the difference.
   void Compare();
   /// After Compare: fills in the report's counts and examples.
@@ -36,9 +36,9 @@ class Transfer {
   Applied Apply();
 
  private:
-  void Send(const std::string& copy, const format::RowSource& source, const RowSet& rows,
+  void Send(const std::string& copy, const types::RowSource& source, const RowSet& rows,
             const std::vector<std::size_t>& columns);
-  void Stage(const std::string& table, const format::RowSource& source, const RowSet& rows,
+  void Stage(const std::string& table, const types::RowSource& source, const RowSet& rows,
              const std::vector<std::size_t>& columns);
   std::vector<std::size_t> All() const;
   std::vector<std::size_t> Key() const;
@@ -55,4 +55,4 @@ class Transfer {
   std::string removals_;
 };
 
-}  // namespace lakekey::ops::sync
+}  // namespace lakekey::sync

@@ -24,13 +24,13 @@ io::Input OpenChanges(const Context& context, const Source& source, delta::Versi
 
 CatReport Cat(const CatOptions& options) {
   const Context context(options.resources);
-  const auto sink = ops::OpenOutput(context, options.output);
+  const auto sink = apply::OpenOutput(context, options.output);
   const io::Input input = options.changes_since
                               ? OpenChanges(context, options.source, *options.changes_since)
                               : io::OpenInput(context, options.source);
-  const RowSet rows = ops::SelectRows(context, input, options.where);
-  const keys::Projection columns(context, *input.rows, ops::OutputColumns(input, *sink));
-  sink->Stage(ops::MakeFeed(columns, rows));
+  const RowSet rows = apply::SelectRows(context, input, options.where);
+  const keys::Projection columns(context, *input.rows, apply::OutputColumns(input, *sink));
+  sink->Stage(apply::MakeFeed(columns, rows));
   const io::Written written = sink->Publish();
   return {rows.Count(), written.bytes, written.version};
 }

@@ -4,12 +4,12 @@
 #include "commands/cdc/state.h"
 #include "index/declarations.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 /// The two tables that one run changes, and its account of that.
 struct Targets {
   const Context& context;
-  const CdcDeclaration& declaration;
+  const apply::CdcDeclaration& declaration;
   const index::Declarations& declared;
   delta::Transaction& transaction;
   index::KeyIndex& index;
@@ -31,12 +31,12 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated);
 void ApplyHistory(Targets& targets, const Events& events, bool truncated);
 
 /// Those of `rows` whose `sequence` columns encode below `bound`.
-RowSet RowsBelow(const Context& context, const format::RowSource& source, const RowSet& rows,
+RowSet RowsBelow(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::vector<std::string>& sequence, std::string_view bound);
 
 /// Those of `rows` of a table whose key is in none of `other_rows`.
 RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& key,
-                      const format::RowSource& source, const RowSet& rows,
-                      const format::RowSource& other, const RowSet& other_rows);
+                      const types::RowSource& source, const RowSet& rows,
+                      const types::RowSource& other, const RowSet& other_rows);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -14,7 +14,7 @@
 #include "io/typed_input.h"
 #include "keys/hash.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 // While a folder is followed, a file this young may still be being written.
@@ -23,7 +23,7 @@ constexpr std::int64_t kSettlingMs = 1000;
 }  // namespace
 
 Arrivals::Arrivals(const Context& context, const CdcOptions& options,
-                   const CdcDeclaration& declaration, const delta::SnapshotPtr& table,
+                   const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table,
                    std::optional<io::Input>& once)
     : context_(context),
       options_(options),
@@ -111,7 +111,7 @@ void Arrivals::OpenTopic() {
   auto lines = std::make_shared<storage::SpillFile>(context_);
   Drain(offsets, *lines);
   // Until its first event a table can record nothing, and the next look would start anew.
-  const bool can_record = table_ && ReadCdcDeclaration(*table_->definition());
+  const bool can_record = table_ && apply::ReadCdcDeclaration(*table_->definition());
   while (!can_record && lines->size() == 0 && options_.follow) {
     Pause(context_, *options_.follow);
     Drain(offsets, *lines);
@@ -173,7 +173,7 @@ void Arrivals::OpenTable() {
     const auto fingerprint = declaration_.Recorded(table_, "commit:" + name);
     if (declaration_.Recorded(table_, "id:" + name) != id ||
         (*last > source->version() && !options_.source.version) ||
-        (fingerprint && has_commit(*last) && FingerprintOf(path, *last) != fingerprint)) {
+        (fingerprint && has_commit(*last) && apply::FingerprintOf(path, *last) != fingerprint)) {
       throw Error(ErrorKind::kConflict,
                   Str("{} has been replaced since {} took its version {}", path,
                       options_.table.path, *last),
@@ -181,10 +181,11 @@ void Arrivals::OpenTable() {
     }
     if (*last >= source->version()) return;
   }
-  progress_ = {{"version:" + name, source->version()},
-               {"id:" + name, id},
-               {"commit:" + name,
-                has_commit(source->version()) ? FingerprintOf(path, source->version()) : -1}};
+  progress_ = {
+      {"version:" + name, source->version()},
+      {"id:" + name, id},
+      {"commit:" + name,
+       has_commit(source->version()) ? apply::FingerprintOf(path, source->version()) : -1}};
   if (!last) {
     input_ = options_.change_feed ? io::Input{delta::OpenAsChanges(context_, *source)}
                                   : io::OpenInput(context_, source);
@@ -238,4 +239,4 @@ void Arrivals::Record(delta::Transaction& transaction) const {
     transaction.SetAppVersion(declaration_.AppId(what), value);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -12,15 +12,16 @@
 #include "lakekey/error.h"
 #include "storage/spill_file.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 /// What a source holds that a table has not yet taken, and the progress to commit with it.
 class Arrivals {
  public:
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
   /// `once`.
-  Arrivals(const Context& context, const CdcOptions& options, const CdcDeclaration& declaration,
-           const delta::SnapshotPtr& table, std::optional<io::Input>& once);
+  Arrivals(const Context& context, const CdcOptions& options,
+           const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table,
+           std::optional<io::Input>& once);
 
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
@@ -45,9 +46,9 @@ class Arrivals {
 
   const Context& context_;
   const CdcOptions& options_;
-  const CdcDeclaration& declaration_;
+  const apply::CdcDeclaration& declaration_;
   delta::SnapshotPtr table_;
-  TakenFiles files_;
+  apply::TakenFiles files_;
   std::map<std::string, std::int64_t> progress_;
   io::Input input_;
   std::vector<Stretch> stretches_;
@@ -62,4 +63,4 @@ io::Input OpenAppends(const Context& context, const delta::SnapshotPtr& source,
 inline constexpr const char* kRebuildHint =
     "apply the source to a new table, which starts from all of its rows";
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

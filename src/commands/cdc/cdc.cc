@@ -81,14 +81,14 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
   const std::string& path = options.table.path;
   MergeReport report;
   std::optional<io::Input> once;
-  std::optional<ops::Quarantine> quarantine;
+  std::optional<apply::Quarantine> quarantine;
   const auto attempt = [&](const delta::SnapshotPtr& table) {
-    report = {.key = options.key, .skipped = ops::IsDone(options.step, table)};
+    report = {.key = options.key, .skipped = apply::IsDone(options.step, table)};
     if (report.skipped) return delta::CommitResult{.snapshot = table};
-    if (!table) ops::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
+    if (!table) apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
     if (options.quarantine && !purge && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
-    ops::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
+    cdc::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
     delta::CommitResult result = purge ? run.Purge() : run.Apply(once);
     report = run.report();
     return result;
@@ -100,7 +100,7 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
   if (report.created && !options.dry_run)
     context.Warn(Str("created the table {}, with the key ({})", path, Join(report.key)));
   if (!options.table.deletion_vectors && !purge && report.changed_columns.empty())
-    ops::SuggestDeletionVectors(context, report.bytes_to_rewrite);
+    apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return report;
 }
 
@@ -110,7 +110,7 @@ void Scrub(const CdcOptions& options, MergeReport& report) {
   report.version = Compact({.table = path}, options.resources).version;
   const delta::SnapshotPtr table = delta::Snapshot::Open(path);
   index::RemoveCache(*table->definition());
-  ops::EraseEarlierStates(ops::ReadCdcDeclaration(*table->definition()).value(), table);
+  cdc::EraseEarlierStates(apply::ReadCdcDeclaration(*table->definition()).value(), table);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@
 #include "format/text_writer.h"
 #include "storage/spill_file.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 using delta::JsonMember;
@@ -324,4 +324,4 @@ std::vector<std::string> DebeziumSequence(const std::vector<std::string>& column
   return {};
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -12,19 +12,19 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "delta/change_feed.h"
-#include "format/batch.h"
+#include "types/batch.h"
 
 #include "apply/examples.h"
 #include "apply/rows.h"
 #include "base/clock.h"
 #include "commands/cdc/debezium.h"
 #include "commands/cdc/state.h"
-#include "format/convert.h"
-#include "format/type_hints.h"
 #include "keys/computed_source.h"
 #include "keys/sieve.h"
+#include "types/convert.h"
+#include "types/type_hints.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 constexpr const char* kUpsertsColumn = "_lakekey_upserts";
@@ -35,15 +35,15 @@ bool IsFeedColumn(const std::string& name) {
 }
 
 // Those of `rows` in which a text column has each of some words. Any other word is refused.
-std::vector<RowSet> SortByWord(const Context& context, const format::RowSource& source,
+std::vector<RowSet> SortByWord(const Context& context, const types::RowSource& source,
                                const RowSet& rows, const std::string& column,
                                const std::vector<std::string>& words) {
   std::vector<RowSet> sets;
   while (sets.size() < words.size()) sets.emplace_back(rows.size());
-  keys::Projection(context, source, {{column, format::View::kWritten, arrow::utf8()}})
+  keys::Projection(context, source, {{column, types::View::kWritten, arrow::utf8()}})
       .ForEach(rows, "reading events",
                [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                 const arrow::StringArray texts(format::Decode(batch->column(0))->data());
+                 const arrow::StringArray texts(types::Decode(batch->column(0))->data());
                  for (std::int64_t i = 0; i < texts.length(); ++i) {
                    const auto word =
                        std::ranges::find(words, texts.IsNull(i) ? "" : texts.GetView(i));
@@ -59,8 +59,9 @@ std::vector<RowSet> SortByWord(const Context& context, const format::RowSource& 
   return sets;
 }
 
-void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, Events& events) {
-  const format::RowSource& source = *events.batch.input.rows;
+void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declaration,
+                     Events& events) {
+  const types::RowSource& source = *events.batch.input.rows;
   const std::vector<RowSet> types =
       SortByWord(context, source, events.rows, delta::kFeedTypeColumn,
                  {"delete", "update_preimage", "insert", "update_postimage"});
@@ -78,13 +79,13 @@ void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, 
   events.arrival.emplace_back(kUpsertsColumn);
 }
 
-void SetAsideNulls(const Context& context, const CdcDeclaration& declaration,
+void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declaration,
                    const delta::Definition& state, bool tolerate, Events& events) {
   constexpr const char* kHint = "fix those events, or set them aside with --quarantine";
-  const format::RowSource& source = *events.batch.input.rows;
-  const keys::Projection key(context, source, keys::Terms(declaration.key, format::View::kStored));
+  const types::RowSource& source = *events.batch.input.rows;
+  const keys::Projection key(context, source, keys::Terms(declaration.key, types::View::kStored));
   events.null_keys = keys::TakeNulls(key, events.rows, false);
-  if (!tolerate) RejectNullKeys(key, events.null_keys, kHint);
+  if (!tolerate) apply::RejectNullKeys(key, events.null_keys, kHint);
   if (declaration.from_snapshots) return;
 
   const auto set_aside = [&](const std::vector<keys::Term>& terms, RowSet& rows,
@@ -92,19 +93,20 @@ void SetAsideNulls(const Context& context, const CdcDeclaration& declaration,
     RowSet nulls;
     try {
       nulls = keys::TakeNulls({context, source, terms}, rows, true);
-    } catch (const format::RowError& error) {
+    } catch (const types::RowError& error) {
       if (declaration.stores_sequence) throw;
-      throw format::RowError(error.row(), error.what(),
-                             format::ForFixedType(error, "apply all events to a new table").hint());
+      throw types::RowError(error.row(), error.what(),
+                            types::ForFixedType(error, "apply all events to a new table").hint());
     }
     events.null_sequences.AddAll(nulls);
     if (const RowId row = nulls.Next(0); row < nulls.size() && !tolerate) {
-      throw NamingKey(context, events.batch.input, declaration.key,
-                      {ErrorKind::kViolation,
-                       Str("the {} is NULL in {}, such as {}", what,
-                           Counted(nulls.Count(), "event"), keys::DescribePlace(source, row)),
-                       kHint},
-                      row);
+      throw apply::NamingKey(
+          context, events.batch.input, declaration.key,
+          {ErrorKind::kViolation,
+           Str("the {} is NULL in {}, such as {}", what, Counted(nulls.Count(), "event"),
+               keys::DescribePlace(source, row)),
+           kHint},
+          row);
     }
   };
   std::vector<keys::Term> sequence;
@@ -119,11 +121,11 @@ void SetAsideNulls(const Context& context, const CdcDeclaration& declaration,
 
 // The columns that each event leaves as they were.
 keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
-                             const CdcDeclaration& declaration, const io::Input& source,
-                             const Batch& batch) {
+                             const apply::CdcDeclaration& declaration, const io::Input& source,
+                             const apply::Batch& batch) {
   std::string lacking;
   for (const std::string& name : batch.kept) {
-    if (name != kStartColumn && name != kEndColumn) lacking += name + kNameSeparator;
+    if (name != index::kStartColumn && name != index::kEndColumn) lacking += name + kNameSeparator;
   }
   if (!options.debezium || !FindName(source.rows->column_names(), kDebeziumUnavailable)) {
     return keys::Constant(Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(lacking), 1)));
@@ -138,10 +140,10 @@ keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
   auto names = std::make_shared<std::map<RowId, std::string>>();
   std::mutex mutex;
   keys::Projection(context, *source.rows,
-                   {{kDebeziumUnavailable, format::View::kStored, arrow::utf8()}})
+                   {{kDebeziumUnavailable, types::View::kStored, arrow::utf8()}})
       .ForEach(source.rows->LiveRows(), "reading events",
                [&](const BatchPtr& values, std::span<const RowId> rows, std::size_t /*worker*/) {
-                 const arrow::StringArray texts(format::Decode(values->column(0))->data());
+                 const arrow::StringArray texts(types::Decode(values->column(0))->data());
                  const std::scoped_lock lock(mutex);
                  for (std::int64_t i = 0; i < texts.length(); ++i) {
                    if (texts.IsValid(i)) names->emplace(rows[i], lacking + texts.GetString(i));
@@ -159,7 +161,7 @@ std::string Condition(const Context& context, const io::Input& source, const std
                       const std::string& recorded) {
   if (!given.empty()) return given;
   try {
-    ColumnsUsedBy(context, source, {recorded});
+    apply::ColumnsUsedBy(context, source, {recorded});
     return recorded;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUsage) throw;
@@ -177,7 +179,7 @@ std::map<std::string, keys::Computed> Bookkeeping(const Events& events) {
 }  // namespace
 
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
-                         const CdcDeclaration& declaration) {
+                         const apply::CdcDeclaration& declaration) {
   if (!options.debezium || source.IsBlank() ||
       !std::ranges::all_of(source.rows->column_names(), IsEnvelopeColumn))
     return source;
@@ -189,7 +191,7 @@ io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOpti
 }
 
 std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input& source,
-                                      CdcDeclaration& declaration) {
+                                      apply::CdcDeclaration& declaration) {
   std::vector<std::string>& texts = declaration.sequence_by;
   if (declaration.from_snapshots) return {};
   if (options.debezium) {
@@ -203,10 +205,10 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
     throw Error(ErrorKind::kUsage, "nothing says in which order the events happened",
                 "add --sequence-by COLUMN, or --snapshot-version N for a whole snapshot");
   }
-  return keys::Terms(texts, format::View::kOrdered);
+  return keys::Terms(texts, types::View::kOrdered);
 }
 
-Rule EventOrder(const CdcDeclaration& declaration) {
+Rule EventOrder(const apply::CdcDeclaration& declaration) {
   std::vector<std::string> terms = declaration.sequence_by;
   if (!declaration.effective_time.empty()) terms.push_back(declaration.effective_time);
   for (std::string& term : terms) {
@@ -216,9 +218,9 @@ Rule EventOrder(const CdcDeclaration& declaration) {
 }
 
 std::vector<std::string> UnstoredColumns(const CdcOptions& options,
-                                         const CdcDeclaration& declaration,
+                                         const apply::CdcDeclaration& declaration,
                                          const io::Input& source) {
-  std::vector<std::string> unstored = ColumnsToLeaveOut(source, options.except);
+  std::vector<std::string> unstored = apply::ColumnsToLeaveOut(source, options.except);
   const std::vector<std::string>& names = source.rows->column_names();
   std::vector<std::string> chosen;
   for (const auto* list : {&options.columns, &declaration.key}) {
@@ -235,9 +237,9 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 }
 
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
-                                   const CdcDeclaration& declaration, const io::Input& source,
-                                   const delta::Definition& table, const delta::Definition& state,
-                                   bool tolerate) {
+                                   const apply::CdcDeclaration& declaration,
+                                   const io::Input& source, const delta::Definition& table,
+                                   const delta::Definition& state, bool tolerate) {
   const RowId size = source.rows->size();
   const std::string delete_when =
       Condition(context, source, options.delete_when, declaration.delete_when);
@@ -245,17 +247,17 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
       Condition(context, source, options.truncate_when, declaration.truncate_when);
   std::vector<std::string> used = declaration.sequence_by;
   used.insert(used.end(), {delete_when, truncate_when, options.where, declaration.effective_time});
-  auto events = std::make_unique<Events>(
-      Events{.batch = BindBatch(context, source, table, {declaration.key, EventOrder(declaration)},
+  auto events = std::make_unique<Events>(Events{
+      .batch = apply::BindBatch(context, source, table, {declaration.key, EventOrder(declaration)},
                                 UnstoredColumns(options, declaration, source),
-                                ColumnsUsedBy(context, source, used)),
-             .deletes = RowSet(size),
-             .upserts = RowSet(size),
-             .truncates = RowSet(size),
-             .null_sequences = RowSet(size)});
-  Batch& batch = events->batch;
-  const format::RowSource& typed = *batch.input.rows;
-  events->rows = SelectRows(context, batch.input, options.where);
+                                apply::ColumnsUsedBy(context, source, used)),
+      .deletes = RowSet(size),
+      .upserts = RowSet(size),
+      .truncates = RowSet(size),
+      .null_sequences = RowSet(size)});
+  apply::Batch& batch = events->batch;
+  const types::RowSource& typed = *batch.input.rows;
+  events->rows = apply::SelectRows(context, batch.input, options.where);
   events->count = events->rows.Count();
   if (options.change_feed) ReadChangeTypes(context, declaration, *events);
   if (options.debezium) {
@@ -276,7 +278,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   const auto add = [&](const std::string& column, const std::string& text) {
     const TypePtr type = state.schema()->GetFieldByName(column)->type();
     hidden[column] = {
-        {text, type->id() == arrow::Type::STRING ? format::View::kStored : format::View::kOrdered,
+        {text, type->id() == arrow::Type::STRING ? types::View::kStored : types::View::kOrdered,
          type}};
   };
   for (std::size_t i = 0; i < declaration.sequence_by.size(); ++i)
@@ -297,7 +299,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   return events;
 }
 
-std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
+std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclaration& declaration,
                                   const io::Input& table, RowSet rows, std::int64_t version) {
   auto events = std::make_unique<Events>(
       Events{.batch = {.key = declaration.key}, .rows = rows.Copy(), .deletes = std::move(rows)});
@@ -308,4 +310,4 @@ std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& 
   return events;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -8,12 +8,12 @@
 #include "apply/merge/batch.h"
 #include "lakekey/cdc.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 /// A source's rows as change events. It must stay where it is made.
 struct Events {
   /// Its input also has the hidden state's columns, and `given` lists only the table's.
-  Batch batch;
+  apply::Batch batch;
   RowSet rows;     ///< The upserts and deletes to apply.
   RowSet deletes;  ///< May hold other rows too.
   RowSet upserts;
@@ -29,29 +29,29 @@ struct Events {
 
 /// Debezium's truncates have no row, so a batch of only those is given a key of NULLs.
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
-                         const CdcDeclaration& declaration);
+                         const apply::CdcDeclaration& declaration);
 
 /// The terms of a source that give the sequence. The declaration learns them if it had none.
 std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input& source,
-                                      CdcDeclaration& declaration);
+                                      apply::CdcDeclaration& declaration);
 
 /// The sequence, and then the effective time if there is one.
-Rule EventOrder(const CdcDeclaration& declaration);
+Rule EventOrder(const apply::CdcDeclaration& declaration);
 
 /// The source's columns that are not to be stored.
 std::vector<std::string> UnstoredColumns(const CdcOptions& options,
-                                         const CdcDeclaration& declaration,
+                                         const apply::CdcDeclaration& declaration,
                                          const io::Input& source);
 
 /// Sorts the rows of a source by what they do. `state` has the types of the hidden columns.
 /// Unless `tolerate`, an event with a NULL key or sequence is refused.
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
-                                   const CdcDeclaration& declaration, const io::Input& source,
-                                   const delta::Definition& table, const delta::Definition& state,
-                                   bool tolerate);
+                                   const apply::CdcDeclaration& declaration,
+                                   const io::Input& source, const delta::Definition& table,
+                                   const delta::Definition& state, bool tolerate);
 
 /// Deletes of some rows of the table itself, at the sequence `version`.
-std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
+std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclaration& declaration,
                                   const io::Input& table, RowSet rows, std::int64_t version);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

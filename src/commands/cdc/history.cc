@@ -10,12 +10,12 @@
 #include "base/tasks.h"
 #include "commands/cdc/appliers.h"
 #include "commands/cdc/replay.h"
-#include "format/batch.h"
-#include "format/memory_source.h"
 #include "keys/hash.h"
+#include "types/batch.h"
+#include "types/memory_source.h"
 
 // Brings events into memory a share of the keys at a time, and writes what Replay makes of them.
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 // A replay holds an event in several forms, and about as many stored ones and rows again.
@@ -32,7 +32,7 @@ Loaded Load(const keys::Projection& columns, const RowSet& rows) {
   std::map<RowId, BatchPtr> batches;
   columns.ForEach(rows, "reading events",
                   [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                    BatchPtr plain = format::Concatenate(columns.schema(), {&batch, 1});
+                    BatchPtr plain = types::Concatenate(columns.schema(), {&batch, 1});
                     const std::scoped_lock lock(mutex);
                     batches[ids.front()] = std::move(plain);
                   });
@@ -48,11 +48,11 @@ class Scd2Applier {
       : targets_(targets),
         context_(targets.context),
         state_(targets.state.index()),
-        columns_(keys::Terms(targets.state.definition().column_names(), format::View::kStored)),
-        key_(keys::Terms(state_.columns(), format::View::kStored)),
+        columns_(keys::Terms(targets.state.definition().column_names(), types::View::kStored)),
+        key_(keys::Terms(state_.columns(), types::View::kStored)),
         handled_(state_.table().size()) {}
 
-  void Apply(const format::RowSource& source, const RowSet& rows,
+  void Apply(const types::RowSource& source, const RowSet& rows,
              const std::vector<std::string>& arrival, bool are_new) {
     const std::int64_t count = rows.Count();
     if (count == 0) return;
@@ -87,7 +87,7 @@ class Scd2Applier {
   }
 
  private:
-  std::uint64_t CountPasses(const format::RowSource& source, const RowSet& rows,
+  std::uint64_t CountPasses(const types::RowSource& source, const RowSet& rows,
                             std::int64_t count) const {
     if (context_.stress().spill) return 3;
     constexpr std::int64_t kFewRows = 1000;
@@ -95,26 +95,26 @@ class Scd2Applier {
     std::vector<RowId> sample = {rows.Next(0)};
     while (std::ssize(sample) < kFewRows) sample.push_back(rows.Next(sample.back() + 1));
     const std::int64_t width =
-        format::ByteCount(keys::Projection(context_, source, columns_).Take(sample)) / kFewRows;
+        types::ByteCount(keys::Projection(context_, source, columns_).Take(sample)) / kFewRows;
     const std::int64_t pass_rows =
         std::clamp(context_.memory_limit_bytes() / 2 / kCopiesOfAnEvent / (width + 1),
                    std::int64_t{1}, kMaxPassRows);
     return std::min<std::int64_t>((count + pass_rows - 1) / pass_rows, UINT16_MAX);
   }
 
-  BatchPtr InArrivalOrder(const format::RowSource& source, const RowSet& rows,
+  BatchPtr InArrivalOrder(const types::RowSource& source, const RowSet& rows,
                           const std::vector<std::string>& arrival) const {
     const SchemaPtr& schema = targets_.state.definition().schema();
-    BatchPtr events = format::Concatenate(schema, Load({context_, source, columns_}, rows).batches);
+    BatchPtr events = types::Concatenate(schema, Load({context_, source, columns_}, rows).batches);
     if (arrival.empty()) return events;
-    const keys::Projection terms(context_, source, keys::Terms(arrival, format::View::kOrdered));
+    const keys::Projection terms(context_, source, keys::Terms(arrival, types::View::kOrdered));
     const keys::EncodedRows ranks(
-        format::Concatenate(terms.schema(), Load(terms, rows).batches)->columns(),
+        types::Concatenate(terms.schema(), Load(terms, rows).batches)->columns(),
         events->num_rows());
     std::vector<std::int32_t> order(events->num_rows());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
-    return format::TakeRows(events, order);
+    return types::TakeRows(events, order);
   }
 
   RowSet StoredEvents(const keys::Projection& key, const RowSet& rows) const {
@@ -135,10 +135,10 @@ class Scd2Applier {
     Loaded events = Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored);
     if (news) events.batches.push_back(news);
     const delta::Definition& table = *targets_.transaction.definition();
-    const Replayed replayed = Replay(targets_.declaration, table.schema(),
-                                     format::Concatenate(targets_.state.definition().schema(),
-                                                         std::exchange(events.batches, {})),
-                                     std::ssize(events.rows), targets_.state.truncated_below());
+    const Replayed replayed = Replay(
+        targets_.declaration, table.schema(),
+        types::Concatenate(targets_.state.definition().schema(), std::exchange(events.batches, {})),
+        std::ssize(events.rows), targets_.state.truncated_below());
     targets_.report.unchanged += replayed.unchanged;
     targets_.report.stale += replayed.stale;
     for (const std::int32_t event : replayed.dropped) targets_.forgotten.Add(events.rows[event]);
@@ -150,32 +150,34 @@ class Scd2Applier {
   }
 
   void StoreEvents(const std::string& source, const Replayed& replayed) {
-    const Batch added{{format::OpenBatches(source, replayed.added->schema(), {replayed.added})},
-                      targets_.state.definition().column_names()};
+    const apply::Batch added{
+        {types::OpenBatches(source, replayed.added->schema(), {replayed.added})},
+        targets_.state.definition().column_names()};
     const RowSet all = added.input.rows->LiveRows();
-    WriteRows(context_, added, {RowSet(all.size())}, state_, all, targets_.state.transaction(),
-              targets_.dry_run);
+    apply::WriteRows(context_, added, {RowSet(all.size())}, state_, all,
+                     targets_.state.transaction(), targets_.dry_run);
   }
 
   void ChangeRows(const std::string& source, const Replayed& replayed) {
     const delta::Definition& table = *targets_.transaction.definition();
-    const Batch changes{{format::OpenBatches(source, table.schema(), {replayed.rows})},
-                        table.column_names(),
-                        {},
-                        targets_.index.columns()};
+    const apply::Batch changes{{types::OpenBatches(source, table.schema(), {replayed.rows})},
+                               table.column_names(),
+                               {},
+                               targets_.index.columns()};
     RowSet upserts = changes.input.rows->LiveRows();
-    const Matching matching = Match(context_, changes, upserts, targets_.index, {});
+    const apply::Matching matching = apply::Match(context_, changes, upserts, targets_.index, {});
     RowSet gone(upserts.size());
     for (RowId row = 0; row < gone.size(); ++row) {
       if (replayed.is_gone[row]) gone.AddAlone(row);
     }
     upserts.RemoveAll(gone);
-    FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared, false);
-    WriteRows(context_, changes, matching, targets_.index, upserts, targets_.transaction,
-              targets_.dry_run);
-    const RowSet replaced = TargetsOf(matching, upserts, targets_.index);
+    apply::FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared,
+                          false);
+    apply::WriteRows(context_, changes, matching, targets_.index, upserts, targets_.transaction,
+                     targets_.dry_run);
+    const RowSet replaced = apply::TargetsOf(matching, upserts, targets_.index);
     targets_.replaced.AddAll(replaced);
-    targets_.deleted.AddAll(TargetsOf(matching, gone, targets_.index));
+    targets_.deleted.AddAll(apply::TargetsOf(matching, gone, targets_.index));
     targets_.report.inserted += upserts.Count() - replaced.Count();
   }
 
@@ -195,4 +197,4 @@ void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
   if (truncated) historian.Truncate();
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -7,15 +7,15 @@
 #include "commands/cdc/appliers.h"
 #include "keys/kernel.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 // Each key's latest event. In a snapshot, rows of one key must be identical.
 RowSet LatestEvents(Targets& targets, const Events& events) {
-  const format::RowSource& source = *events.batch.input.rows;
+  const types::RowSource& source = *events.batch.input.rows;
   std::vector<std::string> order = targets.state.sequence();
   order.insert(order.end(), events.arrival.begin(), events.arrival.end());
-  keys::DedupSpec spec{.key = keys::Terms(targets.declaration.key, format::View::kStored),
+  keys::DedupSpec spec{.key = keys::Terms(targets.declaration.key, types::View::kStored),
                        .rule = {.latest = Join(order)},
                        .examples = 0};
   const keys::Duplicates duplicates =
@@ -45,34 +45,35 @@ void Truncate(Targets& targets) {
 }
 
 // Sets the events against what the state remembers, and stores those of them that it must.
-void Remember(Targets& targets, const Events& events, const Matching& remembered,
+void Remember(Targets& targets, const Events& events, const apply::Matching& remembered,
               const RowSet& applied) {
   HiddenState& state = targets.state;
   RowSet news = applied.Copy();
   if (targets.declaration.stores_sequence) news.KeepOnly(events.deletes);
   // A row of the state is kept if the event only repeats it.
-  Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
+  apply::Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
   batch.given.insert(batch.given.end(), state.sequence().begin(), state.sequence().end());
   batch.given.emplace_back(kDeletedColumn);
   RowSet tied = remembered.tied.Copy();
   tied.KeepOnly(news);
-  const RowSet repeats = TakeUnchanged(targets.context, batch, remembered, state.index(), tied);
+  const RowSet repeats =
+      apply::TakeUnchanged(targets.context, batch, remembered, state.index(), tied);
   news.RemoveAll(repeats);
   RowSet superseding = applied.Copy();
   superseding.RemoveAll(repeats);
-  targets.forgotten.AddAll(TargetsOf(remembered, superseding, state.index()));
+  targets.forgotten.AddAll(apply::TargetsOf(remembered, superseding, state.index()));
   batch.given.emplace_back(kSeenColumn);
-  WriteRows(targets.context, batch, {RowSet(news.size())}, state.index(), news, state.transaction(),
-            targets.dry_run);
+  apply::WriteRows(targets.context, batch, {RowSet(news.size())}, state.index(), news,
+                   state.transaction(), targets.dry_run);
 }
 
 }  // namespace
 
-RowSet RowsBelow(const Context& context, const format::RowSource& source, const RowSet& rows,
+RowSet RowsBelow(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::vector<std::string>& sequence, std::string_view bound) {
   RowSet below(rows.size());
   if (bound.empty()) return below;
-  keys::Projection(context, source, keys::Terms(sequence, format::View::kStored))
+  keys::Projection(context, source, keys::Terms(sequence, types::View::kStored))
       .ForEach(rows, "reading sequences",
                [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
                  const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
@@ -84,9 +85,9 @@ RowSet RowsBelow(const Context& context, const format::RowSource& source, const 
 }
 
 RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& key,
-                      const format::RowSource& source, const RowSet& rows,
-                      const format::RowSource& other, const RowSet& other_rows) {
-  const std::vector<keys::Term> terms = keys::Terms(key, format::View::kStored);
+                      const types::RowSource& source, const RowSet& rows,
+                      const types::RowSource& other, const RowSet& other_rows) {
+  const std::vector<keys::Term> terms = keys::Terms(key, types::View::kStored);
   return keys::FindOrphans(context, {context, source, terms}, rows, {context, other, terms},
                            other_rows, 0)
       .members;
@@ -94,8 +95,8 @@ RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& ke
 
 void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   const Context& context = targets.context;
-  const CdcDeclaration& declaration = targets.declaration;
-  const Batch& batch = events.batch;
+  const apply::CdcDeclaration& declaration = targets.declaration;
+  const apply::Batch& batch = events.batch;
   if (truncated) Truncate(targets);
   RowSet applied = LatestEvents(targets, events);
   const std::int64_t latest = applied.Count();
@@ -103,10 +104,11 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
                               targets.state.truncated_below()));
 
   // An event applies if it beats both the stored row and what the state remembers of its key.
-  const Matching remembered = Match(context, batch, applied, targets.state.index(),
-                                    {.latest = Join(targets.state.sequence())});
+  const apply::Matching remembered = apply::Match(context, batch, applied, targets.state.index(),
+                                                  {.latest = Join(targets.state.sequence())});
   applied.RemoveAll(remembered.beaten);
-  const Matching stored = Match(context, batch, applied, targets.index, SequenceRule(declaration));
+  const apply::Matching stored =
+      apply::Match(context, batch, applied, targets.index, apply::SequenceRule(declaration));
   applied.RemoveAll(stored.beaten);
   targets.report.stale = latest - applied.Count();
   if (!declaration.from_snapshots) Remember(targets, events, remembered, applied);
@@ -115,24 +117,25 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   deletes.KeepOnly(events.deletes);
   RowSet upserts = std::move(applied);
   upserts.RemoveAll(deletes);
-  const RowSet deleted = TargetsOf(stored, deletes, targets.index);
+  const RowSet deleted = apply::TargetsOf(stored, deletes, targets.index);
   targets.deleted.AddAll(deleted);
   // A truncate spares the rows that a later event of this run stands for.
-  targets.deleted.RemoveAll(TargetsOf(stored, upserts, targets.index));
+  targets.deleted.RemoveAll(apply::TargetsOf(stored, upserts, targets.index));
 
   RowSet tied =
       (declaration.stores_sequence || declaration.from_snapshots ? stored.tied : remembered.tied)
           .Copy();
   tied.KeepOnly(upserts);
   tied.KeepOnly(stored.matched);
-  const RowSet unchanged = TakeUnchanged(context, batch, stored, targets.index, tied);
+  const RowSet unchanged = apply::TakeUnchanged(context, batch, stored, targets.index, tied);
   upserts.RemoveAll(unchanged);
   targets.report.unchanged = unchanged.Count() + deletes.Count() - deleted.Count();
 
-  FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
-  WriteRows(context, batch, stored, targets.index, upserts, targets.transaction, targets.dry_run);
-  targets.replaced = TargetsOf(stored, upserts, targets.index);
+  apply::FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
+  apply::WriteRows(context, batch, stored, targets.index, upserts, targets.transaction,
+                   targets.dry_run);
+  targets.replaced = apply::TargetsOf(stored, upserts, targets.index);
   targets.report.inserted = upserts.Count() - targets.replaced.Count();
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

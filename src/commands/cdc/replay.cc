@@ -15,22 +15,21 @@
 #include "base/text.h"
 #include "commands/cdc/debezium.h"
 #include "commands/cdc/state.h"
-#include "format/batch.h"
-#include "format/layout.h"
 #include "keys/encoding.h"
 #include "keys/hash.h"
+#include "types/batch.h"
+#include "types/layout.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 using Event = std::int32_t;  // A row of the batch. The last is all NULL, and stands for none.
 using EventIds = std::vector<Event>;
 
 ArrayPtr TakeValues(const ArrayPtr& values, const EventIds& rows) {
-  return format::TakeRows(
-             arrow::RecordBatch::Make(arrow::schema({arrow::field("", values->type())}),
-                                      values->length(), {values}),
-             rows)
+  return types::TakeRows(arrow::RecordBatch::Make(arrow::schema({arrow::field("", values->type())}),
+                                                  values->length(), {values}),
+                         rows)
       ->column(0);
 }
 
@@ -53,7 +52,7 @@ struct Version {
 
 class Replayer {
  public:
-  Replayer(const CdcDeclaration& declaration, SchemaPtr table, const BatchPtr& events,
+  Replayer(const apply::CdcDeclaration& declaration, SchemaPtr table, const BatchPtr& events,
            Event first_new)
       : declaration_(declaration),
         table_(std::move(table)),
@@ -62,7 +61,7 @@ class Replayer {
     std::vector<ArrayPtr> nulls;
     for (const FieldPtr& field : events->schema()->fields())
       nulls.push_back(Ok(arrow::MakeArrayOfNull(field->type(), 1)));
-    events_ = format::Concatenate(
+    events_ = types::Concatenate(
         events->schema(), std::array{events, arrow::RecordBatch::Make(events->schema(), 1, nulls)});
     std::vector<ArrayPtr> key;
     for (const std::string& name : declaration.key) key.push_back(Column(name));
@@ -116,7 +115,8 @@ class Replayer {
  private:
   ArrayPtr Column(const std::string& name) const { return events_->GetColumnByName(name); }
   bool IsData(const arrow::Field& field) const {
-    return declaration_.scd == 1 || (field.name() != kStartColumn && field.name() != kEndColumn);
+    return declaration_.scd == 1 ||
+           (field.name() != index::kStartColumn && field.name() != index::kEndColumn);
   }
   std::string_view Time(Event event) const {
     return effective_.size() > 0 ? effective_[event] : sequences_[event];
@@ -296,7 +296,7 @@ class Replayer {
     arrow::Int64Builder arrivals;
     for (const Event event : added_) Ok(arrivals.Append(arrivals_[event]));
     const int column = events_->schema()->GetFieldIndex(kArrivalColumn);
-    return Ok(format::TakeRows(events_, added_)
+    return Ok(types::TakeRows(events_, added_)
                   ->SetColumn(column, events_->schema()->field(column), Ok(arrivals.Finish())));
   }
 
@@ -306,8 +306,7 @@ class Replayer {
     if (!cell.is_struct) return values;
     std::vector<ArrayPtr> fields(values->num_fields());
     for (ArrayPtr& field : fields) field = Assemble(next);
-    return format::MakeStructs(values->type(), values->length(), fields,
-                               format::ValidityOf(*values));
+    return types::MakeStructs(values->type(), values->length(), fields, types::ValidityOf(*values));
   }
 
   ArrayPtr Times(const EventIds& events, const TypePtr& type) const {
@@ -315,8 +314,8 @@ class Replayer {
     if (sequence_.size() == 1) return TakeValues(sequence_.front(), events);
     std::vector<ArrayPtr> fields;
     for (const ArrayPtr& values : sequence_) fields.push_back(TakeValues(values, events));
-    return format::MakeStructs(type, std::ssize(events), fields,
-                               format::ValidityOf(*TakeValues(deleted_, events)));
+    return types::MakeStructs(type, std::ssize(events), fields,
+                              types::ValidityOf(*TakeValues(deleted_, events)));
   }
 
   BatchPtr Rows() const {
@@ -324,13 +323,14 @@ class Replayer {
     std::size_t next = 0;
     for (const FieldPtr& field : table_->fields()) {
       columns.push_back(
-          IsData(*field) ? Assemble(next)
-                         : Times(field->name() == kStartColumn ? starts_ : ends_, field->type()));
+          IsData(*field)
+              ? Assemble(next)
+              : Times(field->name() == index::kStartColumn ? starts_ : ends_, field->type()));
     }
     return arrow::RecordBatch::Make(table_, std::ssize(starts_), std::move(columns));
   }
 
-  const CdcDeclaration& declaration_;
+  const apply::CdcDeclaration& declaration_;
   SchemaPtr table_;
   Event first_new_;
   Event none_;
@@ -354,9 +354,9 @@ class Replayer {
 
 }  // namespace
 
-Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
-                std::int64_t first_new, std::string_view truncated_below) {
+Replayed Replay(const apply::CdcDeclaration& declaration, const SchemaPtr& table,
+                const BatchPtr& events, std::int64_t first_new, std::string_view truncated_below) {
   return Replayer(declaration, table, events, static_cast<Event>(first_new)).Run(truncated_below);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "apply/cdc_declaration.h"
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 /// What some new events do to their keys.
 struct Replayed {
@@ -23,7 +23,7 @@ struct Replayed {
 /// difference. `events` has the hidden state's columns: first every stored event of those keys,
 /// then from `first_new` on the new ones in the order of their arrival. Events whose sequence
 /// encodes below `truncated_below` are dropped.
-Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
-                std::int64_t first_new, std::string_view truncated_below);
+Replayed Replay(const apply::CdcDeclaration& declaration, const SchemaPtr& table,
+                const BatchPtr& events, std::int64_t first_new, std::string_view truncated_below);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

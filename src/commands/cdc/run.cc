@@ -17,15 +17,15 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
-#include "format/memory_source.h"
-#include "format/type_hints.h"
 #include "io/file_names.h"
 #include "keys/kernel.h"
 #include "keys/sieve.h"
 #include "keys/text_order.h"
+#include "types/convert.h"
+#include "types/memory_source.h"
+#include "types/type_hints.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 using Outcome = delta::CommitResult::Outcome;
@@ -39,23 +39,24 @@ bool ShowsNoTypes(const io::Input& source) {
 
 // A snapshot has no order among its rows, so two that share a key must be the same.
 void RequireOneRowEach(const Context& context, const Events& events) {
-  const keys::DedupSpec spec{.key = keys::Terms(events.batch.key, format::View::kStored),
+  const keys::DedupSpec spec{.key = keys::Terms(events.batch.key, types::View::kStored),
                              .rule = {.ties = Ties::kError},
-                             .payload = keys::Terms(events.batch.given, format::View::kStored)};
+                             .payload = keys::Terms(events.batch.given, types::View::kStored)};
   const keys::Duplicates duplicates =
       keys::FindDuplicates(context, *events.batch.input.rows, events.rows, spec);
   if (duplicates.conflicts == 0) return;
   const keys::Projection key(context, *events.batch.input.rows, spec.key);
   throw Error(ErrorKind::kViolation,
               Str("the snapshot has rows that share a key and differ:{}",
-                  DescribeExamples(key.names(), MakeExamples(key, duplicates.worst_conflicts))),
+                  apply::DescribeExamples(key.names(),
+                                          apply::MakeExamples(key, duplicates.worst_conflicts))),
               "choose among them first, with lakekey dedup");
 }
 
 // The live rows that may have the key of one of the events.
 RowSet RowsNear(const Context& context, const Events& events, index::KeyIndex& index) {
   const keys::Projection key(context, *events.batch.input.rows,
-                             keys::Terms(index.columns(), format::View::kStored));
+                             keys::Terms(index.columns(), types::View::kStored));
   RowSet near(index.table().size());
   index.Probe({.columns = &key, .rows = &events.rows, .offset = near.size()})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
@@ -69,13 +70,13 @@ RowSet RowsNear(const Context& context, const Events& events, index::KeyIndex& i
 }  // namespace
 
 CdcRun::CdcRun(const Context& context, const CdcOptions& options, delta::SnapshotPtr base,
-               Quarantine* quarantine)
+               apply::Quarantine* quarantine)
     : context_(context),
       options_(options),
       base_(std::move(base)),
       quarantine_(quarantine),
-      stored_declaration_(base_ ? ReadCdcDeclaration(*base_->definition()) : std::nullopt),
-      declaration_(Reconcile(options, stored_declaration_)),
+      stored_declaration_(base_ ? apply::ReadCdcDeclaration(*base_->definition()) : std::nullopt),
+      declaration_(apply::Reconcile(options, stored_declaration_)),
       report_{.key = declaration_.key, .dry_run = options.dry_run} {
   if (declaration_.scd == 2 && !options.truncate_when.empty()) {
     throw Error(ErrorKind::kUsage,
@@ -108,7 +109,7 @@ void CdcRun::RequireValueOrder(const Events& events) {
     const arrow::StringScalar bound(keys::DecodeText(state_->truncated_below()));
     const auto row = arrow::RecordBatch::Make(arrow::schema({first}), 1,
                                               {Ok(arrow::MakeArrayFromScalar(bound, 1))});
-    const auto truncate = format::OpenBatches("the latest truncate", row->schema(), {row});
+    const auto truncate = types::OpenBatches("the latest truncate", row->schema(), {row});
     check.Add(*truncate, truncate->LiveRows(), std::span(hidden).first(1));
   }
   const auto change_type = [&](const std::string& typed) {
@@ -120,7 +121,7 @@ void CdcRun::RequireValueOrder(const Events& events) {
 }
 
 bool CdcRun::Truncate(const Events& events) {
-  const format::RowSource& source = *events.batch.input.rows;
+  const types::RowSource& source = *events.batch.input.rows;
   const RowId first = events.truncates.Next(0);
   if (first == events.truncates.size()) return false;
   if (declaration_.scd == 2) {
@@ -131,7 +132,7 @@ bool CdcRun::Truncate(const Events& events) {
   }
   std::mutex mutex;
   std::string latest;
-  keys::Projection(context_, source, keys::Terms(state_->sequence(), format::View::kStored))
+  keys::Projection(context_, source, keys::Terms(state_->sequence(), types::View::kStored))
       .ForEach(events.truncates, "reading truncates",
                [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
                  const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
@@ -145,21 +146,21 @@ bool CdcRun::Truncate(const Events& events) {
 // `events` is null for a snapshot that has not even columns.
 void CdcRun::DeleteMissing(const Events* events) {
   const io::Input table = io::OpenInput(context_, index_->snapshot());
-  if (UsesFileName(context_, *table.rows, options_.where)) {
+  if (apply::UsesFileName(context_, *table.rows, options_.where)) {
     throw Error(ErrorKind::kUsage,
                 "a snapshot tests stored rows by --where, and they have no _file",
                 "choose the files by a glob, and the rows by their columns");
   }
   RowSet missing = table.rows->LiveRows();
   if (declaration_.scd == 2)
-    missing = keys::TakeNulls({context_, *table.rows, {{kEndColumn}}}, missing, true);
+    missing = keys::TakeNulls({context_, *table.rows, {{index::kEndColumn}}}, missing, true);
   if (!options_.where.empty())
     missing = keys::RowsWhere(context_, *table.rows, missing, options_.where);
   const std::int64_t rows = missing.Count();
   if (events != nullptr)
     missing = RowsWithoutKey(context_, declaration_.key, *table.rows, missing,
                              *events->batch.input.rows, events->rows);
-  RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
+  apply::RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   if (declaration_.KeepsEvents()) {
     ApplyHistory(
         *targets_,
@@ -209,8 +210,8 @@ delta::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
     }
     BeginState();
     if (base_)
-      has_null_keys_ =
-          RequireUniqueKey(context_, *index_, SequenceRule(declaration_), !options_.dry_run);
+      has_null_keys_ = apply::RequireUniqueKey(context_, *index_, apply::SequenceRule(declaration_),
+                                               !options_.dry_run);
     if (!source.IsBlank()) {
       events = ReadEvents(context_, options_, declaration_, source, *transaction_->definition(),
                           state_->definition(), quarantine_ != nullptr);
@@ -221,9 +222,10 @@ delta::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
       (declaration_.KeepsEvents() ? ApplyHistory : ApplyLatest)(*targets_, *events,
                                                                 Truncate(*events));
     }
-  } catch (const format::RowError& error) {
-    throw arrivals.Located(format::NamingTable(
-        NamingKey(context_, source, declaration_.key, error, error.row()), options_.table.path));
+  } catch (const types::RowError& error) {
+    throw arrivals.Located(
+        types::NamingTable(apply::NamingKey(context_, source, declaration_.key, error, error.row()),
+                           options_.table.path));
   } catch (const Error& error) {
     throw arrivals.Located(error);
   }
@@ -271,7 +273,7 @@ delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
   transaction_->Delete(index_->table(), targets.deleted);
   if (!transaction_->definition()->WritesDeletionVectors()) {
     targets.deleted.AddAll(targets.replaced);
-    report_.bytes_to_rewrite = BytesToRewrite(index_->table(), targets.deleted);
+    report_.bytes_to_rewrite = apply::BytesToRewrite(index_->table(), targets.deleted);
   }
   report_.bytes_to_rewrite = std::max(report_.bytes_to_rewrite, transaction_->outdated_bytes());
   if (options_.dry_run) return {.snapshot = base_};
@@ -286,7 +288,8 @@ delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
     NameState(declaration_, *state, version,
               index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
   }
-  delta::Operation operation = DescribeMerge(report_, SequenceRule(declaration_), started_ms_);
+  delta::Operation operation =
+      apply::DescribeMerge(report_, apply::SequenceRule(declaration_), started_ms_);
   operation.parameters["lakekey.command"] = arrivals == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();
   // The commit records its own version, so it is never put on top of a rival's.
@@ -303,14 +306,15 @@ delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
   if (!report_.committed) return result;
 
   state_->Index(state);
-  report_.bytes_written = transaction_->bytes_written() + state_->bytes_written() +
-                          (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
-                          MaintainAfterCommit(context_, result.snapshot,
-                                              {.columns = TableKey(declaration_),
-                                               .rule = SequenceRule(declaration_),
-                                               .is_proven = arrivals != nullptr && !has_null_keys_,
-                                               .rewritten_bytes = report_.bytes_to_rewrite});
+  report_.bytes_written =
+      transaction_->bytes_written() + state_->bytes_written() +
+      (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
+      apply::MaintainAfterCommit(context_, result.snapshot,
+                                 {.columns = apply::TableKey(declaration_),
+                                  .rule = apply::SequenceRule(declaration_),
+                                  .is_proven = arrivals != nullptr && !has_null_keys_,
+                                  .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

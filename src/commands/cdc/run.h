@@ -7,14 +7,14 @@
 #include "commands/cdc/appliers.h"
 #include "commands/cdc/arrivals.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 /// One try at one commit, on one version of a table, or on none if it is yet to be made.
 class CdcRun {
  public:
   /// `quarantine` may be null.
   CdcRun(const Context& context, const CdcOptions& options, delta::SnapshotPtr base,
-         Quarantine* quarantine);
+         apply::Quarantine* quarantine);
 
   /// A source that can be read only once is kept in `once`.
   delta::CommitResult Apply(std::optional<io::Input>& once);
@@ -54,10 +54,10 @@ class CdcRun {
   const Context& context_;
   const CdcOptions& options_;
   delta::SnapshotPtr base_;
-  Quarantine* quarantine_;
+  apply::Quarantine* quarantine_;
   Extension extension_;
-  std::optional<CdcDeclaration> stored_declaration_;
-  CdcDeclaration declaration_;
+  std::optional<apply::CdcDeclaration> stored_declaration_;
+  apply::CdcDeclaration declaration_;
   MergeReport report_;
   std::int64_t started_ms_ = NowMs();
   bool has_null_keys_ = false;
@@ -71,4 +71,4 @@ class CdcRun {
   std::optional<Targets> targets_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

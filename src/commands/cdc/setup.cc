@@ -12,11 +12,11 @@
 #include "io/table_sink.h"
 
 // Makes, or opens, the table and the hidden state that a run is about to change.
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 bool IsTimeColumn(const std::string& name) {
-  return EqualsIgnoreCase(name, kStartColumn) || EqualsIgnoreCase(name, kEndColumn);
+  return EqualsIgnoreCase(name, index::kStartColumn) || EqualsIgnoreCase(name, index::kEndColumn);
 }
 
 }  // namespace
@@ -28,10 +28,10 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
   const std::size_t sequence_size = terms.size();
   if (state_base_) return state_base_->definition()->schema();
   if (!declaration_.effective_time.empty())
-    terms.push_back({declaration_.effective_time, format::View::kOrdered});
+    terms.push_back({declaration_.effective_time, types::View::kOrdered});
   for (const keys::Term& term : terms) {
     if (!base_ || !FindName(stored->field_names(), Unquote(term.text)))
-      RequireTypedOrder(context_, source, options_.source.text, {.latest = term.text});
+      apply::RequireTypedOrder(context_, source, options_.source.text, {.latest = term.text});
   }
   const SchemaPtr read = keys::Projection(context_, *source.rows, terms).schema();
   keys::RequireComparable(read->fields(), "a sequence");
@@ -64,25 +64,27 @@ void CdcRun::BeginTable(const io::Input& source) {
         return IsTimeColumn(name) && !FindName(unstored, name);
       })) {
     throw Error(ErrorKind::kUsage, Str("{} has the columns that SCD 2 adds", source.rows->name()),
-                Str("add --except {},{}", kStartColumn, kEndColumn));
+                Str("add --except {},{}", index::kStartColumn, index::kEndColumn));
   }
   if (base_) {
     transaction_.emplace(context_, base_);
     io::ApplySettings(options_.table, *transaction_);
     if (options_.evolve_schema) {
-      std::vector<std::string> left_out = ColumnsUsedBy(context_, source, declaration_.sequence_by);
+      std::vector<std::string> left_out =
+          apply::ColumnsUsedBy(context_, source, declaration_.sequence_by);
       std::erase_if(left_out, [&](const std::string& name) {
         return FindName(base_->definition()->column_names(), name).has_value();
       });
       std::ranges::copy(unstored, std::back_inserter(left_out));
-      EvolveSchema(context_, base_, source, {declaration_.key, {}}, left_out, *transaction_,
-                   report_);
+      apply::EvolveSchema(context_, base_, source, {declaration_.key, {}}, left_out, *transaction_,
+                          report_);
     }
     times_ = TimeColumns(source, transaction_->definition()->schema());
   } else {
     Output settings = options_.table;
     settings.deletion_vectors = settings.deletion_vectors.value_or(true);
-    arrow::FieldVector fields = SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
+    arrow::FieldVector fields =
+        apply::SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
     for (FieldPtr& field : fields) field = io::AsTableField(field);
     const SchemaPtr stored = arrow::schema(std::move(fields));
     times_ = TimeColumns(source, stored);
@@ -98,7 +100,7 @@ void CdcRun::BeginAnew(const delta::NewTable& table, const Output& settings) {
     return;
   }
   transaction_.emplace(context_, extension_.replaced);
-  transaction_->UnsetProperty(kCdcProperty);
+  transaction_->UnsetProperty(apply::kCdcProperty);
   transaction_->UnsetProperty(index::kKeyProperty);
   transaction_->Overwrite(table.schema, table.partition_by);
   io::ApplySettings(options_.table, *transaction_);
@@ -133,7 +135,7 @@ void CdcRun::DeclareOnTable() {
       }
       type = arrow::struct_(fields);
     }
-    for (const char* name : {kStartColumn, kEndColumn}) {
+    for (const char* name : {index::kStartColumn, index::kEndColumn}) {
       const FieldPtr there = transaction_->definition()->schema()->GetFieldByName(name);
       if (!there) transaction_->AddColumn(arrow::field(name, type));
       if (!there || there->type()->Equals(type)) continue;
@@ -154,14 +156,14 @@ void CdcRun::DeclareOnTable() {
   }
   if (declaration_.stores_sequence)
     declaration_.sequence_by = index::RequireColumns(*table, declaration_.sequence_by);
-  const DeclaredKey key{TableKey(declaration_), false, SequenceRule(declaration_)};
+  const DeclaredKey key{apply::TableKey(declaration_), false, apply::SequenceRule(declaration_)};
   if (declared.key && !index::IsDeclared(*table, declared, key.columns)) {
     throw Error(ErrorKind::kUsage,
                 Str("{} has the {}, which is not the events' key", path, Describe(*declared.key)),
                 Str("drop it first: lakekey key drop {}", ShellWord(path)));
   }
   index::Declare({key.columns, declared.key && declared.key->allow_null, key.rule}, *transaction_);
-  Declare(declaration_, *transaction_);
+  apply::Declare(declaration_, *transaction_);
 }
 
 // Refuses a table that has lost a column of the state, and adds the stored sequence to `fields`.
@@ -203,7 +205,8 @@ void CdcRun::BeginState() {
                  options_.dry_run);
 
   declared_ = index::ReadDeclarations(table);
-  index_.emplace(context_, RowsToChange(), TableKey(declaration_), SequenceRule(declaration_));
+  index_.emplace(context_, RowsToChange(), apply::TableKey(declaration_),
+                 apply::SequenceRule(declaration_));
   targets_.emplace(Targets{context_, declaration_, declared_, *transaction_, *index_, *state_,
                            report_, options_.dry_run, RowSet(index_->table().size()),
                            RowSet(index_->table().size()), RowSet(state_->index().table().size())});
@@ -216,4 +219,4 @@ void CdcRun::Resume() {
   RequireUntouched(context_, declaration_, base_);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

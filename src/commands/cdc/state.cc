@@ -14,11 +14,11 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "delta/staging.h"
-#include "format/type_facts.h"
 #include "storage/remote.h"
 #include "storage/unity/mounts.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 namespace {
 
 using Outcome = delta::CommitResult::Outcome;
@@ -42,17 +42,17 @@ void RequireEvolves(const Context& context, const delta::SnapshotPtr& state, std
                     const FieldPtr& wanted, const std::string& table,
                     delta::Transaction& transaction) {
   const FieldPtr stored = transaction.definition()->schema()->field(static_cast<int>(column));
-  const FieldPtr evolved = format::Evolve(stored, wanted, format::Evolution::kRetype,
-                                          EmptinessIn(context, state, stored->name()));
+  const FieldPtr evolved = types::Evolve(stored, wanted, types::Evolution::kRetype,
+                                         apply::EmptinessIn(context, state, stored->name()));
   // The latest truncate is recorded in the encoding of the sequence's present types.
   const bool is_fixed = stored->name().starts_with("_lakekey_") &&
                         transaction.definition()->Property(kTruncateProperty).has_value();
   const bool becomes_text = !stored->name().starts_with("_lakekey_") &&
-                            format::IsNumber(*stored->type()) && format::IsText(*wanted->type());
+                            types::IsNumber(*stored->type()) && types::IsText(*wanted->type());
   if (!is_fixed &&
       (becomes_text || delta::IsWidening(stored->type(), wanted->type()) ||
        evolved->type()->Equals(wanted->type())) &&
-      EvolveColumn(context, state, wanted, transaction)) {
+      apply::EvolveColumn(context, state, wanted, transaction)) {
     return;
   }
   throw Error(ErrorKind::kConflict,
@@ -64,7 +64,8 @@ void RequireEvolves(const Context& context, const delta::SnapshotPtr& state, std
 
 }  // namespace
 
-std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& state_column) {
+std::string TableColumnOf(const apply::CdcDeclaration& declaration,
+                          const std::string& state_column) {
   for (std::size_t i = 0; i < declaration.sequence_by.size(); ++i) {
     if (declaration.stores_sequence && state_column == SequenceColumn(i))
       return Unquote(declaration.sequence_by[i]);
@@ -74,7 +75,7 @@ std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& 
 
 std::string SequenceColumn(std::size_t position) { return Str("_lakekey_sequence_{}", position); }
 
-delta::SnapshotPtr HiddenState::Open(const CdcDeclaration& declaration,
+delta::SnapshotPtr HiddenState::Open(const apply::CdcDeclaration& declaration,
                                      const delta::SnapshotPtr& table) {
   const std::string path = declaration.StatePath(table->path());
   const auto lost = [&](std::string_view why) {
@@ -107,7 +108,7 @@ delta::SnapshotPtr HiddenState::Open(const CdcDeclaration& declaration,
   return state;
 }
 
-HiddenState::HiddenState(const Context& context, const CdcDeclaration& declaration,
+HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
                          const delta::Definition& table, const delta::SnapshotPtr& base,
                          const SchemaPtr& columns, bool dry_run)
     : context_(context), declaration_(declaration) {
@@ -158,7 +159,7 @@ delta::SnapshotPtr HiddenState::Commit(bool purge) {
 
   // Nobody else looks after this table.
   const delta::Snapshot& state = *result.snapshot;
-  auto groups = PlanCompaction(state, delta::TargetFileBytes(*state.definition()), purge);
+  auto groups = apply::PlanCompaction(state, delta::TargetFileBytes(*state.definition()), purge);
   for (const delta::FilePtr& file : purge ? std::vector<delta::FilePtr>() : state.files()) {
     const auto holds = [&](const auto& group) { return std::ranges::count(group, file) > 0; };
     if (file->DeletedRows() * 2 > delta::RecordedRows(*file) && file->DeletedRows() > 10'000 &&
@@ -175,18 +176,18 @@ delta::SnapshotPtr HiddenState::Commit(bool purge) {
 }
 
 void HiddenState::Index(const delta::SnapshotPtr& committed) {
-  bytes_written_ += MaintainAfterCommit(context_, committed,
-                                        {.columns = declaration_.key, .rule = OrderOfIndex()});
+  bytes_written_ += apply::MaintainAfterCommit(
+      context_, committed, {.columns = declaration_.key, .rule = OrderOfIndex()});
 }
 
-void NameState(const CdcDeclaration& declaration, const delta::Snapshot& state,
+void NameState(const apply::CdcDeclaration& declaration, const delta::Snapshot& state,
                delta::Version version, std::int64_t rows, delta::Transaction& transaction) {
   transaction.SetAppVersion(declaration.AppId("state"), state.version());
   transaction.SetAppVersion(declaration.AppId("version"), version);
   transaction.SetAppVersion(declaration.AppId("rows"), rows);
 }
 
-void EraseEarlierStates(const CdcDeclaration& declaration, const delta::SnapshotPtr& table) {
+void EraseEarlierStates(const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table) {
   const delta::SnapshotPtr state = HiddenState::Open(declaration, table);
   const auto name_of = [](const delta::AddFile& file) {
     return std::filesystem::path(file.path).filename().string();
@@ -201,7 +202,8 @@ void EraseEarlierStates(const CdcDeclaration& declaration, const delta::Snapshot
   const std::int64_t committed_ms = storage.Stat(delta::CommitPath(table->path(), table->version()))
                                         .value_or(storage::Entry())
                                         .modified_ms;
-  for (std::vector folders = {storage::JoinPath(table->path(), kStateFolder)}; !folders.empty();) {
+  for (std::vector folders = {storage::JoinPath(table->path(), apply::kStateFolder)};
+       !folders.empty();) {
     const std::string folder = std::move(folders.back());
     folders.pop_back();
     for (const storage::Entry& entry : storage.List(folder, "")) {
@@ -220,7 +222,7 @@ void EraseEarlierStates(const CdcDeclaration& declaration, const delta::Snapshot
   index::RemoveCache(*state->definition());
 }
 
-void RequireUntouched(const Context& context, const CdcDeclaration& declaration,
+void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
                       const delta::SnapshotPtr& table) {
   const delta::Version ours = declaration.Recorded(table, "version").value_or(0);
   const auto refuse = [&](const std::string& who) {
@@ -262,4 +264,4 @@ void RequireUntouched(const Context& context, const CdcDeclaration& declaration,
   }
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

@@ -7,7 +7,7 @@
 #include "apply/cdc_declaration.h"
 #include "index/key_index.h"
 
-namespace lakekey::ops {
+namespace lakekey::cdc {
 
 // The columns that the hidden state has beside the table's own.
 std::string SequenceColumn(std::size_t position);
@@ -21,7 +21,8 @@ inline constexpr const char* kAbsentColumn = "_lakekey_absent";
 inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
 
 /// The table's column that a column of its state repeats, or "" if that is only the state's.
-std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& state_column);
+std::string TableColumnOf(const apply::CdcDeclaration& declaration,
+                          const std::string& state_column);
 
 /// What a table's rows do not show of the events that it has taken. It is a Delta table inside the
 /// table. Each commit of the table names the version of the state that goes with it, so a version
@@ -29,12 +30,12 @@ std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& 
 class HiddenState {
  public:
   /// The version that `table` names. Its loss is an error.
-  static delta::SnapshotPtr Open(const CdcDeclaration& declaration,
+  static delta::SnapshotPtr Open(const apply::CdcDeclaration& declaration,
                                  const delta::SnapshotPtr& table);
 
   /// Begins a change to `base`, or to a new state if that is null. It gains any of `columns` that
   /// it lacks, and their types where those have evolved.
-  HiddenState(const Context& context, const CdcDeclaration& declaration,
+  HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
               const delta::Definition& table, const delta::SnapshotPtr& base,
               const SchemaPtr& columns, bool dry_run);
 
@@ -59,7 +60,7 @@ class HiddenState {
   Rule OrderOfIndex() const;
 
   const Context& context_;
-  const CdcDeclaration& declaration_;
+  const apply::CdcDeclaration& declaration_;
   std::vector<std::string> sequence_;
   std::optional<delta::Transaction> transaction_;
   std::optional<index::KeyIndex> index_;
@@ -68,15 +69,15 @@ class HiddenState {
 };
 
 /// Has the table's next commit name a version of its state. `rows` is how many it will then have.
-void NameState(const CdcDeclaration& declaration, const delta::Snapshot& state,
+void NameState(const apply::CdcDeclaration& declaration, const delta::Snapshot& state,
                delta::Version version, std::int64_t rows, delta::Transaction& transaction);
 
 /// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
 /// versions, and what killed runs and dropped declarations left.
-void EraseEarlierStates(const CdcDeclaration& declaration, const delta::SnapshotPtr& table);
+void EraseEarlierStates(const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table);
 
 /// Refuses a table whose rows anything but cdc has changed.
-void RequireUntouched(const Context& context, const CdcDeclaration& declaration,
+void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
                       const delta::SnapshotPtr& table);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::cdc

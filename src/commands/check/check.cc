@@ -13,7 +13,7 @@ namespace {
 std::vector<ConstraintReport> CatalogConstraints(const CheckOptions& options,
                                                  const io::Input& input) {
   std::vector<ConstraintReport> constraints;
-  if (!input.snapshot || !ops::NamesNoKey(options) ||
+  if (!input.snapshot || !apply::NamesNoKey(options) ||
       !storage::unity::IsBareName(options.source.path))
     return constraints;
   const auto table = storage::unity::TableOf(options.source.path);
@@ -41,7 +41,7 @@ bool ConstraintHolds(const Context& context, CheckOptions options, const io::Inp
   if (std::ranges::is_permutation(constraint.columns, report.key))
     return report.duplicate_keys == 0 && (options.allow_null || report.null_key_rows == 0);
   options.key = constraint.columns;
-  const CheckReport other = ops::CheckAndProve(context, options, input);
+  const CheckReport other = apply::CheckAndProve(context, options, input);
   report.rows_scanned += other.rows_scanned;
   return other.holds;
 }
@@ -56,7 +56,7 @@ CheckReport Check(const CheckOptions& options) {
   const Context context(options.resources);
   const io::Input input = io::OpenInput(context, options.source, {.parts = delta::Parts::kFiles});
   std::vector<ConstraintReport> constraints = CatalogConstraints(options, input);
-  CheckReport report = ops::CheckAndProve(context, options, input);
+  CheckReport report = apply::CheckAndProve(context, options, input);
   for (ConstraintReport& item : constraints) {
     item.holds = ConstraintHolds(context, options, input, item.reference, report);
     report.holds &= item.holds;

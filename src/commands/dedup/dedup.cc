@@ -28,7 +28,7 @@ bool ReplacesSource(const DedupOptions& options, const io::Input& input) {
   if (storage::IsSamePlace(source == "-" ? "/dev/stdin" : source, output)) return true;
   if (input.snapshot || io::IsPipe(source)) return false;
   const std::string place = storage::JoinPath(storage::Canonical(output), "");
-  return std::ranges::any_of(input.rows->files(), [&](const format::SourceFile& file) {
+  return std::ranges::any_of(input.rows->files(), [&](const types::SourceFile& file) {
     return storage::JoinPath(storage::Canonical(file.name), "").starts_with(place);
   });
 }
@@ -47,7 +47,7 @@ void RequireAllRowsChosen(const DedupOptions& options, const io::Input& input,
 
 }  // namespace
 
-void ops::ValidateDedup(const DedupOptions& options) {
+void dedup::ValidateDedup(const DedupOptions& options) {
   const auto refuse = [](bool wrong, const char* message, const char* hint) {
     if (wrong) throw Error(ErrorKind::kUsage, message, hint);
   };
@@ -65,40 +65,40 @@ void ops::ValidateDedup(const DedupOptions& options) {
 }
 
 DedupReport Dedup(const DedupOptions& options) {
-  ops::ValidateDedup(options);
+  dedup::ValidateDedup(options);
   const Context context(options.resources);
-  const auto sink = options.output ? ops::OpenOutput(context, *options.output) : nullptr;
-  std::optional<ops::Quarantine> quarantine;
+  const auto sink = options.output ? apply::OpenOutput(context, *options.output) : nullptr;
+  std::optional<apply::Quarantine> quarantine;
   if (options.quarantine) {
     quarantine.emplace(context, *options.quarantine, options.source.path,
                        options.output ? options.output->path : "");
   }
   if (options.in_place)
-    return ops::DedupInPlace(context, options, quarantine ? &*quarantine : nullptr);
+    return dedup::DedupInPlace(context, options, quarantine ? &*quarantine : nullptr);
 
   const io::Input input = io::OpenInput(context, options.source);
-  DedupOptions resolved = ops::WithDeclaredKey(options, input);
+  DedupOptions resolved = dedup::WithDeclaredKey(options, input);
   const bool replaces_source = ReplacesSource(options, input);
   if (replaces_source) {
     // The safeguards of an in-place run, since there is no other copy.
     DedupOptions in_place = options;
     in_place.in_place = true;
-    resolved.null_keys = ops::NullKeysOf(ops::WithDeclaredKey(std::move(in_place), input));
+    resolved.null_keys = dedup::NullKeysOf(dedup::WithDeclaredKey(std::move(in_place), input));
   }
-  ops::DedupPlan plan = ops::PlanDedup(context, resolved, input, sink.get());
+  dedup::DedupPlan plan = dedup::PlanDedup(context, resolved, input, sink.get());
   DedupReport& report = plan.report;
   if (replaces_source) RequireAllRowsChosen(options, input, report);
   if (resolved.dry_run) return report;
 
   report.run = NewUuid();
   const keys::Projection columns(context, *input.rows,
-                                 ops::OutputColumns(input, *sink, resolved.key));
-  sink->Stage(ops::MakeFeed(columns, plan.kept));
+                                 apply::OutputColumns(input, *sink, resolved.key));
+  sink->Stage(apply::MakeFeed(columns, plan.kept));
   context.CheckCancelled();
   io::Written written;
   const auto publish = [&] { written = sink->Publish(); };
   // The output may replace the source, so the removed rows are made safe first.
-  quarantine ? quarantine->Before(ops::RejectsOf(resolved, input, plan), report.run, publish)
+  quarantine ? quarantine->Before(dedup::RejectsOf(resolved, input, plan), report.run, publish)
              : publish();
   report.bytes_written = written.bytes + (quarantine ? quarantine->bytes_written() : 0);
   report.version = written.version;

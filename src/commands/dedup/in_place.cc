@@ -9,7 +9,7 @@
 #include "io/table_sink.h"
 #include "io/typed_input.h"
 
-namespace lakekey::ops {
+namespace lakekey::dedup {
 
 delta::SnapshotPtr OpenLatest(const Source& source) {
   if (source.stream != nullptr || !delta::IsTable(source.path)) {
@@ -36,7 +36,7 @@ delta::Operation DescribeDedup(const DedupReport& report, const std::string& whe
 }
 
 DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
-                         Quarantine* quarantine) {
+                         apply::Quarantine* quarantine) {
   DedupReport report;
   // Any rival's commit can change the losers, so none is ever committed over.
   const auto attempt = [&](const delta::SnapshotPtr& snapshot) -> delta::CommitResult {
@@ -50,11 +50,11 @@ DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
       if (quarantine != nullptr && !options.dry_run) quarantine->Settle(*snapshot);
       return {.snapshot = snapshot};
     }
-    RequireNoCdc(*snapshot->definition(), "removing rows from it");
+    apply::RequireNoCdc(*snapshot->definition(), "removing rows from it");
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     transaction.Delete(input.table(), plan.removed);
     if (!transaction.definition()->WritesDeletionVectors()) {
-      report.bytes_to_rewrite = BytesToRewrite(input.table(), plan.removed);
+      report.bytes_to_rewrite = apply::BytesToRewrite(input.table(), plan.removed);
     }
     if (options.dry_run) return {.snapshot = snapshot};
 
@@ -74,8 +74,8 @@ DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
   const delta::CommitResult result =
       delta::RetryOnLostRace(context, OpenLatest(given.source), attempt);
   report.version = result.snapshot->version();
-  if (!given.deletion_vectors) SuggestDeletionVectors(context, report.bytes_to_rewrite);
+  if (!given.deletion_vectors) apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return report;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::dedup

@@ -5,13 +5,14 @@
 #include "delta/transaction.h"
 #include "lakekey/dedup.h"
 
-namespace lakekey::ops {
+namespace lakekey::dedup {
 
 /// Refuses a source that is not the latest version of a Delta table.
 delta::SnapshotPtr OpenLatest(const Source& source);
 delta::Operation DescribeDedup(const DedupReport& report, const std::string& where);
 
 /// Removes the losers from a Delta table in one commit. `quarantine` may be null.
-DedupReport DedupInPlace(const Context& context, const DedupOptions& given, Quarantine* quarantine);
+DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
+                         apply::Quarantine* quarantine);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::dedup

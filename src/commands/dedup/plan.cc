@@ -14,7 +14,7 @@
 #include "keys/text_order.h"
 #include "sql/duckdb/collation.h"
 
-namespace lakekey::ops {
+namespace lakekey::dedup {
 namespace {
 
 // Rows are compared as they will be stored, so that the output has no repeated key.
@@ -22,10 +22,10 @@ std::vector<keys::Term> KeyTerms(const DedupOptions& options, const io::Input& i
                                  const io::Sink* sink) {
   if (options.key.empty()) {
     return sink != nullptr && !io::IsText(sink->format())
-               ? OutputColumns(input, *sink)
-               : keys::AllColumns(*input.rows, format::View::kWritten);
+               ? apply::OutputColumns(input, *sink)
+               : keys::AllColumns(*input.rows, types::View::kWritten);
   }
-  std::vector<keys::Term> terms = keys::Terms(options.key, format::View::kWritten);
+  std::vector<keys::Term> terms = keys::Terms(options.key, types::View::kWritten);
   for (keys::Term& term : terms) {
     if (sink != nullptr) term.type = sink->TypeOf(Unquote(term.text));
   }
@@ -34,7 +34,7 @@ std::vector<keys::Term> KeyTerms(const DedupOptions& options, const io::Input& i
 
 std::vector<DedupExample> ShowWinners(const Context& context, const keys::Projection& key,
                                       const keys::Duplicates& duplicates, bool whole_row) {
-  const format::RowSource& source = key.source();
+  const types::RowSource& source = key.source();
   std::vector<std::vector<RowId>> shown;
   std::vector<RowId> all;
   for (const keys::KeyRows& item : duplicates.worst) {
@@ -42,12 +42,14 @@ std::vector<DedupExample> ShowWinners(const Context& context, const keys::Projec
     std::ranges::remove_copy(item.rows, std::back_inserter(shown.back()), item.group.winner);
     all.insert(all.end(), shown.back().begin(), shown.back().end());
   }
-  auto cells = ReadCells({context, source, keys::AllColumns(source, format::View::kWritten)}, all);
+  auto cells =
+      apply::ReadCells({context, source, keys::AllColumns(source, types::View::kWritten)}, all);
   std::vector<DedupExample> examples;
-  for (const KeyExample& example : MakeExamples(key, duplicates.worst)) {
+  for (const KeyExample& example : apply::MakeExamples(key, duplicates.worst)) {
     DedupExample item{whole_row ? std::vector<Cell>() : example.key, example.rows};
     for (const RowId row : shown[examples.size()]) {
-      item.shown.push_back({PlaceOf(source, row), !duplicates.losers.Contains(row), cells[row]});
+      item.shown.push_back(
+          {apply::PlaceOf(source, row), !duplicates.losers.Contains(row), cells[row]});
     }
     examples.push_back(std::move(item));
   }
@@ -60,12 +62,13 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
   if (!options.in_place && !options.where.empty()) return;
   // sync deletes nothing at its source, and so refuses only the tables that cdc keeps.
   const bool is_sync = !options.output && !options.in_place && !options.dry_run;
-  if (is_sync && !(input.snapshot && ReadCdcDeclaration(*input.snapshot->definition()))) return;
+  if (is_sync && !(input.snapshot && apply::ReadCdcDeclaration(*input.snapshot->definition())))
+    return;
   const Source source = is_sync ? Source{.path = input.rows->name()} : options.source;
   throw Error(ErrorKind::kViolation,
               Str("{} keeps history (SCD 2), so its rows of one ({}) are versions, not duplicates",
                   input.rows->name(), Join(options.key)),
-              Str("add {} to the key; or for the current rows: {}", kStartColumn,
+              Str("add {} to the key; or for the current rows: {}", index::kStartColumn,
                   index::CurrentRowsCommand(source, options.where)));
 }
 
@@ -73,7 +76,7 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
 [[noreturn]] void RefuseConflicts(const DedupOptions& options, const keys::Projection& key,
                                   const keys::Duplicates& duplicates, std::int64_t rows) {
   try {
-    ThrowConflicts(key, duplicates, IsUnruled(options));
+    apply::ThrowConflicts(key, duplicates, IsUnruled(options));
   } catch (const Error& error) {
     if (!IsUnruled(options)) throw;
     const auto why = index::WhyNotDuplicates({.source = options.source,
@@ -117,7 +120,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
   const bool whole_row = options.key.empty();
   const keys::Ranking ranking(options.rule);
   DedupPlan plan{
-      .kept = SelectRows(context, input, options.where),
+      .kept = apply::SelectRows(context, input, options.where),
       .removed = RowSet(input.rows->size()),
       .report = {
           .key = options.key, .columns = input.rows->column_names(), .dry_run = options.dry_run}};
@@ -128,9 +131,9 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 
   const keys::Projection key(context, *input.rows, spec.key);
   if (NullKeysOf(options) == NullKeys::kReject)
-    RejectNullKeys(key, duplicates.null_keys, kNullKeysHint);
+    apply::RejectNullKeys(key, duplicates.null_keys, kNullKeysHint);
   if (duplicates.conflicts > 0) RefuseConflicts(options, key, duplicates, plan.kept.Count());
-  if (!whole_row) WarnOfNullLosers(context, duplicates);
+  if (!whole_row) apply::WarnOfNullLosers(context, duplicates);
   if (duplicates.repeated_keys > 0)
     keys::RequireValueOrder(context, options.rule, &options.source.text, *input.rows, plan.kept);
 
@@ -178,8 +181,9 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   return options;
 }
 
-Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan) {
+apply::Rejects RejectsOf(const DedupOptions& options, const io::Input& input,
+                         const DedupPlan& plan) {
   return {&input, options.key, {{options.drop_all ? "repeated_key" : "duplicate", &plan.removed}}};
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::dedup

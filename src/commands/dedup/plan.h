@@ -7,7 +7,7 @@
 #include "keys/kernel.h"
 #include "lakekey/dedup.h"
 
-namespace lakekey::ops {
+namespace lakekey::dedup {
 
 /// What a dedup would do to one reading of its source.
 struct DedupPlan {
@@ -34,6 +34,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 /// The options with the key and the rule that the input declares, where they give none.
 DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input);
 
-Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan);
+apply::Rejects RejectsOf(const DedupOptions& options, const io::Input& input,
+                         const DedupPlan& plan);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::dedup

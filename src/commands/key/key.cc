@@ -74,12 +74,12 @@ delta::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
     index::Declare(key, transaction);
   }
   for (Reference& reference : options.references) {
-    reference = ops::Completed(reference);
+    reference = apply::Completed(reference);
     reference.columns = index::RequireColumns(table, reference.columns);
     index::Declare(reference, transaction);
   }
 
-  const CheckReport found = ops::CheckTable(
+  const CheckReport found = apply::CheckTable(
       context, {.key = key.columns, .references = options.references, .allow_null = key.allow_null},
       transaction.Preview());
   if (!found.holds) {
@@ -90,7 +90,7 @@ delta::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
       hint = "remove those rows, or declare a unique key with --allow-null";
     }
     throw Error(ErrorKind::kViolation,
-                Str("cannot declare that on {}: {}", options.table, ops::DescribeFailure(found)),
+                Str("cannot declare that on {}: {}", options.table, apply::DescribeFailure(found)),
                 hint);
   }
   io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
@@ -183,7 +183,7 @@ KeysReport DropKeys(const DropKeysOptions& options) {
     delta::Transaction transaction(context, snapshot);
     if (options.key.empty() && options.references.empty()) {
       for (const auto& [name, value] : table.metadata().properties) {
-        if (name == index::kKeyProperty || name == ops::kCdcProperty ||
+        if (name == index::kKeyProperty || name == apply::kCdcProperty ||
             name.starts_with(index::kReferencePrefix)) {
           transaction.UnsetProperty(name);
         }
@@ -212,7 +212,7 @@ ExportKeysReport ExportKeys(const ExportKeysOptions& options) {
   const index::Declarations declared = index::ReadOwnDeclarations(*snapshot->definition());
   ExportKeysReport report{snapshot->version()};
   if (declared.empty()) return report;
-  const CheckReport found = ops::CheckTable(context, {}, snapshot);
+  const CheckReport found = apply::CheckTable(context, {}, snapshot);
   const std::string alter = "ALTER TABLE " + SqlNames(name, ".");
   const auto constrain = [&](const std::string& suffix, const std::string& rule) {
     report.statements.push_back(Str("{} ADD CONSTRAINT {} {} NOT ENFORCED RELY;", alter,

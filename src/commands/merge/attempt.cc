@@ -16,8 +16,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
-#include "format/type_hints.h"
 #include "index/declarations.h"
 #include "index/hints.h"
 #include "io/file_names.h"
@@ -25,13 +23,16 @@
 #include "keys/kernel.h"
 #include "keys/sieve.h"
 #include "keys/text_order.h"
+#include "types/convert.h"
+#include "types/type_hints.h"
 
-namespace lakekey::ops {
+namespace lakekey::merge {
 
 using Outcome = delta::CommitResult::Outcome;
 
 MergeAttempt::MergeAttempt(const Context& context, const MergeOptions& options,
-                           const io::Input& source, delta::SnapshotPtr base, Quarantine* quarantine)
+                           const io::Input& source, delta::SnapshotPtr base,
+                           apply::Quarantine* quarantine)
     : context_(context),
       options_(options),
       source_(source),
@@ -42,18 +43,18 @@ MergeAttempt::MergeAttempt(const Context& context, const MergeOptions& options,
       rule_(options.rule) {}
 
 void MergeAttempt::Begin() {
-  std::vector<std::string> except = ColumnsToLeaveOut(source_, options_.except);
+  std::vector<std::string> except = apply::ColumnsToLeaveOut(source_, options_.except);
   if (!base_) {
-    RequireTypedOrder(context_, source_, options_.source.text, rule_);
+    apply::RequireTypedOrder(context_, source_, options_.source.text, rule_);
     Output settings = options_.table;
     settings.deletion_vectors = settings.deletion_vectors.value_or(true);
     transaction_.emplace(
         context_, settings.path,
-        io::DescribeNewTable(SchemaFor(source_, {options_.key, rule_}, except), settings));
+        io::DescribeNewTable(apply::SchemaFor(source_, {options_.key, rule_}, except), settings));
     index::Declare({index::RequireColumns(*transaction_->definition(), options_.key), true, rule_},
                    *transaction_);
   } else {
-    RequireNoCdc(*base_->definition(), "a merge");
+    apply::RequireNoCdc(*base_->definition(), "a merge");
     transaction_.emplace(context_, base_);
     io::ApplySettings(options_.table, *transaction_);
   }
@@ -68,20 +69,22 @@ void MergeAttempt::Begin() {
       index::RequireColumns(*before, options_.key.empty() ? declared_.key->columns : options_.key);
   if (index::IsDeclared(*before, declared_, report_.key))
     rule_ = index::Completed(rule_, declared_.key->rule);
-  const ColumnRoles roles(report_.key, rule_);
+  const apply::ColumnRoles roles(report_.key, rule_);
   if (base_ && options_.evolve_schema)
-    EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
+    apply::EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
 
   const delta::SnapshotPtr table = transaction_->Preview();
-  batch_ = BindBatch(context_, source_, *table->definition(), roles, except,
-                     ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
+  batch_ = apply::BindBatch(
+      context_, source_, *table->definition(), roles, except,
+      apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
   index_.emplace(context_, table, report_.key, rule_);
   if (!source_.IsBlank()) FitRule();
 }
 
 void MergeAttempt::FitRule() {
   if (options_.insert_only && base_ && !keys::Ranking(options_.rule).empty()) return;
-  const std::vector<std::string> missing = MissingOrder(context_, index_->table(), batch_, rule_);
+  const std::vector<std::string> missing =
+      apply::MissingOrder(context_, index_->table(), batch_, rule_);
   if (missing.empty()) return;
   if (!keys::Ranking(options_.rule).empty() || !(options_.rule.ties || options_.insert_only)) {
     throw Error(ErrorKind::kUsage,
@@ -94,7 +97,7 @@ void MergeAttempt::FitRule() {
 
 void MergeAttempt::ChooseWinners() {
   const RowId size = source_.rows->size();
-  winners_ = SelectRows(context_, batch_.input, options_.where);
+  winners_ = apply::SelectRows(context_, batch_.input, options_.where);
   written_ = RowSet(size);
   duplicates_ = RowSet(size);
   null_keys_ = RowSet(size);
@@ -107,33 +110,34 @@ void MergeAttempt::ChooseWinners() {
   const bool is_primary = index_->is_declared() && !declared_.key->allow_null;
   const NullKeys nulls =
       is_primary ? NullKeys::kReject : options_.null_keys.value_or(NullKeys::kGroup);
-  keys::DedupSpec spec{.key = keys::Terms(batch_.key, format::View::kStored),
+  keys::DedupSpec spec{.key = keys::Terms(batch_.key, types::View::kStored),
                        .rule = rule_,
                        .group_nulls = nulls == NullKeys::kGroup,
-                       .payload = keys::Terms(batch_.given, format::View::kStored)};
+                       .payload = keys::Terms(batch_.given, types::View::kStored)};
   if (!options_.delete_when.empty()) spec.payload.push_back({options_.delete_when});
   const bool is_unruled = keys::Ranking(rule_).empty() && !rule_.ties;
   if (is_unruled) spec.rule.ties = Ties::kError;
   keys::Duplicates duplicates = keys::FindDuplicates(context_, *batch_.input.rows, winners_, spec);
   const keys::Projection key(context_, *batch_.input.rows, spec.key);
   if (nulls == NullKeys::kReject && quarantine_ == nullptr) {
-    RejectNullKeys(key, duplicates.null_keys,
-                   "fix those rows, or set them aside with --quarantine");
+    apply::RejectNullKeys(key, duplicates.null_keys,
+                          "fix those rows, or set them aside with --quarantine");
   }
   // A key that is wholly NULL identifies nothing, so it must not make two rows one.
   if (nulls == NullKeys::kGroup && !options_.null_keys) {
     null_keys_ = keys::TakeNulls(key, duplicates.null_keys, true);
     if (quarantine_ == nullptr) {
-      RejectNullKeys(key, null_keys_,
-                     "set those rows aside with --quarantine OUT, or insert each of them with "
-                     "--null-keys keep");
+      apply::RejectNullKeys(
+          key, null_keys_,
+          "set those rows aside with --quarantine OUT, or insert each of them with "
+          "--null-keys keep");
     }
     winners_.RemoveAll(null_keys_);
     if (null_keys_.Count() > 0)
       duplicates = keys::FindDuplicates(context_, *batch_.input.rows, winners_, spec);
   }
-  if (duplicates.conflicts > 0) ThrowConflicts(key, duplicates, is_unruled);
-  WarnOfNullLosers(context_, duplicates);
+  if (duplicates.conflicts > 0) apply::ThrowConflicts(key, duplicates, is_unruled);
+  apply::WarnOfNullLosers(context_, duplicates);
   if (spec.rule.ties != Ties::kError) report_.ties_by_position = duplicates.tied_keys;
 
   duplicates_ = std::move(duplicates.losers);
@@ -157,10 +161,10 @@ void MergeAttempt::RequireValueOrder() const {
 void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
   const keys::Ranking ranking(rule_);
   if (ranking.empty()) return;
-  const format::RowSource& source = *batch_.input.rows;
+  const types::RowSource& source = *batch_.input.rows;
   std::vector<keys::Term> terms = ranking.terms();
   std::erase_if(terms, [&](const keys::Term& term) {
-    return UsesFileName(context_, index_->table(), term.text);
+    return apply::UsesFileName(context_, index_->table(), term.text);
   });
   const keys::Projection order(context_, source, terms);
   RowSet beaten = deletes.Copy();
@@ -171,28 +175,29 @@ void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
   RowSet superseded = keys::RowsWhere(context_, source, duplicates_, options_.delete_when);
   RowSet applied = deletes.Copy();
   applied.RemoveAll(stale_);
-  const keys::Projection key(context_, source, keys::Terms(batch_.key, format::View::kStored));
+  const keys::Projection key(context_, source, keys::Terms(batch_.key, types::View::kStored));
   unclear.AddAll(
       keys::FindOrphans(context_, key, keys::TakeNulls(order, superseded, false), key, applied, 0)
           .members);
   if (const RowId row = unclear.Next(0); row < unclear.size()) {
-    throw NamingKey(context_, batch_.input, batch_.key,
-                    {ErrorKind::kViolation,
-                     Str("{} is a delete with a NULL in its order ({}), so it cannot be ranked "
-                         "against another row of its key",
-                         keys::DescribePlace(source, row), Join(order.names())),
-                     "give it all of its order values, or none and a batch of its own"},
-                    row);
+    throw apply::NamingKey(
+        context_, batch_.input, batch_.key,
+        {ErrorKind::kViolation,
+         Str("{} is a delete with a NULL in its order ({}), so it cannot be ranked "
+             "against another row of its key",
+             keys::DescribePlace(source, row), Join(order.names())),
+         "give it all of its order values, or none and a batch of its own"},
+        row);
   }
 }
 
 void MergeAttempt::CompareWithTable() {
-  matching_ =
-      Match(context_, batch_, winners_, *index_,
-            options_.insert_only ? Rule() : WithoutFileTerms(context_, index_->table(), rule_));
+  matching_ = apply::Match(
+      context_, batch_, winners_, *index_,
+      options_.insert_only ? Rule() : apply::WithoutFileTerms(context_, index_->table(), rule_));
   if (text_order_ && text_order_->IsOpen() && !options_.insert_only) {
     text_order_->Add(index_->TableFor(std::ssize(matching_.pairs)),
-                     TargetsOf(matching_, matching_.matched, *index_));
+                     apply::TargetsOf(matching_, matching_.matched, *index_));
     RequireValueOrder();
   }
   written_.AddAll(winners_);
@@ -206,33 +211,33 @@ void MergeAttempt::CompareWithTable() {
   if (!options_.insert_only) {
     RowSet tied = matching_.tied.Copy();
     tied.RemoveAll(deletes);
-    const RowSet unchanged = TakeUnchanged(context_, batch_, matching_, *index_, tied);
+    const RowSet unchanged = apply::TakeUnchanged(context_, batch_, matching_, *index_, tied);
     written_.RemoveAll(unchanged);
     stale_.RemoveAll(unchanged);
     report_.unchanged = unchanged.Count();
     if (const RowId row = tied.Next(0); rule_.ties == Ties::kError && row < tied.size()) {
-      throw NamingKey(context_, batch_.input, batch_.key,
-                      {ErrorKind::kViolation,
-                       Str("{} tie with the stored row and differ from it",
-                           Counted(tied.Count(), "source row")),
-                       "add a column to the order, or choose --ties last or --ties first"},
-                      row);
+      throw apply::NamingKey(context_, batch_.input, batch_.key,
+                             {ErrorKind::kViolation,
+                              Str("{} tie with the stored row and differ from it",
+                                  Counted(tied.Count(), "source row")),
+                              "add a column to the order, or choose --ties last or --ties first"},
+                             row);
     }
   }
   written_.RemoveAll(stale_);
   deletes.RemoveAll(stale_);
-  deleted_ = TargetsOf(matching_, deletes, *index_);
+  deleted_ = apply::TargetsOf(matching_, deletes, *index_);
   // A delete of a key that is not there has nothing to change.
   report_.unchanged += deletes.Count() - deleted_.Count();
   (options_.insert_only ? report_.unchanged : report_.stale) += stale_.Count();
 
-  orphans_ = FindOrphanRows(context_, batch_, written_, index_->snapshot(), declared_,
-                            quarantine_ != nullptr);
+  orphans_ = apply::FindOrphanRows(context_, batch_, written_, index_->snapshot(), declared_,
+                                   quarantine_ != nullptr);
   written_.RemoveAll(orphans_);
 }
 
 void MergeAttempt::DeleteMissing() {
-  if (UsesFileName(context_, index_->table(), options_.where)) {
+  if (apply::UsesFileName(context_, index_->table(), options_.where)) {
     throw Error(ErrorKind::kUsage,
                 "--delete-missing tests stored rows by --where, and they have no _file",
                 "choose the files by a glob, and the rows by their columns");
@@ -242,12 +247,12 @@ void MergeAttempt::DeleteMissing() {
   RowSet missing = table.LiveRows();
   if (!options_.where.empty()) missing = keys::RowsWhere(context_, table, missing, options_.where);
   const std::int64_t rows = missing.Count();
-  missing.RemoveAll(TargetsOf(matching_, matching_.matched, *index_));
+  missing.RemoveAll(apply::TargetsOf(matching_, matching_.matched, *index_));
   // The source may well have the stored rows without a key, among those that were set aside.
   if (null_keys_.Count() > 0)
-    keys::TakeNulls({context_, table, keys::Terms(batch_.key, format::View::kStored)}, missing,
+    keys::TakeNulls({context_, table, keys::Terms(batch_.key, types::View::kStored)}, missing,
                     true);
-  RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
+  apply::RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   deleted_.AddAll(missing);
 }
 
@@ -262,7 +267,7 @@ CheckOptions MergeAttempt::AtRisk() const {
     return report_.updated > 0 && FindName(batch_.given, name) && !FindName(batch_.key, name);
   };
   for (const Reference& reference : declared_.references) {
-    if (IsOwnParent(reference, *index_->snapshot()) &&
+    if (apply::IsOwnParent(reference, *index_->snapshot()) &&
         (report_.deleted > 0 || std::ranges::any_of(reference.parent_columns, may_change))) {
       risks.references.push_back(reference);
     }
@@ -275,13 +280,13 @@ void MergeAttempt::CheckResult() {
   checked_result_ = !risks.key.empty() || !risks.references.empty();
   if (!checked_result_) return;
   transaction_->Stage();
-  const CheckReport found = CheckTable(context_, risks, transaction_->Preview());
+  const CheckReport found = apply::CheckTable(context_, risks, transaction_->Preview());
   if (found.holds) return;
-  throw Error(
-      ErrorKind::kViolation,
-      Str("{} would break what it declares: {}", options_.table.path, DescribeFailure(found)),
-      found.orphan_rows > 0 ? "delete or update those rows in the same batch"
-                            : "leave out --key, to merge by the declared key");
+  throw Error(ErrorKind::kViolation,
+              Str("{} would break what it declares: {}", options_.table.path,
+                  apply::DescribeFailure(found)),
+              found.orphan_rows > 0 ? "delete or update those rows in the same batch"
+                                    : "leave out --key, to merge by the declared key");
 }
 
 // Files that both commits touch have been ruled out already.
@@ -293,42 +298,43 @@ bool MergeAttempt::StillHolds(const delta::SnapshotPtr& latest,
   });
   const bool relies_on_rows = std::ssize(matching_.pairs) > report_.updated + report_.deleted ||
                               !declared_.references.empty();
-  return !(lost_rows && relies_on_rows) && !SharesKeys(context_, batch_, winners_, *base_, latest);
+  return !(lost_rows && relies_on_rows) &&
+         !apply::SharesKeys(context_, batch_, winners_, *base_, latest);
 }
 
-delta::CommitResult MergeAttempt::Run(const TakenFiles& files) {
+delta::CommitResult MergeAttempt::Run(const apply::TakenFiles& files) {
   Begin();
   try {
     Stage();
     return options_.dry_run ? delta::CommitResult{.snapshot = base_} : Commit(files);
-  } catch (const format::RowError& error) {
-    throw format::NamingTable(NamingKey(context_, source_, batch_.key, error, error.row()),
-                              options_.table.path);
+  } catch (const types::RowError& error) {
+    throw types::NamingTable(apply::NamingKey(context_, source_, batch_.key, error, error.row()),
+                             options_.table.path);
   }
 }
 
 void MergeAttempt::Stage() {
   ChooseWinners();
   if (base_ && (report_.source_rows > 0 || options_.delete_missing)) {
-    has_null_keys_ |= RequireUniqueKey(context_, *index_, rule_, !options_.dry_run);
+    has_null_keys_ |= apply::RequireUniqueKey(context_, *index_, rule_, !options_.dry_run);
   }
   CompareWithTable();
   if (options_.delete_missing) DeleteMissing();
-  RowSet replaced = TargetsOf(matching_, written_, *index_);
+  RowSet replaced = apply::TargetsOf(matching_, written_, *index_);
   if (replaced.Count() + deleted_.Count() > 0 &&
       index::IsBusinessKeyOfHistory(index_->table().column_names(), report_.key)) {
     throw Error(ErrorKind::kViolation,
                 Str("{} keeps history (SCD 2), and a merge by ({}) would overwrite its versions",
                     options_.table.path, Join(report_.key)),
-                Str("add {} to the key", kStartColumn));
+                Str("add {} to the key", index::kStartColumn));
   }
   transaction_->Delete(index_->table(), replaced, delta::Change::kUpdate);
   transaction_->Delete(index_->table(), deleted_);
-  WriteRows(context_, batch_, matching_, *index_, written_, *transaction_, options_.dry_run);
+  apply::WriteRows(context_, batch_, matching_, *index_, written_, *transaction_, options_.dry_run);
   report_.updated = replaced.Count();
   if (!transaction_->definition()->WritesDeletionVectors()) {
     replaced.AddAll(deleted_);
-    report_.bytes_to_rewrite = BytesToRewrite(index_->table(), replaced);
+    report_.bytes_to_rewrite = apply::BytesToRewrite(index_->table(), replaced);
   }
   report_.bytes_to_rewrite = std::max(report_.bytes_to_rewrite, transaction_->outdated_bytes());
   report_.inserted = written_.Count() - report_.updated;
@@ -337,36 +343,36 @@ void MergeAttempt::Stage() {
   report_.rejected = null_keys_.Count() + orphans_.Count();
 }
 
-delta::CommitResult MergeAttempt::Commit(const TakenFiles& files) {
+delta::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
   CheckResult();
   files.Record(*transaction_);
   if (options_.step) transaction_->SetAppVersion(options_.step->app, options_.step->version);
   report_.run = transaction_->id();
-  const Rejects rejects{&batch_.input,
-                        batch_.key,
-                        {{"null_key", &null_keys_},
-                         {"orphan", &orphans_},
-                         {"duplicate", &duplicates_},
-                         {options_.insert_only ? "exists" : "stale", &stale_}}};
+  const apply::Rejects rejects{&batch_.input,
+                               batch_.key,
+                               {{"null_key", &null_keys_},
+                                {"orphan", &orphans_},
+                                {"duplicate", &duplicates_},
+                                {options_.insert_only ? "exists" : "stale", &stale_}}};
   const delta::CommitResult result =
       quarantine_ != nullptr
           ? quarantine_->Commit(rejects, base_, *transaction_,
-                                DescribeMerge(report_, rule_, started_ms_))
-          : transaction_->Commit(DescribeMerge(report_, rule_, started_ms_),
+                                apply::DescribeMerge(report_, rule_, started_ms_))
+          : transaction_->Commit(apply::DescribeMerge(report_, rule_, started_ms_),
                                  std::bind_front(&MergeAttempt::StillHolds, this));
   report_.committed = result.outcome == Outcome::kCommitted;
   report_.bytes_written =
       transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);
   if (result.outcome == Outcome::kLostRace || (base_ && report_.source_rows == 0)) return result;
 
-  report_.bytes_written +=
-      MaintainAfterCommit(context_, result.snapshot,
-                          {.columns = report_.key,
-                           .rule = rule_,
-                           .is_proven = report_.committed && !has_null_keys_ &&
-                                        result.snapshot->version() == index_->snapshot()->version(),
-                           .rewritten_bytes = report_.bytes_to_rewrite});
+  report_.bytes_written += apply::MaintainAfterCommit(
+      context_, result.snapshot,
+      {.columns = report_.key,
+       .rule = rule_,
+       .is_proven = report_.committed && !has_null_keys_ &&
+                    result.snapshot->version() == index_->snapshot()->version(),
+       .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::merge

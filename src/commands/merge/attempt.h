@@ -9,23 +9,23 @@
 #include "lakekey/check.h"
 #include "lakekey/merge.h"
 
-namespace lakekey::ops {
+namespace lakekey::merge {
 
 /// A merge into one version of a table, or into none if it is yet to be made.
 class MergeAttempt {
  public:
   /// `quarantine` may be null.
   MergeAttempt(const Context& context, const MergeOptions& options, const io::Input& source,
-               delta::SnapshotPtr base, Quarantine* quarantine);
+               delta::SnapshotPtr base, apply::Quarantine* quarantine);
 
-  delta::CommitResult Run(const TakenFiles& files);
+  delta::CommitResult Run(const apply::TakenFiles& files);
   const MergeReport& report() const { return report_; }
 
  private:
   void Begin();
   void FitRule();
   void Stage();
-  delta::CommitResult Commit(const TakenFiles& files);
+  delta::CommitResult Commit(const apply::TakenFiles& files);
   void ChooseWinners();
   void RequireValueOrder() const;
   void RankUnorderedDeletes(const RowSet& deletes);
@@ -40,7 +40,7 @@ class MergeAttempt {
   const MergeOptions& options_;
   const io::Input& source_;
   delta::SnapshotPtr base_;
-  Quarantine* quarantine_;
+  apply::Quarantine* quarantine_;
   std::int64_t started_ms_;
   MergeReport report_;
 
@@ -48,9 +48,9 @@ class MergeAttempt {
   std::optional<index::KeyIndex> index_;
   index::Declarations declared_;
   Rule rule_;
-  Batch batch_;
+  apply::Batch batch_;
   std::optional<keys::TextOrderCheck> text_order_;
-  Matching matching_;
+  apply::Matching matching_;
   bool has_null_keys_ = false;
   bool checked_result_ = false;
 
@@ -65,4 +65,4 @@ class MergeAttempt {
   RowSet deleted_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::merge

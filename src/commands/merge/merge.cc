@@ -39,19 +39,19 @@ MergeReport Merge(const MergeOptions& options) {
   const ReadMeter meter;
   const std::string& path = options.table.path;
   MergeReport report;
-  std::optional<ops::Quarantine> quarantine;
+  std::optional<apply::Quarantine> quarantine;
   std::optional<io::Input> source;
   const auto attempt = [&](const delta::SnapshotPtr& table) -> delta::CommitResult {
     report = {.key = options.key,
               .dry_run = options.dry_run,
-              .skipped = ops::IsDone(options.step, table)};
+              .skipped = apply::IsDone(options.step, table)};
     if (report.skipped) return {.snapshot = table};
-    if (!table) ops::RequireCreatable(path, options.key);
+    if (!table) apply::RequireCreatable(path, options.key);
     if (options.quarantine && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
 
     // A rival may have taken some of the files. Any other source, such as a pipe, is opened once.
-    ops::TakenFiles files(table, "merge");
+    apply::TakenFiles files(table, "merge");
     if (options.new_files_only) {
       source = io::OpenInput(context, options.source,
                              {.wanted = [&](const std::string& file, const storage::Entry& entry) {
@@ -64,7 +64,8 @@ MergeReport Merge(const MergeOptions& options) {
       context.Warn(Str("the source has no columns, so {} was not made", path));
       return {};
     }
-    ops::MergeAttempt merge(context, options, *source, table, quarantine ? &*quarantine : nullptr);
+    merge::MergeAttempt merge(context, options, *source, table,
+                              quarantine ? &*quarantine : nullptr);
     delta::CommitResult result = merge.Run(files);
     report = merge.report();
     return result;
@@ -77,7 +78,7 @@ MergeReport Merge(const MergeOptions& options) {
     context.Warn(Str("created the table {}, with the unique key ({})", path, Join(report.key)));
   }
   if (!options.table.deletion_vectors && report.changed_columns.empty())
-    ops::SuggestDeletionVectors(context, report.bytes_to_rewrite);
+    apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return report;
 }
 

@@ -7,14 +7,14 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "format/text_types.h"
 #include "format/text_writer.h"
-#include "format/type_facts.h"
 #include "io/file_names.h"
 #include "keys/projection.h"
 #include "sql/duckdb/collation.h"
+#include "types/type_facts.h"
+#include "types/type_names.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 // The least that a Context takes, for the values of one column and the numbers in its text.
@@ -80,11 +80,11 @@ TypePtr ValueType(const TypePtr& type) {
 
 std::string TypeName(const TypePtr& type) {
   const TypePtr values = ValueType(type);
-  if (format::IsText(*values)) return "text";
-  if (format::IsBytes(*values)) return "blob";
-  if (format::IsList(*values)) return TypeName(values->field(0)->type()) + "[]";
+  if (types::IsText(*values)) return "text";
+  if (types::IsBytes(*values)) return "blob";
+  if (types::IsList(*values)) return TypeName(values->field(0)->type()) + "[]";
   if (values->id() == arrow::Type::TIMESTAMP) {
-    return format::IsZoned(*values) ? "timestamptz" : "timestamp";
+    return types::IsZoned(*values) ? "timestamptz" : "timestamp";
   }
   if (arrow::is_decimal(values->id())) {
     const auto& decimal = static_cast<const arrow::DecimalType&>(*values);
@@ -92,7 +92,7 @@ std::string TypeName(const TypePtr& type) {
   }
   for (const char* name : {"boolean", "tinyint", "smallint", "integer", "bigint", "utinyint",
                            "usmallint", "uinteger", "ubigint", "date", "time", "uuid"}) {
-    if (format::ParseTypeName(name)->Equals(values)) return name;
+    if (types::ParseTypeName(name)->Equals(values)) return name;
   }
   return values->name();
 }
@@ -101,7 +101,7 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
                                           const RowSet& rows, std::span<const std::string> columns,
                                           const Statistics& statistics) {
   std::vector<ColumnProfile> profiles;
-  const keys::Projection all(context, *input.rows, keys::Terms(columns, format::View::kStored));
+  const keys::Projection all(context, *input.rows, keys::Terms(columns, types::View::kStored));
   for (const FieldPtr& field : all.schema()->fields()) {
     profiles.push_back({field->name(), TypeName(field->type())});
   }
@@ -118,7 +118,7 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
 std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input& input,
                                         const RowSet& rows, std::span<const std::string> columns,
                                         const Statistics& statistics) {
-  const format::RowSource& source = *input.rows;
+  const types::RowSource& source = *input.rows;
   const std::int64_t count = rows.Count();
   std::vector<ColumnFindings> found;
   const std::size_t step = ColumnsPerPass(context, input, count);
@@ -133,7 +133,7 @@ std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input&
     // Spark reads the decimals of a text file as doubles.
     const ColumnJob job = {share, statistics, count, source.parts().size(),
                            !io::IsText(input.format)};
-    const keys::Projection values(context, source, keys::Terms(names, format::View::kStored));
+    const keys::Projection values(context, source, keys::Terms(names, types::View::kStored));
     std::vector<std::unique_ptr<ColumnReader>> readers;
     for (const FieldPtr& field : values.schema()->fields()) {
       readers.push_back(MakeNumberReader(job, ValueType(field->type())));
@@ -153,4 +153,4 @@ std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input&
   return found;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

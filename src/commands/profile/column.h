@@ -12,11 +12,11 @@
 #include "base/context.h"
 #include "base/distinct_sketch.h"
 #include "commands/profile/statistics.h"
-#include "format/arrow_fwd.h"
 #include "io/input.h"
 #include "lakekey/profile.h"
+#include "types/arrow_fwd.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 /// The statistics of some columns, among some rows.
 std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Input& input,
@@ -69,4 +69,4 @@ TypePtr ValueType(const TypePtr& type);
 /// A short name such as "bigint", "decimal(12,2)" or "text".
 std::string TypeName(const TypePtr& type);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -14,13 +14,13 @@
 #include "base/distinct_sketch.h"
 #include "base/text.h"
 #include "commands/profile/column.h"
-#include "format/layout.h"
-#include "format/text/numbers.h"
-#include "format/type_facts.h"
 #include "keys/grouper.h"
 #include "keys/hash.h"
+#include "types/layout.h"
+#include "types/text/numbers.h"
+#include "types/type_facts.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 // As Spark casts text: Java's spellings, with a type suffix or in hexadecimal, and C's words.
@@ -55,7 +55,7 @@ std::optional<double> ParseDouble(std::string_view text) {
 }
 
 bool HasNumbers(const arrow::DataType& type) {
-  return format::IsText(type) || type.id() == arrow::Type::DECIMAL256 ||
+  return types::IsText(type) || type.id() == arrow::Type::DECIMAL256 ||
          type.id() == arrow::Type::HALF_FLOAT;
 }
 
@@ -93,7 +93,7 @@ Tally MakeTally(const ArrayPtr& array) {
       if (!has_nulls || encoded.IsValid(i)) ++tally.rows[encoded.GetValueIndex(i)];
     }
   } else {
-    tally = {format::PlainValues(array), std::vector<std::int64_t>(array->length(), 1)};
+    tally = {types::PlainValues(array), std::vector<std::int64_t>(array->length(), 1)};
   }
   if (tally.values->ComputeLogicalNullCount() > 0) {
     for (std::int64_t i = 0; i < tally.values->length(); ++i) {
@@ -217,4 +217,4 @@ std::unique_ptr<ColumnReader> MakeEncodedReader(const ColumnJob& job, const Type
   return std::make_unique<EncodedReader>(job, type);
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -15,7 +15,7 @@
 #include "keys/kernel.h"
 #include "keys/sieve.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 constexpr std::size_t kMaxKeyColumns = 6;
@@ -150,7 +150,7 @@ class KeyFinder::Lattice {
   CandidateKeys found_;
 };
 
-KeyFinder::KeyFinder(const Context& context, const format::RowSource& source, const RowSet& rows,
+KeyFinder::KeyFinder(const Context& context, const types::RowSource& source, const RowSet& rows,
                      std::vector<std::string> columns)
     : context_(context),
       source_(source),
@@ -167,19 +167,19 @@ KeyFinder::KeyFinder(const Context& context, const format::RowSource& source, co
       return std::pair(!sample.repeats, sample.distinct);
     });
     const keys::Projection column(context, source,
-                                  {{eligible_[best - samples_.begin()], format::View::kWritten}});
+                                  {{eligible_[best - samples_.begin()], types::View::kWritten}});
     suspects = keys::Sift(context, column, rows, true).suspects;
   }
   originals_.RemoveAll(
       keys::FindDuplicates(
           context, source, suspects,
-          {.key = keys::Terms(columns_, format::View::kWritten), .whole_row = true, .examples = 0})
+          {.key = keys::Terms(columns_, types::View::kWritten), .whole_row = true, .examples = 0})
           .losers);
   if (identical_rows() > 0) SampleColumns(originals_);
 }
 
 void KeyFinder::ChooseColumns() {
-  const keys::Projection typed(context_, source_, keys::Terms(columns_, format::View::kStored));
+  const keys::Projection typed(context_, source_, keys::Terms(columns_, types::View::kStored));
   for (const FieldPtr& field : typed.schema()->fields()) {
     if (CanIdentify(*field)) eligible_.push_back(field->name());
   }
@@ -194,7 +194,7 @@ void KeyFinder::SampleColumns(const RowSet& rows) {
 }
 
 KeyProfile KeyFinder::Judge(const std::vector<std::string>& key) const {
-  const keys::DedupSpec spec{.key = keys::Terms(key, format::View::kWritten),
+  const keys::DedupSpec spec{.key = keys::Terms(key, types::View::kWritten),
                              .group_nulls = false,
                              .examples = 0,
                              .only_counts = true};
@@ -241,4 +241,4 @@ bool LooksLikeIdentifier(std::string_view name) {
                              [&](const char* ending) { return word.ends_with(ending); });
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -8,10 +8,10 @@
 
 #include "base/context.h"
 #include "commands/profile/key_samples.h"
-#include "format/row_source.h"
 #include "lakekey/profile.h"
+#include "types/row_source.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 struct CandidateKeys {
   std::vector<KeyProfile> keys;
@@ -23,7 +23,7 @@ struct CandidateKeys {
 class KeyFinder {
  public:
   /// Finds the rows that repeat an earlier one in all of `columns`.
-  KeyFinder(const Context& context, const format::RowSource& source, const RowSet& rows,
+  KeyFinder(const Context& context, const types::RowSource& source, const RowSet& rows,
             std::vector<std::string> columns);
 
   std::int64_t identical_rows() const { return rows_.Count() - originals_.Count(); }
@@ -38,7 +38,7 @@ class KeyFinder {
   void SampleColumns(const RowSet& rows);
 
   const Context& context_;
-  const format::RowSource& source_;
+  const types::RowSource& source_;
   const RowSet& rows_;
   std::vector<std::string> columns_;
   RowSet originals_;                   ///< The rows without their identical copies.
@@ -52,4 +52,4 @@ void RequireValid(const KeySearch& search);
 /// Whether a column is named as identifiers are, such as "id", "orderId" or "l_partkey".
 bool LooksLikeIdentifier(std::string_view name);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -13,7 +13,7 @@
 #include "keys/hash.h"
 #include "keys/projection.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 constexpr std::int64_t kSampledRows = 8192;
@@ -79,7 +79,7 @@ void SampleBatch(const arrow::RecordBatch& batch, std::span<const Combination> c
   }
 }
 
-std::vector<KeySample> SampleInOnePass(const Context& context, const format::RowSource& source,
+std::vector<KeySample> SampleInOnePass(const Context& context, const types::RowSource& source,
                                        const RowSet& rows, std::span<const std::string> columns,
                                        std::vector<Combination> combinations) {
   std::vector<std::size_t> used;
@@ -99,7 +99,7 @@ std::vector<KeySample> SampleInOnePass(const Context& context, const format::Row
       rate == 1 ? UINT64_MAX : static_cast<std::uint64_t>(rate * 0x1p64);
   std::vector<Sampler> samplers(combinations.size());
   std::vector<std::atomic<std::int64_t>> nulls(used.size());
-  keys::Projection(context, source, keys::Terms(names, format::View::kWritten))
+  keys::Projection(context, source, keys::Terms(names, types::View::kWritten))
       .ForEach(rows, "sampling keys",
                [&](const BatchPtr& batch, std::span<const RowId>, std::size_t) {
                  for (int i = 0; i < batch->num_columns(); ++i) {
@@ -119,7 +119,7 @@ std::vector<KeySample> SampleInOnePass(const Context& context, const format::Row
 
 }  // namespace
 
-std::vector<KeySample> SampleKeys(const Context& context, const format::RowSource& source,
+std::vector<KeySample> SampleKeys(const Context& context, const types::RowSource& source,
                                   const RowSet& rows, std::span<const std::string> columns,
                                   std::span<const Combination> combinations) {
   const std::int64_t sampler_bytes = 4 * std::min(kSampledRows, rows.Count() + 1) * 8;
@@ -133,4 +133,4 @@ std::vector<KeySample> SampleKeys(const Context& context, const format::RowSourc
   return samples;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 /// Positions in a list of columns, in ascending order.
 using Combination = std::vector<std::size_t>;
@@ -24,8 +24,8 @@ struct KeySample {
 };
 
 /// Reads the rows once for as many combinations as fit in memory.
-std::vector<KeySample> SampleKeys(const Context& context, const format::RowSource& source,
+std::vector<KeySample> SampleKeys(const Context& context, const types::RowSource& source,
                                   const RowSet& rows, std::span<const std::string> columns,
                                   std::span<const Combination> combinations);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -13,10 +13,10 @@
 
 #include "commands/profile/column.h"
 #include "commands/profile/word_bag.h"
-#include "format/layout.h"
 #include "keys/float_bits.h"
+#include "types/layout.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 constexpr int kSparkDigits = 38;
@@ -59,7 +59,7 @@ class NumberReader final : public ColumnReader {
   }
 
   void Add(const ArrayPtr& values, std::size_t part, std::size_t worker) override {
-    const ArrayPtr plain = format::PlainValues(values);
+    const ArrayPtr plain = types::PlainValues(values);
     // Small enough to stay in the cache through all steps.
     constexpr std::int64_t kBlock = 4096;
     std::vector<Value> block;
@@ -247,4 +247,4 @@ std::unique_ptr<ColumnReader> MakeNumberReader(const ColumnJob& job, const TypeP
   }
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

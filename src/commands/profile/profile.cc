@@ -13,9 +13,9 @@
 #include "base/text.h"
 #include "commands/profile/column.h"
 #include "commands/profile/key_finder.h"
-#include "format/memory_source.h"
-#include "format/text/strings.h"
 #include "index/declarations.h"
+#include "types/memory_source.h"
+#include "types/text/strings.h"
 
 namespace lakekey {
 namespace {
@@ -26,7 +26,7 @@ void AddOnce(std::vector<std::string>& names, const std::string& name) {
   if (std::ranges::count(names, name) == 0) names.push_back(name);
 }
 
-std::vector<std::string> ChosenColumns(const format::RowSource& source,
+std::vector<std::string> ChosenColumns(const types::RowSource& source,
                                        const std::vector<std::string>& asked) {
   const std::vector<std::string>& names = source.column_names();
   if (asked.empty()) return names;
@@ -53,11 +53,11 @@ std::vector<std::string> DeclaredKeyAmong(const io::Input& input,
 void WriteSummary(const Context& context, const ProfileReport& report, io::Sink& sink) {
   const auto rows = std::ssize(report.statistics);
   std::vector<std::string> names = {"summary"};
-  format::StringsBuilder labels(rows, rows);
+  types::StringsBuilder labels(rows, rows);
   for (const std::string& statistic : report.statistics) labels.Append(statistic);
   std::vector<ArrayPtr> columns = {labels.Finish()};
   for (const ColumnProfile& column : report.columns) {
-    format::StringsBuilder cells(rows, rows);
+    types::StringsBuilder cells(rows, rows);
     for (const Cell& cell : column.values)
       cell.text ? cells.Append(*cell.text) : cells.AppendNull();
     columns.push_back(cells.Finish());
@@ -68,10 +68,10 @@ void WriteSummary(const Context& context, const ProfileReport& report, io::Sink&
   for (const std::string& name : names) fields.push_back(arrow::field(name, arrow::utf8()));
   const SchemaPtr schema = arrow::schema(fields);
   const auto table =
-      format::OpenBatches("the profile", schema, {arrow::RecordBatch::Make(schema, rows, columns)});
-  const keys::Projection all(context, *table, keys::AllColumns(*table, format::View::kStored));
+      types::OpenBatches("the profile", schema, {arrow::RecordBatch::Make(schema, rows, columns)});
+  const keys::Projection all(context, *table, keys::AllColumns(*table, types::View::kStored));
   const RowSet live = table->LiveRows();
-  sink.Stage(ops::MakeFeed(all, live));
+  sink.Stage(apply::MakeFeed(all, live));
   sink.Publish();
 }
 
@@ -90,8 +90,8 @@ Json Of(const KeyProfile& key) {
 
 }  // namespace
 
-ProfileReport ops::ProfileInput(const Context& context, const ProfileOptions& options,
-                                const io::Input& input) {
+ProfileReport profile::ProfileInput(const Context& context, const ProfileOptions& options,
+                                    const io::Input& input) {
   const Statistics statistics = ParseStatistics(options);
   RequireValid(options.search);
   ProfileReport report;
@@ -99,16 +99,16 @@ ProfileReport ops::ProfileInput(const Context& context, const ProfileOptions& op
   if (input.snapshot) report.version = input.snapshot->version();
   if (input.IsBlank()) return report;
 
-  const format::RowSource& source = *input.rows;
+  const types::RowSource& source = *input.rows;
   const std::vector<std::string> columns = ChosenColumns(source, options.columns);
-  const RowSet rows = SelectRows(context, input, options.where);
+  const RowSet rows = apply::SelectRows(context, input, options.where);
   report.rows = rows.Count();
   if (options.search.candidates > 0 || !options.key.empty()) {
     const std::vector<std::string> key =
         options.key.empty() ? DeclaredKeyAmong(input, columns) : options.key;
     // Identical rows must have one key, whatever that is made of.
     std::vector<std::string> compared = columns;
-    const keys::Projection known(context, source, keys::Terms(key, format::View::kWritten));
+    const keys::Projection known(context, source, keys::Terms(key, types::View::kWritten));
     for (const std::string& name : keys::ColumnsUsed(context, source, key)) AddOnce(compared, name);
     const KeyFinder finder(context, source, rows, compared);
     report.identical_rows = finder.identical_rows();
@@ -124,11 +124,11 @@ ProfileReport ops::ProfileInput(const Context& context, const ProfileOptions& op
 ProfileReport Profile(const ProfileOptions& options) {
   const Context context(options.resources);
   // Slips are found before a large source is read.
-  ops::ParseStatistics(options);
-  ops::RequireValid(options.search);
-  const auto sink = options.output ? ops::OpenOutput(context, *options.output) : nullptr;
+  profile::ParseStatistics(options);
+  profile::RequireValid(options.search);
+  const auto sink = options.output ? apply::OpenOutput(context, *options.output) : nullptr;
   ProfileReport report =
-      ops::ProfileInput(context, options, io::OpenInput(context, options.source));
+      profile::ProfileInput(context, options, io::OpenInput(context, options.source));
   if (sink) WriteSummary(context, report, *sink);
   return report;
 }

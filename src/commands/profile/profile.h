@@ -4,10 +4,10 @@
 #include "io/input.h"
 #include "lakekey/profile.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 /// Profile, on a source that is already open. The options' source, output and resources are unused.
 ProfileReport ProfileInput(const Context& context, const ProfileOptions& options,
                            const io::Input& input);
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

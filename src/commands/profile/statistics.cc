@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 constexpr std::size_t kMaxStatistics = 128;
@@ -129,4 +129,4 @@ void Moments::Merge(const Moments& other) {
 
 double Moments::Deviation() const { return std::sqrt(squares_ / static_cast<double>(count_ - 1)); }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -7,7 +7,7 @@
 
 #include "lakekey/profile.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 struct Statistic {
   enum Kind : std::uint8_t {
@@ -57,4 +57,4 @@ class Moments {
   double squares_ = 0;  ///< Of the distances from the centre.
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "commands/profile/key_finder.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 std::string SubjectOf(std::string_view table, std::string_view column) {
   if (!LooksLikeIdentifier(column)) return {};
@@ -23,4 +23,4 @@ std::string SubjectOf(std::string_view table, std::string_view column) {
   return name;
 }
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -8,7 +8,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 namespace {
 
 constexpr int kBucketBits = 12;
@@ -195,4 +195,4 @@ std::vector<Word> WordBag<Word>::Select(std::span<const std::int64_t> ranks, std
 template class WordBag<std::uint64_t>;
 template class WordBag<WideWord>;
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -9,7 +9,7 @@
 #include "base/distinct_sketch.h"
 #include "keys/partitions.h"
 
-namespace lakekey::ops {
+namespace lakekey::profile {
 
 using WideWord = unsigned __int128;
 
@@ -41,4 +41,4 @@ class WordBag {
   keys::Partitions partitions_;
 };
 
-}  // namespace lakekey::ops
+}  // namespace lakekey::profile

@@ -9,12 +9,11 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "commands/sql/sql.h"
-#include "format/batch.h"
 #include "format/text_writer.h"
 #include "query/script.h"
 #include "query/session.h"
 #include "query/table.h"
+#include "types/batch.h"
 
 namespace lakekey {
 namespace {
@@ -61,15 +60,13 @@ void RequireTypedColumns(const TextOptions& text, const std::vector<io::Input>& 
 
 io::Written Write(const Context& context, const io::Input& result, io::Sink& sink) {
   const RowSet rows = result.rows->LiveRows();
-  const keys::Projection columns(context, *result.rows, ops::OutputColumns(result, sink));
-  sink.Stage(ops::MakeFeed(columns, rows));
+  const keys::Projection columns(context, *result.rows, apply::OutputColumns(result, sink));
+  sink.Stage(apply::MakeFeed(columns, rows));
   return sink.Publish();
 }
 
-}  // namespace
-
-std::vector<std::vector<Cell>> ops::ReadRows(const Context& context, const io::Input& result) {
-  std::vector<format::Column> columns;
+std::vector<std::vector<Cell>> ReadRows(const Context& context, const io::Input& result) {
+  std::vector<types::Column> columns;
   for (const std::string& name : result.rows->column_names()) columns.push_back({name});
   const auto scan = result.rows->Prepare(columns);
   std::vector<std::vector<Cell>> rows;
@@ -79,7 +76,7 @@ std::vector<std::vector<Cell>> ops::ReadRows(const Context& context, const io::I
       const std::size_t first = rows.size();
       rows.resize(first + batch->num_rows());
       for (const ArrayPtr& column : batch->columns()) {
-        const ArrayPtr values = format::Decode(column);
+        const ArrayPtr values = types::Decode(column);
         for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
           rows[first + i].push_back({format::ValueText(*values, i), format::ValueJson(*values, i)});
         }
@@ -88,6 +85,8 @@ std::vector<std::vector<Cell>> ops::ReadRows(const Context& context, const io::I
   }
   return rows;
 }
+
+}  // namespace
 
 SqlReport Sql(const SqlOptions& options) {
   const Context context(options.resources);
@@ -98,7 +97,7 @@ SqlReport Sql(const SqlOptions& options) {
                 "add one, such as SELECT * FROM orders; SHOW TABLES lists the tables");
   }
   const bool writes = options.output && !options.explain;
-  const auto sink = writes ? ops::OpenOutput(context, *options.output) : nullptr;
+  const auto sink = writes ? apply::OpenOutput(context, *options.output) : nullptr;
   const query::Lake lake(options.lake);
   query::Session session(context, lake, options.query);
   std::vector<io::Input> given;
@@ -131,9 +130,9 @@ SqlReport Sql(const SqlOptions& options) {
       report.bytes_written = written.bytes;
       report.version = written.version;
     } else if (writes && options.output->path == "-") {
-      Write(context, answer.input, *ops::OpenOutput(context, *options.output));
+      Write(context, answer.input, *apply::OpenOutput(context, *options.output));
     } else if (!options.explain) {
-      answer.report.rows = ops::ReadRows(context, answer.input);
+      answer.report.rows = ReadRows(context, answer.input);
     }
     report.queries.push_back(std::move(answer.report));
   }

@@ -13,14 +13,14 @@
 #include "base/error.h"
 #include "base/replace.h"
 #include "base/text.h"
-#include "format/convert.h"
-#include "format/text_types.h"
-#include "format/type_facts.h"
 #include "index/declarations.h"
 #include "io/table_sink.h"
 #include "io/typed_input.h"
 #include "keys/ranking.h"
 #include "lakekey/table.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
+#include "types/type_names.h"
 
 namespace lakekey {
 namespace {
@@ -34,7 +34,7 @@ class Alteration {
         base_(std::move(base)),
         before_(*base_->definition()),
         declared_(index::ReadOwnDeclarations(before_)),
-        cdc_(ops::ReadCdcDeclaration(before_)),
+        cdc_(apply::ReadCdcDeclaration(before_)),
         transaction_(context, base_) {
     for (const auto& [name, new_name] : options.rename) renamed_[Once(name, renamed_)] = new_name;
     for (const auto& [name, type] : options.retype) retyped_[Once(name, retyped_)] = type;
@@ -90,10 +90,10 @@ class Alteration {
            std::ranges::any_of(retyped_, [&](const auto& change) {
              const std::size_t column = Position(change.first);
              const TypePtr& from = before_.columns()[column].type;
-             const TypePtr to = format::ParseTyping(change.second).type;
+             const TypePtr to = types::ParseTyping(change.second).type;
              // Under cdc, rows cannot be replaced. A sequence would change its order as text.
              const bool becomes_text =
-                 cdc_ && format::IsNumber(*from) && format::IsText(*to) &&
+                 cdc_ && types::IsNumber(*from) && types::IsText(*to) &&
                  !(cdc_->stores_sequence && FindName(cdc_->sequence_by, change.first));
              return !from->Equals(to) && (!(becomes_text || delta::IsWidening(from, to)) ||
                                           before_.IsPartitionColumn(column));
@@ -108,7 +108,7 @@ class Alteration {
              (cdc_->stores_sequence && FindName(cdc_->sequence_by, name));
     };
     const auto is_time = [&](const auto& change) {
-      return change.first == ops::kStartColumn || change.first == ops::kEndColumn;
+      return change.first == index::kStartColumn || change.first == index::kEndColumn;
     };
     if (replaces_rows || std::ranges::any_of(dropped_, is_in_state) ||
         std::ranges::any_of(renamed_, is_in_state, [](const auto& each) { return each.first; }) ||
@@ -122,7 +122,7 @@ class Alteration {
 
   void Redefine() {
     for (const auto& [name, type] : retyped_)
-      transaction_.SetType(Position(name), arrow::field(name, format::ParseTyping(type).type));
+      transaction_.SetType(Position(name), arrow::field(name, types::ParseTyping(type).type));
     // A name may be one that another column gives up, so it is taken in a second step.
     std::map<std::string, std::string> final_names;
     for (const auto& [name, new_name] : renamed_) {
@@ -141,7 +141,7 @@ class Alteration {
         throw Error(ErrorKind::kUsage, Str("{} has a column {} already", before_.path(), name),
                     "drop it in one command, and add it in the next");
       }
-      transaction_.AddColumn(arrow::field(name, format::ParseTyping(type).type));
+      transaction_.AddColumn(arrow::field(name, types::ParseTyping(type).type));
     }
   }
 
@@ -200,7 +200,7 @@ class Alteration {
       transaction_.UnsetProperty(property);
     for (Reference reference : declared_.references) {
       const std::string user = "the reference " + lakekey::Describe(reference);
-      if (ops::IsOwnParent(reference, *base_)) Rename(reference.parent_columns, user);
+      if (apply::IsOwnParent(reference, *base_)) Rename(reference.parent_columns, user);
       Rename(reference.columns, user);
       index::Declare(reference, transaction_);
     }
@@ -227,7 +227,7 @@ class Alteration {
       columns.ForEach(live, "trying the types", [](const auto&...) {});
       return;
     }
-    io::Feed feed = ops::MakeFeed(columns, live);
+    io::Feed feed = apply::MakeFeed(columns, live);
     feed.read = [&, read = feed.read](std::size_t part, const io::Feed::Visitor& visit) {
       read(part, [&](const BatchPtr& batch) { visit(Ok(batch->RenameColumns(names))); });
     };
@@ -245,11 +245,11 @@ class Alteration {
       return;
     }
     transaction_.Stage();
-    const CheckReport found = ops::CheckTable(context_, {}, transaction_.Preview());
+    const CheckReport found = apply::CheckTable(context_, {}, transaction_.Preview());
     if (found.holds) return;
     throw Error(ErrorKind::kViolation,
                 Str("with that type, {} would break what it declares: {}", before_.path(),
-                    ops::DescribeFailure(found)),
+                    apply::DescribeFailure(found)),
                 "choose a type that tells those values apart");
   }
 
@@ -266,7 +266,7 @@ class Alteration {
   delta::SnapshotPtr base_;
   const delta::Definition& before_;
   index::Declarations declared_;
-  std::optional<ops::CdcDeclaration> cdc_;
+  std::optional<apply::CdcDeclaration> cdc_;
   delta::Transaction transaction_;
   std::map<std::string, std::string> renamed_;
   std::map<std::string, std::string> retyped_;
@@ -286,7 +286,7 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources) {
   const auto attempt = [&](const delta::SnapshotPtr& table) {
     try {
       return Alteration(context, options, table).Run(report);
-    } catch (const format::RowError& error) {
+    } catch (const types::RowError& error) {
       // The hints of a conversion speak of --types, whose words --retype takes too.
       throw Error(error.kind(), error.what(), ReplaceAll(error.hint(), "--types", "--retype"));
     }

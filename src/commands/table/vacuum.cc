@@ -124,7 +124,7 @@ void FindDeadCache(const Context& context, const delta::SnapshotPtr& snapshot,
 // run in progress, or a killed one to undo, and waits for the next vacuum.
 void FindDeadState(const Context& context, const delta::SnapshotPtr& table, std::int64_t cutoff_ms,
                    VacuumReport& report) {
-  const auto cdc = ops::ReadCdcDeclaration(*table->definition());
+  const auto cdc = apply::ReadCdcDeclaration(*table->definition());
   if (!cdc || !delta::IsTable(cdc->StatePath(table->path()))) return;
   const delta::SnapshotPtr state = delta::Snapshot::Open(cdc->StatePath(table->path()));
   if (state->version() != cdc->Recorded(table, "state")) return;

@@ -19,9 +19,9 @@
 #include <vector>
 
 #include "base/arrow_status.h"
-#include "format/batch.h"
 #include "format/parquet/file_footer.h"
 #include "format/parquet/leaves.h"
+#include "types/batch.h"
 
 namespace lakekey::format {
 namespace {
@@ -220,11 +220,11 @@ class ArrowRowGroups final : public RowGroups {
   }
 
   void Append(const BatchPtr& encoded) override {
-    const BatchPtr batch = Concatenate(footer_.layout().schema, {&encoded, 1});
+    const BatchPtr batch = types::Concatenate(footer_.layout().schema, {&encoded, 1});
     if (held_bytes_ == 0) Written(writer_->NewBufferedRowGroup());
     Written(writer_->WriteRecordBatch(*batch));
     file_->row_group().FindNan(*batch);
-    held_bytes_ += 1 + arrow::util::ReferencedBufferSize(*batch).ValueOr(ByteCount(batch));
+    held_bytes_ += 1 + arrow::util::ReferencedBufferSize(*batch).ValueOr(types::ByteCount(batch));
   }
   std::int64_t held_bytes() const override { return held_bytes_; }
   void EndRowGroup() override { held_bytes_ = 0; }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include "format/arrow_fwd.h"
 #include "storage/storage.h"
+#include "types/arrow_fwd.h"
 
 namespace parquet {
 class ColumnChunkMetaData;

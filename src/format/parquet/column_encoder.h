@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace arrow::io {
 class OutputStream;

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "base/tasks.h"
-#include "format/batch.h"
 #include "format/parquet/arrow_row_groups.h"
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/file_footer.h"
+#include "types/batch.h"
 
 namespace lakekey::format {
 namespace {
@@ -31,7 +31,7 @@ class FlatRowGroups final : public RowGroups {
         if (encoded.indices()->type_id() != arrow::Type::INT32 ||
             encoded.dictionary()->null_count() > 0 ||
             !arrow::is_binary_like(encoded.dictionary()->type_id())) {
-          values = Decode(values);
+          values = types::Decode(values);
         }
       }
       columns_[i]->Append(*values);

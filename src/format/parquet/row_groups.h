@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/context.h"
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace arrow {
 class KeyValueMetadata;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "format/arrow_fwd.h"
+#include "types/arrow_fwd.h"
 
 namespace arrow {
 class KeyValueMetadata;

@@ -5,13 +5,13 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "format/text/numbers.h"
+#include "types/text/numbers.h"
 
 namespace lakekey::format {
 namespace {
 
 std::optional<Figure> FigureOf(std::string_view text) {
-  const auto number = ParseNumber(text);
+  const auto number = types::ParseNumber(text);
   Figure figure;
   if (!number || !number->finite ||
       std::from_chars(text.data(), text.data() + text.size(), figure.value).ec != std::errc()) {
@@ -38,9 +38,9 @@ FigureReadings ReadFigure(std::string_view cell) {
     return readings;
   }
   cell = WithoutUnit(cell);
-  if (const auto plain = ToPlainNumber(cell, DecimalMark::kPoint))
+  if (const auto plain = types::ToPlainNumber(cell, types::DecimalMark::kPoint))
     readings[0] = FigureOf(plain->text);
-  if (const auto plain = ToPlainNumber(cell, DecimalMark::kComma))
+  if (const auto plain = types::ToPlainNumber(cell, types::DecimalMark::kComma))
     readings[1] = FigureOf(plain->text);
   return readings;
 }

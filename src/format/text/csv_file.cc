@@ -10,9 +10,9 @@
 #include "format/text/csv_splitter.h"
 #include "format/text/header_checks.h"
 #include "format/text/repeated_header.h"
-#include "format/text/strings.h"
 #include "format/text/text_file.h"
 #include "format/text/total_rows.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -190,13 +190,13 @@ class CsvFile final : public TextFile {
     std::string hint = line.starts_with('#') ? "add --comment '#' if such lines are comments"
                                              : QuotingHint(line, header_.dialect);
     if (!hint.empty()) hint += "; or ";
-    throw TextError(
-        window.offset + record.begin, ErrorKind::kBadInput,
-        Str("found {} where the {} has {}: {}", Counted(record.fields, "field"),
-            header_.written.empty() ? "first row" : "header", header_.names.size(), Shown(line)),
-        Str("{}fix the line; if fields are not separated by {} use --delimiter, and if "
-            "the header is on another line use --skip-lines",
-            hint, DelimiterName(header_.dialect.delimiter)));
+    throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
+                    Str("found {} where the {} has {}: {}", Counted(record.fields, "field"),
+                        header_.written.empty() ? "first row" : "header", header_.names.size(),
+                        types::Shown(line)),
+                    Str("{}fix the line; if fields are not separated by {} use --delimiter, and if "
+                        "the header is on another line use --skip-lines",
+                        hint, DelimiterName(header_.dialect.delimiter)));
   }
 
   // Spark doubles a backslash inside quotes, unless it was told to double quotes instead.
@@ -209,7 +209,7 @@ class CsvFile final : public TextFile {
         if (!field.starts_with(header_.dialect.quote) || field.find(kDoubled) == field.npos)
           continue;
         throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
-                        Str("two backslashes may stand for one in {}", Shown(field)),
+                        Str("two backslashes may stand for one in {}", types::Shown(field)),
                         R"(add --escape '\' for Spark's default, or --escape '"' to keep both)");
       }
     }
@@ -246,7 +246,8 @@ class CsvFile final : public TextFile {
         name = Str("{}_{}", written.empty() ? "column" : written, i + 1);
         while (!taken.insert(name).second) name += '_';
         warnings_.push_back(Str("column {} {}, and is called {}", i + 1,
-                                written.empty() ? "has no name" : "repeats a name", Shown(name)));
+                                written.empty() ? "has no name" : "repeats a name",
+                                types::Shown(name)));
       }
       columns_.push_back({.name = std::move(name)});
     }
@@ -263,8 +264,8 @@ class CsvFile final : public TextFile {
     const char* readable_end = window.text.data() + window.text.size();
     // A guess from two rows, which is right for values of one length.
     const std::size_t mean = std::max(field_of(rows.front()).size(), field_of(rows.back()).size());
-    StringsBuilder out(std::ssize(rows),
-                       std::min(window.text.size(), (mean + 2) * rows.size()) + kBlockBytes);
+    types::StringsBuilder out(std::ssize(rows),
+                              std::min(window.text.size(), (mean + 2) * rows.size()) + kBlockBytes);
     std::string scratch;
     for (const Record& row : rows) {
       std::string_view value = field_of(row);

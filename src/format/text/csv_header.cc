@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/header_checks.h"
-#include "format/text/strings.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -292,7 +292,7 @@ void ReadAroundHeader(const PlainText& text, const Reading& reading, CsvHeader& 
     header.warnings.push_back(
         Str("skipped {} above the header, starting with {}; --skip-lines sets their number",
             Counted(text.CountLineBreaks(text.begin(), line.begin), "line"),
-            Shown(*std::ranges::find_if_not(titles.front().cells, std::ranges::empty))));
+            types::Shown(*std::ranges::find_if_not(titles.front().cells, std::ranges::empty))));
   }
   std::vector<CellSpan> rows;
   for (const Line& row : below) rows.emplace_back(row.cells);
@@ -300,7 +300,7 @@ void ReadAroundHeader(const PlainText& text, const Reading& reading, CsvHeader& 
     header.warnings.push_back(
         Str("skipped the units below the header, {}; with --skip-lines {} "
             "they are a row",
-            Shown(below[0].text), text.CountLineBreaks(text.begin(), line.begin)));
+            types::Shown(below[0].text), text.CountLineBreaks(text.begin(), line.begin)));
     header.extra_lines.push_back(below[0].text);
     header.rows_begin = below[0].end;
     rows.erase(rows.begin());
@@ -315,14 +315,15 @@ void ReplaceNames(const Line& line, const TextOptions& options, CsvHeader& heade
   std::set<std::string> seen;
   for (const std::string& name : options.names) {
     if (Unquote(name).empty() || !seen.insert(Unquote(name)).second) {
-      throw Error(ErrorKind::kUsage, Str("--names has a blank or repeated name: {}", Shown(name)),
+      throw Error(ErrorKind::kUsage,
+                  Str("--names has a blank or repeated name: {}", types::Shown(name)),
                   "give each column a name of its own");
     }
   }
   if (count > 0 && (count < line.used || count > line.cells.size())) {
     throw TextError(line.begin, ErrorKind::kBadInput,
                     Str("found {} for {}: {}", Counted(std::ssize(line.cells), "field"),
-                        Counted(std::ssize(options.names), "name"), Shown(line.text)),
+                        Counted(std::ssize(options.names), "name"), types::Shown(line.text)),
                     "give --names one name for each field, or say with --delimiter what "
                     "separates them");
   }

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/numbers.h"
 #include "format/text/plain_text.h"
-#include "format/text/strings.h"
-#include "format/text/times.h"
+#include "types/text/numbers.h"
+#include "types/text/strings.h"
+#include "types/text/times.h"
 
 namespace lakekey::format {
 namespace {
@@ -24,8 +24,8 @@ CellKind KindOfCell(std::string_view cell) {
   if (std::ranges::none_of(cell, IsDigit) || !IsValue(cell)) return CellKind::kText;
   if (cell.size() == 4 && std::ranges::all_of(cell, IsDigit) && cell >= "1800" && cell <= "2100")
     return CellKind::kYear;
-  const bool is_time =
-      ParseMoment(cell, DateOrder::kDayFirst) || ParseMoment(cell, DateOrder::kMonthFirst);
+  const bool is_time = types::ParseMoment(cell, types::DateOrder::kDayFirst) ||
+                       types::ParseMoment(cell, types::DateOrder::kMonthFirst);
   return is_time ? CellKind::kTime : CellKind::kNumber;
 }
 
@@ -93,8 +93,10 @@ bool IsUnit(std::string_view cell) {
 }  // namespace
 
 bool IsValue(std::string_view cell) {
-  return ToPlainNumber(cell, DecimalMark::kPoint) || ToPlainNumber(cell, DecimalMark::kComma) ||
-         ParseMoment(cell, DateOrder::kDayFirst) || ParseMoment(cell, DateOrder::kMonthFirst);
+  return types::ToPlainNumber(cell, types::DecimalMark::kPoint) ||
+         types::ToPlainNumber(cell, types::DecimalMark::kComma) ||
+         types::ParseMoment(cell, types::DateOrder::kDayFirst) ||
+         types::ParseMoment(cell, types::DateOrder::kMonthFirst);
 }
 
 bool IsValueThenName(std::string_view line, std::string_view name) {
@@ -146,11 +148,11 @@ std::optional<std::string> RequireHeader(std::string_view path, std::int64_t off
   if (suspect < line.size()) {
     throw TextError(
         offset, ErrorKind::kBadInput,
-        Str("the file seems to have no header: {} looks like data", Shown(line[suspect])),
+        Str("the file seems to have no header: {} looks like data", types::Shown(line[suspect])),
         NoHeaderHint(path));
   }
   if (rows.empty()) return std::nullopt;
-  return Str("the line that starts with {} is read as the header; {}", Shown(line.front()),
+  return Str("the line that starts with {} is read as the header; {}", types::Shown(line.front()),
              NoHeaderHint(path));
 }
 

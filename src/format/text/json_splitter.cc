@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "format/text/byte_masks.h"
-#include "format/text/strings.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -143,7 +143,7 @@ std::size_t ForEachObject(const Window& window, bool is_array,
 
 TextError NotAnObject(std::string_view text, std::int64_t offset) {
   const std::string_view line = text.substr(0, FindLineBreak(text));
-  return {offset, ErrorKind::kBadInput, Str("bad JSON: {} is not an object", Shown(line)),
+  return {offset, ErrorKind::kBadInput, Str("bad JSON: {} is not an object", types::Shown(line)),
           kJsonHint};
 }
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <utility>
 
-#include "format/type_facts.h"
+#include "types/type_facts.h"
 
 namespace lakekey::format {
 namespace {
@@ -17,24 +17,25 @@ constexpr std::size_t kMaxStructFields = 500;
 }  // namespace
 
 void JsonSurvey::Add(const arrow::Array& json) {
-  const Strings values(json);
-  std::deque<JsonReader> readers;
+  const types::Strings values(json);
+  std::deque<types::JsonReader> readers;
   for (std::int64_t i = 0; i < values.size(); ++i) {
     if (!values.IsNull(i)) Add(values[i], readers, 0);
   }
 }
 
-void JsonSurvey::Add(std::string_view json, std::deque<JsonReader>& readers, std::size_t depth) {
-  const JsonKinds kind = KindOf(json);
+void JsonSurvey::Add(std::string_view json, std::deque<types::JsonReader>& readers,
+                     std::size_t depth) {
+  const types::JsonKinds kind = types::KindOf(json);
   kinds_ |= kind;
   if (kind == 0 || kinds_ != kind || irregular_) return;
   if (readers.size() == depth) readers.emplace_back();
-  JsonReader& reader = readers[depth];
-  if (kind == kJsonArray) {
+  types::JsonReader& reader = readers[depth];
+  if (kind == types::kJsonArray) {
     if (!elements_) elements_ = std::make_unique<JsonSurvey>();
     for (const auto& element : reader.Members(json))
       elements_->Add(element.json, readers, depth + 1);
-  } else if (kind == kJsonObject) {
+  } else if (kind == types::kJsonObject) {
     ++objects_;
     std::size_t expected = 0;
     for (const auto& [key, value] : reader.Members(json)) {
@@ -72,14 +73,14 @@ void JsonSurvey::Merge(const JsonSurvey& later) {
   }
 }
 
-TypePtr JsonSurvey::StoredType(View view) const {
-  const bool for_key = view == View::kStoredKey;
+TypePtr JsonSurvey::StoredType(types::View view) const {
+  const bool for_key = view == types::View::kStoredKey;
   if (kinds_ == 0) return arrow::utf8();
   if (!std::has_single_bit(kinds_) || irregular_) return nullptr;
-  if (kinds_ == kJsonArray) {
+  if (kinds_ == types::kJsonArray) {
     return for_key ? nullptr : arrow::list(elements_->StoredField("item", view));
   }
-  if (kinds_ == kJsonObject) {
+  if (kinds_ == types::kJsonObject) {
     arrow::FieldVector fields;
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       fields.push_back(fields_[i].StoredField(keys_.names()[i], view));
@@ -89,18 +90,18 @@ TypePtr JsonSurvey::StoredType(View view) const {
   }
   TypePtr type = scalars_.StoredType(view);
   // JSON has no other way to write a time than as a string, but "1" is no number.
-  if (kinds_ == kJsonString) return arrow::is_temporal(type->id()) ? type : arrow::utf8();
+  if (kinds_ == types::kJsonString) return arrow::is_temporal(type->id()) ? type : arrow::utf8();
   return type->id() == arrow::Type::STRING ? nullptr : type;
 }
 
 bool JsonSurvey::HasValues() const {
-  return kinds_ == kJsonArray ? elements_->HasValues() : kinds_ != 0;
+  return kinds_ == types::kJsonArray ? elements_->HasValues() : kinds_ != 0;
 }
 
-FieldPtr JsonSurvey::StoredField(const std::string& name, View view) const {
+FieldPtr JsonSurvey::StoredField(const std::string& name, types::View view) const {
   const TypePtr type = StoredType(view);
-  return type ? WithUntypedMark(arrow::field(name, type), !HasValues())
-              : MarkAsJson(arrow::field(name, arrow::utf8()));
+  return type ? types::WithUntypedMark(arrow::field(name, type), !HasValues())
+              : types::MarkAsJson(arrow::field(name, arrow::utf8()));
 }
 
 }  // namespace lakekey::format

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "format/text/json.h"
 #include "format/text/name_index.h"
 #include "format/text/survey.h"
+#include "types/text/json.h"
 
 namespace lakekey::format {
 
@@ -20,15 +20,15 @@ class JsonSurvey {
   void Merge(const JsonSurvey& later);
 
   /// Values that no other type holds stay JSON text, and their field is marked so.
-  FieldPtr StoredField(const std::string& name, View view) const;
+  FieldPtr StoredField(const std::string& name, types::View view) const;
 
  private:
-  void Add(std::string_view json, std::deque<JsonReader>& readers, std::size_t depth);
+  void Add(std::string_view json, std::deque<types::JsonReader>& readers, std::size_t depth);
   JsonSurvey* FieldSurvey(std::string_view key, std::size_t& expected);
-  TypePtr StoredType(View view) const;
+  TypePtr StoredType(types::View view) const;
   bool HasValues() const;
 
-  JsonKinds kinds_ = 0;
+  types::JsonKinds kinds_ = 0;
   Survey scalars_{/*thorough=*/false};
   NameIndex keys_;
   std::vector<JsonSurvey> fields_;

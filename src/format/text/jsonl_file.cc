@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/json.h"
 #include "format/text/json_splitter.h"
 #include "format/text/name_index.h"
-#include "format/text/strings.h"
 #include "format/text/text_file.h"
+#include "types/text/json.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -67,14 +67,14 @@ class ObjectChecker {
       if (column == part_.keys.size()) AddKey(key);
       Use& use = uses_[column];
       if (std::exchange(use.last_row, part_.rows) == part_.rows) {
-        throw Error(ErrorKind::kBadInput, Str("the object has the key {} twice", Shown(key)),
+        throw Error(ErrorKind::kBadInput, Str("the object has the key {} twice", types::Shown(key)),
                     "remove one of them");
       }
       if (std::exchange(last_folded_rows_[use.folded], part_.rows) == part_.rows)
         part_.case_clashes.insert(Lower(key));
       const bool is_null_word =
           !nulls_.empty() && std::ranges::find(nulls_, reader_.Text(value)) != nulls_.end();
-      part_.keys[column].kinds |= is_null_word ? kJsonNullWord : KindOf(value);
+      part_.keys[column].kinds |= is_null_word ? kJsonNullWord : types::KindOf(value);
     }
   }
 
@@ -92,7 +92,7 @@ class ObjectChecker {
 
   TextPart& part_;
   std::span<const std::string> nulls_;
-  JsonReader reader_;
+  types::JsonReader reader_;
   NameIndex keys_{NameIndex::Case::kExact};
   NameIndex folded_;
   std::vector<Use> uses_;
@@ -137,15 +137,15 @@ class JsonlFile final : public TextFile {
             const CellVisitor& visit) const override {
     std::vector<std::vector<std::size_t>> requests_of(columns_.size());
     for (std::size_t i = 0; i < requests.size(); ++i) requests_of[requests[i].column].push_back(i);
-    JsonReader reader;
-    std::vector<StringsBuilder> builders(requests.size());
+    types::JsonReader reader;
+    std::vector<types::StringsBuilder> builders(requests.size());
     std::int64_t rows = 0;
     const auto flush = [&] {
       if (rows == 0) return;
       std::vector<ArrayPtr> cells;
       cells.reserve(builders.size());
-      for (StringsBuilder& builder : builders) {
-        cells.push_back(std::exchange(builder, StringsBuilder(rows)).Finish());
+      for (types::StringsBuilder& builder : builders) {
+        cells.push_back(std::exchange(builder, types::StringsBuilder(rows)).Finish());
       }
       visit(std::move(cells), std::exchange(rows, 0));
     };
@@ -161,7 +161,7 @@ class JsonlFile final : public TextFile {
           }
         }
         ++rows;
-        for (StringsBuilder& builder : builders) {
+        for (types::StringsBuilder& builder : builders) {
           if (builder.size() < rows) builder.AppendNull();
           if (builder.size() > rows) ThrowChanged(text_.name());
         }
@@ -207,21 +207,21 @@ class JsonlFile final : public TextFile {
     return part;
   }
 
-  bool IsNullJson(std::string_view value, JsonReader& reader) const {
+  bool IsNullJson(std::string_view value, types::JsonReader& reader) const {
     return !nulls_.empty() && IsNullWord(reader.Text(value));
   }
 
   void AppendCell(std::string_view value, const CellRequest& request, bool is_free_form,
-                  JsonReader& reader, StringsBuilder& out) const {
-    const JsonKinds kind = KindOf(value);
+                  types::JsonReader& reader, types::StringsBuilder& out) const {
+    const types::JsonKinds kind = types::KindOf(value);
     if (kind == 0 || (!request.verbatim && IsNullJson(value, reader))) return out.AppendNull();
-    if (kind == kJsonString && !request.as_json) {
+    if (kind == types::kJsonString && !request.as_json) {
       out.Put(reader.Text(value));
-    } else if (kind == kJsonString && !request.verbatim) {
-      PutJsonString(reader.Text(value), out);
-    } else if ((kind == kJsonObject || kind == kJsonArray) &&
+    } else if (kind == types::kJsonString && !request.verbatim) {
+      types::PutJsonString(reader.Text(value), out);
+    } else if ((kind == types::kJsonObject || kind == types::kJsonArray) &&
                (!request.verbatim || (is_free_form && FindLineBreak(value) < value.size()))) {
-      PutCompactJson(value, out);
+      types::PutCompactJson(value, out);
     } else {
       out.Put(value);
     }

@@ -9,8 +9,8 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/text/byte_masks.h"
-#include "format/text/json.h"
 #include "format/text/unpack.h"
+#include "types/text/json.h"
 
 namespace lakekey::format {
 namespace {
@@ -28,7 +28,7 @@ storage::SpillFile& Spool::file() {
 }
 
 void Window::RequireUtf8(std::size_t bytes) const {
-  const std::size_t valid = ValidUtf8Prefix(text.substr(0, bytes));
+  const std::size_t valid = types::ValidUtf8Prefix(text.substr(0, bytes));
   if (valid == bytes) return;
   throw TextError(offset + static_cast<std::int64_t>(valid), ErrorKind::kBadInput,
                   Str("the byte 0x{:02X} is not UTF-8", static_cast<unsigned char>(text[valid])),

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/header_checks.h"
-#include "format/text/strings.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -69,16 +69,18 @@ bool RepeatedHeader::Compare(std::string_view line, std::int64_t offset) const {
   if (names.size() == 1 && !header_.has_values) return std::ranges::equal(found, names);
   if (std::ranges::equal(found, names, EqualsIgnoreCase)) return true;
   if (!std::ranges::is_permutation(found, names, EqualsIgnoreCase)) return false;
-  throw TextError(offset, ErrorKind::kBadInput,
-                  Str("the header is repeated with its columns in another order: {}", Shown(line)),
-                  "give the files apart, in a folder or as a glob, and they are united by name");
+  throw TextError(
+      offset, ErrorKind::kBadInput,
+      Str("the header is repeated with its columns in another order: {}", types::Shown(line)),
+      "give the files apart, in a folder or as a glob, and they are united by name");
 }
 
 TextError MissingLineBreak(std::string_view line, std::int64_t offset) {
-  return {offset, ErrorKind::kBadInput,
-          Str("the line ends with the header, as if a line break were missing: {}", Shown(line)),
-          "give the files apart, in a folder or as a glob, or end each with a line break before "
-          "joining them"};
+  return {
+      offset, ErrorKind::kBadInput,
+      Str("the line ends with the header, as if a line break were missing: {}", types::Shown(line)),
+      "give the files apart, in a folder or as a glob, or end each with a line break before "
+      "joining them"};
 }
 
 std::string RepeatedHeaderWarning(std::int64_t count, std::int64_t first_line) {

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "base/text.h"
-#include "format/text/calendar.h"
-#include "format/text/strings.h"
+#include "types/text/calendar.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format {
 namespace {
@@ -13,13 +13,13 @@ namespace {
 constexpr std::size_t kWordsKept = 3;
 
 // Whether 1.234 could as well be a whole number with a thousands separator.
-bool MayBeGrouped(const Number& number) {
+bool MayBeGrouped(const types::Number& number) {
   return number.fraction.size() == 3 && !number.whole.empty() && number.whole.size() <= 3 &&
          !number.has_exponent;
 }
 
-std::optional<Number> Parsed(const std::optional<PlainNumber>& plain) {
-  auto number = plain ? ParseNumber(plain->text) : std::nullopt;
+std::optional<types::Number> Parsed(const std::optional<types::PlainNumber>& plain) {
+  auto number = plain ? types::ParseNumber(plain->text) : std::nullopt;
   if (number && plain->unit == "%") number->exponent -= 2;
   return number;
 }
@@ -34,7 +34,7 @@ void Survey::Tally::Merge(const Tally& later) {
   }
 }
 
-void Survey::Digits::Add(const Number& number) {
+void Survey::Digits::Add(const types::Number& number) {
   whole = std::max(whole, number.WholeDigits());
   scale = std::max(scale, number.Scale());
   need_float |= number.has_exponent || !number.finite;
@@ -74,14 +74,14 @@ std::optional<std::size_t> Survey::Rivalry::Proven() const {
 }
 
 void Survey::Add(const arrow::Array& text, RowId first) {
-  const Strings values(text);
+  const types::Strings values(text);
   for (std::int64_t i = 0; i < values.size() && !done(); ++i) {
     if (!values.IsNull(i)) Add(values[i], first + i);
   }
 }
 
 void Survey::Add(std::string_view value, RowId row) {
-  const std::string_view trimmed = TrimValue(value);
+  const std::string_view trimmed = types::TrimValue(value);
   if (trimmed.size() != value.size() || trimmed.empty()) one_shape_ = false;
   if (trimmed.empty()) return;
   ++values_;
@@ -99,7 +99,7 @@ void Survey::Add(std::string_view value, RowId row) {
 }
 
 bool Survey::AddNumber(std::string_view value, RowId row) {
-  const auto number = ParseNumber(value);
+  const auto number = types::ParseNumber(value);
   if (thorough_ && (!number || (number->has_point && MayBeGrouped(*number)))) {
     return AddPeoplesNumber(value, row, number);
   }
@@ -123,10 +123,11 @@ bool Survey::AddNumber(std::string_view value, RowId row) {
 }
 
 bool Survey::AddPeoplesNumber(std::string_view value, RowId row,
-                              const std::optional<Number>& plain) {
+                              const std::optional<types::Number>& plain) {
   if (std::ranges::none_of(value, IsDigit)) return false;
-  const auto with_point = plain ? std::nullopt : ToPlainNumber(value, DecimalMark::kPoint);
-  const auto with_comma = ToPlainNumber(value, DecimalMark::kComma);
+  const auto with_point =
+      plain ? std::nullopt : types::ToPlainNumber(value, types::DecimalMark::kPoint);
+  const auto with_comma = types::ToPlainNumber(value, types::DecimalMark::kComma);
   const std::array readings = {plain ? plain : Parsed(with_point), Parsed(with_comma)};
   if (!readings[0] && !readings[1]) return false;
   for (std::size_t i = 0; i < readings.size(); ++i) {
@@ -148,12 +149,12 @@ bool Survey::AddPeoplesNumber(std::string_view value, RowId row,
 }
 
 bool Survey::AddMoment(std::string_view value, RowId row) {
-  auto moment = ParseMoment(value, DateOrder::kDayFirst);
+  auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
   if (!thorough_ && (!moment || !moment->iso)) return false;
   if (moment && !moment->order_matters) {
     moments_.alike.Add(value, row);
   } else {
-    const auto month_first = ParseMoment(value, DateOrder::kMonthFirst);
+    const auto month_first = types::ParseMoment(value, types::DateOrder::kMonthFirst);
     if (!moment && !month_first) return false;
     if (moment && month_first) {
       (moment->seconds == month_first->seconds ? moments_.alike : moments_.ambiguous)
@@ -168,7 +169,7 @@ bool Survey::AddMoment(std::string_view value, RowId row) {
   has_time_ |= moment->has_time;
   needs_nanos_ |= moment->nanos % 1000 != 0;
   constexpr std::int64_t kMax = std::numeric_limits<std::int64_t>::max();
-  fits_nanos_ &= std::abs(moment->seconds) < kMax / kNanosPerSecond;
+  fits_nanos_ &= std::abs(moment->seconds) < kMax / types::kNanosPerSecond;
   fits_micros_ &= std::abs(moment->seconds) < kMax / 1'000'000;
   AddShape(moment->shape);
   one_shape_ &= IsDigit(value.front()) && value.find(',') == std::string_view::npos;

@@ -7,19 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "format/row_source.h"
-#include "format/text/parse.h"
+#include "types/row_source.h"
+#include "types/text/parse.h"
+#include "types/type_names.h"
 
 namespace lakekey::format {
-
-/// How to read a column of text.
-struct Typing {
-  TypePtr type;
-  Spelling spelling;
-
-  /// Whether only a thorough survey can tell how the values are spelled.
-  bool NeedsSurvey() const;
-};
 
 /// A decimal that was inferred from one batch, with room for the places that later ones may have.
 /// Any other type is returned as it is.
@@ -41,12 +33,12 @@ class Survey {
   bool has_values() const { return values_ > 0; }
 
   /// For View::kStored, kStoredKey or kRoomy.
-  TypePtr StoredType(View view) const;
+  TypePtr StoredType(types::View view) const;
   /// For View::kOrdered, after a thorough survey. A column that is mixed or ambiguous is a
   /// ConversionError at a row. Where `decimal_comma_likely`, 1.234 is ambiguous too.
-  Typing OrderedTyping(bool decimal_comma_likely) const;
+  types::Typing OrderedTyping(bool decimal_comma_likely) const;
   /// `spelling`, with as much of the decimal mark and the order of dates as the values prove.
-  Spelling ProvenSpelling(Spelling spelling = {}) const;
+  types::Spelling ProvenSpelling(types::Spelling spelling = {}) const;
 
  private:
   // How many values there are of some sort, and the first of them.
@@ -72,7 +64,7 @@ class Survey {
     bool need_float = false;
     bool has_infinity = false;
 
-    void Add(const Number& number);
+    void Add(const types::Number& number);
     void Merge(const Digits& later);
     TypePtr Decimal(int max_digits) const;
   };
@@ -89,13 +81,14 @@ class Survey {
   };
 
   bool AddNumber(std::string_view value, RowId row);
-  bool AddPeoplesNumber(std::string_view value, RowId row, const std::optional<Number>& plain);
+  bool AddPeoplesNumber(std::string_view value, RowId row,
+                        const std::optional<types::Number>& plain);
   bool AddMoment(std::string_view value, RowId row);
   void AddOther(std::string_view value);
   void AddShape(std::uint32_t shape);
   TypePtr TimeType() const;
-  Typing OrderedNumbers(bool decimal_comma_likely) const;
-  Typing OrderedTimes() const;
+  types::Typing OrderedNumbers(bool decimal_comma_likely) const;
+  types::Typing OrderedTimes() const;
   [[noreturn]] void ThrowMixed(bool of_numbers) const;
 
   bool thorough_;
@@ -126,5 +119,8 @@ class Survey {
   std::optional<std::uint32_t> shape_;
   bool one_shape_ = true;
 };
+
+/// A utf8 array as a CSV column of those values would be in `view`. Throws ConversionError.
+ArrayPtr InferAndConvert(const ArrayPtr& strings, types::View view);
 
 }  // namespace lakekey::format

@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/convert.h"
-#include "format/text/strings.h"
 #include "format/text/survey.h"
-#include "format/type_facts.h"
+#include "types/convert.h"
+#include "types/text/strings.h"
+#include "types/type_facts.h"
 
 // The half of Survey that draws conclusions.
 namespace lakekey::format {
@@ -22,17 +22,13 @@ template <typename Tally>
                              std::string hint) {
   const bool a_first = a.row < b.row;
   const Tally& later = a_first ? b : a;
-  throw ConversionError(
-      later.row,
-      Str("{} and the earlier {} {}", Shown(later.value), Shown((a_first ? a : b).value), how),
-      std::move(hint));
+  throw types::ConversionError(later.row,
+                               Str("{} and the earlier {} {}", types::Shown(later.value),
+                                   types::Shown((a_first ? a : b).value), how),
+                               std::move(hint));
 }
 
 }  // namespace
-
-bool Typing::NeedsSurvey() const {
-  return !spelling.IsSettled() && (IsNumber(*type) || arrow::is_temporal(type->id()));
-}
 
 TypePtr WithRoom(const TypePtr& type) {
   // Two places are those of money. Nine leave room for the product of two values.
@@ -62,8 +58,8 @@ TypePtr Survey::TimeType() const {
                           zoned_.count > 0 ? "UTC" : "");
 }
 
-TypePtr Survey::StoredType(View view) const {
-  const bool for_key = view == View::kStoredKey;
+TypePtr Survey::StoredType(types::View view) const {
+  const bool for_key = view == types::View::kStoredKey;
   TypePtr type;
   const Digits& digits = digits_[0];
   if (values_ == 0 || (for_key && (!one_shape_ || digits.need_float))) return arrow::utf8();
@@ -81,20 +77,20 @@ TypePtr Survey::StoredType(View view) const {
     if (!type && !for_key && fractional && digits.fit_double) type = arrow::float64();
   }
   if (!type) return arrow::utf8();
-  return view == View::kRoomy ? WithRoom(type) : type;
+  return view == types::View::kRoomy ? WithRoom(type) : type;
 }
 
-Spelling Survey::ProvenSpelling(Spelling spelling) const {
+types::Spelling Survey::ProvenSpelling(types::Spelling spelling) const {
   if (const auto mark = numbers_.Proven()) {
-    spelling.mark = *mark == 0 ? DecimalMark::kPoint : DecimalMark::kComma;
+    spelling.mark = *mark == 0 ? types::DecimalMark::kPoint : types::DecimalMark::kComma;
   }
   if (const auto order = moments_.Proven()) {
-    spelling.order = *order == 0 ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+    spelling.order = *order == 0 ? types::DateOrder::kDayFirst : types::DateOrder::kMonthFirst;
   }
   return spelling;
 }
 
-Typing Survey::OrderedTyping(bool decimal_comma_likely) const {
+types::Typing Survey::OrderedTyping(bool decimal_comma_likely) const {
   if (values_ == 0) return {arrow::utf8()};
   if (booleans_.count == values_) return {arrow::boolean()};
   if (numbers_.count() == values_) return OrderedNumbers(decimal_comma_likely);
@@ -115,22 +111,22 @@ void Survey::ThrowMixed(bool of_numbers) const {
     if (odd->count > 0 && (first == nullptr || odd->row < first->row)) first = odd;
   }
   Require(first != nullptr, "a mixed column has an odd value");
-  throw ConversionError(
+  throw types::ConversionError(
       first->row,
       Str("{} is not a {}, as other values are, so it has no place in their order",
-          Shown(first->value), of_numbers ? "number" : "date or time"),
+          types::Shown(first->value), of_numbers ? "number" : "date or time"),
       Str("if it stands for a missing value, add --null {}; to compare the column as text, add "
           "--types 'COLUMN=text'",
           first->value.size() <= 60 ? ShellWord(first->value) : "VALUE"));
 }
 
-Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
+types::Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
   if (nans_.count > 0) {
-    throw ConversionError(nans_.row,
-                          Str("{} has no place in an order of numbers", Shown(nans_.value)),
-                          Str("if it stands for a missing value, add --null {}; to rank it above "
-                              "all numbers, add --types 'COLUMN=double'",
-                              nans_.value));
+    throw types::ConversionError(
+        nans_.row, Str("{} has no place in an order of numbers", types::Shown(nans_.value)),
+        Str("if it stands for a missing value, add --null {}; to rank it above "
+            "all numbers, add --types 'COLUMN=double'",
+            nans_.value));
   }
   if (in_other_unit_.count > 0) {
     ThrowClash(in_unit_, in_other_unit_, "are in different units", "convert them to one unit");
@@ -145,12 +141,14 @@ Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
   const bool points_settle_it =
       !has_ambiguous_comma_ && (!decimal_comma_likely || numbers_.alike.count == 0);
   if (!proven && doubt.count > 0 && !points_settle_it) {
-    throw ConversionError(
-        doubt.row, Str("{} may have a decimal mark or a thousands separator", Shown(doubt.value)),
-        kMarkHint);
+    throw types::ConversionError(
+        doubt.row,
+        Str("{} may have a decimal mark or a thousands separator", types::Shown(doubt.value)),
+        types::kMarkHint);
   }
   const Digits& digits = digits_.at(proven.value_or(0));
-  const Spelling spelling{.mark = proven == 1 ? DecimalMark::kComma : DecimalMark::kPoint};
+  const types::Spelling spelling{.mark = proven == 1 ? types::DecimalMark::kComma
+                                                     : types::DecimalMark::kPoint};
   TypePtr type;
   if (!digits.has_infinity) {
     type =
@@ -161,13 +159,13 @@ Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
   if (type) return {type, spelling};
   const Tally& first =
       numbers_.alike.count > 0 ? numbers_.alike : numbers_.only.at(proven.value_or(0));
-  throw ConversionError(
+  throw types::ConversionError(
       first.row,
       Str("no type of at most {} digits holds all of the column's numbers", kDecimal256Digits),
       "to compare the column as text, add --types 'COLUMN=text'");
 }
 
-Typing Survey::OrderedTimes() const {
+types::Typing Survey::OrderedTimes() const {
   if (moments_.only[0].count > 0 && moments_.only[1].count > 0) {
     ThrowClash(moments_.only[0], moments_.only[1],
                "differ in whether the day or the month is first",
@@ -175,24 +173,35 @@ Typing Survey::OrderedTimes() const {
   }
   const Tally& doubt = moments_.ambiguous;
   if (!moments_.Proven() && doubt.count > 0) {
-    throw ConversionError(
-        doubt.row, Str("{} may have the day or the month first", Shown(doubt.value)), kOrderHint);
+    throw types::ConversionError(
+        doubt.row, Str("{} may have the day or the month first", types::Shown(doubt.value)),
+        types::kOrderHint);
   }
   if (clocks_.count == values_) return {arrow::time64(arrow::TimeUnit::NANO)};
   if (clocks_.count > 0) {
-    throw ConversionError(clocks_.row,
-                          Str("{} has no date, as other values do", Shown(clocks_.value)),
-                          "fix the value");
+    throw types::ConversionError(
+        clocks_.row, Str("{} has no date, as other values do", types::Shown(clocks_.value)),
+        "fix the value");
   }
   if (zoned_.count > 0 && unzoned_.count > 0) {
     ThrowClash(zoned_, unzoned_, "cannot be compared, since only one has a time zone",
                "to take times without a zone as UTC, add --types 'COLUMN=timestamptz'");
   }
   if (const TypePtr type = TimeType()) return {type, ProvenSpelling()};
-  throw ConversionError(
+  throw types::ConversionError(
       zoned_.count > 0 ? zoned_.row : unzoned_.row,
       "the column's times span more years than a timestamp of their precision holds",
       "name a stand-in for \"never\" with --null, or add --types 'COLUMN=text'");
+}
+
+ArrayPtr InferAndConvert(const ArrayPtr& strings, types::View view) {
+  if (view == types::View::kVerbatim || view == types::View::kWritten) return strings;
+  Survey survey(/*thorough=*/view == types::View::kOrdered);
+  survey.Add(*strings, 0);
+  const types::Typing typing = view == types::View::kOrdered
+                                   ? survey.OrderedTyping(false)
+                                   : types::Typing{survey.StoredType(view)};
+  return types::ParseText(strings, typing.type, typing.spelling);
 }
 
 }  // namespace lakekey::format

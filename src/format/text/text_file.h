@@ -9,21 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "format/arrow_fwd.h"
-#include "format/text/json.h"
 #include "format/text/plain_text.h"
 #include "lakekey/options.h"
+#include "types/arrow_fwd.h"
+#include "types/text/json.h"
 
 namespace lakekey::format {
 
 inline constexpr std::size_t kMaxColumns = 20'000;
 
 /// A JSON value that --null names, and that is NULL in every view but kVerbatim.
-inline constexpr JsonKinds kJsonNullWord = 32;
+inline constexpr types::JsonKinds kJsonNullWord = 32;
 
 struct TextColumn {
   std::string name;
-  JsonKinds kinds = 0;  ///< None in CSV.
+  types::JsonKinds kinds = 0;  ///< None in CSV.
 };
 
 /// A run of whole records, and what checking them showed.

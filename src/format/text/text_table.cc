@@ -84,7 +84,7 @@ bool TextTable::ExpectsDecimalComma() const {
 
 void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> requests,
                           const Visitor& visit) const {
-  const Part& place = parts_[part];
+  const types::Part& place = parts_[part];
   const CheckedFile& checked = checked_[place.file];
   const auto& own = own_columns_[place.file];
   std::vector<CellRequest> present;
@@ -126,12 +126,12 @@ std::int64_t TextTable::LineOf(RowId row) const {
          checked.file->text().CountLineBreaks(bytes.begin, offset);
 }
 
-void TextTable::ThrowAt(RowId row, std::size_t column, const ConversionError& error) const {
+void TextTable::ThrowAt(RowId row, std::size_t column, const types::ConversionError& error) const {
   const std::string& name = column_names_[column];
-  throw RowError(row,
-                 Str("{}, line {}, column \"{}\": {}", files_[parts_[PartOf(row)].file].name,
-                     LineOf(row), name, error.what()),
-                 error.HintFor(name));
+  throw types::RowError(row,
+                        Str("{}, line {}, column \"{}\": {}", files_[parts_[PartOf(row)].file].name,
+                            LineOf(row), name, error.what()),
+                        error.HintFor(name));
 }
 
 }  // namespace lakekey::format

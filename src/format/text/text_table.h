@@ -7,21 +7,21 @@
 #include <string>
 #include <vector>
 
-#include "format/convert.h"
-#include "format/row_source.h"
 #include "format/text/text_parts.h"
+#include "types/convert.h"
+#include "types/row_source.h"
 
 namespace lakekey::format {
 
 /// Text files as one table of untyped cells. A subclass adds types.
-class TextTable : public RowSource {
+class TextTable : public types::RowSource {
  public:
   TextTable(const Context& context, std::string name, std::vector<NamedInput> inputs, Format format,
             const TextOptions& options);
 
   const Context& context() const { return spool_.context(); }
   bool is_json() const { return is_json_; }
-  JsonKinds KindsOf(std::size_t column) const { return kinds_[column]; }
+  types::JsonKinds KindsOf(std::size_t column) const { return kinds_[column]; }
   bool ExpectsDecimalComma() const;
 
   using Visitor = std::function<void(std::vector<ArrayPtr> cells, RowId first, std::int64_t rows)>;
@@ -31,7 +31,8 @@ class TextTable : public RowSource {
 
   std::int64_t LineOf(RowId row) const override;
   /// Throws `error` again, with the file, line and column of its value.
-  [[noreturn]] void ThrowAt(RowId row, std::size_t column, const ConversionError& error) const;
+  [[noreturn]] void ThrowAt(RowId row, std::size_t column,
+                            const types::ConversionError& error) const;
 
  private:
   void UniteColumns();
@@ -43,7 +44,7 @@ class TextTable : public RowSource {
   bool is_json_;
   std::vector<CheckedFile> checked_;
   std::vector<std::size_t> first_parts_;
-  std::vector<JsonKinds> kinds_;
+  std::vector<types::JsonKinds> kinds_;
   /// For each file, pairs of a column of the table and the file's own number for it, in order.
   std::vector<std::vector<std::pair<std::size_t, std::size_t>>> own_columns_;
 };

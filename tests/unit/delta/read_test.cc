@@ -14,8 +14,8 @@
 #include "delta/values.h"
 #include "delta/variant.h"
 #include "faulty_storage.h"
-#include "format/batch.h"
 #include "format/parquet_writer.h"
+#include "types/batch.h"
 
 namespace lakekey::delta {
 namespace {
@@ -60,7 +60,7 @@ TEST_F(DeltaRead, PublicTablesSurviveACopyADeletionAndACheckpoint) {
 
     const Definition& table = *before->definition();
     Transaction copy(context, path + "-copy", {table.schema(), table.metadata().partition_columns});
-    std::vector<format::Column> columns;
+    std::vector<types::Column> columns;
     for (const std::string& column : source.column_names()) columns.push_back({.name = column});
     const auto scan = source.Prepare(columns);
     const auto writer = copy.NewWriter();

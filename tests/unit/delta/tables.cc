@@ -10,8 +10,8 @@
 
 #include "base/arrow_status.h"
 #include "base/text.h"
-#include "format/batch.h"
 #include "storage/storage.h"
+#include "types/batch.h"
 
 namespace lakekey::delta {
 
@@ -37,7 +37,7 @@ Rows Show(const BatchPtr& batch) {
     std::vector<std::string> values;
     values.reserve(batch->num_columns());
     for (const ArrayPtr& column : batch->columns()) {
-      values.push_back(Ok(format::Decode(column->Slice(row, 1))->GetScalar(0))->ToString());
+      values.push_back(Ok(types::Decode(column->Slice(row, 1))->GetScalar(0))->ToString());
     }
     rows.push_back(Join(values, " "));
   }
@@ -46,7 +46,7 @@ Rows Show(const BatchPtr& batch) {
 
 Rows ReadRows(const TableSource& source, std::vector<std::string> columns) {
   if (columns.empty()) columns = source.column_names();
-  std::vector<format::Column> wanted;
+  std::vector<types::Column> wanted;
   wanted.reserve(columns.size());
   for (const std::string& name : columns) wanted.push_back({.name = name});
   const auto scan = source.Prepare(wanted);

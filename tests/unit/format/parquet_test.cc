@@ -189,7 +189,7 @@ std::array<BatchPtr, 2> ReadPicked(const std::string& file, std::int64_t size,
     reader.ReadSome(group, fields, wanted, 0,
                     [&](const BatchPtr& batch, auto /*rows*/) { batches.push_back(batch); });
   }
-  return {Concatenate(reader.schema(), batches),
+  return {types::Concatenate(reader.schema(), batches),
           reader.Take(fields, std::vector<std::int64_t>(picks.begin(), picks.end()))};
 }
 
@@ -217,7 +217,7 @@ TEST(Parquet, ReadsAnyShareOfTheRows) {
     for (const unsigned share : {1, 2, 150, 4000}) {
       const std::vector<std::int32_t> picks = OneIn(random, rows->num_rows(), share);
       for (const BatchPtr& read : ReadPicked(file, rows->num_rows(), picks))
-        EXPECT_TRUE(read->Equals(*TakeRows(rows, picks))) << share;
+        EXPECT_TRUE(read->Equals(*types::TakeRows(rows, picks))) << share;
     }
   }
 }

@@ -1,8 +1,8 @@
 #include <arrow/extension/json.h>
 #include <arrow/extension/uuid.h>
 
-#include "format/convert.h"
 #include "format/text_fixture.h"
+#include "types/convert.h"
 
 namespace lakekey::format::text_test {
 namespace {
@@ -57,7 +57,7 @@ TEST(TextWriter, WritesEveryTypeSoThatItReadsBack) {
     for (const Format format : {Format::kCsv, Format::kJsonl}) {
       const Opened opened({TextHeader(*batch->schema(), format) + TextRows(*batch, format)},
                           format);
-      EXPECT_TRUE(opened.Read({{"v", View::kStored, type}})->column(0)->Equals(array));
+      EXPECT_TRUE(opened.Read({{"v", types::View::kStored, type}})->column(0)->Equals(array));
     }
   }
 }
@@ -67,26 +67,27 @@ TEST(TextWriter, WritesValidJson) {
   EXPECT_EQ(ValueJson(*ArrayOf(arrow::decimal128(3, 2), R"(["1.50"])"), 0), R"("1.50")");
   EXPECT_EQ(ValueJson(*ArrayOf(arrow::utf8(), R"(["\u0001\\"])"), 0), R"("\u0001\\")");
   EXPECT_EQ(ValueJson(*ArrayOf(arrow::null(), "[null]"), 0), "null");
-  const ArrayPtr claimed =
-      Convert(ArrayOf(arrow::utf8(), R"(["{ \"a\":\n1}", "1,2"])"), arrow::extension::json());
+  const ArrayPtr claimed = types::Convert(ArrayOf(arrow::utf8(), R"(["{ \"a\":\n1}", "1,2"])"),
+                                          arrow::extension::json());
   EXPECT_EQ(ValueJson(*claimed, 0), R"({"a":1})");
   EXPECT_EQ(ValueJson(*claimed, 1), R"("1,2")");
   const char* uuid = R"("00112233-4455-6677-8899-aabbccddeeff")";
   EXPECT_EQ(
-      ValueJson(*Convert(ArrayOf(arrow::utf8(), Str("[{}]", uuid)), arrow::extension::uuid()), 0),
+      ValueJson(
+          *types::Convert(ArrayOf(arrow::utf8(), Str("[{}]", uuid)), arrow::extension::uuid()), 0),
       uuid);
 }
 
 // The converted values, or the position of the one that is refused.
 std::string Converted(const TypePtr& from, std::string_view json, const TypePtr& to) {
   try {
-    const ArrayPtr array = Convert(ArrayOf(from, json), to);
+    const ArrayPtr array = types::Convert(ArrayOf(from, json), to);
     Ok(array->ValidateFull());
     EXPECT_TRUE(array->type()->Equals(to));
     std::string text;
     for (const std::string& value : TextsOf(*array)) text += (text.empty() ? "" : " ") + value;
     return text;
-  } catch (const ConversionError& error) {
+  } catch (const types::ConversionError& error) {
     return Str("refused at {}", error.position());
   }
 }
@@ -131,7 +132,7 @@ TEST(Convert, PairsStructFieldsByName) {
 
 TEST(CommonType, HoldsBothOrIsNull) {
   const auto common = [](const TypePtr& a, const TypePtr& b) {
-    const TypePtr type = CommonType(a, b);
+    const TypePtr type = types::CommonType(a, b);
     return type ? type->ToString() : "none";
   };
   EXPECT_EQ(common(arrow::uint8(), arrow::int8()), "int16");

@@ -3,8 +3,8 @@
 #include <random>
 
 #include "format/text/csv_splitter.h"
-#include "format/text/strings.h"
 #include "format/text_fixture.h"
+#include "types/text/strings.h"
 
 namespace lakekey::format::text_test {
 namespace {
@@ -80,7 +80,7 @@ TEST(Csv, TakesNoHeaderForATitle) {
 
 TEST(Csv, KeepsQuotedAndStrayQuotes) {
   const Opened opened({"a,b\n\"x\r\ny\",\"say \"\"hi\"\"\"\n5\" nail,\"\"\n\"Big\" Mike,\n"});
-  const BatchPtr batch = opened.ReadAll(View::kWritten);
+  const BatchPtr batch = opened.ReadAll(types::View::kWritten);
   EXPECT_THAT(TextsOf(*batch->column(0)), ElementsAre("x\r\ny", "5\" nail", "\"Big\" Mike"));
   EXPECT_THAT(TextsOf(*batch->column(1)), ElementsAre("say \"hi\"", "", "NULL"));
   EXPECT_EQ(opened.source().LineOf(1), 4);
@@ -135,11 +135,11 @@ TEST(Csv, CutsPartsOnlyBetweenRecords) {
   for (int i = 0; i < kRows; ++i) csv += Str("{},\"{}\"\r\n", i, note);
   const Opened opened({csv});
   ASSERT_GT(opened.source().parts().size(), 2);
-  const BatchPtr batch = opened.ReadAll(View::kWritten);
+  const BatchPtr batch = opened.ReadAll(types::View::kWritten);
   ASSERT_EQ(batch->num_rows(), kRows);
   for (int i = 0; i < kRows; ++i) {
-    ASSERT_EQ(Strings(*batch->column(0))[i], std::to_string(i));
-    ASSERT_EQ(Strings(*batch->column(1))[i], note);
+    ASSERT_EQ(types::Strings(*batch->column(0))[i], std::to_string(i));
+    ASSERT_EQ(types::Strings(*batch->column(1))[i], note);
   }
   EXPECT_EQ(opened.source().LineOf(kRows - 1), 2 + ((kRows - 1) * 201));
   EXPECT_THAT(Refusal(csv + "x\r\n"), HasSubstr(Str("line {}:", 2 + (kRows * 201))));
@@ -158,7 +158,7 @@ TEST(Csv, ReadsBackWhatWasWritten) {
     arrow::FieldVector fields;
     std::vector<ArrayPtr> columns;
     for (int c = 0; c < 3; ++c) {
-      StringsBuilder values;
+      types::StringsBuilder values;
       for (int i = 0; i < rows; ++i) {
         const std::string text = RandomText(random, "ab ,;|\t\"\\\r\n", 70);
         // A row of only NULLs and spaces is one of only delimiters.
@@ -175,7 +175,7 @@ TEST(Csv, ReadsBackWhatWasWritten) {
       const Opened opened({TextHeader(*batch->schema(), format) + TextRows(*batch, format)},
                           format);
       for (int c = 0; c < 3; ++c) {
-        ASSERT_TRUE(opened.ReadAll(View::kWritten)->column(c)->Equals(columns[c]))
+        ASSERT_TRUE(opened.ReadAll(types::View::kWritten)->column(c)->Equals(columns[c]))
             << "seed " << seed;
       }
     }
@@ -257,7 +257,8 @@ TEST(Csv, ReadsEscapesAndCommentsAtAnyPlaceInABlock) {
     }
     const Opened opened({csv}, Format::kCsv,
                         {.no_header = true, .quote = quote, .escape = '\\', .comment = '#'});
-    ASSERT_EQ(TextsOf(*opened.ReadAll(View::kWritten)->column(1)), values) << "seed " << seed;
+    ASSERT_EQ(TextsOf(*opened.ReadAll(types::View::kWritten)->column(1)), values)
+        << "seed " << seed;
   }
 }
 

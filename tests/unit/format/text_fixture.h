@@ -12,9 +12,9 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/batch.h"
 #include "format/text_source.h"
 #include "format/text_writer.h"
+#include "types/batch.h"
 
 namespace lakekey::format::text_test {
 
@@ -72,10 +72,10 @@ class Opened {
     source_ = OpenText(context_, "source", std::move(inputs), format, options);
   }
 
-  const RowSource& source() const { return *source_; }
+  const types::RowSource& source() const { return *source_; }
   const std::string& warnings() const { return warnings_; }
 
-  BatchPtr Read(const std::vector<Column>& columns) const {
+  BatchPtr Read(const std::vector<types::Column>& columns) const {
     const auto scan = source_->Prepare(columns);
     std::vector<BatchPtr> batches;
     RowId next = 0;
@@ -87,22 +87,22 @@ class Opened {
       });
     }
     EXPECT_EQ(next, source_->size());
-    return Concatenate(scan->schema(), batches);
+    return types::Concatenate(scan->schema(), batches);
   }
 
-  BatchPtr ReadAll(View view) const {
-    std::vector<Column> columns;
+  BatchPtr ReadAll(types::View view) const {
+    std::vector<types::Column> columns;
     for (const std::string& name : source_->column_names()) columns.push_back({name, view});
     return Read(columns);
   }
 
-  std::string As(Format format, View view = View::kWritten) const {
+  std::string As(Format format, types::View view = types::View::kWritten) const {
     const BatchPtr batch = ReadAll(view);
     return TextHeader(*batch->schema(), format) + TextRows(*batch, format);
   }
 
   /// "type: value value ..." of one column.
-  std::string Typed(const Column& column) const {
+  std::string Typed(const types::Column& column) const {
     const ArrayPtr array = Read({column})->column(0);
     std::string text = array->type()->ToString() + ":";
     for (const std::string& value : TextsOf(*array)) text += " " + value;
@@ -112,7 +112,7 @@ class Opened {
  private:
   std::string warnings_;
   Context context_;
-  std::unique_ptr<RowSource> source_;
+  std::unique_ptr<types::RowSource> source_;
 };
 
 }  // namespace lakekey::format::text_test

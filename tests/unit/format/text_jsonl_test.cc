@@ -10,7 +10,7 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 std::string JsonlRefusal(const std::string& jsonl) {
-  return ErrorOf([&] { Opened({jsonl}, Format::kJsonl).ReadAll(View::kStored); });
+  return ErrorOf([&] { Opened({jsonl}, Format::kJsonl).ReadAll(types::View::kStored); });
 }
 
 TEST(Jsonl, KeepsEverySpelling) {
@@ -20,9 +20,9 @@ TEST(Jsonl, KeepsEverySpelling) {
 {"k":1,"s":null,"n":true}
 )";
   const Opened opened({jsonl}, Format::kJsonl);
-  EXPECT_EQ(opened.As(Format::kJsonl, View::kVerbatim), jsonl);
-  EXPECT_EQ(opened.Typed({"k", View::kWritten}), R"(string: 1.0 "1" 1)");
-  EXPECT_EQ(opened.Typed({"k", View::kOrdered}), "decimal128(18, 1): 1.0 1.0 1.0");
+  EXPECT_EQ(opened.As(Format::kJsonl, types::View::kVerbatim), jsonl);
+  EXPECT_EQ(opened.Typed({"k", types::View::kWritten}), R"(string: 1.0 "1" 1)");
+  EXPECT_EQ(opened.Typed({"k", types::View::kOrdered}), "decimal128(18, 1): 1.0 1.0 1.0");
   EXPECT_EQ(opened.As(Format::kTsv),
             "k\ts\tn\n1.0\t\"a\"\"é\"\t\"{\"\"x\"\":[1e3,null]}"
             "\"\n1\t\"\"\t50000000000000000001\n1\t\ttrue\n");
@@ -31,7 +31,7 @@ TEST(Jsonl, KeepsEverySpelling) {
 TEST(Jsonl, ComparesStringsWithoutTheirEscapes) {
   const Opened opened({"{\"k\":\"\\u0041\"}\r\n\n {\"\\u006b\": \"A\"} \n{\"k\":2}\n{}"},
                       Format::kJsonl);
-  EXPECT_EQ(opened.Typed({"k", View::kWritten}), R"(string: "A" "A" 2 NULL)");
+  EXPECT_EQ(opened.Typed({"k", types::View::kWritten}), R"(string: "A" "A" 2 NULL)");
   EXPECT_EQ(opened.source().LineOf(1), 3);
 }
 
@@ -45,11 +45,11 @@ TEST(Jsonl, StoresObjectsAsStructsAndMixturesAsJson) {
   EXPECT_EQ(opened.Typed({"s"}), "string: 12 13");
   EXPECT_EQ(opened.Typed({"d"}), "date32[day]: 2024-03-09 NULL");
   EXPECT_EQ(opened.Typed({"e"}), "string: {} NULL");
-  EXPECT_EQ(opened.Typed({"o", View::kStored, arrow::map(arrow::utf8(), arrow::utf8())}),
+  EXPECT_EQ(opened.Typed({"o", types::View::kStored, arrow::map(arrow::utf8(), arrow::utf8())}),
             R"(map<string, string>: {"a":"1","m":"1"} {"b":"true","m":"x"})");
   const TypePtr narrow = arrow::struct_({{"a", arrow::int8()}, {"m", arrow::utf8()}});
   EXPECT_THAT(
-      ErrorOf([&] { opened.Typed({"o", View::kStored, narrow}); }),
+      ErrorOf([&] { opened.Typed({"o", types::View::kStored, narrow}); }),
       HasSubstr(R"(f2, line 1, column "o": the type struct<a: int8, m: string> has no field "b")"));
 }
 
@@ -57,7 +57,7 @@ TEST(Jsonl, TakesNullWordsOutOfEveryViewButVerbatim) {
   const std::string jsonl = "{\"v\":1}\n{\"v\":\"NA\"}\n";
   const Opened opened({jsonl}, Format::kJsonl, {.nulls = {"NA"}});
   EXPECT_EQ(opened.Typed({"v"}), "int64: 1 NULL");
-  EXPECT_EQ(opened.As(Format::kJsonl, View::kVerbatim), jsonl);
+  EXPECT_EQ(opened.As(Format::kJsonl, types::View::kVerbatim), jsonl);
 }
 
 TEST(Jsonl, NamesTheLineOfBadJson) {

@@ -1,10 +1,11 @@
-#include "format/text_types.h"
+#include "types/type_names.h"
 
 #include <chrono>
 
 #include "base/text.h"
-#include "format/text/calendar.h"
+#include "format/text/survey.h"
 #include "format/text_fixture.h"
+#include "types/text/calendar.h"
 
 namespace lakekey::format::text_test {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 using testing::HasSubstr;
 
 // The column, or the error, that these values give.
-std::string Read(const Texts& values, View view, const TextOptions& options = {},
+std::string Read(const Texts& values, types::View view, const TextOptions& options = {},
                  const TypePtr& type = nullptr, char delimiter = ',') {
   std::string csv = Str("k{}v\n", delimiter);
   for (const std::string& value : values) csv += Str("k{}{}\n", delimiter, Quote(value, '"'));
@@ -22,11 +23,11 @@ std::string Read(const Texts& values, View view, const TextOptions& options = {}
   return result.empty() ? error : result;
 }
 
-std::string Stored(const Texts& values) { return Read(values, View::kStored); }
-std::string Key(const Texts& values) { return Read(values, View::kStoredKey); }
-std::string Ordered(const Texts& values) { return Read(values, View::kOrdered); }
+std::string Stored(const Texts& values) { return Read(values, types::View::kStored); }
+std::string Key(const Texts& values) { return Read(values, types::View::kStoredKey); }
+std::string Ordered(const Texts& values) { return Read(values, types::View::kOrdered); }
 std::string Stated(const Texts& values, const std::string& type) {
-  return Read(values, View::kWritten, {.types = {{"V", type}}});
+  return Read(values, types::View::kWritten, {.types = {{"V", type}}});
 }
 
 TEST(TextTypes, StoredLosesNoDigit) {
@@ -109,11 +110,12 @@ TEST(TextTypes, RefusesToOrderWhatIsMixedOrAmbiguous) {
   EXPECT_THAT(Ordered({"01/02/2024"}), HasSubstr("'v=date month-first'"));
   EXPECT_THAT(Ordered({"13/02/2024", "02/13/2024"}), HasSubstr("line 3"));
   EXPECT_THAT(Ordered({"1,234", "999"}), HasSubstr("decimal-comma"));
-  EXPECT_THAT(Read({"1.234", "999"}, View::kOrdered, {}, nullptr, ';'), HasSubstr("decimal-comma"));
+  EXPECT_THAT(Read({"1.234", "999"}, types::View::kOrdered, {}, nullptr, ';'),
+              HasSubstr("decimal-comma"));
   EXPECT_THAT(Ordered({"1.5", "2,5"}), HasSubstr("different decimal marks"));
   EXPECT_THAT(Ordered({"$1", "2 €"}), HasSubstr("different units"));
   EXPECT_THAT(Ordered({"2024-03-09 08:00Z", "2024-03-09 09:00"}), HasSubstr("'v=timestamptz'"));
-  EXPECT_EQ(Read({"9", "N/A"}, View::kOrdered, {.nulls = {"N/A"}}), "int64: 9 NULL");
+  EXPECT_EQ(Read({"9", "N/A"}, types::View::kOrdered, {.nulls = {"N/A"}}), "int64: 9 NULL");
 }
 
 TEST(TextTypes, FollowsStatedTypes) {
@@ -124,13 +126,13 @@ TEST(TextTypes, FollowsStatedTypes) {
             "date32[day]: 2024-02-01 2024-02-13 2024-03-09");
   EXPECT_EQ(Stated({"1,234"}, "decimal(5, 3) decimal-comma"), "decimal128(5, 3): 1.234");
   EXPECT_EQ(Stated({"[1, null]"}, "bigint[]"), "list<item: int64>: [1,null]");
-  EXPECT_EQ(Read({"007"}, View::kVerbatim, {.types = {{"v", "int"}}}), "string: 007");
+  EXPECT_EQ(Read({"007"}, types::View::kVerbatim, {.types = {{"v", "int"}}}), "string: 007");
   EXPECT_THAT(Stated({"1.5", "1.25"}, "decimal(5,1)"),
               HasSubstr(R"(line 3, column "v": "1.25" does not fit)"));
   EXPECT_THAT(Stated({"1"}, "decimal(99)"), HasSubstr("usage: \"decimal(99)\" is not a type"));
   EXPECT_THAT(ErrorOf([] { Opened({"amount\n"}, Format::kCsv, {.types = {{"amont", "int"}}}); }),
               HasSubstr("did you mean \"amount\""));
-  EXPECT_THAT(Read({"127", "128"}, View::kWritten, {}, arrow::int8()), HasSubstr("line 3"));
+  EXPECT_THAT(Read({"127", "128"}, types::View::kWritten, {}, arrow::int8()), HasSubstr("line 3"));
 }
 
 TEST(TextTypes, LooksAtTheWholeColumn) {
@@ -142,18 +144,18 @@ TEST(TextTypes, LooksAtTheWholeColumn) {
 }
 
 TEST(TextTypes, InfersAFewValues) {
-  EXPECT_TRUE(InferAndConvert(ArrayOf(arrow::utf8(), R"(["9", null, "10"])"), View::kStored)
+  EXPECT_TRUE(InferAndConvert(ArrayOf(arrow::utf8(), R"(["9", null, "10"])"), types::View::kStored)
                   ->Equals(ArrayOf(arrow::int64(), "[9, null, 10]")));
 }
 
 TEST(Calendar, AgreesWithTheStandardLibrary) {
   for (int days = -800'000; days < 3'000'000; days += std::abs(days) < 50'000 ? 1 : 97) {
     const std::chrono::year_month_day expected{std::chrono::sys_days{std::chrono::days{days}}};
-    const Date date = ToDate(days);
+    const types::Date date = types::ToDate(days);
     ASSERT_EQ(date.year, static_cast<int>(expected.year()));
     ASSERT_EQ(date.month, static_cast<unsigned>(expected.month()));
     ASSERT_EQ(date.day, static_cast<unsigned>(expected.day()));
-    ASSERT_EQ(ToDays(date), days);
+    ASSERT_EQ(types::ToDays(date), days);
   }
 }
 

@@ -207,7 +207,7 @@ Json ProfileTable(const Tables& tables, const Json& arguments) {
   } else if (options.key.empty() && options.columns.empty() && table.key) {
     options.key = table.key->columns;
   }
-  ProfileReport report = ops::ProfileInput(tables.context(), options, table.input);
+  ProfileReport report = profile::ProfileInput(tables.context(), options, table.input);
   report.version = table.version;
   return Json::parse(ToJson(report));
 }

@@ -15,15 +15,15 @@ namespace lakekey::mcp {
 namespace {
 
 // Some columns of a source. Its files go by the table's name, since paths hold partition values.
-class SomeColumns final : public format::RowSource {
+class SomeColumns final : public types::RowSource {
  public:
-  SomeColumns(std::shared_ptr<const format::RowSource> all, const std::string& name,
+  SomeColumns(std::shared_ptr<const types::RowSource> all, const std::string& name,
               const std::vector<std::string>& columns)
       : all_(std::move(all)) {
     name_ = name;
     files_ = all_->files();
     parts_ = all_->parts();
-    for (format::SourceFile& file : files_) file.name = name;
+    for (types::SourceFile& file : files_) file.name = name;
     for (const std::string& column : columns) RequireName(all_->column_names(), column, name);
     for (const std::string& column : all_->column_names()) {
       const auto means_it = [&](const std::string& listed) {
@@ -33,13 +33,13 @@ class SomeColumns final : public format::RowSource {
     }
   }
 
-  std::unique_ptr<format::Scan> Prepare(const std::vector<format::Column>& columns) const override {
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return all_->Prepare(columns);
   }
   RowSet LiveRows() const override { return all_->LiveRows(); }
 
  private:
-  std::shared_ptr<const format::RowSource> all_;
+  std::shared_ptr<const types::RowSource> all_;
 };
 
 }  // namespace
@@ -112,9 +112,9 @@ void Tables::AdoptDeclarations(const delta::Definition& definition, Table& table
     table.key = declared.key;
     if (hides_columns) table.key->rule = {};
   }
-  const auto history = ops::ReadCdcDeclaration(definition);
+  const auto history = apply::ReadCdcDeclaration(definition);
   if (history && history->scd == 2 && AreAmong(history->key, table.columns()) &&
-      AreAmong({ops::kEndColumn}, table.columns())) {
+      AreAmong({index::kEndColumn}, table.columns())) {
     table.history_key = history->key;
   }
   const auto entries = declared.references.empty() ? std::vector<query::LakeEntry>() : lake_.List();
@@ -154,7 +154,7 @@ CheckReport Tables::Check(const Table& table, CheckOptions options) const {
     options.allow_null = table.key->allow_null;
   }
   options.source = {.text = options_.lake.text};
-  CheckReport report = ops::CheckInput(context(), options, table.input);
+  CheckReport report = apply::CheckInput(context(), options, table.input);
   report.version = table.version;
   for (std::size_t i = 0; i < report.references.size(); ++i) {
     report.references[i].reference.parent = parents.at(i);

@@ -9,8 +9,8 @@
 #include "apps/server/pgwire/values.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/memory_source.h"
 #include "io/postgres_copy.h"
+#include "types/memory_source.h"
 
 namespace lakekey::serve {
 namespace {
@@ -101,8 +101,8 @@ Message RowDescription(const std::vector<Column>& columns, const Formats& format
   return message;
 }
 
-Rows::Rows(std::shared_ptr<const format::RowSource> source) : source_(std::move(source)) {
-  std::vector<format::Column> all;
+Rows::Rows(std::shared_ptr<const types::RowSource> source) : source_(std::move(source)) {
+  std::vector<types::Column> all;
   for (const std::string& name : source_->column_names()) all.push_back({name});
   scan_ = source_->Prepare(all);
   columns_ = ColumnsOf(*scan_->schema());
@@ -119,7 +119,7 @@ std::shared_ptr<Rows> Rows::Of(const std::vector<std::string>& names,
     arrays.push_back(Ok(texts.Finish()));
   }
   const SchemaPtr schema = arrow::schema(fields);
-  return std::make_shared<Rows>(format::OpenBatches(
+  return std::make_shared<Rows>(types::OpenBatches(
       "the result", schema, {arrow::RecordBatch::Make(schema, std::ssize(rows), arrays)}));
 }
 

@@ -8,7 +8,7 @@
 
 #include "apps/server/pgwire/channel.h"
 #include "apps/server/pgwire/types.h"
-#include "format/row_source.h"
+#include "types/row_source.h"
 
 namespace lakekey::serve {
 
@@ -27,7 +27,7 @@ Message RowDescription(const std::vector<Column>& columns, const Formats& format
 /// A result, and how much of it has been sent.
 class Rows {
  public:
-  explicit Rows(std::shared_ptr<const format::RowSource> source);
+  explicit Rows(std::shared_ptr<const types::RowSource> source);
   /// Of text columns.
   static std::shared_ptr<Rows> Of(const std::vector<std::string>& names,
                                   const std::vector<std::vector<std::string>>& rows);
@@ -43,8 +43,8 @@ class Rows {
  private:
   BatchPtr Next(std::int64_t most);
 
-  std::shared_ptr<const format::RowSource> source_;
-  std::unique_ptr<format::Scan> scan_;
+  std::shared_ptr<const types::RowSource> source_;
+  std::unique_ptr<types::Scan> scan_;
   std::vector<Column> columns_;
   std::size_t next_part_ = 0;
   std::deque<BatchPtr> batches_;

@@ -9,13 +9,13 @@
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/calendar.h"
+#include "types/text/calendar.h"
 
 namespace lakekey::serve {
 namespace {
 
 constexpr std::int64_t kDaysTo2000 = 10'957;
-constexpr std::int64_t kMicrosInDay = format::kSecondsPerDay * 1'000'000;
+constexpr std::int64_t kMicrosInDay = types::kSecondsPerDay * 1'000'000;
 
 template <typename Float>
 std::string FloatText(Float value) {
@@ -64,7 +64,7 @@ std::string ClockText(std::uint64_t micros) {
 }
 
 std::string DateText(std::int64_t days, std::string_view time = "") {
-  const format::Date date = format::ToDate(days + kDaysTo2000);
+  const types::Date date = types::ToDate(days + kDaysTo2000);
   return Str("{:04}-{:02}-{:02}{}{}", date.year > 0 ? date.year : 1 - date.year, date.month,
              date.day, time, date.year > 0 ? "" : " BC");
 }
@@ -77,8 +77,8 @@ const char* Endless(Integer value) {
 
 std::string TimestampText(std::int64_t micros, std::string_view zone) {
   if (const char* endless = Endless(micros)) return endless;
-  return DateText(format::FloorDivide(micros, kMicrosInDay),
-                  Str(" {}{}", ClockText(format::FloorRemainder(micros, kMicrosInDay)), zone));
+  return DateText(types::FloorDivide(micros, kMicrosInDay),
+                  Str(" {}{}", ClockText(types::FloorRemainder(micros, kMicrosInDay)), zone));
 }
 
 // After a negative part, the next shows its plus sign.

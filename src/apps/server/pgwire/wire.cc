@@ -5,7 +5,7 @@
 #include <new>
 
 #include "base/numbers.h"
-#include "format/text/json.h"
+#include "types/text/json.h"
 
 namespace lakekey::serve {
 namespace {
@@ -111,13 +111,13 @@ Message Complaint(std::string_view severity, const Fault& fault) {
                                     {'H', fault.hint()}}) {
     if (text.empty()) continue;
     message.body += field;
-    message.Text(text.substr(0, format::ValidUtf8Prefix(text)));
+    message.Text(text.substr(0, types::ValidUtf8Prefix(text)));
   }
   return message.Text("");
 }
 
 void RequireText(std::string_view text) {
-  if (format::ValidUtf8Prefix(text) < text.size() || text.find('\0') != std::string_view::npos) {
+  if (types::ValidUtf8Prefix(text) < text.size() || text.find('\0') != std::string_view::npos) {
     throw Fault("22021", "the text is not UTF-8, or holds a NUL character",
                 "set the client's encoding to UTF8");
   }

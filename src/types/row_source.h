@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/row_set.h"
+#include "types/arrow_fwd.h"
+
+namespace lakekey::types {
+
+/// How a column of a text file is read. Typed formats give the same values in every view, and so
+/// does a text column that --types names, except in kVerbatim.
+enum class View : std::uint8_t {
+  kVerbatim,   ///< The text, with --null spellings left in place: for output in the same format.
+  kWritten,    ///< The text, or NULL: how keys are compared.
+  kStored,     ///< The narrowest type that loses no digit, else text: for typed output and SQL.
+  kStoredKey,  ///< As kStored, but text wherever two spellings would become one value.
+  kRoomy,      ///< As kStored, with room for more decimal places: for a table that takes batches.
+  kOrdered,    ///< Numbers and times by value. A column that is ambiguous or mixed is an error.
+};
+
+struct Column {
+  std::string name;  ///< Exactly as in RowSource::column_names.
+  View view = View::kStored;
+  TypePtr type;  ///< If set, the values are converted to it without loss, or the read fails.
+  ///< Text then becomes a number only in the spellings that the view treats as one value.
+};
+
+struct SourceFile {
+  std::string name;  ///< What `_file` gives and messages show.
+  RowId first = 0;
+  std::int64_t rows = 0;
+};
+
+/// A run of rows in one file that one thread reads, such as a row group.
+struct Part {
+  std::size_t file = 0;
+  RowId first = 0;
+  std::int64_t rows = 0;
+};
+
+using BatchVisitor = std::function<void(const BatchPtr& batch, RowId first)>;
+
+/// `rows` says which rows the batch holds.
+using RowsVisitor = std::function<void(const BatchPtr& batch, std::span<const RowId> rows)>;
+
+/// The wanted rows among `count` from `first` on, and unless they are all wanted, their distances.
+void ChooseRows(const RowSet& wanted, RowId first, std::int64_t count, std::vector<RowId>& rows,
+                std::vector<std::int32_t>& picks);
+
+/// Chosen columns of a source, ready to be read by any number of threads. It borrows the source.
+/// A top-level string or binary column may arrive dictionary-encoded though the schema says plain.
+class Scan {
+ public:
+  virtual ~Scan() = default;
+
+  virtual const SchemaPtr& schema() const = 0;
+  /// Visits every row of a part, deleted ones too, in order and in batches of a few megabytes.
+  virtual void Read(std::size_t part, const BatchVisitor& visit) const = 0;
+  /// Visits the wanted rows of a part. By default it makes all of them, and then chooses.
+  virtual void ReadSome(std::size_t part, const RowSet& wanted, const RowsVisitor& visit) const;
+  /// A few rows of one part, given in ascending order. By default it reads the whole part.
+  virtual BatchPtr Take(std::size_t part, std::span<const RowId> rows) const;
+  /// Says that the wanted rows of this part and later ones are next, so they can be fetched.
+  virtual void ReadAhead(std::size_t /*part*/, const RowSet& /*wanted*/) const {}
+};
+
+/// Rows that can be read many times, by column and in parallel, and always under the same numbers.
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  /// What the user called it.
+  const std::string& name() const { return name_; }
+  const std::vector<std::string>& column_names() const { return column_names_; }
+  /// In input order, without gaps.
+  const std::vector<SourceFile>& files() const { return files_; }
+  /// In input order, without gaps, and none empty.
+  const std::vector<Part>& parts() const { return parts_; }
+  /// The number of row ids.
+  RowId size() const { return files_.empty() ? 0 : files_.back().first + files_.back().rows; }
+  std::size_t PartOf(RowId row) const;
+
+  /// A column may be asked for twice, in different views. Text may take a pass to find its types.
+  virtual std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const = 0;
+  /// The rows that are not deleted.
+  virtual RowSet LiveRows() const { return RowSet::All(size()); }
+  /// The line, from 1, on which a row of a text file starts; 0 in other formats.
+  virtual std::int64_t LineOf(RowId /*row*/) const { return 0; }
+
+ protected:
+  /// Appends a file that is made of parts with these numbers of rows. Empty parts are left out.
+  void AddFile(std::string name, std::span<const std::int64_t> part_rows);
+
+  std::string name_;
+  std::vector<std::string> column_names_;
+  std::vector<SourceFile> files_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace lakekey::types

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <arrow/array/array_base.h>
+#include <arrow/util/bit_util.h>
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "types/arrow_fwd.h"
+
+namespace lakekey::types {
+
+/// The values of a utf8 or binary array, which it borrows.
+class Strings {
+ public:
+  explicit Strings(const arrow::Array& array);
+
+  std::int64_t size() const { return size_; }
+  bool IsNull(std::int64_t i) const {
+    return valid_ != nullptr && !arrow::bit_util::GetBit(valid_, first_bit_ + i);
+  }
+  std::string_view operator[](std::int64_t i) const {
+    return {data_ + offsets_[i], static_cast<std::size_t>(offsets_[i + 1] - offsets_[i])};
+  }
+  /// All values end to end.
+  std::string_view bytes() const {
+    return {data_ + offsets_[0], static_cast<std::size_t>(offsets_[size_] - offsets_[0])};
+  }
+
+ private:
+  std::int64_t size_;
+  std::int64_t first_bit_;
+  const std::uint8_t* valid_;
+  const std::int32_t* offsets_;
+  const char* data_;
+};
+
+/// Builds one utf8 array, with less work for each value than Arrow's builder.
+class StringsBuilder {
+ public:
+  explicit StringsBuilder(std::int64_t expected_values = 0, std::size_t expected_bytes = 0);
+
+  std::int64_t size() const { return std::ssize(offsets_) - 1; }
+
+  /// Where the next `bytes` bytes may be written. Advance says how many were.
+  char* Room(std::size_t bytes) {
+    if (used_ + bytes > capacity_) [[unlikely]] {
+      Grow(used_ + bytes);
+    }
+    return data_ + used_;
+  }
+  void Advance(std::size_t bytes) { used_ += bytes; }
+  /// Adds to the value that the next EndValue completes.
+  void Put(std::string_view text) {
+    if (!text.empty()) std::memcpy(Room(text.size()), text.data(), text.size());
+    used_ += text.size();
+  }
+  void EndValue() { offsets_.push_back(static_cast<std::int32_t>(used_)); }
+
+  void Append(std::string_view text) {
+    Put(text);
+    EndValue();
+  }
+  void AppendNull() {
+    nulls_.push_back(size());
+    EndValue();
+  }
+
+  /// The builder cannot be used afterwards.
+  ArrayPtr Finish();
+
+ private:
+  void Grow(std::size_t bytes);
+
+  std::shared_ptr<arrow::ResizableBuffer> buffer_;
+  char* data_ = nullptr;
+  std::size_t used_ = 0;
+  std::size_t capacity_ = 0;
+  std::vector<std::int32_t> offsets_;
+  std::vector<std::int64_t> nulls_;
+};
+
+/// One string for each value of `array` that is not NULL, from put(position, builder).
+template <typename Put>
+ArrayPtr RenderEach(const arrow::Array& array, const Put& put) {
+  StringsBuilder out(array.length(), array.length() * 16);
+  for (std::int64_t i = 0; i < array.length(); ++i) {
+    if (array.IsNull(i)) {
+      out.AppendNull();
+    } else {
+      put(i, out);
+      out.EndValue();
+    }
+  }
+  return out.Finish();
+}
+
+/// A value in quotes for a message, cut if it is long.
+std::string Shown(std::string_view value);
+
+}  // namespace lakekey::types
