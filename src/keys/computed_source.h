@@ -10,21 +10,21 @@
 
 namespace lakekey::keys {
 
-/// A column that is added to a source: a term over its other columns, or else what `make` gives.
+/// A computed column: a term over the source's other columns, or else the result of `make`.
 struct Computed {
   Term term;
   std::function<ArrayPtr(std::span<const RowId> rows)> make;
 };
 
-/// The source with more columns, or with some of its own replaced. It borrows the context.
+/// Returns `source` with columns added or replaced. `context` must outlive the result.
 std::shared_ptr<const types::RowSource> WithColumns(const Context& context,
                                                     std::shared_ptr<const types::RowSource> source,
                                                     std::map<std::string, Computed> columns);
 
-/// `value`'s one element, for every row.
+/// A column that repeats the one element of `value`.
 Computed Constant(const ArrayPtr& value);
 Computed Constant(std::int64_t value);
-/// Whether each row is in a set, which is borrowed.
+/// A boolean column that says whether each row is in `set`, which must outlive the column.
 Computed Membership(const RowSet& set);
 
 }  // namespace lakekey::keys

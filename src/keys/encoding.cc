@@ -27,10 +27,10 @@ constexpr char kNull = 0;
 constexpr char kPresent = 1;
 // In a string a zero byte becomes 00 FF, and the end is 00 00.
 constexpr char kEscaped = '\xff';
-// In a list this precedes each element, and a zero follows the last.
+// In a list, kElement precedes each element, and a zero follows the last.
 constexpr char kElement = 1;
 
-// Encodes one column in two sweeps: measure, then write at each row's cursor.
+// Encodes one column in two passes: measure each row's length, then write at each row's cursor.
 struct ColumnEncoder {
   std::function<void(std::span<std::size_t> lengths)> measure;
   std::function<void(std::span<char*> cursors)> write;
@@ -72,16 +72,13 @@ ColumnEncoder Fixed(const ArrayPtr& array, Rank rank) {
 template <typename Bits>
 ColumnEncoder Number(const ArrayPtr& array) {
   if (arrow::is_floating(array->type_id())) {
-    return Fixed<Bits>(array, [](Bits bits) {
-      bits = CanonicalFloat(bits);
-      return static_cast<Bits>((bits & kSignBit<Bits>) != 0 ? ~bits : bits | kSignBit<Bits>);
-    });
+    return Fixed<Bits>(array, [](Bits bits) { return SortableFloat(bits); });
   }
   const Bits flip = arrow::is_unsigned_integer(array->type_id()) ? 0 : kSignBit<Bits>;
   return Fixed<Bits>(array, [flip](Bits bits) { return static_cast<Bits>(bits ^ flip); });
 }
 
-ColumnEncoder Wide(const ArrayPtr& array) {
+ColumnEncoder FixedBytes(const ArrayPtr& array) {
   const std::size_t width = array->type()->byte_width();
   const char* values = array->data()->GetValues<char>(1, 0) + (array->offset() * width);
   return Encoder(
@@ -234,7 +231,7 @@ ColumnEncoder MakeEncoder(const ArrayPtr& array) {
     case Type::EXTENSION:
       return MakeEncoder(static_cast<const arrow::ExtensionArray&>(*array).storage());
     case Type::FIXED_SIZE_BINARY:
-      return Wide(array);
+      return FixedBytes(array);
     default:
       break;
   }
@@ -249,7 +246,7 @@ ColumnEncoder MakeEncoder(const ArrayPtr& array) {
       return Number<std::uint64_t>(array);
     case 16:
     case 32:
-      return Wide(array);
+      return FixedBytes(array);
     default:
       throw Error(ErrorKind::kUnsupported,
                   Str("cannot compare values of type {}", array->type()->ToString()),

@@ -9,9 +9,9 @@
 
 #include "types/arrow_fwd.h"
 
-// The one key encoding. Rows are equal under Spark's rules exactly when their bytes are equal, and
-// sort as their bytes do. Each value marks its own end, so columns cannot run into each other.
-// The key index stores these bytes: a change here needs a new index format version.
+// The order-preserving (memcomparable) key encoding. Rows are equal under Spark's rules exactly
+// when their bytes are, and sort as their bytes do. Values are self-delimiting, so columns cannot
+// run together. The key index stores these bytes: a change here needs a new index format version.
 namespace lakekey::keys {
 
 struct Direction {
@@ -19,7 +19,7 @@ struct Direction {
   bool nulls_first = true;
 };
 
-/// One byte string for each row.
+/// The encoded bytes of each row of a batch.
 class EncodedRows {
  public:
   EncodedRows() = default;
@@ -37,13 +37,13 @@ class EncodedRows {
   std::vector<std::size_t> offsets_ = {0};
 };
 
-/// The first value of an encoded row, which is text that ascends, up to any zero byte in it.
+/// Decodes the first value of a row, up to any zero byte. The value must be ascending text.
 std::string DecodeText(std::string_view row);
 
 [[noreturn]] void ThrowKeyTooLong();
 inline constexpr std::size_t kMaxKeyBytes = 1'000'000'000;
 
-/// Refuses a row whose encoded key and order together pass the limit.
+/// Throws kLimit if a row's encoded key and order together exceed kMaxKeyBytes.
 inline void RequireKeyFits(std::size_t bytes) {
   if (bytes > kMaxKeyBytes) ThrowKeyTooLong();
 }

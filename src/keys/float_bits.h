@@ -19,4 +19,11 @@ constexpr Bits CanonicalFloat(Bits bits) {
   return magnitude > kInfinity ? kMagnitude : bits;
 }
 
+/// Maps the bits of a float to an unsigned integer that sorts as the canonical value does.
+template <typename Bits>
+constexpr Bits SortableFloat(Bits bits) {
+  bits = CanonicalFloat(bits);
+  return static_cast<Bits>((bits & kSignBit<Bits>) != 0 ? ~bits : bits | kSignBit<Bits>);
+}
+
 }  // namespace lakekey::keys

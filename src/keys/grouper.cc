@@ -4,10 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "base/error.h"
 #include "base/packing.h"
 #include "base/tasks.h"
-#include "base/text.h"
 #include "keys/hash.h"
 
 namespace lakekey::keys {
@@ -15,7 +13,7 @@ namespace {
 
 constexpr std::int64_t kTypicalRecordBytes = 40;
 
-// Followed by the key's bytes and then the order's.
+// A record is this header, then the key's bytes, then the order's.
 struct [[gnu::packed]] Header {
   RowId row;
   std::uint32_t hash;
@@ -41,7 +39,7 @@ void Groups::ForEachRecord(const Visit& visit) const {
       const char* key = next + sizeof(header);
       const char* order = key + header.key_size;
       next = order + header.order_size;
-      if (range_.Holds(header.hash)) {
+      if (range_.Contains(header.hash)) {
         visit(Record{header.row, header.hash, {key, header.key_size}, {order, header.order_size}});
       }
     }
@@ -59,7 +57,7 @@ inline std::size_t Groups::Find(const Record& record) const {
   }
 }
 
-inline std::size_t Groups::Keep(std::string_view bytes) {
+inline std::size_t Groups::CopyToArena(std::string_view bytes) {
   if (arena_used_ + bytes.size() > arena_.size()) {
     arena_.resize((arena_used_ + bytes.size()) * 3 / 2);
   }
@@ -87,7 +85,8 @@ void Groups::Grow() {
     groups_.push_back(
         {.rows = 1, .tied = 1, .winner = record.row, .first = record.row, .last = record.row});
     // The order's bytes follow the key's in the record.
-    const std::size_t at = Keep({record.key.data(), record.key.size() + record.order.size()});
+    const std::size_t at =
+        CopyToArena({record.key.data(), record.key.size() + record.order.size()});
     bytes_.push_back({at, at + record.key.size(), static_cast<std::uint32_t>(record.key.size()),
                       static_cast<std::uint32_t>(record.order.size())});
     slot = {record.hash, static_cast<std::uint32_t>(groups_.size())};
@@ -105,7 +104,7 @@ void Groups::Grow() {
   group.tied = 1;
   Bytes& bytes = bytes_[slot.group - 1];
   if (record.order.size() > bytes.order_size) {
-    bytes.order_at = Keep(record.order);
+    bytes.order_at = CopyToArena(record.order);
   } else {
     CopyBytes(record.order, arena_.data() + bytes.order_at);
   }
@@ -122,7 +121,7 @@ bool Groups::Load(std::size_t partition, HashRange range, bool last) {
   groups_.clear();
   bytes_.clear();
   arena_used_ = 0;
-  // Vectors hold up to twice what they use.
+  // A vector's capacity can be twice its size.
   const std::size_t budget = partitions_.worker_bytes() / 2;
   constexpr std::size_t kGroupBytes = sizeof(Group) + sizeof(Bytes) + (2 * sizeof(Slot));
   bool fits = true;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +13,7 @@
 
 namespace lakekey::keys {
 
-/// The one winner rule: the least order bytes, and among equals the first or the last row.
+/// The winner rule: the smallest order bytes win, and a tie goes to the first or the last row.
 inline bool Beats(int order_comparison, bool is_later, bool last_wins) {
   return order_comparison < 0 || (order_comparison == 0 && is_later == last_wins);
 }
@@ -28,17 +27,17 @@ struct Group {
   RowId last = 0;
 };
 
-/// The groups of one partition, or of a share of it. It lives during one call of the visitor.
+/// The hash table of one partition, or of one HashRange of it. Valid during one visitor call.
 class alignas(64) Groups {
  public:
   Groups(const Partitions& partitions, bool last_wins)
       : partitions_(partitions), last_wins_(last_wins) {}
 
   std::span<const Group> all() const { return groups_; }
-  /// Goes through the rows again, in no particular order.
+  /// Visits every row of these groups, in no particular order.
   void ForEachRow(const std::function<void(std::size_t group, RowId row, bool tied)>& visit) const;
 
-  /// The same for their order bytes.
+  /// Visits the order bytes of every row of these groups.
   void ForEachOrder(const std::function<void(std::size_t group, std::string_view)>& visit) const;
 
  private:
@@ -52,14 +51,14 @@ class alignas(64) Groups {
   };
   struct Slot {
     std::uint32_t hash = 0;
-    std::uint32_t group = 0;  ///< Plus one; zero is an empty slot.
+    std::uint32_t group = 0;  ///< The group's index plus one; zero marks an empty slot.
   };
 
   bool Load(std::size_t partition, HashRange range, bool last);
   void Add(const Record& record);
   std::size_t Find(const Record& record) const;
   void Grow();
-  std::size_t Keep(std::string_view bytes);
+  std::size_t CopyToArena(std::string_view bytes);
   std::string_view OrderOf(std::size_t group) const;
   template <typename Visit>
   void ForEachRecord(const Visit& visit) const;
@@ -75,19 +74,19 @@ class alignas(64) Groups {
   std::size_t arena_used_ = 0;
 };
 
-/// The kernel's exact pass: groups rows by their key bytes and finds each group's winner.
-/// Memory follows the distinct keys of one partition, so a hot key costs nothing extra.
+/// The kernel's second pass, a hash aggregation: groups rows by key bytes and picks each winner.
+/// Memory grows with the distinct keys of one partition, so data skew costs nothing extra.
 class Grouper {
  public:
   Grouper(const Context& context, std::int64_t expected_rows);
 
-  /// `orders` is empty or as long as `keys`. Each worker may call this at once.
+  /// `orders` is empty or as long as `keys`. Workers may call Add concurrently.
   void Add(std::size_t worker, const EncodedRows& keys, const EncodedRows& orders,
            std::span<const RowId> rows);
 
   void Add(std::size_t worker, std::string_view key, std::string_view order, RowId row);
 
-  /// Visits all groups, some at a time and in parallel.
+  /// Builds the groups partition by partition, in parallel, and visits each set of them.
   void Resolve(bool last_wins,
                const std::function<void(const Groups& groups, std::size_t worker)>& visit) const;
 

@@ -18,8 +18,8 @@ namespace {
 using EncodeOrder = std::function<EncodedRows(std::span<const ArrayPtr>, std::int64_t rows)>;
 
 // The first `key_size` columns are the key, and the others make the order.
-void Feed(Grouper& grouper, const Projection& columns, std::size_t key_size, const RowSet& rows,
-          const EncodeOrder& encode_order) {
+void AddKeysAndOrders(Grouper& grouper, const Projection& columns, std::size_t key_size,
+                      const RowSet& rows, const EncodeOrder& encode_order) {
   columns.ForEach(rows, "reading repeated keys",
                   [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
                     const std::span<const ArrayPtr> values = batch->columns();
@@ -31,7 +31,7 @@ void Feed(Grouper& grouper, const Projection& columns, std::size_t key_size, con
                   });
 }
 
-// What tells whole rows apart: all of `terms` but row labels, unless there is nothing else.
+// Drops pandas index columns from `terms`, unless there are no others.
 std::vector<Term> WithoutRowLabels(const Context& context, const types::RowSource& source,
                                    const std::vector<Term>& terms) {
   if (std::ranges::none_of(source.column_names(), format::HasRowLabelName)) return terms;
@@ -51,10 +51,10 @@ void FindConflicts(const Context& context, const types::RowSource& source, const
   const Projection columns(context, source,
                            Joined(spec.key, WithoutRowLabels(context, source, payload)));
   Grouper grouper(context, tied.Count());
-  Feed(grouper, columns, spec.key.size(), tied,
-       [](std::span<const ArrayPtr> values, std::int64_t rows) {
-         return EncodedRows(values, rows);
-       });
+  AddKeysAndOrders(grouper, columns, spec.key.size(), tied,
+                   [](std::span<const ArrayPtr> values, std::int64_t rows) {
+                     return EncodedRows(values, rows);
+                   });
   const auto differs = [](const Group& group) { return group.tied < group.rows; };
   std::atomic<std::int64_t> conflicts = 0;
   WorstKeys worst(std::max<std::size_t>(spec.examples, 1));
@@ -84,7 +84,7 @@ Duplicates FindDuplicates(const Context& context, const types::RowSource& source
   ranking.Bind(std::span(key_and_order.schema()->fields()).subspan(key_terms.size()));
 
   Sifted sifted = Sift(context, key, rows, spec.group_nulls);
-  // Every suspect is a loser until it is found to win.
+  // Every candidate is a loser until it is found to win.
   Duplicates duplicates{.losers = std::move(sifted.suspects),
                         .null_keys = std::move(sifted.null_keys)};
   const std::int64_t suspects = duplicates.losers.Count();
@@ -96,8 +96,8 @@ Duplicates FindDuplicates(const Context& context, const types::RowSource& source
   RowSet tied_rows(needs_tied_rows ? rows.size() : 0);
   {
     Grouper grouper(context, suspects);
-    Feed(grouper, key_and_order, key_terms.size(), duplicates.losers,
-         std::bind_front(&Ranking::Encode, &ranking));
+    AddKeysAndOrders(grouper, key_and_order, key_terms.size(), duplicates.losers,
+                     std::bind_front(&Ranking::Encode, &ranking));
     std::mutex mutex;
     WorstKeys worst(spec.examples);
     grouper.Resolve(ties != Ties::kFirst, [&](const Groups& groups, std::size_t /*worker*/) {
@@ -149,7 +149,7 @@ Orphans FindOrphans(const Context& context, const Projection& child_key, const R
                   std::vector<RowId> numbers(ids.begin(), ids.end());
                   const bool has_nulls = MayHaveNulls(batch->columns());
                   for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                    // A key with a NULL needs no parent, so it counts as its own.
+                    // A key with a NULL needs no parent, so it is numbered as one.
                     numbers[i] += has_nulls && HasNull(batch->columns(), i) ? first_parent : offset;
                   }
                   grouper.Add(worker, EncodedRows(batch->columns(), batch->num_rows()), {},

@@ -15,16 +15,16 @@ namespace lakekey::keys {
 /// What makes rows duplicates, and which of them wins.
 struct DedupSpec {
   std::vector<Term> key;
-  /// The key is every column. Rows of one key are then identical, so ties decide nothing.
+  /// Whether the key is every column. Rows of one key are then identical, so ties do not matter.
   bool whole_row = false;
   Rule rule;
   /// Whether NULL equals NULL. Otherwise a row with a NULL in its key takes no part.
   bool group_nulls = true;
   bool drop_all = false;
-  /// How ties are told to differ, under Ties::kError. Default: every column as written.
+  /// Under Ties::kError, the columns in which tied rows must agree. Default: all, as written.
   std::vector<Term> payload;
   std::size_t examples = 5;
-  bool only_counts = false;  ///< The losers are not wanted, and are left undefined.
+  bool only_counts = false;  ///< Only count: Duplicates::losers is left undefined.
 };
 
 struct Duplicates {
@@ -39,7 +39,7 @@ struct Duplicates {
   std::vector<KeyRows> worst_conflicts;
 };
 
-/// The terms of a key, and then those of an order.
+/// Concatenates two lists of terms, such as a key and an order.
 std::vector<Term> Joined(std::vector<Term> a, const std::vector<Term>& b);
 
 /// Finds the repeated keys among `rows`, and the rows that lose. The result depends only on the
@@ -54,12 +54,12 @@ struct Orphans {
   std::vector<KeyRows> worst;
 };
 
-/// Finds the child rows whose key, if it holds no NULL, is in no parent row. The two keys have the
-/// same types.
+/// The foreign key check, an anti join: finds the child rows whose key has no NULL and is in no
+/// parent row. The two keys must have the same types.
 Orphans FindOrphans(const Context& context, const Projection& child_key, const RowSet& child_rows,
                     const Projection& parent_key, const RowSet& parent_rows, std::size_t examples);
 
-/// The orphans among groups in which the parent's rows are numbered after the child's.
+/// Finds the orphans in a grouper whose parent rows are numbered after the child's.
 Orphans CollectOrphans(const Grouper& grouper, RowId child_size, std::size_t examples);
 
 }  // namespace lakekey::keys

@@ -5,7 +5,7 @@
 
 namespace lakekey::keys {
 
-/// Stirs each word into its hash, with the widest vector instructions that the processor has.
+/// Mixes each word into its hash, with the widest SIMD instructions that the processor has.
 void MixInto(const std::uint64_t* words, std::uint64_t* hashes, std::size_t count);
 
 }  // namespace lakekey::keys

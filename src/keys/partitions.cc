@@ -7,9 +7,9 @@ namespace lakekey::keys {
 namespace {
 
 constexpr std::size_t kPartitionBytes = 320 << 10;
-// More open pages than this no longer fit the cache and the TLB while records are dealt out.
+// With more bits, the open pages no longer fit the CPU cache and the TLB during partitioning.
 constexpr int kMaxBits = 11;
-constexpr std::size_t kLeastPageBytes = 8 << 10;
+constexpr std::size_t kMinPageBytes = 8 << 10;
 constexpr std::size_t kMaxPageBytes = 32 << 10;
 constexpr std::size_t kSlabBytes = 32 << 20;
 // Pages a power of two apart would all compete for the same cache sets.
@@ -26,9 +26,9 @@ Partitions::Partitions(const Context& context, std::int64_t expected_bytes)
   const std::size_t open_bytes = pool_bytes_ / 2 / writers_.size();
   bits_ =
       std::min<int>({kMaxBits, static_cast<int>(std::bit_width(expected_bytes / kPartitionBytes)),
-                     static_cast<int>(std::bit_width(open_bytes / kLeastPageBytes / 2))});
-  page_bytes_ = std::clamp(std::bit_floor(open_bytes >> bits_), kLeastPageBytes, kMaxPageBytes);
-  // What the open pages may need is set aside.
+                     static_cast<int>(std::bit_width(open_bytes / kMinPageBytes / 2))});
+  page_bytes_ = std::clamp(std::bit_floor(open_bytes >> bits_), kMinPageBytes, kMaxPageBytes);
+  // Reserve memory for the open pages.
   pool_bytes_ -= std::min(pool_bytes_, page_bytes_ * count() * writers_.size() / 2);
   if (context.stress().spill) {
     bits_ = 2;
@@ -45,9 +45,9 @@ Partitions::Partitions(const Context& context, std::int64_t expected_bytes)
   }
 }
 
-char* Partitions::NewPage(bool must) {
+char* Partitions::NewPage(bool required) {
   const std::scoped_lock lock(mutex_);
-  if (!must && pool_used_ >= pool_bytes_) return nullptr;
+  if (!required && pool_used_ >= pool_bytes_) return nullptr;
   const std::size_t stride = page_bytes_ + kStaggerBytes;
   if (slabs_.empty() || slab_used_ + stride > slabs_.back().size()) {
     // Slabs grow with the job, so that a small one does not pay for a huge page.
@@ -71,12 +71,12 @@ void Partitions::Writer::SpillOversized() {
   const std::size_t partition = std::exchange(oversized_partition_, SIZE_MAX);
   Pages& pages = pages_[partition];
   pages.full.push_back({.offset = owner_->Spill(oversized_), .size = oversized_.size()});
-  pages.open = pages.home;
-  cursors_[partition] = {pages.home,
-                         pages.home == nullptr ? nullptr : pages.home + owner_->page_bytes_};
+  pages.open = pages.pooled;
+  cursors_[partition] = {pages.pooled,
+                         pages.pooled == nullptr ? nullptr : pages.pooled + owner_->page_bytes_};
 }
 
-void Partitions::Writer::TurnPage(std::size_t partition, std::size_t bytes) {
+void Partitions::Writer::NextPage(std::size_t partition, std::size_t bytes) {
   const bool oversized = bytes > owner_->page_bytes_;
   if (oversized || partition == oversized_partition_) SpillOversized();
   Cursor& cursor = cursors_[partition];
@@ -85,7 +85,7 @@ void Partitions::Writer::TurnPage(std::size_t partition, std::size_t bytes) {
     const std::string_view full(pages.open, cursor.next);
     if (char* fresh = oversized ? nullptr : owner_->NewPage(false)) {
       pages.full.push_back({.data = full.data(), .size = full.size()});
-      pages.home = fresh;
+      pages.pooled = fresh;
     } else {
       pages.full.push_back({.offset = owner_->Spill(full), .size = full.size()});
     }
@@ -95,8 +95,8 @@ void Partitions::Writer::TurnPage(std::size_t partition, std::size_t bytes) {
     oversized_partition_ = partition;
     pages.open = oversized_.data();
   } else {
-    if (pages.home == nullptr) pages.home = owner_->NewPage(true);
-    pages.open = pages.home;
+    if (pages.pooled == nullptr) pages.pooled = owner_->NewPage(true);
+    pages.open = pages.pooled;
   }
   cursor = {pages.open, pages.open + (oversized ? bytes : owner_->page_bytes_)};
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -16,19 +15,19 @@
 
 namespace lakekey::keys {
 
-/// Records dealt out by the top bits of their hash. Equal keys share a partition, so each partition
-/// is resolved alone, in the cache. Pages stay in memory up to half of the limit; the rest spill.
+/// Hash partitioning by the top bits (radix partitioning). Equal keys share a partition, so each is
+/// processed alone, in the CPU cache. Pages beyond half of the memory limit spill to disk.
 class Partitions {
  public:
-  /// One thread's way in.
+  /// Appends records for one thread, without a lock.
   class Writer {
    public:
-    /// Room for a record, to be filled before the next call.
+    /// Returns space for a record, which the caller must fill before the next Append.
     char* Append(std::uint64_t hash, std::size_t bytes) {
       const std::size_t partition = hash >> 1 >> shift_;
       Cursor& cursor = cursors_[partition];
       if (bytes > static_cast<std::size_t>(cursor.end - cursor.next)) [[unlikely]] {
-        TurnPage(partition, bytes);
+        NextPage(partition, bytes);
       }
       char* record = cursor.next;
       cursor.next += bytes;
@@ -51,22 +50,22 @@ class Partitions {
     struct Pages {
       std::vector<Page> full;
       char* open = nullptr;
-      char* home = nullptr;  ///< The latest pooled page.
+      char* pooled = nullptr;  ///< The latest page from the pool.
     };
 
-    void TurnPage(std::size_t partition, std::size_t bytes);
+    void NextPage(std::size_t partition, std::size_t bytes);
     void SpillOversized();
 
     Partitions* owner_ = nullptr;
     int shift_ = 0;
     std::vector<Cursor> cursors_;
     std::vector<Pages> pages_;
-    // A record larger than a page waits here, until the next such record needs the room.
+    // A record larger than a page is buffered here, and spills when the next such record arrives.
     std::string oversized_;
     std::size_t oversized_partition_ = SIZE_MAX;
   };
 
-  /// `expected_bytes` chooses the number of partitions; it need not be right.
+  /// `expected_bytes` is an estimate, used only to choose the number of partitions.
   Partitions(const Context& context, std::int64_t expected_bytes);
 
   int bits() const { return bits_; }
@@ -75,12 +74,12 @@ class Partitions {
   /// The memory that one thread may use to resolve a partition.
   std::size_t worker_bytes() const { return worker_bytes_; }
 
-  /// For use once all writing is done. A page holds whole records.
+  /// Call Bytes and ForEachPage only after all writing is done. A page holds whole records.
   std::size_t Bytes(std::size_t partition) const;
   void ForEachPage(std::size_t partition, const std::function<void(std::string_view)>& visit) const;
 
  private:
-  char* NewPage(bool must);
+  char* NewPage(bool required);
   std::int64_t Spill(std::string_view bytes);
 
   const Context& context_;
@@ -97,16 +96,16 @@ class Partitions {
   std::unique_ptr<storage::SpillFile> spill_;
 };
 
-/// A share of a partition: the records whose hash ends in the low `bits` bits of `value`.
+/// A sub-partition: the records whose hash ends in the low `bits` bits of `value`.
 struct HashRange {
   int bits = 0;
   std::uint64_t value = 0;
 
-  bool Holds(std::uint64_t hash) const { return (hash & ((1ULL << bits) - 1)) == value; }
+  bool Contains(std::uint64_t hash) const { return (hash & ((1ULL << bits) - 1)) == value; }
 };
 
-/// Calls resolve on the whole range. Where it returns false, because its distinct keys do not fit
-/// in memory, calls it on each half. When `last` is true it must not give up.
+/// Recursive partitioning: calls `resolve` on the range, and then on each half if it returns false
+/// because the distinct keys do not fit in memory. When `last` is true, `resolve` must succeed.
 void SplitUntilItFits(const std::function<bool(HashRange range, bool last)>& resolve,
                       HashRange range = {});
 

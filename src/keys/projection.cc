@@ -8,7 +8,6 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/arrow_status.h"
@@ -28,7 +27,7 @@ constexpr std::string_view kFileColumn = "_file";
 constexpr int kFileInput = -1;
 constexpr std::size_t kKeyGroup = 1;
 
-// A slip in a plain name deserves "did you mean", not a complaint from the SQL parser.
+// A typo in a plain name deserves "did you mean", not a complaint from the SQL parser.
 bool LooksLikeName(std::string_view text) {
   return text.starts_with('"') ? Unquote(text) != text
                                : text.find_first_of("()[]{}'\"+-*/%|<>=.:, ") == std::string::npos;
@@ -41,7 +40,7 @@ std::string RelativeName(const types::RowSource& source, const std::string& file
   return file.substr(std::string_view(file.begin(), differs).rfind('/') + 1);
 }
 
-// A type that was found for JSON, with text wherever two spellings could become one value.
+// An inferred JSON type, changed to text wherever two spellings could become one value.
 TypePtr KeepingSpellings(const TypePtr& type) {
   arrow::FieldVector fields = type->fields();
   for (FieldPtr& field : fields) field = field->WithType(KeepingSpellings(field->type()));
@@ -154,7 +153,7 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part,
     std::vector<ArrayPtr> arrays;
     for (std::size_t i = 0; i < indices.size(); ++i) {
       arrays.push_back(column(indices[i]));
-      // The metadata tells of a collation.
+      // The field's metadata carries its collation.
       fields.push_back(arrow::field(
           expressions->inputs()[i], arrays.back()->type(),
           indices[i] == kFileInput ? nullptr : scan_->schema()->field(indices[i])->metadata()));
@@ -186,7 +185,7 @@ void Projection::ReadPart(std::size_t part, const RowSet& wanted, std::size_t wo
   const std::int64_t count = wanted.Count(range.first, range.first + range.rows);
   if (count == 0) return;
   scan_->ReadAhead(part, wanted);
-  // So few rows make one small batch.
+  // Sparse rows are fetched by position, as one small batch.
   if (format::IsSparse(count, range.rows)) {
     std::vector<RowId> rows;
     wanted.ForEach(range.first, range.first + range.rows, [&](RowId row) { rows.push_back(row); });

@@ -26,7 +26,7 @@ struct Term {
   bool is_hidden = false;  ///< A column that the source knows, but does not list.
 };
 
-/// The values of some terms for some rows of a source. It borrows the source.
+/// Reads columns and expressions for chosen rows of a source. The source must outlive it.
 class Projection {
  public:
   /// `rows` says which rows the batch holds.
@@ -44,10 +44,10 @@ class Projection {
 
   /// Reads the parts that hold `wanted` rows, in parallel, and visits only those rows.
   void ForEach(const RowSet& wanted, std::string_view step, const Visitor& visit) const;
-  /// The same for one part, on this thread.
+  /// ForEach for one part, on the calling thread.
   void ReadPart(std::size_t part, const RowSet& wanted, std::size_t worker,
                 const Visitor& visit) const;
-  /// Some rows, which ascend.
+  /// Reads the given rows, which must be in ascending order.
   BatchPtr Take(std::span<const RowId> rows) const;
 
  private:
@@ -63,7 +63,7 @@ class Projection {
     std::unique_ptr<sql::Expressions> expressions;
     std::vector<int> inputs;
   };
-  std::array<Group, 2> groups_;  // Those that compare values, and those that compare spellings.
+  std::array<Group, 2> groups_;  // One compares text by value, and one as it is written.
   SchemaPtr schema_;
 };
 
@@ -75,7 +75,7 @@ std::vector<Term> Terms(std::span<const std::string> texts, types::View view);
 std::vector<std::string> ColumnsUsed(const Context& context, const types::RowSource& source,
                                      std::span<const std::string> texts);
 
-/// Those of `rows` for which a condition is true.
+/// Filters `rows` by a SQL condition.
 RowSet RowsWhere(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::string& condition);
 

@@ -21,66 +21,71 @@ namespace {
 using Record = std::uint64_t;
 
 // Finds the records of one partition that share their hash bits.
-class alignas(64) Matcher {
+class alignas(64) RepeatedHashFinder {
  public:
-  // With `is_alone`, no other thread touches `suspects`.
-  Matcher(const Partitions& partitions, int row_bits, RowSet& suspects, bool is_alone)
-      : partitions_(partitions), row_bits_(row_bits), suspects_(suspects), is_alone_(is_alone) {}
+  // `is_exclusive` says that no other thread touches `candidates`.
+  RepeatedHashFinder(const Partitions& partitions, int row_bits, RowSet& candidates,
+                     bool is_exclusive)
+      : partitions_(partitions),
+        row_bits_(row_bits),
+        candidates_(candidates),
+        is_exclusive_(is_exclusive) {}
 
   bool Resolve(std::size_t partition, HashRange range, bool last) {
     const std::size_t records = partitions_.Bytes(partition) / sizeof(Record);
     const std::size_t max_words = partitions_.worker_bytes() / 2 / sizeof(Record);
-    marks_.assign(std::bit_floor(std::min(max_words / 2, (records / 2) + 1)), {});
-    mark_shift_ = std::max(row_bits_, 64 - 6 - std::countr_zero(marks_.size()));
-    std::size_t crowded = 0;
-    partitions_.ForEachPage(partition, [&](std::string_view page) { crowded += 2 * Mark(page); });
+    seen_.assign(std::bit_floor(std::min(max_words / 2, (records / 2) + 1)), {});
+    seen_shift_ = std::max(row_bits_, 64 - 6 - std::countr_zero(seen_.size()));
+    std::size_t colliding = 0;
+    partitions_.ForEachPage(partition,
+                            [&](std::string_view page) { colliding += 2 * MarkSeen(page); });
 
-    slots_.assign(std::bit_floor(std::min(last ? SIZE_MAX : max_words, (crowded * 6) + 2)), 0);
-    room_ = slots_.size() * 3 / 4;
-    if (crowded <= room_) room_ = SIZE_MAX;
+    slots_.assign(std::bit_floor(std::min(last ? SIZE_MAX : max_words, (colliding * 6) + 2)), 0);
+    free_slots_ = slots_.size() * 3 / 4;
+    if (colliding <= free_slots_) free_slots_ = SIZE_MAX;
     partitions_.ForEachPage(partition, [&](std::string_view page) {
-      if (room_ > 0) Insert(Crowded(page), range);
+      if (free_slots_ > 0) Insert(SeenTwice(page), range);
     });
-    return room_ > 0;
+    return free_slots_ > 0;
   }
 
  private:
-  // Probing a table mispredicts a branch for every few records. These two bitmaps need no branch,
-  // and leave the table only the records whose top bits another has too.
-  struct Marks {
+  // A branch-free prefilter, since probing the hash table mispredicts every few records. Only the
+  // records whose top bits were seen twice go on to the table.
+  struct SeenBits {
     std::uint64_t once = 0;
     std::uint64_t twice = 0;
   };
 
-  // Returns how many records found their bit set.
-  std::size_t Mark(std::string_view page) {
-    Marks* marks = marks_.data();
-    const int shift = mark_shift_;
-    std::size_t met = 0;
+  // Sets each record's bit, and returns how many were set already.
+  std::size_t MarkSeen(std::string_view page) {
+    SeenBits* seen = seen_.data();
+    const int shift = seen_shift_;
+    std::size_t repeats = 0;
 #pragma GCC unroll 4
     for (std::size_t at = 0; at < page.size(); at += sizeof(Record)) {
       const std::uint64_t top = Load<Record>(page.data() + at) >> shift;
-      Marks& word = marks[top / 64];
+      SeenBits& word = seen[top / 64];
       const std::uint64_t bit = std::uint64_t{1} << (top % 64);
       const std::uint64_t again = word.once & bit;
       word = {word.once | bit, word.twice | again};
-      met += again == 0 ? 0 : 1;
+      repeats += again == 0 ? 0 : 1;
     }
-    return met;
+    return repeats;
   }
 
-  std::span<const Record> Crowded(std::string_view page) {
-    crowded_.resize(std::max(crowded_.size(), page.size() / sizeof(Record)));
-    const Marks* marks = marks_.data();
-    const int shift = mark_shift_;
-    Record* out = crowded_.data();
+  std::span<const Record> SeenTwice(std::string_view page) {
+    colliding_.resize(std::max(colliding_.size(), page.size() / sizeof(Record)));
+    const SeenBits* seen = seen_.data();
+    const int shift = seen_shift_;
+    Record* out = colliding_.data();
 #pragma GCC unroll 4
     for (std::size_t at = 0; at < page.size(); at += sizeof(Record)) {
       const auto record = Load<Record>(page.data() + at);
       *out = record;
-      out += (marks[(record >> shift) / 64].twice >> ((record >> shift) % 64)) & 1;
+      out += (seen[(record >> shift) / 64].twice >> ((record >> shift) % 64)) & 1;
     }
-    return {crowded_.data(), out};
+    return {colliding_.data(), out};
   }
 
   void Insert(std::span<const Record> records, HashRange range) {
@@ -91,40 +96,40 @@ class alignas(64) Matcher {
     Record* slots = slots_.data();
     matches_.resize(std::max(matches_.size(), 2 * count));
     Record* match = matches_.data();
-    std::size_t room = room_;
-    for (std::size_t i = 0; i < count && room > 0; ++i) {
+    std::size_t free_slots = free_slots_;
+    for (std::size_t i = 0; i < count && free_slots > 0; ++i) {
       const Record record = records[i];
-      if (!range.Holds(record >> row_bits_)) continue;
+      if (!range.Contains(record >> row_bits_)) continue;
       std::size_t slot = record >> shift;
       // One test for "empty or the same": which of the two it is cannot be predicted.
       while (((slots[slot] ^ record) & -static_cast<Record>(slots[slot] != 0)) > row_mask)
         slot = (slot + 1) & mask;
-      const Record met = std::exchange(slots[slot], record);
-      match[0] = met & row_mask;
+      const Record previous = std::exchange(slots[slot], record);
+      match[0] = previous & row_mask;
       match[1] = record & row_mask;
-      match += met == 0 ? 0 : 2;
-      room -= met == 0 ? 1 : 0;
+      match += previous == 0 ? 0 : 2;
+      free_slots -= previous == 0 ? 1 : 0;
     }
-    room_ = room;
+    free_slots_ = free_slots;
     const std::span<const Record> rows(matches_.data(), match);
-    if (is_alone_) {
-      for (const Record row : rows) suspects_.AddAlone(static_cast<RowId>(row - 1));
+    if (is_exclusive_) {
+      for (const Record row : rows) candidates_.AddAlone(static_cast<RowId>(row - 1));
       return;
     }
-    for (const Record row : rows) suspects_.Prefetch(static_cast<RowId>(row - 1));
-    for (const Record row : rows) suspects_.Add(static_cast<RowId>(row - 1));
+    for (const Record row : rows) candidates_.Prefetch(static_cast<RowId>(row - 1));
+    for (const Record row : rows) candidates_.Add(static_cast<RowId>(row - 1));
   }
 
   const Partitions& partitions_;
   int row_bits_;
-  RowSet& suspects_;
-  bool is_alone_;
-  std::vector<Marks> marks_;
-  int mark_shift_ = 0;
-  std::vector<Record> crowded_;
+  RowSet& candidates_;
+  bool is_exclusive_;
+  std::vector<SeenBits> seen_;
+  int seen_shift_ = 0;
+  std::vector<Record> colliding_;
   std::vector<Record> slots_;
   std::vector<Record> matches_;
-  std::size_t room_ = 0;
+  std::size_t free_slots_ = 0;
 };
 
 }  // namespace
@@ -166,24 +171,24 @@ Sifted Sift(const Context& context, const Projection& key, const RowSet& rows, b
                 }
               });
 
-  // Threads that share one set pass its cache lines back and forth, so each has its own if that
-  // fits.
+  // A shared set bounces cache lines between threads, so each gets its own if memory allows.
   const std::int64_t set_bytes = rows.size() / 8;
-  const bool is_alone =
+  const bool is_exclusive =
       context.threads() * set_bytes < std::min(context.memory_limit_bytes() / 16, rows.Count() * 2);
-  std::vector<RowSet> own_sets(is_alone ? context.threads() - 1 : 0);
-  std::vector<Matcher> matchers = {Matcher(partitions, row_bits, sifted.suspects, is_alone)};
-  for (RowSet& set : own_sets)
-    matchers.emplace_back(partitions, row_bits, set = RowSet(rows.size()), true);
-  while (std::ssize(matchers) < context.threads()) matchers.push_back(matchers.front());
+  std::vector<RowSet> thread_sets(is_exclusive ? context.threads() - 1 : 0);
+  std::vector<RepeatedHashFinder> finders = {
+      RepeatedHashFinder(partitions, row_bits, sifted.suspects, is_exclusive)};
+  for (RowSet& set : thread_sets)
+    finders.emplace_back(partitions, row_bits, set = RowSet(rows.size()), true);
+  while (std::ssize(finders) < context.threads()) finders.push_back(finders.front());
   Progress progress(context, "matching keys", static_cast<std::int64_t>(partitions.count()));
   ParallelFor(context, partitions.count(), [&](std::size_t partition, std::size_t worker) {
     SplitUntilItFits([&](HashRange range, bool last) {
-      return matchers[worker].Resolve(partition, range, last);
+      return finders[worker].Resolve(partition, range, last);
     });
     progress.Add(1);
   });
-  for (const RowSet& set : own_sets) sifted.suspects.AddAll(set);
+  for (const RowSet& set : thread_sets) sifted.suspects.AddAll(set);
   return sifted;
 }
 

@@ -21,8 +21,8 @@
 namespace lakekey::keys {
 namespace {
 
-// How a number or a time is written. Values of one form sort by their bytes as they do by value.
-struct Form {
+// How a number or a time is written. Values of one format sort by bytes as they do by value.
+struct ValueFormat {
   enum class Kind : std::uint8_t {
     kWhole,
     kFraction,
@@ -39,13 +39,13 @@ struct Form {
   std::string tail;  // What stands between the date and the time, and the zone.
   std::size_t zone_at = std::string::npos;
 
-  bool Agrees(const Form& other) const {
+  bool SortsWith(const ValueFormat& other) const {
     return !head.empty() && head == other.head &&
            (tail == other.tail || tail.empty() || other.tail.empty());
   }
 
   // Whether the text differs from the example only in digits that are not the zone's.
-  bool Covers(std::string_view text) const {
+  bool Matches(std::string_view text) const {
     if (text.size() != example.size()) return false;
     for (std::size_t i = 0; i < text.size(); ++i) {
       if (text[i] != example[i] && (i >= zone_at || !IsDigit(text[i]) || !IsDigit(example[i])))
@@ -61,7 +61,7 @@ std::string MaskDigits(std::string_view text) {
   return mask;
 }
 
-std::optional<Form> NumberForm(std::string_view text) {
+std::optional<ValueFormat> NumberFormat(std::string_view text) {
   const std::string_view value = types::TrimValue(text);
   const auto number = types::ParseNumber(value);
   if (!number && !types::ToPlainNumber(value, types::DecimalMark::kPoint) &&
@@ -70,18 +70,20 @@ std::optional<Form> NumberForm(std::string_view text) {
   }
   const bool is_whole = number && number->Scale() == 0;
   const bool sorts = number && IsDigit(text.front()) && !number->has_exponent;
-  return Form{std::string(text), is_whole ? Form::Kind::kWhole : Form::Kind::kFraction,
-              sorts ? MaskDigits(text.substr(0, text.find('.'))) : ""};
+  return ValueFormat{std::string(text),
+                     is_whole ? ValueFormat::Kind::kWhole : ValueFormat::Kind::kFraction,
+                     sorts ? MaskDigits(text.substr(0, text.find('.'))) : ""};
 }
 
-std::optional<Form> TimeForm(std::string_view text) {
+std::optional<ValueFormat> TimeFormat(std::string_view text) {
   const std::string_view value = types::TrimValue(text);
   auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
   if (!moment) moment = types::ParseMoment(value, types::DateOrder::kMonthFirst);
   if (!moment) return std::nullopt;
-  Form form{std::string(text), moment->has_time ? Form::Kind::kTimestamp : Form::Kind::kDate};
-  if (!moment->has_date) form.kind = Form::Kind::kClock;
-  if (moment->zoned) form.kind = Form::Kind::kInstant;
+  ValueFormat form{std::string(text),
+                   moment->has_time ? ValueFormat::Kind::kTimestamp : ValueFormat::Kind::kDate};
+  if (!moment->has_date) form.kind = ValueFormat::Kind::kClock;
+  if (moment->zoned) form.kind = ValueFormat::Kind::kInstant;
 
   const std::string mask = MaskDigits(text);
   constexpr std::array<std::string_view, 4> kDates = {"0000-00-00", "0000/00/00", "0000.00.00",
@@ -114,9 +116,9 @@ std::vector<std::string_view> Runs(std::string_view text, bool (*belongs)(char))
   return runs;
 }
 
-// What is plainly a time, in a spelling that lakekey does not read: 15-OCT-24 10.00.00 AM, 9/2024.
-std::optional<Form> OtherTimeForm(std::string_view text) {
-  // By their first three letters.
+// Recognises times in formats that lakekey cannot parse: 15-OCT-24 10.00.00 AM, 9/2024.
+std::optional<ValueFormat> UnparsedTimeFormat(std::string_view text) {
+  // Months and weekdays are matched by their first three letters.
   constexpr std::string_view kNames =
       " jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm ";
   constexpr std::string_view kMarks = " t z q w wk fy h at st nd rd th utc ";
@@ -138,10 +140,11 @@ std::optional<Form> OtherTimeForm(std::string_view text) {
     return std::nullopt;
   const bool is_clock_alone = text.find_first_not_of("0123456789:.") == std::string_view::npos;
   const bool sorts = !has_name && (numbers.front().size() >= 4 || is_clock_alone);
-  return Form{std::string(text), Form::Kind::kOtherTime, sorts ? MaskDigits(text) : ""};
+  return ValueFormat{std::string(text), ValueFormat::Kind::kOtherTime,
+                     sorts ? MaskDigits(text) : ""};
 }
 
-// Such words say nothing of what the other values are.
+// A placeholder for a missing value says nothing about the format of the other values.
 bool IsPlaceholder(std::string_view text) {
   constexpr std::array<std::string_view, 9> kWords = {"",     "-",    "?",       "na", "n/a",
                                                       "null", "none", "unknown", "\\n"};
@@ -158,25 +161,25 @@ bool IsFieldPath(std::string_view term) {
 struct TextOrderCheck::Column {
   std::string term;
   bool is_column = false;
-  bool is_text = false;  // It is ranked by its bytes, and rightly.
-  std::optional<Form> first;
-  std::optional<Form> odd;  // One that does not sort among the others.
-  Form::Kind kind = Form::Kind::kWhole;
+  bool is_text = false;  // The column holds real text, so byte order is right.
+  std::optional<ValueFormat> first;
+  std::optional<ValueFormat> outlier;  // A value that does not sort among the others.
+  ValueFormat::Kind kind = ValueFormat::Kind::kWhole;
 
-  void Add(const Form& form) {
+  void Add(const ValueFormat& form) {
     kind = std::max(kind, form.kind);
-    if (!odd && !form.Agrees(first.value_or(form))) odd = form;
-    if (!first || (!odd && first->tail.empty() && !form.tail.empty())) first = form;
+    if (!outlier && !form.SortsWith(first.value_or(form))) outlier = form;
+    if (!first || (!outlier && first->tail.empty() && !form.tail.empty())) first = form;
   }
 
   void Add(const types::Strings& values) {
-    std::optional<Form> last;
+    std::optional<ValueFormat> last;
     for (std::int64_t i = 0; i < values.size() && !is_text; ++i) {
-      if (values.IsNull(i) || (last && last->Covers(values[i])) || IsPlaceholder(values[i]))
+      if (values.IsNull(i) || (last && last->Matches(values[i])) || IsPlaceholder(values[i]))
         continue;
-      last = NumberForm(values[i]);
-      if (!last) last = TimeForm(values[i]);
-      if (!last) last = OtherTimeForm(values[i]);
+      last = NumberFormat(values[i]);
+      if (!last) last = TimeFormat(values[i]);
+      if (!last) last = UnparsedTimeFormat(values[i]);
       is_text = !last;
       if (last) Add(*last);
     }
@@ -185,7 +188,7 @@ struct TextOrderCheck::Column {
   void Merge(const Column& other) {
     is_text |= other.is_text;
     kind = std::max(kind, other.kind);
-    for (const auto& form : {other.first, other.odd}) {
+    for (const auto& form : {other.first, other.outlier}) {
       if (form) Add(*form);
     }
   }
@@ -239,26 +242,26 @@ bool TextOrderCheck::IsOpen() const {
   return std::ranges::any_of(columns_, [](const Column& column) { return !column.is_text; });
 }
 
-void TextOrderCheck::Require(const Remedy& remedy) const {
+void TextOrderCheck::Require(const Remedy& make_hint) const {
   constexpr std::array kTypes = {"bigint",    "double",      "time",     "date",
                                  "timestamp", "timestamptz", "timestamp"};
   for (const Column& column : columns_) {
-    if (column.is_text || !column.odd) continue;
-    std::string examples = types::Shown(column.odd->example);
-    if (column.first->example != column.odd->example)
+    if (column.is_text || !column.outlier) continue;
+    std::string examples = types::Shown(column.outlier->example);
+    if (column.first->example != column.outlier->example)
       examples = Str("{} and {}", types::Shown(column.first->example), examples);
     const char* type = kTypes.at(static_cast<std::size_t>(column.kind));
     const bool takes_types = column.is_column && takes_types_;
     const std::string typed = ShellWord(Str("{}={}", column.term, type));
     std::string by_value = Str("order by CAST({} AS {})", column.term, type);
-    if (takes_types) by_value = remedy ? remedy(typed) : "add --types " + typed;
-    if (column.kind == Form::Kind::kOtherTime)
+    if (takes_types) by_value = make_hint ? make_hint(typed) : "add --types " + typed;
+    if (column.kind == ValueFormat::Kind::kOtherTime)
       by_value =
           Str("order by an expression that reads them, such as strptime({}, '%m/%Y')", column.term);
     throw Error(
         ErrorKind::kBadInput,
         Str("{} holds {} as text, such as {}, and their bytes are not in the order of their values",
-            column.term, column.kind <= Form::Kind::kFraction ? "numbers" : "dates or times",
+            column.term, column.kind <= ValueFormat::Kind::kFraction ? "numbers" : "dates or times",
             examples),
         Str("to order by value, {}; to order by bytes, {}", by_value,
             takes_types ? "add --types " + ShellWord(column.term + "=text")

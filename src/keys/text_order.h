@@ -16,24 +16,24 @@ namespace lakekey::keys {
 /// so are numbers of one width and ISO 8601 times of one form, whose two orders agree.
 class TextOrderCheck {
  public:
-  /// How to get an order by value, given a word such as `changed=date`.
+  /// Words the hint for ordering by value, given a --types entry such as `changed=date`.
   using Remedy = std::function<std::string(const std::string& typed)>;
 
-  /// It judges the terms of the order that are columns or fields of `source`, unless `text` names
-  /// them as text. Any other expression means what its SQL says. `text` is null for a caller that
-  /// has no --types.
+  /// Checks the order terms that are columns or fields of `source`, unless `text` types them as
+  /// text. Any other expression means what its SQL says. `text` is null for a caller without
+  /// --types.
   TextOrderCheck(const Context& context, Rule rule, const types::RowSource& source,
                  const TextOptions* text);
   ~TextOrderCheck();
 
-  /// Takes in rows that will be ranked against each other and against those added before.
-  /// `names` are the source's names for the first terms, if it has other ones.
+  /// Adds rows that will be ranked against each other and against the rows added before.  `names`
+  /// are the source's names for the first terms, if it has other ones.
   void Add(const types::RowSource& source, const RowSet& rows,
            std::span<const std::string> names = {});
   /// Whether more rows could change the outcome.
   bool IsOpen() const;
-  /// Throws kBadInput. By default the remedy is --types.
-  void Require(const Remedy& remedy = {}) const;
+  /// Throws kBadInput if the two orders disagree. The default hint suggests --types.
+  void Require(const Remedy& make_hint = {}) const;
 
  private:
   struct Column;
@@ -43,7 +43,7 @@ class TextOrderCheck {
   std::vector<Column> columns_;
 };
 
-/// The check, for the rows of one source.
+/// Runs a TextOrderCheck on the rows of one source.
 void RequireValueOrder(const Context& context, const Rule& rule, const TextOptions* text,
                        const types::RowSource& source, const RowSet& rows);
 

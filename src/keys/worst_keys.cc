@@ -17,22 +17,22 @@ bool IsWorse(const Group& a, const Group& b) {
 
 void WorstKeys::Offer(const Groups& groups, const std::function<bool(const Group&)>& eligible) {
   if (count_ == 0) return;
-  std::optional<Group> bar;
+  std::optional<Group> threshold;
   {
     const std::scoped_lock lock(mutex_);
-    if (worst_.size() == count_) bar = worst_.back().group;
+    if (worst_.size() == count_) threshold = worst_.back().group;
   }
   const std::span<const Group> all = groups.all();
-  std::vector<std::size_t> contenders;
+  std::vector<std::size_t> candidates;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if ((!bar || IsWorse(all[i], *bar)) && eligible(all[i])) contenders.push_back(i);
+    if ((!threshold || IsWorse(all[i], *threshold)) && eligible(all[i])) candidates.push_back(i);
   }
-  if (contenders.empty()) return;
-  std::ranges::sort(contenders, IsWorse, [&](std::size_t i) { return all[i]; });
-  contenders.resize(std::min(contenders.size(), count_));
+  if (candidates.empty()) return;
+  std::ranges::sort(candidates, IsWorse, [&](std::size_t i) { return all[i]; });
+  candidates.resize(std::min(candidates.size(), count_));
 
   std::map<std::size_t, std::vector<RowId>> rows_of;
-  for (const std::size_t group : contenders) rows_of[group];
+  for (const std::size_t group : candidates) rows_of[group];
   groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
     const auto found = rows_of.find(group);
     if (found == rows_of.end()) return;

@@ -14,14 +14,14 @@ struct KeyRows {
   std::vector<RowId> rows;  ///< The earliest few, in ascending order.
 };
 
-/// Remembers the keys with the most rows, and of those the earliest, whatever the order of offers.
+/// Top-k of the keys by row count. Ties go to the earliest key, so the result is deterministic.
 class WorstKeys {
  public:
   explicit WorstKeys(std::size_t count) : count_(count) {}
 
-  /// Considers the groups that are `eligible`. Threads may call it at once.
+  /// Considers the groups that are `eligible`. Thread-safe.
   void Offer(const Groups& groups, const std::function<bool(const Group&)>& eligible);
-  /// The worst first.
+  /// Returns the keys, with the most repeated first.
   std::vector<KeyRows> Take() { return std::move(worst_); }
 
  private:

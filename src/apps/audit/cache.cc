@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "delta/log.h"
 #include "index/user_cache.h"
 #include "keys/hash.h"
 #include "storage/storage.h"
@@ -12,11 +11,11 @@
 namespace lakekey::audit {
 namespace {
 
-constexpr std::int64_t kKeptMs = std::int64_t{30} * 24 * 3'600'000;
+constexpr std::int64_t kRetentionMs = std::int64_t{30} * 24 * 3'600'000;
 
 }  // namespace
 
-// It holds values from every table, so it stays out of the lake, where others may read it.
+// The cache holds values from every table, so it stays out of the lake, where others may read it.
 Cache::Cache(const Context& context, const std::string& lake, bool fresh)
     : context_(context),
       signature_(Str("lakekey audit {} of {}", kCacheVersion, storage::Canonical(lake))) {
@@ -43,7 +42,7 @@ void Cache::Load() {
 }
 
 void Cache::Save() {
-  if (path_.empty() || !has_news_) return;
+  if (path_.empty() || !is_dirty_) return;
   std::string bytes;
   PackText(bytes, signature_);
   for (const auto& [question, entry] : entries_) {
@@ -60,7 +59,7 @@ void Cache::Save() {
     std::filesystem::permissions(folder_, std::filesystem::perms::owner_all);
     storage::Local().Put(path_, bytes, storage::Durability::kCache);
     for (const storage::Entry& other : storage::Local().List(folder_, "")) {
-      if (!other.is_folder && other.modified_ms < NowMs() - kKeptMs) {
+      if (!other.is_folder && other.modified_ms < NowMs() - kRetentionMs) {
         storage::Local().Delete(storage::JoinPath(folder_, other.name));
       }
     }

@@ -11,14 +11,14 @@
 
 namespace lakekey::audit {
 
-/// A file of any other version is skipped. It covers the hashes of sketches and samples too.
+/// A cache file of another version is ignored. Raise it when a sketch or sample hash changes too.
 inline constexpr int kCacheVersion = 1;
 
-/// The answers of the last audit of a lake, each under a text that says exactly what was asked and
-/// of which rows. Nothing here is needed for a right answer, so failures only warn.
+/// Memoizes results between audits of a lake. A cache key says exactly what was computed, and from
+/// which rows. No result depends on the cache, so its failures only warn.
 class Cache {
  public:
-  /// With `fresh`, it starts empty.
+  /// With `fresh`, the stored results are ignored.
   Cache(const Context& context, const std::string& lake, bool fresh);
 
   template <typename T>
@@ -39,7 +39,7 @@ class Cache {
   template <typename T>
   void Keep(const std::string& question, const T& answer) {
     Write((entries_[question] = {.is_used = true}).bytes, answer);
-    has_news_ = true;
+    is_dirty_ = true;
   }
 
   template <typename Work>
@@ -100,7 +100,7 @@ class Cache {
   std::string folder_;
   std::string path_;
   std::map<std::string, Entry> entries_;
-  bool has_news_ = false;
+  bool is_dirty_ = false;
 };
 
 }  // namespace lakekey::audit

@@ -16,14 +16,14 @@
 namespace lakekey::audit {
 namespace {
 
-constexpr std::uint64_t kMaxPlacesForARow = 8;
+constexpr std::uint64_t kMaxSlotsPerRow = 8;
 
 bool IsOneInteger(const keys::Projection& key) {
   return key.schema()->num_fields() == 1 &&
          arrow::is_signed_integer(key.schema()->field(0)->type()->id());
 }
 
-// In two's complement, so that a distance cannot overflow.
+// Parses an integer into two's complement, so that a difference cannot overflow.
 std::optional<std::uint64_t> BitsOf(const AuditValue& text) {
   return text ? ParseInteger(*text) : std::nullopt;
 }
@@ -54,7 +54,7 @@ std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Project
   const auto least = BitsOf(column->min);
   const auto most = BitsOf(column->max);
   const std::uint64_t rows = link.parent->rows().size();
-  if (!least || !most || context.stress().spill || *most - *least >= kMaxPlacesForARow * rows ||
+  if (!least || !most || context.stress().spill || *most - *least >= kMaxSlotsPerRow * rows ||
       std::max<std::uint64_t>(rows, link.child->rows().size()) >= UINT32_MAX) {
     return std::nullopt;
   }
@@ -63,7 +63,7 @@ std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Project
   if (bytes > static_cast<std::uint64_t>(context.memory_limit_bytes() / 2)) return std::nullopt;
 
   const MappedMemory memory(size * sizeof(std::uint32_t));
-  auto* places = memory.data<std::uint32_t>();  // A row's number plus one, or zero.
+  auto* slots = memory.data<std::uint32_t>();  // A row's number plus one, or zero.
   ForEachNumber(parent_key, link.parent->rows(),
                 [&](std::uint64_t number, RowId row, std::size_t /*worker*/) {
                   if (number - *least >= size) {
@@ -71,15 +71,15 @@ std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Project
                                 Str("{} changed while it was read", link.parent->report.name),
                                 "run the audit again, with --full");
                   }
-                  places[number - *least] = row + 1;
+                  slots[number - *least] = row + 1;
                 });
   std::vector counts(context.threads(), std::vector<std::uint32_t>(rows));
   RowSet orphans(link.child->rows().size());
   ForEachNumber(
       child_key, link.child->rows(), [&](std::uint64_t number, RowId row, std::size_t worker) {
-        if (const std::uint32_t place = number - *least < size ? places[number - *least] : 0;
-            place > 0) {
-          ++counts[worker][place - 1];
+        if (const std::uint32_t slot = number - *least < size ? slots[number - *least] : 0;
+            slot > 0) {
+          ++counts[worker][slot - 1];
         } else {
           orphans.Add(row);
         }

@@ -10,12 +10,12 @@
 namespace lakekey::audit {
 
 struct DenseMatches {
-  std::vector<std::uint32_t> children;  ///< Of each row of the parent.
-  RowSet orphans;                       ///< Rows of the child, without those whose key is NULL.
+  std::vector<std::uint32_t> children;  ///< The child count of each parent row.
+  RowSet orphans;                       ///< The child rows with a non-NULL key and no parent.
 };
 
-/// Matches a child to a parent whose key is unique, by an array with a place for every number from
-/// the parent's least to its greatest. Nothing unless the keys are whole numbers close together.
+/// A perfect hash join to a unique parent key, through an array indexed by the key's value. Returns
+/// nothing unless the keys are integers in a dense range.
 std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Projection& child_key,
                                            const keys::Projection& parent_key);
 

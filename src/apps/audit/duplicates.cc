@@ -5,14 +5,13 @@
 #include "apply/check.h"
 #include "apply/examples.h"
 #include "apply/intervals.h"
-#include "base/error.h"
 #include "base/text.h"
 
 namespace lakekey::audit {
 namespace {
 
 constexpr std::size_t kKeysShown = 3;
-// A few more than are shown, to learn which columns differ.
+// More conflicts are read than shown, to learn which columns differ.
 constexpr std::size_t kConflictsRead = 20;
 
 void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, AuditKey& key) {
@@ -45,7 +44,7 @@ void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, Audit
 }
 
 // Whole rows are read only where the key repeats.
-void TellCopiesApart(Table& table, RowSet repeated, AuditKey& key) {
+void SplitIdenticalFromConflicting(Table& table, RowSet repeated, AuditKey& key) {
   const Context& context = table.job().context;
   const types::RowSource& source = *table.input().rows;
   const keys::Duplicates copies =
@@ -61,7 +60,7 @@ void TellCopiesApart(Table& table, RowSet repeated, AuditKey& key) {
   DescribeConflicts(table, versions.worst, key);
 }
 
-AuditKey CountAnew(Table& table, const Columns& columns) {
+AuditKey CountUncached(Table& table, const Columns& columns) {
   const Context& context = table.job().context;
   const types::RowSource& source = *table.input().rows;
   keys::DedupSpec spec = DedupSpecOf(source, columns);
@@ -77,7 +76,7 @@ AuditKey CountAnew(Table& table, const Columns& columns) {
   key.holds = key.surplus_rows == 0 && key.null_key_rows == 0;
   if (columns.empty() || key.surplus_rows == 0) return key;
   key.examples = ExamplesOf({context, source, spec.key}, duplicates.worst);
-  TellCopiesApart(table, std::move(duplicates.losers), key);
+  SplitIdenticalFromConflicting(table, std::move(duplicates.losers), key);
   return key;
 }
 
@@ -102,7 +101,7 @@ std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
 
 AuditKey CountKey(Table& table, const Columns& columns) {
   return table.job().cache.Remember(table.Question("key", columns),
-                                    [&] { return CountAnew(table, columns); });
+                                    [&] { return CountUncached(table, columns); });
 }
 
 bool IsUnique(Table& table, const Columns& columns) {

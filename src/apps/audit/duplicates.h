@@ -3,17 +3,16 @@
 #include "apps/audit/table.h"
 #include "keys/kernel.h"
 
-// Exact counts of a key's duplicates. Each is remembered for as long as the table is unchanged.
+// Exact counts of a key's duplicates, cached for as long as the table is unchanged.
 namespace lakekey::audit {
 
-/// Of these columns, or with none of whole rows. The report says nothing of where the key is from.
+/// Counts the duplicates of `columns`, or of whole rows if it is empty. The caller adds evidence.
 AuditKey CountKey(Table& table, const Columns& columns);
 
-/// Whether no row has a NULL in the columns or shares their values. It is cheaper than CountKey
-/// where many do.
+/// Whether the columns are unique and never NULL. Cheaper than CountKey when many rows repeat.
 bool IsUnique(Table& table, const Columns& columns);
 
-/// The key that the table declares, through its proofs.
+/// Checks the table's declared key, incrementally where it has a proof.
 AuditKey CheckDeclaredKey(Table& table);
 
 /// Groups rows that share the key, or with no columns, identical rows.

@@ -17,7 +17,7 @@ namespace {
 // A guess that touches less of the rows than this ranks one step lower.
 constexpr double kNoticeable = 0.01;
 
-Harm HarmOf(bool declared, double share, Harm if_noticeable) {
+Harm SeverityOf(bool declared, double share, Harm if_noticeable) {
   if (declared) return Harm::kHigh;
   return share >= kNoticeable ? if_noticeable
                               : static_cast<Harm>(static_cast<int>(if_noticeable) - 1);
@@ -56,7 +56,7 @@ std::string DescribeDuplicates(const AuditKey& key) {
       key.identical_rows > 0 ? Str("; the surplus also has {}", Copies(key.identical_rows)) : "");
 }
 
-class Finder {
+class FindingList {
  public:
   void AddTable(const Table& table) {
     const AuditTable& report = table.report;
@@ -70,7 +70,7 @@ class Finder {
     for (const AuditKey* key : KeysOf(report)) {
       const auto about = [&](const char* kind, std::int64_t rows, Harm harm) -> AuditFinding& {
         return Add({.kind = kind,
-                    .harm = HarmOf(key->declared, Ratio(rows, report.rows), harm),
+                    .harm = SeverityOf(key->declared, Ratio(rows, report.rows), harm),
                     .violation = key->declared,
                     .guess = !key->declared,
                     .table = report.name,
@@ -128,7 +128,7 @@ class Finder {
       const double share = Ratio(report.orphan_rows, relation.link.child->report.rows);
       AuditFinding& finding = about("orphans", report.orphan_rows);
       finding.violation = report.declared;
-      finding.harm = HarmOf(report.declared, share, Harm::kMedium);
+      finding.harm = SeverityOf(report.declared, share, Harm::kMedium);
       finding.title =
           Str("{} of {} {} no match in {}", Counted(report.orphan_rows, "row"), report.child.table,
               report.orphan_rows == 1 ? "has" : "have", report.parent.table);
@@ -167,7 +167,7 @@ class Finder {
   static void AddInflation(const Relation& relation, AuditFinding& finding) {
     const AuditRelation& report = relation.report;
     Table& parent = *relation.link.parent;
-    finding.harm = HarmOf(false, report.child.factor - 1, Harm::kHigh);
+    finding.harm = SeverityOf(false, report.child.factor - 1, Harm::kHigh);
     finding.title = Str("Joining {} to {} multiplies its rows by {}", report.child.table,
                         report.parent.table, Times(report.child.factor));
     finding.detail =
@@ -205,10 +205,10 @@ class Finder {
 
 std::vector<AuditFinding> ListFindings(const Tables& tables,
                                        const std::vector<Relation>& relations) {
-  Finder finder;
-  for (std::int64_t i = 0; i < std::ssize(relations); ++i) finder.AddRelation(relations[i], i);
-  for (const auto& table : tables) finder.AddTable(*table);
-  return finder.Take();
+  FindingList findings;
+  for (std::int64_t i = 0; i < std::ssize(relations); ++i) findings.AddRelation(relations[i], i);
+  for (const auto& table : tables) findings.AddTable(*table);
+  return findings.Take();
 }
 
 }  // namespace lakekey::audit

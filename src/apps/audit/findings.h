@@ -6,7 +6,7 @@
 
 namespace lakekey::audit {
 
-/// Puts into words what is wrong with the tables and relations, the most harmful first.
+/// Describes what is wrong with the tables and relations, the most severe first.
 std::vector<AuditFinding> ListFindings(const Tables& tables,
                                        const std::vector<Relation>& relations);
 

@@ -25,7 +25,7 @@ constexpr int kRowGap = 16;
 constexpr int kMargin = 6;
 constexpr int kSweeps = 4;
 
-// Both ends are kept, since names tend to share their beginnings.
+// Shortens a name in the middle, since names tend to share their beginnings.
 std::string Abridged(const std::string& name) {
   constexpr std::size_t kMaxLetters = 16;
   std::vector<std::size_t> starts;
@@ -36,10 +36,11 @@ std::string Abridged(const std::string& name) {
   return name.substr(0, starts[6]) + "…" + name.substr(starts[starts.size() - 9]);
 }
 
-// Children stand left of their parents. An edge that spans columns gets a lane in each between.
-class Picture {
+// A layered (Sugiyama) layout, with children left of their parents. An edge that spans columns gets
+// a lane in each column between.
+class Layout {
  public:
-  Picture(const Graph& graph, Edges edges) : graph_(graph), edges_(std::move(edges)) {
+  Layout(const Graph& graph, Edges edges) : graph_(graph), edges_(std::move(edges)) {
     for (const Graph::Edge* edge : edges_) {
       for (const std::size_t node : {edge->child, edge->parent}) {
         if (slot_of_.emplace(node, slots_.size()).second) slots_.push_back({node});
@@ -48,7 +49,7 @@ class Picture {
     AssignColumns();
     Route();
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
-      for (auto& column : columns_) Untangle(column);
+      for (auto& column : columns_) ReduceCrossings(column);
     }
   }
 
@@ -135,8 +136,8 @@ class Picture {
     }
   }
 
-  // Each goes to the mean height of its neighbours, which undoes most crossings.
-  void Untangle(std::vector<std::size_t>& column) {
+  // The barycenter heuristic: sorting by the neighbours' mean height undoes most crossings.
+  void ReduceCrossings(std::vector<std::size_t>& column) {
     std::ranges::stable_sort(column, {}, [&](std::size_t slot) {
       double sum = 0;
       for (const std::size_t other : slots_[slot].neighbours) sum += slots_[other].middle;
@@ -167,7 +168,7 @@ class Picture {
                side(end, -way), end.middle, -9 * way);
   }
 
-  // On the edge's first lane, or else half way along it.
+  // The label goes on the edge's first lane, or else half way along the edge.
   std::string DrawLabel(const Graph::Edge& edge, std::span<const std::size_t> route) const {
     if (edge.label.empty()) return "";
     const Slot& next = slots_[route[1]];
@@ -224,7 +225,9 @@ std::map<std::size_t, Edges> GroupEdges(const Graph& graph) {
 
 std::string_view ClassOf(Risk risk) { return risk ? ToString(*risk) : "ok"; }
 
-std::string Describe(Risk risk) { return risk ? Str("{} harm", ToString(*risk)) : "no finding"; }
+std::string Describe(Risk risk) {
+  return risk ? Str("{} severity", ToString(*risk)) : "no finding";
+}
 
 std::vector<std::string> DrawGraph(const Graph& graph) {
   std::vector<Edges> parts;
@@ -249,7 +252,7 @@ std::vector<std::string> DrawGraph(const Graph& graph) {
     return std::pair(edges[0]->risk, edges.size());
   });
   std::vector<std::string> pictures;
-  for (Edges& edges : parts) pictures.push_back(Picture(graph, std::move(edges)).Draw());
+  for (Edges& edges : parts) pictures.push_back(Layout(graph, std::move(edges)).Draw());
   return pictures;
 }
 

@@ -9,12 +9,12 @@
 
 namespace lakekey::audit {
 
-/// The worst harm that was found, if any.
+/// The highest severity that was found, if any.
 using Risk = std::optional<Harm>;
 
 /// "ok", "low", "medium" or "high", which is also a class of the page's style.
 std::string_view ClassOf(Risk risk);
-/// "no finding", "high harm".
+/// "no finding", "high severity".
 std::string Describe(Risk risk);
 
 struct Graph {

@@ -8,39 +8,40 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/profile/key_finder.h"
+#include "commands/profile/subject.h"
 
 namespace lakekey::audit {
 namespace {
 
-// The distinct keys that a column must have for each distinct row, by how much its name promises.
-constexpr double kLeastIfCertain = 0.25;
-constexpr double kLeastIfLikely = 0.8;
-constexpr double kLeastOtherwise = 0.99;
-// An estimate of the distinct values is this near to the rows, if they are unique.
-constexpr double kLeastEstimate = 0.9;
-// Copies are counted in an estimate, and a table may have been loaded several times over.
-constexpr double kLeastEstimateWithCopies = 0.15;
+// The uniqueness that a guessed key must reach, by how strongly its name suggests a key.
+constexpr double kMinUniquenessIfCertain = 0.25;
+constexpr double kMinUniquenessIfLikely = 0.8;
+constexpr double kMinUniquenessOtherwise = 0.99;
+// A unique column's estimated distinct count is at least this share of the rows.
+constexpr double kMinDistinctRatio = 0.9;
+// The same share for a table that may have been loaded several times over.
+constexpr double kMinDistinctRatioWithCopies = 0.15;
 
 constexpr std::size_t kLeadingColumns = 3;
 constexpr std::size_t kMaxSearchedColumns = 12;
-constexpr std::size_t kMaxProposals = 6;
-constexpr RowId kProposalRows = 1 << 16;
+constexpr std::size_t kMaxCandidates = 6;
+constexpr RowId kSampleRows = 1 << 16;
 
 double Uniqueness(const AuditKey& key) {
   return Ratio(key.distinct_keys, key.distinct_keys + key.conflicting_rows + key.null_key_rows);
 }
 
-class Guesser {
+class KeyGuesser {
  public:
-  Guesser(Table& table, const Names& names)
+  KeyGuesser(Table& table, const Names& names)
       : table_(table), names_(names), columns_(table.report.columns), keys_(table.report.keys) {}
 
-  // These need nothing of other tables' keys.
+  // Guesses the keys that do not depend on other tables' keys.
   void GuessPlainKeys() {
     std::vector<const AuditColumn*> own;
-    for (const Claim claim : {Claim::kCertain, Claim::kLikely}) {
+    for (const NameMatch match : {NameMatch::kCertain, NameMatch::kLikely}) {
       for (const AuditColumn& column : columns_) {
-        if (CanIdentify(column) && names_.ClaimOf(table_, column.name) == claim)
+        if (CanIdentify(column) && names_.MatchOf(table_, column.name) == match)
           own.push_back(&column);
       }
     }
@@ -67,18 +68,18 @@ class Guesser {
   }
 
  private:
-  double Spread(const AuditColumn& column) const {
+  double DistinctRatio(const AuditColumn& column) const {
     return Ratio(column.distinct, table_.report.rows);
   }
 
   bool IsUniqueColumn(const AuditColumn& column) {
-    return CanIdentify(column) && column.nulls == 0 && Spread(column) >= kLeastEstimate &&
+    return CanIdentify(column) && column.nulls == 0 && DistinctRatio(column) >= kMinDistinctRatio &&
            IsUnique(table_, {column.name});
   }
 
-  bool Accept(const Columns& columns, const std::string& reason, double least = 0) {
+  bool Accept(const Columns& columns, const std::string& reason, double min_uniqueness = 0) {
     AuditKey key = CountKey(table_, columns);
-    if (Uniqueness(key) < least) return false;
+    if (Uniqueness(key) < min_uniqueness) return false;
     if (key.holds) {
       key.evidence =
           Str("{}, and no value repeats in {}.", reason, Counted(table_.report.rows, "row"));
@@ -105,42 +106,45 @@ class Guesser {
         continue;
       const std::string role = Str("{} is named after the table, {} tells its {} apart",
                                    column.name, other.name, is_history ? "versions" : "lines");
-      if (Spread(column) >= kLeastEstimate && CountKey(table_, {column.name}).conflicting_rows == 0)
+      if (DistinctRatio(column) >= kMinDistinctRatio &&
+          CountKey(table_, {column.name}).conflicting_rows == 0)
         break;
-      if (!Accept({column.name, other.name}, role, kLeastIfLikely)) continue;
+      if (!Accept({column.name, other.name}, role, kMinUniquenessIfLikely)) continue;
       if (is_history) keys_.back().history_column = other.name;
       return;
     }
-    const bool is_certain = keys_.empty() && names_.ClaimOf(table_, column.name) == Claim::kCertain;
-    if (Spread(column) < kLeastEstimateWithCopies) return;
-    Accept({column.name}, reason, is_certain ? kLeastIfCertain : kLeastIfLikely);
+    const bool is_certain =
+        keys_.empty() && names_.MatchOf(table_, column.name) == NameMatch::kCertain;
+    if (DistinctRatio(column) < kMinDistinctRatioWithCopies) return;
+    Accept({column.name}, reason, is_certain ? kMinUniquenessIfCertain : kMinUniquenessIfLikely);
   }
 
   // A natural key, such as sku: first in its table, or else joined to from another.
   void TryNearlyUnique(const AuditColumn& column) {
-    if (!CanIdentify(column) || IsTimeColumn(column) || Spread(column) < kLeastEstimateWithCopies ||
-        names_.ClaimOf(table_, column.name) != Claim::kNone ||
+    if (!CanIdentify(column) || IsTimeColumn(column) ||
+        DistinctRatio(column) < kMinDistinctRatioWithCopies ||
+        names_.MatchOf(table_, column.name) != NameMatch::kNone ||
         names_.IsForeign(table_, column.name)) {
       return;
     }
     const bool is_first = &column == &columns_.front() && keys_.empty();
-    const bool is_thing = NamesAThing(table_, column.name);
+    const bool is_entity = NamesAnEntity(table_, column.name);
     const bool is_identifier = profile::LooksLikeIdentifier(column.name);
     const auto& uses = names_.Uses(Names::Label(table_, column.name));
     const bool is_referred_to =
         uses.size() > 1 && std::ranges::all_of(uses, [&](const auto& use) {
           return use.table == &table_ ||
-                 Ratio(use.column->distinct, use.table->report.rows) < Spread(column);
+                 Ratio(use.column->distinct, use.table->report.rows) < DistinctRatio(column);
         });
     // A thing's identifier may as well be a foreign key, unless this table has all of the things.
     const bool has_all = is_first && std::ranges::all_of(uses, [&](const auto& use) {
-                           return Ratio(column.distinct, use.column->distinct) >= kLeastEstimate;
+                           return Ratio(column.distinct, use.column->distinct) >= kMinDistinctRatio;
                          });
-    if (is_referred_to && (!is_thing || has_all) && (is_first || is_identifier)) {
-      if (is_first || Spread(column) >= kLeastIfLikely)
-        Accept({column.name}, "Other tables refer to it by name", kLeastIfLikely);
+    if (is_referred_to && (!is_entity || has_all) && (is_first || is_identifier)) {
+      if (is_first || DistinctRatio(column) >= kMinUniquenessIfLikely)
+        Accept({column.name}, "Other tables refer to it by name", kMinUniquenessIfLikely);
     } else if (is_first && (is_identifier || IsTextColumn(column))) {
-      Accept({column.name}, "It is the first column", kLeastOtherwise);
+      Accept({column.name}, "It is the first column", kMinUniquenessOtherwise);
     }
   }
 
@@ -163,52 +167,52 @@ class Guesser {
     return searched;
   }
 
-  // The combinations that are unique among the first rows, once those are cut to `searched`.
-  std::vector<Columns> Propose(const Columns& searched, RowId max_rows) {
+  // Finds the combinations of `searched` that are unique among the first rows.
+  std::vector<Columns> FindCandidateKeys(const Columns& searched, RowId max_rows) {
     const std::string question = table_.Question(Str("proposals {}", max_rows), searched);
-    std::vector<Columns> proposals = table_.job().cache.Remember(question, [&] {
+    std::vector<Columns> candidates = table_.job().cache.Remember(question, [&] {
       const RowSet rows = table_.FirstRows(max_rows);
       const profile::KeyFinder finder(table_.job().context, *table_.input().rows, rows, searched);
       std::vector<Columns> found;
-      for (const KeyProfile& key : finder.Search({kMaxProposals, 3, 1}).keys) {
+      for (const KeyProfile& key : finder.Search({kMaxCandidates, 3, 1}).keys) {
         found.push_back(key.columns);
       }
       return found;
     });
-    // Of two unique ones, that with less room for values is less likely to be so by accident.
-    std::ranges::stable_sort(proposals, {}, [&](const Columns& key) {
-      return std::tuple(key.size(), std::ranges::none_of(key, IsLineColumn), Room(key));
+    // Of two unique keys, the one with the smaller domain is less likely to be unique by accident.
+    std::ranges::stable_sort(candidates, {}, [&](const Columns& key) {
+      return std::tuple(key.size(), std::ranges::none_of(key, IsLineColumn), DomainSize(key));
     });
-    return proposals;
+    return candidates;
   }
 
-  double Room(const Columns& key) const {
-    double room = 1;
-    for (const std::string& name : key) room *= static_cast<double>(table_.Column(name)->distinct);
-    return room;
+  double DomainSize(const Columns& key) const {
+    double size = 1;
+    for (const std::string& name : key) size *= static_cast<double>(table_.Column(name)->distinct);
+    return size;
   }
 
-  bool TryProposals(const std::vector<Columns>& proposals) {
+  bool TryCandidates(const std::vector<Columns>& candidates) {
     const auto rows = static_cast<double>(table_.report.rows);
-    for (const Columns& key : proposals) {
+    for (const Columns& key : candidates) {
       if (key.size() == 1 && names_.IsForeign(table_, key[0]) && key[0] != columns_.front().name)
         continue;
-      if (Room(key) >= rows * kLeastEstimate && IsUnique(table_, key)) {
+      if (DomainSize(key) >= rows * kMinDistinctRatio && IsUnique(table_, key)) {
         return Accept(key, "It is the smallest set of identifying columns that is unique");
       }
       // Facts share their foreign keys and times by chance, so repeats alone are no fault.
-      if (key.size() == 1 || Room(key) < rows * kLeastEstimateWithCopies) continue;
+      if (key.size() == 1 || DomainSize(key) < rows * kMinDistinctRatioWithCopies) continue;
       if (std::ranges::any_of(key, IsLineColumn)) {
-        if (Accept(key, "It numbers the lines of one thing", kLeastIfLikely)) return true;
+        if (Accept(key, "It numbers the lines of one thing", kMinUniquenessIfLikely)) return true;
       } else if (IsReferredTo(key) &&
-                 Accept(key, "Another table has the same columns", kLeastOtherwise)) {
+                 Accept(key, "Another table has the same columns", kMinUniquenessOtherwise)) {
         return true;
       }
     }
     return false;
   }
 
-  // By a table with more rows, as a dimension is.
+  // Whether a larger table has the same columns, as a fact table has its dimension's.
   bool IsReferredTo(const Columns& key) const {
     return names_.AreShared(table_, key, table_.report.rows);
   }
@@ -217,14 +221,15 @@ class Guesser {
     Columns searched = SearchedColumns();
     std::ranges::sort(searched, {}, [&](const std::string& name) { return table_.Column(name); });
     const auto rows = static_cast<double>(table_.report.rows);
-    if (searched.empty() || Room(searched) < rows * kLeastEstimateWithCopies) return;
-    if (TryProposals(Propose(searched, kProposalRows)) || table_.report.rows <= kProposalRows)
+    if (searched.empty() || DomainSize(searched) < rows * kMinDistinctRatioWithCopies) return;
+    if (TryCandidates(FindCandidateKeys(searched, kSampleRows)) ||
+        table_.report.rows <= kSampleRows)
       return;
-    TryProposals(Propose(searched, INT64_MAX));
+    TryCandidates(FindCandidateKeys(searched, INT64_MAX));
   }
 
-  // People join on year, month, day and hour as readily as on the time that those spell. They
-  // differ where the clocks go back.
+  // People join on year, month, day and hour as readily as on the timestamp. The two keys differ
+  // when daylight saving time ends.
   void TryCalendar() {
     const Columns parts = CalendarColumns(table_);
     if (parts.empty()) return;
@@ -241,7 +246,7 @@ class Guesser {
            had_time ? Str("It spells the time of the key ({}) in calendar columns",
                           Join(keys_.front().columns))
                     : "It is the first column with the calendar columns",
-           kLeastOtherwise);
+           kMinUniquenessOtherwise);
   }
 
   Table& table_;
@@ -260,7 +265,7 @@ void FindKeys(const Tables& tables, const Names& names) {
   for (const auto& table : tables) {
     table->Try([&] {
       if (table->declared().key) table->report.keys.push_back(CheckDeclaredKey(*table));
-      if (needs_guess(*table)) Guesser(*table, names).GuessPlainKeys();
+      if (needs_guess(*table)) KeyGuesser(*table, names).GuessPlainKeys();
     });
     for (const AuditKey& key : table->report.keys) {
       if (key.columns.size() == 1) taken.insert(Names::Label(*table, key.columns[0]));
@@ -269,7 +274,7 @@ void FindKeys(const Tables& tables, const Names& names) {
   for (const auto& table : tables) {
     if (!needs_guess(*table)) continue;
     table->Try([&] {
-      Guesser(*table, names).GuessOtherKeys(taken);
+      KeyGuesser(*table, names).GuessOtherKeys(taken);
       if (!table->report.keys.empty()) return;
       table->report.whole_rows = CountKey(*table, {});
       table->report.whole_rows->evidence =

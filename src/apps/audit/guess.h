@@ -5,8 +5,8 @@
 
 namespace lakekey::audit {
 
-/// Checks each table's declared key, or else guesses its keys. A column that repeats is taken for a
-/// key only if its name or its use says that it is meant as one, so a foreign key never is.
+/// Primary key inference: checks each table's declared key, or else guesses its keys. A column with
+/// duplicates counts as a key only if its name or its use says so, and a foreign key never does.
 void FindKeys(const Tables& tables, const Names& names);
 
 }  // namespace lakekey::audit

@@ -14,7 +14,6 @@
 #include "apps/audit/names.h"
 #include "apps/audit/wording.h"
 #include "base/arrow_status.h"
-#include "base/error.h"
 #include "base/memory.h"
 #include "keys/sieve.h"
 
@@ -24,9 +23,9 @@ namespace {
 constexpr std::size_t kOrphansShown = 5;
 
 // How often a join repeats each row of one side. Only the pages that are written take memory.
-class Repeats {
+class FanOut {
  public:
-  explicit Repeats(RowId size) : memory_((size + 1) * sizeof(float)) {}
+  explicit FanOut(RowId size) : memory_((size + 1) * sizeof(float)) {}
 
   // A float is exact up to 16 million, and near enough for a sum beyond.
   void Set(RowId row, std::int64_t times) {
@@ -43,8 +42,8 @@ struct Totals {
   long double joined = 0;
 };
 
-// By part and then in the parts' order, so that the rounding does not depend on the threads.
-std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const Repeats& repeats) {
+// Sums by part and then in the parts' order, so that the rounding does not depend on the threads.
+std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const FanOut& fan_out) {
   if (measures.empty()) return {};
   const types::RowSource& source = *table.input().rows;
   std::vector<std::vector<Totals>> parts(source.parts().size(),
@@ -59,7 +58,7 @@ std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const Repeat
                    const auto& values = static_cast<const arrow::DoubleArray&>(*cast);
                    Totals totals = parts[source.PartOf(rows.front())][column];
                    for (std::int64_t i = 0; i < values.length(); ++i) {
-                     const double times = repeats.At(rows[i]);
+                     const double times = fan_out.At(rows[i]);
                      if (times == 0 || values.IsNull(i) || !std::isfinite(values.Value(i)))
                        continue;
                      totals.plain += values.Value(i);
@@ -83,14 +82,14 @@ std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const Repeat
 }
 
 // Groups the keys of both sides together, with the parent's rows numbered after the child's.
-class Meeting {
+class JoinCounter {
  public:
-  explicit Meeting(const Link& link)
+  explicit JoinCounter(const Link& link)
       : link_(link),
         context_(link.child->job().context),
         first_parent_(link.child->rows().size()),
-        child_repeats_(first_parent_),
-        parent_repeats_(link.parent->rows().size()),
+        child_fan_out_(first_parent_),
+        parent_fan_out_(link.parent->rows().size()),
         parent_is_unique_(std::ranges::any_of(link.parent->report.keys, [&](const AuditKey& key) {
           return key.surplus_rows == 0 &&
                  std::ranges::is_permutation(key.columns, link.parent_columns);
@@ -113,26 +112,26 @@ class Meeting {
           parent_is_unique_ ? MatchDenseKeys(link_, child_key, parent_key) : std::nullopt;
       keys::Grouper grouper(
           context_, dense ? dense->orphans.Count() : child.report.rows + parent.report.rows);
-      Feed(grouper, child_key, dense ? dense->orphans : child.rows(), 0);
+      AddKeys(grouper, child_key, dense ? dense->orphans : child.rows(), 0);
       if (dense) {
-        TallyDense(dense->children);
+        CountDense(dense->children);
       } else {
-        Feed(grouper, parent_key, parent.rows(), first_parent_);
+        AddKeys(grouper, parent_key, parent.rows(), first_parent_);
       }
       grouper.Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-        Tally(groups);
+        CountGroups(groups);
         orphans.Offer(groups, [&](const keys::Group& group) { return group.last < first_parent_; });
       });
     }
     found_.examples = ExamplesOf(child_key, orphans.Take());
-    Finish(found_.child, child, child_measures, child_repeats_);
-    Finish(found_.parent, parent, parent_measures, parent_repeats_);
+    Finish(found_.child, child, child_measures, child_fan_out_);
+    Finish(found_.parent, parent, parent_measures, parent_fan_out_);
     return found_;
   }
 
  private:
-  static void Feed(keys::Grouper& grouper, const keys::Projection& key, const RowSet& rows,
-                   RowId offset) {
+  static void AddKeys(keys::Grouper& grouper, const keys::Projection& key, const RowSet& rows,
+                      RowId offset) {
     key.ForEach(rows, "reading references",
                 [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
                   const keys::EncodedRows encoded(batch->columns(), batch->num_rows());
@@ -144,23 +143,23 @@ class Meeting {
                 });
   }
 
-  void TallyDense(std::span<const std::uint32_t> children) {
+  void CountDense(std::span<const std::uint32_t> children) {
     for (std::size_t row = 0; row < children.size(); ++row) {
-      parent_repeats_.Set(row, children[row]);
+      parent_fan_out_.Set(row, children[row]);
       found_.parent.matched_rows += children[row] > 0 ? 1 : 0;
       found_.joined_rows += children[row];
     }
     found_.child.matched_rows = found_.joined_rows;
   }
 
-  void Tally(const keys::Groups& groups) {
+  void CountGroups(const keys::Groups& groups) {
     const std::span<const keys::Group> all = groups.all();
     std::vector<std::int64_t> parents(all.size());
     if (parent_is_unique_) {
       for (std::size_t i = 0; i < all.size(); ++i) {
         if (all[i].last < first_parent_) continue;
         parents[i] = 1;
-        parent_repeats_.Set(all[i].last - first_parent_, all[i].rows - 1);
+        parent_fan_out_.Set(all[i].last - first_parent_, all[i].rows - 1);
       }
     } else {
       groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
@@ -168,8 +167,8 @@ class Meeting {
       });
       groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
         row < first_parent_
-            ? child_repeats_.Set(row, parents[group])
-            : parent_repeats_.Set(row - first_parent_, all[group].rows - parents[group]);
+            ? child_fan_out_.Set(row, parents[group])
+            : parent_fan_out_.Set(row - first_parent_, all[group].rows - parents[group]);
       });
     }
     const std::scoped_lock lock(mutex_);
@@ -186,18 +185,17 @@ class Meeting {
     }
   }
 
-  void Finish(AuditSide& side, Table& table, const Columns& measures,
-              const Repeats& repeats) const {
+  void Finish(AuditSide& side, Table& table, const Columns& measures, const FanOut& fan_out) const {
     if (found_.joined_rows == side.matched_rows) return;
     side.factor = Ratio(found_.joined_rows, side.matched_rows);
-    side.sums = SumsOf(table, measures, repeats);
+    side.sums = SumsOf(table, measures, fan_out);
   }
 
   const Link& link_;
   const Context& context_;
   RowId first_parent_;
-  Repeats child_repeats_;
-  Repeats parent_repeats_;
+  FanOut child_fan_out_;
+  FanOut parent_fan_out_;
   bool parent_is_unique_;
   std::mutex mutex_;
   AuditRelation found_;
@@ -214,7 +212,7 @@ AuditRelation MeasureJoin(const Link& link) {
                                link.parent->Question(" and", parent_measures);
   AuditRelation relation = link.child->job().cache.Remember(question, [&] {
     try {
-      return Meeting(link).Run(child_measures, parent_measures);
+      return JoinCounter(link).Run(child_measures, parent_measures);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kBadInput) throw;
       return AuditRelation{.error = error.what()};

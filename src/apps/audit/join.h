@@ -4,7 +4,7 @@
 
 namespace lakekey::audit {
 
-/// A relation to be measured. The columns pair up in order.
+/// A foreign key, declared or inferred. The columns pair up in order.
 struct Link {
   Table* child = nullptr;
   Columns child_columns;
@@ -12,8 +12,8 @@ struct Link {
   Columns parent_columns;
 };
 
-/// Counts the orphans and the rows of the inner join exactly, without making it. The answer is
-/// remembered while both tables are unchanged. Columns that cannot be compared give only an error.
+/// Counts the orphans and the fan-out of the inner join exactly, without materializing it. Cached
+/// while both tables are unchanged. Columns that cannot be compared give only an error.
 AuditRelation MeasureJoin(const Link& link);
 
 }  // namespace lakekey::audit

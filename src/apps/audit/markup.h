@@ -5,8 +5,8 @@
 
 namespace lakekey::audit {
 
-/// Any bytes as the text of an element or a quoted attribute, in HTML or XML. Controls are spelled
-/// out, and what is not UTF-8 becomes U+FFFD.
+/// Escapes any bytes for an element or a quoted attribute, in HTML or XML. Control characters are
+/// spelled out, and invalid UTF-8 becomes U+FFFD.
 std::string Escaped(std::string_view text);
 
 }  // namespace lakekey::audit

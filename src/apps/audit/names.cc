@@ -4,7 +4,6 @@
 #include <initializer_list>
 
 #include "base/text.h"
-#include "commands/profile/key_finder.h"
 #include "commands/profile/subject.h"
 
 namespace lakekey::audit {
@@ -34,7 +33,7 @@ bool Mentions(std::string_view name, WordList parts) {
       parts, [&](std::string_view part) { return plain.find(part) != std::string::npos; });
 }
 
-// Without the words that say in which layer of a lake the table lies.
+// The words of a table's name, without those for its layer or file format.
 std::vector<std::string> TableWords(const Table& table) {
   const std::vector<std::string> all = WordsOf(table.entry().name.back());
   std::vector<std::string> words = all;
@@ -67,9 +66,7 @@ bool IsWhole(const AuditColumn& column) {
          (column.type.starts_with("decimal") && column.type.ends_with(",0)"));
 }
 
-bool IsCalendarWord(const std::string& name) {
-  return IsAmong(Lower(name), {"year", "month", "day", "hour", "minute", "second"});
-}
+const WordList kCalendarParts = {"year", "month", "day", "hour", "minute", "second"};
 
 }  // namespace
 
@@ -80,8 +77,8 @@ Names::Names(const Tables& tables) {
     for (const AuditColumn& column : table->report.columns) {
       if (!CanIdentify(column)) continue;
       uses_[Label(*table, column.name)].push_back({table.get(), &column});
-      if (ClaimOf(*table, column.name) != Claim::kNone)
-        claimed_.insert(StemOf(*table, column.name));
+      if (MatchOf(*table, column.name) != NameMatch::kNone)
+        owned_stems_.insert(StemOf(*table, column.name));
     }
   }
 }
@@ -93,23 +90,23 @@ std::string Names::Label(const Table& table, const std::string& column) {
 
 std::string Names::Noun(const Table& table) { return Singular(Join(TableWords(table), "_")); }
 
-Claim Names::ClaimOf(const Table& table, const std::string& column) const {
+NameMatch Names::MatchOf(const Table& table, const std::string& column) const {
   const std::string stem = StemOf(table, column);
-  if (stem.empty()) return Claim::kNone;
+  if (stem.empty()) return NameMatch::kNone;
   const std::vector<std::string> words = TableWords(table);
   if (stem == Noun(table) || stem == Join(words, "")) {
     // A bare "code" or "key" as often names a kind of row.
-    return IsAmong(Lower(column), {"code", "key"}) ? Claim::kLikely : Claim::kCertain;
+    return IsAmong(Lower(column), {"code", "key"}) ? NameMatch::kLikely : NameMatch::kCertain;
   }
   const bool is_short_form = words.size() == 1 && stem.size() >= 3 && words[0].starts_with(stem);
   const bool is_likely = is_short_form || stem == Singular(words.back());
-  return is_likely && !nouns_.contains(stem) ? Claim::kLikely : Claim::kNone;
+  return is_likely && !nouns_.contains(stem) ? NameMatch::kLikely : NameMatch::kNone;
 }
 
 bool Names::IsForeign(const Table& table, const std::string& column) const {
   const std::string stem = StemOf(table, column);
-  return !stem.empty() && ClaimOf(table, column) == Claim::kNone &&
-         (nouns_.contains(stem) || claimed_.contains(stem));
+  return !stem.empty() && MatchOf(table, column) == NameMatch::kNone &&
+         (nouns_.contains(stem) || owned_stems_.contains(stem));
 }
 
 bool Names::AreShared(const Table& table, const Columns& columns, std::int64_t rows) const {
@@ -139,7 +136,7 @@ bool CanIdentify(const AuditColumn& column) {
   return IsWhole(column) || IsTimeColumn(column) || IsAmong(column.type, {"text", "uuid", "blob"});
 }
 
-bool NamesAThing(const Table& table, const std::string& column) {
+bool NamesAnEntity(const Table& table, const std::string& column) {
   const std::string label = Names::Label(table, column);
   return !StemOf(table, column).empty() && (label.ends_with("id") || label.ends_with("key"));
 }
@@ -157,7 +154,7 @@ bool IsHistoryColumn(const std::string& name) {
 Columns CalendarColumns(const Table& table) {
   const Columns names = table.ColumnNames();
   Columns parts;
-  for (const char* part : {"year", "month", "day", "hour", "minute", "second"}) {
+  for (const std::string_view part : kCalendarParts) {
     const auto found = FindName(names, part);
     if (!found) break;
     parts.push_back(names[*found]);
@@ -175,7 +172,7 @@ Columns Measures(const Table& table, const Columns& except) {
       return FindName(key.columns, column.name).has_value();
     };
     if (is_number && column.distinct > 0 && !profile::LooksLikeIdentifier(column.name) &&
-        !IsCalendarWord(column.name) && !FindName(except, column.name) &&
+        !IsAmong(Lower(column.name), kCalendarParts) && !FindName(except, column.name) &&
         std::ranges::none_of(table.report.keys, has_it)) {
       measures.push_back(column.name);
     }

@@ -8,10 +8,10 @@
 
 #include "apps/audit/table.h"
 
-// What the names and types of columns suggest. It only chooses what to count.
+// Heuristics on the names and types of columns. They only choose what to count.
 namespace lakekey::audit {
 
-enum class Claim : std::uint8_t {
+enum class NameMatch : std::uint8_t {
   kNone,
   kLikely,   ///< As c_custkey in customer, or order_id in sales_orders.
   kCertain,  ///< As id or order_id in orders.
@@ -33,35 +33,35 @@ class Names {
   static std::string Noun(const Table& table);
 
   /// Whether the column is named as the table's own identifier.
-  Claim ClaimOf(const Table& table, const std::string& column) const;
-  /// Whether it is named as that of another table, and not of this one.
+  NameMatch MatchOf(const Table& table, const std::string& column) const;
+  /// Whether the column is named as the identifier of another table, and not of this one.
   bool IsForeign(const Table& table, const std::string& column) const;
-  /// Whether some other table, of more than so many rows, has columns with all of these labels.
+  /// Whether another table, of more than `rows` rows, has columns with all of these labels.
   bool AreShared(const Table& table, const Columns& columns, std::int64_t rows = 0) const;
   const std::vector<Use>& Uses(const std::string& label) const;
   const std::map<std::string, std::vector<Use>>& uses() const { return uses_; }
 
  private:
   std::set<std::string> nouns_;
-  std::set<std::string> claimed_;
+  std::set<std::string> owned_stems_;
   std::map<std::string, std::vector<Use>> uses_;
 };
 
 bool IsTextColumn(const AuditColumn& column);
 bool IsTimeColumn(const AuditColumn& column);
-/// Not a measurement, a flag or a nested value.
+/// Whether the column could be in a key: it is not a measurement, a flag or a nested value.
 bool CanIdentify(const AuditColumn& column);
-/// Named as the identifier of some thing, such as user_id, and unlike sku or tailnum.
-bool NamesAThing(const Table& table, const std::string& column);
-/// Such as line_number, which tells the parts of one thing apart.
+/// Whether the column is named after an entity, as user_id is and sku or tailnum are not.
+bool NamesAnEntity(const Table& table, const std::string& column);
+/// Whether the column numbers the lines of one entity, as line_number does.
 bool IsLineColumn(const std::string& name);
-/// Such as valid_from or snapshot_date, which tells its versions apart on purpose.
+/// Whether the column tells an entity's versions apart, as valid_from or snapshot_date does.
 bool IsHistoryColumn(const std::string& name);
-/// year, month, day and any finer ones, if the table has those three.
+/// The columns year, month, day and any finer ones, if the table has the first three.
 Columns CalendarColumns(const Table& table);
 /// The numbers that people are likeliest to add up, other than `except`.
 Columns Measures(const Table& table, const Columns& except);
-/// The one of these columns that likeliest says which row is the latest, or nothing.
+/// The column that most likely says which row is the latest, or empty.
 std::string RecencyColumn(const Table& table, const Columns& among);
 
 }  // namespace lakekey::audit

@@ -25,7 +25,7 @@ std::string Topic(std::string_view heading, std::string_view text) {
   return text.empty() ? "" : Str("<h4>{}</h4><p>{}</p>", heading, Escaped(text));
 }
 
-// All of it is HTML.
+// A collapsible entry of the page. Every string is HTML.
 struct Item {
   std::string id;
   Risk risk;
@@ -43,7 +43,7 @@ struct Item {
   }
 };
 
-// The first few, and the others behind one more click.
+// Shows the first `in_view` pieces, and folds the others behind a click.
 std::string Fold(std::span<const std::string> pieces, std::size_t in_view, std::string_view kind) {
   in_view = std::min(in_view, pieces.size());
   const auto wrap = [&](std::span<const std::string> some) {
@@ -114,7 +114,7 @@ but only the data's owner can say that it is meant to hold.</footer>
     html += R"(<ul class="tiles">)";
     for (const Harm harm : {Harm::kHigh, Harm::kMedium, Harm::kLow}) {
       const auto count = std::ranges::count(findings, harm, &AuditFinding::harm);
-      html += Str(R"(<li class="{}"><b>{}</b> of {} harm</li>)", count > 0 ? ToString(harm) : "",
+      html += Str(R"(<li class="{}"><b>{}</b> {} severity</li>)", count > 0 ? ToString(harm) : "",
                   Grouped(count), ToString(harm));
     }
     return html + Str(R"(<li class="ok"><b>{}</b> of {} clean</li></ul>)",
@@ -150,7 +150,7 @@ but only the data's owner can say that it is meant to hold.</footer>
     for (std::string& picture : pictures) picture = Str("<div>{}</div>\n", picture);
     return Fold(pictures, kPicturesInView, "pictures") +
            R"(<p class="legend">An arrow leads to the table that is looked up, and is dashed if it is a guess.
-Harm: <span class="badge high">high</span> <span class="badge medium">medium</span>
+Severity: <span class="badge high">high</span> <span class="badge medium">medium</span>
 <span class="badge low">low</span> <span class="badge ok">none</span></p>)";
   }
 
@@ -164,7 +164,7 @@ Harm: <span class="badge high">high</span> <span class="badge medium">medium</sp
                                   : Str(R"(<a href="#t{}">{}</a>)", place->second, Escaped(table));
   }
 
-  std::string Exhibits(const AuditFinding& finding) const {
+  std::string ShowEvidence(const AuditFinding& finding) const {
     if (finding.relation) {
       const AuditRelation& join = report_.relations[*finding.relation];
       return finding.kind == "orphans"
@@ -190,16 +190,16 @@ Harm: <span class="badge high">high</span> <span class="badge medium">medium</sp
       std::string links = LinkTo(finding.table);
       if (finding.relation)
         links += ", " + LinkTo(report_.relations[*finding.relation].parent.table);
-      items.push_back(
-          {Str("f{}", items.size()), finding.harm,
-           Escaped(finding.title) +
-               (finding.guess || finding.violation ? Basis(finding.violation) : ""),
-           Escaped(finding.detail),
-           Str("<div>{}</div><div>{}{}<pre>{}</pre>{}<h4>Tables</h4><p>{}</p></div>",
-               Exhibits(finding), Topic("Why it is guessed", finding.guess ? finding.evidence : ""),
-               Topic("To fix it", finding.remedy), Escaped(finding.command),
-               Topic("To prevent it", finding.prevention), links),
-           items.empty()});
+      items.push_back({Str("f{}", items.size()), finding.harm,
+                       Escaped(finding.title) +
+                           (finding.guess || finding.violation ? Basis(finding.violation) : ""),
+                       Escaped(finding.detail),
+                       Str("<div>{}</div><div>{}{}<pre>{}</pre>{}<h4>Tables</h4><p>{}</p></div>",
+                           ShowEvidence(finding),
+                           Topic("Why it is guessed", finding.guess ? finding.evidence : ""),
+                           Topic("To fix it", finding.remedy), Escaped(finding.command),
+                           Topic("To prevent it", finding.prevention), links),
+                       items.empty()});
     }
     return ShowItems(std::move(items), "There are none.");
   }

@@ -22,6 +22,29 @@ std::string ShowShare(std::int64_t part, std::int64_t whole) {
              100 * Ratio(part, whole));
 }
 
+// A table that scrolls sideways, also by keyboard. The caption is text; the rest is HTML, and a
+// heading that starts with '#' has numbers under it.
+std::string Grid(std::string_view caption, const std::vector<std::string>& headings,
+                 const Lines& rows) {
+  if (rows.empty()) return "";
+  const auto kind = [&](std::size_t i) {
+    return headings[i].starts_with('#') ? R"( class="n")" : "";
+  };
+  std::string html = Str(R"(<div class="scroll" tabindex="0" role="group" aria-label="{0}">)"
+                         "<table><caption>{0}</caption><thead><tr>",
+                         Escaped(caption));
+  for (std::size_t i = 0; i < headings.size(); ++i) {
+    html += Str("<th{}>{}</th>", kind(i), headings[i].substr(headings[i].starts_with('#') ? 1 : 0));
+  }
+  html += "</tr></thead><tbody>";
+  for (const std::vector<std::string>& row : rows) {
+    html += "<tr>";
+    for (std::size_t i = 0; i < row.size(); ++i) html += Str("<td{}>{}</td>", kind(i), row[i]);
+    html += "</tr>";
+  }
+  return html + "</tbody></table></div>";
+}
+
 std::string ShowConflict(const AuditTable& table, const AuditKey& key,
                          const AuditConflict& conflict) {
   constexpr std::size_t kMaxEqualColumns = 3;
@@ -50,27 +73,6 @@ std::string ShowConflict(const AuditTable& table, const AuditKey& key,
 }
 
 }  // namespace
-
-std::string Grid(std::string_view caption, const std::vector<std::string>& headings,
-                 const Lines& rows) {
-  if (rows.empty()) return "";
-  const auto kind = [&](std::size_t i) {
-    return headings[i].starts_with('#') ? R"( class="n")" : "";
-  };
-  std::string html = Str(R"(<div class="scroll" tabindex="0" role="group" aria-label="{0}">)"
-                         "<table><caption>{0}</caption><thead><tr>",
-                         Escaped(caption));
-  for (std::size_t i = 0; i < headings.size(); ++i) {
-    html += Str("<th{}>{}</th>", kind(i), headings[i].substr(headings[i].starts_with('#') ? 1 : 0));
-  }
-  html += "</tr></thead><tbody>";
-  for (const std::vector<std::string>& row : rows) {
-    html += "<tr>";
-    for (std::size_t i = 0; i < row.size(); ++i) html += Str("<td{}>{}</td>", kind(i), row[i]);
-    html += "</tr>";
-  }
-  return html + "</tbody></table></div>";
-}
 
 std::string ShowConflicts(const AuditTable& table, const AuditKey& key) {
   std::string others;

@@ -12,12 +12,7 @@ namespace lakekey::audit {
 extern const std::string_view kPageStyle;
 extern const std::string_view kPageScript;
 
-/// A table that scrolls sideways, also by keyboard. The caption is text; the rest is HTML, and a
-/// heading that starts with '#' has numbers under it.
-std::string Grid(std::string_view caption, const std::vector<std::string>& headings,
-                 const std::vector<std::vector<std::string>>& rows);
-
-/// The rows of each conflicting key side by side, with the differences marked. There must be one.
+/// Shows each conflicting key's rows side by side, marking the differences. `key` must have one.
 std::string ShowConflicts(const AuditTable& table, const AuditKey& key);
 /// The surplus rows in each version that was counted.
 std::string ShowVersions(const AuditKey& key);

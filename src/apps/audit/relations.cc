@@ -40,8 +40,8 @@ bool IsSameRelation(const Relation& a, const Relation& b) {
          std::ranges::any_of(a.link.child_columns, is_shared);
 }
 
-void AddIfBorneOut(const Proposal& proposal, std::vector<Relation>& relations) {
-  const Link& link = proposal.link;
+void AddIfConfirmed(const CandidateLink& candidate, std::vector<Relation>& relations) {
+  const Link& link = candidate.link;
   const auto has_columns = [&](const Relation& other) {
     return other.link.child == link.child &&
            std::ranges::is_permutation(other.link.child_columns, link.child_columns);
@@ -59,9 +59,9 @@ void AddIfBorneOut(const Proposal& proposal, std::vector<Relation>& relations) {
   const AuditRelation& found = relation.report;
   const double share =
       Ratio(found.child.matched_rows, found.child.matched_rows + found.orphan_rows);
-  if (found.child.matched_rows == 0 || share < proposal.least_matched) return;
+  if (found.child.matched_rows == 0 || share < candidate.min_matched) return;
   relation.report.evidence =
-      Str("{}, and {} of the rows with a value find a parent.", proposal.reason, Percent(share));
+      Str("{}, and {} of the rows with a value find a parent.", candidate.reason, Percent(share));
   const auto same = std::ranges::find_if(
       relations, [&](const Relation& other) { return IsSameRelation(other, relation); });
   if (same != relations.end() && found.joined_rows <= same->report.joined_rows) return;
@@ -99,10 +99,12 @@ std::vector<Relation> FindRelations(const Tables& tables, const Names& names) {
           CheckDeclared(*table, reference, by_path[storage::Canonical(reference.parent)]));
     }
   }
-  for (const Proposal& proposal : ProposeByName(tables, names)) AddIfBorneOut(proposal, relations);
+  for (const CandidateLink& candidate : InferForeignKeysByName(tables, names))
+    AddIfConfirmed(candidate, relations);
   std::vector<Link> known;
   for (const Relation& relation : relations) known.push_back(relation.link);
-  for (const Proposal& proposal : ProposeByValue(tables, known)) AddIfBorneOut(proposal, relations);
+  for (const CandidateLink& candidate : InferForeignKeysByValue(tables, known))
+    AddIfConfirmed(candidate, relations);
   std::ranges::stable_sort(relations, {}, [](const Relation& relation) {
     return std::tie(relation.report.child.table, relation.report.parent.table);
   });

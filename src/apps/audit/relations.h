@@ -8,14 +8,14 @@
 namespace lakekey::audit {
 
 struct Relation {
-  Link link;  ///< Its parent is null if a declared one is not there.
+  Link link;  ///< `link.parent` is null if a declared parent is missing.
   AuditRelation report;
 };
 
-/// Adds the tables outside the lake that those in it declare as parents.
+/// Adds the declared parents that lie outside the lake.
 void AddOutsideParents(const Job& job, Tables& tables);
 
-/// Measures the declared relations, and the inferred ones that the values bear out. By child.
+/// Measures the declared foreign keys, and the inferred ones that the data confirms, by child.
 std::vector<Relation> FindRelations(const Tables& tables, const Names& names);
 
 }  // namespace lakekey::audit

@@ -2,14 +2,14 @@
 
 #include "apps/audit/relations.h"
 
-// What fixes a finding and what would prevent it. Each fills in a finding's remedy, command and
-// prevention. A command changes a Delta table by a commit that can be undone, and never a file.
+// Each function fills in how to fix a finding and how to prevent it: `remedy`, `command` and
+// `prevention`. A command changes a Delta table by a commit that can be undone, and never a file.
 namespace lakekey::audit {
 
 void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding);
 void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& finding);
 void AdviseOnOverlaps(const Table& table, AuditFinding& finding);
-/// For a join that meets every version of a row.
+/// Advises on a join that matches every version of a row.
 void AdviseOnHistory(const Table& table, const AuditKey& key, AuditFinding& finding);
 void AdviseOnOrphans(const Relation& relation, AuditFinding& finding);
 void AdviseOnUnreadable(const Table& table, AuditFinding& finding);

@@ -6,8 +6,8 @@
 
 namespace lakekey::audit {
 
-/// Gives a listed table its stamp, and its report the rows and columns. Of a Delta table that has
-/// only gained files since the last audit, it reads just those. Returns the rows that it read.
+/// Profiles a listed table: sets its stamp, and its report's rows and columns. If a Delta table has
+/// only gained files since the last audit, only those are read. Returns the number of rows read.
 std::int64_t Survey(Table& table);
 
 }  // namespace lakekey::audit

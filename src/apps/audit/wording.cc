@@ -19,7 +19,7 @@ std::string WithPlaces(double number, int places) {
   return text;
 }
 
-// Enough for two digits of a distance to show.
+// The decimal places that show two significant digits of `distance`.
 int PlacesFor(double distance) {
   if (distance <= 0 || !std::isfinite(distance)) return 0;
   return std::clamp(1 - static_cast<int>(std::floor(std::log10(distance))), 0, 12);

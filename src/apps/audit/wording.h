@@ -9,11 +9,11 @@
 // Figures and phrases that the findings, the page and the tests' messages share.
 namespace lakekey::audit {
 
-/// Zero if `whole` is.
+/// Returns zero if `whole` is zero.
 double Ratio(std::int64_t part, std::int64_t whole);
-/// "12%", "99.98%". It is 0% or 100% only if the share is.
+/// "12%", "99.98%". Never rounds to 0% or 100%.
 std::string Percent(double share);
-/// "2", "1.07", "1.0003". It is 1 only if the factor is.
+/// "2", "1.07", "1.0003". Never rounds to 1.
 std::string Times(double factor);
 /// "1,234.5".
 std::string Amount(double amount);

@@ -8,26 +8,26 @@
 
 #include "base/row_set.h"
 
-// What one task sends to one partition: a record for each of its keys there.
+// A shuffle block: what one task sends to one partition, with a record for each key.
 namespace lakekey::cluster {
 
-/// The rows that one record stands for, where a task had several of its key.
+/// The partial aggregate of a key that has several rows in one task.
 struct Pile {
   std::int64_t rows = 1;
-  std::int64_t tied = 1;      ///< With the record's own row, that one included.
+  std::int64_t tied = 1;      ///< The rows that tie with the record's own, including it.
   std::vector<RowId> equals;  ///< The other tied rows, ascending, if the job lists them.
 };
 
 class BlockWriter {
  public:
-  /// Rows ascend. `pile` is null for a row that stands alone.
+  /// Rows must ascend. `partial` is null for a key that has one row in the task.
   void Add(std::string_view key, std::string_view order, RowId row, const Pile* pile);
   bool empty() const { return numbers_.empty(); }
-  /// It leaves the writer empty.
+  /// Returns the block, and resets the writer.
   std::string Finish();
 
  private:
-  // Like bytes compress best side by side.
+  // The sections are stored apart, because similar bytes compress best together.
   std::string keys_;
   std::string orders_;
   std::string numbers_;

@@ -24,7 +24,7 @@ struct Job {
   Ties ties() const;
 
   DedupOptions options;
-  std::int64_t partition_bytes = 0;  ///< The most for each.
+  std::int64_t partition_bytes = 0;  ///< The target size of a shuffle partition.
   std::int64_t least_tasks = 1;
 
   std::string table_id;
@@ -36,11 +36,11 @@ struct Job {
 
 /// A parcel's first byte.
 enum class Kind : char {
-  kTask = 'T',      ///< Its number, and a commit that adds its files.
+  kTask = 'T',      ///< The task's number, and a commit that adds its files.
   kKeys = 'K',      ///< A Block of keys and order.
   kPayloads = 'P',  ///< A Block of keys and whole rows.
   kLosers = 'L',    ///< Positions among a task's rows.
-  kTied = 'E',      ///< The same.
+  kTied = 'E',      ///< Positions among a task's rows, of those that tie for first place.
   kTally = 'N',
   kShare = 'S',  ///< For Transaction::Adopt.
 };

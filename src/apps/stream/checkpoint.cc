@@ -21,14 +21,14 @@ namespace lakekey::stream {
 namespace {
 
 constexpr std::uint32_t kFormatVersion = 1;
-constexpr const char* kLedgerNote = "ledger";
-constexpr const char* kPositionNote = "position:";
+constexpr const char* kStateEntry = "ledger";
+constexpr const char* kPositionEntry = "position:";
 constexpr const char* kLockName = "lock";
 constexpr const char* kStoreName = "keys";
 constexpr const char* kPendingName = "pending";
 constexpr const char* kChangesName = "pending.sst";
 
-std::string Claim(const std::string& folder) {
+std::string PrepareFolder(const std::string& folder) {
   const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
   if (!entries.empty() && std::ranges::count(entries, kLockName, &storage::Entry::name) == 0) {
     throw Error(ErrorKind::kExists,
@@ -75,14 +75,14 @@ void UnpackMap(Unpacker& in, std::map<Key, Value>& map) {
   }
 }
 
-// The numbers of a ledger, in the order in which they are stored.
+// The state's integer fields, in the order in which they are stored.
 std::array<std::int64_t*, 7> NumbersOf(Ledger& ledger) {
   return {&ledger.batches,          &ledger.mark,          &ledger.window.ttl,
-          &ledger.window.watermark, &ledger.window.cutoff, &ledger.census.grain,
+          &ledger.window.watermark, &ledger.window.cutoff, &ledger.census.bucket_width,
           &ledger.census.expired};
 }
 
-std::string PackLedger(Ledger& ledger) {
+std::string PackState(Ledger& ledger) {
   std::string out;
   Pack(out, kFormatVersion);
   PackText(out, ledger.id);
@@ -97,7 +97,7 @@ std::string PackLedger(Ledger& ledger) {
   return out;
 }
 
-Ledger UnpackLedger(std::string_view bytes, const std::string& folder) {
+Ledger UnpackState(std::string_view bytes, const std::string& folder) {
   Unpacker in(bytes);
   if (in.Next<std::uint32_t>() != kFormatVersion) {
     throw Error(ErrorKind::kUnsupported, Str("the checkpoint {} is from a later lakekey", folder),
@@ -119,21 +119,21 @@ Instant Span(std::chrono::milliseconds span) {
 }  // namespace
 
 std::optional<std::string> Positions::Get(const std::string& name) const {
-  const auto changed = changes_.find(kPositionNote + name);
-  return changed != changes_.end() ? changed->second : store_.Note(kPositionNote + name);
+  const auto changed = changes_.find(kPositionEntry + name);
+  return changed != changes_.end() ? changed->second : store_.GetMetadata(kPositionEntry + name);
 }
 
 void Positions::Set(const std::string& name, std::string value) {
-  if (Get(name) != value) changes_[kPositionNote + name] = std::move(value);
+  if (Get(name) != value) changes_[kPositionEntry + name] = std::move(value);
 }
 
 Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     : options_(options),
       folder_(options.checkpoint),
-      lock_(Claim(folder_), O_RDWR | O_CREAT),
+      lock_(PrepareFolder(folder_), O_RDWR | O_CREAT),
       store_(context, LockedStore(lock_, folder_)),
       positions_(store_) {
-  // A kill leaves the file that was to be renamed.
+  // A crash can leave a temporary file that was never renamed.
   for (const storage::Entry& entry : storage::Local().List(folder_, "")) {
     if (entry.name.starts_with('.') && entry.name.ends_with(".tmp"))
       storage::Local().Delete(storage::JoinPath(folder_, entry.name));
@@ -157,8 +157,8 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
 void Checkpoint::Load() {
   const Instant ttl = Span(*options_.ttl);
   const int unit = static_cast<int>(options_.time_unit.value_or(TimeUnit::kSeconds));
-  const auto stored = store_.Note(kLedgerNote);
-  ledger_ = stored ? UnpackLedger(*stored, folder_)
+  const auto stored = store_.GetMetadata(kStateEntry);
+  ledger_ = stored ? UnpackState(*stored, folder_)
                    : Ledger{NewUuid(), options_.key, options_.event_time, unit};
   const auto refuse = [&](bool differs, const std::string& made) {
     if (!differs) return;
@@ -177,16 +177,16 @@ void Checkpoint::Load() {
   ledger_.window.ttl = ttl;
   ledger_.window.lateness =
       options_.event_time.empty() ? 0 : Span(options_.lateness.value_or(*options_.ttl));
-  store_.Forget(ledger_.window.cutoff);
+  store_.ExpireUpTo(ledger_.window.cutoff);
 }
 
 void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_view> keys,
                          std::span<const Times> times) {
-  std::map<std::string, std::string> notes = positions_.TakeChanges();
-  notes[kLedgerNote] = PackLedger(ledger_);
-  // One that is left from a kill may be another name for a file of the store.
+  std::map<std::string, std::string> metadata = positions_.TakeChanges();
+  metadata[kStateEntry] = PackState(ledger_);
+  // A file left by a crash may be a hard link to one of the store's, so never overwrite it.
   storage::Local().Delete(storage::JoinPath(folder_, kChangesName));
-  store_.Prepare(storage::JoinPath(folder_, kChangesName), notes, keys, times);
+  store_.Prepare(storage::JoinPath(folder_, kChangesName), metadata, keys, times);
   std::string bytes;
   PackText(bytes, ledger_.id);
   Pack(bytes, pending.batch);
@@ -200,16 +200,13 @@ void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_vie
 }
 
 void Checkpoint::Complete() {
-  store_.Take(storage::JoinPath(folder_, kChangesName));
-  store_.Forget(ledger_.window.cutoff);
+  store_.Ingest(storage::JoinPath(folder_, kChangesName));
+  store_.ExpireUpTo(ledger_.window.cutoff);
   Discard();
 }
 
 void Checkpoint::Recover(bool was_committed) {
-  if (!was_committed) {
-    Discard();
-    return;
-  }
+  if (!was_committed) return Discard();
   Complete();
   Load();
 }

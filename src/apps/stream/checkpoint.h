@@ -11,35 +11,35 @@
 
 namespace lakekey::stream {
 
-/// The types that a stream's first rows fixed.
+/// A stream's schema, which its first rows fix.
 struct Shape {
   SchemaPtr columns;
   SchemaPtr key;
 };
 
-/// All that a stream knows after a batch, apart from its keys and its place in its sources.
+/// A stream's state after a batch, apart from its keys and its source offsets.
 struct Ledger {
   std::string id;
   std::vector<std::string> key;
   std::string event_time;
   int time_unit = 0;
   std::int64_t batches = 0;
-  /// Stands for the last batch that had rows. The output records it with them.
+  /// The commit marker of the last batch that had rows. The output stores it atomically with them.
   std::int64_t mark = 0;
 
   Shape shape;
   Window window;
-  Census census;
+  KeyHistogram census;
 };
 
-/// How far each source has been read, by name.
+/// The offset up to which each source has been read, by name.
 class Positions {
  public:
   explicit Positions(const KeyStore& store) : store_(store) {}
 
   std::optional<std::string> Get(const std::string& name) const;
   void Set(const std::string& name, std::string value);
-  /// What has been set since the last call, as the store's notes.
+  /// Returns the offsets set since the last call, as metadata entries for the store.
   std::map<std::string, std::string> TakeChanges() { return std::exchange(changes_, {}); }
   bool has_changes() const { return !changes_.empty(); }
 
@@ -48,20 +48,20 @@ class Positions {
   std::map<std::string, std::string> changes_;
 };
 
-/// A stream's folder. A batch is first prepared here, then committed to the output with its mark,
-/// and then completed here. After a kill, the output's mark says which of those happened.
+/// Exactly-once output by two-phase commit: a batch is prepared in this folder, committed to the
+/// output with its mark, and completed here. After a crash, the mark says how far it got.
 class Checkpoint {
  public:
   /// A batch that was prepared and perhaps committed.
   struct Pending {
     std::int64_t batch = 0;
     std::int64_t mark = 0;
-    std::string run;                    ///< Of its quarantined rows.
-    std::string quarantine;             ///< Where those went, if it had any.
-    std::int64_t quarantine_bytes = 0;  ///< The size before them, of a file.
+    std::string run;                    ///< The _lakekey_run of its quarantined rows.
+    std::string quarantine;             ///< The quarantine's path, if it has such rows.
+    std::int64_t quarantine_bytes = 0;  ///< A quarantine file's size before those rows.
   };
 
-  /// Refuses one that another process is using, or that was made for another key.
+  /// Locks the folder. Throws if another process has it, or if it was made for another key.
   Checkpoint(const Context& context, const StreamOptions& options);
 
   Ledger& ledger() { return ledger_; }
@@ -70,11 +70,11 @@ class Checkpoint {
 
   const std::optional<Pending>& pending() const { return pending_; }
 
-  /// Makes durable, without effect so far, the ledger, the positions and these keys' times.
+  /// Durably stages the state, the offsets and these keys' times. Complete makes them take effect.
   void Prepare(const Pending& pending, std::span<const std::string_view> keys,
                std::span<const Times> times);
   void Complete();
-  /// Of a batch that was pending when the checkpoint was opened.
+  /// Completes or discards the batch that was pending when the checkpoint was opened.
   void Recover(bool was_committed);
 
  private:

@@ -7,6 +7,7 @@
 
 #include "base/packing.h"
 #include "base/tasks.h"
+#include "keys/encoding.h"
 #include "keys/hash.h"
 
 namespace lakekey::stream {
@@ -18,7 +19,7 @@ struct Row {
   std::string_view key;
 };
 
-// By hash and then by key. Hashes are even, so one round of dealing leaves little to sort.
+// Sorts by hash and then by key. Hashes are uniform, so one radix pass leaves little to sort.
 std::vector<Row> SortedRows(const Context& context, std::span<const keys::EncodedRows> pieces) {
   constexpr int kBits = 14;
   std::vector<std::uint32_t> hashes;
@@ -97,7 +98,7 @@ Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& l
         continue;
       has_changed[key_of[row]] = true;
       if (time < last) continue;
-      // Times that have expired would fill the census of a long batch, and make it coarse.
+      // In a long batch, expired times would fill the histogram and make it coarse.
       ledger.census.Expire(window.cutoff);
       if (last > window.cutoff) ledger.census.Add(last, -1);
       ledger.census.Add(time, 1);

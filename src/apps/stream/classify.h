@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "apps/stream/intake.h"
@@ -15,7 +14,7 @@ struct Classified {
   std::vector<Times> times;
 };
 
-/// Gives each row its outcome, in order. `now` is also the time of rows that have none.
+/// Marks each row as new, duplicate or late, in order. A row without an event time gets `now`.
 Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& ledger,
                         std::span<Piece> pieces, Instant now, bool emits_late);
 

@@ -9,7 +9,6 @@
 #include "apps/stream/source.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "format/text/header_checks.h"
 #include "format/text/unpack.h"
 #include "io/file_names.h"
@@ -21,7 +20,7 @@
 namespace lakekey::stream {
 namespace {
 
-// A file that cannot be read is taken to be half written for this long, and then to be damaged.
+// An unreadable file counts as half written for this long, and as damaged after that.
 constexpr std::int64_t kWritingMs = 3'600'000;
 constexpr std::int64_t kSettlingMs = 1000;
 constexpr std::int64_t kHeadBytes = 1 << 18;
@@ -41,7 +40,7 @@ Writers WritersOf(const std::string& path) {
 // What is known of whether a file is complete.
 struct Activity {
   bool is_growing = false;
-  bool may_be_open = false;  // For writing, though it is still.
+  bool may_be_open = false;  // A writer may have it open, though it is not growing.
   bool is_old = false;
 };
 
@@ -52,7 +51,7 @@ std::string ReadBytes(const storage::InputFile& file, std::int64_t offset, std::
 }
 
 // How far a file has been read.
-struct Place {
+struct FileOffset {
   std::int64_t done_size = -1;  // Its size when it was last read to its end.
   std::int64_t next = 0;        // A row of Parquet, or a byte of text.
   std::int64_t line = 1;
@@ -60,7 +59,7 @@ struct Place {
   std::uint64_t tail = 0;  // A hash of the text before `next`, which shows that the file only grew.
 };
 
-std::uint64_t TailOf(const storage::InputFile& file, std::int64_t end) {
+std::uint64_t TailHash(const storage::InputFile& file, std::int64_t end) {
   const std::int64_t size = std::min<std::int64_t>(end, 4096);
   return keys::HashBytes(ReadBytes(file, end - size, size));
 }
@@ -85,13 +84,13 @@ class FolderStreamSource final : public StreamSource {
  private:
   static std::string NameOf(const std::string& path) { return "file:" + storage::Canonical(path); }
 
-  Place PlaceOf(const std::string& path) const {
-    Place place;
+  FileOffset OffsetOf(const std::string& path) const {
+    FileOffset offset;
     if (const auto stored = positions_.Get(NameOf(path))) {
-      std::istringstream(*stored) >> place.done_size >> place.next >> place.line >>
-          place.preamble >> place.tail;
+      std::istringstream(*stored) >> offset.done_size >> offset.next >> offset.line >>
+          offset.preamble >> offset.tail;
     }
-    return place;
+    return offset;
   }
 
   void List() {
@@ -110,7 +109,7 @@ class FolderStreamSource final : public StreamSource {
     std::erase_if(listing_.paths, [&](const std::string& path) {
       const auto entry = listing_.Stat(path);
       const auto [done, is_new] = done_sizes_.try_emplace(path);
-      if (is_new) done->second = PlaceOf(path).done_size;
+      if (is_new) done->second = OffsetOf(path).done_size;
       if (!entry || entry->size == done->second) return true;
       sizes_.push_back(entry->size);
       lag_ += entry->size;
@@ -128,7 +127,7 @@ class FolderStreamSource final : public StreamSource {
     if (!entry || entry->size == 0) return true;
     const std::int64_t age_ms = NowMs() - entry->modified_ms;
     auto file = storage::OpenKnown(path, *entry);
-    // An object is whole from the start.
+    // An object in a store appears atomically, so it never has a writer.
     const Writers writers = file->is_remote() ? Writers::kNone : WritersOf(path);
     const bool is_growing =
         !file->is_remote() && (writers == Writers::kSome || file->size() != entry->size ||
@@ -152,28 +151,28 @@ class FolderStreamSource final : public StreamSource {
     }
 
     if (rows.rows) rows = io::WithTypes(context_, rows, options_.source.text);
-    Place place = PlaceOf(path);
+    FileOffset offset = OffsetOf(path);
     const storage::InputFile& bytes = unpacked_ ? *unpacked_ : *file;
     const bool was_rewritten =
-        place.next > 0 &&
-        (rows.rows ? TailOf(bytes, bytes.size()) : TailOf(bytes, place.next)) != place.tail;
+        offset.next > 0 &&
+        (rows.rows ? TailHash(bytes, bytes.size()) : TailHash(bytes, offset.next)) != offset.tail;
     Outcome outcome = Outcome::kDone;
     if (was_rewritten) {
-      context_.Warn(Str("{} has been rewritten since it was taken, and is not taken again", path));
+      context_.Warn(Str("{} has been rewritten since it was read, and is not read again", path));
     } else if (rows.rows) {
-      place.next = intake.AddRows(rows, place.next);
-      place.tail = TailOf(bytes, bytes.size());
-      if (place.next < rows.rows->size()) outcome = Outcome::kFull;
+      offset.next = intake.AddRows(rows, offset.next);
+      offset.tail = TailHash(bytes, bytes.size());
+      if (offset.next < rows.rows->size()) outcome = Outcome::kFull;
     } else {
       const Activity activity{is_growing, writers == Writers::kUnknown, age_ms > kWritingMs};
-      outcome = OpenFeed(path, unpacked_ ? unpacked_ : file, format, activity, place)
-                    ? ReadText(bytes, activity, place, intake)
+      outcome = OpenFeed(path, unpacked_ ? unpacked_ : file, format, activity, offset)
+                    ? ReadText(bytes, activity, offset, intake)
                     : Outcome::kHalfWritten;
     }
     if (outcome == Outcome::kDone)
-      done_sizes_[path] = place.done_size = unpacked_ ? packed_size_ : file->size();
-    positions_.Set(NameOf(path), Str("{} {} {} {} {}", place.done_size, place.next, place.line,
-                                     place.preamble, place.tail));
+      done_sizes_[path] = offset.done_size = unpacked_ ? packed_size_ : file->size();
+    positions_.Set(NameOf(path), Str("{} {} {} {} {}", offset.done_size, offset.next, offset.line,
+                                     offset.preamble, offset.tail));
     return outcome != Outcome::kFull;
   }
 
@@ -181,10 +180,10 @@ class FolderStreamSource final : public StreamSource {
 
   // Returns false if the file has too few lines yet to tell its layout.
   bool OpenFeed(const std::string& path, const std::shared_ptr<storage::InputFile>& file,
-                Format format, const Activity& activity, Place& place) {
+                Format format, const Activity& activity, FileOffset& offset) {
     if (feed_ && feed_size_ == file->size()) return true;
     const TextOptions& text = options_.source.text;
-    if (place.next == 0 && format != Format::kJsonl && !activity.is_old &&
+    if (offset.next == 0 && format != Format::kJsonl && !activity.is_old &&
         file->size() < kHeadBytes) {
       // A header must be whole, and while the file grows, so must a row that shows it to be one.
       const std::int64_t lines =
@@ -195,41 +194,42 @@ class FolderStreamSource final : public StreamSource {
     feed_size_ = file->size();
     if (!feed_->splitter().has_layout()) return false;
     if (!text.skip_lines) part_headers_.Add(path, feed_->splitter().header().written);
-    if (place.next == 0) {
-      place.next = place.preamble = feed_->splitter().rows_begin();
-      place.line = feed_->FirstLine();
+    if (offset.next == 0) {
+      offset.next = offset.preamble = feed_->splitter().rows_begin();
+      offset.line = feed_->FirstLine();
       feed_->WarnOfLayout();
     }
-    feed_->FindTotals(place.next);
+    feed_->FindTotals(offset.next);
     return true;
   }
 
-  // Whether a last record, which may lack its line break, can be taken.
-  bool IsWhole(std::string_view rest, const Activity& activity, Place place, const Intake& intake) {
+  // Whether the last record, which may lack its line break, is complete.
+  bool IsWhole(std::string_view rest, const Activity& activity, FileOffset offset,
+               const Intake& intake) {
     if (activity.is_growing) return rest.empty();
     Records last{.name = feed_->name(), .feed = &*feed_};
     std::string_view after = rest;
-    last.AddLines(after, place.next, place.line, SIZE_MAX, true);
+    last.AddLines(after, offset.next, offset.line, SIZE_MAX, true);
     if (last.items.empty() || activity.is_old || rest.ends_with('\n') || rest.ends_with('\r'))
       return true;
     // A CSV line that is cut off in its last field can be read too.
     if (activity.may_be_open && io::IsDelimited(feed_->splitter().format())) return false;
-    return intake.EndsWell(last);
+    return intake.LastRecordParses(last);
   }
 
-  Outcome ReadText(const storage::InputFile& file, const Activity& activity, Place& place,
+  Outcome ReadText(const storage::InputFile& file, const Activity& activity, FileOffset& offset,
                    Intake& intake) {
     Outcome outcome = Outcome::kFull;
     for (std::int64_t most = 0; outcome == Outcome::kFull && !intake.IsFull();) {
       Records records{.name = feed_->name(), .root = listing_.root, .feed = &*feed_};
       const std::string block =
-          ReadBytes(file, place.next, most = std::max({most, intake.room_bytes(), kHeadBytes}));
-      const bool reaches_end = place.next + std::ssize(block) == file.size();
+          ReadBytes(file, offset.next, most = std::max({most, intake.room_bytes(), kHeadBytes}));
+      const bool reaches_end = offset.next + std::ssize(block) == file.size();
       std::string_view rest = block;
-      records.AddLines(rest, place.next, place.line, intake.room_rows(), false);
+      records.AddLines(rest, offset.next, offset.line, intake.room_rows(), false);
       if (reaches_end && std::ssize(records.items) < intake.room_rows()) {
-        const bool is_whole = IsWhole(rest, activity, place, intake);
-        if (is_whole) records.AddLines(rest, place.next, place.line, SIZE_MAX, true);
+        const bool is_whole = IsWhole(rest, activity, offset, intake);
+        if (is_whole) records.AddLines(rest, offset.next, offset.line, SIZE_MAX, true);
         if (!is_whole && !activity.is_growing)
           WarnOnce(Str("the last line of {} is left until it is complete", records.name));
         outcome = is_whole ? Outcome::kDone : Outcome::kHalfWritten;
@@ -238,12 +238,12 @@ class FolderStreamSource final : public StreamSource {
       if (rest.size() == block.size()) most *= 2;
       intake.AddRecords(records);
     }
-    // If the file grows, its total is judged again, since it may turn out to be a row.
+    // If the file grows, its total is checked again, since it may turn out to be a row.
     if (const auto& total = feed_->open_total(); total && outcome != Outcome::kFull) {
-      place.next = total->offset;
-      place.line = total->line;
+      offset.next = total->offset;
+      offset.line = total->line;
     }
-    place.tail = TailOf(file, place.next);
+    offset.tail = TailHash(file, offset.next);
     return outcome;
   }
 
@@ -252,7 +252,7 @@ class FolderStreamSource final : public StreamSource {
   const StreamOptions& options_;
   Positions& positions_;
   bool has_listed_ = false;
-  io::Listing listing_;  // Of the files that have something new.
+  io::Listing listing_;  // The files that have new data.
   std::vector<std::int64_t> sizes_;
   std::size_t next_ = 0;
   std::int64_t lag_ = 0;
@@ -264,7 +264,7 @@ class FolderStreamSource final : public StreamSource {
   // The file being read, if it is compressed or not in UTF-8.
   std::optional<format::Spool> spool_;
   std::shared_ptr<storage::InputFile> unpacked_;
-  std::int64_t packed_size_ = 0;  // It may have grown since.
+  std::int64_t packed_size_ = 0;  // The file's size when it was unpacked.
 };
 
 }  // namespace

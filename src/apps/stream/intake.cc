@@ -29,25 +29,25 @@
 namespace lakekey::stream {
 namespace {
 
-// What judging a row takes, beside its values and two copies of its key.
+// The memory that classifying a row takes, beside its values and two copies of its key.
 constexpr std::int64_t kBytesPerRow = 120;
 // The years 1 to 9999.
 constexpr Instant kEarliest = -62'135'596'800'000'000;
 constexpr Instant kLatest = 253'402'300'799'999'999;
 
-// Not the fault of one record, so never a reason to set one aside.
-class NewField : public Error {
+// A schema change is not the fault of one record, so it never sends a record to the quarantine.
+class NewFieldError : public Error {
  public:
   using Error::Error;
 };
 
-bool IsOfOneRecord(const Error& error) {
-  return dynamic_cast<const NewField*>(&error) == nullptr &&
+bool IsRecordError(const Error& error) {
+  return dynamic_cast<const NewFieldError*>(&error) == nullptr &&
          (error.kind() == ErrorKind::kBadInput || error.kind() == ErrorKind::kViolation ||
           error.kind() == ErrorKind::kLimit);
 }
 
-// NULL is kNever. Throws ConversionError.
+// Converts event times to microseconds, and NULL to kNever. Throws ConversionError.
 std::vector<Instant> ToInstants(ArrayPtr values, std::optional<TimeUnit> unit) {
   values = types::Decode(values);
   std::int64_t per_second = 1;
@@ -126,9 +126,9 @@ class Intake::Reader {
       auto known = FindName(arrow::Schema(fields).field_names(), name);
       if (!known) {
         if (!may_evolve) {
-          throw NewField(ErrorKind::kBadInput,
-                         Str("{} has a new field, {}", input.rows->name(), name),
-                         "add --evolve-schema to give the output that column");
+          throw NewFieldError(ErrorKind::kBadInput,
+                              Str("{} has a new field, {}", input.rows->name(), name),
+                              "add --evolve-schema to give the output that column");
         }
         known = fields.size();
         fields.push_back(
@@ -159,10 +159,18 @@ class Intake::Reader {
     shape.key = arrow::schema(arrow::FieldVector(key.begin(), key.end()));
   }
 
-  void Read(std::size_t part, const RowSet& rows, std::vector<Piece>& pieces) const {
-    columns_->ReadPart(part, rows, 0,
-                       [&](const BatchPtr& batch, std::span<const RowId> ids,
-                           std::size_t /*worker*/) { pieces.push_back(Split(batch, ids)); });
+  // Reads `rows`, which lie in the parts from `begin` to `end`, in parallel.
+  std::vector<Piece> Read(const Context& context, const RowSet& rows, std::size_t begin,
+                          std::size_t end) const {
+    std::vector<std::vector<Piece>> parts(end - begin);
+    ParallelFor(context, parts.size(), [&](std::size_t i, std::size_t /*worker*/) {
+      columns_->ReadPart(begin + i, rows, 0, [&](const BatchPtr& batch, auto ids, std::size_t) {
+        parts[i].push_back(Split(batch, ids));
+      });
+    });
+    std::vector<Piece> pieces;
+    for (std::vector<Piece>& part : parts) std::ranges::move(part, std::back_inserter(pieces));
+    return pieces;
   }
 
  private:
@@ -259,14 +267,9 @@ RowId Intake::AddRows(const io::Input& input, RowId first) {
     RowSet rows(source.size());
     rows.AddRange(first, end);
     rows.KeepOnly(live);
-    const std::size_t first_part = source.PartOf(first);
-    std::vector<std::vector<Piece>> parts(source.PartOf(end - 1) + 1 - first_part);
-    ParallelFor(context_, parts.size(), [&](std::size_t i, std::size_t /*worker*/) {
-      reader.Read(first_part + i, rows, parts[i]);
-    });
-    for (std::vector<Piece>& part : parts) {
-      for (Piece& piece : part) Add(std::move(piece));
-    }
+    for (Piece& piece :
+         reader.Read(context_, rows, source.PartOf(first), source.PartOf(end - 1) + 1))
+      Add(std::move(piece));
     first = end;
   }
   return first;
@@ -279,20 +282,14 @@ std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::si
   if (records.are_messages && source.size() != std::ssize(chosen)) {
     throw Error(ErrorKind::kBadInput, "it is not a JSON object", "send one object in each message");
   }
-  // Until the stream has a shape, a few records say nothing of what is wrong with their fields.
+  // Until the stream has a schema, a trial can check only the syntax of the records.
   if (source.size() == 0 || (is_trial && !shape.key)) {
     keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
         .ForEach(source.LiveRows(), "reading", [](const auto&...) {});
     return {};
   }
   const Reader reader(*this, input, shape, may_evolve_ || is_trial);
-  const RowSet rows = source.LiveRows();
-  std::vector<std::vector<Piece>> parts(source.parts().size());
-  ParallelFor(context_, parts.size(), [&](std::size_t part, std::size_t /*worker*/) {
-    reader.Read(part, rows, parts[part]);
-  });
-  std::vector<Piece> pieces;
-  for (std::vector<Piece>& part : parts) std::ranges::move(part, std::back_inserter(pieces));
+  std::vector<Piece> pieces = reader.Read(context_, source.LiveRows(), 0, source.parts().size());
   auto record = chosen.begin();
   for (Piece& piece : pieces) {
     while (records.are_messages && piece.partitions.size() < piece.outcomes.size())
@@ -302,7 +299,7 @@ std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::si
 }
 
 // The checkpoint holds keys in the encoding of their types, and the files of a folder keep theirs.
-std::string Intake::WayOut(const Error& error) const {
+std::string Intake::HintFor(const Error& error) const {
   const bool is_fixed =
       output_ != Format::kDelta || std::ranges::any_of(options_.key, [&](const std::string& name) {
         return std::string_view(error.what()).find(Str("column {}:", Quote(Unquote(name), '"'))) !=
@@ -313,16 +310,16 @@ std::string Intake::WayOut(const Error& error) const {
       .hint();
 }
 
-// Halves a set of records that cannot be read, down to the ones at fault.
-void Intake::Sift(const Records& records, std::span<const std::size_t> chosen,
-                  std::vector<std::size_t>& good) {
+// Bisects a set of records that cannot be parsed, down to the malformed ones.
+void Intake::IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
+                              std::vector<std::size_t>& good) {
   try {
     Shape trial = shape_;
     Parse(records, chosen, trial, true);
     good.insert(good.end(), chosen.begin(), chosen.end());
     return;
   } catch (const Error& error) {
-    if (!IsOfOneRecord(error)) throw;
+    if (!IsRecordError(error)) throw;
     if (chosen.size() == 1) {
       // The parser counted lines from the start of what it was given.
       std::string_view problem = error.what();
@@ -335,7 +332,7 @@ void Intake::Sift(const Records& records, std::span<const std::size_t> chosen,
       }
       const std::string message = Str("{}: {}", records.Place(chosen.front()), problem);
       if (!options_.quarantine) {
-        const std::string hint = WayOut(error);
+        const std::string hint = HintFor(error);
         throw Error(error.kind(), message,
                     error.kind() == ErrorKind::kViolation
                         ? hint
@@ -346,15 +343,15 @@ void Intake::Sift(const Records& records, std::span<const std::size_t> chosen,
       return;
     }
   }
-  Sift(records, chosen.first(chosen.size() / 2), good);
-  Sift(records, chosen.subspan(chosen.size() / 2), good);
+  IsolateMalformed(records, chosen.first(chosen.size() / 2), good);
+  IsolateMalformed(records, chosen.subspan(chosen.size() / 2), good);
 }
 
 void Intake::AddRecords(const Records& records) {
   std::vector<std::size_t> chosen(records.items.size());
   std::iota(chosen.begin(), chosen.end(), 0);
-  // Sifting first drops what is not text of its format, which lets a first batch find its shape,
-  // and then what does not fit that shape.
+  // The first round drops records with bad syntax, which lets a first batch infer its schema. The
+  // second drops the records that do not fit that schema.
   for (int round = 0; !chosen.empty(); ++round) {
     Shape shape = shape_;
     try {
@@ -362,21 +359,21 @@ void Intake::AddRecords(const Records& records) {
       shape_ = shape;
       return;
     } catch (const Error& error) {
-      if (!IsOfOneRecord(error) || round == 2) throw;
+      if (!IsRecordError(error) || round == 2) throw;
       if (!shape_.key && shape.key && round == 1) shape_ = shape;
     }
     const std::vector<std::size_t> suspects = std::exchange(chosen, {});
-    Sift(records, suspects, chosen);
+    IsolateMalformed(records, suspects, chosen);
   }
 }
 
-bool Intake::EndsWell(const Records& records) const {
+bool Intake::LastRecordParses(const Records& records) const {
   try {
     Shape none;
     Parse(records, std::array{records.items.size() - 1}, none, true);
     return true;
   } catch (const Error& error) {
-    if (!IsOfOneRecord(error)) throw;
+    if (!IsRecordError(error)) throw;
     return false;
   }
 }

@@ -5,29 +5,28 @@
 
 #include "apps/stream/checkpoint.h"
 #include "apps/stream/records.h"
-#include "keys/encoding.h"
 #include "types/evolve.h"
 
 namespace lakekey::stream {
 
-/// Some rows of a batch, with what the rule needs of them.
+/// Some rows of a micro-batch, with their keys and event times.
 struct Piece {
   BatchPtr values;
   BatchPtr key;
-  std::vector<Instant> times;            ///< Empty if the clock gives them.
+  std::vector<Instant> times;            ///< Empty under processing time.
   std::vector<std::int32_t> partitions;  ///< Empty if there is only one.
   std::vector<RowOutcome> outcomes;
 };
 
 struct Malformed {
   std::string bytes;
-  std::string problem;  ///< With its place.
+  std::string problem;  ///< The error, with its line or offset.
 };
 
-/// Gathers one batch from a source, and gives its rows the stream's shape.
+/// Builds one micro-batch from a source, and converts its rows to the stream's schema.
 class Intake {
  public:
-  /// An output that is text gets text as it was written.
+  /// If `output` is a text format, text values are passed through as they were written.
   Intake(const Context& context, const StreamOptions& options, Format output, Shape& shape);
 
   /// How many more rows, and bytes of text, the batch should take. Both are positive unless it is
@@ -36,12 +35,11 @@ class Intake {
   std::int64_t room_bytes() const { return (max_bytes_ - bytes_) / 2; }
   bool IsFull() const { return room_rows() <= 0 || room_bytes() <= 0; }
 
-  /// Takes the live rows from `first` on until it is full, and returns the row to go on from.
+  /// Adds the live rows from `first` on until the batch is full. Returns the next row to read.
   RowId AddRows(const io::Input& input, RowId first);
-  /// A malformed one stops the stream, unless there is a quarantine.
+  /// Parses and adds records. A malformed record stops the stream, unless there is a quarantine.
   void AddRecords(const Records& records);
-  /// Whether the last of them can be read.
-  bool EndsWell(const Records& records) const;
+  bool LastRecordParses(const Records& records) const;
 
   std::vector<Piece>& pieces() { return pieces_; }
   const std::vector<Malformed>& malformed() const { return malformed_; }
@@ -52,9 +50,9 @@ class Intake {
 
   std::vector<Piece> Parse(const Records& records, std::span<const std::size_t> chosen,
                            Shape& shape, bool is_trial) const;
-  std::string WayOut(const Error& error) const;
-  void Sift(const Records& records, std::span<const std::size_t> chosen,
-            std::vector<std::size_t>& good);
+  std::string HintFor(const Error& error) const;
+  void IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
+                        std::vector<std::size_t>& good);
   types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
   void Add(Piece piece);
 
@@ -71,7 +69,7 @@ class Intake {
   std::int64_t bytes_ = 0;
 };
 
-/// The batch with the columns and types of `schema`, of which those that it lacks are NULL.
+/// Conforms a batch to `schema`, filling the columns that it lacks with NULL.
 BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema);
 
 }  // namespace lakekey::stream

@@ -19,11 +19,11 @@
 namespace lakekey::stream {
 namespace {
 
-// Notes sort before keys.
-constexpr char kNoteTag = 'a';
+// Metadata sorts before keys.
+constexpr char kMetadataTag = 'a';
 constexpr char kKeyTag = 'k';
-// How many sorted runs a search may have to look in before some are joined.
-constexpr int kUsualRuns = 8;
+// How many sorted runs a lookup may have to search before a compaction starts.
+constexpr int kCompactionTrigger = 8;
 
 template <typename T>
 std::shared_ptr<T> Owned(T* handle, void (*destroy)(T*)) {
@@ -46,7 +46,7 @@ Instant LastOf(std::string_view times) {
   return Load<Instant>(times.data() + times.size() - sizeof(Instant));
 }
 
-// In the order in which they must be made.
+// The members are in the order in which they must be created.
 struct KeyStore::Handles {
   std::atomic<Instant> cutoff = INT64_MIN;
   std::shared_ptr<rocksdb_compactionfilter_t> filter;
@@ -76,9 +76,9 @@ KeyStore::KeyStore(const Context& context, const std::string& folder)
   ROCKS(options_set_block_based_table_factory)(options, table.get());
   ROCKS(options_set_compaction_filter)(options, handles_->filter.get());
   ROCKS(options_set_create_if_missing)(options, 1);
-  // Every batch spans all keys, and levels would rewrite each several times as often.
+  // Every batch spans the whole key range, so leveled compaction would amplify writes far more.
   ROCKS(options_set_compaction_style)(options, rocksdb_universal_compaction);
-  ROCKS(options_set_level0_file_num_compaction_trigger)(options, kUsualRuns);
+  ROCKS(options_set_level0_file_num_compaction_trigger)(options, kCompactionTrigger);
   ROCKS(options_set_target_file_size_base)(options, kFileBytes);
   ROCKS(options_set_compression)(options, rocksdb_no_compression);
   ROCKS(options_set_max_open_files)(options, 512);
@@ -115,22 +115,23 @@ char* KeyStore::PutPrefix(std::uint32_t hash, char* out) {
   return out + kPrefixBytes;
 }
 
-std::optional<std::string> KeyStore::Note(const std::string& name) const {
-  const std::string key = kNoteTag + name;
+std::optional<std::string> KeyStore::GetMetadata(const std::string& name) const {
+  const std::string key = kMetadataTag + name;
   const std::string_view wanted = key;
   std::string value = std::move(Find({&wanted, 1}).front());
   return value.empty() ? std::nullopt : std::optional(std::move(value));
 }
 
 std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const {
-  constexpr std::size_t kShare = 4096;
+  constexpr std::size_t kKeysPerTask = 4096;
   std::vector<Times> found(keys.size());
-  ParallelFor(context_, (keys.size() + kShare - 1) / kShare,
-              [&](std::size_t share, std::size_t /*worker*/) {
+  ParallelFor(context_, (keys.size() + kKeysPerTask - 1) / kKeysPerTask,
+              [&](std::size_t task, std::size_t /*worker*/) {
                 std::vector<const char*> starts;
                 std::vector<std::size_t> sizes;
-                for (const std::string_view key : keys.subspan(
-                         share * kShare, std::min(kShare, keys.size() - (share * kShare)))) {
+                for (const std::string_view key :
+                     keys.subspan(task * kKeysPerTask,
+                                  std::min(kKeysPerTask, keys.size() - (task * kKeysPerTask)))) {
                   starts.push_back(key.data());
                   sizes.push_back(key.size());
                 }
@@ -145,7 +146,7 @@ std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const 
                   if (values[i] == nullptr) continue;
                   std::size_t size = 0;
                   const char* bytes = ROCKS(pinnableslice_value)(values[i], &size);
-                  found[(share * kShare) + i].assign(bytes, size);
+                  found[(task * kKeysPerTask) + i].assign(bytes, size);
                   ROCKS(pinnableslice_destroy)(values[i]);
                 }
                 Check(failure);
@@ -153,7 +154,7 @@ std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const 
   return found;
 }
 
-void KeyStore::Prepare(const std::string& path, const std::map<std::string, std::string>& notes,
+void KeyStore::Prepare(const std::string& path, const std::map<std::string, std::string>& metadata,
                        std::span<const std::string_view> keys, std::span<const Times> times) const {
   const auto environment = ROCKS_OWNED(envoptions);
   const auto writer = ROCKS_OWNED(sstfilewriter, environment.get(), handles_->options.get());
@@ -164,7 +165,7 @@ void KeyStore::Prepare(const std::string& path, const std::map<std::string, std:
       ROCKS(sstfilewriter_put)(writer.get(), key.data(), key.size(), value.data(), value.size(),
                                &error);
   };
-  for (const auto& [name, value] : notes) put(kNoteTag + name, value);
+  for (const auto& [name, value] : metadata) put(kMetadataTag + name, value);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (!times[i].empty()) put(keys[i], times[i]);
   }
@@ -174,21 +175,22 @@ void KeyStore::Prepare(const std::string& path, const std::map<std::string, std:
   posix_fadvise(storage::Descriptor(path, O_RDONLY).fd(), 0, 0, POSIX_FADV_WILLNEED);
 }
 
-void KeyStore::Take(const std::string& path) {
+void KeyStore::Ingest(const std::string& path) {
   const auto how = ROCKS_OWNED(ingestexternalfileoptions);
   ROCKS(ingestexternalfileoptions_set_move_files)(how.get(), 1);
   const char* name = path.c_str();
   char* error = nullptr;
   ROCKS(ingest_external_file)(handles_->db.get(), &name, 1, how.get(), &error);
   Check(error);
-  // Taking a file in does not wait for compactions, as other writes would, and each file slows
-  // every search.
-  while (Property("rocksdb.num-running-compactions") > 0 && NewestFiles() > 2 * kUsualRuns) {
+  // Backpressure: unlike other writes, ingestion does not stall for compactions, and each file
+  // slows every lookup.
+  while (Property("rocksdb.num-running-compactions") > 0 &&
+         Level0Files() > 2 * kCompactionTrigger) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 
-void KeyStore::Forget(Instant cutoff) { handles_->cutoff = cutoff; }
+void KeyStore::ExpireUpTo(Instant cutoff) { handles_->cutoff = cutoff; }
 
 void KeyStore::Sweep() {
   const auto how = ROCKS_OWNED(compactoptions);
@@ -201,7 +203,7 @@ std::int64_t KeyStore::Property(const char* name) const {
   return static_cast<std::int64_t>(value);
 }
 
-int KeyStore::NewestFiles() const {
+int KeyStore::Level0Files() const {
   const auto count = Owned<void>(
       ROCKS(property_value)(handles_->db.get(), "rocksdb.num-files-at-level0"), ROCKS(free));
   return count ? std::stoi(static_cast<const char*>(count.get())) : 0;

@@ -23,8 +23,8 @@ using Instant = std::int64_t;
 using Times = std::string;
 Instant LastOf(std::string_view times);
 
-/// What a stream remembers, in RocksDB: the times of its keys, and a few notes. A batch's changes
-/// are written as one sorted file, which is then taken in whole or not at all.
+/// A stream's state store, in RocksDB: the times of its keys, and a few metadata entries. A batch's
+/// changes are written as one SST file, which is ingested atomically.
 class KeyStore {
  public:
   KeyStore(const Context& context, const std::string& folder);
@@ -34,17 +34,17 @@ class KeyStore {
   static char* PutPrefix(std::uint32_t hash, char* out);
   static constexpr std::size_t kPrefixBytes = 5;
 
-  std::optional<std::string> Note(const std::string& name) const;
-  /// `keys` have their prefixes, and ascend. A key that is not there has no times.
+  std::optional<std::string> GetMetadata(const std::string& name) const;
+  /// Looks up `keys`, which must be prefixed and sorted. An absent key has no times.
   std::vector<Times> Find(std::span<const std::string_view> keys) const;
 
-  /// Writes a durable file for Take. Keys without times are left out.
-  void Prepare(const std::string& path, const std::map<std::string, std::string>& notes,
+  /// Writes a durable SST file to ingest later. Keys without times are left out.
+  void Prepare(const std::string& path, const std::map<std::string, std::string>& metadata,
                std::span<const std::string_view> keys, std::span<const Times> times) const;
-  void Take(const std::string& path);
+  void Ingest(const std::string& path);
 
   /// Lets compactions drop the keys whose last time is at or before `cutoff`.
-  void Forget(Instant cutoff);
+  void ExpireUpTo(Instant cutoff);
   /// Compacts everything now.
   void Sweep();
   std::int64_t bytes() const;
@@ -55,7 +55,7 @@ class KeyStore {
   void Check(char* error) const;
   std::int64_t Property(const char* name) const;
 
-  int NewestFiles() const;
+  int Level0Files() const;
 
   const Context& context_;
   std::string folder_;

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "format/text/total_rows.h"
 #include "format/text_source.h"
-#include "io/file_names.h"
 #include "io/hive_source.h"
 #include "io/kafka.h"
 #include "io/typed_input.h"
@@ -58,8 +57,8 @@ void TextFeed::FindTotals(std::int64_t offset) {
   if (!found.warning.empty()) context_.Warn(Str("{}: {}", name(), found.warning));
 }
 
-bool TextFeed::Admit(const format::RecordSplitter::Cut& cut, std::int64_t offset,
-                     std::int64_t line) {
+bool TextFeed::IsDataRow(const format::RecordSplitter::Cut& cut, std::int64_t offset,
+                         std::int64_t line) {
   if (cut.repeats_header && !std::exchange(has_warned_, true))
     context_.Warn(
         Str("{}: {}, as will be any others", name(), format::RepeatedHeaderWarning(1, line)));
@@ -82,7 +81,7 @@ void Records::AddLines(std::string_view& bytes, std::int64_t& offset, std::int64
   try {
     line_at(feed->splitter().Split(bytes, is_end, [&](const format::RecordSplitter::Cut& cut) {
       if (most == 0) return false;
-      if (!feed->Admit(cut, offset + static_cast<std::int64_t>(cut.begin), line_at(cut.begin)))
+      if (!feed->IsDataRow(cut, offset + static_cast<std::int64_t>(cut.begin), line_at(cut.begin)))
         return true;
       --most;
       items.push_back({text.size(), line});

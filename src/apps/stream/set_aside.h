@@ -7,18 +7,18 @@
 
 namespace lakekey::stream {
 
-/// The rows and records of one batch that go to the quarantine: a table, or a text file.
+/// The rows and records of one batch that go to the quarantine (the dead-letter table or file).
 class SetAside {
  public:
   SetAside(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
            std::span<const Piece> pieces, std::span<const Malformed> malformed);
 
   bool empty() const { return batches_.empty(); }
-  /// The size that a file has now. Cutting it back to that withdraws these rows.
+  /// A quarantine file's current size. Truncating the file to it rolls these rows back.
   std::int64_t SizeBefore() const;
   void Store(const std::string& run) const;
 
-  /// Takes out what a batch that was never committed put in.
+  /// Rolls back the quarantined rows of a batch that was never committed.
   static void Withdraw(const Context& context, const Checkpoint::Pending& batch);
 
  private:

@@ -10,32 +10,32 @@
 
 namespace lakekey::stream {
 
-/// A mark is a batch's number and this many random bits, which tell one try at it from another.
+/// A mark (commit marker) is a batch's number and this many random bits, which tell retries apart.
 inline constexpr int kMarkRandomBits = 20;
 
-/// Where a stream's rows go. It records each batch's mark in the same step as the rows.
+/// A stream's output. A batch's mark commits atomically with its rows, so a retry is idempotent.
 class StreamSink {
  public:
-  /// What the output says of this stream, and of others.
+  /// What the output has recorded about this stream, and about others.
   struct Memory {
-    bool is_kept = true;  ///< False if it records nothing, or may have forgotten.
+    bool is_kept = true;  ///< False if the output stores no mark, or may have expired it.
     std::int64_t mark = 0;
     bool has_others = false;
-    SchemaPtr columns;  ///< If it has fixed ones.
+    SchemaPtr columns;  ///< The output's schema, if it has a fixed one.
   };
 
   virtual ~StreamSink() = default;
   virtual Format format() const = 0;
-  /// Also finishes a commit that a kill cut short.
+  /// Reads the recorded state, and finishes a commit that a crash interrupted.
   virtual Memory Recall() = 0;
-  /// Does what can be done without the rows showing. `previous` is the mark that it must have.
+  /// Writes what it can without making rows visible. The output's mark must still be `previous`.
   virtual void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t previous,
                      std::int64_t mark) = 0;
-  /// Returns the version, of a Delta table.
+  /// Makes the staged rows visible. Returns the new version, if the output is a Delta table.
   virtual std::optional<std::int64_t> Commit() = 0;
 };
 
-/// It borrows the context and the options.
+/// `context` and `options` must outlive the sink.
 std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamOptions& options,
                                            const std::string& id);
 

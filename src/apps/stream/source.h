@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <set>
 
 #include "apps/stream/intake.h"
 
@@ -13,18 +12,18 @@ class StreamSource {
   struct Status {
     bool has_more = false;  ///< Another batch could be read at once.
     bool has_ended = false;
-    bool holds_rows = false;  ///< It has read rows that a stop would lose.
+    bool holds_rows = false;  ///< The source has buffered rows that a stop would lose.
     std::int64_t lag = 0;
     /// The partitions that have, or once had, something to read, and whether each is drained.
     std::map<std::int32_t, bool> partitions = {{0, false}};
   };
 
   virtual ~StreamSource() = default;
-  /// Gives `intake` what comes next, and moves the positions past it.
+  /// Adds the next rows to the batch, and advances the offsets past them.
   virtual Status Read(Intake& intake) = 0;
 };
 
-// They borrow their arguments.
+// The arguments must outlive the source.
 std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const StreamOptions& options,
                                                Positions& positions);
 std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,

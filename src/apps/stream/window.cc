@@ -11,23 +11,23 @@ Instant Before(Instant time, Instant span) { return time <= kNever + span ? kNev
 
 }  // namespace
 
-void Census::Add(Instant time, std::int64_t count) {
+void KeyHistogram::Add(Instant time, std::int64_t count) {
   constexpr std::size_t kMaxTimes = 2048;
-  const auto entry = keys.try_emplace((time + grain - 1) & -grain).first;
+  const auto entry = keys.try_emplace((time + bucket_width - 1) & -bucket_width).first;
   entry->second += count;
   if (entry->second <= 0) keys.erase(entry);
   if (keys.size() <= kMaxTimes) return;
-  grain *= 2;
+  bucket_width *= 2;
   for (const auto& [old_time, old_count] : std::exchange(keys, {})) Add(old_time, old_count);
 }
 
-void Census::Expire(Instant cutoff) {
+void KeyHistogram::Expire(Instant cutoff) {
   for (; !keys.empty() && keys.begin()->first <= cutoff; keys.erase(keys.begin()))
     expired += keys.begin()->second;
-  if (keys.empty()) grain = 1;
+  if (keys.empty()) bucket_width = 1;
 }
 
-std::int64_t Census::Total() const {
+std::int64_t KeyHistogram::Total() const {
   std::int64_t total = 0;
   for (const auto& [time, count] : keys) total += count;
   return total;
@@ -38,17 +38,17 @@ void Window::Advance(Instant to) {
   if (ttl < kEndless) cutoff = std::max(cutoff, Before(watermark, ttl));
 }
 
-void Window::Follow() {
+void Window::UpdateWatermark() {
   if (active_.empty()) return;
-  least_ = INT64_MAX;
+  slowest_ = INT64_MAX;
   for (const std::int32_t partition : active_)
-    least_ = std::min(least_, partitions[partition].greatest);
-  if (lateness < kEndless) Advance(Before(least_, lateness));
+    slowest_ = std::min(slowest_, partitions[partition].greatest);
+  if (lateness < kEndless) Advance(Before(slowest_, lateness));
 }
 
 void Window::SetActive(std::set<std::int32_t> active) {
   active_ = std::move(active);
-  Follow();
+  UpdateWatermark();
 }
 
 RowOutcome Window::Classify(Instant time, std::int32_t partition, Instant now, bool emits_late,
@@ -67,7 +67,8 @@ RowOutcome Window::Classify(Instant time, std::int32_t partition, Instant now, b
   }
 
   Instant& greatest = partitions[partition].greatest;
-  if (time <= now && time > greatest && std::exchange(greatest, time) <= least_) Follow();
+  if (time <= now && time > greatest && std::exchange(greatest, time) <= slowest_)
+    UpdateWatermark();
   return outcome;
 }
 

@@ -14,19 +14,19 @@ inline constexpr Instant kEndless = Instant{1} << 62;
 
 enum class RowOutcome : std::uint8_t { kNew, kDuplicate, kLate, kNullKey, kNullTime };
 
-/// How many keys were last emitted at each time, to a precision that keeps it small.
-struct Census {
+/// A histogram of keys by the time of their last emission, coarsened as needed to stay small.
+struct KeyHistogram {
   std::map<Instant, std::int64_t> keys;  ///< By time, rounded up to a multiple of `grain`.
-  Instant grain = 1;
-  std::int64_t expired = 0;  ///< Since the store was last swept.
+  Instant bucket_width = 1;
+  std::int64_t expired = 0;  ///< Keys expired since the last full compaction.
 
   void Add(Instant time, std::int64_t count);
   void Expire(Instant cutoff);
   std::int64_t Total() const;
 };
 
-/// The rule of a stream. The watermark moves row by row, so no outcome depends on where a batch
-/// ends.
+/// The deduplication window and its watermark. The watermark advances row by row, so no outcome
+/// depends on where a batch ends.
 struct Window {
   struct Partition {
     Instant greatest = kNever;
@@ -40,9 +40,9 @@ struct Window {
   Instant cutoff = kNever;
   std::map<std::int32_t, Partition> partitions;
 
-  /// Says which partitions hold the watermark back from here on, and moves it if it now can.
+  /// Sets the non-idle partitions, which hold the watermark back, and advances it if it can.
   void SetActive(std::set<std::int32_t> active);
-  /// Moves the watermark to a time of the clock.
+  /// Advances the watermark to `to`, and the expiry cutoff with it.
   void Advance(Instant to);
   /// Classifies a row against the times of its key, to which it is added if it is emitted. Then the
   /// row moves the watermark, unless it is ahead of `now`.
@@ -50,10 +50,10 @@ struct Window {
                       Times& times);
 
  private:
-  void Follow();
+  void UpdateWatermark();
 
   std::set<std::int32_t> active_;
-  Instant least_ = kNever;  // Of the active partitions' greatest times.
+  Instant slowest_ = kNever;  // The minimum of the active partitions' greatest times.
 };
 
 }  // namespace lakekey::stream

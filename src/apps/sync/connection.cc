@@ -47,7 +47,7 @@ void RequireWellFormed(const std::string& address) {
               "~/.pgpass; in a URL, write @ as %40, / as %2F and % as %25");
 }
 
-[[noreturn]] void ThrowRefusal(const PGresult* reply) {
+[[noreturn]] void ThrowServerError(const PGresult* reply) {
   const auto field = [&](int code) { return OneLine(PQ(resultErrorField)(reply, code)); };
   const std::string state = field(PG_DIAG_SQLSTATE);
   if (state.empty() || state.starts_with("08") || state.starts_with("57P")) {
@@ -106,9 +106,9 @@ Connection::Connection(const Context& context, const std::string& address)
         "check --to, and that the server is up; the password may be in PGPASSWORD or ~/.pgpass");
   }
   PQ(setNoticeProcessor)(handle_.get(), [](void*, const char*) {}, nullptr);
-  if (PQ(setnonblocking)(handle_.get(), 1) != 0) ThrowLost();
-  // A policy that hid rows would make the sync wrong, so it is made an error. The other settings
-  // let the server notice a syncer that has died, and free its locks.
+  if (PQ(setnonblocking)(handle_.get(), 1) != 0) ThrowConnectionLost();
+  // Row-level security that hid rows would make the sync wrong, so it is made an error. The other
+  // settings let the server notice a client that has died, and free its locks.
   std::string settings =
       "SET row_security = off; SET jit = off; SET tcp_keepalives_idle = 30;"
       "SET tcp_keepalives_interval = 5;";
@@ -119,7 +119,7 @@ Connection::Connection(const Context& context, const std::string& address)
   Run(settings);
 }
 
-void Connection::ThrowLost() const {
+void Connection::ThrowConnectionLost() const {
   throw TransientError(
       ErrorKind::kIo,
       "lost the connection to Postgres: " + OneLine(PQ(errorMessage)(handle_.get())), kRunAgain);
@@ -130,15 +130,15 @@ void Connection::Wait(bool to_write) {
   if (!is_committing_) context_.CheckCancelled();
   pollfd socket = {.fd = PQ(socket)(handle_.get()),
                    .events = static_cast<short>(POLLIN | (to_write ? POLLOUT : 0))};
-  if (socket.fd < 0) ThrowLost();
+  if (socket.fd < 0) ThrowConnectionLost();
   // After a timeout there may be input too: what TLS has read already does not wake poll.
   if (poll(&socket, 1, kPollMs) > 0 && socket.revents == POLLOUT) return;
-  if (PQ(consumeInput)(handle_.get()) == 0) ThrowLost();
+  if (PQ(consumeInput)(handle_.get()) == 0) ThrowConnectionLost();
 }
 
 void Connection::Flush() {
   for (int left = 0; (left = PQ(flush)(handle_.get())) != 0; Wait(true)) {
-    if (left < 0) ThrowLost();
+    if (left < 0) ThrowConnectionLost();
   }
 }
 
@@ -146,7 +146,7 @@ void Connection::Flush() {
 Result Connection::Collect() {
   Flush();
   Result result;
-  Reply refusal(nullptr, PQ(clear));
+  Reply failure(nullptr, PQ(clear));
   while (true) {
     while (PQ(isBusy)(handle_.get()) != 0) Wait(false);
     Reply reply(PQ(getResult)(handle_.get()), PQ(clear));
@@ -154,7 +154,7 @@ Result Connection::Collect() {
     const ExecStatusType status = PQ(resultStatus)(reply.get());
     if (status == PGRES_COPY_IN) return result;
     if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) {
-      if (!refusal) refusal = std::move(reply);
+      if (!failure) failure = std::move(reply);
       continue;
     }
     result = {.affected = std::strtoll(PQ(cmdTuples)(reply.get()), nullptr, 10)};
@@ -165,7 +165,7 @@ Result Connection::Collect() {
       }
     }
   }
-  if (refusal) ThrowRefusal(refusal.get());
+  if (failure) ThrowServerError(failure.get());
   return result;
 }
 
@@ -176,7 +176,7 @@ Result Connection::Run(const std::string& sql, const std::vector<std::string>& p
                                   : PQ(sendQueryParams)(handle_.get(), sql.c_str(),
                                                         static_cast<int>(values.size()), nullptr,
                                                         values.data(), nullptr, nullptr, 0);
-  if (sent == 0) ThrowLost();
+  if (sent == 0) ThrowConnectionLost();
   return Collect();
 }
 
@@ -185,7 +185,7 @@ void Connection::Copy(const std::string& sql, const std::function<void(const Sen
   constexpr std::size_t kMessageBytes = 128 << 10;
   const auto put = [&](const auto& call) {
     for (int queued = 0; (queued = call()) != 1; Wait(true)) {
-      if (queued < 0) ThrowLost();
+      if (queued < 0) ThrowConnectionLost();
     }
     Flush();
   };

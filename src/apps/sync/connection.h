@@ -1,12 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/context.h"
@@ -16,8 +14,7 @@ struct pg_conn;
 
 namespace lakekey::sync {
 
-/// A failure that a new connection may not meet: the server is away, or another session is in
-/// the way.
+/// A retryable failure: the server is unreachable, or another session is in the way.
 class TransientError : public Error {
  public:
   using Error::Error;
@@ -36,8 +33,8 @@ struct Result {
   const std::string& value() const { return rows.at(0).at(0); }
 };
 
-/// A session of libpq, which is loaded on first use. Waiting for the server can be cancelled.
-/// Ending the session rolls back what was not committed.
+/// A Postgres connection through libpq, which is loaded on first use. Waiting for the server can be
+/// cancelled. Closing the connection rolls back what was not committed.
 class Connection {
  public:
   using Send = std::function<void(std::string_view bytes)>;
@@ -46,7 +43,7 @@ class Connection {
 
   /// Several statements may be given if there are no parameters. The result is the last one's.
   Result Run(const std::string& sql, const std::vector<std::string>& parameters = {});
-  /// Runs a COPY FROM STDIN. Threads may call the function that `produce` is given at once.
+  /// Runs a COPY FROM STDIN. The function that `produce` is given is thread-safe.
   void Copy(const std::string& sql, const std::function<void(const Send&)>& produce);
   /// Throws kInDoubt if the reply is lost.
   void Commit();
@@ -55,14 +52,14 @@ class Connection {
   void Wait(bool to_write);
   void Flush();
   Result Collect();
-  [[noreturn]] void ThrowLost() const;
+  [[noreturn]] void ThrowConnectionLost() const;
 
   const Context& context_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   bool is_committing_ = false;
 };
 
-/// A name in double quotes.
+/// Quotes a name as a SQL identifier.
 std::string Identifier(std::string_view name);
 
 }  // namespace lakekey::sync

@@ -81,8 +81,8 @@ void ChooseKey(const SyncOptions& options, const io::Input& input,
   plan.except = Resolve(*input.rows, except);
 }
 
-// The scale that is found for a column of text differs from one file to the next.
-bool IsGuessed(const SyncOptions& options, const io::Input& input, const std::string& column) {
+// Whether the column's type is inferred from text, so that its scale can differ between files.
+bool IsInferred(const SyncOptions& options, const io::Input& input, const std::string& column) {
   return io::IsText(input.format) &&
          std::ranges::none_of(options.source.text.types, [&](const auto& named) {
            return EqualsIgnoreCase(named.first, column);
@@ -111,7 +111,7 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
   const keys::Projection columns(context, *input.rows, plan.terms);
   for (const FieldPtr& field : columns.schema()->fields()) {
     Column column{ColumnName(field->name()), io::PostgresType(*field)};
-    if (column.type.starts_with("numeric") && IsGuessed(options, input, field->name())) {
+    if (column.type.starts_with("numeric") && IsInferred(options, input, field->name())) {
       column.type = "numeric";
     }
     if (const auto twin = plan.shape.Find(column.name)) {
@@ -127,14 +127,14 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
 }
 
 Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
-                      RowSet rows, bool looks_at_ties) {
+                      RowSet rows, bool compares_ties) {
   keys::DedupSpec spec{
       .key = keys::Terms(plan.key, types::View::kWritten), .rule = plan.rule, .group_nulls = false};
   const keys::Ranking ranking(plan.rule);
   const bool is_unruled = ranking.empty() && !plan.rule.ties;
   const Ties ties = plan.rule.ties.value_or(Ties::kLast);
   // Under kError the last row wins as well, and the ties between rows that differ are counted.
-  if (looks_at_ties && ties == Ties::kLast && !is_unruled) spec.rule.ties = Ties::kError;
+  if (compares_ties && ties == Ties::kLast && !is_unruled) spec.rule.ties = Ties::kError;
   const keys::Duplicates duplicates = keys::FindDuplicates(context, source, rows, spec);
 
   if (duplicates.repeated_keys > 0)

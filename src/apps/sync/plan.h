@@ -12,15 +12,15 @@
 
 namespace lakekey::sync {
 
-/// What the table is to be, for one version of the source.
+/// The target table's definition, for one version of the source.
 struct Plan {
   std::vector<keys::Term> terms;  ///< The source's columns.
-  Shape shape;                    ///< The table's, one for each of those.
+  Shape shape;                    ///< The target's columns, one for each term.
   std::vector<std::string> key;   ///< As the source spells them.
   Rule rule;
-  bool is_declared = false;  ///< The source gave both.
+  bool is_declared = false;  ///< The key and the rule are the source's declared ones.
   std::vector<std::string> except;
-  TextOptions text;  ///< It may ask for an order by bytes.
+  TextOptions text;  ///< --types may ask for an order by bytes.
   bool replace_nul = false;
 };
 
@@ -35,9 +35,9 @@ struct Winners {
   bool by_position = false;
 };
 
-/// One row for each key among `rows`, or kViolation. `looks_at_ties` pays for reading tied rows,
-/// so that identical ones do not count as decided by position.
+/// Picks one row for each key among `rows`, or throws kViolation. With `compares_ties`, tied rows
+/// are read, so that identical ones do not count as decided by position.
 Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
-                      RowSet rows, bool looks_at_ties);
+                      RowSet rows, bool compares_ties);
 
 }  // namespace lakekey::sync

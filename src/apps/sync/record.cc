@@ -17,22 +17,20 @@ bool HasRecords(Connection& connection, const std::string& records) {
   return !connection.Run("SELECT to_regclass($1)", {records}).value().empty();
 }
 
-void ReadDetail(const Json& detail, Record& record) {
-  detail.at("source_id").get_to(record.source_id);
-  detail.at("files").get_to(record.files);
-  detail.at("key").get_to(record.key);
-  detail.at("prefer").get_to(record.rule.prefer);
-  detail.at("latest").get_to(record.rule.latest);
-  detail.at("order_by").get_to(record.rule.order_by);
-  for (const Ties ties : {Ties::kLast, Ties::kFirst, Ties::kError}) {
-    if (detail.at("ties") == ToString(ties)) record.rule.ties = ties;
-  }
-  detail.at("is_declared").get_to(record.is_declared);
-  detail.at("except").get_to(record.except);
-  detail.at("replace_nul").get_to(record.replace_nul);
-  detail.at("columns").get_to(record.columns);
-  detail.at("by_position").get_to(record.by_position);
-  detail.at("storage").get_to(record.storage);
+// Visits the members that the `detail` column stores as they are, with their names there.
+void ForEachDetail(auto& record, const auto& visit) {
+  visit("source_id", record.source_id);
+  visit("files", record.files);
+  visit("key", record.key);
+  visit("prefer", record.rule.prefer);
+  visit("latest", record.rule.latest);
+  visit("order_by", record.rule.order_by);
+  visit("is_declared", record.is_declared);
+  visit("except", record.except);
+  visit("replace_nul", record.replace_nul);
+  visit("columns", record.columns);
+  visit("by_position", record.by_position);
+  visit("storage", record.storage);
 }
 
 }  // namespace
@@ -57,7 +55,10 @@ std::optional<Record> ReadRecord(Connection& connection, const std::string& sche
       throw Error(ErrorKind::kUnsupported,
                   Str("the record of {} has format {}", table, detail.at("format").dump()), hint);
     }
-    ReadDetail(detail, record);
+    ForEachDetail(record, [&](const char* name, auto& member) { detail.at(name).get_to(member); });
+    for (const Ties ties : {Ties::kLast, Ties::kFirst, Ties::kError}) {
+      if (detail.at("ties") == ToString(ties)) record.rule.ties = ties;
+    }
   } catch (const Json::exception&) {
     throw Error(ErrorKind::kBadInput, Str("the record of {} is damaged", table), hint);
   }
@@ -76,20 +77,9 @@ void WriteRecord(Connection& connection, const std::string& schema, const std::s
         null_key_rows bigint NOT NULL, synced_at timestamptz NOT NULL, detail jsonb NOT NULL))",
                        records));
   }
-  const Json detail = {{"format", kFormat},
-                       {"source_id", record.source_id},
-                       {"files", record.files},
-                       {"key", record.key},
-                       {"prefer", record.rule.prefer},
-                       {"latest", record.rule.latest},
-                       {"order_by", record.rule.order_by},
-                       {"ties", record.rule.ties ? ToString(*record.rule.ties) : ""},
-                       {"is_declared", record.is_declared},
-                       {"except", record.except},
-                       {"replace_nul", record.replace_nul},
-                       {"columns", record.columns},
-                       {"by_position", record.by_position},
-                       {"storage", record.storage}};
+  Json detail = {{"format", kFormat},
+                 {"ties", record.rule.ties ? ToString(*record.rule.ties) : ""}};
+  ForEachDetail(record, [&](const char* name, const auto& member) { detail[name] = member; });
   connection.Run(Str(R"(DELETE FROM {0} WHERE target IN (
       SELECT target FROM {0}
       WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = target)

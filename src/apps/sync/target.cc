@@ -45,12 +45,6 @@ bool Existing::IsOurs(const Column& column) const {
   return !record || std::ranges::count(record->columns, column.name) > 0;
 }
 
-std::string Identifiers(const std::vector<std::string>& names) {
-  std::vector<std::string> quoted;
-  for (const std::string& name : names) quoted.push_back(Identifier(name));
-  return Join(quoted);
-}
-
 Target::Target(const Context& context, const std::string& address, const std::string& table)
     : context_(context), parts_(SplitTarget(table)), connection_(context, address) {
   if (parts_.size() == 1) {
@@ -64,7 +58,7 @@ Target::Target(const Context& context, const std::string& address, const std::st
   sql_ = Str("{}.{}", Identifier(parts_[0]), Identifier(parts_[1]));
 }
 
-// The wait is for the session of a syncer that was just killed.
+// Retries briefly, since the session of a sync that was just killed may still hold the lock.
 void Target::Claim() {
   constexpr int kTries = 20;
   for (int tries = 0; tries < kTries; ++tries) {
@@ -106,8 +100,8 @@ std::optional<Existing> Target::Inspect() {
   return table;
 }
 
-// New readers queue behind a request for an exclusive lock, so the request steps aside now and
-// then. It waits longer than the second after which an autovacuum gives way.
+// New readers queue behind a request for an exclusive lock, so the request times out and retries.
+// Each try waits longer than the one second after which an autovacuum gives way.
 void Target::Lock(const Existing& table, bool exclusive) {
   const std::string lock = Str("LOCK {} IN {} EXCLUSIVE MODE", sql_, exclusive ? "ACCESS" : "ROW");
   if (!exclusive || connection_.Run("SHOW lock_timeout").value() != "0") {
@@ -153,7 +147,7 @@ void Target::Create(const Shape& shape) {
   connection_.Run(Str("CREATE TABLE {} ({})", sql_, Join(columns)));
 }
 
-void Target::Reshape(const Existing& table, const Shape& shape) {
+void Target::AlterTo(const Existing& table, const Shape& shape) {
   const auto alter = [&](const std::string& action) {
     connection_.Run(Str("ALTER TABLE {} {}", sql_, action));
   };
@@ -183,8 +177,8 @@ void Target::Reshape(const Existing& table, const Shape& shape) {
   }
 }
 
-// Building an index afterwards is several times faster than maintaining it. Only those are dropped
-// that their definition brings back as they were. Returns the statements that do so.
+// Building an index after a load is several times faster than maintaining it. Drops only the
+// indexes that their definition restores exactly, and returns the statements that restore them.
 std::string Target::DropPlainIndexes(const Existing& table) {
   const Result indexes = connection_.Run(R"(
       SELECT
@@ -216,13 +210,15 @@ void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
   std::string indexes;
   if (table) {
     connection_.Run("TRUNCATE " + sql_);
-    Reshape(*table, shape);
+    AlterTo(*table, shape);
     indexes = DropPlainIndexes(*table);
   } else {
     Create(shape);
   }
   if (!table || table->shape.key != shape.key) {
-    indexes += Str("ALTER TABLE {} ADD PRIMARY KEY ({})", sql_, Identifiers(shape.key));
+    std::vector<std::string> key;
+    for (const std::string& name : shape.key) key.push_back(Identifier(name));
+    indexes += Str("ALTER TABLE {} ADD PRIMARY KEY ({})", sql_, Join(key));
   }
   fill();
   context_.ReportProgress("building indexes", 1, 1);

@@ -26,49 +26,49 @@ struct Shape {
   std::optional<std::size_t> Find(const std::string& name) const;
 };
 
-/// What the server knows of a table.
+/// A target table as Postgres's catalog describes it.
 struct Existing {
   std::string oid;
   std::string storage;
   Shape shape;
   std::string key_constraint;
-  bool is_referenced = false;  ///< By a foreign key.
+  bool is_referenced = false;  ///< A foreign key refers to the table.
   std::optional<Record> record;
 
   /// Whether lakekey fills the column, or would once it took the table over.
   bool IsOurs(const Column& column) const;
 };
 
-/// The Postgres table, its locks and its definition. It borrows the context.
+/// The Postgres table, its locks and its definition. The context must outlive it.
 class Target {
  public:
   /// Connects. `table` is as the user gave it.
   Target(const Context& context, const std::string& address, const std::string& table);
 
   Connection& connection() { return connection_; }
-  /// "schema.name", for people.
+  /// "schema.name", for messages.
   const std::string& name() const { return name_; }
-  /// The same for SQL.
+  /// The name quoted for SQL.
   const std::string& sql() const { return sql_; }
 
-  /// Makes this session the table's only syncer, until it ends.
+  /// Takes an advisory lock, so that no other sync writes to the table until this session ends.
   void Claim();
   std::optional<Existing> Inspect();
 
-  // The rest runs in a transaction.
+  // The functions below must run in a transaction.
 
-  /// Unless `exclusive`, it holds up neither readers nor writers.
+  /// Locks the table. Unless `exclusive`, the lock blocks neither readers nor writers.
   void Lock(const Existing& table, bool exclusive);
   void AddColumns(const std::vector<Column>& columns);
-  /// Creates the table, or empties it and gives it the shape. Then `fill` runs, with as few indexes
-  /// to maintain as can be.
+  /// Creates the table, or truncates and alters it. Then runs `fill`, with as few indexes to
+  /// maintain as possible.
   void Replace(const std::optional<Existing>& table, const Shape& shape,
                const std::function<void()>& fill);
   void Commit(Record record);
 
  private:
   void Create(const Shape& shape);
-  void Reshape(const Existing& table, const Shape& shape);
+  void AlterTo(const Existing& table, const Shape& shape);
   std::string DropPlainIndexes(const Existing& table);
 
   const Context& context_;
@@ -77,8 +77,5 @@ class Target {
   std::string name_;
   std::string sql_;
 };
-
-/// The names in quotes, with commas between them.
-std::string Identifiers(const std::vector<std::string>& names);
 
 }  // namespace lakekey::sync

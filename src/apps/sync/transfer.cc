@@ -12,13 +12,13 @@
 
 namespace lakekey::sync {
 
-std::vector<std::size_t> Transfer::All() const {
+std::vector<std::size_t> Transfer::AllColumns() const {
   std::vector<std::size_t> columns(plan_.terms.size());
   std::iota(columns.begin(), columns.end(), 0);
   return columns;
 }
 
-std::vector<std::size_t> Transfer::Key() const {
+std::vector<std::size_t> Transfer::KeyColumns() const {
   std::vector<std::size_t> columns;
   for (const std::string& name : plan_.shape.key) columns.push_back(*plan_.shape.Find(name));
   return columns;
@@ -36,17 +36,18 @@ std::string Transfer::List(const std::vector<std::size_t>& columns, const char* 
   return Join(items, separator);
 }
 
-// Of the table as t and a staged relation as s.
-std::string Transfer::SameKey() const { return List(Key(), "t.{1} = s.c{0}", " AND "); }
+// The join condition between the table, as t, and a staged relation, as s.
+std::string Transfer::SameKey() const { return List(KeyColumns(), "t.{1} = s.c{0}", " AND "); }
 
 // Bytes are compared, so NULL equals NULL, and 0 differs from -0.
 std::string Transfer::Differs() const {
-  return Str("record_image_ne(ROW({}), ROW({}))", List(All(), "t.{1}"), List(All(), "s.c{0}"));
+  return Str("record_image_ne(ROW({}), ROW({}))", List(AllColumns(), "t.{1}"),
+             List(AllColumns(), "s.c{0}"));
 }
 
 void Transfer::Send(const std::string& copy, const types::RowSource& source, const RowSet& rows,
                     const std::vector<std::size_t>& columns) {
-  // So many rows, once encoded, stay in the processor's cache.
+  // A slice of this many rows, once encoded, stays in the CPU cache.
   constexpr std::int64_t kSliceRows = 4096;
   std::vector<keys::Term> terms;
   std::vector<bool> replace_nul;
@@ -84,8 +85,9 @@ void Transfer::Send(const std::string& copy, const types::RowSource& source, con
 // Frozen rows are visible to a transaction that began earlier, which would otherwise find the
 // table empty.
 void Transfer::Load(const types::RowSource& source, const RowSet& rows) {
-  Send(Str("COPY {} ({}) FROM STDIN (FORMAT binary, FREEZE)", target_.sql(), List(All(), "{1}")),
-       source, rows, All());
+  Send(Str("COPY {} ({}) FROM STDIN (FORMAT binary, FREEZE)", target_.sql(),
+           List(AllColumns(), "{1}")),
+       source, rows, AllColumns());
 }
 
 void Transfer::Stage(const std::string& table, const types::RowSource& source, const RowSet& rows,
@@ -97,34 +99,35 @@ void Transfer::Stage(const std::string& table, const types::RowSource& source, c
 
 void Transfer::StageRows(const types::RowSource& source, const RowSet& rows) {
   rows_ = "pg_temp.lakekey_rows";
-  Stage(rows_, source, rows, All());
+  Stage(rows_, source, rows, AllColumns());
 }
 
 void Transfer::StageRemovals(const types::RowSource& source, const RowSet& rows) {
   removals_ = "pg_temp.lakekey_removals";
-  Stage(removals_, source, rows, Key());
+  Stage(removals_, source, rows, KeyColumns());
 }
 
 // One join finds all three kinds of difference. A key that only the table has is in k0, k1...
 void Transfer::Compare() {
-  const std::size_t first = Key().front();
+  const std::size_t first = KeyColumns().front();
   target_.connection().Run(Str(R"(
       CREATE TEMP TABLE pg_temp.lakekey_difference ON COMMIT DROP AS
         SELECT s.*, {} FROM {} s FULL JOIN {} t ON {} WHERE s.c{} IS NULL OR {};
       ANALYZE pg_temp.lakekey_difference (c{}))",
-                               List(Key(), "t.{1} AS k{0}"), rows_, target_.sql(), SameKey(), first,
-                               Differs(), first, first));
+                               List(KeyColumns(), "t.{1} AS k{0}"), rows_, target_.sql(), SameKey(),
+                               first, Differs(), first, first));
   rows_ = Str("(SELECT * FROM pg_temp.lakekey_difference WHERE c{} IS NOT NULL)", first);
   removals_ = Str("(SELECT {} FROM pg_temp.lakekey_difference WHERE c{} IS NULL)",
-                  List(Key(), "k{0} AS c{0}"), first);
+                  List(KeyColumns(), "k{0} AS c{0}"), first);
 }
 
 void Transfer::DescribeDifference(VerifySyncReport& report) {
   constexpr int kExamples = 5;
-  const std::string kinds = Str(R"((SELECT CASE WHEN c{0} IS NULL THEN 'extra'
+  const std::string kinds =
+      Str(R"((SELECT CASE WHEN c{0} IS NULL THEN 'extra'
         WHEN k{0} IS NULL THEN 'missing' ELSE 'different' END AS kind, {1}
       FROM pg_temp.lakekey_difference) d)",
-                                Key().front(), List(Key(), "coalesce(c{0}, k{0}) AS c{0}"));
+          KeyColumns().front(), List(KeyColumns(), "coalesce(c{0}, k{0}) AS c{0}"));
   Connection& connection = target_.connection();
   const Result counts = connection.Run(Str("SELECT kind, count(*) FROM {} GROUP BY 1", kinds));
   for (const std::vector<std::string>& row : counts.rows) {
@@ -133,12 +136,13 @@ void Transfer::DescribeDifference(VerifySyncReport& report) {
                            : report.different) = std::stoll(row[1]);
   }
   std::vector<std::string> cells;
-  for (const std::size_t i : Key()) {
+  for (const std::size_t i : KeyColumns()) {
     const bool is_decimal = plan_.shape.columns[i].type.starts_with("numeric");
     cells.push_back(Str("c{0} AS v{0}, to_jsonb(c{0}{1})", i, is_decimal ? "::text" : ""));
   }
-  const Result examples = connection.Run(Str("SELECT kind, {} FROM {} ORDER BY {} LIMIT {}",
-                                             Join(cells), kinds, List(Key(), "c{0}"), kExamples));
+  const Result examples =
+      connection.Run(Str("SELECT kind, {} FROM {} ORDER BY {} LIMIT {}", Join(cells), kinds,
+                         List(KeyColumns(), "c{0}"), kExamples));
   for (const std::vector<std::string>& row : examples.rows) {
     report.examples.push_back({row[0]});
     for (std::size_t i = 1; i < row.size(); i += 2) {
@@ -158,11 +162,11 @@ Transfer::Applied Transfer::Apply() {
   }
   if (rows_.empty()) return applied;
   applied.updated = run(Str("UPDATE {} t SET {} FROM {} s WHERE {} AND {}", table,
-                            List(All(), "{1} = s.c{0}"), rows_, SameKey(), Differs()));
+                            List(AllColumns(), "{1} = s.c{0}"), rows_, SameKey(), Differs()));
   applied.inserted =
       run(Str("INSERT INTO {0} ({1}) SELECT {2} FROM {3} s "
               "WHERE NOT EXISTS (SELECT FROM {0} t WHERE {4})",
-              table, List(All(), "{1}"), List(All(), "c{0}"), rows_, SameKey()));
+              table, List(AllColumns(), "{1}"), List(AllColumns(), "c{0}"), rows_, SameKey()));
   return applied;
 }
 

@@ -8,8 +8,8 @@
 
 namespace lakekey::sync {
 
-/// Sends rows to the server, and has it apply or compare them. All of it runs in the caller's
-/// transaction, and its temporary tables end with that. It borrows its arguments.
+/// Copies rows to the server, which upserts, deletes or compares them. Everything runs in the
+/// caller's transaction, as do the temporary tables. The constructor's arguments must outlive it.
 class Transfer {
  public:
   struct Applied {
@@ -21,18 +21,18 @@ class Transfer {
   Transfer(const Context& context, Target& target, const Plan& plan)
       : context_(context), target_(target), plan_(plan) {}
 
-  /// Into the table itself, which this transaction has created or truncated.
+  /// Bulk-loads the table itself, which this transaction must have created or truncated.
   void Load(const types::RowSource& source, const RowSet& rows);
 
-  /// Rows that the table should have.
+  /// Stages rows to upsert.
   void StageRows(const types::RowSource& source, const RowSet& rows);
-  /// Rows whose keys it should not have.
+  /// Stages rows whose keys are to be deleted.
   void StageRemovals(const types::RowSource& source, const RowSet& rows);
-  /// Takes the staged rows for all that the table should have. What stays staged is the difference.
+  /// Treats the staged rows as the table's whole content, and leaves only the difference staged.
   void Compare();
   /// After Compare: fills in the report's counts and examples.
   void DescribeDifference(VerifySyncReport& report);
-  /// A row that the table has already is not written.
+  /// Applies the staged deletes and upserts. A row that is unchanged is not written.
   Applied Apply();
 
  private:
@@ -40,8 +40,8 @@ class Transfer {
             const std::vector<std::size_t>& columns);
   void Stage(const std::string& table, const types::RowSource& source, const RowSet& rows,
              const std::vector<std::size_t>& columns);
-  std::vector<std::size_t> All() const;
-  std::vector<std::size_t> Key() const;
+  std::vector<std::size_t> AllColumns() const;
+  std::vector<std::size_t> KeyColumns() const;
   std::string List(const std::vector<std::size_t>& columns, const char* pattern,
                    const char* separator = ", ") const;
   std::string SameKey() const;
@@ -50,7 +50,7 @@ class Transfer {
   const Context& context_;
   Target& target_;
   const Plan& plan_;
-  // Relations, or empty. Their columns are named by position: c0, c1 and so on.
+  // SQL relations, or empty. Their columns are named by position: c0, c1 and so on.
   std::string rows_;
   std::string removals_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "apps/tune/events.h"
+#include "apps/tune/event_log.h"
 #include "apps/tune/plan.h"
 #include "apps/tune/stage_tasks.h"
 #include "base/error.h"
@@ -12,7 +12,7 @@
 namespace lakekey::tune {
 namespace {
 
-// From "Total size of serialized results of 3 tasks (1.2 GiB) is bigger than ...".
+// Parses "Total size of serialized results of 3 tasks (1.2 GiB) is bigger than ...".
 std::int64_t RefusedResultBytes(std::string_view failure, std::int64_t tasks) {
   constexpr std::string_view kStart = "serialized results of ";
   const std::size_t at = failure.find(kStart);
@@ -32,7 +32,7 @@ std::int64_t RefusedResultBytes(std::string_view failure, std::int64_t tasks) {
 
 class Listener {
  public:
-  void Take(const Field& event) {
+  void OnEvent(const Field& event) {
     std::string_view type = TextOf(event["Event"]);
     type.remove_prefix(type.rfind('.') + 1);
     if (type == "SparkListenerTaskEnd") return EndTask(event);
@@ -93,7 +93,7 @@ class Listener {
   struct Job {
     std::int64_t start_ms = 0;
     std::vector<std::int64_t> stages;
-    Stage pattern;  // What its stages have in common.
+    Stage stage_template;  // What its stages have in common.
   };
   struct Query {
     std::int64_t start_ms = 0;
@@ -143,7 +143,7 @@ class Listener {
     Query& query = queries_[NumberOf(event["executionId"])];
     query.start_ms = Time(event["time"]);
     ForEachProperty(event["modifiedConfigs"], [&](std::string_view name, std::string_view value) {
-      if (!IsIncidental(name)) query.changes.values[std::string(name)] = value;
+      if (!IsRunSpecific(name)) query.changes.values[std::string(name)] = value;
     });
     ReplacePlan(event);
   }
@@ -172,9 +172,10 @@ class Listener {
     Job job = {.start_ms = Time(event["Submission Time"])};
     Settings changes;
     if (const Field query = properties["spark.sql.execution.id"]; query.error() == 0) {
-      job.pattern.query = NumberOf(query);
-      job.pattern.is_sql = true;
-      if (queries_.contains(job.pattern.query)) changes = queries_.at(job.pattern.query).changes;
+      job.stage_template.query = NumberOf(query);
+      job.stage_template.is_sql = true;
+      if (queries_.contains(job.stage_template.query))
+        changes = queries_.at(job.stage_template.query).changes;
     }
     // Before 3.3 a query does not list its settings, but its jobs carry them among other things.
     ForEachProperty(properties, [&](std::string_view name, std::string_view value) {
@@ -182,11 +183,11 @@ class Listener {
           name == "spark.sql.shuffle.partitions" || name.ends_with("BroadcastJoinThreshold")) {
         changes.values[std::string(name)] = value;
       }
-      job.pattern.feeds_broadcast |=
+      job.stage_template.feeds_broadcast |=
           name.starts_with("spark.job.") && Contains(value, "broadcast exchange (runId");
-      job.pattern.is_streaming |= name == "sql.streaming.queryId";
+      job.stage_template.is_streaming |= name == "sql.streaming.queryId";
     });
-    job.pattern.settings = SettingsWith(changes);
+    job.stage_template.settings = SettingsWith(changes);
     ForEachItem(event["Stage IDs"], [&](const Field& id) { job.stages.push_back(NumberOf(id)); });
     std::ranges::sort(job.stages);
     jobs_[NumberOf(event["Job ID"])] = std::move(job);
@@ -197,7 +198,7 @@ class Listener {
     if (job.empty()) return;
     spans_.emplace_back(job.mapped().start_ms, Time(event["Completion Time"]));
     if (!IsFailure(TextOf(event["Job Result"]["Exception"]["Message"]))) return;
-    if (const std::int64_t query = job.mapped().pattern.query; query >= 0) {
+    if (const std::int64_t query = job.mapped().stage_template.query; query >= 0) {
       failed_queries_.insert(query);
     } else {
       ++app_.run.failed_jobs;
@@ -212,7 +213,7 @@ class Listener {
     const auto job = std::ranges::find_if(jobs_, [&](const auto& entry) {
       return std::ranges::binary_search(entry.second.stages, id);
     });
-    stage = job == jobs_.end() ? Stage{.settings = SettingsWith({})} : job->second.pattern;
+    stage = job == jobs_.end() ? Stage{.settings = SettingsWith({})} : job->second.stage_template;
     stage.id = id;
     return stage;
   }
@@ -220,7 +221,7 @@ class Listener {
   void DescribeStage(const Field& info) {
     Stage& stage = StageOf(info["Stage ID"]);
     stage.name = TextOf(info["Stage Name"]);
-    // What Spark starts from a thread of its own is named after that thread's pool.
+    // A stage that Spark starts from an internal thread is named after that thread's pool.
     if (stage.name.starts_with("$anonfun$") && stage.query >= 0) {
       stage.name = Str("part of query {}", stage.query);
     }
@@ -249,7 +250,7 @@ class Listener {
       stage.seconds += static_cast<double>(end_ms - start.mapped()) / 1000;
       spans_.emplace_back(start.mapped(), end_ms);
     }
-    TieToPlan(info["Accumulables"], stage);
+    LinkToPlan(info["Accumulables"], stage);
     if (const std::string_view failure = TextOf(info["Failure Reason"]); !failure.empty()) {
       stage.refused_result_bytes = RefusedResultBytes(failure, stage.tasks);
       if (stage.heap_failures == 0 && Contains(failure, "OutOfMemoryError"))
@@ -260,7 +261,7 @@ class Listener {
     stage.completed = true;
   }
 
-  void TieToPlan(const Field& accumulables, Stage& stage) {
+  void LinkToPlan(const Field& accumulables, Stage& stage) {
     const auto plan = app_.plans.find(stage.query);
     if (plan == app_.plans.end()) return;
     ForEachItem(accumulables, [&](const Field& metric) {
@@ -294,7 +295,7 @@ Application ReadApplication(const Context& context, const std::string& log) {
   bool has_events = false;
   const std::vector<std::string> warnings = ReadEvents(context, log, [&](const Field& event) {
     has_events = true;
-    listener.Take(event);
+    listener.OnEvent(event);
   });
   if (!has_events) {
     throw Error(ErrorKind::kBadInput, Str("{} holds no Spark events", log),

@@ -1,6 +1,6 @@
 #pragma once
 
-// What is kept of an event log.
+// The model of a Spark application that is built from its event log.
 
 #include <cstdint>
 #include <map>
@@ -44,16 +44,16 @@ struct Stage : SparkStage {
   std::shared_ptr<const Settings> settings;
   bool is_streaming = false;
   bool feeds_broadcast = false;
-  std::int64_t measured_tasks = 0;   ///< Those that succeeded.
-  std::int64_t reading_tasks = 0;    ///< Those of them that read anything.
+  std::int64_t measured_tasks = 0;   ///< The tasks that succeeded.
+  std::int64_t reading_tasks = 0;    ///< The successful tasks that read anything.
   std::int64_t largest_task_ms = 0;  ///< The time of the task that read most.
-  std::int64_t core_ms = 0;          ///< For which its tasks held cores, from launch to finish.
+  std::int64_t core_ms = 0;          ///< How long its tasks held cores, from launch to finish.
   std::int64_t heap_failures = 0;
   std::int64_t container_failures = 0;  ///< Tasks lost when an executor was killed for its size.
-  /// What Spark reckons all results to be, if it stopped the job for their size.
+  /// The estimated size of all results, if Spark stopped the job for exceeding maxResultSize.
   std::int64_t refused_result_bytes = 0;
-  std::map<std::int64_t, std::int64_t> metrics;  ///< Those of the query's shuffles, by id.
-  std::optional<Shuffle> shuffle;                ///< One that it reads.
+  std::map<std::int64_t, std::int64_t> metrics;  ///< The query's shuffle metrics, by id.
+  std::optional<Shuffle> shuffle;                ///< A shuffle that the stage reads.
 };
 
 struct Application {
@@ -62,13 +62,13 @@ struct Application {
   /// The values that queries ran with, where a session had set them.
   std::map<std::string, std::set<std::string>> session_settings;
   std::map<std::int64_t, Stage> stages;
-  std::map<std::int64_t, QueryPlan> plans;  ///< The last of each query.
+  std::map<std::int64_t, QueryPlan> plans;  ///< The final plan of each query.
   bool is_databricks = false;
-  bool broadcast_failed = false;  ///< For its size.
+  bool broadcast_failed = false;  ///< A table was too large to broadcast.
   std::vector<std::string> warnings;
 };
 
-/// Holds the tasks of running stages only.
+/// Reads a log in one pass, keeping only the tasks of running stages in memory.
 Application ReadApplication(const Context& context, const std::string& log);
 
 }  // namespace lakekey::tune

@@ -12,6 +12,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/packing.h"
 #include "storage/storage.h"
 
 namespace lakekey::tune {
@@ -19,7 +20,7 @@ namespace {
 
 using namespace std::string_view_literals;
 using arrow::util::Codec;
-using TakeBytes = std::function<void(std::string_view)>;
+using BytesVisitor = std::function<void(std::string_view)>;
 
 constexpr std::size_t kReadBytes = 4 << 20;
 constexpr std::size_t kMaxBlockBytes = 64 << 20;
@@ -27,9 +28,9 @@ constexpr auto kLz4Magic = "LZ4Block"sv;
 constexpr auto kLzfMagic = "ZV"sv;
 constexpr auto kSnappyMagic = "\x82SNAPPY\0"sv;
 
-class PackedFile {
+class CompressedFile {
  public:
-  PackedFile(const Context& context, const std::string& path)
+  CompressedFile(const Context& context, const std::string& path)
       : path_(path),
         file_(storage::For(path).Open(path)),
         progress_(context, "reading events", file_->size()) {}
@@ -59,8 +60,8 @@ class PackedFile {
   void Skip(std::size_t bytes) { used_ += bytes; }
   bool AtEnd() { return Peek(1).empty(); }
 
-  void Expect(bool is_sound) const {
-    if (is_sound) return;
+  void Expect(bool is_valid) const {
+    if (is_valid) return;
     throw Error(ErrorKind::kBadInput, Str("{}: the compressed data is damaged", path_),
                 "copy the log again, as binary data");
   }
@@ -78,11 +79,8 @@ const std::uint8_t* Unsigned(std::string_view bytes) {
   return reinterpret_cast<const std::uint8_t*>(bytes.data());
 }
 
-std::size_t LittleEndian(std::string_view bytes) {
-  return ReadBigEndian(std::string(bytes.rbegin(), bytes.rend()));
-}
-
-std::string UnpackBlock(PackedFile& file, Codec& codec, std::string_view block, std::size_t size) {
+std::string DecompressBlock(CompressedFile& file, Codec& codec, std::string_view block,
+                            std::size_t size) {
   file.Expect(size <= kMaxBlockBytes);
   std::string plain(size, '\0');
   const auto written = codec.Decompress(std::ssize(block), Unsigned(block), std::ssize(plain),
@@ -91,31 +89,31 @@ std::string UnpackBlock(PackedFile& file, Codec& codec, std::string_view block, 
   return plain;
 }
 
-// Any number of gzip members or zstd frames.
-bool ReadFrames(PackedFile& file, arrow::Compression::type kind, const TakeBytes& take) {
+// Reads any number of gzip members or zstd frames.
+bool ReadFrames(CompressedFile& file, arrow::Compression::type kind, const BytesVisitor& visit) {
   const auto decompressor = Ok(Ok(Codec::Create(kind))->MakeDecompressor());
   std::string plain(1 << 20, '\0');
   while (true) {
-    const std::string_view packed = file.Peek(1);
+    const std::string_view compressed = file.Peek(1);
     if (decompressor->IsFinished()) {
-      if (packed.empty()) return true;
+      if (compressed.empty()) return true;
       Ok(decompressor->Reset());
     }
     const auto step =
-        decompressor->Decompress(std::ssize(packed), Unsigned(packed), std::ssize(plain),
+        decompressor->Decompress(std::ssize(compressed), Unsigned(compressed), std::ssize(plain),
                                  reinterpret_cast<std::uint8_t*>(plain.data()));
     file.Expect(step.ok());
     if (step->bytes_read == 0 && step->bytes_written == 0 && !decompressor->IsFinished()) {
-      file.Expect(packed.empty());
+      file.Expect(compressed.empty());
       return false;
     }
     file.Skip(step->bytes_read);
-    take(std::string_view(plain).substr(0, step->bytes_written));
+    visit(std::string_view(plain).substr(0, step->bytes_written));
   }
 }
 
 // lz4-java: the magic, a method, the packed and plain sizes, 28 bits of a hash, and the block.
-bool ReadLz4(PackedFile& file, const TakeBytes& take) {
+bool ReadLz4(CompressedFile& file, const BytesVisitor& visit) {
   constexpr std::uint32_t kSeed = 0x9747b28c;
   const auto codec = Ok(Codec::Create(arrow::Compression::LZ4));
   while (!file.AtEnd()) {
@@ -123,21 +121,21 @@ bool ReadLz4(PackedFile& file, const TakeBytes& take) {
     if (!header) return false;
     file.Expect(header->starts_with(kLz4Magic));
     const bool is_stored = ((*header)[8] & 0xf0) == 0x10;
-    const std::size_t size = LittleEndian(header->substr(13, 4));
-    const std::size_t hash = LittleEndian(header->substr(17, 4));
-    const auto block = file.Take(LittleEndian(header->substr(9, 4)));
+    const std::size_t size = Load<std::uint32_t>(header->data() + 13);
+    const std::size_t hash = Load<std::uint32_t>(header->data() + 17);
+    const auto block = file.Take(Load<std::uint32_t>(header->data() + 9));
     if (!block) return false;
     if (size == 0) continue;
     const std::string plain =
-        is_stored ? std::string(*block) : UnpackBlock(file, *codec, *block, size);
+        is_stored ? std::string(*block) : DecompressBlock(file, *codec, *block, size);
     file.Expect((XXH32(plain.data(), plain.size(), kSeed) & 0xfffffff) == hash);
-    take(plain);
+    visit(plain);
   }
   return true;
 }
 
 // snappy-java: a header of 16 bytes, and then blocks, each after its length.
-bool ReadSnappy(PackedFile& file, const TakeBytes& take) {
+bool ReadSnappy(CompressedFile& file, const BytesVisitor& visit) {
   const auto codec = Ok(Codec::Create(arrow::Compression::SNAPPY));
   while (!file.AtEnd()) {
     if (file.Peek(4).starts_with(kSnappyMagic.substr(0, 4))) {
@@ -148,13 +146,13 @@ bool ReadSnappy(PackedFile& file, const TakeBytes& take) {
     const auto block = length ? file.Take(ReadBigEndian(*length)) : std::nullopt;
     if (!block) return false;
     std::string_view head = *block;
-    take(UnpackBlock(file, *codec, *block, ReadVarint<std::uint32_t>(head).value_or(0)));
+    visit(DecompressBlock(file, *codec, *block, ReadVarint<std::uint32_t>(head).value_or(0)));
   }
   return true;
 }
 
 // Each step is a run of up to 32 literal bytes, or a copy from up to 8 kB back.
-std::string UnpackLzf(PackedFile& file, std::string_view block, std::size_t size) {
+std::string DecompressLzf(CompressedFile& file, std::string_view block, std::size_t size) {
   const auto next = [&](std::size_t bytes) {
     file.Expect(bytes <= block.size());
     return std::exchange(block, block.substr(bytes)).substr(0, bytes);
@@ -177,32 +175,32 @@ std::string UnpackLzf(PackedFile& file, std::string_view block, std::size_t size
 }
 
 // compress-lzf: the magic, whether the chunk is packed, its length, and if so its plain length.
-bool ReadLzf(PackedFile& file, const TakeBytes& take) {
+bool ReadLzf(CompressedFile& file, const BytesVisitor& visit) {
   while (!file.AtEnd()) {
-    const bool is_packed = file.Peek(3).starts_with("ZV\1");
-    const auto header = file.Take(is_packed ? 7 : 5);
+    const bool is_compressed = file.Peek(3).starts_with("ZV\1");
+    const auto header = file.Take(is_compressed ? 7 : 5);
     if (!header) return false;
     file.Expect(header->starts_with(kLzfMagic));
     const std::size_t size = ReadBigEndian(header->substr(5));
     const auto block = file.Take(ReadBigEndian(header->substr(3, 2)));
     if (!block) return false;
-    is_packed ? take(UnpackLzf(file, *block, size)) : take(*block);
+    is_compressed ? visit(DecompressLzf(file, *block, size)) : visit(*block);
   }
   return true;
 }
 
 }  // namespace
 
-bool Decompress(const Context& context, const std::string& path, const TakeBytes& take) {
-  PackedFile file(context, path);
+bool Decompress(const Context& context, const std::string& path, const BytesVisitor& visit) {
+  CompressedFile file(context, path);
   const std::string_view start = file.Peek(8);
-  if (start.starts_with("\x1f\x8b")) return ReadFrames(file, arrow::Compression::GZIP, take);
+  if (start.starts_with("\x1f\x8b")) return ReadFrames(file, arrow::Compression::GZIP, visit);
   if (start.starts_with("\x28\xb5\x2f\xfd"))
-    return ReadFrames(file, arrow::Compression::ZSTD, take);
-  if (start.starts_with(kLz4Magic)) return ReadLz4(file, take);
-  if (start.starts_with(kSnappyMagic)) return ReadSnappy(file, take);
-  if (start.starts_with(kLzfMagic)) return ReadLzf(file, take);
-  while (!file.AtEnd()) take(*file.Take(file.Peek(1).size()));
+    return ReadFrames(file, arrow::Compression::ZSTD, visit);
+  if (start.starts_with(kLz4Magic)) return ReadLz4(file, visit);
+  if (start.starts_with(kSnappyMagic)) return ReadSnappy(file, visit);
+  if (start.starts_with(kLzfMagic)) return ReadLzf(file, visit);
+  while (!file.AtEnd()) visit(*file.Take(file.Peek(1).size()));
   return true;
 }
 

@@ -8,9 +8,9 @@
 
 namespace lakekey::tune {
 
-/// Passes a file's content on in pieces, out of gzip, zstd, or Java's framings of lz4, lzf and
-/// snappy. The first bytes tell which. Returns false if the file ends within a compressed block.
+/// Streams a file's content, decompressing gzip, zstd, or Java's framings of lz4, lzf and snappy,
+/// as its magic bytes say. Returns false if the file is truncated within a compressed block.
 bool Decompress(const Context& context, const std::string& path,
-                const std::function<void(std::string_view)>& take);
+                const std::function<void(std::string_view)>& visit);
 
 }  // namespace lakekey::tune

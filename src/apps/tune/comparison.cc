@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/tune/symptoms.h"
+#include "apps/tune/diagnosis.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -23,7 +23,7 @@ SettingValues SettingsOfAll(const std::vector<Application>& apps, const char* si
     for (const auto& [name, value] : app.settings.values) values.insert({name, {value}});
     std::erase_if(values, [](const auto& entry) {
       // A cluster that is started for each run has a new address.
-      return IsIncidental(entry.first) || entry.second.begin()->starts_with("spark://");
+      return IsRunSpecific(entry.first) || entry.second.begin()->starts_with("spark://");
     });
     for (const auto& [name, own] : values) all[name].insert(own.begin(), own.end());
   }
@@ -48,7 +48,7 @@ std::vector<SettingChange> ChangedSettings(SettingValues before, SettingValues a
     const auto show = [&](const std::set<std::string>& values) -> std::optional<std::string> {
       if (values.empty()) return std::nullopt;
       std::vector<std::string> shown;
-      for (const std::string& value : values) shown.push_back(Shown(name, value));
+      for (const std::string& value : values) shown.push_back(Redacted(name, value));
       return Join(shown, " and ");
     };
     if (setting.second != after[name]) {
@@ -82,7 +82,7 @@ bool InputChanged(const TuneComparison& comparison, std::vector<std::string>& wa
   return false;
 }
 
-void JudgeTimes(TuneComparison& comparison) {
+void CompareTimes(TuneComparison& comparison) {
   const double before = comparison.seconds_before;
   const double after = comparison.seconds_after;
   const bool is_faster = after < before;
@@ -108,7 +108,7 @@ void JudgeTimes(TuneComparison& comparison) {
   if (!has_repeats) comparison.reason += " Three runs on each side would be surer.";
 }
 
-void Judge(TuneComparison& comparison, std::vector<std::string>& warnings) {
+void DecideVerdict(TuneComparison& comparison, std::vector<std::string>& warnings) {
   const auto failed_share = [](const Runs& runs) {
     const auto failed = [](const SparkRun& run) { return run.failed_jobs > 0; };
     return Ratio(std::ranges::count_if(runs, failed), std::ssize(runs));
@@ -117,7 +117,7 @@ void Judge(TuneComparison& comparison, std::vector<std::string>& warnings) {
   const double after = failed_share(comparison.after);
   if (before == after) {
     if (before > 0) warnings.emplace_back("jobs failed or did not end both before and after");
-    JudgeTimes(comparison);
+    CompareTimes(comparison);
     return;
   }
   comparison.verdict = after < before ? TuneVerdict::kKeep : TuneVerdict::kRevert;
@@ -144,18 +144,18 @@ TuneComparison Compare(const std::vector<Application>& before,
         Str("{} settings differ, so the effect of each is unknown: change one at a time",
             comparison.settings.size()));
   }
-  const SparkRun& old_run = Typical(before).run;
-  const SparkRun& new_run = Typical(after).run;
+  const SparkRun& old_run = MedianRun(before).run;
+  const SparkRun& new_run = MedianRun(after).run;
   if (old_run.cores != new_run.cores) {
     warnings.push_back(
         Str("the runs had {} before and {} after", Counted(old_run.cores, "core"), new_run.cores));
   }
   comparison.input_changed = InputChanged(comparison, warnings);
-  Judge(comparison, warnings);
+  DecideVerdict(comparison, warnings);
   return comparison;
 }
 
-const Application& Typical(const std::vector<Application>& runs) {
+const Application& MedianRun(const std::vector<Application>& runs) {
   std::vector<const Application*> order;
   for (const Application& app : runs) order.push_back(&app);
   std::ranges::stable_sort(order, {}, [](const Application* app) { return app->run.seconds; });

@@ -8,11 +8,11 @@
 
 namespace lakekey::tune {
 
-/// Judges a change. Whatever makes the verdict doubtful is added to `warnings`.
+/// Compares the runs before and after a change. Reasons to doubt the verdict go to `warnings`.
 TuneComparison Compare(const std::vector<Application>& before,
                        const std::vector<Application>& after, std::vector<std::string>& warnings);
 
 /// The run of median time.
-const Application& Typical(const std::vector<Application>& runs);
+const Application& MedianRun(const std::vector<Application>& runs);
 
 }  // namespace lakekey::tune

@@ -9,7 +9,7 @@
 namespace lakekey::tune {
 namespace {
 
-// Nodes that stand between a shuffle and the operator that asked for it.
+// Whether a node merely stands between a shuffle and the operator that asked for it.
 bool OnlyPassesRows(std::string_view name) {
   constexpr std::array kNames = {"Sort",
                                  "InputAdapter",
@@ -25,7 +25,7 @@ bool IsShuffledJoin(std::string_view name) {
   return name.starts_with("SortMergeJoin") || name.starts_with("ShuffledHashJoin");
 }
 
-// "a, b" from "Exchange hashpartitioning(a#1L, b#2, 200), ENSURE_REQUIREMENTS".
+// Extracts "a, b" from "Exchange hashpartitioning(a#1L, b#2, 200), ENSURE_REQUIREMENTS".
 std::string HashedColumns(std::string_view text) {
   constexpr std::string_view kOpen = "hashpartitioning(";
   const std::size_t begin = text.find(kOpen);
@@ -56,7 +56,7 @@ Shuffle ShuffleOf(const Field& exchange, std::string_view reader) {
   return shuffle;
 }
 
-// With `may_shrink`, also a shuffle whose size is only a bound on that of the node's rows.
+// The shuffle that feeds a node. With `may_shrink`, it may lie below a filter or an aggregate.
 std::optional<Shuffle> ShuffleBelow(const Field& node, bool may_shrink) {
   const std::string_view name = TextOf(node["nodeName"]);
   if (name == "Exchange") return ShuffleOf(node, "join");

@@ -46,7 +46,7 @@ bool Settings::Flag(const std::string& name, bool otherwise) const {
   return text.empty() ? otherwise : text == "true";
 }
 
-bool IsIncidental(std::string_view name) {
+bool IsRunSpecific(std::string_view name) {
   return name.ends_with(".port") || name.ends_with(".host") || name.ends_with("Id") ||
          name.ends_with(".id") || name.ends_with("lastCommitVersionInSession") ||
          StartsWithAny(
@@ -59,7 +59,7 @@ bool IsIncidental(std::string_view name) {
 }
 
 // Any name can hold a password, so only Spark's own kinds of setting are shown.
-std::string Shown(std::string_view name, const std::string& value) {
+std::string Redacted(std::string_view name, const std::string& value) {
   const bool is_known =
       StartsWithAny(name, {"spark.sql.",        "spark.databricks.", "spark.default.",
                            "spark.driver.",     "spark.executor.",   "spark.dynamicAllocation.",

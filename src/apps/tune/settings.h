@@ -26,9 +26,9 @@ struct Settings {
 };
 
 /// Whether the setting names a run or its machines, and so differs between any two runs.
-bool IsIncidental(std::string_view name);
+bool IsRunSpecific(std::string_view name);
 
-/// The value, or "(hidden)" unless it is known to be no secret.
-std::string Shown(std::string_view name, const std::string& value);
+/// Redacts secrets: returns "(hidden)" unless the value is known to be safe to show.
+std::string Redacted(std::string_view name, const std::string& value);
 
 }  // namespace lakekey::tune

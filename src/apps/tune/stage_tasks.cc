@@ -65,7 +65,7 @@ void StageTasks::Add(const Field& event, Stage& stage) {
       std::max(stage.peak_memory_bytes, NumberOf(metrics["Peak Execution Memory"]));
 }
 
-// Leaves the tasks in the order of the measure.
+// As a side effect, sorts the tasks by `measure`.
 TaskSpread StageTasks::Spread(std::int64_t Task::* measure) {
   std::ranges::sort(tasks_, {}, measure);
   TaskSpread spread = {.median = tasks_[(tasks_.size() - 1) / 2].*measure,

@@ -5,16 +5,16 @@
 #include <vector>
 
 #include "apps/tune/application.h"
-#include "apps/tune/fields.h"
+#include "apps/tune/event_fields.h"
 
 namespace lakekey::tune {
 
 /// Sums up the tasks of a stage, once for each partition however often it ran.
 class StageTasks {
  public:
-  /// Takes a SparkListenerTaskEnd.
+  /// Adds a SparkListenerTaskEnd event.
   void Add(const Field& event, Stage& stage);
-  /// Works out the medians and the skew.
+  /// Computes the medians and the data skew.
   void Finish(Stage& stage);
 
  private:
@@ -30,7 +30,7 @@ class StageTasks {
   std::vector<Task> tasks_;
 };
 
-/// Adds to a total, which stops at kMaxAmount.
+/// Adds to a total, saturating at kMaxAmount.
 inline void AddTo(std::int64_t& total, std::int64_t amount) {
   total = std::min(total + amount, kMaxAmount);
 }

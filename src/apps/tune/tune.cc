@@ -1,8 +1,8 @@
 #include "lakekey/tune.h"
 
-#include "apps/tune/advice.h"
 #include "apps/tune/application.h"
 #include "apps/tune/comparison.h"
+#include "apps/tune/diagnosis.h"
 #include "base/context.h"
 #include "base/error.h"
 
@@ -31,11 +31,17 @@ TuneReport Tune(const TuneOptions& options) {
   if (!after.empty()) report.comparison = tune::Compare(before, after, report.warnings);
 
   const bool is_kept = report.comparison && report.comparison->verdict == TuneVerdict::kKeep;
-  const tune::Application& app = tune::Typical(is_kept ? after : before);
+  const tune::Application& app = tune::MedianRun(is_kept ? after : before);
   report.run = app.run;
   for (const auto& [id, stage] : app.stages) report.stages.push_back(stage);
   report.findings = tune::Advise(app);
-  if (app.is_databricks) report.notes = tune::DatabricksNotes();
+  if (app.is_databricks) {
+    report.notes = {
+        "On Databricks, spark.sql.shuffle.partitions=auto chooses the number for each query.",
+        "Its adaptive execution switches to a broadcast below 30 MB, as set by "
+        "spark.databricks.adaptive.autoBroadcastJoinThreshold.",
+        "Serverless compute manages most settings itself, and accepts only a few."};
+  }
   for (const std::string& warning : report.warnings) context.Warn(warning);
   return report;
 }

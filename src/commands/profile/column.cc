@@ -2,7 +2,6 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <arrow/type_traits.h>
 
 #include <algorithm>
 
@@ -17,11 +16,11 @@
 namespace lakekey::profile {
 namespace {
 
-// The least that a Context takes, for the values of one column and the numbers in its text.
-constexpr std::int64_t kLeastBytes = 16'000'000;
+// The smallest memory limit of a Context. A text column needs two: for values and for numbers.
+constexpr std::int64_t kMinMemoryBytes = 16'000'000;
 
-std::vector<Cell> Arrange(const ColumnFindings& found, std::int64_t rows,
-                          const Statistics& statistics) {
+std::vector<Cell> InRequestedOrder(const ColumnFindings& found, std::int64_t rows,
+                                   const Statistics& statistics) {
   const Cell null = {.json = "null"};
   const auto number = [](std::int64_t n) { return Cell{std::to_string(n), std::to_string(n)}; };
   const std::int64_t estimate = found.sketch ? found.sketch->Estimate() : 0;
@@ -42,7 +41,7 @@ std::vector<Cell> Arrange(const ColumnFindings& found, std::int64_t rows,
   return cells;
 }
 
-// The other statistics of a collated column depend on how its text compares.
+// A collated column keeps only its counts, since the other statistics depend on the collation.
 void KeepCounts(const Context& context, const Statistics& statistics, ColumnProfile& column) {
   bool is_withheld = false;
   for (std::size_t i = 0; i < statistics.list.size(); ++i) {
@@ -60,7 +59,7 @@ void KeepCounts(const Context& context, const Statistics& statistics, ColumnProf
 // takes the least memory, unless they are so short that opening the files counts.
 std::size_t ColumnsPerPass(const Context& context, const io::Input& input, std::int64_t rows) {
   constexpr std::int64_t kValuesPerPass = 2'000'000;
-  const std::int64_t room = context.memory_limit_bytes() / (2 * kLeastBytes);
+  const std::int64_t room = context.memory_limit_bytes() / (2 * kMinMemoryBytes);
   const std::int64_t wanted = io::IsText(input.format) ? room : kValuesPerPass / (rows + 1);
   return std::max<std::int64_t>(1, std::min({room, wanted, std::int64_t{200}}));
 }
@@ -86,15 +85,9 @@ std::string TypeName(const TypePtr& type) {
   if (values->id() == arrow::Type::TIMESTAMP) {
     return types::IsZoned(*values) ? "timestamptz" : "timestamp";
   }
-  if (arrow::is_decimal(values->id())) {
-    const auto& decimal = static_cast<const arrow::DecimalType&>(*values);
-    return Str("decimal({},{})", decimal.precision(), decimal.scale());
-  }
-  for (const char* name : {"boolean", "tinyint", "smallint", "integer", "bigint", "utinyint",
-                           "usmallint", "uinteger", "ubigint", "date", "time", "uuid"}) {
-    if (types::ParseTypeName(name)->Equals(values)) return name;
-  }
-  return values->name();
+  // A type that has no SQL name is shown without its parameters.
+  const std::string name = types::SqlTypeName(*values);
+  return name == values->ToString() ? values->name() : name;
 }
 
 std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Input& input,
@@ -109,7 +102,7 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
   const std::int64_t count = rows.Count();
   const std::vector<ColumnFindings> found = ReadColumns(context, input, rows, columns, statistics);
   for (std::size_t i = 0; i < found.size(); ++i) {
-    profiles[i].values = Arrange(found[i], count, statistics);
+    profiles[i].values = InRequestedOrder(found[i], count, statistics);
     if (sql::AsCollated(all.schema()->fields()[i])) KeepCounts(context, statistics, profiles[i]);
   }
   return profiles;
@@ -126,7 +119,7 @@ std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input&
     const auto names = columns.subspan(first, std::min(step, columns.size() - first));
     const Context share({.threads = context.threads(),
                          .memory_limit_bytes = std::max(
-                             kLeastBytes, context.memory_limit_bytes() / 2 / std::ssize(names)),
+                             kMinMemoryBytes, context.memory_limit_bytes() / 2 / std::ssize(names)),
                          .temp_dir = context.temp_dir(),
                          .cancelled = [&] { return context.CheckCancelled(), false; },
                          .stress = context.stress()});
@@ -134,20 +127,21 @@ std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input&
     const ColumnJob job = {share, statistics, count, source.parts().size(),
                            !io::IsText(input.format)};
     const keys::Projection values(context, source, keys::Terms(names, types::View::kStored));
-    std::vector<std::unique_ptr<ColumnReader>> readers;
+    std::vector<std::unique_ptr<ColumnAggregator>> aggregators;
     for (const FieldPtr& field : values.schema()->fields()) {
-      readers.push_back(MakeNumberReader(job, ValueType(field->type())));
-      if (!readers.back()) readers.back() = MakeEncodedReader(job, ValueType(field->type()));
+      aggregators.push_back(MakeNumberAggregator(job, ValueType(field->type())));
+      if (!aggregators.back())
+        aggregators.back() = MakeEncodedAggregator(job, ValueType(field->type()));
     }
     values.ForEach(rows, Str("reading column {} of {}", first + 1, columns.size()),
                    [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
                      for (int i = 0; i < batch->num_columns() && !ids.empty(); ++i) {
-                       readers[i]->Add(batch->column(i), source.PartOf(ids.front()), worker);
+                       aggregators[i]->Add(batch->column(i), source.PartOf(ids.front()), worker);
                      }
                    });
-    for (auto& reader : readers) {
-      found.push_back(reader->Finish());
-      reader.reset();
+    for (auto& aggregator : aggregators) {
+      found.push_back(aggregator->Finish());
+      aggregator.reset();
     }
   }
   return found;

@@ -6,7 +6,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/context.h"
@@ -18,12 +17,12 @@
 
 namespace lakekey::profile {
 
-/// The statistics of some columns, among some rows.
+/// Computes the statistics of `columns` over `rows`.
 std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Input& input,
                                           const RowSet& rows, std::span<const std::string> columns,
                                           const Statistics& statistics);
 
-/// What a column's reader is told.
+/// The parameters of a ColumnAggregator.
 struct ColumnJob {
   const Context& context;
   const Statistics& statistics;
@@ -32,7 +31,7 @@ struct ColumnJob {
   bool decimal_means = true;  ///< The mean of decimals is a decimal, and not a double.
 };
 
-/// What it found. What was not asked for may be missing.
+/// The statistics of one column. A statistic that was not requested may be missing.
 struct ColumnFindings {
   std::int64_t count = 0;
   std::int64_t distinct = 0;
@@ -44,24 +43,24 @@ struct ColumnFindings {
   std::vector<Cell> percentiles;
 };
 
-/// ProfileColumns, before the findings are put in the order of the statistics.
+/// Like ProfileColumns, but returns the raw statistics, whose sketches can be merged.
 std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input& input,
                                         const RowSet& rows, std::span<const std::string> columns,
                                         const Statistics& statistics);
 
-class ColumnReader {
+class ColumnAggregator {
  public:
-  virtual ~ColumnReader() = default;
+  virtual ~ColumnAggregator() = default;
 
-  /// Each worker may call this at once. A part's values come in order, from one worker.
+  /// Workers may call Add concurrently. A part's values arrive in order, from one worker.
   virtual void Add(const ArrayPtr& values, std::size_t part, std::size_t worker) = 0;
   virtual ColumnFindings Finish() = 0;
 };
 
-/// For numbers and times of up to 128 bits; null for other types.
-std::unique_ptr<ColumnReader> MakeNumberReader(const ColumnJob& job, const TypePtr& type);
-/// For any type, through the key encoding.
-std::unique_ptr<ColumnReader> MakeEncodedReader(const ColumnJob& job, const TypePtr& type);
+/// Aggregates numbers and times of up to 128 bits. Returns null for other types.
+std::unique_ptr<ColumnAggregator> MakeNumberAggregator(const ColumnJob& job, const TypePtr& type);
+/// Aggregates any type, through the key encoding.
+std::unique_ptr<ColumnAggregator> MakeEncodedAggregator(const ColumnJob& job, const TypePtr& type);
 
 Cell CellAt(const arrow::Array& array, std::int64_t position);
 /// The type of the values, whether or not they are dictionary or run-end encoded.

@@ -4,13 +4,12 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "commands/profile/column.h"
+#include "commands/profile/subject.h"
 #include "format/pandas_index.h"
 #include "keys/kernel.h"
 #include "keys/sieve.h"
@@ -19,14 +18,14 @@ namespace lakekey::profile {
 namespace {
 
 constexpr std::size_t kMaxKeyColumns = 6;
-constexpr std::size_t kMaxCombinations = 2000;  // Sampled, of each size.
-constexpr std::size_t kMaxSteps = 2'000'000;    // In listing those.
+constexpr std::size_t kMaxCombinations = 2000;  // The most that are sampled, of each size.
+constexpr std::size_t kMaxSteps = 2'000'000;    // The most that are enumerated, of each size.
 // Each exact count reads the key once. A small table can afford more of them.
-constexpr std::int64_t kLeastCounts = 30;
-constexpr std::int64_t kMaxCounts = 1000;
+constexpr std::int64_t kMinExactCounts = 30;
+constexpr std::int64_t kMaxExactCounts = 1000;
 constexpr std::int64_t kCountedRows = 100'000'000;
 
-// Measurements are often unique, by accident.
+// Floats and fractions are left out, since measurements are often unique by accident.
 bool CanIdentify(const arrow::Field& field) {
   const TypePtr type = ValueType(field.type());
   if (arrow::is_decimal(type->id()))
@@ -42,15 +41,15 @@ bool HasSubset(std::span<const Combination> sets, const Combination& combination
 
 }  // namespace
 
-// Tries the combinations by size, and within a size those of the likeliest columns first.
+// Level-wise search of the column lattice: by size, and within a size the likeliest columns first.
 class KeyFinder::Lattice {
  public:
   Lattice(const KeyFinder& finder, const KeySearch& search)
       : finder_(finder),
         search_(search),
-        rows_(finder.originals_.Count()),
+        rows_(finder.distinct_rows_.Count()),
         needed_(std::ceil((search.min_unique * static_cast<double>(rows_)) - 1e-6)),
-        counts_left_(std::clamp(kCountedRows / rows_, kLeastCounts, kMaxCounts)) {
+        counts_left_(std::clamp(kCountedRows / rows_, kMinExactCounts, kMaxExactCounts)) {
     for (std::size_t i = 0; i < finder.eligible_.size(); ++i) {
       if (static_cast<double>(rows_ - finder.samples_[i].nulls) >= needed_) usable_.push_back(i);
     }
@@ -58,12 +57,12 @@ class KeyFinder::Lattice {
 
   CandidateKeys Run() {
     for (std::size_t size = 1; size <= search_.max_columns && counts_left_ >= 0; ++size) {
-      const std::vector<Combination> level = List(size);
+      const std::vector<Combination> level = Enumerate(size);
       std::vector<KeySample> samples;
       if (size == 1) {
         for (const Combination& single : level) samples.push_back(finder_.samples_[single[0]]);
       } else {
-        samples = SampleKeys(finder_.context_, finder_.source_, finder_.originals_,
+        samples = SampleKeys(finder_.context_, finder_.source_, finder_.distinct_rows_,
                              finder_.eligible_, level);
       }
       for (std::size_t i = 0; i < level.size(); ++i) Try(level[i], samples[i]);
@@ -94,8 +93,8 @@ class KeyFinder::Lattice {
            !HasSubset(unique_, combination);
   }
 
-  // In colexicographic order, which uses up the first columns before it takes a later one.
-  std::vector<Combination> List(std::size_t size) {
+  // Enumerates in colexicographic order, which exhausts the first columns before using a later one.
+  std::vector<Combination> Enumerate(std::size_t size) {
     std::vector<Combination> level;
     if (size > usable_.size() || (!WantsUnique() && !WantsNear({}))) return level;
     Combination picks(size);
@@ -129,7 +128,7 @@ class KeyFinder::Lattice {
     std::ranges::sort(names, {}, [&](const std::string& name) {
       return std::ranges::find(finder_.columns_, name);
     });
-    const KeyProfile key = finder_.Judge(names);
+    const KeyProfile key = finder_.Measure(names);
     if (key.IsUnique()) {
       if (WantsUnique()) found_.keys.push_back(key);
       unique_.push_back(combination);
@@ -156,7 +155,7 @@ KeyFinder::KeyFinder(const Context& context, const types::RowSource& source, con
       source_(source),
       rows_(rows),
       columns_(std::move(columns)),
-      originals_(rows.Copy()) {
+      distinct_rows_(rows.Copy()) {
   if (rows.Count() == 0) return;
   ChooseColumns();
   SampleColumns(rows);
@@ -170,12 +169,12 @@ KeyFinder::KeyFinder(const Context& context, const types::RowSource& source, con
                                   {{eligible_[best - samples_.begin()], types::View::kWritten}});
     suspects = keys::Sift(context, column, rows, true).suspects;
   }
-  originals_.RemoveAll(
+  distinct_rows_.RemoveAll(
       keys::FindDuplicates(
           context, source, suspects,
           {.key = keys::Terms(columns_, types::View::kWritten), .whole_row = true, .examples = 0})
           .losers);
-  if (identical_rows() > 0) SampleColumns(originals_);
+  if (identical_rows() > 0) SampleColumns(distinct_rows_);
 }
 
 void KeyFinder::ChooseColumns() {
@@ -193,7 +192,7 @@ void KeyFinder::SampleColumns(const RowSet& rows) {
   samples_ = SampleKeys(context_, source_, rows, eligible_, singles);
 }
 
-KeyProfile KeyFinder::Judge(const std::vector<std::string>& key) const {
+KeyProfile KeyFinder::Measure(const std::vector<std::string>& key) const {
   const keys::DedupSpec spec{.key = keys::Terms(key, types::View::kWritten),
                              .group_nulls = false,
                              .examples = 0,
@@ -206,12 +205,12 @@ KeyProfile KeyFinder::Judge(const std::vector<std::string>& key) const {
                      .conflicting_rows = all.surplus_rows};
   profile.distinct_keys = rows_.Count() - profile.null_key_rows - all.surplus_rows;
   if (identical_rows() > 0) {
-    const keys::Duplicates originals = keys::FindDuplicates(context_, source_, originals_, spec);
-    profile.conflicting_keys = originals.repeated_keys;
-    profile.conflicting_rows = originals.surplus_rows;
-    profile.identical_rows = all.surplus_rows - originals.surplus_rows;
+    const keys::Duplicates distinct = keys::FindDuplicates(context_, source_, distinct_rows_, spec);
+    profile.conflicting_keys = distinct.repeated_keys;
+    profile.conflicting_rows = distinct.surplus_rows;
+    profile.identical_rows = all.surplus_rows - distinct.surplus_rows;
   }
-  if (const auto count = static_cast<double>(originals_.Count()); count > 0) {
+  if (const auto count = static_cast<double>(distinct_rows_.Count()); count > 0) {
     profile.uniqueness = static_cast<double>(profile.distinct_keys) / count;
   }
   return profile;
@@ -230,15 +229,6 @@ void RequireValid(const KeySearch& search) {
     throw Error(ErrorKind::kUsage, Str("{} is not a share of the rows", search.min_unique),
                 "give --min-unique more than 0 and at most 1, such as 0.95 or 95%");
   }
-}
-
-bool LooksLikeIdentifier(std::string_view name) {
-  const std::string lower = Lower(name);
-  const std::string word = lower.substr(lower.find_last_of("_ -") + 1);
-  return word == "id" || word == "no" || word == "nr" || word == "pk" || word == "sk" ||
-         name.ends_with("Id") || name.ends_with("ID") ||
-         std::ranges::any_of(std::array{"key", "code", "number", "num", "uuid", "guid", "sku"},
-                             [&](const char* ending) { return word.ends_with(ending); });
 }
 
 }  // namespace lakekey::profile

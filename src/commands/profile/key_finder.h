@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/context.h"
@@ -18,17 +16,17 @@ struct CandidateKeys {
   bool complete = true;
 };
 
-/// Judges and finds keys among some rows. Samples only choose what to try: every count comes from
-/// the kernel. It borrows the context, the source and the rows.
+/// Candidate key discovery (minimal unique column combinations). Samples only choose what to try:
+/// every count is exact. The context, the source and the rows must outlive the finder.
 class KeyFinder {
  public:
   /// Finds the rows that repeat an earlier one in all of `columns`.
   KeyFinder(const Context& context, const types::RowSource& source, const RowSet& rows,
             std::vector<std::string> columns);
 
-  std::int64_t identical_rows() const { return rows_.Count() - originals_.Count(); }
-  /// The key is made of the columns, or of expressions over them.
-  KeyProfile Judge(const std::vector<std::string>& key) const;
+  std::int64_t identical_rows() const { return rows_.Count() - distinct_rows_.Count(); }
+  /// Counts the duplicates of a key, which is made of the columns or of expressions over them.
+  KeyProfile Measure(const std::vector<std::string>& key) const;
   CandidateKeys Search(const KeySearch& search) const;
 
  private:
@@ -41,15 +39,12 @@ class KeyFinder {
   const types::RowSource& source_;
   const RowSet& rows_;
   std::vector<std::string> columns_;
-  RowSet originals_;                   ///< The rows without their identical copies.
+  RowSet distinct_rows_;               ///< `rows_` without the identical copies.
   std::vector<std::string> eligible_;  ///< The columns that a candidate may have, likeliest first.
-  std::vector<KeySample> samples_;     ///< Of each of those, among the originals.
+  std::vector<KeySample> samples_;     ///< One for each eligible column, over the distinct rows.
 };
 
 /// Throws kUsage for a search that makes no sense.
 void RequireValid(const KeySearch& search);
-
-/// Whether a column is named as identifiers are, such as "id", "orderId" or "l_partkey".
-bool LooksLikeIdentifier(std::string_view name);
 
 }  // namespace lakekey::profile

@@ -57,7 +57,7 @@ void SampleBatch(const arrow::RecordBatch& batch, std::span<const Combination> c
   std::vector<std::vector<std::uint64_t>> hashes;
   for (std::size_t i = 0; i < salts.size(); ++i) {
     keys::HashRows(std::span(batch.columns()).subspan(i, 1), hashes.emplace_back(rows));
-    // Or else (1, 2) and (2, 1) would have one sum.
+    // Without a factor for each column, (1, 2) and (2, 1) would have the same sum.
     const std::uint64_t factor = MixBits(salts[i]) | 1;
     for (std::uint64_t& hash : hashes.back()) hash *= factor;
   }

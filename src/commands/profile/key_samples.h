@@ -14,12 +14,12 @@ namespace lakekey::profile {
 /// Positions in a list of columns, in ascending order.
 using Combination = std::vector<std::size_t>;
 
-/// What a sample of the keys says about a combination. All rows of a sampled key are in the sample,
-/// so it sees duplicates that a sample of rows would miss.
+/// Estimates from a hash-based sample of a combination's keys. All rows of a sampled key are in the
+/// sample, so it sees duplicates that a sample of rows would miss.
 struct KeySample {
-  double distinct = 0;      ///< An estimate of the keys, in which NULL is a value.
-  double max_distinct = 0;  ///< A bound that is too low less than once in a million times.
-  std::int64_t nulls = 0;   ///< In the column that has the most.
+  double distinct = 0;      ///< Estimated distinct keys, with NULL as a value.
+  double max_distinct = 0;  ///< An upper bound, wrong less than once in a million times.
+  std::int64_t nulls = 0;   ///< The NULL count of the column that has the most.
   bool repeats = false;     ///< A key was seen twice.
 };
 

@@ -8,7 +8,6 @@
 
 #include "apply/check.h"
 #include "apply/rows.h"
-#include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "commands/profile/column.h"
@@ -38,7 +37,7 @@ std::vector<std::string> ChosenColumns(const types::RowSource& source,
   return chosen;
 }
 
-// Nothing unless the key is among the columns.
+// The table's declared key, or empty unless all of its columns are among `columns`.
 std::vector<std::string> DeclaredKeyAmong(const io::Input& input,
                                           const std::vector<std::string>& columns) {
   if (!input.snapshot) return {};
@@ -75,7 +74,7 @@ void WriteSummary(const Context& context, const ProfileReport& report, io::Sink&
   sink.Publish();
 }
 
-Json Of(const KeyProfile& key) {
+Json KeyJson(const KeyProfile& key) {
   return {{"columns", key.columns},
           {"holds", key.Holds()},
           {"unique", key.IsUnique()},
@@ -106,13 +105,13 @@ ProfileReport profile::ProfileInput(const Context& context, const ProfileOptions
   if (options.search.candidates > 0 || !options.key.empty()) {
     const std::vector<std::string> key =
         options.key.empty() ? DeclaredKeyAmong(input, columns) : options.key;
-    // Identical rows must have one key, whatever that is made of.
+    // Compare the key's own columns too, so that identical rows always share a key.
     std::vector<std::string> compared = columns;
     const keys::Projection known(context, source, keys::Terms(key, types::View::kWritten));
     for (const std::string& name : keys::ColumnsUsed(context, source, key)) AddOnce(compared, name);
     const KeyFinder finder(context, source, rows, compared);
     report.identical_rows = finder.identical_rows();
-    if (!key.empty()) report.key = finder.Judge(key);
+    if (!key.empty()) report.key = finder.Measure(key);
     CandidateKeys found = finder.Search(options.search);
     report.candidate_keys = std::move(found.keys);
     report.search_complete = found.complete;
@@ -123,7 +122,7 @@ ProfileReport profile::ProfileInput(const Context& context, const ProfileOptions
 
 ProfileReport Profile(const ProfileOptions& options) {
   const Context context(options.resources);
-  // Slips are found before a large source is read.
+  // Report bad options before a large source is read.
   profile::ParseStatistics(options);
   profile::RequireValid(options.search);
   const auto sink = options.output ? apply::OpenOutput(context, *options.output) : nullptr;
@@ -144,14 +143,14 @@ std::string ToJson(const ProfileReport& report) {
     }
   }
   Json candidates = Json::array();
-  for (const KeyProfile& key : report.candidate_keys) candidates.push_back(Of(key));
+  for (const KeyProfile& key : report.candidate_keys) candidates.push_back(KeyJson(key));
   return Dump(
       Json{{"rows", report.rows},
            {"version", report.version ? Json(*report.version) : Json()},
            {"statistics", report.statistics},
            {"columns", columns},
            {"identical_rows", report.identical_rows ? Json(*report.identical_rows) : Json()},
-           {"key", report.key ? Of(*report.key) : Json()},
+           {"key", report.key ? KeyJson(*report.key) : Json()},
            {"candidate_keys", candidates},
            {"search_complete", report.search_complete}});
 }

@@ -6,7 +6,7 @@
 
 namespace lakekey::profile {
 
-/// Profile, on a source that is already open. The options' source, output and resources are unused.
+/// Profiles a source that is already open. The options' source, output and resources are unused.
 ProfileReport ProfileInput(const Context& context, const ProfileOptions& options,
                            const io::Input& input);
 

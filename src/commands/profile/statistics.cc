@@ -41,7 +41,7 @@ std::string Expand(const std::string& name) {
   return name == "summary" ? "count,mean,stddev,min,25%,50%,75%,max" : name;
 }
 
-// Four sums at once, because each addition waits for the one before.
+// Keeps four independent sums, because each addition waits for the one before.
 template <typename Term>
 double Sum(std::span<const double> values, Term term) {
   std::array<double, 4> sums = {};
@@ -93,10 +93,10 @@ void Moments::Add(std::span<const double> values) {
   constexpr std::size_t kFewValues = 1000;
   if (values.size() < kFewValues) {
     for (const double value : values) {
-      const double distance = value - centre_;
+      const double distance = value - mean_;
       const double step = distance / static_cast<double>(++count_);
       sum_ += value;
-      centre_ += step;
+      mean_ += step;
       squares_ += distance * (distance - step);
     }
     return;
@@ -104,12 +104,12 @@ void Moments::Add(std::span<const double> values) {
   Moments block;
   block.count_ = std::ssize(values);
   block.sum_ = Sum(values, [](double value) { return value; });
-  // Measured from one of the values, equal values have exactly that centre.
+  // Summing offsets from the first value makes the mean exact when all values are equal.
   const double first = values.front();
-  const double centre = first + (Sum(values, [&](double value) { return value - first; }) /
-                                 static_cast<double>(values.size()));
-  block.centre_ = centre;
-  block.squares_ = Sum(values, [&](double value) { return (value - centre) * (value - centre); });
+  const double mean = first + (Sum(values, [&](double value) { return value - first; }) /
+                               static_cast<double>(values.size()));
+  block.mean_ = mean;
+  block.squares_ = Sum(values, [&](double value) { return (value - mean) * (value - mean); });
   Merge(block);
 }
 
@@ -117,11 +117,11 @@ void Moments::Merge(const Moments& other) {
   if (count_ == 0) {
     *this = other;
   } else if (other.count_ > 0) {
-    const double distance = other.centre_ - centre_;
+    const double distance = other.mean_ - mean_;
     const double step =
         distance * static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
     squares_ += other.squares_ + (distance * step * static_cast<double>(count_));
-    centre_ += step;
+    mean_ += step;
     sum_ += other.sum_;
     count_ += other.count_;
   }

@@ -27,34 +27,33 @@ struct Statistic {
   double share = 0;  ///< Of a percentile, from 0 to 1.
 };
 
-/// What is asked of every column.
+/// The statistics to compute for every column.
 struct Statistics {
   std::vector<Statistic> list;
-  int precision = 0;  ///< Of the sketch.
+  int precision = 0;  ///< Of the HyperLogLog sketch.
 
   bool Has(Statistic::Kind kind) const;
   /// For each percentile in order, the position from 0 of its value among `count` sorted ones.
   std::vector<std::int64_t> Ranks(std::int64_t count) const;
 };
 
-/// Throws kUsage for a name that is none.
+/// Throws kUsage for an unknown statistic.
 Statistics ParseStatistics(const ProfileOptions& options);
 
-/// The mean and sample deviation of some numbers.
+/// The running mean and sample standard deviation, by Welford's method with Chan's merge.
 class Moments {
  public:
   void Add(std::span<const double> values);
   void Merge(const Moments& other);
 
-  std::int64_t count() const { return count_; }
   double Mean() const { return sum_ / static_cast<double>(count_); }
   double Deviation() const;
 
  private:
   std::int64_t count_ = 0;
   double sum_ = 0;
-  double centre_ = 0;
-  double squares_ = 0;  ///< Of the distances from the centre.
+  double mean_ = 0;
+  double squares_ = 0;  ///< The sum of squared distances from the mean.
 };
 
 }  // namespace lakekey::profile

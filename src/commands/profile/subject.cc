@@ -1,9 +1,20 @@
 #include "commands/profile/subject.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
-#include "commands/profile/key_finder.h"
 
 namespace lakekey::profile {
+
+bool LooksLikeIdentifier(std::string_view name) {
+  const std::string lower = Lower(name);
+  const std::string word = lower.substr(lower.find_last_of("_ -") + 1);
+  return word == "id" || word == "no" || word == "nr" || word == "pk" || word == "sk" ||
+         name.ends_with("Id") || name.ends_with("ID") ||
+         std::ranges::any_of(std::array{"key", "code", "number", "num", "uuid", "guid", "sku"},
+                             [&](const char* ending) { return word.ends_with(ending); });
+}
 
 std::string SubjectOf(std::string_view table, std::string_view column) {
   if (!LooksLikeIdentifier(column)) return {};

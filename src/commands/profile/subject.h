@@ -5,8 +5,11 @@
 
 namespace lakekey::profile {
 
-/// What a column identifies: "customerid" for customer_id and for customers.id, and "partkey" for
-/// l_partkey. Nothing if it is not named as an identifier.
+/// Whether a column is named as identifiers are, such as "id", "orderId" or "l_partkey".
+bool LooksLikeIdentifier(std::string_view name);
+
+/// The entity that a column identifies: "customerid" for customer_id and for customers.id, and
+/// "partkey" for l_partkey. Empty if the column is not named as an identifier.
 std::string SubjectOf(std::string_view table, std::string_view column);
 
 }  // namespace lakekey::profile

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/tune/symptoms.h"
+#include "apps/tune/diagnosis.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -15,9 +15,9 @@ std::int64_t HeapBytes(const Application& app, const char* setting) {
   return std::max(app.settings.Amount(setting, kMiB).value_or(kGiB), kMiB);
 }
 
-Suspicion KilledExecutors(const Application& app, const Stage& stage) {
+Diagnosis KilledExecutors(const Application& app, const Stage& stage) {
   constexpr const char* kOverhead = "spark.executor.memoryOverhead";
-  Suspicion killed = {
+  Diagnosis killed = {
       {.symptom = "executor_killed",
        .evidence = Str("Stage {} lost {} when executors were killed for their use of memory.",
                        stage.id, Counted(stage.container_failures, "task")),
@@ -27,28 +27,28 @@ Suspicion KilledExecutors(const Application& app, const Stage& stage) {
   const std::int64_t overhead =
       app.settings.Amount(kOverhead, kMiB)
           .value_or(std::max(HeapBytes(app, kExecutorMemory) / 10, 384 * kMiB));
-  SetTo(kOverhead, std::max<std::int64_t>(1, DivideUp(2 * overhead, kGiB)), killed, "g");
+  RecommendSetting(kOverhead, std::max<std::int64_t>(1, DivideUp(2 * overhead, kGiB)), killed, "g");
   return killed;
 }
 
-Suspicion GarbageCollection(const Application& app, const Stage& stage) {
+Diagnosis GarbageCollection(const Application& app, const Stage& stage) {
   const double share = std::min(1.0, Ratio(stage.gc_ms, stage.task_ms.total));
-  Suspicion gc = {{.symptom = "garbage_collection",
+  Diagnosis gc = {{.symptom = "garbage_collection",
                    .evidence = Str("The tasks of stage {} spent {:.0f}% of their time collecting "
                                    "garbage.",
                                    stage.id, 100 * share),
                    .stages = {stage.id}},
                   OwnSeconds(app, stage) * share};
-  CureWithMemory(app, 2, gc);
+  RecommendMoreMemory(app, 2, gc);
   return gc;
 }
 
-void ExamineResults(const Application& app, const Stage& stage, Suspicions& found) {
+void DiagnoseCollect(const Application& app, const Stage& stage, Diagnoses& found) {
   constexpr const char* kMaxResult = "spark.driver.maxResultSize";
   // Results are compressed, and grow several times over as the driver turns them into objects.
   constexpr std::int64_t kHeapPerByte = 10;
   // Every task sends a few kilobytes of metrics with its result.
-  constexpr std::int64_t kLeastPerTask = 16'000;
+  constexpr std::int64_t kMinBytesPerTask = 16'000;
   const std::int64_t limit = app.settings.Amount(kMaxResult).value_or(kGiB);
   const std::int64_t heap = HeapBytes(app, kDriverMemory);
   const std::int64_t bytes = std::max(stage.result_bytes, stage.refused_result_bytes);
@@ -56,10 +56,10 @@ void ExamineResults(const Application& app, const Stage& stage, Suspicions& foun
   const bool strains_heap = bytes * kHeapPerByte > heap;
   const bool nears_limit = limit > 0 && bytes > limit / 2;
   if (!was_refused && (stage.feeds_broadcast || !(strains_heap || nears_limit) ||
-                       Ratio(bytes, stage.tasks) < kLeastPerTask)) {
+                       Ratio(bytes, stage.tasks) < kMinBytesPerTask)) {
     return;
   }
-  Suspicion collect = {
+  Diagnosis collect = {
       {.symptom = "large_collect",
        .evidence = Str("Stage {} {} {} to the driver, which has {} of heap{}.", stage.id,
                        was_refused ? "failed as it tried to send about" : "sent", ByteSize(bytes),
@@ -71,35 +71,36 @@ void ExamineResults(const Application& app, const Stage& stage, Suspicions& foun
   collect.is_failure = was_refused;
   collect.is_risk = true;
   if (was_refused || !strains_heap) {
-    SetTo(kMaxResult, DivideUp(3 * bytes, kMiB), collect, "m");
+    RecommendSetting(kMaxResult, DivideUp(3 * bytes, kMiB), collect, "m");
   } else {
-    SetTo(kDriverMemory, DivideUp(bytes * kHeapPerByte, kGiB), collect, "g");
+    RecommendSetting(kDriverMemory, DivideUp(bytes * kHeapPerByte, kGiB), collect, "g");
   }
   found.push_back(collect);
 }
 
 }  // namespace
 
-void CureWithMemory(const Application& app, double factor, Suspicion& suspicion) {
+void RecommendMoreMemory(const Application& app, double factor, Diagnosis& diagnosis) {
   const std::string master = app.settings.Text("spark.master");
   const bool is_local = master == "local" || master.starts_with("local[");
   const char* setting = is_local ? kDriverMemory : kExecutorMemory;
   const std::int64_t heap = HeapBytes(app, setting);
-  SetTo(setting, DivideUp(heap * std::llround(std::min(factor, 4.0)), kGiB), suspicion, "g");
-  suspicion.finding.advice =
+  RecommendSetting(setting, DivideUp(heap * std::llround(std::min(factor, 4.0)), kGiB), diagnosis,
+                   "g");
+  diagnosis.finding.advice =
       is_local ? Str("In local mode the tasks share the driver's heap of {}.", ByteSize(heap))
                : Str("An executor's tasks share its heap of {}. Fewer cores for each executor "
                      "would also give a task more.",
                      ByteSize(heap));
 }
 
-void ExamineMemory(const Application& app, Suspicions& found) {
+void DiagnoseMemory(const Application& app, Diagnoses& found) {
   for (const auto& [id, stage] : app.stages) {
     if (stage.container_failures > 0) found.push_back(KilledExecutors(app, stage));
     if (stage.gc_ms >= 10'000 && stage.gc_ms >= stage.task_ms.total / 5) {
       found.push_back(GarbageCollection(app, stage));
     }
-    ExamineResults(app, stage, found);
+    DiagnoseCollect(app, stage, found);
   }
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "apps/tune/symptoms.h"
+#include "apps/tune/diagnosis.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -17,10 +17,10 @@ std::int64_t LargestBroadcast(const Application& app) {
   return std::min(200 * kMiB, heap.value_or(kGiB) / 10);
 }
 
-Suspicion MissedBroadcast(const Application& app, const JoinSides& join, const Stage& build,
+Diagnosis MissedBroadcast(const Application& app, const JoinSides& join, const Stage& build,
                           const Stage& probe, const Stage& joiner) {
   const std::int64_t bytes = build.metrics.at(join.build.size_metric);
-  Suspicion missed = {
+  Diagnosis missed = {
       {.symptom = "missed_broadcast",
        .evidence = Str("Stage {} joined {} to only {}{}, after a shuffle of both.", joiner.id,
                        ByteSize(probe.metrics.at(join.probe.size_metric)), ByteSize(bytes),
@@ -33,14 +33,14 @@ Suspicion MissedBroadcast(const Application& app, const JoinSides& join, const S
   const std::int64_t threshold = settings.Amount(kThreshold).value_or(10 * kMiB);
   const std::string hint = "broadcast(small), or /*+ BROADCAST(small) */ in SQL";
   if (threshold < bytes) {
-    SetTo(kThreshold, wanted, missed);
+    RecommendSetting(kThreshold, wanted, missed);
     missed.finding.advice =
         "A broadcast of the small side spares the large one its shuffle. If "
         "Spark overestimates the small side, use a hint: " +
         hint + ".";
   } else if (IsAdaptive(app, joiner) &&
              settings.Amount(kAdaptiveThreshold).value_or(bytes) < bytes) {
-    SetTo(kAdaptiveThreshold, wanted, missed);
+    RecommendSetting(kAdaptiveThreshold, wanted, missed);
     missed.finding.advice =
         "Spark could then switch to a broadcast once it knows the size. A hint "
         "would spare the shuffle too: " +
@@ -56,7 +56,7 @@ Suspicion MissedBroadcast(const Application& app, const JoinSides& join, const S
 
 }  // namespace
 
-void ExamineJoins(const Application& app, Suspicions& found) {
+void DiagnoseJoins(const Application& app, Diagnoses& found) {
   std::map<std::int64_t, const Stage*> by_metric;
   for (const auto& [id, stage] : app.stages) {
     for (const auto& [metric, value] : stage.metrics) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/tune/symptoms.h"
+#include "apps/tune/diagnosis.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -9,7 +9,7 @@ namespace lakekey::tune {
 namespace {
 
 constexpr std::int64_t kTaskBytes = 200'000'000;
-constexpr double kHotSkew = 5;
+constexpr double kHotKeySkew = 5;
 // Up to Spark's default, more partitions cost next to nothing.
 constexpr std::int64_t kCheapPartitions = 200;
 constexpr const char* kAdaptive = "spark.sql.adaptive.enabled";
@@ -17,9 +17,9 @@ constexpr const char* kCoalesce = "spark.sql.adaptive.coalescePartitions.enabled
 constexpr const char* kParallelism = "spark.default.parallelism";
 
 // The partitions of one stage, and what decides their number.
-class Partitions {
+class StagePartitions {
  public:
-  Partitions(const Application& app, const Stage& stage)
+  StagePartitions(const Application& app, const Stage& stage)
       : app_(app), stage_(stage), settings_(*stage.settings) {
     constexpr const char* kInitial = "spark.sql.adaptive.coalescePartitions.initialPartitionNum";
     if (!stage.is_sql) {
@@ -35,7 +35,7 @@ class Partitions {
 
   const std::string& setting() const { return setting_; }
 
-  /// The fewest that keep the tasks at their best size.
+  /// The fewest partitions that keep the tasks within kTaskBytes.
   std::int64_t NeededForSize() const { return DivideUp(Bytes(), kTaskBytes); }
 
   bool HasHotKey() const {
@@ -44,12 +44,12 @@ class Partitions {
     // Coalescing fills one partition and leaves the rest to a second.
     const bool is_remainder =
         coalesces_ && stage_.tasks == 2 && stage_.task_bytes.largest <= CoalescedBytes();
-    return ReadsShuffle() && stage_.skew >= kHotSkew && is_large && !is_remainder;
+    return ReadsShuffle() && stage_.skew >= kHotKeySkew && is_large && !is_remainder;
   }
 
-  Suspicion HotKey() const {
+  Diagnosis HotKey() const {
     const Shuffle shuffle = stage_.shuffle.value_or(Shuffle{});
-    Suspicion hot = Suspect(
+    Diagnosis hot = Diagnose(
         "hot_key",
         Str("One task of stage {}{} read {} in {}, {}, and took {:.1f} s of the stage's {:.1f} s.",
             stage_.id,
@@ -61,7 +61,7 @@ class Partitions {
             stage_.reading_tasks == 1 ? "which is all"
                                       : Str("{:.0f} times the median", stage_.skew),
             Ratio(stage_.largest_task_ms, 1000), stage_.seconds));
-    hot.stake = Ratio(stage_.largest_task_ms, 1000) * (1 - (1 / stage_.skew));
+    hot.seconds_saved = Ratio(stage_.largest_task_ms, 1000) * (1 - (1 / stage_.skew));
     std::string& advice = hot.finding.advice;
     advice = "More partitions will not help, because a key's rows all go to one task. ";
     constexpr const char* kSkewJoin = "spark.sql.adaptive.skewJoin.enabled";
@@ -92,12 +92,12 @@ class Partitions {
             stage_.spilling_tasks > std::max<std::int64_t>(1, stage_.reading_tasks / 2));
   }
 
-  Suspicion Spill() const {
-    Suspicion spill = Suspect(
+  Diagnosis Spill() const {
+    Diagnosis spill = Diagnose(
         "spill", Str("Stage {} read {} in {}, and {} of them spilled {} to disk.", stage_.id,
                      ByteSize(stage_.task_bytes.total), Counted(stage_.measured_tasks, "task"),
                      Grouped(stage_.spilling_tasks), ByteSize(stage_.disk_spill_bytes)));
-    spill.stake = OwnSeconds(app_, stage_) / 2;
+    spill.seconds_saved = OwnSeconds(app_, stage_) / 2;
     // How many times a task's data would fill the memory that it got.
     const double overflow = std::clamp(
         1 + Ratio(stage_.memory_spill_bytes / stage_.spilling_tasks, stage_.peak_memory_bytes), 2.0,
@@ -115,7 +115,7 @@ class Partitions {
                (!coalesces_ || Bytes() / to_fit >= CoalescedBytes())) {
       Resize(to_fit, "Smaller tasks need less memory.", spill);
     } else {
-      CureWithMemory(app_, overflow, spill);
+      RecommendMoreMemory(app_, overflow, spill);
     }
     return spill;
   }
@@ -125,41 +125,41 @@ class Partitions {
            (!coalesces_ || NeededForSize() > settings_.Amount(setting_).value_or(200));
   }
 
-  Suspicion OutOfMemory() const {
-    Suspicion failure =
-        Suspect("out_of_memory", Str("In stage {}, {} ran out of memory.", stage_.id,
-                                     Counted(stage_.heap_failures, "task")));
+  Diagnosis OutOfMemory() const {
+    Diagnosis failure =
+        Diagnose("out_of_memory", Str("In stage {}, {} ran out of memory.", stage_.id,
+                                      Counted(stage_.heap_failures, "task")));
     failure.is_failure = true;
     if (IsOversized() && !HasHotKey()) {
       Resize(NeededForSize(), "Smaller tasks need less memory.", failure);
     } else {
-      CureWithMemory(app_, 2, failure);
+      RecommendMoreMemory(app_, 2, failure);
     }
     return failure;
   }
 
-  bool IsTooFine() const {
+  bool HasTinyTasks() const {
     return (ReadsShuffle() || !setting_.empty()) && stage_.measured_tasks >= 100 &&
            stage_.tasks >= 8 * app_.run.cores && stage_.task_bytes.median < 1'000'000 &&
            stage_.task_ms.median < 200;
   }
 
-  /// `needed` is the fewest that all stages under the same setting can do with.
-  void TooMany(std::int64_t needed, Suspicions& found) const {
-    Suspicion many =
-        Suspect("too_many_partitions",
-                Str("Stage {} read {} in {}. The median task read {} and ran {} ms.", stage_.id,
-                    ByteSize(stage_.task_bytes.total), Counted(stage_.measured_tasks, "task"),
-                    ByteSize(stage_.task_bytes.median), stage_.task_ms.median));
-    many.stake = OwnSeconds(app_, stage_) * 0.8;
-    Suspicion adaptive = many;
+  /// `needed` is the fewest partitions that suffice for every stage under the same setting.
+  void TooMany(std::int64_t needed, Diagnoses& found) const {
+    Diagnosis many =
+        Diagnose("too_many_partitions",
+                 Str("Stage {} read {} in {}. The median task read {} and ran {} ms.", stage_.id,
+                     ByteSize(stage_.task_bytes.total), Counted(stage_.measured_tasks, "task"),
+                     ByteSize(stage_.task_bytes.median), stage_.task_ms.median));
+    many.seconds_saved = OwnSeconds(app_, stage_) * 0.8;
+    Diagnosis adaptive = many;
     needed = std::max({needed, NeededForSize(), 2 * app_.run.cores});
     if (needed <= stage_.tasks / 4) {
       Resize(needed, "Starting such tasks costs more than their work.", many);
       found.push_back(many);
     }
     if (stage_.is_sql && !setting_.empty() && !coalesces_ && !stage_.is_streaming) {
-      adaptive.stake *= 0.9;
+      adaptive.seconds_saved *= 0.9;
       adaptive.finding.symptom = "adaptive_off";
       adaptive.finding.setting = IsAdaptive(app_, stage_) ? kCoalesce : kAdaptive;
       adaptive.finding.value = "true";
@@ -175,12 +175,12 @@ class Partitions {
            stage_.task_ms.median >= 10'000;
   }
 
-  Suspicion TooFew() const {
-    Suspicion few =
-        Suspect("too_few_partitions",
-                Str("Stage {} ran {} on {} for {:.1f} s.", stage_.id, Counted(stage_.tasks, "task"),
-                    Counted(app_.run.cores, "core"), stage_.seconds));
-    few.stake = OwnSeconds(app_, stage_) * (1 - Ratio(stage_.tasks, app_.run.cores));
+  Diagnosis TooFew() const {
+    Diagnosis few =
+        Diagnose("too_few_partitions", Str("Stage {} ran {} on {} for {:.1f} s.", stage_.id,
+                                           Counted(stage_.tasks, "task"),
+                                           Counted(app_.run.cores, "core"), stage_.seconds));
+    few.seconds_saved = OwnSeconds(app_, stage_) * (1 - Ratio(stage_.tasks, app_.run.cores));
     Resize(std::max(NeededForSize(), 2 * app_.run.cores), "The other cores had no work.", few);
     return few;
   }
@@ -188,7 +188,7 @@ class Partitions {
  private:
   bool ReadsShuffle() const { return stage_.shuffle_read_bytes > stage_.input_bytes; }
 
-  // With the tasks that did not finish.
+  // The bytes that the stage reads from shuffles, extrapolated to its unfinished tasks.
   std::int64_t Bytes() const {
     const double mean = Ratio(stage_.shuffle_read_bytes, stage_.measured_tasks);
     return std::llround(std::min(mean * static_cast<double>(stage_.tasks), 1e17));
@@ -203,18 +203,18 @@ class Partitions {
                : advisory;
   }
 
-  Suspicion Suspect(const char* symptom, std::string evidence) const {
+  Diagnosis Diagnose(const char* symptom, std::string evidence) const {
     return {{.symptom = symptom, .evidence = std::move(evidence), .stages = {stage_.id}}};
   }
 
-  // To whole waves of tasks.
-  void Resize(std::int64_t count, const char* why, Suspicion& suspicion) const {
+  // Recommends `count` partitions, rounded up to whole waves of tasks.
+  void Resize(std::int64_t count, const char* why, Diagnosis& diagnosis) const {
     count = DivideUp(count, app_.run.cores) * app_.run.cores;
-    SetTo(setting_, count, suspicion);
-    std::string& advice = suspicion.finding.advice;
+    RecommendSetting(setting_, count, diagnosis);
+    std::string& advice = diagnosis.finding.advice;
     advice = why;
     if (setting_.empty()) {
-      suspicion.finding.value.clear();
+      diagnosis.finding.value.clear();
       advice += Str(" The job's code chooses this number of partitions: make it {}.", count);
     } else if (stage_.is_streaming) {
       advice += " A stream with state keeps its number of partitions until its checkpoint is new.";
@@ -226,33 +226,33 @@ class Partitions {
   const Application& app_;
   const Stage& stage_;
   const Settings& settings_;
-  std::string setting_;  // Empty if none decides.
+  std::string setting_;  // The setting that decides the partition count, if any.
   bool coalesces_ = false;
 };
 
 }  // namespace
 
-void ExaminePartitions(const Application& app, Suspicions& found) {
+void DiagnosePartitions(const Application& app, Diagnoses& found) {
   // One setting serves many stages, so fewer partitions must suit those that have real work too.
   std::map<std::string, std::int64_t> needed;
   double task_seconds = 0;
   for (const auto& [id, stage] : app.stages) {
     task_seconds += Ratio(stage.task_ms.total, 1000);
-    const Partitions partitions(app, stage);
+    const StagePartitions partitions(app, stage);
     if (partitions.setting().empty()) continue;
     std::int64_t& most = needed[partitions.setting()];
     most = std::max({most, partitions.NeededForSize(), partitions.Spills() ? stage.tasks : 0});
   }
   const bool is_half_idle = task_seconds < app.run.seconds * Ratio(app.run.cores, 2);
   for (const auto& [id, stage] : app.stages) {
-    const Partitions partitions(app, stage);
+    const StagePartitions partitions(app, stage);
     if (stage.heap_failures > 0) found.push_back(partitions.OutOfMemory());
     if (partitions.HasHotKey()) found.push_back(partitions.HotKey());
     if (partitions.Spills()) {
       found.push_back(partitions.Spill());
     } else if (partitions.HasHotKey()) {
       continue;
-    } else if (partitions.IsTooFine()) {
+    } else if (partitions.HasTinyTasks()) {
       partitions.TooMany(needed[partitions.setting()], found);
     } else if (is_half_idle && partitions.LeavesCoresIdle()) {
       found.push_back(partitions.TooFew());

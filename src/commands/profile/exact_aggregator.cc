@@ -1,4 +1,4 @@
-#include "commands/profile/word_bag.h"
+#include "commands/profile/exact_aggregator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -27,7 +27,7 @@ void ForEachWord(const keys::Partitions& partitions, std::size_t partition, Visi
   });
 }
 
-// An open hash table, in which zero is an empty slot.
+// An open-addressing hash set, in which zero marks an empty slot.
 template <typename Word>
 class alignas(64) WordSet {
  public:
@@ -52,7 +52,7 @@ class alignas(64) WordSet {
   std::size_t size() const { return used_ + (has_zero_ ? 1 : 0); }
 
  private:
-  // The top bits of the hash chose the partition, and the lowest 16 the share of it.
+  // The top bits of the hash chose the partition, and the lowest 16 the sub-partition.
   Word& Find(Word word) {
     const std::size_t mask = slots_.size() - 1;
     std::size_t at = (HashWord(word) >> 16) & mask;
@@ -65,20 +65,20 @@ class alignas(64) WordSet {
   bool has_zero_ = false;
 };
 
-// A range that is known to hold a wanted word.
+// A range of values that is known to hold the word of a wanted rank.
 template <typename Word>
-struct Target {
+struct RankRange {
   Word least;
   Word most;
   std::int64_t count;
   std::int64_t rank;  ///< Among the words in the range.
 };
 
-// What one pass learns of a range: its words if they are few, or else how they are spread.
+// Collects a range in one pass: its words if they are few, or else their histogram.
 template <typename Word>
-class alignas(64) Census {
+class alignas(64) RangeHistogram {
  public:
-  explicit Census(const Target<Word>& target)
+  explicit RangeHistogram(const RankRange<Word>& target)
       : least_(target.least),
         width_(target.most - target.least),
         shift_(std::max(0, BitWidth(width_) - kBucketBits)),
@@ -97,14 +97,14 @@ class alignas(64) Census {
     highest_ = std::max(highest_, offset);
   }
 
-  void Merge(const Census& other) {
+  void Merge(const RangeHistogram& other) {
     words_.insert(words_.end(), other.words_.begin(), other.words_.end());
     std::ranges::transform(buckets_, other.buckets_, buckets_.begin(), std::plus());
     lowest_ = std::min(lowest_, other.lowest_);
     highest_ = std::max(highest_, other.highest_);
   }
 
-  void Narrow(Target<Word>& target) {
+  void Narrow(RankRange<Word>& target) {
     if (buckets_.empty()) {
       std::ranges::nth_element(words_, words_.begin() + target.rank);
       target.least = target.most = words_[target.rank];
@@ -131,13 +131,13 @@ class alignas(64) Census {
 }  // namespace
 
 template <typename Word>
-void WordBag<Word>::Add(std::size_t worker, std::span<const Word> words) {
+void ExactAggregator<Word>::Add(std::size_t worker, std::span<const Word> words) {
   keys::Partitions::Writer& writer = partitions_.writer(worker);
   for (const Word word : words) Store(writer.Append(HashWord(word), sizeof(Word)), word);
 }
 
 template <typename Word>
-std::int64_t WordBag<Word>::CountDistinct() const {
+std::int64_t ExactAggregator<Word>::CountDistinct() const {
   std::vector<WordSet<Word>> sets(context_.threads());
   const std::size_t room = partitions_.worker_bytes() / sizeof(Word) / 6;
   std::atomic<std::size_t> distinct = 0;
@@ -147,7 +147,7 @@ std::int64_t WordBag<Word>::CountDistinct() const {
       const std::size_t most = last ? SIZE_MAX : room;
       set.Reset(std::min(room, partitions_.Bytes(partition) / sizeof(Word)));
       ForEachWord<Word>(partitions_, partition, [&](Word word) {
-        if (set.size() <= most && range.Holds(HashWord(word))) set.Add(word);
+        if (set.size() <= most && range.Contains(HashWord(word))) set.Add(word);
       });
       if (set.size() <= most) distinct += set.size();
       return set.size() <= most;
@@ -158,41 +158,42 @@ std::int64_t WordBag<Word>::CountDistinct() const {
 
 // Each pass narrows every range by kBucketBits. Two ranges are the same or do not overlap.
 template <typename Word>
-std::vector<Word> WordBag<Word>::Select(std::span<const std::int64_t> ranks, std::int64_t count,
-                                        Word least, Word most) const {
-  std::vector<Target<Word>> targets;
+std::vector<Word> ExactAggregator<Word>::Select(std::span<const std::int64_t> ranks,
+                                                std::int64_t count, Word least, Word most) const {
+  std::vector<RankRange<Word>> targets;
   for (const std::int64_t rank : ranks) targets.push_back({least, most, count, rank});
   while (true) {
-    std::vector<Target<Word>> open = targets;
-    std::erase_if(open, [](const Target<Word>& target) { return target.least == target.most; });
+    std::vector<RankRange<Word>> open = targets;
+    std::erase_if(open, [](const RankRange<Word>& target) { return target.least == target.most; });
     if (open.empty()) break;
-    std::ranges::sort(open, {}, &Target<Word>::least);
-    open.erase(std::ranges::unique(open, {}, &Target<Word>::least).begin(), open.end());
+    std::ranges::sort(open, {}, &RankRange<Word>::least);
+    open.erase(std::ranges::unique(open, {}, &RankRange<Word>::least).begin(), open.end());
     std::vector<Word> borders;
     for (std::size_t i = 1; i < open.size(); ++i) borders.push_back(open[i].least);
     const auto range_of = [&](Word word) {
       return std::ranges::count_if(borders, [word](Word border) { return word >= border; });
     };
 
-    std::vector counts(context_.threads(), std::vector<Census<Word>>(open.begin(), open.end()));
+    std::vector counts(context_.threads(),
+                       std::vector<RangeHistogram<Word>>(open.begin(), open.end()));
     ParallelFor(context_, partitions_.count(), [&](std::size_t partition, std::size_t worker) {
-      Census<Word>* own = counts[worker].data();
+      RangeHistogram<Word>* own = counts[worker].data();
       ForEachWord<Word>(partitions_, partition, [&](Word word) { own[range_of(word)].Add(word); });
     });
     for (std::size_t worker = 1; worker < counts.size(); ++worker) {
       for (std::size_t i = 0; i < open.size(); ++i) counts[0][i].Merge(counts[worker][i]);
     }
-    for (Target<Word>& target : targets) {
+    for (RankRange<Word>& target : targets) {
       if (target.least != target.most) counts[0][range_of(target.least)].Narrow(target);
     }
   }
   std::vector<Word> words;
   words.reserve(targets.size());
-  for (const Target<Word>& target : targets) words.push_back(target.least);
+  for (const RankRange<Word>& target : targets) words.push_back(target.least);
   return words;
 }
 
-template class WordBag<std::uint64_t>;
-template class WordBag<WideWord>;
+template class ExactAggregator<std::uint64_t>;
+template class ExactAggregator<WideWord>;
 
 }  // namespace lakekey::profile

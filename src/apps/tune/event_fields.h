@@ -21,7 +21,7 @@ inline std::string_view TextOf(const Field& field) {
   return field.get(text) == simdjson::SUCCESS ? text : "";
 }
 
-/// From 0 to kMaxAmount. Spark writes some numbers as strings.
+/// Clamps to [0, kMaxAmount]. Spark writes some numbers as strings.
 inline std::int64_t NumberOf(const Field& field) {
   std::int64_t number = 0;
   if (field.get(number) != simdjson::SUCCESS) {

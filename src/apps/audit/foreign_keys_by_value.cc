@@ -21,19 +21,19 @@ constexpr std::size_t kParentHashes = 16384;
 constexpr std::size_t kChildHashes = 256;
 constexpr RowId kChildRows = 1 << 16;
 // Fewer values, or shorter ones, are shared by chance.
-constexpr std::int64_t kLeastValues = 3;
-constexpr std::size_t kLeastLength = 2;
-constexpr double kLeastValuesFound = 0.7;
-constexpr double kLeastRowsFound = 0.8;
+constexpr std::int64_t kMinValues = 3;
+constexpr std::size_t kMinLength = 2;
+constexpr double kMinValuesFound = 0.7;
+constexpr double kMinRowsFound = 0.8;
 
-void KeepLeast(Hashes& hashes, std::size_t most) {
+void KeepSmallest(Hashes& hashes, std::size_t most) {
   std::ranges::sort(hashes);
   hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
   hashes.resize(std::min(hashes.size(), most));
 }
 
-// For each column, the least hashes of its distinct values among the first rows. Two such samples
-// have the same values in them, as far as the shorter reaches.
+// A bottom-k (KMV) sample of each column: the smallest hashes of its distinct values among the
+// first rows. Two samples hold the same values, up to the lower of their thresholds.
 std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size_t most,
                                  RowId max_rows) {
   return table.job().cache.Remember(table.Question(Str("values {}", most), columns), [&] {
@@ -52,12 +52,13 @@ std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size
                      const bool has_nulls = keys::MayHaveNulls(values);
                      const std::scoped_lock lock(mutex);
                      Hashes& sample = samples[column];
-                     const std::uint64_t bar = sample.size() == most ? sample.back() : UINT64_MAX;
+                     const std::uint64_t threshold =
+                         sample.size() == most ? sample.back() : UINT64_MAX;
                      for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                       if (hashes[i] < bar && (!has_nulls || !keys::HasNull(values, i)))
+                       if (hashes[i] < threshold && (!has_nulls || !keys::HasNull(values, i)))
                          sample.push_back(hashes[i]);
                      }
-                     KeepLeast(sample, most);
+                     KeepSmallest(sample, most);
                    }
                  });
     return samples;
@@ -65,20 +66,20 @@ std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size
 }
 
 bool MayHoldCodes(const AuditColumn& column) {
-  return IsTextColumn(column) && column.distinct >= kLeastValues &&
-         std::max(column.min.value_or("").size(), column.max.value_or("").size()) >= kLeastLength;
+  return IsTextColumn(column) && column.distinct >= kMinValues &&
+         std::max(column.min.value_or("").size(), column.max.value_or("").size()) >= kMinLength;
 }
 
 class ValueMatcher {
  public:
   void AddParent(Table& table, const AuditColumn& column) {
     const Hashes sample = SampleValues(table, {column.name}, kParentHashes, INT64_MAX).front();
-    for (const std::uint64_t hash : sample) holders_[hash].push_back(parents_.size());
+    for (const std::uint64_t hash : sample) parents_by_hash_[hash].push_back(parents_.size());
     parents_.push_back(
         {&table, &column, sample.size() == kParentHashes ? sample.back() : UINT64_MAX});
   }
 
-  // Whether the column is few enough for some parent, and lies in its range.
+  // Whether some parent has enough distinct values for the column, and an overlapping range.
   bool MayHaveParent(const Table& table, const AuditColumn& column) const {
     return MayHoldCodes(column) && std::ranges::any_of(parents_, [&](const Parent& parent) {
              return parent.table != &table && column.distinct <= 2 * parent.column->distinct &&
@@ -86,11 +87,11 @@ class ValueMatcher {
            });
   }
 
-  std::optional<Proposal> Match(Table& child, const std::string& column,
-                                const Hashes& sample) const {
+  std::optional<CandidateLink> Match(Table& child, const std::string& column,
+                                     const Hashes& sample) const {
     std::map<std::size_t, std::int64_t> hits;
     for (const std::uint64_t hash : sample) {
-      if (const auto found = holders_.find(hash); found != holders_.end()) {
+      if (const auto found = parents_by_hash_.find(hash); found != parents_by_hash_.end()) {
         for (const std::size_t parent : found->second) ++hits[parent];
       }
     }
@@ -99,31 +100,32 @@ class ValueMatcher {
     for (const auto& [index, found] : hits) {
       const Parent& parent = parents_[index];
       const double share =
-          Ratio(found, std::ranges::upper_bound(sample, parent.bar) - sample.begin());
-      if (parent.table == &child || found < kLeastValues || share <= best_share) continue;
+          Ratio(found, std::ranges::upper_bound(sample, parent.threshold) - sample.begin());
+      if (parent.table == &child || found < kMinValues || share <= best_share) continue;
       best = &parent;
       best_share = share;
     }
-    if (best_share < kLeastValuesFound) return std::nullopt;
-    return Proposal{{&child, {column}, best->table, {best->column->name}},
-                    "The column holds that key's values",
-                    kLeastRowsFound};
+    if (best_share < kMinValuesFound) return std::nullopt;
+    return CandidateLink{{&child, {column}, best->table, {best->column->name}},
+                         "The column holds that key's values",
+                         kMinRowsFound};
   }
 
  private:
   struct Parent {
     Table* table;
     const AuditColumn* column;
-    std::uint64_t bar;  ///< Every hash up to this is in its sample.
+    std::uint64_t threshold;  ///< Every hash up to this is in its sample.
   };
 
   std::vector<Parent> parents_;
-  std::unordered_map<std::uint64_t, std::vector<std::size_t>> holders_;
+  std::unordered_map<std::uint64_t, std::vector<std::size_t>> parents_by_hash_;
 };
 
 }  // namespace
 
-std::vector<Proposal> ProposeByValue(const Tables& tables, const std::vector<Link>& known) {
+std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables,
+                                                   const std::vector<Link>& known) {
   ValueMatcher matcher;
   for (const auto& table : tables) {
     for (const AuditKey& key : table->report.keys) {
@@ -132,7 +134,7 @@ std::vector<Proposal> ProposeByValue(const Tables& tables, const std::vector<Lin
         table->Try([&] { matcher.AddParent(*table, *column); });
     }
   }
-  std::vector<Proposal> proposals;
+  std::vector<CandidateLink> candidates;
   for (const auto& table : tables) {
     Columns columns;
     for (const AuditColumn& column : table->report.columns) {
@@ -150,11 +152,11 @@ std::vector<Proposal> ProposeByValue(const Tables& tables, const std::vector<Lin
       const std::vector<Hashes> samples = SampleValues(*table, columns, kChildHashes, kChildRows);
       for (std::size_t i = 0; i < columns.size(); ++i) {
         if (auto found = matcher.Match(*table, columns[i], samples[i]))
-          proposals.push_back(*std::move(found));
+          candidates.push_back(*std::move(found));
       }
     });
   }
-  return proposals;
+  return candidates;
 }
 
 }  // namespace lakekey::audit

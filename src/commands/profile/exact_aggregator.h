@@ -19,20 +19,19 @@ inline std::uint64_t HashWord(WideWord word) {
                  static_cast<std::uint64_t>(word));
 }
 
-/// Every value of one column, as unsigned words that sort as the values do. It spills past the
-/// memory limit, and its answers are exact. Word is std::uint64_t or WideWord.
+/// Exact distinct counts and percentiles of one column, whose values are stored as unsigned words
+/// that sort as the values do. Spills past the memory limit. Word is std::uint64_t or WideWord.
 template <typename Word>
-class WordBag {
+class ExactAggregator {
  public:
-  WordBag(const Context& context, std::int64_t expected_words)
+  ExactAggregator(const Context& context, std::int64_t expected_words)
       : context_(context), partitions_(context, expected_words * std::int64_t{sizeof(Word)}) {}
 
-  /// Each worker may call this at once.
+  /// Workers may call Add concurrently.
   void Add(std::size_t worker, std::span<const Word> words);
 
   std::int64_t CountDistinct() const;
-  /// The words at these positions, from 0, in the sorted bag of `count` words from `least` to
-  /// `most`.
+  /// Radix select: the words at `ranks` (from 0) among all `count` words, from `least` to `most`.
   std::vector<Word> Select(std::span<const std::int64_t> ranks, std::int64_t count, Word least,
                            Word most) const;
 

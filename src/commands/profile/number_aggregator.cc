@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "commands/profile/column.h"
-#include "commands/profile/word_bag.h"
+#include "commands/profile/exact_aggregator.h"
 #include "keys/float_bits.h"
 #include "types/layout.h"
 
@@ -42,9 +42,9 @@ Cell DecimalMean(const arrow::Decimal256& sum, std::int64_t count, int scale) {
 
 // `Value` is how Arrow stores a value, and `Word` holds every value of the column's type.
 template <typename Value, typename Word = std::uint64_t>
-class NumberReader final : public ColumnReader {
+class NumberAggregator final : public ColumnAggregator {
  public:
-  NumberReader(const ColumnJob& job, TypePtr type)
+  NumberAggregator(const ColumnJob& job, TypePtr type)
       : job_(job),
         type_(std::move(type)),
         is_decimal_(arrow::is_decimal(type_->id())),
@@ -54,13 +54,13 @@ class NumberReader final : public ColumnReader {
         workers_(job.context.threads(), {.sketch = DistinctSketch(job.statistics.precision)}),
         moments_(job.parts) {
     if (Wants(Statistic::kDistinct) || Wants(Statistic::kPercentile)) {
-      bag_.emplace(job.context, job.rows);
+      exact_.emplace(job.context, job.rows);
     }
   }
 
   void Add(const ArrayPtr& values, std::size_t part, std::size_t worker) override {
     const ArrayPtr plain = types::PlainValues(values);
-    // Small enough to stay in the cache through all steps.
+    // A block is small enough to stay in the CPU cache through all steps.
     constexpr std::int64_t kBlock = 4096;
     std::vector<Value> block;
     std::vector<Word> words;
@@ -95,18 +95,18 @@ class NumberReader final : public ColumnReader {
     }
     if (all.count == 0) return {};
     ColumnFindings found{.count = all.count,
-                         .distinct = Wants(Statistic::kDistinct) ? bag_->CountDistinct() : 0,
+                         .distinct = Wants(Statistic::kDistinct) ? exact_->CountDistinct() : 0,
                          .sketch = std::move(all.sketch),
                          .min = CellOf(type_, FromWord(all.least)),
                          .max = CellOf(type_, FromWord(all.most))};
     if (Wants(Statistic::kPercentile)) {
       for (const Word word :
-           bag_->Select(job_.statistics.Ranks(all.count), all.count, all.least, all.most)) {
+           exact_->Select(job_.statistics.Ranks(all.count), all.count, all.least, all.most)) {
         found.percentiles.push_back(CellOf(type_, FromWord(word)));
       }
     }
     if (!has_moments_) return found;
-    // In the order of the parts, so that the rounding does not depend on the threads.
+    // Merge in the order of the parts, so that the rounding does not depend on the threads.
     Moments moments;
     for (const Moments& part : moments_) moments.Merge(part);
     found.mean = is_decimal_ && job_.decimal_means ? DecimalMean(all.sum, all.count, scale_)
@@ -133,8 +133,7 @@ class NumberReader final : public ColumnReader {
 
   static Word ToWord(Value value) {
     if constexpr (kIsFloat) {
-      const Word bits = keys::CanonicalFloat(std::bit_cast<Word>(static_cast<double>(value)));
-      return (bits & kSign) != 0 ? ~bits : bits | kSign;
+      return keys::SortableFloat(std::bit_cast<Word>(static_cast<double>(value)));
     } else {
       return static_cast<Word>(static_cast<Narrow>(value)) ^ kSign;
     }
@@ -162,7 +161,7 @@ class NumberReader final : public ColumnReader {
     own.least = least;
     own.most = most;
     own.count += std::ssize(words);
-    if (bag_) bag_->Add(worker, words);
+    if (exact_) exact_->Add(worker, words);
     if (!Wants(Statistic::kApproxDistinct)) return;
     for (const Word word : words) own.sketch.Add(HashWord(word));
   }
@@ -197,17 +196,17 @@ class NumberReader final : public ColumnReader {
   bool has_moments_;
   std::vector<Worker> workers_;
   std::vector<Moments> moments_;
-  std::optional<WordBag<Word>> bag_;
+  std::optional<ExactAggregator<Word>> exact_;
 };
 
 template <typename Value, typename Word = std::uint64_t>
-std::unique_ptr<ColumnReader> Make(const ColumnJob& job, const TypePtr& type) {
-  return std::make_unique<NumberReader<Value, Word>>(job, type);
+std::unique_ptr<ColumnAggregator> Make(const ColumnJob& job, const TypePtr& type) {
+  return std::make_unique<NumberAggregator<Value, Word>>(job, type);
 }
 
 }  // namespace
 
-std::unique_ptr<ColumnReader> MakeNumberReader(const ColumnJob& job, const TypePtr& type) {
+std::unique_ptr<ColumnAggregator> MakeNumberAggregator(const ColumnJob& job, const TypePtr& type) {
   using arrow::Type;
   switch (type->id()) {
     case Type::INT8:

@@ -5,7 +5,6 @@
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
 
-#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cmath>
@@ -17,13 +16,12 @@
 #include "keys/grouper.h"
 #include "keys/hash.h"
 #include "types/layout.h"
-#include "types/text/numbers.h"
 #include "types/type_facts.h"
 
 namespace lakekey::profile {
 namespace {
 
-// As Spark casts text: Java's spellings, with a type suffix or in hexadecimal, and C's words.
+// Parses as Spark casts text: Java's syntax, with a type suffix or in hexadecimal, and inf or nan.
 std::optional<double> ParseDouble(std::string_view text) {
   const auto is_space = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
@@ -77,35 +75,35 @@ std::optional<double> NumberAt(const arrow::Array& array, std::int64_t i) {
   }
 }
 
-// Values, and how many rows have each. A dictionary's entries are then looked at only once.
-struct Tally {
+// Values with their row counts, so that a dictionary's entries are processed only once.
+struct ValueCounts {
   ArrayPtr values;
   std::vector<std::int64_t> rows;
 };
 
-Tally MakeTally(const ArrayPtr& array) {
-  Tally tally;
+ValueCounts CountValues(const ArrayPtr& array) {
+  ValueCounts counts;
   if (array->type_id() == arrow::Type::DICTIONARY) {
     const auto& encoded = static_cast<const arrow::DictionaryArray&>(*array);
-    tally = {encoded.dictionary(), std::vector<std::int64_t>(encoded.dictionary()->length())};
+    counts = {encoded.dictionary(), std::vector<std::int64_t>(encoded.dictionary()->length())};
     const bool has_nulls = encoded.null_count() > 0;
     for (std::int64_t i = 0; i < encoded.length(); ++i) {
-      if (!has_nulls || encoded.IsValid(i)) ++tally.rows[encoded.GetValueIndex(i)];
+      if (!has_nulls || encoded.IsValid(i)) ++counts.rows[encoded.GetValueIndex(i)];
     }
   } else {
-    tally = {types::PlainValues(array), std::vector<std::int64_t>(array->length(), 1)};
+    counts = {types::PlainValues(array), std::vector<std::int64_t>(array->length(), 1)};
   }
-  if (tally.values->ComputeLogicalNullCount() > 0) {
-    for (std::int64_t i = 0; i < tally.values->length(); ++i) {
-      if (tally.values->IsNull(i)) tally.rows[i] = 0;
+  if (counts.values->ComputeLogicalNullCount() > 0) {
+    for (std::int64_t i = 0; i < counts.values->length(); ++i) {
+      if (counts.values->IsNull(i)) counts.rows[i] = 0;
     }
   }
-  return tally;
+  return counts;
 }
 
-class EncodedReader final : public ColumnReader {
+class EncodedAggregator final : public ColumnAggregator {
  public:
-  EncodedReader(const ColumnJob& job, const TypePtr& type)
+  EncodedAggregator(const ColumnJob& job, const TypePtr& type)
       : job_(job),
         has_order_(!arrow::is_nested(type->storage_id()) &&
                    (Wants(Statistic::kMin) || Wants(Statistic::kMax))),
@@ -118,15 +116,15 @@ class EncodedReader final : public ColumnReader {
     });
     if (HasNumbers(*type) && !of_numbers_.list.empty()) {
       numbers_ =
-          MakeNumberReader({job.context, of_numbers_, job.rows, job.parts}, arrow::float64());
+          MakeNumberAggregator({job.context, of_numbers_, job.rows, job.parts}, arrow::float64());
     }
   }
 
   void Add(const ArrayPtr& values, std::size_t part, std::size_t worker) override {
-    const Tally tally = MakeTally(values);
-    for (const std::int64_t rows : tally.rows) workers_[worker].count += rows;
-    if (numbers_) AddNumbers(tally, part, worker);
-    if (has_order_ || grouper_ || Wants(Statistic::kApproxDistinct)) AddEncoded(tally, worker);
+    const ValueCounts counts = CountValues(values);
+    for (const std::int64_t rows : counts.rows) workers_[worker].count += rows;
+    if (numbers_) AddNumbers(counts, part, worker);
+    if (has_order_ || grouper_ || Wants(Statistic::kApproxDistinct)) AddEncoded(counts, worker);
   }
 
   ColumnFindings Finish() override {
@@ -154,24 +152,24 @@ class EncodedReader final : public ColumnReader {
   }
 
  private:
-  struct Extreme {
+  struct Bound {
     std::string bytes;
     std::optional<Cell> cell;
   };
   struct alignas(64) Worker {
     std::int64_t count = 0;
-    Extreme least;
-    Extreme most;
+    Bound least;
+    Bound most;
     DistinctSketch sketch;
   };
 
   bool Wants(Statistic::Kind kind) const { return job_.statistics.Has(kind); }
 
-  void AddNumbers(const Tally& tally, std::size_t part, std::size_t worker) {
+  void AddNumbers(const ValueCounts& counts, std::size_t part, std::size_t worker) {
     std::vector<double> numbers;
-    for (std::int64_t i = 0; i < tally.values->length(); ++i) {
-      const auto number = tally.rows[i] > 0 ? NumberAt(*tally.values, i) : std::nullopt;
-      if (number) numbers.insert(numbers.end(), tally.rows[i], *number);
+    for (std::int64_t i = 0; i < counts.values->length(); ++i) {
+      const auto number = counts.rows[i] > 0 ? NumberAt(*counts.values, i) : std::nullopt;
+      if (number) numbers.insert(numbers.end(), counts.rows[i], *number);
     }
     if (numbers.empty()) return;
     numbers_->Add(
@@ -179,14 +177,14 @@ class EncodedReader final : public ColumnReader {
         worker);
   }
 
-  void AddEncoded(const Tally& tally, std::size_t worker) {
+  void AddEncoded(const ValueCounts& counts, std::size_t worker) {
     Worker& own = workers_[worker];
-    const keys::EncodedRows encoded({&tally.values, 1}, tally.values->length());
+    const keys::EncodedRows encoded({&counts.values, 1}, counts.values->length());
     const bool has_sketch = Wants(Statistic::kApproxDistinct);
     std::int64_t least = -1;
     std::int64_t most = -1;
-    for (std::int64_t i = 0; i < tally.values->length(); ++i) {
-      if (tally.rows[i] == 0) continue;
+    for (std::int64_t i = 0; i < counts.values->length(); ++i) {
+      if (counts.rows[i] == 0) continue;
       const std::string_view bytes = encoded[i];
       if (grouper_) grouper_->Add(worker, bytes, {}, 0);
       if (has_sketch) own.sketch.Add(keys::HashBytes(bytes));
@@ -196,10 +194,10 @@ class EncodedReader final : public ColumnReader {
     }
     if (least < 0) return;
     if (!own.least.cell || encoded[least] < own.least.bytes) {
-      own.least = {std::string(encoded[least]), CellAt(*tally.values, least)};
+      own.least = {std::string(encoded[least]), CellAt(*counts.values, least)};
     }
     if (encoded[most] > own.most.bytes) {
-      own.most = {std::string(encoded[most]), CellAt(*tally.values, most)};
+      own.most = {std::string(encoded[most]), CellAt(*counts.values, most)};
     }
   }
 
@@ -208,13 +206,13 @@ class EncodedReader final : public ColumnReader {
   std::vector<Worker> workers_;
   std::optional<keys::Grouper> grouper_;
   Statistics of_numbers_;
-  std::unique_ptr<ColumnReader> numbers_;
+  std::unique_ptr<ColumnAggregator> numbers_;
 };
 
 }  // namespace
 
-std::unique_ptr<ColumnReader> MakeEncodedReader(const ColumnJob& job, const TypePtr& type) {
-  return std::make_unique<EncodedReader>(job, type);
+std::unique_ptr<ColumnAggregator> MakeEncodedAggregator(const ColumnJob& job, const TypePtr& type) {
+  return std::make_unique<EncodedAggregator>(job, type);
 }
 
 }  // namespace lakekey::profile

@@ -3,22 +3,20 @@
 #include <set>
 
 #include "apps/audit/links.h"
-#include "base/error.h"
-#include "base/text.h"
 
 namespace lakekey::audit {
 namespace {
 
-// A name that spells out its parent is believed even if most of its rows are orphans.
-constexpr double kLeastIfNamed = 0;
-constexpr double kLeastIfShared = 0.5;
+// A column that is named after its parent is accepted even if most of its rows are orphans.
+constexpr double kMinMatchedIfNamed = 0;
+constexpr double kMinMatchedIfShared = 0.5;
 
-// How good a parent is for a child, among those that fit. More is better.
-auto Nearness(const Link& link, const Names& names) {
+// Ranks the parents that fit a child. Higher is better.
+auto ParentRank(const Link& link, const Names& names) {
   const query::TableName& ours = link.child->entry().name;
   const query::TableName& theirs = link.parent->entry().name;
   const bool is_beside = std::equal(ours.begin(), ours.end() - 1, theirs.begin(), theirs.end() - 1);
-  return std::tuple(names.ClaimOf(*link.parent, link.parent_columns[0]), is_beside,
+  return std::tuple(names.MatchOf(*link.parent, link.parent_columns[0]), is_beside,
                     link.parent->declared().key.has_value(), link.parent->report.rows);
 }
 
@@ -34,31 +32,31 @@ class NameMatcher {
     }
     // A table that only extends another is not the parent of that one's children.
     if (names_.IsForeign(parent, key[0])) return;
-    const auto offer = [&](const Names::Use& use, const char* reason, double least) {
-      Offer({{use.table, {use.column->name}, &parent, key}, reason, least});
+    const auto offer = [&](const Names::Use& use, const char* reason, double min_matched) {
+      Offer({{use.table, {use.column->name}, &parent, key}, reason, min_matched});
     };
-    const bool is_own = names_.ClaimOf(parent, key[0]) != Claim::kNone;
+    const bool is_own = names_.MatchOf(parent, key[0]) != NameMatch::kNone;
     for (const Names::Use& use : names_.Uses(label)) {
       offer(use, is_own ? "The column is named after that table" : "The column has that key's name",
-            is_own ? kLeastIfNamed : kLeastIfShared);
+            is_own ? kMinMatchedIfNamed : kMinMatchedIfShared);
     }
     for (const Names::Use& use : names_.Uses(Names::Noun(parent))) {
-      offer(use, "The column has that table's name", kLeastIfShared);
+      offer(use, "The column has that table's name", kMinMatchedIfShared);
     }
     if (!is_own) return;
-    // Such as billing_customer_id, and parent_id within the table.
+    // Role names such as billing_customer_id, and parent_id within the table itself.
     for (const auto& [other, uses] : names_.uses()) {
       const bool has_role = other.size() > label.size() && other.ends_with(label);
       if (!has_role && other != "parentid") continue;
       for (const Names::Use& use : uses) {
         const std::string& name = use.column->name;
         if (names_.IsForeign(*use.table, name) || (!has_role && use.table != &parent)) continue;
-        offer(use, "The column's name points to that table", kLeastIfShared);
+        offer(use, "The column's name points to that table", kMinMatchedIfShared);
       }
     }
   }
 
-  std::vector<Proposal> Take() { return std::move(proposals_); }
+  std::vector<CandidateLink> Take() { return std::move(candidates_); }
 
  private:
   void OfferComposite(Table& child, Table& parent, const Columns& key) {
@@ -70,11 +68,11 @@ class NameMatcher {
       ours.push_back(use->column->name);
     }
     if (&child == &parent) return;
-    Offer({{&child, ours, &parent, key}, "The columns have that key's names", kLeastIfShared});
+    Offer({{&child, ours, &parent, key}, "The columns have that key's names", kMinMatchedIfShared});
   }
 
-  void Offer(Proposal proposal) {
-    const Link& link = proposal.link;
+  void Offer(CandidateLink candidate) {
+    const Link& link = candidate.link;
     if (!link.child->IsReadable() || link.child->report.rows == 0) return;
     // Tables with one key are copies or siblings, unless the name says whose key it is.
     const auto is_these = [&](const AuditKey& key) {
@@ -82,23 +80,23 @@ class NameMatcher {
     };
     const bool is_extension =
         link.child_columns.size() == 1 && names_.IsForeign(*link.child, link.child_columns[0]);
-    if (names_.ClaimOf(*link.child, link.child_columns[0]) == Claim::kCertain &&
+    if (names_.MatchOf(*link.child, link.child_columns[0]) == NameMatch::kCertain &&
         link.child_columns.size() == 1) {
       return;
     }
     if (!is_extension && std::ranges::any_of(link.child->report.keys, is_these)) return;
     if (link.child == link.parent && link.child_columns == link.parent_columns) return;
     const auto [at, is_new] = places_.try_emplace(
-        {link.child, {link.child_columns.begin(), link.child_columns.end()}}, proposals_.size());
+        {link.child, {link.child_columns.begin(), link.child_columns.end()}}, candidates_.size());
     if (is_new) {
-      proposals_.push_back(std::move(proposal));
-    } else if (Nearness(link, names_) > Nearness(proposals_[at->second].link, names_)) {
-      proposals_[at->second] = std::move(proposal);
+      candidates_.push_back(std::move(candidate));
+    } else if (ParentRank(link, names_) > ParentRank(candidates_[at->second].link, names_)) {
+      candidates_[at->second] = std::move(candidate);
     }
   }
 
   const Names& names_;
-  std::vector<Proposal> proposals_;
+  std::vector<CandidateLink> candidates_;
   std::map<std::pair<const Table*, std::set<std::string>>, std::size_t> places_;
 };
 
@@ -110,7 +108,7 @@ Columns ReferredColumns(const AuditKey& key) {
   return columns;
 }
 
-std::vector<Proposal> ProposeByName(const Tables& tables, const Names& names) {
+std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const Names& names) {
   NameMatcher matcher(names);
   for (const auto& parent : tables) {
     if (!parent->IsReadable() || parent->report.rows == 0) continue;

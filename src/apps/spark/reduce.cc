@@ -1,0 +1,129 @@
+// The reduce step, which runs on all the shuffled records of a partition.
+
+#include <algorithm>
+
+#include "apps/spark/block.h"
+#include "apps/spark/job.h"
+#include "keys/grouper.h"
+
+namespace lakekey::cluster {
+namespace {
+
+struct GroupMember {
+  RowId row;
+  const Pile* pile;
+  bool is_tied;
+  bool is_winner;
+};
+
+// A key with more than one row in the table.
+struct DuplicateGroup {
+  std::int64_t rows = 0;
+  std::int64_t tied = 0;
+  std::vector<GroupMember> members;
+};
+
+void ForEachDuplicateGroup(const Context& context, const Job& job,
+                           std::vector<std::string_view> blocks,
+                           const std::function<void(const DuplicateGroup&)>& visit) {
+  // A key has one record a task, so numbering them by task keeps the table's order for ties.
+  std::ranges::sort(blocks, {}, FirstRowOf);
+  std::int64_t records = 0;
+  for (const std::string_view block : blocks) records += RecordsIn(block);
+  std::vector<RowId> rows;
+  std::vector<std::uint32_t> pile_of;
+  rows.reserve(records);
+  pile_of.reserve(records);
+  std::vector<Pile> piles(1);  // The first is shared by all single-row keys.
+  RowSet is_piled(records);
+  keys::Grouper grouper(context, records);
+  for (const std::string_view block : blocks) {
+    context.CheckCancelled();
+    ReadBlock(block, [&](std::string_view key, std::string_view order, RowId row, Pile* pile) {
+      grouper.Add(0, key, order, std::ssize(rows));
+      pile_of.push_back(pile != nullptr ? piles.size() : 0);
+      if (pile != nullptr) {
+        is_piled.AddAlone(std::ssize(rows));
+        piles.push_back(std::move(*pile));
+      }
+      rows.push_back(row);
+    });
+  }
+
+  std::vector<std::pair<std::size_t, GroupMember>> members;
+  DuplicateGroup duplicates;
+  grouper.Resolve(
+      job.ties() != Ties::kFirst, [&](const keys::Groups& groups, std::size_t /*worker*/) {
+        members.clear();
+        groups.ForEachRow([&](std::size_t index, RowId record, bool is_tied) {
+          const keys::Group& group = groups.all()[index];
+          if (group.rows == 1 && !is_piled.Contains(record)) return;
+          members.push_back(
+              {index, {rows[record], &piles[pile_of[record]], is_tied, record == group.winner}});
+        });
+        std::ranges::sort(members, {},
+                          [](const auto& each) { return std::pair(each.first, each.second.row); });
+        for (std::size_t i = 0; i < members.size(); ++i) {
+          const GroupMember& member = duplicates.members.emplace_back(members[i].second);
+          duplicates.rows += member.pile->rows;
+          duplicates.tied += member.is_tied ? member.pile->tied : 0;
+          if (i + 1 < members.size() && members[i + 1].first == members[i].first) continue;
+          visit(duplicates);
+          duplicates.rows = duplicates.tied = 0;
+          duplicates.members.clear();
+        }
+      });
+}
+
+// With the whole row as the order, a key's rows are identical exactly when all of them tie.
+void CountConflict(const DuplicateGroup& duplicates, Tally& tally) {
+  constexpr std::size_t kShownRows = 3;
+  ++tally.compared_keys;
+  if (duplicates.tied == duplicates.rows) return;
+  ++tally.conflicts;
+  keys::KeyRows conflict{{.rows = duplicates.rows, .first = duplicates.members.front().row}};
+  for (const GroupMember& member :
+       std::span(duplicates.members).first(std::min(kShownRows, duplicates.members.size())))
+    conflict.rows.push_back(member.row);
+  tally.AddConflict(std::move(conflict));
+}
+
+void AddWithEquals(const GroupMember& member, std::vector<RowId>& rows) {
+  rows.push_back(member.row);
+  rows.insert(rows.end(), member.pile->equals.begin(), member.pile->equals.end());
+}
+
+}  // namespace
+
+Parcels Judge(const Context& context, std::string_view job_json, Inbox inbox) {
+  const Job job = Job::Parse(job_json);
+  const bool keeps_ties = job.ListsTies() && job.ties() == Ties::kAll;
+  const bool compares_ties = job.ListsTies() && job.ties() == Ties::kError;
+  Tally tally;
+  std::vector<RowId> losers;
+  std::vector<RowId> tied;
+  ForEachDuplicateGroup(
+      context, job, Unwrap(inbox, Kind::kPayloads),
+      [&](const DuplicateGroup& duplicates) { CountConflict(duplicates, tally); });
+  ForEachDuplicateGroup(context, job, Unwrap(inbox, Kind::kKeys),
+                        [&](const DuplicateGroup& duplicates) {
+                          ++tally.repeated_keys;
+                          tally.tied_keys += duplicates.tied > 1 ? 1 : 0;
+                          for (const GroupMember& member : duplicates.members) {
+                            if (keeps_ties) {
+                              if (!member.is_tied) AddWithEquals(member, losers);
+                            } else if (!member.is_winner || job.options.drop_all) {
+                              losers.push_back(member.row);
+                            }
+                            if (compares_ties && member.is_tied && duplicates.tied > 1)
+                              AddWithEquals(member, tied);
+                          }
+                        });
+  tally.removed = std::ssize(losers);
+  Parcels parcels = {tally.ToDriver(job)};
+  SendRows(job, Kind::kLosers, std::move(losers), parcels);
+  SendRows(job, Kind::kTied, std::move(tied), parcels);
+  return parcels;
+}
+
+}  // namespace lakekey::cluster
