@@ -13,7 +13,7 @@
 namespace lakekey {
 namespace {
 
-constexpr std::int64_t kLeastMemoryBytes = 16'000'000;
+constexpr std::int64_t kMinMemoryBytes = 16'000'000;
 constexpr int kMaxThreads = 1024;
 // A thread holds a decoded batch, its pages and an open row group.
 constexpr std::int64_t kBytesPerThread = 32'000'000;
@@ -37,7 +37,7 @@ Context::Context(Resources resources) : resources_(std::move(resources)) {
   }
   if (resources_.memory_limit_bytes == 0) {
     resources_.memory_limit_bytes = AvailableMemoryBytes() / 2;
-  } else if (resources_.memory_limit_bytes < kLeastMemoryBytes) {
+  } else if (resources_.memory_limit_bytes < kMinMemoryBytes) {
     throw Error(ErrorKind::kUsage,
                 Str("a memory limit of {} bytes is too small", resources_.memory_limit_bytes),
                 "give --memory-limit at least 16MB");

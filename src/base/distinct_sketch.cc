@@ -11,8 +11,8 @@
 namespace lakekey {
 namespace {
 
-constexpr int kLeastPrecision = 7;
-constexpr double kLeastRsd = 0.001;
+constexpr int kMinPrecision = 7;
+constexpr double kMinRsd = 0.001;
 
 // The series of Ertl's estimator (2017) that stands in for the registers that are still zero.
 double Sigma(double share) {
@@ -27,12 +27,12 @@ double Sigma(double share) {
 }  // namespace
 
 int DistinctSketch::PrecisionFor(double rsd) {
-  if (std::isnan(rsd) || rsd < kLeastRsd || rsd >= 1) {
+  if (std::isnan(rsd) || rsd < kMinRsd || rsd >= 1) {
     throw Error(ErrorKind::kUsage, Str("a relative standard error of {} is out of range", rsd),
-                Str("give a share from {} to under 1, such as 0.05, or count exactly", kLeastRsd));
+                Str("give a share from {} to under 1, such as 0.05, or count exactly", kMinRsd));
   }
   // Spark's choice, which leaves a margin over the 1.04 of large sketches.
-  return std::max(kLeastPrecision, static_cast<int>(std::ceil(2 * std::log2(1.106 / rsd))));
+  return std::max(kMinPrecision, static_cast<int>(std::ceil(2 * std::log2(1.106 / rsd))));
 }
 
 void DistinctSketch::Keep(std::uint64_t hash) {

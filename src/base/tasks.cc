@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "base/read_meter.h"
 
 namespace lakekey {

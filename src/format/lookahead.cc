@@ -44,7 +44,7 @@ void Lookahead::From(std::size_t part, const RowSet& wanted) {
                               try {
                                 Announce(parts[chosen[i]], wanted);
                               } catch (const Error&) {
-                                return;  // It is for the part's own reader to report.
+                                return;  // The part's own reader reports the error.
                               }
                             });
 }

@@ -36,7 +36,7 @@ class Lookahead {
 
   const Context& context_;
   const types::RowSource& source_;
-  double share_;  // Of the columns.
+  double share_;  // The fraction of the columns that the scan reads.
   std::function<std::int64_t(std::size_t)> bytes_;
   std::function<void(std::size_t, const Use&)> open_;
   std::mutex mutex_;

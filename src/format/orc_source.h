@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/context.h"
-#include "format/text_source.h"
+#include "format/file_format.h"
 #include "types/row_source.h"
 
 namespace lakekey::format {
@@ -13,5 +12,8 @@ namespace lakekey::format {
 /// ORC files, united by column name as Parquet files are. Each stripe is a part.
 std::unique_ptr<types::RowSource> OpenOrc(const Context& context, std::string name,
                                           std::vector<NamedInput> files);
+
+/// Whether a file ends as ORC does. Text can start with the letters ORC, but does not end so.
+bool HasOrcPostscript(const storage::InputFile& file);
 
 }  // namespace lakekey::format

@@ -1,66 +1,50 @@
 #include "format/parquet_source.h"
 
-#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
-#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/arrow_status.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "format/columnar_source.h"
 #include "format/lookahead.h"
 #include "format/pandas_index.h"
 #include "format/parquet_reader.h"
 #include "storage/remote.h"
-#include "types/batch.h"
-#include "types/column_union.h"
-#include "types/convert.h"
 
 namespace lakekey::format {
 namespace {
 
-// Beyond this many files, reading a footer again is better than keeping them all.
-constexpr std::size_t kMaxKeptFooters = 1024;
-constexpr int kAbsent = types::ColumnUnion::kAbsent;
+// Spark trusts its copy of the schema over Parquet's, and would miss a column that we add.
+SchemaPtr WithoutSchemaCopies(const SchemaPtr& schema) {
+  if (!schema->metadata()) return schema;
+  const auto metadata = schema->metadata()->Copy();
+  for (const char* key : {"org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema"}) {
+    if (metadata->Contains(key)) Ok(metadata->Delete(key));
+  }
+  return schema->WithMetadata(metadata);
+}
 
-struct File {
-  NamedInput input;
-  std::int64_t size = 0;
-  SchemaPtr schema;
-  std::shared_ptr<parquet::FileMetaData> footer;
-  std::vector<std::int64_t> row_group_rows;
-  std::vector<int> field_of_column;
-};
-
-class ParquetSource final : public types::RowSource {
+class ParquetSource final : public ColumnarSource {
  public:
   ParquetSource(const Context& context, std::string name, std::vector<NamedInput> inputs)
-      : context_(context), inputs_(inputs.size()) {
-    name_ = std::move(name);
-    storage::ParallelRequests(context, name_, inputs.size(), [&](std::size_t i) {
-      File& file = inputs_[i];
-      file.input = std::move(inputs[i]);
-      const auto opened = file.input.open();
-      file.size = opened->size();
-      const ParquetReader reader(opened, file.input.name);
-      file.schema = MarkRowLabels(reader.schema());
-      file.row_group_rows = reader.row_group_rows();
-      if (inputs.size() <= kMaxKeptFooters) file.footer = reader.footer();
-    });
-    for (File& file : inputs_) {
-      Unite(file);
-      AddFile(file.input.name, file.row_group_rows);
-      for (std::size_t group = 0; group < file.row_group_rows.size(); ++group) {
-        if (file.row_group_rows[group] > 0) row_group_of_part_.push_back(group);
+      : context_(context), footers_(inputs.size()) {
+    // Beyond this many files, reading a footer again is better than keeping them all.
+    constexpr std::size_t kMaxKeptFooters = 1024;
+    ReadFooters(context, std::move(name), std::move(inputs), Format::kParquet,
+                [&](std::size_t index, const auto& opened, ColumnarFile& next) {
+                  const ParquetReader reader(opened, next.input.name);
+                  next.schema = WithoutSchemaCopies(MarkRowLabels(reader.schema()));
+                  next.part_rows = reader.row_group_rows();
+                  if (footers_.size() <= kMaxKeptFooters) footers_[index] = reader.footer();
+                });
+    for (std::size_t index = 0; index < files_.size(); ++index) {
+      for (std::size_t group = 0; group < file(index).part_rows.size(); ++group) {
+        if (file(index).part_rows[group] > 0) row_group_of_part_.push_back(group);
       }
     }
-    for (File& file : inputs_) {
-      union_.Complete(file.field_of_column);
-      if (std::ranges::count(file.field_of_column, kAbsent) > 0) metadata_ = nullptr;
-    }
-    column_names_ = union_.names();
   }
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
@@ -68,22 +52,16 @@ class ParquetSource final : public types::RowSource {
   }
 
  private:
-  class ParquetScan final : public types::Scan {
+  class ParquetScan final : public ColumnarScan {
    public:
     ParquetScan(const ParquetSource& source, const std::vector<types::Column>& columns)
-        : source_(source) {
-      arrow::FieldVector fields;
-      for (const types::Column& column : columns) {
-        columns_.push_back(RequireName(source.column_names_, column.name, source.name_));
-        fields.push_back(source.union_.FieldAs(columns_.back(), column.type));
-      }
-      schema_ = arrow::schema(std::move(fields), source.metadata_);
+        : ColumnarScan(source, columns), parquet_(source) {
       if (!storage::IsRemote(source.name_)) return;
       lookahead_.emplace(
           source.context_, source, columns.size(),
-          [this](std::size_t file) { return source_.inputs_[file].size; },
-          [this](std::size_t file, const Lookahead::Use& use) {
-            use(*Open(source_.inputs_[file]), Fields(source_.inputs_[file]));
+          [this](std::size_t index) { return source_.file(index).size; },
+          [this](std::size_t index, const Lookahead::Use& use) {
+            use(parquet_.Open(index), FieldsIn(index));
           });
     }
 
@@ -91,118 +69,57 @@ class ParquetSource final : public types::RowSource {
       if (lookahead_) lookahead_->From(part, wanted);
     }
 
-    const SchemaPtr& schema() const override { return schema_; }
-
     void Read(std::size_t part, const types::BatchVisitor& visit) const override {
-      const std::size_t index = source_.parts_[part].file;
-      const File& file = source_.inputs_[index];
-      const auto reader = Open(file);
-      reader->Read(source_.row_group_of_part_[part], Fields(file),
-                   [&](const BatchPtr& batch, RowId first) {
-                     visit(Conform(file, *reader, batch, [&](std::int64_t i) { return first + i; }),
-                           source_.files_[index].first + first);
-                   });
+      const std::size_t index = source_.parts()[part].file;
+      const RowId base = source_.files()[index].first;
+      const ParquetReader reader = parquet_.Open(index);
+      reader.Read(parquet_.row_group_of_part_[part], FieldsIn(index),
+                  [&](const BatchPtr& batch, RowId first) {
+                    const auto row_at = [&](std::int64_t i) { return base + first + i; };
+                    visit(Present(index, reader, *batch, row_at), base + first);
+                  });
     }
 
     void ReadSome(std::size_t part, const RowSet& wanted,
                   const types::RowsVisitor& visit) const override {
-      const File& file = source_.inputs_[source_.parts_[part].file];
-      const RowId base = source_.files_[source_.parts_[part].file].first;
-      const auto reader = Open(file);
-      reader->ReadSome(
-          source_.row_group_of_part_[part], Fields(file), wanted, base,
+      const std::size_t index = source_.parts()[part].file;
+      const ParquetReader reader = parquet_.Open(index);
+      reader.ReadSome(
+          parquet_.row_group_of_part_[part], FieldsIn(index), wanted, source_.files()[index].first,
           [&](const BatchPtr& batch, std::span<const RowId> rows) {
-            visit(Conform(file, *reader, batch, [&](std::int64_t i) { return rows[i] - base; }),
-                  rows);
+            visit(Present(index, reader, *batch, [&](std::int64_t i) { return rows[i]; }), rows);
           });
     }
 
     BatchPtr Take(std::size_t part, std::span<const RowId> rows) const override {
-      const std::size_t index = source_.parts_[part].file;
-      const File& file = source_.inputs_[index];
+      const std::size_t index = source_.parts()[part].file;
       std::vector<std::int64_t> positions(rows.begin(), rows.end());
-      for (std::int64_t& position : positions) position -= source_.files_[index].first;
-      const auto reader = Open(file);
-      return Conform(file, *reader, reader->Take(Fields(file), positions),
-                     [&](std::int64_t i) { return positions[i]; });
+      for (std::int64_t& position : positions) position -= source_.files()[index].first;
+      const ParquetReader reader = parquet_.Open(index);
+      return Present(index, reader, *reader.Take(FieldsIn(index), positions),
+                     [&](std::int64_t i) { return rows[i]; });
     }
 
    private:
-    static std::unique_ptr<ParquetReader> Open(const File& file) {
-      const auto opened = file.input.open();
-      if (opened->size() != file.size) {
-        throw Error(ErrorKind::kBadInput, Str("{} changed while it was read", file.input.name),
-                    "run the command again once the file is complete");
-      }
-      return std::make_unique<ParquetReader>(opened, file.input.name, file.footer);
+    BatchPtr Present(std::size_t index, const ParquetReader& reader,
+                     const arrow::RecordBatch& batch,
+                     const std::function<RowId(std::int64_t)>& row_at) const {
+      const std::vector<int> fields = FieldsIn(index);
+      for (int i = 0; i < batch.num_columns(); ++i)
+        reader.RefuseLegacyDates(*batch.column(i), fields[i], batch.column_name(i));
+      return Conform(index, batch.columns(), batch.num_rows(), row_at);
     }
 
-    std::vector<int> Fields(const File& file) const {
-      std::vector<int> fields;
-      for (const std::size_t column : columns_) {
-        if (file.field_of_column[column] != kAbsent) fields.push_back(file.field_of_column[column]);
-      }
-      return fields;
-    }
-
-    BatchPtr Conform(const File& file, const ParquetReader& reader, const BatchPtr& batch,
-                     const std::function<std::int64_t(std::int64_t)>& position_in_file) const {
-      std::vector<ArrayPtr> arrays;
-      int next = 0;
-      for (std::size_t i = 0; i < columns_.size(); ++i) {
-        const FieldPtr& field = schema_->field(static_cast<int>(i));
-        const int stored = file.field_of_column[columns_[i]];
-        if (stored != kAbsent)
-          reader.RefuseLegacyDates(*batch->column(next), stored, field->name());
-        try {
-          arrays.push_back(stored == kAbsent
-                               ? Ok(arrow::MakeArrayOfNull(field->type(), batch->num_rows()))
-                               : types::Convert(batch->column(next++), field->type()));
-        } catch (const types::ConversionError& error) {
-          throw types::RowError(
-              source_.files_[&file - source_.inputs_.data()].first +
-                  position_in_file(error.position()),
-              Str("{} row {}, column \"{}\": {}", file.input.name,
-                  position_in_file(error.position()) + 1, field->name(), error.what()),
-              error.HintFor(field->name()));
-        }
-      }
-      return types::MakeBatch(schema_, batch->num_rows(), std::move(arrays));
-    }
-
-    const ParquetSource& source_;
-    std::vector<std::size_t> columns_;
-    SchemaPtr schema_;
+    const ParquetSource& parquet_;
     mutable std::optional<Lookahead> lookahead_;
   };
 
-  void Unite(File& file) {
-    if (previous_ != nullptr && previous_->schema->Equals(*file.schema)) {
-      file.schema = previous_->schema;
-      file.field_of_column = previous_->field_of_column;
-      return;
-    }
-    metadata_ = previous_ == nullptr ? PortableMetadata(*file.schema) : nullptr;
-    previous_ = &file;
-    file.field_of_column = union_.Add(*file.schema, file.input.name);
-  }
-
-  // Spark trusts its copy of the schema over Parquet's, and would miss a column that we add.
-  static std::shared_ptr<const arrow::KeyValueMetadata> PortableMetadata(
-      const arrow::Schema& schema) {
-    if (!schema.metadata()) return nullptr;
-    const auto metadata = schema.metadata()->Copy();
-    for (const char* key : {"org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema"}) {
-      if (metadata->Contains(key)) Ok(metadata->Delete(key));
-    }
-    return metadata;
+  ParquetReader Open(std::size_t index) const {
+    return {file(index).Reopen(), file(index).input.name, footers_[index]};
   }
 
   const Context& context_;
-  std::vector<File> inputs_;
-  const File* previous_ = nullptr;
-  types::ColumnUnion union_;
-  std::shared_ptr<const arrow::KeyValueMetadata> metadata_;
+  std::vector<std::shared_ptr<parquet::FileMetaData>> footers_;  // By file.
   std::vector<std::size_t> row_group_of_part_;
 };
 

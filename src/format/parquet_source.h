@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/context.h"
-#include "format/text_source.h"
+#include "format/file_format.h"
 #include "types/row_source.h"
 
 namespace lakekey::format {

@@ -7,15 +7,19 @@
 #include <arrow/type.h>
 #include <arrow/util/base64.h>
 #include <arrow/util/key_value_metadata.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/arrow_status.h"
+#include "base/error.h"
 #include "format/pandas_index.h"
 #include "format/parquet/spark_calendar.h"
 
@@ -113,6 +117,20 @@ bool HoldsNanoseconds(const FieldPtr& field) {
              : std::ranges::any_of(type.fields(), HoldsNanoseconds);
 }
 
+// Whether the footer shows that no INT96 value of the file has nanoseconds.
+bool RulesOutNanoseconds(const parquet::FileMetaData& footer) {
+  const auto& metadata = footer.key_value_metadata();
+  if (!metadata) return false;
+  // Spark has only microseconds. Arrow's writers, ours among them, may carry its version too.
+  if (!metadata->Contains(kArrowSchemaKey)) return metadata->Contains(kSparkVersionKey);
+  const auto decoded = arrow::util::base64_decode(Ok(metadata->Get(kArrowSchemaKey)));
+  if (!decoded.ok()) return false;
+  arrow::io::BufferReader bytes(arrow::Buffer::FromString(*decoded));
+  arrow::ipc::DictionaryMemo dictionaries;
+  const auto schema = arrow::ipc::ReadSchema(&bytes, &dictionaries);
+  return schema.ok() && std::ranges::none_of((*schema)->fields(), HoldsNanoseconds);
+}
+
 }  // namespace
 
 SchemaPtr NoteParquetTypes(const SchemaPtr& schema, const parquet::SchemaDescriptor& parquet) {
@@ -156,17 +174,40 @@ SchemaPtr WithoutParquetNotes(const SchemaPtr& schema) {
   return arrow::schema(std::move(fields), schema->metadata());
 }
 
-bool RulesOutNanoseconds(const parquet::FileMetaData& footer) {
-  const auto& metadata = footer.key_value_metadata();
-  if (!metadata) return false;
-  // Spark has only microseconds. Arrow's writers, ours among them, may carry its version too.
-  if (!metadata->Contains(kArrowSchemaKey)) return metadata->Contains(kSparkVersionKey);
-  const auto decoded = arrow::util::base64_decode(Ok(metadata->Get(kArrowSchemaKey)));
-  if (!decoded.ok()) return false;
-  arrow::io::BufferReader bytes(arrow::Buffer::FromString(*decoded));
-  arrow::ipc::DictionaryMemo dictionaries;
-  const auto schema = arrow::ipc::ReadSchema(&bytes, &dictionaries);
-  return schema.ok() && std::ranges::none_of((*schema)->fields(), HoldsNanoseconds);
+bool Int96NeedsNanoseconds(parquet::ParquetFileReader& reader, const std::string& name) {
+  constexpr std::int64_t kBatchValues = 16'384;
+  constexpr std::int64_t kDaysInNanosecondRange = 106'750;
+  const auto footer = reader.metadata();
+  bool has_nanoseconds = false;
+  bool is_far = false;
+  for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+    if (footer->schema()->Column(leaf)->physical_type() != parquet::Type::INT96) continue;
+    if (RulesOutNanoseconds(*footer)) break;
+    std::vector<parquet::Int96> values(kBatchValues);
+    std::vector<std::int16_t> levels(2 * kBatchValues);
+    for (int group = 0; group < footer->num_row_groups(); ++group) {
+      const auto column =
+          std::static_pointer_cast<parquet::Int96Reader>(reader.RowGroup(group)->Column(leaf));
+      std::int64_t count = 0;
+      while (column->ReadBatch(kBatchValues, levels.data(), &levels[kBatchValues], values.data(),
+                               &count) > 0) {
+        for (const parquet::Int96& value : std::span(values).first(count)) {
+          const auto time = parquet::DecodeInt96Timestamp(value);
+          has_nanoseconds |= time.nanoseconds % 1000 != 0;
+          is_far |=
+              std::abs(static_cast<std::int64_t>(time.days_since_epoch)) > kDaysInNanosecondRange;
+        }
+      }
+    }
+  }
+  if (has_nanoseconds && is_far) {
+    throw Error(ErrorKind::kUnsupported,
+                Str("{} has INT96 timestamps with nanoseconds, and others outside the years "
+                    "1678 to 2261",
+                    name),
+                "no 64-bit timestamp holds both; rewrite the file with microseconds");
+  }
+  return has_nanoseconds;
 }
 
 bool HasInt96Nanoseconds(const FieldPtr& field) {

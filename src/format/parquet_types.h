@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "types/arrow_fwd.h"
 
 namespace parquet {
-class FileMetaData;
+class ParquetFileReader;
 class SchemaDescriptor;
 namespace schema {
 class GroupNode;
@@ -25,11 +26,12 @@ SchemaPtr NoteParquetTypes(const SchemaPtr& schema, const parquet::SchemaDescrip
 std::shared_ptr<parquet::schema::GroupNode> RestoreParquetTypes(
     const arrow::Schema& schema, const parquet::SchemaDescriptor& parquet);
 
-/// Also without the marks of row labels.
+/// The schema without the notes of NoteParquetTypes and the marks of MarkRowLabels.
 SchemaPtr WithoutParquetNotes(const SchemaPtr& schema);
 
-/// Whether the footer shows that no INT96 value of the file has nanoseconds.
-bool RulesOutNanoseconds(const parquet::FileMetaData& footer);
+/// INT96 spans more than either unit of a 64-bit timestamp. Microseconds reach the year 9999, and
+/// are all that Spark writes, so nanoseconds are used only if some value of the file needs them.
+bool Int96NeedsNanoseconds(parquet::ParquetFileReader& reader, const std::string& name);
 
 /// Whether the field is stored as INT96, and read as nanoseconds.
 bool HasInt96Nanoseconds(const FieldPtr& field);

@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/base64.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
@@ -16,6 +17,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/arrow_files.h"
+#include "format/parquet/column_encoder.h"
 #include "format/parquet/row_groups.h"
 #include "format/parquet/spark_calendar.h"
 #include "format/parquet_types.h"
@@ -26,15 +28,12 @@ namespace {
 
 constexpr std::int64_t kMaxRowGroupRows = 1 << 19;
 constexpr std::int64_t kMaxRowGroupBytes = 128 << 20;
-// Small pages make a lookup of one row cheap, and stay in the cache while they are compressed.
-constexpr std::int64_t kPageRows = 4096;
-constexpr std::int64_t kPageBytes = 256 << 10;
 
 // Parquet's writer builds a dictionary until it is full and only then gives up, which is most of
 // the cost of a column of distinct values. So a sample with hardly a repeat is written plain.
 bool LooksDistinct(const arrow::Array& array) {
   constexpr std::int64_t kSample = 2048;
-  constexpr std::int64_t kLeastSample = 128;
+  constexpr std::int64_t kMinSample = 128;
   const int width = array.type()->byte_width();
   const bool is_text = arrow::is_binary_like(array.type_id());
   if (!is_text && (width <= 0 || array.type_id() == arrow::Type::DICTIONARY)) return false;
@@ -50,12 +49,12 @@ bool LooksDistinct(const arrow::Array& array) {
   const std::int64_t sample = std::ssize(hashes);
   // n draws from d values give about n * n / 2d repeats.
   constexpr std::int64_t kMaxDictionaryValues = 32'768;
-  return sample >= kLeastSample &&
+  return sample >= kMinSample &&
          std::ssize(std::ranges::unique(hashes)) <= sample * sample / (2 * kMaxDictionaryValues);
 }
 
 template <typename Step>
-void Guard(const Step& step) {
+void TranslateWriteErrors(const Step& step) {
   try {
     step();
   } catch (const parquet::ParquetException& error) {
@@ -64,127 +63,116 @@ void Guard(const Step& step) {
   }
 }
 
-}  // namespace
-
-class ParquetWriter::Impl {
+class ParquetFileWriter final : public FileWriter {
  public:
-  Impl(const Context& context, std::unique_ptr<storage::OutputFile> file, SchemaPtr schema,
-       ParquetWriteOptions options)
-      : context_(context),
-        file_(std::move(file)),
-        sink_(AsArrowOutput(*file_)),
-        schema_(std::move(schema)),
-        options_(std::move(options)),
-        // Every thread may have a row group open.
-        row_group_bytes_(
-            std::min(kMaxRowGroupBytes, context.memory_limit_bytes() / 8 / context.threads())) {}
+  ParquetFileWriter(const Context& context, WriteTarget target)
+      : writer_(context, std::move(target.file), target.schema,
+                {.parallel_columns = target.is_only_file}) {}
 
-  // Slivers are joined, since each batch ends a page and the first one chooses the encodings.
-  void Write(const BatchPtr& batch) {
-    constexpr std::int64_t kLeastRows = 1024;
-    if (batch->num_rows() == 0) return;
-    slivers_.push_back(batch);
-    sliver_rows_ += batch->num_rows();
-    sliver_bytes_ += types::ByteCount(batch);
-    rows_ += batch->num_rows();
-    if (sliver_rows_ >= kLeastRows || sliver_bytes_ >= kPageBytes) Guard([&] { AppendSlivers(); });
+  void Write(const BatchPtr& batch, const Emit& emit) override {
+    emit(types::ByteCount(batch), [this, batch] { writer_.Write(batch); });
   }
 
-  void Close() {
-    Guard([&] {
-      AppendSlivers();
-      if (!groups_) Open(nullptr);
-      footer_ = groups_->Close();
-    });
-    Ok(sink_->Flush());
-    file_->Close();
+  std::int64_t Close() override {
+    writer_.Close();
+    return writer_.bytes();
   }
-
-  std::int64_t bytes() const {
-    return file_->size() + sliver_bytes_ + (groups_ ? groups_->held_bytes() : 0);
-  }
-  std::int64_t rows() const { return rows_; }
-  std::shared_ptr<parquet::FileMetaData> footer() const { return footer_; }
 
  private:
-  void AppendSlivers() {
-    if (slivers_.empty()) return;
-    const BatchPtr batch =
-        slivers_.size() == 1 ? slivers_.front() : types::Concatenate(schema_, slivers_);
-    slivers_.clear();
-    sliver_rows_ = sliver_bytes_ = 0;
-    if (!groups_) Open(batch);
-    groups_->Append(batch);
-    group_rows_ += batch->num_rows();
-    if (group_rows_ < kMaxRowGroupRows && groups_->held_bytes() < row_group_bytes_) return;
-    groups_->EndRowGroup();
-    group_rows_ = 0;
-  }
-
-  void Open(const BatchPtr& sample) {
-    parquet::WriterProperties::Builder builder;
-    builder.compression(parquet::Compression::SNAPPY)
-        ->data_pagesize(kPageBytes)
-        ->max_rows_per_page(kPageRows)
-        ->max_row_group_length(std::numeric_limits<std::int64_t>::max())
-        ->enable_store_decimal_as_integer()
-        ->enable_write_page_index()
-        ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-    for (int i = 0; sample && i < sample->num_columns(); ++i) {
-      if (LooksDistinct(*sample->column(i))) builder.disable_dictionary(sample->column_name(i));
-    }
-    const auto properties = builder.build();
-    const SchemaPtr plain = WithoutParquetNotes(schema_);
-    std::shared_ptr<parquet::SchemaDescriptor> descriptor;
-    PARQUET_THROW_NOT_OK(parquet::arrow::ToParquetSchema(plain.get(), *properties, &descriptor));
-
-    const auto metadata = plain->metadata() && !options_.for_delta
-                              ? plain->metadata()->Copy()
-                              : std::make_shared<arrow::KeyValueMetadata>();
-    MarkProlepticCalendar(*metadata);
-    if (!options_.for_delta) {
-      // The mark is about this file. Arrow would carry the schema's metadata into the next one.
-      const auto portable = metadata->Copy();
-      Ok(portable->Delete(kSparkVersionKey));
-      const auto serialized = Ok(arrow::ipc::SerializeSchema(*plain->WithMetadata(portable)));
-      Ok(metadata->Set(kArrowSchemaKey, arrow::util::base64_encode(std::string_view(*serialized))));
-    }
-    for (const auto& [key, value] : options_.metadata) Ok(metadata->Set(key, value));
-    groups_ = OpenRowGroups(
-        context_,
-        {sink_, plain, RestoreParquetTypes(options_.for_delta ? *plain : *schema_, *descriptor),
-         properties, metadata, options_.parallel_columns});
-  }
-
-  const Context& context_;
-  std::unique_ptr<storage::OutputFile> file_;
-  std::shared_ptr<arrow::io::OutputStream> sink_;
-  SchemaPtr schema_;
-  ParquetWriteOptions options_;
-  std::int64_t row_group_bytes_;
-  std::unique_ptr<RowGroups> groups_;
-  std::shared_ptr<parquet::FileMetaData> footer_;
-  std::vector<BatchPtr> slivers_;
-  std::int64_t sliver_rows_ = 0;
-  std::int64_t sliver_bytes_ = 0;
-  std::int64_t rows_ = 0;
-  std::int64_t group_rows_ = 0;
+  ParquetWriter writer_;
 };
 
+}  // namespace
+
 ParquetWriter::ParquetWriter(const Context& context, std::unique_ptr<storage::OutputFile> file,
-                             const SchemaPtr& schema, const ParquetWriteOptions& options)
-    : impl_(std::make_unique<Impl>(context, std::move(file), schema, options)) {}
+                             SchemaPtr schema, ParquetWriteOptions options)
+    : context_(context),
+      file_(std::move(file)),
+      sink_(AsArrowOutput(*file_)),
+      schema_(std::move(schema)),
+      options_(std::move(options)),
+      // Every thread may have a row group open.
+      row_group_bytes_(
+          std::min(kMaxRowGroupBytes, context.memory_limit_bytes() / 8 / context.threads())) {}
 
-ParquetWriter::~ParquetWriter() = default;
+// Small batches are coalesced, since each batch ends a page and the first one chooses the
+// encodings.
+void ParquetWriter::Write(const BatchPtr& batch) {
+  constexpr std::int64_t kMinRows = 1024;
+  if (batch->num_rows() == 0) return;
+  pending_.push_back(batch);
+  pending_rows_ += batch->num_rows();
+  pending_bytes_ += types::ByteCount(batch);
+  rows_ += batch->num_rows();
+  if (pending_rows_ >= kMinRows || pending_bytes_ >= kPageBytes)
+    TranslateWriteErrors([&] { AppendPending(); });
+}
 
-void ParquetWriter::Write(const BatchPtr& batch) { impl_->Write(batch); }
+void ParquetWriter::Close() {
+  TranslateWriteErrors([&] {
+    AppendPending();
+    if (!groups_) Open(nullptr);
+    footer_ = groups_->Close();
+  });
+  Ok(sink_->Flush());
+  file_->Close();
+}
 
-void ParquetWriter::Close() { impl_->Close(); }
+std::int64_t ParquetWriter::bytes() const {
+  return file_->size() + pending_bytes_ + (groups_ ? groups_->held_bytes() : 0);
+}
 
-std::int64_t ParquetWriter::bytes() const { return impl_->bytes(); }
+void ParquetWriter::AppendPending() {
+  if (pending_.empty()) return;
+  const BatchPtr batch =
+      pending_.size() == 1 ? pending_.front() : types::Concatenate(schema_, pending_);
+  pending_.clear();
+  pending_rows_ = pending_bytes_ = 0;
+  if (!groups_) Open(batch);
+  groups_->Append(batch);
+  group_rows_ += batch->num_rows();
+  if (group_rows_ < kMaxRowGroupRows && groups_->held_bytes() < row_group_bytes_) return;
+  groups_->EndRowGroup();
+  group_rows_ = 0;
+}
 
-std::int64_t ParquetWriter::rows() const { return impl_->rows(); }
+void ParquetWriter::Open(const BatchPtr& sample) {
+  parquet::WriterProperties::Builder builder;
+  builder.compression(parquet::Compression::SNAPPY)
+      ->data_pagesize(kPageBytes)
+      ->max_rows_per_page(kPageRows)
+      ->max_row_group_length(std::numeric_limits<std::int64_t>::max())
+      ->enable_store_decimal_as_integer()
+      ->enable_write_page_index()
+      ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  for (int i = 0; sample && i < sample->num_columns(); ++i) {
+    if (LooksDistinct(*sample->column(i))) builder.disable_dictionary(sample->column_name(i));
+  }
+  const auto properties = builder.build();
+  const SchemaPtr plain = WithoutParquetNotes(schema_);
+  std::shared_ptr<parquet::SchemaDescriptor> descriptor;
+  PARQUET_THROW_NOT_OK(parquet::arrow::ToParquetSchema(plain.get(), *properties, &descriptor));
 
-std::shared_ptr<parquet::FileMetaData> ParquetWriter::footer() const { return impl_->footer(); }
+  const auto metadata = plain->metadata() && !options_.for_delta
+                            ? plain->metadata()->Copy()
+                            : std::make_shared<arrow::KeyValueMetadata>();
+  MarkProlepticCalendar(*metadata);
+  if (!options_.for_delta) {
+    // The mark is about this file. Arrow would carry the schema's metadata into the next one.
+    const auto portable = metadata->Copy();
+    Ok(portable->Delete(kSparkVersionKey));
+    const auto serialized = Ok(arrow::ipc::SerializeSchema(*plain->WithMetadata(portable)));
+    Ok(metadata->Set(kArrowSchemaKey, arrow::util::base64_encode(std::string_view(*serialized))));
+  }
+  for (const auto& [key, value] : options_.metadata) Ok(metadata->Set(key, value));
+  groups_ = OpenRowGroups(
+      context_,
+      {sink_, plain, RestoreParquetTypes(options_.for_delta ? *plain : *schema_, *descriptor),
+       properties, metadata, options_.parallel_columns});
+}
+
+std::unique_ptr<FileWriter> CreateParquetFile(const Context& context, WriteTarget target) {
+  return std::make_unique<ParquetFileWriter>(context, std::move(target));
+}
 
 }  // namespace lakekey::format

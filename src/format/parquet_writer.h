@@ -6,13 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/context.h"
-#include "storage/storage.h"
-#include "types/arrow_fwd.h"
-
-namespace parquet {
-class FileMetaData;
-}
+#include "format/file_format.h"
+#include "format/parquet/row_groups.h"
 
 namespace lakekey::format {
 
@@ -31,9 +26,8 @@ struct ParquetWriteOptions {
 /// metadata.
 class ParquetWriter {
  public:
-  ParquetWriter(const Context& context, std::unique_ptr<storage::OutputFile> file,
-                const SchemaPtr& schema, const ParquetWriteOptions& options = {});
-  ~ParquetWriter();
+  ParquetWriter(const Context& context, std::unique_ptr<storage::OutputFile> file, SchemaPtr schema,
+                ParquetWriteOptions options = {});
 
   /// A column may be dictionary-encoded where the schema says plain.
   void Write(const BatchPtr& batch);
@@ -42,13 +36,29 @@ class ParquetWriter {
 
   /// Written and buffered bytes; after Close, the size of the file.
   std::int64_t bytes() const;
-  std::int64_t rows() const;
+  std::int64_t rows() const { return rows_; }
   /// After Close.
-  std::shared_ptr<parquet::FileMetaData> footer() const;
+  std::shared_ptr<parquet::FileMetaData> footer() const { return footer_; }
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  void AppendPending();
+  void Open(const BatchPtr& sample);
+
+  const Context& context_;
+  std::unique_ptr<storage::OutputFile> file_;
+  std::shared_ptr<arrow::io::OutputStream> sink_;
+  SchemaPtr schema_;
+  ParquetWriteOptions options_;
+  std::int64_t row_group_bytes_;
+  std::unique_ptr<RowGroups> groups_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  std::vector<BatchPtr> pending_;
+  std::int64_t pending_rows_ = 0;
+  std::int64_t pending_bytes_ = 0;
+  std::int64_t rows_ = 0;
+  std::int64_t group_rows_ = 0;
 };
+
+std::unique_ptr<FileWriter> CreateParquetFile(const Context& context, WriteTarget target);
 
 }  // namespace lakekey::format

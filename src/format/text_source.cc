@@ -12,7 +12,7 @@
 
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/text/json_survey.h"
+#include "format/text/json_type_inference.h"
 #include "format/text/text_table.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -70,13 +70,13 @@ class TextScan final : public types::Scan {
   SchemaPtr schema_;
 };
 
-enum class Depth : std::uint8_t { kStored, kThorough };
-using SurveyKey = std::pair<std::size_t, Depth>;
+enum class InferenceMode : std::uint8_t { kStrict, kLenient };
+using InferenceKey = std::pair<std::size_t, InferenceMode>;
 
-// JSON is surveyed by kind for storing, and as text for ordering.
-struct ColumnSurvey {
-  Survey text;
-  JsonSurvey json;
+// The type of JSON is inferred by kind for storing, and as text for ordering.
+struct ColumnInference {
+  TypeInference text;
+  JsonTypeInference json;
 };
 
 types::Strictness StrictnessOf(types::View view) {
@@ -100,17 +100,17 @@ class TextSource final : public TextTable {
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     const std::scoped_lock lock(mutex_);
     std::vector<std::size_t> numbers;
-    std::vector<SurveyKey> missing;
+    std::vector<InferenceKey> missing;
     for (const types::Column& column : columns) {
       numbers.push_back(RequireName(column_names_, column.name, name_));
-      const auto depth = SurveyNeeded(numbers.back(), column);
-      if (depth && !surveys_.contains({numbers.back(), *depth})) {
-        missing.emplace_back(numbers.back(), *depth);
+      const auto mode = InferenceNeeded(numbers.back(), column);
+      if (mode && !inferences_.contains({numbers.back(), *mode})) {
+        missing.emplace_back(numbers.back(), *mode);
       }
     }
     std::ranges::sort(missing);
     missing.erase(std::ranges::unique(missing).begin(), missing.end());
-    if (!missing.empty()) RunSurveys(missing);
+    if (!missing.empty()) InferTypes(missing);
     std::vector<Plan> plans;
     plans.reserve(columns.size());
     for (std::size_t i = 0; i < columns.size(); ++i)
@@ -132,23 +132,24 @@ class TextSource final : public TextTable {
     return types::Typing{column.type, {.strictness = StrictnessOf(column.view)}};
   }
 
-  std::optional<Depth> SurveyNeeded(std::size_t number, const types::Column& column) const {
+  std::optional<InferenceMode> InferenceNeeded(std::size_t number,
+                                               const types::Column& column) const {
     if (const auto given = GivenTyping(number, column)) {
-      return given->NeedsSurvey() ? std::optional(Depth::kThorough) : std::nullopt;
+      return given->NeedsInference() ? std::optional(InferenceMode::kLenient) : std::nullopt;
     }
     if (column.view == types::View::kVerbatim || column.view == types::View::kWritten)
       return std::nullopt;
-    return column.view == types::View::kOrdered ? Depth::kThorough : Depth::kStored;
+    return column.view == types::View::kOrdered ? InferenceMode::kLenient : InferenceMode::kStrict;
   }
 
-  void RunSurveys(const std::vector<SurveyKey>& keys) const {
-    const auto make_surveys = [&] {
-      auto surveys = std::make_shared<std::vector<ColumnSurvey>>();
-      for (const auto& [number, depth] : keys)
-        surveys->push_back({Survey(depth == Depth::kThorough)});
-      return surveys;
+  void InferTypes(const std::vector<InferenceKey>& keys) const {
+    const auto make_inferences = [&] {
+      auto inferences = std::make_shared<std::vector<ColumnInference>>();
+      for (const auto& [number, mode] : keys)
+        inferences->push_back({TypeInference(mode == InferenceMode::kLenient)});
+      return inferences;
     };
-    const auto totals = make_surveys();
+    const auto totals = make_inferences();
     std::vector<std::atomic<bool>> done(keys.size());
     Progress progress(context(), "finding types", size());
     constexpr std::size_t kQueuedParts = 64;
@@ -157,59 +158,62 @@ class TextSource final : public TextTable {
       std::vector<std::size_t> open;
       for (std::size_t i = 0; i < keys.size(); ++i) {
         if (done[i]) continue;
-        const auto [number, depth] = keys[i];
-        requests.push_back({.column = number, .as_json = is_json() && depth == Depth::kStored});
+        const auto [number, mode] = keys[i];
+        requests.push_back(
+            {.column = number, .as_json = is_json() && mode == InferenceMode::kStrict});
         open.push_back(i);
       }
-      const auto surveys = make_surveys();
-      ReadCells(
-          part, requests, [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
-            for (std::size_t i = 0; i < open.size(); ++i) {
-              ColumnSurvey& survey = (*surveys)[open[i]];
-              requests[i].as_json ? survey.json.Add(*cells[i]) : survey.text.Add(*cells[i], first);
-              if (survey.text.done()) done[open[i]] = true;
-            }
-            progress.Add(rows);
-          });
-      emit(1, [totals, surveys] {
+      const auto inferences = make_inferences();
+      ReadCells(part, requests,
+                [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
+                  for (std::size_t i = 0; i < open.size(); ++i) {
+                    ColumnInference& inference = (*inferences)[open[i]];
+                    requests[i].as_json ? inference.json.Add(*cells[i])
+                                        : inference.text.Add(*cells[i], first);
+                    if (inference.text.done()) done[open[i]] = true;
+                  }
+                  progress.Add(rows);
+                });
+      emit(1, [totals, inferences] {
         for (std::size_t i = 0; i < totals->size(); ++i) {
-          (*totals)[i].text.Merge((*surveys)[i].text);
-          (*totals)[i].json.Merge((*surveys)[i].json);
+          (*totals)[i].text.Merge((*inferences)[i].text);
+          (*totals)[i].json.Merge((*inferences)[i].json);
         }
       });
     });
     for (std::size_t i = 0; i < keys.size(); ++i)
-      surveys_.emplace(keys[i], std::move((*totals)[i]));
+      inferences_.emplace(keys[i], std::move((*totals)[i]));
   }
 
   Plan MakePlan(std::size_t number, const types::Column& column) const {
     Plan plan{.cells = {.column = number}};
-    const auto depth = SurveyNeeded(number, column);
-    const ColumnSurvey* survey = depth ? &surveys_.at({number, *depth}) : nullptr;
+    const auto mode = InferenceNeeded(number, column);
+    const ColumnInference* inference = mode ? &inferences_.at({number, *mode}) : nullptr;
     bool is_untyped = false;
     if (const auto given = GivenTyping(number, column)) {
       plan.typing = *given;
-      if (survey != nullptr) plan.typing.spelling = survey->text.ProvenSpelling(given->spelling);
+      if (inference != nullptr)
+        plan.typing.spelling = inference->text.ProvenSpelling(given->spelling);
       plan.cells.as_json = is_json() && types::IsExtension(*given->type, "arrow.json");
-    } else if (survey == nullptr) {
+    } else if (inference == nullptr) {
       plan.cells.verbatim = column.view == types::View::kVerbatim;
       const types::JsonKinds as_text =
           types::kJsonString | (plan.cells.verbatim ? 0 : kJsonNullWord);
       plan.cells.as_json = (KindsOf(number) & ~as_text) != 0;
     } else if (column.view == types::View::kOrdered) {
       try {
-        plan.typing = survey->text.OrderedTyping(ExpectsDecimalComma());
+        plan.typing = inference->text.OrderedTyping(ExpectsDecimalComma());
       } catch (const types::ConversionError& error) {
         ThrowAt(error.position(), number, error);
       }
     } else if (is_json()) {
-      const FieldPtr field = survey->json.StoredField(column.name, column.view);
+      const FieldPtr field = inference->json.StoredField(column.name, column.view);
       is_untyped = types::IsUntyped(*field);
       plan.cells.as_json = types::IsMarkedAsJson(*field) || arrow::is_nested(field->type()->id());
       if (!types::IsMarkedAsJson(*field)) plan.typing.type = field->type();
     } else {
-      plan.typing.type = survey->text.StoredType(column.view);
-      is_untyped = !survey->text.has_values();
+      plan.typing.type = inference->text.StoredType(column.view);
+      is_untyped = !inference->text.has_values();
     }
     const TypePtr& type = column.type ? column.type : plan.typing.type;
     plan.field =
@@ -220,7 +224,7 @@ class TextSource final : public TextTable {
 
   std::map<std::size_t, types::Typing> stated_;
   mutable std::mutex mutex_;
-  mutable std::map<SurveyKey, ColumnSurvey> surveys_;
+  mutable std::map<InferenceKey, ColumnInference> inferences_;
 };
 
 }  // namespace

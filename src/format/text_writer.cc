@@ -5,6 +5,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -56,7 +57,7 @@ std::vector<bool> RowsToQuoteWhole(const std::vector<ArrayPtr>& columns) {
   return rows;
 }
 
-// The same array if no value needs quotes, as in most columns.
+// Returns `text` itself if no value needs quotes, as in most columns.
 ArrayPtr QuoteWhereNeeded(const ArrayPtr& text, char delimiter, const std::vector<bool>& whole) {
   const types::Strings values(*text);
   if (whole.empty() && !NeedsQuotes(values.bytes(), delimiter)) return text;
@@ -125,7 +126,32 @@ std::optional<std::string> OnlyValue(const ArrayPtr& text) {
   return values.IsNull(0) ? std::nullopt : std::optional<std::string>(values[0]);
 }
 
+class TextFileWriter final : public FileWriter {
+ public:
+  explicit TextFileWriter(WriteTarget target) : target_(std::move(target)) {
+    target_.file->Write(Compress(TextHeader(*target_.schema, target_.format), target_.compression));
+  }
+
+  void Write(const BatchPtr& batch, const Emit& emit) override {
+    std::string text = Compress(TextRows(*batch, target_.format), target_.compression);
+    const std::size_t bytes = text.capacity();
+    emit(bytes, [this, text = std::move(text)] { target_.file->Write(text); });
+  }
+
+  std::int64_t Close() override {
+    target_.file->Close();
+    return target_.file->size();
+  }
+
+ private:
+  WriteTarget target_;
+};
+
 }  // namespace
+
+std::unique_ptr<FileWriter> CreateTextFile(const Context& /*context*/, WriteTarget target) {
+  return std::make_unique<TextFileWriter>(std::move(target));
+}
 
 std::string TextHeader(const arrow::Schema& schema, Format format) {
   if (format == Format::kJsonl || schema.num_fields() == 0) return {};

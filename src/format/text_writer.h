@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
-#include "lakekey/options.h"
+#include "format/file_format.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::format {
+
+std::unique_ptr<FileWriter> CreateTextFile(const Context& context, WriteTarget target);
 
 /// The header line of a CSV or TSV file; nothing for JSONL.
 std::string TextHeader(const arrow::Schema& schema, Format format);

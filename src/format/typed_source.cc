@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/tasks.h"
+#include "format/text/survey.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -59,10 +60,7 @@ class TypedScan final : public types::Scan {
       } catch (const types::ConversionError& error) {
         const RowId row = row_at(error.position());
         const types::SourceFile& file = source_.files()[source_.parts()[source_.PartOf(row)].file];
-        throw types::RowError(row,
-                              Str("{} row {}, column \"{}\": {}", file.name, row - file.first + 1,
-                                  field->name(), error.what()),
-                              error.HintFor(field->name()));
+        types::ThrowAtRow(file, row, field->name(), error);
       }
     }
     return types::MakeBatch(schema_, batch.num_rows(), std::move(columns));
@@ -109,12 +107,12 @@ class TypedSource final : public types::RowSource {
  private:
   // How to parse the column's text, unless its values can be converted as they are.
   std::optional<types::Typing> TextTyping(const std::string& name, types::Typing typing) const {
-    if (!typing.NeedsSurvey())
-      return typing.spelling.IsSettled() ? std::optional(typing) : std::nullopt;
+    if (!typing.NeedsInference())
+      return typing.spelling.IsKnown() ? std::optional(typing) : std::nullopt;
     const std::scoped_lock lock(mutex_);
     if (const auto known = parsed_.find(name); known != parsed_.end()) return known->second;
     if (HasText(name)) {
-      typing.spelling = SurveyText(name).ProvenSpelling(typing.spelling);
+      typing.spelling = InferFromText(name).ProvenSpelling(typing.spelling);
     } else if (!typing.spelling.truncates && !typing.spelling.in_seconds) {
       parsed_[name].reset();
       return std::nullopt;
@@ -134,17 +132,18 @@ class TypedSource final : public types::RowSource {
     }
   }
 
-  Survey SurveyText(const std::string& name) const {
+  TypeInference InferFromText(const std::string& name) const {
     const auto scan = source_->Prepare({{name, types::View::kStored, arrow::utf8()}});
     const RowSet live = LiveRows();
-    std::vector<Survey> surveys(context_.threads(), Survey(/*thorough=*/true));
+    std::vector<TypeInference> inferences(context_.threads(), TypeInference(/*lenient=*/true));
     ParallelFor(context_, parts_.size(), [&](std::size_t part, std::size_t worker) {
       scan->ReadSome(part, live, [&](const BatchPtr& batch, std::span<const RowId> /*rows*/) {
-        surveys[worker].Add(*types::Decode(batch->column(0)), 0);
+        inferences[worker].Add(*types::Decode(batch->column(0)), 0);
       });
     });
-    for (const Survey& other : std::span(surveys).subspan(1)) surveys.front().Merge(other);
-    return surveys.front();
+    for (const TypeInference& other : std::span(inferences).subspan(1))
+      inferences.front().Merge(other);
+    return inferences.front();
   }
 
   const Context& context_;

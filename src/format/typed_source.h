@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/context.h"
-#include "format/text/survey.h"
 #include "types/row_source.h"
+#include "types/type_names.h"
 
 namespace lakekey::format {
 

@@ -111,7 +111,7 @@ TypePtr CommonNested(const TypePtr& a, const TypePtr& b) {
 }
 
 // The type of the values that an encoding stands for, or null if it is none.
-TypePtr Beneath(const arrow::DataType& type) {
+TypePtr ValueTypeOf(const arrow::DataType& type) {
   switch (type.id()) {
     case Type::DICTIONARY:
       return static_cast<const arrow::DictionaryType&>(type).value_type();
@@ -133,8 +133,8 @@ TypePtr CommonType(const TypePtr& a, const TypePtr& b) {
     return IsExtension(*uuid, "arrow.uuid") && IsText(*text);
   };
   if (uuid_and_text(a, b) || uuid_and_text(b, a)) return arrow::utf8();
-  if (const TypePtr plain = Beneath(*a)) return CommonType(plain, b);
-  if (const TypePtr plain = Beneath(*b)) return CommonType(a, plain);
+  if (const TypePtr plain = ValueTypeOf(*a)) return CommonType(plain, b);
+  if (const TypePtr plain = ValueTypeOf(*b)) return CommonType(a, plain);
 
   const auto both = [&](const auto& is) { return is(*a) && is(*b); };
   if (both(IsText)) return arrow::utf8();

@@ -14,6 +14,7 @@
 #include "base/replace.h"
 #include "base/text.h"
 #include "types/layout.h"
+#include "types/row_source.h"
 #include "types/text/parse.h"
 #include "types/text/render.h"
 #include "types/text/strings.h"
@@ -25,8 +26,6 @@ namespace {
 
 using arrow::Type;
 
-constexpr const char* kHint = "fix the value, or use a type that holds it";
-
 ArrayPtr ConvertPlain(const ArrayPtr& array, const TypePtr& type);
 
 std::int64_t FirstValue(const arrow::Array& array) {
@@ -35,12 +34,13 @@ std::int64_t FirstValue(const arrow::Array& array) {
   return position;
 }
 
-[[noreturn]] void ThrowMisfit(const ArrayPtr& array, std::int64_t position, const TypePtr& type) {
+[[noreturn]] void ThrowDoesNotFit(const ArrayPtr& array, std::int64_t position,
+                                  const TypePtr& type) {
   const ArrayPtr text = RenderText(array->Slice(position, 1));
   throw ConversionError(position,
                         Str("{}, of type {}, does not fit the type {}", Shown(Strings(*text)[0]),
                             array->type()->ToString(), type->ToString()),
-                        kHint);
+                        kFixValueHint);
 }
 
 // Whether Arrow's safe cast either keeps every value or fails. It rounds in silence from double to
@@ -50,11 +50,11 @@ bool CastIsExact(const arrow::DataType& from, const arrow::DataType& to) {
   const Type::type b = to.id();
   if (arrow::is_decimal(b)) {
     const auto& wide = static_cast<const arrow::DecimalType&>(to);
-    const int room = wide.precision() - wide.scale();
-    if (arrow::is_integer(a)) return wide.scale() >= 0 && room >= IntegerDigits(from);
+    const int whole_digits = wide.precision() - wide.scale();
+    if (arrow::is_integer(a)) return wide.scale() >= 0 && whole_digits >= IntegerDigits(from);
     if (!arrow::is_decimal(a)) return false;
     const auto& narrow = static_cast<const arrow::DecimalType&>(from);
-    return wide.scale() >= narrow.scale() && room >= narrow.precision() - narrow.scale() &&
+    return wide.scale() >= narrow.scale() && whole_digits >= narrow.precision() - narrow.scale() &&
            to.byte_width() >= from.byte_width();
   }
   if (arrow::is_integer(a)) return arrow::is_integer(b) || b == Type::FLOAT || b == Type::DOUBLE;
@@ -69,7 +69,7 @@ ArrayPtr CastBytes(const ArrayPtr& array, const TypePtr& type) {
   if (!cast.status().IsInvalid()) return Ok(std::move(cast));
   for (std::int64_t i = 0; i < array->length(); ++i) {
     if (array->IsValid(i) && !arrow::compute::Cast(*array->Slice(i, 1), type).ok()) {
-      ThrowMisfit(array, i, type);
+      ThrowDoesNotFit(array, i, type);
     }
   }
   ThrowStatus(cast.status(), {});
@@ -101,7 +101,8 @@ ArrayPtr ConvertStructs(const arrow::StructArray& structs, const TypePtr& type) 
     if (field.nullable() || fields[f]->null_count() == 0) continue;
     for (std::int64_t i = 0; i < structs.length(); ++i) {
       if (structs.IsValid(i) && fields[f]->IsNull(i)) {
-        throw ConversionError(i, Str("the field {} cannot be NULL", Shown(field.name())), kHint);
+        throw ConversionError(i, Str("the field {} cannot be NULL", Shown(field.name())),
+                              kFixValueHint);
       }
     }
   }
@@ -115,17 +116,14 @@ ArrayPtr ConvertLists(const arrow::Array& array, const TypePtr& type) {
     if (type->id() == Type::MAP) {
       // Writers disagree on what a map's two fields are called, so they pair by position.
       const auto& entries = static_cast<const arrow::StructArray&>(*lists.values);
-      const std::vector<ArrayPtr> pair = {
-          ConvertPlain(entries.field(0), element.type()->field(0)->type()),
-          ConvertPlain(entries.field(1), element.type()->field(1)->type())};
-      for (std::int64_t i = 0; pair[0]->null_count() > 0; ++i) {
-        if (pair[0]->IsNull(i)) throw ConversionError(i, "a map has a blank key", kHint);
-      }
-      lists.values = MakeStructs(element.type(), entries.length(), pair, nullptr);
+      const ArrayPtr keys = ConvertPlain(entries.field(0), element.type()->field(0)->type());
+      const ArrayPtr items = ConvertPlain(entries.field(1), element.type()->field(1)->type());
+      lists.values = MakeMapEntries(element.type(), keys, items);
     } else {
       lists.values = ConvertPlain(lists.values, element.type());
       for (std::int64_t i = 0; !element.nullable() && lists.values->null_count() > 0; ++i) {
-        if (lists.values->IsNull(i)) throw ConversionError(i, "the list cannot hold NULL", kHint);
+        if (lists.values->IsNull(i))
+          throw ConversionError(i, "the list cannot hold NULL", kFixValueHint);
       }
     }
   } catch (const ConversionError& error) {
@@ -140,7 +138,8 @@ ArrayPtr EncodeDictionary(const ArrayPtr& array, const TypePtr& type) {
   const auto encoded = Ok(arrow::compute::DictionaryEncode(ConvertPlain(array, plain)));
   auto cast = arrow::compute::Cast(*encoded.make_array(), type);
   if (cast.ok()) return *cast;
-  throw ConversionError(0, Str("the type {} cannot hold so many values", type->ToString()), kHint);
+  throw ConversionError(0, Str("the type {} cannot hold so many values", type->ToString()),
+                        kFixValueHint);
 }
 
 // The result has exactly `type`, and so is never a dictionary in its place.
@@ -176,7 +175,7 @@ ArrayPtr ConvertPlain(const ArrayPtr& array, const TypePtr& type) {
   }
   const bool number_as_time = IsNumber(from) && arrow::is_temporal(type->id());
   if (IsBytes(from) || IsBytes(*type) || number_as_time) {
-    ThrowMisfit(array, FirstValue(*array), type);
+    ThrowDoesNotFit(array, FirstValue(*array), type);
   }
   // Text shows every digit, and the parser refuses to drop one and says where.
   return ParseText(RenderText(array), type, {});
@@ -189,6 +188,14 @@ std::string ConversionError::HintFor(std::string_view column) const {
   const bool is_plain = column.find_first_of(",'\"`()[]{}") == std::string_view::npos;
   const std::string word = ShellWord((is_plain ? std::string(column) : Quote(column, '"')) + " ");
   return ReplaceAll(hint(), "'COLUMN=", word.substr(0, word.size() - 2) + "=");
+}
+
+void ThrowAtRow(const SourceFile& file, std::int64_t row, std::string_view column,
+                const ConversionError& error) {
+  throw RowError(
+      row,
+      Str("{} row {}, column \"{}\": {}", file.name, row - file.first + 1, column, error.what()),
+      error.HintFor(column));
 }
 
 ArrayPtr Convert(const ArrayPtr& array, const TypePtr& type) {

@@ -10,6 +10,10 @@
 
 namespace lakekey::types {
 
+struct SourceFile;
+
+inline constexpr const char* kFixValueHint = "fix the value, or use a type that holds it";
+
 /// A value that a type cannot hold exactly. Callers catch it to add the file, line or key.
 class ConversionError : public Error {
  public:
@@ -25,7 +29,7 @@ class ConversionError : public Error {
   std::int64_t position_;
 };
 
-/// Such a value, once its row in a source is known.
+/// A ConversionError whose row in a source is known.
 class RowError : public Error {
  public:
   RowError(std::int64_t row, const std::string& message, std::string hint)
@@ -37,7 +41,11 @@ class RowError : public Error {
   std::int64_t row_;
 };
 
-/// The same values as `type`, or ConversionError if a digit, a field or a range would be lost.
+/// Throws `error` as a RowError that names the file, the row within it, and the column.
+[[noreturn]] void ThrowAtRow(const SourceFile& file, std::int64_t row, std::string_view column,
+                             const ConversionError& error);
+
+/// Casts losslessly to `type`. Throws ConversionError if a digit, a field or a range would be lost.
 /// Struct fields pair by name, and those that the array lacks are NULL. Text is parsed,
 /// unless it is a code such as 007 that would become a number.
 /// A dictionary array whose values already have the type is returned as it is.

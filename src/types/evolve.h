@@ -24,7 +24,8 @@ using HeldOnlyNull = std::function<bool(std::span<const int> path)>;
 FieldPtr Evolve(const FieldPtr& stored, const FieldPtr& incoming, Evolution level,
                 const HeldOnlyNull& is_empty = {});
 
-/// For a caller that has evolved `stored` with every batch, so that its untyped marks are exact.
+/// Answers from the untyped marks, for a caller that has evolved `stored` with every batch, so that
+/// the marks are exact.
 HeldOnlyNull EmptinessByMarks(const FieldPtr& stored);
 
 /// Whether the field of `array` at such a path has a value.

@@ -6,9 +6,11 @@
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
+#include <arrow/extension_type.h>
 #include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/arrow_status.h"
@@ -83,6 +85,15 @@ arrow::BufferVector ListBuffers(const FlatLists& lists, const Validity& valid, b
   return buffers;
 }
 
+// The items of just this slice of a list array.
+template <typename Lists>
+ArrayPtr ItemsOf(const arrow::Array& array) {
+  const auto& lists = static_cast<const Lists&>(array);
+  if (lists.length() == 0) return lists.values()->Slice(0, 0);
+  const std::int64_t first = lists.value_offset(0);
+  return lists.values()->Slice(first, lists.value_offset(lists.length()) - first);
+}
+
 }  // namespace
 
 ArrayPtr PlainValues(const ArrayPtr& array) {
@@ -120,6 +131,36 @@ FlatLists Flatten(const arrow::Array& lists) {
   }
 }
 
+void ForEachLeaf(const arrow::Array& array, const std::function<void(const arrow::Array&)>& visit) {
+  switch (array.type_id()) {
+    case Type::STRUCT:
+      for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(array).fields()) {
+        ForEachLeaf(*field, visit);
+      }
+      break;
+    case Type::LIST:
+    case Type::MAP:
+      ForEachLeaf(*ItemsOf<arrow::ListArray>(array), visit);
+      break;
+    case Type::LARGE_LIST:
+      ForEachLeaf(*ItemsOf<arrow::LargeListArray>(array), visit);
+      break;
+    case Type::FIXED_SIZE_LIST:
+      ForEachLeaf(*ItemsOf<arrow::FixedSizeListArray>(array), visit);
+      break;
+    case Type::DICTIONARY:
+      ForEachLeaf(*static_cast<const arrow::DictionaryArray&>(array).dictionary(), visit);
+      break;
+    case Type::EXTENSION:
+      ForEachLeaf(*static_cast<const arrow::ExtensionArray&>(array).storage(), visit);
+      break;
+    default:
+      if (array.num_fields() == 0) visit(array);
+      for (const auto& child : array.data()->child_data)
+        ForEachLeaf(*arrow::MakeArray(child), visit);
+  }
+}
+
 Validity ValidityOf(const arrow::Array& array) {
   if (array.null_count() == 0) return nullptr;
   return Ok(arrow::internal::CopyBitmap(arrow::default_memory_pool(), array.null_bitmap_data(),
@@ -145,6 +186,13 @@ ArrayPtr MakeStructs(const TypePtr& type, std::int64_t size, std::span<const Arr
                      const Validity& valid) {
   return std::make_shared<arrow::StructArray>(
       type, size, arrow::ArrayVector(fields.begin(), fields.end()), valid);
+}
+
+ArrayPtr MakeMapEntries(const TypePtr& type, const ArrayPtr& keys, const ArrayPtr& items) {
+  for (std::int64_t i = 0; keys->null_count() > 0; ++i) {
+    if (keys->IsNull(i)) throw ConversionError(i, "a map has a blank key", kFixValueHint);
+  }
+  return MakeStructs(type, keys->length(), std::array{keys, items}, nullptr);
 }
 
 }  // namespace lakekey::types

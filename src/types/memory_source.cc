@@ -5,7 +5,6 @@
 
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "types/batch.h"
 #include "types/convert.h"
@@ -53,10 +52,7 @@ class MemorySource final : public RowSource {
         try {
           arrays.push_back(Convert(batch->column(columns_[arrays.size()]), field->type()));
         } catch (const ConversionError& error) {
-          throw RowError(first + error.position(),
-                         Str("{} row {}, column \"{}\": {}", source_.name_,
-                             first + error.position() + 1, field->name(), error.what()),
-                         error.HintFor(field->name()));
+          ThrowAtRow(source_.files_.front(), first + error.position(), field->name(), error);
         }
       }
       visit(MakeBatch(schema_, batch->num_rows(), std::move(arrays)), first);

@@ -11,8 +11,8 @@ namespace lakekey::types {
 /// Batches that are already in memory, as one file called `name`. Nothing is copied.
 std::unique_ptr<RowSource> OpenBatches(std::string name, SchemaPtr schema,
                                        const std::vector<BatchPtr>& batches);
-/// The same for batches that `load` fetches by number. None is empty, and each column has a type
-/// that converts to the schema's.
+/// Like OpenBatches, for batches that `load` fetches by number. None is empty, and each column has
+/// a type that converts to the schema's.
 std::unique_ptr<RowSource> OpenParts(std::string name, SchemaPtr schema,
                                      std::span<const std::int64_t> part_rows,
                                      std::function<BatchPtr(std::size_t)> load);

@@ -1,9 +1,9 @@
 #include "types/row_source.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
-#include <numeric>
 #include "types/batch.h"
 
 namespace lakekey::types {

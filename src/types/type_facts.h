@@ -19,7 +19,7 @@ bool IsList(const arrow::DataType& type);
 bool IsNumber(const arrow::DataType& type);
 bool IsZoned(const arrow::DataType& type);
 bool IsExtension(const arrow::DataType& type, std::string_view name);
-/// Of a timestamp, time or duration.
+/// The resolution of a timestamp, time or duration.
 std::int64_t TicksPerSecond(const arrow::DataType& type);
 /// The digits of the widest value of an integer type.
 int IntegerDigits(const arrow::DataType& type);

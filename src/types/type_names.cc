@@ -77,8 +77,8 @@ TypePtr SizedType(std::string_view name, std::string_view arguments) {
 
 }  // namespace
 
-bool Typing::NeedsSurvey() const {
-  return !spelling.IsSettled() && (IsNumber(*type) || arrow::is_temporal(type->id()));
+bool Typing::NeedsInference() const {
+  return !spelling.IsKnown() && (IsNumber(*type) || arrow::is_temporal(type->id()));
 }
 
 TypePtr ParseTypeName(std::string_view name) {

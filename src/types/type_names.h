@@ -12,8 +12,8 @@ struct Typing {
   TypePtr type;
   Spelling spelling;
 
-  /// Whether only a thorough survey can tell how the values are spelled.
-  bool NeedsSurvey() const;
+  /// Whether only lenient type inference can tell how the values are spelled.
+  bool NeedsInference() const;
 };
 
 /// The type that a SQL name such as "bigint", "decimal(10,2)" or "date[]" stands for.

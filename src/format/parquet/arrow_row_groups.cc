@@ -1,5 +1,3 @@
-#include "format/parquet/arrow_row_groups.h"
-
 #include <arrow/array.h>
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
@@ -20,41 +18,35 @@
 
 #include "base/arrow_status.h"
 #include "format/parquet/file_footer.h"
-#include "format/parquet/leaves.h"
+#include "format/parquet/row_groups.h"
 #include "types/batch.h"
+#include "types/layout.h"
 
 namespace lakekey::format {
 namespace {
 
-void Written(const arrow::Status& status) {
+void ThrowIfFailed(const arrow::Status& status) {
   if (status.IsOutOfMemory()) Ok(status);
   if (!status.ok()) throw parquet::ParquetException(status.message());
 }
 
-template <typename Array, typename Test>
-bool AnyValue(const arrow::Array& array, const Test& test) {
-  const auto& values = static_cast<const Array&>(array);
-  for (std::int64_t i = 0; i < values.length(); ++i) {
-    if (test(values.Value(i)) && values.IsValid(i)) return true;
-  }
-  return false;
-}
-
 bool HasNan(const arrow::Array& leaf) {
   const auto is_nan = [](auto value) { return std::isnan(value); };
-  if (leaf.type_id() == arrow::Type::FLOAT) return AnyValue<arrow::FloatArray>(leaf, is_nan);
-  if (leaf.type_id() == arrow::Type::DOUBLE) return AnyValue<arrow::DoubleArray>(leaf, is_nan);
+  if (leaf.type_id() == arrow::Type::FLOAT) return types::AnyValue<arrow::FloatArray>(leaf, is_nan);
+  if (leaf.type_id() == arrow::Type::DOUBLE)
+    return types::AnyValue<arrow::DoubleArray>(leaf, is_nan);
   return leaf.type_id() == arrow::Type::HALF_FLOAT &&
-         AnyValue<arrow::HalfFloatArray>(leaf, [](std::uint16_t bits) {
+         types::AnyValue<arrow::HalfFloatArray>(leaf, [](std::uint16_t bits) {
            return arrow::util::Float16::FromBits(bits).is_nan();
          });
 }
 
 // Gives a dictionary that has one zero the other too, as ColumnEncoder does for Spark's filters.
 template <typename Real>
-class BothZeros final : public parquet::PageWriter {
+class SignedZeroPageWriter final : public parquet::PageWriter {
  public:
-  explicit BothZeros(std::unique_ptr<parquet::PageWriter> pages) : pages_(std::move(pages)) {}
+  explicit SignedZeroPageWriter(std::unique_ptr<parquet::PageWriter> pages)
+      : pages_(std::move(pages)) {}
 
   std::int64_t WriteDictionaryPage(const parquet::DictionaryPage& page) override {
     const auto stored = page.buffer()->span_as<Real>();
@@ -99,9 +91,9 @@ class BufferedRowGroup final : public parquet::RowGroupWriter::Contents {
                                              footer.indexes().GetOffsetIndexBuilder(i));
       const parquet::Type::type type = chunk.metadata->descr()->physical_type();
       if (type == parquet::Type::FLOAT) {
-        pages = std::make_unique<BothZeros<float>>(std::move(pages));
+        pages = std::make_unique<SignedZeroPageWriter<float>>(std::move(pages));
       } else if (type == parquet::Type::DOUBLE) {
-        pages = std::make_unique<BothZeros<double>>(std::move(pages));
+        pages = std::make_unique<SignedZeroPageWriter<double>>(std::move(pages));
       }
       chunk.writer =
           parquet::ColumnWriter::Make(chunk.metadata, std::move(pages), layout.properties.get());
@@ -111,7 +103,8 @@ class BufferedRowGroup final : public parquet::RowGroupWriter::Contents {
   void FindNan(const arrow::RecordBatch& batch) {
     auto chunk = chunks_.begin();
     for (const ArrayPtr& column : batch.columns()) {
-      ForEachLeaf(*column, [&](const arrow::Array& leaf) { chunk++->has_nan |= HasNan(leaf); });
+      types::ForEachLeaf(*column,
+                         [&](const arrow::Array& leaf) { chunk++->has_nan |= HasNan(leaf); });
     }
   }
 
@@ -210,26 +203,26 @@ class ArrowRowGroups final : public RowGroups {
     file_ = contents.get();
     auto file = std::make_unique<parquet::ParquetFileWriter>();
     file->Open(std::move(contents));
-    Written(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file),
-                                             layout.schema,
-                                             parquet::ArrowWriterProperties::Builder()
-                                                 .set_use_threads(pool_ != nullptr)
-                                                 ->set_executor(pool_.get())
-                                                 ->build(),
-                                             &writer_));
+    ThrowIfFailed(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file),
+                                                   layout.schema,
+                                                   parquet::ArrowWriterProperties::Builder()
+                                                       .set_use_threads(pool_ != nullptr)
+                                                       ->set_executor(pool_.get())
+                                                       ->build(),
+                                                   &writer_));
   }
 
   void Append(const BatchPtr& encoded) override {
     const BatchPtr batch = types::Concatenate(footer_.layout().schema, {&encoded, 1});
-    if (held_bytes_ == 0) Written(writer_->NewBufferedRowGroup());
-    Written(writer_->WriteRecordBatch(*batch));
+    if (held_bytes_ == 0) ThrowIfFailed(writer_->NewBufferedRowGroup());
+    ThrowIfFailed(writer_->WriteRecordBatch(*batch));
     file_->row_group().FindNan(*batch);
     held_bytes_ += 1 + arrow::util::ReferencedBufferSize(*batch).ValueOr(types::ByteCount(batch));
   }
   std::int64_t held_bytes() const override { return held_bytes_; }
   void EndRowGroup() override { held_bytes_ = 0; }
   std::shared_ptr<parquet::FileMetaData> Close() override {
-    Written(writer_->Close());
+    ThrowIfFailed(writer_->Close());
     EndRowGroup();
     return footer_.Write();
   }

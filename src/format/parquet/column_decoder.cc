@@ -4,6 +4,7 @@
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
 #include <parquet/exception.h>
 #include <parquet/metadata.h>
@@ -13,12 +14,11 @@
 #include <array>
 #include <numeric>
 
-#include <arrow/type_traits.h>
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/packing.h"
-#include "format/parquet/hybrid.h"
 #include "format/parquet/page_stream.h"
+#include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
 
 namespace lakekey::format {
@@ -38,17 +38,18 @@ class Decoder : public ColumnDecoder {
         pages_(file, chunk, column, options.sparse),
         is_nullable_(column.max_definition_level() > 0) {}
 
-  ArrayPtr Read(std::int64_t first, std::int64_t count, std::span<const std::int32_t> picks) final {
-    const std::size_t length = picks.empty() ? count : picks.size();
+  ArrayPtr Read(std::int64_t first, std::int64_t count,
+                std::span<const std::int32_t> selection) final {
+    const std::size_t length = selection.empty() ? count : selection.size();
     Start(length);
     validity_ = nullptr;
     for (std::size_t done = 0; done < length;) {
       const std::int64_t row =
-          first + static_cast<std::int64_t>(picks.empty() ? done : picks[done]);
+          first + static_cast<std::int64_t>(selection.empty() ? done : selection[done]);
       if (row >= page_end_) LoadPage(row);
       const std::int64_t shift = first - page_first_;
       Slots slots;
-      if (picks.empty()) {
+      if (selection.empty()) {
         const auto some = std::min<std::size_t>(length - done, page_end_ - row);
         if (is_dense_) {
           AppendRange(done, row - page_first_, some);
@@ -57,13 +58,14 @@ class Decoder : public ColumnDecoder {
         }
         slots = Slots(slots_).subspan(row - page_first_, some);
       } else {
-        const auto some = picks.subspan(done);
-        picked_.resize(std::ranges::lower_bound(some, page_end_ - first) - some.begin());
-        for (std::size_t i = 0; i < picked_.size(); ++i) picked_[i] = some[i] + shift;
+        const auto some = selection.subspan(done);
+        selected_slots_.resize(std::ranges::lower_bound(some, page_end_ - first) - some.begin());
+        for (std::size_t i = 0; i < selected_slots_.size(); ++i)
+          selected_slots_[i] = some[i] + shift;
         if (!is_dense_) {
-          for (std::uint32_t& slot : picked_) slot = slots_[slot];
+          for (std::uint32_t& slot : selected_slots_) slot = slots_[slot];
         }
-        slots = picked_;
+        slots = selected_slots_;
       }
       if (has_nulls_) MarkNulls(done, slots, length);
       Append(done, slots);
@@ -121,7 +123,7 @@ class Decoder : public ColumnDecoder {
     if (!uses_dictionary_) {
       std::iota(slots.begin(), slots.end(), 0);
     } else if (present > 0) {
-      if (page.values.empty()) ThrowShort();
+      if (page.values.empty()) ThrowTruncatedPage();
       DecodeHybrid(page.values.substr(1), static_cast<unsigned char>(page.values.front()), slots);
       if (std::ranges::max(slots) >= dictionary_size_) {
         throw ParquetException("a page points outside its dictionary");
@@ -162,7 +164,7 @@ class Decoder : public ColumnDecoder {
   std::uint32_t null_slot_ = 0;
   std::vector<std::uint32_t> levels_;
   std::vector<std::uint32_t> slots_;
-  std::vector<std::uint32_t> picked_;
+  std::vector<std::uint32_t> selected_slots_;
   std::shared_ptr<arrow::Buffer> validity_;
 };
 
@@ -178,7 +180,7 @@ class FixedDecoder final : public Decoder {
 
  private:
   void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
-    if (count > bytes.size() / stored_width_) ThrowShort();
+    if (count > bytes.size() / stored_width_) ThrowTruncatedPage();
     plain_ = bytes.data();
     if (kWidth != sizeof(__int128) && !is_dictionary) return;
     std::unique_ptr<arrow::Buffer>& table = is_dictionary ? dictionary_ : widened_;
@@ -249,7 +251,7 @@ class StringDecoder final : public Decoder {
   };
 
   void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
-    if (count > bytes.size() / 4) ThrowShort();
+    if (count > bytes.size() / 4) ThrowTruncatedPage();
     if (as_dictionary_ && !is_dictionary && count > 0) {
       throw ParquetException("a page has an encoding that the footer does not list");
     }
@@ -260,13 +262,13 @@ class StringDecoder final : public Decoder {
     for (std::size_t i = 0; i < count; ++i) {
       starts[i] = at + 4;
       at += std::size_t{4} + Load<std::uint32_t>(bytes.data() + at);
-      if (at > bytes.size()) ThrowShort();
+      if (at > bytes.size()) ThrowTruncatedPage();
     }
     starts[count] = at + 4;
     starts[count + 1] = at + 8;
     table.bytes = bytes.data();
     if (!is_dictionary) return;
-    dictionary_bytes_ = Ok(arrow::AllocateBuffer(static_cast<std::int64_t>(at + kPageSlack)));
+    dictionary_bytes_ = Ok(arrow::AllocateBuffer(static_cast<std::int64_t>(at + kPagePadding)));
     std::copy_n(bytes.data(), at, dictionary_bytes_->mutable_data_as<char>());
     table.bytes = dictionary_bytes_->data_as<char>();
     for (std::size_t i = 0; i < count && !as_dictionary_; ++i)
@@ -279,7 +281,7 @@ class StringDecoder final : public Decoder {
     if (as_dictionary_) return;
     // The last batch is the best guess of this one's size.
     text_ = Ok(arrow::AllocateResizableBuffer(
-        static_cast<std::int64_t>(used_ + (used_ / 8) + kPageSlack)));
+        static_cast<std::int64_t>(used_ + (used_ / 8) + kPagePadding)));
     used_ = 0;
   }
 
@@ -290,7 +292,7 @@ class StringDecoder final : public Decoder {
       throw Error(ErrorKind::kLimit, "a few thousand rows of one column hold over 2 GB of text",
                   "leave that column out");
     }
-    const auto needed = static_cast<std::int64_t>(used_ + bytes + kPageSlack);
+    const auto needed = static_cast<std::int64_t>(used_ + bytes + kPagePadding);
     if (text_->size() < needed) Ok(text_->Resize(std::max(needed, text_->size() * 2)));
     char* out = text_->mutable_data_as<char>();
     std::int32_t* offsets = offsets_->mutable_data_as<std::int32_t>() + at + 1;
@@ -380,10 +382,8 @@ bool HandlesType(const parquet::ColumnDescriptor& column, const arrow::DataType&
   }
 }
 
-}  // namespace
-
-bool ColumnDecoder::Handles(const parquet::ColumnChunkMetaData& chunk,
-                            const parquet::ColumnDescriptor& column, const arrow::DataType& type) {
+bool HandlesChunk(const parquet::ColumnChunkMetaData& chunk,
+                  const parquet::ColumnDescriptor& column, const arrow::DataType& type) {
   using parquet::Encoding;
   constexpr std::array kKnown = {Encoding::PLAIN, Encoding::PLAIN_DICTIONARY,
                                  Encoding::RLE_DICTIONARY, Encoding::RLE, Encoding::BIT_PACKED};
@@ -399,10 +399,13 @@ bool ColumnDecoder::Handles(const parquet::ColumnChunkMetaData& chunk,
              listed, [&](auto encoding) { return std::ranges::count(kKnown, encoding) > 0; });
 }
 
+}  // namespace
+
 std::unique_ptr<ColumnDecoder> ColumnDecoder::Open(const storage::InputFile& file,
                                                    const parquet::ColumnChunkMetaData& chunk,
                                                    const parquet::ColumnDescriptor& column,
                                                    TypePtr type, Options options) {
+  if (!HandlesChunk(chunk, column, *type)) return nullptr;
   switch (type->byte_width()) {
     case 4:
       return std::make_unique<FixedDecoder<4>>(file, chunk, column, std::move(type), options);

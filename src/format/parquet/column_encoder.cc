@@ -23,8 +23,8 @@
 
 #include "base/arrow_status.h"
 #include "base/packing.h"
-#include "format/parquet/hybrid.h"
 #include "format/parquet/page_header.h"
+#include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
 
 namespace lakekey::format {
@@ -32,8 +32,6 @@ namespace {
 
 using parquet::Encoding;
 
-constexpr std::int64_t kPageRows = 4096;
-constexpr std::int64_t kPageBytes = 256 << 10;
 constexpr std::size_t kMaxEntries = 1 << 15;
 constexpr std::size_t kMaxDictionaryBytes = 512 << 10;
 constexpr std::size_t kMaxBoundBytes = 4096;
@@ -68,7 +66,7 @@ class Dictionary {
  private:
   // The slot of these bytes, or the free one where they belong.
   std::size_t SlotOf(std::string_view bytes) const {
-    std::size_t at = Home(bytes);
+    std::size_t at = HomeSlot(bytes);
     while (slots_[at] != 0 && Entry(slots_[at] - 1) != bytes) at = (at + 1) & (slots_.size() - 1);
     return at;
   }
@@ -76,7 +74,7 @@ class Dictionary {
     const char* start = &bytes_[starts_[index]];
     return {start, kIsText<T> ? Load<std::uint32_t>(start - 4) : sizeof(T)};
   }
-  std::size_t Home(std::string_view bytes) const {
+  std::size_t HomeSlot(std::string_view bytes) const {
     return XXH3_64bits(bytes.data(), kIsText<T> ? bytes.size() : sizeof(T)) & (slots_.size() - 1);
   }
 
@@ -88,7 +86,7 @@ class Dictionary {
     if (size() * 8 > slots_.size() && slots_.size() < 4 * kMaxEntries) {
       slots_.assign(slots_.size() * 2, 0);
       for (std::size_t index = 0; index < size(); ++index) {
-        std::size_t free = Home(Entry(index));
+        std::size_t free = HomeSlot(Entry(index));
         while (slots_[free] != 0) free = (free + 1) & (slots_.size() - 1);
         slots_[free] = index + 1;
       }
@@ -164,7 +162,7 @@ struct EncodedPage {
   parquet::EncodedStatistics statistics;
 };
 
-// Returns their size before compression. A dictionary page comes first.
+// Returns the size of the pages before compression. A dictionary page comes first.
 std::int64_t WritePages(std::span<const EncodedPage> pages, bool dictionary_overflowed,
                         const ChunkTarget& target) {
   const std::int64_t start = Ok(target.sink.Tell());
@@ -327,7 +325,8 @@ class Encoder final : public ColumnEncoder {
     }
   }
 
-  // Also leaves in values_ only one of each, which is all that the bounds need.
+  // Encodes values_ as dictionary indices. Of text it leaves one of each value, which is all that
+  // the bounds need.
   void EncodeIndices() {
     indices_.resize(values_.size());
     for (std::size_t i = 0; i < values_.size(); ++i) indices_[i] = dictionary_.IndexOf(values_[i]);
@@ -337,10 +336,10 @@ class Encoder final : public ColumnEncoder {
     use_dictionary_ =
         dictionary_.size() < kMaxEntries && dictionary_.bytes().size() < kMaxDictionaryBytes;
     if (!kIsText<T>) return;
-    std::vector<std::uint8_t> met(dictionary_.size());
+    std::vector<std::uint8_t> seen(dictionary_.size());
     std::size_t kept = 0;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (std::exchange(met[indices_[i]], 1) == 0) values_[kept++] = values_[i];
+      if (std::exchange(seen[indices_[i]], 1) == 0) values_[kept++] = values_[i];
     }
     values_.resize(kept);
   }
@@ -371,7 +370,7 @@ class Encoder final : public ColumnEncoder {
   }
 
   // Where Snappy saves under an eighth, as on random keys, the next pages are stored as they are.
-  // That is most of the time of writing them, and again of every reading.
+  // Snappy is most of the time of writing them, and again of every reading.
   EncodedPage MakePage(PageHeader::Kind kind, std::size_t values, std::string_view page) {
     constexpr int kPagesBetweenTries = 31;
     const bool is_data = kind != PageHeader::Kind::kDictionary;
@@ -382,11 +381,11 @@ class Encoder final : public ColumnEncoder {
       literal = SnappyLiteralHeader(page.size());
     } else {
       const auto* in = reinterpret_cast<const std::uint8_t*>(page.data());
-      packed_.resize(
-          std::max<std::size_t>(packed_.size(), codec_->MaxCompressedLen(std::ssize(page), in)));
-      body = {packed_.data(), static_cast<std::size_t>(Ok(codec_->Compress(
-                                  std::ssize(page), in, std::ssize(packed_),
-                                  reinterpret_cast<std::uint8_t*>(packed_.data()))))};
+      compressed_.resize(std::max<std::size_t>(compressed_.size(),
+                                               codec_->MaxCompressedLen(std::ssize(page), in)));
+      body = {compressed_.data(), static_cast<std::size_t>(Ok(codec_->Compress(
+                                      std::ssize(page), in, std::ssize(compressed_),
+                                      reinterpret_cast<std::uint8_t*>(compressed_.data()))))};
       if (is_data && page.size() > 1024 && body.size() * 8 > page.size() * 7)
         pages_to_store_ = kPagesBetweenTries;
     }
@@ -406,19 +405,19 @@ class Encoder final : public ColumnEncoder {
   bool use_dictionary_;
   std::unique_ptr<arrow::util::Codec> codec_;
   int pages_to_store_ = 0;
-  // Of the chunk.
+  // The state of the open chunk.
   std::vector<EncodedPage> pages_;
   Dictionary<T> dictionary_;
   Bounds<T> bounds_;
   std::int64_t rows_ = 0;
   std::int64_t nulls_ = 0;
   std::int64_t held_bytes_ = 0;
-  // Of the page.
+  // Scratch space for one page.
   std::vector<T> values_;
   std::vector<std::uint32_t> levels_;
   std::vector<std::uint32_t> indices_;
   std::string page_;
-  std::string packed_;
+  std::string compressed_;
 };
 
 }  // namespace

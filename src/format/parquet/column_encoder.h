@@ -17,6 +17,10 @@ class OffsetIndexBuilder;
 
 namespace lakekey::format {
 
+/// Small pages make a lookup of one row cheap, and stay in the cache while they are compressed.
+inline constexpr std::int64_t kPageRows = 4096;
+inline constexpr std::int64_t kPageBytes = 256 << 10;
+
 /// Where a column chunk and the facts about it go.
 struct ChunkTarget {
   arrow::io::OutputStream& sink;
@@ -26,7 +30,7 @@ struct ChunkTarget {
 };
 
 /// Encodes the chunks of a column of a common kind, in the plain and dictionary encodings that
-/// every reader knows. Pages are small, so that one row is cheap to fetch.
+/// every reader knows.
 class ColumnEncoder {
  public:
   /// Null if this is not such a column.

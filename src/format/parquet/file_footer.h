@@ -10,14 +10,14 @@
 
 namespace lakekey::format {
 
-/// What a Parquet file has around its column chunks. Throws ParquetException.
+/// Writes a Parquet file's magic bytes, page indexes and footer. Throws ParquetException.
 class FileFooter {
  public:
   /// Writes the file's first bytes.
   explicit FileFooter(FileLayout layout);
 
   const FileLayout& layout() const { return layout_; }
-  /// Of the latest row group.
+  /// The page indexes of the latest row group.
   parquet::PageIndexBuilder& indexes() { return *indexes_; }
 
   parquet::RowGroupMetaDataBuilder& AppendRowGroup();

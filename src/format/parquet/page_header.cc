@@ -57,7 +57,7 @@ std::string SerializePageHeader(const PageHeader& header) {
 }
 
 std::optional<std::uint32_t> ChecksumIn(std::string_view header) {
-  // It is the fourth integer, after the type and the two sizes, which every header has.
+  // The checksum is the fourth integer, after the type and the two sizes, which every header has.
   std::optional<std::uint32_t> zigzag;
   for (int field = 0; field < 4; ++field) {
     if (!header.starts_with(kNextInteger)) return std::nullopt;

@@ -12,7 +12,7 @@ namespace lakekey::format {
 /// The CRC-32 of `bytes`, or of them after bytes whose CRC-32 is `before`.
 std::uint32_t Crc32(std::string_view bytes, std::uint32_t before = 0);
 
-/// Of a dictionary page, or of a data page of the first version whose levels are RLE.
+/// The header of a dictionary page, or of a data page of the first version whose levels are RLE.
 struct PageHeader {
   enum class Kind : std::uint8_t { kDictionary, kPlain, kIndices };
 
@@ -20,13 +20,13 @@ struct PageHeader {
   std::size_t values = 0;
   std::size_t uncompressed_bytes = 0;
   std::size_t compressed_bytes = 0;
-  std::uint32_t checksum = 0;  ///< Of the compressed bytes.
+  std::uint32_t checksum = 0;  ///< The CRC-32 of the compressed bytes.
 };
 
 std::string SerializePageHeader(const PageHeader& header);
 
 /// A header's checksum ends within this many bytes.
-inline constexpr std::size_t kChecksumReachBytes = 24;
+inline constexpr std::size_t kMaxChecksumEndBytes = 24;
 
 /// The checksum in a serialized header of any kind of page, if it has one.
 std::optional<std::uint32_t> ChecksumIn(std::string_view header);

@@ -25,10 +25,10 @@ struct RowGroupPlan {
 };
 
 // Reads the pages one at a time, so memory does not grow with their number.
-class ChosenPages final : public parquet::PageReader {
+class SelectedPages final : public parquet::PageReader {
  public:
-  ChosenPages(const storage::InputFile& file, std::span<const ByteRange> pages,
-              parquet::Compression::type codec, const parquet::ColumnDescriptor& column)
+  SelectedPages(const storage::InputFile& file, std::span<const ByteRange> pages,
+                parquet::Compression::type codec, const parquet::ColumnDescriptor& column)
       : file_(file), pages_(pages), codec_(codec), column_(column) {}
 
   std::shared_ptr<parquet::Page> NextPage() override {
@@ -57,16 +57,16 @@ class ChosenPages final : public parquet::PageReader {
   std::unique_ptr<parquet::PageReader> current_;  // Owns the bytes of the page last returned.
 };
 
-class ChosenRowGroup final : public parquet::RowGroupReader::Contents {
+class SelectedRowGroup final : public parquet::RowGroupReader::Contents {
  public:
-  ChosenRowGroup(const storage::InputFile& file, std::shared_ptr<parquet::RowGroupReader> whole,
-                 std::span<const ByteRange> pages)
+  SelectedRowGroup(const storage::InputFile& file, std::shared_ptr<parquet::RowGroupReader> whole,
+                   std::span<const ByteRange> pages)
       : file_(file), whole_(std::move(whole)), pages_(pages) {}
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
-    return std::make_unique<ChosenPages>(file_, pages_,
-                                         metadata()->ColumnChunk(leaf)->compression(),
-                                         *metadata()->schema()->Column(leaf));
+    return std::make_unique<SelectedPages>(file_, pages_,
+                                           metadata()->ColumnChunk(leaf)->compression(),
+                                           *metadata()->schema()->Column(leaf));
   }
   const parquet::RowGroupMetaData* metadata() const override { return whole_->metadata(); }
   const parquet::ReaderProperties* properties() const override { return &properties_; }
@@ -78,16 +78,16 @@ class ChosenRowGroup final : public parquet::RowGroupReader::Contents {
   parquet::ReaderProperties properties_;
 };
 
-class ChosenFile final : public parquet::ParquetFileReader::Contents {
+class SelectedFile final : public parquet::ParquetFileReader::Contents {
  public:
-  ChosenFile(std::shared_ptr<storage::InputFile> file, parquet::ParquetFileReader& whole,
-             std::vector<RowGroupPlan> plans)
+  SelectedFile(std::shared_ptr<storage::InputFile> file, parquet::ParquetFileReader& whole,
+               std::vector<RowGroupPlan> plans)
       : file_(std::move(file)), whole_(whole), plans_(std::move(plans)) {}
 
   std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int index) override {
     if (plans_[index].whole) return whole_.RowGroup(index);
     return std::make_shared<parquet::RowGroupReader>(
-        std::make_unique<ChosenRowGroup>(*file_, whole_.RowGroup(index), plans_[index].pages));
+        std::make_unique<SelectedRowGroup>(*file_, whole_.RowGroup(index), plans_[index].pages));
   }
   void Close() override {}
   std::shared_ptr<parquet::FileMetaData> metadata() const override { return whole_.metadata(); }
@@ -131,6 +131,19 @@ std::int64_t ChunkStart(const parquet::ColumnChunkMetaData& chunk) {
                                                                  : chunk.data_page_offset();
 }
 
+std::vector<RowsInGroup> SplitByRowGroup(const parquet::FileMetaData& footer,
+                                         std::span<const std::int64_t> rows) {
+  std::vector<RowsInGroup> groups;
+  std::int64_t end = 0;
+  for (int i = 0; i < footer.num_row_groups() && !rows.empty(); ++i) {
+    const std::int64_t begin = std::exchange(end, end + footer.RowGroup(i)->num_rows());
+    const std::size_t count = std::ranges::lower_bound(rows, end) - rows.begin();
+    if (count > 0) groups.push_back({i, begin, end, rows.first(count)});
+    rows = rows.subspan(count);
+  }
+  return groups;
+}
+
 PageSelection SelectPages(const std::shared_ptr<storage::InputFile>& file,
                           parquet::ParquetFileReader& reader, std::span<const int> leaves,
                           std::span<const std::int64_t> rows) {
@@ -147,12 +160,8 @@ PageSelection SelectPages(const std::shared_ptr<storage::InputFile>& file,
   };
 
   std::vector<RowGroupPlan> plans(reader.metadata()->num_row_groups());
-  std::int64_t end = 0;
-  for (std::size_t i = 0; i < plans.size() && !rows.empty(); ++i) {
-    const auto group = reader.metadata()->RowGroup(static_cast<int>(i));
-    const std::int64_t begin = std::exchange(end, end + group->num_rows());
-    if (rows.front() >= end) continue;
-    const auto chunk = group->ColumnChunk(leaves.front());
+  for (const auto& [i, begin, end, inside] : SplitByRowGroup(*reader.metadata(), rows)) {
+    const auto chunk = reader.metadata()->RowGroup(i)->ColumnChunk(leaves.front());
     const auto pages =
         leaves.size() == 1 ? PageLocations(*file, *chunk) : std::vector<parquet::PageLocation>();
     if (pages.empty()) {
@@ -172,7 +181,7 @@ PageSelection SelectPages(const std::shared_ptr<storage::InputFile>& file,
     }
   }
   selection.reader = std::make_unique<parquet::ParquetFileReader>();
-  selection.reader->Open(std::make_unique<ChosenFile>(file, reader, std::move(plans)));
+  selection.reader->Open(std::make_unique<SelectedFile>(file, reader, std::move(plans)));
   return selection;
 }
 

@@ -9,15 +9,27 @@
 
 namespace parquet {
 class ColumnChunkMetaData;
+class FileMetaData;
 class ParquetFileReader;
 struct PageLocation;
 }  // namespace parquet
 
 namespace lakekey::format {
 
+/// The wanted rows that lie in one row group, which holds the file's rows [begin, end).
+struct RowsInGroup {
+  int group = 0;
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::span<const std::int64_t> rows;
+};
+/// Leaves out the row groups that have none of `rows`, which ascend and which it borrows.
+std::vector<RowsInGroup> SplitByRowGroup(const parquet::FileMetaData& footer,
+                                         std::span<const std::int64_t> rows);
+
 /// Where a chunk's first page is.
 std::int64_t ChunkStart(const parquet::ColumnChunkMetaData& chunk);
-/// Its data pages, if it has an offset index that makes sense.
+/// A chunk's data pages, if it has an offset index that makes sense.
 std::vector<parquet::PageLocation> PageLocations(const storage::InputFile& file,
                                                  const parquet::ColumnChunkMetaData& chunk);
 

@@ -24,8 +24,8 @@ namespace {
 using parquet::Encoding;
 using parquet::ParquetException;
 
-char* Room(arrow::ResizableBuffer& buffer, std::size_t bytes) {
-  const auto needed = static_cast<std::int64_t>(bytes + kPageSlack);
+char* Reserve(arrow::ResizableBuffer& buffer, std::size_t bytes) {
+  const auto needed = static_cast<std::int64_t>(bytes + kPagePadding);
   if (buffer.size() < needed) Ok(buffer.Resize(needed + (needed / 8)));
   return buffer.mutable_data_as<char>();
 }
@@ -40,7 +40,7 @@ std::string_view TakeBytes(std::string_view& bytes, std::int64_t count) {
 }
 
 bool HasChecksumAt(const storage::InputFile& file, std::int64_t offset) {
-  std::array<char, kChecksumReachBytes> header{};
+  std::array<char, kMaxChecksumEndBytes> header{};
   if (offset < 0 || offset > file.size() - std::ssize(header)) return false;
   file.ReadAt(offset, header.size(), header.data());
   return ChecksumIn({header.data(), header.size()}).has_value();
@@ -64,7 +64,7 @@ class PageStream::Bytes final : public arrow::io::InputStream {
 
   void Seek(std::int64_t position) { position_ = position; }
   // The page whose header is being read is not wanted.
-  void PassOverPage() { passes_over_ = true; }
+  void SkipPage() { skips_page_ = true; }
 
   arrow::Status Close() override { return arrow::Status::OK(); }
   bool closed() const override { return false; }
@@ -73,14 +73,14 @@ class PageStream::Bytes final : public arrow::io::InputStream {
   // The reader asks for 16 kB of header, and for twice as much each time that it gets too little.
   arrow::Result<std::string_view> Peek(std::int64_t bytes) override {
     in_header_ = true;
-    const std::string_view header = Hold(bytes / 64);
+    const std::string_view header = Buffered(bytes / 64);
     checksum_ = ChecksumIn(header);
     return header;
   }
 
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t bytes) override {
-    const bool is_wanted = !std::exchange(in_header_, false) && !std::exchange(passes_over_, false);
-    const std::string_view held = is_wanted ? Hold(bytes).substr(0, bytes) : "";
+    const bool is_wanted = !std::exchange(in_header_, false) && !std::exchange(skips_page_, false);
+    const std::string_view held = is_wanted ? Buffered(bytes).substr(0, bytes) : "";
     if (is_wanted && checksum_ && Crc32(held) != *checksum_) {
       throw ParquetException("the page at byte ", position_, " fails its CRC checksum");
     }
@@ -93,7 +93,7 @@ class PageStream::Bytes final : public arrow::io::InputStream {
 
  private:
   // At least that many bytes, if the file has them.
-  std::string_view Hold(std::int64_t bytes) {
+  std::string_view Buffered(std::int64_t bytes) {
     if (position_ < 0 || position_ > file_.size())
       throw ParquetException("it points outside itself");
     const std::int64_t at = position_ - held_from_;
@@ -103,7 +103,7 @@ class PageStream::Bytes final : public arrow::io::InputStream {
     const std::int64_t size =
         std::min(file_.size() - position_,
                  std::max(bytes, std::min(std::max(bytes + 512, ahead_), end_ - position_)));
-    char* data = Room(*buffer_, size);
+    char* data = Reserve(*buffer_, size);
     if (kept > 0) std::memmove(data, data + at, kept);
     held_ = 0;
     file_.ReadAt(position_ + kept, size - kept, data + kept);
@@ -119,15 +119,15 @@ class PageStream::Bytes final : public arrow::io::InputStream {
   std::unique_ptr<arrow::ResizableBuffer> buffer_;
   std::int64_t held_from_ = 0;
   std::int64_t held_ = 0;
-  std::optional<std::uint32_t> checksum_;  // Of the page whose header was last read.
+  std::optional<std::uint32_t> checksum_;  // From the page header that was last read.
   bool in_header_ = false;
-  bool passes_over_ = false;
+  bool skips_page_ = false;
 };
 
 PageStream::PageStream(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk,
                        const parquet::ColumnDescriptor& column, bool sparse)
     : bytes_(std::make_shared<Bytes>(file, chunk, sparse)),
-      unpacked_(Ok(arrow::AllocateResizableBuffer(0))),
+      decompressed_(Ok(arrow::AllocateResizableBuffer(0))),
       is_snappy_(chunk.compression() == parquet::Compression::SNAPPY),
       is_nullable_(column.max_definition_level() > 0),
       rows_(chunk.num_values()) {
@@ -142,7 +142,7 @@ PageStream::PageStream(const storage::InputFile& file, const parquet::ColumnChun
   reader_->set_data_page_filter([this](const parquet::DataPageStats& page) {
     if (next_row_ + page.num_values > wanted_row_) return false;
     next_row_ += page.num_values;
-    bytes_->PassOverPage();
+    bytes_->SkipPage();
     return true;
   });
 }
@@ -163,12 +163,12 @@ void PageStream::VerifyChecksums(const storage::InputFile& file,
   }
 }
 
-std::string_view PageStream::Unpack(std::string_view stored, bool is_packed) {
-  if (is_snappy_ && (!is_packed || stored.empty())) return stored;
-  const std::size_t size = is_snappy_ ? UnsnappySize(stored) : stored.size();
-  char* out = Room(*unpacked_, size);
+std::string_view PageStream::Decompress(std::string_view stored, bool is_compressed) {
+  if (is_snappy_ && (!is_compressed || stored.empty())) return stored;
+  const std::size_t size = is_snappy_ ? SnappyDecompressedSize(stored) : stored.size();
+  char* out = Reserve(*decompressed_, size);
   if (is_snappy_) {
-    Unsnappy(stored, out);
+    SnappyDecompress(stored, out);
   } else {
     std::ranges::copy(stored, out);
   }
@@ -190,7 +190,7 @@ FlatPage PageStream::DataPage(const parquet::Page& page) {
   }
 
   if (page.type() == parquet::PageType::DATA_PAGE) {
-    flat.values = Unpack(stored, true);
+    flat.values = Decompress(stored, true);
     if (!is_nullable_) return flat;
     if (static_cast<const parquet::DataPageV1&>(page).definition_level_encoding() !=
         Encoding::RLE) {
@@ -201,10 +201,10 @@ FlatPage PageStream::DataPage(const parquet::Page& page) {
   }
   // In the second version, the levels are never compressed.
   const auto& second = static_cast<const parquet::DataPageV2&>(page);
-  if (!is_snappy_) stored = Unpack(stored, false);
+  if (!is_snappy_) stored = Decompress(stored, false);
   TakeBytes(stored, second.repetition_levels_byte_length());
   flat.levels = TakeBytes(stored, second.definition_levels_byte_length());
-  flat.values = is_snappy_ ? Unpack(stored, second.is_compressed()) : stored;
+  flat.values = is_snappy_ ? Decompress(stored, second.is_compressed()) : stored;
   return flat;
 }
 
@@ -225,7 +225,7 @@ FlatPage PageStream::Next(std::int64_t row) {
       const auto& dictionary = static_cast<const parquet::DictionaryPage&>(*page_);
       return {.kind = FlatPage::Kind::kDictionary,
               .count = static_cast<std::size_t>(dictionary.num_values()),
-              .values = Unpack(std::string_view(*page_->buffer()), true)};
+              .values = Decompress(std::string_view(*page_->buffer()), true)};
     }
     if (const FlatPage flat = DataPage(*page_); next_row_ > row) return flat;
   }

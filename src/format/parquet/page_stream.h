@@ -22,13 +22,13 @@ class PageReader;
 
 namespace lakekey::format {
 
-/// An unpacked page of a column that is not nested. Its bytes have kPageSlack, and last until the
-/// next page is asked for.
+/// A decompressed page of a column that is not nested. Its bytes have kPagePadding, and last until
+/// the next page is asked for.
 struct FlatPage {
   using Kind = PageHeader::Kind;
 
   Kind kind = Kind::kPlain;
-  std::int64_t first = 0;  ///< Its first row in the chunk.
+  std::int64_t first = 0;  ///< The page's first row in the chunk.
   std::size_t count = 0;   ///< Rows, or entries of a dictionary.
   std::string_view levels;
   std::string_view values;
@@ -37,7 +37,7 @@ struct FlatPage {
 /// The pages of one column chunk, each verified if it has a checksum. Throws ParquetException.
 class PageStream {
  public:
-  /// `sparse` is for a reader of few rows, who gains by not reading the pages in between.
+  /// `sparse` is for a reader of few rows, which gains by not reading the pages in between.
   PageStream(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk,
              const parquet::ColumnDescriptor& column, bool sparse);
   ~PageStream();
@@ -53,12 +53,12 @@ class PageStream {
  private:
   class Bytes;
 
-  std::string_view Unpack(std::string_view stored, bool is_packed);
+  std::string_view Decompress(std::string_view stored, bool is_compressed);
   FlatPage DataPage(const parquet::Page& page);
 
   std::shared_ptr<Bytes> bytes_;
   std::unique_ptr<parquet::PageReader> reader_;
-  std::unique_ptr<arrow::ResizableBuffer> unpacked_;
+  std::unique_ptr<arrow::ResizableBuffer> decompressed_;
   std::shared_ptr<parquet::Page> page_;
   bool is_snappy_;
   bool is_nullable_;

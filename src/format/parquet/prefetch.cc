@@ -28,14 +28,8 @@ ByteRange RangeOf(const parquet::ColumnChunkMetaData& chunk) {
 template <typename Visit>
 void ForEachChunk(const parquet::FileMetaData& footer, std::span<const int> leaves,
                   std::span<const std::int64_t> rows, const Visit& visit) {
-  std::int64_t end = 0;
-  for (int i = 0; i < footer.num_row_groups() && !rows.empty(); ++i) {
-    const auto group = footer.RowGroup(i);
-    const std::int64_t begin = std::exchange(end, end + group->num_rows());
-    const std::span<const std::int64_t> inside(rows.begin(), std::ranges::lower_bound(rows, end));
-    if (inside.empty()) continue;
-    for (const int leaf : leaves) visit(*group->ColumnChunk(leaf), begin, inside);
-    rows = rows.subspan(inside.size());
+  for (const auto& [group, begin, end, inside] : SplitByRowGroup(footer, rows)) {
+    for (const int leaf : leaves) visit(*footer.RowGroup(group)->ColumnChunk(leaf), begin, inside);
   }
 }
 

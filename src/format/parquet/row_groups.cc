@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/tasks.h"
-#include "format/parquet/arrow_row_groups.h"
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/file_footer.h"
 #include "types/batch.h"

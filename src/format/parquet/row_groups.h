@@ -37,14 +37,16 @@ class RowGroups {
  public:
   virtual ~RowGroups() = default;
   virtual void Append(const BatchPtr& batch) = 0;
-  /// What the open row group holds in memory.
+  /// The memory that the open row group holds.
   virtual std::int64_t held_bytes() const = 0;
-  /// The next batch starts another.
+  /// The next batch starts a new row group.
   virtual void EndRowGroup() = 0;
   virtual std::shared_ptr<parquet::FileMetaData> Close() = 0;
 };
 
 /// Through ColumnEncoder if that takes every column, and otherwise through Arrow's writer.
 std::unique_ptr<RowGroups> OpenRowGroups(const Context& context, const FileLayout& layout);
+/// Always through Arrow's writer.
+std::unique_ptr<RowGroups> OpenArrowRowGroups(const Context& context, const FileLayout& layout);
 
 }  // namespace lakekey::format

@@ -9,24 +9,24 @@
 
 #include "base/numbers.h"
 #include "base/packing.h"
-#include "format/parquet/hybrid.h"
+#include "format/parquet/rle_hybrid.h"
 
 namespace lakekey::format {
 namespace {
 
-constexpr std::size_t kQuickBytes = 32;
+constexpr std::size_t kFastPathBytes = 32;
 
 [[noreturn]] void ThrowMalformed() {
   throw parquet::ParquetException("a page is not valid Snappy");
 }
 
-// What an element's first byte says. The low two bits are its kind: a literal, or a copy whose
+// The meaning of an element's tag byte. The low two bits are its kind: a literal, or a copy whose
 // offset takes one, two or four more bytes.
 struct Element {
   std::uint16_t offset_mask;
   std::uint16_t offset_high;
   std::uint16_t length;
-  std::uint16_t least_offset;  // For the quick way.
+  std::uint16_t min_offset;  // A smaller offset takes the slow path.
 };
 
 constexpr std::array<Element, 256> kElements = [] {
@@ -37,9 +37,9 @@ constexpr std::array<Element, 256> kElements = [] {
     element.length = kind == 1 ? ((tag >> 2) & 7) + 4 : (tag >> 2) + 1;
     if (kind == 1) element = {0xff, static_cast<std::uint16_t>(tag >> 5 << 8), element.length};
     if (kind == 2) element.offset_mask = 0xffff;
-    element.least_offset = kind == 0 ? 0 : element.length;
-    if (element.length > kQuickBytes && kind == 0) element.least_offset = 1;
-    if (element.length > kQuickBytes && kind == 2) element = {0, 0, element.length, 1};
+    element.min_offset = kind == 0 ? 0 : element.length;
+    if (element.length > kFastPathBytes && kind == 0) element.min_offset = 1;
+    if (element.length > kFastPathBytes && kind == 2) element = {0, 0, element.length, 1};
   }
   return elements;
 }();
@@ -49,8 +49,8 @@ struct Cursor {
   char* out;
 };
 
-[[gnu::noinline]] Cursor AnyElement(Cursor at, const unsigned char* in_end, const char* begin,
-                                    const char* end) {
+[[gnu::noinline]] Cursor DecodeElementSlowly(Cursor at, const unsigned char* in_end,
+                                             const char* begin, const char* end) {
   const unsigned tag = *at.in++;
   const unsigned kind = tag & 3;
   const auto trailer = [&](unsigned bytes) {
@@ -80,26 +80,26 @@ struct Cursor {
 
 }  // namespace
 
-std::size_t UnsnappySize(std::string_view packed) {
-  const std::size_t size = TakeVarint(packed);
+std::size_t SnappyDecompressedSize(std::string_view compressed) {
+  const std::size_t size = TakeVarint(compressed);
   // The best that an element can do is 64 bytes from three.
-  if (size / 22 > packed.size()) ThrowMalformed();
+  if (size / 22 > compressed.size()) ThrowMalformed();
   return size;
 }
 
-void Unsnappy(std::string_view packed, char* const begin) {
-  const char* const end = begin + TakeVarint(packed);
-  const auto* in = reinterpret_cast<const unsigned char*>(packed.data());
-  const unsigned char* const in_end = in + packed.size();
+void SnappyDecompress(std::string_view compressed, char* const begin) {
+  const char* const end = begin + TakeVarint(compressed);
+  const auto* in = reinterpret_cast<const unsigned char*>(compressed.data());
+  const unsigned char* const in_end = in + compressed.size();
   char* out = begin;
   std::size_t tag = *in;
   while (in < in_end && out < end) {
     const Element element = kElements[tag];
     const std::size_t offset =
         (Load<std::uint16_t>(in + 1) & element.offset_mask) + element.offset_high;
-    if (offset < element.least_offset || offset > static_cast<std::size_t>(out - begin))
+    if (offset < element.min_offset || offset > static_cast<std::size_t>(out - begin))
         [[unlikely]] {
-      const Cursor next = AnyElement({in, out}, in_end, begin, end);
+      const Cursor next = DecodeElementSlowly({in, out}, in_end, begin, end);
       in = next.in;
       out = next.out;
       tag = *in;
@@ -114,7 +114,7 @@ void Unsnappy(std::string_view packed, char* const begin) {
     const std::uintptr_t from =
         copied ^ ((copied ^ reinterpret_cast<std::uintptr_t>(in + 1)) & is_literal);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    Store(out, Load<std::array<char, kQuickBytes>>(reinterpret_cast<const char*>(from)));
+    Store(out, Load<std::array<char, kFastPathBytes>>(reinterpret_cast<const char*>(from)));
     out += element.length;
     in += step;
     tag = *in;

@@ -9,6 +9,9 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "types/layout.h"
+#include "types/text/calendar.h"
+#include "types/type_facts.h"
 
 namespace lakekey::format {
 namespace {
@@ -20,28 +23,14 @@ constexpr const char* kLegacyZoneKey = "org.apache.spark.timeZone";
 constexpr const char* kProlepticDatesVersion = "3.0.0";
 constexpr const char* kProlepticInt96Version = "3.1.0";
 
-// From 1582-10-15 for dates, and from 1900 for times, the calendars agree in every time zone.
-constexpr std::int64_t kFirstSafeDay = -141'427;
-constexpr std::int64_t kFirstSafeSecond = -2'208'988'800;
+constexpr std::int64_t kFirstGregorianDay = types::ToDays({1582, 10, 15});
 
-template <typename Array>
-bool AnyBelow(const arrow::Array& array, std::int64_t limit) {
-  const auto& values = static_cast<const Array&>(array);
-  for (std::int64_t i = 0; i < values.length(); ++i) {
-    if (values.Value(i) < limit && values.IsValid(i)) return true;
-  }
-  return false;
-}
-
-bool HasAncientValue(const arrow::Array& leaf) {
-  if (leaf.type_id() == arrow::Type::DATE32)
-    return AnyBelow<arrow::Date32Array>(leaf, kFirstSafeDay);
+// From 1900 on, the calendars agree on times in every time zone.
+bool HasTimeBefore1900(const arrow::Array& leaf) {
   if (leaf.type_id() != arrow::Type::TIMESTAMP) return false;
-  std::int64_t limit = kFirstSafeSecond;
-  for (int unit = static_cast<const arrow::TimestampType&>(*leaf.type()).unit(); unit > 0; --unit) {
-    limit *= 1000;
-  }
-  return AnyBelow<arrow::TimestampArray>(leaf, limit);
+  const std::int64_t limit =
+      types::ToDays({1900, 1, 1}) * types::kSecondsPerDay * types::TicksPerSecond(*leaf.type());
+  return types::AnyValue<arrow::TimestampArray>(leaf, [&](std::int64_t t) { return t < limit; });
 }
 
 }  // namespace
@@ -78,9 +67,15 @@ std::vector<bool> LegacyCalendarLeaves(const parquet::FileMetaData& footer) {
   return leaves;
 }
 
-void RefuseAncientValues(const arrow::Array& leaf, const std::string& column,
-                         const std::string& file) {
-  if (!HasAncientValue(leaf)) return;
+bool HasPreGregorianDate(const arrow::Array& leaf) {
+  return leaf.type_id() == arrow::Type::DATE32 &&
+         types::AnyValue<arrow::Date32Array>(
+             leaf, [](std::int32_t day) { return day < kFirstGregorianDay; });
+}
+
+void RefuseCalendarDependentValues(const arrow::Array& leaf, const std::string& column,
+                                   const std::string& file) {
+  if (!HasPreGregorianDate(leaf) && !HasTimeBefore1900(leaf)) return;
   throw Error(ErrorKind::kUnsupported,
               Str("{} holds column {} in Spark's legacy calendar, with a date before 1582 or a "
                   "time before 1900, and lakekey does not rebase those",

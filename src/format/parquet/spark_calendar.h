@@ -25,8 +25,12 @@ void MarkProlepticCalendar(arrow::KeyValueMetadata& footer);
 /// has.
 std::vector<bool> LegacyCalendarLeaves(const parquet::FileMetaData& footer);
 
-/// Refuses values of such a leaf that are so old that the calendars may differ.
-void RefuseAncientValues(const arrow::Array& leaf, const std::string& column,
-                         const std::string& file);
+/// Whether a leaf array holds a date before 1582-10-15, which the Julian calendar numbers
+/// otherwise.
+bool HasPreGregorianDate(const arrow::Array& leaf);
+
+/// Refuses values of a legacy leaf that are so old that the calendars may differ.
+void RefuseCalendarDependentValues(const arrow::Array& leaf, const std::string& column,
+                                   const std::string& file);
 
 }  // namespace lakekey::format

@@ -52,7 +52,7 @@ class CsvFile final : public TextFile {
         CheckRow(splitter, record, window, part);
         ++part.rows;
       }
-      if (splitter.fault()) throw TextError(*splitter.fault());
+      if (splitter.error()) throw TextError(*splitter.error());
       if (may_have_escapes_) RequireNoEscapes(splitter, window);
       part.ends_with_total = EndsWithTotal(splitter, part.ends_with_total);
       part.line_breaks += CountLineBreaks(window.text.substr(0, taken));
@@ -61,7 +61,7 @@ class CsvFile final : public TextFile {
     return part;
   }
 
-  void Settle(std::span<TextPart> parts) override {
+  void Finalize(std::span<TextPart> parts) override {
     std::size_t used = header_.named_fields;
     std::int64_t bare_rows = 0;
     std::int64_t header_lines = 0;
@@ -98,7 +98,7 @@ class CsvFile final : public TextFile {
     std::vector<Record> rows;
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
       const std::size_t taken = splitter.Split(window);
-      if (splitter.fault()) ThrowChanged(text_.name());
+      if (splitter.error()) ThrowChanged(text_.name());
       rows.clear();
       for (const Record& record : splitter.records()) {
         if (IsData(part, splitter, record, window)) rows.push_back(record);
@@ -120,7 +120,7 @@ class CsvFile final : public TextFile {
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
       if (row < 0) return window.stop;
       const std::size_t taken = splitter.Split(window);
-      if (splitter.fault()) ThrowChanged(text_.name());
+      if (splitter.error()) ThrowChanged(text_.name());
       for (const Record& record : splitter.records()) {
         if (IsData(part, splitter, record, window) && row-- == 0)
           offset = window.offset + record.begin;

@@ -61,10 +61,10 @@ CsvDialect DialectOf(char delimiter, const TextOptions& options) {
   return dialect;
 }
 
-// How the first lines read with one delimiter.
-class Reading {
+// Dialect sniffing: how the first lines read with one delimiter.
+class DialectCandidate {
  public:
-  Reading(const Window& sample, char delimiter, const TextOptions& options)
+  DialectCandidate(const Window& sample, char delimiter, const TextOptions& options)
       : delimiter_(delimiter) {
     const CsvDialect dialect = DialectOf(delimiter, options);
     CsvSplitter splitter(dialect);
@@ -79,21 +79,21 @@ class Reading {
       line.after_blank = std::exchange(after_blank, line.filled == 0);
       if (line.filled > 0) lines_.push_back(std::move(line));
     }
-    fault_ = splitter.fault();
+    error_ = splitter.error();
     if (!options.skip_lines && !options.no_header) header_ = CountTitleLines();
   }
 
   char delimiter() const { return delimiter_; }
   const std::vector<Line>& lines() const { return lines_; }
-  const std::optional<TextError>& fault() const { return fault_; }
+  const std::optional<TextError>& error() const { return error_; }
   std::size_t header() const { return header_; }
 
-  // Higher is more likely the true reading.
+  // A higher score is more likely the true dialect.
   auto Score() const {
     const std::size_t fields = lines_.empty() ? 0 : lines_[header_].cells.size();
     const std::size_t rows = lines_.empty() ? 0 : lines_.size() - header_ - 1;
     const bool mostly_even = fields > 1 && RowsWith(UsualFields(header_), header_) * 2 >= rows;
-    const bool even = mostly_even && !fault_ && RowsWith(UsualFields(header_), header_) == rows;
+    const bool even = mostly_even && !error_ && RowsWith(UsualFields(header_), header_) == rows;
     return std::tuple(fields > 1, mostly_even, -static_cast<int>(header_), even, fields);
   }
 
@@ -176,7 +176,7 @@ class Reading {
 
   char delimiter_;
   std::vector<Line> lines_;
-  std::optional<TextError> fault_;
+  std::optional<TextError> error_;
   std::size_t header_ = 0;
 };
 
@@ -197,7 +197,7 @@ TextError AmbiguousDelimiter(std::int64_t offset, char one, char other) {
       "say which with --delimiter"};
 }
 
-// Without a header, only --names or a writer's habits can choose between readings that are even.
+// Without a header, only --names or a writer's habits can choose between dialects that are even.
 std::string DelimitersOfRows(const PlainText& text, std::int64_t begin,
                              const std::string& delimiters, const TextOptions& options) {
   if (options.names.size() == 1) return delimiters.substr(0, 1);
@@ -206,7 +206,7 @@ std::string DelimitersOfRows(const PlainText& text, std::int64_t begin,
   std::string fitting;
   for (const char delimiter : delimiters) {
     const auto [splits, mostly_even, header, even, fields] =
-        Reading(window, delimiter, options).Score();
+        DialectCandidate(window, delimiter, options).Score();
     if (options.names.empty() ? even : fields == options.names.size()) fitting += delimiter;
   }
   if (fitting.empty()) return delimiters;
@@ -216,25 +216,25 @@ std::string DelimitersOfRows(const PlainText& text, std::int64_t begin,
   return fitting.substr(0, 1);
 }
 
-// The best reading, and of equal ones the first.
-Reading ChooseReading(const PlainText& text, std::int64_t begin, std::string_view delimiters,
-                      const TextOptions& options) {
+// The best candidate, and of equal ones the first.
+DialectCandidate SniffDialect(const PlainText& text, std::int64_t begin,
+                              std::string_view delimiters, const TextOptions& options) {
   for (std::int64_t bytes = kSampleBytes;; bytes = std::min(bytes * 8, kMaxRecordBytes)) {
     const std::string sample = text.Read(begin, bytes);
     const Window window{sample, begin, sample.size(), begin + bytes >= text.size()};
-    Reading best(window, delimiters.front(), options);
+    DialectCandidate best(window, delimiters.front(), options);
     const char usual = best.delimiter();
-    char rival = usual;
+    char runner_up = usual;
     for (const char delimiter : delimiters.substr(1)) {
       if (sample.find(delimiter) == std::string::npos) continue;
-      Reading other(window, delimiter, options);
+      DialectCandidate other(window, delimiter, options);
       if (!std::get<0>(other.Score()) || other.Score() < best.Score()) continue;
-      rival = delimiter;
+      runner_up = delimiter;
       if (other.Score() > best.Score()) best = std::move(other);
     }
-    const bool enough = best.lines().size() > 2 || best.fault() || window.is_last;
+    const bool enough = best.lines().size() > 2 || best.error() || window.is_last;
     if (!enough && bytes < kMaxRecordBytes) continue;
-    if (best.lines().empty() && best.fault()) throw TextError(*best.fault());
+    if (best.lines().empty() && best.error()) throw TextError(*best.error());
     if (best.lines().empty() && !window.is_last) {
       throw TextError(begin, ErrorKind::kLimit,
                       Str("no header ends within {} MiB", kMaxRecordBytes >> 20),
@@ -243,8 +243,8 @@ Reading ChooseReading(const PlainText& text, std::int64_t begin, std::string_vie
     if (best.lines().empty()) return best;
     const Line& header = best.lines()[best.header()];
     window.RequireUtf8(header.end - begin);
-    if (rival != best.delimiter() && best.delimiter() != usual) {
-      throw AmbiguousDelimiter(header.begin, best.delimiter(), rival);
+    if (runner_up != best.delimiter() && best.delimiter() != usual) {
+      throw AmbiguousDelimiter(header.begin, best.delimiter(), runner_up);
     }
     return best;
   }
@@ -283,10 +283,10 @@ std::string Delimiters(const PlainText& text, std::int64_t& begin, Format format
 }
 
 // Takes what stands above and below a header line, unless --skip-lines has said where it is.
-void ReadAroundHeader(const PlainText& text, const Reading& reading, CsvHeader& header) {
-  const Line& line = reading.lines()[reading.header()];
-  const auto titles = std::span(reading.lines()).first(reading.header());
-  const auto below = std::span(reading.lines()).subspan(reading.header() + 1);
+void ReadAroundHeader(const PlainText& text, const DialectCandidate& candidate, CsvHeader& header) {
+  const Line& line = candidate.lines()[candidate.header()];
+  const auto titles = std::span(candidate.lines()).first(candidate.header());
+  const auto below = std::span(candidate.lines()).subspan(candidate.header() + 1);
   for (const Line& title : titles) header.extra_lines.push_back(title.text);
   if (!titles.empty()) {
     header.warnings.push_back(
@@ -305,8 +305,8 @@ void ReadAroundHeader(const PlainText& text, const Reading& reading, CsvHeader& 
     header.rows_begin = below[0].end;
     rows.erase(rows.begin());
   }
-  if (auto doubt = RequireHeader(text.name(), line.begin, line.cells, rows))
-    header.warnings.push_back(std::move(*doubt));
+  if (auto warning = RequireHeader(text.name(), line.begin, line.cells, rows))
+    header.warnings.push_back(std::move(*warning));
 }
 
 // Takes the names of --names or, without a header, numbers the columns.
@@ -352,15 +352,15 @@ CsvHeader FindCsvHeader(const PlainText& text, std::int64_t begin, Format format
                         const TextOptions& options) {
   const std::int64_t top = begin;
   const std::string delimiters = Delimiters(text, begin, format, options);
-  const Reading reading = ChooseReading(text, begin, delimiters, options);
-  if (reading.lines().empty()) return {.rows_begin = text.size()};
-  const Line& line = reading.lines()[reading.header()];
+  const DialectCandidate candidate = SniffDialect(text, begin, delimiters, options);
+  if (candidate.lines().empty()) return {.rows_begin = text.size()};
+  const Line& line = candidate.lines()[candidate.header()];
   if (std::ranges::any_of(line.cells,
                           [](const auto& name) { return name.find('\0') != name.npos; })) {
     throw TextError(line.begin, ErrorKind::kBadInput, "the header holds NUL bytes",
                     "if the file is text, name its encoding, as in --encoding utf-16le");
   }
-  CsvHeader header{.dialect = DialectOf(reading.delimiter(), options),
+  CsvHeader header{.dialect = DialectOf(candidate.delimiter(), options),
                    .names = line.cells,
                    .named_fields = line.used,
                    .row_fields = line.cells.size(),
@@ -372,13 +372,13 @@ CsvHeader FindCsvHeader(const PlainText& text, std::int64_t begin, Format format
   }
   if (!options.no_header) {
     header.written = line.cells;
-    header.row_fields = reading.UsualFields(reading.header());
+    header.row_fields = candidate.UsualFields(candidate.header());
     header.all_quoted = line.all_quoted;
     header.dialect.may_be_unquoted &= !line.all_quoted;
-    header.has_values = reading.HasValuesBelow(reading.header());
+    header.has_values = candidate.HasValuesBelow(candidate.header());
     header.line = line.text + '\n';
     header.rows_begin = line.end;
-    if (!options.skip_lines) ReadAroundHeader(text, reading, header);
+    if (!options.skip_lines) ReadAroundHeader(text, candidate, header);
   }
   if (options.no_header || !options.names.empty()) ReplaceNames(line, options, header);
   return header;

@@ -10,12 +10,12 @@
 
 namespace lakekey::format {
 
-/// What the first lines of a CSV file say about the rest.
+/// The dialect and the header of a CSV file, sniffed from its first lines.
 struct CsvHeader {
   CsvDialect dialect;
   /// The cells of the header line: trimmed, but possibly blank or repeated. None with --no-header.
   std::vector<std::string> written;
-  std::vector<std::string> names;  ///< Those, or what stands for them. None if the file is empty.
+  std::vector<std::string> names;  ///< `written`, or its replacement. None for an empty file.
   std::size_t named_fields = 0;    ///< Without the blank names at the end.
   /// The fields of a usual row, where trailing delimiters make it differ from the header.
   std::size_t row_fields = 0;
@@ -27,7 +27,7 @@ struct CsvHeader {
   std::vector<std::string> warnings;
 };
 
-/// Finds the delimiter and the header at or after `begin`. It may throw TextError.
+/// Finds the delimiter and the header at or after `begin`. May throw TextError.
 CsvHeader FindCsvHeader(const PlainText& text, std::int64_t begin, Format format,
                         const TextOptions& options);
 

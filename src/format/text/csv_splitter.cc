@@ -19,7 +19,7 @@ std::uint64_t OddPrefixes(std::uint64_t bits) {
   return bits;
 }
 
-void MakeRoom(std::vector<std::uint32_t>& items, std::size_t used) {
+void ReserveBlock(std::vector<std::uint32_t>& items, std::size_t used) {
   if (items.size() <= used + kBlockBytes) items.resize((used + kBlockBytes + 1) * 2);
 }
 
@@ -27,16 +27,16 @@ void MakeRoom(std::vector<std::uint32_t>& items, std::size_t used) {
 
 std::size_t CsvSplitter::Split(const Window& window) {
   window_ = window;
-  fault_.reset();
+  error_.reset();
   in_quotes_ = in_comment_ = has_quoted_break_ = false;
   opened_at_ = after_close_ = field_count_ = record_count_ = 0;
   escaped_ = std::string_view::npos;
   FindSeparators();
-  if (window.is_last && in_quotes_ && !fault_) {
+  if (window.is_last && in_quotes_ && !error_) {
     FailAtQuote(window.text.size(), "a quote is never closed");
   }
   std::size_t taken = CollectRecords();
-  if (taken >= window.stop) fault_.reset();
+  if (taken >= window.stop) error_.reset();
   if (dialect_.comment != CsvDialect::kNone) {
     std::erase_if(records_,
                   [&](const Record& record) { return Line(record).starts_with(dialect_.comment); });
@@ -55,7 +55,7 @@ std::size_t CsvSplitter::Split(const Window& window) {
   return taken;
 }
 
-// Its first and last lines each have the fields of a row, and it does not quote all its values.
+// Whether a record's first and last lines each have the fields of a row, and a value is unquoted.
 bool CsvSplitter::MayHideRows(const Record& record) const {
   const std::string_view line = Line(record);
   const std::size_t first_break = FindLineBreak(line);
@@ -100,8 +100,8 @@ void CsvSplitter::FindSeparators() {
       has_quoted_break_ |= (quoted & breaks) != 0;
       separators &= ~(quoted | second_halves);
     }
-    MakeRoom(ends_, fields);
-    MakeRoom(last_fields_, records);
+    ReserveBlock(ends_, fields);
+    ReserveBlock(last_fields_, records);
     std::uint32_t* ends = ends_.data();
     std::uint32_t* last_fields = last_fields_.data();
     for (; separators != 0; separators &= separators - 1) {
@@ -116,7 +116,7 @@ void CsvSplitter::FindSeparators() {
       Fail(ends[first], ErrorKind::kLimit, Str("a record has over {} fields", kMaxColumns),
            "check the delimiter and the line breaks of the file");
     }
-    return !fault_;
+    return !error_;
   });
   field_count_ = fields;
   record_count_ = records;
@@ -124,9 +124,9 @@ void CsvSplitter::FindSeparators() {
 
 std::size_t CsvSplitter::CollectRecords() {
   const std::string_view text = window_.text;
-  if (window_.is_last && !fault_) {
-    MakeRoom(ends_, field_count_);
-    MakeRoom(last_fields_, record_count_);
+  if (window_.is_last && !error_) {
+    ReserveBlock(ends_, field_count_);
+    ReserveBlock(last_fields_, record_count_);
     ends_[field_count_] = static_cast<std::uint32_t>(text.size());
     last_fields_[record_count_++] = static_cast<std::uint32_t>(field_count_++);
   }
@@ -236,7 +236,7 @@ bool CsvSplitter::MayClose(std::size_t at) const {
 
 void CsvSplitter::Fail(std::size_t at, ErrorKind kind, const std::string& message,
                        std::string hint) {
-  fault_.emplace(window_.offset + static_cast<std::int64_t>(at), kind, message, std::move(hint));
+  error_.emplace(window_.offset + static_cast<std::int64_t>(at), kind, message, std::move(hint));
 }
 
 void CsvSplitter::FailAtQuote(std::size_t seen, const std::string& message) {

@@ -20,12 +20,12 @@ struct CsvDialect {
   char quote = '"';
   char escape = kNone;  ///< Inside quotes, it makes a quote or itself an ordinary character.
   char comment = kNone;
-  /// The file may have no quoting, so quotes around what could be whole rows are a fault.
+  /// The file may have no quoting, so quotes around what could be whole rows are an error.
   bool may_be_unquoted = false;
 };
 
-/// Finds the records and fields of a window, and skips its comments. A quote opens a field only at
-/// its start.
+/// The CSV tokenizer. Finds the records and fields of a window, and skips its comments. A quote
+/// opens a field only at its start.
 class CsvSplitter {
  public:
   struct Record {
@@ -40,8 +40,8 @@ class CsvSplitter {
   std::size_t Split(const Window& window);
 
   std::span<const Record> records() const { return records_; }
-  /// What is wrong with the record after those, if anything.
-  const std::optional<TextError>& fault() const { return fault_; }
+  /// The error in the record that follows records(), if any.
+  const std::optional<TextError>& error() const { return error_; }
 
   /// A field as it is written, with its quotes but without padding.
   std::string_view Field(const Record& record, std::size_t i) const {
@@ -83,7 +83,7 @@ class CsvSplitter {
   CsvDialect dialect_;
   Window window_;
   std::vector<Record> records_;
-  std::optional<TextError> fault_;
+  std::optional<TextError> error_;
 
   std::vector<std::uint32_t> ends_;         // The position after each field.
   std::vector<std::uint32_t> last_fields_;  // For each record, an index into ends_.

@@ -36,10 +36,10 @@ bool AreLikeCodes(std::string_view one, std::string_view other) {
          std::ranges::equal(one, other, {}, shape, shape);
 }
 
-// What one column says of the first line.
+// One column's evidence that the first line is a header, or a row.
 enum class Evidence : std::uint8_t { kNone, kHeader, kRow };
 
-Evidence JudgeColumn(std::string_view cell, std::size_t column, std::span<const CellSpan> rows) {
+Evidence HeaderEvidence(std::string_view cell, std::size_t column, std::span<const CellSpan> rows) {
   if (cell.empty()) return Evidence::kNone;
   const CellKind kind = KindOfCell(cell);
   if (kind == CellKind::kNumber) return Evidence::kRow;
@@ -59,7 +59,8 @@ Evidence JudgeColumn(std::string_view cell, std::size_t column, std::span<const 
   return filled > 0 && alike == filled ? Evidence::kRow : Evidence::kNone;
 }
 
-// What follows the number in "part-00007-JOB-c000.csv", up to the count of the task's files.
+// The job id, which follows the number in "part-00007-JOB-c000.csv", up to the count of the task's
+// files.
 std::optional<std::string_view> JobOfPart(std::string_view path) {
   constexpr std::string_view kPrefix = "part-";
   constexpr std::size_t kDigits = 5;
@@ -129,13 +130,13 @@ std::optional<std::string> RequireHeader(std::string_view path, std::int64_t off
     // A line of plain names, as nearly all are, needs no look at the rows.
     const bool may_be_row =
         KindOfCell(line[i]) != CellKind::kText || std::ranges::any_of(line[i], IsDigit);
-    columns.push_back(may_be_row ? JudgeColumn(line[i], i, rows) : Evidence::kNone);
+    columns.push_back(may_be_row ? HeaderEvidence(line[i], i, rows) : Evidence::kNone);
   }
   const bool is_spark = IsSparkPart(path);
   std::size_t suspect = std::ranges::find(columns, Evidence::kRow) - columns.begin();
   if (suspect == line.size() && !is_spark) return std::nullopt;
   for (std::size_t i = 0; i < line.size() && suspect > 0; ++i) {
-    if (JudgeColumn(line[i], i, rows) == Evidence::kHeader) return std::nullopt;
+    if (HeaderEvidence(line[i], i, rows) == Evidence::kHeader) return std::nullopt;
   }
   // Spark's columns have names, and those do not come back as values.
   for (std::size_t i = 0; i < line.size() && suspect == line.size(); ++i) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tells a header from a row of data, and from a row of units.
+// Header detection: tells a header from a row of data, and from a row of units.
 
 #include <cstdint>
 #include <map>

@@ -18,7 +18,7 @@ TextError BadJsonAt(const Window& window, std::size_t at, std::string_view why) 
           Str("bad JSON: {}", why), kJsonHint};
 }
 
-// A wrong encoding explains more than the fault that it causes.
+// A wrong encoding explains more than the syntax error that it causes.
 void RequireUtf8Line(const Window& window, std::size_t at) {
   const std::size_t end = at + FindLineBreak(window.text.substr(at));
   if (end < window.text.size() || window.is_last) window.RequireUtf8(end);
@@ -31,7 +31,7 @@ std::optional<std::size_t> NextToken(const Window& window, std::size_t at) {
   return at;
 }
 
-// The same inside an array, which must not end with the file.
+// NextToken inside an array, which must not end with the file.
 std::optional<std::size_t> NextInArray(const Window& window, std::size_t at) {
   const auto next = NextToken(window, at);
   if (next == window.text.size())

@@ -25,7 +25,7 @@ ObjectEnd FindObjectEnd(std::string_view text);
 /// Whether the first line of an object holds only its brace.
 bool IsPrettyPrinted(std::string_view object);
 
-/// What follows the white space at `at`, and the byte order marks that `cat` leaves there.
+/// The position after the white space at `at`, and the byte order marks that `cat` leaves there.
 std::size_t SkipJsonSpace(std::string_view text, std::size_t at);
 
 /// The bytes before the first element of the array that starts a window, or 0 if it needs more.

@@ -52,7 +52,7 @@ class ObjectChecker {
       ++part_.rows;
     } catch (const Error& error) {
       Window{json, offset}.RequireUtf8(json.size());
-      if (IsPrettyPrinted(json)) offset += static_cast<std::int64_t>(reader_.FindFault(json));
+      if (IsPrettyPrinted(json)) offset += static_cast<std::int64_t>(reader_.FindError(json));
       throw TextError(offset, error.kind(), error.what(),
                       error.hint().empty() ? kJsonHint : error.hint());
     }
@@ -86,7 +86,7 @@ class ObjectChecker {
   }
 
   struct Use {
-    std::size_t folded = 0;  // Its number where letter case is ignored.
+    std::size_t folded = 0;  // The key's number where letter case is ignored.
     std::int64_t last_row = -1;
   };
 
@@ -118,7 +118,7 @@ class JsonlFile final : public TextFile {
   }
 
   // Keys that differ only in letter case are one column, unless some object has both.
-  void Settle(std::span<TextPart> parts) override {
+  void Finalize(std::span<TextPart> parts) override {
     std::set<std::string> clashes;
     for (TextPart& part : parts) clashes.merge(part.case_clashes);
     NameIndex names(NameIndex::Case::kExact);
@@ -230,7 +230,7 @@ class JsonlFile final : public TextFile {
 
   bool is_array_ = false;
   NameIndex keys_{NameIndex::Case::kExact};
-  std::vector<std::size_t> column_of_;  // For each of keys_.
+  std::vector<std::size_t> column_of_;  // The column of each of keys_.
 };
 
 }  // namespace

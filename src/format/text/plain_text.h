@@ -9,7 +9,7 @@
 
 #include "base/context.h"
 #include "base/error.h"
-#include "format/text_source.h"
+#include "format/file_format.h"
 #include "storage/spill_file.h"
 
 namespace lakekey::format {
@@ -17,7 +17,7 @@ namespace lakekey::format {
 inline constexpr std::int64_t kMaxRecordBytes = std::int64_t{64} << 20;
 inline constexpr std::string_view kByteOrderMark = "\ufeff";
 
-/// A fault at a known byte. Whoever knows the lines before it catches it and names the place.
+/// An error at a known byte offset. WithLineNumbers turns the offset into a file name and a line.
 class TextError : public Error {
  public:
   TextError(std::int64_t offset, ErrorKind kind, const std::string& message, std::string hint)
@@ -91,7 +91,7 @@ class PlainText {
 
 /// Runs `step`, and gives a TextError that it throws the name of its file and line.
 template <typename Step>
-auto NamingTheLine(const PlainText& text, const Step& step) {
+auto WithLineNumbers(const PlainText& text, const Step& step) {
   try {
     return step();
   } catch (const TextError& error) {
@@ -105,7 +105,7 @@ auto NamingTheLine(const PlainText& text, const Step& step) {
 std::int64_t CountLineBreaks(std::string_view text);
 /// The position of the first CR or LF, or the size.
 std::size_t FindLineBreak(std::string_view text);
-/// What follows the line break at `at`.
+/// The position after the line break at `at`.
 inline std::size_t SkipLineBreak(std::string_view text, std::size_t at) {
   if (at >= text.size()) return text.size();
   return at + (text[at] == '\r' && at + 1 < text.size() && text[at + 1] == '\n' ? 2 : 1);

@@ -29,7 +29,7 @@ RecordSplitter::RecordSplitter(const PlainText& text, Format format, TextOptions
     is_array_ = start.starts_with('[') && Trim(start.substr(1)).find_first_not_of("{]") != 0;
   } else {
     header_ =
-        NamingTheLine(text, [&] { return FindCsvHeader(text, rows_begin_, format, options_); });
+        WithLineNumbers(text, [&] { return FindCsvHeader(text, rows_begin_, format, options_); });
     has_layout_ = !header_.names.empty();
     rows_begin_ = header_.rows_begin;
     repeated_.emplace(header_);
@@ -65,8 +65,8 @@ std::size_t RecordSplitter::SplitCsv(std::string_view bytes, bool is_end,
       if (!Trim(cut.record).empty() && !visit(cut)) return cut.begin;
     }
     done += taken;
-    if (!splitter.fault() && reaches_end) break;
-    if (!splitter.fault() && taken > 0) continue;
+    if (!splitter.error() && reaches_end) break;
+    if (!splitter.error() && taken > 0) continue;
     const auto size = WholeLineSize(bytes.substr(done), is_end);
     if (!size || !visit({done, bytes.substr(done, *size)})) break;
     done = SkipLineBreak(bytes, done + *size);

@@ -18,7 +18,7 @@ class RepeatedHeader {
   /// has the header's names in another order. `offset` is that of the splitter's window.
   bool Matches(const CsvSplitter& splitter, const CsvSplitter::Record& record,
                std::int64_t offset) const {
-    // This runs for every row, and one look at one field settles nearly all.
+    // Matches runs for every row, and one look at one field settles nearly all.
     if (has_rare_cases_ && IsRareCase(splitter.Line(record), offset + record.begin)) return true;
     return column_ < record.fields && MayBeName(splitter.Field(record, column_)) &&
            Compare(splitter.Line(record), offset + record.begin);
@@ -54,7 +54,8 @@ class RepeatedHeader {
   std::array<Byte, 256> bytes_{};
 };
 
-/// For a line that ends with the header, because the file before it had no final line break.
+/// The error for a line that ends with the header, because the file before it had no final line
+/// break.
 TextError MissingLineBreak(std::string_view line, std::int64_t offset);
 
 std::string RepeatedHeaderWarning(std::int64_t count, std::int64_t first_line);

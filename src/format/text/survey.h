@@ -17,24 +17,24 @@ namespace lakekey::format {
 /// Any other type is returned as it is.
 TypePtr WithRoom(const TypePtr& type);
 
-/// Looks at every value of a column of text, to find the type that holds them all.
-class Survey {
+/// Type inference for a column of text: looks at every value, to find the type that holds them all.
+class TypeInference {
  public:
-  /// A `thorough` survey also knows numbers and dates as people write them. The other kind knows
-  /// only what programs write, and is done at the first value that is something else.
-  explicit Survey(bool thorough) : thorough_(thorough) {}
+  /// `lenient` inference also accepts numbers and dates as people write them. Strict inference
+  /// accepts only what programs write, and is done at the first value that is something else.
+  explicit TypeInference(bool lenient) : lenient_(lenient) {}
 
   void Add(std::string_view value, RowId row);
   void Add(const arrow::Array& text, RowId first);
-  /// Takes in the survey of later rows.
-  void Merge(const Survey& later);
-  bool done() const { return !thorough_ && others_.count > 0; }
+  /// Adds what was inferred from later rows.
+  void Merge(const TypeInference& later);
+  bool done() const { return !lenient_ && others_.count > 0; }
 
   bool has_values() const { return values_ > 0; }
 
-  /// For View::kStored, kStoredKey or kRoomy.
+  /// The type for View::kStored, kStoredKey or kRoomy.
   TypePtr StoredType(types::View view) const;
-  /// For View::kOrdered, after a thorough survey. A column that is mixed or ambiguous is a
+  /// The type for View::kOrdered, after lenient inference. A column that is mixed or ambiguous is a
   /// ConversionError at a row. Where `decimal_comma_likely`, 1.234 is ambiguous too.
   types::Typing OrderedTyping(bool decimal_comma_likely) const;
   /// `spelling`, with as much of the decimal mark and the order of dates as the values prove.
@@ -42,7 +42,7 @@ class Survey {
 
  private:
   // How many values there are of some sort, and the first of them.
-  struct Tally {
+  struct Occurrences {
     std::int64_t count = 0;
     RowId row = 0;
     std::string value;
@@ -52,10 +52,10 @@ class Survey {
       row = at;
       value = text;
     }
-    void Merge(const Tally& later);
+    void Merge(const Occurrences& later);
   };
 
-  // What a type needs to hold some numbers.
+  // The digits that a type needs to hold some numbers.
   struct Digits {
     int whole = 0;
     int scale = 0;
@@ -70,19 +70,19 @@ class Survey {
   };
 
   // Values that two conventions read: alike, differently, or only under one of them.
-  struct Rivalry {
-    Tally alike;
-    Tally ambiguous;
-    std::array<Tally, 2> only;
+  struct TwoConventions {
+    Occurrences alike;
+    Occurrences ambiguous;
+    std::array<Occurrences, 2> only;
 
     std::int64_t count() const;
-    void Merge(const Rivalry& later);
+    void Merge(const TwoConventions& later);
     std::optional<std::size_t> Proven() const;
   };
 
   bool AddNumber(std::string_view value, RowId row);
-  bool AddPeoplesNumber(std::string_view value, RowId row,
-                        const std::optional<types::Number>& plain);
+  bool AddLocalizedNumber(std::string_view value, RowId row,
+                          const std::optional<types::Number>& plain);
   bool AddMoment(std::string_view value, RowId row);
   void AddOther(std::string_view value);
   void AddShape(std::uint32_t shape);
@@ -91,28 +91,28 @@ class Survey {
   types::Typing OrderedTimes() const;
   [[noreturn]] void ThrowMixed(bool of_numbers) const;
 
-  bool thorough_;
+  bool lenient_;
   std::int64_t values_ = 0;
 
-  Rivalry numbers_;               // Under a decimal point and under a decimal comma.
-  std::array<Digits, 2> digits_;  // Likewise.
+  TwoConventions numbers_;        // Under a decimal point and under a decimal comma.
+  std::array<Digits, 2> digits_;  // Under the same two marks.
   bool has_ambiguous_comma_ = false;
-  Tally nans_;
+  Occurrences nans_;
   std::string unit_;
-  Tally in_unit_;
-  Tally in_other_unit_;
+  Occurrences in_unit_;
+  Occurrences in_other_unit_;
 
-  Rivalry moments_;  // With the day first and with the month first.
-  Tally clocks_;     // Times without a date.
-  Tally zoned_;
-  Tally unzoned_;
+  TwoConventions moments_;  // With the day first and with the month first.
+  Occurrences clocks_;      // Times without a date.
+  Occurrences zoned_;
+  Occurrences unzoned_;
   bool has_time_ = false;
   bool needs_nanos_ = false;
   bool fits_micros_ = true;
   bool fits_nanos_ = true;
 
-  Tally booleans_;
-  Tally others_;
+  Occurrences booleans_;
+  Occurrences others_;
   std::vector<std::string> other_words_;  // The first few that differ.
 
   // While all values have one shape, no two spellings mean the same.

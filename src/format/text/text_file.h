@@ -62,15 +62,15 @@ class TextFile {
   const PlainText& text() const { return text_; }
   /// Where the first row may start.
   std::int64_t rows_begin() const { return rows_begin_; }
-  /// These two are complete after Settle.
+  /// The columns and the warnings are complete after Finalize.
   const std::vector<TextColumn>& columns() const { return columns_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Checks the records that start in [begin, limit), and throws TextError at a bad one.
-  /// What it says holds only if a record really starts at `begin`.
+  /// The result holds only if a record really starts at `begin`.
   virtual TextPart Check(std::int64_t begin, std::int64_t limit) const = 0;
   /// Learns from all parts of the file what no one part can tell, which may cost a part some rows.
-  virtual void Settle(std::span<TextPart> parts) = 0;
+  virtual void Finalize(std::span<TextPart> parts) = 0;
 
   virtual void Read(const TextPart& part, std::span<const CellRequest> requests,
                     const CellVisitor& visit) const = 0;
@@ -98,7 +98,7 @@ class TextFile {
   std::vector<std::string> warnings_;
 };
 
-/// These two may throw TextError.
+/// OpenCsv and OpenJsonl may throw TextError.
 std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options);
 std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options);
 

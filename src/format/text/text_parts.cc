@@ -8,9 +8,10 @@
 #include "base/tasks.h"
 #include "format/text/header_checks.h"
 
-// A file is cut at fixed offsets, and each piece is checked on the guess that its first line break
-// ends a record. The guess is wrong only inside a quoted field; then the piece before does not end
-// where this one began, and it is checked again from the right place.
+// Speculative parallel parsing. A file is cut at fixed offsets, and each piece is checked on the
+// guess that its first line break ends a record. The guess is wrong only inside a quoted field;
+// then the piece before does not end where this one began, and it is checked again from the right
+// place.
 namespace lakekey::format {
 namespace {
 
@@ -23,9 +24,10 @@ struct Piece {
   std::optional<TextPart> guess;
 };
 
-void Guess(const TextFile& file, Piece& piece) {
+void CheckSpeculatively(const TextFile& file, Piece& piece) {
   if (piece.offset == file.rows_begin()) {
-    piece.guess = NamingTheLine(file.text(), [&] { return file.Check(piece.offset, piece.limit); });
+    piece.guess =
+        WithLineNumbers(file.text(), [&] { return file.Check(piece.offset, piece.limit); });
     return;
   }
   try {
@@ -35,7 +37,7 @@ void Guess(const TextFile& file, Piece& piece) {
   }
 }
 
-void Stitch(const Context& context, std::span<Piece> pieces, CheckedFile& checked) {
+void JoinPieces(const Context& context, std::span<Piece> pieces, CheckedFile& checked) {
   TextFile& file = *checked.file;
   std::vector<TextPart> parts;
   std::int64_t begin = file.rows_begin();
@@ -43,12 +45,12 @@ void Stitch(const Context& context, std::span<Piece> pieces, CheckedFile& checke
     if (begin >= piece.limit) continue;
     if (!piece.guess || piece.guess->begin != begin) {
       context.CheckCancelled();
-      piece.guess = NamingTheLine(file.text(), [&] { return file.Check(begin, piece.limit); });
+      piece.guess = WithLineNumbers(file.text(), [&] { return file.Check(begin, piece.limit); });
     }
     parts.push_back(std::move(*piece.guess));
     begin = parts.back().end;
   }
-  file.Settle(parts);
+  file.Finalize(parts);
   std::int64_t line = file.text().CountLineBreaks(0, file.rows_begin()) + 1;
   for (TextPart& part : parts) {
     const std::int64_t first_line = std::exchange(line, line + part.line_breaks);
@@ -71,7 +73,7 @@ std::vector<CheckedFile> CheckFiles(std::vector<NamedInput> inputs, Format forma
   ParallelFor(context, inputs.size(), [&](std::size_t i, std::size_t) {
     context.CheckCancelled();
     const PlainText text(std::move(inputs[i]), options.encoding, spool);
-    checked[i].file = NamingTheLine(text, [&] {
+    checked[i].file = WithLineNumbers(text, [&] {
       return format == Format::kJsonl ? OpenJsonl(text, options) : OpenCsv(text, format, options);
     });
   });
@@ -92,12 +94,12 @@ std::vector<CheckedFile> CheckFiles(std::vector<NamedInput> inputs, Format forma
   }
   Progress progress(context, "reading text", std::ssize(pieces));
   ParallelFor(context, pieces.size(), [&](std::size_t i, std::size_t) {
-    Guess(*checked[pieces[i].file].file, pieces[i]);
+    CheckSpeculatively(*checked[pieces[i].file].file, pieces[i]);
     progress.Add(1);
   });
   ParallelFor(context, checked.size(), [&](std::size_t i, std::size_t) {
     const std::size_t count = first_pieces[i + 1] - first_pieces[i];
-    Stitch(context, std::span(pieces).subspan(first_pieces[i], count), checked[i]);
+    JoinPieces(context, std::span(pieces).subspan(first_pieces[i], count), checked[i]);
   });
   return checked;
 }

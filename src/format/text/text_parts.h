@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "format/text/text_file.h"
-#include "format/text_source.h"
 
 namespace lakekey::format {
 
@@ -13,10 +12,10 @@ namespace lakekey::format {
 struct CheckedFile {
   std::unique_ptr<TextFile> file;
   std::vector<TextPart> parts;            ///< In order, and none without rows.
-  std::vector<std::int64_t> first_lines;  ///< Of each part.
+  std::vector<std::int64_t> first_lines;  ///< The line on which each part starts.
 };
 
-/// Opens the files and cuts them into parts, on all threads. A fault names its file and line.
+/// Opens the files and cuts them into parts, on all threads. An error names its file and line.
 std::vector<CheckedFile> CheckFiles(std::vector<NamedInput> inputs, Format format,
                                     const TextOptions& options, Spool& spool);
 

@@ -28,7 +28,7 @@ TextTable::TextTable(const Context& context, std::string name, std::vector<Named
     AddFile(checked.file->text().name(), rows);
   }
   UniteColumns();
-  PassOnWarnings();
+  ReportWarnings();
 }
 
 // Names that differ only in case or space are one column, unless one file has both.
@@ -64,7 +64,7 @@ void TextTable::UniteColumns() {
   column_names_ = exact.names();
 }
 
-void TextTable::PassOnWarnings() const {
+void TextTable::ReportWarnings() const {
   constexpr std::int64_t kShown = 10;
   std::int64_t count = 0;
   for (const CheckedFile& checked : checked_) {
@@ -99,7 +99,7 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
 
   const std::string& file_name = files_[place.file].name;
   std::int64_t done = 0;
-  const auto hand_on = [&](std::vector<ArrayPtr> read, std::int64_t rows) {
+  const auto pass_batch = [&](std::vector<ArrayPtr> read, std::int64_t rows) {
     if (done + rows > place.rows) ThrowChanged(file_name);
     const ArrayPtr nulls = present.size() < requests.size()
                                ? Ok(arrow::MakeArrayOfNull(arrow::utf8(), rows))
@@ -110,10 +110,10 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
   };
   if (present.empty()) {
     constexpr std::int64_t kBatchRows = 64 << 10;
-    while (done < place.rows) hand_on({}, std::min(kBatchRows, place.rows - done));
+    while (done < place.rows) pass_batch({}, std::min(kBatchRows, place.rows - done));
     return;
   }
-  checked.file->Read(checked.parts[LocalPart(part)], present, hand_on);
+  checked.file->Read(checked.parts[LocalPart(part)], present, pass_batch);
   if (done != place.rows) ThrowChanged(file_name);
 }
 

@@ -36,7 +36,7 @@ class TextTable : public types::RowSource {
 
  private:
   void UniteColumns();
-  void PassOnWarnings() const;
+  void ReportWarnings() const;
   /// The number that a part has within its file.
   std::size_t LocalPart(std::size_t part) const { return part - first_parts_[parts_[part].file]; }
 

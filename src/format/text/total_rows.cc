@@ -89,7 +89,7 @@ void ForEachSection(const PlainText& text, const CsvHeader& header, std::int64_t
         on_row(splitter, record, window.offset + record.begin);
       }
     }
-    if (!splitter.fault()) return taken;
+    if (!splitter.error()) return taken;
     return SkipLineBreak(window.text, taken + FindLineBreak(window.text.substr(taken)));
   });
   on_end();
@@ -97,8 +97,8 @@ void ForEachSection(const PlainText& text, const CsvHeader& header, std::int64_t
 
 enum class AddsUp : std::uint8_t { kNo, kPartly, kYes };
 
-// What a labelled row is if its figures add up.
-enum class Look : std::uint8_t { kData, kDoubtful, kTotal };
+// The kind of row that a labelled row is if its figures add up.
+enum class RowKind : std::uint8_t { kData, kAmbiguous, kTotal };
 
 // The sums of some rows, in the columns where a closing row has figures.
 struct RowSums {
@@ -126,7 +126,7 @@ struct RowSums {
   }
 
   // Small figures add up by chance, so a total must also have nothing that a row of data has.
-  Look LookOf(const std::vector<std::string>& cells) const {
+  RowKind KindOf(const std::vector<std::string>& cells) const {
     const std::size_t label = std::ranges::find_if(cells, IsTotalLabel) - cells.begin();
     bool is_bare = rows > 1;
     bool has_identity = rows < 2;
@@ -139,8 +139,8 @@ struct RowSums {
       has_identity |= sum == columns.end() ||
                       sum->second.Compare(ReadFigure(cells[i])) != ColumnSum::Match::kSummary;
     }
-    if (IsPlainLabel(cells[label])) return is_bare ? Look::kTotal : Look::kDoubtful;
-    return has_identity ? Look::kData : Look::kDoubtful;
+    if (IsPlainLabel(cells[label])) return is_bare ? RowKind::kTotal : RowKind::kAmbiguous;
+    return has_identity ? RowKind::kData : RowKind::kAmbiguous;
   }
 };
 
@@ -149,7 +149,7 @@ class TotalFinder {
   TotalFinder(RowSums none, bool skips_any) : none_(std::move(none)), skips_any_(skips_any) {}
 
   void AddRow(const CsvSplitter& splitter, const CsvSplitter::Record& record, std::int64_t offset) {
-    const bool is_subtotal = FillsTwoCells(splitter, record) && Judge(splitter, record, offset);
+    const bool is_subtotal = FillsTwoCells(splitter, record) && Classify(splitter, record, offset);
     if (is_subtotal) {
       section_.subtotals.push_back(offset);
       section_.group = none_;
@@ -167,16 +167,17 @@ class TotalFinder {
   void EndSection() {
     const Section section = std::exchange(section_, {none_, none_, none_});
     const std::optional<Closing>& row = section.closing;
-    if (row && (skips_any_ || (row->look == Look::kTotal && row->adds_up() == AddsUp::kYes))) {
+    if (row && (skips_any_ || (row->kind == RowKind::kTotal && row->adds_up() == AddsUp::kYes))) {
       if (row->details == AddsUp::kYes || row->all != AddsUp::kYes)
         offsets.insert(offsets.end(), section.subtotals.begin(), section.subtotals.end());
       if (offsets.empty() || offsets.back() != row->offset) offsets.push_back(row->offset);
       offsets.insert(offsets.end(), row->statistics.begin(), row->statistics.end());
       return;
     }
-    if (row && row->look != Look::kData) RequireNoDoubt(*row);
+    if (row && row->kind != RowKind::kData) RequireUnambiguous(*row);
     if (section.last_total && section.rows_since_total < kClosingRows) {
-      if (!skips_any_) throw Doubt(*section.last_total, "a total, but other rows follow it");
+      if (!skips_any_)
+        throw AmbiguousTotal(*section.last_total, "a total, but other rows follow it");
       offsets.push_back(*section.last_total);
     } else if (row && row->has_plain_label && !first_kept) {
       first_kept = row->offset;
@@ -195,7 +196,7 @@ class TotalFinder {
     AddsUp group = AddsUp::kNo;
     bool follows_rows = false;
     bool has_plain_label = false;
-    Look look = Look::kData;
+    RowKind kind = RowKind::kData;
     std::vector<std::int64_t> statistics;  // The rows such as "Average" below it.
 
     AddsUp adds_up() const { return std::max(all, details); }
@@ -207,25 +208,26 @@ class TotalFinder {
     RowSums group;    // Since the last subtotal.
     std::vector<std::int64_t> subtotals;
     std::optional<Closing> closing;
-    std::optional<std::int64_t> last_total;  // Of all the rows above it.
+    std::optional<std::int64_t> last_total;  // A row that sums all the rows above it.
     std::int64_t rows_since_total = 0;
   };
 
-  static TextError Doubt(std::int64_t offset, std::string_view what) {
+  static TextError AmbiguousTotal(std::int64_t offset, std::string_view what) {
     return {offset, ErrorKind::kBadInput, Str("the row looks like {}", what), kTotalRowHint};
   }
 
-  static void RequireNoDoubt(const Closing& row) {
+  static void RequireUnambiguous(const Closing& row) {
     if (row.adds_up() == AddsUp::kYes)
-      throw Doubt(row.offset, "a total and adds up, but may be data");
+      throw AmbiguousTotal(row.offset, "a total and adds up, but may be data");
     if (row.adds_up() == AddsUp::kPartly)
-      throw Doubt(row.offset, "a total, but only some of its figures add up");
+      throw AmbiguousTotal(row.offset, "a total, but only some of its figures add up");
     if (row.group == AddsUp::kYes && row.follows_rows)
-      throw Doubt(row.offset, "a subtotal, as do others above it");
+      throw AmbiguousTotal(row.offset, "a subtotal, as do others above it");
   }
 
   // Notes what a row means for the end of its section, and returns whether it is a subtotal.
-  bool Judge(const CsvSplitter& splitter, const CsvSplitter::Record& record, std::int64_t offset) {
+  bool Classify(const CsvSplitter& splitter, const CsvSplitter::Record& record,
+                std::int64_t offset) {
     std::optional<Closing>& row = section_.closing;
     const bool has_label = HasTotalLabel(splitter, record);
     std::vector<std::string> cells;
@@ -244,8 +246,8 @@ class TotalFinder {
                   .group = section_.group.Compare(cells),
                   .follows_rows = section_.group.rows > 1,
                   .has_plain_label = LooksLikeTotal(cells),
-                  .look = section_.details.LookOf(cells)};
-    if (row->look == Look::kTotal && row->adds_up() == AddsUp::kYes) {
+                  .kind = section_.details.KindOf(cells)};
+    if (row->kind == RowKind::kTotal && row->adds_up() == AddsUp::kYes) {
       section_.last_total = offset;
       section_.rows_since_total = 0;
     }
@@ -303,7 +305,7 @@ bool LooksLikeTotal(const std::vector<std::string>& cells) {
 TotalRows FindTotalRows(const PlainText& text, const CsvHeader& header, std::int64_t from,
                         std::optional<TotalRow> rule) {
   if (rule == TotalRow::kKeep || header.names.size() < 2) return {};
-  return NamingTheLine(text, [&]() -> TotalRows {
+  return WithLineNumbers(text, [&]() -> TotalRows {
     auto sums = SumsToTake(text, header, from);
     if (!sums) return {};
     TotalFinder finder(std::move(*sums), rule == TotalRow::kSkip);

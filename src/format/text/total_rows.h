@@ -19,7 +19,7 @@ inline constexpr std::int64_t kClosingRows = 6;
 bool HasTotalLabel(const CsvSplitter& splitter, const CsvSplitter::Record& record);
 
 struct TotalRows {
-  std::vector<std::int64_t> offsets;  ///< Of the rows to leave out, in order.
+  std::vector<std::int64_t> offsets;  ///< Where the rows to leave out start, in order.
   std::string warning;
 };
 

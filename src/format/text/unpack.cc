@@ -10,7 +10,8 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/text/binary_formats.h"
+#include "format/compression.h"
+#include "format/unsupported.h"
 
 namespace lakekey::format {
 namespace {
@@ -105,18 +106,18 @@ class SpooledFile final : public storage::InputFile {
   std::int64_t size_ = 0;
 };
 
-class Recoder {
+class Transcoder {
  public:
-  Recoder(const std::string& encoding, const std::string& file)
+  Transcoder(const std::string& encoding, const std::string& file)
       : encoding_(encoding), file_(file), iconv_(iconv_open("UTF-8", encoding.c_str())) {
     if (reinterpret_cast<std::intptr_t>(iconv_) == -1) {
       throw Error(ErrorKind::kUsage, Str("the encoding \"{}\" is unknown", encoding),
                   "use a name that `iconv -l` lists, such as windows-1252, utf-16 or shift_jis");
     }
   }
-  Recoder(const Recoder&) = delete;
-  Recoder& operator=(const Recoder&) = delete;
-  ~Recoder() { iconv_close(iconv_); }
+  Transcoder(const Transcoder&) = delete;
+  Transcoder& operator=(const Transcoder&) = delete;
+  ~Transcoder() { iconv_close(iconv_); }
 
   // No bytes mean that the file has ended.
   void Add(std::string_view bytes, SpooledFile& out) {
@@ -153,34 +154,17 @@ class Recoder {
   bool after_cr_ = false;
 };
 
-std::unique_ptr<arrow::util::Codec> CodecOf(std::string_view head) {
-  const std::string_view magic = head.substr(0, 4);
-  using arrow::util::Codec;
-  if (magic.starts_with("\x1f\x8b")) return Ok(Codec::Create(arrow::Compression::GZIP));
-  // The second is the skippable frame with which pzstd starts a file.
-  if (magic == "\x28\xb5\x2f\xfd" || magic == "\x50\x2a\x4d\x18") {
-    return Ok(Codec::Create(arrow::Compression::ZSTD));
-  }
-  // Text may start with BZh too, so the mark of the first block, or of an empty stream, must
-  // follow.
-  if (magic.starts_with("BZh") && magic.size() == 4 &&
-      (head.substr(4, 6) == "1AY&SY" || head.substr(4, 6) == "\x17\x72\x45\x38\x50\x90")) {
-    return Ok(Codec::Create(arrow::Compression::BZ2));
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 std::shared_ptr<storage::InputFile> Unpack(const storage::InputFile& file, const std::string& name,
                                            const std::string& encoding, Spool& spool) {
   std::string head(std::min<std::int64_t>(file.size(), kSignatureBytes), '\0');
   if (!head.empty()) file.ReadAt(0, head.size(), head.data());
-  const auto codec = CodecOf(head);
+  const auto codec = DetectCodec(head);
   if (!codec) RefuseBinaryFormats(head, name);
   if (!codec && encoding.empty()) return nullptr;
-  std::optional<Recoder> recoder;
-  if (!encoding.empty()) recoder.emplace(encoding, name);
+  std::optional<Transcoder> transcoder;
+  if (!encoding.empty()) transcoder.emplace(encoding, name);
   PieceReader reader(file, name, codec.get());
 
   auto out = std::make_shared<SpooledFile>(spool.file());
@@ -188,7 +172,7 @@ std::shared_ptr<storage::InputFile> Unpack(const storage::InputFile& file, const
     spool.context().CheckCancelled();
     const std::string_view piece = reader.Next();
     if (codec && out->size() == 0) RefuseBinaryFormats(piece, name);
-    recoder ? recoder->Add(piece, *out) : out->Append(piece);
+    transcoder ? transcoder->Add(piece, *out) : out->Append(piece);
     more = !piece.empty();
   }
   return out;

@@ -1,13 +1,15 @@
 #pragma once
 
-#include <array>
+#include <chrono>
 #include <cstdint>
 
-// The proleptic Gregorian calendar. std::chrono's stops at the year 32767, and timestamps do not.
+// The proleptic Gregorian calendar. std::chrono's stops at the year 32767, and timestamps do not,
+// so dates are first moved by whole cycles of 400 years.
 namespace lakekey::types {
 
 inline constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
 inline constexpr std::int64_t kSecondsPerDay = 86'400;
+inline constexpr std::int64_t kDaysIn400Years = 146'097;
 
 struct Date {
   std::int64_t year = 0;
@@ -23,39 +25,25 @@ constexpr std::int64_t FloorRemainder(std::int64_t value, std::int64_t by) {
   return (value % by) + (value % by < 0 ? by : 0);
 }
 
-constexpr bool IsLeapYear(std::int64_t year) {
-  return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+constexpr std::chrono::year_month_day InFirstCycle(const Date& date) {
+  return std::chrono::year(static_cast<int>(FloorRemainder(date.year, 400))) / date.month /
+         date.day;
 }
 
-/// Month 13 gives the length of the year.
-constexpr int DaysBeforeMonth(std::int64_t year, int month) {
-  constexpr std::array kDays = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-  return kDays[month - 1] + (month > 2 && IsLeapYear(year) ? 1 : 0);
-}
-
-constexpr bool Exists(const Date& date) {
-  return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-         (date.day <= 28 || date.day <= DaysBeforeMonth(date.year, date.month + 1) -
-                                            DaysBeforeMonth(date.year, date.month));
-}
+constexpr bool IsValidDate(const Date& date) { return InFirstCycle(date).ok(); }
 
 /// Days since 1970-01-01.
 constexpr std::int64_t ToDays(const Date& date) {
-  constexpr std::int64_t kFromYearOneTo1970 = 719'162;
-  const std::int64_t past = date.year - 1;
-  return (past * 365) + FloorDivide(past, 4) - FloorDivide(past, 100) + FloorDivide(past, 400) +
-         DaysBeforeMonth(date.year, date.month) + date.day - 1 - kFromYearOneTo1970;
+  return std::chrono::sys_days(InFirstCycle(date)).time_since_epoch().count() +
+         (FloorDivide(date.year, 400) * kDaysIn400Years);
 }
 
 constexpr Date ToDate(std::int64_t days) {
-  constexpr std::int64_t kDaysIn400Years = 146'097;
-  // Leap days make the mean year miss by under two days, so this is the year or the one after.
-  std::int64_t year = 1970 + FloorDivide((days + 2) * 400, kDaysIn400Years);
-  if (ToDays({year, 1, 1}) > days) --year;
-  const int in_year = static_cast<int>(days - ToDays({year, 1, 1}));
-  int month = (in_year / 32) + 1;
-  if (in_year >= DaysBeforeMonth(year, month + 1)) ++month;
-  return {year, month, in_year - DaysBeforeMonth(year, month) + 1};
+  const std::chrono::year_month_day date(
+      std::chrono::sys_days(std::chrono::days(FloorRemainder(days, kDaysIn400Years))));
+  return {static_cast<int>(date.year()) + (FloorDivide(days, kDaysIn400Years) * 400),
+          static_cast<int>(static_cast<unsigned>(date.month())),
+          static_cast<int>(static_cast<unsigned>(date.day()))};
 }
 
 }  // namespace lakekey::types

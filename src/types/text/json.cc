@@ -157,7 +157,7 @@ void JsonReader::Validate(std::string_view json) {
   if (!document.at_end()) ThrowBadJson("more follows the closing bracket");
 }
 
-std::size_t JsonReader::FindFault(std::string_view json) {
+std::size_t JsonReader::FindError(std::string_view json) {
   std::optional<ondemand::document> document;
   try {
     document = state_->scratch.Iterate(json);

@@ -54,7 +54,7 @@ class JsonReader {
   /// Checks all of an object or array, which Members does not.
   void Validate(std::string_view json);
   /// About where Validate gives up on `json`.
-  std::size_t FindFault(std::string_view json);
+  std::size_t FindError(std::string_view json);
   /// The members of an object, or the elements of an array.
   std::span<const Member> Members(std::string_view json);
   /// A string's content; any other value as it is.

@@ -8,7 +8,7 @@
 namespace lakekey::types {
 
 /// A number as programs write it, such as -12.50 or 1e3, taken apart without rounding.
-/// It borrows the text.
+/// The text must outlive the Number.
 struct Number {
   std::string_view text;
   std::string_view whole;     ///< The digits before the point, without leading zeros.
@@ -18,7 +18,7 @@ struct Number {
   bool finite = true;  ///< False for NaN and the infinities.
   bool has_point = false;
   bool has_exponent = false;
-  bool padded = false;  ///< It has a plus sign or leading zeros, as codes and phone numbers do.
+  bool padded = false;  ///< A plus sign or leading zeros, as in codes and phone numbers.
 
   /// How many digits a decimal needs before and after its point to show every digit written.
   int WholeDigits() const;

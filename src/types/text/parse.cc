@@ -6,8 +6,10 @@
 #include <arrow/extension_type.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/base64.h>
+#include <arrow/util/bit_util.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
+#include <arrow/visit_type_inline.h>
 
 #include <array>
 #include <charconv>
@@ -36,31 +38,28 @@ bool HasTwoNumbers(std::string_view text) {
   return point && comma && point->text != comma->text;
 }
 
-[[noreturn]] void ThrowMisfit(std::int64_t position, std::string_view value,
-                              const arrow::DataType& type, Spelling spelling) {
+[[noreturn]] void ThrowDoesNotFit(std::int64_t position, std::string_view value,
+                                  const arrow::DataType& type, Spelling spelling) {
   if (IsNumber(type) && spelling.mark == DecimalMark::kUnknown && !ParseNumber(value) &&
       HasTwoNumbers(value)) {
-    throw ConversionError(position,
-                          Str("{} may have a decimal mark or a thousands separator", Shown(value)),
-                          kMarkHint);
+    ThrowAmbiguousMark(position, value);
   }
   if (arrow::is_temporal(type.id()) && !ParseMoment(value, spelling.order) &&
       spelling.order == DateOrder::kUnknown && ParseMoment(value, DateOrder::kDayFirst)) {
-    throw ConversionError(position, Str("{} may have the day or the month first", Shown(value)),
-                          kOrderHint);
+    ThrowAmbiguousDate(position, value);
   }
-  const std::string misfit = Str("{} does not fit the type {}", Shown(value), type.ToString());
+  const std::string message = Str("{} does not fit the type {}", Shown(value), type.ToString());
   if (const auto moment = ParseMoment(value, spelling.order);
       moment && (type.id() == Type::TIMESTAMP || arrow::is_time(type.id())) &&
       moment->nanos * TicksPerSecond(type) % kNanosPerSecond != 0) {
     throw ConversionError(
-        position, misfit + ", which has fewer fractional digits",
+        position, message + ", which has fewer fractional digits",
         Str("to drop those digits, add --types 'COLUMN={} truncate'; to keep them in a new "
             "table, add --types 'COLUMN=text'",
             SqlTypeName(type)));
   }
   throw ConversionError(
-      position, misfit,
+      position, message,
       IsNumber(type) && ParseNumber(value)
           ? Str("fix the value, or {}", kWidenHint)
           : "fix the value or use a type that holds it; if it stands for a missing value in a "
@@ -74,55 +73,28 @@ class ScalarParser {
       : text_(text), type_(std::move(type)), spelling_(spelling) {}
 
   ArrayPtr Parse() {
-    switch (type_->id()) {
-      case Type::BOOL:
+    return arrow::VisitType(*type_, [this]<typename T>(const T&) -> ArrayPtr {
+      if constexpr (arrow::is_boolean_type<T>::value) {
         return Booleans();
-      case Type::INT8:
-        return Integers<std::int8_t>();
-      case Type::INT16:
-        return Integers<std::int16_t>();
-      case Type::INT32:
-        return Integers<std::int32_t>();
-      case Type::INT64:
-        return Integers<std::int64_t>();
-      case Type::UINT8:
-        return Integers<std::uint8_t>();
-      case Type::UINT16:
-        return Integers<std::uint16_t>();
-      case Type::UINT32:
-        return Integers<std::uint32_t>();
-      case Type::UINT64:
-        return Integers<std::uint64_t>();
-      case Type::HALF_FLOAT:
+      } else if constexpr (arrow::is_integer_type<T>::value) {
+        return Integers<typename T::c_type>();
+      } else if constexpr (arrow::is_half_float_type<T>::value) {
         return HalfFloats();
-      case Type::FLOAT:
-        return Numbers<float>([](const Number& number) { return number.ToFloat<float>(); });
-      case Type::DOUBLE:
-        return Numbers<double>([](const Number& number) { return number.ToFloat<double>(); });
-      case Type::DECIMAL32:
-        return Decimals<arrow::Decimal32>();
-      case Type::DECIMAL64:
-        return Decimals<arrow::Decimal64>();
-      case Type::DECIMAL128:
-        return Decimals<arrow::Decimal128>();
-      case Type::DECIMAL256:
-        return Decimals<arrow::Decimal256>();
-      case Type::DATE32:
-        return Dates<std::int32_t>(1);
-      case Type::DATE64:
-        return Dates<std::int64_t>(kSecondsPerDay * 1000);
-      case Type::TIMESTAMP:
-      case Type::TIME64:
-        return Times<std::int64_t>();
-      case Type::TIME32:
-        return Times<std::int32_t>();
-      case Type::DURATION:
+      } else if constexpr (arrow::is_floating_type<T>::value) {
+        using Float = typename T::c_type;
+        return Numbers<Float>([](const Number& number) { return number.ToFloat<Float>(); });
+      } else if constexpr (arrow::is_decimal_type<T>::value) {
+        return Decimals<typename arrow::TypeTraits<T>::CType>();
+      } else if constexpr (arrow::is_date_type<T>::value) {
+        return Dates<typename T::c_type>(T::type_id == Type::DATE32 ? 1 : kSecondsPerDay * 1000);
+      } else if constexpr (arrow::is_timestamp_type<T>::value || arrow::is_time_type<T>::value) {
+        return Times<typename T::c_type>();
+      } else if constexpr (arrow::is_duration_type<T>::value) {
         return Durations();
-      default:
-        // No text fits any other type, so only NULLs pass.
-        Fill<char>([](std::string_view) { return std::optional<char>(); });
-        return Ok(arrow::MakeArrayOfNull(type_, text_.size()));
-    }
+      } else {
+        return OnlyNulls();
+      }
+    });
   }
 
   ArrayPtr Uuids() {
@@ -168,10 +140,16 @@ class ScalarParser {
         if (is_strict) RequireSpellingKept(i, text_[i], *type_, spelling_.strictness);
         values[i] = *value;
       } else {
-        ThrowMisfit(i, text, *type_, spelling_);
+        ThrowDoesNotFit(i, text, *type_, spelling_);
       }
     }
     return {valid, buffer};
+  }
+
+  // No text fits a type that has no parser.
+  ArrayPtr OnlyNulls() {
+    Fill<char>([](std::string_view) { return std::optional<char>(); });
+    return Ok(arrow::MakeArrayOfNull(type_, text_.size()));
   }
 
   static std::optional<Number> ReadDuration(std::string_view text) {
@@ -352,6 +330,19 @@ ArrayPtr DecodeBase64(const arrow::Array& text) {
 }
 
 }  // namespace
+
+void ThrowAmbiguousMark(std::int64_t position, std::string_view value) {
+  throw ConversionError(position,
+                        Str("{} may have a decimal mark or a thousands separator", Shown(value)),
+                        "say which with --types, as in 'COLUMN=decimal(18,3) decimal-comma' or "
+                        "'COLUMN=bigint decimal-point'");
+}
+
+void ThrowAmbiguousDate(std::int64_t position, std::string_view value) {
+  throw ConversionError(
+      position, Str("{} may have the day or the month first", Shown(value)),
+      "say which with --types, as in 'COLUMN=timestamp day-first' or 'COLUMN=date month-first'");
+}
 
 std::string_view TrimValue(std::string_view text) {
   const auto is_plain = [](char c) { return static_cast<signed char>(c) > ' '; };

@@ -17,7 +17,7 @@ enum class Strictness : std::uint8_t {
   kKey,     ///< One for each number, apart from a whole one's trailing zeros.
 };
 
-/// What a column's values cannot tell one at a time.
+/// How a column's text is parsed, where one value alone cannot tell.
 struct Spelling {
   DecimalMark mark = DecimalMark::kUnknown;
   DateOrder order = DateOrder::kUnknown;
@@ -25,7 +25,7 @@ struct Spelling {
   bool truncates = false;   ///< A time may lose the digits that its type cannot hold.
   bool in_seconds = false;  ///< A time of day or a duration is read as its number of seconds.
 
-  bool IsSettled() const { return mark != DecimalMark::kUnknown || order != DateOrder::kUnknown; }
+  bool IsKnown() const { return mark != DecimalMark::kUnknown || order != DateOrder::kUnknown; }
 };
 
 /// A utf8 array as `type`, exactly, or ConversionError. It reads what RenderText writes and what
@@ -40,10 +40,8 @@ ArrayPtr ParseNestedText(const ArrayPtr& text, const TypePtr& type);
 /// Without the spaces and no-break spaces around it.
 std::string_view TrimValue(std::string_view text);
 
-inline constexpr const char* kOrderHint =
-    "say which with --types, as in 'COLUMN=timestamp day-first' or 'COLUMN=date month-first'";
-inline constexpr const char* kMarkHint =
-    "say which with --types, as in 'COLUMN=decimal(18,3) decimal-comma' or "
-    "'COLUMN=bigint decimal-point'";
+/// Throw ConversionError for a value such as 1,234 or 01/02/2024, which has two readings.
+[[noreturn]] void ThrowAmbiguousMark(std::int64_t position, std::string_view value);
+[[noreturn]] void ThrowAmbiguousDate(std::int64_t position, std::string_view value);
 
 }  // namespace lakekey::types

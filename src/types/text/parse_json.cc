@@ -20,8 +20,6 @@ namespace {
 
 using arrow::Type;
 
-constexpr const char* kShapeHint = "fix the value, or use a type that holds it";
-
 void AppendJson(std::string_view json, StringsBuilder& out) {
   KindOf(json) == 0 ? out.AppendNull() : out.Append(json);
 }
@@ -31,7 +29,7 @@ std::span<const JsonReader::Member> MembersOf(const Strings& values, std::int64_
   if (values.IsNull(i)) return {};
   if (KindOf(values[i]) != (IsList(type) ? kJsonArray : kJsonObject)) {
     throw ConversionError(i, Str("{} does not fit the type {}", Shown(values[i]), type.ToString()),
-                          kShapeHint);
+                          kFixValueHint);
   }
   return reader.Members(values[i]);
 }
@@ -56,10 +54,10 @@ ArrayPtr ParseStructs(const arrow::Array& json, const TypePtr& type) {
       if (!found && KindOf(value) == 0) continue;
       if (!found) {
         throw ConversionError(i, Str("the type {} has no field {}", type->ToString(), Shown(key)),
-                              kShapeHint);
+                              kFixValueHint);
       }
       if (children[*found].size() > i) {
-        throw ConversionError(i, Str("an object has the key {} twice", Shown(key)), kShapeHint);
+        throw ConversionError(i, Str("an object has the key {} twice", Shown(key)), kFixValueHint);
       }
       AppendJson(value, children[*found]);
       next = *found + 1;
@@ -92,12 +90,9 @@ ArrayPtr ParseListsOrMaps(const arrow::Array& json, const TypePtr& type) {
     const arrow::Field& element = *type->field(0);
     if (type->id() == Type::MAP) {
       const TypePtr& entry = element.type();
-      const std::vector<ArrayPtr> pair = {ParseText(keys.Finish(), entry->field(0)->type(), {}),
-                                          ParseField(items.Finish(), *entry->field(1))};
-      for (std::int64_t i = 0; i < pair[0]->length(); ++i) {
-        if (pair[0]->IsNull(i)) throw ConversionError(i, "a map has a blank key", kShapeHint);
-      }
-      lists.values = MakeStructs(entry, pair[0]->length(), pair, nullptr);
+      const ArrayPtr typed_keys = ParseText(keys.Finish(), entry->field(0)->type(), {});
+      lists.values =
+          MakeMapEntries(entry, typed_keys, ParseField(items.Finish(), *entry->field(1)));
     } else {
       lists.values = ParseField(items.Finish(), element);
     }
@@ -133,7 +128,7 @@ ArrayPtr ParseNestedText(const ArrayPtr& text, const TypePtr& type) {
     try {
       reader.Validate(value);
     } catch (const Error& error) {
-      throw ConversionError(i, Str("{} is {}", Shown(value), error.what()), kShapeHint);
+      throw ConversionError(i, Str("{} is {}", Shown(value), error.what()), kFixValueHint);
     }
     json.Append(value);
   }

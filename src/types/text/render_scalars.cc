@@ -1,8 +1,10 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/base64.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
+#include <arrow/visit_type_inline.h>
 
 #include <algorithm>
 #include <array>
@@ -93,12 +95,6 @@ ArrayPtr RenderFixed(const arrow::Array& array, const Writer& write) {
   });
 }
 
-template <typename Integer>
-ArrayPtr RenderIntegers(const arrow::Array& array) {
-  return RenderFixed<Integer>(array,
-                              [](Integer value, char* out) { return WriteInteger(value, out); });
-}
-
 void PutDecimal(std::string_view digits, int scale, StringsBuilder& out) {
   if (digits.starts_with('-')) {
     out.Put("-");
@@ -164,6 +160,22 @@ ArrayPtr RenderBytes(const arrow::Array& array) {
   });
 }
 
+// Integers, decimals and byte strings come in many widths and layouts.
+template <typename T>
+ArrayPtr RenderByFamily(const arrow::Array& array, const T& type) {
+  if constexpr (arrow::is_integer_type<T>::value) {
+    return RenderFixed<typename T::c_type>(
+        array, [](auto value, char* out) { return WriteInteger(value, out); });
+  } else if constexpr (arrow::is_decimal_type<T>::value) {
+    return RenderDecimals<typename arrow::TypeTraits<T>::CType>(array);
+  } else if constexpr (arrow::has_string_view<T>::value) {
+    return RenderBytes<typename arrow::TypeTraits<T>::ArrayType>(array);
+  } else {
+    throw Error(ErrorKind::kUnsupported, Str("{} cannot be written as text", type.ToString()),
+                "write Parquet instead");
+  }
+}
+
 }  // namespace
 
 ArrayPtr RenderScalars(const ArrayPtr& array) {
@@ -178,22 +190,6 @@ ArrayPtr RenderScalars(const ArrayPtr& array) {
       return RenderEach(values, [&](std::int64_t i, StringsBuilder& out) {
         out.Put(static_cast<const arrow::BooleanArray&>(values).Value(i) ? "true" : "false");
       });
-    case Type::INT8:
-      return RenderIntegers<std::int8_t>(values);
-    case Type::INT16:
-      return RenderIntegers<std::int16_t>(values);
-    case Type::INT32:
-      return RenderIntegers<std::int32_t>(values);
-    case Type::INT64:
-      return RenderIntegers<std::int64_t>(values);
-    case Type::UINT8:
-      return RenderIntegers<std::uint8_t>(values);
-    case Type::UINT16:
-      return RenderIntegers<std::uint16_t>(values);
-    case Type::UINT32:
-      return RenderIntegers<std::uint32_t>(values);
-    case Type::UINT64:
-      return RenderIntegers<std::uint64_t>(values);
     case Type::HALF_FLOAT:
       return RenderFixed<std::uint16_t>(values, [](std::uint16_t bits, char* out) {
         return WriteFloat(arrow::util::Float16::FromBits(bits).ToFloat(), out);
@@ -202,14 +198,6 @@ ArrayPtr RenderScalars(const ArrayPtr& array) {
       return RenderFixed<float>(values, WriteFloat<float>);
     case Type::DOUBLE:
       return RenderFixed<double>(values, WriteFloat<double>);
-    case Type::DECIMAL32:
-      return RenderDecimals<arrow::Decimal32>(values);
-    case Type::DECIMAL64:
-      return RenderDecimals<arrow::Decimal64>(values);
-    case Type::DECIMAL128:
-      return RenderDecimals<arrow::Decimal128>(values);
-    case Type::DECIMAL256:
-      return RenderDecimals<arrow::Decimal256>(values);
     case Type::DATE32:
       return RenderFixed<std::int32_t>(values, WriteDate);
     case Type::DATE64:
@@ -237,20 +225,10 @@ ArrayPtr RenderScalars(const ArrayPtr& array) {
       return RenderFixed<arrow::MonthDayNanoIntervalType::c_type>(values, [](auto span, char* out) {
         return WriteInterval(span.months, span.days, span.nanoseconds, out);
       });
-    case Type::BINARY:
-      return RenderBytes<arrow::BinaryArray>(values);
-    case Type::LARGE_STRING:
-    case Type::LARGE_BINARY:
-      return RenderBytes<arrow::LargeBinaryArray>(values);
-    case Type::STRING_VIEW:
-    case Type::BINARY_VIEW:
-      return RenderBytes<arrow::BinaryViewArray>(values);
-    case Type::FIXED_SIZE_BINARY:
-      return RenderBytes<arrow::FixedSizeBinaryArray>(values);
     default:
-      throw Error(ErrorKind::kUnsupported,
-                  Str("{} cannot be written as text", values.type()->ToString()),
-                  "write Parquet instead");
+      return arrow::VisitType(*values.type(), [&](const auto& type) -> ArrayPtr {
+        return RenderByFamily(values, type);
+      });
   }
 }
 

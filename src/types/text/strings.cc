@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_binary.h>
 #include <arrow/buffer.h>
+#include <arrow/util/bit_util.h>
 
 #include <algorithm>
 #include <limits>

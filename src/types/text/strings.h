@@ -1,8 +1,5 @@
 #pragma once
 
-#include <arrow/array/array_base.h>
-#include <arrow/util/bit_util.h>
-
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -11,6 +8,10 @@
 #include <vector>
 
 #include "types/arrow_fwd.h"
+
+namespace arrow {
+class ResizableBuffer;
+}
 
 namespace lakekey::types {
 
@@ -21,7 +22,8 @@ class Strings {
 
   std::int64_t size() const { return size_; }
   bool IsNull(std::int64_t i) const {
-    return valid_ != nullptr && !arrow::bit_util::GetBit(valid_, first_bit_ + i);
+    const auto bit = static_cast<std::uint64_t>(first_bit_ + i);
+    return valid_ != nullptr && ((valid_[bit / 8] >> (bit % 8)) & 1) == 0;
   }
   std::string_view operator[](std::int64_t i) const {
     return {data_ + offsets_[i], static_cast<std::size_t>(offsets_[i + 1] - offsets_[i])};
@@ -85,8 +87,8 @@ class StringsBuilder {
 };
 
 /// One string for each value of `array` that is not NULL, from put(position, builder).
-template <typename Put>
-ArrayPtr RenderEach(const arrow::Array& array, const Put& put) {
+template <typename Array, typename Put>
+ArrayPtr RenderEach(const Array& array, const Put& put) {
   StringsBuilder out(array.length(), array.length() * 16);
   for (std::int64_t i = 0; i < array.length(); ++i) {
     if (array.IsNull(i)) {

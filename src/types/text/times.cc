@@ -1,5 +1,6 @@
 #include "types/text/times.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <span>
@@ -34,7 +35,7 @@ class MomentParser {
   std::optional<Moment> Parse() {
     const bool clock_only = At(1) == ':' || At(2) == ':';
     if (!clock_only) {
-      if (!ReadDate() || !Exists(date_)) return std::nullopt;
+      if (!ReadDate() || !IsValidDate(date_)) return std::nullopt;
       moment_.has_date = true;
       moment_.seconds = ToDays(date_) * kSecondsPerDay;
       if (rest_.empty()) return moment_;
@@ -190,7 +191,7 @@ class MomentParser {
     const Digits year = TakeDigits(4);
     date_.year = year.value;
     moment_.seconds += (ToDays(date_) - stand_in) * kSecondsPerDay;
-    return year.count == 4 && Exists(date_);
+    return year.count == 4 && IsValidDate(date_);
   }
 
   bool ReadClock() {

@@ -16,8 +16,8 @@ struct Moment {
   bool has_date = false;
   bool has_time = false;
   bool zoned = false;
-  bool iso = false;            ///< It is spelled as in ISO 8601 or SQL.
-  bool order_matters = false;  ///< It was read by the DateOrder.
+  bool iso = false;            ///< The text is spelled as in ISO 8601 or SQL.
+  bool order_matters = false;  ///< The DateOrder decided the day and the month.
   /// ISO spellings of one shape are equal only if their values are.
   std::uint32_t shape = 0;
 

@@ -11,7 +11,7 @@
 #include <random>
 
 #include <arrow/util/decimal.h>
-#include "format/parquet/hybrid.h"
+#include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
 #include "format/parquet_reader.h"
 #include "format/parquet_writer.h"
@@ -41,13 +41,13 @@ std::string Compressible(Random& random) {
 }
 
 // The buffers have just the slack that is promised, so a sanitizer sees any step past it.
-std::optional<std::string> OurUnsnappy(const std::string& packed) {
-  std::vector<char> in(packed.size() + kPageSlack);
+std::optional<std::string> OurDecompress(const std::string& packed) {
+  std::vector<char> in(packed.size() + kPagePadding);
   std::ranges::copy(packed, in.begin());
   try {
-    const std::size_t size = UnsnappySize({in.data(), packed.size()});
-    std::vector<char> out(size + kPageSlack);
-    Unsnappy({in.data(), packed.size()}, out.data());
+    const std::size_t size = SnappyDecompressedSize({in.data(), packed.size()});
+    std::vector<char> out(size + kPagePadding);
+    SnappyDecompress({in.data(), packed.size()}, out.data());
     return std::string(out.data(), size);
   } catch (const parquet::ParquetException&) {
     return std::nullopt;
@@ -69,19 +69,19 @@ TEST(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
     std::string packed(codec->MaxCompressedLen(std::ssize(text), Bytes(text)), '\0');
     packed.resize(
         Ok(codec->Compress(std::ssize(text), Bytes(text), std::ssize(packed), Bytes(packed))));
-    ASSERT_EQ(OurUnsnappy(packed), text) << round;
+    ASSERT_EQ(OurDecompress(packed), text) << round;
     if (text.empty()) continue;
     ASSERT_EQ(theirs(SnappyLiteralHeader(text.size()) + text), text);
     packed[random() % packed.size()] = static_cast<char>(random());
     if (random() % 4 == 0) packed.resize(1 + (random() % packed.size()));
-    ASSERT_EQ(OurUnsnappy(packed), theirs(packed)) << round;
+    ASSERT_EQ(OurDecompress(packed), theirs(packed)) << round;
     refused += theirs(packed) ? 0 : 1;
   }
   EXPECT_GT(refused, 500);
 }
 
 TEST(Snappy, ReadsCopiesWithFourByteOffsets) {
-  EXPECT_EQ(OurUnsnappy(std::string("\x07\x08xyz\x0f\x03\0\0\0", 10)), "xyzxyzx");
+  EXPECT_EQ(OurDecompress(std::string("\x07\x08xyz\x0f\x03\0\0\0", 10)), "xyzxyzx");
 }
 
 TEST(Hybrid, ReadsBackEveryWidth) {
@@ -93,7 +93,7 @@ TEST(Hybrid, ReadsBackEveryWidth) {
     std::string bytes;
     EncodeHybrid(values, width, bytes);
     const std::size_t size = bytes.size();
-    bytes.resize(size + kPageSlack);
+    bytes.resize(size + kPagePadding);
     std::vector<std::uint32_t> read(values.size());
     DecodeHybrid({bytes.data(), size}, width, read);
     EXPECT_EQ(read, values) << width;

@@ -223,7 +223,7 @@ TEST(CsvSplitter, AgreesWithAPlainParserOnMutatedFiles) {
 
     CsvSplitter splitter({});
     std::vector<Texts> records;
-    for (std::size_t at = 0, size = (random() % 200) + 1; at < text.size() && !splitter.fault();) {
+    for (std::size_t at = 0, size = (random() % 200) + 1; at < text.size() && !splitter.error();) {
       const std::string_view view = std::string_view(text).substr(at, size);
       const std::size_t taken = splitter.Split({view, 0, text.size(), at + size >= text.size()});
       for (const auto& record : splitter.records()) {
@@ -234,7 +234,7 @@ TEST(CsvSplitter, AgreesWithAPlainParserOnMutatedFiles) {
       at += taken;
       if (taken == 0) size *= 2;
     }
-    ASSERT_EQ(splitter.fault().has_value(), faulty) << "seed " << seed;
+    ASSERT_EQ(splitter.error().has_value(), faulty) << "seed " << seed;
     ASSERT_EQ(records, expected) << "seed " << seed;
     faults += faulty ? 1 : 0;
   }

@@ -26,7 +26,7 @@ std::optional<types::Number> Parsed(const std::optional<types::PlainNumber>& pla
 
 }  // namespace
 
-void Survey::Tally::Merge(const Tally& later) {
+void TypeInference::Occurrences::Merge(const Occurrences& later) {
   if (count == 0) {
     *this = later;
   } else {
@@ -34,7 +34,7 @@ void Survey::Tally::Merge(const Tally& later) {
   }
 }
 
-void Survey::Digits::Add(const types::Number& number) {
+void TypeInference::Digits::Add(const types::Number& number) {
   whole = std::max(whole, number.WholeDigits());
   scale = std::max(scale, number.Scale());
   need_float |= number.has_exponent || !number.finite;
@@ -48,7 +48,7 @@ void Survey::Digits::Add(const types::Number& number) {
   }
 }
 
-void Survey::Digits::Merge(const Digits& later) {
+void TypeInference::Digits::Merge(const Digits& later) {
   whole = std::max(whole, later.whole);
   scale = std::max(scale, later.scale);
   fit_int64 &= later.fit_int64;
@@ -57,30 +57,30 @@ void Survey::Digits::Merge(const Digits& later) {
   has_infinity |= later.has_infinity;
 }
 
-std::int64_t Survey::Rivalry::count() const {
+std::int64_t TypeInference::TwoConventions::count() const {
   return alike.count + ambiguous.count + only[0].count + only[1].count;
 }
 
-void Survey::Rivalry::Merge(const Rivalry& later) {
+void TypeInference::TwoConventions::Merge(const TwoConventions& later) {
   alike.Merge(later.alike);
   ambiguous.Merge(later.ambiguous);
   only[0].Merge(later.only[0]);
   only[1].Merge(later.only[1]);
 }
 
-std::optional<std::size_t> Survey::Rivalry::Proven() const {
+std::optional<std::size_t> TypeInference::TwoConventions::Proven() const {
   if ((only[0].count > 0) == (only[1].count > 0)) return std::nullopt;
   return only[0].count > 0 ? 0 : 1;
 }
 
-void Survey::Add(const arrow::Array& text, RowId first) {
+void TypeInference::Add(const arrow::Array& text, RowId first) {
   const types::Strings values(text);
   for (std::int64_t i = 0; i < values.size() && !done(); ++i) {
     if (!values.IsNull(i)) Add(values[i], first + i);
   }
 }
 
-void Survey::Add(std::string_view value, RowId row) {
+void TypeInference::Add(std::string_view value, RowId row) {
   const std::string_view trimmed = types::TrimValue(value);
   if (trimmed.size() != value.size() || trimmed.empty()) one_shape_ = false;
   if (trimmed.empty()) return;
@@ -98,23 +98,23 @@ void Survey::Add(std::string_view value, RowId row) {
   AddOther(trimmed);
 }
 
-bool Survey::AddNumber(std::string_view value, RowId row) {
+bool TypeInference::AddNumber(std::string_view value, RowId row) {
   const auto number = types::ParseNumber(value);
-  if (thorough_ && (!number || (number->has_point && MayBeGrouped(*number)))) {
-    return AddPeoplesNumber(value, row, number);
+  if (lenient_ && (!number || (number->has_point && MayBeGrouped(*number)))) {
+    return AddLocalizedNumber(value, row, number);
   }
-  if (!number || (!thorough_ && number->padded)) return false;
+  if (!number || (!lenient_ && number->padded)) return false;
   digits_[0].Add(*number);
   if (number->has_point) {
     numbers_.only[0].Add(value, row);
   } else {
     numbers_.alike.Add(value, row);
-    if (thorough_) digits_[1].Add(*number);
+    if (lenient_) digits_[1].Add(*number);
   }
   if (!number->finite && EqualsIgnoreCase(value.substr(value.size() - 3), "nan")) {
     nans_.Add(value, row);
   }
-  if (thorough_) return true;
+  if (lenient_) return true;
   AddShape(static_cast<std::uint32_t>(number->fraction.size()));
   const bool odd_point =
       number->has_point && (number->fraction.empty() || value[number->negative ? 1 : 0] == '.');
@@ -122,8 +122,8 @@ bool Survey::AddNumber(std::string_view value, RowId row) {
   return true;
 }
 
-bool Survey::AddPeoplesNumber(std::string_view value, RowId row,
-                              const std::optional<types::Number>& plain) {
+bool TypeInference::AddLocalizedNumber(std::string_view value, RowId row,
+                                       const std::optional<types::Number>& plain) {
   if (std::ranges::none_of(value, IsDigit)) return false;
   const auto with_point =
       plain ? std::nullopt : types::ToPlainNumber(value, types::DecimalMark::kPoint);
@@ -148,9 +148,9 @@ bool Survey::AddPeoplesNumber(std::string_view value, RowId row,
   return true;
 }
 
-bool Survey::AddMoment(std::string_view value, RowId row) {
+bool TypeInference::AddMoment(std::string_view value, RowId row) {
   auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
-  if (!thorough_ && (!moment || !moment->iso)) return false;
+  if (!lenient_ && (!moment || !moment->iso)) return false;
   if (moment && !moment->order_matters) {
     moments_.alike.Add(value, row);
   } else {
@@ -176,18 +176,18 @@ bool Survey::AddMoment(std::string_view value, RowId row) {
   return true;
 }
 
-void Survey::AddOther(std::string_view value) {
+void TypeInference::AddOther(std::string_view value) {
   if (other_words_.size() < kWordsKept && std::ranges::count(other_words_, value) == 0) {
     other_words_.emplace_back(value);
   }
 }
 
-void Survey::AddShape(std::uint32_t shape) {
+void TypeInference::AddShape(std::uint32_t shape) {
   one_shape_ &= shape_.value_or(shape) == shape;
   shape_ = shape;
 }
 
-void Survey::Merge(const Survey& later) {
+void TypeInference::Merge(const TypeInference& later) {
   values_ += later.values_;
   numbers_.Merge(later.numbers_);
   digits_[0].Merge(later.digits_[0]);

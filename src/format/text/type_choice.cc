@@ -10,18 +10,18 @@
 #include "types/text/strings.h"
 #include "types/type_facts.h"
 
-// The half of Survey that draws conclusions.
+// The half of TypeInference that chooses a type from the collected evidence.
 namespace lakekey::format {
 namespace {
 
 constexpr int kDecimal128Digits = 38;
 constexpr int kDecimal256Digits = 76;
 
-template <typename Tally>
-[[noreturn]] void ThrowClash(const Tally& a, const Tally& b, std::string_view how,
-                             std::string hint) {
+template <typename Occurrences>
+[[noreturn]] void ThrowInconsistent(const Occurrences& a, const Occurrences& b,
+                                    std::string_view how, std::string hint) {
   const bool a_first = a.row < b.row;
-  const Tally& later = a_first ? b : a;
+  const Occurrences& later = a_first ? b : a;
   throw types::ConversionError(later.row,
                                Str("{} and the earlier {} {}", types::Shown(later.value),
                                    types::Shown((a_first ? a : b).value), how),
@@ -44,21 +44,21 @@ TypePtr WithRoom(const TypePtr& type) {
 }
 
 // The precision is rounded up, so that a table made from one file takes the next file too.
-TypePtr Survey::Digits::Decimal(int max_digits) const {
+TypePtr TypeInference::Digits::Decimal(int max_digits) const {
   const int needed = whole + scale;
   if (needed > max_digits) return nullptr;
   if (needed > kDecimal128Digits) return arrow::decimal256(kDecimal256Digits, scale);
   return arrow::decimal128(needed <= 18 ? 18 : kDecimal128Digits, scale);
 }
 
-TypePtr Survey::TimeType() const {
+TypePtr TypeInference::TimeType() const {
   if (!(needs_nanos_ ? fits_nanos_ : fits_micros_)) return nullptr;
   if (!has_time_) return arrow::date32();
   return arrow::timestamp(needs_nanos_ ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO,
                           zoned_.count > 0 ? "UTC" : "");
 }
 
-TypePtr Survey::StoredType(types::View view) const {
+TypePtr TypeInference::StoredType(types::View view) const {
   const bool for_key = view == types::View::kStoredKey;
   TypePtr type;
   const Digits& digits = digits_[0];
@@ -80,7 +80,7 @@ TypePtr Survey::StoredType(types::View view) const {
   return view == types::View::kRoomy ? WithRoom(type) : type;
 }
 
-types::Spelling Survey::ProvenSpelling(types::Spelling spelling) const {
+types::Spelling TypeInference::ProvenSpelling(types::Spelling spelling) const {
   if (const auto mark = numbers_.Proven()) {
     spelling.mark = *mark == 0 ? types::DecimalMark::kPoint : types::DecimalMark::kComma;
   }
@@ -90,7 +90,7 @@ types::Spelling Survey::ProvenSpelling(types::Spelling spelling) const {
   return spelling;
 }
 
-types::Typing Survey::OrderedTyping(bool decimal_comma_likely) const {
+types::Typing TypeInference::OrderedTyping(bool decimal_comma_likely) const {
   if (values_ == 0) return {arrow::utf8()};
   if (booleans_.count == values_) return {arrow::boolean()};
   if (numbers_.count() == values_) return OrderedNumbers(decimal_comma_likely);
@@ -103,10 +103,10 @@ types::Typing Survey::OrderedTyping(bool decimal_comma_likely) const {
   return {arrow::utf8()};
 }
 
-void Survey::ThrowMixed(bool of_numbers) const {
-  const Rivalry& fewer = of_numbers ? moments_ : numbers_;
-  const Tally* first = nullptr;
-  for (const Tally* odd :
+void TypeInference::ThrowMixed(bool of_numbers) const {
+  const TwoConventions& fewer = of_numbers ? moments_ : numbers_;
+  const Occurrences* first = nullptr;
+  for (const Occurrences* odd :
        {&others_, &booleans_, &fewer.alike, &fewer.ambiguous, &fewer.only[0], &fewer.only[1]}) {
     if (odd->count > 0 && (first == nullptr || odd->row < first->row)) first = odd;
   }
@@ -120,7 +120,7 @@ void Survey::ThrowMixed(bool of_numbers) const {
           first->value.size() <= 60 ? ShellWord(first->value) : "VALUE"));
 }
 
-types::Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
+types::Typing TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
   if (nans_.count > 0) {
     throw types::ConversionError(
         nans_.row, Str("{} has no place in an order of numbers", types::Shown(nans_.value)),
@@ -129,23 +129,20 @@ types::Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
             nans_.value));
   }
   if (in_other_unit_.count > 0) {
-    ThrowClash(in_unit_, in_other_unit_, "are in different units", "convert them to one unit");
+    ThrowInconsistent(in_unit_, in_other_unit_, "are in different units",
+                      "convert them to one unit");
   }
   if (numbers_.only[0].count > 0 && numbers_.only[1].count > 0) {
-    ThrowClash(numbers_.only[0], numbers_.only[1], "have different decimal marks",
-               "write the column's numbers in one way");
+    ThrowInconsistent(numbers_.only[0], numbers_.only[1], "have different decimal marks",
+                      "write the column's numbers in one way");
   }
-  const Tally& doubt = numbers_.ambiguous;
+  const Occurrences& ambiguous = numbers_.ambiguous;
   const auto proven = numbers_.Proven();
   // Among values that all have the one mark, the order is the same under both readings.
   const bool points_settle_it =
       !has_ambiguous_comma_ && (!decimal_comma_likely || numbers_.alike.count == 0);
-  if (!proven && doubt.count > 0 && !points_settle_it) {
-    throw types::ConversionError(
-        doubt.row,
-        Str("{} may have a decimal mark or a thousands separator", types::Shown(doubt.value)),
-        types::kMarkHint);
-  }
+  if (!proven && ambiguous.count > 0 && !points_settle_it)
+    types::ThrowAmbiguousMark(ambiguous.row, ambiguous.value);
   const Digits& digits = digits_.at(proven.value_or(0));
   const types::Spelling spelling{.mark = proven == 1 ? types::DecimalMark::kComma
                                                      : types::DecimalMark::kPoint};
@@ -157,7 +154,7 @@ types::Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
   if (!type && digits.fit_double) type = arrow::float64();
   if (!type && !digits.has_infinity) type = digits.Decimal(kDecimal256Digits);
   if (type) return {type, spelling};
-  const Tally& first =
+  const Occurrences& first =
       numbers_.alike.count > 0 ? numbers_.alike : numbers_.only.at(proven.value_or(0));
   throw types::ConversionError(
       first.row,
@@ -165,18 +162,15 @@ types::Typing Survey::OrderedNumbers(bool decimal_comma_likely) const {
       "to compare the column as text, add --types 'COLUMN=text'");
 }
 
-types::Typing Survey::OrderedTimes() const {
+types::Typing TypeInference::OrderedTimes() const {
   if (moments_.only[0].count > 0 && moments_.only[1].count > 0) {
-    ThrowClash(moments_.only[0], moments_.only[1],
-               "differ in whether the day or the month is first",
-               "write the column's dates in one way");
+    ThrowInconsistent(moments_.only[0], moments_.only[1],
+                      "differ in whether the day or the month is first",
+                      "write the column's dates in one way");
   }
-  const Tally& doubt = moments_.ambiguous;
-  if (!moments_.Proven() && doubt.count > 0) {
-    throw types::ConversionError(
-        doubt.row, Str("{} may have the day or the month first", types::Shown(doubt.value)),
-        types::kOrderHint);
-  }
+  const Occurrences& ambiguous = moments_.ambiguous;
+  if (!moments_.Proven() && ambiguous.count > 0)
+    types::ThrowAmbiguousDate(ambiguous.row, ambiguous.value);
   if (clocks_.count == values_) return {arrow::time64(arrow::TimeUnit::NANO)};
   if (clocks_.count > 0) {
     throw types::ConversionError(
@@ -184,8 +178,8 @@ types::Typing Survey::OrderedTimes() const {
         "fix the value");
   }
   if (zoned_.count > 0 && unzoned_.count > 0) {
-    ThrowClash(zoned_, unzoned_, "cannot be compared, since only one has a time zone",
-               "to take times without a zone as UTC, add --types 'COLUMN=timestamptz'");
+    ThrowInconsistent(zoned_, unzoned_, "cannot be compared, since only one has a time zone",
+                      "to take times without a zone as UTC, add --types 'COLUMN=timestamptz'");
   }
   if (const TypePtr type = TimeType()) return {type, ProvenSpelling()};
   throw types::ConversionError(
@@ -196,11 +190,11 @@ types::Typing Survey::OrderedTimes() const {
 
 ArrayPtr InferAndConvert(const ArrayPtr& strings, types::View view) {
   if (view == types::View::kVerbatim || view == types::View::kWritten) return strings;
-  Survey survey(/*thorough=*/view == types::View::kOrdered);
-  survey.Add(*strings, 0);
+  TypeInference inference(/*lenient=*/view == types::View::kOrdered);
+  inference.Add(*strings, 0);
   const types::Typing typing = view == types::View::kOrdered
-                                   ? survey.OrderedTyping(false)
-                                   : types::Typing{survey.StoredType(view)};
+                                   ? inference.OrderedTyping(false)
+                                   : types::Typing{inference.StoredType(view)};
   return types::ParseText(strings, typing.type, typing.spelling);
 }
 

@@ -1,4 +1,4 @@
-#include "format/text/json_survey.h"
+#include "format/text/json_type_inference.h"
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -16,7 +16,7 @@ constexpr std::size_t kMaxStructFields = 500;
 
 }  // namespace
 
-void JsonSurvey::Add(const arrow::Array& json) {
+void JsonTypeInference::Add(const arrow::Array& json) {
   const types::Strings values(json);
   std::deque<types::JsonReader> readers;
   for (std::int64_t i = 0; i < values.size(); ++i) {
@@ -24,22 +24,22 @@ void JsonSurvey::Add(const arrow::Array& json) {
   }
 }
 
-void JsonSurvey::Add(std::string_view json, std::deque<types::JsonReader>& readers,
-                     std::size_t depth) {
+void JsonTypeInference::Add(std::string_view json, std::deque<types::JsonReader>& readers,
+                            std::size_t depth) {
   const types::JsonKinds kind = types::KindOf(json);
   kinds_ |= kind;
   if (kind == 0 || kinds_ != kind || irregular_) return;
   if (readers.size() == depth) readers.emplace_back();
   types::JsonReader& reader = readers[depth];
   if (kind == types::kJsonArray) {
-    if (!elements_) elements_ = std::make_unique<JsonSurvey>();
+    if (!elements_) elements_ = std::make_unique<JsonTypeInference>();
     for (const auto& element : reader.Members(json))
       elements_->Add(element.json, readers, depth + 1);
   } else if (kind == types::kJsonObject) {
     ++objects_;
     std::size_t expected = 0;
     for (const auto& [key, value] : reader.Members(json)) {
-      JsonSurvey* field = FieldSurvey(key, expected);
+      JsonTypeInference* field = FieldInference(key, expected);
       irregular_ = field == nullptr || std::exchange(field->last_parent_, objects_) == objects_;
       if (irregular_) return;
       field->Add(value, readers, depth + 1);
@@ -49,7 +49,7 @@ void JsonSurvey::Add(std::string_view json, std::deque<types::JsonReader>& reade
   }
 }
 
-JsonSurvey* JsonSurvey::FieldSurvey(std::string_view key, std::size_t& expected) {
+JsonTypeInference* JsonTypeInference::FieldInference(std::string_view key, std::size_t& expected) {
   const std::size_t field = keys_.FindOrAdd(key, expected);
   if (field >= kMaxStructFields) return nullptr;
   if (field == fields_.size()) fields_.emplace_back();
@@ -57,23 +57,23 @@ JsonSurvey* JsonSurvey::FieldSurvey(std::string_view key, std::size_t& expected)
   return &fields_[field];
 }
 
-void JsonSurvey::Merge(const JsonSurvey& later) {
+void JsonTypeInference::Merge(const JsonTypeInference& later) {
   kinds_ |= later.kinds_;
   irregular_ |= later.irregular_;
   scalars_.Merge(later.scalars_);
   if (later.elements_) {
-    if (!elements_) elements_ = std::make_unique<JsonSurvey>();
+    if (!elements_) elements_ = std::make_unique<JsonTypeInference>();
     elements_->Merge(*later.elements_);
   }
   std::size_t expected = 0;
   for (std::size_t i = 0; i < later.fields_.size() && !irregular_; ++i) {
-    JsonSurvey* field = FieldSurvey(later.keys_.names()[i], expected);
+    JsonTypeInference* field = FieldInference(later.keys_.names()[i], expected);
     irregular_ = field == nullptr;
     if (!irregular_) field->Merge(later.fields_[i]);
   }
 }
 
-TypePtr JsonSurvey::StoredType(types::View view) const {
+TypePtr JsonTypeInference::StoredType(types::View view) const {
   const bool for_key = view == types::View::kStoredKey;
   if (kinds_ == 0) return arrow::utf8();
   if (!std::has_single_bit(kinds_) || irregular_) return nullptr;
@@ -94,11 +94,11 @@ TypePtr JsonSurvey::StoredType(types::View view) const {
   return type->id() == arrow::Type::STRING ? nullptr : type;
 }
 
-bool JsonSurvey::HasValues() const {
+bool JsonTypeInference::HasValues() const {
   return kinds_ == types::kJsonArray ? elements_->HasValues() : kinds_ != 0;
 }
 
-FieldPtr JsonSurvey::StoredField(const std::string& name, types::View view) const {
+FieldPtr JsonTypeInference::StoredField(const std::string& name, types::View view) const {
   const TypePtr type = StoredType(view);
   return type ? types::WithUntypedMark(arrow::field(name, type), !HasValues())
               : types::MarkAsJson(arrow::field(name, arrow::utf8()));

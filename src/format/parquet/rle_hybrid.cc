@@ -1,4 +1,4 @@
-#include "format/parquet/hybrid.h"
+#include "format/parquet/rle_hybrid.h"
 
 #include <parquet/exception.h>
 
@@ -10,11 +10,11 @@
 
 namespace lakekey::format {
 
-void ThrowShort() { throw parquet::ParquetException("a page ends before its values do"); }
+void ThrowTruncatedPage() { throw parquet::ParquetException("a page ends before its values do"); }
 
 std::uint32_t TakeVarint(std::string_view& bytes) {
   if (const auto number = ReadVarint<std::uint32_t>(bytes)) return *number;
-  ThrowShort();
+  ThrowTruncatedPage();
 }
 
 void DecodeHybrid(std::string_view bytes, int bit_width, std::span<std::uint32_t> values) {
@@ -26,7 +26,7 @@ void DecodeHybrid(std::string_view bytes, int bit_width, std::span<std::uint32_t
     const bool is_packed = (header & 1) != 0;
     const std::size_t count = std::min(values.size(), is_packed ? header / 2 * 8 : header / 2);
     const std::size_t size = ((is_packed ? count * width : width) + 7) / 8;
-    if (size > bytes.size()) ThrowShort();
+    if (size > bytes.size()) ThrowTruncatedPage();
     const char* in = bytes.data();
     if (is_packed) {
       std::uint32_t* out = values.data();

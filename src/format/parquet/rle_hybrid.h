@@ -5,15 +5,15 @@
 #include <string>
 #include <string_view>
 
-// Parquet's mix of repeated values and bit-packed ones, for levels and dictionary indices.
+// Parquet's hybrid of run-length encoding (RLE) and bit-packing, for levels and dictionary indices.
 // Readers throw ParquetException.
 namespace lakekey::format {
 
-[[noreturn]] void ThrowShort();
+[[noreturn]] void ThrowTruncatedPage();
 
 std::uint32_t TakeVarint(std::string_view& bytes);
 
-/// `bytes` has kPageSlack.
+/// `bytes` has kPagePadding.
 void DecodeHybrid(std::string_view bytes, int bit_width, std::span<std::uint32_t> values);
 /// Whether the first `count` values, of one bit each, are one run of ones.
 bool IsRunOfOnes(std::string_view bytes, std::size_t count);

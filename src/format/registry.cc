@@ -1,0 +1,80 @@
+#include "format/registry.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "format/orc_source.h"
+#include "format/parquet_source.h"
+#include "format/parquet_writer.h"
+#include "format/text_source.h"
+#include "format/text_writer.h"
+
+namespace lakekey::format {
+namespace {
+
+// Adapts the reader of a format that takes no options.
+template <auto kOpen>
+std::unique_ptr<types::RowSource> OpenBinary(const Context& context, std::string name,
+                                             std::vector<NamedInput> files, Format /*format*/,
+                                             const TextOptions& /*options*/) {
+  return kOpen(context, std::move(name), std::move(files));
+}
+
+}  // namespace
+
+std::span<const FileFormat> AllFormats() {
+  static const std::vector<FileFormat> kFormats = {
+      {.id = Format::kParquet,
+       .family = Family::kBinary,
+       .name = "parquet",
+       .endings = {"parquet", "parq", "pq"},
+       .open = OpenBinary<OpenParquet>,
+       .create = CreateParquetFile,
+       .magic = "PAR1",
+       .description = "a Parquet file"},
+      {.id = Format::kOrc,
+       .family = Family::kBinary,
+       .name = "orc",
+       .endings = {"orc"},
+       .open = OpenBinary<OpenOrc>,
+       .magic = "ORC",
+       .description = "an ORC file",
+       .confirm_magic = HasOrcPostscript},
+      {Format::kCsv, Family::kDelimited, "csv", {"csv"}, OpenText, CreateTextFile},
+      {Format::kTsv, Family::kDelimited, "tsv", {"tsv", "tab"}, OpenText, CreateTextFile},
+      {Format::kJsonl,
+       Family::kJson,
+       "jsonl",
+       {"jsonl", "ndjson", "json"},
+       OpenText,
+       CreateTextFile},
+      {Format::kDelta, Family::kTable, "delta"}};
+  return kFormats;
+}
+
+const FileFormat& Describe(Format format) {
+  const auto found = std::ranges::find(AllFormats(), format, &FileFormat::id);
+  Require(found != AllFormats().end(), "every format is in the registry");
+  return *found;
+}
+
+std::optional<Format> FormatWithEnding(std::string_view ending) {
+  for (const FileFormat& entry : AllFormats()) {
+    if (std::ranges::count(entry.endings, ending) > 0) return entry.id;
+  }
+  return std::nullopt;
+}
+
+std::optional<Format> DetectFormat(const storage::InputFile& file) {
+  constexpr std::int64_t kMaxMagicBytes = 8;
+  std::string head(std::min(file.size(), kMaxMagicBytes), '\0');
+  file.ReadAt(0, head.size(), head.data());
+  for (const FileFormat& entry : AllFormats()) {
+    if (entry.magic.empty() || !head.starts_with(entry.magic)) continue;
+    if (entry.confirm_magic == nullptr || entry.confirm_magic(file)) return entry.id;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lakekey::format
