@@ -12,6 +12,7 @@ from pathlib import Path
 from bench import (
     approx,
     audit,
+    codecs,
     delta,
     files,
     merge,
@@ -29,6 +30,7 @@ from bench.harness import SLOW_SECONDS, Bench
 
 SUITES = {
     "files": files.CASES,
+    "codecs": codecs.CASES,
     "delta": delta.CASES,
     "merge": merge.CASES,
     "cdc": merge.CDC_CASES,
