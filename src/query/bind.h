@@ -6,7 +6,7 @@
 
 namespace lakekey::query {
 
-/// Resolves the names of a query, which the model then borrows. Throws Unclear.
+/// Resolves the names of a query, which the model then borrows. Throws BindFailure.
 std::unique_ptr<Model> Bind(Expansion& expansion);
 
 }  // namespace lakekey::query

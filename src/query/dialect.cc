@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/lexer.h"
 #include "sql/spark/types.h"
 
 namespace lakekey::query {
@@ -21,26 +22,19 @@ std::string Description(const arrow::Schema& schema) {
   std::vector<std::string> rows;
   for (const auto& field : schema.fields()) {
     const std::string type = spark::SparkName(spark::FromArrow(field->type()));
-    rows.push_back(Str("({}, {})", Quote(field->name(), '\''), Quote(type, '\'')));
+    rows.push_back(Str("({}, {})", sql::QuoteText(field->name()), sql::QuoteText(type)));
   }
   return Str("SELECT * FROM (VALUES {}) AS described(col_name, data_type)", Join(rows));
 }
 
 }  // namespace
 
-std::vector<TableName> DatabricksReader::NamesIn(const std::string& query) {
-  std::vector<TableName> names;
-  for (spark::TableUse& use : spark::TablesIn(query)) names.push_back(std::move(use.name));
-  return names;
-}
-
 std::string DatabricksReader::Statement(const std::string& sql) {
-  const std::vector<spark::Token> tokens = spark::Lex(sql);
+  const std::vector<sql::Token> tokens = spark::Lex(sql);
   if (tokens.size() == 3 && tokens[0].Is("SHOW") && tokens[1].Is("TABLES")) return "SHOW TABLES";
   if (!tokens[0].Is("DESCRIBE") && !tokens[0].Is("DESC")) return Translate(sql).sql;
-  const spark::Token& last = tokens[tokens[1].Is("QUERY") && tokens.size() > 3 ? 1 : 0];
-  const bool is_query = &last != tokens.data() || tokens[1].Is("SELECT") || tokens[1].Is("WITH") ||
-                        tokens[1].Is("TABLE");
+  const sql::Token& last = tokens[tokens[1].Is("QUERY") && tokens.size() > 3 ? 1 : 0];
+  const bool is_query = &last != tokens.data() || IsAny(tokens[1], {"SELECT", "WITH", "TABLE"});
   return Description(*Translate((is_query ? "" : "TABLE ") + sql.substr(last.end())).columns);
 }
 

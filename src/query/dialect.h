@@ -26,8 +26,6 @@ class DatabricksReader {
   DatabricksReader(Views views, sql::spark::Catalog tables)
       : views_(std::move(views)), tables_(std::move(tables)) {}
 
-  static std::vector<TableName> NamesIn(const std::string& query);
-
   /// A query, SHOW TABLES or DESCRIBE.
   std::string Statement(const std::string& sql);
   const std::string& View(const TableName& name) { return Translated(name, *views_(name)).sql; }

@@ -1,210 +1,203 @@
 #include "query/emit.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
 namespace {
 
 using Kind = Relation::Kind;
-using Carries = std::vector<const Carry*>;
+using Extras = std::vector<const ExtraColumn*>;
 
 std::string ColumnName(std::size_t column) { return Str("c{}", column); }
 
-Json SelectFrom(std::vector<Json> items, Json query) {
-  return MakeSelect(std::move(items), MakeSubquery(std::move(query), "q"));
+Node SelectFrom(std::vector<Node> items, Node query) {
+  return sql::MakeSelect(std::move(items), sql::MakeDerivedTable(std::move(query), "q"));
 }
 
-std::vector<Json> OwnColumns(const Relation& relation) {
-  std::vector<Json> names;
+std::vector<Node> OwnColumns(const Relation& relation) {
+  std::vector<Node> names;
   for (std::size_t i = 0; i < relation.columns.size(); ++i) {
-    names.push_back(MakeName({ColumnName(i)}));
+    names.push_back(sql::MakeName({ColumnName(i)}));
   }
   return names;
 }
 
+Node Least(Node value, std::string alias) {
+  return {.kind = NodeKind::kCall,
+          .name = "min",
+          .alias = std::move(alias),
+          .operands = {std::move(value)}};
+}
+
 class Emitter {
  public:
-  Emitter(const Model& model, const Syntax& syntax, const Rows& rows)
-      : model_(model), syntax_(syntax), rows_(rows) {}
+  Emitter(const Model& model, sql::Connection& connection, const BlockRows& rows)
+      : model_(model), connection_(connection), rows_(rows) {}
 
-  Json Run() {
-    Carries all;
-    for (const Carry& carry : rows_.carries) all.push_back(&carry);
+  Node Run() {
+    Extras all;
+    for (const ExtraColumn& extra : rows_.extras) all.push_back(&extra);
     const Relation& block = *rows_.block;
     if (rows_.stage != Stage::kOutput) return Select(block, rows_.stage, all);
-    Json query = Query(block, all);
-    const bool picks_rows = !block.limit.is_null() || !block.distinct_on.empty();
-    if (!all.empty() && !picks_rows && query.contains("modifiers")) {
-      std::erase_if(query["modifiers"].get_ref<Json::array_t&>(),
-                    [](const Json& modifier) { return HasType(modifier, "ORDER_MODIFIER"); });
+    Node query = Query(block, all);
+    const bool picks_rows = block.limit || !block.distinct_on.empty();
+    if (!all.empty() && !picks_rows) {
+      std::erase_if(query.parts[Part::kModifiers],
+                    [](const Node& modifier) { return modifier.kind == NodeKind::kOrderBy; });
     }
     return query;
   }
 
  private:
-  Json Least(Json value, const std::string& name) {
-    if (least_.is_null()) least_ = syntax_.ParseExpression("min(0)");
-    Json call = least_;
-    call["children"][0] = std::move(value);
-    return Aliased(std::move(call), name);
-  }
-
-  Json Expression(Json part) {
-    if (part.is_null()) return part;
+  Node Expression(Node part) {
     Fill(part);
     return part;
   }
 
-  void Fill(Json& part) {
-    if (const Relation* inner = model_.AsSubquery(part))
-      part["subquery"]["node"] = Query(*inner, {});
-    ForEachChild(part, [&](Json& child) { Fill(child); });
+  void Fill(Node& part) {
+    if (const Relation* inner = model_.AsSubquery(part)) part.Set(Part::kQuery, Query(*inner, {}));
+    sql::ForEachSubexpression(part, [&](Node& child) { Fill(child); });
   }
 
-  Json Query(const Relation& relation, Carries carries) {
-    std::erase_if(carries, [&](const Carry* carry) { return !relation.Contains(*carry->of); });
-    const auto own = std::ranges::find_if(carries, [&](const Carry* carry) {
-      return carry->of == &relation && carry->value.is_null();
-    });
-    if (own == carries.end()) return Unnumbered(relation, carries);
+  Node Query(const Relation& relation, Extras extras) {
+    std::erase_if(extras, [&](const ExtraColumn* extra) { return !relation.Contains(*extra->of); });
+    const auto own = std::ranges::find_if(
+        extras, [&](const ExtraColumn* extra) { return extra->of == &relation && !extra->value; });
+    if (own == extras.end()) return Unnumbered(relation, extras);
     const std::string name = (*own)->name;
-    carries.erase(own);
+    extras.erase(own);
     if (relation.kind == Kind::kTable) {
-      return MakeSelect({MakeStar(), Aliased(MakeName({"id"}), name)}, Table(relation));
+      return sql::MakeSelect({Node{NodeKind::kStar}, sql::Aliased(sql::MakeName({"id"}), name)},
+                             Table(relation));
     }
-    return SelectFrom({MakeStar(), Aliased(syntax_.ParseExpression("row_number() OVER ()"), name)},
-                      Unnumbered(relation, carries));
+    return SelectFrom(
+        {Node{NodeKind::kStar},
+         sql::Aliased(sql::ParseExpression(connection_, "row_number() OVER ()"), name)},
+        Unnumbered(relation, extras));
   }
 
-  Json Unnumbered(const Relation& relation, const Carries& carries) {
-    if (relation.kind == Kind::kTable) return MakeSelect({MakeStar()}, Table(relation));
+  Node Unnumbered(const Relation& relation, const Extras& extras) {
+    if (relation.kind == Kind::kTable)
+      return sql::MakeSelect({Node{NodeKind::kStar}}, Table(relation));
     if (relation.kind == Kind::kOpaque) return Opaque(relation);
-    const bool merges = relation.is_distinct && !carries.empty();
-    Json query = relation.kind == Kind::kSelect
-                     ? Select(relation, Stage::kOutput, carries)
-                     : SetOperation(relation, carries, merges || !relation.is_distinct);
-    Json orders = Expression(relation.orders);
+    const bool merges = relation.is_distinct && !extras.empty();
+    Node query = relation.kind == Kind::kSelect
+                     ? Select(relation, Stage::kOutput, extras)
+                     : SetOperation(relation, extras, merges || !relation.is_distinct);
+    Node orders = Expression(sql::MakeNode(NodeKind::kOrderBy, relation.orders));
     if (merges) {
-      std::vector<Json> items = OwnColumns(relation);
-      for (const Carry* carry : carries)
-        items.push_back(Least(MakeName({carry->name}), carry->name));
+      std::vector<Node> items = OwnColumns(relation);
+      for (const ExtraColumn* extra : extras)
+        items.push_back(Least(sql::MakeName({extra->name}), extra->name));
       query = SelectFrom(std::move(items), std::move(query));
-      query["aggregate_handling"] = "FORCE_AGGREGATES";
-      std::erase_if(orders.get_ref<Json::array_t&>(),
-                    [](const Json& order) { return !IsA(order["expression"], "CONSTANT"); });
+      query.has_all = true;
+      std::erase_if(orders.operands, [](const Node& order) { return !order[0].IsConstant(); });
     }
-    Json& modifiers = query["modifiers"] = Json::array();
+    std::vector<Node>& modifiers = query.parts[Part::kModifiers];
     if ((relation.is_distinct && !merges && relation.kind == Kind::kSelect) ||
         !relation.distinct_on.empty()) {
-      modifiers.push_back({{"type", "DISTINCT_MODIFIER"},
-                           {"distinct_on_targets", Expression(relation.distinct_on)}});
+      modifiers.push_back(Expression(sql::MakeNode(NodeKind::kDistinct, relation.distinct_on)));
     }
-    if (!orders.empty()) modifiers.push_back({{"type", "ORDER_MODIFIER"}, {"orders", orders}});
-    if (!relation.limit.is_null()) modifiers.push_back(Expression(relation.limit));
+    if (!orders.operands.empty()) modifiers.push_back(std::move(orders));
+    if (relation.limit) modifiers.push_back(Expression(relation.limit));
     return query;
   }
 
-  Json Table(const Relation& table) const {
+  Node Table(const Relation& table) const {
     const auto other = rows_.extents.find(&table);
-    Extent& extent = other == rows_.extents.end() ? *table.reading->extent : *other->second;
-    return {{"type", "BASE_TABLE"},
-            {"alias", Str("s{}", table.id)},
-            {"schema_name", kOwnSchema},
-            {"table_name", extent.View()}};
+    Extent& extent = other == rows_.extents.end() ? *table.ref->extent : *other->second;
+    return {.kind = NodeKind::kTable,
+            .schema = kOwnSchema,
+            .name = extent.View(),
+            .alias = Str("s{}", table.id)};
   }
 
-  Json Opaque(const Relation& relation) {
-    Json item = MakeSubquery(MakeSelect({MakeStar()}, Expression(relation.node)), "q");
-    for (std::size_t i = 0; i < relation.columns.size(); ++i) {
-      item["column_name_alias"].push_back(ColumnName(i));
-    }
-    return MakeSelect({MakeStar()}, std::move(item));
+  Node Opaque(const Relation& relation) {
+    Node item = sql::MakeDerivedTable(
+        sql::MakeSelect({Node{NodeKind::kStar}}, Expression(relation.node)), "q");
+    for (std::size_t i = 0; i < relation.columns.size(); ++i) item.names.push_back(ColumnName(i));
+    return sql::MakeSelect({Node{NodeKind::kStar}}, std::move(item));
   }
 
-  Json SetOperation(const Relation& relation, const Carries& carries, bool keeps_all) {
-    Json node = {{"type", "SET_OPERATION_NODE"},
-                 {"cte_map", {{"map", Json::array()}}},
-                 {"setop_type", relation.node},
-                 {"setop_all", keeps_all}};
+  Node SetOperation(const Relation& relation, const Extras& extras, bool keeps_all) {
+    Node node{.kind = relation.node.kind, .has_all = keeps_all};
     for (const Relation* branch : relation.parts) {
-      Json query = Query(*branch, carries);
-      if (!carries.empty()) {
-        std::vector<Json> items = OwnColumns(relation);
-        for (const Carry* carry : carries) {
-          const bool is_here = branch->Contains(*carry->of);
-          items.push_back(Aliased(is_here ? MakeName({carry->name}) : MakeNull(), carry->name));
+      Node query = Query(*branch, extras);
+      if (!extras.empty()) {
+        std::vector<Node> items = OwnColumns(relation);
+        for (const ExtraColumn* extra : extras) {
+          const bool is_here = branch->Contains(*extra->of);
+          items.push_back(sql::Aliased(
+              is_here ? sql::MakeName({extra->name}) : Node{NodeKind::kNull}, extra->name));
         }
         query = SelectFrom(std::move(items), std::move(query));
       }
-      node[branch == relation.parts[0] ? "left" : "right"] = std::move(query);
+      node.operands.push_back(std::move(query));
     }
     return node;
   }
 
-  Json Select(const Relation& block, Stage stage, const Carries& carries) {
+  Node Select(const Relation& block, Stage stage, const Extras& extras) {
     const bool groups = block.is_grouped && stage != Stage::kJoined;
-    std::vector<Json> items;
+    std::vector<Node> items;
     for (std::size_t i = 0; i < block.items.size() && stage == Stage::kOutput; ++i) {
       // Without an aggregate, a block that has no keys would no longer make one row.
       const bool is_kept = block.needed[i] || (groups && block.groups.empty());
-      const Json unused = is_kept ? Least(MakeNull(), "") : MakeNull();
+      const Node unused = is_kept ? Least(Node{NodeKind::kNull}, "") : Node{NodeKind::kNull};
       items.push_back(
-          Aliased(block.needed[i] ? Expression(block.items[i]) : unused, ColumnName(i)));
+          sql::Aliased(block.needed[i] ? Expression(block.items[i]) : unused, ColumnName(i)));
     }
-    for (const Carry* carry : carries) {
-      Json value = carry->of == &block
-                       ? Expression(carry->value)
-                       : MakeName({Str("s{}", block.PartWith(*carry->of)->id), carry->name});
-      items.push_back(groups ? Least(std::move(value), carry->name)
-                             : Aliased(std::move(value), carry->name));
+    for (const ExtraColumn* extra : extras) {
+      Node value = extra->of == &block
+                       ? Expression(extra->value)
+                       : sql::MakeName({Str("s{}", block.PartWith(*extra->of)->id), extra->name});
+      items.push_back(groups ? Least(std::move(value), extra->name)
+                             : sql::Aliased(std::move(value), extra->name));
     }
-    Json node = MakeSelect(std::move(items),
-                           block.from ? Source(*block.from, carries) : Json{{"type", "EMPTY"}});
-    if (!block.where.empty()) node["where_clause"] = Expression(MakeAnd(block.where));
+    Node node = sql::MakeSelect(
+        std::move(items), block.from ? Source(*block.from, extras) : Node{NodeKind::kNoTable});
+    if (!block.where.empty()) node.Set(Part::kCondition, Expression(sql::MakeAnd(block.where)));
     if (groups) {
-      node["group_expressions"] = Json::array();
-      for (const Json& key : block.groups) {
-        node["group_expressions"].push_back(IsA(key, "CONSTANT") ? MakeNull() : Expression(key));
+      for (const Node& key : block.groups) {
+        node.parts[Part::kGroups].push_back(key.IsConstant() ? Node{NodeKind::kNull}
+                                                             : Expression(key));
       }
-      node["group_sets"] = block.group_sets;
-      node["having"] = Expression(block.having);
+      node.group_sets = block.group_sets;
+      node.Set(Part::kHaving, Expression(block.having));
     }
-    if (stage == Stage::kOutput) node["qualify"] = Expression(block.qualify);
+    if (stage == Stage::kOutput) node.Set(Part::kQualify, Expression(block.qualify));
     return node;
   }
 
-  Json Source(const From& from, const Carries& carries) {
+  Node Source(const From& from, const Extras& extras) {
     if (const Relation* source = from.source) {
       const bool is_bare =
-          source->kind == Kind::kTable && std::ranges::count(carries, source, &Carry::of) == 0;
+          source->kind == Kind::kTable && std::ranges::count(extras, source, &ExtraColumn::of) == 0;
       return is_bare ? Table(*source)
-                     : MakeSubquery(Query(*source, carries), Str("s{}", source->id));
+                     : sql::MakeDerivedTable(Query(*source, extras), Str("s{}", source->id));
     }
-    static constexpr std::array kTypes = {"INNER", "LEFT", "RIGHT", "FULL",
-                                          "SEMI",  "ANTI", "INNER"};
-    const bool is_positional = from.type == From::Type::kPositional;
-    return {{"type", "JOIN"},
-            {"left", Source(*from.left, carries)},
-            {"right", Source(*from.right, carries)},
-            {"condition", is_positional ? Json() : Expression(MakeAnd(from.on))},
-            {"join_type", kTypes.at(static_cast<std::size_t>(from.type))},
-            {"ref_type", is_positional ? "POSITIONAL" : (from.is_asof ? "ASOF" : "REGULAR")}};
+    Node join{.kind = NodeKind::kJoin, .join_type = from.type};
+    join.operands.push_back(Source(*from.left, extras));
+    join.operands.push_back(Source(*from.right, extras));
+    if (from.is_asof) join.join_method = sql::JoinMethod::kAsOf;
+    if (from.is_positional) join.join_method = sql::JoinMethod::kPositional;
+    if (!from.is_positional) join.Set(Part::kCondition, Expression(sql::MakeAnd(from.on)));
+    return join;
   }
 
   const Model& model_;
-  const Syntax& syntax_;
-  const Rows& rows_;
-  Json least_;
+  sql::Connection& connection_;
+  const BlockRows& rows_;
 };
 
 }  // namespace
 
-std::string Emit(const Model& model, const Syntax& syntax, const Rows& rows) {
-  const std::string sql = syntax.Print(Emitter(model, syntax, rows).Run());
+std::string Emit(const Model& model, sql::Connection& connection, const BlockRows& rows) {
+  const std::string sql = sql::Print(connection, Emitter(model, connection, rows).Run());
   return rows.max_rows == 0 ? sql : Str("FROM ({}) LIMIT {}", sql, rows.max_rows);
 }
 

@@ -11,10 +11,10 @@ namespace lakekey::query {
 
 /// A column that is added where a relation is made, and passed up through the blocks around it.
 /// A block that merges rows passes on the least.
-struct Carry {  // NOLINT(bugprone-exception-escape): Json's destructor allocates.
+struct ExtraColumn {
   const Relation* of = nullptr;
   std::string name;
-  Json value;  ///< Of a SELECT's joined rows. If null, a number for each of the relation's rows.
+  Node value;  ///< Of a SELECT's joined rows. If null, a number for each of the relation's rows.
 };
 
 enum class Stage : std::uint8_t {
@@ -24,16 +24,16 @@ enum class Stage : std::uint8_t {
 };
 
 /// The rows of a block, as they are at some stage.
-struct Rows {
+struct BlockRows {
   const Relation* block = nullptr;
   Stage stage = Stage::kOutput;
-  std::vector<Carry> carries;
+  std::vector<ExtraColumn> extras;
   std::map<const Relation*, Extent*> extents;  ///< In the place of the tables' own.
   std::int64_t max_rows = 0;                   ///< If not 0, any that many of them will do.
 };
 
-/// A query with the carried columns, after the block's own if the stage is kOutput. Those are
+/// A query with the extra columns. At kOutput they follow the block's own columns, which are
 /// named c0, c1 and so on, and are NULL where they are not needed.
-std::string Emit(const Model& model, const Syntax& syntax, const Rows& rows);
+std::string Emit(const Model& model, sql::Connection& connection, const BlockRows& rows);
 
 }  // namespace lakekey::query

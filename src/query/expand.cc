@@ -1,163 +1,111 @@
 #include "query/expand.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "io/file_names.h"
-#include "sql/duckdb/scalar_syntax.h"
+#include "sql/duckdb/parser.h"
+#include "sql/lexer.h"
 
 namespace lakekey::query {
 namespace {
 
 constexpr std::size_t kMaxViewDepth = 64;
 constexpr int kMaxNames = 10'000;
-constexpr int kMaxTreeDepth = 4'000;
 
-using NameSet = std::set<std::string>;
-
-TableName NameOf(const Json& table) {
-  TableName name;
-  for (const char* member : {"catalog_name", "schema_name", "table_name"}) {
-    if (!TextOf(table, member).empty()) name.push_back(TextOf(table, member));
-  }
+TableName NameOf(const Node& table) {
+  TableName name = {table.catalog, table.schema, table.name};
+  std::erase(name, "");
   return name;
 }
 
-// Calls visit(object, depth) from the outside in, except for the names of WITH clauses. It goes
-// into an object only if `visit` returns true.
-void Walk(Json& part, const NameSet& withs, int depth,
-          const std::function<bool(Json&, int)>& visit) {
-  if (!part.is_structured()) return;
-  if (depth > kMaxTreeDepth) {
-    throw Error(ErrorKind::kLimit, "the query is nested too deeply, with its views",
-                "write an inner part to a table first");
-  }
-  if (HasType(part, "BASE_TABLE") && NameOf(part).size() == 1 &&
-      withs.contains(Lower(NameOf(part)[0]))) {
-    return;
-  }
-  if (part.is_object() && !visit(part, depth)) return;
-  if (!part.contains("cte_map")) {
-    for (Json& member : part) Walk(member, withs, depth + 1, visit);
-    return;
-  }
-  NameSet inner = withs;
-  for (Json& with : part["cte_map"]["map"]) {
-    Walk(with["value"], inner, depth + 1, visit);
-    inner.insert(Lower(TextOf(with, "key")));
-  }
-  for (const auto& [member, value] : part.items()) {
-    if (member == "cte_map") continue;
-    if (member == "right" && HasType(part, "RECURSIVE_CTE_NODE")) {
-      NameSet recursive = inner;
-      recursive.insert(Lower(TextOf(part, "cte_name")));
-      Walk(value, recursive, depth + 1, visit);
-    } else {
-      Walk(value, inner, depth + 1, visit);
-    }
-  }
-}
-
-std::optional<std::int64_t> VersionOf(const Json& table) {
-  const Json at = table.value("at_clause", Json());
-  if (at.is_null()) return std::nullopt;
-  const Json number = at.value("/expr/value/value"_json_pointer, Json());
-  if (!EqualsIgnoreCase(TextOf(at, "unit"), "version") || !number.is_number_integer()) {
+std::optional<std::int64_t> VersionOf(const Node& table) {
+  const Node& at = table.Get(Part::kAt);
+  if (!at) return std::nullopt;
+  if (!EqualsIgnoreCase(at.name, "version") || at[0].kind != NodeKind::kInteger) {
     throw sql::SqlError("AT takes a version number", "write AT (VERSION => 3)");
   }
-  return number.get<std::int64_t>();
+  return at[0].number;
 }
 
 // Makes read_parquet('path') and its like the name of a table, and says whether it did.
-bool NameFile(Json& item) {
-  static constexpr std::array<std::string_view, 9> kReaders = {
-      "read_parquet", "parquet_scan",   "read_csv",    "read_csv_auto",   "read_json",
-      "delta_scan",   "read_json_auto", "read_ndjson", "read_ndjson_auto"};
-  static constexpr std::array<std::string_view, 5> kPure = {"range", "generate_series", "unnest",
-                                                            "json_each", "json_tree"};
-  const std::string name = Lower(TextOf(item["function"], "function_name"));
-  if (std::ranges::count(kPure, name) > 0) return false;
-  if (std::ranges::count(kReaders, name) == 0) {
-    throw sql::SqlError(Str("the table function {} is not available", name),
+bool NameFile(Node& item) {
+  const Node& call = item[0];
+  if (call.Calls(sql::Trait::kGeneratesRows)) return false;
+  if (!call.Calls(sql::Trait::kReadsFile)) {
+    throw sql::SqlError(Str("the table function {} is not available", call.name),
                         "query the lake's tables by name; SHOW TABLES lists them");
   }
-  const Json& arguments = item["function"]["children"];
-  const Json path =
-      arguments.size() == 1 ? arguments[0].value("/value/value"_json_pointer, Json()) : Json();
-  if (!path.is_string()) {
-    throw sql::SqlError(Str("{} takes just one path here", name),
+  if (call.operands.size() != 1 || call[0].kind != NodeKind::kString) {
+    throw sql::SqlError(Str("{} takes just one path here", call.name),
                         "a path may be a glob, and flags such as --delimiter give the options");
   }
-  item.erase("function");
-  item["type"] = "BASE_TABLE";
-  item["table_name"] = path;
-  if (TextOf(item, "alias").empty()) item["alias"] = name;
+  item.kind = NodeKind::kTable;
+  item.name = call[0].text;
+  if (item.alias.empty()) item.alias = call.name;
+  item.operands.clear();
   return true;
 }
 
-// That aggregate cannot be ordered or windowed. Order does not change it, and an exact count is
-// within any error.
-void UseOwnSketch(Json& call) {
-  Json& arguments = call["children"];
+// lakekey's own aggregate cannot be ordered or windowed. Order does not change it, and an exact
+// count is within any error.
+void UseOwnSketch(Node& call) {
   // In x.approx_count_distinct(), x passes for a schema.
-  if (arguments.size() > 2 || (arguments.empty() && TextOf(call, "schema").empty())) {
+  if (call.operands.size() > 2 || (call.operands.empty() && call.schema.empty())) {
     throw sql::SqlError("approx_count_distinct takes one or two arguments",
                         "write approx_count_distinct(x), or approx_count_distinct(x, 0.01)");
   }
-  if (IsA(call, "WINDOW")) {
-    if (arguments.size() == 2) arguments.erase(1);
-    call.update({{"function_name", "count"}, {"distinct", true}, {"arg_orders", Json::array()}});
+  call.parts.erase(Part::kOrder);
+  if (call.kind == NodeKind::kWindow) {
+    if (call.operands.size() == 2) call.operands.pop_back();
+    call.name = "count";
+    call.is_distinct = true;
   } else {
-    call["function_name"] = "lakekey_approx_count_distinct";
-    call["order_bys"]["orders"] = Json::array();
+    call.name = "lakekey_approx_count_distinct";
   }
 }
 
 class Expander {
  public:
-  Expander(const Syntax& syntax, const Lake& lake, const Resolver& resolver)
-      : syntax_(syntax), lake_(lake), resolver_(resolver) {}
+  Expander(const Workspace& workspace, const Resolver& resolver)
+      : workspace_(workspace), resolver_(resolver) {}
 
-  Expansion Run(Json node) {
+  Expansion Run(Node node) {
     ExpandQuery(node, 0);
     result_.node = std::move(node);
     return std::move(result_);
   }
 
  private:
-  void ExpandQuery(Json& node, int outer_depth) {
+  void ExpandQuery(Node& node, int outer_depth) {
     std::vector<TableName> qualified;
-    Walk(node, {}, outer_depth, [&](Json& part, int depth) {
-      if (HasType(part, "TABLE_FUNCTION") && NameFile(part)) result_.is_changed = true;
-      if (HasType(part, "SHOW_REF") && part["query"].is_null()) {
+    const auto expand = [&](Node& part, int depth) {
+      if (part.kind == NodeKind::kTableFunction && NameFile(part)) result_.is_changed = true;
+      if (part.Is(NodeKind::kDescribe, NodeKind::kShow) && part.operands.empty()) {
         ListTables(part);
         return false;
       }
-      if (IsA(part, "FUNCTION") || IsA(part, "WINDOW")) VetCall(part);
-      if (!HasType(part, "BASE_TABLE")) return true;
+      if (part.IsCall()) CheckCall(part);
+      if (part.kind != NodeKind::kTable) return true;
       if (NameOf(part).size() > 1) qualified.push_back(NameOf(part));
       Resolve(part, depth);
       return false;
-    });
+    };
+    sql::WalkScoped(node, expand, outer_depth);
     if (!qualified.empty()) DropQualifiers(node, qualified);
   }
 
   // Tables go by the last parts of their names, so schema.table.column loses its schema.
-  static void DropQualifiers(Json& node, const std::vector<TableName>& qualified) {
-    Walk(node, {}, 0, [&](Json& part, int) {
-      if (!IsA(part, "COLUMN_REF")) return true;
-      Json& parts = part["column_names"];
+  static void DropQualifiers(Node& node, const std::vector<TableName>& qualified) {
+    sql::WalkScoped(node, [&](Node& part, int) {
+      if (part.kind != NodeKind::kColumn) return true;
+      std::vector<std::string>& parts = part.names;
       for (const TableName& name : qualified) {
         for (std::size_t length = name.size(); length > 1; --length) {
-          const auto same = [](const std::string& a, const Json& b) {
-            return EqualsIgnoreCase(a, b.get_ref<const std::string&>());
-          };
           const auto count = static_cast<std::ptrdiff_t>(length);
           if (parts.size() > length &&
-              std::equal(name.end() - count, name.end(), parts.begin(), same)) {
+              std::equal(name.end() - count, name.end(), parts.begin(), EqualsIgnoreCase)) {
             parts.erase(parts.begin(), parts.begin() + count - 1);
           }
         }
@@ -166,31 +114,30 @@ class Expander {
     });
   }
 
-  void VetCall(Json& call) {
-    const std::string name = Lower(TextOf(call, "function_name"));
-    const bool looks_around = name.starts_with("pg_") || sql::InspectsEngine(name);
-    if (name.starts_with("lakekey_") || name == "json_serialize_plan" ||
-        (looks_around && lake_.options().confined)) {
-      throw sql::SqlError(Str("the function {} is not available", name));
+  void CheckCall(Node& call) {
+    const bool looks_around =
+        call.Calls(sql::Trait::kInspectsEngine) || call.Calls(sql::Trait::kNotWhenConfined);
+    if (call.Calls(sql::Trait::kInternal) || (looks_around && workspace_.lake.options().confined)) {
+      throw sql::SqlError(Str("the function {} is not available", call.name));
     }
-    if (name != "approx_count_distinct") return;
+    if (call.name != "approx_count_distinct") return;
     UseOwnSketch(call);
     result_.is_changed = true;
   }
 
-  void ListTables(Json& item) {
-    if (Lower(TextOf(item, "table_name")).find("tables") == std::string::npos ||
-        !TextOf(item, "schema_name").empty()) {
+  void ListTables(Node& item) {
+    if (Lower(item.name).find("tables") == std::string::npos || !item.schema.empty()) {
       throw sql::SqlError("that SHOW is not available", "try SHOW TABLES, or DESCRIBE a table");
     }
     std::vector<std::string> names;
-    for (const LakeEntry& entry : lake_.List()) names.push_back(Quote(Describe(entry.name), '\''));
-    item = MakeSubquery(syntax_.Parse(Str("SELECT unnest([{}]::VARCHAR[]) AS name", Join(names))),
-                        "tables");
+    for (const LakeEntry& entry : workspace_.lake.List())
+      names.push_back(sql::QuoteText(Describe(entry.name)));
+    const std::string list = Str("SELECT unnest([{}]::VARCHAR[]) AS name", Join(names));
+    item = sql::MakeDerivedTable(sql::ParseQuery(workspace_.connection, list), "tables");
     result_.is_changed = true;
   }
 
-  void Resolve(Json& item, int depth) {
+  void Resolve(Node& item, int depth) {
     if (++names_ > kMaxNames) {
       throw Error(ErrorKind::kLimit,
                   Str("the query names tables more than {} times, with its views", kMaxNames),
@@ -198,7 +145,7 @@ class Expander {
     }
     const TableName name = NameOf(item);
     const std::optional<std::int64_t> version = VersionOf(item);
-    if (TextOf(item, "alias").empty()) item["alias"] = AliasFor(name);
+    if (item.alias.empty()) item.alias = AliasFor(name);
     if (auto view = version ? std::nullopt : resolver_.view(name)) {
       Inline(name, std::move(*view), item, depth);
       return;
@@ -207,16 +154,16 @@ class Expander {
     auto& table = tables_[{name, version}];
     if (!table) table = resolver_.table(name, version);
     std::string view = Lower(Join(name, "."));
-    while (result_.readings.try_emplace(view, Reading{table}).first->second.table != table) {
+    while (result_.refs.try_emplace(view, TableRef{table}).first->second.table != table) {
       view += "'";
     }
     const bool is_plain = name.size() == 1 && EqualsIgnoreCase(view, name[0]) &&
-                          item["alias"] == name[0] && !version && open_views_.empty();
+                          item.alias == name[0] && !version && open_views_.empty();
     result_.is_changed |= !is_plain;
-    item.update({{"catalog_name", ""},
-                 {"schema_name", "main"},
-                 {"table_name", view},
-                 {"at_clause", nullptr}});
+    item.catalog.clear();
+    item.schema = "main";
+    item.name = view;
+    item.parts.erase(Part::kAt);
   }
 
   // As in DuckDB, the file data/orders.csv goes by "orders".
@@ -227,7 +174,7 @@ class Expander {
     return file.substr(0, std::max<std::size_t>(file.find('.'), 1));
   }
 
-  void Inline(const TableName& name, ViewDefinition view, Json& item, int depth) {
+  void Inline(const TableName& name, ViewDefinition view, Node& item, int depth) {
     const std::string own = Lower(Describe(name));
     if (std::ranges::count(open_views_, own) > 0 || open_views_.size() == kMaxViewDepth) {
       throw sql::SqlError(Str("the view {} uses itself, or is more than {} views deep",
@@ -237,17 +184,16 @@ class Expander {
     open_views_.push_back(own);
     ExpandQuery(view.node, depth);
     open_views_.pop_back();
-    Json columns = item.value("column_name_alias", Json::array());
-    for (std::size_t i = columns.size(); i < view.columns.size(); ++i) {
-      columns.push_back(view.columns[i]);
+    for (std::size_t i = item.names.size(); i < view.columns.size(); ++i) {
+      item.names.push_back(view.columns[i]);
     }
-    item.update(MakeSubquery(std::move(view.node), TextOf(item, "alias")));
-    item["column_name_alias"] = std::move(columns);
+    item.kind = NodeKind::kDerivedTable;
+    item.catalog = item.schema = item.name = "";
+    item.Set(Part::kQuery, std::move(view.node));
     result_.is_changed = true;
   }
 
-  const Syntax& syntax_;
-  const Lake& lake_;
+  const Workspace& workspace_;
   const Resolver& resolver_;
   Expansion result_;
   std::map<std::pair<TableName, std::optional<std::int64_t>>, std::shared_ptr<Table>> tables_;
@@ -257,20 +203,8 @@ class Expander {
 
 }  // namespace
 
-Expansion Expand(Json node, const Syntax& syntax, const Lake& lake, const Resolver& resolver) {
-  return Expander(syntax, lake, resolver).Run(std::move(node));
-}
-
-std::vector<TableName> NamesIn(Json node) {
-  std::vector<TableName> names;
-  Walk(node, {}, 0, [&](Json& part, int) {
-    if (HasType(part, "TABLE_FUNCTION")) NameFile(part);
-    if (HasType(part, "BASE_TABLE") && std::ranges::count(names, NameOf(part)) == 0) {
-      names.push_back(NameOf(part));
-    }
-    return true;
-  });
-  return names;
+Expansion Expand(Node node, const Workspace& workspace, const Resolver& resolver) {
+  return Expander(workspace, resolver).Run(std::move(node));
 }
 
 }  // namespace lakekey::query

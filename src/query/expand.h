@@ -8,25 +8,29 @@
 #include <vector>
 
 #include "query/extent.h"
-#include "query/syntax.h"
+#include "sql/duckdb/tree.h"
 
 namespace lakekey::query {
 
+using sql::Node;
+using sql::NodeKind;
+using sql::Part;
+
 /// A table as one query reads it, under one name.
-struct Reading {
+struct TableRef {
   std::shared_ptr<Table> table;
   std::shared_ptr<Extent> extent;  ///< Null until its files have been chosen.
 };
 
 /// A query in which every name stands for a WITH clause or a view of one table.
 struct Expansion {
-  Json node;
-  bool is_changed = false;                  ///< If not, the text that was parsed can run as it is.
-  std::map<std::string, Reading> readings;  ///< By the view's name, in lower case.
+  Node node;
+  bool is_changed = false;               ///< If not, the text that was parsed can run as it is.
+  std::map<std::string, TableRef> refs;  ///< By the view's name, in lower case.
 };
 
 struct ViewDefinition {
-  Json node;
+  Node node;
   std::vector<std::string> columns;
 };
 
@@ -36,11 +40,8 @@ struct Resolver {
       table;
 };
 
-/// Puts the definitions of views in their place and opens the tables. It refuses every other way
+/// Puts the definitions of views in their place and opens the tables. Refuses every other way
 /// to reach data, such as DuckDB's own table functions.
-Expansion Expand(Json node, const Syntax& syntax, const Lake& lake, const Resolver& resolver);
-
-/// The tables and views that the query names itself.
-std::vector<TableName> NamesIn(Json node);
+Expansion Expand(Node node, const Workspace& workspace, const Resolver& resolver);
 
 }  // namespace lakekey::query

@@ -12,12 +12,13 @@
 #include "keys/kernel.h"
 #include "query/file_bounds.h"
 #include "query/scan.h"
+#include "sql/lexer.h"
 #include "types/batch.h"
 
 namespace lakekey::query {
 namespace {
 
-keys::Term TermFor(const std::string& column) { return {Quote(column, '"')}; }
+keys::Term TermFor(const std::string& column) { return {sql::QuoteName(column)}; }
 
 std::vector<keys::Term> TermsFor(const std::vector<std::string>& columns) {
   std::vector<keys::Term> terms;
@@ -73,7 +74,7 @@ void Extent::ExpectReads(std::vector<bool> columns) {
 
 bool Extent::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   if (row_count_ <= 1 || columns.empty()) return row_count_ <= 1;
-  for (const Finding& known : findings_) {
+  for (const Uniqueness& known : uniqueness_) {
     const bool implies =
         known.is_unique
             ? std::ranges::includes(columns, known.columns) && (known.nulls_equal || !nulls_equal)
@@ -91,7 +92,7 @@ bool Extent::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   // A column that is no key mostly shows that in its first rows.
   const bool is_unique =
       (row_count_ < 32 * kSampleRows || holds_among(FirstOf(*rows_))) && holds_among(*rows_);
-  findings_.push_back({columns, nulls_equal, is_unique});
+  uniqueness_.push_back({columns, nulls_equal, is_unique});
   return is_unique;
 }
 
@@ -118,7 +119,7 @@ bool Extent::StartsWithRepeats(const std::vector<int>& columns) const {
 
 bool Extent::DuplicatesAgree(const std::vector<bool>& columns) {
   std::vector<std::string> names = table_.key()->columns;
-  const RowSet& rows = *FindBreach()->repeated;
+  const RowSet& rows = *FindKeyViolation()->repeated;
   const std::int64_t surplus = Surplus(rows, names);
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (columns[i]) names.push_back(table_.columns()[i]);
@@ -132,7 +133,7 @@ const RowSet& Extent::Copies() {
     return format::IsRowLabel(*table_.schema()->field(column));
   };
   const bool is_keyed = table_.KeyHolds() && !table_.KeyHasNulls();
-  if (is_keyed || std::ranges::any_of(findings_, [&](const Finding& known) {
+  if (is_keyed || std::ranges::any_of(uniqueness_, [&](const Uniqueness& known) {
         return known.is_unique && known.nulls_equal &&
                std::ranges::none_of(known.columns, is_label);
       })) {
@@ -159,10 +160,10 @@ const RowSet& Extent::Copies() {
       keys::FindDuplicates(workspace_.context, *input_.rows, alike, whole).losers);
 }
 
-const Extent::Breach* Extent::FindBreach() {
+const Extent::KeyViolation* Extent::FindKeyViolation() {
   const std::optional<DeclaredKey>& key = table_.key();
   if (!key || table_.KeyHolds()) return nullptr;
-  if (!breach_) {
+  if (!violation_) {
     keys::DedupSpec spec{
         .key = TermsFor(key->columns), .group_nulls = false, .drop_all = true, .examples = 0};
     keys::Duplicates all = keys::FindDuplicates(workspace_.context, *input_.rows, *rows_, spec);
@@ -170,10 +171,10 @@ const Extent::Breach* Extent::FindBreach() {
     spec.rule = key->rule;
     if (spec.rule.ties == Ties::kError) spec.rule.ties.reset();
     RowSet losers = keys::FindDuplicates(workspace_.context, *input_.rows, all.losers, spec).losers;
-    breach_ = {all.repeated_keys, std::make_shared<RowSet>(std::move(all.losers)),
-               std::move(losers), !index::RuleFlags(spec.rule).empty()};
+    violation_ = {all.repeated_keys, std::make_shared<RowSet>(std::move(all.losers)),
+                  std::move(losers), !index::RuleFlags(spec.rule).empty()};
   }
-  return breach_->keys > 0 ? &*breach_ : nullptr;
+  return violation_->keys > 0 ? &*violation_ : nullptr;
 }
 
 std::shared_ptr<Extent> Extent::Without(const RowSet& rows) const {

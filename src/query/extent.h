@@ -12,11 +12,11 @@
 namespace lakekey::query {
 
 /// The rows of a table that a query reads, and what the kernel has found out about them.
-/// It borrows the table.
+/// The table must outlive the object.
 class Extent {
  public:
   /// The rows that make a declared key false.
-  struct Breach {
+  struct KeyViolation {
     std::int64_t keys = 0;
     std::shared_ptr<RowSet> repeated;  ///< Every row of those keys.
     RowSet losers;                     ///< All but one of each, by the rule or else by position.
@@ -52,14 +52,14 @@ class Extent {
   /// The rows that are identical to a later one.
   const RowSet& Copies();
   /// Null unless a declared key repeats among these rows.
-  const Breach* FindBreach();
+  const KeyViolation* FindKeyViolation();
   /// Whether the rows that repeat the declared key also agree in the marked columns.
   bool DuplicatesAgree(const std::vector<bool>& columns);
 
   std::shared_ptr<Extent> Without(const RowSet& rows) const;
 
  private:
-  struct Finding {
+  struct Uniqueness {
     std::vector<int> columns;
     bool nulls_equal = false;
     bool is_unique = false;
@@ -77,9 +77,9 @@ class Extent {
   std::string view_;
   std::shared_ptr<const NativeFiles> native_files_;
   std::vector<sql::Loan> loans_;
-  std::vector<Finding> findings_;
+  std::vector<Uniqueness> uniqueness_;
   std::optional<RowSet> copies_;
-  std::optional<Breach> breach_;
+  std::optional<KeyViolation> violation_;
 };
 
 }  // namespace lakekey::query

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "query/functions.h"
 
 namespace lakekey::query {
 namespace {
@@ -24,9 +23,9 @@ bool From::Holds(const Relation& relation) const {
   return right->Holds(relation) || left->Holds(relation);
 }
 
-bool From::Pads(const From& side) const {
-  return type == Type::kFull || type == Type::kPositional ||
-         type == (&side == left.get() ? Type::kRight : Type::kLeft);
+bool From::NullExtends(const From& side) const {
+  return type == JoinType::kFull || is_positional ||
+         type == (&side == left.get() ? JoinType::kRight : JoinType::kLeft);
 }
 
 std::string Relation::Label() const {
@@ -53,7 +52,7 @@ bool Relation::IsOptional() const {
   if (role != Role::kSource) return false;
   for (const From* join = parent->from.get(); join->source == nullptr;) {
     const From& side = join->right->Holds(*this) ? *join->right : *join->left;
-    if (join->Pads(side)) return true;
+    if (join->NullExtends(side)) return true;
     join = &side;
   }
   return false;
@@ -84,13 +83,10 @@ bool Relation::HasJoin() const {
 }
 
 // NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the key is part of the parse tree.
-const Json& Relation::Resolve(const Json& key) const {
-  if (!IsA(key, "CONSTANT") || items.empty()) return key;
-  const Json position = key["value"].value("value", Json());
-  const bool is_position = position.is_number_integer() && position >= 1 &&
-                           position <= items.size() &&
-                           TextOf(key["value"]["type"], "id") != "DECIMAL";
-  return is_position ? items[position.get<std::size_t>() - 1] : key;
+const Node& Relation::Resolve(const Node& key) const {
+  const bool is_position =
+      key.kind == NodeKind::kInteger && key.number >= 1 && key.number <= std::ssize(items);
+  return is_position ? items[key.number - 1] : key;
 }
 // NOLINTEND(bugprone-return-const-ref-from-parameter)
 
@@ -98,17 +94,23 @@ void Relation::ForEachJoin(const std::function<void(From&)>& visit) const {
   if (from) VisitJoins(*from, visit);
 }
 
-void Relation::ForEachExpression(const std::function<void(const Json&)>& visit) const {
+void Relation::ForEachExpression(const std::function<void(const Node&)>& visit) const {
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (needed[i]) visit(items[i]);
   }
   ForEachJoin([&](const From& join) { std::ranges::for_each(join.on, visit); });
   std::ranges::for_each(where, visit);
   std::ranges::for_each(groups, visit);
-  for (const Json* clause : {&having, &qualify}) {
-    if (!clause->is_null()) visit(*clause);
-  }
-  for (const Json* clause : {&distinct_on, &orders, &limit, &node}) ForEachChild(*clause, visit);
+  if (having) visit(having);
+  if (qualify) visit(qualify);
+  ForEachSortKey(visit);
+  sql::ForEachSubexpression(limit, visit);
+  sql::ForEachSubexpression(node, visit);
+}
+
+void Relation::ForEachSortKey(const std::function<void(const Node&)>& visit) const {
+  std::ranges::for_each(distinct_on, visit);
+  for (const Node& order : orders) visit(order[0]);
 }
 
 Relation& Model::Add(Relation* parent, Relation::Role role) {
@@ -120,18 +122,17 @@ Relation& Model::Add(Relation* parent, Relation::Role role) {
   return relation;
 }
 
-std::optional<ColumnUse> Model::ColumnIn(const Json& expression) const {
-  const auto relation = expression.find("relation");
-  if (relation == expression.end()) return std::nullopt;
-  return ColumnUse{&relations_[relation->get<std::size_t>()], expression["column"].get<int>()};
+std::optional<ColumnUse> Model::ColumnIn(const Node& expression) const {
+  if (expression.column < 0) return std::nullopt;
+  return ColumnUse{&relations_[expression.relation], expression.column};
 }
 
-std::optional<ColumnUse> Model::AsColumn(const Json& expression) const {
+std::optional<ColumnUse> Model::AsColumn(const Node& expression) const {
   const std::optional<ColumnUse> column = ColumnIn(expression);
-  return column && expression["column_names"].size() == 2 ? column : std::nullopt;
+  return column && expression.names.size() == 2 ? column : std::nullopt;
 }
 
-std::optional<ColumnUse> Model::Origin(const Json& expression) const {
+std::optional<ColumnUse> Model::Origin(const Node& expression) const {
   const std::optional<ColumnUse> use = AsColumn(expression);
   if (!use || use->relation->kind == Relation::Kind::kTable) return use;
   if (use->relation->kind != Relation::Kind::kSelect || !use->relation->PassesRows()) {
@@ -140,17 +141,17 @@ std::optional<ColumnUse> Model::Origin(const Json& expression) const {
   return Origin(use->relation->items[use->column]);
 }
 
-const Relation* Model::AsSubquery(const Json& expression) const {
-  const auto inner = expression.find("inner");
-  return inner == expression.end() ? nullptr : &relations_[inner->get<std::size_t>()];
+const Relation* Model::AsSubquery(const Node& expression) const {
+  const bool is_bound = expression.IsSubquery() && expression.relation >= 0;
+  return is_bound ? &relations_[expression.relation] : nullptr;
 }
 
-std::vector<ColumnUse> Model::ColumnsOf(const Json& expression) const {
+std::vector<ColumnUse> Model::ColumnsOf(const Node& expression) const {
   std::vector<ColumnUse> columns;
-  AnyPart(expression, [&](const Json& part) {
+  sql::AnyExpression(expression, [&](const Node& part) {
     if (const auto column = ColumnIn(part)) columns.push_back(*column);
     if (const Relation* inner = AsSubquery(part)) {
-      for (const Json& outer : inner->outer) {
+      for (const Node& outer : inner->outer) {
         std::ranges::copy(ColumnsOf(outer), std::back_inserter(columns));
       }
     }
@@ -177,17 +178,15 @@ void Model::Mark(Relation& relation) {
       (has_branches && !relation.orders.empty())) {
     relation.needed.assign(relation.columns.size(), true);
   }
-  const auto need_item = [&](const Json& key) {
-    const Json& item = relation.Resolve(key);
+  relation.ForEachSortKey([&](const Node& key) {
+    const Node& item = relation.Resolve(key);
     if (&item != &key) relation.needed[&item - relation.items.data()] = true;
-  };
-  ForEachChild(std::as_const(relation.distinct_on), need_item);
-  ForEachChild(std::as_const(relation.orders), need_item);
+  });
   for (std::size_t i = 0; i < relation.items.size() && relation.has_unnest; ++i) {
-    if (AnyPart(relation.items[i], IsUnnest)) relation.needed[i] = true;
+    if (sql::AnyExpression(relation.items[i], sql::IsUnnest)) relation.needed[i] = true;
   }
 
-  const auto mark_part = [&](const Json& part) {
+  const auto mark_part = [&](const Node& part) {
     if (const auto use = ColumnIn(part)) {
       Relation& owner = relations_[use->relation->id];
       owner.needed[use->column] = true;
@@ -197,22 +196,23 @@ void Model::Mark(Relation& relation) {
       }
     } else if (const Relation* found = AsSubquery(part); found != nullptr && !found->is_live) {
       Relation& inner = relations_[found->id];
-      inner.needed.assign(inner.columns.size(), TextOf(part, "subquery_type") != "EXISTS");
+      inner.needed.assign(inner.columns.size(), part.kind != NodeKind::kExists);
       Mark(inner);
     }
     return false;
   };
-  relation.ForEachExpression([&](const Json& expression) { AnyPart(expression, mark_part); });
+  relation.ForEachExpression(
+      [&](const Node& expression) { sql::AnyExpression(expression, mark_part); });
   for (Relation* part : std::views::reverse(relation.parts)) {
     if (has_branches) part->needed = relation.needed;
     Mark(*part);
   }
 }
 
-Json MakeColumn(const Relation& relation, int column) {
-  Json name = MakeName({Str("s{}", relation.id), Str("c{}", column)});
-  name["relation"] = relation.id;
-  name["column"] = column;
+Node MakeColumn(const Relation& relation, int column) {
+  Node name = sql::MakeName({Str("s{}", relation.id), Str("c{}", column)});
+  name.relation = relation.id;
+  name.column = column;
   return name;
 }
 

@@ -11,32 +11,33 @@
 
 #include "query/expand.h"
 
-// A query with every name resolved. Its expressions are DuckDB's trees, in which a column says
+// The bound form of a query, with every name resolved. In its expressions a column says
 // which relation it belongs to, and a subquery is the number of a relation.
 namespace lakekey::query {
+
+using sql::JoinType;
 
 struct Relation;
 using Relations = std::vector<const Relation*>;
 
 /// A FROM clause: one source, or a join of two clauses.
 struct From {
-  enum class Type : std::uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti, kPositional };
-
   Relation* source = nullptr;
   std::unique_ptr<From> left;
   std::unique_ptr<From> right;
-  Type type = Type::kInner;
+  JoinType type = JoinType::kInner;
   bool is_asof = false;
-  std::vector<Json> on;
+  bool is_positional = false;
+  std::vector<Node> on;
 
   bool Holds(const Relation& relation) const;
   /// Whether the join makes rows in which this side is all NULL.
-  bool Pads(const From& side) const;
-  bool Filters() const { return type == Type::kSemi || type == Type::kAnti; }
+  bool NullExtends(const From& side) const;
+  bool Filters() const { return type == JoinType::kSemi || type == JoinType::kAnti; }
 };
 
 /// One use of a table, a view or a WITH clause, or one query block.
-struct Relation {  // NOLINT(bugprone-exception-escape): Json's destructor allocates.
+struct Relation {
   enum class Kind : std::uint8_t {
     kTable,
     kSelect,
@@ -61,19 +62,19 @@ struct Relation {  // NOLINT(bugprone-exception-escape): Json's destructor alloc
   std::vector<std::string> columns;
   std::vector<Relation*> parts;  ///< The sources of a SELECT, or the two branches.
 
-  Reading* reading = nullptr;
-  Json node;  ///< The FROM item if it is opaque, and the operator if it has branches.
+  TableRef* ref = nullptr;
+  Node node;  ///< The FROM item if it is opaque, and the operator if it has branches.
   std::unique_ptr<From> from;
-  std::vector<Json> items;
-  std::vector<Json> where;
-  std::vector<Json> groups;
-  Json group_sets = Json::array();
-  Json having;
-  Json qualify;
+  std::vector<Node> items;
+  std::vector<Node> where;
+  std::vector<Node> groups;
+  std::vector<std::vector<std::size_t>> group_sets;
+  Node having;
+  Node qualify;
   /// In these two, a whole number is the position of a column, from 1.
-  Json distinct_on = Json::array();
-  Json orders = Json::array();
-  Json limit;
+  std::vector<Node> distinct_on;
+  std::vector<Node> orders;  ///< Each is a kSortKey.
+  Node limit;
 
   bool is_grouped = false;
   bool is_distinct = false;
@@ -86,7 +87,7 @@ struct Relation {  // NOLINT(bugprone-exception-escape): Json's destructor alloc
   bool is_live = false;
   std::vector<bool> needed;
   int uses = 0;             ///< How many times expressions name its columns.
-  std::vector<Json> outer;  ///< The columns from outside that it uses.
+  std::vector<Node> outer;  ///< The columns from outside that it uses.
 
   /// "sales s".
   std::string Label() const;
@@ -105,12 +106,14 @@ struct Relation {  // NOLINT(bugprone-exception-escape): Json's destructor alloc
   /// Whether a join or an unnest comes before its own grouping and select list.
   bool HasJoin() const;
   /// The item that a key of `distinct_on` or `orders` stands for.
-  const Json& Resolve(const Json& key) const;
+  const Node& Resolve(const Node& key) const;
 
   /// Visits the joins from the inside out.
   void ForEachJoin(const std::function<void(From&)>& visit) const;
   /// Visits the whole expressions of this relation that can affect the query's result.
-  void ForEachExpression(const std::function<void(const Json&)>& visit) const;
+  void ForEachExpression(const std::function<void(const Node&)>& visit) const;
+  /// Visits the keys of `distinct_on` and `orders`.
+  void ForEachSortKey(const std::function<void(const Node&)>& visit) const;
 };
 
 struct ColumnUse {
@@ -129,24 +132,24 @@ class Model {
   const std::deque<Relation>& relations() const { return relations_; }
 
   /// The column that an expression is, or is a field of.
-  std::optional<ColumnUse> ColumnIn(const Json& expression) const;
+  std::optional<ColumnUse> ColumnIn(const Node& expression) const;
   /// The same, but not for a field.
-  std::optional<ColumnUse> AsColumn(const Json& expression) const;
+  std::optional<ColumnUse> AsColumn(const Node& expression) const;
   /// The table's column that an expression passes on as it is, through blocks that pass rows.
-  std::optional<ColumnUse> Origin(const Json& expression) const;
-  const Relation* AsSubquery(const Json& expression) const;
+  std::optional<ColumnUse> Origin(const Node& expression) const;
+  const Relation* AsSubquery(const Node& expression) const;
   /// The columns that an expression uses, with those that its subqueries use from outside.
-  std::vector<ColumnUse> ColumnsOf(const Json& expression) const;
+  std::vector<ColumnUse> ColumnsOf(const Node& expression) const;
 
   /// Finds which columns and relations can affect the result.
   void MarkUses();
 
-  /// Whether the SQL written from the model is sure to give the query's own rows.
-  bool is_faithful = true;
+  /// Whether the SQL generated from the model is sure to give the query's own rows.
+  bool is_rewritable = true;
   /// Whether a COLLATE makes equality wider than that of keys.
   bool has_collation = false;
-  /// The readings that opaque relations may use.
-  std::set<const Reading*> unseen;
+  /// The tables that opaque relations may use.
+  std::set<const TableRef*> opaque_refs;
 
  private:
   void Mark(Relation& relation);
@@ -154,6 +157,6 @@ class Model {
   std::deque<Relation> relations_;
 };
 
-Json MakeColumn(const Relation& relation, int column);
+Node MakeColumn(const Relation& relation, int column);
 
 }  // namespace lakekey::query

@@ -11,52 +11,55 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "query/file_bounds.h"
-#include "query/functions.h"
+#include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
 namespace {
 
-using Filters = std::map<const Relation*, std::vector<Json>>;
+using Filters = std::map<const Relation*, std::vector<Node>>;
 
 // Whether a test is never true where its columns are all NULL.
-bool RejectsNulls(const Model& model, const Json& test) {
-  if (IsA(test, "CONJUNCTION")) {
-    return std::ranges::all_of(test["children"], std::bind_front(RejectsNulls, std::cref(model)));
+bool RejectsNulls(const Model& model, const Node& test) {
+  if (test.IsConjunction()) {
+    return std::ranges::all_of(test.operands, std::bind_front(RejectsNulls, std::cref(model)));
   }
-  if (IsA(test, "BETWEEN")) return model.AsColumn(test["input"]).has_value();
-  if (HasType(test, "COMPARE_IN")) return model.AsColumn(test["children"][0]).has_value();
-  return IsA(test, "COMPARISON") && !TextOf(test, "type").ends_with("DISTINCT_FROM") &&
-         (model.AsColumn(test["left"]) || model.AsColumn(test["right"]));
+  if (test.kind == NodeKind::kBetween || test.kind == NodeKind::kIn) {
+    return model.AsColumn(test[0]).has_value();
+  }
+  return test.Is(NodeKind::kEqual, NodeKind::kGreaterOrEqual) &&
+         (model.AsColumn(test[0]) || model.AsColumn(test[1]));
 }
 
 // Puts a subquery's expressions in the place of its columns, unless a field of one is used.
-bool Substitute(const Model& model, Json& part) {
+bool Substitute(const Model& model, Node& part) {
   if (model.ColumnIn(part)) {
     const auto use = model.AsColumn(part);
     if (use) part = use->relation->items[use->column];
     return use.has_value();
   }
   bool is_done = true;
-  ForEachChild(part, [&](Json& child) { is_done &= Substitute(model, child); });
+  sql::ForEachSubexpression(part, [&](Node& child) { is_done &= Substitute(model, child); });
   return is_done;
 }
 
 // Notes a test that rows of `side` must meet to matter, if it is about just one source.
-void Offer(const Model& model, Json test, const From& side, Filters& filters) {
+void PushDown(const Model& model, Node test, const From& side, Filters& filters) {
   const std::vector<ColumnUse> columns = model.ColumnsOf(test);
-  if (columns.empty() ||
-      AnyPart(test, [](const Json& part) { return IsVolatile(part) || IsA(part, "SUBQUERY"); })) {
+  if (columns.empty() || sql::AnyExpression(test, [](const Node& part) {
+        return sql::IsVolatile(part) || part.IsSubquery();
+      })) {
     return;
   }
   const Relation& source = *columns[0].relation;
-  const bool may_be_padded = source.IsOptional() || source.role == Relation::Role::kFilter;
+  const bool may_be_null_extended = source.IsOptional() || source.role == Relation::Role::kFilter;
   if (std::ranges::count(columns, &source, &ColumnUse::relation) != std::ssize(columns) ||
-      !side.Holds(source) || source.is_sampled || (may_be_padded && !RejectsNulls(model, test))) {
+      !side.Holds(source) || source.is_sampled ||
+      (may_be_null_extended && !RejectsNulls(model, test))) {
     return;
   }
   const bool is_plain = source.kind == Relation::Kind::kSelect && source.PassesRows() &&
-                        !source.has_window && source.limit.is_null() && source.distinct_on.empty();
-  if (source.reading != nullptr || (is_plain && Substitute(model, test))) {
+                        !source.has_window && !source.limit && source.distinct_on.empty();
+  if (source.ref != nullptr || (is_plain && Substitute(model, test))) {
     filters[&source].push_back(std::move(test));
   }
 }
@@ -65,16 +68,16 @@ Filters FindFilters(const Model& model) {
   Filters filters;
   for (const Relation& block : model.relations()) {
     bool counts_on_order = false;
-    block.ForEachJoin([&](const From& join) {
-      counts_on_order |= join.is_asof || join.type == From::Type::kPositional;
-    });
+    block.ForEachJoin(
+        [&](const From& join) { counts_on_order |= join.is_asof || join.is_positional; });
     if (!block.from || counts_on_order || block.is_sampled) continue;
-    for (const Json& test : block.where) Offer(model, test, *block.from, filters);
-    for (const Json& test : filters[&block]) Offer(model, test, *block.from, filters);
+    for (const Node& test : block.where) PushDown(model, test, *block.from, filters);
+    for (const Node& test : filters[&block]) PushDown(model, test, *block.from, filters);
     block.ForEachJoin([&](const From& join) {
-      for (const Json& test : join.on) {
-        if (!join.Pads(*join.left)) Offer(model, test, *join.right, filters);
-        if (!join.Pads(*join.right) && !join.Filters()) Offer(model, test, *join.left, filters);
+      for (const Node& test : join.on) {
+        if (!join.NullExtends(*join.left)) PushDown(model, test, *join.right, filters);
+        if (!join.NullExtends(*join.right) && !join.Filters())
+          PushDown(model, test, *join.left, filters);
       }
     });
   }
@@ -86,50 +89,47 @@ class FileTests {
  public:
   FileTests(const Model& model, Table& table) : model_(model), table_(table) {}
 
-  Json Translate(const Json& test) {
+  Node Translate(const Node& test) {
     const std::vector<ColumnUse> columns = model_.ColumnsOf(test);
     if (std::ranges::all_of(columns,
                             [&](const ColumnUse& use) { return IsPartition(use.column); })) {
-      Json exact = test;
+      Node exact = test;
       Unqualify(exact);
       return exact;
     }
-    std::vector<Json> parts;
-    if (IsA(test, "CONJUNCTION")) {
-      for (const Json& child : test["children"]) parts.push_back(Translate(child));
-      return MakeOperator(TextOf(test, "type").c_str(), std::move(parts));
+    std::vector<Node> parts;
+    if (test.IsConjunction()) {
+      for (const Node& child : test.operands) parts.push_back(Translate(child));
+      return sql::MakeNode(test.kind, std::move(parts));
     }
     constexpr std::size_t kLongestList = 1'000;
-    if (HasType(test, "COMPARE_IN") && test["children"].size() <= kLongestList) {
-      const Json& operands = test["children"];
-      for (std::size_t i = 1; i < operands.size(); ++i) {
-        parts.push_back(Between(operands[0], operands[i], operands[i]));
+    if (test.kind == NodeKind::kIn && test.operands.size() <= kLongestList) {
+      for (std::size_t i = 1; i < test.operands.size(); ++i) {
+        parts.push_back(Between(test[0], test[i], test[i]));
       }
-      return MakeOperator("CONJUNCTION_OR", std::move(parts));
+      return sql::MakeNode(NodeKind::kOr, std::move(parts));
     }
-    if (HasType(test, "COMPARE_BETWEEN"))
-      return Between(test["input"], test["lower"], test["upper"]);
-    return IsA(test, "COMPARISON") ? Compare(test) : MakeAnd({});
+    if (test.kind == NodeKind::kBetween) return Between(test[0], test[1], test[2]);
+    return test.IsComparison() ? Compare(test) : sql::MakeAnd({});
   }
 
   // The positions of the files that pass, if the log says anything about them.
-  std::optional<std::vector<std::size_t>> Run(sql::Connection& connection, const Json& test) {
-    if (facts_.empty()) return std::nullopt;
+  std::optional<std::vector<std::size_t>> Run(sql::Connection& connection, const Node& test) {
+    if (statistics_.empty()) return std::nullopt;
     arrow::Int64Builder positions;
     for (std::int64_t i = 0; i < std::ssize(table_.input().rows->files()); ++i)
       Ok(positions.Append(i));
-    facts_["file"] = Ok(positions.Finish());
+    statistics_["file"] = Ok(positions.Finish());
     arrow::FieldVector fields;
     arrow::ArrayVector arrays;
-    for (const auto& [name, values] : facts_) {
+    for (const auto& [name, values] : statistics_) {
       fields.push_back(arrow::field(name, values->type()));
       arrays.push_back(values);
     }
     const sql::Loan loan = connection.lender().Lend(
         arrow::RecordBatch::Make(arrow::schema(fields), arrays[0]->length(), arrays));
-    const BatchPtr found =
-        connection.Query(Str("SELECT file FROM {} WHERE {} ORDER BY file", loan.sql(),
-                             Syntax(connection).PrintExpression(test)));
+    const BatchPtr found = connection.Query(Str("SELECT file FROM {} WHERE {} ORDER BY file",
+                                                loan.sql(), sql::Print(connection, test)));
     const auto& files = static_cast<const arrow::Int64Array&>(*found->column(0));
     return std::vector<std::size_t>(files.raw_values(), files.raw_values() + files.length());
   }
@@ -137,87 +137,86 @@ class FileTests {
  private:
   bool IsPartition(int column) { return table_.PartitionValues(column) != nullptr; }
 
-  void Unqualify(Json& part) {
+  void Unqualify(Node& part) {
     if (const auto use = model_.ColumnIn(part)) {
-      part["column_names"].erase(0);
-      facts_[Str("c{}", use->column)] = table_.PartitionValues(use->column);
+      part.names.erase(part.names.begin());
+      statistics_[Str("c{}", use->column)] = table_.PartitionValues(use->column);
     }
-    ForEachChild(part, [&](Json& child) { Unqualify(child); });
+    sql::ForEachSubexpression(part, [&](Node& child) { Unqualify(child); });
   }
 
-  Json Compare(const Json& test) {
-    const std::string& type = TextOf(test, "type");
-    const bool is_flipped = !model_.AsColumn(test["left"]);
-    const Json& column = test[is_flipped ? "right" : "left"];
-    const Json& value = test[is_flipped ? "left" : "right"];
-    if (type == "COMPARE_EQUAL") return Between(column, value, value);
-    const bool is_less = type.starts_with("COMPARE_LESS");
-    if (!is_less && !type.starts_with("COMPARE_GREATER")) return MakeAnd({});
-    const bool is_ceiling = is_less != is_flipped;
-    return Reaches(column, value, is_ceiling, type.ends_with("OREQUALTO"));
+  Node Compare(const Node& test) {
+    const bool is_flipped = !model_.AsColumn(test[0]);
+    const Node& column = test[is_flipped ? 1 : 0];
+    const Node& value = test[is_flipped ? 0 : 1];
+    if (test.kind == NodeKind::kEqual) return Between(column, value, value);
+    if (!test.Is(NodeKind::kLess, NodeKind::kGreaterOrEqual)) return sql::MakeAnd({});
+    const bool is_ceiling = test.Is(NodeKind::kLess, NodeKind::kLessOrEqual) != is_flipped;
+    return Reaches(column, value, is_ceiling,
+                   test.kind == NodeKind::kLessOrEqual || test.kind == NodeKind::kGreaterOrEqual);
   }
 
-  Json Between(const Json& column, const Json& least, const Json& most) {
-    return MakeAnd({Reaches(column, least, false, true), Reaches(column, most, true, true)});
+  Node Between(const Node& column, const Node& least, const Node& most) {
+    return sql::MakeAnd({Reaches(column, least, false, true), Reaches(column, most, true, true)});
   }
 
   // Whether a file may have a value below a ceiling, or above a floor.
-  Json Reaches(const Json& column, const Json& limit, bool is_ceiling, bool is_inclusive) {
+  Node Reaches(const Node& column, const Node& limit, bool is_ceiling, bool is_inclusive) {
     const auto use = model_.AsColumn(column);
-    if (!use || !model_.ColumnsOf(limit).empty()) return MakeAnd({});
+    if (!use || !model_.ColumnsOf(limit).empty()) return sql::MakeAnd({});
     const auto [known, is_new] = bounds_.try_emplace(use->column);
     std::optional<FileBounds>& bounds = known->second;
     if (is_new) bounds = ReadBounds(table_, use->column);
     // Text that is cast to be compared no longer sorts as its bounds do.
-    const bool is_text =
-        IsA(limit, "CONSTANT") && TextOf(limit["value"]["type"], "id") == "VARCHAR";
+    const bool is_text = limit.kind == NodeKind::kString;
     if (!bounds || (bounds->lower->type_id() == arrow::Type::STRING && !is_text))
-      return MakeAnd({});
+      return sql::MakeAnd({});
     const std::string name = Str("{}{}", is_ceiling ? "lower" : "upper", use->column);
-    facts_[name] = is_ceiling ? bounds->lower : bounds->upper;
-    const std::string type =
-        Str("COMPARE_{}THAN{}", is_ceiling ? "LESS" : "GREATER", is_inclusive ? "OREQUALTO" : "");
-    return MakeOperator("OPERATOR_COALESCE",
-                        {MakeComparison(type.c_str(), MakeName({name}), limit), MakeAnd({})});
+    statistics_[name] = is_ceiling ? bounds->lower : bounds->upper;
+    const NodeKind below = is_inclusive ? NodeKind::kLessOrEqual : NodeKind::kLess;
+    const NodeKind above = is_inclusive ? NodeKind::kGreaterOrEqual : NodeKind::kGreater;
+    return sql::MakeNode(NodeKind::kCoalesce,
+                         {sql::MakeNode(is_ceiling ? below : above, {sql::MakeName({name}), limit}),
+                          sql::MakeAnd({})});
   }
 
   const Model& model_;
   Table& table_;
   std::map<int, std::optional<FileBounds>> bounds_;
-  std::map<std::string, ArrayPtr> facts_;
+  std::map<std::string, ArrayPtr> statistics_;
 };
 
 std::shared_ptr<Extent> Choose(Workspace& workspace, const Model& model, Filters& filters,
-                               const Reading& reading) {
-  Table& table = *reading.table;
-  // The duplicates of a false key are judged in the whole table.
-  if (table.input().rows->files().size() <= 1 || model.unseen.contains(&reading) ||
+                               const TableRef& ref) {
+  Table& table = *ref.table;
+  // The duplicates of a violated key are looked for in the whole table.
+  if (table.input().rows->files().size() <= 1 || model.opaque_refs.contains(&ref) ||
       (table.key() && !table.KeyHolds())) {
     return table.Whole();
   }
   FileTests tests(model, table);
-  std::vector<Json> uses;
+  std::vector<Node> uses;
   for (const Relation& use : model.relations()) {
-    if (use.reading != &reading) continue;
-    std::vector<Json> all;
-    for (const Json& test : filters[&use]) all.push_back(tests.Translate(test));
-    uses.push_back(MakeAnd(std::move(all)));
+    if (use.ref != &ref) continue;
+    std::vector<Node> all;
+    for (const Node& test : filters[&use]) all.push_back(tests.Translate(test));
+    uses.push_back(sql::MakeAnd(std::move(all)));
   }
   if (uses.empty()) return table.Whole();
   try {
-    auto files = tests.Run(workspace.connection, MakeOperator("CONJUNCTION_OR", std::move(uses)));
+    auto files = tests.Run(workspace.connection, sql::MakeNode(NodeKind::kOr, std::move(uses)));
     return files ? table.Narrow(std::move(*files)) : table.Whole();
   } catch (const sql::SqlError&) {
     return table.Whole();  // The query itself will say what is wrong with the test.
   }
 }
 
-std::vector<bool> NeededColumns(const Model* model, const Reading& reading) {
-  const bool is_followed = model != nullptr && !model->unseen.contains(&reading);
-  std::vector<bool> columns(reading.table->columns().size(), !is_followed);
+std::vector<bool> NeededColumns(const Model* model, const TableRef& ref) {
+  const bool is_followed = model != nullptr && !model->opaque_refs.contains(&ref);
+  std::vector<bool> columns(ref.table->columns().size(), !is_followed);
   if (!is_followed) return columns;
   for (const Relation& use : model->relations()) {
-    if (use.reading != &reading) continue;
+    if (use.ref != &ref) continue;
     for (std::size_t i = 0; i < columns.size(); ++i) columns[i] = columns[i] || use.needed[i];
   }
   return columns;
@@ -228,9 +227,9 @@ std::vector<bool> NeededColumns(const Model* model, const Reading& reading) {
 void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model) {
   const bool prunes = model != nullptr && !model->has_collation;
   Filters filters = prunes ? FindFilters(*model) : Filters();
-  for (auto& [view, reading] : query.readings) {
-    reading.extent = prunes ? Choose(workspace, *model, filters, reading) : reading.table->Whole();
-    reading.extent->ExpectReads(NeededColumns(model, reading));
+  for (auto& [view, ref] : query.refs) {
+    ref.extent = prunes ? Choose(workspace, *model, filters, ref) : ref.table->Whole();
+    ref.extent->ExpectReads(NeededColumns(model, ref));
   }
 }
 

@@ -19,7 +19,7 @@ class Redactor {
 
   /// The guard's refusals stay as they are, since they name only what is visible.
   Error Redact(const Error& error) const;
-  /// For a warning that was given to the Context. Those in a QueryReport are safe as they are.
+  /// For a warning that was given to the Context. A QueryReport's warnings are safe as they are.
   std::string RedactWarning(std::string_view warning) const;
 
  private:

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "query/functional_dependencies.h"
+#include "query/guard/functional_dependencies.h"
 
 namespace lakekey::query {
 namespace {
@@ -51,13 +51,12 @@ class Rewriter {
   }
 
   bool DropJoin(Relation& block, From& join) {
-    if (join.source != nullptr || join.is_asof || join.type == From::Type::kPositional)
-      return false;
+    if (join.source != nullptr || join.is_asof || join.is_positional) return false;
     for (auto [side, other] :
          {std::pair(&join.right, &join.left), std::pair(&join.left, &join.right)}) {
       Relation* source = (*side)->source;
       if (source == nullptr || source->role != Relation::Role::kSource) continue;
-      const bool is_outer = join.Pads(**side) && !join.Pads(**other);
+      const bool is_outer = join.NullExtends(**side) && !join.NullExtends(**other);
       if (is_outer ? DropOuter(*source, join) : DropParent(block, *source, join)) {
         std::erase(block.parts, source);
         Keep(join, *other);
@@ -69,7 +68,7 @@ class Rewriter {
 
   bool DropOuter(const Relation& source, const From& join) {
     int uses = 0;
-    for (const Json& test : join.on) {
+    for (const Node& test : join.on) {
       uses += static_cast<int>(
           std::ranges::count(model_.ColumnsOf(test), &source, &ColumnUse::relation));
     }
@@ -79,17 +78,17 @@ class Rewriter {
   }
 
   // The lists of conditions that every joined row meets.
-  static void CollectFilters(From& from, std::vector<std::vector<Json>*>& lists) {
+  static void CollectFilters(From& from, std::vector<std::vector<Node>*>& lists) {
     if (from.source != nullptr || from.is_asof) return;
-    if (from.type == From::Type::kInner) lists.push_back(&from.on);
-    if (!from.Pads(*from.left)) CollectFilters(*from.left, lists);
-    if (!from.Pads(*from.right) && !from.Filters()) CollectFilters(*from.right, lists);
+    if (from.type == JoinType::kInner && !from.is_positional) lists.push_back(&from.on);
+    if (!from.NullExtends(*from.left)) CollectFilters(*from.left, lists);
+    if (!from.NullExtends(*from.right) && !from.Filters()) CollectFilters(*from.right, lists);
   }
 
   // If a test equates a column of `parent` with one that every joined row has from a table.
-  std::optional<std::pair<ColumnUse, int>> AsReference(const Json& test, const Relation& parent) {
-    if (!HasType(test, "COMPARE_EQUAL")) return std::nullopt;
-    for (const auto& [ours, theirs] : {std::pair("left", "right"), std::pair("right", "left")}) {
+  std::optional<std::pair<ColumnUse, int>> AsReference(const Node& test, const Relation& parent) {
+    if (test.kind != NodeKind::kEqual) return std::nullopt;
+    for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
       const auto key = model_.AsColumn(test[theirs]);
       const auto origin = model_.Origin(test[ours]);
       if (key && key->relation == &parent && origin && origin->relation != &parent &&
@@ -102,17 +101,17 @@ class Rewriter {
   }
 
   bool DropParent(Relation& block, const Relation& parent, From& join) {
-    if (parent.reading == nullptr || !parent.reading->table->key() || model_.has_collation) {
+    if (parent.ref == nullptr || !parent.ref->table->key() || model_.has_collation) {
       return false;
     }
-    std::vector<std::vector<Json>*> lists = {&block.where};
+    std::vector<std::vector<Node>*> lists = {&block.where};
     CollectFilters(*block.from, lists);
     if (std::ranges::count(lists, &join.on) == 0) return false;
     std::set<const Relation*> children;
     std::vector<std::pair<int, int>> pairs;
-    std::vector<Json> tests;
-    for (const std::vector<Json>* list : lists) {
-      for (const Json& test : *list) {
+    std::vector<Node> tests;
+    for (const std::vector<Node>* list : lists) {
+      for (const Node& test : *list) {
         const auto reference = AsReference(test, parent);
         if (!reference) continue;
         children.insert(reference->first.relation);
@@ -121,10 +120,10 @@ class Rewriter {
       }
     }
     if (children.size() != 1 || std::ssize(tests) != parent.uses) return false;
-    const Reading& child = *(*children.begin())->reading;
+    const TableRef& child = *(*children.begin())->ref;
     FunctionalDependencies dependencies(prober_, Evidence::kProvenKeys);
-    if (parent.reading->extent->is_fixed() || !dependencies.MatchesOnce(parent, tests) ||
-        !child.table->ReferenceHolds(pairs, *parent.reading->table)) {
+    if (parent.ref->extent->is_fixed() || !dependencies.MatchesOnce(parent, tests) ||
+        !child.table->ReferenceHolds(pairs, *parent.ref->table)) {
       return false;
     }
     std::vector<std::string> names;
@@ -136,8 +135,8 @@ class Rewriter {
         Str("dropped the unused join of {}: {} ({}) is a proven foreign key with no "
             "NULL, and {}",
             parent.Label(), child.table->name(), Join(names), dependencies.reasons()[0]));
-    for (std::vector<Json>* list : lists) {
-      std::erase_if(*list, [&](const Json& test) { return std::ranges::count(tests, test) > 0; });
+    for (std::vector<Node>* list : lists) {
+      std::erase_if(*list, [&](const Node& test) { return std::ranges::count(tests, test) > 0; });
     }
     std::ranges::move(join.on, std::back_inserter(block.where));
     return true;
@@ -151,7 +150,7 @@ class Rewriter {
 }  // namespace
 
 std::vector<std::string> Rewrite(Workspace& workspace, Model& model) {
-  return model.is_faithful ? Rewriter(workspace, model).Run() : std::vector<std::string>();
+  return model.is_rewritable ? Rewriter(workspace, model).Run() : std::vector<std::string>();
 }
 
 }  // namespace lakekey::query

@@ -10,14 +10,14 @@
 namespace lakekey::query {
 
 /// The query may be valid, but lakekey cannot follow it. The text completes "it uses …".
-class Unclear : public std::runtime_error {
+class BindFailure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-struct NamedValue {  // NOLINT(bugprone-exception-escape): Json's destructor allocates.
+struct NamedValue {
   std::string name;
-  Json value;
+  Node value;
 };
 
 /// The names that an expression can use, by DuckDB's rules.
@@ -29,12 +29,12 @@ struct Scope {
 
   static Scope Of(const Relation& source, const Scope* outer);
   /// The scope of a join. It adds the conditions that USING or NATURAL stand for to `join`.
-  static Scope Joined(Scope left, const Scope& right, const Json& item, From& join);
+  static Scope Joined(Scope left, const Scope& right, const Node& item, From& join);
 
   /// What a dotted name stands for, in this scope or one around it.
-  std::optional<Json> Find(const std::vector<std::string>& parts) const;
+  std::optional<Node> Find(const std::vector<std::string>& parts) const;
   /// The columns of a `*`, before its REPLACE list is applied.
-  std::vector<NamedValue> Expand(const Json& star) const;
+  std::vector<NamedValue> Expand(const Node& star) const;
 };
 
 const NamedValue* FindValue(const std::vector<NamedValue>& values, std::string_view name);

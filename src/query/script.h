@@ -17,9 +17,6 @@ struct ScriptStatement {
   std::vector<std::string> columns;
 };
 
-/// Words, quoted texts and single signs, without the spaces and comments between them.
-std::vector<std::string_view> SplitTokens(std::string_view sql, Dialect dialect);
-
 /// Divides SQL at its semicolons, and leaves out the statements that hold only comments.
 std::vector<ScriptStatement> SplitScript(std::string_view sql, Dialect dialect);
 

@@ -13,14 +13,16 @@
 #include "query/collations.h"
 #include "query/dialect.h"
 #include "query/emit.h"
-#include "query/joins.h"
+#include "query/guard/guard.h"
+#include "query/guard/joins.h"
 #include "query/prune.h"
 #include "query/rewrite.h"
 #include "query/scan.h"
 #include "query/spool.h"
-#include "query/verdict.h"
 #include "query/watchdog.h"
 #include "sql/duckdb/approx_distinct.h"
+#include "sql/duckdb/parser.h"
+#include "sql/lexer.h"
 #include "storage/storage.h"
 
 namespace lakekey::query {
@@ -34,7 +36,7 @@ constexpr double kDuckDbShare = 0.6;
 struct Plan {
   Expansion query;
   std::unique_ptr<Model> model;  // Null if the query cannot be followed.
-  std::string unclear;
+  std::string bind_failure;
   std::string sql;
   sql::Statement statement;
   QueryReport report;
@@ -86,7 +88,6 @@ class Session::Impl {
             .readable_folder = ReadableFolder(lake),
         })),
         workspace_{context_, lake, connection_},
-        syntax_(connection_),
         find_(std::bind_front(&Lake::Require, &lake)) {
     connection_.Execute(Str("CREATE SCHEMA {}", kOwnSchema));
     sql::RegisterApproxDistinct(connection_, context.memory_limit_bytes() / 2);
@@ -104,7 +105,7 @@ class Session::Impl {
         std::make_shared<Table>(workspace_, std::move(entry), std::move(input), std::move(rows));
   }
 
-  const Syntax& syntax() const { return syntax_; }
+  sql::Connection& connection() { return connection_; }
   void FindTablesWith(std::function<LakeEntry(const TableName&)> find) { find_ = std::move(find); }
 
   std::shared_ptr<Table> Latest(const LakeEntry& entry) {
@@ -112,13 +113,8 @@ class Session::Impl {
     return latest = Table::Open(workspace_, entry, {}, latest);
   }
 
-  std::vector<TableName> NamesIn(const std::string& sql) {
-    if (options_.dialect == Dialect::kDatabricks) return DatabricksReader::NamesIn(sql);
-    return query::NamesIn(syntax_.Parse(sql));
-  }
-
   SchemaPtr Describe(const std::string& sql) {
-    return Bounded([&] {
+    return WithLimits([&] {
       Plan plan = Open(sql);
       ChooseFiles(workspace_, plan.query, nullptr);
       Prepare(plan);
@@ -127,9 +123,9 @@ class Session::Impl {
   }
 
   Answer Query(const std::string& sql) {
-    return Bounded([&] {
-      Plan plan = Guard(sql, options_);
-      Improve(plan);
+    return WithLimits([&] {
+      Plan plan = PlanGuarded(sql, options_);
+      Optimize(plan);
       Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
       plan.report.row_count = rows.input.rows->size();
       plan.report.truncated = rows.truncated;
@@ -138,19 +134,19 @@ class Session::Impl {
   }
 
   QueryReport Explain(const std::string& sql) {
-    return Bounded([&] {
+    return WithLimits([&] {
       Plan plan;
       try {
-        plan = Guard(sql, options_);
+        plan = PlanGuarded(sql, options_);
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::kViolation) throw;
-        plan = Guard(sql, {.on_fanout = OnFanout::kWarn});
+        plan = PlanGuarded(sql, {.on_fanout = OnFanout::kWarn});
       }
       if (plan.model) {
         Prober prober(workspace_, *plan.model);
         plan.report.joins = ExplainJoins(prober);
       }
-      Improve(plan);
+      Optimize(plan);
       return std::move(plan.report);
     });
   }
@@ -164,7 +160,7 @@ class Session::Impl {
   }
 
   template <typename Work>
-  auto Bounded(const Work& work) -> decltype(work()) {
+  auto WithLimits(const Work& work) -> decltype(work()) {
     deadline_ =
         options_.timeout.count() > 0 ? Clock::now() + options_.timeout : Clock::time_point::max();
     pinned_.clear();
@@ -203,31 +199,30 @@ class Session::Impl {
     DatabricksReader reader(std::bind_front(&Impl::FindView, this),
                             [&](const TableName& name) { return OpenTable(name, {})->schema(); });
     const std::string sql = translates ? reader.Statement(written) : written;
-    const Resolver resolver{[&](const TableName& name) -> std::optional<ViewDefinition> {
-                              const ViewText* view = FindView(name);
-                              if (view == nullptr) return std::nullopt;
-                              return ViewDefinition{
-                                  syntax_.Parse(translates ? reader.View(name) : view->sql),
-                                  view->columns};
-                            },
-                            std::bind_front(&Impl::OpenTable, this)};
-    Plan plan{Expand(syntax_.Parse(sql), syntax_, workspace_.lake, resolver)};
-    plan.sql = plan.query.is_changed ? syntax_.Print(plan.query.node) : sql;
+    const auto definition = [&](const TableName& name) -> std::optional<ViewDefinition> {
+      const ViewText* view = FindView(name);
+      if (view == nullptr) return std::nullopt;
+      const std::string& text = translates ? reader.View(name) : view->sql;
+      return ViewDefinition{sql::ParseQuery(connection_, text), view->columns};
+    };
+    Plan plan{Expand(sql::ParseQuery(connection_, sql), workspace_,
+                     {definition, std::bind_front(&Impl::OpenTable, this)})};
+    plan.sql = plan.query.is_changed ? sql::Print(connection_, plan.query.node) : sql;
     plan.report.warnings = reader.warnings();
     return plan;
   }
 
   // Makes each table's name stand for the rows that are read of it.
   void Prepare(Plan& plan) {
-    for (const auto& [view, reading] : plan.query.readings) {
-      const std::string& rows = reading.extent->View();
+    for (const auto& [view, ref] : plan.query.refs) {
+      const std::string& rows = ref.extent->View();
       if (shown_[view] == rows) continue;
       std::vector<std::string> items;
-      for (const std::string& name : DistinctNames(reading.table->columns())) {
-        items.push_back(Str("c{} AS {}", items.size(), Quote(name, '"')));
+      for (const std::string& name : DistinctNames(ref.table->columns())) {
+        items.push_back(Str("c{} AS {}", items.size(), sql::QuoteName(name)));
       }
       connection_.Execute(Str("CREATE OR REPLACE VIEW main.{} AS SELECT {} FROM {}.{}",
-                              Quote(view, '"'), Join(items), kOwnSchema, rows));
+                              sql::QuoteName(view), Join(items), kOwnSchema, rows));
       shown_[view] = rows;
     }
     plan.statement = connection_.Prepare(plan.sql);
@@ -235,27 +230,27 @@ class Session::Impl {
 
   // The guard reads hidden columns too, for a declared rule or to find copies. An error of that
   // gets the table's path, by which a Redactor knows it.
-  std::vector<std::string> JudgePlan(Plan& plan, const QueryOptions& options) {
+  std::vector<std::string> RunGuard(Plan& plan, const QueryOptions& options) {
     try {
-      return Judge(workspace_, plan.query, plan.model.get(), plan.unclear, options);
+      return GuardQuery(workspace_, plan.query, plan.model.get(), plan.bind_failure, options);
     } catch (const sql::SqlError&) {
       throw;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kUnsupported) throw;
-      for (const auto& [view, reading] : plan.query.readings) {
-        if (!reading.table->hides_columns()) continue;
-        throw Error(error.kind(), Str("{}: {}", reading.table->path(), error.what()), error.hint());
+      for (const auto& [view, ref] : plan.query.refs) {
+        if (!ref.table->hides_columns()) continue;
+        throw Error(error.kind(), Str("{}: {}", ref.table->path(), error.what()), error.hint());
       }
       throw;
     }
   }
 
-  Plan Guard(const std::string& sql, const QueryOptions& options) {
+  Plan PlanGuarded(const std::string& sql, const QueryOptions& options) {
     Plan plan = Open(sql);
     try {
       plan.model = Bind(plan.query);
-    } catch (const Unclear& unclear) {
-      plan.unclear = unclear.what();
+    } catch (const BindFailure& bind_failure) {
+      plan.bind_failure = bind_failure.what();
     }
     ChooseFiles(workspace_, plan.query, plan.model.get());
     Prepare(plan);
@@ -263,26 +258,26 @@ class Session::Impl {
     QueryReport& report = plan.report;
     report.columns = ColumnNames(plan.statement);
     report.types = TypeNames(connection_, ResultSchema(plan.statement));
-    std::ranges::move(JudgePlan(plan, options), std::back_inserter(report.warnings));
+    std::ranges::move(RunGuard(plan, options), std::back_inserter(report.warnings));
     if (options.on_fanout == OnFanout::kFix) Prepare(plan);
-    for (const auto& [view, reading] : plan.query.readings) {
-      const io::Input& input = reading.table->input();
+    for (const auto& [view, ref] : plan.query.refs) {
+      const io::Input& input = ref.table->input();
       report.scans.push_back(
-          {reading.table->name(),
+          {ref.table->name(),
            input.snapshot ? std::optional(input.snapshot->version()) : std::nullopt,
-           std::ssize(input.rows->files()), std::ssize(reading.extent->files())});
+           std::ssize(input.rows->files()), std::ssize(ref.extent->files())});
     }
     return plan;
   }
 
   // The query runs as it was written unless DuckDB takes the rewritten one for its like.
-  void Improve(Plan& plan) {
+  void Optimize(Plan& plan) {
     if (!plan.model) return;
     try {
       std::vector<std::string> rewrites = Rewrite(workspace_, *plan.model);
       if (rewrites.empty()) return;
       sql::Statement better =
-          connection_.Prepare(Emit(*plan.model, syntax_, {&plan.model->root()}));
+          connection_.Prepare(Emit(*plan.model, connection_, {&plan.model->root()}));
       if (!HaveSameTypes(better, plan.statement)) return;
       plan.statement = std::move(better);
       plan.report.rewrites = std::move(rewrites);
@@ -296,7 +291,6 @@ class Session::Impl {
   Context context_;
   sql::Connection connection_;
   Workspace workspace_;
-  Syntax syntax_;
   std::function<LakeEntry(const TableName&)> find_;
   std::map<std::string, ViewText> views_;
   std::map<std::string, std::shared_ptr<Table>> defined_;
@@ -319,15 +313,13 @@ void Session::DefineTable(const TableName& name, io::Input input, std::optional<
   impl_->DefineTable(name, std::move(input), std::move(rows));
 }
 
-const Syntax& Session::syntax() const { return impl_->syntax(); }
+sql::Connection& Session::connection() { return impl_->connection(); }
 
 void Session::FindTablesWith(std::function<LakeEntry(const TableName&)> find) {
   impl_->FindTablesWith(std::move(find));
 }
 
 std::shared_ptr<Table> Session::Latest(const LakeEntry& entry) { return impl_->Latest(entry); }
-
-std::vector<TableName> Session::NamesIn(const std::string& sql) { return impl_->NamesIn(sql); }
 
 SchemaPtr Session::Describe(const std::string& sql) { return impl_->Describe(sql); }
 

@@ -10,20 +10,20 @@
 #include "io/input.h"
 #include "lakekey/sql.h"
 #include "query/lake.h"
+#include "sql/duckdb/duckdb.h"
 
 namespace lakekey::query {
 
-class Syntax;
 class Table;
 
 struct Answer {
   /// The rows in order, spilled past the memory limit. Repeated column names get a suffix.
   io::Input input;
-  /// All but `rows`. Its warnings have not been shown to anybody.
+  /// All but `rows`. The warnings have not been shown to anybody.
   QueryReport report;
 };
 
-/// Runs guarded queries over a lake, one at a time. It borrows the context and the lake.
+/// Runs guarded queries over a lake, one at a time. Borrows the context and the lake.
 /// A mistake in SQL is an sql::SqlError, and a refusal is kViolation.
 class Session {
  public:
@@ -37,15 +37,14 @@ class Session {
   /// live rows of a Delta table, its declared keys count.
   void DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows = {});
 
-  const Syntax& syntax() const;
+  /// For parsing and printing SQL.
+  sql::Connection& connection();
   /// Replaces Lake::Require as the way from a name to a table.
   void FindTablesWith(std::function<LakeEntry(const TableName&)> find);
   /// The latest version of a table, with whatever queries have proven of it.
   std::shared_ptr<Table> Latest(const LakeEntry& entry);
 
-  /// The tables and views that one SELECT names itself, whether or not they exist.
-  std::vector<TableName> NamesIn(const std::string& sql);
-  /// The columns that one SELECT would give. It reads no rows and is not guarded.
+  /// The columns that one SELECT would give. Reads no rows, and is not guarded.
   SchemaPtr Describe(const std::string& sql);
   /// Runs one SELECT, on the latest version of each table.
   Answer Query(const std::string& sql);

@@ -168,6 +168,7 @@ def test_mistakes_name_their_cause(lakekey):
         "COPY t TO 'copy.csv'": "only a query",
         "CREATE TABLE u AS FROM t": "-o OUT",
         "FROM read_text('t.csv')": "read_text is not available",
+        "FROM t AT (VERSION => 0.1)": "AT takes a version number",
         "CREATE VIEW v AS FROM v; FROM v": "uses itself",
         "SELECT " + "abs(" * 1500 + "1" + ")" * 1500: "depth",
         "SELECT 'x'::INT": "Conversion",

@@ -104,6 +104,7 @@ def test_a_server_that_cannot_be_safe_does_not_start(lakekey, lake, secured, ser
         "SELECT version() FROM read_text('{outside}/people.csv')",
         'SELECT version() FROM "pg_/../../people.csv"',
         "SELECT version() FROM duckdb_settings()",
+        "SELECT version() FROM duckdb_views, (WITH duckdb_views AS (SELECT 1) SELECT 1)",
         "DECLARE c CURSOR WITH HOLD FOR DELETE FROM people",
     ],
 )

@@ -128,6 +128,11 @@ def test_parameters_come_back_as_they_were_sent(db, style):
     assert db.execute(chosen, [["Bo", "'"], 5, 1]).fetchall() == [("Bo",)]
 
 
+def test_a_carriage_return_ends_a_comment(db, judge):
+    sql = "SELECT 1 -- none\rWHERE false"
+    assert db.execute(sql).fetchall() == judge.execute(sql).fetchall() == []
+
+
 def test_nested_values_are_json(db):
     assert db.execute("SELECT {'a': [1, 2]}, [[1], []]").fetchone() == ({"a": [1, 2]}, [[1], []])
 

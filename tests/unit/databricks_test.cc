@@ -51,14 +51,6 @@ TEST(Databricks, ErrorsHaveALineAndAColumnInCharacters) {
   EXPECT_THAT(Failure("SELECT 'open").what(), HasSubstr("line 1, column 8"));
 }
 
-TEST(Databricks, ScriptsSplitOnlyAtSemicolonsBetweenTokens) {
-  const auto statements = SplitStatements("SELECT ';\\';' -- ;\n;; /* ; /* ; */ */ SELECT `;`");
-  ASSERT_EQ(statements.size(), 2);
-  EXPECT_EQ(statements[0].text, "SELECT ';\\';'");
-  EXPECT_EQ(statements[1].text, "SELECT `;`");
-  EXPECT_EQ(statements[1].position.line, 2);
-}
-
 TEST(Databricks, TablesLeaveOutWhatWithDefines) {
   std::vector<std::string> names;
   for (const TableUse& use :

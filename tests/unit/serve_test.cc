@@ -7,9 +7,9 @@
 
 #include <random>
 
-#include "apps/server/pgwire/conversation.h"
 #include "apps/server/pgwire/parameters.h"
 #include "apps/server/pgwire/peer.h"
+#include "apps/server/pgwire/protocol.h"
 #include "apps/server/pgwire/socket.h"
 #include "apps/server/pgwire/translate.h"
 
@@ -29,7 +29,7 @@ class Recording final : public Channel {
 
  private:
   std::size_t Read(char* out, std::size_t most) override {
-    if (sent_.empty()) throw Hangup();
+    if (sent_.empty()) throw Disconnected();
     const std::size_t count = sent_.copy(out, most);
     sent_.erase(0, count);
     return count;
@@ -58,14 +58,14 @@ class ServeTest : public testing::Test {
   std::vector<Message> Replies(const std::string& sent) {
     Recording client(sent);
     try {
-      Converse(client, settings_, watchdog_, queries_);
-    } catch (const Hangup&) {  // NOLINT(bugprone-empty-catch)
-    } catch (const Fault& fault) {
-      EXPECT_THAT(fault.code(), testing::AnyOf("08P01"s, "54000"s));
+      RunProtocol(client, settings_, watchdog_, queries_);
+    } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const PgError& failure) {
+      EXPECT_THAT(failure.code(), testing::AnyOf("08P01"s, "54000"s));
     }
     client.Flush();
     std::vector<Message> replies;
-    for (Fields fields(client.written); !fields.rest().empty();) {
+    for (MessageReader fields(client.written); !fields.rest().empty();) {
       const char type = fields.Bytes(1)[0];
       replies.push_back({type, std::string(fields.Bytes(fields.Int<std::int32_t>() - 4))});
     }
@@ -108,7 +108,7 @@ class ServeTest : public testing::Test {
  private:
   ServeOptions options_ = {.lake = {.path = testing::TempDir(), .confined = true}};
   Settings settings_{{}, std::chrono::minutes(1)};
-  QueryWatchdog watchdog_{{1LL << 40, [] { return false; }, [](const Fault&) { std::abort(); }}};
+  QueryWatchdog watchdog_{{1LL << 40, [] { return false; }, [](const PgError&) { std::abort(); }}};
   Queries queries_{options_, {.threads = 1}, settings_, watchdog_};
 };
 
@@ -179,7 +179,7 @@ TEST(ServeParameters, MangledValuesStayValues) {
       ASSERT_EQ(script.size(), 1) << sql;
       ASSERT_EQ(script[0].back().text, "marker") << sql;
       ++accepted;
-    } catch (const Fault&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const PgError&) {  // NOLINT(bugprone-empty-catch)
     }
   }
   EXPECT_GT(accepted, 5'000);
@@ -193,11 +193,13 @@ TEST(ServeTranslation, SurvivesAnyOrderOfWords) {
   int translated = 0;
   for (int round = 0; round < 30'000; ++round) {
     Tokens query(1 + (random() % 10));
-    for (Token& token : query)
-      token = {words[random() % words.size()].text, random() % 2 == 0 ? " " : ""};
+    for (Token& token : query) {
+      token = words[random() % words.size()];
+      token.space = random() % 2 == 0 ? " " : "";
+    }
     try {
       translated += Translate(query, true).empty() ? 0 : 1;
-    } catch (const Fault&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const PgError&) {  // NOLINT(bugprone-empty-catch)
     }
   }
   EXPECT_GT(translated, 10'000);

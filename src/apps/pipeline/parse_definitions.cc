@@ -72,7 +72,7 @@ std::optional<Statement> Parser::Definition(const Span& whole) {
 
   if (create.kind == Kind::kStreamingTable && Take("FLOW")) {
     FlowBody(create.flows.emplace_back(Flow{.target = create.target}), false);
-  } else if (Take("AS") || IsAny(Peek(), {"SELECT", "WITH", "("})) {
+  } else if (Take("AS") || SeesAny({"SELECT", "WITH", "("})) {
     create.query = LastQuery();
   } else if (create.kind != Kind::kStreamingTable &&
              (create.kind != Kind::kTable || create.columns.empty())) {
@@ -116,8 +116,8 @@ void Parser::TableClauses(Create& create) {
       if (!Take("AUTO") && !Take("NONE")) Names();
     } else if (Take("TBLPROPERTIES")) {
       std::ranges::move(Properties(), std::back_inserter(create.properties));
-    } else if (IsAny(Peek(), {"LOCATION", "SCHEDULE", "TRIGGER", "OPTIONS", "CLUSTERED", "LIKE",
-                              "CLONE", "DEEP", "SHALLOW", "DEFAULT"}) ||
+    } else if (SeesAny({"LOCATION", "SCHEDULE", "TRIGGER", "OPTIONS", "CLUSTERED", "LIKE", "CLONE",
+                        "DEEP", "SHALLOW", "DEFAULT"}) ||
                Sees("WITH ROW FILTER")) {
       Refuse(Str("a definition with {}", Sees("WITH") ? "ROW FILTER" : Peek().value),
              "leave the clause out");
@@ -155,9 +155,8 @@ void Parser::ColumnDefinition(Create& create) {
   Column column{Name("a column's name")};
   const std::size_t begin = at();
   for (int angles = 0; !AtEnd();) {
-    if (angles <= 0 &&
-        IsAny(Peek(), {"NOT", "NULL", "COMMENT", "CONSTRAINT", "PRIMARY", "FOREIGN", "REFERENCES",
-                       "UNIQUE", "GENERATED", "DEFAULT", "MASK", "CHECK"})) {
+    if (angles <= 0 && SeesAny({"NOT", "NULL", "COMMENT", "CONSTRAINT", "PRIMARY", "FOREIGN",
+                                "REFERENCES", "UNIQUE", "GENERATED", "DEFAULT", "MASK", "CHECK"})) {
       break;
     }
     angles += static_cast<int>(Sees("<")) - static_cast<int>(Sees(">"));
@@ -173,7 +172,7 @@ void Parser::ColumnDefinition(Create& create) {
       column.not_null = true;
     } else if (Take("COMMENT")) {
       Next();
-    } else if (IsAny(Peek(), {"GENERATED", "DEFAULT", "MASK"})) {
+    } else if (SeesAny({"GENERATED", "DEFAULT", "MASK"})) {
       Refuse(Str("a column with {}", Peek().value), "compute the value in the query");
     } else if (!Take("NULL")) {
       std::string name = Take("CONSTRAINT") ? Name("the constraint's name") : "";
@@ -222,7 +221,7 @@ Constraint Parser::ConstraintBody(std::string name, const std::string& column) {
 
 std::string Parser::PropertyWord() {
   if (Peek().kind == TokenKind::kString || Peek().kind == TokenKind::kNumber) return Next().value;
-  if (IsAny(Peek(), {"TRUE", "FALSE"})) return Lower(Next().value);
+  if (SeesAny({"TRUE", "FALSE"})) return Lower(Next().value);
   return Join(Dotted("a property's name or value"), ".");
 }
 

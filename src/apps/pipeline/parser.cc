@@ -31,10 +31,9 @@ std::vector<Statement> ParseStatements(const Script& script) {
   std::vector<Statement> statements;
   std::vector<std::string> scope;
   const std::vector<Token>& tokens = script.tokens();
-  for (std::size_t begin = 0, i = 0; i < tokens.size(); ++i) {
-    if (!tokens[i].Is(";") && tokens[i].kind != TokenKind::kEnd) continue;
-    const Span span{&script, std::exchange(begin, i + 1), i};
-    if (span.empty()) continue;
+  for (const auto own : sql::SplitStatements(tokens)) {
+    const auto begin = static_cast<std::size_t>(own.data() - tokens.data());
+    const Span span{&script, begin, begin + own.size()};
     if (statements.size() == kMaxStatements) {
       span.Fail(Str("the file has over {} statements", Grouped(kMaxStatements)),
                 "insert many rows in one statement, or from read_files", ErrorKind::kLimit);
@@ -65,11 +64,11 @@ std::optional<Statement> Parser::Parse() {
     statement.body = AlterTable();
   } else if (StartsQuery(Peek())) {
     statement.body = Select{LastQuery()};
-  } else if (IsAny(Peek(), {"DROP", "TRUNCATE"})) {
+  } else if (SeesAny({"DROP", "TRUNCATE"})) {
     Refuse(Peek().value, "use CREATE OR REPLACE TABLE, which keeps the table's history");
-  } else if (IsAny(Peek(), {"OPTIMIZE", "VACUUM", "RESTORE", "DESCRIBE"})) {
+  } else if (SeesAny({"OPTIMIZE", "VACUUM", "RESTORE", "DESCRIBE"})) {
     Refuse(Peek().value, "see lakekey table --help");
-  } else if (IsAny(Peek(), {"SET", "DECLARE"})) {
+  } else if (SeesAny({"SET", "DECLARE"})) {
     Refuse(Peek().value, "write ${name} in the file, and give --param name=value");
   } else {
     Expected("a statement such as CREATE, INSERT, MERGE, ALTER or SELECT");
@@ -133,7 +132,7 @@ Insert Parser::InsertInto() {
 
 std::string Parser::Alias() {
   if (Take("AS")) return Name("an alias");
-  return Peek().IsName() && !IsAny(Peek(), {"USING", "ON", "SET", "WHERE"}) ? Next().value : "";
+  return Peek().IsName() && !SeesAny({"USING", "ON", "SET", "WHERE"}) ? Next().value : "";
 }
 
 MergeInto Parser::Merge() {

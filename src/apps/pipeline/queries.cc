@@ -1,10 +1,11 @@
 #include "apps/pipeline/queries.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/functions.h"
+#include "sql/spark/functions.h"
 #include "sql/spark/translate.h"
 
 namespace lakekey::pipeline {
@@ -24,11 +25,9 @@ bool IsAlias(const Token& token) { return token.IsName() && !StartsClause(token)
 std::string Literal(Cursor& in) {
   if (in.Peek().kind == TokenKind::kString || in.Peek().kind == TokenKind::kNumber)
     return in.Next().value;
-  if (!IsAny(in.Peek(), {"TRUE", "FALSE"})) in.Expected("a string, a number, true or false");
+  if (!in.SeesAny({"TRUE", "FALSE"})) in.Expected("a string, a number, true or false");
   return Lower(in.Next().value);
 }
-
-bool SeesFiles(const Cursor& in) { return in.Sees("read_files (") || in.Sees("cloud_files ("); }
 
 void ReadFiles(Cursor& in, Source& source) {
   const bool is_older = in.Next().Is("cloud_files");
@@ -56,7 +55,7 @@ void ReadFiles(Cursor& in, Source& source) {
 // A name, or a format and a path as in csv.`orders.csv`.
 void ReadName(Cursor& in, Source& source) {
   const std::size_t begin = in.at();
-  if (IsAny(in.Peek(), {"parquet", "csv", "json"}) && in.Peek(1).Is(".") &&
+  if (in.SeesAny({"parquet", "csv", "json"}) && in.Peek(1).Is(".") &&
       in.Peek(2).kind == TokenKind::kQuotedName && !in.Peek(3).Is(".")) {
     const std::vector<std::string> parts = in.Dotted("a path");
     source.options["format"] = parts.front();
@@ -78,12 +77,12 @@ std::optional<Source> ReadSpecial(const Query& query, std::size_t token) {
   if (!follows_from && !before.Is(",")) return std::nullopt;
   Source source{.is_stream = in.Sees("STREAM (") || (follows_from && in.Sees("STREAM") &&
                                                      IsAlias(in.Peek(1)) && !in.Peek(1).Is("AS"))};
-  if (!source.is_stream && !SeesFiles(in)) return std::nullopt;
+  if (!source.is_stream && !sql::spark::SeesFileReader(in)) return std::nullopt;
   if (source.is_stream) in.Next();
   const auto read = [&](Cursor& from) {
-    if (!SeesFiles(from) && from.Peek(1).Is("("))
+    if (!sql::spark::SeesFileReader(from) && from.Peek(1).Is("("))
       from.Refuse(from.Peek().value, "read a table or read_files; lakekey stream reads Kafka");
-    SeesFiles(from) ? ReadFiles(from, source) : ReadName(from, source);
+    sql::spark::SeesFileReader(from) ? ReadFiles(from, source) : ReadName(from, source);
   };
   if (in.Sees("(")) {
     Cursor inner(in.Bracketed());
@@ -275,25 +274,16 @@ bool CombinesRows(const Span& span, std::size_t token) {
       (word.Is("EXCEPT") && !span.At(token - 1).Is("*"))) {
     return true;
   }
-  const std::string name = Lower(word.text);
-  const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  constexpr std::array kFamilies = {"approx_", "collect_", "covar_", "percentile", "regr_",
-                                    "stddev",  "var_",     "bool_",  "hll_"};
-  return next.Is("(") &&
-         (std::ranges::any_of(kFamilies, starts) || name.ends_with("_agg") ||
-          IsAny(word, {"count",   "count_if", "sum",     "try_sum",     "avg",       "try_avg",
-                       "mean",    "min",      "max",     "min_by",      "max_by",    "median",
-                       "mode",    "first",    "last",    "first_value", "any_value", "last_value",
-                       "any",     "some",     "every",   "std",         "variance",  "corr",
-                       "bit_and", "bit_or",   "bit_xor", "skewness",    "kurtosis",  "listagg"}));
+  return next.Is("(") && sql::spark::Has(sql::spark::AggregateFunctions(), Lower(word.text));
 }
 
 bool IsVolatile(const Span& span) {
   for (std::size_t i = span.begin; i < span.end; ++i) {
-    if (IsAny(span.At(i), {"current_date", "current_timestamp", "localtimestamp"}) ||
-        (span.At(i + 1).Is("(") &&
-         (IsAny(span.At(i), {"now", "curdate", "getdate", "rand", "random", "randn", "uuid"}) ||
-          (span.At(i).Is("unix_timestamp") && span.At(i + 2).Is(")"))))) {
+    const std::string name = Lower(span.At(i).text);
+    const auto has = [&](sql::Trait trait) { return HasTrait(name, trait, Dialect::kDatabricks); };
+    const bool is_called = span.At(i + 1).Is("(") || has(sql::Trait::kNeedsNoBrackets);
+    if (is_called && (has(sql::Trait::kVolatile) || has(sql::Trait::kReadsClock) ||
+                      (name == "unix_timestamp" && span.At(i + 2).Is(")")))) {
       return true;
     }
   }

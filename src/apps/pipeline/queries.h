@@ -44,9 +44,9 @@ Query ReadQuery(const Span& span, bool is_from_item, const std::vector<std::stri
 /// How a query over streams takes new rows.
 struct Increment {
   enum class Kind : std::uint8_t {
-    kRowByRow,  ///< Its answer for the new rows is what is new in its answer for all.
-    kDistinct,  ///< So it is, apart from the rows that it has given before.
-    kWhole,     ///< It must see all rows again.
+    kRowByRow,  ///< The answer for the new rows is what is new in the answer for all.
+    kDistinct,  ///< The same, apart from the rows that the query has given before.
+    kWhole,     ///< The query must see all rows again.
   };
 
   Kind kind = Kind::kRowByRow;

@@ -107,16 +107,10 @@ std::string Script::Place(std::size_t offset) const {
   offset = std::min(offset, text_.size());
   const auto after = std::ranges::upper_bound(
       tokens_, offset, {}, [](const Token& token) { return token.position.offset; });
-  sql::spark::Position position;
+  sql::Position position;
   if (after != tokens_.begin()) position = std::prev(after)->position;
-  for (const char c : std::string_view(text_).substr(position.offset, offset - position.offset)) {
-    if (c == '\n') {
-      ++position.line;
-      position.column = 1;
-    } else if ((c & 0xc0) != 0x80) {
-      ++position.column;
-    }
-  }
+  position =
+      position.After(std::string_view(text_).substr(position.offset, offset - position.offset));
   return Str("{}:{}:{}", path_, position.line, position.column);
 }
 
@@ -141,10 +135,6 @@ std::vector<std::unique_ptr<Script>> ReadScripts(const std::vector<std::string>&
   return scripts;
 }
 
-bool IsAny(const Token& token, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return token.Is(word); });
-}
-
 const Token& Span::At(std::size_t token) const {
   static const Token end_of_nothing;
   if (script == nullptr) return end_of_nothing;
@@ -161,7 +151,7 @@ std::string Span::Words() const {
   return words;
 }
 
-std::size_t Span::Find(std::initializer_list<std::string_view> words) const {
+std::size_t Span::Find(sql::Words words) const {
   int depth = 0;
   for (std::size_t i = begin; i < end; i = script->Closing(i) + 1) {
     if (At(i - 1).Is(".")) continue;
@@ -203,21 +193,11 @@ void Span::Blame(const std::function<void()>& step) const {
   }
 }
 
-std::size_t Cursor::Length(std::string_view phrase) const {
-  std::size_t length = 0;
-  for (std::size_t from = 0; from < phrase.size(); ++length) {
-    const std::size_t to = std::min(phrase.find(' ', from), phrase.size());
-    if (!Peek(length).Is(phrase.substr(from, to - from))) return 0;
-    from = to + 1;
-  }
-  return length;
-}
-
-bool Cursor::Take(std::string_view phrase) {
-  const std::size_t length = Length(phrase);
-  at_ += length;
-  return length > 0;
-}
+Cursor::Cursor(const Span& span)
+    : TokenCursor(span.empty() ? std::span<const Token>()
+                               : std::span(span.script->tokens()).first(span.end),
+                  span.At(span.end), span.begin),
+      span_(span) {}
 
 void Cursor::Expect(std::string_view phrase) {
   if (!Take(phrase)) Expected(phrase);
@@ -231,7 +211,7 @@ void Cursor::ExpectEnd() const {
 
 const Token& Cursor::Next() {
   if (AtEnd()) Expected("more");
-  return span_.At(at_++);
+  return Advance();
 }
 
 std::string Cursor::Name(std::string_view what) {
@@ -247,9 +227,9 @@ std::vector<std::string> Cursor::Dotted(std::string_view what) {
 
 Span Cursor::Bracketed() {
   if (!Sees("(")) Expected("(");
-  const std::size_t open = at_;
-  at_ = span_.script->Closing(open) + 1;
-  return span_.Part(open + 1, at_ - 1);
+  const std::size_t open = at();
+  Seek(span_.script->Closing(open) + 1);
+  return span_.Part(open + 1, at() - 1);
 }
 
 std::vector<std::string> Cursor::Names() {
@@ -260,15 +240,15 @@ std::vector<std::string> Cursor::Names() {
   return names;
 }
 
-Span Cursor::Until(std::initializer_list<std::string_view> words, std::string_view what) {
-  const Span found = span_.Part(at_, Rest().Find(words));
+Span Cursor::Until(sql::Words words, std::string_view what) {
+  const Span found = span_.Part(at(), Rest().Find(words));
   if (found.empty()) Expected(what);
-  at_ = found.end;
+  Seek(found.end);
   return found;
 }
 
 void Cursor::Expected(std::string_view what) const {
-  const std::string_view found = span_.script->tokens()[at_].text;
+  const std::string_view found = span_.script->tokens()[at()].text;
   Rest().Fail(Str("expected {}, but found {}", what,
                   found.empty() ? "the end of the file" : found.substr(0, 60)),
               "lakekey run --help lists the statements");

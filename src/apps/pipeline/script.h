@@ -4,26 +4,25 @@
 
 #include <cstddef>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "sql/spark/lexer.h"
+#include "sql/spark/tokens.h"
 
 namespace lakekey::pipeline {
 
+using sql::Token;
+using sql::TokenKind;
 using sql::spark::DialectError;
-using sql::spark::Token;
-using sql::spark::TokenKind;
 using Parameters = std::vector<std::pair<std::string, std::string>>;
 
 inline constexpr std::size_t kMaxScriptBytes = 16 << 20;
 inline constexpr std::size_t kMaxBrackets = 200;
 
-/// One file. Its tokens point into its text, so it stays where it is made.
+/// One file. Spans point to it, so it stays where it is made.
 class Script {
  public:
   /// Refuses text that has no tokens to give, or whose brackets do not pair.
@@ -61,7 +60,7 @@ class PlacedError : public Error {
       : Error(kind, place + ": " + message, std::move(hint)) {}
 };
 
-/// The tokens [begin, end) of a script. That of a clause which is left out has no script.
+/// The tokens [begin, end) of a script. A clause that is left out has no script.
 struct Span {
   const Script* script = nullptr;
   std::size_t begin = 0;
@@ -77,7 +76,7 @@ struct Span {
   std::string Words() const;
   std::string Place() const { return script->Place(offset()); }
   /// The first of these words outside brackets and CASE expressions, or `end`.
-  std::size_t Find(std::initializer_list<std::string_view> words) const;
+  std::size_t Find(sql::Words words) const;
   /// The parts between such a word.
   std::vector<Span> Split(std::string_view word) const;
   /// Without the brackets around all of it.
@@ -89,19 +88,14 @@ struct Span {
   void Blame(const std::function<void()>& step) const;
 };
 
-/// Reads a span from left to right. A phrase is words and symbols with spaces between them.
-class Cursor {
+/// Reads a span from left to right.
+class Cursor : public sql::TokenCursor {
  public:
-  explicit Cursor(const Span& span) : span_(span), at_(span.begin) {}
+  explicit Cursor(const Span& span);
 
-  std::size_t at() const { return at_; }
-  bool AtEnd() const { return at_ >= span_.end; }
-  const Token& Peek(std::size_t ahead = 0) const { return span_.At(at_ + ahead); }
-  Span Rest() const { return span_.Part(at_, span_.end); }
-  Span Since(std::size_t begin) const { return span_.Part(begin, at_); }
+  Span Rest() const { return span_.Part(at(), span_.end); }
+  Span Since(std::size_t begin) const { return span_.Part(begin, at()); }
 
-  bool Sees(std::string_view phrase) const { return Length(phrase) > 0; }
-  bool Take(std::string_view phrase);
   void Expect(std::string_view phrase);
   void ExpectEnd() const;
   const Token& Next();
@@ -114,18 +108,13 @@ class Cursor {
   /// Names with commas between them, in brackets or not.
   std::vector<std::string> Names();
   /// At least one token, up to the first of these words outside brackets and CASE expressions.
-  Span Until(std::initializer_list<std::string_view> words, std::string_view what);
+  Span Until(sql::Words words, std::string_view what);
 
   [[noreturn]] void Expected(std::string_view what) const;
   [[noreturn]] void Refuse(const std::string& construct, std::string hint) const;
 
  private:
-  std::size_t Length(std::string_view phrase) const;
-
   Span span_;
-  std::size_t at_;
 };
-
-bool IsAny(const Token& token, std::initializer_list<std::string_view> words);
 
 }  // namespace lakekey::pipeline

@@ -51,7 +51,7 @@ struct Source {
 
 struct Query {
   Span span;
-  bool is_from_item = false;  ///< It stands for "SELECT * FROM" and the span.
+  bool is_from_item = false;  ///< The query is "SELECT * FROM" and the span.
   std::vector<Source> sources;
 };
 

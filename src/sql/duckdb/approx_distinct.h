@@ -9,8 +9,8 @@ namespace lakekey::sql {
 /// Makes the aggregate lakekey_approx_count_distinct(x [, rsd]) in the connection's database.
 /// DuckDB cannot spill its sketches, so a query fails once they hold `memory_limit_bytes`.
 ///
-/// It must not be called as a window function or with an ORDER BY of its own. There DuckDB's C API
-/// passes one state as if it were an array of them (duckdb/duckdb#21537).
+/// The aggregate must not be called over a window or with an ORDER BY of its own. There DuckDB's C
+/// API passes one state as if it were an array of them (duckdb/duckdb#21537).
 void RegisterApproxDistinct(Connection& connection, std::int64_t memory_limit_bytes = INT64_MAX);
 
 }  // namespace lakekey::sql

@@ -1,84 +1,18 @@
 #include "sql/duckdb/collation.h"
 
-#include <arrow/array/array_binary.h>
-#include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
-#include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/duckdb/parser.h"
 
 namespace lakekey::sql {
 namespace {
 
-using Tree = nlohmann::json;
-
 constexpr const char* kIncomparableKey = "lakekey.incomparable";
-
-// Functions and operators that give the same under every collation: those whose result is not
-// collated, and those that pass text on.
-constexpr auto kIgnoreCollation = std::to_array<std::string_view>({"operator_is_null",
-                                                                   "operator_is_not_null",
-                                                                   "array_length",
-                                                                   "ascii",
-                                                                   "bit_length",
-                                                                   "cardinality",
-                                                                   "char_length",
-                                                                   "character_length",
-                                                                   "count",
-                                                                   "encode",
-                                                                   "hex",
-                                                                   "len",
-                                                                   "length",
-                                                                   "md5",
-                                                                   "octet_length",
-                                                                   "sha1",
-                                                                   "sha256",
-                                                                   "strlen",
-                                                                   "typeof",
-                                                                   "unicode"});
-constexpr auto kKeepCollation = std::to_array<std::string_view>({"array_constructor",
-                                                                 "array_extract",
-                                                                 "array_slice",
-                                                                 "case_expr",
-                                                                 "operator_coalesce",
-                                                                 "||",
-                                                                 "any_value",
-                                                                 "array_agg",
-                                                                 "concat",
-                                                                 "concat_ws",
-                                                                 "first",
-                                                                 "first_value",
-                                                                 "lag",
-                                                                 "last",
-                                                                 "last_value",
-                                                                 "lcase",
-                                                                 "lead",
-                                                                 "left",
-                                                                 "list",
-                                                                 "list_extract",
-                                                                 "list_value",
-                                                                 "lower",
-                                                                 "lpad",
-                                                                 "nth_value",
-                                                                 "repeat",
-                                                                 "reverse",
-                                                                 "right",
-                                                                 "row",
-                                                                 "rpad",
-                                                                 "string_agg",
-                                                                 "struct_pack",
-                                                                 "substr",
-                                                                 "substring",
-                                                                 "ucase",
-                                                                 "unnest",
-                                                                 "upper"});
-constexpr auto kTextHolders =
-    std::to_array<std::string_view>({"ARRAY", "LIST", "MAP", "STRUCT", "UNBOUND", "VARCHAR"});
 
 // "it is collated by spark.UTF8_LCASE", or else "".
 std::string CollationNote(const arrow::Field& field) {
@@ -90,45 +24,22 @@ std::string CollationNote(const arrow::Field& field) {
   return "";
 }
 
-// Traces each outermost expression within a part of a tree.
-std::optional<Collated> TraceWithin(const Tree& part, const CollatedSources& sources) {
-  if (!part.is_structured()) return std::nullopt;
-  if (part.contains("class")) return TraceCollation(part, sources);
-  std::optional<Collated> found;
-  for (const Tree& member : part) {
-    if (auto values = TraceWithin(member, sources)) found = std::move(values);
-  }
-  return found;
-}
-
-std::optional<Collated> TraceSubquery(const Tree& node, const CollatedSources& sources) {
-  const std::string type = node.value("subquery_type", "");
-  if (type == "EXISTS") return std::nullopt;
+std::optional<Collated> TraceSubquery(const Node& node, const CollatedSources& sources) {
+  if (node.kind == NodeKind::kExists) return std::nullopt;
   auto values = sources(node);
-  if (type == "SCALAR") return values;
-  if (!values) values = TraceWithin(node.value("child", Tree()), sources);
+  if (node.kind == NodeKind::kScalarSubquery) return values;
+  if (!values) values = TraceCollation(node[0], sources);
   if (values) RefuseCollation(*values, "compare");
   return std::nullopt;
 }
 
 // The Databricks dialect spells lower and upper as a CASE: the plain function for ASCII, an error
-// for a few letters, and else a closer match of Java's. This gives the plain call, or null.
-Tree PlainCaseMapping(const Tree& node) {
-  const auto name = [&](const char* pointer) {
-    return node.value(Tree::json_pointer(pointer), "");
-  };
-  const std::string first = name("/case_checks/0/then_expr/function_name");
-  const bool is_mapping = (first == "lower" || first == "upper") &&
-                          name("/case_checks/0/when_expr/left/function_name") == "strlen" &&
-                          name("/case_checks/1/then_expr/function_name") == "error";
-  return is_mapping ? node["case_checks"][0]["then_expr"] : Tree();
-}
-
-}  // namespace
-
-std::optional<Collated> AsCollated(const std::shared_ptr<arrow::Field>& column) {
-  if (CollationNote(*column).empty()) return std::nullopt;
-  return Collated{column->name(), column};
+// for a few letters, and else a closer match of Java's.
+bool IsCaseMapping(const Node& node) {
+  if (node.kind != NodeKind::kCase || node.operands.size() < 2) return false;
+  const Node& is_ascii = node[0].Get(Part::kCondition);
+  return (node[0][0].Calls("lower") || node[0][0].Calls("upper")) && is_ascii.IsComparison() &&
+         is_ascii[0].Calls("strlen") && node[1][0].Calls("error");
 }
 
 std::optional<Collated> CollatedField(const Collated& values, const std::string& name) {
@@ -141,42 +52,52 @@ std::optional<Collated> CollatedField(const Collated& values, const std::string&
   return values;
 }
 
-std::optional<Collated> TraceCollation(const Tree& expression, const CollatedSources& sources) {
-  const std::string kind = expression.value("class", "");
-  if (kind == "COLUMN_REF" || kind == "STAR" || kind == "POSITIONAL_REFERENCE") {
-    return sources(expression);
-  }
-  if (kind == "SUBQUERY") return TraceSubquery(expression, sources);
-  if (const Tree plain = kind == "CASE" ? PlainCaseMapping(expression) : Tree(); !plain.is_null()) {
-    return TraceCollation(plain, sources);
-  }
-  const bool is_call = expression.contains("function_name");
-  std::optional<Collated> values;
-  for (const auto& [member, part] : expression.items()) {
-    if (member == "cast_type") continue;
-    auto found = TraceWithin(part, sources);
-    if (!found) continue;
-    if (is_call && member != "children") RefuseCollation(*found, "sort or partition by");
-    values = std::move(found);
-  }
-  if (!values || kind == "COLLATE") return std::nullopt;
-  if (expression.value("distinct", false)) RefuseCollation(*values, "find the distinct values of");
+}  // namespace
 
-  const std::string name = Lower(expression.value(is_call ? "function_name" : "type", ""));
-  if (name == "struct_extract") {
-    const Tree key = expression.value("/children/1/value/value"_json_pointer, Tree());
-    return key.is_string() ? CollatedField(*values, key.get<std::string>()) : values;
+std::optional<Collated> AsCollated(const std::shared_ptr<arrow::Field>& column) {
+  if (CollationNote(*column).empty()) return std::nullopt;
+  return Collated{column->name(), column};
+}
+
+std::optional<Collated> CollatedFields(std::optional<Collated> values,
+                                       std::span<const std::string> path) {
+  for (const std::string& name : path) {
+    if (values) values = CollatedField(*values, name);
   }
-  const bool is_cast = kind == "CAST";
-  if (is_cast ? std::ranges::count(kTextHolders, expression["cast_type"].value("id", "")) > 0
-              : std::ranges::count(kKeepCollation, name) > 0) {
+  return values;
+}
+
+std::optional<Collated> TraceCollation(const Node& expression, const CollatedSources& sources) {
+  using enum NodeKind;
+  if (expression.Is(kColumn, kStar)) return sources(expression);
+  if (expression.IsSubquery()) return TraceSubquery(expression, sources);
+  if (IsCaseMapping(expression)) return TraceCollation(expression[0][0], sources);
+  std::optional<Collated> values;
+  std::size_t visited = 0;
+  ForEachSubexpression(expression, [&](const Node& part) {
+    const bool is_clause = expression.IsCall() && visited++ >= expression.operands.size();
+    auto found = TraceCollation(part, sources);
+    if (found && is_clause) RefuseCollation(*found, "sort or partition by");
+    if (found) values = std::move(found);
+  });
+  if (!values || expression.kind == kCollate) return std::nullopt;
+  if (expression.is_distinct) RefuseCollation(*values, "find the distinct values of");
+  if (expression.kind == kField || expression.Calls("struct_extract")) {
+    const bool has_name = expression.operands.size() > 1 && expression[1].kind == kString;
+    return has_name ? CollatedField(*values, expression[1].text) : values;
+  }
+  if (expression.may_hold_text || expression.kind == kCase || expression.kind == kCoalesce ||
+      expression.kind == kListOperator || expression.Calls(Trait::kKeepsCollation)) {
     // A new struct may have other fields under the same names.
     values->field = arrow::field("", arrow::list(values->field));
     return values;
   }
-  if (is_cast || std::ranges::count(kIgnoreCollation, name) > 0) return std::nullopt;
-  const bool is_operator = !is_call || expression.value("is_operator", false);
-  RefuseCollation(*values, is_operator ? "compare" : Str("apply {} to", name));
+  if (expression.kind == kCast || expression.Is(kIsNull, kIsNotNull) ||
+      expression.Calls(Trait::kIgnoresCollation)) {
+    return std::nullopt;
+  }
+  const bool is_operator = !expression.IsCall() || expression.is_operator;
+  RefuseCollation(*values, is_operator ? "compare" : Str("apply {} to", expression.name));
 }
 
 std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> TraceCollations(
@@ -187,20 +108,13 @@ std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> TraceCollations(
                            [](const auto& field) { return AsCollated(field).has_value(); })) {
     return marks;
   }
-  const auto sources = [&](const Tree& node) {
-    const auto names = node.value("column_names", std::vector<std::string>{""});
-    const auto at = FindName(columns.field_names(), names.front());
-    auto values = at ? AsCollated(columns.fields()[*at]) : std::nullopt;
-    for (std::size_t i = 1; values && i < names.size(); ++i) {
-      values = CollatedField(*values, names[i]);
-    }
-    return values;
+  const auto sources = [&](const Node& node) -> std::optional<Collated> {
+    const auto at = FindName(columns.field_names(), node.names.at(0));
+    if (!at) return std::nullopt;
+    return CollatedFields(AsCollated(columns.fields()[*at]), std::span(node.names).subspan(1));
   };
   for (std::size_t i = 0; i < expressions.size(); ++i) {
-    const auto parsed = connection.Query(
-        Str("SELECT json_serialize_sql({})", Quote("SELECT " + expressions[i], '\'')));
-    const auto& text = static_cast<const arrow::StringArray&>(*parsed->column(0));
-    if (const auto values = TraceWithin(Tree::parse(text.Value(0)), sources)) {
+    if (const auto values = TraceCollation(ParseExpression(connection, expressions[i]), sources)) {
       marks[i] = arrow::key_value_metadata({kIncomparableKey}, {CollationNote(*values->field)});
     }
   }

@@ -2,13 +2,14 @@
 
 #include <functional>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sql/duckdb/duckdb.h"
+#include "sql/duckdb/tree.h"
 
 namespace arrow {
 class Field;
@@ -27,19 +28,19 @@ struct Collated {
 };
 
 std::optional<Collated> AsCollated(const std::shared_ptr<arrow::Field>& column);
-/// The same for a field of a struct.
-std::optional<Collated> CollatedField(const Collated& values, const std::string& name);
+/// The same for a field of a struct, a field of that, and so on.
+std::optional<Collated> CollatedFields(std::optional<Collated> values,
+                                       std::span<const std::string> path);
 
 /// Tells of a column reference, or of a subquery's result, in a parse tree of DuckDB's.
-using CollatedSources = std::function<std::optional<Collated>(const nlohmann::json& node)>;
+using CollatedSources = std::function<std::optional<Collated>(const Node& node)>;
 
 /// The collated values that an expression passes on. Refuses one that compares, sorts or searches
 /// them, unless it gives a COLLATE of its own.
-std::optional<Collated> TraceCollation(const nlohmann::json& expression,
-                                       const CollatedSources& sources);
+std::optional<Collated> TraceCollation(const Node& expression, const CollatedSources& sources);
 
-/// TraceCollation for scalar expressions over `columns`. It gives the field metadata that marks
-/// each result as collated, or null for one that is not.
+/// TraceCollation for the results of ParseScalar over `columns`. Gives the field metadata that
+/// marks each result as collated, or null for one that is not.
 std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> TraceCollations(
     Connection& connection, const std::vector<std::string>& expressions,
     const arrow::Schema& columns);

@@ -14,6 +14,7 @@
 #include "sql/duckdb/duckdb_api.h"
 #include "sql/duckdb/lender.h"
 #include "sql/duckdb/read_log.h"
+#include "sql/lexer.h"
 
 namespace lakekey::sql {
 namespace {
@@ -82,8 +83,7 @@ Database::Database(const DatabaseOptions& options)
       lender_(std::make_shared<Lender>(handle_)) {
   Connection setup(*this);
   if (!options.readable_folder.empty()) {
-    setup.Execute(
-        Str("SET GLOBAL allowed_directories = [{}]", Quote(options.readable_folder, '\'')));
+    setup.Execute(Str("SET GLOBAL allowed_directories = [{}]", QuoteText(options.readable_folder)));
     read_log_->Attach(handle_.get());
     setup.Execute(
         Str("CALL enable_logging('PhysicalOperator', storage = '{}')", ReadLog::kStorage));

@@ -51,7 +51,7 @@ class Database {
 /// One statement, bound and planned. It borrows its connection.
 class Statement {
  public:
-  /// Its names may repeat. A HUGEINT is a decimal128(38, 0), and IsHugeint tells it from those.
+  /// Column names may repeat. A HUGEINT is a decimal128(38, 0), and IsHugeint tells it from those.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
   bool IsHugeint(std::size_t column) const { return hugeints_[column]; }
 

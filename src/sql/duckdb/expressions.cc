@@ -1,7 +1,6 @@
 #include "sql/duckdb/expressions.h"
 
-#include <arrow/array/array_dict.h>
-#include <arrow/compute/api_vector.h>
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
@@ -17,6 +16,8 @@
 #include "sql/duckdb/collation.h"
 #include "sql/duckdb/duckdb.h"
 #include "sql/duckdb/scalar_syntax.h"
+#include "sql/lexer.h"
+#include "types/batch.h"
 
 namespace lakekey::sql {
 namespace {
@@ -26,12 +27,6 @@ namespace {
 constexpr std::int64_t kSliceRows = 120'000;
 // DuckDB's limit is a ceiling on the slices in flight, and must leave room for one on each thread.
 constexpr std::int64_t kLeastBytesPerThread = 64'000'000;
-
-std::shared_ptr<arrow::Array> Plain(const std::shared_ptr<arrow::Array>& array) {
-  if (array->type_id() != arrow::Type::DICTIONARY) return array;
-  const auto& encoded = static_cast<const arrow::DictionaryArray&>(*array);
-  return Ok(arrow::compute::Take(*encoded.dictionary(), *encoded.indices()));
-}
 
 }  // namespace
 
@@ -86,7 +81,7 @@ class Expressions::Impl {
     std::vector<std::shared_ptr<arrow::Array>> arrays =
         (results.size() == 1 ? results[0] : Ok(arrow::ConcatenateRecordBatches(results)))
             ->columns();
-    std::ranges::transform(arrays, arrays.begin(), Plain);
+    std::ranges::transform(arrays, arrays.begin(), types::Decode);
     return arrays;
   }
 
@@ -104,7 +99,7 @@ class Expressions::Impl {
                   "rename one of them, or use only one in expressions");
     }
     inputs_.push_back(name);
-    quoted_inputs_.push_back(Quote(name, '"'));
+    quoted_inputs_.push_back(QuoteName(name));
   }
 
   Session TakeSession() {
@@ -124,7 +119,7 @@ class Expressions::Impl {
     for (const std::string& name : inputs_) {
       const auto column = slice.GetColumnByName(name);
       Require(column != nullptr, "the batch holds every input of the expressions");
-      arrays.push_back(Plain(column));
+      arrays.push_back(types::Decode(column));
       fields.push_back(arrow::field(Str("c{}", fields.size()), arrays.back()->type()));
     }
     connection.ReplaceTable(

@@ -19,7 +19,7 @@ class ReadLog {
 
   /// `database` is a duckdb_database, which this log must outlive.
   void Attach(void* database);
-  /// Those since the last call.
+  /// The row groups read since the last call.
   RowGroups Take();
 
  private:

@@ -3,60 +3,44 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
-#include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/duckdb/parser.h"
+#include "sql/lexer.h"
 
 namespace lakekey::sql {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int kMaxNesting = 200;
 
-/// The classes of syntax node that reach beyond one value of one row.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kRefusedClasses = {{
-    {"SUBQUERY", "a subquery"},
-    {"WINDOW", "a window function"},
-    {"STAR", "a star"},
-    {"PARAMETER", "a parameter"},
-    {"POSITIONAL_REFERENCE", "a column number"},
-    {"DEFAULT", "DEFAULT"},
+/// The expressions that reach beyond one value of one row, apart from subqueries.
+constexpr std::array<std::pair<NodeKind, std::string_view>, 5> kRefusedKinds = {{
+    {NodeKind::kWindow, "a window function"},
+    {NodeKind::kStar, "a star"},
+    {NodeKind::kParameter, "a parameter"},
+    {NodeKind::kColumnNumber, "a column number"},
+    {NodeKind::kDefault, "DEFAULT"},
 }};
-/// Words that parse as columns, and are functions where no column has the name.
-constexpr std::array<std::string_view, 5> kClockWords = {
-    "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"};
 
 [[noreturn]] void Refuse(std::string_view what) {
   throw SqlError(Str("{} is not allowed here", what));
 }
 
-std::string FirstValue(const arrow::RecordBatch& result) {
-  return static_cast<const arrow::StringArray&>(*result.column(0)).GetString(0);
-}
-
-Json ParseStatements(Connection& connection, const std::string& sql) {
-  const auto result = connection.Query(Str("SELECT json_serialize_sql({})", Quote(sql, '\'')));
-  Json tree = Json::parse(FirstValue(*result), nullptr, /*allow_exceptions=*/false);
-  if (tree.is_discarded()) Refuse("a number beyond the range of DOUBLE");
-  if (tree.at("error").get<bool>()) throw SqlError(tree.at("error_message").get<std::string>());
-  return std::move(tree.at("statements"));
-}
-
 /// The tree of `text`, if "SELECT text" differs from "SELECT 1" only in its one item.
-Json ParseItem(Connection& connection, const std::string& text) {
-  Json statements = ParseStatements(connection, "SELECT " + text);
-  if (statements.size() != 1) Refuse("a second statement");
-  Json plain = ParseStatements(connection, "SELECT 1");
-  Json items = std::exchange(statements[0]["node"]["select_list"], nullptr);
-  plain[0]["node"]["select_list"] = nullptr;
-  if (items.size() != 1 || statements[0]["node"] != plain[0]["node"]) {
+Node ParseItem(Connection& connection, const std::string& text) {
+  ParsedSql parsed = TryParse(connection, "SELECT " + text);
+  if (parsed.has_infinite_number) Refuse("a number beyond the range of DOUBLE");
+  if (!parsed.error.empty()) throw SqlError(parsed.error);
+  if (parsed.queries.size() != 1) Refuse("a second statement");
+  const Node plain = ParseQuery(connection, "SELECT 1");
+  std::vector<Node> items =
+      std::exchange(parsed.queries[0].parts[Part::kItems], plain.All(Part::kItems));
+  if (items.size() != 1 || parsed.queries[0] != plain) {
     throw SqlError("it is not a single expression");
   }
   return std::move(items[0]);
@@ -71,19 +55,16 @@ class Walker {
   const std::set<std::size_t>& inputs() const { return inputs_; }
   const std::vector<std::string>& function_literals() const { return function_literals_; }
 
-  void Visit(const Json& node, int depth) {
-    if (!node.is_structured()) return;
-    if (node.contains("class")) {
-      if (++depth > kMaxNesting) Refuse(Str("nesting deeper than {}", kMaxNesting));
-      const auto kind = node["class"].get<std::string>();
-      for (const auto& [refused, name] : kRefusedClasses) {
-        if (kind == refused) Refuse(name);
-      }
-      if (kind == "COLUMN_REF") UseName(node.at("column_names").at(0).get<std::string>());
-      if (kind == "FUNCTION") UseFunction(node);
-      if (kind == "LAMBDA" && VisitLambda(node, depth)) return;
+  void Visit(const Node& node, int depth) {
+    if (++depth > kMaxNesting) Refuse(Str("nesting deeper than {}", kMaxNesting));
+    if (node.IsSubquery()) Refuse("a subquery");
+    for (const auto& [refused, name] : kRefusedKinds) {
+      if (node.kind == refused) Refuse(name);
     }
-    for (const Json& child : node) Visit(child, depth);
+    if (node.kind == NodeKind::kColumn) UseName(node.names.at(0));
+    if (node.kind == NodeKind::kCall) UseFunction(node);
+    if (node.kind == NodeKind::kLambda && VisitLambda(node, depth)) return;
+    ForEachSubexpression(node, [&](const Node& child) { Visit(child, depth); });
   }
 
  private:
@@ -99,32 +80,30 @@ class Walker {
         return;
       }
     }
-    if (std::ranges::count(kClockWords, Lower(name)) != 0 && !FindName(columns_, name)) return;
+    if (HasTrait(Lower(name), Trait::kNeedsNoBrackets) && !FindName(columns_, name)) return;
     inputs_.insert(RequireName(columns_, name, where_));
   }
 
-  void UseFunction(const Json& node) {
-    const std::string name = Lower(node.at("function_name").get<std::string>());
-    if (name == "unnest" || name == "unlist") Refuse(name);
-    if (InspectsEngine(name)) Refuse(Str("the function {}", name));
-    if (!node.at("is_operator").get<bool>()) function_literals_.push_back(Quote(name, '\''));
+  void UseFunction(const Node& call) {
+    if (call.Calls(Trait::kUnnests)) Refuse(call.name);
+    if (call.Calls(Trait::kInspectsEngine)) Refuse(Str("the function {}", call.name));
+    if (!call.is_operator) function_literals_.push_back(QuoteText(call.name));
     // In a chained call such as name.lower(), the column is parsed as the function's schema.
-    auto owner = node.at("catalog").get<std::string>();
-    if (owner.empty()) owner = node.at("schema").get<std::string>();
+    const std::string& owner = call.catalog.empty() ? call.schema : call.catalog;
     if (!owner.empty() && owner != "main" && owner != "pg_catalog") UseName(owner);
   }
 
   /// False if the left side is no list of parameters: `->` is also the JSON operator.
-  bool VisitLambda(const Json& node, int depth) {
-    const Json& left = node.at("lhs");
-    const bool is_list = left.value("function_name", "") == "row";
+  bool VisitLambda(const Node& node, int depth) {
+    const Node& left = node[0];
     std::vector<Parameter> declared;
-    for (const Json& item : is_list ? left.at("children") : Json::array({left})) {
-      if (item.at("class") != "COLUMN_REF" || item.at("column_names").size() != 1) return false;
-      declared.push_back({item["column_names"][0].get<std::string>()});
+    for (const Node& item : left.Calls("row") ? left.operands : std::vector{left}) {
+      if (item.kind != NodeKind::kColumn || item.names.size() != 1) return false;
+      declared.push_back({item.names[0]});
     }
+    if (declared.empty()) return false;
     parameters_.insert(parameters_.end(), declared.begin(), declared.end());
-    Visit(node.at("expr"), depth);
+    Visit(node[1], depth);
     // A "parameter" that the right side never uses, and that names a column, is a JSON document.
     const Parameter last = parameters_.back();
     parameters_.resize(parameters_.size() - declared.size());
@@ -146,18 +125,11 @@ void RefuseAggregates(Connection& connection, std::span<const std::string> funct
       connection.Query(Str("SELECT function_name FROM duckdb_functions() "
                            "WHERE function_type = 'aggregate' AND function_name IN ({}) ORDER BY 1",
                            Join(function_literals)));
-  if (found->num_rows() > 0) Refuse(Str("the aggregate {}", FirstValue(*found)));
+  const auto& names = static_cast<const arrow::StringArray&>(*found->column(0));
+  if (names.length() > 0) Refuse(Str("the aggregate {}", names.Value(0)));
 }
 
 }  // namespace
-
-bool InspectsEngine(std::string_view function) {
-  static constexpr std::array<std::string_view, 9> kNames = {
-      "current_query", "current_setting",     "format_type", "get_block_size", "getenv",
-      "getvariable",   "json_serialize_plan", "stats",       "write_log"};
-  return std::ranges::count(kNames, function) > 0 || function.starts_with("duckdb_") ||
-         function.starts_with("pragma_") || function.starts_with("pg_get_");
-}
 
 ScalarExpression ParseScalar(Connection& connection, const std::string& text,
                              std::span<const std::string> columns, const std::string& where) {
@@ -166,9 +138,9 @@ ScalarExpression ParseScalar(Connection& connection, const std::string& text,
   // alias or a semicolon. The line break ends a trailing comment.
   ParseItem(connection, text);
   std::string sql = Str("({}\n)", text);
-  const Json tree = ParseItem(connection, sql);
+  const Node tree = ParseItem(connection, sql);
   // Arrow has no collations, so the caller would compare the result as if there were none.
-  if (tree.at("class") == "COLLATE") Refuse("COLLATE outside a comparison");
+  if (tree.kind == NodeKind::kCollate) Refuse("COLLATE outside a comparison");
   Walker walker(columns, where);
   walker.Visit(tree, 0);
   RefuseAggregates(connection, walker.function_literals());

@@ -4,15 +4,10 @@
 #include <set>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "sql/duckdb/duckdb.h"
 
 namespace lakekey::sql {
-
-/// Whether a function or macro of DuckDB's, named in lower case, tells of the engine and not of its
-/// arguments: of settings, the environment, the catalog or the statistics of files.
-bool InspectsEngine(std::string_view function);
 
 /// A user's text that DuckDB's parser has shown to be exactly one scalar expression.
 struct ScalarExpression {

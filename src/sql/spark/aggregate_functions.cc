@@ -12,7 +12,7 @@ namespace {
 Value Aggregate(const Call& call, Type type, std::string_view name, const std::vector<Value>& args,
                 const Value* needed = nullptr) {
   if (call.distinct && !call.over.empty()) {
-    Mistake("DISTINCT cannot be used in a window", "use size(collect_set(x) OVER (...))");
+    ThrowUsage("DISTINCT cannot be used in a window", "use size(collect_set(x) OVER (...))");
   }
   std::vector<std::string> conditions;
   if (!call.filter.empty()) conditions.push_back(call.filter);
@@ -119,7 +119,7 @@ Value Logical(Call& call) {
 }
 
 Value BitwiseAggregate(Call& call) {
-  if (!call[0].type.integral()) Mistake(Str("{} needs whole numbers", call.name), "use CAST");
+  if (!call[0].type.integral()) ThrowUsage(Str("{} needs whole numbers", call.name), "use CAST");
   return Aggregate(call, call[0].type, call.name, call.args);
 }
 
@@ -143,7 +143,7 @@ Value Percentile(Call& call) {
   if (!share.literal || !share.type.numeric()) {
     Refuse(Str("{} of other than one literal fraction", call.name), "call it for each fraction");
   }
-  if (share.literal->starts_with('-')) Mistake("a percentile is from 0 to 1", "remove the sign");
+  if (share.literal->starts_with('-')) ThrowUsage("a percentile is from 0 to 1", "remove the sign");
   const Value fraction = PlainCast(share, Kind::kDouble);
   if (call.name.find("approx") != std::string::npos) {
     return Aggregate(call, call[0].type, "quantile_disc", {call[0], fraction});
@@ -169,7 +169,7 @@ Value Ranking(Call& call) {
     return Aggregate(call, Kind::kDouble, call.name, {});
   }
   if (call.size() == 1 && LiteralInt(call[0], "a number of buckets") < 1) {
-    Mistake("ntile needs at least one bucket", "give a positive number");
+    ThrowUsage("ntile needs at least one bucket", "give a positive number");
   }
   return Narrowed(Aggregate(call, Kind::kInt, call.name, call.args));
 }
@@ -178,7 +178,7 @@ Value Offset(Call& call) {
   std::vector<Value> args = {call[0], IntValue(LiteralInt(call.Or(1, IntValue(1)), "an offset"))};
   if (call.size() == 3) args.push_back(Implicit(call[2], call[0].type, call.name));
   if (call.name == "nth_value" && LiteralInt(args[1], "an offset") < 1) {
-    Mistake("the positions of nth_value count from 1", "give a positive number");
+    ThrowUsage("the positions of nth_value count from 1", "give a positive number");
   }
   return {.sql = Str("{}({}{}){}", call.name, JoinSql(args),
                      call.ignore_nulls ? " IGNORE NULLS" : "", call.over),

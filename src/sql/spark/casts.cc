@@ -145,8 +145,8 @@ Value Cast(const Value& value, const Type& to, OnFailure failure) {
 
 Value Implicit(const Value& value, const Type& to, std::string_view where) {
   if (!Assignable(value.type, to)) {
-    Mistake(Str("{} needs {}, not {}", where, SparkName(to), SparkName(value.type)),
-            "convert the value with CAST");
+    ThrowUsage(Str("{} needs {}, not {}", where, SparkName(to), SparkName(value.type)),
+               "convert the value with CAST");
   }
   return Cast(value, to);
 }
@@ -162,8 +162,8 @@ Value Stored(const Value& value, const Type& to) {
 Type Widen(const Type& a, const Type& b, std::string_view where) {
   const std::optional<Type> common = CommonType(a, b);
   if (!common) {
-    Mistake(Str("{} cannot combine {} with {}", where, SparkName(a), SparkName(b)),
-            "convert one of them with CAST");
+    ThrowUsage(Str("{} cannot combine {} with {}", where, SparkName(a), SparkName(b)),
+               "convert one of them with CAST");
   }
   return *common;
 }

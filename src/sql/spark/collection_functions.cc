@@ -23,7 +23,7 @@ Value MapFromArrays(Call& call) {
 
 void RequirePairs(const Call& call) {
   if (call.size() % 2 == 0) return;
-  Mistake(Str("{} takes pairs of arguments", call.name), "give a value after each name or key");
+  ThrowUsage(Str("{} takes pairs of arguments", call.name), "give a value after each name or key");
 }
 
 Value MakeMap(Call& call) {
@@ -67,7 +67,7 @@ void MatchElement(Call& call) {
   Type& element = type.children[0];
   if ((element.kind == Kind::kString) != (call[1].type.kind == Kind::kString) &&
       element.kind != Kind::kNull && call[1].type.kind != Kind::kNull) {
-    Mistake(
+    ThrowUsage(
         Str("{} cannot combine {} with {}", call.name, SparkName(type), SparkName(call[1].type)),
         "convert one of them with CAST");
   }
@@ -87,7 +87,8 @@ Value Entry(Call& call) {
 Value NamedField(Call& call) {
   const std::string& name = LiteralText(call[1], "a subscript of other than an array or a map");
   const std::optional<std::size_t> index = FindName(call[0].type.names, name);
-  if (!index) Mistake(Str("{} has no field {}", SparkName(call[0].type), name), "check its name");
+  if (!index)
+    ThrowUsage(Str("{} has no field {}", SparkName(call[0].type), name), "check its name");
   return FieldOf(call[0], *index);
 }
 
@@ -149,7 +150,7 @@ Value OfArray(Call& call) {
     return Fill(array.type, "list_filter($1, lambda @x: @x IS NOT NULL)", {array});
   }
   if (ElementOf(array).kind != Kind::kArray) {
-    Mistake(Str("flatten needs an array of arrays, not {}", SparkName(array.type)), "remove it");
+    ThrowUsage(Str("flatten needs an array of arrays, not {}", SparkName(array.type)), "remove it");
   }
   return Fill(ElementOf(array), "CASE WHEN list_count($1) = len($1) THEN flatten($1) END", {array});
 }
@@ -253,11 +254,6 @@ constexpr auto kCollectionFunctions = std::to_array<Function>({
 
 std::span<const Function> CollectionFunctions() { return kCollectionFunctions; }
 
-bool IsGenerator(std::string_view name) {
-  if (name.ends_with("_outer")) name.remove_suffix(6);
-  return name == "explode" || name == "posexplode" || name == "inline";
-}
-
 // DuckDB unnests the lists of one SELECT side by side.
 std::vector<Value> Generate(const Call& call) {
   const Kind kind = call.size() == 1 ? call[0].type.kind : Kind::kNull;
@@ -265,8 +261,8 @@ std::vector<Value> Generate(const Call& call) {
   const bool fits = kind == Kind::kArray ? !inlines || ElementOf(call[0]).kind == Kind::kStruct
                                          : kind == Kind::kMap && !inlines;
   if (!fits) {
-    Mistake(Str("{} takes one {}", call.name, inlines ? "array of structs" : "array or map"),
-            "check its argument");
+    ThrowUsage(Str("{} takes one {}", call.name, inlines ? "array of structs" : "array or map"),
+               "check its argument");
   }
   if (call[0].random()) Refuse(Str("{} of random values", call.name), "compute them in a subquery");
   std::vector<Value> columns;

@@ -119,8 +119,8 @@ bool Has(std::span<const Function> functions, std::string_view name) {
 void RequireKnown(const std::string& name) {
   if (AllFunctions().contains(name)) return;
   if (IsGenerator(name)) {
-    Mistake(Str("{} cannot be part of an expression", name),
-            "make it an item of the SELECT list, or use LATERAL VIEW");
+    ThrowUsage(Str("{} cannot be part of an expression", name),
+               "make it an item of the SELECT list, or use LATERAL VIEW");
   }
   std::vector<std::string> known;
   for (const auto& entry : AllFunctions()) known.emplace_back(entry.first);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sql/functions.h"
 #include "sql/spark/operators.h"
 
 /// The functions and operators that are translated. Any other is refused.
@@ -22,7 +23,7 @@ struct Call {
 
   const Value& operator[](std::size_t index) const { return args[index]; }
   std::size_t size() const { return args.size(); }
-  /// That argument, or `otherwise` if it was left out.
+  /// The argument at `index`, or `otherwise` if it was left out.
   Value Or(std::size_t index, const Value& otherwise) const {
     return index < args.size() ? args[index] : otherwise;
   }
@@ -56,7 +57,7 @@ std::span<const Function> TimeFunctions();
 std::span<const Function> CollectionFunctions();
 std::span<const Function> JsonFunctions();
 std::span<const Function> AggregateFunctions();
-/// Those that exist only with OVER.
+/// The functions that exist only with OVER.
 std::span<const Function> WindowFunctions();
 
 bool Has(std::span<const Function> functions, std::string_view name);
@@ -65,8 +66,10 @@ void RequireKnown(const std::string& name);
 /// Converts the arguments and makes the value, with the name that Spark gives it.
 Value Apply(Call call);
 
-/// Whether it makes rows, as explode does.
-bool IsGenerator(std::string_view name);
+/// Whether the function makes rows, as explode does.
+inline bool IsGenerator(std::string_view name) {
+  return HasTrait(name, Trait::kUnnests, Dialect::kDatabricks);
+}
 /// The columns of a generator, for a SELECT list.
 std::vector<Value> Generate(const Call& call);
 

@@ -91,8 +91,8 @@ Value ExtremeArgument(Call& call) {
       call.args, [](const Value& value) { return value.type.kind == Kind::kString; });
   const Type type = Unify(call.args, call.name);
   if (texts && type.kind != Kind::kString) {
-    Mistake(Str("{} cannot combine STRING with {}", call.name, SparkName(type)),
-            "convert one of them with CAST");
+    ThrowUsage(Str("{} cannot combine STRING with {}", call.name, SparkName(type)),
+               "convert one of them with CAST");
   }
   if (type.nested()) Refuse(Str("{} of {}", call.name, SparkName(type)), "use CASE with < or >");
   return {.sql = Str("{}({})", call.name, JoinSql(call.args)), .type = type};

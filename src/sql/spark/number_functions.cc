@@ -46,8 +46,8 @@ Value Unary(Call& call) {
 Value Bitwise(Call& call) {
   const Type type = Unify(call.args, call.name);
   if (!type.integral()) {
-    Mistake(Str("{} needs whole numbers, not {}", call.name, SparkName(type)),
-            "^ is the exclusive or of bits; for a power, use pow");
+    ThrowUsage(Str("{} needs whole numbers, not {}", call.name, SparkName(type)),
+               "^ is the exclusive or of bits; for a power, use pow");
   }
   if (call.name == "~") return Fill(type, "(~ $1)", call.args);
   const std::string pattern = call.name == "^" ? "xor($1, $2)" : Str("($1 {} $2)", call.name);

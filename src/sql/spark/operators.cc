@@ -228,8 +228,8 @@ Value Round(const Value& number, int places) {
 
 void RequireComparable(const Type& type, std::string_view where) {
   if (type.Holds(Kind::kMap)) {
-    Mistake(Str("{} cannot compare values of type {}", where, SparkName(type)),
-            "use an entry of the map");
+    ThrowUsage(Str("{} cannot compare values of type {}", where, SparkName(type)),
+               "use an entry of the map");
   }
 }
 

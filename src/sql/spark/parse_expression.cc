@@ -12,7 +12,7 @@ using Form = Expression::Form;
 
 struct Operator {
   std::string_view written;
-  int tightness;
+  int precedence;
   std::string_view meaning = written;
 };
 
@@ -59,7 +59,7 @@ std::vector<Expression> Parser::ReadExpressions() {
   std::vector<Expression> list;
   do {
     list.push_back(ReadExpression());
-  } while (Accept(","));
+  } while (Take(","));
   return list;
 }
 
@@ -67,32 +67,33 @@ std::vector<Expression> Parser::ReadExpressions() {
 Expression Parser::ReadConnective(std::string_view word) {
   const auto read = [&] { return word == "or" ? ReadConnective("and") : ReadNegation(); };
   Expression first = read();
-  if (!Peek().Is(word)) return first;
+  if (!Sees(word)) return first;
   Expression chain = Call(std::string(word), Peek().position, std::move(first));
-  while (Accept(word)) Add(chain, read());
+  while (Take(word)) Add(chain, read());
   return chain;
 }
 
 Expression Parser::ReadNegation() {
-  if (!AtAny({"NOT", "!"})) return ReadPredicate(ReadBinary(1));
+  if (!SeesAny({"NOT", "!"})) return ReadPredicate(ReadBinary(1));
   const Level level(*this);
-  const Position position = Next().position;
+  const Position position = Advance().position;
   return Call("not", position, ReadNegation());
 }
 
 Expression Parser::ReadPredicate(Expression value) {
-  if (Peek().Is("IS")) return ReadIs(std::move(value));
-  const bool negated = Peek().Is("NOT");
-  if (!AtAny({"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}, negated ? 1 : 0)) return value;
-  if (negated) Next();
+  if (Sees("IS")) return ReadIs(std::move(value));
+  const bool negated = Sees("NOT");
+  if (!SeesAny({"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}, negated ? 1 : 0))
+    return value;
+  if (negated) Advance();
   const Position position = Peek().position;
   Expression test;
-  if (Accept("BETWEEN")) {
+  if (Take("BETWEEN")) {
     test = Call("between", position, std::move(value));
     Add(test, ReadBinary(1));
     Expect("AND");
     Add(test, ReadBinary(1));
-  } else if (Peek().Is("IN")) {
+  } else if (Sees("IN")) {
     test = ReadIn(std::move(value));
   } else {
     test = ReadLike(std::move(value));
@@ -106,13 +107,13 @@ Expression Parser::ReadPredicate(Expression value) {
 }
 
 Expression Parser::ReadIs(Expression value) {
-  const Position position = Next().position;
-  const bool negated = Accept("NOT");
-  if (Accept("NULL") || Accept("UNKNOWN")) {
+  const Position position = Advance().position;
+  const bool negated = Take("NOT");
+  if (Take("NULL") || Take("UNKNOWN")) {
     return Call(negated ? "isnotnull" : "isnull", position, std::move(value));
   }
-  const bool distinct = Accept({"DISTINCT", "FROM"});
-  if (!distinct && !AtAny({"TRUE", "FALSE"})) Expected("NULL, TRUE, FALSE or DISTINCT FROM");
+  const bool distinct = Take("DISTINCT FROM");
+  if (!distinct && !SeesAny({"TRUE", "FALSE"})) Expected("NULL, TRUE, FALSE or DISTINCT FROM");
   Expression same = Call("<=>", position, std::move(value));
   Add(same, distinct ? ReadBinary(1) : ReadPrimary());
   if (negated == distinct) return same;
@@ -120,8 +121,8 @@ Expression Parser::ReadIs(Expression value) {
 }
 
 Expression Parser::ReadIn(Expression value) {
-  Expression test = Call("in", Next().position, std::move(value));
-  if (Peek().Is("(") && AtQuery(1)) {
+  Expression test = Call("in", Advance().position, std::move(value));
+  if (Sees("(") && AtQuery(1)) {
     test.form = Form::kInQuery;
     test.query = ReadSubquery();
     return test;
@@ -133,47 +134,48 @@ Expression Parser::ReadIn(Expression value) {
 }
 
 Expression Parser::ReadLike(Expression value) {
-  const Token& word = Next();
+  const Token& word = Advance();
   Expression test = Call(Lower(word.text), word.position, std::move(value));
-  if (AtAny({"ANY", "SOME", "ALL"}) && Peek(1).Is("(")) {
-    test.text += Next().Is("ALL") ? " all" : " any";
-    Next();
+  if (SeesAny({"ANY", "SOME", "ALL"}) && Peek(1).Is("(")) {
+    test.text += Advance().Is("ALL") ? " all" : " any";
+    Advance();
     for (Expression& pattern : ReadExpressions()) Add(test, std::move(pattern));
     Expect(")");
     return test;
   }
   Add(test, ReadBinary(1));
-  if (Accept("ESCAPE")) Add(test, ReadString());
+  if (Take("ESCAPE")) Add(test, ReadString());
   return test;
 }
 
-Expression Parser::ReadBinary(int tightness) {
+Expression Parser::ReadBinary(int precedence) {
   Expression left = ReadUnary();
   while (true) {
-    if (Peek().Is("<<") || (Peek().Is(">") && Peek(1).Is(">"))) {
+    if (Sees("<<") || Sees("> >")) {
       Unsupported("a bit shift", "multiply by a power of two, or use div");
     }
     const auto* found = std::ranges::find_if(
-        kOperators, [this](const Operator& known) { return Peek().Is(known.written); });
-    if (found == kOperators.end() || found->tightness < tightness) return left;
-    const Position position = Next().position;
+        kOperators, [this](const Operator& known) { return Sees(known.written); });
+    if (found == kOperators.end() || found->precedence < precedence) return left;
+    const Position position = Advance().position;
     if (!found->written.starts_with("||") || !left.IsCall("concat")) {
       left = Call(std::string(found->meaning), position, std::move(left));
     }
-    Add(left, ReadBinary(found->tightness + 1));
+    Add(left, ReadBinary(found->precedence + 1));
   }
 }
 
 Expression Parser::ReadUnary() {
   const Position position = Peek().position;
   // The sign is part of a number, so that the least BIGINT is one.
-  if (Peek().Is("-") && Peek(1).kind == TokenKind::kNumber) {
-    Next();
-    return ReadPostfix({.form = Form::kNumber, .position = position, .text = "-" + Next().value});
+  if (Sees("-") && Peek(1).kind == TokenKind::kNumber) {
+    Advance();
+    return ReadPostfix(
+        {.form = Form::kNumber, .position = position, .text = "-" + Advance().value});
   }
-  if (!AtAny({"-", "+", "~"})) return ReadPostfix(ReadPrimary());
+  if (!SeesAny({"-", "+", "~"})) return ReadPostfix(ReadPrimary());
   const Level level(*this);
-  const Token& sign = Next();
+  const Token& sign = Advance();
   const char* name = sign.Is("-") ? "negative" : (sign.Is("+") ? "positive" : "~");
   return Call(name, position, ReadUnary());
 }
@@ -181,20 +183,20 @@ Expression Parser::ReadUnary() {
 Expression Parser::ReadPostfix(Expression value) {
   while (true) {
     const Position position = Peek().position;
-    if (Accept("[")) {
+    if (Take("[")) {
       value = Call("[]", position, std::move(value));
       Add(value, ReadExpression());
       Expect("]");
-    } else if (Accept(".")) {
+    } else if (Take(".")) {
       value = Wrap(Form::kField, position, std::move(value));
       value.text = ReadName();
-    } else if (AtAny({"::", "?::"})) {
+    } else if (SeesAny({"::", "?::"})) {
       value = Wrap(Form::kCast, position, std::move(value));
-      value.text = Next().Is("::") ? "cast" : "try_cast";
+      value.text = Advance().Is("::") ? "cast" : "try_cast";
       value.type = std::make_shared<Type>(ReadType());
-    } else if (Peek().Is(":")) {
+    } else if (Sees(":")) {
       Unsupported("the JSON path operator :", "use get_json_object(text, '$.field')");
-    } else if (Peek().Is("COLLATE")) {
+    } else if (Sees("COLLATE")) {
       Unsupported("COLLATE", "compare lower(text) instead");
     } else {
       return value;

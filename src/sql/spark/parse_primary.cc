@@ -32,32 +32,33 @@ Expression Parser::ReadPrimary() {
   const Token& token = Peek();
   const Position position = token.position;
   if (token.kind == TokenKind::kNumber) {
-    return {.form = Form::kNumber, .position = position, .text = Next().value};
+    return {.form = Form::kNumber, .position = position, .text = Advance().value};
   }
   if (token.kind == TokenKind::kString) return ReadString();
   if (token.Is("(")) return ReadParenthesized();
-  if (AtAny({"NULL", "TRUE", "FALSE"})) return {.position = position, .text = Lower(Next().text)};
+  if (SeesAny({"NULL", "TRUE", "FALSE"}))
+    return {.position = position, .text = Lower(Advance().text)};
   if (token.Is("CASE")) return ReadCase();
   if (token.Is("INTERVAL") &&
       (Peek(1).kind == TokenKind::kString || Peek(1).kind == TokenKind::kNumber ||
-       (AtAny({"-", "+"}, 1) && !IntervalUnit(Peek(3).text).empty()))) {
+       (SeesAny({"-", "+"}, 1) && !IntervalUnit(Peek(3).text).empty()))) {
     return ReadInterval();
   }
-  if (Peek(1).kind == TokenKind::kString && Accept("X")) {
-    return {.form = Form::kBytes, .position = position, .text = Next().value};
+  if (Peek(1).kind == TokenKind::kString && Take("X")) {
+    return {.form = Form::kBytes, .position = position, .text = Advance().value};
   }
   if (Peek(1).kind == TokenKind::kString &&
-      AtAny({"DATE", "TIMESTAMP", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIME"})) {
+      SeesAny({"DATE", "TIMESTAMP", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIME"})) {
     auto type = std::make_shared<Type>(ReadType());
     Expression literal = Wrap(Form::kCast, position, ReadString());
     literal.text = "literal";
     literal.type = std::move(type);
     return literal;
   }
-  if (token.IsName() && Peek(1).Is("(") && !AtAny({"FROM", "SELECT", "WHERE"})) {
-    if (AtAny({"CAST", "TRY_CAST"})) return ReadCast();
+  if (token.IsName() && Peek(1).Is("(") && !SeesAny({"FROM", "SELECT", "WHERE"})) {
+    if (SeesAny({"CAST", "TRY_CAST"})) return ReadCast();
     if (!token.Is("EXISTS") || !AtQuery(2)) return ReadCall();
-    Next();
+    Advance();
     return {.form = Form::kExists, .position = position, .query = ReadSubquery()};
   }
   return ReadNameOrStar();
@@ -67,7 +68,7 @@ Expression Parser::ReadPrimary() {
 Expression Parser::ReadString() {
   if (Peek().kind != TokenKind::kString) Expected("a string");
   Expression text = Text("", Peek().position);
-  while (Peek().kind == TokenKind::kString) text.text += Next().value;
+  while (Peek().kind == TokenKind::kString) text.text += Advance().value;
   return text;
 }
 
@@ -81,11 +82,11 @@ std::shared_ptr<const Query> Parser::ReadSubquery() {
 Expression Parser::ReadParenthesized() {
   const Position position = Peek().position;
   if (AtQuery(1)) return {.form = Form::kSubquery, .position = position, .query = ReadSubquery()};
-  Next();
+  Advance();
   std::vector<Expression> items;
   do {
     items.push_back(ReadArgument());
-  } while (Accept(","));
+  } while (Take(","));
   Expect(")");
   if (items.size() == 1) return std::move(items[0]);
   return Call("struct", position, std::move(items));
@@ -93,8 +94,8 @@ Expression Parser::ReadParenthesized() {
 
 // The operands are the subject if there is one, the pairs of WHEN and THEN, and the ELSE if any.
 Expression Parser::ReadCase() {
-  Expression choice{.form = Form::kCall, .position = Next().position, .text = "case when"};
-  if (!Peek().Is("WHEN")) {
+  Expression choice{.form = Form::kCall, .position = Advance().position, .text = "case when"};
+  if (!Sees("WHEN")) {
     choice.text = "case of";
     Add(choice, ReadExpression());
   }
@@ -103,15 +104,15 @@ Expression Parser::ReadCase() {
     Add(choice, ReadExpression());
     Expect("THEN");
     Add(choice, ReadExpression());
-  } while (Peek().Is("WHEN"));
-  if (Accept("ELSE")) Add(choice, ReadExpression());
+  } while (Sees("WHEN"));
+  if (Take("ELSE")) Add(choice, ReadExpression());
   Expect("END");
   return choice;
 }
 
 Expression Parser::ReadCast() {
-  const Token& word = Next();
-  Next();
+  const Token& word = Advance();
+  Advance();
   Expression cast = Wrap(Form::kCast, word.position, ReadExpression());
   cast.text = Lower(word.text);
   Expect("AS");
@@ -121,21 +122,21 @@ Expression Parser::ReadCast() {
 }
 
 Expression Parser::ReadInterval() {
-  Expression interval{.form = Form::kInterval, .position = Next().position};
+  Expression interval{.form = Form::kInterval, .position = Advance().position};
   const auto add = [&](std::string amount, std::string_view unit) {
     interval.names.push_back(IntervalUnit(unit));
     if (interval.names.back().empty()) Expected("an interval such as INTERVAL 2 DAYS");
     Add(interval, Text(std::move(amount), interval.position));
   };
   while (true) {
-    const std::size_t signs = AtAny({"-", "+"}) ? 1 : 0;
+    const std::size_t signs = SeesAny({"-", "+"}) ? 1 : 0;
     const TokenKind kind = Peek(signs).kind;
     if (kind != TokenKind::kNumber && kind != TokenKind::kString) break;
     if (IntervalUnit(Peek(signs + 1).text).empty()) break;
-    std::string amount = signs == 1 && Next().Is("-") ? "-" : "";
-    amount += Trim(Next().value);
-    add(std::move(amount), Next().text);
-    if (Peek().Is("TO")) {
+    std::string amount = signs == 1 && Advance().Is("-") ? "-" : "";
+    amount += Trim(Advance().value);
+    add(std::move(amount), Advance().text);
+    if (Sees("TO")) {
       Unsupported("an interval from one unit TO another", "write INTERVAL 1 DAY 2 HOURS");
     }
   }
@@ -146,7 +147,7 @@ Expression Parser::ReadInterval() {
       words >> unit;
       add(amount, unit);
     }
-    Next();
+    Advance();
   }
   if (interval.names.empty()) Expected("an interval such as INTERVAL 2 DAYS");
   return interval;
@@ -154,24 +155,25 @@ Expression Parser::ReadInterval() {
 
 Expression Parser::ReadNameOrStar() {
   Expression name{.form = Form::kName, .position = Peek().position};
-  if (!Accept("*")) {
-    if (!Peek().IsName() || AtAny({"FROM", "SELECT", "WHERE", "WHEN", "THEN", "AND", "OR", "AS"})) {
+  if (!Take("*")) {
+    if (!Peek().IsName() ||
+        SeesAny({"FROM", "SELECT", "WHERE", "WHEN", "THEN", "AND", "OR", "AS"})) {
       Expected("an expression");
     }
     name.names = ReadQualifiedName();
-    if (Peek().Is("(") && name.names.size() > 1) {
+    if (Sees("(") && name.names.size() > 1) {
       throw DialectError(ErrorKind::kUnsupported, name.position,
                          Str("the function {} is not supported", Join(name.names, ".")),
                          "only built-in functions can be called");
     }
-    if (!Accept({".", "*"})) return name;
+    if (!Take(". *")) return name;
   }
   name.form = Form::kStar;
-  if (Peek().Is("EXCEPT") && Peek(1).Is("(") && !AtQuery(2)) {
-    next_ += 2;
+  if (Sees("EXCEPT (") && !AtQuery(2)) {
+    Expect("EXCEPT (");
     do {
       Add(name, {.form = Form::kName, .position = Peek().position, .names = ReadQualifiedName()});
-    } while (Accept(","));
+    } while (Take(","));
     Expect(")");
   }
   return name;
@@ -180,30 +182,30 @@ Expression Parser::ReadNameOrStar() {
 Expression Parser::ReadCall() {
   Level level(*this);
   Expression call{.form = Form::kCall, .position = Peek().position, .text = Lower(ReadName())};
-  Next();
-  if (!Peek().Is(")") && !ReadWordedArguments(call)) {
-    call.distinct = Accept("DISTINCT");
-    if (!call.distinct && !AtAny({")", ","}, 1)) Accept("ALL");
+  Advance();
+  if (!Sees(")") && !ReadWordedArguments(call)) {
+    call.distinct = Take("DISTINCT");
+    if (!call.distinct && !SeesAny({")", ","}, 1)) Take("ALL");
     do {
       Add(call, ReadArgument());
-    } while (Accept(","));
+    } while (Take(","));
   }
   const auto read_nulls = [&] {
-    if (Accept({"IGNORE", "NULLS"})) call.ignore_nulls = true;
-    Accept({"RESPECT", "NULLS"});
+    if (Take("IGNORE NULLS")) call.ignore_nulls = true;
+    Take("RESPECT NULLS");
   };
   read_nulls();
   Expect(")");
-  if (Peek().Is("WITHIN") && Peek(1).Is("GROUP")) {
+  if (Sees("WITHIN GROUP")) {
     Unsupported("WITHIN GROUP", "use percentile(x, p), or array_join(sort_array(collect_list(x)))");
   }
-  if (Accept({"FILTER", "(", "WHERE"})) {
+  if (Take("FILTER ( WHERE")) {
     call.filter = std::make_shared<Expression>(ReadExpression());
     call.height = std::max(call.height, call.filter->height + 1);
     Expect(")");
   }
   read_nulls();
-  if (Accept("OVER")) call.over = std::make_shared<Window>(ReadWindow());
+  if (Take("OVER")) call.over = std::make_shared<Window>(ReadWindow());
   // RANK(*) is no Spark SQL, but published examples have it.
   const bool ranks = call.text == "rank" || call.text == "dense_rank" || call.text == "row_number";
   if ((ranks || call.text == "count") && call.operands.size() == 1 && !call.distinct) {
@@ -218,14 +220,14 @@ Expression Parser::ReadCall() {
 
 // The functions whose arguments can be keywords, or be divided by them.
 bool Parser::ReadWordedArguments(Expression& call) {
-  const auto is = [&](Words names) { return std::ranges::count(names, call.text) > 0; };
+  const auto is = [&](Words names) { return IsAny(call.text, names); };
   const Position position = Peek().position;
   const bool unit = Peek().kind == TokenKind::kWord && Peek(1).Is(",") &&
-                    (!IntervalUnit(Peek().text).empty() || AtAny({"QUARTER", "DAYOFYEAR"}));
+                    (!IntervalUnit(Peek().text).empty() || SeesAny({"QUARTER", "DAYOFYEAR"}));
   if (unit &&
       is({"timestampadd", "dateadd", "date_add", "timestampdiff", "datediff", "date_diff"})) {
-    Expression first{.form = Form::kName, .position = position, .names = {Next().value}};
-    Next();
+    Expression first{.form = Form::kName, .position = position, .names = {Advance().value}};
+    Advance();
     std::vector<Expression> rest = ReadExpressions();
     if (rest.size() == 2) {
       call.text = call.text.ends_with("add") ? "timestampadd" : "timestampdiff";
@@ -235,19 +237,19 @@ bool Parser::ReadWordedArguments(Expression& call) {
     for (Expression& operand : rest) Add(call, std::move(operand));
   } else if (is({"extract"})) {
     call.text = "date_part";
-    Add(call, Text(Next().value, position));
+    Add(call, Text(Advance().value, position));
     Expect("FROM");
     Add(call, ReadExpression());
   } else if (is({"position", "substring", "substr"})) {
     Add(call, ReadBinary(1));
-    while (Accept(",") || Accept("IN") || Accept("FROM") || Accept("FOR")) Add(call, ReadBinary(1));
+    while (TakeAny({",", "IN", "FROM", "FOR"})) Add(call, ReadBinary(1));
   } else if (is({"trim"})) {
-    if (AtAny({"BOTH", "LEADING", "TRAILING"}) && !AtAny({")", ","}, 1)) {
-      if (!Peek().Is("BOTH")) call.text = Peek().Is("LEADING") ? "ltrim" : "rtrim";
-      Next();
+    if (SeesAny({"BOTH", "LEADING", "TRAILING"}) && !SeesAny({")", ","}, 1)) {
+      if (!Sees("BOTH")) call.text = Sees("LEADING") ? "ltrim" : "rtrim";
+      Advance();
     }
-    if (!Peek().Is("FROM")) Add(call, ReadExpression());
-    if (Accept("FROM") || Accept(",")) Add(call, ReadExpression());
+    if (!Sees("FROM")) Add(call, ReadExpression());
+    if (Take("FROM") || Take(",")) Add(call, ReadExpression());
   } else {
     return false;
   }
@@ -257,15 +259,15 @@ bool Parser::ReadWordedArguments(Expression& call) {
 Expression Parser::ReadArgument() {
   const Position position = Peek().position;
   if (Peek(1).Is("=>")) Unsupported("a named argument", "give the arguments in order");
-  if (Peek().Is("(") ? AfterClosing(0).Is("->") : Peek(1).Is("->")) {
-    std::vector<std::string> names = Peek().Is("(") ? ReadNameList() : std::vector{ReadName()};
-    Next();
+  if (Sees("(") ? AfterClosing(0).Is("->") : Peek(1).Is("->")) {
+    std::vector<std::string> names = Sees("(") ? ReadNameList() : std::vector{ReadName()};
+    Advance();
     Expression lambda = Wrap(Form::kLambda, position, ReadExpression());
     lambda.names = std::move(names);
     return lambda;
   }
   Expression value = ReadExpression();
-  if (!Accept("AS")) return value;
+  if (!Take("AS")) return value;
   Expression alias = Wrap(Form::kAlias, position, std::move(value));
   alias.text = ReadName();
   return alias;
@@ -273,18 +275,18 @@ Expression Parser::ReadArgument() {
 
 Window Parser::ReadWindow() {
   Window window{.position = Peek().position};
-  if (!Accept("(")) {
+  if (!Take("(")) {
     window.name = ReadName();
     return window;
   }
   if (Peek().IsName() && Peek(1).Is(")")) window.name = ReadName();
-  if (Accept({"PARTITION", "BY"}) || Accept({"DISTRIBUTE", "BY"})) {
+  if (Take("PARTITION BY") || Take("DISTRIBUTE BY")) {
     window.partition = ReadExpressions();
   }
-  if (Accept({"ORDER", "BY"}) || Accept({"SORT", "BY"})) window.order = ReadSortKeys();
-  if (AtAny({"ROWS", "RANGE"})) {
-    window.unit = Next().Is("ROWS") ? "ROWS" : "RANGE";
-    const bool between = Accept("BETWEEN");
+  if (Take("ORDER BY") || Take("SORT BY")) window.order = ReadSortKeys();
+  if (SeesAny({"ROWS", "RANGE"})) {
+    window.unit = Advance().Is("ROWS") ? "ROWS" : "RANGE";
+    const bool between = Take("BETWEEN");
     window.start = ReadFrameBound();
     if (between) Expect("AND");
     window.end = between ? ReadFrameBound() : FrameBound{.words = "CURRENT ROW"};
@@ -294,15 +296,15 @@ Window Parser::ReadWindow() {
 }
 
 FrameBound Parser::ReadFrameBound() {
-  if (Accept({"CURRENT", "ROW"})) return {.words = "CURRENT ROW"};
+  if (Take("CURRENT ROW")) return {.words = "CURRENT ROW"};
   FrameBound bound;
-  if (Accept("UNBOUNDED")) {
+  if (Take("UNBOUNDED")) {
     bound.words = "UNBOUNDED ";
   } else {
     bound.offset = ReadBinary(1);
   }
-  if (!AtAny({"PRECEDING", "FOLLOWING"})) Expected("PRECEDING or FOLLOWING");
-  bound.words += Next().Is("PRECEDING") ? "PRECEDING" : "FOLLOWING";
+  if (!SeesAny({"PRECEDING", "FOLLOWING"})) Expected("PRECEDING or FOLLOWING");
+  bound.words += Advance().Is("PRECEDING") ? "PRECEDING" : "FOLLOWING";
   return bound;
 }
 
@@ -310,10 +312,10 @@ std::vector<SortKey> Parser::ReadSortKeys() {
   std::vector<SortKey> keys;
   do {
     SortKey key{.value = ReadExpression()};
-    key.descending = !Accept("ASC") && Accept("DESC");
-    key.nulls_first = Accept({"NULLS", "FIRST"}) || (!Accept({"NULLS", "LAST"}) && !key.descending);
+    key.descending = !Take("ASC") && Take("DESC");
+    key.nulls_first = Take("NULLS FIRST") || (!Take("NULLS LAST") && !key.descending);
     keys.push_back(std::move(key));
-  } while (Accept(","));
+  } while (Take(","));
   return keys;
 }
 

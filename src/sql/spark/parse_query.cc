@@ -33,8 +33,8 @@ Query Parser::ReadQuery() {
   Level level(*this);
   const std::size_t outer_names = defined_.size();
   std::vector<NamedQuery> with;
-  if (Accept("WITH")) {
-    if (Peek().Is("RECURSIVE") && !AtAny({"AS", "("}, 1)) {
+  if (Take("WITH")) {
+    if (Sees("RECURSIVE") && !SeesAny({"AS", "("}, 1)) {
       Unsupported("WITH RECURSIVE", "write out the levels as joins, or use the DuckDB dialect");
     }
     do {
@@ -43,25 +43,25 @@ Query Parser::ReadQuery() {
         Expected("a name that this WITH has not defined yet");
       }
       NamedQuery named{.name = ReadName()};
-      if (Peek().Is("(") && !AtQuery(1)) named.columns = ReadNameList();
-      Accept("AS");
+      if (Sees("(") && !AtQuery(1)) named.columns = ReadNameList();
+      Take("AS");
       named.query = ReadSubquery();
       defined_.push_back(Lower(named.name));
       with.push_back(std::move(named));
       if (with.size() > kMaxJoins) CheckDepth(kMaxDepth + 1);
-    } while (Accept(","));
+    } while (Take(","));
   }
   Query query = ReadCombination(false);
-  if (HasOwnClauses(query) && (!with.empty() || AtAny({"ORDER", "LIMIT", "OFFSET"}))) {
+  if (HasOwnClauses(query) && (!with.empty() || SeesAny({"ORDER", "LIMIT", "OFFSET"}))) {
     query = Around(std::move(query));
   }
   if (!with.empty()) query.with = std::move(with);
-  if (Accept({"ORDER", "BY"})) query.order_by = ReadSortKeys();
-  if (AtAny({"SORT", "CLUSTER", "DISTRIBUTE"})) {
+  if (Take("ORDER BY")) query.order_by = ReadSortKeys();
+  if (SeesAny({"SORT", "CLUSTER", "DISTRIBUTE"})) {
     Unsupported(Str("{} BY", Peek().text), "remove it, or use ORDER BY");
   }
-  if (Accept("LIMIT") && !Accept("ALL")) query.limit = ReadExpression();
-  if (Accept("OFFSET")) query.offset = ReadExpression();
+  if (Take("LIMIT") && !Take("ALL")) query.limit = ReadExpression();
+  if (Take("OFFSET")) query.offset = ReadExpression();
   defined_.resize(outer_names);
   return query;
 }
@@ -72,9 +72,9 @@ Query Parser::ReadCombination(bool intersections) {
   Level level(*this);
   Query left = read();
   std::string chain;
-  while (intersections ? Peek().Is("INTERSECT") : AtAny({"UNION", "EXCEPT", "MINUS"})) {
-    std::string word = Next().Is("UNION") ? "UNION" : (intersections ? "INTERSECT" : "EXCEPT");
-    if (!Accept("DISTINCT") && Accept("ALL")) word += " ALL";
+  while (intersections ? Sees("INTERSECT") : SeesAny({"UNION", "EXCEPT", "MINUS"})) {
+    std::string word = Advance().Is("UNION") ? "UNION" : (intersections ? "INTERSECT" : "EXCEPT");
+    if (!Take("DISTINCT") && Take("ALL")) word += " ALL";
     if (word != chain) {
       level.Deepen();
       left = Around(std::move(left));
@@ -87,16 +87,16 @@ Query Parser::ReadCombination(bool intersections) {
 
 Query Parser::ReadQueryPrimary() {
   const Position position = Peek().position;
-  if (Peek().Is("SELECT")) return {.position = position, .select = ReadSelect()};
-  if (Accept("(")) {
+  if (Sees("SELECT")) return {.position = position, .select = ReadSelect()};
+  if (Take("(")) {
     Query query = ReadQuery();
     Expect(")");
     return query;
   }
   Source source{.position = position};
-  if (Accept("TABLE")) {
+  if (Take("TABLE")) {
     ReadTable(source);
-  } else if (Peek().Is("VALUES")) {
+  } else if (Sees("VALUES")) {
     source = ReadSource();
     if (source.alias.empty()) return *source.query;
   } else {
@@ -106,7 +106,7 @@ Query Parser::ReadQueryPrimary() {
 }
 
 Query Parser::ReadValues() {
-  Query query{.form = Query::Form::kValues, .position = Next().position};
+  Query query{.form = Query::Form::kValues, .position = Advance().position};
   for (Expression& row : ReadExpressions()) {
     query.rows.emplace_back();
     if (row.IsCall("struct")) {
@@ -119,35 +119,35 @@ Query Parser::ReadValues() {
 }
 
 Select Parser::ReadSelect() {
-  Next();
+  Advance();
   Select select;
-  select.distinct = Accept("DISTINCT");
-  if (!select.distinct) Accept("ALL");
+  select.distinct = Take("DISTINCT");
+  if (!select.distinct) Take("ALL");
   do {
     select.items.push_back(ReadSelectItem());
-  } while (Accept(","));
-  if (Accept("FROM")) select.from = ReadJoins();
-  if (Accept("WHERE")) select.where = ReadExpression();
-  if (Accept({"GROUP", "BY"})) ReadGroupBy(select);
-  if (Accept("HAVING")) select.having = ReadExpression();
+  } while (Take(","));
+  if (Take("FROM")) select.from = ReadJoins();
+  if (Take("WHERE")) select.where = ReadExpression();
+  if (Take("GROUP BY")) ReadGroupBy(select);
+  if (Take("HAVING")) select.having = ReadExpression();
   const auto read_windows = [&] {
-    if (!Accept("WINDOW")) return;
+    if (!Take("WINDOW")) return;
     do {
       std::string name = ReadName();
       Expect("AS");
       select.windows.emplace_back(std::move(name), ReadWindow());
-    } while (Accept(","));
+    } while (Take(","));
   };
   read_windows();
-  if (Accept("QUALIFY")) select.qualify = ReadExpression();
+  if (Take("QUALIFY")) select.qualify = ReadExpression();
   read_windows();
   return select;
 }
 
 SelectItem Parser::ReadSelectItem() {
   SelectItem item{.value = ReadExpression()};
-  if (Accept("AS")) {
-    item.aliases = Peek().Is("(") ? ReadNameList() : std::vector{ReadName()};
+  if (Take("AS")) {
+    item.aliases = Sees("(") ? ReadNameList() : std::vector{ReadName()};
   } else if (AtFreeName()) {
     item.aliases = {ReadName()};
   }
@@ -155,35 +155,35 @@ SelectItem Parser::ReadSelectItem() {
 }
 
 void Parser::ReadGroupBy(Select& select) {
-  if (Accept("ALL")) {
+  if (Take("ALL")) {
     select.group_by_all = true;
     return;
   }
-  if (Accept({"ROLLUP", "("})) {
+  if (Take("ROLLUP (")) {
     select.grouping = "ROLLUP";
-  } else if (Accept({"CUBE", "("})) {
+  } else if (Take("CUBE (")) {
     select.grouping = "CUBE";
-  } else if (Accept({"GROUPING", "SETS", "("})) {
+  } else if (Take("GROUPING SETS (")) {
     select.grouping = "GROUPING SETS";
   }
   do {
     select.group_by.push_back(select.grouping.empty() ? std::vector{ReadExpression()}
                                                       : ReadGroupingSet());
-  } while (Accept(","));
+  } while (Take(","));
   if (!select.grouping.empty()) {
     Expect(")");
-  } else if (Accept({"WITH", "ROLLUP"})) {
+  } else if (Take("WITH ROLLUP")) {
     select.grouping = "ROLLUP";
-  } else if (Accept({"WITH", "CUBE"})) {
+  } else if (Take("WITH CUBE")) {
     select.grouping = "CUBE";
   }
-  if (AtAny({",", "GROUPING"})) {
+  if (SeesAny({",", "GROUPING"})) {
     Unsupported("a mixture of grouping sets and other keys", "list all sets in GROUPING SETS");
   }
 }
 
 std::vector<Expression> Parser::ReadGroupingSet() {
-  if (Accept({"(", ")"})) return {};
+  if (Take("( )")) return {};
   Expression set = ReadExpression();
   if (set.IsCall("struct")) return std::move(set.operands);
   return {std::move(set)};
@@ -195,15 +195,15 @@ std::vector<Source> Parser::ReadJoins() {
   std::vector<Source> sources;
   sources.push_back(ReadSource());
   while (sources.size() <= kMaxJoins) {
-    if (Accept({"LATERAL", "VIEW"})) {
+    if (Take("LATERAL VIEW")) {
       sources.push_back(ReadLateralView());
       continue;
     }
-    if (Accept(",")) {
+    if (Take(",")) {
       sources.push_back(ReadSource());
       continue;
     }
-    const bool natural = Accept("NATURAL");
+    const bool natural = Take("NATURAL");
     const std::optional<Source::Join> join = ReadJoinWords();
     if (!join && natural) Expected("JOIN");
     if (!join) return sources;
@@ -211,9 +211,9 @@ std::vector<Source> Parser::ReadJoins() {
     source.join = *join;
     source.natural = natural;
     if (natural) continue;
-    if (Accept("ON")) {
+    if (Take("ON")) {
       source.on = ReadExpression();
-    } else if (Accept("USING")) {
+    } else if (Take("USING")) {
       source.using_columns = ReadNameList();
     }
   }
@@ -225,15 +225,15 @@ std::vector<Source> Parser::ReadJoins() {
 std::optional<Source::Join> Parser::ReadJoinWords() {
   using enum Source::Join;
   Source::Join join = kInner;
-  if (Accept({"LEFT", "SEMI"}) || Accept("SEMI")) {
+  if (Take("LEFT SEMI") || Take("SEMI")) {
     join = kSemi;
-  } else if (Accept({"LEFT", "ANTI"}) || Accept("ANTI")) {
+  } else if (Take("LEFT ANTI") || Take("ANTI")) {
     join = kAnti;
-  } else if (AtAny({"LEFT", "RIGHT", "FULL"})) {
-    join = Peek().Is("LEFT") ? kLeft : (Peek().Is("RIGHT") ? kRight : kFull);
-    Next();
-    Accept("OUTER");
-  } else if (!Accept("INNER") && !Accept("CROSS") && !Peek().Is("JOIN")) {
+  } else if (SeesAny({"LEFT", "RIGHT", "FULL"})) {
+    join = Sees("LEFT") ? kLeft : (Sees("RIGHT") ? kRight : kFull);
+    Advance();
+    Take("OUTER");
+  } else if (!Take("INNER") && !Take("CROSS") && !Sees("JOIN")) {
     return std::nullopt;
   }
   Expect("JOIN");
@@ -242,36 +242,36 @@ std::optional<Source::Join> Parser::ReadJoinWords() {
 
 Source Parser::ReadLateralView() {
   Source source{.form = Source::Form::kFunction, .position = Peek().position, .lateral = true};
-  const bool outer = Accept("OUTER");
+  const bool outer = Take("OUTER");
   if (!Peek(1).Is("(")) Expected("a function such as explode(...)");
   source.function = ReadCall();
   if (outer && !source.function.text.ends_with("_outer")) source.function.text += "_outer";
   if (AtFreeName()) source.alias = ReadName();
-  if (Accept("AS") || AtFreeName()) {
+  if (Take("AS") || AtFreeName()) {
     do {
       source.columns.push_back(ReadName());
-    } while (Accept(","));
+    } while (Take(","));
   }
   return source;
 }
 
 Source Parser::ReadSource() {
   Source source;
-  source.lateral = Accept("LATERAL");
+  source.lateral = Take("LATERAL");
   source.position = Peek().position;
-  if (Peek().Is("VALUES")) {
+  if (Sees("VALUES")) {
     source.form = Source::Form::kQuery;
     source.query = std::make_shared<const Query>(ReadValues());
-  } else if (Peek().Is("(") && AtQuery(1)) {
+  } else if (Sees("(") && AtQuery(1)) {
     source.form = Source::Form::kQuery;
     source.query = ReadSubquery();
-  } else if (Accept("(")) {
+  } else if (Take("(")) {
     source.form = Source::Form::kJoins;
     source.joins = ReadJoins();
     Expect(")");
-  } else if (Peek().Is("STREAM") && Peek(1).Is("(")) {
+  } else if (Sees("STREAM (")) {
     Unsupported("STREAM outside a streaming table or flow", "name the table alone");
-  } else if (AtAny({"read_files", "cloud_files", "table_changes"}) && Peek(1).Is("(")) {
+  } else if (Sees("table_changes (") || SeesFileReader(*this)) {
     Unsupported(Str("{} in this place", Peek().text), "name a table or a data file of the lake");
   } else if (Peek().IsName() && Peek(1).Is("(")) {
     source.form = Source::Form::kFunction;
@@ -285,12 +285,12 @@ Source Parser::ReadSource() {
 
 void Parser::ReadTable(Source& source) {
   source.position = Peek().position;
-  if (Peek(1).Is(".") || AtFreeName() || AtAny({"LEFT", "RIGHT", "FULL"})) {
+  if (Peek(1).Is(".") || AtFreeName() || SeesAny({"LEFT", "RIGHT", "FULL"})) {
     source.table = ReadQualifiedName();
   } else {
     Expected("a table");
   }
-  if (Peek().Is("@") || (AtAny({"VERSION", "TIMESTAMP"}) && Peek(1).Is("AS"))) {
+  if (Sees("@") || (SeesAny({"VERSION", "TIMESTAMP"}) && Peek(1).Is("AS"))) {
     Unsupported("time travel", "copy that version with lakekey cat --version");
   }
   if (source.table.size() > 1 || std::ranges::count(defined_, Lower(source.table[0])) == 0) {
@@ -300,14 +300,14 @@ void Parser::ReadTable(Source& source) {
 
 void Parser::ReadAlias(Source& source) {
   const auto refuse_others = [&] {
-    if (AtAny({"PIVOT", "UNPIVOT", "TABLESAMPLE"}) && AtAny({"(", "INCLUDE", "EXCLUDE"}, 1)) {
+    if (SeesAny({"PIVOT", "UNPIVOT", "TABLESAMPLE"}) && SeesAny({"(", "INCLUDE", "EXCLUDE"}, 1)) {
       Unsupported(Peek().text, "write it with CASE, UNION ALL or LIMIT");
     }
   };
   refuse_others();
-  if (Accept("AS") || AtFreeName()) {
+  if (Take("AS") || AtFreeName()) {
     source.alias = ReadName();
-    if (Peek().Is("(")) source.columns = ReadNameList();
+    if (Sees("(")) source.columns = ReadNameList();
   }
   refuse_others();
 }

@@ -10,50 +10,27 @@
 
 namespace lakekey::sql::spark {
 
-Parser::Parser(std::string_view text) : tokens_(Lex(text)) {
-  closing_.assign(tokens_.size(), tokens_.size() - 1);
+Parser::Parser(std::span<const Token> tokens) : TokenCursor(tokens, tokens.back()) {
+  closing_.assign(tokens.size(), tokens.size() - 1);
   std::vector<std::size_t> open;
-  for (std::size_t i = 0; i < tokens_.size(); ++i) {
-    if (tokens_[i].Is("(")) open.push_back(i);
-    if (tokens_[i].Is(")") && !open.empty()) {
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (tokens[i].Is("(")) open.push_back(i);
+    if (tokens[i].Is(")") && !open.empty()) {
       closing_[open.back()] = i;
       open.pop_back();
     }
   }
 }
 
-const Token& Parser::Peek(std::size_t ahead) const {
-  return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
-}
-
-const Token& Parser::Next() {
-  const Token& token = Peek();
-  if (token.kind != TokenKind::kEnd) ++next_;
-  return token;
-}
-
-bool Parser::AtAny(Words words, std::size_t ahead) const {
-  return std::ranges::any_of(words, [&](std::string_view word) { return Peek(ahead).Is(word); });
-}
-
-bool Parser::Accept(Words words) {
-  std::size_t ahead = 0;
-  for (const std::string_view word : words) {
-    if (!Peek(ahead++).Is(word)) return false;
-  }
-  next_ += ahead;
-  return true;
-}
-
 void Parser::Expect(std::string_view word) {
-  if (!Accept(word)) Expected(word);
+  if (!Take(word)) Expected(word);
 }
 
 void Parser::ExpectEnd() {
-  while (Accept(";")) {
+  while (Take(";")) {
   }
-  if (Peek().Is("|>")) Unsupported("the pipe operator |>", "write it as a subquery");
-  if (Peek().kind != TokenKind::kEnd) Expected("the end of the statement");
+  if (Sees("|>")) Unsupported("the pipe operator |>", "write it as a subquery");
+  if (!AtEnd()) Expected("the end of the statement");
 }
 
 void Parser::Expected(std::string_view what) const {
@@ -61,7 +38,7 @@ void Parser::Expected(std::string_view what) const {
   std::string_view found = token.text;
   if (token.kind == TokenKind::kEnd) found = "the end";
   if (found.size() > 60) found = token.kind == TokenKind::kString ? "a string" : "a long word";
-  const bool parameter = AtAny({"$", "?", ":", "{"});
+  const bool parameter = SeesAny({"$", "?", ":", "{"});
   throw DialectError(ErrorKind::kUsage, token.position,
                      Str("syntax error: expected {}, found {}", what, found),
                      parameter ? "a parameter must be replaced by its value"
@@ -81,29 +58,30 @@ void Parser::CheckDepth(int depth) const {
 }
 
 const Token& Parser::AfterClosing(std::size_t ahead) const {
-  return Peek(closing_[next_ + ahead] + 1 - next_);
+  return Peek(closing_[at() + ahead] + 1 - at());
 }
 
 bool Parser::AtQuery(std::size_t ahead) const {
   // ((SELECT 1) + 1) is an expression, and ((SELECT 1) UNION (SELECT 2)) is a query.
   for (; Peek(ahead).Is("("); ++ahead) {
-    const std::size_t after = closing_[next_ + ahead] + 1 - next_;
-    if (!AtAny({")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT"}, after)) {
+    const std::size_t after = closing_[at() + ahead] + 1 - at();
+    if (!SeesAny({")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT"}, after)) {
       return false;
     }
   }
-  if (AtAny({"VALUES", "TABLE"}, ahead)) return !AtAny({")", ",", ".", "[", "=", "IS"}, ahead + 1);
-  return AtAny({"SELECT", "WITH"}, ahead);
+  if (SeesAny({"VALUES", "TABLE"}, ahead))
+    return !SeesAny({")", ",", ".", "[", "=", "IS"}, ahead + 1);
+  return SeesAny({"SELECT", "WITH"}, ahead);
 }
 
 bool Parser::AtFreeName() const {
-  if (AtAny({"ORDER", "GROUP", "SORT", "CLUSTER", "DISTRIBUTE"})) return !Peek(1).Is("BY");
-  if (AtAny({"LIMIT", "OFFSET", "WINDOW", "QUALIFY", "LEFT", "RIGHT", "FULL"})) {
-    return AtAny({",", ")", "FROM"}, 1) || Peek(1).kind == TokenKind::kEnd;
+  if (SeesAny({"ORDER", "GROUP", "SORT", "CLUSTER", "DISTRIBUTE"})) return !Peek(1).Is("BY");
+  if (SeesAny({"LIMIT", "OFFSET", "WINDOW", "QUALIFY", "LEFT", "RIGHT", "FULL"})) {
+    return SeesAny({",", ")", "FROM"}, 1) || Peek(1).kind == TokenKind::kEnd;
   }
-  return Peek().IsName() && !AtAny({"FROM", "WHERE", "HAVING", "UNION", "INTERSECT", "EXCEPT",
-                                    "MINUS", "JOIN", "INNER", "CROSS", "SEMI", "ANTI", "NATURAL",
-                                    "LATERAL", "ON", "USING", "SELECT", "AS"});
+  return Peek().IsName() && !SeesAny({"FROM", "WHERE", "HAVING", "UNION", "INTERSECT", "EXCEPT",
+                                      "MINUS", "JOIN", "INNER", "CROSS", "SEMI", "ANTI", "NATURAL",
+                                      "LATERAL", "ON", "USING", "SELECT", "AS"});
 }
 
 std::string Parser::ReadName() {
@@ -111,13 +89,13 @@ std::string Parser::ReadName() {
   if (Peek().value.empty() || Peek().value.find('\0') != std::string::npos) {
     Unsupported("a name that is empty or holds a NUL", "choose another name");
   }
-  return Next().value;
+  return Advance().value;
 }
 
 QualifiedName Parser::ReadQualifiedName() {
   QualifiedName name = {ReadName()};
-  while (Peek().Is(".") && Peek(1).IsName()) {
-    Next();
+  while (Sees(".") && Peek(1).IsName()) {
+    Advance();
     name.push_back(ReadName());
     CheckDepth(static_cast<int>(name.size()));
   }
@@ -129,7 +107,7 @@ std::vector<std::string> Parser::ReadNameList() {
   std::vector<std::string> names;
   do {
     names.push_back(ReadName());
-  } while (Accept(","));
+  } while (Take(","));
   Expect(")");
   return names;
 }
@@ -137,47 +115,47 @@ std::vector<std::string> Parser::ReadNameList() {
 int Parser::ReadSmallNumber() {
   const auto number = ParseWhole<int>(Peek().text);
   if (!number) Expected("a whole number");
-  Next();
+  Advance();
   return *number;
 }
 
 Type Parser::ReadType() {
   const Level level(*this);
-  if (Accept("DECIMAL") || Accept("DEC") || Accept("NUMERIC")) return ReadDecimalType();
-  if (Accept("STRUCT")) return ReadStructType();
+  if (TakeAny({"DECIMAL", "DEC", "NUMERIC"})) return ReadDecimalType();
+  if (Take("STRUCT")) return ReadStructType();
   Type type;
-  if (Accept({"ARRAY", "<"})) {
+  if (Take("ARRAY <")) {
     type = Type::Array(ReadType());
     Expect(">");
-  } else if (Accept({"MAP", "<"})) {
+  } else if (Take("MAP <")) {
     Type key = ReadType();
     Expect(",");
     type = Type::Map(std::move(key), ReadType());
     Expect(">");
-  } else if (Accept("VARCHAR") || Accept("CHAR") || Accept("CHARACTER")) {
+  } else if (TakeAny({"VARCHAR", "CHAR", "CHARACTER"})) {
     Expect("(");
     ReadSmallNumber();
     Expect(")");
     type = Kind::kString;
-  } else if (Accept({"TIMESTAMP", "WITHOUT", "TIME", "ZONE"})) {
+  } else if (Take("TIMESTAMP WITHOUT TIME ZONE")) {
     type = Kind::kTimestampNtz;
-  } else if (AtAny({"INTERVAL", "VARIANT", "TIME", "OBJECT", "GEOMETRY", "GEOGRAPHY"})) {
+  } else if (SeesAny({"INTERVAL", "VARIANT", "TIME", "OBJECT", "GEOMETRY", "GEOGRAPHY"})) {
     Unsupported(Str("the type {}", Peek().text), "use a number, a STRING or a TIMESTAMP");
   } else if (const std::optional<Kind> kind = KindNamed(Peek().text)) {
-    Next();
+    Advance();
     type = *kind;
   } else {
     Expected("a type");
   }
-  if (Peek().Is("COLLATE")) Unsupported("COLLATE", "compare lower(text) instead");
+  if (Sees("COLLATE")) Unsupported("COLLATE", "compare lower(text) instead");
   return type;
 }
 
 Type Parser::ReadDecimalType() {
   const Position position = Peek().position;
-  if (!Accept("(")) return Type::Decimal(10, 0);
+  if (!Take("(")) return Type::Decimal(10, 0);
   const int precision = ReadSmallNumber();
-  const int scale = Accept(",") ? ReadSmallNumber() : 0;
+  const int scale = Take(",") ? ReadSmallNumber() : 0;
   Expect(")");
   if (precision < 1 || precision > kMaxPrecision || scale > precision) {
     throw DialectError(ErrorKind::kUsage, position,
@@ -194,31 +172,34 @@ Type Parser::ReadStructType() {
   do {
     if (!seen.insert(Lower(Peek().value)).second) Expected("a field with a name of its own");
     type.names.push_back(ReadName());
-    Accept(":");
+    Take(":");
     type.children.push_back(ReadType());
-    Accept({"NOT", "NULL"});
-    if (Accept("COMMENT")) ReadString();
-  } while (Accept(","));
+    Take("NOT NULL");
+    if (Take("COMMENT")) ReadString();
+  } while (Take(","));
   Expect(">");
   return type;
 }
 
 ParsedQuery ParseQuery(std::string_view text) {
-  Parser parser(text);
+  const std::vector<Token> tokens = Lex(text);
+  Parser parser(tokens);
   auto query = std::make_shared<const Query>(parser.ReadQuery());
   parser.ExpectEnd();
   return {.query = std::move(query), .tables = parser.tables()};
 }
 
 Expression ParseExpression(std::string_view text) {
-  Parser parser(text);
+  const std::vector<Token> tokens = Lex(text);
+  Parser parser(tokens);
   Expression expression = parser.ReadExpression();
   parser.ExpectEnd();
   return expression;
 }
 
 Type ParseTypeName(std::string_view text) {
-  Parser parser(text);
+  const std::vector<Token> tokens = Lex(text);
+  Parser parser(tokens);
   Type type = parser.ReadType();
   parser.ExpectEnd();
   return type;

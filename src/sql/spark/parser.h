@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,9 +13,10 @@
 namespace lakekey::sql::spark {
 
 /// Recursive descent that never backtracks. As in Spark, few words are reserved.
-class Parser {
+class Parser : private TokenCursor {
  public:
-  explicit Parser(std::string_view text);
+  /// `tokens` are from Lex, and must outlive the parser.
+  explicit Parser(std::span<const Token> tokens);
 
   Query ReadQuery();
   Expression ReadExpression();
@@ -24,8 +25,6 @@ class Parser {
   const std::vector<TableUse>& tables() const { return tables_; }
 
  private:
-  using Words = std::initializer_list<std::string_view>;
-
   /// Counts levels of nesting for as long as it lives.
   class Level {
    public:
@@ -41,12 +40,6 @@ class Parser {
   };
 
   // parser.cc: tokens, names and types.
-  const Token& Peek(std::size_t ahead = 0) const;
-  const Token& Next();
-  bool AtAny(Words words, std::size_t ahead = 0) const;
-  /// Takes the words if they all come next.
-  bool Accept(Words words);
-  bool Accept(std::string_view word) { return Accept({word}); }
   void Expect(std::string_view word);
   [[noreturn]] void Expected(std::string_view what) const;
   [[noreturn]] void Unsupported(std::string_view what, std::string hint) const;
@@ -75,7 +68,7 @@ class Parser {
   Expression ReadIs(Expression value);
   Expression ReadIn(Expression value);
   Expression ReadLike(Expression value);
-  Expression ReadBinary(int tightness);
+  Expression ReadBinary(int precedence);
   Expression ReadUnary();
   Expression ReadPostfix(Expression value);
 
@@ -110,9 +103,7 @@ class Parser {
   void ReadTable(Source& source);
   void ReadAlias(Source& source);
 
-  std::vector<Token> tokens_;
   std::vector<std::size_t> closing_;  ///< For each opening parenthesis, where it closes.
-  std::size_t next_ = 0;
   int depth_ = 0;
   std::vector<std::string> defined_;  ///< By the WITH clauses in force, in lower case.
   std::vector<TableUse> tables_;

@@ -56,7 +56,8 @@ class Reader {
 
  private:
   [[noreturn]] static void Invalid(std::string_view reason) {
-    Mistake(Str("in this regular expression, {}", reason), "a literal sign needs \\\\ before it");
+    ThrowUsage(Str("in this regular expression, {}", reason),
+               "a literal sign needs \\\\ before it");
   }
   [[noreturn]] static void Lacking(std::string_view what) {
     Refuse(Str("{} in a regular expression", what), "rewrite the expression without it");
@@ -255,8 +256,8 @@ std::string TranslateReplacement(std::string_view java, int groups) {
     }
     const bool group = java[i++] == '$';
     if (i == java.size() || (group && (!IsDigit(java[i]) || java[i] - '0' > groups))) {
-      Mistake("in this replacement, a $ names no group or a \\ escapes nothing",
-              "write $1 for a group, and \\\\$ for a dollar sign");
+      ThrowUsage("in this replacement, a $ names no group or a \\ escapes nothing",
+                 "write $1 for a group, and \\\\$ for a dollar sign");
     }
     if (group && groups > 9) Refuse("a replacement over more than 9 groups", "use (?:...)");
     if (group || java[i] == '\\') replacement += '\\';

@@ -10,10 +10,10 @@ struct Regex {
   std::string pattern;
   int groups = 0;
   bool matches_empty = false;
-  bool anchored = false;      ///< It matches only at the start.
-  bool looks_back = false;    ///< It has ^, \A, \b or \B.
+  bool anchored = false;      ///< The pattern matches only at the start.
+  bool looks_back = false;    ///< The pattern has ^, \A, \b or \B.
   bool has_boundary = false;  ///< \b or \B, which agree with Java's only beside ASCII.
-  /// It has a $ that, unlike Java's, does not match before a final line break.
+  /// The pattern has a $ that, unlike Java's, does not match before a final line break.
   bool strict_end = false;
 };
 

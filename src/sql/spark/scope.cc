@@ -22,8 +22,8 @@ bool Qualifies(Parts qualifier, const Column& column) {
 
 void Choose(const Value*& chosen, const Value& candidate) {
   if (chosen != nullptr && chosen->sql != candidate.sql) {
-    Mistake(Str("the name {} is ambiguous", candidate.name),
-            "put its table's alias before it, or rename one of the columns");
+    ThrowUsage(Str("the name {} is ambiguous", candidate.name),
+               "put its table's alias before it, or rename one of the columns");
   }
   chosen = &candidate;
 }
@@ -76,7 +76,7 @@ Value Member(const Value& value, const std::string& name) {
   } else if (const auto index = FindName(value.type.names, name)) {
     member = FieldOf(value, *index);
   } else {
-    Mistake(Str("{} has no field {}", SparkName(value.type), name), "check the spelling");
+    ThrowUsage(Str("{} has no field {}", SparkName(value.type), name), "check the spelling");
   }
   member.name = name;
   return member;
@@ -136,7 +136,7 @@ void Scope::ThrowUnknown(const QualifiedName& name) const {
     hint = EqualsIgnoreCase(*nearest, name.back()) ? "check the name of its table"
                                                    : Str("did you mean {}?", *nearest);
   }
-  Mistake(Str("there is no column {}", Join(name, ".")), hint);
+  ThrowUsage(Str("there is no column {}", Join(name, ".")), hint);
 }
 
 std::vector<Value> Scope::Expand(const Expression& star) {
@@ -147,7 +147,7 @@ std::vector<Value> Scope::Expand(const Expression& star) {
   if (chosen.empty()) {
     const std::optional<Value> record = star.names.empty() ? std::nullopt : Find(star.names);
     if (!record || record->type.kind != Kind::kStruct) {
-      Mistake("there is no table or struct for this *", "check the FROM clause");
+      ThrowUsage("there is no table or struct for this *", "check the FROM clause");
     }
     for (const std::string& field : record->type.names) chosen.push_back({Member(*record, field)});
   }

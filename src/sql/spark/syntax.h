@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/spark/lexer.h"
 #include "sql/spark/translate.h"
 #include "sql/spark/types.h"
 
@@ -145,7 +144,7 @@ struct ParsedQuery {
   std::vector<TableUse> tables;
 };
 
-/// These take the whole text, and throw DialectError.
+/// Each parses the whole text, or throws DialectError.
 ParsedQuery ParseQuery(std::string_view text);
 Expression ParseExpression(std::string_view text);
 Type ParseTypeName(std::string_view text);

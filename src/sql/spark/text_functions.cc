@@ -74,7 +74,7 @@ Value Substring(Call& call) {
   if (natural(call[1]) && natural(length)) {
     return Fill(Kind::kString, "substring($1, $2, $3)", {call[0], call[1], length});
   }
-  // This counts from 0, and is negative where the piece would begin before the text.
+  // The position counts from 0, and is negative where the piece would begin before the text.
   const Value start = Fill(Kind::kLong,
                            "CASE WHEN $2 > 0 THEN $2 - 1 WHEN $2 < 0 THEN length($1) + $2 "
                            "WHEN $2 = 0 THEN 0 END",
@@ -110,7 +110,7 @@ Value Like(Call& call) {
   const std::string pattern = call[1].literal.value_or("");
   for (auto i = pattern.find(sign); i != std::string::npos; i = pattern.find(sign, i + 2)) {
     if (pattern.find_first_of("%_" + sign, i + 1) != i + 1) {
-      Mistake(Str("in a LIKE pattern, {0} must come before %, _ or {0}", sign), "double it");
+      ThrowUsage(Str("in a LIKE pattern, {0} must come before %, _ or {0}", sign), "double it");
     }
   }
   const bool plain = call[1].literal && pattern.find(sign) == std::string::npos;
@@ -174,8 +174,8 @@ Value RegexExtract(Call& call) {
   const bool counts = call.name == "regexp_count";
   const int group = LiteralInt(call.Or(2, IntValue(counts ? 0 : 1)), "a group");
   if (group < 0 || group > std::min(regex.groups, 9)) {
-    Mistake(Str("the regular expression has no group {} among its first 9", group),
-            "give 0 as the third argument for the whole match");
+    ThrowUsage(Str("the regular expression has no group {} among its first 9", group),
+               "give 0 as the third argument for the whole match");
   }
   const std::vector<Value> operands = {call[0], call[1], IntValue(group)};
   if (call.name == "regexp_extract") {

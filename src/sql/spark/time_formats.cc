@@ -77,7 +77,7 @@ std::vector<Piece> PiecesOf(std::string_view pattern) {
     }
   }
   if (quoted || pieces.empty()) {
-    Mistake("this time pattern is empty or has an open quote", "write one such as 'yyyy-MM-dd'");
+    ThrowUsage("this time pattern is empty or has an open quote", "write one such as 'yyyy-MM-dd'");
   }
   return pieces;
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/spark/lexer.h"
+#include "sql/spark/tokens.h"
 
 namespace arrow {
 class DataType;
@@ -34,7 +34,7 @@ struct TableUse {
 std::vector<TableUse> TablesIn(std::string_view query);
 
 struct TranslatedQuery {
-  std::string sql;  ///< It names each table as the source did.
+  std::string sql;  ///< Names each table as the source did.
   std::shared_ptr<arrow::Schema> columns;
   std::vector<std::string> warnings;  ///< For the user: where an estimate is not Spark's own.
 };

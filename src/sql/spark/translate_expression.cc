@@ -15,7 +15,7 @@ constexpr std::size_t kMaxTypeParts = 10'000;
 
 Value Bytes(std::string digits) {
   if (digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
-    Mistake("X'...' takes only hexadecimal digits", "write text as a string");
+    ThrowUsage("X'...' takes only hexadecimal digits", "write text as a string");
   }
   if (digits.size() % 2 == 1) digits.insert(0, "0");
   return {.sql = Str("unhex('{}')", digits), .type = Kind::kBinary, .name = Str("X'{}'", digits)};
@@ -32,10 +32,6 @@ Value CastOf(const Expression& cast, const Value& operand) {
                       : Str("{}CAST({} AS {})", tries ? "TRY_" : "", operand.name, type)};
 }
 
-bool TakesLambda(std::string_view name) {
-  return name == "transform" || name == "filter" || name == "exists" || name == "forall";
-}
-
 const Window& Named(const Window& window, const Scope& scope) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is part of the parse tree.
   if (window.name.empty()) return window;
@@ -44,12 +40,12 @@ const Window& Named(const Window& window, const Scope& scope) {
       if (EqualsIgnoreCase(name, window.name) && defined.name.empty()) return defined;
     }
   }
-  Mistake(Str("there is no window {}", window.name), "define it in a WINDOW clause");
+  ThrowUsage(Str("there is no window {}", window.name), "define it in a WINDOW clause");
 }
 
 }  // namespace
 
-void Translator::Spend(const Value& value) {
+void Translator::ChargeBudget(const Value& value) {
   const std::size_t parts = value.type.Parts();
   CheckSize(std::max(value.sql.size(), value.name.size()));
   spent_bytes_ += value.sql.size() + value.name.size() + parts * sizeof(Type);
@@ -71,7 +67,7 @@ Value Translator::Translate(const Expression& expression, Scope& scope) {
     scope.negated = expression.IsCall("not") ? !negated : passes && negated;
     Value value = TranslateForm(expression, scope);
     scope.negated = negated;
-    Spend(value);
+    ChargeBudget(value);
     --depth_;
     return value;
   });
@@ -107,7 +103,8 @@ Value Translator::TranslateForm(const Expression& expression, Scope& scope) {
     case Form::kSubquery: {
       const Relation rows = TranslateSubquery(*expression.query, scope);
       if (rows.columns.size() != 1) {
-        Mistake("a subquery that is used as a value must have one column", "put them in a struct");
+        ThrowUsage("a subquery that is used as a value must have one column",
+                   "put them in a struct");
       }
       return {
           .sql = Str("({})", rows.sql), .type = rows.columns[0].type, .name = "scalarsubquery()"};
@@ -123,14 +120,14 @@ Value Translator::TranslateForm(const Expression& expression, Scope& scope) {
       return test;
     }
     default:
-      Mistake("a value is needed here, not *, a lambda or an alias", "name a column");
+      ThrowUsage("a value is needed here, not *, a lambda or an alias", "name a column");
   }
 }
 
 Value Translator::TranslateName(const Expression& name, Scope& scope) {
   if (std::optional<Value> value = scope.Find(name.names)) return *std::move(value);
   const std::string word = Lower(name.names[0]);
-  if (name.names.size() == 1 && (word == "current_date" || word == "current_timestamp")) {
+  if (name.names.size() == 1 && HasTrait(word, Trait::kNeedsNoBrackets, Dialect::kDatabricks)) {
     return Apply({.name = word});
   }
   if (word == "_metadata") Refuse("_metadata", "store the file's name in a column of the data");
@@ -145,7 +142,7 @@ std::vector<Value> Translator::TranslateArguments(const Expression& call, Scope&
       continue;
     }
     for (Value& value : scope.Expand(operand)) {
-      Spend(value);
+      ChargeBudget(value);
       args.push_back(std::move(value));
     }
   }
@@ -157,17 +154,18 @@ Value Translator::TranslateCall(const Expression& call, Scope& scope) {
   if (Has(AggregateFunctions(), name) || Has(WindowFunctions(), name)) {
     return TranslateAggregate(call, scope);
   }
-  if (name != "struct" && !TakesLambda(name)) RequireKnown(name);
+  const bool takes_lambda = HasTrait(name, Trait::kTakesLambda, Dialect::kDatabricks);
+  if (name != "struct" && !takes_lambda) RequireKnown(name);
   if (call.distinct || call.ignore_nulls || call.filter || call.over) {
-    Mistake(Str("{} takes no DISTINCT, FILTER, IGNORE NULLS or OVER", name),
-            "those belong to aggregates and window functions");
+    ThrowUsage(Str("{} takes no DISTINCT, FILTER, IGNORE NULLS or OVER", name),
+               "those belong to aggregates and window functions");
   }
   if ((name == "=" || name == "<>") &&
       std::ranges::count(call.operands, Form::kInQuery, &Expression::form) > 0) {
     Refuse("comparing the result of IN (subquery)", "write IN or NOT IN alone");
   }
   if (name == "struct") return TranslateStruct(call, scope);
-  if (TakesLambda(name)) return TranslateLambdaCall(call, scope);
+  if (takes_lambda) return TranslateLambdaCall(call, scope);
   return Apply({.name = name, .args = TranslateArguments(call, scope)});
 }
 
@@ -177,7 +175,7 @@ Value Translator::TranslateStruct(const Expression& call, Scope& scope) {
   for (const Expression& operand : call.operands) {
     if (operand.form == Form::kStar) {
       for (Value& value : scope.Expand(operand)) {
-        Spend(value);
+        ChargeBudget(value);
         names.push_back(value.name);
         fields.push_back(std::move(value));
       }
@@ -205,7 +203,7 @@ Value Translator::TranslateLambdaCall(const Expression& call, Scope& scope) {
   const Value array = call.operands.empty() ? Value() : Translate(call.operands[0], scope);
   if (call.operands.size() != 2 || array.type.kind != Kind::kArray ||
       call.operands[1].form != Form::kLambda || call.operands[1].names.size() > (indexed ? 2 : 1)) {
-    Mistake(Str("{} takes an array and a lambda", name), Str("write {}(items, x -> ...)", name));
+    ThrowUsage(Str("{} takes an array and a lambda", name), Str("write {}(items, x -> ...)", name));
   }
   const Expression& lambda = call.operands[1];
   const std::size_t outer = scope.variables.size();
@@ -240,13 +238,13 @@ Value Translator::TranslateLambdaCall(const Expression& call, Scope& scope) {
 Value Translator::TranslateAggregate(const Expression& call, Scope& scope) {
   const bool windowed = call.over != nullptr;
   if (!windowed && Has(WindowFunctions(), call.text)) {
-    Mistake(Str("{} needs a window", call.text), "add OVER (PARTITION BY ... ORDER BY ...)");
+    ThrowUsage(Str("{} needs a window", call.text), "add OVER (PARTITION BY ... ORDER BY ...)");
   }
   const bool bars_windows = scope.in_window || scope.clause == Clause::kHaving;
   const bool allowed =
       scope.clause >= Clause::kSelect && !scope.in_aggregate && (!windowed || !bars_windows);
   if (!allowed) {
-    Mistake(
+    ThrowUsage(
         Str("the {} {} cannot be used here", windowed ? "window function" : "aggregate", call.text),
         "compute it in a subquery, or filter on it with HAVING or QUALIFY");
   }
@@ -265,7 +263,7 @@ Value Translator::TranslateAggregate(const Expression& call, Scope& scope) {
   if (windowed) {
     const Window& window = Named(*call.over, scope);
     if (window.order.empty() && Has(WindowFunctions(), call.text)) {
-      Mistake(Str("{} needs an ordered window", call.text), "add ORDER BY inside OVER (...)");
+      ThrowUsage(Str("{} needs an ordered window", call.text), "add ORDER BY inside OVER (...)");
     }
     translated.over = Str(" OVER ({})", TranslateWindow(window, scope));
   }
@@ -327,7 +325,7 @@ Value Translator::TranslateCondition(const Expression& condition, Scope& scope) 
 
 Relation Translator::TranslateSubquery(const Query& query, Scope& scope) {
   if (catalog_ == nullptr) {
-    Mistake("a subquery cannot be used here", "join the other table in the query instead");
+    ThrowUsage("a subquery cannot be used here", "join the other table in the query instead");
   }
   return TranslateQuery(query, &scope);
 }
@@ -339,9 +337,9 @@ Value Translator::TranslateInQuery(const Expression& test, Scope& scope) {
                                         ? TranslateArguments(subject, scope)
                                         : std::vector{Translate(subject, scope)};
   if (values.size() != rows.columns.size()) {
-    Mistake(Str("IN compares {} with a subquery of {}", Counted(std::ssize(values), "value"),
-                Counted(std::ssize(rows.columns), "column")),
-            "give both sides the same number");
+    ThrowUsage(Str("IN compares {} with a subquery of {}", Counted(std::ssize(values), "value"),
+                   Counted(std::ssize(rows.columns), "column")),
+               "give both sides the same number");
   }
   Value result{.type = Kind::kBoolean, .name = Str("({} IN (listquery()))", values[0].name)};
   if (values.size() == 1) {
@@ -355,7 +353,7 @@ Value Translator::TranslateInQuery(const Expression& test, Scope& scope) {
   for (std::size_t i = 0; i < pairs.size(); ++i) pairs[i] = Compare("=", values[i], pairs[i]);
   result.sql = Str("(EXISTS (SELECT 1 FROM ({}) AS {} WHERE ({}){}))", rows.sql, alias,
                    JoinSql(pairs, " AND "), scope.negated ? " IS NOT FALSE" : "");
-  Spend(result);
+  ChargeBudget(result);
   return result;
 }
 

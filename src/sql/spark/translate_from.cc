@@ -22,7 +22,7 @@ Column* Visible(std::vector<Column>& columns, const std::string& name) {
   Column* found = nullptr;
   for (Column& column : columns) {
     if (column.hidden || !EqualsIgnoreCase(column.value.name, name)) continue;
-    if (found != nullptr) Mistake(Str("the join column {} is ambiguous", name), "join with ON");
+    if (found != nullptr) ThrowUsage(Str("the join column {} is ambiguous", name), "join with ON");
     found = &column;
   }
   return found;
@@ -49,7 +49,7 @@ std::string JoinByName(const Source& source, std::vector<Column>& left,
     Column* a = Visible(left, name);
     Column* b = Visible(right, name);
     if (a == nullptr || b == nullptr) {
-      Mistake(
+      ThrowUsage(
           Str("the {} side of the join has no column {}", a == nullptr ? "left" : "right", name),
           "USING needs it on both sides");
     }
@@ -84,7 +84,7 @@ std::vector<Column> ColumnsOf(const arrow::Schema& schema, const QualifiedName& 
   return columns;
 }
 
-std::string Translator::NewAlias(const std::string& wanted) { return Claim(wanted, aliases_); }
+std::string Translator::NewAlias(const std::string& wanted) { return UniqueName(wanted, aliases_); }
 
 std::string Translator::TranslateJoins(const std::vector<Source>& sources, Scope& scope) {
   std::string sql;
@@ -92,7 +92,7 @@ std::string Translator::TranslateJoins(const std::vector<Source>& sources, Scope
     At(source.position, [&] {
       std::vector<Column> right;
       const std::string item = TranslateSource(source, scope, right);
-      for (const Column& column : right) Spend(column.value);
+      for (const Column& column : right) ChargeBudget(column.value);
       std::string condition = JoinByName(source, scope.columns, right);
       const std::size_t left_count = scope.columns.size();
       scope.columns.insert(scope.columns.end(), right.begin(), right.end());
@@ -160,7 +160,8 @@ Relation Translator::TranslateTableFunction(const Expression& call, Scope& scope
   }
   std::vector<Value> args = TranslateArguments(call, scope);
   if (call.text != "range") return Projection(Generate({.name = call.text, .args = args}));
-  if (args.empty() || args.size() > 4) Mistake("range takes 1 to 4 numbers", "write range(0, 10)");
+  if (args.empty() || args.size() > 4)
+    ThrowUsage("range takes 1 to 4 numbers", "write range(0, 10)");
   args.resize(std::min<std::size_t>(args.size(), 3));  // The fourth is a number of partitions.
   for (Value& arg : args) arg = Implicit(arg, Kind::kLong, "range");
   return {.sql = Str("SELECT * FROM range({}) AS {}(\"id\")", JoinSql(args), NewAlias("numbers")),

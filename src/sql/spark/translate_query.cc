@@ -20,7 +20,7 @@ const Output* ByPosition(const Expression& key, const Scope& scope) {
     if (number.type.kind != Kind::kInt) return nullptr;
     const int position = LiteralInt(number, "a position");
     if (position < 1 || position > std::ssize(scope.outputs)) {
-      Mistake(Str("the SELECT list has no item {}", position), "positions count from 1");
+      ThrowUsage(Str("the SELECT list has no item {}", position), "positions count from 1");
     }
     return &scope.outputs[position - 1];
   });
@@ -47,7 +47,7 @@ const Expression& WithoutCasts(const Expression& value) {
 
 }  // namespace
 
-std::string Claim(const std::string& wanted, std::set<std::string>& taken) {
+std::string UniqueName(const std::string& wanted, std::set<std::string>& taken) {
   std::string base = wanted.empty() ? "_" : wanted;
   std::ranges::replace(base, '\0', '_');
   std::string name = base;
@@ -63,7 +63,7 @@ Relation Projection(const std::vector<Value>& values, std::string_view words) {
   std::set<std::string> taken;
   std::vector<Value> items;
   for (const Value& value : values) {
-    const std::string name = Claim(value.name, taken);
+    const std::string name = UniqueName(value.name, taken);
     items.push_back({.sql = Str("{} AS {}", value.sql, name)});
     relation.columns.push_back({.sql = name, .type = value.type, .name = value.name});
   }
@@ -80,9 +80,9 @@ std::vector<Value> Qualified(const Relation& relation, const std::string& alias)
 void Rename(std::vector<Value>& columns, const std::vector<std::string>& names) {
   if (names.empty()) return;
   if (names.size() != columns.size()) {
-    Mistake(Str("{} cannot name {}", Counted(std::ssize(names), "name"),
-                Counted(std::ssize(columns), "column")),
-            "give one name for each column");
+    ThrowUsage(Str("{} cannot name {}", Counted(std::ssize(names), "name"),
+                   Counted(std::ssize(columns), "column")),
+               "give one name for each column");
   }
   for (std::size_t i = 0; i < names.size(); ++i) columns[i].name = names[i];
 }
@@ -106,7 +106,7 @@ Relation Translator::TranslateQuery(const Query& query, Scope* outer) {
     for (const NamedQuery& named : query.with) {
       Relation relation = TranslateQuery(*named.query, outer);
       Rename(relation.columns, named.columns);
-      const std::string name = Claim(named.name, relations_);
+      const std::string name = UniqueName(named.name, relations_);
       with.push_back({.sql = Str("{} AS ({})", name, std::exchange(relation.sql, name))});
       defined_.push_back({named.name, std::move(relation)});
     }
@@ -128,7 +128,7 @@ Relation Translator::TranslateQuery(const Query& query, Scope* outer) {
     }
     if (!with.empty()) relation.sql = Str("WITH {} {}", JoinSql(with), relation.sql);
     defined_.resize(outer_names);
-    Spend({.sql = relation.sql});
+    ChargeBudget({.sql = relation.sql});
     return relation;
   });
 }
@@ -199,7 +199,7 @@ bool Translator::TranslateItems(const Select& select, Scope& scope) {
       }
       Rename(values, item.aliases);
       for (Value& value : values) {
-        Spend(value);
+        ChargeBudget(value);
         scope.outputs.push_back(
             {std::move(value), scope.aggregates > aggregates, scope.windows > windows});
       }
@@ -217,7 +217,7 @@ std::string Translator::TranslateGroupBy(const Select& select, Scope& scope) {
   const auto key_sql = [&](const Value& key) {
     RequireComparable(key.type, "GROUP BY");
     scope.group_keys.insert(key.sql);
-    Spend(key);
+    ChargeBudget(key);
     return IsBareConstant(key) ? PlainCast(key, key.type).sql : key.sql;
   };
   std::vector<std::string> sets;
@@ -242,13 +242,14 @@ std::string Translator::TranslateOrderAndLimit(const Query& query, Scope& scope)
   std::vector<std::string> keys;
   const auto add = [&](const Value& value, const SortKey& how) {
     const Value key = Orderable(value);
-    Spend(key);
+    ChargeBudget(key);
     const auto same = std::ranges::find_if(
         scope.outputs, [&](const Output& output) { return output.value.sql == key.sql; });
     if (same != scope.outputs.end()) {
       keys.push_back(SortSql(std::to_string(same - scope.outputs.begin() + 1), how));
     } else if (query.select.distinct && scope.unselected > 0) {
-      Mistake("after DISTINCT, ORDER BY can use only what is selected", "select that column too");
+      ThrowUsage("after DISTINCT, ORDER BY can use only what is selected",
+                 "select that column too");
     } else if (!IsBareConstant(key)) {
       keys.push_back(SortSql(key.sql, how));
     }
@@ -283,7 +284,7 @@ Relation Translator::TranslateValues(const Query& query, Scope* outer) {
   std::vector<std::string> names;
   for (const std::vector<Expression>& row : query.rows) {
     if (row.size() != columns.size() || row.empty()) {
-      Mistake("the rows of VALUES differ in length", "give each row a value for every column");
+      ThrowUsage("the rows of VALUES differ in length", "give each row a value for every column");
     }
     for (std::size_t i = 0; i < row.size(); ++i) {
       const bool aliased = row[i].form == Form::kAlias;
@@ -294,8 +295,9 @@ Relation Translator::TranslateValues(const Query& query, Scope* outer) {
   Relation relation;
   std::set<std::string> taken;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    relation.columns.push_back(
-        {.sql = Claim(names[i], taken), .type = Unify(columns[i], "VALUES"), .name = names[i]});
+    relation.columns.push_back({.sql = UniqueName(names[i], taken),
+                                .type = Unify(columns[i], "VALUES"),
+                                .name = names[i]});
   }
   std::vector<Value> rows;
   for (std::size_t r = 0; r < query.rows.size(); ++r) {
@@ -315,7 +317,7 @@ Relation Translator::Converted(const Relation& relation, const std::vector<Type>
   for (std::size_t i = 0; i < columns.size(); ++i) {
     columns[i] = Cast(columns[i], types[i]);
     columns[i].name = relation.columns[i].name;
-    Spend(columns[i]);
+    ChargeBudget(columns[i]);
   }
   Relation converted = Projection(columns);
   converted.sql += Str(" FROM ({}) AS {}", relation.sql, alias);
@@ -330,9 +332,9 @@ Relation Translator::TranslateCombination(const Query& query, Scope* outer) {
     const Relation right = TranslateQuery(*query.operands[n], outer);
     At(query.operands[n]->position, [&] {
       if (left.columns.size() != right.columns.size()) {
-        Mistake(Str("{} has {} on one side and {} on the other", query.combination,
-                    Counted(std::ssize(left.columns), "column"), right.columns.size()),
-                "select the same columns on both");
+        ThrowUsage(Str("{} has {} on one side and {} on the other", query.combination,
+                       Counted(std::ssize(left.columns), "column"), right.columns.size()),
+                   "select the same columns on both");
       }
       std::vector<Type> types;
       for (std::size_t i = 0; i < left.columns.size(); ++i) {

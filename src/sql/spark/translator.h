@@ -80,7 +80,7 @@ class Translator {
   std::string NewAlias(const std::string& wanted);
 
   /// Counts text that was produced, so that no input can keep the translator busy for long.
-  void Spend(const Value& value);
+  void ChargeBudget(const Value& value);
 
   const Catalog* catalog_;
   std::set<std::string> relations_;  ///< Tables and WITH queries, in lower case.
@@ -92,7 +92,7 @@ class Translator {
 };
 
 /// A name like `wanted` that is not among the lower-case ones `taken`, which it joins. Quoted.
-std::string Claim(const std::string& wanted, std::set<std::string>& taken);
+std::string UniqueName(const std::string& wanted, std::set<std::string>& taken);
 /// SELECT of the values, each under its name.
 Relation Projection(const std::vector<Value>& values, std::string_view words = "SELECT");
 /// The columns of a relation under a quoted alias.

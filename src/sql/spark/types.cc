@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/lexer.h"
 
 namespace lakekey::sql::spark {
 namespace {
@@ -138,7 +139,7 @@ std::string DuckDbName(const Type& type) {
   if (!type.nested()) return std::string(SpellingOf(type.kind).duckdb);
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < type.children.size(); ++i) {
-    parts.push_back((type.names.empty() ? "" : Quote(type.names[i], '"') + " ") +
+    parts.push_back((type.names.empty() ? "" : QuoteName(type.names[i]) + " ") +
                     DuckDbName(type.children[i]));
   }
   if (type.kind == Kind::kArray) return parts[0] + "[]";

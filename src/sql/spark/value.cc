@@ -47,7 +47,7 @@ Value DecimalLiteral(std::string_view text) {
   scale = std::max<std::int64_t>(scale, 0);
   const std::int64_t precision = std::max<std::int64_t>(std::ssize(digits), scale);
   if (precision > kMaxPrecision) {
-    Mistake("this number has more than 38 digits", "end it with D to make it a DOUBLE");
+    ThrowUsage("this number has more than 38 digits", "end it with D to make it a DOUBLE");
   }
   if (scale >= std::ssize(digits)) digits.insert(0, scale + 1 - digits.size(), '0');
   if (scale > 0) digits.insert(digits.size() - scale, ".");
@@ -80,7 +80,7 @@ void Refuse(std::string_view what, std::string hint) {
   throw Error(ErrorKind::kUnsupported, Str("{} is not supported", what), std::move(hint));
 }
 
-void Mistake(const std::string& reason, std::string hint) {
+void ThrowUsage(const std::string& reason, std::string hint) {
   throw Error(ErrorKind::kUsage, reason, std::move(hint));
 }
 
@@ -89,8 +89,6 @@ void CheckSize(std::size_t bytes) {
   throw Error(ErrorKind::kLimit, "the translation of this SQL is longer than 32 MiB",
               "compute repeated parts once, in a view or a WITH clause");
 }
-
-std::string QuoteName(std::string_view name) { return Quote(name, '"'); }
 
 Value NullValue() { return {.sql = "NULL", .name = "NULL"}; }
 
@@ -101,7 +99,7 @@ Value FlagValue(bool flag) {
 
 Value TextValue(std::string text) {
   std::string sql;
-  for (const char c : Quote(text, '\'')) {
+  for (const char c : QuoteText(text)) {
     sql += c == '\0' ? std::string_view("' || chr(0) || '") : std::string_view(&c, 1);
   }
   if (text.find('\0') != std::string::npos) sql = Str("({})", sql);
@@ -133,7 +131,7 @@ Value NumberValue(std::string_view written) {
   if (suffix == "y" && Fits<std::int8_t>(whole)) return TypedLiteral(text, Kind::kByte);
   const bool single = suffix == "f" && Parse<float>(text);
   if (!single && !((suffix == "d" || suffix.empty()) && Parse<double>(text))) {
-    Mistake(Str("the number {} is out of the range of its type", written), "use a wider type");
+    ThrowUsage(Str("the number {} is out of the range of its type", written), "use a wider type");
   }
   if (whole) text += ".0";
   return TypedLiteral(text, single ? Kind::kFloat : Kind::kDouble);
@@ -163,7 +161,7 @@ Value IntervalValue(const std::vector<std::string>& amounts,
   for (std::size_t i = 0; i < units.size(); ++i) {
     const TimeUnit unit = TimeUnitNamed(units[i]);
     const std::optional<Type> common = CommonType(type, unit.kind);
-    if (!common) Mistake("an interval cannot mix months and days", "add two intervals in turn");
+    if (!common) ThrowUsage("an interval cannot mix months and days", "add two intervals in turn");
     type = *common;
     std::optional<std::int64_t> amount = Parse<std::int64_t>(amounts[i]);
     if (!amount || __builtin_mul_overflow(*amount, unit.size, &*amount) ||

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "base/error.h"
+#include "sql/lexer.h"
 #include "sql/spark/types.h"
 
 /// Typed pieces of DuckDB SQL, from which translations are put together.
 namespace lakekey::sql::spark {
 
 struct Value {
-  std::string sql;  ///< It needs no parentheses as an operand, and DuckDB gives it exactly `type`.
+  std::string sql;  ///< Needs no parentheses as an operand, and DuckDB gives it exactly `type`.
   Type type;
   std::string name;                    ///< What Spark calls a column that holds it.
   std::optional<std::string> literal;  ///< The text of a literal other than NULL.
@@ -36,13 +37,12 @@ struct TimeUnit {
 /// From "year" to "microsecond".
 TimeUnit TimeUnitNamed(std::string_view name);
 
-/// These throw errors without a position, which the translator adds.
+/// Throw errors without a position, which the translator adds.
 [[noreturn]] void Refuse(std::string_view what, std::string hint);
-[[noreturn]] void Mistake(const std::string& reason, std::string hint);
+[[noreturn]] void ThrowUsage(const std::string& reason, std::string hint);
 /// Throws kLimit if a translation of this many bytes is too long.
 void CheckSize(std::size_t bytes);
 
-std::string QuoteName(std::string_view name);
 Value NullValue();
 Value FlagValue(bool flag);
 Value TextValue(std::string text);
@@ -53,7 +53,7 @@ Value IntervalValue(const std::vector<std::string>& amounts, const std::vector<s
 /// SQL that is no expression, such as a type, as an operand of Fill.
 Value Verbatim(std::string sql);
 
-/// These refuse what is not such a literal, naming it as `what`.
+/// Refuse what is not such a literal, naming it as `what`.
 const std::string& LiteralText(const Value& value, std::string_view what);
 int LiteralInt(const Value& value, std::string_view what);
 bool LiteralFlag(const Value& value, std::string_view what);

@@ -19,9 +19,9 @@ constexpr std::uint32_t kProtocolVersion = 3 << 16;
 
 // A client that asks for a later minor version, or for extensions, is told to do without.
 std::map<std::string, std::string> ReadStartup(Channel& channel, std::uint32_t version,
-                                               Fields fields) {
+                                               MessageReader fields) {
   if (version >> 16 != kProtocolVersion >> 16) {
-    throw Fault(Fault::kUnsupported, "this server speaks version 3 of the Postgres protocol");
+    throw PgError(PgError::kUnsupported, "this server speaks version 3 of the Postgres protocol");
   }
   std::map<std::string, std::string> parameters;
   std::vector<std::string> extensions;
@@ -42,11 +42,12 @@ std::map<std::string, std::string> ReadStartup(Channel& channel, std::uint32_t v
 void RequireOwnUser(const Socket& socket) {
   const std::optional<uid_t> user = PeerUser(socket.fd());
   if (user == geteuid()) return;
-  throw Fault("28000",
-              Str("this server has no password, so it admits only the user who started it, and {}",
-                  user ? Str("this connection is from user {}", *user)
-                       : "it cannot tell whose this connection is"),
-              "connect as that user, or have it started with --password-file");
+  throw PgError(
+      "28000",
+      Str("this server has no password, so it admits only the user who started it, and {}",
+          user ? Str("this connection is from user {}", *user)
+               : "it cannot tell whose this connection is"),
+      "connect as that user, or have it started with --password-file");
 }
 
 }  // namespace
@@ -60,19 +61,19 @@ Authenticator::Authenticator(const ServeOptions& options, const ConnectionSlots&
 void Authenticator::Negotiate(Socket& socket, bool is_for_tls) const {
   // What was sent before the handshake must not pass for encrypted.
   if (socket.has_unread() || socket.is_encrypted()) {
-    throw Fault(Fault::kProtocol, "the request for encryption is out of turn");
+    throw PgError(PgError::kProtocol, "the request for encryption is out of turn");
   }
   const bool agrees = is_for_tls && tls_;
   socket.Write(agrees ? "S" : "N");
   if (agrees) socket.StartTls(*tls_);
 }
 
-std::optional<std::map<std::string, std::string>> Authenticator::Admit(Socket& socket,
-                                                                       std::size_t slot) const {
+std::optional<std::map<std::string, std::string>> Authenticator::Authenticate(
+    Socket& socket, std::size_t slot) const {
   std::map<std::string, std::string> parameters;
   while (true) {
     const std::string body = socket.ReceiveBody(kMaxStartupBytes);
-    Fields fields(body);
+    MessageReader fields(body);
     const auto request = fields.Int<std::uint32_t>();
     if (request == kCancelRequest) {
       const std::uint32_t other = fields.Int<std::uint32_t>() - 1;
@@ -86,21 +87,22 @@ std::optional<std::map<std::string, std::string>> Authenticator::Admit(Socket& s
     Negotiate(socket, request == kTlsRequest);
   }
   if (tls_ && !socket.is_encrypted()) {
-    throw Fault("28000", "this server needs TLS", "connect with sslmode=verify-full");
+    throw PgError("28000", "this server needs TLS", "connect with sslmode=verify-full");
   }
   if (scram_) {
-    scram_->Challenge(socket, tls_ ? tls_->EndPoint() : "");
+    scram_->Authenticate(socket, tls_ ? tls_->EndPoint() : "");
   } else {
     RequireOwnUser(socket);
   }
 
   ConnectionSlot& own = slots_.all()[slot];
-  own.secret = Fields(RandomBytes(4)).Int<std::int32_t>();
+  own.secret = MessageReader(RandomBytes(4)).Int<std::int32_t>();
   own.is_logged_in = true;
   if (slots_.LoggedIn() > max_connections_) {
     own.is_logged_in = false;
-    throw Fault("53300", Str("the server already has {}", Counted(max_connections_, "connection")),
-                "close one, or raise --max-connections");
+    throw PgError("53300",
+                  Str("the server already has {}", Counted(max_connections_, "connection")),
+                  "close one, or raise --max-connections");
   }
   socket.Send(Message{'R'}.Int32(0));
   socket.Send(Message{'K'}.Int32(static_cast<std::int32_t>(slot) + 1).Int32(own.secret));

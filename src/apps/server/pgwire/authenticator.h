@@ -18,8 +18,9 @@ class Authenticator {
   Authenticator(const ServeOptions& options, const ConnectionSlots& slots);
 
   /// Talks to a new client until it has the slot, and returns the parameters that it sent. Gives
-  /// nothing if the client only came to cancel a statement, and throws a Fault if it is refused.
-  std::optional<std::map<std::string, std::string>> Admit(Socket& socket, std::size_t slot) const;
+  /// nothing if the client only came to cancel a statement, and throws a PgError if it is refused.
+  std::optional<std::map<std::string, std::string>> Authenticate(Socket& socket,
+                                                                 std::size_t slot) const;
 
  private:
   void Negotiate(Socket& socket, bool is_for_tls) const;

@@ -9,11 +9,8 @@
 #include "apps/server/pgwire/translate.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/script.h"
 #include "query/spool.h"
-#include "query/syntax.h"
 #include "query/watchdog.h"
-#include "sql/duckdb/scalar_syntax.h"
 
 namespace lakekey::serve {
 namespace {
@@ -34,20 +31,18 @@ const Definition* FindDefinition(const std::string& name) {
 struct Uses {
   std::set<std::string> names;
   std::vector<const Definition*> definitions;  // Each after those that it uses.
-  Depth depth = Depth::kNothing;
+  CatalogDetail detail = CatalogDetail::kNothing;
 
   void Add(std::string_view sql) {
-    const std::vector<std::string_view> words = query::SplitTokens(sql, Dialect::kDuckDb);
-    for (std::size_t i = 0; i < words.size(); ++i) {
-      std::string name = Token{std::string(words[i])}.Name();
-      if (name == kInformationSchema && i + 2 < words.size()) {
-        name += "." + Token{std::string(words[i += 2])}.Name();
-      }
+    const Tokens tokens = sql::Tokenize(sql, Dialect::kDuckDb);
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      std::string name = NameOf(tokens[i]);
+      if (name == kInformationSchema && i + 2 < tokens.size()) name += "." + NameOf(tokens[i += 2]);
       const Definition* definition = names.insert(name).second ? FindDefinition(name) : nullptr;
       if (definition == nullptr) continue;
       Add(definition->sql);
       definitions.push_back(definition);
-      depth = std::max(depth, definition->depth);
+      detail = std::max(detail, definition->detail);
     }
   }
 };
@@ -56,9 +51,9 @@ struct Uses {
 
 bool MentionsCatalog(const Tokens& query) {
   return std::ranges::any_of(query, [](const Token& token) {
-    if (!token.is_name()) return false;
-    const std::string name = token.Name();
-    return name.starts_with("pg_") || token.IsAny("regclass regtype") ||
+    if (!token.IsName()) return false;
+    const std::string name = NameOf(token);
+    return name.starts_with("pg_") || IsAny(token, {"regclass", "regtype"}) ||
            name == "information_schema" || FindDefinition(name) != nullptr;
   });
 }
@@ -67,55 +62,48 @@ Catalog::Catalog(const Context& context, const query::Lake& lake, const Settings
                  OpenLatest open)
     : context_(context),
       settings_(settings),
-      facts_(context, lake, settings, std::move(open)),
+      data_(context, lake, settings, std::move(open)),
       connection_(sql::Database({.memory_limit_bytes = context.memory_limit_bytes() / 2})) {
   connection_.Execute(Str("CREATE SCHEMA {}", kInformationSchema));
 }
 
-bool IsAboutCatalog(const query::Json& query, const query::Lake& lake) {
-  using query::Json;
-  using query::TextOf;
-  std::set<std::string> withs;
-  query::AnyNode(query, [&](const Json& node) {
-    if (node.contains("key") && node.contains("value")) withs.insert(Lower(TextOf(node, "key")));
-    return false;
-  });
-  return !query::AnyNode(query, [&](const Json& node) {
-    if (query::HasType(node, "TABLE_FUNCTION")) {
-      const Token name = {TextOf(node["function"], "function_name")};
-      return !name.IsAny("unnest generate_series range pg_get_keywords");
-    }
-    if (!query::HasType(node, "BASE_TABLE")) return query::HasType(node, "SHOW_REF");
-    const std::string& schema = TextOf(node, "schema_name");
-    const std::string name = Lower(TextOf(node, "table_name"));
-    if (!schema.empty()) return schema != kInformationSchema;
-    return !withs.contains(name) &&
-           (!name.starts_with("pg_") || (FindDefinition(name) == nullptr && lake.Find({name})));
-  });
+bool IsAboutCatalog(sql::Node query, const query::Lake& lake) {
+  using enum sql::NodeKind;
+  const auto is_own = [&](const sql::Node& node) {
+    if (node.kind == kTableFunction) return node[0].Calls(sql::Trait::kAllowedInCatalog);
+    if (node.kind != kTable) return !node.Is(kDescribe, kShow);
+    if (!node.schema.empty()) return node.schema == kInformationSchema;
+    const std::string name = Lower(node.name);
+    return name.starts_with("pg_") && (FindDefinition(name) != nullptr || !lake.Find({name}));
+  };
+  bool are_own = true;
+  sql::WalkScoped(query,
+                  [&](const sql::Node& node, int) { return are_own = are_own && is_own(node); });
+  return are_own;
 }
 
-void RequireOwnFunctions(const query::Json& query) {
-  using query::TextOf;
-  query::AnyNode(query, [](const query::Json& node) {
-    const std::string name = Lower(TextOf(node, "function_name"));
-    const bool is_qualified = !TextOf(node, "schema").empty() || !TextOf(node, "catalog").empty();
-    if (sql::InspectsEngine(name) && (is_qualified || FindDefinition(name) == nullptr))
-      throw sql::SqlError(Str("the function {} is not available", name));
+void RequireOwnFunctions(const sql::Node& query) {
+  sql::AnyNode(query, [](const sql::Node& node) {
+    const bool is_qualified = !node.schema.empty() || !node.catalog.empty();
+    if (node.Calls(sql::Trait::kInspectsEngine) &&
+        (is_qualified || FindDefinition(node.name) == nullptr))
+      throw sql::SqlError(Str("the function {} is not available", node.name));
     return false;
   });
 }
 
 sql::Statement Catalog::Prepare(const std::string& sql) {
   Uses uses;
-  // These must hide DuckDB's own, in whatever way the query spells their names.
+  // These two must hide DuckDB's own, in whatever way the query spells their names.
   uses.Add("current_setting pg_settings");
   uses.Add(sql);
-  for (auto& [table, rows] : facts_.Gather(uses.depth)) {
+  for (auto& [table, rows] : data_.TableQueries(uses.detail)) {
     if (!uses.names.contains(table) || loaded_[table] == rows) continue;
     connection_.Execute(Str("CREATE OR REPLACE TABLE {} AS {}", table, rows));
     loaded_[table] = std::move(rows);
   }
-  // It is a constant, since drivers pass it to table functions, which take no subquery.
+  // The search path is a constant, since drivers pass it to table functions, which take no
+  // subquery.
   if (uses.names.contains("lake_path")) {
     const std::vector<std::string> path = settings_.SearchPath();
     connection_.Execute(Str("CREATE OR REPLACE MACRO lake_path() AS {}::VARCHAR[]",

@@ -4,19 +4,19 @@
 #include <set>
 #include <string>
 
-#include "apps/server/pgwire/facts.h"
+#include "apps/server/pgwire/catalog_data.h"
 #include "apps/server/pgwire/tokens.h"
-#include "query/syntax.h"
 #include "sql/duckdb/duckdb.h"
+#include "sql/duckdb/tree.h"
 
 namespace lakekey::serve {
 
 /// A quick first test. IsAboutCatalog decides.
 bool MentionsCatalog(const Tokens& query);
 /// Whether a query names no table but the catalog's. No other may be given to a Catalog.
-bool IsAboutCatalog(const query::Json& query, const query::Lake& lake);
+bool IsAboutCatalog(sql::Node query, const query::Lake& lake);
 /// Refuses a query for the catalog that would reach DuckDB's own account of itself.
-void RequireOwnFunctions(const query::Json& query);
+void RequireOwnFunctions(const sql::Node& query);
 
 /// pg_catalog and information_schema, in a database of their own that can reach no file.
 class Catalog {
@@ -33,9 +33,9 @@ class Catalog {
 
   const Context& context_;
   const Settings& settings_;
-  Facts facts_;
+  CatalogData data_;
   sql::Connection connection_;
-  std::map<std::string, std::string> loaded_;  // The query behind each table of facts.
+  std::map<std::string, std::string> loaded_;  // The query behind each of the tables lake_*.
   std::set<std::string_view> defined_;
 };
 

@@ -23,13 +23,13 @@ std::string Channel::Take(std::size_t count) {
 }
 
 std::string Channel::ReceiveBody(std::size_t max_bytes) {
-  const auto length = Fields(Take(4)).Int<std::uint32_t>();
-  if (length < 4) throw Fault(Fault::kProtocol, "a message has an impossible length");
+  const auto length = MessageReader(Take(4)).Int<std::uint32_t>();
+  if (length < 4) throw PgError(PgError::kProtocol, "a message has an impossible length");
   if (length - 4 > max_bytes) {
-    throw Fault(Fault::kLimit,
-                Str("a message has {} bytes, and may have {}", Grouped(length),
-                    Grouped(static_cast<std::int64_t>(max_bytes))),
-                "put long lists of values in a table of the lake, and join to it");
+    throw PgError(PgError::kLimit,
+                  Str("a message has {} bytes, and may have {}", Grouped(length),
+                      Grouped(static_cast<std::int64_t>(max_bytes))),
+                  "put long lists of values in a table of the lake, and join to it");
   }
   return Take(length - 4);
 }

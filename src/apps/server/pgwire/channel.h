@@ -9,21 +9,21 @@
 namespace lakekey::serve {
 
 /// Thrown when the client has gone, or has been silent for too long.
-struct Hangup {};
+struct Disconnected {};
 
 /// Messages to and from one client.
 class Channel {
  public:
   virtual ~Channel() = default;
 
-  /// A longer body is a Fault, after which nothing more can be read.
+  /// A longer body is a PgError, after which nothing more can be read.
   Message Receive(std::size_t max_bytes);
   /// The body of a message that has no type, as the first ones have not.
   std::string ReceiveBody(std::size_t max_bytes);
   /// Whether bytes have come that nothing has asked for yet.
   bool has_unread() const { return used_ < incoming_.size(); }
 
-  /// It may be held back until Flush.
+  /// The message may be held back until Flush.
   void Send(const Message& message);
   void Flush();
 

@@ -1,18 +1,18 @@
 #pragma once
 
-// The catalog's views and functions, in DuckDB's SQL, over the tables that Facts gathers. Those
-// have prefixed columns, so that a macro's subquery cannot capture a name in its argument.
+// The catalog's views and functions, in DuckDB's SQL, over the tables that CatalogData gathers.
+// Those have prefixed columns, so that a macro's subquery cannot capture a name in its argument.
 
 #include <span>
 #include <string_view>
 
-#include "apps/server/pgwire/facts.h"
+#include "apps/server/pgwire/catalog_data.h"
 
 namespace lakekey::serve {
 
 struct Definition {
   std::string_view sql;  ///< What follows CREATE: a word, the name, and a space or a bracket.
-  Depth depth = Depth::kNothing;
+  CatalogDetail detail = CatalogDetail::kNothing;
 
   std::string_view name() const {
     const std::string_view rest = sql.substr(sql.find(' ') + 1);

@@ -9,12 +9,12 @@ constexpr auto kInformationViews = std::to_array<Definition>({
     {R"(VIEW lake_places AS
       SELECT t_oid, s_database AS table_catalog, t_schema AS table_schema, t_name AS table_name
       FROM main.lake_tables, main.lake_session)",
-     Depth::kNames},
+     CatalogDetail::kNames},
     {R"(VIEW lake_constraints AS
       SELECT *, table_catalog AS constraint_catalog, table_schema AS constraint_schema,
         k_name AS constraint_name
       FROM main.lake_keys JOIN main.lake_places ON t_oid = k_table)",
-     Depth::kKeys},
+     CatalogDetail::kKeys},
     {R"(VIEW information_schema_.schemata AS
       SELECT s_database AS catalog_name, nspname AS schema_name, 'lakekey' AS schema_owner
       FROM main.pg_namespace, main.lake_session)"},
@@ -43,7 +43,7 @@ constexpr auto kInformationViews = std::to_array<Definition>({
       FROM main.lake_columns JOIN main.lake_places ON t_oid = c_table
       JOIN main.lake_types ON y_oid = c_type
       ORDER BY table_schema, table_name, c_number)",
-     Depth::kColumns},
+     CatalogDetail::kColumns},
     {R"(VIEW information_schema_.table_constraints AS
       SELECT constraint_catalog, constraint_schema, constraint_name, table_catalog, table_schema,
         table_name,

@@ -31,8 +31,8 @@ std::string DecimalFor(const Elements& numbers) {
                                    std::ranges::count_if(digits.substr(point), IsDigit) - exponent);
   }
   if (whole + scale > kMaxDigits) {
-    throw Fault("22003", Str("a numeric parameter has over {} digits", kMaxDigits),
-                "round it, or send it as a float");
+    throw PgError("22003", Str("a numeric parameter has over {} digits", kMaxDigits),
+                  "round it, or send it as a float");
   }
   return Str("DECIMAL({},{})", whole + scale, scale);
 }
@@ -53,21 +53,27 @@ void Respell(const PgType& type, std::string& text) {
 
 std::string StringLiteral(const std::optional<std::string>& text) {
   if (text) RequireText(*text);
-  return text ? Quote(*text, '\'') : "NULL";
+  return text ? sql::QuoteText(*text) : "NULL";
 }
 
 Elements ValuesIn(const PgType& type, bool is_array, std::string_view value, bool is_binary) {
   if (!is_array) return {is_binary ? ToText(type, value) : std::string(value)};
   if (is_binary) return ElementsOf(type, value);
   if (auto elements = ParseArray(value)) return std::move(*elements);
-  throw Fault("22P02", "a parameter is not an array of one dimension");
+  throw PgError("22P02", "a parameter is not an array of one dimension");
+}
+
+// The n of $n, and otherwise 0.
+std::size_t ParameterNumber(const Token& token) {
+  if (token.kind != TokenKind::kParameter) return 0;
+  return ParseWhole<std::size_t>(token.text.substr(1)).value_or(0);
 }
 
 // Of such words as ":: int8 [ ]". A type of several words is left open.
-Oid TypeOfCast(Words words) {
-  if (!words.Take("::") || words.rest().empty()) return 0;
+Oid TypeOfCast(Cursor words) {
+  if (!words.Take("::") || words.AtEnd()) return 0;
   const Token& name = words.Next();
-  if (words.TakeAny("( with without precision varying")) return 0;
+  if (words.TakeAny({"(", "with", "without", "precision", "varying"})) return 0;
   for (const PgType& type : PgTypes()) {
     if (name.Is(type.name) || name.Is(type.spelling) || (name.Is("int") && type.name == "int4")) {
       return words.Take("[") ? type.array_oid : type.oid;
@@ -80,9 +86,9 @@ Oid TypeOfCast(Words words) {
 
 std::vector<Oid> ParameterTypes(const Tokens& statement, std::vector<Oid> given) {
   constexpr std::size_t kMaxParameters = 65'535;
-  for (Words words(statement); !words.rest().empty();) {
-    const std::size_t number = words.Next().Parameter();
-    if (number > kMaxParameters) throw Fault("42P02", Str("there is no parameter ${}", number));
+  for (Cursor words(statement); !words.AtEnd();) {
+    const std::size_t number = ParameterNumber(words.Next());
+    if (number > kMaxParameters) throw PgError("42P02", Str("there is no parameter ${}", number));
     given.resize(std::max(given.size(), number));
     if (number > 0 && given[number - 1] == 0) given[number - 1] = TypeOfCast(words);
   }
@@ -99,8 +105,8 @@ std::string Literal(Oid oid, std::optional<std::string_view> value, bool is_bina
   const PgType* type = FindType(oid);
   if (type == nullptr) {
     if (value && is_binary && oid != 0 && oid != kUnknownOid) {
-      throw Fault(Fault::kUnsupported, Str("a binary parameter has the unknown type {}", oid),
-                  "send it as text");
+      throw PgError(PgError::kUnsupported, Str("a binary parameter has the unknown type {}", oid),
+                    "send it as text");
     }
     return StringLiteral(std::optional<std::string>(value));
   }
@@ -120,13 +126,13 @@ std::string Literal(Oid oid, std::optional<std::string_view> value, bool is_bina
 Tokens Substitute(Tokens statement, std::span<const std::string> literals) {
   std::size_t bytes = 0;
   for (Token& token : statement) {
-    const std::size_t number = token.Parameter();
-    if (number > literals.size()) throw Fault("42P02", Str("there is no parameter ${}", number));
-    if (number > 0) token = {literals[number - 1]};
+    const std::size_t number = ParameterNumber(token);
+    if (number > literals.size()) throw PgError("42P02", Str("there is no parameter ${}", number));
+    if (number > 0) token = sql::Fragment(literals[number - 1]);
     bytes += token.text.size();
     if (bytes > query::kMaxSqlBytes) {
-      throw Fault(
-          Fault::kLimit,
+      throw PgError(
+          PgError::kLimit,
           Str("the query is longer than {} MiB with its parameters", query::kMaxSqlBytes >> 20),
           "put long lists of values in a table of the lake, and join to it");
     }

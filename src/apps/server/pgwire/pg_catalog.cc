@@ -10,7 +10,7 @@ constexpr auto kPgCatalog = std::to_array<Definition>({
       SELECT *, 10::BIGINT AS nspowner, NULL::VARCHAR[] AS nspacl FROM (
         SELECT t_namespace AS oid, t_schema AS nspname FROM lake_tables
         UNION FROM (VALUES (11, 'pg_catalog'), (2200, 'public'), (13000, 'information_schema'))))",
-     Depth::kNames},
+     CatalogDetail::kNames},
     // Indexes are here only if the query asks about keys anyway. psql looks for foreign keys only
     // where there are triggers.
     {R"(VIEW pg_class AS
@@ -28,7 +28,7 @@ constexpr auto kPgCatalog = std::to_array<Definition>({
         UNION ALL
         SELECT k_index, k_name, t_namespace, 'i'
         FROM lake_keys JOIN lake_tables ON t_oid = k_table WHERE k_kind <> 'f'))",
-     Depth::kNames},
+     CatalogDetail::kNames},
     {R"(VIEW pg_attribute AS
       SELECT c_table AS attrelid, c_name AS attname, c_type AS atttypid, y_bytes AS attlen,
         c_number AS attnum, c_modifier AS atttypmod, (y_element <> 0)::SMALLINT AS attndims,
@@ -37,7 +37,7 @@ constexpr auto kPgCatalog = std::to_array<Definition>({
         0::SMALLINT AS attinhcount, -1 AS attstattarget, 0::BIGINT AS attcollation,
         NULL::VARCHAR[] AS attacl, NULL::VARCHAR[] AS attoptions, NULL::VARCHAR[] AS attfdwoptions
       FROM lake_columns JOIN lake_types ON y_oid = c_type)",
-     Depth::kColumns},
+     CatalogDetail::kColumns},
     {R"(VIEW pg_type AS
       SELECT y_oid AS oid, y_name AS typname, 11::BIGINT AS typnamespace, 10::BIGINT AS typowner,
         y_bytes AS typlen, y_bytes IN (1, 2, 4, 8) AS typbyval, 'b' AS typtype,
@@ -57,7 +57,7 @@ constexpr auto kPgCatalog = std::to_array<Definition>({
         [0::SMALLINT FOR n IN k_columns] AS indoption, NULL::VARCHAR AS indexprs,
         NULL::VARCHAR AS indpred
       FROM lake_keys WHERE k_kind <> 'f')",
-     Depth::kKeys},
+     CatalogDetail::kKeys},
     {R"(VIEW pg_constraint AS
       SELECT k_oid AS oid, k_name AS conname, t_namespace AS connamespace, k_kind AS contype,
         false AS condeferrable, false AS condeferred, true AS convalidated, k_table AS conrelid,
@@ -67,18 +67,18 @@ constexpr auto kPgCatalog = std::to_array<Definition>({
         true AS conislocal, 0 AS coninhcount, true AS connoinherit, k_columns AS conkey,
         k_parent_columns AS confkey, NULL::VARCHAR AS conbin
       FROM lake_keys JOIN lake_tables ON t_oid = k_table)",
-     Depth::kKeys},
+     CatalogDetail::kKeys},
     {R"(VIEW pg_tables AS
       SELECT t_schema AS schemaname, t_name AS tablename, 'lakekey' AS tableowner,
         NULL::VARCHAR AS tablespace, true AS hasindexes, false AS hasrules, false AS hastriggers,
         false AS rowsecurity
       FROM lake_tables)",
-     Depth::kNames},
+     CatalogDetail::kNames},
     {R"(VIEW pg_indexes AS
       SELECT t_schema AS schemaname, t_name AS tablename, k_name AS indexname,
         NULL::VARCHAR AS tablespace, pg_get_indexdef(k_index) AS indexdef
       FROM lake_keys JOIN lake_tables ON t_oid = k_table WHERE k_kind <> 'f')",
-     Depth::kKeys},
+     CatalogDetail::kKeys},
     {R"(VIEW pg_database AS
       SELECT 5::BIGINT AS oid, s_database AS datname, 10::BIGINT AS datdba, 6 AS encoding,
         'c' AS datlocprovider, false AS datistemplate, true AS datallowconn, -1 AS datconnlimit,

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "apps/server/pgwire/catalog.h"
-#include "apps/server/pgwire/conform.h"
 #include "apps/server/pgwire/names.h"
+#include "apps/server/pgwire/semantics.h"
 #include "apps/server/pgwire/translate.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -20,7 +20,7 @@ class Queries::Impl {
       : options_(options),
         settings_(settings),
         watchdog_(watchdog),
-        context_(Attached(std::move(resources))),
+        context_(WithHooks(std::move(resources))),
         lake_(options.lake),
         redactor_(lake_) {}
 
@@ -51,10 +51,10 @@ class Queries::Impl {
   struct Plan {
     bool is_for_catalog = false;
     std::string sql;
-    query::Json tree;  // As the client wrote it.
+    sql::Node tree;  // As the client wrote it.
   };
 
-  Resources Attached(Resources resources) {
+  Resources WithHooks(Resources resources) {
     resources.cancelled = [this] { return watchdog_.should_stop(); };
     resources.on_warning = [this](std::string_view warning) {
       AddWarning(redactor_.RedactWarning(warning));
@@ -102,10 +102,10 @@ class Queries::Impl {
   }
 
   Plan MakePlan(const Tokens& query) {
-    const query::Syntax& syntax = session().syntax();
+    sql::Connection& connection = session().connection();
     Plan plan{MentionsCatalog(query)};
     const auto read = [&] {
-      plan.tree = syntax.Parse(plan.sql = Translate(query, plan.is_for_catalog));
+      plan.tree = sql::ParseQuery(connection, plan.sql = Translate(query, plan.is_for_catalog));
     };
     read();
     if (plan.is_for_catalog && !IsAboutCatalog(plan.tree, lake_)) {
@@ -120,8 +120,8 @@ class Queries::Impl {
         return false;
       }
     };
-    if (query::Json tree = plan.tree; Conform(tree, syntax, binds))
-      plan.sql = syntax.Print(std::move(tree));
+    if (sql::Node tree = plan.tree; ApplyPostgresSemantics(tree, connection, binds))
+      plan.sql = sql::Print(connection, tree);
     return plan;
   }
 
@@ -129,9 +129,9 @@ class Queries::Impl {
     query::Answer answer = session().Query(sql);
     // A client would take a part for the whole.
     if (answer.report.truncated) {
-      throw Fault(Fault::kLimit,
-                  Str("the result has more than {}", Counted(answer.report.row_count, "row")),
-                  "filter or aggregate it, or add a LIMIT");
+      throw PgError(PgError::kLimit,
+                    Str("the result has more than {}", Counted(answer.report.row_count, "row")),
+                    "filter or aggregate it, or add a LIMIT");
     }
     for (std::string& warning : answer.report.warnings) AddWarning(std::move(warning));
     return std::move(answer.input);

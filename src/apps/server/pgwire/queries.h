@@ -22,7 +22,7 @@ class Queries {
 
   std::shared_ptr<Rows> Run(const Tokens& query);
   std::vector<Column> Describe(const Tokens& query);
-  /// Those since the last call.
+  /// The warnings since the last call.
   std::vector<std::string> TakeWarnings();
 
  private:

@@ -12,12 +12,12 @@ constexpr const char* kCancelledText = "the query was cancelled";
 
 }  // namespace
 
-QueryWatchdog::QueryWatchdog(Duties duties)
-    : duties_(std::move(duties)), thread_(std::bind_front(&QueryWatchdog::Patrol, this)) {}
+QueryWatchdog::QueryWatchdog(Hooks hooks)
+    : hooks_(std::move(hooks)), thread_(std::bind_front(&QueryWatchdog::Monitor, this)) {}
 
 void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function<void()>& work) {
   std::unique_lock lock(mutex_);
-  duties_.take_cancel();  // It was meant for an earlier statement.
+  hooks_.take_cancel();  // A pending cancel was meant for an earlier statement.
   reason_.reset();
   should_stop_ = false;
   timeout_ = timeout;
@@ -32,21 +32,21 @@ void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function
   }
   lock.lock();
   deadline_.reset();
-  if (reason_) throw Fault(*reason_);
+  if (reason_) throw PgError(*reason_);
   if (failure) std::rethrow_exception(failure);
 }
 
-void QueryWatchdog::RequireRoom() const {
-  if (sandbox::MemoryOf(getpid()) <= duties_.memory_bytes) return;
-  throw Fault("53200", sandbox::OutOfMemory("connection", duties_.memory_bytes).what(),
-              "close some cursors or prepared statements");
+void QueryWatchdog::CheckMemory() const {
+  if (sandbox::MemoryOf(getpid()) <= hooks_.memory_bytes) return;
+  throw PgError("53200", sandbox::OutOfMemory("connection", hooks_.memory_bytes).what(),
+                "close some cursors or prepared statements");
 }
 
 void QueryWatchdog::CheckCancelled() const {
-  if (duties_.take_cancel()) throw Fault(Fault::kCancelled, kCancelledText);
+  if (hooks_.take_cancel()) throw PgError(PgError::kCancelled, kCancelledText);
 }
 
-void QueryWatchdog::Patrol(const std::stop_token& done) {
+void QueryWatchdog::Monitor(const std::stop_token& done) {
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, done, [&] { return deadline_.has_value(); })) {
     has_work_.wait_for(lock, std::chrono::milliseconds(sandbox::Child::kStepMilliseconds));
@@ -57,15 +57,15 @@ void QueryWatchdog::Patrol(const std::stop_token& done) {
 void QueryWatchdog::Inspect() {
   constexpr std::chrono::seconds kGrace(2);
   const bool is_late = Clock::now() > *deadline_;
-  if (sandbox::MemoryOf(getpid()) > duties_.memory_bytes) {
-    const Error error = sandbox::OutOfMemory("query", duties_.memory_bytes);
-    duties_.give_up({"53200", error.what(), error.hint()});
+  if (sandbox::MemoryOf(getpid()) > hooks_.memory_bytes) {
+    const Error error = sandbox::OutOfMemory("query", hooks_.memory_bytes);
+    hooks_.terminate({"53200", error.what(), error.hint()});
   } else if (reason_) {
-    if (is_late) duties_.give_up(*reason_);
-  } else if (is_late || duties_.take_cancel()) {
+    if (is_late) hooks_.terminate(*reason_);
+  } else if (is_late || hooks_.take_cancel()) {
     const Error error = is_late ? sandbox::OutOfTime("query", timeout_)
                                 : Error(ErrorKind::kCancelled, kCancelledText);
-    reason_.emplace(Fault::kCancelled, error.what(), error.hint());
+    reason_.emplace(PgError::kCancelled, error.what(), error.hint());
     should_stop_ = true;
     deadline_ = Clock::now() + kGrace;
   }

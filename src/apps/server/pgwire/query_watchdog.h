@@ -17,34 +17,34 @@ namespace lakekey::serve {
 /// interrupts a function such as repeat() nor counts its memory, so there is a last resort.
 class QueryWatchdog {
  public:
-  struct Duties {
+  struct Hooks {
     std::int64_t memory_bytes = 0;  ///< Of the whole process.
     /// Whether the client has asked to stop since the last call, or has gone.
     std::function<bool()> take_cancel;
-    /// Ends the process. It is only called while `work` runs.
-    std::function<void(const Fault&)> give_up;
+    /// Ends the process. Called only while `work` runs.
+    std::function<void(const PgError&)> terminate;
   };
 
-  explicit QueryWatchdog(Duties duties);
+  explicit QueryWatchdog(Hooks hooks);
 
   void Watch(std::chrono::milliseconds timeout, const std::function<void()>& work);
   bool should_stop() const { return should_stop_; }
-  /// These are for the time between queries, and throw a Fault.
-  void RequireRoom() const;
+  /// Checks for the time between queries. Each throws a PgError.
+  void CheckMemory() const;
   void CheckCancelled() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void Patrol(const std::stop_token& done);
+  void Monitor(const std::stop_token& done);
   void Inspect();
 
-  Duties duties_;
+  Hooks hooks_;
   std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::optional<Clock::time_point> deadline_;  // While there is work.
   std::chrono::milliseconds timeout_ = {};
-  std::optional<Fault> reason_;
+  std::optional<PgError> reason_;
   std::atomic<bool> should_stop_ = false;
   std::jthread thread_;
 };

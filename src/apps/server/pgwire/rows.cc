@@ -26,8 +26,8 @@ class BinaryValues {
       bytes_ = io::EncodeCopyRows(
           *arrow::RecordBatch::Make(arrow::schema({of}), plain->length(), {plain}), {false});
     } catch (const io::UnfitValue& unfit) {
-      throw Fault(Fault::kBadValue, Str("a value of {} {}", column.name, unfit.problem),
-                  "cast or replace it in the query");
+      throw PgError(PgError::kBadValue, Str("a value of {} {}", column.name, unfit.problem),
+                    "cast or replace it in the query");
     }
   }
 
@@ -45,7 +45,7 @@ class BinaryValues {
 
   // COPY puts the number of fields before each row.
   std::optional<std::string_view> NextPlain() {
-    Fields fields(std::string_view(bytes_).substr(used_ + 2));
+    MessageReader fields(std::string_view(bytes_).substr(used_ + 2));
     const auto value = fields.Value();
     used_ = bytes_.size() - fields.rest().size();
     return value;
@@ -80,14 +80,16 @@ class BinaryValues {
 
 void Formats::RequireFit(std::size_t count) const {
   if (codes.size() > 1 && codes.size() != count) {
-    throw Fault(Fault::kProtocol, Str("there are {} formats for {} values", codes.size(), count));
+    throw PgError(PgError::kProtocol,
+                  Str("there are {} formats for {} values", codes.size(), count));
   }
 }
 
 Message RowDescription(const std::vector<Column>& columns, const Formats& formats) {
   constexpr std::size_t kMaxColumns = 32'767;
   if (columns.size() > kMaxColumns) {
-    throw Fault(Fault::kLimit, Str("the result has over {} columns", kMaxColumns), "choose fewer");
+    throw PgError(PgError::kLimit, Str("the result has over {} columns", kMaxColumns),
+                  "choose fewer");
   }
   formats.RequireFit(columns.size());
   Message message{'T'};

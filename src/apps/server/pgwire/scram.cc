@@ -38,7 +38,7 @@ std::string Hmac(std::string_view key, std::string_view bytes) {
 }
 
 void Expect(bool holds) {
-  if (!holds) throw Fault(Fault::kProtocol, "the client does not follow SCRAM-SHA-256");
+  if (!holds) throw PgError(PgError::kProtocol, "the client does not follow SCRAM-SHA-256");
 }
 
 std::string Exchange(Channel& channel, const Message& question) {
@@ -77,11 +77,11 @@ Scram::Scram(const std::string& password) : salt_(RandomBytes(16)) {
   server_key_ = Hmac(salted, "Server Key");
 }
 
-void Scram::Challenge(Channel& channel, const std::string& end_point) const {
+void Scram::Authenticate(Channel& channel, const std::string& end_point) const {
   Message offer = Step(kAskSasl, "");
   if (!end_point.empty()) offer.Text("SCRAM-SHA-256-PLUS");
   const std::string opening = Exchange(channel, offer.Text("SCRAM-SHA-256").Text(""));
-  Fields fields(opening);
+  MessageReader fields(opening);
   const std::string mechanism = fields.Text();
   const std::string_view first = fields.Value().value_or("");
   const bool is_bound = !end_point.empty() && mechanism == "SCRAM-SHA-256-PLUS";
@@ -113,7 +113,7 @@ void Scram::Challenge(Channel& channel, const std::string& end_point) const {
   std::ranges::transform(client_key, Hmac(stored_key_, said), client_key.begin(),
                          std::bit_xor<char>());
   if (CRYPTO_memcmp(Sha256(client_key).data(), stored_key_.data(), stored_key_.size()) != 0) {
-    throw Fault("28P01", "password authentication failed");
+    throw PgError("28P01", "password authentication failed");
   }
   channel.Send(Step(kFinishSasl, "v=" + arrow::util::base64_encode(Hmac(server_key_, said))));
 }

@@ -9,14 +9,14 @@ namespace lakekey::serve {
 
 std::string RandomBytes(std::size_t count);
 
-/// The server's side of SCRAM-SHA-256 (RFC 5802 and 7677). It keeps keys, and not the password.
+/// Password authentication by SCRAM-SHA-256 (RFC 5802 and 7677). Keeps keys, not the password.
 class Scram {
  public:
   explicit Scram(const std::string& password);
 
-  /// Returns if the client knows the password, and throws a Fault if not. With an `end_point` of
+  /// Returns if the client knows the password, and throws a PgError if not. With an `end_point` of
   /// TLS, it also offers channel binding.
-  void Challenge(Channel& channel, const std::string& end_point) const;
+  void Authenticate(Channel& channel, const std::string& end_point) const;
 
  private:
   std::string salt_;

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "apps/server/pgwire/authenticator.h"
-#include "apps/server/pgwire/conversation.h"
+#include "apps/server/pgwire/protocol.h"
 #include "apps/server/sandbox/child.h"
 #include "apps/server/sandbox/confine.h"
 #include "base/error.h"
@@ -43,16 +43,16 @@ ServeOptions Completed(ServeOptions options) {
 }
 
 // SIGALRM ends the process if the client does not take it.
-void SayLast(Socket& socket, const Fault& fault) {
+void SendFatal(Socket& socket, const PgError& failure) {
   alarm(1);
   try {
-    socket.Send(Complaint("FATAL", fault));
+    socket.Send(ErrorMessage("FATAL", failure));
     socket.Flush();
-  } catch (const Hangup&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
-// It has one thread, which only accepts and forks. So no client can hold it up.
+// The server has one thread, which only accepts and forks. So no client can hold it up.
 class Server {
  public:
   explicit Server(const ServeOptions& options)
@@ -66,39 +66,39 @@ class Server {
     if (options_.on_listening) options_.on_listening(listener_.port());
     while (!options_.resources.cancelled || !options_.resources.cancelled()) {
       std::vector<pollfd> watched = {{.fd = listener_.fd(), .events = POLLIN}};
-      for (const Guest& guest : guests_) watched.push_back({guest.process->fd(), POLLIN});
+      for (const Client& client : clients_) watched.push_back({client.process->fd(), POLLIN});
       if (poll(watched.data(), watched.size(), kIdleMilliseconds) <= 0) continue;
-      auto next = guests_.begin();
-      for (const pollfd& news : std::span(watched).subspan(1)) {
-        const auto guest = next++;
-        if (news.revents != 0) Dismiss(guest);
+      auto next = clients_.begin();
+      for (const pollfd& polled : std::span(watched).subspan(1)) {
+        const auto client = next++;
+        if (polled.revents != 0) Disconnect(client);
       }
       if (watched[0].revents != 0) Accept();
     }
   }
 
  private:
-  struct Guest {
+  struct Client {
     std::size_t slot = 0;
     std::unique_ptr<sandbox::Child> process;
   };
 
-  void Dismiss(std::list<Guest>::iterator guest) {
-    ConnectionSlot& slot = slots_.all()[guest->slot];
-    guests_.erase(guest);
+  void Disconnect(std::list<Client>::iterator client) {
+    ConnectionSlot& slot = slots_.all()[client->slot];
+    clients_.erase(client);
     slot.is_logged_in = false;
     slot.is_cancelled = false;
   }
 
   // If none is free, it is taken from whoever has been longest at logging in.
   std::size_t FreeSlot() {
-    if (guests_.size() == slots_.all().size()) {
-      const auto idler = std::ranges::find_if(
-          guests_, [&](const Guest& guest) { return !slots_.all()[guest.slot].is_logged_in; });
-      Dismiss(idler != guests_.end() ? idler : std::prev(idler));
+    if (clients_.size() == slots_.all().size()) {
+      const auto slowest = std::ranges::find_if(
+          clients_, [&](const Client& client) { return !slots_.all()[client.slot].is_logged_in; });
+      Disconnect(slowest != clients_.end() ? slowest : std::prev(slowest));
     }
     std::vector<bool> is_taken(slots_.all().size());
-    for (const Guest& guest : guests_) is_taken[guest.slot] = true;
+    for (const Client& client : clients_) is_taken[client.slot] = true;
     return std::find(is_taken.begin(), is_taken.end(), false) - is_taken.begin();
   }
 
@@ -107,24 +107,24 @@ class Server {
       const int fd = accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC);
       if (fd < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR)) return;
       if (fd < 0) ThrowErrno("accept", "a connection");
-      const storage::Descriptor client(fd, "a connection");
+      const storage::Descriptor accepted(fd, "a connection");
       const std::size_t slot = FreeSlot();
-      // It is never stepped, since an QueryWatchdog keeps the limits from inside.
+      // The child is never stepped, since a QueryWatchdog keeps the limits from inside.
       auto process = std::make_unique<sandbox::Child>(
           sandbox::ChildLimits{.temp_dir = options_.resources.temp_dir},
           [&](const std::string& folder) {
-            Attend(fd, slot, folder);
+            ServeClient(fd, slot, folder);
             return std::string();
           });
-      guests_.push_back({slot, std::move(process)});
+      clients_.push_back({slot, std::move(process)});
     } catch (const Error& error) {
       if (options_.resources.on_warning) options_.resources.on_warning(error.what());
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
   }
 
-  // This runs in the connection's own process.
-  void Attend(int fd, std::size_t slot, const std::string& folder) const {
+  // Runs in the connection's own process.
+  void ServeClient(int fd, std::size_t slot, const std::string& folder) const {
     close(listener_.fd());
     signal(SIGPIPE, SIG_IGN);
     signal(SIGALRM, SIG_DFL);
@@ -132,23 +132,23 @@ class Server {
     Socket socket(fd, options_.idle_timeout);
     ConnectionSlot& own = slots_.all()[slot];
     try {
-      const auto parameters = authenticator_.Admit(socket, slot);
+      const auto parameters = authenticator_.Authenticate(socket, slot);
       if (!parameters) return;
       alarm(0);
       Settings settings(*parameters, options_.query.timeout);
       QueryWatchdog watchdog(
           {options_.resources.memory_limit_bytes,
-           [&] { return own.is_cancelled.exchange(false) || socket.IsAbandoned(); },
-           [&](const Fault& fault) {
-             SayLast(socket, fault);
+           [&] { return own.is_cancelled.exchange(false) || socket.IsClosedByPeer(); },
+           [&](const PgError& failure) {
+             SendFatal(socket, failure);
              _exit(1);
            }});
       Queries queries(options_, sandbox::OfChild(options_.resources, folder), settings, watchdog);
-      Converse(socket, settings, watchdog, queries);
+      RunProtocol(socket, settings, watchdog, queries);
       own.is_logged_in = false;
-    } catch (const Hangup&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
     } catch (const std::exception& failure) {
-      SayLast(socket, Fault::Of(failure));
+      SendFatal(socket, PgError::Of(failure));
     }
   }
 
@@ -156,7 +156,7 @@ class Server {
   ConnectionSlots slots_;
   Authenticator authenticator_;
   Listener listener_;
-  std::list<Guest> guests_;  // In the order of arrival.
+  std::list<Client> clients_;  // In the order of arrival.
 };
 
 }  // namespace

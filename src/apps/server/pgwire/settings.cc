@@ -5,9 +5,9 @@
 #include <span>
 #include <sstream>
 
-#include "apps/server/pgwire/tokens.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/lexer.h"
 
 namespace lakekey::serve {
 namespace {
@@ -53,7 +53,8 @@ milliseconds ReadTimeout(std::string_view text) {
       {"", 1}, {"ms", 1}, {"s", 1000}, {"min", 60'000}, {"h", 3'600'000}};
   const auto unit = units.find(Trim(text.substr(end - text.data())));
   if (failure != std::errc() || unit == units.end()) {
-    throw Fault(Fault::kBadValue, Str("{} is not a time", Quote(text, '"')), "write one as '5s'");
+    throw PgError(PgError::kBadValue, Str("{} is not a time", Quote(text, '"')),
+                  "write one as '5s'");
   }
   return milliseconds(number * unit->second);
 }
@@ -78,7 +79,7 @@ Settings::Settings(const std::map<std::string, std::string>& parameters, millise
   for (const auto& [name, value] : wanted) {
     try {
       Set(name, value);
-    } catch (const Fault&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const PgError&) {  // NOLINT(bugprone-empty-catch)
     }
   }
   initial_ = current_;
@@ -88,31 +89,31 @@ const Settings::Setting& Settings::Get(const std::string& name) const {
   const auto found = std::ranges::find_if(
       current_, [&](const Setting& setting) { return EqualsIgnoreCase(setting.name, name); });
   if (found != current_.end()) return *found;
-  throw Fault("42704", Str("there is no setting {}", Quote(name, '"')), "SHOW ALL lists them");
+  throw PgError("42704", Str("there is no setting {}", Quote(name, '"')), "SHOW ALL lists them");
 }
 
 std::string Settings::Accepted(const Setting& setting, const std::string& value) const {
   constexpr std::size_t kMaxBytes = 2000;
   if (value.size() > kMaxBytes) {
-    throw Fault(Fault::kLimit, Str("a setting may have {} bytes", kMaxBytes));
+    throw PgError(PgError::kLimit, Str("a setting may have {} bytes", kMaxBytes));
   }
-  const Token name = {setting.name};
-  const Token wanted = {value};
-  if (name.IsAny(
-          "application_name client_min_messages extra_float_digits lock_timeout search_path")) {
+  const std::string& name = setting.name;
+  if (sql::IsAny(name, {"application_name", "client_min_messages", "extra_float_digits",
+                        "lock_timeout", "search_path"})) {
     return value;
   }
-  if (name.Is("statement_timeout")) {
+  if (name == "statement_timeout") {
     const milliseconds time = ReadTimeout(value);
     return Str("{}ms", (time.count() == 0 ? longest_ : std::min(time, longest_)).count());
   }
-  const bool is_same = wanted.Is(setting.value) || name.text.ends_with("read_only") ||
-                       (name.Is("client_encoding") && wanted.IsAny("utf-8 unicode sql_ascii")) ||
-                       (name.Is("DateStyle") && wanted.IsAny("iso iso,mdy")) ||
-                       (name.Is("TimeZone") && wanted.IsAny("gmt etc/utc etc/gmt z 0 +00:00"));
+  const bool is_same =
+      EqualsIgnoreCase(value, setting.value) || name.ends_with("read_only") ||
+      (name == "client_encoding" && sql::IsAny(value, {"utf-8", "unicode", "sql_ascii"})) ||
+      (name == "DateStyle" && sql::IsAny(value, {"iso", "iso,mdy"})) ||
+      (name == "TimeZone" && sql::IsAny(value, {"gmt", "etc/utc", "etc/gmt", "z", "0", "+00:00"}));
   if (is_same) return setting.value;
-  throw Fault("55P02", Str("{} is {} here, and cannot be changed", setting.name, setting.value),
-              name.Is("TimeZone") ? "convert in the query, with AT TIME ZONE" : "");
+  throw PgError("55P02", Str("{} is {} here, and cannot be changed", setting.name, setting.value),
+                name == "TimeZone" ? "convert in the query, with AT TIME ZONE" : "");
 }
 
 void Settings::Set(const std::string& name, const std::optional<std::string>& value) {

@@ -93,19 +93,20 @@ std::string Tls::EndPoint() const {
 }
 
 Socket::Socket(int fd, std::chrono::milliseconds idle_timeout) : fd_(fd) {
-  const timeval patience = {idle_timeout.count() / 1000, idle_timeout.count() % 1000 * 1000};
-  SetOption(fd, SOL_SOCKET, SO_RCVTIMEO, patience);
-  SetOption(fd, SOL_SOCKET, SO_SNDTIMEO, patience);
+  const timeval timeout = {idle_timeout.count() / 1000, idle_timeout.count() % 1000 * 1000};
+  SetOption(fd, SOL_SOCKET, SO_RCVTIMEO, timeout);
+  SetOption(fd, SOL_SOCKET, SO_SNDTIMEO, timeout);
   SetOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
   SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
 void Socket::StartTls(const Tls& tls) {
   tls_.reset(SSL_new(tls.context_.get()), SSL_free);
-  if (!tls_ || SSL_set_fd(tls_.get(), fd_) != 1 || SSL_accept(tls_.get()) != 1) throw Hangup();
+  if (!tls_ || SSL_set_fd(tls_.get(), fd_) != 1 || SSL_accept(tls_.get()) != 1)
+    throw Disconnected();
 }
 
-bool Socket::IsAbandoned() const {
+bool Socket::IsClosedByPeer() const {
   pollfd closed = {.fd = fd_, .events = POLLRDHUP};
   return poll(&closed, 1, 0) > 0;
 }
@@ -113,7 +114,7 @@ bool Socket::IsAbandoned() const {
 std::size_t Socket::Read(char* out, std::size_t most) {
   const ssize_t count =
       tls_ ? SSL_read(tls_.get(), out, static_cast<int>(most)) : recv(fd_, out, most, 0);
-  if (count <= 0) throw Hangup();
+  if (count <= 0) throw Disconnected();
   return count;
 }
 
@@ -122,7 +123,7 @@ void Socket::Write(std::string_view bytes) {
     const int most = static_cast<int>(std::min<std::size_t>(bytes.size(), 1 << 20));
     const ssize_t count = tls_ ? SSL_write(tls_.get(), bytes.data(), most)
                                : send(fd_, bytes.data(), most, MSG_NOSIGNAL);
-    if (count <= 0) throw Hangup();
+    if (count <= 0) throw Disconnected();
     bytes.remove_prefix(count);
   }
 }

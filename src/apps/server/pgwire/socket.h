@@ -36,7 +36,7 @@ class Socket final : public Channel {
   int fd() const { return fd_; }
   bool is_encrypted() const { return tls_ != nullptr; }
   /// Whether the client has closed its end. Any thread may ask.
-  bool IsAbandoned() const;
+  bool IsClosedByPeer() const;
 
   void Write(std::string_view bytes) override;
 

@@ -10,75 +10,74 @@ namespace lakekey::serve {
 namespace {
 
 constexpr std::size_t kMaxPortals = 1000;
-constexpr std::string_view kWrites =
-    "insert update delete merge truncate create drop alter grant revoke comment vacuum analyze "
-    "cluster reindex refresh lock import";
-constexpr std::string_view kLacking = "copy explain prepare execute listen notify call do load";
-constexpr std::string_view kWithoutRows =
-    "begin start commit end rollback abort savepoint release set reset discard deallocate declare "
-    "move close unlisten";
 
 bool IsShowOfSetting(const Tokens& statement) {
   return statement[0].Is("show") && !statement.back().Is("tables");
 }
 
-std::string TakeSettingName(Words& words) {
+std::string TakeSettingName(Cursor& words) {
   if (words.Take("time zone")) return "TimeZone";
   if (words.Take("transaction isolation level")) return "transaction_isolation";
   if (words.Take("session authorization")) return "session_authorization";
   if (words.Take("names")) return "client_encoding";
   if (words.Take("schema")) return "search_path";
-  std::string name = words.Next().Name();
-  while (words.Take(".")) name += "." + words.Next().Name();
+  std::string name = NameOf(words.Next());
+  while (words.Take(".")) name += "." + NameOf(words.Next());
   return name;
 }
 
 // The rest of the statement.
-std::string TakeSettingValue(Words& words) {
+std::string TakeSettingValue(Cursor& words) {
   std::string value;
   do {
     const Token& token = words.Next();
-    value += token.is_string() ? Unquote(token.text) : token.Is(",") ? ", " : token.text;
-  } while (!words.rest().empty());
+    value += token.kind == TokenKind::kString ? token.value : token.Is(",") ? ", " : token.text;
+  } while (!words.AtEnd());
   return value;
 }
 
-std::int64_t TakeFetchCount(Words& words) {
-  if (words.TakeAny("backward prior first last absolute relative -")) {
-    throw Fault(Fault::kUnsupported, "a cursor only goes forward", "declare it again");
+std::int64_t TakeFetchCount(Cursor& words) {
+  if (words.TakeAny({"backward", "prior", "first", "last", "absolute", "relative", "-"})) {
+    throw PgError(PgError::kUnsupported, "a cursor only goes forward", "declare it again");
   }
-  words.TakeAny("forward next");
+  words.TakeAny({"forward", "next"});
   if (words.Take("all")) return std::numeric_limits<std::int64_t>::max();
-  if (words.rest().empty() || !IsDigit(words.rest()[0].text[0])) return 1;
+  if (words.Peek().kind != TokenKind::kNumber) return 1;
   const std::string& text = words.Next().text;
   std::int64_t count = 0;
   std::from_chars(text.data(), text.data() + text.size(), count);
-  if (count == 0) throw Fault(Fault::kUnsupported, Str("a cursor cannot go {} rows", text));
+  if (count == 0) throw PgError(PgError::kUnsupported, Str("a cursor cannot go {} rows", text));
   return count;
 }
 
-void RefuseAllButQueries(const Token& verb) {
+void RequireQuery(const Token& verb) {
   std::string name = verb.text;
   std::ranges::transform(name, name.begin(), [](char c) { return static_cast<char>(c & ~0x20); });
-  if (verb.IsAny(kWrites)) {
-    throw Fault("25006", Str("{} cannot run, since this server only reads", name),
-                "change tables with lakekey's other commands, such as merge");
+  if (IsAny(verb, {"insert", "update", "delete", "merge", "truncate", "create", "drop", "alter",
+                   "grant", "revoke", "comment", "vacuum", "analyze", "cluster", "reindex",
+                   "refresh", "lock", "import"})) {
+    throw PgError("25006", Str("{} cannot run, since this server only reads", name),
+                  "change tables with lakekey's other commands, such as merge");
   }
-  if (verb.IsAny(kLacking)) {
-    throw Fault(Fault::kUnsupported, Str("{} is not available", name),
-                verb.Is("explain") ? "use lakekey sql --explain" : "write a SELECT");
+  if (IsAny(verb,
+            {"copy", "explain", "prepare", "execute", "listen", "notify", "call", "do", "load"})) {
+    throw PgError(PgError::kUnsupported, Str("{} is not available", name),
+                  verb.Is("explain") ? "use lakekey sql --explain" : "write a SELECT");
   }
 }
 
 }  // namespace
 
 bool GivesRows(const Tokens& statement) {
-  return !statement.empty() && !statement[0].IsAny(kWithoutRows);
+  return !statement.empty() &&
+         !IsAny(statement[0],
+                {"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release",
+                 "set", "reset", "discard", "deallocate", "declare", "move", "close", "unlisten"});
 }
 
 Outcome Statements::Run(const Tokens& statement) {
   const bool was_open = transaction_.is_open();
-  Words words(statement);
+  Cursor words(statement);
   if (auto tag = transaction_.Control(words)) {
     words.RequireEnd();
     if (was_open && !transaction_.is_open()) DropUnheld();
@@ -86,7 +85,7 @@ Outcome Statements::Run(const Tokens& statement) {
   }
   if (words.Take("set")) return Set(words);
   if (IsShowOfSetting(statement) && words.Take("show")) return Show(words);
-  if (words.Take("declare")) return Declare(words);
+  if (words.Take("declare")) return Declare(words, statement);
   if (words.Take("fetch")) return Fetch(words);
   if (words.Take("move")) {
     const Outcome fetch = Fetch(words);
@@ -94,37 +93,37 @@ Outcome Statements::Run(const Tokens& statement) {
     fetch.rows->Skip(count);
     return {Str("MOVE {}", count)};
   }
-  if (auto outcome = Forget(words)) {
+  if (auto outcome = Discard(words)) {
     words.RequireEnd();
     return std::move(*outcome);
   }
-  RefuseAllButQueries(statement[0]);
+  RequireQuery(statement[0]);
   return {"SELECT", queries_.Run(statement)};
 }
 
 std::vector<Column> Statements::Columns(const Tokens& statement) {
   if (statement[0].Is("fetch") || IsShowOfSetting(statement)) return Run(statement).rows->columns();
-  RefuseAllButQueries(statement[0]);
+  RequireQuery(statement[0]);
   return queries_.Describe(statement);
 }
 
-Outcome Statements::Set(Words& words) {
+Outcome Statements::Set(Cursor& words) {
   if (words.Take("session characteristics as transaction") || words.Take("transaction")) {
     TakeTransactionModes(words);
     words.RequireEnd();
     return {"SET"};
   }
   const bool is_local = words.Take("local");
-  if (!Words(words).Take("session authorization")) words.Take("session");
+  if (!words.Sees("session authorization")) words.Take("session");
   const std::string name = TakeSettingName(words);
-  words.TakeAny("to =");
-  const bool is_reset = words.TakeAny("default local");
+  words.TakeAny({"to", "="});
+  const bool is_reset = words.TakeAny({"default", "local"});
   transaction_.Set(name, is_reset ? std::nullopt : std::optional(TakeSettingValue(words)),
                    is_local);
   return {"SET"};
 }
 
-Outcome Statements::Show(Words& words) const {
+Outcome Statements::Show(Cursor& words) const {
   if (words.Take("all")) {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, value] : settings_.all()) rows.push_back({name, value, ""});
@@ -135,47 +134,50 @@ Outcome Statements::Show(Words& words) const {
   return {"SHOW", Rows::Of({name}, {std::vector{value}})};
 }
 
-Outcome Statements::Declare(Words& words) {
-  const std::string name = words.Next().Name();
-  while (words.TakeAny("asensitive insensitive") || words.Take("no scroll")) {
+Outcome Statements::Declare(Cursor& words, const Tokens& statement) {
+  const std::string name = NameOf(words.Next());
+  while (words.TakeAny({"asensitive", "insensitive"}) || words.Take("no scroll")) {
   }
-  if (words.TakeAny("scroll binary")) {
-    throw Fault(Fault::kUnsupported, "a cursor cannot be SCROLL or BINARY", "leave out that word");
+  if (words.TakeAny({"scroll", "binary"})) {
+    throw PgError(PgError::kUnsupported, "a cursor cannot be SCROLL or BINARY",
+                  "leave out that word");
   }
   const bool is_held = words.Take("cursor with hold for");
   if (!is_held && !words.Take("cursor without hold for") && !words.Take("cursor for")) {
-    throw Fault(Fault::kSyntax, "cannot read the statement", "write DECLARE name CURSOR FOR query");
+    throw PgError(PgError::kSyntax, "cannot read the statement",
+                  "write DECLARE name CURSOR FOR query");
   }
   if (!is_held && !transaction_.is_open()) {
-    throw Fault("25P01", "a cursor needs a transaction", "send BEGIN first, or add WITH HOLD");
+    throw PgError("25P01", "a cursor needs a transaction", "send BEGIN first, or add WITH HOLD");
   }
   Portal cursor{.is_held = is_held};
-  cursor.outcome.emplace("SELECT", queries_.Run({words.rest().begin(), words.rest().end()}));
+  cursor.outcome.emplace("SELECT", queries_.Run({statement.begin() + words.at(), statement.end()}));
   Add(name, std::move(cursor));
   return {"DECLARE CURSOR"};
 }
 
-Outcome Statements::Fetch(Words& words) const {
+Outcome Statements::Fetch(Cursor& words) const {
   const std::int64_t count = TakeFetchCount(words);
-  words.TakeAny("from in");
-  const std::shared_ptr<Portal> cursor = FindPortal(words.Next().Name());
+  words.TakeAny({"from", "in"});
+  const std::shared_ptr<Portal> cursor = FindPortal(NameOf(words.Next()));
   words.RequireEnd();
   if (!cursor->outcome && !cursor->statement.empty()) {
     cursor->outcome.emplace("SELECT", queries_.Run(cursor->statement));
   }
-  if (!cursor->outcome || !cursor->outcome->rows) throw Fault("24000", "the cursor has no rows");
+  if (!cursor->outcome || !cursor->outcome->rows) throw PgError("24000", "the cursor has no rows");
   return {"FETCH", cursor->outcome->rows, count};
 }
 
-std::optional<Outcome> Statements::Forget(Words& words) {
+std::optional<Outcome> Statements::Discard(Cursor& words) {
   if (words.Take("discard all")) {
     prepared_.clear();
     portals_.clear();
     settings_.ResetAll();
     return Outcome{"DISCARD ALL"};
   }
-  if (words.TakeAny("discard unlisten")) {
-    return Outcome{words.Next().IsAny("plans sequences temp temporary") ? "DISCARD" : "UNLISTEN"};
+  if (words.TakeAny({"discard", "unlisten"})) {
+    return Outcome{IsAny(words.Next(), {"plans", "sequences", "temp", "temporary"}) ? "DISCARD"
+                                                                                    : "UNLISTEN"};
   }
   if (words.Take("reset all")) {
     settings_.ResetAll();
@@ -191,7 +193,7 @@ std::optional<Outcome> Statements::Forget(Words& words) {
   }
   if (words.Take("deallocate")) {
     words.Take("prepare");
-    DropPrepared(words.Next().Name());
+    DropPrepared(NameOf(words.Next()));
     return Outcome{"DEALLOCATE"};
   }
   if (words.Take("close all")) {
@@ -199,7 +201,7 @@ std::optional<Outcome> Statements::Forget(Words& words) {
     return Outcome{"CLOSE CURSOR ALL"};
   }
   if (words.Take("close")) {
-    DropPortal(words.Next().Name());
+    DropPortal(NameOf(words.Next()));
     return Outcome{"CLOSE CURSOR"};
   }
   return std::nullopt;
@@ -209,36 +211,36 @@ void Statements::DropUnheld() {
   std::erase_if(portals_, [](const auto& named) { return !named.second->is_held; });
 }
 
-char Statements::Settle() {
+char Statements::EndImplicitTransaction() {
   if (!transaction_.is_open()) DropUnheld();
   return transaction_.status();
 }
 
 void Statements::Add(const std::string& name, Prepared prepared) {
   if (!name.empty() && prepared_.contains(name)) {
-    throw Fault("42P05", Str("a statement {} is already prepared", Quote(name, '"')));
+    throw PgError("42P05", Str("a statement {} is already prepared", Quote(name, '"')));
   }
   prepared_[name] = std::make_shared<Prepared>(std::move(prepared));
 }
 
 void Statements::Add(const std::string& name, Portal portal) {
   if (!name.empty() && portals_.contains(name)) {
-    throw Fault("42P03", Str("a cursor {} is already open", Quote(name, '"')));
+    throw PgError("42P03", Str("a cursor {} is already open", Quote(name, '"')));
   }
   if (!name.empty() && portals_.size() >= kMaxPortals) {
-    throw Fault(Fault::kLimit, Str("{} cursors are open", kMaxPortals), "close some");
+    throw PgError(PgError::kLimit, Str("{} cursors are open", kMaxPortals), "close some");
   }
   portals_[name] = std::make_shared<Portal>(std::move(portal));
 }
 
 std::shared_ptr<Prepared> Statements::FindPrepared(const std::string& name) const {
   if (const auto found = prepared_.find(name); found != prepared_.end()) return found->second;
-  throw Fault("26000", Str("no statement {} is prepared", Quote(name, '"')));
+  throw PgError("26000", Str("no statement {} is prepared", Quote(name, '"')));
 }
 
 std::shared_ptr<Portal> Statements::FindPortal(const std::string& name) const {
   if (const auto found = portals_.find(name); found != portals_.end()) return found->second;
-  throw Fault("34000", Str("no cursor {} is open", Quote(name, '"')));
+  throw PgError("34000", Str("no cursor {} is open", Quote(name, '"')));
 }
 
 }  // namespace lakekey::serve

@@ -24,22 +24,23 @@ struct Outcome {
 
 struct Prepared {
   Tokens statement;
-  std::vector<Oid> types;     ///< Of the parameters.
-  std::vector<Oid> promised;  ///< The types of the columns, as the client was last told them.
+  std::vector<Oid> types;  ///< Of the parameters.
+  std::vector<Oid>
+      described_types;  ///< The types of the columns, as the client was last told them.
 };
 
 /// A statement with its values, or a cursor.
 struct Portal {
   Tokens statement;
   Formats formats;
-  std::shared_ptr<Prepared> unconfirmed;  ///< What it came from, until it has been described.
+  std::shared_ptr<Prepared> undescribed;  ///< What it came from, until it has been described.
   std::optional<Outcome> outcome;         ///< Once it has run.
-  bool is_held = false;                   ///< It outlives its transaction.
+  bool is_held = false;                   ///< The cursor outlives its transaction.
 };
 
 bool GivesRows(const Tokens& statement);
 
-/// Runs one connection's statements, and keeps what they leave behind. It borrows its arguments.
+/// Runs one connection's statements, and keeps what they leave behind. Borrows its arguments.
 class Statements {
  public:
   Statements(Settings& settings, Queries& queries)
@@ -51,7 +52,7 @@ class Statements {
 
   void Fail() { transaction_.Fail(); }
   /// Ends an implicit transaction, and returns the status for ReadyForQuery.
-  char Settle();
+  char EndImplicitTransaction();
 
   /// Only what has no name is replaced.
   void Add(const std::string& name, Prepared prepared);
@@ -62,11 +63,11 @@ class Statements {
   void DropPortal(const std::string& name) { portals_.erase(name); }
 
  private:
-  Outcome Set(Words& words);
-  Outcome Show(Words& words) const;
-  Outcome Declare(Words& words);
-  Outcome Fetch(Words& words) const;
-  std::optional<Outcome> Forget(Words& words);
+  Outcome Set(Cursor& words);
+  Outcome Show(Cursor& words) const;
+  Outcome Declare(Cursor& words, const Tokens& statement);
+  Outcome Fetch(Cursor& words) const;
+  std::optional<Outcome> Discard(Cursor& words);
   void DropUnheld();
 
   Settings& settings_;

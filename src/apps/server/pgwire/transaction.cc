@@ -7,47 +7,49 @@
 
 namespace lakekey::serve {
 
-void TakeTransactionModes(Words& words) {
-  while (words.TakeAny("isolation level read committed uncommitted only write not deferrable ,")) {
+void TakeTransactionModes(Cursor& words) {
+  while (words.TakeAny({"isolation", "level", "read", "committed", "uncommitted", "only", "write",
+                        "not", "deferrable", ","})) {
   }
-  if (words.TakeAny("serializable repeatable")) {
-    throw Fault(Fault::kUnsupported,
-                "each query sees the tables' latest versions, so reads are not repeatable",
-                "use READ COMMITTED, or pin a table with AT (VERSION => 3)");
+  if (words.TakeAny({"serializable", "repeatable"})) {
+    throw PgError(PgError::kUnsupported,
+                  "each query sees the tables' latest versions, so reads are not repeatable",
+                  "use READ COMMITTED, or pin a table with AT (VERSION => 3)");
   }
 }
 
-std::optional<std::string> Transaction::Control(Words& words) {
+std::optional<std::string> Transaction::Control(Cursor& words) {
   constexpr std::size_t kMaxSavepoints = 10'000;
-  const bool commits = words.TakeAny("commit end");
-  if (commits || words.TakeAny("rollback abort")) {
-    words.TakeAny("work transaction");
+  const bool commits = words.TakeAny({"commit", "end"});
+  if (commits || words.TakeAny({"rollback", "abort"})) {
+    words.TakeAny({"work", "transaction"});
     if (commits || !words.Take("to")) return End(commits && !has_failed_);
-    marks_.erase(FindSavepoint(words) + 1, marks_.end());
-    for (const auto& [name, value] : marks_.back().settings) settings_.Set(name, value);
+    savepoints_.erase(FindSavepoint(words) + 1, savepoints_.end());
+    for (const auto& [name, value] : savepoints_.back().settings) settings_.Set(name, value);
     has_failed_ = false;
     return "ROLLBACK";
   }
   if (has_failed_) {
-    throw Fault("25P02", "the transaction has failed, and takes no more statements",
-                "send ROLLBACK");
+    throw PgError("25P02", "the transaction has failed, and takes no more statements",
+                  "send ROLLBACK");
   }
   if (const bool is_begin = words.Take("begin"); is_begin || words.Take("start transaction")) {
-    words.TakeAny("work transaction");
+    words.TakeAny({"work", "transaction"});
     TakeTransactionModes(words);
-    if (!is_open()) marks_.push_back({"", settings_.all()});
+    if (!is_open()) savepoints_.push_back({"", settings_.all()});
     return is_begin ? "BEGIN" : "START TRANSACTION";
   }
   if (words.Take("savepoint")) {
     RequireOpen();
-    if (marks_.size() > kMaxSavepoints) {
-      throw Fault(Fault::kLimit, Str("there are {} savepoints", kMaxSavepoints), "release some");
+    if (savepoints_.size() > kMaxSavepoints) {
+      throw PgError(PgError::kLimit, Str("there are {} savepoints", kMaxSavepoints),
+                    "release some");
     }
-    marks_.push_back({words.Next().Name(), settings_.all()});
+    savepoints_.push_back({NameOf(words.Next()), settings_.all()});
     return "SAVEPOINT";
   }
   if (!words.Take("release")) return std::nullopt;
-  marks_.erase(FindSavepoint(words), marks_.end());
+  savepoints_.erase(FindSavepoint(words), savepoints_.end());
   return "RELEASE";
 }
 
@@ -55,26 +57,26 @@ std::string Transaction::End(bool commits) {
   if (commits) {
     for (const auto& [name, value] : after_commit_) settings_.Set(name, value);
   } else if (is_open()) {
-    for (const auto& [name, value] : marks_[0].settings) settings_.Set(name, value);
+    for (const auto& [name, value] : savepoints_[0].settings) settings_.Set(name, value);
   }
-  marks_.clear();
+  savepoints_.clear();
   after_commit_.clear();
   has_failed_ = false;
   return commits ? "COMMIT" : "ROLLBACK";
 }
 
 void Transaction::RequireOpen() const {
-  if (!is_open()) throw Fault("25P01", "a savepoint needs a transaction", "send BEGIN first");
+  if (!is_open()) throw PgError("25P01", "a savepoint needs a transaction", "send BEGIN first");
 }
 
-std::vector<Transaction::Mark>::iterator Transaction::FindSavepoint(Words& words) {
+std::vector<Transaction::Savepoint>::iterator Transaction::FindSavepoint(Cursor& words) {
   RequireOpen();
   words.Take("savepoint");
-  const std::string name = words.Next().Name();
-  for (auto mark = marks_.end() - 1; mark != marks_.begin(); --mark) {
-    if (mark->name == name) return mark;
+  const std::string name = NameOf(words.Next());
+  for (auto savepoint = savepoints_.end() - 1; savepoint != savepoints_.begin(); --savepoint) {
+    if (savepoint->name == name) return savepoint;
   }
-  throw Fault("3B001", Str("there is no savepoint {}", Quote(name, '"')));
+  throw PgError("3B001", Str("there is no savepoint {}", Quote(name, '"')));
 }
 
 void Transaction::Set(const std::string& name, const std::optional<std::string>& value,

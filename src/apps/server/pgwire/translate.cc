@@ -10,18 +10,21 @@
 namespace lakekey::serve {
 namespace {
 
-constexpr std::string_view kObjectTypes = "regclass regtype regproc regnamespace";
+using sql::Fragment;
+
+bool IsString(const Token& token) { return token.kind == TokenKind::kString; }
 
 Tokens WithoutCatalogSchema(const Tokens& query) {
   Tokens kept;
-  for (Words words(query); !words.rest().empty();) {
-    std::string gap = words.rest()[0].gap;
+  for (Cursor words(query); !words.AtEnd();) {
+    std::string space = words.Peek().space;
+    const auto keep = [&] { kept.emplace_back(words.Next()).space = std::exchange(space, ""); };
     if (words.Take("operator ( pg_catalog .")) {
-      while (!words.Take(")")) kept.push_back({words.Next().text, std::exchange(gap, "")});
+      while (!words.Take(")")) keep();
       continue;
     }
     if (!words.Take("pg_catalog .")) words.Take("\"pg_catalog\" .");
-    kept.push_back({words.Next().text, gap});
+    keep();
   }
   return kept;
 }
@@ -32,28 +35,26 @@ class Translator {
       : words_(query), is_for_catalog_(is_for_catalog) {}
 
   std::string Run() {
-    while (!words_.rest().empty()) {
+    while (!words_.AtEnd()) {
       // Text is compared byte by byte anyway.
       if (words_.Take("collate default") || words_.Take("collate \"default\"")) continue;
       const bool is_type = Last().Is("::") || (Last().Is("as") && Opener(0).Is("cast"));
       out_.push_back(words_.Next());
       if (is_type) {
         TranslateType();
-      } else if (Last().is_string()) {
+      } else if (IsString(Last())) {
         TranslateString();
       } else {
         TranslateOther();
       }
     }
-    return Spell(out_);
+    return sql::Spell(out_);
   }
 
  private:
   const Token& At(std::size_t index) const { return index < out_.size() ? out_[index] : none_; }
   const Token& Last(std::size_t back = 0) const { return At(out_.size() - 1 - back); }
-  const Token& Ahead(std::size_t count = 0) const {
-    return count < words_.rest().size() ? words_.rest()[count] : none_;
-  }
+  const Token& Ahead(std::size_t count = 0) const { return words_.Peek(count); }
   // A token before the innermost open bracket.
   const Token& Opener(std::size_t back) const {
     return open_.empty() ? none_ : At(open_.back() - 1 - back);
@@ -61,13 +62,14 @@ class Translator {
 
   void TranslateType() {
     std::string& text = out_.back().text;
-    if (is_for_catalog_ && Last().IsAny(kObjectTypes)) return TranslateObjectCast();
-    if (Last().IsAny("name \"char\"")) text = "VARCHAR";
+    if (is_for_catalog_ && IsAny(Last(), {"regclass", "regtype", "regproc", "regnamespace"}))
+      return TranslateObjectCast();
+    if (IsAny(Last(), {"name", "\"char\""})) text = "VARCHAR";
     if (Last().Is("jsonb")) text = "JSON";
     if (Ahead().Is("(")) return;
     // Without a size, DuckDB's FLOAT has 4 bytes, and its NUMERIC rounds to 3 places.
     if (Last().Is("float")) text = "DOUBLE";
-    if (Last().IsAny("numeric decimal")) text = "DECIMAL(38,10)";
+    if (IsAny(Last(), {"numeric", "decimal"})) text = "DECIMAL(38,10)";
   }
 
   // Where the operand that ends at `last` begins: a dotted name, a call, or any of them cast.
@@ -79,9 +81,9 @@ class Translator {
           --at;
           depth += static_cast<int>(At(at).Is(")")) - static_cast<int>(At(at).Is("("));
         }
-        if (At(at - 1).is_name() && At(at).gap.empty()) --at;
+        if (At(at - 1).IsName() && At(at).space.empty()) --at;
       }
-      if (at < 2 || !At(at - 1).IsAny(". ::")) return at;
+      if (at < 2 || !IsAny(At(at - 1), {".", "::"})) return at;
       at -= 2;
     }
   }
@@ -89,18 +91,19 @@ class Translator {
   // Such a value is a number that shows as a name. A name is cast to get the number, and a column
   // to show the name.
   void TranslateObjectCast() {
-    const std::string type = Last().Name();
+    const std::string type = NameOf(Last());
     const bool is_postfix = Last(1).Is("::");
     if (out_.size() < 3) return;
     out_.resize(out_.size() - 2);
     const std::size_t start = is_postfix ? OperandStart(out_.size() - 1) : open_.back() + 1;
-    const bool is_name = start + 1 == out_.size() && Last().is_string();
+    const bool is_name = start + 1 == out_.size() && IsString(Last());
     const std::string function = is_name ? "to_" + type : type + "_name";
     if (!is_postfix) {
       out_[start - 2].text = function;
       return;
     }
-    const Token call = {Str("{}({})", function, Spell(std::span(out_).subspan(start)))};
+    const Token call =
+        Fragment(Str("{}({})", function, sql::Spell(std::span(out_).subspan(start))));
     std::erase_if(open_, [&](std::size_t at) { return at >= start; });
     out_.resize(start);
     out_.push_back(call);
@@ -110,14 +113,15 @@ class Translator {
   bool IsCastTo(std::string_view word) const {
     if (!Ahead().Is("::") && !(Ahead().Is("as") && Opener(0).Is("cast"))) return false;
     std::size_t at = 1;
-    while (Ahead(at + 1).IsAny("varying precision with without time zone")) ++at;
+    while (IsAny(Ahead(at + 1), {"varying", "precision", "with", "without", "time", "zone"})) ++at;
     return Ahead(1).Is(word) || Ahead(at + 1).Is(word);
   }
 
   void TranslateString() {
     constexpr Oid kByteaOid = 17;
-    const bool is_all_of = Last(1).Is("(") && Last(2).IsAny("any all some") && Ahead().Is(")");
-    const std::string text = Unquote(Last().text);
+    const bool is_all_of =
+        Last(1).Is("(") && IsAny(Last(2), {"any", "all", "some"}) && Ahead().Is(")");
+    const std::string text = Last().value;
     const auto elements = is_all_of || IsCastTo("[") ? ParseArray(text) : std::nullopt;
     if (!elements) {
       if (IsCastTo("bytea") || Last(1).Is("bytea")) TranslateBytes(Literal(kByteaOid, text, false));
@@ -125,35 +129,38 @@ class Translator {
     }
     const std::string list = ListLiteral(*elements);
     const bool is_in =
-        is_all_of && !Last(2).Is("all") && Last(3).Is("=") && !Last(4).IsAny("< > !");
+        is_all_of && !Last(2).Is("all") && Last(3).Is("=") && !IsAny(Last(4), {"<", ">", "!"});
     if (!is_in || elements->empty()) {
-      out_.back() = {Str("({})", list)};
+      out_.back() = Fragment(Str("({})", list));
       return;
     }
     // Only bare literals take the type of what they are compared with.
     out_[out_.size() - 4].text.clear();
-    out_[out_.size() - 3] = {"IN"};
-    out_.back() = {list.substr(1, list.size() - 2)};
+    out_[out_.size() - 3] = Fragment("IN");
+    out_.back() = Fragment(list.substr(1, list.size() - 2));
   }
 
   void TranslateBytes(std::string literal) {
     if (Last(1).Is("bytea")) out_.pop_back();
-    out_.back() = {std::move(literal)};
+    out_.back() = Fragment(std::move(literal));
   }
 
   // In DuckDB the pattern must match the whole text.
   void TranslateMatch() {
-    const bool is_binary = Last(1).is_string() || Last(1).IsAny(") ]") ||
-                           (Last(1).is_name() && !Last(1).IsAny("select where and or when then"));
-    if (!Ahead().is_string() || Ahead(1).Is("|")) {
+    const bool is_binary =
+        IsString(Last(1)) || IsAny(Last(1), {")", "]"}) ||
+        (Last(1).IsName() && !IsAny(Last(1), {"select", "where", "and", "or", "when", "then"}));
+    if (!IsString(Ahead()) || Ahead(1).Is("|")) {
       if (!is_binary) return;
-      throw Fault(Fault::kUnsupported, Str("the pattern after {} must be a literal", Last().text),
-                  "write regexp_matches(text, pattern), which gives true or false here");
+      throw PgError(PgError::kUnsupported,
+                    Str("the pattern after {} must be a literal", Last().text),
+                    "write regexp_matches(text, pattern), which gives true or false here");
     }
     const bool ignores_case = out_.back().text.ends_with('*');
     if (ignores_case) out_.back().text.pop_back();
-    const std::string pattern = Unquote(words_.Next().text);
-    out_.push_back({Quote(Str("(?s{}).*(?:{}).*", ignores_case ? "i" : "", pattern), '\'')});
+    const std::string pattern = words_.Next().value;
+    out_.push_back(
+        Fragment(sql::QuoteText(Str("(?s{}).*(?:{}).*", ignores_case ? "i" : "", pattern))));
   }
 
   void TranslateOther() {
@@ -162,30 +169,30 @@ class Translator {
     } else if (Last().Is(")") && !open_.empty()) {
       open_.pop_back();
     } else if (Last().Is("similar") && Ahead().Is("to")) {
-      throw Fault(Fault::kUnsupported, "SIMILAR TO is not available", "use LIKE, or ~");
-    } else if (Last().IsAny("numeric decimal float") && Ahead().is_string()) {
+      throw PgError(PgError::kUnsupported, "SIMILAR TO is not available", "use LIKE, or ~");
+    } else if (IsAny(Last(), {"numeric", "decimal", "float"}) && IsString(Ahead())) {
       const bool is_float = Last().Is("float");
       constexpr Oid kFloatOid = 701;
       constexpr Oid kNumericOid = 1700;
-      out_.back() = {
-          Literal(is_float ? kFloatOid : kNumericOid, Unquote(words_.Next().text), false)};
-    } else if (Last().IsAny("~ !~ ~* !~*")) {
+      out_.back() =
+          Fragment(Literal(is_float ? kFloatOid : kNumericOid, words_.Next().value, false));
+    } else if (IsAny(Last(), {"~", "!~", "~*", "!~*"})) {
       TranslateMatch();
-    } else if (Last().Is("desc") && !Ahead().Is("nulls") && !Last(1).IsAny(". as (") &&
+    } else if (Last().Is("desc") && !Ahead().Is("nulls") && !IsAny(Last(1), {".", "as", "("}) &&
                out_.size() > 1) {
-      out_.push_back({"NULLS FIRST"});
+      out_.push_back(Fragment("NULLS FIRST"));
     } else if (is_for_catalog_) {
       TranslateCatalogName();
     }
   }
 
   void TranslateCatalogName() {
-    if (Last().Name() == "information_schema" && Ahead().Is(".")) {
+    if (NameOf(Last()) == "information_schema" && Ahead().Is(".")) {
       out_.back().text = kInformationSchema;
     } else if (Last().Is("json_build_object")) {
       out_.back().text = "json_object";
-    } else if (Last().IsAny("indkey indoption indclass") && words_.Take("[")) {
-      out_.push_back({"[1 + "});  // These count from 0.
+    } else if (IsAny(Last(), {"indkey", "indoption", "indclass"}) && words_.Take("[")) {
+      out_.push_back(Fragment("[1 + "));  // Postgres counts these from 0.
     } else if (Last().Is("pg_partition_ancestors")) {
       out_.back().text = "unnest(list_value";  // No table is a partition.
       while (!Last().Is(")")) out_.push_back(words_.Next());
@@ -193,7 +200,7 @@ class Translator {
     }
   }
 
-  Words words_;
+  Cursor words_;
   bool is_for_catalog_;
   Tokens out_;
   std::vector<std::size_t> open_;  // Where the open brackets are in out_.

@@ -10,7 +10,8 @@ namespace lakekey::serve {
 inline constexpr const char* kInformationSchema = "information_schema_";
 
 /// A query in DuckDB's SQL, which is Postgres's for the most part. This changes the words that
-/// DuckDB would misread, and Conform does the rest. With `is_for_catalog`, also the catalog's own.
+/// DuckDB would misread, and ApplyPostgresSemantics does the rest. With `is_for_catalog`, also the
+/// catalog's own.
 std::string Translate(const Tokens& query, bool is_for_catalog);
 
 }  // namespace lakekey::serve

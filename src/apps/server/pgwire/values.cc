@@ -30,7 +30,7 @@ std::string FloatText(Float value) {
 }
 
 // How many digits to the base 10,000, the weight of the first, the sign, the scale, and the digits.
-std::string NumericText(Fields& fields) {
+std::string NumericText(MessageReader& fields) {
   const int count = fields.Int<std::uint16_t>();
   const int weight = fields.Int<std::int16_t>();
   const int sign = fields.Int<std::uint16_t>();
@@ -39,11 +39,12 @@ std::string NumericText(Fields& fields) {
   constexpr int kMaxPlaces = 1000;
   if (sign > kNegative) return sign == 0xD000 ? "Infinity" : sign == 0xF000 ? "-Infinity" : "NaN";
   if (4 * weight > kMaxPlaces || scale > kMaxPlaces) {
-    throw Fault("22003", Str("a number has over {} digits", kMaxPlaces));
+    throw PgError("22003", Str("a number has over {} digits", kMaxPlaces));
   }
   const std::string_view digits = fields.Bytes(2 * count);
   const auto digit = [&](int i) {
-    return i < 0 || i >= count ? 0 : Fields(digits.substr(2 * i)).Int<std::uint16_t>() % 10'000;
+    return i < 0 || i >= count ? 0
+                               : MessageReader(digits.substr(2 * i)).Int<std::uint16_t>() % 10'000;
   };
   std::string text = Str("{}{}", sign == kNegative ? "-" : "", weight < 0 ? 0 : digit(0));
   for (int i = 1; i <= weight; ++i) text += Str("{:04}", digit(i));
@@ -70,19 +71,19 @@ std::string DateText(std::int64_t days, std::string_view time = "") {
 }
 
 template <typename Integer>
-const char* Endless(Integer value) {
+const char* InfinityText(Integer value) {
   if (value == std::numeric_limits<Integer>::max()) return "infinity";
   return value == std::numeric_limits<Integer>::min() ? "-infinity" : nullptr;
 }
 
 std::string TimestampText(std::int64_t micros, std::string_view zone) {
-  if (const char* endless = Endless(micros)) return endless;
+  if (const char* infinity = InfinityText(micros)) return infinity;
   return DateText(types::FloorDivide(micros, kMicrosInDay),
                   Str(" {}{}", ClockText(types::FloorRemainder(micros, kMicrosInDay)), zone));
 }
 
 // After a negative part, the next shows its plus sign.
-std::string IntervalText(Fields& fields) {
+std::string IntervalText(MessageReader& fields) {
   const auto micros = fields.Int<std::int64_t>();
   const auto days = fields.Int<std::int32_t>();
   const auto months = fields.Int<std::int32_t>();
@@ -107,7 +108,7 @@ std::string Hex(std::string_view bytes) {
   return text;
 }
 
-std::string ReadValue(const PgType& type, Fields& fields) {
+std::string ReadValue(const PgType& type, MessageReader& fields) {
   switch (type.layout) {
     case Layout::kBoolean:
       return fields.Int<std::uint8_t>() != 0 ? "t" : "f";
@@ -121,7 +122,7 @@ std::string ReadValue(const PgType& type, Fields& fields) {
     case Layout::kNumeric:
       return NumericText(fields);
     case Layout::kJsonb:
-      fields.Bytes(1);  // Its version.
+      fields.Bytes(1);  // The version of jsonb.
       [[fallthrough]];
     case Layout::kText:
       return std::string(fields.Bytes(std::ssize(fields.rest())));
@@ -134,7 +135,7 @@ std::string ReadValue(const PgType& type, Fields& fields) {
     }
     case Layout::kDate: {
       const auto days = fields.Int<std::int32_t>();
-      return Endless(days) != nullptr ? Endless(days) : DateText(days);
+      return InfinityText(days) != nullptr ? InfinityText(days) : DateText(days);
     }
     case Layout::kTime:
       return ClockText(fields.Int<std::uint64_t>());
@@ -171,16 +172,16 @@ std::optional<std::string> TakeElement(std::string_view& rest) {
 }  // namespace
 
 std::string ToText(const PgType& type, std::string_view binary) {
-  Fields fields(binary);
+  MessageReader fields(binary);
   std::string text = ReadValue(type, fields);
   fields.RequireEnd();
   return text;
 }
 
 Elements ElementsOf(const PgType& type, std::string_view binary) {
-  Fields fields(binary);
+  MessageReader fields(binary);
   const auto dimensions = fields.Int<std::uint32_t>();
-  if (dimensions > 1) throw Fault(Fault::kUnsupported, "an array has more than one dimension");
+  if (dimensions > 1) throw PgError(PgError::kUnsupported, "an array has more than one dimension");
   // Whether it has NULLs, their type, and the size and first index of the dimension.
   fields.Bytes(8 + (8 * dimensions));
   Elements elements;

@@ -13,7 +13,7 @@ namespace lakekey::serve {
 
 using Elements = std::vector<std::optional<std::string>>;
 
-/// Malformed bytes are a Fault.
+/// Malformed bytes are a PgError.
 std::string ToText(const PgType& type, std::string_view binary);
 /// The texts of the elements of an array of one dimension.
 Elements ElementsOf(const PgType& type, std::string_view binary);

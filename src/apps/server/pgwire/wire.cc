@@ -18,11 +18,11 @@ const char* CodeOfSql(std::string_view message) {
        {"Catalog Error", "42704"},
        {"Conversion Error", "22P02"},
        {"Out of Range Error", "22003"},
-       {"Invalid Input Error", Fault::kBadValue}}};
+       {"Invalid Input Error", PgError::kBadValue}}};
   for (const auto& [start, code] : kCodes) {
     if (message.starts_with(start)) return code;
   }
-  return Fault::kSyntax;
+  return PgError::kSyntax;
 }
 
 const char* CodeOf(const Error& error) {
@@ -34,11 +34,11 @@ const char* CodeOf(const Error& error) {
     case ErrorKind::kNotFound:
       return "42P01";
     case ErrorKind::kUnsupported:
-      return Fault::kUnsupported;
+      return PgError::kUnsupported;
     case ErrorKind::kLimit:
-      return Fault::kLimit;
+      return PgError::kLimit;
     case ErrorKind::kCancelled:
-      return Fault::kCancelled;
+      return PgError::kCancelled;
     case ErrorKind::kBadInput:
       return "XX001";
     case ErrorKind::kIo:
@@ -48,12 +48,12 @@ const char* CodeOf(const Error& error) {
   }
 }
 
-[[noreturn]] void ThrowMalformed() { throw Fault(Fault::kProtocol, "a message is malformed"); }
+[[noreturn]] void ThrowMalformed() { throw PgError(PgError::kProtocol, "a message is malformed"); }
 
 }  // namespace
 
-Fault Fault::Of(const std::exception& failure) {
-  if (const auto* fault = dynamic_cast<const Fault*>(&failure)) return *fault;
+PgError PgError::Of(const std::exception& failure) {
+  if (const auto* own = dynamic_cast<const PgError*>(&failure)) return *own;
   if (const auto* error = dynamic_cast<const Error*>(&failure)) {
     return {CodeOf(*error), error->what(), error->hint()};
   }
@@ -61,23 +61,23 @@ Fault Fault::Of(const std::exception& failure) {
           failure.what()};
 }
 
-std::string_view Fields::Bytes(std::int64_t count) {
+std::string_view MessageReader::Bytes(std::int64_t count) {
   if (count < 0 || count > std::ssize(rest_)) ThrowMalformed();
   return std::exchange(rest_, rest_.substr(count)).substr(0, count);
 }
 
-std::string Fields::Text() {
+std::string MessageReader::Text() {
   std::string text(Bytes(static_cast<std::int64_t>(rest_.find('\0'))));
   Bytes(1);
   return text;
 }
 
-std::optional<std::string_view> Fields::Value() {
+std::optional<std::string_view> MessageReader::Value() {
   const auto length = Int<std::int32_t>();
   return length == -1 ? std::nullopt : std::optional(Bytes(length));
 }
 
-void Fields::RequireEnd() const {
+void MessageReader::RequireEnd() const {
   if (!rest_.empty()) ThrowMalformed();
 }
 
@@ -102,13 +102,13 @@ Message& Message::Text(std::string_view text) {
   return *this;
 }
 
-Message Complaint(std::string_view severity, const Fault& fault) {
+Message ErrorMessage(std::string_view severity, const PgError& failure) {
   Message message{severity == "ERROR" || severity == "FATAL" ? 'E' : 'N'};
   for (const auto& [field, text] : {std::pair{'S', severity},
                                     {'V', severity},
-                                    {'C', fault.code()},
-                                    {'M', fault.what()},
-                                    {'H', fault.hint()}}) {
+                                    {'C', failure.code()},
+                                    {'M', failure.what()},
+                                    {'H', failure.hint()}}) {
     if (text.empty()) continue;
     message.body += field;
     message.Text(text.substr(0, types::ValidUtf8Prefix(text)));
@@ -118,8 +118,8 @@ Message Complaint(std::string_view severity, const Fault& fault) {
 
 void RequireText(std::string_view text) {
   if (types::ValidUtf8Prefix(text) < text.size() || text.find('\0') != std::string_view::npos) {
-    throw Fault("22021", "the text is not UTF-8, or holds a NUL character",
-                "set the client's encoding to UTF8");
+    throw PgError("22021", "the text is not UTF-8, or holds a NUL character",
+                  "set the client's encoding to UTF8");
   }
 }
 

@@ -15,7 +15,7 @@
 namespace lakekey::serve {
 
 /// An error with its SQLSTATE.
-class Fault : public Error {
+class PgError : public Error {
  public:
   static constexpr const char* kProtocol = "08P01";
   static constexpr const char* kUnsupported = "0A000";
@@ -24,11 +24,11 @@ class Fault : public Error {
   static constexpr const char* kLimit = "54000";
   static constexpr const char* kCancelled = "57014";
 
-  Fault(const char* code, const std::string& message, std::string hint = {})
+  PgError(const char* code, const std::string& message, std::string hint = {})
       : Error(ErrorKind::kUsage, message, std::move(hint)), code_(code) {}
 
   /// Any failure, with the code that Postgres gives its like.
-  static Fault Of(const std::exception& failure);
+  static PgError Of(const std::exception& failure);
 
   const char* code() const { return code_; }
 
@@ -36,10 +36,10 @@ class Fault : public Error {
   const char* code_;
 };
 
-/// Takes bytes apart. Reading past their end is a Fault.
-class Fields {
+/// Takes bytes apart. Reading past their end is a PgError.
+class MessageReader {
  public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
+  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
 
   std::string_view Bytes(std::int64_t count);
   template <typename Integer>
@@ -58,7 +58,7 @@ class Fields {
   std::string_view rest_;
 };
 
-/// The counterpart of Fields::Value.
+/// The counterpart of MessageReader::Value.
 void AppendValue(std::string& out, std::optional<std::string_view> value);
 
 struct Message {
@@ -72,7 +72,7 @@ struct Message {
 };
 
 /// An ErrorResponse if the severity is "ERROR" or "FATAL", and otherwise a NoticeResponse.
-Message Complaint(std::string_view severity, const Fault& fault);
+Message ErrorMessage(std::string_view severity, const PgError& failure);
 
 /// Throws unless the text is UTF-8 without a NUL.
 void RequireText(std::string_view text);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "apps/server/pgwire/channel.h"
+#include "apps/server/pgwire/queries.h"
+#include "apps/server/pgwire/query_watchdog.h"
+#include "apps/server/pgwire/settings.h"
+
+namespace lakekey::serve {
+
+/// Answers an authenticated client until it sends Terminate. A statement's failure goes to the
+/// client. Throws Disconnected, or a PgError if the bytes cannot be divided into known messages.
+void RunProtocol(Channel& channel, Settings& settings, const QueryWatchdog& watchdog,
+                 Queries& queries);
+
+}  // namespace lakekey::serve

@@ -1,0 +1,347 @@
+#include "query/guard/functional_dependencies.h"
+
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "query/guard/grain.h"
+#include "types/type_facts.h"
+
+namespace lakekey::query {
+namespace {
+
+using Kind = Relation::Kind;
+
+// How it is known that the two rows agree in a value.
+struct Agreement {
+  bool is_strict = false;    // Through an equality, which leaves out NULL.
+  bool is_constant = false;  // Through a filter, and not a join.
+};
+using Columns = std::map<int, Agreement>;
+
+// The two rows share a row of each of `present`, and have none of `absent`.
+struct Premise {
+  Relations present;
+  Relations absent;
+};
+
+bool IsExactNumber(const arrow::DataType& type) {
+  return arrow::is_integer(type.id()) || type.id() == arrow::Type::DECIMAL128;
+}
+
+// Whether comparing a column with another type keeps all of the column's values apart.
+bool ComparesLosslessly(const TypePtr& column, const TypePtr& other) {
+  if (!column || !other) return false;
+  if (IsExactNumber(*column)) return IsExactNumber(*other);
+  if (types::IsText(*column)) return types::IsText(*other);
+  return column->Equals(*other) && column->id() != arrow::Type::INTERVAL_MONTH_DAY_NANO;
+}
+
+bool IsOne(const Node& value) { return value.kind == NodeKind::kInteger && value.number == 1; }
+
+}  // namespace
+
+// What two rows of one block are known to agree in.
+class FunctionalDependencies::Block {
+ public:
+  Block(FunctionalDependencies& dependencies, const Relation& block, const Premise& premise)
+      : dependencies_(dependencies),
+        model_(dependencies.prober_.model()),
+        block_(block),
+        premise_(premise) {}
+
+  // Whether two rows of a relation are the same if they agree in these columns.
+  static bool DeterminesRow(FunctionalDependencies& dependencies, const Relation& relation,
+                            const Premise& premise, const Columns& columns) {
+    if (std::ranges::count(premise.present, &relation) > 0) return true;
+    if (relation.limit.kind == NodeKind::kLimit &&
+        std::ranges::any_of(relation.limit.operands, IsOne))
+      return true;
+    if (relation.is_distinct && columns.size() == relation.columns.size()) {
+      return dependencies.reasons_.push_back(relation.Label() + " is distinct"), true;
+    }
+    if (relation.kind == Kind::kTable) return DeterminesTableRow(dependencies, relation, columns);
+    if (relation.kind == Kind::kSelect) {
+      Block block(dependencies, relation, premise);
+      for (const auto& [column, how] : columns) block.Learn(relation.items[column], how);
+      return block.Reaches(Stage::kOutput, relation.is_distinct);
+    }
+    if (relation.kind != Kind::kUnion) return false;
+    // A branch's values may have been cast, so only the rows that it shares count.
+    return std::ranges::any_of(premise.present, [&](const Relation* shared) {
+      const Relation* branch = relation.PartWith(*shared);
+      return branch != nullptr && DeterminesRow(dependencies, *branch, premise, {});
+    });
+  }
+
+  void Learn(const Node& value, Agreement how) {
+    if (const auto use = model_.AsColumn(value)) {
+      const auto [known, is_new] = columns_[use->relation].try_emplace(use->column, how);
+      changed_ |= is_new || (how.is_strict && !known->second.is_strict);
+      known->second.is_strict |= how.is_strict;
+      known->second.is_constant &= how.is_constant;
+    } else if (std::ranges::count(values_, value) == 0) {
+      values_.push_back(value);
+      changed_ = true;
+    }
+  }
+
+  bool Reaches(Stage stage, bool is_distinct) {
+    if (stage != Stage::kJoined && block_.group_sets.size() > 1) return false;
+    for (const Node& test : sql::Conjuncts(stage == Stage::kOutput ? block_.qualify : Node())) {
+      if (test.kind == NodeKind::kEqual && IsOne(test[1])) Learn(test[0], {});
+    }
+    const Relations sources = block_.Sources();
+    const auto determine = [&](const Relation* source) { return Determine(*source); };
+    while (true) {
+      changed_ = false;
+      for (const Node& test : block_.where) Apply(test, block_.from.get());
+      if (block_.from) Walk(*block_.from, true);
+      if (IsSameRow(stage, is_distinct)) return true;
+      if (changed_) continue;
+      // Reading columns comes last, since a key that is proven may determine the same sources.
+      const Evidence allowed = std::exchange(dependencies_.evidence_, Evidence::kProvenKeys);
+      const bool is_determined = std::ranges::any_of(sources, determine);
+      dependencies_.evidence_ = allowed;
+      if (is_determined) continue;
+      if (allowed == Evidence::kProvenKeys || std::ranges::none_of(sources, determine))
+        return false;
+    }
+  }
+
+  bool Matches(const Relation& source, const std::vector<Node>& conditions) {
+    for (const Relation* other : block_.parts) {
+      if (other != &source) same_.insert(other);
+    }
+    decided_.insert(&source);
+    const From side{const_cast<Relation*>(&source)};  // NOLINT(*-const-cast): it is only read.
+    for (const Node& test : conditions) Apply(test, &side);
+    return Determine(source);
+  }
+
+ private:
+  static bool DeterminesTableRow(FunctionalDependencies& dependencies, const Relation& relation,
+                                 const Columns& columns) {
+    Table& table = *relation.ref->table;
+    const auto rely = [&](const std::vector<int>& key, const char* because) {
+      std::vector<std::string> names;
+      for (const int column : key) names.push_back(table.columns()[column]);
+      dependencies.reasons_.push_back(key.empty()
+                                          ? Str("{} has at most one row", table.name())
+                                          : Str("{} ({}) {}", table.name(), Join(names), because));
+      return true;
+    };
+    const auto is_known = [&](int column) { return columns.contains(column); };
+    const auto is_strict = [&](int column) { return columns.at(column).is_strict; };
+    const auto key = table.key() ? table.Positions(table.key()->columns) : std::nullopt;
+    if (key && std::ranges::all_of(*key, is_known) && table.KeyHolds() &&
+        (std::ranges::all_of(*key, is_strict) || !table.KeyHasNulls())) {
+      return rely(*key, "is a proven key");
+    }
+    if (dependencies.evidence_ == Evidence::kProvenKeys) return false;
+    std::vector<int> joined;
+    std::vector<int> all;
+    for (const auto& [column, how] : columns) {
+      all.push_back(column);
+      if (!how.is_constant) joined.push_back(column);
+    }
+    for (const std::vector<int>& tried : {joined, all}) {
+      if (relation.ref->extent->IsUnique(tried, !std::ranges::all_of(tried, is_strict))) {
+        return rely(tried, "is unique in the data");
+      }
+    }
+    return false;
+  }
+
+  bool IsKnown(const Node& value) const {
+    if (std::ranges::count(values_, value) > 0) return true;
+    if (const auto use = model_.ColumnIn(value)) return IsKnown(*use);
+    if (sql::IsVolatile(value) || sql::IsAggregate(value) || sql::IsUnnest(value) ||
+        value.kind == NodeKind::kWindow || value.IsSubquery()) {
+      return false;
+    }
+    bool all = true;
+    sql::ForEachSubexpression(value, [&](const Node& child) { all = all && IsKnown(child); });
+    return all;
+  }
+
+  bool IsKnown(const ColumnUse& use) const {
+    if (use.relation->parent != &block_ || same_.contains(use.relation)) return true;
+    const auto found = columns_.find(use.relation);
+    return found != columns_.end() && found->second.contains(use.column);
+  }
+
+  template <typename Values>
+  bool AreKnown(const Values& values) const {
+    return std::ranges::all_of(values, [&](const auto& value) { return IsKnown(value); });
+  }
+
+  // Learns from a condition that holds wherever `side` has a row.
+  void Apply(const Node& test, const From* side) {
+    if (model_.has_collation || side == nullptr) return;
+    const auto is_target = [&](const Node& value) {
+      const auto use = model_.AsColumn(value);
+      return use && use->relation->parent == &block_ && side->Holds(*use->relation) &&
+             !same_.contains(use->relation);
+    };
+    if (test.kind == NodeKind::kIsNull && is_target(test[0])) {
+      Learn(test[0], {.is_constant = true});
+    }
+    if (!test.IsEquality()) return;
+    const bool is_strict = test.kind == NodeKind::kEqual;
+    for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
+      const Node& other = test[theirs];
+      if (!is_target(test[ours]) || !IsKnown(other)) continue;
+      if (!ComparesLosslessly(dependencies_.prober_.TypeOf(block_, test[ours]),
+                              TypeAgainst(test[ours], other))) {
+        continue;
+      }
+      Learn(test[ours], {is_strict, model_.ColumnsOf(other).empty()});
+    }
+  }
+
+  TypePtr TypeAgainst(const Node& column, const Node& other) const {
+    if (other.kind == NodeKind::kInteger) return arrow::int64();
+    return dependencies_.prober_.TypeOf(block_, other.kind == NodeKind::kString ? column : other);
+  }
+
+  bool IsPresent(const From& side) const {
+    return std::ranges::any_of(premise_.present,
+                               [&](const Relation* shared) { return side.Holds(*shared); });
+  }
+
+  // `is_decided`: either both rows have a row of this clause, or neither has.
+  void Walk(const From& from, bool is_decided) {
+    is_decided |= IsPresent(from);
+    if (from.source != nullptr) {
+      if (is_decided) changed_ |= decided_.insert(from.source).second;
+      return;
+    }
+    if (from.Filters()) return Walk(*from.left, is_decided);
+    for (const auto& [side, other] : {std::pair(from.left.get(), from.right.get()),
+                                      std::pair(from.right.get(), from.left.get())}) {
+      const bool is_kept = from.NullExtends(*other);  // The side has rows that fail the conditions.
+      const bool decides =
+          is_decided && (!from.NullExtends(*side) || DecidesMatch(from, *side, *other));
+      if ((decides || IsPresent(*side)) && (!is_kept || IsPresent(*other))) {
+        for (const Node& test : from.on) Apply(test, side);
+      }
+      Walk(*side, decides);
+    }
+    if (from.is_asof && from.type <= JoinType::kLeft && IsSame(*from.left)) {
+      for (const Relation* source : block_.parts) {
+        if (from.right->Holds(*source)) changed_ |= same_.insert(source).second;
+      }
+    }
+  }
+
+  // Whether both rows found a match on `side`, or neither did.
+  bool DecidesMatch(const From& join, const From& side, const From& other) const {
+    if (join.is_positional || (join.NullExtends(other) && !IsPresent(other))) return false;
+    std::vector<Node> inputs = join.on;
+    for (const Relation* source : block_.parts) {
+      if (side.Holds(*source)) std::ranges::copy(source->outer, std::back_inserter(inputs));
+    }
+    return std::ranges::all_of(inputs, [&](const Node& input) {
+      return !sql::AnyExpression(input, sql::IsVolatile) &&
+             std::ranges::all_of(model_.ColumnsOf(input), [&](const ColumnUse& use) {
+               return side.Holds(*use.relation) || IsKnown(use);
+             });
+    });
+  }
+
+  bool IsSame(const From& from) const {
+    if (from.source != nullptr) return same_.contains(from.source);
+    return IsSame(*from.left) && (from.Filters() || IsSame(*from.right));
+  }
+
+  // Whether this call is the first to find that the two rows have the same row of `source`.
+  bool Determine(const Relation& source) {
+    if (same_.contains(&source)) return false;
+    const bool is_absent = std::ranges::any_of(premise_.absent, [&](const Relation* absent) {
+      return source.Contains(*absent) && !absent->IsOptionalIn(source);
+    });
+    if (!is_absent && std::ranges::count(premise_.present, &source) == 0) {
+      const Columns& columns = columns_[&source];
+      // A value that is not NULL shows that both rows have a row of it.
+      const bool is_decided =
+          decided_.contains(&source) || HasKeyWithoutNulls(source, columns) ||
+          std::ranges::any_of(columns, [](const auto& known) { return known.second.is_strict; });
+      if (!is_decided || !AreKnown(source.outer)) return false;
+      // Nested blocks would otherwise be asked the same question exponentially often.
+      std::size_t state = columns.size();
+      for (const auto& known : columns) state += static_cast<std::size_t>(known.second.is_strict);
+      if (!tried_.emplace(&source, dependencies_.evidence_, state).second) return false;
+      if (!DeterminesRow(dependencies_, source, premise_, columns)) return false;
+    }
+    return same_.insert(&source).second;
+  }
+
+  static bool HasKeyWithoutNulls(const Relation& source, const Columns& columns) {
+    if (source.ref == nullptr) return false;
+    Table& table = *source.ref->table;
+    const auto key = table.key() ? table.Positions(table.key()->columns) : std::nullopt;
+    return key && columns.contains(key->front()) && !table.KeyHasNulls();
+  }
+
+  bool IsSameRow(Stage stage, bool is_distinct) {
+    const auto rely = [&](const char* because) {
+      return dependencies_.reasons_.push_back(Str("{} {}", block_.Label(), because)), true;
+    };
+    if (stage == Stage::kOutput) {
+      if (is_distinct && AreKnown(block_.items)) return rely("is distinct");
+      const auto is_known = [&](const Node& key) { return IsKnown(block_.Resolve(key)); };
+      if (!block_.distinct_on.empty() && std::ranges::all_of(block_.distinct_on, is_known)) {
+        return rely("has one row for each value of its DISTINCT ON");
+      }
+      if (block_.has_unnest) return false;
+      if (std::ranges::any_of(values_, [&](const Node& value) {
+            return value.Calls("row_number") && AreKnown(value.All(Part::kPartitions));
+          })) {
+        return rely("keeps one row of each partition");
+      }
+    }
+    if (stage != Stage::kJoined && block_.is_grouped && AreKnown(block_.groups)) {
+      return rely(block_.groups.empty() ? "is one row" : "is grouped by those columns");
+    }
+    return !block_.from || IsSame(*block_.from);
+  }
+
+  FunctionalDependencies& dependencies_;
+  const Model& model_;
+  const Relation& block_;
+  const Premise& premise_;
+  std::map<const Relation*, Columns> columns_;
+  std::vector<Node> values_;
+  std::set<const Relation*> same_;
+  std::set<const Relation*> decided_;
+  std::set<std::tuple<const Relation*, Evidence, std::size_t>> tried_;
+  bool changed_ = false;
+};
+
+bool FunctionalDependencies::NeverRepeats(const Relation& relation, const Relation& block,
+                                          Stage stage, const Relations& absent) {
+  const Premise premise{Identity(prober_.model(), relation, block), absent};
+  if (stage == Stage::kOutput) return Block::DeterminesRow(*this, block, premise, {});
+  return Block(*this, block, premise).Reaches(stage, false);
+}
+
+bool FunctionalDependencies::IsDistinctAnyway(const Relation& block) {
+  const Premise none;
+  Block rows(*this, block, none);
+  for (const Node& item : block.items) rows.Learn(item, {});
+  return !prober_.model().has_collation && rows.Reaches(Stage::kOutput, false);
+}
+
+bool FunctionalDependencies::MatchesOnce(const Relation& source,
+                                         const std::vector<Node>& conditions) {
+  const Premise none;
+  return Block(*this, *source.parent, none).Matches(source, conditions);
+}
+
+}  // namespace lakekey::query

@@ -1,0 +1,122 @@
+#include "query/guard/guard.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "keys/text_order.h"
+
+namespace lakekey::query {
+namespace {
+
+using Level = Finding::Level;
+
+// All that can be said from the parse tree alone.
+std::vector<Finding> FindFromParseTree(Workspace& workspace, const Expansion& query,
+                                       const std::string& why) {
+  const bool joins = sql::AnyNode(query.node, [](const Node& part) {
+    return part.kind == NodeKind::kJoin || sql::IsUnnest(part);
+  });
+  const bool aggregates = sql::AnyNode(query.node, [](const Node& part) {
+    return sql::IsAggregate(part) || sql::IsRepeatSensitive(part) ||
+           part.kind == NodeKind::kSummarize;
+  });
+  std::vector<Finding> findings;
+  for (const auto& [view, ref] : query.refs) {
+    if (ref.extent->FindKeyViolation() == nullptr) continue;
+    const bool matters = joins || aggregates;
+    findings.push_back(
+        DescribeViolatedKey(workspace, *ref.extent, matters ? Level::kRefusal : Level::kNote,
+                            matters ? ", and its duplicates can change the answer" : ""));
+  }
+  if (joins) findings.push_back(CannotAnalyse(why));
+  return findings;
+}
+
+std::vector<Finding> Find(Workspace& workspace, const Expansion& query, const Model* model,
+                          const std::string& bind_failure) {
+  if (model == nullptr) return FindFromParseTree(workspace, query, "it uses " + bind_failure);
+  Prober prober(workspace, *model);
+  std::vector<Finding> findings;
+  try {
+    findings = FindViolatedKeys(prober);
+  } catch (const sql::SqlError& error) {
+    findings = FindFromParseTree(workspace, query, WhyFailed(error));
+  }
+  std::ranges::move(FindFanOut(prober), std::back_inserter(findings));
+  return findings;
+}
+
+bool DropCopies(TableRef& ref, std::vector<std::string>& warnings) {
+  const RowSet& copies = ref.extent->Copies();
+  if (copies.Count() == 0) return false;
+  warnings.push_back(Str("{} is read without its identical copies, which leaves out {}",
+                         ref.table->name(), Counted(copies.Count(), "row")));
+  ref.extent = ref.extent->Without(copies);
+  return true;
+}
+
+void FixKey(const Context& context, TableRef& ref, std::vector<std::string>& warnings) {
+  const Extent::KeyViolation* violation = ref.extent->FindKeyViolation();
+  if (violation == nullptr) return;
+  if (!violation->has_rule) {
+    DropCopies(ref, warnings);
+    return;
+  }
+  const Table& table = *ref.table;
+  keys::RequireValueOrder(context, table.key()->rule, nullptr, *ref.extent->input().rows,
+                          *violation->repeated);
+  warnings.push_back(Str("{} is read through its declared rule{}, which leaves out {}",
+                         table.name(),
+                         table.hides_columns() ? "" : index::RuleFlags(table.key()->rule),
+                         Counted(violation->losers.Count(), "row")));
+  ref.extent = ref.extent->Without(violation->losers);
+}
+
+[[noreturn]] void Refuse(const std::vector<Finding>& refusals, const QueryOptions& options) {
+  constexpr std::size_t kMaxShown = 3;
+  std::vector<std::string> messages;
+  for (std::size_t i = 0; i < std::min(refusals.size(), kMaxShown); ++i) {
+    messages.push_back(refusals[i].message);
+  }
+  if (options.on_fanout == OnFanout::kFix) {
+    messages.emplace_back("no declared rule fixes that, and neither does leaving out copies");
+  }
+  throw Error(ErrorKind::kViolation, Join(messages, "\n  "), refusals[0].hint);
+}
+
+}  // namespace
+
+std::vector<std::string> GuardQuery(Workspace& workspace, Expansion& query, const Model* model,
+                                    const std::string& bind_failure, const QueryOptions& options) {
+  std::vector<std::string> warnings;
+  const bool fixes = options.on_fanout == OnFanout::kFix;
+  for (auto& [view, ref] : query.refs) {
+    if (fixes) FixKey(workspace.context, ref, warnings);
+  }
+  std::vector<Finding> findings;
+  for (bool is_changed = true; std::exchange(is_changed, false);) {
+    findings = Find(workspace, query, model, bind_failure);
+    // One table at a time, since fixing it may clear the others.
+    for (const Finding& finding : findings) {
+      for (TableRef* offender : finding.offenders) {
+        is_changed = is_changed || (fixes && DropCopies(*offender, warnings));
+      }
+    }
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Finding::level);
+  std::vector<Finding> refusals;
+  for (Finding& finding : findings) {
+    std::string warning = Str("{}\n  hint: {}", finding.message, finding.hint);
+    if (std::ranges::count(warnings, warning) > 0) continue;
+    warnings.push_back(std::move(warning));
+    if (options.on_fanout != OnFanout::kWarn &&
+        finding.level >= (options.strict ? Level::kUncertain : Level::kRefusal)) {
+      refusals.push_back(std::move(finding));
+    }
+  }
+  if (!refusals.empty()) Refuse(refusals, options);
+  return warnings;
+}
+
+}  // namespace lakekey::query

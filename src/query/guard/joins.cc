@@ -1,0 +1,179 @@
+#include "query/guard/joins.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "query/guard/functional_dependencies.h"
+#include "query/guard/grain.h"
+
+namespace lakekey::query {
+namespace {
+
+struct Link {
+  const Node* test;
+  Relations sources;
+};
+
+bool Has(const Relations& relations, const Relation* one) {
+  return std::ranges::count(relations, one) > 0;
+}
+
+Relations SourcesIn(const Model& model, const Relation& block, const Node& expression) {
+  Relations found;
+  for (const ColumnUse& use : model.ColumnsOf(expression)) {
+    if (use.relation->parent == &block && !Has(found, use.relation)) found.push_back(use.relation);
+  }
+  return found;
+}
+
+// The conditions that relate two or more sources.
+std::vector<Link> LinksOf(const Model& model, const Relation& block) {
+  std::vector<Link> links;
+  block.ForEachJoin([&](const From& join) {
+    for (const Node& test : join.on) {
+      Relations sources = SourcesIn(model, block, test);
+      const auto touches = [&](const From& side) {
+        return std::ranges::any_of(sources, [&](const Relation* one) { return side.Holds(*one); });
+      };
+      if (!join.Filters() && touches(*join.left) && touches(*join.right)) {
+        links.push_back({&test, std::move(sources)});
+      }
+    }
+  });
+  for (const Node& test : block.where) {
+    Relations sources = SourcesIn(model, block, test);
+    if (sources.size() > 1) links.push_back({&test, std::move(sources)});
+  }
+  return links;
+}
+
+JoinStep MakeStep(const Model& model, const std::vector<Link>& links, const Relations& joined,
+                  const Relation& source) {
+  JoinStep step{&source};
+  const Relation& block = *source.parent;
+  for (const auto& [test, sources] : links) {
+    const auto is_there = [&](const Relation* one) { return one == &source || Has(joined, one); };
+    if (!Has(sources, &source) || !std::ranges::all_of(sources, is_there)) continue;
+    step.conditions.push_back(*test);
+    for (const Relation* other : sources) {
+      if (other != &source && !Has(step.partners, other)) step.partners.push_back(other);
+    }
+    if (!test->IsEquality()) continue;
+    for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
+      if (SourcesIn(model, block, (*test)[ours]) == Relations{&source} &&
+          !Has(SourcesIn(model, block, (*test)[theirs]), &source)) {
+        step.keys.push_back((*test)[ours]);
+        step.partner_keys.push_back((*test)[theirs]);
+      }
+    }
+  }
+  return step;
+}
+
+std::string Labels(const Relations& relations) {
+  std::vector<std::string> labels;
+  for (const Relation* relation : relations) labels.push_back(relation->Label());
+  return Join(labels);
+}
+
+JoinReport Explain(Prober& prober, const JoinStep& step) {
+  const Relation& block = *step.source->parent;
+  std::vector<Node> conditions = step.conditions;
+  std::ranges::copy_if(block.where, std::back_inserter(conditions), [&](const Node& test) {
+    return SourcesIn(prober.model(), block, test).size() == 1;
+  });
+  std::vector<std::string> proofs;
+  const auto matches_once = [&](const Relation& source) {
+    for (const Evidence evidence : {Evidence::kProvenKeys, Evidence::kAnyUnique}) {
+      FunctionalDependencies dependencies(prober, evidence);
+      if (!dependencies.MatchesOnce(source, conditions)) continue;
+      std::ranges::copy(dependencies.reasons(), std::back_inserter(proofs));
+      return true;
+    }
+    return false;
+  };
+  bool is_to_one = matches_once(*step.source);
+  bool is_from_one = step.partners.size() == 1 && matches_once(*step.partners[0]);
+  if (!is_to_one || !is_from_one) {
+    BlockRows rows{&block, Stage::kJoined};
+    Relations left;
+    for (const Relation* partner : step.partners) {
+      std::ranges::copy(Leaves(*partner), std::back_inserter(left));
+    }
+    const Relations right = Leaves(*step.source);
+    const std::string ours = prober.Identify(rows, left);
+    const std::string theirs = prober.Identify(rows, right);
+    const std::string both = Str("{} AND {}", HasAny(rows, left), HasAny(rows, right));
+    const std::vector<std::int64_t> counts =
+        prober.Count(rows,
+                     {Str("count(DISTINCT ({}, {}))", ours, theirs),
+                      Str("count(DISTINCT {})", ours), Str("count(DISTINCT {})", theirs)},
+                     both);
+    is_to_one = counts[0] == counts[1];
+    is_from_one = counts[0] == counts[2];
+    proofs.push_back(Str("counted {} of {} of {} and {} of {}", Counted(counts[0], "pair"),
+                         Counted(counts[1], "row"), Labels(step.partners), Grouped(counts[2]),
+                         step.source->Label()));
+  }
+  return {Describe(prober, step),
+          Str("{}-to-{}", is_from_one ? "one" : "many", is_to_one ? "one" : "many"),
+          Join(proofs, "; ")};
+}
+
+}  // namespace
+
+std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start) {
+  const std::vector<Link> links = LinksOf(model, *start.parent);
+  Relations joined = {&start};
+  Relations waiting = start.parent->Sources();
+  std::erase(waiting, &start);
+  std::vector<JoinStep> steps;
+  while (!waiting.empty()) {
+    JoinStep best;
+    for (const Relation* source : waiting) {
+      JoinStep step = MakeStep(model, links, joined, *source);
+      if (best.source == nullptr || !step.keys.empty() ||
+          (best.conditions.empty() && !step.conditions.empty())) {
+        best = std::move(step);
+      }
+      if (!best.keys.empty()) break;
+    }
+    if (best.partners.empty()) best.partners = joined;
+    joined.push_back(best.source);
+    std::erase(waiting, best.source);
+    steps.push_back(std::move(best));
+  }
+  return steps;
+}
+
+std::string Describe(const Prober& prober, const JoinStep& step) {
+  const std::string left = Labels(step.partners);
+  if (step.conditions.empty()) return Str("{} CROSS JOIN {}", left, step.source->Label());
+  std::vector<std::string> tests;
+  for (const Node& test : step.conditions) tests.push_back(prober.Print(test));
+  return Str("{} {}JOIN {} ON {}", left, step.source->IsOptional() ? "LEFT " : "",
+             step.source->Label(), Join(tests, " AND "));
+}
+
+std::string HasAny(BlockRows& rows, const Relations& relations) {
+  std::vector<std::string> names;
+  for (const Relation* relation : relations) names.push_back(Prober::Number(rows, *relation));
+  return Str("coalesce({}) IS NOT NULL", names.empty() ? "NULL" : Join(names));
+}
+
+std::vector<JoinReport> ExplainJoins(Prober& prober) {
+  std::vector<JoinReport> reports;
+  std::set<std::string> seen;
+  for (const Relation& block : prober.model().relations()) {
+    if (!block.is_live || !block.from) continue;
+    for (const JoinStep& step : StepsFrom(prober.model(), *block.Sources()[0])) {
+      JoinReport report = Explain(prober, step);
+      if (seen.insert(report.join + report.proof).second) reports.push_back(std::move(report));
+    }
+  }
+  return reports;
+}
+
+}  // namespace lakekey::query

@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "query/guard/explain_fan_out.h"
+#include "query/guard/joins.h"
+
+namespace lakekey::query {
+namespace {
+
+using Kind = Relation::Kind;
+using Level = Finding::Level;
+using Role = Relation::Role;
+
+// The first thing that a table's duplicates could change, on their way to the result.
+struct Consumer {
+  std::string what;                 // Empty if the rows are only listed, or grouped by their key.
+  const Relation* block = nullptr;  // The last whose joined rows show which of them get there.
+  bool counts_copies = true;        // If not, only duplicates that differ matter.
+  bool may_deduplicate = false;     // The query may have dropped duplicates by itself.
+};
+
+class ViolationTracer {
+ public:
+  ViolationTracer(Prober& prober, const Relation& table)
+      : prober_(prober),
+        table_(table),
+        extent_(*table.ref->extent),
+        key_(extent_.table().Positions(extent_.table().key()->columns)) {}
+
+  Finding Run() {
+    const Consumer consumer = FindConsumer();
+    const auto describe = [&](Level level, const std::string& effect) {
+      return DescribeViolatedKey(prober_.workspace(), extent_, level, effect);
+    };
+    if (consumer.what.empty()) return describe(Level::kNote, "");
+    if ((!consumer.counts_copies && extent_.DuplicatesAgree(table_.needed)) ||
+        !ReachesConsumer(consumer)) {
+      return describe(Level::kNote, "; its duplicates do not change this answer");
+    }
+    return describe(Level::kRefusal, Str(", and its duplicates change {}{}", consumer.what,
+                                         consumer.counts_copies ? Growth(consumer) : ""));
+  }
+
+ private:
+  bool CoversKey(const std::vector<Node>& expressions) const {
+    return key_ && std::ranges::all_of(*key_, [&](int column) {
+             return std::ranges::any_of(expressions, [&](const Node& expression) {
+               return prober_.model().Origin(expression) == ColumnUse{&table_, column};
+             });
+           });
+  }
+
+  static const Node* FindCall(const Relation& block, const std::function<bool(const Node&)>& test) {
+    const Node* found = nullptr;
+    block.ForEachExpression([&](const Node& expression) {
+      sql::AnyExpression(expression, [&](const Node& part) {
+        if (found == nullptr && test(part)) found = &part;
+        return false;
+      });
+    });
+    return found;
+  }
+
+  Consumer FindConsumer() const {
+    Consumer consumer;
+    bool is_merged = false;
+    const auto reach = [&](std::string what, bool counts_copies) {
+      consumer.what = std::move(what);
+      consumer.counts_copies = counts_copies || is_merged;
+      return consumer;
+    };
+    for (const Relation* at = &table_; at->parent != nullptr; at = at->parent) {
+      const Relation& block = *at->parent;
+      if (at->role == Role::kFilter || at->role == Role::kSubquery) {
+        return reach("the outcome of a subquery", static_cast<bool>(at->limit));
+      }
+      if (block.kind == Kind::kComparison)
+        return reach("an INTERSECT or EXCEPT", !block.is_distinct);
+      if (block.kind == Kind::kSelect && !is_merged) consumer.block = &block;
+      if (block.kind == Kind::kSelect && block.Sources().size() > 1) {
+        return reach("the join " + Describe(prober_, StepsFrom(prober_.model(), *at)[0]), true);
+      }
+      if (block.is_grouped && block.group_sets.size() == 1 && CoversKey(block.groups)) {
+        // Sums by key are still too large for whatever takes them next.
+        const auto sums = [](const Node& part) {
+          return sql::IsRepeatSensitive(part) && !part.name.starts_with("count");
+        };
+        if (FindCall(block, sums) == nullptr) return {};
+        is_merged = true;
+        continue;
+      }
+      const auto counts = [&](const Node& part) {
+        return sql::IsRepeatSensitive(part) &&
+               !(part.kind == NodeKind::kWindow && CoversKey(part.All(Part::kPartitions)));
+      };
+      if (const Node* call = FindCall(block, counts)) return reach(prober_.Print(*call), true);
+      if (const Node* call = FindCall(block, sql::IsAggregate))
+        return reach(prober_.Print(*call), false);
+      consumer.may_deduplicate |=
+          block.has_window || block.is_distinct || block.is_grouped || !block.distinct_on.empty();
+    }
+    return {};
+  }
+
+  bool ReachesConsumer(const Consumer& consumer) {
+    if (consumer.block == nullptr) return true;
+    const Extent::KeyViolation& violation = *extent_.FindKeyViolation();
+    BlockRows rows{consumer.block, Stage::kJoined};
+    const std::string id = Prober::Number(rows, table_);
+    std::string met = "count(*)";
+    std::shared_ptr<const RowSet> suspects = violation.repeated;
+    if (consumer.may_deduplicate && key_ && table_.role == Role::kSource) {
+      std::vector<std::string> names;
+      for (const int column : *key_) {
+        names.push_back(Str("key{}", column));
+        rows.extras.push_back({table_.parent, names.back(), MakeColumn(table_, column)});
+      }
+      met = Str("count(DISTINCT {}) - count(DISTINCT ({}))", id, Join(names));
+    } else if (violation.has_rule) {
+      suspects = std::make_shared<RowSet>(violation.losers.Copy());
+    }
+    const sql::Loan loan = prober_.workspace().connection.lender().Lend(suspects);
+    return prober_.Count(rows, {met}, Str("lakekey_has({}, {})", loan.sql(), id))[0] > 0;
+  }
+
+  std::string Growth(const Consumer& consumer) {
+    if (consumer.block == nullptr) return "";
+    BlockRows rows{consumer.block, Stage::kJoined};
+    Prober::Number(rows, table_);
+    const std::int64_t with = prober_.Count(rows, {"count(*)"})[0];
+    const std::shared_ptr<Extent> clean = extent_.Without(extent_.FindKeyViolation()->losers);
+    rows.extents[&table_] = clean.get();
+    const std::int64_t without = prober_.Count(rows, {"count(*)"})[0];
+    return with == without ? "" : Str(": {} become {}", Counted(without, "row"), Grouped(with));
+  }
+
+  Prober& prober_;
+  const Relation& table_;
+  Extent& extent_;
+  std::optional<std::vector<int>> key_;  // Nothing if a column of it is hidden.
+};
+
+}  // namespace
+
+Finding DescribeViolatedKey(Workspace& workspace, Extent& extent, Level level,
+                            const std::string& effect) {
+  const Table& table = extent.table();
+  const DeclaredKey& key = *table.key();
+  const auto columns = table.Positions(key.columns);
+  Finding finding{level, Str("the declared key of {} is false{}", table.name(), effect),
+                  "the table's owner can fix it with lakekey dedup"};
+  if (columns) {
+    finding.message += "\n    " + DescribeRepeats(workspace, extent, *columns,
+                                                  extent.FindKeyViolation()->repeated);
+  }
+  if (table.hides_columns()) return finding;
+  finding.hint = RepairDeclaredKey(table);
+  if (extent.FindKeyViolation()->has_rule)
+    finding.hint += ". Or read it by its rule, with --on-fanout fix";
+  return finding;
+}
+
+std::vector<Finding> FindViolatedKeys(Prober& prober) {
+  std::vector<Finding> findings;
+  for (const Relation& table : prober.model().relations()) {
+    if (table.is_live && table.ref != nullptr && table.ref->extent->FindKeyViolation() != nullptr) {
+      findings.push_back(ViolationTracer(prober, table).Run());
+    }
+  }
+  for (const TableRef* ref : prober.model().opaque_refs) {
+    if (ref->extent->FindKeyViolation() == nullptr) continue;
+    findings.push_back(DescribeViolatedKey(prober.workspace(), *ref->extent, Level::kRefusal,
+                                           ", and a recursive query may meet its duplicates"));
+  }
+  return findings;
+}
+
+}  // namespace lakekey::query

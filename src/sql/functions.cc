@@ -1,0 +1,111 @@
+#include "sql/functions.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <ranges>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+namespace lakekey::sql {
+namespace {
+
+struct FunctionGroup {
+  Trait trait;
+  std::string_view names;  // With spaces between them. One that ends in _* is a prefix.
+  Dialect dialect = Dialect::kDuckDb;
+};
+
+constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
+    {Trait::kRepeatSensitive,
+     "approx_quantile approx_top_k array_agg avg bit_xor corr count count_if count_star countif "
+     "covar_pop covar_samp entropy favg fsum group_concat histogram histogram_exact kahan_sum "
+     "kurtosis kurtosis_pop list listagg mad mean median mode product quantile quantile_cont "
+     "quantile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx "
+     "regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop stddev_samp string_agg "
+     "sum sum_no_overflow sumkahan var_pop var_samp variance percentile_cont percentile_disc "
+     // Macros that expand to aggregates.
+     "geomean geometric_mean json_group_array json_group_object json_group_structure wavg "
+     "weighted_avg"},
+    {Trait::kPicksValue,
+     "any_value arbitrary first last min max arg_max arg_max_null arg_max_nulls_last arg_min "
+     "arg_min_null arg_min_nulls_last argmax argmin max_by min_by"},
+    {Trait::kRepeatInsensitive,
+     "approx_count_distinct lakekey_approx_count_distinct bit_and bit_or bitstring_agg bool_and "
+     "bool_or"},
+    {Trait::kCountsCondition, "count_if countif"},
+    {Trait::kCollectsNulls, "array_agg list"},
+    {Trait::kUnnests, "unnest unlist"},
+    {Trait::kHidesUnnest, "generate_subscripts regexp_split_to_table"},
+    {Trait::kVolatile,
+     "current_connection_id current_query current_query_id current_transaction_id currval "
+     "gen_random_uuid nextval random setseed sleep_ms stats uuid uuidv4 uuidv7"},
+    {Trait::kNeedsNoBrackets,
+     "current_date current_time current_timestamp localtime localtimestamp"},
+    {Trait::kPredicate,
+     "~~ !~~ ~~* !~~* ~~~ ^@ contains starts_with ends_with prefix suffix regexp_matches "
+     "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape"},
+    {Trait::kTakesLambda,
+     "apply array_apply array_filter array_reduce array_transform filter list_apply list_filter "
+     "list_reduce list_transform reduce"},
+    {Trait::kIgnoresCollation,
+     "array_length ascii bit_length cardinality char_length character_length count encode hex len "
+     "length md5 octet_length sha1 sha256 strlen typeof unicode"},
+    {Trait::kKeepsCollation,
+     "|| any_value array_agg array_extract array_slice concat concat_ws first first_value lag last "
+     "last_value lcase lead left list list_extract list_value lower lpad nth_value repeat reverse "
+     "right row rpad string_agg struct_pack substr substring ucase unnest upper"},
+    {Trait::kInternal, "json_serialize_plan lakekey_*"},
+    {Trait::kInspectsEngine,
+     "current_query current_setting format_type get_block_size getenv getvariable "
+     "json_serialize_plan stats write_log duckdb_* pg_get_* pragma_*"},
+    {Trait::kNotWhenConfined, "pg_*"},
+    {Trait::kGeneratesRows, "generate_series json_each json_tree range unnest"},
+    {Trait::kReadsFile,
+     "delta_scan parquet_scan read_csv read_csv_auto read_json read_json_auto read_ndjson "
+     "read_ndjson_auto read_parquet"},
+    {Trait::kAllowedInCatalog, "generate_series pg_get_keywords range unnest"},
+
+    {Trait::kUnnests, "explode explode_outer inline inline_outer posexplode posexplode_outer",
+     Dialect::kDatabricks},
+    {Trait::kVolatile, "rand random uuid", Dialect::kDatabricks},
+    {Trait::kReadsClock, "curdate current_date current_timestamp getdate now",
+     Dialect::kDatabricks},
+    {Trait::kNeedsNoBrackets, "current_date current_timestamp", Dialect::kDatabricks},
+    {Trait::kTakesLambda, "exists filter forall transform", Dialect::kDatabricks},
+    {Trait::kReadsFile, "cloud_files read_files", Dialect::kDatabricks},
+});
+
+struct FunctionNames {
+  std::unordered_set<std::string_view> whole;
+  std::vector<std::string_view> prefixes;
+};
+
+}  // namespace
+
+bool HasTrait(std::string_view function, Trait trait, Dialect dialect) {
+  static const auto kIndex = [] {
+    std::map<std::pair<Dialect, Trait>, FunctionNames> index;
+    for (const FunctionGroup& group : kFunctionTable) {
+      FunctionNames& names = index[{group.dialect, group.trait}];
+      for (const auto word : std::views::split(group.names, ' ')) {
+        const std::string_view name(word.begin(), word.end());
+        if (name.ends_with("_*")) {
+          names.prefixes.push_back(name.substr(0, name.size() - 1));
+        } else {
+          names.whole.insert(name);
+        }
+      }
+    }
+    return index;
+  }();
+  const auto names = kIndex.find({dialect, trait});
+  return names != kIndex.end() &&
+         (names->second.whole.contains(function) ||
+          std::ranges::any_of(names->second.prefixes, [&](std::string_view prefix) {
+            return function.starts_with(prefix);
+          }));
+}
+
+}  // namespace lakekey::sql
