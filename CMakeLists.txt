@@ -27,6 +27,8 @@ find_package(azure-storage-blobs-cpp REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(CLI11 REQUIRED)
+# conda-forge's package of the Boost headers has no CMake configuration.
+find_path(BOOST_PFR_INCLUDE_DIR boost/pfr/core_name.hpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Iconv REQUIRED)
@@ -49,6 +51,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|python)/")
 add_library(lakekey_core OBJECT ${core_sources})
 target_include_directories(lakekey_core PUBLIC include src)
+target_include_directories(lakekey_core SYSTEM PRIVATE ${BOOST_PFR_INCLUDE_DIR})
 target_link_libraries(lakekey_core PUBLIC
   Arrow::arrow_shared
   ArrowCompute::arrow_compute_shared Parquet::parquet_shared fmt::fmt hwy::hwy Iconv::Iconv
@@ -69,10 +72,9 @@ target_link_libraries(lakekey PRIVATE lakekey_core)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
 list(FILTER command_sources EXCLUDE REGEX "/main.cc$")
 add_library(lakekey_commands OBJECT ${command_sources})
-target_compile_definitions(lakekey_commands PRIVATE LAKEKEY_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(src/apps/server/mcp/protocol.cc PROPERTIES
+set_source_files_properties(src/apps/server/mcp/protocol.cc src/cli/main.cc PROPERTIES
   COMPILE_DEFINITIONS LAKEKEY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(lakekey_commands PRIVATE lakekey_core CLI11::CLI11)
+target_link_libraries(lakekey_commands PRIVATE lakekey_core)
 
 # The program holds its own copy of the library, so it is one file and binds fewer symbols.
 add_executable(lakekey_cli src/cli/main.cc)
@@ -94,6 +96,7 @@ if(LAKEKEY_PYTHON)
 endif()
 
 if(LAKEKEY_TESTS)
+  include(cmake/bench.cmake)
   enable_testing()
   add_subdirectory(tests/unit)
   add_library(lakekey_faults MODULE tests/soak/faults.cc)

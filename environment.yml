@@ -34,6 +34,7 @@ dependencies:
   - libcurl
   - openssl
   - cli11
+  - libboost-headers>=1.84 # For PFR
   - fmt
   # Tests and linters; their Python packages are in requirements-dev.txt
   - gtest

@@ -147,7 +147,8 @@ def credit(libraries: set[str], folder: Path) -> None:
 
 
 def assemble(build: Path, package: Path) -> set[str]:
-    """Brings the package up to date, and returns the libraries in it. Its sources are links."""
+    """Brings the package up to date, and returns the libraries in it. Its sources are links,
+    apart from those that are generated."""
     binaries = ["_native.abi3.so", "bin/lakekey"]
     sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]*"))
     lazy = set(re.findall(r'LAKEKEY_LAZY\("([^"]+)"', sources))
@@ -165,6 +166,7 @@ def assemble(build: Path, package: Path) -> set[str]:
     for source in (ROOT / "python/lakekey").iterdir():
         if source.name != "__pycache__":
             (package / source.name).symlink_to(source)
+    run(sys.executable, ROOT / "tools/python_api.py", build / binaries[0], package)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda target: relocate(copies[target], target, libraries), copies))
     return lazy | linked

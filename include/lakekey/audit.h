@@ -11,14 +11,25 @@
 namespace lakekey {
 
 struct AuditOptions {
-  std::string lake = ".";  ///< A folder of tables, or one Delta table.
+  std::string lake = ".";
   TextOptions text;
   bool samples = true;  ///< Otherwise no value from the data is in the report or the files.
-  bool full = false;    ///< Believe no earlier audit or proof.
+  bool full = false;
   /// Files to write, if any. Each appears whole, in the place of any other of that name.
   std::string html;
   std::string junit;
   Resources resources;
+
+  void Define(auto& set) {
+    set.Argument("DIR", "A folder of tables, a uc:// schema or one Delta table", lake)
+        .Keyword("lake");
+    set.Path("--html", "FILE", "Write the report as one page", html);
+    set.Path("--junit", "FILE", "Write it as JUnit XML", junit);
+    set.Flag("--no-samples", "Leave every value from the data out", [this] { samples = false; });
+    set.Flag("--full", "Ignore earlier audits and proofs, and read everything", full);
+    set.Section("Text files");
+    text.Define(set);
+  }
 };
 
 /// A value from the data as text, cut short if it is long. Nothing for NULL.

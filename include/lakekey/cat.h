@@ -16,6 +16,15 @@ struct CatOptions {
   /// Both ends are included.
   std::optional<std::int64_t> changes_since;
   Resources resources;
+
+  void Define(auto& set) {
+    source.DefineArgument(set);
+    DefineWhere(set, where);
+    set.Count("--changes-since", "A Delta table's change feed, from this version on",
+              changes_since);
+    output.Define(set);
+    source.Define(set);
+  }
 };
 
 struct CatReport {

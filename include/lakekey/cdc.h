@@ -22,26 +22,24 @@ struct CdcOptions {
   std::vector<std::string> key;
   std::vector<std::string> sequence_by;  ///< Columns or SQL expressions; the greater is the later.
 
-  std::optional<int> scd;  ///< 1 keeps each key's latest row, and 2 its history. Default: 1.
+  std::optional<int> scd;
   bool ignore_null_updates = false;
-  std::vector<std::string> track_history;  ///< Changes in these start a version. Default: all.
+  std::vector<std::string> track_history;
   std::vector<std::string> track_history_except;
-  std::string effective_time;  ///< What versions start and end at. Default: the sequence.
+  std::string effective_time;
 
   std::string delete_when;
-  std::string truncate_when;  ///< Such an event removes every row of a lower sequence.
+  std::string truncate_when;
   std::string where;
-  std::vector<std::string> columns;  ///< The source columns to store. Default: all but `except`.
+  std::vector<std::string> columns;
   std::vector<std::string> except;
   bool evolve_schema = false;
 
-  bool change_feed = false;  ///< The source is a Delta change data feed.
-  bool debezium = false;     ///< The source is Debezium's envelopes, one to a line or message.
-  /// The source is a whole snapshot with this number, and the keys that it lacks are deleted.
+  bool change_feed = false;
+  bool debezium = false;
   std::optional<std::int64_t> snapshot_version;
   DeleteLimit max_delete;
 
-  /// Erases the keys of the rows for which this SQL is true, with their history and hidden state.
   std::string purge;
 
   std::optional<JobStep> step;
@@ -53,6 +51,52 @@ struct CdcOptions {
   std::optional<std::chrono::milliseconds> follow;
   std::function<void(const MergeReport&)> on_batch;  ///< After each commit, when following.
   Resources resources;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table.path);
+    set.SourceArgument(
+           "A Delta table, file, folder, quoted glob, kafka://host:port/topic, or - for stdin",
+           source)
+        .Optional();
+    set.List("-k,--key", "COLS", "Default: the table's", key);
+    set.List("--sequence-by", "COLS", "Columns or SQL that order a key's events", sequence_by);
+    set.Text("--delete-when", "EXPR", "Events for which this SQL is true delete their key",
+             delete_when);
+    set.Text("--truncate-when", "EXPR", "These remove every row of a lower sequence",
+             truncate_when);
+    set.Text("--where", "EXPR", "Only the events for which this SQL is true", where);
+    set.List("--columns", "COLS", "Store only these columns, and the key", columns);
+    DefineExcept(set, "Store all columns but these", except);
+    set.Flag("--ignore-null-updates", "A NULL keeps the value that was there", ignore_null_updates);
+    DefineEvolveSchema(set, evolve_schema);
+    set.Text("--purge", "EXPR", "Erase these keys, with their history and hidden state", purge);
+    DefineCommit(set, *this);
+
+    set.Section("History");
+    set.Choice("--scd", "1 keeps the latest row (default), 2 every version", {"1", "2"}, scd,
+               {1, 2});
+    set.List("--track-history", "COLS", "Only changes in these start a version", track_history);
+    set.List("--track-history-except", "COLS", "Changes in these start none", track_history_except);
+    set.Text("--effective-time", "COL", "Versions start and end at this, not at the sequence",
+             effective_time);
+
+    set.Section("Kind of source");
+    set.Flag("--change-feed", "A Delta table's changes. The sequence defaults to its versions",
+             change_feed);
+    set.Flag("--debezium", "Debezium's JSON. The sequence defaults to the log position", debezium);
+    set.Count("--snapshot-version", "A whole snapshot; keys that it lacks are deleted",
+              snapshot_version);
+    DefineMaxDelete(set, max_delete);
+    set.Flag("--follow", "Keep applying new events until stopped",
+             [this] { follow = std::chrono::seconds(1); });
+    set.Duration("--interval", "How often to look for them. Default: 1s",
+                 [this](std::chrono::milliseconds interval) {
+                   if (follow) follow = interval;
+                 });
+    kafka.Define(set);
+    table.DefineTableSettings(set);
+    source.Define(set);
+  }
 };
 
 /// Applies the events that earlier runs have not, in one commit. The table ends as if all events

@@ -23,17 +23,35 @@ Reference ParseReference(const std::string& text);
 /// The text that ParseReference reads.
 std::string Describe(const Reference& reference);
 
+void DefineReferences(auto& set, const char* help, std::vector<Reference>& references) {
+  set.Repeated("--references", "COLS=PARENT(COLS)", help, [&references](const std::string& text) {
+    references.push_back(ParseReference(text));
+  });
+}
+
 struct CheckOptions {
   Source source;
   /// Columns or SQL expressions. With no key and no references, those that the table declares.
   std::vector<std::string> key;
   std::vector<Reference> references;
-  bool exact = false;       ///< Whole rows are the key.
-  bool allow_null = false;  ///< A NULL in the key is no failure.
-  bool full = false;        ///< Ignore earlier proofs.
+  bool exact = false;
+  bool allow_null = false;
+  bool full = false;
   std::string where;
   std::size_t examples = 5;
   Resources resources;
+
+  void Define(auto& set) {
+    source.DefineArgument(set);
+    set.List("-k,--key", "COLS", "Columns or SQL expressions. Default: the declared keys", key);
+    set.Flag("--exact", "Whole rows are the key", exact);
+    DefineReferences(set, "Find rows without a parent. May be repeated", references);
+    set.Flag("--allow-null", "Accept rows with a NULL in the key", allow_null);
+    set.Flag("--full", "Ignore earlier proofs and read every key", full);
+    DefineWhere(set, where);
+    DefineExamples(set, examples);
+    source.Define(set);
+  }
 };
 
 struct ReferenceReport {

@@ -13,22 +13,50 @@ namespace lakekey {
 
 struct DedupOptions {
   Source source;
-  /// Columns or SQL expressions. Default: the table's declared key, or else whole rows.
   std::vector<std::string> key;
   bool exact = false;  ///< Whole rows are the key, whatever is declared.
   Rule rule;
-  std::optional<NullKeys> null_keys;  ///< Default: reject if the source is changed, else group.
-  bool drop_all = false;              ///< Keep no row of a repeated key.
+  std::optional<NullKeys> null_keys;
+  bool drop_all = false;
   std::string where;
 
   std::optional<Output> output;
-  bool in_place = false;                 ///< Remove the losers from a Delta table, in one commit.
+  bool in_place = false;
   std::optional<bool> deletion_vectors;  ///< In place. Default: as the table has it.
   bool dry_run = false;
   /// Receives the removed rows, with `_lakekey_reason` and `_lakekey_run`. A table is appended to.
   std::optional<Output> quarantine;
   std::size_t examples = 5;  ///< How many keys a dry run shows.
   Resources resources;
+
+  void Define(auto& set) {
+    source.DefineArgument(set);
+    set.List("-k,--key", "COLS",
+             "Columns or SQL expressions. Default: the declared key, or else whole rows", key);
+    set.Flag("--exact", "Whole rows are the key", exact);
+    DefineNullKeys(set, "group; reject if the source is changed", null_keys);
+    DefineWhere(set, where);
+    rule.Define(set);
+    set.Flag("--drop-all", "Keep no row of a repeated key", drop_all);
+    // Two of the output's options also serve the table in place and the quarantine.
+    set.Finally([this] {
+      deletion_vectors = output->deletion_vectors;
+      if (quarantine) quarantine->overwrite = output->overwrite;
+      if (in_place && output->path.empty() &&
+          (output->append || !output->partition_by.empty() || !output->properties.empty())) {
+        throw Error(
+            ErrorKind::kUsage,
+            "--append, --partition-by and --property describe an output, and --in-place has none",
+            "leave them out, or write a table with -o");
+      }
+    });
+    DefineOptionalOutput(set, output);
+    set.Flag("--in-place", "Remove the losers from the Delta table, in one commit", in_place);
+    set.Flag("--dry-run", "Show winners beside losers, and write nothing", dry_run);
+    DefineExamples(set, examples);
+    DefineQuarantine(set, "Keep the removed rows here", quarantine);
+    source.Define(set);
+  }
 };
 
 struct ExampleRow {

@@ -36,6 +36,15 @@ struct AddKeysOptions {
   std::vector<Reference> references;
   Resources resources;
   std::optional<bool> deletion_vectors;  ///< Set in the same commit. Default: as the table has it.
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.List("-k,--key", "COLS", "The columns of the primary key", key.columns);
+    set.Flag("--allow-null", "Declare a unique key, which may hold NULL", key.allow_null);
+    DefineReferences(set, "A foreign key. May be repeated", references);
+    DefineDeletionVectors(set, deletion_vectors);
+    key.rule.Define(set);
+  }
 };
 
 /// Proves the keys and then declares them, in one commit. A false one is kViolation.
@@ -49,6 +58,15 @@ struct DropKeysOptions {
   std::vector<std::string> key;
   std::vector<std::vector<std::string>> references;  ///< The columns of each.
   Resources resources;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.List("-k,--key", "COLS", "The key on these columns", key);
+    set.Repeated("--references", "COLS", "The foreign key on these columns. May be repeated",
+                 [&](const std::string& text) {
+                   references.push_back(set.SplitNames(text.substr(0, text.find('='))));
+                 });
+  }
 };
 
 /// Reports what is still declared.
@@ -58,6 +76,11 @@ struct ExportKeysOptions {
   std::string table;
   std::string name;  ///< Such as "main.sales.orders". Default: the folder's name.
   Resources resources;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Text("--name", "NAME", "The table's name in the catalog. Default: its folder's", name);
+  }
 };
 
 struct ExportKeysReport {

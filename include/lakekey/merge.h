@@ -18,7 +18,7 @@ struct DeleteLimit {
 /// Reads "1000" or "80%".
 DeleteLimit ParseDeleteLimit(const std::string& text);
 
-/// One step of a job that may be run again. A step at or below the table's last is skipped.
+/// One step of a job, for idempotent writes. A step at or below the table's last is skipped.
 struct JobStep {
   std::string app;
   std::int64_t version = 0;
@@ -27,30 +27,67 @@ struct JobStep {
 /// Reads "APP:N".
 JobStep ParseJobStep(const std::string& text);
 
+void DefineMaxDelete(auto& set, DeleteLimit& limit) {
+  set.Value("--max-delete", "N|N%", "How many rows may be deleted for being missing. Default: 50%",
+            [&limit](const std::string& text) { limit = ParseDeleteLimit(text); })
+      .AsNumber();
+}
+
+/// The options of merge and cdc that say whether to commit, and where the other rows go.
+void DefineCommit(auto& set, auto& options) {
+  set.Value("--txn", "APP:N", "Do nothing if the table has step N of this job, or a later one",
+            [&options](const std::string& text) { options.step = ParseJobStep(text); });
+  set.Flag("--dry-run", "Count the changes, and write nothing", options.dry_run);
+  DefineQuarantine(set, "Keep the rows that are not applied here", options.quarantine);
+  set.Flag("--overwrite", "Replace an existing quarantine file", [&options] {
+    if (options.quarantine) options.quarantine->overwrite = true;
+  });
+}
+
 struct MergeOptions {
   /// The table's path, and its partitioning, properties and deletion vectors. It is made if absent.
   Output table;
   Source source;
-  std::vector<std::string> key;  ///< Columns. Default: the declared key.
-  Rule rule;                     ///< Default: the declared one.
+  std::vector<std::string> key;
+  Rule rule;  ///< Default: the declared one.
   /// By default a key that is wholly NULL is rejected, and one that is partly NULL matches. A
   /// primary key always rejects both.
   std::optional<NullKeys> null_keys;
-  std::string where;                ///< Narrows the source, and the reach of `delete_missing`.
-  std::vector<std::string> except;  ///< Source columns to leave out.
+  std::string where;  ///< Narrows the source, and the reach of `delete_missing`.
+  std::vector<std::string> except;
 
-  bool insert_only = false;     ///< Leave the keys that are there as they are.
-  std::string delete_when;      ///< Source rows for which this is true delete their key.
-  bool delete_missing = false;  ///< Delete the keys that the source lacks.
+  bool insert_only = false;
+  std::string delete_when;
+  bool delete_missing = false;
   DeleteLimit max_delete;
-  bool evolve_schema = false;   ///< Add columns and fields, and widen types, for the source.
-  bool new_files_only = false;  ///< Skip the files that an earlier such merge took.
+  bool evolve_schema = false;
+  bool new_files_only = false;
   std::optional<JobStep> step;
 
   bool dry_run = false;
   /// Receives the rows that are not applied, instead of NULL keys and orphans failing the merge.
   std::optional<Output> quarantine;
   Resources resources;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table.path);
+    source.DefineArgument(set);
+    set.List("-k,--key", "COLS", "Default: the declared key", key);
+    DefineNullKeys(set, "reject a key that is wholly NULL", null_keys);
+    DefineWhere(set, where);
+    DefineExcept(set, "Leave out these columns of the source", except);
+    set.Flag("--insert-only", "Leave the keys that are there as they are", insert_only);
+    set.Text("--delete-when", "EXPR", "Rows for which this SQL is true delete their key",
+             delete_when);
+    set.Flag("--delete-missing", "Delete the keys that the source lacks", delete_missing);
+    DefineMaxDelete(set, max_delete);
+    DefineEvolveSchema(set, evolve_schema);
+    set.Flag("--new-files-only", "Skip files that an earlier such merge ingested", new_files_only);
+    DefineCommit(set, *this);
+    rule.Define(set);
+    table.DefineTableSettings(set);
+    source.Define(set);
+  }
 };
 
 /// Each source row is in one of inserted, updated, unchanged, stale, duplicates and rejected,
@@ -74,7 +111,7 @@ struct MergeReport {
   std::int64_t bytes_written = 0;     ///< To the table and the quarantine, with the key index.
   std::int64_t bytes_to_rewrite = 0;  ///< The size of the files to be written anew.
   std::vector<std::string> added_columns;
-  std::vector<std::string> changed_columns;  ///< Those that got another type, or more fields.
+  std::vector<std::string> changed_columns;  ///< Columns that got another type, or more fields.
   std::optional<std::int64_t> version;       ///< The one made, or else the latest.
   std::string run;                           ///< This run's `_lakekey_run`.
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -8,8 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include "lakekey/error.h"
+
 struct ArrowArrayStream;
 
+// Each options struct has a `Define`, which names and describes its options once for the shell,
+// Python and MCP. It is a template, so it costs a program that includes these headers nothing. Only
+// lakekey calls it, with the OptionSet of src/base/option_set.h.
 namespace lakekey {
 
 /// Drives a call down its rare paths, to test them. The result must not change.
@@ -30,6 +37,22 @@ struct Resources {
   Stress stress;
   /// Write to a table on S3 although Spark or Databricks has, whose commits can replace ours.
   bool allow_spark_writers = false;
+
+  void Define(auto& set) {
+    set.Count("--threads", "Default: every core", [this](std::int64_t count) {
+      threads = count < INT_MAX ? static_cast<int>(count) : INT_MAX;
+    });
+    set.Size("--memory-limit",
+             "Spill to disk beyond this, such as 512MB. Default: half of all, and for a server at "
+             "most 2GB",
+             memory_limit_bytes);
+    set.Path("--temp-dir", "DIR", "Where to spill", temp_dir);
+    set.Flag("--allow-spark-writers", "Write to an S3 table although Spark or Databricks has",
+             allow_spark_writers);
+    set.Section("");
+    set.Flag("--stress-collide", "", stress.collide);
+    set.Flag("--stress-spill", "", stress.spill);
+  }
 };
 
 enum class Format : std::uint8_t { kParquet, kCsv, kTsv, kJsonl, kDelta, kOrc };
@@ -39,35 +62,105 @@ enum class TotalRow : std::uint8_t { kKeep, kSkip };
 
 /// Overrides for CSV, TSV and JSONL input. `types` applies to every kind of source.
 struct TextOptions {
-  std::optional<char> delimiter;   ///< Default: found from the first lines.
+  std::optional<char> delimiter;
   std::string encoding;            ///< An iconv name. Default: UTF-8.
   std::vector<std::string> nulls;  ///< Spellings of NULL, beside the empty field.
   std::vector<std::pair<std::string, std::string>> types;  ///< Column name and SQL type name.
-  std::optional<std::int64_t> skip_lines;  ///< Lines above the header. Default: found.
+  std::optional<std::int64_t> skip_lines;
 
-  bool no_header = false;             ///< The first line is a row.
-  std::vector<std::string> names;     ///< Of the columns, in order. They replace a header's.
-  std::optional<char> quote;          ///< '\0' turns quoting off.
-  std::optional<char> escape;         ///< Inside quotes. Default: a quote is doubled.
-  std::optional<char> comment;        ///< Lines that start with it are skipped.
-  std::optional<TotalRow> total_row;  ///< Default: skipped if its figures add up.
+  bool no_header = false;
+  std::vector<std::string> names;  ///< Of the columns, in order. They replace a header's.
+  std::optional<char> quote;       ///< '\0' turns quoting off.
+  std::optional<char> escape;
+  std::optional<char> comment;
+  std::optional<TotalRow> total_row;
+
+  void Define(auto& set) {
+    set.Character("--delimiter", "Default: found from the first lines", delimiter, "tab", '\t');
+    set.Character("--quote", "The quote character, or none. Default: \"", quote, "none");
+    set.Character("--escape", "Escapes a quote, as Spark's \\ does. Default: it is doubled",
+                  escape);
+    set.Character("--comment", "Skip the lines that start with this", comment);
+    set.Flag("--no-header", "The first line is a row", no_header);
+    set.List("--names", "COLS", "Name the columns, in order", names);
+    set.Text("--encoding", "NAME", "Such as windows-1252 or utf-16. Default: UTF-8", encoding);
+    set.Repeated("--null", "TEXT", "A spelling of NULL, such as NA. May be repeated", nulls);
+    set.ColumnPairs("--types", "COL=TYPE,...", "Read columns as these SQL types", types);
+    set.Count("--skip-lines", "Lines above the header. Default: found", skip_lines);
+    set.Choice("--total-row", "A closing Total row. Default: skip it if it adds up",
+               {"keep", "skip"}, total_row);
+  }
 };
 
 /// For a source or an output that is "kafka://host:port/topic".
 struct KafkaOptions {
   /// librdkafka's own, such as those for TLS and SASL. Their values are never logged or stored.
   std::vector<std::pair<std::string, std::string>> settings;
-  std::string start;  ///< Where a first run begins: "earliest" (default), "latest" or an offset.
+  std::string start;
+
+  void Define(auto& set) {
+    set.Section("Kafka");
+    set.Text("--start", "WHERE", "Of a first run: earliest (default), latest or an offset", start)
+        .AsNumber();
+    set.KafkaSettings("--kafka", "A setting of librdkafka. May be repeated", settings);
+    set.KafkaSettingsFile("--kafka-config", "Such settings, one to a line", settings);
+  }
 };
 
 /// Rows to read: a Delta table, a file, a folder, a glob, "-" for standard input, or a stream.
 struct Source {
   std::string path;
-  ArrowArrayStream* stream = nullptr;   ///< Read instead of `path`. The call releases it.
-  std::optional<Format> format;         ///< Default: from the file names.
+  ArrowArrayStream* stream = nullptr;  ///< Read instead of `path`. The call releases it.
+  std::optional<Format> format;
   std::optional<std::int64_t> version;  ///< A version of a Delta table. Default: the latest.
   TextOptions text;
+
+  void DefineArgument(auto& set) {
+    set.SourceArgument("A Delta table, file, folder or quoted glob, or - for stdin", *this);
+  }
+  void Define(auto& set) {
+    set.Section("Input");
+    set.Count("--version", "Read this version of a Delta table", version);
+    set.Choice("--input-format", "Default: from the file names",
+               {"parquet", "csv", "tsv", "jsonl", "orc"}, format,
+               {Format::kParquet, Format::kCsv, Format::kTsv, Format::kJsonl, Format::kOrc});
+    text.Define(set);
+  }
 };
+
+// The options that several commands have, outside any struct that they share.
+
+void DefineTableArgument(auto& set, std::string& table) {
+  set.Argument("TABLE", "The folder of a Delta table", table);
+}
+void DefineWhere(auto& set, std::string& where) {
+  set.Text("--where", "EXPR", "Only the rows for which this SQL is true", where);
+}
+void DefineExcept(auto& set, const char* help, std::vector<std::string>& columns) {
+  set.List("--except", "COLS", help, columns).Keyword("except_");
+}
+void DefineEvolveSchema(auto& set, bool& evolve) {
+  set.Flag("--evolve-schema", "Add columns and fields, and widen types, as the source needs",
+           evolve);
+}
+void DefineDeletionVectors(auto& set, std::optional<bool>& enabled) {
+  set.Switch("--deletion-vectors",
+             "on upgrades the table if need be, which locks out older readers", enabled);
+}
+void DefineProperties(auto& set, std::vector<std::pair<std::string, std::string>>& properties) {
+  set.Settings("--property", "KEY=VALUE", "Set a table property. May be repeated",
+               "delta.enableChangeDataFeed=true", properties)
+      .Keyword("properties");
+}
+void DefineExamples(auto& set, std::size_t& examples) {
+  set.Count("--examples", "How many keys to show. Default: 5", [&examples](std::int64_t count) {
+    if (count > 10'000) {
+      throw Error(ErrorKind::kLimit, "--examples is limited to 10,000",
+                  "to get every repeated row, use dedup --drop-all --quarantine FILE");
+    }
+    examples = count;
+  });
+}
 
 /// Where rows go: "-" for standard output, a file, a folder of files, a Delta table, or a stream.
 /// Except on standard output, the result appears whole or not at all.
@@ -76,11 +169,44 @@ struct Output {
   ArrowArrayStream* stream = nullptr;  ///< Filled instead of `path`. The caller releases it.
   std::optional<Format> format;        ///< Default: from the name; with no known ending, Delta.
   bool overwrite = false;
-  bool append = false;                                          ///< Add to a Delta table.
-  std::vector<std::string> partition_by;                        ///< For a Delta table.
+  bool append = false;
+  std::vector<std::string> partition_by;
   std::optional<bool> deletion_vectors;                         ///< For a Delta table.
   std::vector<std::pair<std::string, std::string>> properties;  ///< For a Delta table.
+
+  void Define(auto& set) {
+    set.Section("Output");
+    set.OutputPath("-o,--output",
+                   "- for stdout; a .parquet, .csv, .tsv or .jsonl file; or else a Delta table",
+                   *this);
+    DefineFormat(set, "The format of stdout, or of a folder of files");
+    set.Flag("--overwrite", "Replace an existing output", overwrite);
+    set.Flag("--append", "Add to an existing Delta table", append);
+    DefineTableSettings(set);
+    set.Section("Output");
+  }
+  void DefineFormat(auto& set, const char* help) {
+    set.Choice("--format", help, {"parquet", "csv", "tsv", "jsonl", "delta"}, format);
+  }
+  void DefineTableSettings(auto& set) {
+    set.Section("Delta table");
+    set.List("--partition-by", "COLS", "Partition a new table", partition_by);
+    DefineProperties(set, properties);
+    DefineDeletionVectors(set, deletion_vectors);
+  }
 };
+
+/// Without a path there is no output.
+void DefineOptionalOutput(auto& set, std::optional<Output>& output) {
+  output.emplace().Define(set);
+  set.Finally([&output] {
+    if (output->path.empty()) output.reset();
+  });
+}
+void DefineQuarantine(auto& set, const char* help, std::optional<Output>& quarantine) {
+  set.Path("--quarantine", "OUT", help,
+           [&quarantine](const std::string& path) { quarantine.emplace().path = path; });
+}
 
 enum class Ties : std::uint8_t {
   kLast,   ///< The last in the input wins.
@@ -95,6 +221,17 @@ struct Rule {
   std::string latest;    ///< "c,d", short for the order "c desc, d desc".
   std::string order_by;  ///< A SQL ORDER BY list. NULL loses unless it says `nulls first`.
   std::optional<Ties> ties;
+
+  void Define(auto& set) {
+    set.Section("Which row wins");
+    set.Preference("--prefer", "COL=V1,V2", "First, the row with the earliest of these values",
+                   prefer);
+    set.JoinedList("--latest", "COLS", "Then the greatest values; short for 'c desc, d desc'",
+                   latest);
+    set.JoinedList("--order-by", "ORDER", "Or the first in this SQL order. NULL loses", order_by);
+    set.Choice("--ties", "Then by position in the input (default: last), or keep or refuse ties",
+               {"last", "first", "all", "error"}, ties);
+  }
 };
 
 enum class NullKeys : std::uint8_t {
@@ -102,5 +239,10 @@ enum class NullKeys : std::uint8_t {
   kKeep,    ///< Every row with a NULL in its key is kept.
   kReject,  ///< Such a row is refused.
 };
+
+void DefineNullKeys(auto& set, const std::string& by_default, std::optional<NullKeys>& null_keys) {
+  set.Choice("--null-keys", "NULL keys are equal, all kept, or refused. Default: " + by_default,
+             {"group", "keep", "reject"}, null_keys);
+}
 
 }  // namespace lakekey

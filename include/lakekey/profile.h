@@ -24,19 +24,42 @@ struct ProfileOptions {
   Source source;
   /// The only columns that are read, also to tell identical rows. Default: all.
   std::vector<std::string> columns;
-  /// count, nulls, count_distinct, approx_count_distinct, mean, stddev, min, max, or a percentile
-  /// such as "75%". "describe" and "summary" stand for Spark's two lists, and "none" for no
-  /// statistic. Default: those of summary, with nulls and count_distinct.
+  /// "describe" and "summary" stand for Spark's two lists. Default: those of summary, with nulls
+  /// and count_distinct.
   std::vector<std::string> statistics;
   bool approximate = false;  ///< approx_count_distinct takes the place of count_distinct.
-  double rsd = 0.05;         ///< The relative standard error of approx_count_distinct.
-  /// Columns or SQL expressions whose duplicates are counted. Default: the declared key.
+  double rsd = 0.05;
   std::vector<std::string> key;
   KeySearch search;
   std::string where;
   /// Also takes the statistics in Spark's layout: a row for each, named in "summary", all as text.
   std::optional<Output> output;
   Resources resources;
+
+  void Define(auto& set) {
+    source.DefineArgument(set);
+    set.List("--columns", "COLS", "Only these columns", columns);
+    DefineWhere(set, where);
+    set.List("--stats", "NAMES",
+             "count, nulls, count_distinct, approx_count_distinct, mean, stddev, min, max, "
+             "percentiles such as 75%; or describe, summary, none",
+             statistics);
+    set.Flag("--approx", "Estimate the distinct counts", approximate);
+    set.Share("--rsd", "The standard error of estimates. Default: 5%", [this](double share) {
+      rsd = share;
+      approximate |= statistics.empty();
+    });
+    set.Section("Keys");
+    set.List("-k,--key", "COLS", "Count this key's duplicates. Default: the declared key", key);
+    set.Count("--candidates", "Unique keys to find, and as many nearly unique. Default: 3",
+              search.candidates);
+    set.Count("--key-columns", "The most columns in a candidate. Default: 3", search.max_columns);
+    set.Share("--min-unique", "What counts as nearly unique. Default: 80%", search.min_unique);
+    set.Flag("--no-keys", "Look for no candidates, declared key or identical rows",
+             [this] { search.candidates = 0; });
+    DefineOptionalOutput(set, output);
+    source.Define(set);
+  }
 };
 
 struct ColumnProfile {

@@ -7,6 +7,7 @@
 
 #include "lakekey/error.h"
 
+// The members of a report are the fields of its JSON, and the attributes of its Python class.
 namespace lakekey {
 
 /// One value from the data.

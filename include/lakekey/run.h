@@ -14,22 +14,36 @@
 namespace lakekey {
 
 struct RunOptions {
-  /// Files of Databricks SQL, or folders of them.
   std::vector<std::string> files;
-  std::string lake = ".";  ///< It is made if absent.
-  /// What each ${name} in the files stands for.
+  std::string lake = ".";
   std::vector<std::pair<std::string, std::string>> parameters;
-  bool dry_run = false;       ///< Validate and plan, and write nothing.
-  bool full_refresh = false;  ///< Make every dataset anew from all of its input.
-  /// Every MERGE evolves the schema, as WITH SCHEMA EVOLUTION does, and so does INSERT BY NAME.
+  bool dry_run = false;
+  bool full_refresh = false;
   bool evolve_schema = false;
   OnFanout on_fanout = OnFanout::kRefuse;
-  /// A folder in which the rows that a dataset drops go to a table of the dataset's name.
   std::string quarantine;
-  std::string event_log;  ///< A table's path. Default: lakekey_event_log in the lake.
+  std::string event_log;
   std::optional<bool> deletion_vectors;  ///< For every table that the run writes rows to.
-  std::int64_t max_rows = 1000;          ///< Of each SELECT, in the report.
+  std::int64_t max_rows = 1000;
   Resources resources;
+
+  void Define(auto& set) {
+    set.Arguments("FILE", "Files of SQL, or folders of them", files).Keyword("files");
+    set.Path("--lake", "DIR", "The folder of the tables. Default: .", lake);
+    set.Settings("--param", "NAME=VALUE", "What ${NAME} stands for. May be repeated",
+                 "landing=/data/in", parameters)
+        .Keyword("params");
+    set.Flag("--dry-run", "Validate and print the plan, and write nothing", dry_run);
+    set.Flag("--full-refresh", "Make every dataset anew from all of its input", full_refresh);
+    set.Flag("--evolve-schema", "Let every MERGE and INSERT BY NAME add and widen columns",
+             evolve_schema);
+    set.Path("--quarantine", "DIR",
+             "Keep the rows that a dataset drops in a table of its name here", quarantine);
+    set.Path("--event-log", "TABLE", "Default: lakekey_event_log in the lake", event_log);
+    DefineOnFanout(set, on_fanout);
+    set.Count("--max-rows", "How many rows of each SELECT to show. Default: 1000", max_rows);
+    DefineDeletionVectors(set, deletion_vectors);
+  }
 };
 
 enum class OnViolation : std::uint8_t { kWarn, kDrop, kFail };
@@ -64,7 +78,7 @@ struct StepReport {
   StepStatus status = StepStatus::kPlanned;
   /// The fast paths that it took: "dedup kernel", "added rows" and "key index".
   std::vector<std::string> methods;
-  std::optional<std::int64_t> rows;  ///< That the table now has, or that the SELECT gave.
+  std::optional<std::int64_t> rows;  ///< How many the table now has, or the SELECT gave.
   std::int64_t inserted = 0;
   std::int64_t updated = 0;
   std::int64_t deleted = 0;

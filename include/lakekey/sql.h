@@ -21,6 +21,15 @@ enum class OnFanout : std::uint8_t {
 
 enum class Dialect : std::uint8_t { kDuckDb, kDatabricks };
 
+void DefineOnFanout(auto& set, OnFanout& action) {
+  set.Choice("--on-fanout", "When duplicates would make the answer wrong. Default: refuse",
+             {"refuse", "warn", "fix"}, action);
+}
+void DefineDialect(auto& set, Dialect& dialect) {
+  set.Choice("--dialect", "The SQL that queries are in. Default: duckdb", {"duckdb", "databricks"},
+             dialect);
+}
+
 /// A folder in which each table or data file goes by its name, and each subfolder is a schema.
 struct LakeOptions {
   std::string path = ".";
@@ -31,6 +40,15 @@ struct LakeOptions {
   bool allow_time_travel = false;
   /// If any, the only tables that exist, each as "name" or as "name(column,column)".
   std::vector<std::string> only;
+
+  /// For mcp and serve, which serve no folder by default.
+  void DefineServed(auto& set) {
+    path.clear();
+    set.Path("--lake", "DIR", "The folder of tables, or a uc:// schema. Required", path).Required();
+    set.List("--only", "TABLES", "Show only these, each as name or name(column,column)", only);
+    set.Flag("--allow-time-travel", "Let queries read earlier versions, with their deleted rows",
+             allow_time_travel);
+  }
 };
 
 /// How queries are read, judged and bounded.
@@ -46,12 +64,28 @@ struct SqlOptions {
   /// Queries and CREATE VIEW statements, divided by semicolons.
   std::string sql;
   LakeOptions lake;
-  /// Rows that go by these names, before any table of the lake. The call releases them.
-  std::vector<std::pair<std::string, ArrowArrayStream*>> tables;
+  std::vector<std::pair<std::string, ArrowArrayStream*>> tables;  ///< The call releases them.
   QueryOptions query;
-  bool explain = false;          ///< Describe the joins and rewrites, and do not run the query.
+  bool explain = false;
   std::optional<Output> output;  ///< Takes the last query's rows, which the report then lacks.
   Resources resources;
+
+  void Define(auto& set) {
+    set.Argument("QUERY", "SQL, or a file of it. Default: stdin", sql).Optional();
+    set.Path("--lake", "DIR", "The folder of tables, or a uc:// schema. Default: .", lake.path);
+    set.Streams("tables", "Rows that go by these names, before any table of the lake", tables);
+    DefineOnFanout(set, query.on_fanout);
+    set.Flag("--strict", "Also refuse what cannot be shown to be safe", query.strict);
+    DefineDialect(set, query.dialect);
+    set.Flag("--explain", "Show the joins, their proofs and the rewrites, and run nothing",
+             explain);
+    set.Count("--max-rows", "Leave out the rest of a result. Default on a terminal: 200",
+              query.max_rows);
+    set.Duration("--timeout", "Stop a query that takes longer, such as 30s", query.timeout);
+    DefineOptionalOutput(set, output);
+    set.Section("Text files");
+    lake.text.Define(set);
+  }
 };
 
 struct JoinReport {

@@ -37,7 +37,6 @@ struct StreamReport {
 };
 
 struct StreamOptions {
-  /// A folder, glob or file; an append-only Delta table; "kafka://host:port/topic"; or "-".
   Source source;
   /// A Delta table, a folder with the format Parquet, a Kafka topic, or "-". It is appended to.
   Output output;
@@ -46,10 +45,9 @@ struct StreamOptions {
 
   std::optional<std::chrono::milliseconds> ttl;  ///< Must be given; it may be kForever.
   std::string event_time;                        ///< A column or SQL. Default: the clock.
-  std::optional<TimeUnit> time_unit;  ///< Of an event time that is a number. Default: seconds.
-  std::optional<std::chrono::milliseconds> lateness;  ///< Default: the TTL.
+  std::optional<TimeUnit> time_unit;
+  std::optional<std::chrono::milliseconds> lateness;
   LateRows late = LateRows::kEmit;
-  /// A Kafka partition that has had nothing to read for this long stops holding the watermark back.
   std::chrono::milliseconds idle_timeout = std::chrono::minutes(1);
 
   /// A table, or a CSV or JSONL file, for malformed records and NULL keys, which otherwise stop
@@ -57,15 +55,48 @@ struct StreamOptions {
   std::optional<Output> quarantine;
   bool quarantine_duplicates = false;
   bool evolve_schema = false;
-  /// Start a new checkpoint on an output that another stream has written to.
   bool new_stream = false;
   KafkaOptions kafka;
 
-  bool once = false;  ///< Stop when the source is drained, rather than when cancelled.
+  bool once = false;
   std::chrono::milliseconds interval = std::chrono::seconds(1);
   std::int64_t batch_rows = 1'000'000;
   std::function<void(const StreamReport&)> on_batch;
   Resources resources;
+
+  void Define(auto& set) {
+    set.Argument("SOURCE", "A folder, Delta table, kafka://host:port/topic, or - for stdin",
+                 source.path);
+    set.Path("-o,--output", "OUT",
+             "A Delta table, a folder with --format parquet, a Kafka topic, or -", output.path)
+        .Required();
+    output.DefineFormat(set, "The format of stdout, or parquet for a folder");
+    set.List("-k,--key", "COLS", "Columns or SQL expressions", key).Required();
+    set.Window("--ttl", "How long a key is remembered, such as 24h, or forever", ttl).Required();
+    set.Path("--checkpoint", "DIR", "Where keys and progress are kept", checkpoint).Required();
+    set.Flag("--once", "Stop when the source is drained", once);
+    set.Duration("--interval", "How often to look for new rows. Default: 1s", interval);
+    set.Count("--batch-rows", "The most rows in a batch. Default: 1000000", batch_rows);
+    DefineEvolveSchema(set, evolve_schema);
+    set.Flag("--new-stream", "Start a new checkpoint on another stream's output", new_stream);
+    DefineQuarantine(set, "A table or text file for malformed records and NULL keys", quarantine);
+    set.Flag("--quarantine-duplicates", "Put the dropped duplicates there too",
+             quarantine_duplicates);
+
+    set.Section("Event time");
+    set.Text("--event-time", "COL", "Measure the TTL by this, rather than by the clock",
+             event_time);
+    set.Choice("--time-unit", "Of an event time that is a number. Default: s",
+               {"s", "ms", "us", "ns"}, time_unit);
+    set.Window("--lateness", "How far the watermark stays behind. Default: the TTL", lateness);
+    set.Choice("--late", "What becomes of rows behind it. Default: emit",
+               {"emit", "drop", "quarantine"}, late);
+    set.Duration("--idle-timeout",
+                 "When a quiet Kafka partition stops holding it back. Default: 1m", idle_timeout);
+    kafka.Define(set);
+    output.DefineTableSettings(set);
+    source.Define(set);
+  }
 };
 
 /// Appends the first row of each key in each window. Cancelling it ends it after the batch in

@@ -51,17 +51,33 @@ struct SyncOptions {
   std::vector<std::string> key;
   Rule rule;  ///< Without one, a repeated key is refused.
   std::vector<std::string> except;
-  std::optional<SyncMode> mode;  ///< Default: triggered for a Delta table, and else snapshot.
+  std::optional<SyncMode> mode;
   /// Take over a table that lakekey did not create, or that follows another source.
   bool overwrite = false;
-  /// A snapshot writes only the rows that differ, so that readers never wait.
   bool online = false;
-  /// Outside the key, store U+FFFD for the NUL character, which is otherwise refused.
   bool replace_nul = false;
 
   std::chrono::milliseconds interval = std::chrono::seconds(1);
   std::function<void(const SyncReport&)> on_round;  ///< In continuous mode, after each commit.
   Resources resources;
+
+  void Define(auto& set) {
+    source.DefineArgument(set);
+    set.Text("--to", "URL", "postgresql://user@host/database; PGPASSWORD and the like apply", to)
+        .Required();
+    set.Text("--table", "NAME", "The Postgres table, as NAME or SCHEMA.NAME", table).Required();
+    set.List("-k,--key", "COLS", "The primary key. Default: the last sync's, or the declared one",
+             key);
+    set.Choice("--mode", "Default: triggered for a Delta table, and else snapshot",
+               {"snapshot", "triggered", "continuous"}, mode);
+    set.Duration("--interval", "How often a continuous sync looks. Default: 1s", interval);
+    set.Flag("--online", "In a snapshot, write only what differs, so readers never wait", online);
+    set.Flag("--overwrite", "Take over a table that this sync did not create", overwrite);
+    DefineExcept(set, "Leave these columns out", except);
+    set.Flag("--replace-nul", "Store U+FFFD for NUL characters outside the key", replace_nul);
+    rule.Define(set);
+    source.Define(set);
+  }
 };
 
 /// Makes a Postgres table equal to the deduplicated rows of one version of the source, in one
@@ -76,12 +92,12 @@ struct SyncDifference {
 struct VerifySyncReport {
   std::string table;
   std::vector<std::string> key;
-  std::int64_t rows = 0;  ///< That the table should have.
+  std::int64_t rows = 0;  ///< How many the table should have.
   std::int64_t missing = 0;
   std::int64_t extra = 0;
   std::int64_t different = 0;
   std::int64_t null_key_rows = 0;
-  std::optional<std::int64_t> version;  ///< That was compared.
+  std::optional<std::int64_t> version;  ///< The version that was compared.
   std::optional<std::int64_t> latest_version;
   std::vector<SyncDifference> examples;
 

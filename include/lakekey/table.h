@@ -15,7 +15,12 @@ namespace lakekey {
 
 struct DescribeOptions {
   std::string table;
-  std::optional<std::int64_t> version;  ///< Default: the latest.
+  std::optional<std::int64_t> version;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Count("--version", "Default: the latest", version);
+  }
 };
 
 struct TableReport {
@@ -47,6 +52,11 @@ struct HistoryEntry {
 struct HistoryOptions {
   std::string table;
   std::optional<std::int64_t> limit;  ///< Default: every commit that the log still has.
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Count("--limit", "Default: all", limit);
+  }
 };
 
 struct HistoryReport {
@@ -60,6 +70,14 @@ struct RestoreOptions {
   std::int64_t version = 0;
   bool force = false;  ///< Discard several commits although another writer made one of them.
   bool dry_run = false;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    version = -1;  // Until one is given: 0 would be a version to go back to.
+    set.Count("--version", "The version to go back to", version).Required();
+    set.Flag("--force", "Also discard the commits of other writers", force);
+    set.Flag("--dry-run", "Only list what would be discarded", dry_run);
+  }
 };
 
 struct RestoreReport {
@@ -77,8 +95,15 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources 
 
 struct CompactOptions {
   std::string table;
-  std::optional<std::int64_t> target_file_bytes;  ///< Default: delta.targetFileSize, or 128 MiB.
+  std::optional<std::int64_t> target_file_bytes;
   bool dry_run = false;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Size("--target-size", "Of the new files. Default: delta.targetFileSize, or 128MiB",
+             target_file_bytes);
+    set.Flag("--dry-run", "Only say how much would be rewritten", dry_run);
+  }
 };
 
 struct CompactReport {
@@ -97,12 +122,22 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources 
 /// Every name is that of a column before the change. Types are spelled as in TextOptions::types.
 struct AlterOptions {
   std::string table;
-  std::vector<std::pair<std::string, std::string>> add;     ///< Name and type.
-  std::vector<std::pair<std::string, std::string>> rename;  ///< Old name and new.
+  std::vector<std::pair<std::string, std::string>> add;
+  std::vector<std::pair<std::string, std::string>> rename;
   std::vector<std::string> drop;
-  std::vector<std::pair<std::string, std::string>> retype;  ///< Name and type.
+  std::vector<std::pair<std::string, std::string>> retype;
   std::vector<std::pair<std::string, std::string>> properties;
   bool dry_run = false;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.ColumnPairs("--add", "COL=TYPE,...", "New columns, which are NULL in the stored rows", add);
+    set.ColumnPairs("--rename", "OLD=NEW,...", "New names", rename);
+    set.List("--drop", "COLS", "Columns to drop", drop);
+    set.ColumnPairs("--retype", "COL=TYPE,...", "New types, spelled as for --types", retype);
+    DefineProperties(set, properties);
+    set.Flag("--dry-run", "Only try the change, and say how much would be rewritten", dry_run);
+  }
 };
 
 struct AlterReport {
@@ -121,8 +156,18 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources = {});
 struct VacuumOptions {
   std::string table;
   bool dry_run = true;
-  std::optional<double> retain_hours;  ///< Default: the table's retention, or else a week.
-  bool force = false;                  ///< Allow less than the table's retention.
+  std::optional<double> retain_hours;
+  bool force = false;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Flag("--apply", "Delete the files", [this] { dry_run = false; });
+    // Applied second, so it wins over --apply.
+    set.Flag("--dry-run", "Only list them, which is the default", dry_run);
+    set.Number("--retain-hours", "HOURS", "Default: the table's retention, or else a week",
+               retain_hours);
+    set.Flag("--force", "Allow less than the table's retention", force);
+  }
 };
 
 struct VacuumReport {

@@ -16,6 +16,14 @@ struct TuneOptions {
   std::vector<std::string> logs;
   std::vector<std::string> compare;  ///< Runs after a change, to be judged against `logs`.
   Resources resources;
+
+  void Define(auto& set) {
+    set.Arguments("EVENTLOG", "A run's event log: a file, or a folder that holds one log", logs)
+        .Keyword("event_logs");
+    set.Repeated("--compare", "EVENTLOG", "A run after a change. Repeat it for each such run",
+                 compare)
+        .AsPath();
+  }
 };
 
 /// One measure of a stage's tasks.

@@ -1,9 +1,10 @@
 """Primary keys for the lakehouse: find duplicates, remove them, keep them out."""
 
+# tools/python_api.py writes _commands, key, options, reports and table when the package is built.
 from lakekey import key, options, reports, table
+from lakekey._assertions import assert_unique
 from lakekey._auto_cdc import create_auto_cdc_flow
 from lakekey._commands import (
-    assert_unique,
     audit,
     cat,
     cdc,

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from lakekey._commands import PROGRAM
+from lakekey._call import PROGRAM
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 
 from lakekey import options as o
 from lakekey._commands import cdc
-from lakekey._flags import quoted
+from lakekey._values import quoted
 from lakekey.errors import usage
 from lakekey.reports import MergeReport
 

@@ -1,24 +1,24 @@
-"""Runs a command in this process, and turns what it tells into reports, warnings and errors."""
+"""Runs a command in this process, and turns its events into reports, warnings and errors."""
 
 import json
 import os
+import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from lakekey import errors
-from lakekey._flags import encoded, flags
-from lakekey.options import ArrowStream, Source
-from lakekey.reports import Report
+from lakekey._report import Report, RowsReport
+from lakekey._values import flatten
 
 if TYPE_CHECKING:
     import threading
 
 R = TypeVar("R", bound=Report)
-#: As `output`, it asks for the rows in the report.
-IN_MEMORY = object()
-_STREAM_NAME = "the Arrow stream"
+PROGRAM = os.path.join(os.path.dirname(__file__), "bin", "lakekey")
+#: With none of these, a report that can hold rows gets them.
+_INSTEAD_OF_ROWS = ("in_place", "dry_run", "explain")
 
 
 def warn(message: str) -> None:
@@ -52,44 +52,39 @@ class Listener(Generic[R]):
         return self.stop is not None and self.stop.is_set()
 
 
-def _stream_of(rows: Any) -> object:
-    if not hasattr(rows, "__arrow_c_stream__"):
-        raise errors.usage(
-            f"a {type(rows).__name__} is neither a path nor an Arrow stream",
-            "give a path, or a table of pyarrow, pandas 2.2+, Polars (not lazy) or DuckDB",
-        )
-    if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
-        # An index without a name would arrive as a column, and make identical rows differ.
-        rows = rows.reset_index(
-            drop=all(name in (None, *rows.columns) for name in rows.index.names)
-        )
-    return rows.__arrow_c_stream__()
+def _keywords(parameters: dict[str, Any], converted: dict[str, object]) -> dict[str, Any]:
+    keywords = parameters | converted
+    keywords |= keywords.pop("unknown")
+    return keywords
 
 
-def call(
-    kind: type[R],
-    command: str,
-    arguments: Sequence[Source],
-    keywords: Mapping[str, Any],
-    *,
-    tables: Mapping[str, ArrowStream] | None = None,
-    on_batch: Callable[[R], object] | None = None,
-    takes_rows: bool = False,
-) -> R:
-    """With `takes_rows`, the last of `arguments` may be a stream."""
+def call(kind: type[R], command: str, parameters: dict[str, Any], /, **converted: object) -> R:
+    """Takes a function's locals(), and what stands in for some of them."""
     from lakekey import _native  # Not at the top, since the lakekey command has no need of it.
 
-    keywords = dict(keywords)
-    listener = Listener(kind, on_batch, keywords.pop("stop", None))
-    if wants_rows := keywords.get("output") is IN_MEMORY:
-        keywords["output"] = _STREAM_NAME
-    paths: list[Any] = list(arguments)
-    source = None
-    if takes_rows and paths and not isinstance(paths[-1], str | os.PathLike):
-        source, paths[-1] = _stream_of(paths[-1]), _STREAM_NAME
-    words = [*command.split(), *flags(keywords), "--", *map(os.fsdecode, paths)]
-    streams = {encoded(name): _stream_of(rows) for name, rows in (tables or {}).items()}
-    kept = _native.run_command(listener, tuple(map(encoded, words)), source, streams, wants_rows)
+    keywords = _keywords(parameters, converted)
+    on_batch = keywords.pop("on_batch") if "on_batch" in parameters else None
+    listener = Listener(kind, on_batch, keywords.pop("stop"))
+    wants_rows = (
+        issubclass(kind, RowsReport)
+        and keywords["output"] is None
+        and not any(map(keywords.get, _INSTEAD_OF_ROWS))
+    )
+    kept = _native.run_command(listener, command, flatten(keywords), wants_rows)
     report = listener.reports[-1]
     report._kept = kept
+    if failure := getattr(report, "error", None):
+        error = errors.from_json(failure)
+        error.report = report
+        raise error
     return report
+
+
+def run_server(command: str, parameters: dict[str, Any], /, **converted: object) -> None:
+    """The servers fork, which is not safe in Python, so they run as a child process."""
+    from lakekey import _native
+
+    values = flatten(_keywords(parameters, converted))
+    flags = _native.server_flags(Listener(Report), command, values)
+    if status := subprocess.run([PROGRAM, command, *flags], check=False).returncode:
+        raise errors.Error("io", f"the server ended with status {status}", "see standard error")

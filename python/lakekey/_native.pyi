@@ -1,17 +1,18 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from lakekey._values import Value
+
 #: Takes the kind of an event, its JSON and its text. True cancels the call.
 _Listener: TypeAlias = Callable[[str, bytes, bytes], bool]
+_Values: TypeAlias = tuple[Value, ...]
 
-def run_command(
-    listener: _Listener,
-    words: tuple[bytes, ...],
-    source: object | None,
-    tables: dict[bytes, object],
-    wants_rows: bool,
-    /,
-) -> object | None: ...
+def definitions() -> bytes: ...
+def run_command(listener: _Listener, name: str, values: _Values, wants_rows: bool, /) -> object: ...
+def server_flags(listener: _Listener, name: str, values: _Values, /) -> list[bytes]: ...
+def make_job(
+    listener: _Listener, values: _Values, partition_bytes: int, tasks: int, /
+) -> bytes: ...
 def run_step(
     listener: _Listener,
     step: str,
@@ -22,4 +23,4 @@ def run_step(
     /,
 ) -> list[tuple[int, bytes]]: ...
 def export_rows(rows: object, /) -> object: ...
-def describe_rows(rows: object, most: int, /) -> bytes: ...
+def describe_rows(rows: object, max_rows: int, /) -> bytes: ...

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lakekey.reports import Report
+    from lakekey._report import Report
 
 
 class LakekeyWarning(UserWarning):

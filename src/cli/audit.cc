@@ -1,13 +1,12 @@
 #include "lakekey/audit.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 
 namespace lakekey::cli {
 namespace {
@@ -71,33 +70,22 @@ std::string AuditSummary(const AuditOptions& options, const AuditReport& report)
   return text;
 }
 
+int RunAudit(AuditOptions& options, Reporter& reporter) {
+  const AuditReport report = Audit(options);
+  reporter.Report(ToJson(report), AuditSummary(options, report));
+  return report.holds ? kExitOk : kExitViolation;
+}
+
 }  // namespace
 
-void AddAudit(Command& root) {
-  Command command =
-      root.Add("audit", "Find the duplicates, orphans and risky joins of a whole lake",
-               R"(  lakekey audit lake/
+void AddAudit(Commands& commands) {
+  commands.push_back({.name = "audit",
+                      .summary = "Find the duplicates, orphans and risky joins of a whole lake",
+                      .examples = R"(  lakekey audit lake/
   lakekey audit lake/ --html audit.html --no-samples
-  lakekey audit exports/ --null NA --junit audit.xml)");
-  struct Arguments {
-    AuditOptions options;
-    bool no_samples = false;
-  };
-  const auto arguments = std::make_shared<Arguments>();
-  AuditOptions& options = arguments->options;
-  command.Argument("DIR", "A folder of tables, a uc:// schema or one Delta table", options.lake);
-  command.Text("--html", "FILE", "Write the report as one page", options.html);
-  command.Text("--junit", "FILE", "Write it as JUnit XML", options.junit);
-  command.Flag("--no-samples", "Leave every value from the data out", arguments->no_samples);
-  command.Flag("--full", "Ignore earlier audits and proofs, and read everything", options.full);
-  command.Section("Text files");
-  AddTextOptions(command, options.text);
-  command.Run(options.resources, [arguments, &options](Terminal& terminal) {
-    options.samples = !arguments->no_samples;
-    const AuditReport report = Audit(options);
-    terminal.Report(ToJson(report), AuditSummary(options, report));
-    return report.holds ? kDone : kDataSaidNo;
-  });
+  lakekey audit exports/ --null NA --junit audit.xml)",
+                      .prepare = Prepare(RunAudit),
+                      .report = "AuditReport"});
 }
 
 }  // namespace lakekey::cli

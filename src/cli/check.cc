@@ -1,11 +1,9 @@
 #include "lakekey/check.h"
 
-#include <memory>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "io/pipes.h"
@@ -98,32 +96,23 @@ std::string Summary(const CheckOptions& options, const CheckReport& report) {
   return text + WhereNote(options.where);
 }
 
+int RunCheck(CheckOptions& options, Reporter& reporter) {
+  const CheckReport report = Check(options);
+  reporter.Report(ToJson(report), Summary(options, report));
+  return report.holds ? kExitOk : kExitViolation;
+}
+
 }  // namespace
 
-void AddCheck(Command& root) {
-  Command command = root.Add("check", "Tell whether keys hold: exit 0 if so, 1 if not",
-                             R"(  lakekey check orders.parquet --key order_id
+void AddCheck(Commands& commands) {
+  commands.push_back({.name = "check",
+                      .summary = "Tell whether keys hold: exit 0 if so, 1 if not",
+                      .examples = R"(  lakekey check orders.parquet --key order_id
   lakekey check 'drops/*.csv' --key shop,day --null NA
   lakekey check orders/ --references 'customer_id=customers.parquet(id)'
-  lakekey check lake/orders)");
-  const auto options = std::make_shared<CheckOptions>();
-  AddSourceArgument(command, options->source);
-  command.List("-k,--key", "COLS", "Columns or SQL expressions. Default: the declared keys",
-               options->key);
-  command.Flag("--exact", "Whole rows are the key", options->exact);
-  command.Repeated(
-      "--references", "COLS=PARENT(COLS)", "Find rows without a parent. May be repeated",
-      [options](const std::string& text) { options->references.push_back(ParseReference(text)); });
-  command.Flag("--allow-null", "Accept rows with a NULL in the key", options->allow_null);
-  command.Flag("--full", "Ignore earlier proofs and read every key", options->full);
-  command.Text("--where", "EXPR", "Only the rows for which this SQL is true", options->where);
-  AddExamplesOption(command, options->examples);
-  AddInputOptions(command, options->source);
-  command.Run(options->resources, [options](Terminal& terminal) {
-    const CheckReport report = Check(*options);
-    terminal.Report(ToJson(report), Summary(*options, report));
-    return report.holds ? kDone : kDataSaidNo;
-  });
+  lakekey check lake/orders)",
+                      .prepare = Prepare(RunCheck),
+                      .report = "CheckReport"});
 }
 
 }  // namespace lakekey::cli

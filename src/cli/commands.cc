@@ -1,14 +1,27 @@
 #include "cli/commands.h"
 
+#include <filesystem>
+#include <new>
+
 namespace lakekey::cli {
 
-void AddCommands(Command& root) {
+Commands AllCommands() {
+  Commands commands;
   for (const auto add :
        {AddCheck, AddDedup, AddKey, AddMerge, AddCdc, AddStream, AddSql, AddRun, AddSync,
-        AddProfile, AddAudit, AddTune, AddMcp, AddServe, AddCat, AddTable}) {
-    add(root);
+        AddProfile, AddAudit, AddTune, AddMcp, AddServe, AddCat, AddTable, AddCompletion}) {
+    add(commands);
   }
-  AddCompletion(root);
+  return commands;
+}
+
+Error AsError(const std::exception& failure) {
+  if (const auto* error = dynamic_cast<const Error*>(&failure)) return *error;
+  if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr)
+    return {ErrorKind::kLimit, "out of memory", "set a lower --memory-limit"};
+  if (dynamic_cast<const std::filesystem::filesystem_error*>(&failure) != nullptr)
+    return {ErrorKind::kIo, failure.what(), "check the path and its permissions"};
+  return {ErrorKind::kInternal, failure.what(), "this is a bug in lakekey; please report it"};
 }
 
 }  // namespace lakekey::cli

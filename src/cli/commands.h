@@ -1,28 +1,78 @@
 #pragma once
 
-#include "cli/command.h"
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
 
+#include "base/option_set.h"
+#include "cli/reporter.h"
+
+// The commands as the shell and Python share them: options, a call to the library, and a summary.
 namespace lakekey::cli {
 
-/// All of those below.
-void AddCommands(Command& root);
+inline constexpr int kExitOk = 0;
+inline constexpr int kExitViolation = 1;  ///< Validation failed.
+inline constexpr int kExitError = 2;
 
-void AddCheck(Command& root);
-void AddDedup(Command& root);
-void AddKey(Command& root);
-void AddMerge(Command& root);
-void AddCdc(Command& root);
-void AddStream(Command& root);
-void AddRun(Command& root);
-void AddProfile(Command& root);
-void AddAudit(Command& root);
-void AddSql(Command& root);
-void AddSync(Command& root);
-void AddTune(Command& root);
-void AddMcp(Command& root);
-void AddServe(Command& root);
-void AddCat(Command& root);
-void AddTable(Command& root);
-void AddCompletion(Command& root);
+/// Runs a command with the options that have been applied, and returns the exit status.
+using Action = std::function<int()>;
+
+struct Command {
+  std::string name;  ///< "merge" or "key add".
+  std::string summary;
+  std::string examples;
+  /// Adds the options of one call to the set. Null for a group of commands, such as "key".
+  std::function<Action(OptionSet&, Reporter&)> prepare;
+  std::string report;        ///< The name of its report class in Python. A server has none.
+  bool has_batches = false;  ///< It may call Reporter::ReportBatch.
+  bool is_in_shell = true;
+  bool is_in_python = true;
+
+  /// "key" and "add" for "key add". Most commands are in no group.
+  std::string group() const { return name == last_word() ? "" : name.substr(0, name.find(' ')); }
+  std::string last_word() const { return name.substr(name.find(' ') + 1); }
+};
+using Commands = std::vector<Command>;
+
+/// The `prepare` of a command that has its own options and then the general ones.
+template <typename Options>
+auto Prepare(int (*run)(Options&, Reporter&)) {
+  return [run](OptionSet& set, Reporter& reporter) -> Action {
+    const auto options = std::make_shared<Options>();
+    options->Define(set);
+    set.Section("General");
+    reporter.Define(set);
+    options->resources.Define(set);
+    return [run, options, &reporter] {
+      reporter.Attach(options->resources);
+      return run(*options, reporter);
+    };
+  };
+}
+
+/// In the order of the help. A group comes before its commands.
+Commands AllCommands();
+
+void AddCheck(Commands& commands);
+void AddDedup(Commands& commands);
+void AddKey(Commands& commands);
+void AddMerge(Commands& commands);
+void AddCdc(Commands& commands);
+void AddStream(Commands& commands);
+void AddRun(Commands& commands);
+void AddProfile(Commands& commands);
+void AddAudit(Commands& commands);
+void AddSql(Commands& commands);
+void AddSync(Commands& commands);
+void AddTune(Commands& commands);
+void AddMcp(Commands& commands);
+void AddServe(Commands& commands);
+void AddCat(Commands& commands);
+void AddTable(Commands& commands);
+void AddCompletion(Commands& commands);
+
+/// Any failure, with a kind and a hint.
+Error AsError(const std::exception& failure);
 
 }  // namespace lakekey::cli

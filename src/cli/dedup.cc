@@ -1,12 +1,11 @@
 #include "lakekey/dedup.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 #include "io/command_text.h"
 
 namespace lakekey::cli {
@@ -23,8 +22,9 @@ std::vector<std::size_t> ColumnsToShow(const DedupReport& report) {
       if (column && is_new(*column)) shown.push_back(*column);
     }
   }
-  const std::size_t most = shown.size() + (report.key.empty() ? 2 * kMaxOthers : kMaxOthers);
-  for (std::size_t column = 0; column < report.columns.size() && shown.size() < most; ++column) {
+  const std::size_t max_shown = shown.size() + (report.key.empty() ? 2 * kMaxOthers : kMaxOthers);
+  for (std::size_t column = 0; column < report.columns.size() && shown.size() < max_shown;
+       ++column) {
     const auto differs = [&](const DedupExample& example) {
       return std::ranges::any_of(example.shown, [&](const ExampleRow& row) {
         return row.values[column].text != example.shown.front().values[column].text;
@@ -63,7 +63,7 @@ std::string Outcome(const DedupOptions& options, const DedupReport& report) {
            "Dry run: nothing was written.\n";
   }
   std::string text;
-  if (options.output && options.output->path != "-" && options.output->stream == nullptr) {
+  if (options.output && IsStored(*options.output)) {
     text = Str("Wrote {} ({}{}).\n", options.output->path, ByteSize(report.bytes_written),
                report.version ? Str(", version {}", *report.version) : "");
   }
@@ -89,62 +89,28 @@ std::string Summary(const DedupOptions& options, const DedupReport& report) {
   }
   return text + WhereNote(options.where) + Outcome(options, report);
 }
-
-struct DedupArguments {
-  DedupOptions options;
-  Output output;
-  std::string quarantine;
-};
+int RunDedup(DedupOptions& options, Reporter& reporter) {
+  for (const auto& out : {options.output, options.quarantine}) {
+    if (out && !options.dry_run) reporter.MakeWayFor(*out);
+  }
+  const DedupReport report = Dedup(options);
+  reporter.Report(ToJson(report), Summary(options, report));
+  return kExitOk;
+}
 
 }  // namespace
 
-void AddDedup(Command& root) {
-  Command command =
-      root.Add("dedup", "Leave one row for each key, by a stated rule",
-               R"(  lakekey dedup orders.csv --key order_id --latest updated_at --dry-run
+void AddDedup(Commands& commands) {
+  commands.push_back(
+      {.name = "dedup",
+       .summary = "Leave one row for each key, by a stated rule",
+       .examples = R"(  lakekey dedup orders.csv --key order_id --latest updated_at --dry-run
   lakekey dedup orders/ --key order_id --latest updated_at,ingest_id -o clean.parquet
   lakekey dedup 'in/*.csv' --key email --prefer _file=crm.csv,shop.csv -o people.csv
   lakekey dedup events.jsonl.gz -o - --format jsonl
-  lakekey dedup lake/orders --key order_id --latest updated_at --in-place --quarantine lake/removed)");
-  const auto arguments = std::make_shared<DedupArguments>();
-  DedupOptions& options = arguments->options;
-  AddSourceArgument(command, options.source);
-  command.List("-k,--key", "COLS",
-               "Columns or SQL expressions. Default: the declared key, or else whole rows",
-               options.key);
-  command.Flag("--exact", "Whole rows are the key", options.exact);
-  AddNullKeysOption(command, "group; reject if the source is changed", options.null_keys);
-  command.Text("--where", "EXPR", "Only the rows for which this SQL is true", options.where);
-  AddRuleOptions(command, options.rule);
-  command.Flag("--drop-all", "Keep no row of a repeated key", options.drop_all);
-  AddOutputOptions(command, arguments->output);
-  command.Flag("--in-place", "Remove the losers from the Delta table, in one commit",
-               options.in_place);
-  command.Flag("--dry-run", "Show winners beside losers, and write nothing", options.dry_run);
-  AddExamplesOption(command, options.examples);
-  command.Text("--quarantine", "OUT", "Keep the removed rows here", arguments->quarantine);
-  AddInputOptions(command, options.source);
-  command.Run(options.resources, [arguments, &options](Terminal& terminal) {
-    const Output& output = arguments->output;
-    if (!output.path.empty()) options.output = output;
-    if (options.in_place && !options.output &&
-        (output.append || !output.partition_by.empty() || !output.properties.empty())) {
-      throw Error(
-          ErrorKind::kUsage,
-          "--append, --partition-by and --property describe an output, and --in-place has none",
-          "leave them out, or write a table with -o");
-    }
-    if (!arguments->quarantine.empty()) {
-      options.quarantine = {.path = arguments->quarantine, .overwrite = output.overwrite};
-    }
-    options.deletion_vectors = output.deletion_vectors;
-    for (const auto& out : {options.output, options.quarantine}) {
-      if (out && !options.dry_run) terminal.MakeWayFor(*out);
-    }
-    const DedupReport report = Dedup(options);
-    terminal.Report(ToJson(report), Summary(options, report));
-    return kDone;
-  });
+  lakekey dedup lake/orders --key order_id --latest updated_at --in-place --quarantine lake/removed)",
+       .prepare = Prepare(RunDedup),
+       .report = "DedupReport"});
 }
 
 }  // namespace lakekey::cli

@@ -1,26 +1,136 @@
+// The shell's front end: flags and help, made from the commands' options with CLI11.
+
+#include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <span>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/commands.h"
 
 namespace lakekey::cli {
 namespace {
 
-int Main(int argc, const char* const* argv) {
-  Terminal terminal;
-  // A mistake in the arguments must come out as JSON too.
-  terminal.json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+constexpr const char* kExamples = R"(Examples:
+  lakekey check orders.parquet --key order_id
+  lakekey dedup orders.csv --key order_id --latest updated_at -o clean.csv
+  lakekey dedup --help
+
+Exit status: 0 done, or the keys hold; 1 validation failed; 2 anything else.)";
+
+CLI::App& Innermost(CLI::App& app) {
+  return app.get_subcommands().empty() ? app : Innermost(*app.get_subcommands().front());
+}
+
+std::string FullName(const CLI::App& app) {
+  return app.get_parent() == nullptr ? app.get_name()
+                                     : FullName(*app.get_parent()) + " " + app.get_name();
+}
+
+[[noreturn]] void ThrowUnexpected(CLI::App& app, const std::string& word) {
+  const std::string name = word.substr(0, word.find('='));
+  const bool is_option = name.starts_with('-');
+  std::vector<std::string> known;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& other : option->get_lnames()) {
+      if (is_option) known.push_back("--" + other);
+    }
+  }
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  std::string hint = Str("see {} --help", FullName(app));
+  if (const auto nearest = NearestName(known, name)) hint = Str("did you mean {}?", *nearest);
+  if (known.empty()) {
+    throw Error(ErrorKind::kUsage, Str("{} did not expect \"{}\"", FullName(app), word),
+                "put a glob, or a value with spaces, in quotes: 'data/*.csv'");
+  }
+  throw Error(ErrorKind::kUsage,
+              Str("{} has no {} {}", FullName(app), is_option ? "option" : "command", name), hint);
+}
+
+void AddToParser(Option& option, CLI::App& app) {
+  const std::string names =
+      option.short_name.empty() ? option.name : option.short_name + "," + option.name;
+  const auto take = [&option](const std::string& text) { option.values.push_back({text}); };
+  CLI::Option* added = nullptr;
+  if (option.kind == OptionKind::kFlag) {
+    added = app.add_flag_callback(names, [&option] { option.values = {{true}}; }, option.help);
+  } else if (!option.is_repeated) {
+    added = app.add_option_function<std::string>(names, take, option.help);
+  } else if (option.is_positional) {
+    added = app.add_option_function<std::vector<std::string>>(
+        names, [take](const auto& texts) { std::ranges::for_each(texts, take); }, option.help);
+  } else {
+    added = app.add_option(names)->description(option.help)->take_all()->each(take);
+  }
+  added->type_name(option.label);
+  option.is_positional ? added->required(option.is_required) : added->group(option.section);
+}
+
+int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
+  CLI::App app("Primary keys for the lakehouse: find duplicates, remove them, keep them out.",
+               "lakekey");
+  app.set_version_flag("-V,--version", "lakekey " LAKEKEY_VERSION);
+  app.footer(kExamples);
+  app.allow_extras();
+  app.get_formatter()->enable_footer_formatting(false);
+  app.get_formatter()->column_width(34);
+  const Commands commands = AllCommands();
+  OptionSet set;
+  Action action;
+  for (const Command& command : commands) {
+    if (!command.is_in_shell) continue;
+    CLI::App* parent = command.group().empty() ? &app : app.get_subcommand(command.group());
+    parent->require_subcommand(0, 1);
+    CLI::App* parser = parent->add_subcommand(command.last_word(), command.summary);
+    parser->footer("Examples:\n" + command.examples);
+    if (!command.prepare) continue;
+    // Only the chosen command's options are defined, which keeps the start-up short.
+    parser->preparse_callback([&, parser](std::size_t /*words_left*/) {
+      action = command.prepare(set, reporter);
+      for (Option& option : set.options()) {
+        if (option.is_in_shell()) AddToParser(option, *parser);
+      }
+    });
+  }
+  std::string problem;
   try {
-    const int status = ParseAndRun(argc, argv, terminal, AddCommands);
-    terminal.Finish();
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    problem = error.what();
+  }
+  for (CLI::App* level = &Innermost(app); level != nullptr; level = level->get_parent()) {
+    for (const std::string& word : level->remaining()) {
+      if (word != "--") ThrowUnexpected(*level, word);
+    }
+  }
+  const std::string hint = Str("see {} --help", FullName(Innermost(app)));
+  if (!problem.empty()) throw Error(ErrorKind::kUsage, problem, hint);
+  if (!action) {
+    std::fputs(app.help().c_str(), stderr);
+    return kExitError;
+  }
+  set.Apply(hint);
+  return action();
+}
+
+int Main(int argc, const char* const* argv) {
+  Reporter reporter;
+  // A mistake in the arguments must come out as JSON too.
+  reporter.json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  try {
+    const int status = ParseAndRun(argc, argv, reporter);
+    reporter.Finish();
     return status;
   } catch (const std::exception& failure) {
     const Error error = AsError(failure);
-    if (error.kind() == ErrorKind::kClosedPipe) return kDone;
-    terminal.Fail(error);
-    return error.kind() == ErrorKind::kViolation ? kDataSaidNo : kFailed;
+    if (error.kind() == ErrorKind::kClosedPipe) return kExitOk;
+    reporter.Fail(error);
+    return error.kind() == ErrorKind::kViolation ? kExitViolation : kExitError;
   }
 }
 

@@ -1,12 +1,11 @@
 #include "lakekey/run.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 
 namespace lakekey::cli {
 namespace {
@@ -79,40 +78,24 @@ std::string Summary(const RunReport& report) {
   return report.dry_run ? text + "\nThe pipeline is valid. Nothing was written.\n" : text;
 }
 
+int RunPipeline(RunOptions& options, Reporter& reporter) {
+  const RunReport report = Run(options);
+  reporter.Report(ToJson(report), Summary(report));
+  for (const StepReport& step : report.steps) {
+    if (step.error) reporter.Explain(*step.error);
+  }
+  if (!report.error) return kExitOk;
+  return report.error->kind() == ErrorKind::kViolation ? kExitViolation : kExitError;
+}
+
 }  // namespace
 
-void AddRun(Command& root) {
-  Command command = root.Add("run", "Run a pipeline written in Databricks SQL", kHelp);
-  const auto options = std::make_shared<RunOptions>();
-  command.Arguments("FILE", "Files of SQL, or folders of them", options->files);
-  command.Text("--lake", "DIR", "The folder of the tables. Default: .", options->lake);
-  AddParameterOption(command, options->parameters);
-  command.Flag("--dry-run", "Validate and print the plan, and write nothing", options->dry_run);
-  command.Flag("--full-refresh", "Make every dataset anew from all of its input",
-               options->full_refresh);
-  command.Flag("--evolve-schema", "Let every MERGE and INSERT BY NAME add and widen columns",
-               options->evolve_schema);
-  command.Text("--quarantine", "DIR",
-               "Keep the rows that a dataset drops in a table of its name here",
-               options->quarantine);
-  command.Text("--event-log", "TABLE", "Default: lakekey_event_log in the lake",
-               options->event_log);
-  command.OneOf("--on-fanout", "If duplicates would make a query wrong. Default: refuse",
-                {"refuse", "warn", "fix"}, [options](std::size_t choice) {
-                  options->on_fanout = static_cast<OnFanout>(choice);
-                });
-  command.Count("--max-rows", "How many rows of each SELECT to show. Default: 1000",
-                [options](std::int64_t rows) { options->max_rows = rows; });
-  AddDeletionVectorsOption(command, options->deletion_vectors);
-  command.Run(options->resources, [options](Terminal& terminal) {
-    const RunReport report = Run(*options);
-    terminal.Report(ToJson(report), Summary(report));
-    for (const StepReport& step : report.steps) {
-      if (step.error) terminal.Explain(*step.error);
-    }
-    if (!report.error) return kDone;
-    return report.error->kind() == ErrorKind::kViolation ? kDataSaidNo : kFailed;
-  });
+void AddRun(Commands& commands) {
+  commands.push_back({.name = "run",
+                      .summary = "Run a pipeline written in Databricks SQL",
+                      .examples = kHelp,
+                      .prepare = Prepare(RunPipeline),
+                      .report = "RunReport"});
 }
 
 }  // namespace lakekey::cli

@@ -5,27 +5,33 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <memory>
 #include <sstream>
 
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 
 namespace lakekey::cli {
 namespace {
 
 constexpr std::int64_t kRowsOnTerminal = 200;
 
-struct SqlArguments {
-  SqlOptions options;
-  std::string query;
-  Output output;
-  std::optional<OnFanout> on_fanout;
-  std::optional<Dialect> dialect;
+struct SqlArguments : SqlOptions {
+  Output to_stdout;  ///< The output's options count without -o too, such as --format.
   bool as_table = false;
+
+  void Define(OptionSet& set) {
+    set.Finally([this] {
+      to_stdout = *output;
+      to_stdout.path = "-";
+    });
+    SqlOptions::Define(set);
+    set.Section("Output");
+    set.Flag("--table", "Print a table, as on a terminal. Otherwise a pipe gets CSV", as_table)
+        .ShellOnly();
+  }
 };
 
 std::string ReadSql(const std::string& argument) {
@@ -81,21 +87,16 @@ std::string Explanation(const QueryReport& report) {
   for (const std::string& rewrite : report.rewrites) text += Str("Rewrite: {}\n", rewrite);
   return report.rewrites.empty() ? text + "No rewrites.\n" : text;
 }
-
-int RunSql(SqlArguments& given, Terminal& terminal) {
-  SqlOptions& options = given.options;
-  options.sql = ReadSql(given.query);
-  options.query.on_fanout = given.on_fanout.value_or(OnFanout::kRefuse);
-  options.query.dialect = given.dialect.value_or(Dialect::kDuckDb);
-  options.tables = terminal.host().tables;
-  const bool is_terminal = !terminal.is_hosted() && isatty(STDOUT_FILENO) != 0;
-  const bool is_reported =
-      terminal.json || given.as_table || options.explain || (is_terminal && !given.output.format);
-  if (given.output.path.empty() && !is_reported) given.output.path = "-";
-  if (!given.output.path.empty()) {
-    options.output = given.output;
-    if (!options.explain) terminal.MakeWayFor(given.output);
-  } else if (is_terminal && !terminal.json && !options.query.max_rows) {
+int RunSql(SqlArguments& options, Reporter& reporter) {
+  // An empty query from Python must not wait for standard input.
+  if (!options.sql.empty() || !reporter.is_embedded()) options.sql = ReadSql(options.sql);
+  const bool is_terminal = !reporter.is_embedded() && isatty(STDOUT_FILENO) != 0;
+  const bool is_reported = reporter.json || options.as_table || options.explain ||
+                           (is_terminal && !options.to_stdout.format);
+  if (!options.output && !is_reported) options.output = options.to_stdout;
+  if (options.output) {
+    if (!options.explain) reporter.MakeWayFor(*options.output);
+  } else if (is_terminal && !reporter.json && !options.query.max_rows) {
     options.query.max_rows = kRowsOnTerminal;
   }
 
@@ -103,59 +104,38 @@ int RunSql(SqlArguments& given, Terminal& terminal) {
   std::vector<std::string> texts;
   for (const QueryReport& query : report.queries) {
     if (query.truncated) {
-      terminal.Warn(Str("only the first {} of the result are given; --max-rows sets how many",
+      reporter.Warn(Str("only the first {} of the result are given; --max-rows sets how many",
                         Counted(query.row_count, "row")));
     }
     for (const std::string& warning : query.warnings) {
       if (std::ranges::count(report.queries.back().warnings, warning) == 0)
-        terminal.MarkReported(warning);
+        reporter.MarkReported(warning);
     }
     const bool is_written =
-        options.output && (&query == &report.queries.back() || given.output.path == "-");
-    if (terminal.json || (is_written && !options.explain)) continue;
+        options.output && (&query == &report.queries.back() || options.output->path == "-");
+    if (reporter.json || (is_written && !options.explain)) continue;
     texts.push_back(options.explain ? Explanation(query) : AsTable(query));
   }
-  const bool is_stored =
-      options.output && given.output.path != "-" && given.output.stream == nullptr;
-  if (is_stored && !options.explain && !terminal.quiet) {
-    texts.push_back(Str("Wrote {} to {} ({}{}).\n", Counted(report.queries.back().row_count, "row"),
-                        given.output.path, ByteSize(report.bytes_written),
-                        report.version ? Str(", version {}", *report.version) : ""));
+  if (options.output && IsStored(*options.output) && !options.explain && !reporter.quiet) {
+    texts.push_back(DescribeWritten(report.queries.back().row_count, *options.output,
+                                    report.bytes_written, report.version));
   }
-  terminal.quiet = false;  // The rows are the result, and no summary.
-  terminal.Report(terminal.json || terminal.is_hosted() ? ToJson(report) : "", Join(texts, "\n"));
-  return kDone;
+  reporter.quiet = false;  // The rows are the result, and no summary.
+  reporter.Report(reporter.json || reporter.is_embedded() ? ToJson(report) : "", Join(texts, "\n"));
+  return kExitOk;
 }
 
 }  // namespace
 
-void AddSql(Command& root) {
-  Command command = root.Add("sql", "Run SQL, and refuse a query that duplicates would make wrong",
-                             R"(  lakekey sql 'SELECT count(*) FROM orders' --lake lake
+void AddSql(Commands& commands) {
+  commands.push_back({.name = "sql",
+                      .summary = "Run SQL, and refuse a query that duplicates would make wrong",
+                      .examples = R"(  lakekey sql 'SELECT count(*) FROM orders' --lake lake
   lakekey sql report.sql --lake lake -o report.parquet
   lakekey sql report.sql --lake lake --explain
-  lakekey sql --on-fanout fix < report.sql)");
-  const auto given = std::make_shared<SqlArguments>();
-  SqlOptions& options = given->options;
-  command.Argument("QUERY", "SQL, or a file of it. Default: stdin", given->query, false);
-  command.Text("--lake", "DIR", "The folder of tables, or a uc:// schema. Default: .",
-               options.lake.path);
-  command.Choice("--on-fanout", "When duplicates would make the answer wrong. Default: refuse",
-                 {"refuse", "warn", "fix"}, given->on_fanout);
-  command.Flag("--strict", "Also refuse what cannot be shown to be safe", options.query.strict);
-  command.Choice("--dialect", "Default: duckdb", {"duckdb", "databricks"}, given->dialect);
-  command.Flag("--explain", "Show the joins, their proofs and the rewrites, and run nothing",
-               options.explain);
-  command.Count("--max-rows", "Leave out the rest of a result. Default on a terminal: 200",
-                [given](std::int64_t rows) { given->options.query.max_rows = rows; });
-  command.Duration("--timeout", "Stop a query that takes longer, such as 30s",
-                   options.query.timeout);
-  AddOutputOptions(command, given->output);
-  command.Flag("--table", "Print a table, as on a terminal. Otherwise a pipe gets CSV",
-               given->as_table);
-  command.Section("Text files");
-  AddTextOptions(command, options.lake.text);
-  command.Run(options.resources, [given](Terminal& terminal) { return RunSql(*given, terminal); });
+  lakekey sql --on-fanout fix < report.sql)",
+                      .prepare = Prepare(RunSql),
+                      .report = "SqlReport"});
 }
 
 }  // namespace lakekey::cli

@@ -1,11 +1,9 @@
 #include "lakekey/sync.h"
 
-#include <memory>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shared_options.h"
+#include "cli/summary.h"
 
 namespace lakekey::cli {
 namespace {
@@ -53,52 +51,53 @@ std::string Summary(const VerifySyncReport& report) {
   return text;
 }
 
+int RunVerifySync(SyncOptions& options, Reporter& reporter) {
+  const VerifySyncReport report = VerifySync(options);
+  reporter.Report(ToJson(report), Summary(report));
+  return report.matches() ? kExitOk : kExitViolation;
+}
+
+struct SyncArguments : SyncOptions {
+  bool verify = false;
+
+  void Define(OptionSet& set) {
+    SyncOptions::Define(set);
+    set.Section("Options");
+    set.Flag("--verify", "Only compare the table with the version that it holds", verify)
+        .ShellOnly();
+  }
+};
+
+int RunSync(SyncArguments& options, Reporter& reporter) {
+  if (options.verify) return RunVerifySync(options, reporter);
+  options.on_round = [&](const SyncReport& round) {
+    const std::string summary = Summary(round) + "\n";
+    if (!reporter.ReportBatch(ToJson(round), summary)) reporter.Report(ToJson(round), summary);
+  };
+  const SyncReport report = Sync(options);
+  if (options.mode != SyncMode::kContinuous || reporter.is_embedded())
+    reporter.Report(ToJson(report), Summary(report) + "\n");
+  return kExitOk;
+}
+
 }  // namespace
 
-void AddSync(Command& root) {
-  Command command = root.Add(
-      "sync", "Serve one row per key from a Postgres table",
-      R"(  lakekey sync lake/orders --to postgresql://app@db/shop --table orders --key order_id --latest updated_at
+void AddSync(Commands& commands) {
+  commands.push_back(
+      {.name = "sync",
+       .summary = "Serve one row per key from a Postgres table",
+       .examples =
+           R"(  lakekey sync lake/orders --to postgresql://app@db/shop --table orders --key order_id --latest updated_at
   lakekey sync lake/orders --to postgresql://app@db/shop --table orders --mode continuous
-  lakekey sync lake/orders --to postgresql://app@db/shop --table orders --verify)");
-  const auto options = std::make_shared<SyncOptions>();
-  const auto verify = std::make_shared<bool>();
-  AddSourceArgument(command, options->source);
-  command.Text("--to", "URL", "postgresql://user@host/database; PGPASSWORD and the like apply",
-               options->to);
-  command.Text("--table", "NAME", "The Postgres table, as NAME or SCHEMA.NAME", options->table);
-  command.List("-k,--key", "COLS", "The primary key. Default: the last sync's, or the declared one",
-               options->key);
-  command.Choice("--mode", "Default: triggered for a Delta table, and else snapshot",
-                 {"snapshot", "triggered", "continuous"}, options->mode);
-  command.Duration("--interval", "How often a continuous sync looks. Default: 1s",
-                   options->interval);
-  command.Flag("--online", "In a snapshot, write only what differs, so readers never wait",
-               options->online);
-  command.Flag("--verify", "Only compare the table with the version that it holds", *verify);
-  command.Flag("--overwrite", "Take over a table that this sync did not create",
-               options->overwrite);
-  command.List("--except", "COLS", "Leave these columns out", options->except);
-  command.Flag("--replace-nul", "Store U+FFFD for NUL characters outside the key",
-               options->replace_nul);
-  AddRuleOptions(command, options->rule);
-  AddInputOptions(command, options->source);
-  command.Run(options->resources, [options, verify](Terminal& terminal) {
-    const bool is_continuous = options->mode == SyncMode::kContinuous;
-    if (*verify) {
-      const VerifySyncReport report = VerifySync(*options);
-      terminal.Report(ToJson(report), Summary(report));
-      return report.matches() ? kDone : kDataSaidNo;
-    }
-    options->on_round = [&](const SyncReport& round) {
-      const std::string summary = Summary(round) + "\n";
-      if (!terminal.HandOver(ToJson(round), summary)) terminal.Report(ToJson(round), summary);
-    };
-    const SyncReport report = Sync(*options);
-    if (!is_continuous || terminal.is_hosted())
-      terminal.Report(ToJson(report), Summary(report) + "\n");
-    return kDone;
-  });
+  lakekey sync lake/orders --to postgresql://app@db/shop --table orders --verify)",
+       .prepare = Prepare(RunSync),
+       .report = "SyncReport",
+       .has_batches = true});
+  commands.push_back({.name = "verify_sync",
+                      .summary = "Compare a Postgres table with the version that it was synced to",
+                      .prepare = Prepare(RunVerifySync),
+                      .report = "VerifySyncReport",
+                      .is_in_shell = false});
 }
 
 }  // namespace lakekey::cli

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <functional>
-#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/summary.h"
 
 namespace lakekey::cli {
 namespace {
@@ -72,23 +72,22 @@ std::string TuneSummary(const TuneReport& report) {
              StageTable(report.stages), AdviceSummary(report));
 }
 
+int RunTune(TuneOptions& options, Reporter& reporter) {
+  const TuneReport report = Tune(options);
+  reporter.Report(ToJson(report), TuneSummary(report));
+  return kExitOk;
+}
+
 }  // namespace
 
-void AddTune(Command& root) {
-  Command command = root.Add("tune", "Diagnose a Spark job, and name one setting to change",
-                             R"(  lakekey tune spark-events/eventlog_v2_app-0042
+void AddTune(Commands& commands) {
+  commands.push_back({.name = "tune",
+                      .summary = "Diagnose a Spark job, and name one setting to change",
+                      .examples = R"(  lakekey tune spark-events/eventlog_v2_app-0042
   lakekey tune before/ --compare after/
-  lakekey tune old-1 old-2 old-3 --compare new-1 --compare new-2 --compare new-3)");
-  const auto options = std::make_shared<TuneOptions>();
-  command.Arguments("EVENTLOG", "A run's event log: a file, or a folder that holds one log",
-                    options->logs);
-  command.Repeated("--compare", "EVENTLOG", "A run after a change. Repeat it for each such run",
-                   [options](const std::string& log) { options->compare.push_back(log); });
-  command.Run(options->resources, [options](Terminal& terminal) {
-    const TuneReport report = Tune(*options);
-    terminal.Report(ToJson(report), TuneSummary(report));
-    return kDone;
-  });
+  lakekey tune old-1 old-2 old-3 --compare new-1 --compare new-2 --compare new-3)",
+                      .prepare = Prepare(RunTune),
+                      .report = "TuneReport"});
 }
 
 }  // namespace lakekey::cli

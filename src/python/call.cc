@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "lakekey/report.h"
 
 namespace lakekey::python {
@@ -40,7 +40,7 @@ std::vector<std::string_view> BytesIn(PyObject* tuple) {
   return items;
 }
 
-void Call::Tell(const char* kind, std::string json, std::string text) {
+void Call::Notify(const char* kind, std::string json, std::string text) {
   const std::scoped_lock lock(mutex_);
   events_.push_back({kind, std::move(json), std::move(text)});
   changed_.notify_all();
@@ -58,7 +58,7 @@ void Call::Run(const std::function<void()>& work) {
     try {
       work();
     } catch (const std::exception& failure) {
-      Tell("error", ToJson(cli::AsError(failure)), "");
+      Notify("error", ToJson(cli::AsError(failure)), "");
     }
     const std::scoped_lock lock(mutex_);
     done_ = true;

@@ -41,11 +41,11 @@ class Call {
   explicit Call(PyObject* listener) : listener_(listener) {}
 
   /// For the work, from any thread.
-  void Tell(const char* kind, std::string json, std::string text);
+  void Notify(const char* kind, std::string json, std::string text);
   bool cancelled() const { return cancelled_; }
 
-  /// A failure of `work` is told as an "error". If Python raises, the work is cancelled, and Raised
-  /// is thrown once it has ended.
+  /// A failure of `work` reaches the listener as an "error". If Python raises, the work is
+  /// cancelled, and Raised is thrown once it has ended.
   void Run(const std::function<void()>& work);
 
  private:

@@ -4,11 +4,14 @@
 #include "python/call.h"
 
 #include <array>
+#include <functional>
 #include <map>
 
 #include "apps/spark/cluster.h"
+#include "apps/spark/job.h"
 #include "base/printable.h"
 #include "cli/commands.h"
+#include "python/keywords.h"
 #include "python/rows.h"
 
 namespace lakekey::python {
@@ -19,32 +22,21 @@ void ReadArguments(PyObject* arguments, const char* format, Targets... targets) 
   if (PyArg_ParseTuple(arguments, format, targets...) == 0) throw Raised();
 }
 
+Object BytesObject(std::string_view bytes) {
+  return Own(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
+}
+
 Object RunCommand(PyObject* arguments) {
   PyObject* listener = nullptr;
-  PyObject* words = nullptr;
-  PyObject* source = nullptr;
-  PyObject* tables = nullptr;
+  const char* name = nullptr;
+  PyObject* values = nullptr;
   int wants_rows = 0;
-  ReadArguments(arguments, "OO!OO!p", &listener, &PyTuple_Type, &words, &source, &PyDict_Type,
-                &tables, &wants_rows);
-  std::vector<const char*> argv = {"lakekey"};
-  for (const std::string_view word : BytesIn(words)) argv.push_back(word.data());
+  ReadArguments(arguments, "OsO!p", &listener, &name, &PyTuple_Type, &values, &wants_rows);
+  Keywords keywords = ReadKeywords(values);
+  ArrowArrayStream output = {};
+  if (wants_rows != 0) keywords.push_back({"output", {&output}});
 
   Call call(listener);
-  ArrowArrayStream output = {};
-  cli::Host host{.tell =
-                     [&](cli::Host::Event event, std::string json, std::string text) {
-                       constexpr std::array kKinds = {"report", "batch", "warning"};
-                       call.Tell(kKinds.at(static_cast<std::size_t>(event)), std::move(json),
-                                 std::move(text));
-                     },
-                 .cancelled = [&] { return call.cancelled(); },
-                 .source = source == Py_None ? nullptr : StreamIn(source),
-                 .output = wants_rows != 0 ? &output : nullptr};
-  PyObject* name = nullptr;
-  PyObject* stream = nullptr;
-  for (Py_ssize_t at = 0; PyDict_Next(tables, &at, &name, &stream) != 0;)
-    host.tables.emplace_back(BytesOf(name), StreamIn(stream));
   const std::unique_ptr<ArrowArrayStream, void (*)(ArrowArrayStream*)> unless_kept(
       &output, [](ArrowArrayStream* left) {
         // Its buffers may be Python's, and their release must not see a pending exception.
@@ -56,11 +48,50 @@ Object RunCommand(PyObject* arguments) {
         PyErr_Restore(type, value, trace);
       });
   call.Run([&] {
-    cli::Terminal terminal(host);
-    cli::ParseAndRun(static_cast<int>(argv.size()), argv.data(), terminal, cli::AddCommands);
+    cli::Reporter reporter(
+        {std::bind_front(&Call::Notify, &call), [&] { return call.cancelled(); }});
+    OptionSet set;
+    const cli::Action action = FindCommand(name).prepare(set, reporter);
+    ApplyKeywords(name, keywords, set);
+    action();
   });
   return output.release != nullptr ? KeepRows(&output) : Object(Py_NewRef(Py_None));
 }
+
+Object ServerFlags(PyObject* arguments) {
+  PyObject* listener = nullptr;
+  const char* name = nullptr;
+  PyObject* values = nullptr;
+  ReadArguments(arguments, "OsO!", &listener, &name, &PyTuple_Type, &values);
+  const Keywords keywords = ReadKeywords(values);
+  std::vector<std::string> flags;
+  Call(listener).Run([&] { flags = SpellAsFlags(name, keywords); });
+  Object list = Own(PyList_New(0));
+  for (const std::string& word : flags) {
+    if (PyList_Append(list.get(), BytesObject(word).get()) != 0) throw Raised();
+  }
+  return list;
+}
+
+Object MakeJob(PyObject* arguments) {
+  PyObject* listener = nullptr;
+  PyObject* values = nullptr;
+  long long partition_bytes = 0;
+  long long tasks = 0;
+  ReadArguments(arguments, "OO!LL", &listener, &PyTuple_Type, &values, &partition_bytes, &tasks);
+  const Keywords keywords = ReadKeywords(values);
+  cluster::Job job;
+  job.partition_bytes = partition_bytes;
+  job.least_tasks = tasks;
+  Call(listener).Run([&] {
+    OptionSet set;
+    job.options.Define(set);
+    ApplyKeywords("spark.dedup_in_place", keywords, set);
+  });
+  return BytesObject(job.Format());
+}
+
+Object Definitions(PyObject* /*arguments*/) { return BytesObject(DefinitionsJson()); }
 
 Object RunStep(PyObject* arguments) {
   static const std::map<std::string_view, decltype(&cluster::Plan)> kSteps = {
@@ -81,7 +112,9 @@ Object RunStep(PyObject* arguments) {
   Call call(listener);
   resources.allow_spark_writers = allow_spark_writers != 0;
   resources.cancelled = [&] { return call.cancelled(); };
-  resources.on_warning = [&](std::string_view text) { call.Tell("warning", "", Printable(text)); };
+  resources.on_warning = [&](std::string_view text) {
+    call.Notify("warning", "", Printable(text));
+  };
   cluster::Parcels sent;
   call.Run([&] { sent = kSteps.at(step)(Context(resources), json, inbox); });
   Object list = Own(PyList_New(0));
@@ -102,10 +135,9 @@ Object Export(PyObject* arguments) {
 
 Object DescribeKept(PyObject* arguments) {
   PyObject* rows = nullptr;
-  long long most = 0;
-  ReadArguments(arguments, "OL", &rows, &most);
-  const std::string json = DescribeRows(rows, most);
-  return Own(PyBytes_FromStringAndSize(json.data(), std::ssize(json)));
+  long long max_rows = 0;
+  ReadArguments(arguments, "OL", &rows, &max_rows);
+  return BytesObject(DescribeRows(rows, max_rows));
 }
 
 template <Object (*Function)(PyObject*)>
@@ -122,7 +154,10 @@ PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
   }
 }
 
-std::array<PyMethodDef, 5> methods = {{{"run_command", Guarded<RunCommand>, METH_VARARGS},
+std::array<PyMethodDef, 8> methods = {{{"run_command", Guarded<RunCommand>, METH_VARARGS},
+                                       {"server_flags", Guarded<ServerFlags>, METH_VARARGS},
+                                       {"make_job", Guarded<MakeJob>, METH_VARARGS},
+                                       {"definitions", Guarded<Definitions>, METH_VARARGS},
                                        {"run_step", Guarded<RunStep>, METH_VARARGS},
                                        {"export_rows", Guarded<Export>, METH_VARARGS},
                                        {"describe_rows", Guarded<DescribeKept>, METH_VARARGS},

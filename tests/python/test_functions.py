@@ -3,11 +3,9 @@
 import inspect
 import json
 import pickle
-import re
 import signal
 import subprocess
 import sys
-import typing
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,65 +18,6 @@ import lakekey as lk
 from tools.serving import Endpoint
 
 RULE = {"key": "order_id", "latest": ["updated_at", "ingest_id"]}
-FUNCTIONS = {
-    **{
-        name: getattr(lk, name)
-        for name in [
-            "check",
-            "dedup",
-            "merge",
-            "cdc",
-            "stream",
-            "sql",
-            "run",
-            "sync",
-            "profile",
-            "audit",
-            "tune",
-            "mcp",
-            "serve",
-            "cat",
-        ]
-    },
-    **{f"key {name}": getattr(lk.key, name) for name in ("add", "show", "drop", "export")},
-    **{
-        f"table {name}": getattr(lk.table, name)
-        for name in ("describe", "history", "restore", "compact", "vacuum")
-    },
-}
-
-
-def keywords_of(function):
-    parameters = inspect.signature(function).parameters
-    names = {name for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
-    if "options" in parameters:
-        [shared] = typing.get_args(parameters["options"].annotation)
-        names |= shared.__annotations__.keys()
-    return names
-
-
-def test_every_command_has_a_function(lakekey):
-    listed = re.findall(
-        r"^  ([a-z]+)  ", lakekey("--help").stdout.split("Examples")[0], re.MULTILINE
-    )
-    assert set(listed) - {"completion"} == {name.split()[0] for name in FUNCTIONS}
-    assert lakekey("--version").stdout.split() == ["lakekey", lk.__version__]
-
-
-@pytest.mark.parametrize("command", FUNCTIONS)
-def test_the_keywords_are_the_flags(lakekey, command):
-    shown = lakekey(*command.split(), "--help").stdout
-    flags = set(re.findall(r"^(?:  -\w, +| {11})--([a-z-]+)", shown, re.MULTILINE))
-    flags -= {"help", "json"} | {
-        "sql": {"table"},
-        "sync": {"verify"},
-        "table vacuum": {"dry-run"},
-        "mcp": {"lake", "quiet", "allow-spark-writers"},
-        "serve": {"lake", "quiet", "allow-spark-writers"},
-    }.get(command, set())
-    renamed = {"except_": "except", "properties": "property", "params": "param"}
-    keywords = keywords_of(FUNCTIONS[command]) - {"stop", "on_batch", "tables"}
-    assert {renamed.get(name, name).replace("_", "-") for name in keywords} == flags
 
 
 def whole(report):
@@ -201,7 +140,13 @@ def test_serve_answers_until_it_is_interrupted():
     ("source", "keywords", "error", "text"),
     [
         ("orders.csv", {"key": "orderid"}, lk.UsageError, "did you mean .*order_id"),
-        ("orders.csv", {"kee": "order_id"}, lk.UsageError, "did you mean --key"),
+        ("orders.csv", {"kee": "order_id"}, lk.UsageError, "no keyword kee.*did you mean key"),
+        ("orders.csv", {"where": ["a", "b"]}, lk.UsageError, "has 2 values"),
+        ("orders.csv", {"where": True}, lk.UsageError, "cannot be true"),
+        ("orders.csv", {"exact": "no"}, lk.UsageError, "True or False"),
+        ("orders.csv", {"prefer": {"status": []}}, lk.UsageError, "empty list"),
+        ("orders.csv", {"prefer": {"a": "x", "b": "y"}}, lk.UsageError, "has 2 values"),
+        (None, {}, lk.UsageError, "source is missing"),
         ("orders.csv", {"key": []}, lk.UsageError, "empty list"),
         ("orders.csv", {"where": ""}, lk.UsageError, "is empty"),
         ("orders.csv", {"where": "status = 'a\0b'"}, lk.UsageError, "NUL"),
@@ -237,6 +182,25 @@ def test_awkward_text_is_passed_as_it_is():
             where="-n < 0",
         ).to_arrow()
         assert (kept["n"].to_pylist(), kept["a,b"].type) == ([n], pa.int8())
+
+
+def test_a_table_must_be_a_path():
+    with pytest.raises(TypeError):
+        lk.merge(["t"], "changes.csv", key="order_id")
+    assert not Path("t").exists()
+
+
+def test_vacuum_deletes_only_with_apply():
+    for _ in range(2):
+        lk.cat("sales.csv", output="t", overwrite=True)
+    for keywords in ({}, {"dry_run": False}, {"apply": False}, {"apply": True, "dry_run": True}):
+        assert lk.table.vacuum("t", retain_hours=0, force=True, **keywords).dry_run
+    assert not lk.table.vacuum("t", retain_hours=0, force=True, apply=True).dry_run
+
+
+def test_a_server_is_not_started_with_a_bad_value():
+    with pytest.raises(lk.UsageError, match="whole number"):
+        lk.serve(".", port=-1)
 
 
 def test_warnings_point_at_the_caller():

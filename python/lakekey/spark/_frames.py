@@ -12,7 +12,7 @@ from pyspark.sql.types import LongType, StructField, StructType
 
 import lakekey
 from lakekey import options as o
-from lakekey._flags import quoted, spell
+from lakekey._values import as_list, quoted
 from lakekey.errors import usage
 from lakekey.reports import CheckReport
 from lakekey.spark._in_place import PARTITION_BYTES
@@ -32,7 +32,7 @@ def key_columns(frame: DataFrame, key: o.Names | None) -> list[str]:
     names = frame.columns
     if key is not None:
         whole = isinstance(key, str) and key not in names
-        wanted = [part.strip() for part in str(key).split(",")] if whole else spell("key", key)
+        wanted = [part.strip() for part in str(key).split(",")] if whole else as_list("key", key)
         spelling = {name.lower(): name for name in names} | {name: name for name in names}
         if missing := [name for name in wanted if name.lower() not in spelling]:
             raise usage(
@@ -54,7 +54,7 @@ def map_tables(
     frame: DataFrame,
     change: Callable[[pa.Table], pa.Table],
     schema: StructType,
-    most_bytes: float = _CHUNK_BYTES,
+    max_bytes: float = _CHUNK_BYTES,
 ) -> DataFrame:
     """mapInArrow on tables of a good size. If `schema` ends in POSITION, that is added here."""
     names = frame.columns
@@ -63,7 +63,7 @@ def map_tables(
         held, size = [], 0
         for batch in batches:
             held.append(batch)
-            if (size := size + batch.nbytes) >= most_bytes:
+            if (size := size + batch.nbytes) >= max_bytes:
                 yield held
                 held, size = [], 0
         yield from [held] if held else []
@@ -170,5 +170,5 @@ def dedup(
         reduced.repartition(partitions or _partitions_for(frame), *map(column, names)),
         lambda table: kernel(table.sort_by(POSITION).drop_columns(POSITION), **last),
         frame.schema,
-        most_bytes=math.inf,
+        max_bytes=math.inf,
     )

@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from lakekey import _native, errors
 from lakekey import options as o
 from lakekey._call import Listener
-from lakekey._flags import spell
+from lakekey._values import flatten
 from lakekey.reports import DedupReport, Report
 
 PARTITION_BYTES = 200_000_000
@@ -149,27 +149,22 @@ def dedup_in_place(
         raise errors.usage(f"partition_bytes cannot be {partition_bytes}", "leave it out")
     path = os.fspath(table)
     context = spark.sparkContext
-    request: dict[str, object] = {
-        "table": path if "://" in path else os.path.abspath(path),
-        "key": [] if key is None else spell("key", key),
+    keywords = {
+        "source": path if "://" in path else os.path.abspath(path),
+        "key": key,
         "exact": bool(exact),
         "drop_all": bool(drop_all),
+        "null_keys": null_keys,
+        "where": where,
+        "deletion_vectors": deletion_vectors,
         "dry_run": bool(dry_run),
-        "partition_bytes": partition_bytes,
-        "least_tasks": context.defaultParallelism,
+        **rule,
     }
-    if deletion_vectors is not None:
-        request["deletion_vectors"] = bool(deletion_vectors)
-    texts = {"key": key, "where": where, "null_keys": null_keys, **rule}
-    for name, value in texts.items():
-        if value is None:
-            continue
-        words = spell(name, value)
-        if not all(map(str.strip, words)) or (len(words) != 1 and name != "key"):
-            raise errors.usage(f"{name} cannot be {value!r}", "give it one value, or leave it out")
-        request.setdefault(name, words[0])
+    request = _native.make_job(
+        Listener(Report), flatten(keywords), partition_bytes, context.defaultParallelism
+    )
     for _ in range(_ATTEMPTS):
-        if report := _attempt(context, _Job(json.dumps(request).encode(), allow_spark_writers)):
+        if report := _attempt(context, _Job(request, allow_spark_writers)):
             return report
     raise errors.ConflictError(
         "conflict",

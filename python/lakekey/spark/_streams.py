@@ -12,7 +12,7 @@ from pyspark.sql.types import BinaryType, StructField, StructType
 
 import lakekey
 from lakekey import options as o
-from lakekey._flags import quoted
+from lakekey._values import quoted
 from lakekey.errors import usage
 from lakekey.spark._frames import POSITION, kernel, key_columns, map_tables, with_position
 

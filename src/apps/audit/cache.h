@@ -1,18 +1,25 @@
 #pragma once
 
+#include <boost/pfr/core.hpp>
 #include <map>
 #include <optional>
 #include <string>
 #include <type_traits>
 
-#include "apps/audit/fields.h"
 #include "base/context.h"
 #include "base/packing.h"
+#include "base/type_traits.h"
+#include "lakekey/audit.h"
 
 namespace lakekey::audit {
 
 /// A cache file of another version is ignored. Raise it when a sketch or sample hash changes too.
+/// A struct is stored member by member, so a change to one that the cache holds needs a new
+/// version.
 inline constexpr int kCacheVersion = 1;
+
+template <typename Record>
+struct Fields;
 
 /// Memoizes results between audits of a lake. A cache key says exactly what was computed, and from
 /// which rows. No result depends on the cache, so its failures only warn.
@@ -72,7 +79,7 @@ class Cache {
       Pack<std::uint64_t>(out, value.size());
       for (const auto& item : value) Write(out, item);
     } else {
-      Fields<T>::Of(value, [&](const char*, const auto& member) { Write(out, member); });
+      boost::pfr::for_each_field(value, [&](const auto& member) { Write(out, member); });
     }
   }
 
@@ -89,7 +96,7 @@ class Cache {
     } else if constexpr (kIsVector<T>) {
       for (auto left = in.Next<std::uint64_t>(); left > 0; --left) Read(in, value.emplace_back());
     } else {
-      Fields<T>::Of(value, [&](const char*, auto& member) { Read(in, member); });
+      boost::pfr::for_each_field(value, [&](auto& member) { Read(in, member); });
     }
   }
 

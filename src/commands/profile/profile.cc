@@ -2,13 +2,11 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "apply/check.h"
 #include "apply/rows.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "commands/profile/column.h"
 #include "commands/profile/key_finder.h"
@@ -18,8 +16,6 @@
 
 namespace lakekey {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 void AddOnce(std::vector<std::string>& names, const std::string& name) {
   if (std::ranges::count(names, name) == 0) names.push_back(name);
@@ -74,19 +70,6 @@ void WriteSummary(const Context& context, const ProfileReport& report, io::Sink&
   sink.Publish();
 }
 
-Json KeyJson(const KeyProfile& key) {
-  return {{"columns", key.columns},
-          {"holds", key.Holds()},
-          {"unique", key.IsUnique()},
-          {"uniqueness", key.uniqueness},
-          {"distinct_keys", key.distinct_keys},
-          {"duplicate_keys", key.duplicate_keys},
-          {"conflicting_keys", key.conflicting_keys},
-          {"identical_rows", key.identical_rows},
-          {"conflicting_rows", key.conflicting_rows},
-          {"null_key_rows", key.null_key_rows}};
-}
-
 }  // namespace
 
 ProfileReport profile::ProfileInput(const Context& context, const ProfileOptions& options,
@@ -130,29 +113,6 @@ ProfileReport Profile(const ProfileOptions& options) {
       profile::ProfileInput(context, options, io::OpenInput(context, options.source));
   if (sink) WriteSummary(context, report, *sink);
   return report;
-}
-
-std::string ToJson(const ProfileReport& report) {
-  Json columns = Json::array();
-  for (const ColumnProfile& column : report.columns) {
-    Json& item = columns.emplace_back(Json{{"name", column.name}, {"type", column.type}});
-    for (std::size_t i = 0; i < column.values.size(); ++i) {
-      const Cell& cell = column.values[i];
-      const Json value = Json::parse(cell.json, nullptr, false);
-      item[report.statistics[i]] = value.is_discarded() ? Json(cell.text.value_or("")) : value;
-    }
-  }
-  Json candidates = Json::array();
-  for (const KeyProfile& key : report.candidate_keys) candidates.push_back(KeyJson(key));
-  return Dump(
-      Json{{"rows", report.rows},
-           {"version", report.version ? Json(*report.version) : Json()},
-           {"statistics", report.statistics},
-           {"columns", columns},
-           {"identical_rows", report.identical_rows ? Json(*report.identical_rows) : Json()},
-           {"key", report.key ? KeyJson(*report.key) : Json()},
-           {"candidate_keys", candidates},
-           {"search_complete", report.search_complete}});
 }
 
 }  // namespace lakekey

@@ -2,12 +2,9 @@
 
 #include <arrow/record_batch.h>
 
-#include <nlohmann/json.hpp>
-
 #include "apply/check.h"
 #include "apply/rows.h"
 #include "base/error.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "format/text_writer.h"
 #include "query/script.h"
@@ -17,35 +14,6 @@
 
 namespace lakekey {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// The members of the report's object. Cells are JSON already, and are not parsed again.
-std::string Members(const QueryReport& report) {
-  Json json = {{"columns", report.columns},     {"types", report.types},
-               {"row_count", report.row_count}, {"truncated", report.truncated},
-               {"warnings", report.warnings},   {"rewrites", report.rewrites},
-               {"joins", Json::array()},        {"scans", Json::array()}};
-  for (const JoinReport& join : report.joins) {
-    json["joins"].push_back(
-        {{"join", join.join}, {"cardinality", join.cardinality}, {"proof", join.proof}});
-  }
-  for (const ScanReport& scan : report.scans) {
-    json["scans"].push_back({{"table", scan.table},
-                             {"version", scan.version ? Json(*scan.version) : Json()},
-                             {"files", scan.files},
-                             {"files_read", scan.files_read}});
-  }
-  std::string text = Dump(json).substr(1);
-  text.back() = ',';
-  text += "\"rows\":[";
-  for (const std::vector<Cell>& row : report.rows) {
-    text += &row == report.rows.data() ? "[" : ",[";
-    for (const Cell& cell : row) text.append(&cell == row.data() ? "" : ",").append(cell.json);
-    text += ']';
-  }
-  return text + "]";
-}
 
 // A misspelled name would leave its column as it was.
 void RequireTypedColumns(const TextOptions& text, const std::vector<io::Input>& tables) {
@@ -137,18 +105,6 @@ SqlReport Sql(const SqlOptions& options) {
     report.queries.push_back(std::move(answer.report));
   }
   return report;
-}
-
-std::string ToJson(const QueryReport& report) { return Str("{{{}}}", Members(report)); }
-
-std::string ToJson(const SqlReport& report) {
-  std::vector<std::string> earlier;
-  for (std::size_t i = 0; i + 1 < report.queries.size(); ++i) {
-    earlier.push_back(ToJson(report.queries[i]));
-  }
-  return Str(R"({{{},"bytes_written":{},"version":{},"earlier":[{}]}})",
-             Members(report.queries.back()), report.bytes_written,
-             report.version ? std::to_string(*report.version) : "null", Join(earlier, ","));
 }
 
 }  // namespace lakekey

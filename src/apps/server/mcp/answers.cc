@@ -6,13 +6,18 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/profile/profile.h"
+#include "commands/reports/json.h"
 #include "io/file_names.h"
 
 namespace lakekey::mcp {
 namespace {
 
-std::vector<std::string> Texts(const Json& arguments, const char* name) {
-  return arguments.value(name, std::vector<std::string>());
+void DefineTableName(OptionSet& set, std::string& name) {
+  set.Argument("table", "A name from list_tables.", name);
+}
+
+void DefineCondition(OptionSet& set, std::string& where) {
+  set.Value("where", "", "Only the rows for which this DuckDB SQL condition is true.", where);
 }
 
 // An integer of more than 64 bits becomes a string, and keeps its digits.
@@ -97,8 +102,12 @@ void DropPlaces(Json& examples) {
 
 }  // namespace
 
-Json ListTables(const Tables& tables, const Json& arguments) {
-  const std::string wanted = Lower(arguments.value("containing", ""));
+void ListTablesCall::Define(OptionSet& set) {
+  set.Value("containing", "", "Only the tables whose name contains this text.", containing);
+}
+
+Json ListTablesCall::Run(const Tables& tables) const {
+  const std::string wanted = Lower(containing);
   Json list = Json::array();
   for (const query::LakeEntry& entry : tables.lake().List()) {
     const std::string name = tables.Spell(entry.name);
@@ -120,10 +129,12 @@ Json ListTables(const Tables& tables, const Json& arguments) {
   return {{"tables", list}};
 }
 
-Json DescribeTable(const Tables& tables, const Json& arguments) {
+void DescribeTableCall::Define(OptionSet& set) { DefineTableName(set, name); }
+
+Json DescribeTableCall::Run(const Tables& tables) const {
   // The search for joins leaves time to answer.
   const auto deadline = std::chrono::steady_clock::now() + (tables.options().query.timeout / 2);
-  const Table table = tables.Open(arguments["table"].get<std::string>());
+  const Table table = tables.Open(name);
   std::vector<std::string> parts;
   for (const std::string& part : table.entry.name) parts.push_back(Quote(part, '"'));
   SqlOptions sampling = Guarded(tables, Str("SELECT * FROM {} LIMIT 3", Join(parts, ".")));
@@ -160,10 +171,19 @@ Json DescribeTable(const Tables& tables, const Json& arguments) {
   return result;
 }
 
-Json Query(const Tables& tables, const Json& arguments) {
-  SqlOptions options = Guarded(tables, arguments["sql"]);
-  options.explain = arguments.value("explain", false);
-  if (arguments.value("fix", false)) options.query.on_fanout = OnFanout::kFix;
+void QueryCall::Define(OptionSet& set) {
+  set.Argument("sql", "The query. Name tables as list_tables does.", sql);
+  set.Flag("fix",
+           "Read a table that has duplicates through its declared rule, or without its identical "
+           "copies. The warnings say what was left out: pass them on to the user.",
+           fix);
+  set.Flag("explain", "Give each join's cardinality and proof, and no rows.", explain);
+}
+
+Json QueryCall::Run(const Tables& tables) const {
+  SqlOptions options = Guarded(tables, sql);
+  options.explain = explain;
+  if (fix) options.query.on_fanout = OnFanout::kFix;
   const QueryReport report = RunOrRefuse(options);
   Json result = {{"columns", report.columns},
                  {"types", report.types},
@@ -173,21 +193,20 @@ Json Query(const Tables& tables, const Json& arguments) {
     return result;
   }
   Json joins = Json::array();
-  for (const JoinReport& join : report.joins) {
-    joins.push_back(
-        {{"join", join.join}, {"cardinality", join.cardinality}, {"proof", join.proof}});
-  }
+  for (const JoinReport& join : report.joins) joins.push_back(JsonOf(join));
   result.update({{"joins", joins}, {"rewrites", report.rewrites}});
   return result;
 }
 
-Json CheckKeys(const Tables& tables, const Json& arguments) {
-  CheckOptions options{.key = Texts(arguments, "key"), .where = arguments.value("where", "")};
-  for (const std::string& text : Texts(arguments, "references")) {
-    options.references.push_back(ParseReference(text));
-  }
-  const Table table = tables.Open(arguments["table"].get<std::string>());
-  Json result = Json::parse(ToJson(tables.Check(table, options)));
+void CheckCall::Define(OptionSet& set) {
+  DefineTableName(set, name);
+  set.Repeated("key", "", "The columns of the key.", options.key);
+  DefineReferences(set, "Foreign keys, each as column=parent_table(column).", options.references);
+  DefineCondition(set, options.where);
+}
+
+Json CheckCall::Run(const Tables& tables) const {
+  Json result = Json::parse(ToJson(tables.Check(tables.Open(name), options)));
   // Files mean nothing to an assistant, and their paths may hold the values of hidden columns.
   result.erase("null_examples");
   DropPlaces(result["examples"]);
@@ -196,13 +215,22 @@ Json CheckKeys(const Tables& tables, const Json& arguments) {
   return result;
 }
 
-Json ProfileTable(const Tables& tables, const Json& arguments) {
-  const Table table = tables.Open(arguments["table"].get<std::string>());
-  ProfileOptions options{.columns = Texts(arguments, "columns"),
-                         .statistics = Texts(arguments, "stats"),
-                         .key = Texts(arguments, "key"),
-                         .where = arguments.value("where", "")};
-  if (!arguments.value("find_keys", true)) {
+void ProfileCall::Define(OptionSet& set) {
+  DefineTableName(set, name);
+  set.Repeated("columns", "", "Only these columns.", options.columns);
+  set.Repeated("stats", "",
+               "Any of count, nulls, count_distinct, approx_count_distinct, mean, stddev, min, max "
+               "and percentiles such as 75%; or none.",
+               options.statistics);
+  set.Repeated("key", "", "Count the identical and the conflicting duplicates of this key.",
+               options.key);
+  set.Switch("find_keys", "False skips the search for candidate keys.", find_keys);
+  DefineCondition(set, options.where);
+}
+
+Json ProfileCall::Run(const Tables& tables) {
+  const Table table = tables.Open(name);
+  if (!find_keys) {
     options.search.candidates = 0;
   } else if (options.key.empty() && options.columns.empty() && table.key) {
     options.key = table.key->columns;

@@ -1,6 +1,8 @@
 #include "apps/server/mcp/tools.h"
 
 #include <algorithm>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -12,91 +14,74 @@
 namespace lakekey::mcp {
 namespace {
 
-enum class Kind : std::uint8_t { kText, kTexts, kFlag };
-
-struct Parameter {
-  std::string name;
-  Kind kind;
-  std::string description;
-  bool is_required = false;
-};
+using Answerer = std::function<Json(const Tables&)>;
 
 struct Tool {
   std::string name;
   std::string description;
-  std::vector<Parameter> parameters;
-  Json (*run)(const Tables& tables, const Json& arguments);
+  /// Adds the arguments of one call to the set.
+  Answerer (*prepare)(OptionSet& set);
 };
 
+template <typename ToolCall>
+Answerer Prepare(OptionSet& set) {
+  const auto call = std::make_shared<ToolCall>();
+  call->Define(set);
+  return [call](const Tables& tables) { return call->Run(tables); };
+}
+
 std::vector<Tool> Tools(const McpOptions& options) {
-  const Parameter table = {"table", Kind::kText, "A name from list_tables.", true};
-  const Parameter where = {"where", Kind::kText,
-                           "Only the rows for which this DuckDB SQL condition is true."};
   return {
-      {"list_tables",
-       "Lists the tables, each with its format and any declared key.",
-       {{"containing", Kind::kText, "Only the tables whose name contains this text."}},
-       ListTables},
+      {"list_tables", "Lists the tables, each with its format and any declared key.",
+       Prepare<ListTablesCall>},
       {"describe_table",
        "Gives a table's columns and types, its row count, three rows, whether its declared key "
        "holds, and its joins to other tables. Each join has a condition and a cardinality that is "
        "counted from the data. Call this before you write a join.",
-       {table},
-       DescribeTable},
+       Prepare<DescribeTableCall>},
       {"query",
        Str("Runs one SELECT in {} SQL, and returns at most {} rows: aggregate in SQL, and do not "
            "add up rows yourself. A query whose joins repeat the rows that it sums, counts or "
            "averages is refused, with the cause and the repair.",
            options.query.dialect == Dialect::kDuckDb ? "DuckDB" : "Databricks",
            options.query.max_rows.value_or(0)),
-       {{"sql", Kind::kText, "The query. Name tables as list_tables does.", true},
-        {"fix", Kind::kFlag,
-         "Read a table that has duplicates through its declared rule, or without its identical "
-         "copies. The warnings say what was left out: pass them on to the user."},
-        {"explain", Kind::kFlag, "Give each join's cardinality and proof, and no rows."}},
-       Query},
+       Prepare<QueryCall>},
       {"check",
        "Tells whether a key is unique, and whether a foreign key has orphans, with the worst "
        "examples. With only a table, it checks what the table declares.",
-       {table,
-        {"key", Kind::kTexts, "The columns of the key."},
-        {"references", Kind::kTexts, "Foreign keys, each as column=parent_table(column)."},
-        where},
-       CheckKeys},
+       Prepare<CheckCall>},
       {"profile",
        "Gives statistics of each column, counts identical rows, and finds candidate keys, also "
        "composite and nearly unique ones. Use it to learn what one row of a table stands for.",
-       {table,
-        {"columns", Kind::kTexts, "Only these columns."},
-        {"stats", Kind::kTexts,
-         "Any of count, nulls, count_distinct, approx_count_distinct, mean, stddev, min, max and "
-         "percentiles such as 75%; or none."},
-        {"key", Kind::kTexts, "Count the identical and the conflicting duplicates of this key."},
-        {"find_keys", Kind::kFlag, "False skips the search for candidate keys."},
-        where},
-       ProfileTable},
+       Prepare<ProfileCall>},
   };
 }
 
-Json Schema(const Tool& tool) {
+bool IsBoolean(const Option& option) {
+  return option.kind == OptionKind::kFlag || option.kind == OptionKind::kSwitch;
+}
+
+Json InputSchema(const Tool& tool) {
   Json schema = {{"type", "object"},
                  {"properties", Json::object()},
                  {"required", Json::array()},
                  {"additionalProperties", false}};
-  for (const Parameter& parameter : tool.parameters) {
-    Json property = {{"type", parameter.kind == Kind::kFlag ? "boolean" : "string"}};
-    if (parameter.kind == Kind::kTexts) property = {{"type", "array"}, {"items", property}};
-    property["description"] = parameter.description;
-    schema["properties"][parameter.name] = std::move(property);
-    if (parameter.is_required) schema["required"].push_back(parameter.name);
+  OptionSet set;
+  tool.prepare(set);
+  for (const Option& option : set.options()) {
+    Json property = {{"type", IsBoolean(option) ? "boolean" : "string"}};
+    if (option.is_repeated) property = {{"type", "array"}, {"items", property}};
+    property["description"] = option.help;
+    schema["properties"][option.keyword] = std::move(property);
+    if (option.is_required) schema["required"].push_back(option.keyword);
   }
   return schema;
 }
 
-// Nothing if the value is of that kind.
-const char* Expectation(Kind kind, const Json& value) {
-  if (kind == Kind::kText) return value.is_string() ? nullptr : "a string";
-  if (kind == Kind::kFlag) return value.is_boolean() ? nullptr : "true or false";
+// Nothing if the value fits the option's schema.
+const char* Expectation(const Option& option, const Json& value) {
+  if (IsBoolean(option)) return value.is_boolean() ? nullptr : "true or false";
+  if (!option.is_repeated) return value.is_string() ? nullptr : "a string";
   const auto is_text = [](const Json& item) {
     return item.is_string() && !item.get_ref<const std::string&>().empty();
   };
@@ -105,28 +90,26 @@ const char* Expectation(Kind kind, const Json& value) {
 }
 
 // A null counts as left out.
-Json Validated(const Tool& tool, const Json& arguments) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : tool.parameters) names.push_back(parameter.name);
-  const std::string hint = Str("{} takes {}", tool.name, Join(names));
-  Json given = Json::object();
+Answerer Bind(const Tool& tool, const Json& arguments) {
+  OptionSet set;
+  Answerer answer = tool.prepare(set);
+  const std::string hint = Str("{} takes {}", tool.name, Join(set.Keywords()));
   for (const auto& [name, value] : arguments.items()) {
-    const auto found = std::ranges::find(tool.parameters, name, &Parameter::name);
-    if (found == tool.parameters.end()) {
+    Option* option = set.Find(name);
+    if (option == nullptr) {
       throw Error(ErrorKind::kUsage, Str("there is no argument \"{}\"", name), hint);
     }
     if (value.is_null()) continue;
-    if (const char* expected = Expectation(found->kind, value)) {
+    if (const char* expected = Expectation(*option, value)) {
       throw Error(ErrorKind::kUsage, Str("{} must be {}", name, expected), hint);
     }
-    given[name] = value;
-  }
-  for (const Parameter& parameter : tool.parameters) {
-    if (parameter.is_required && !given.contains(parameter.name)) {
-      throw Error(ErrorKind::kUsage, Str("{} is missing", parameter.name), hint);
+    for (const Json& item : value.is_array() ? value : Json::array({value})) {
+      option->values.push_back(item.is_boolean() ? OptionValue{item.get<bool>()}
+                                                 : OptionValue{item.get<std::string>()});
     }
   }
-  return given;
+  set.Apply(hint);
+  return answer;
 }
 
 Error ErrorOf(const std::exception& failure) {
@@ -140,7 +123,7 @@ Json ResultOf(const Tables& tables, const std::string& name, const Json& argumen
   const McpOptions& options = tables.options();
   const std::vector<Tool> tools = Tools(options);
   const Tool& tool = *std::ranges::find(tools, name, &Tool::name);
-  Json result = tool.run(tables, Validated(tool, arguments));
+  Json result = Bind(tool, arguments)(tables);
   // A query has added them already, to fit its rows into the rest.
   if (!result.contains("warnings")) result["warnings"] = tables.Warnings();
   if (const auto bytes = std::ssize(Dump(result)); bytes > options.max_bytes) {
@@ -175,7 +158,7 @@ Json ListTools(const McpOptions& options) {
   for (const Tool& tool : Tools(options)) {
     list.push_back({{"name", tool.name},
                     {"description", tool.description},
-                    {"inputSchema", Schema(tool)},
+                    {"inputSchema", InputSchema(tool)},
                     {"annotations", {{"readOnlyHint", true}, {"openWorldHint", false}}}});
   }
   return list;
@@ -188,8 +171,9 @@ Json RunTool(const McpOptions& options, const std::string& name, const Json& arg
   } catch (const std::exception& failure) {
     const Error error = tables ? tables->redactor().Redact(ErrorOf(failure)) : ErrorOf(failure);
     // An error may quote a value of any length.
-    const auto cut = [most = static_cast<std::size_t>(options.max_bytes / 2)](std::string text) {
-      return text.size() > most ? text.substr(0, most) + "..." : std::move(text);
+    const auto cut = [max_size =
+                          static_cast<std::size_t>(options.max_bytes / 2)](std::string text) {
+      return text.size() > max_size ? text.substr(0, max_size) + "..." : std::move(text);
     };
     Json outcome = Failed(Error(error.kind(), cut(error.what()), cut(error.hint())));
     if (tables) outcome["warnings"] = tables->Warnings();

@@ -2,30 +2,39 @@
 
 #include <chrono>
 #include <cstdio>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "cli/host.h"
+#include "base/option_set.h"
 #include "cli/warning_list.h"
 #include "lakekey/error.h"
 #include "lakekey/options.h"
 
 namespace lakekey::cli {
 
-/// All that the program prints. Control characters in the user's data never reach the terminal.
-/// Each JSON object gets the warnings that were given since the one before it.
-class Terminal {
+/// A program that runs the commands inside its own process, in the place of a terminal.
+struct Embedder {
+  /// Gets a "report", a "batch" or a "warning", from any of the command's threads. A warning has no
+  /// JSON.
+  std::function<void(const char* event, std::string json, std::string text)> on_event;
+  std::function<bool()> cancelled;
+};
+
+/// Takes all that a command reports, to the terminal or to an Embedder. Control characters in the
+/// user's data never get through. Each JSON object gets the warnings that were given since the one
+/// before it.
+class Reporter {
  public:
   /// Also takes over the signals, so that Ctrl-C unwinds and leaves nothing half written.
-  Terminal();
+  Reporter();
   /// Prints nothing, and leaves the signals alone.
-  explicit Terminal(Host host);
+  explicit Reporter(Embedder embedder);
 
-  const Host& host() const { return host_; }
-  bool is_hosted() const { return host_.tell != nullptr; }
+  bool is_embedded() const { return embedder_.on_event != nullptr; }
 
+  void Define(OptionSet& set);
   /// Routes a call's progress, warnings and cancellation here.
   void Attach(Resources& resources);
   /// Moves reports to stderr if `output` takes stdout for its rows.
@@ -33,9 +42,9 @@ class Terminal {
 
   /// Prints the JSON or the summary, as was asked.
   void Report(const std::string& as_json, const std::string& summary);
-  /// Whether there was a host to take the report of one batch of many. Its warnings are also in
-  /// the last report.
-  bool HandOver(const std::string& as_json, const std::string& summary);
+  /// Whether there was an embedder to take the report of one batch of many. The batch's warnings
+  /// are also in the last report.
+  bool ReportBatch(const std::string& as_json, const std::string& summary);
   /// On stderr: a line that the next one replaces if that is a terminal.
   void Status(const std::string& line);
   void Warn(std::string_view message);
@@ -56,7 +65,7 @@ class Terminal {
 
   std::string WithWarnings(WarningList& warnings, std::string object);
 
-  Host host_;
+  Embedder embedder_;
   std::mutex warnings_mutex_;
   WarningList report_warnings_;
   WarningList batch_warnings_;
@@ -64,8 +73,5 @@ class Terminal {
   bool progress_shown_ = false;
   std::chrono::steady_clock::time_point next_progress_;
 };
-
-/// Lines of cells in aligned columns, indented by two spaces.
-std::string Columns(const std::vector<std::vector<std::string>>& rows);
 
 }  // namespace lakekey::cli

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "cli/reporter.h"
 
 #include <unistd.h>
 
@@ -22,13 +22,9 @@ using namespace std::chrono_literals;
 
 std::atomic<bool> interrupted = false;
 
-std::size_t Width(const std::string& text) {
-  return std::ranges::count_if(Printable(text), [](char c) { return (c & 0xc0) != 0x80; });
-}
-
 }  // namespace
 
-Terminal::Terminal() : next_progress_(steady_clock::now() + 300ms) {
+Reporter::Reporter() : next_progress_(steady_clock::now() + 300ms) {
   struct sigaction action = {};
   action.sa_handler = SIG_IGN;
   for (const int signal : {SIGPIPE, SIGXFSZ}) sigaction(signal, &action, nullptr);
@@ -41,21 +37,26 @@ Terminal::Terminal() : next_progress_(steady_clock::now() + 300ms) {
   }
 }
 
-Terminal::Terminal(Host host) : host_(std::move(host)) {}
+Reporter::Reporter(Embedder embedder) : embedder_(std::move(embedder)) {}
 
-void Terminal::Attach(Resources& resources) {
-  resources.cancelled = is_hosted() ? host_.cancelled : [] { return interrupted.load(); };
-  resources.on_warning = std::bind_front(&Terminal::Warn, this);
-  if (!quiet && !is_hosted() && isatty(STDERR_FILENO) != 0) {
-    resources.on_progress = std::bind_front(&Terminal::ShowProgress, this);
+void Reporter::Define(OptionSet& set) {
+  set.Flag("--json", "Print one JSON object, also on failure", json).ShellOnly();
+  set.Flag("-q,--quiet", "Print no summary, progress or warnings, except in JSON", quiet);
+}
+
+void Reporter::Attach(Resources& resources) {
+  resources.cancelled = is_embedded() ? embedder_.cancelled : [] { return interrupted.load(); };
+  resources.on_warning = std::bind_front(&Reporter::Warn, this);
+  if (!quiet && !is_embedded() && isatty(STDERR_FILENO) != 0) {
+    resources.on_progress = std::bind_front(&Reporter::ShowProgress, this);
   }
 }
 
-void Terminal::MakeWayFor(const Output& output) {
+void Reporter::MakeWayFor(const Output& output) {
   stdout_has_rows_ |= output.path == "-" || output.path == "/dev/stdout";
 }
 
-void Terminal::ShowProgress(std::string_view step, std::int64_t done, std::int64_t total) {
+void Reporter::ShowProgress(std::string_view step, std::int64_t done, std::int64_t total) {
   if (steady_clock::now() < next_progress_ || total <= 0) return;
   if (stdout_has_rows_ && isatty(STDOUT_FILENO) != 0) return;
   next_progress_ = steady_clock::now() + 100ms;
@@ -67,22 +68,22 @@ void Terminal::ShowProgress(std::string_view step, std::int64_t done, std::int64
   progress_shown_ = true;
 }
 
-void Terminal::Print(std::FILE* stream, std::string_view text) {
+void Reporter::Print(std::FILE* stream, std::string_view text) {
   if (std::exchange(progress_shown_, false)) std::fputs("\r\x1b[K", stderr);
   const std::string safe = Printable(text);
   const bool written = std::fputs(safe.c_str(), stream) >= 0 && std::fflush(stream) == 0;
   if (!written && stream == stdout && errno != EPIPE) std::perror("warning: cannot write stdout");
 }
 
-std::string Terminal::WithWarnings(WarningList& warnings, std::string object) {
+std::string Reporter::WithWarnings(WarningList& warnings, std::string object) {
   const std::scoped_lock lock(warnings_mutex_);
   return warnings.MoveInto(std::move(object));
 }
 
-void Terminal::Report(const std::string& as_json, const std::string& summary) {
+void Reporter::Report(const std::string& as_json, const std::string& summary) {
   std::FILE* stream = stdout_has_rows_ ? stderr : stdout;
-  if (is_hosted()) {
-    host_.tell(Host::Event::kReport, WithWarnings(report_warnings_, as_json), Printable(summary));
+  if (is_embedded()) {
+    embedder_.on_event("report", WithWarnings(report_warnings_, as_json), Printable(summary));
   } else if (json) {
     Print(stream, WithWarnings(report_warnings_, as_json) + "\n");
   } else {
@@ -90,13 +91,13 @@ void Terminal::Report(const std::string& as_json, const std::string& summary) {
   }
 }
 
-bool Terminal::HandOver(const std::string& as_json, const std::string& summary) {
-  if (is_hosted())
-    host_.tell(Host::Event::kBatch, WithWarnings(batch_warnings_, as_json), Printable(summary));
-  return is_hosted();
+bool Reporter::ReportBatch(const std::string& as_json, const std::string& summary) {
+  if (is_embedded())
+    embedder_.on_event("batch", WithWarnings(batch_warnings_, as_json), Printable(summary));
+  return is_embedded();
 }
 
-void Terminal::Status(const std::string& line) {
+void Reporter::Status(const std::string& line) {
   if (quiet) return;
   const bool is_live =
       isatty(STDERR_FILENO) != 0 && (!stdout_has_rows_ || isatty(STDOUT_FILENO) == 0);
@@ -104,52 +105,35 @@ void Terminal::Status(const std::string& line) {
   progress_shown_ = is_live;
 }
 
-void Terminal::Warn(std::string_view message) {
+void Reporter::Warn(std::string_view message) {
   {
     const std::scoped_lock lock(warnings_mutex_);
     report_warnings_.Add(message);
     batch_warnings_.Add(message);
   }
   if (quiet) return;
-  is_hosted() ? host_.tell(Host::Event::kWarning, "", Printable(message))
-              : Print(stderr, Str("warning: {}\n", message));
+  is_embedded() ? embedder_.on_event("warning", "", Printable(message))
+                : Print(stderr, Str("warning: {}\n", message));
 }
 
-void Terminal::MarkReported(const std::string& warning) {
+void Reporter::MarkReported(const std::string& warning) {
   const std::scoped_lock lock(warnings_mutex_);
   report_warnings_.Remove(warning);
 }
 
-void Terminal::Explain(const Error& error) {
-  if (is_hosted()) return;
+void Reporter::Explain(const Error& error) {
+  if (is_embedded()) return;
   Print(stderr, Str("error: {}\n", error.what()));
   if (!error.hint().empty()) Print(stderr, Str("  hint: {}\n", error.hint()));
 }
 
-void Terminal::Fail(const Error& error) {
+void Reporter::Fail(const Error& error) {
   Explain(error);
   if (json) Print(stdout, WithWarnings(report_warnings_, ToJson(error)) + "\n");
 }
 
-void Terminal::Finish() {
+void Reporter::Finish() {
   if (json && !report_warnings_.empty()) Report("{}", "");
-}
-
-std::string Columns(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      line += "  " + row[i] + std::string(widths[i] - Width(row[i]), ' ');
-    }
-    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
-  }
-  return text;
 }
 
 }  // namespace lakekey::cli

@@ -1,0 +1,114 @@
+"""The types of arguments, and how their values reach the native module."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Protocol, TypeAlias
+
+from lakekey.errors import usage
+
+
+class ArrowStream(Protocol):
+    """A table of pyarrow, pandas, Polars or DuckDB, or a result of lakekey's."""
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Sequence[Path]
+Source: TypeAlias = Path | ArrowStream
+Streams: TypeAlias = Mapping[str, ArrowStream]
+Texts: TypeAlias = str | Sequence[str]
+#: A list, or one text with commas. A name that holds a comma goes in double quotes.
+Names: TypeAlias = str | Sequence[str]
+Pairs: TypeAlias = Mapping[str, object]
+#: "source=crm,shop", or {"source": ["crm", "shop"]}.
+Preference: TypeAlias = str | Mapping[str, Sequence[object]]
+#: A number, or a text such as "80%".
+Number: TypeAlias = float | str
+#: Bytes, or a text such as "512MB".
+Size: TypeAlias = int | str
+#: A timedelta, or a text such as "24h".
+Duration: TypeAlias = timedelta | str
+
+#: A keyword, the key if the value is in a map, and bytes, a bool or the capsule of an Arrow stream.
+Value: TypeAlias = tuple[str, bytes | None, object]
+
+
+class _Rows:
+    """Marks an object as rows, since a Series may also be a list of names."""
+
+    def __init__(self, rows: Any) -> None:
+        if not hasattr(rows, "__arrow_c_stream__"):
+            raise usage(
+                f"a {type(rows).__name__} is neither a path nor an Arrow stream",
+                "give a path, or a table of pyarrow, pandas 2.2+, Polars (not lazy) or DuckDB",
+            )
+        if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
+            # An index without a name would arrive as a column, and make identical rows differ.
+            rows = rows.reset_index(
+                drop=all(name in (None, *rows.columns) for name in rows.index.names)
+            )
+        self.capsule = rows.__arrow_c_stream__()
+
+
+def as_source(source: Source | None) -> object:
+    return source if source is None or isinstance(source, str | os.PathLike) else _Rows(source)
+
+
+def as_streams(tables: Streams | None) -> object:
+    return {name: _Rows(rows) for name, rows in (tables or {}).items()}
+
+
+def as_paths(paths: Paths) -> list[str]:
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
+
+
+def as_list(keyword: str, value: Any) -> list[Any]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return [value]
+    items = list(value)
+    if not items and keyword in ("key", "prefer", "latest", "order_by", "columns"):
+        # Taken for the default, it would quietly change which rows or columns are kept.
+        raise usage(f"{keyword} is an empty list", "name some columns, or leave it out")
+    return items
+
+
+def quoted(text: object, quote: str = '"') -> str:
+    return quote + str(text).replace(quote, quote * 2) + quote
+
+
+def _encoded(value: object) -> bytes:
+    if isinstance(value, timedelta):
+        value = f"{value / timedelta(milliseconds=1)}ms" if value else "0s"
+    encoded = os.fsencode(value if isinstance(value, os.PathLike | bytes) else str(value))
+    if b"\0" in encoded:
+        raise usage("an argument holds a NUL character", "in SQL, write it as chr(0)")
+    return encoded
+
+
+def _flattened(keyword: str, value: object) -> Iterator[Value]:
+    if isinstance(value, bool):
+        yield keyword, None, value
+    elif isinstance(value, _Rows):
+        yield keyword, None, value.capsule
+    elif isinstance(value, Mapping):
+        for key, entry in value.items():
+            for item in as_list(keyword, entry) if keyword == "prefer" else [entry]:
+                data = item.capsule if isinstance(item, _Rows) else _encoded(str(item))
+                yield keyword, _encoded(key), data
+    else:
+        for item in as_list(keyword, value):
+            if isinstance(item, Mapping):
+                yield from _flattened(keyword, item)
+            else:
+                yield keyword, None, _encoded(item)
+
+
+def flatten(keywords: Mapping[str, object]) -> tuple[Value, ...]:
+    """A list or a map becomes several values of its keyword, and None becomes no value."""
+    given = ((keyword, value) for keyword, value in keywords.items() if value is not None)
+    return tuple(flat for keyword, value in given for flat in _flattened(keyword, value))

@@ -1,0 +1,200 @@
+"""Writes the package's functions, keyword types and report classes from the C++ definitions.
+
+usage: python_api.py NATIVE_MODULE PACKAGE_DIR
+
+The result is plain, typed Python, so editors, mypy and help() need nothing else.
+"""
+
+import importlib.util
+import json
+import sys
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+type Definition = dict[str, Any]
+
+HEADER = """# Made by tools/python_api.py from the definitions in include/lakekey.
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, Never, TypeAlias, TypedDict
+
+if TYPE_CHECKING:
+    from threading import Event
+"""
+#: Where a function differs from its command, or has more to say.
+DOCS = {
+    "check": "Tell whether keys hold. A broken key gives a report that is false, and no exception.",
+    "dedup": "Leave one row for each key: in `output`, in place, or else in the report.",
+    "cat": "Copy rows to `output`, or else read them into the report.",
+    "cdc": "Apply change events that arrive in any order. With `follow`, until `stop` is set.",
+    "stream": "Append the first row of each key in a window: `once`, or else until `stop` is set.",
+    "sql": "Run SQL, or a file of it, over `tables` and the lake. Raise ViolationError for a query "
+    "that duplicates would make wrong.",
+    "run": "Run a pipeline in Databricks SQL. If a step fails, the exception has the `report`.",
+    "audit": "Find the duplicates, orphans and risky joins of a whole lake. A violated declared "
+    "key gives a report that is false, and no exception.",
+}
+#: The report classes that have a base of their own in _report.py.
+BASES = {"SqlReport": "QueryRows", "ProfileReport": "StatisticsRows"}
+#: What checks an argument that may be rows, or that must be no other kind of value.
+CONVERTERS = {
+    "Path": "os.fspath",
+    "Paths": "_values.as_paths",
+    "Source": "_values.as_source",
+    "Streams": "_values.as_streams",
+}
+STOP = {"keyword": "stop", "help": "Setting it ends the call, as Ctrl-C ends the command"}
+ON_BATCH = {"keyword": "on_batch", "help": "Gets the report of each batch, on the calling thread"}
+STOP_TYPE = '"Event | None"'
+
+
+def keywords_of(command: Definition) -> list[Definition]:
+    return [option for option in command["options"] if option["keyword"]]
+
+
+def alias_of(choice: Definition) -> str:
+    return str(choice["keyword"]).title().replace("_", "")
+
+
+def literal_alias(choice: Definition) -> str:
+    values = [int(word) if word.isdigit() else word for word in choice["words"]]
+    return f"{alias_of(choice)}: TypeAlias = Literal{values}\n"
+
+
+def type_of(option: Definition, prefix: str) -> str:
+    name: str = option["type"].replace("Output", "Path")
+    if name in ("bool", "int", "str"):
+        return name
+    return prefix + (alias_of(option) if name == "Literal" else name)
+
+
+def is_flag(option: Definition) -> bool:
+    return option["type"] == "bool" and not option["words"]
+
+
+def optional_type_of(option: Definition, prefix: str = "") -> str:
+    return "bool" if is_flag(option) else f"{type_of(option, prefix)} | None"
+
+
+def parameter(option: Definition, is_required: bool) -> str:
+    if is_required:
+        return f"{option['keyword']}: {type_of(option, 'o.')}"
+    default = False if is_flag(option) else None
+    return f"{option['keyword']}: {optional_type_of(option, 'o.')} = {default}"
+
+
+def docstring(summary: str, options: Iterable[Definition]) -> str:
+    lines = [*textwrap.wrap(summary, 96), "", "Args:"]
+    for option in options:
+        text = f"{option['keyword']}: {option['help']}"
+        lines += textwrap.wrap(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    text = textwrap.indent("\n".join(lines), " " * 4).lstrip()
+    return '"""' + text.replace("\\", "\\\\") + '\n    """'
+
+
+def function(name: str, command: Definition) -> str:
+    """The first option is always positional and required, as the lake of a server is."""
+    first, *others = options = keywords_of(command)
+    positional = [first, *(option for option in others if option["is_positional"])]
+    parameters = [parameter(each, each is first or each["is_required"]) for each in positional]
+    parameters.append("*")
+    parameters += [parameter(o, o["is_required"]) for o in others if o not in positional]
+    arguments = [repr(name), "locals()"]
+    arguments += [
+        f"{option['keyword']}={CONVERTERS[option['type']]}({option['keyword']})"
+        for option in options
+        if option in positional or option["type"] == "Streams"
+    ]
+    if command["report"]:
+        returns = f"reports.{command['report']}"
+        body = f"return _call.call({returns}, {', '.join(arguments)})"
+        if command["has_batches"]:
+            parameters.append(f"on_batch: Callable[[{returns}], object] | None = None")
+            options.append(ON_BATCH)
+        parameters.append(f"stop: {STOP_TYPE} = None")
+        options.append(STOP)
+    else:
+        returns, body = "None", f"_call.run_server({', '.join(arguments)})"
+    # A type checker refuses any other keyword, and a call raises UsageError with the nearest one.
+    parameters.append("**unknown: Never")
+    signature = "".join(f"    {each},\n" for each in parameters)
+    doc = docstring(DOCS.get(name, f"{command['summary']}."), options)
+    return f"def {name.split()[-1]}(\n{signature}) -> {returns}:\n    {doc}\n    {body}\n"
+
+
+def functions_module(summary: str, commands: Definition) -> list[str]:
+    imports = "from lakekey import _call, _values, reports\nfrom lakekey import options as o\n"
+    return [f'"""{summary}."""\n{HEADER}{imports}', *(function(*item) for item in commands.items())]
+
+
+def options_module(commands: Definition) -> list[str]:
+    """Also has the keywords that functions such as assert_unique and merge_sink pass on."""
+
+    def named(command: str, *sections: str) -> list[Definition]:
+        options = [each for each in keywords_of(commands[command]) if not each["is_positional"]]
+        return [each for each in options if not sections or each["section"] in sections]
+
+    in_cdc = {option["keyword"] for option in named("cdc")}
+    groups = {
+        "Rule": named("merge", "Which row wins"),
+        "General": named("check", "General"),
+        "Reading": named("check", "Input", "General"),
+        "Changing": [option for option in named("merge") if option["keyword"] in in_cdc],
+        "MergeOptions": named("merge"),
+        "CdcOptions": named("cdc"),
+    }
+    every = [option for command in commands.values() for option in command["options"]]
+    choices = [option for option in every if option["type"] == "Literal"]
+    aliases = {type_of(option, "") for option in every if option not in choices}
+    parts = [f'"""The types of arguments, and keywords that several functions share."""\n{HEADER}']
+    for alias in sorted(aliases - {"bool", "int", "str"} | {"ArrowStream"}):
+        parts[0] += f"from lakekey._values import {alias} as {alias}\n"
+    # Two choices of one name and different words would be two lines, which mypy refuses.
+    parts.append("".join(sorted(set(map(literal_alias, choices)))))
+    for name, options in groups.items():
+        fields = [f"    {option['keyword']}: {optional_type_of(option)}\n" for option in options]
+        fields += [] if name == "Rule" else [f"    stop: {STOP_TYPE}\n"]
+        parts.append(f"class {name}(TypedDict, total=False):\n{''.join(fields)}")
+    return parts
+
+
+def reports_module(commands: Definition, reports: Definition) -> list[str]:
+    with_rows = {
+        command["report"]
+        for command in commands.values()
+        if any(option["type"] == "Output" for option in command["options"])
+    }
+    parts = [f'"""What the functions return. The attributes are the JSON\'s fields."""\n{HEADER}']
+    for name in ("Record", "Report", "RowsReport", *BASES.values()):
+        parts[0] += f"from lakekey._report import {name} as {name}\n"
+    for name, types in reports.items():
+        base = BASES.get(name, "RowsReport" if name in with_rows else "Report")
+        fields = (types | {"warnings": "list[str]"}).items()
+        parts.append(f"class {name}({base}):\n{''.join(f'    {n}: {t}\n' for n, t in fields)}")
+    return parts
+
+
+def main(native: Path, package: Path) -> None:
+    spec = importlib.util.spec_from_file_location("_native", native)
+    if spec is None:
+        sys.exit(f"{native} is no module")
+    definitions = json.loads(importlib.util.module_from_spec(spec).definitions())
+    commands = definitions["commands"]
+    groups = {name for name, command in commands.items() if not command["options"]}
+    ungrouped = {name: each for name, each in commands.items() if name.split()[0] not in groups}
+    modules = {
+        "options": options_module(commands),
+        "reports": reports_module(commands, definitions["reports"]),
+        "_commands": functions_module("A function for each command", ungrouped),
+    }
+    for group in groups:
+        members = {name: each for name, each in commands.items() if name.startswith(f"{group} ")}
+        modules[group] = functions_module(commands[group]["summary"], members)
+    for name, parts in modules.items():
+        (package / f"{name}.py").write_text("\n\n".join(parts))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
