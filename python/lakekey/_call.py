@@ -53,9 +53,9 @@ class Listener(Generic[R]):
 
 
 def _keywords(parameters: dict[str, Any], converted: dict[str, object]) -> dict[str, Any]:
-    keywords = parameters | converted
-    keywords |= keywords.pop("unknown")
-    return keywords
+    keywords: dict[str, Any] = {**parameters, **converted}
+    unknown = keywords.pop("unknown")
+    return {**keywords, **unknown}
 
 
 def call(kind: type[R], command: str, parameters: dict[str, Any], /, **converted: object) -> R:

@@ -140,11 +140,9 @@ class OptionSet {
   /// A Duration that may also be 0, or "forever".
   Option& Window(View names, View help, DurationTarget target);
   /// The words stand for `values`, or else for the enum's values in order.
-  template <typename T>
-  Option& Choice(
-      View names, View help, Texts words, T& target,
-      std::vector<typename decltype(std::optional(std::declval<T>()))::value_type> values = {}) {
-    using Plain = decltype(values)::value_type;
+  template <typename T, typename Plain = decltype(std::optional(std::declval<T>()))::value_type>
+  Option& Choice(View names, View help, Texts words, T& target,
+                 const std::vector<std::type_identity_t<Plain>>& values = {}) {
     return OneOf(names, help, std::move(words), [&target, values](std::size_t index) {
       target = values.empty() ? static_cast<Plain>(index) : values.at(index);
     });

@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/pfr/core.hpp>
 #include <boost/pfr/core_name.hpp>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <type_traits>
 
@@ -58,8 +59,10 @@ Json Encode(const T& value);
 class Object {
  public:
   // The fields named here come first, whenever they are set.
-  explicit Object(Names first = {}) {
-    for (const std::string_view name : first) json_[name] = nullptr;
+  static Object StartingWith(Names first) {
+    Object object;
+    for (const std::string_view name : first) object.json_[name] = nullptr;
+    return object;
   }
 
   template <typename T>
@@ -138,6 +141,7 @@ std::vector<Json> WithNamedKeys(const std::vector<std::string>& names,
   return items;
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 template <>
 Object ObjectOf(const Error& error) {
   return Object().Set("kind", error.kind()).Set("message", error.what()).Set("hint", error.hint());
@@ -201,7 +205,7 @@ Object ObjectOf(const Rule& rule) {
 template <>
 Object ObjectOf(const KeysReport& report) {
   const DeclaredKey key = report.key.value_or(DeclaredKey());
-  return Object({"version", "committed", "key", "allow_null", "rule"})
+  return Object::StartingWith({"version", "committed", "key", "allow_null", "rule"})
       .Members(report)
       .Set("key", key.columns)
       .Members(key, {"columns"});
@@ -209,7 +213,10 @@ Object ObjectOf(const KeysReport& report) {
 
 template <>
 Object ObjectOf(const KeyProfile& key) {
-  return Object({"columns"}).Set("holds", key.Holds()).Set("unique", key.IsUnique()).Members(key);
+  return Object::StartingWith({"columns"})
+      .Set("holds", key.Holds())
+      .Set("unique", key.IsUnique())
+      .Members(key);
 }
 
 template <>
@@ -219,14 +226,14 @@ Object ObjectOf(const ProfileReport& report) {
     columns.push_back(Object().Members(column, {"values"}).json());
     columns.back().update(ByName(report.statistics, column.values));
   }
-  return Object({"rows", "version", "statistics", "columns"})
+  return Object::StartingWith({"rows", "version", "statistics", "columns"})
       .Members(report, {"columns"})
       .Set("columns", columns);
 }
 
 template <>
 Object ObjectOf(const SyncReport& report) {
-  return Object({"upserted", "deleted", "null_key_rows", "version", "rows", "method"})
+  return Object::StartingWith({"upserted", "deleted", "null_key_rows", "version", "rows", "method"})
       .Members(report);
 }
 
@@ -259,7 +266,7 @@ Object ObjectOf(const RunReport& report) {
 
 template <>
 Object ObjectOf(const AuditReport& report) {
-  return Object({"holds", "complete"}).Members(report);
+  return Object::StartingWith({"holds", "complete"}).Members(report);
 }
 
 template <>
@@ -269,7 +276,7 @@ Object ObjectOf(const TaskSpread& spread) {
 
 template <>
 Object ObjectOf(const SparkStage& stage) {
-  return Object({"id", "name"})
+  return Object::StartingWith({"id", "name"})
       .Set("kind", std::string(stage.is_sql ? "sql" : "rdd"))
       .Members(stage, {"is_sql"});
 }
@@ -286,13 +293,14 @@ Object ObjectOf(const TuneFinding& finding) {
 
 template <>
 Object ObjectOf(const TuneReport& report) {
-  return Object({"findings", "notes", "comparison"}).Members(report);
+  return Object::StartingWith({"findings", "notes", "comparison"}).Members(report);
 }
 
 template <>
 Object ObjectOf(const QueryReport& report) {
   return Object().Members(report, {"rows"});
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 std::string WithoutBraces(const Json& object) {
   const std::string text = Dump(object);
