@@ -42,12 +42,9 @@ std::string CdcDeclaration::AppId(std::string_view what) const {
   return Str("lakekey.cdc.{}.{}", id, what);
 }
 
-std::optional<std::int64_t> CdcDeclaration::Recorded(const delta::SnapshotPtr& table,
+std::optional<std::int64_t> CdcDeclaration::Recorded(const table::SnapshotPtr& table,
                                                      std::string_view what) const {
-  if (!table) return std::nullopt;
-  const auto found = table->app_versions().find(AppId(what));
-  if (found == table->app_versions().end() || found->second.version < 0) return std::nullopt;
-  return found->second.version;
+  return table::AppVersionOf(table, AppId(what));
 }
 
 std::string CdcDeclaration::StatePath(const std::string& table) const {
@@ -69,7 +66,7 @@ Rule SequenceRule(const CdcDeclaration& declaration) {
   return {.latest = Join(names, ",")};
 }
 
-std::optional<CdcDeclaration> ReadCdcDeclaration(const delta::Definition& table) {
+std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table) {
   const auto text = table.Property(kCdcProperty);
   if (!text) return std::nullopt;
   CdcDeclaration declaration;
@@ -94,7 +91,7 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const delta::Definition& table)
   return declaration;
 }
 
-void Declare(const CdcDeclaration& declaration, delta::Transaction& transaction) {
+void Declare(const CdcDeclaration& declaration, table::Transaction& transaction) {
   Json json = {{"version", kFormatVersion}};
   ForEachMember(declaration, [&](const char* name, const auto& member) { json[name] = member; });
   transaction.SetProperty(kCdcProperty, json.dump());
@@ -149,7 +146,7 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
   return declaration;
 }
 
-void RequireNoCdc(const delta::Definition& table, std::string_view command) {
+void RequireNoCdc(const table::Definition& table, std::string_view command) {
   if (!table.Property(kCdcProperty)) return;
   throw Error(
       ErrorKind::kUsage,

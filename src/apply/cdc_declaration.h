@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "index/hints.h"
 #include "lakekey/cdc.h"
+#include "table/transaction.h"
 
 namespace lakekey::apply {
 
@@ -35,7 +35,7 @@ struct CdcDeclaration {
   /// The application id under which the table records something of this.
   std::string AppId(std::string_view what) const;
   /// What the table has recorded there.
-  std::optional<std::int64_t> Recorded(const delta::SnapshotPtr& table,
+  std::optional<std::int64_t> Recorded(const table::SnapshotPtr& table,
                                        std::string_view what) const;
   std::string StatePath(const std::string& table) const;
 };
@@ -45,14 +45,14 @@ std::vector<std::string> TableKey(const CdcDeclaration& declaration);
 /// The order of the table's rows, if they show their sequence.
 Rule SequenceRule(const CdcDeclaration& declaration);
 
-std::optional<CdcDeclaration> ReadCdcDeclaration(const delta::Definition& table);
-void Declare(const CdcDeclaration& declaration, delta::Transaction& transaction);
+std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table);
+void Declare(const CdcDeclaration& declaration, table::Transaction& transaction);
 
 /// What the options ask for, which must agree with the table's declaration if it has one. A new one
 /// has yet to learn whether it stores its sequence.
 CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDeclaration>& declared);
 
 /// Refuses to change the rows of a table that takes change events by any other `command`.
-void RequireNoCdc(const delta::Definition& table, std::string_view command);
+void RequireNoCdc(const table::Definition& table, std::string_view command);
 
 }  // namespace lakekey::apply

@@ -44,7 +44,7 @@ class Checker {
 
     if (HasProofs()) {
       report_.rows = input_.rows->size();
-      for (const delta::FilePtr& file : input_.snapshot->files())
+      for (const table::FilePtr& file : input_.snapshot->files())
         report_.rows -= file->DeletedRows();
     } else {
       report_.rows = Rows().Count();
@@ -64,7 +64,7 @@ class Checker {
 
  private:
   void AdoptDeclarations() {
-    report_.version = input_.snapshot->version();
+    report_.version = input_.snapshot->version().number();
     const bool is_plain = apply::NamesNoKey(options_);
     declared_ = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
     if (!is_plain) return;
@@ -146,7 +146,7 @@ class Checker {
 
   // Removing versions cannot make others overlap, so a proof covers subsets here too.
   void CheckHistory() {
-    const delta::Definition& table = *input_.snapshot->definition();
+    const table::Definition& table = *input_.snapshot->definition();
     report_.history_key = history_->key;
     std::vector<std::string> columns = apply::TableKey(*history_);
     columns.emplace_back(index::kEndColumn);
@@ -214,8 +214,8 @@ CheckReport apply::CheckInput(const Context& context, const CheckOptions& option
 }
 
 CheckReport apply::CheckTable(const Context& context, const CheckOptions& options,
-                              const delta::SnapshotPtr& snapshot) {
-  return Checker(context, options, io::OpenInput(context, snapshot, delta::Parts::kFiles)).Run();
+                              const table::SnapshotPtr& snapshot) {
+  return Checker(context, options, io::OpenInput(context, snapshot, table::Parts::kFiles)).Run();
 }
 
 }  // namespace lakekey

@@ -7,13 +7,14 @@
 #include "io/sink.h"
 #include "lakekey/check.h"
 #include "lakekey/key.h"
+#include "table/snapshot.h"
 
 // Checks as a step of other commands.
 namespace lakekey::apply {
 
 /// Check, on a version that is already open, or is yet to be committed.
 CheckReport CheckTable(const Context& context, const CheckOptions& options,
-                       const delta::SnapshotPtr& snapshot);
+                       const table::SnapshotPtr& snapshot);
 
 /// Check, on a source that is already open. It uses earlier proofs, and stores none.
 CheckReport CheckInput(const Context& context, const CheckOptions& options, const io::Input& input);

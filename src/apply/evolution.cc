@@ -29,7 +29,7 @@ bool ValuesFit(const Context& context, const types::RowSource& source, const Row
 // Of an evolved type, whose structs keep their fields in place.
 bool AlwaysConverts(const TypePtr& from, const TypePtr& to) {
   if (from->num_fields() == 0 || from->id() != to->id())
-    return delta::IsWidening(from, to) || from->Equals(to);
+    return table::IsWidening(from, to) || from->Equals(to);
   for (int i = 0; i < from->num_fields(); ++i) {
     if (!AlwaysConverts(from->field(i)->type(), to->field(i)->type())) return false;
   }
@@ -69,12 +69,12 @@ FieldPtr EvolveField(const Context& context, const FieldPtr& stored, const types
   return stored;
 }
 
-types::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPtr& table,
+types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr& table,
                                 const std::string& column) {
   return [&context, table, column](std::span<const int> path) {
     if (!table || !FindName(table->definition()->column_names(), column)) return true;
     // Deleted rows count too, since they are read with the others of their pages.
-    const io::Input input = io::OpenInput(context, table, delta::Parts::kFiles);
+    const io::Input input = io::OpenInput(context, table, table::Parts::kFiles);
     const keys::Projection values(context, *input.rows, {{Quote(column, '"')}});
     const RowSet all = RowSet::All(input.rows->size());
     std::atomic<bool> has_values = false;
@@ -88,11 +88,11 @@ types::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPtr
   };
 }
 
-bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const FieldPtr& field,
-                  delta::Transaction& transaction) {
-  const delta::DefinitionPtr before = transaction.definition();
+bool EvolveColumn(const Context& context, const table::SnapshotPtr& table, const FieldPtr& field,
+                  table::Transaction& transaction) {
+  const table::DefinitionPtr before = transaction.definition();
   const std::size_t column = RequireName(before->column_names(), field->name(), before->path());
-  const delta::Field& stored = before->columns()[column];
+  const table::Field& stored = before->columns()[column];
   if (stored.type->Equals(field->type())) {
     if (stored.untyped && !types::IsUntyped(*field)) transaction.SetType(column, field);
     return false;
@@ -111,10 +111,10 @@ bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const
   return true;
 }
 
-std::vector<std::string> EvolveColumns(const Context& context, const delta::SnapshotPtr& table,
+std::vector<std::string> EvolveColumns(const Context& context, const table::SnapshotPtr& table,
                                        const types::RowSource& source,
                                        const std::vector<types::Column>& incoming,
-                                       delta::Transaction& transaction) {
+                                       table::Transaction& transaction) {
   std::vector<std::string> changed;
   for (const types::Column& column : incoming) {
     const auto at = FindName(table->definition()->column_names(), column.name);
@@ -127,9 +127,9 @@ std::vector<std::string> EvolveColumns(const Context& context, const delta::Snap
   return changed;
 }
 
-void EvolveToSchema(const Context& context, const delta::SnapshotPtr& table,
+void EvolveToSchema(const Context& context, const table::SnapshotPtr& table,
                     const SchemaPtr& schema, types::Evolution level,
-                    delta::Transaction& transaction) {
+                    table::Transaction& transaction) {
   for (const FieldPtr& incoming : table ? schema->fields() : arrow::FieldVector()) {
     const auto at = FindName(table->definition()->column_names(), incoming->name());
     if (!at) continue;

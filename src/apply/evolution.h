@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "io/input.h"
 #include "keys/projection.h"
+#include "table/transaction.h"
 #include "types/evolve.h"
 
 // Schema evolution: changes a column's type as far as new rows need it, and never loses a value.
@@ -18,26 +18,26 @@ FieldPtr EvolveField(const Context& context, const FieldPtr& stored, const types
                      const types::Column& incoming, const types::HeldOnlyNull& is_empty);
 
 /// Looks in the data files of `table`, which may be null, at the column of that name.
-types::HeldOnlyNull EmptinessIn(const Context& context, const delta::SnapshotPtr& table,
+types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr& table,
                                 const std::string& column);
 
 /// Gives a column of `table` the type of `field` in a transaction that builds on it, unless a
 /// stored value would not keep its digits. Returns whether the type changed.
-bool EvolveColumn(const Context& context, const delta::SnapshotPtr& table, const FieldPtr& field,
-                  delta::Transaction& transaction);
+bool EvolveColumn(const Context& context, const table::SnapshotPtr& table, const FieldPtr& field,
+                  table::Transaction& transaction);
 
 /// EvolveField and EvolveColumn for those of `incoming` that the table has. Returns the names of
 /// the columns whose type changed.
-std::vector<std::string> EvolveColumns(const Context& context, const delta::SnapshotPtr& table,
+std::vector<std::string> EvolveColumns(const Context& context, const table::SnapshotPtr& table,
                                        const types::RowSource& source,
                                        const std::vector<types::Column>& incoming,
-                                       delta::Transaction& transaction);
+                                       table::Transaction& transaction);
 
 /// Evolves the columns of `table`, which may be null, for rows of these types, whatever their
 /// values.
-void EvolveToSchema(const Context& context, const delta::SnapshotPtr& table,
+void EvolveToSchema(const Context& context, const table::SnapshotPtr& table,
                     const SchemaPtr& schema, types::Evolution level,
-                    delta::Transaction& transaction);
+                    table::Transaction& transaction);
 
 /// Widens the types that `terms` ask for, where the source's own are wider.
 void WidenTerms(const Context& context, const types::RowSource& source,

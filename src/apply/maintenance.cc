@@ -4,10 +4,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "delta/protocol.h"
-#include "delta/staging.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "index/proof.h"
 #include "index/prove.h"
@@ -17,32 +14,31 @@ namespace lakekey {
 namespace apply {
 namespace {
 
-void AfterCommit(const Context& context, const delta::Snapshot& snapshot,
+void AfterCommit(const Context& context, const table::Snapshot& snapshot,
                  const std::function<void()>& step) {
   try {
     step();
   } catch (const std::exception& error) {
     context.Warn(Str("version {} is committed, but its maintenance was cut short: {}",
-                     snapshot.version(), error.what()));
+                     snapshot.version().number(), error.what()));
   }
 }
 
-std::int64_t MaintainKeyIndex(const Context& context, const delta::SnapshotPtr& snapshot,
+std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& snapshot,
                               const KnownKey& key) {
   index::KeyIndex index(context, snapshot, key.columns, key.rule);
   const std::int64_t bytes = key.is_proven ? index::AssumeKey(index) : 0;
   // An index of files that the next commit will rewrite again costs more than scanning them.
   constexpr std::int64_t kFewBytes = 8 << 20;
-  std::int64_t table_bytes = 0;
-  for (const delta::FilePtr& file : snapshot->files()) table_bytes += file->size;
+  const std::int64_t table_bytes = table::TotalSize(snapshot->files());
   return bytes + (key.rewritten_bytes <= std::max(kFewBytes, table_bytes / 4) ? index.Update() : 0);
 }
 
-delta::CommitResult Compact(const Context& context, const delta::SnapshotPtr& snapshot,
-                            const std::vector<std::vector<delta::FilePtr>>& groups,
+table::CommitResult Compact(const Context& context, const table::SnapshotPtr& snapshot,
+                            const std::vector<std::vector<table::FilePtr>>& groups,
                             std::int64_t target_bytes, CompactReport& report) {
   // The writer counts rows that it has yet to compress, and should not split a group for them.
-  delta::Transaction transaction(context, snapshot, {.target_file_bytes = 2 * target_bytes});
+  table::Transaction transaction(context, snapshot, {.target_file_bytes = 2 * target_bytes});
   for (const auto& group : groups) transaction.Compact(group);
   const auto result = transaction.Commit(
       {.name = "OPTIMIZE"}, [](const auto& /*latest*/, auto /*winners*/) { return true; });
@@ -52,32 +48,32 @@ delta::CommitResult Compact(const Context& context, const delta::SnapshotPtr& sn
 }
 
 // A compaction moves rows and changes none, so a key that was proven still is.
-KnownKey CarriedOver(const Context& context, const delta::SnapshotPtr& before,
-                     const delta::Snapshot& after, KnownKey key) {
+KnownKey CarriedOver(const Context& context, const table::SnapshotPtr& before,
+                     const table::Snapshot& after, KnownKey key) {
   const index::KeyIndex index(context, before, key.columns);
   const auto proof = index::LoadProof(index.cache_dir(), *before);
-  key.is_proven = after.version() == before->version() + 1 && proof && proof->null_keys.empty() &&
+  key.is_proven = after.Parent() == before->version() && proof && proof->null_keys.empty() &&
                   index::SameRows(proof->files, before->files());
   return key;
 }
 
 }  // namespace
 
-std::vector<std::vector<delta::FilePtr>> PlanCompaction(const delta::Snapshot& snapshot,
+std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough) {
   // Unasked, it waits for many files, and leaves alone those that would be slow to copy again.
   constexpr std::size_t kManyFiles = 32;
   const std::int64_t small_bytes = target_bytes / (thorough ? 2 : 64);
-  std::map<delta::NullableMap, std::vector<delta::FilePtr>> partitions;
-  for (const delta::FilePtr& file : snapshot.files()) {
+  std::map<table::Partition, std::vector<table::FilePtr>> partitions;
+  for (const table::FilePtr& file : snapshot.files()) {
     if (file->size >= small_bytes && (!thorough || file->DeletedRows() == 0)) continue;
-    partitions[delta::CanonicalPartition(*snapshot.definition(), *file)].push_back(file);
+    partitions[snapshot.definition()->codec().PartitionOf(*file)].push_back(file);
   }
-  std::vector<std::vector<delta::FilePtr>> groups;
+  std::vector<std::vector<table::FilePtr>> groups;
   for (const auto& [partition, files] : partitions) {
     if (!thorough && files.size() < kManyFiles) continue;
     std::int64_t bytes = target_bytes;
-    for (const delta::FilePtr& file : files) {
+    for (const table::FilePtr& file : files) {
       if (bytes == target_bytes || bytes + file->size > target_bytes) {
         groups.emplace_back();
         bytes = 0;
@@ -92,21 +88,18 @@ std::vector<std::vector<delta::FilePtr>> PlanCompaction(const delta::Snapshot& s
   return groups;
 }
 
-std::int64_t MaintainAfterCommit(const Context& context, const delta::SnapshotPtr& snapshot,
+std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key) {
   std::int64_t bytes = 0;
   AfterCommit(context, *snapshot, [&] {
     bytes = MaintainKeyIndex(context, snapshot, key);
-    const delta::Definition& table = *snapshot->definition();
-    const std::string setting =
-        Lower(table.Property("delta.autoOptimize.autoCompact").value_or("false"));
-    if (setting == "false") return;
-    const std::int64_t target_bytes = delta::TargetFileBytes(table);
+    if (!snapshot->definition()->CompactsAutomatically()) return;
+    const std::int64_t target_bytes = snapshot->definition()->TargetFileBytes();
     const auto groups = PlanCompaction(*snapshot, target_bytes, false);
     if (groups.empty()) return;
     CompactReport ignored;
-    const delta::CommitResult result = Compact(context, snapshot, groups, target_bytes, ignored);
-    if (result.outcome != delta::CommitResult::Outcome::kCommitted) return;
+    const table::CommitResult result = Compact(context, snapshot, groups, target_bytes, ignored);
+    if (!result.committed()) return;
     MaintainKeyIndex(context, result.snapshot,
                      CarriedOver(context, snapshot, *result.snapshot, key));
   });
@@ -118,16 +111,16 @@ std::int64_t MaintainAfterCommit(const Context& context, const delta::SnapshotPt
 CompactReport Compact(const CompactOptions& options, const Resources& resources) {
   const Context context(resources);
   CompactReport report;
-  delta::SnapshotPtr before;
-  const auto attempt = [&](const delta::SnapshotPtr& snapshot) -> delta::CommitResult {
+  table::SnapshotPtr before;
+  const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
     before = snapshot;
-    delta::RequireWritable(snapshot->definition()->protocol(), options.table);
+    snapshot->definition()->RequireWritable();
     const std::int64_t target_bytes =
-        options.target_file_bytes.value_or(delta::TargetFileBytes(*snapshot->definition()));
+        options.target_file_bytes.value_or(snapshot->definition()->TargetFileBytes());
     const auto groups = apply::PlanCompaction(*snapshot, target_bytes, true);
     report = {.dry_run = options.dry_run};
     for (const auto& group : groups) {
-      for (const delta::FilePtr& file : group) {
+      for (const table::FilePtr& file : group) {
         ++report.files_removed;
         report.rows_purged += file->DeletedRows();
         report.bytes_to_rewrite += file->size;
@@ -136,10 +129,10 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
     if (options.dry_run) return {.snapshot = snapshot};
     return apply::Compact(context, snapshot, groups, target_bytes, report);
   };
-  const delta::CommitResult result =
-      delta::RetryOnLostRace(context, delta::Snapshot::Open(options.table), attempt);
-  report.version = result.snapshot->version();
-  if (result.outcome != delta::CommitResult::Outcome::kCommitted) return report;
+  const table::CommitResult result =
+      table::RetryOnLostRace(context, catalog::OpenTable(context, options.table), attempt);
+  report.version = result.snapshot->version().number();
+  if (!result.committed()) return report;
   apply::AfterCommit(context, *result.snapshot, [&] {
     const auto key = index::ReadDeclarations(*result.snapshot->definition()).key;
     if (!key) return;

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "lakekey/options.h"
+#include "table/snapshot.h"
 
 namespace lakekey::apply {
 
@@ -18,12 +18,12 @@ struct KnownKey {
 
 /// Brings the key's proof and index up to `snapshot`, and joins small files if the table asks for
 /// that. The commit has landed, so a failure only warns. Returns the bytes written for the key.
-std::int64_t MaintainAfterCommit(const Context& context, const delta::SnapshotPtr& snapshot,
+std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key);
 
 /// Groups of files that are worth copying into one. `thorough` also takes every file with deleted
 /// rows, and any two small ones.
-std::vector<std::vector<delta::FilePtr>> PlanCompaction(const delta::Snapshot& snapshot,
+std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough);
 
 }  // namespace lakekey::apply

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/kafka.h"
@@ -26,8 +27,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // A property of the quarantine table, for each run whose commit is not yet known to have landed.
-// The name ends in the run's id, and the value is "ID@PATH@VERSION", or "PATH@0" for a
-// table that the run was to create.
+// The name ends in the run's id, and the value is "ID@PATH@BOOKMARK", with the
+// bookmark of the run's base, or "PATH@0" for a table that the run was to create.
 constexpr std::string_view kPendingPrefix = "lakekey.pending.v1.";
 
 std::string AsFolder(const std::string& path) {
@@ -81,8 +82,8 @@ Quarantine::Quarantine(const Context& context, Output output, const std::string&
   if (is_table_) {
     output_.append = true;
     output_.overwrite = false;
-    if (delta::IsTable(output_.path) &&
-        !FindName(delta::Snapshot::Open(output_.path)->definition()->column_names(), kRunColumn)) {
+    const table::SnapshotPtr existing = catalog::FindTable(context, output_.path);
+    if (existing && !FindName(existing->definition()->column_names(), kRunColumn)) {
       throw Error(
           ErrorKind::kExists,
           Str("{} is a table, but no quarantine: it has no column {}", output_.path, kRunColumn),
@@ -98,7 +99,7 @@ void Quarantine::Store(const Rejects& rejects, const std::string& run, const std
     output.properties.emplace_back(std::string(kPendingPrefix) + run, pending);
   }
   SchemaPtr stored;
-  const auto evolve = [&](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
+  const auto evolve = [&](const table::SnapshotPtr& base, table::Transaction& transaction) {
     EvolveToSchema(context_, base, stored, types::Evolution::kWiden, transaction);
   };
   const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
@@ -144,15 +145,15 @@ void Quarantine::Close(const std::vector<std::string>& landed,
                          .memory_limit_bytes = context_.memory_limit_bytes(),
                          .temp_dir = context_.temp_dir(),
                          .allow_spark_writers = context_.resources().allow_spark_writers});
-  const auto attempt = [&](const delta::SnapshotPtr& snapshot) {
-    delta::Transaction transaction(context, snapshot);
+  const auto attempt = [&](const table::SnapshotPtr& snapshot) {
+    table::Transaction transaction(context, snapshot);
     for (const auto* runs : {&landed, &failed}) {
       for (const std::string& run : *runs) {
         transaction.UnsetProperty(std::string(kPendingPrefix) + run);
       }
     }
     if (failed.empty()) return transaction.Commit({.name = "SET TBLPROPERTIES"});
-    const delta::TableSource table(context, *snapshot);
+    const table::TableSource table(context, *snapshot);
     RowSet rows(table.size());
     keys::Projection(context, table, {{kRunColumn}})
         .ForEach(table.LiveRows(), "withdrawing rows",
@@ -165,7 +166,7 @@ void Quarantine::Close(const std::vector<std::string>& landed,
     transaction.Delete(table, rows);
     return transaction.Commit({.name = "DELETE", .metrics = {{"numDeletedRows", rows.Count()}}});
   };
-  delta::RetryOnLostRace(context, delta::Snapshot::Open(output_.path), attempt);
+  table::RetryOnLostRace(context, catalog::OpenTable(context, output_.path), attempt);
 }
 
 void Quarantine::Withdraw(const std::string& run) {
@@ -199,9 +200,9 @@ void Quarantine::Before(const Rejects& rejects, const std::string& run,
   }
 }
 
-delta::CommitResult Quarantine::Commit(const Rejects& rejects, const delta::SnapshotPtr& base,
-                                       delta::Transaction& transaction,
-                                       const delta::Operation& operation) {
+table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::SnapshotPtr& base,
+                                       table::Transaction& transaction,
+                                       const table::Operation& operation) {
   if (output_.stream != nullptr || io::IsPipe(output_.path)) {
     throw Error(ErrorKind::kUsage, "rows sent down a pipe cannot be withdrawn if the commit fails",
                 "give --quarantine a file or a table");
@@ -211,54 +212,52 @@ delta::CommitResult Quarantine::Commit(const Rejects& rejects, const delta::Snap
   if (!replaces && std::ranges::all_of(rejects.groups, [](const Rejected& group) {
         return group.rows->Count() == 0;
       })) {
-    delta::CommitResult result = transaction.Commit(operation);
+    table::CommitResult result = transaction.Commit(operation);
     Settle(*result.snapshot);
     return result;
   }
   transaction.Stage();
   const std::string& run = transaction.id();
-  const delta::Definition& table = *transaction.definition();
+  const table::Definition& table = *transaction.definition();
   const std::string pending =
-      base ? Str("{}@{}@{}", table.metadata().id, AsFolder(table.path()), base->version() + 1)
+      base ? Str("{}@{}@{}", table.id(), AsFolder(table.path()), base->version().bookmark())
            : AsFolder(table.path()) + "@0";
   // With nothing to commit, the next version will be a rival's, and says nothing about this run.
   Store(rejects, run, transaction.IsEmpty() ? "" : pending);
-  delta::CommitResult result;
+  table::CommitResult result;
   try {
     result = transaction.Commit(operation);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInDoubt) Withdraw(run);
     throw;
   }
-  if (result.outcome == delta::CommitResult::Outcome::kLostRace) Withdraw(run);
+  if (result.lost_race()) Withdraw(run);
   Settle(*result.snapshot);
   return result;
 }
 
-void Quarantine::Settle(const delta::Snapshot& target) {
+void Quarantine::Settle(const table::Snapshot& target) {
   if (!is_table_) return;
   Tidy(context_, output_.path, [&] {
-    if (!delta::IsTable(output_.path)) return;
+    const table::SnapshotPtr quarantine = catalog::FindTable(context_, output_.path);
+    if (!quarantine) return;
     // A copy of a table has its id.
-    const std::string ours =
-        Str("{}@{}@", target.definition()->metadata().id, AsFolder(target.path()));
+    const std::string ours = Str("{}@{}@", target.definition()->id(), AsFolder(target.path()));
     std::vector<std::string> landed;
     std::vector<std::string> failed;
-    const delta::SnapshotPtr quarantine = delta::Snapshot::Open(output_.path);
-    for (const auto& [name, value] : quarantine->definition()->metadata().properties) {
+
+    for (const auto& [name, value] : quarantine->definition()->properties()) {
       if (!name.starts_with(kPendingPrefix) ||
           !(value.starts_with(ours) || value == AsFolder(target.path()) + "@0"))
         continue;
-      const auto version = ParseInteger(value.substr(value.rfind('@') + 1));
-      if (!version || *version > target.version()) continue;
+      const auto bookmark = ParseInteger(value.substr(value.rfind('@') + 1));
+      const auto version =
+          bookmark ? target.Successor(table::SnapshotId::FromBookmark(*bookmark)) : std::nullopt;
+      if (!version) continue;
       const std::string run = name.substr(kPendingPrefix.size());
-      // If the log has forgotten that version, keeping the rows is the safe side.
-      bool is_ours = true;
-      if (delta::ListLog(target.path(), *version).commits.contains(*version)) {
-        const auto info = delta::ReadCommit(target.path(), *version).actions.info;
-        is_ours = info && info->id == run;
-      }
-      (is_ours ? landed : failed).push_back(run);
+      // If the history has forgotten that version, keeping the rows is the safe side.
+      const auto commit = target.FindCommit(*version);
+      (!commit || commit->transaction_id == run ? landed : failed).push_back(run);
     }
     if (!landed.empty() || !failed.empty()) Close(landed, failed);
   });

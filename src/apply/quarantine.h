@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "io/input.h"
 #include "io/sink.h"
+#include "table/transaction.h"
 
 namespace lakekey::apply {
 
@@ -43,11 +43,11 @@ class Quarantine {
 
   /// Stores the rows and then commits, as the version right after `base` or not at all. That is
   /// what lets a later run tell, after a crash, whether this one can still land.
-  delta::CommitResult Commit(const Rejects& rejects, const delta::SnapshotPtr& base,
-                             delta::Transaction& transaction, const delta::Operation& operation);
+  table::CommitResult Commit(const Rejects& rejects, const table::SnapshotPtr& base,
+                             table::Transaction& transaction, const table::Operation& operation);
 
   /// Withdraws the rows of every run whose commit to `target` is known never to have landed.
-  void Settle(const delta::Snapshot& target);
+  void Settle(const table::Snapshot& target);
 
   /// In a table: ends the doubt about some runs, and withdraws the rows of those that failed.
   void Close(const std::vector<std::string>& landed, const std::vector<std::string>& failed);

@@ -54,7 +54,7 @@ Reference Completed(Reference reference) {
   return reference;
 }
 
-bool IsOwnParent(const Reference& reference, const delta::Snapshot& table) {
+bool IsOwnParent(const Reference& reference, const table::Snapshot& table) {
   return storage::IsSamePlace(reference.parent, table.path());
 }
 
@@ -63,9 +63,9 @@ Parent::Parent(const Context& context, const io::Input& child, const Reference& 
                const TextOptions& text)
     : Parent(context, child, reference,
              child.snapshot && IsOwnParent(reference, *child.snapshot)
-                 ? io::OpenInput(context, child.snapshot, delta::Parts::kFiles)
+                 ? io::OpenInput(context, child.snapshot, table::Parts::kFiles)
                  : io::OpenInput(context, {.path = reference.parent, .text = text},
-                                 {.parts = delta::Parts::kFiles})) {}
+                                 {.parts = table::Parts::kFiles})) {}
 
 Parent::Parent(const Context& context, io::Input child, Reference reference, io::Input parent)
     : context_(context),

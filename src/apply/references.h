@@ -9,6 +9,7 @@
 #include "io/input.h"
 #include "keys/kernel.h"
 #include "lakekey/check.h"
+#include "table/snapshot.h"
 
 namespace lakekey::apply {
 
@@ -52,7 +53,7 @@ class Parent {
 };
 
 /// Whether the parent is the table itself.
-bool IsOwnParent(const Reference& reference, const delta::Snapshot& table);
+bool IsOwnParent(const Reference& reference, const table::Snapshot& table);
 
 /// The reference with the parent's columns filled in. Throws kUsage if the sides differ in length.
 Reference Completed(Reference reference);

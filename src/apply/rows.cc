@@ -49,11 +49,11 @@ io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows) {
   return feed;
 }
 
-std::int64_t BytesToRewrite(const delta::TableSource& table, const RowSet& removed) {
+std::int64_t BytesToRewrite(const table::TableSource& table, const RowSet& removed) {
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < table.files().size(); ++i) {
     const types::SourceFile& file = table.files()[i];
-    const delta::AddFile& record = *table.add_files()[i];
+    const table::DataFile& record = *table.data_files()[i];
     const std::int64_t lost = removed.Count(file.first, file.first + file.rows);
     if (lost > 0 && lost + record.DeletedRows() < file.rows) bytes += record.size;
   }

@@ -8,6 +8,7 @@
 #include "io/input.h"
 #include "io/sink.h"
 #include "keys/projection.h"
+#include "table/table_source.h"
 
 // The steps between a SOURCE and an OUT that several commands take.
 namespace lakekey::apply {
@@ -24,7 +25,7 @@ std::vector<keys::Term> OutputColumns(const io::Input& input, const io::Sink& si
 io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows);
 
 /// The size of the files that must be written anew to lose `removed` without deletion vectors.
-std::int64_t BytesToRewrite(const delta::TableSource& table, const RowSet& removed);
+std::int64_t BytesToRewrite(const table::TableSource& table, const RowSet& removed);
 /// Mentions the flag if it would have saved much.
 void SuggestDeletionVectors(const Context& context, std::int64_t rewritten_bytes);
 

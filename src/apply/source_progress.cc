@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/packing.h"
-#include "delta/log.h"
 #include "keys/hash.h"
 
 namespace lakekey::apply {
@@ -25,24 +24,12 @@ std::uint64_t HashFile(const std::string& path) {
 
 }  // namespace
 
-std::int64_t FingerprintOf(const std::string& table, delta::Version version) {
-  const std::string path = delta::CommitPath(table, version);
-  return static_cast<std::int64_t>(keys::HashBytes(storage::For(path).ReadAll(path)) >> 1);
-}
-
 bool TakenFiles::Take(const std::string& path, const storage::Entry& entry) {
   return Take(path, entry, storage::Canonical(path));
 }
 
 std::string TakenFiles::Id(const std::string& name) const {
   return Str("lakekey.{}.v1:{}", job_, name);
-}
-
-std::optional<std::int64_t> TakenFiles::Mark(const std::string& name) const {
-  if (!table_) return std::nullopt;
-  const auto found = table_->app_versions().find(Id(name));
-  if (found == table_->app_versions().end() || found->second.version < 0) return std::nullopt;
-  return found->second.version;
 }
 
 bool TakenFiles::Take(const std::string& path, const storage::Entry& entry,
@@ -60,7 +47,7 @@ bool TakenFiles::Take(const std::string& path, const storage::Entry& entry,
   return true;
 }
 
-void TakenFiles::Record(delta::Transaction& transaction) const {
+void TakenFiles::Record(table::Transaction& transaction) const {
   for (const auto& [id, mark] : taken_) transaction.SetAppVersion(id, mark);
 }
 

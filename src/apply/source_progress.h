@@ -4,19 +4,16 @@
 #include <optional>
 #include <string>
 
-#include "delta/transaction.h"
 #include "storage/storage.h"
+#include "table/transaction.h"
 
 // How a table records what it has taken from its sources.
 namespace lakekey::apply {
 
-/// Of a commit, and so of the history that led to it.
-std::int64_t FingerprintOf(const std::string& table, delta::Version version);
-
 /// The data files that a job has taken from folders, as a table's application versions.
 class TakenFiles {
  public:
-  TakenFiles(const delta::SnapshotPtr& table, std::string job)
+  TakenFiles(const table::SnapshotPtr& table, std::string job)
       : table_(table), job_(std::move(job)) {}
 
   /// Whether a file is new or has changed its content. If so, Record will name it.
@@ -25,14 +22,16 @@ class TakenFiles {
   bool Take(const std::string& path, const storage::Entry& entry, const std::string& name);
   /// Whether the table has taken any content under that name.
   bool Knows(const std::string& name) const { return Mark(name).has_value(); }
-  void Record(delta::Transaction& transaction) const;
+  void Record(table::Transaction& transaction) const;
   bool empty() const { return taken_.empty(); }
 
  private:
   std::string Id(const std::string& name) const;
-  std::optional<std::int64_t> Mark(const std::string& name) const;
+  std::optional<std::int64_t> Mark(const std::string& name) const {
+    return table::AppVersionOf(table_, Id(name));
+  }
 
-  delta::SnapshotPtr table_;
+  table::SnapshotPtr table_;
   std::string job_;
   std::map<std::string, std::int64_t> taken_;
 };

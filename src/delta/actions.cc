@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "delta/json.h"
+#include "delta/log.h"
 
 namespace lakekey::delta {
 namespace {
@@ -87,12 +87,14 @@ Json ToJson(const AddFile& file, bool data_change) {
 
 }  // namespace
 
-std::string AddFile::DeletionVectorId() const {
+std::string AddFile::DeletesId() const {
   if (!deletion_vector) return {};
   std::string id = deletion_vector->storage_type + deletion_vector->path_or_inline;
   if (deletion_vector->offset) id += Str("@{}", *deletion_vector->offset);
   return id;
 }
+
+std::string AddFile::Locate(const std::string& table) const { return ResolvePath(table, path); }
 
 std::string FormatCommit(const Actions& actions) {
   std::string text;
@@ -102,7 +104,7 @@ std::string FormatCommit(const Actions& actions) {
   if (actions.info) line("commitInfo", ToJson(*actions.info));
   if (actions.protocol) line("protocol", ToJson(*actions.protocol));
   if (actions.metadata) line("metaData", ToJson(*actions.metadata));
-  for (const AppVersion& app : actions.app_versions) {
+  for (const table::AppVersion& app : actions.app_versions) {
     Json action = {{"appId", app.app_id}, {"version", app.version}};
     SetIfPresent(action, "lastUpdated", app.updated_ms);
     line("txn", action);
@@ -118,32 +120,15 @@ std::string FormatCommit(const Actions& actions) {
     action["extendedFileMetadata"] = remove.extended;
     line("remove", action);
   }
-  for (const FilePtr& file : actions.adds) {
+  for (const AddFilePtr& file : actions.adds) {
     Json action = ToJson(*file, file->data_change);
     action["modificationTime"] = file->modified_ms;
     if (!file->stats.empty()) action["stats"] = file->stats;
     SetIfPresent(action, "clusteringProvider", file->clustering_provider);
     line("add", action);
   }
-  for (const FilePtr& file : actions.change_files) line("cdc", ToJson(*file, false));
+  for (const AddFilePtr& file : actions.change_files) line("cdc", ToJson(*file, false));
   return text;
-}
-
-void ThrowDamaged(std::string_view file, std::string_view problem) {
-  throw Error(ErrorKind::kBadInput, Str("{} is damaged: {}", file, problem),
-              "replace it with a good copy, or read an earlier --version");
-}
-
-std::string JsonString(std::string_view text) { return Dump(text); }
-
-void AddJsonMember(std::string& object, std::string_view name, std::string_view json) {
-  if (json.empty()) return;
-  if (object.empty()) {
-    object = "{";
-  } else {
-    object.back() = ',';
-  }
-  object.append(JsonString(name)).append(":").append(json).append("}");
 }
 
 }  // namespace lakekey::delta

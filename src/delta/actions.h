@@ -4,18 +4,18 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "table/snapshot.h"
 
 namespace lakekey::delta {
 
 using Version = std::int64_t;
-using Properties = std::map<std::string, std::string, std::less<>>;
+
 using NullableMap = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
 struct Protocol {
@@ -32,10 +32,10 @@ struct Metadata {
   std::optional<std::string> name;
   std::optional<std::string> description;
   std::string provider = "parquet";
-  Properties format_options;
+  table::Properties format_options;
   std::string schema_json;
   std::vector<std::string> partition_columns;
-  Properties properties;
+  table::Properties properties;
   std::optional<std::int64_t> created_ms;
 
   bool operator==(const Metadata&) const = default;
@@ -50,38 +50,44 @@ struct DeletionVector {
   std::int64_t cardinality = 0;
 };
 
-struct AddFile {
-  std::string path;              ///< A URI, exactly as in the log. See ResolvePath.
-  NullableMap partition_values;  ///< By physical name.
-  std::int64_t size = 0;
-  std::int64_t modified_ms = 0;
+/// The `path` is a URI. See ResolvePath.
+struct AddFile final : table::DataFile {
   bool data_change = true;
   std::string stats;  ///< JSON, or empty.
   NullableMap tags;
   std::optional<DeletionVector> deletion_vector;
-  std::optional<std::int64_t> base_row_id;
-  std::optional<Version> default_row_commit_version;
   std::optional<std::string> clustering_provider;
 
-  /// With `path`, the identity of the file's live rows. Empty without a deletion vector.
-  std::string DeletionVectorId() const;
-  std::int64_t DeletedRows() const { return deletion_vector ? deletion_vector->cardinality : 0; }
+  std::string Locate(const std::string& table) const override;
+  std::optional<std::int64_t> RecordedRows() const override;
+  table::ScalarPtr PartitionValue(const table::Field& column,
+                                  std::string_view table) const override;
+  table::ColumnBounds Bounds(const table::Field& column) const override;
+  std::string DeletesId() const override;
+  std::int64_t DeletedRows() const override {
+    return deletion_vector ? deletion_vector->cardinality : 0;
+  }
+  std::vector<std::string> DeleteFiles(const std::string& table) const override;
+  table::RowBitmap ReadDeletedRows(const std::string& table, std::int64_t rows) const override;
 };
-using FilePtr = std::shared_ptr<const AddFile>;
+using AddFilePtr = std::shared_ptr<const AddFile>;
+
+/// For a file of a Delta table.
+inline const AddFile& AsDelta(const table::DataFile& file) {
+  return static_cast<const AddFile&>(file);
+}
+inline AddFilePtr AsDelta(const table::FilePtr& file) {
+  return std::static_pointer_cast<const AddFile>(file);
+}
 
 struct RemoveFile {
-  FilePtr file;
+  AddFilePtr file;
   std::int64_t deleted_ms = 0;
   bool data_change = true;
   bool extended = true;  ///< Whether `file` has its size and partition values.
 };
 
-/// How far an application has got: Delta's `txn` action.
-struct AppVersion {
-  std::string app_id;
-  std::int64_t version = 0;
-  std::optional<std::int64_t> updated_ms;
-};
+inline constexpr const char* kClusteringDomain = "delta.clustering";
 
 struct Domain {
   std::string name;
@@ -98,9 +104,9 @@ struct CommitInfo {
   std::optional<std::int64_t> in_commit_timestamp_ms;
   std::optional<Version> read_version;
   bool blind_append = false;
-  Properties parameters;
-  Properties metrics;
-  Properties tags;
+  table::Properties parameters;
+  table::Properties metrics;
+  table::Properties tags;
 };
 
 /// The content of one commit or checkpoint.
@@ -108,11 +114,11 @@ struct Actions {
   std::optional<CommitInfo> info;
   std::optional<Protocol> protocol;
   std::optional<Metadata> metadata;
-  std::vector<AppVersion> app_versions;
+  std::vector<table::AppVersion> app_versions;  ///< The txn actions.
   std::vector<Domain> domains;
-  std::vector<FilePtr> adds;
+  std::vector<AddFilePtr> adds;
   std::vector<RemoveFile> removes;
-  std::vector<FilePtr> change_files;
+  std::vector<AddFilePtr> change_files;
   std::vector<std::string> sidecars;
   std::optional<Version> checkpoint_version;
 };
@@ -121,8 +127,5 @@ struct Actions {
 void ParseActions(std::string_view lines, std::string_view file, Actions& actions);
 /// The text of a commit, with commitInfo first.
 std::string FormatCommit(const Actions& actions);
-
-/// Reports a part of a table that breaks the Delta protocol.
-[[noreturn]] void ThrowDamaged(std::string_view file, std::string_view problem);
 
 }  // namespace lakekey::delta

@@ -14,6 +14,7 @@
 #include "delta/log.h"
 #include "delta/protocol.h"
 #include "delta/type_change.h"
+#include "types/text/time_text.h"
 
 namespace lakekey::delta {
 namespace {
@@ -46,7 +47,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"delta.checkpoint.writeStatsAsJson", Value::kFlag},
     {"delta.checkpoint.writeStatsAsStruct", Value::kFlag},
     {"delta.checkpointInterval", Value::kPositive},
-    {"delta.dataSkippingNumIndexedCols", Value::kColumnCount},
+    {kIndexedColumnsProperty, Value::kColumnCount},
     {"delta.dataSkippingStatsColumns", Value::kText},
     {"delta.deletedFileRetentionDuration", Value::kInterval},
     {"delta.enableExpiredLogCleanup", Value::kFlag},
@@ -65,7 +66,7 @@ bool Accepts(const Setting& setting, const std::string& value) {
     case Value::kColumnCount:
       return ParseInteger(value).value_or(-2) >= -1;
     case Value::kInterval:
-      return ParseInterval(value).has_value();
+      return types::ParseInterval(value).has_value();
     case Value::kWord:
       return !value.empty() && std::ranges::find(setting.words, value) != setting.words.end();
     case Value::kText:
@@ -90,25 +91,26 @@ void CheckSetting(const std::string& key, const std::optional<std::string>& valu
   }
 }
 
-bool HasConstraints(const Properties& properties) {
+bool HasConstraints(const table::Properties& properties) {
   const auto first = properties.lower_bound(kConstraintPrefix);
   return first != properties.end() && first->first.starts_with(kConstraintPrefix);
 }
 
 void AddNeededFeatures(Protocol& protocol, const Metadata& metadata, const std::string& path) {
-  for (const Field& column : ParseSchema(metadata.schema_json, false, path)) {
+  for (const table::Field& column : ParseSchema(metadata.schema_json, false, path)) {
     const TypePtr zoneless = arrow::timestamp(arrow::TimeUnit::MICRO);
-    if (column.Any([&](const Field& field) { return field.type->Equals(zoneless); })) {
+    if (column.Any([&](const table::Field& field) { return field.type->Equals(zoneless); })) {
       AddFeature(protocol, "timestampNtz");
     }
-    if (column.Any([](const Field& field) { return field.kind == Field::Kind::kVariant; }) &&
+    if (column.Any(
+            [](const table::Field& field) { return field.kind == table::Field::Kind::kVariant; }) &&
         !Supports(protocol, "variantType-preview")) {
       AddFeature(protocol, "variantType");
     }
   }
 }
 
-void AddFeatureOf(Protocol& protocol, const Setting& setting, const Properties& properties) {
+void AddFeatureOf(Protocol& protocol, const Setting& setting, const table::Properties& properties) {
   const auto found = properties.find(setting.key);
   if (setting.feature.empty() || found == properties.end()) return;
   if (EqualsIgnoreCase(found->second, "false") || found->second == setting.words[0]) return;
@@ -119,8 +121,8 @@ void AddFeatureOf(Protocol& protocol, const Setting& setting, const Properties& 
 // The names that Spark allows only under column mapping.
 std::set<std::string> NamesThatNeedMapping(const Metadata& metadata, const std::string& path) {
   std::set<std::string> names;
-  for (const Field& column : ParseSchema(metadata.schema_json, false, path)) {
-    column.Any([&](const Field& field) {
+  for (const table::Field& column : ParseSchema(metadata.schema_json, false, path)) {
+    column.Any([&](const table::Field& field) {
       if (field.name.find_first_of(" ,;{}()\n\t=") != std::string::npos) names.insert(field.name);
       return false;
     });
@@ -134,16 +136,17 @@ bool GainsNameThatNeedsMapping(const std::string& path, const Definition* old,
     return !metadata.properties.contains(kMappingProperty) &&
            !NamesThatNeedMapping(metadata, path).empty();
   }
-  return old->column_mapping() == ColumnMapping::kNone &&
+  return old->column_mapping() == table::ColumnMapping::kNone &&
          old->metadata().schema_json != metadata.schema_json &&
          !std::ranges::includes(NamesThatNeedMapping(old->metadata(), path),
                                 NamesThatNeedMapping(metadata, path));
 }
 
 // Completes metadata that differs from `old`, and raises the protocol for what is new in it.
-DefinitionPtr Settle(const std::string& path, const Definition* old, Metadata metadata) {
+DefinitionPtr Settle(const LogPtr& log, const Definition* old, Metadata metadata) {
+  const std::string& path = log->table();
   Protocol protocol = old != nullptr ? old->protocol() : Protocol();
-  Properties& properties = metadata.properties;
+  table::Properties& properties = metadata.properties;
   if (GainsNameThatNeedsMapping(path, old, metadata))
     properties[std::string(kMappingProperty)] = "name";
   if (old == nullptr || old->metadata().schema_json != metadata.schema_json) {
@@ -171,10 +174,10 @@ DefinitionPtr Settle(const std::string& path, const Definition* old, Metadata me
   }
   if (Supports(protocol, "columnMapping") &&
       (is(kMappingProperty, "name") || is(kMappingProperty, "id"))) {
-    const bool was_mapped = old != nullptr && old->column_mapping() != ColumnMapping::kNone;
-    std::int64_t max_id = old != nullptr ? old->Number(kMaxColumnIdProperty, 0) : 0;
-    for (const Field& column : was_mapped ? old->columns() : std::vector<Field>()) {
-      column.Any([&](const Field& field) {
+    const bool was_mapped = old != nullptr && old->column_mapping() != table::ColumnMapping::kNone;
+    std::int64_t max_id = old != nullptr ? old->LastFieldId() : 0;
+    for (const table::Field& column : was_mapped ? old->columns() : std::vector<table::Field>()) {
+      column.Any([&](const table::Field& field) {
         max_id = std::max(max_id, field.id.value_or(0));
         return false;
       });
@@ -185,7 +188,8 @@ DefinitionPtr Settle(const std::string& path, const Definition* old, Metadata me
       properties[std::string(kMaxColumnIdProperty)] = std::to_string(max_id);
     }
   }
-  auto table = std::make_shared<Definition>(path, protocol, std::move(metadata), path);
+  auto table = std::make_shared<Definition>(log, protocol, std::move(metadata),
+                                            old != nullptr ? old->clustering() : "", path);
   for (const char* name : {"_change_type", "_commit_version", "_commit_timestamp"}) {
     if (table->HasChangeFeed() && FindName(table->column_names(), name)) {
       throw Error(ErrorKind::kUsage,
@@ -199,13 +203,14 @@ DefinitionPtr Settle(const std::string& path, const Definition* old, Metadata me
 void SetSchema(Metadata& metadata, const SchemaPtr& schema,
                const std::vector<std::string>& partition_by) {
   metadata.schema_json = AppendColumns("", schema->fields());
-  const std::vector<Field> columns = ParseSchema(metadata.schema_json, false, "the new schema");
+  const std::vector<table::Field> columns =
+      ParseSchema(metadata.schema_json, false, "the new schema");
   const std::vector<std::string> names = schema->field_names();
   std::vector<std::string>& chosen = metadata.partition_columns;
   chosen.clear();
   for (const std::string& name : partition_by) {
-    const Field& column = columns[RequireName(names, name, "--partition-by")];
-    if (column.kind != Field::Kind::kPrimitive || FindName(chosen, column.name)) {
+    const table::Field& column = columns[RequireName(names, name, "--partition-by")];
+    if (column.kind != table::Field::Kind::kPrimitive || FindName(chosen, column.name)) {
       throw Error(ErrorKind::kUsage, Str("cannot partition by {}", column.name),
                   "name each column once, and only columns of plain types");
     }
@@ -254,20 +259,19 @@ void RequireUnmentioned(const Definition& table, std::size_t column, std::string
   }
 }
 
-}  // namespace
-
-DefinitionPtr NewDefinition(const std::string& path, const SchemaPtr& schema,
-                            const std::vector<std::string>& partition_by,
-                            const Properties& properties) {
-  for (const auto& [key, value] : properties) CheckSetting(key, value);
-  Metadata metadata{.id = NewUuid(), .properties = properties, .created_ms = NowMs()};
-  SetSchema(metadata, schema, partition_by);
-  return Settle(path, nullptr, std::move(metadata));
+// The clustering columns are in a domain, by their physical names.
+void RequireUnclustered(const Definition& table, std::size_t column) {
+  const table::Field& field = table.columns()[column];
+  if (table.clustering().find("[" + Quote(field.physical_name, '"')) == std::string::npos) return;
+  throw Error(ErrorKind::kUnsupported, Str("{} is clustered by {}", table.path(), field.name),
+              "change its clustering with Spark first");
 }
 
-DefinitionPtr WithProperty(const Definition& table, const std::string& key,
-                           const std::optional<std::string>& value, bool has_rows) {
-  if (table.Property(key) == value) return std::make_shared<Definition>(table);
+table::Altered Apply(const Definition& table, const table::PropertyChange& change) {
+  const auto& [key, value, has_rows] = change;
+  // A constraint or row tracking is allowed only because the table is empty.
+  const bool needs_no_rows = !has_rows && key.starts_with("delta.");
+  if (table.Property(key) == value) return {table.shared_from_this(), false, needs_no_rows};
   CheckSetting(key, value);
   if (has_rows && value && key.starts_with(kConstraintPrefix)) {
     RefuseChange(table, "add a CHECK constraint to a table that has rows");
@@ -276,7 +280,7 @@ DefinitionPtr WithProperty(const Definition& table, const std::string& key,
     RefuseChange(table, "turn on row tracking in a table that has rows");
   }
   if (key == kMappingProperty &&
-      (table.column_mapping() != ColumnMapping::kNone || value == "id")) {
+      (table.column_mapping() != table::ColumnMapping::kNone || value == "id")) {
     RefuseChange(table, "change the column mapping mode, except from none to name");
   }
   if (key == kDeletionVectorsProperty && value == "true" && table.IsIcebergCompatible()) {
@@ -285,24 +289,31 @@ DefinitionPtr WithProperty(const Definition& table, const std::string& key,
   Metadata metadata = table.metadata();
   metadata.properties.erase(key);
   if (value) metadata.properties[key] = *value;
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata)), false, needs_no_rows};
 }
 
-DefinitionPtr WithColumn(const Definition& table, const FieldPtr& column) {
+table::Altered Apply(const Definition& table, const table::DeletionVectorSwitch& change) {
+  return Apply(table, table::PropertyChange{std::string(kDeletionVectorsProperty),
+                                            change.enabled ? "true" : "false"});
+}
+
+table::Altered Apply(const Definition& table, const table::ColumnAddition& change) {
+  const FieldPtr& column = change.field;
   if (table.IsIcebergCompatible() && column->type()->num_fields() > 0) {
     RefuseChange(table, "add a nested column under Iceberg compatibility");
   }
   Metadata metadata = table.metadata();
   metadata.schema_json =
       AppendColumns(metadata.schema_json, std::array{column->WithNullable(true)});
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata))};
 }
 
-DefinitionPtr WithType(const Definition& table, std::size_t column, const FieldPtr& field,
-                       bool& needs_rewrite) {
-  const Field& before = table.columns()[column];
+table::Altered Apply(const Definition& table, const table::ColumnRetype& retype) {
+  const auto& [column, field] = retype;
+  const table::Field before =
+      ParseSchema(table.metadata().schema_json, false, table.path())[column];
   if (!before.type->Equals(field->type()) &&
-      (table.IsIcebergCompatible() || before.origin != Field::Origin::kGiven)) {
+      (table.IsIcebergCompatible() || before.origin != table::Field::Origin::kGiven)) {
     RefuseChange(table, Str("change the type of {}, which is computed, has a default or is kept "
                             "compatible with Iceberg",
                             before.name));
@@ -311,12 +322,13 @@ DefinitionPtr WithType(const Definition& table, std::size_t column, const FieldP
       Supports(table.protocol(), "typeWidening") && table.Flag("delta.enableTypeWidening");
   Metadata metadata = table.metadata();
   TypeChange change = ChangeType(metadata.schema_json, column, field, may_widen);
-  needs_rewrite = change.needs_rewrite;
   metadata.schema_json = std::move(change.schema_json);
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata)), change.needs_rewrite};
 }
 
-DefinitionPtr WithName(const Definition& table, std::size_t column, const std::string& name) {
+table::Altered Apply(const Definition& table, const table::ColumnRename& change) {
+  const auto& [column, name] = change;
+  if (table.column_mapping() == table::ColumnMapping::kNone) RequireUnclustered(table, column);
   RequireUnmentioned(table, column, "rename");
   // The new name must be one that could be added to the other columns.
   Metadata metadata = table.metadata();
@@ -329,10 +341,12 @@ DefinitionPtr WithName(const Definition& table, std::size_t column, const std::s
   for (std::string& partition : metadata.partition_columns) {
     if (EqualsIgnoreCase(partition, table.column_names()[column])) partition = name;
   }
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata))};
 }
 
-DefinitionPtr WithoutColumn(const Definition& table, std::size_t column) {
+table::Altered Apply(const Definition& table, const table::ColumnDrop& change) {
+  const std::size_t column = change.column;
+  RequireUnclustered(table, column);
   RequireUnmentioned(table, column, "drop");
   if (table.IsPartitionColumn(column) ||
       table.columns().size() == table.partition_columns().size() + 1) {
@@ -346,31 +360,35 @@ DefinitionPtr WithoutColumn(const Definition& table, std::size_t column) {
   nlohmann::json schema = nlohmann::json::parse(metadata.schema_json);
   schema["fields"].erase(column);
   metadata.schema_json = schema.dump();
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata)),
+          table.column_mapping() == table::ColumnMapping::kNone};
 }
 
-DefinitionPtr WithoutNulls(const Definition& table, std::size_t column) {
-  if (!table.columns()[column].nullable) return std::make_shared<Definition>(table);
+table::Altered Apply(const Definition& table, const table::NotNull& change) {
+  const std::size_t column = change.column;
+  if (!table.columns()[column].nullable) return {table.shared_from_this()};
   Metadata metadata = table.metadata();
   nlohmann::json schema = nlohmann::json::parse(metadata.schema_json);
   schema["fields"][column]["nullable"] = false;
   metadata.schema_json = schema.dump();
   Protocol protocol = table.protocol();
   AddFeature(protocol, "invariants");
-  return std::make_shared<Definition>(table.path(), protocol, std::move(metadata), table.path());
+  return {std::make_shared<Definition>(table.log(), protocol, std::move(metadata),
+                                       table.clustering(), table.path())};
 }
 
-DefinitionPtr WithSchema(const Definition& table, const SchemaPtr& schema,
-                         const std::vector<std::string>& partition_by) {
+table::Altered Apply(const Definition& table, const table::SchemaReplacement& change) {
+  const auto& [schema, partition_by] = change;
   Metadata metadata = table.metadata();
   SetSchema(metadata, schema, partition_by);
   // The same columns keep their comments, constraints and physical names.
-  const std::vector<Field> columns = ParseSchema(metadata.schema_json, false, table.path());
+  const std::vector<table::Field> columns = ParseSchema(metadata.schema_json, false, table.path());
   if (metadata.partition_columns == table.metadata().partition_columns &&
-      std::ranges::equal(columns, table.columns(), [](const Field& a, const Field& b) {
-        return a.name == b.name && a.type->Equals(b.type);
-      })) {
-    return std::make_shared<Definition>(table);
+      std::ranges::equal(columns, table.columns(),
+                         [](const table::Field& a, const table::Field& b) {
+                           return a.name == b.name && a.type->Equals(b.type);
+                         })) {
+    return {table.shared_from_this()};
   }
   if (table.IsIcebergCompatible() || Supports(table.protocol(), "clustering") ||
       HasConstraints(metadata.properties)) {
@@ -379,18 +397,19 @@ DefinitionPtr WithSchema(const Definition& table, const SchemaPtr& schema,
                  "compatibility");
   }
   metadata.properties.erase("delta.dataSkippingStatsColumns");
-  return Settle(table.path(), &table, std::move(metadata));
+  return {Settle(table.log(), &table, std::move(metadata))};
 }
 
-DefinitionPtr Restored(const Definition& table, const Definition& earlier) {
+table::Altered Apply(const Definition& table, const table::Rollback& change) {
+  const Definition& earlier = AsDelta(*change.earlier);
   const Protocol& protocol = table.protocol();
   for (const std::string& feature : earlier.protocol().writer_features) {
     if (!Supports(protocol, feature)) {
       RefuseChange(table, Str("restore a version from before {} was dropped", feature));
     }
   }
-  const bool was_upgraded = earlier.column_mapping() == ColumnMapping::kNone &&
-                            table.column_mapping() == ColumnMapping::kName;
+  const bool was_upgraded = earlier.column_mapping() == table::ColumnMapping::kNone &&
+                            table.column_mapping() == table::ColumnMapping::kName;
   if (earlier.column_mapping() != table.column_mapping() && !was_upgraded) {
     RefuseChange(table, "restore a version with another column mapping mode");
   }
@@ -404,12 +423,36 @@ DefinitionPtr Restored(const Definition& table, const Definition& earlier) {
   }
   if (was_upgraded) {
     // Column mapping cannot be turned off, and the earlier files hold their columns by name.
-    std::int64_t max_id = table.Number(kMaxColumnIdProperty, 0);
+    std::int64_t max_id = table.LastFieldId();
     metadata.schema_json = MapColumns(metadata.schema_json, max_id, true);
     metadata.properties[std::string(kMappingProperty)] = "name";
     metadata.properties[std::string(kMaxColumnIdProperty)] = std::to_string(max_id);
   }
-  return std::make_shared<Definition>(table.path(), protocol, std::move(metadata), table.path());
+  return {std::make_shared<Definition>(table.log(), protocol, std::move(metadata),
+                                       earlier.clustering(), table.path())};
+}
+
+}  // namespace
+
+DefinitionPtr NewDefinition(const LogPtr& log, const table::NewTable& table) {
+  Metadata metadata{.id = NewUuid(), .properties = table.properties, .created_ms = NowMs()};
+  const auto set = [&](std::string_view key, const char* value) {
+    metadata.properties[std::string(key)] = value;
+  };
+  if (table.deletion_vectors)
+    set(kDeletionVectorsProperty, *table.deletion_vectors ? "true" : "false");
+  if (!table.keeps_statistics) set(kIndexedColumnsProperty, "0");
+  if (table.maps_columns) set(kMappingProperty, "name");
+  for (const auto& [key, value] : metadata.properties) CheckSetting(key, value);
+  SetSchema(metadata, table.schema, table.partition_by);
+  return Settle(log, nullptr, std::move(metadata));
+}
+
+table::Altered Definition::Alter(const table::Alteration& alteration) const {
+  table::Altered altered =
+      std::visit([this](const auto& change) { return Apply(*this, change); }, alteration);
+  AsDelta(*altered.definition).RequireCommittable();
+  return altered;
 }
 
 }  // namespace lakekey::delta

@@ -25,7 +25,7 @@ class CheckpointReader {
 
   /// The protocol and the metadata, which are both present, with application versions and domains.
   const Actions& state() const { return state_; }
-  std::vector<FilePtr> ReadAdds(const std::vector<Field>& columns) const;
+  std::vector<table::FilePtr> ReadAdds(const std::vector<table::Field>& columns) const;
   std::vector<RemoveFile> ReadRemoves() const;
 
  private:

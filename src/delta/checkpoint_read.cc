@@ -9,12 +9,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "delta/checkpoint.h"
-#include "delta/json.h"
 #include "delta/log.h"
 #include "delta/values.h"
 #include "format/parquet_reader.h"
 #include "storage/storage.h"
 #include "types/convert.h"
+#include "types/text/json.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::delta {
 namespace {
@@ -29,7 +30,8 @@ std::string RowJson(const arrow::Array& array, std::int64_t row, std::string_vie
     const auto& record = static_cast<const arrow::StructArray&>(array);
     for (int i = 0; i < record.num_fields(); ++i) {
       const std::string& name = record.type()->field(i)->name();
-      if (IsUtf8(name)) AddJsonMember(json, name, RowJson(*record.field(i), row, file));
+      if (types::IsUtf8(name))
+        types::AddJsonMember(json, name, RowJson(*record.field(i), row, file));
     }
     return json.empty() ? "{}" : json;
   }
@@ -47,28 +49,28 @@ std::string RowJson(const arrow::Array& array, std::int64_t row, std::string_vie
     }
     return array.type_id() == Type::LIST ? Str("[{}]", Join(texts)) : Str("{{{}}}", Join(texts));
   }
-  const ScalarPtr value = Ok(array.GetScalar(row), file);
+  const table::ScalarPtr value = Ok(array.GetScalar(row), file);
   if (const auto* text = dynamic_cast<const arrow::BaseBinaryScalar*>(value.get())) {
-    if (!IsUtf8(text->view())) ThrowDamaged(file, "it holds text that is not UTF-8");
-    return JsonString(text->view());
+    if (!types::IsUtf8(text->view())) table::ThrowDamaged(file, "it holds text that is not UTF-8");
+    return types::JsonString(text->view());
   }
   return arrow::is_integer(array.type_id()) || array.type_id() == Type::BOOL ? value->ToString()
                                                                              : "null";
 }
 
 // One member of stats_parsed as JSON. Without a `bound`, the leaves are counts.
-std::string StatsJson(const ArrayPtr& array, std::int64_t row, const std::vector<Field>& fields,
-                      std::optional<Bound> bound) {
+std::string StatsJson(const ArrayPtr& array, std::int64_t row,
+                      const std::vector<table::Field>& fields, std::optional<Bound> bound) {
   std::string json;
   if (!array || array->type_id() != Type::STRUCT || array->IsNull(row)) return json;
   const auto& record = static_cast<const arrow::StructArray&>(*array);
-  for (const Field& field : fields) {
+  for (const table::Field& field : fields) {
     const ArrayPtr child = record.GetFieldByName(field.physical_name);
     if (!child || child->IsNull(row)) continue;
-    if (field.kind == Field::Kind::kStruct) {
-      AddJsonMember(json, field.physical_name, StatsJson(child, row, field.children, bound));
-    } else if (!bound || field.kind == Field::Kind::kPrimitive) {
-      AddJsonMember(
+    if (field.kind == table::Field::Kind::kStruct) {
+      types::AddJsonMember(json, field.physical_name, StatsJson(child, row, field.children, bound));
+    } else if (!bound || field.kind == table::Field::Kind::kPrimitive) {
+      types::AddJsonMember(
           json, field.physical_name,
           BoundJson(*Ok(child->GetScalar(row)), *field.type, bound.value_or(Bound::kLower)));
     }
@@ -81,7 +83,8 @@ class Members {
  public:
   Members(ArrayPtr array, std::string_view file) : array_(std::move(array)), file_(file) {
     if (array_ && array_->type_id() == Type::NA) array_ = nullptr;
-    if (array_ && array_->type_id() != Type::STRUCT) ThrowDamaged(file, "an action is no struct");
+    if (array_ && array_->type_id() != Type::STRUCT)
+      table::ThrowDamaged(file, "an action is no struct");
   }
 
   bool Has(std::int64_t row) const { return array_ && array_->IsValid(row); }
@@ -100,7 +103,7 @@ class Members {
       member = nullptr;
     }
     if (!member || member->type_id() != type->id()) {
-      ThrowDamaged(file_, Str("its column {} has the wrong type", name));
+      table::ThrowDamaged(file_, Str("its column {} has the wrong type", name));
     }
     return std::static_pointer_cast<Array>(member);
   }
@@ -167,17 +170,20 @@ class FileColumns {
     return file;
   }
 
-  FilePtr Add(std::int64_t row, const std::vector<Field>& columns) const {
+  AddFilePtr Add(std::int64_t row, const std::vector<table::Field>& columns) const {
     auto file = File(row);
     if (!file->stats.empty() || !parsed_.Has(row)) return file;
     std::string& stats = file->stats;
-    if (const auto rows = At(rows_, row)) AddJsonMember(stats, "numRecords", Str("{}", *rows));
-    AddJsonMember(stats, "minValues",
-                  StatsJson(parsed_.Find("minValues"), row, columns, Bound::kLower));
-    AddJsonMember(stats, "maxValues",
-                  StatsJson(parsed_.Find("maxValues"), row, columns, Bound::kUpper));
-    AddJsonMember(stats, "nullCount", StatsJson(parsed_.Find("nullCount"), row, columns, {}));
-    if (const auto tight = At(tight_, row)) AddJsonMember(stats, "tightBounds", Str("{}", *tight));
+    if (const auto rows = At(rows_, row))
+      types::AddJsonMember(stats, "numRecords", Str("{}", *rows));
+    types::AddJsonMember(stats, "minValues",
+                         StatsJson(parsed_.Find("minValues"), row, columns, Bound::kLower));
+    types::AddJsonMember(stats, "maxValues",
+                         StatsJson(parsed_.Find("maxValues"), row, columns, Bound::kUpper));
+    types::AddJsonMember(stats, "nullCount",
+                         StatsJson(parsed_.Find("nullCount"), row, columns, {}));
+    if (const auto tight = At(tight_, row))
+      types::AddJsonMember(stats, "tightBounds", Str("{}", *tight));
     return file;
   }
 
@@ -196,7 +202,7 @@ class FileColumns {
 
   template <typename T>
   T Required(const std::optional<T>& value, std::string_view name) const {
-    if (!value) ThrowDamaged(file_, Str("a file action has no {}", name));
+    if (!value) table::ThrowDamaged(file_, Str("a file action has no {}", name));
     return *value;
   }
 
@@ -239,7 +245,7 @@ void ReadState(const format::ParquetReader& reader, const std::string& path, Act
         if (column->IsNull(row)) continue;
         --left;
         std::string line;
-        AddJsonMember(line, batch->column_name(i), RowJson(*column, row, path));
+        types::AddJsonMember(line, batch->column_name(i), RowJson(*column, row, path));
         ParseActions(line, path, state);
       }
     }
@@ -262,10 +268,10 @@ CheckpointReader::CheckpointReader(std::string table, Version version,
     parquet_paths_.push_back(path);
   }
   if (!state_.protocol || !state_.metadata) {
-    ThrowDamaged(paths.front(), "it lacks the protocol or the metadata");
+    table::ThrowDamaged(paths.front(), "it lacks the protocol or the metadata");
   }
   if (state_.checkpoint_version.value_or(version) != version) {
-    ThrowDamaged(paths.front(), "it is the checkpoint of another version");
+    table::ThrowDamaged(paths.front(), "it is the checkpoint of another version");
   }
   for (const std::string& sidecar : state_.sidecars) {
     parquet_paths_.push_back(ResolvePath(LogPath(table_, "_sidecars"), sidecar));
@@ -291,8 +297,9 @@ void CheckpointReader::ForEachFileAction(const std::string& kind, const Visit& v
   }
 }
 
-std::vector<FilePtr> CheckpointReader::ReadAdds(const std::vector<Field>& columns) const {
-  std::vector<FilePtr> adds = state_.adds;
+std::vector<table::FilePtr> CheckpointReader::ReadAdds(
+    const std::vector<table::Field>& columns) const {
+  std::vector<table::FilePtr> adds(state_.adds.begin(), state_.adds.end());
   ForEachFileAction("add", [&](const FileColumns& files, std::int64_t row) {
     adds.push_back(files.Add(row, columns));
   });

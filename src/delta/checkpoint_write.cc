@@ -10,12 +10,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "delta/checkpoint.h"
-#include "delta/json.h"
 #include "delta/protocol.h"
 #include "delta/snapshot.h"
 #include "delta/values.h"
 #include "format/parquet_writer.h"
 #include "storage/storage.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::delta {
 namespace {
@@ -129,20 +129,21 @@ std::vector<const T*> Pointers(const std::vector<T>& items) {
   return Pointers(items, [](const T& item) { return &item; });
 }
 
-ArrayPtr ScalarColumn(const TypePtr& type, const std::vector<ScalarPtr>& values) {
+ArrayPtr ScalarColumn(const TypePtr& type, const std::vector<table::ScalarPtr>& values) {
   const auto builder = Ok(arrow::MakeBuilder(type));
-  for (const ScalarPtr& value : values) {
+  for (const table::ScalarPtr& value : values) {
     Ok(value && value->is_valid ? builder->AppendScalar(*value) : builder->AppendNull());
   }
   return Ok(builder->Finish());
 }
 
 // The JSON objects in `texts` as a struct of `fields`. Whatever does not parse is NULL.
-ArrayPtr ParsedColumn(const std::vector<std::string>& texts, const std::vector<Field>& fields) {
+ArrayPtr ParsedColumn(const std::vector<std::string>& texts,
+                      const std::vector<table::Field>& fields) {
   std::unordered_map<std::string, std::vector<std::string>> members;
-  for (const Field& field : fields) members[field.physical_name].resize(texts.size());
+  for (const table::Field& field : fields) members[field.physical_name].resize(texts.size());
   for (std::size_t row = 0; row < texts.size(); ++row) {
-    for (JsonMember& member : JsonMembers(texts[row])) {
+    for (types::JsonMember& member : types::JsonMembers(texts[row])) {
       const auto found = members.find(member.name);
       if (found == members.end() || (!member.is_string && member.text == "null")) continue;
       // The mark tells the empty string from an absent member.
@@ -151,13 +152,13 @@ ArrayPtr ParsedColumn(const std::vector<std::string>& texts, const std::vector<F
   }
   StructColumn<std::string> column(
       Pointers(texts, [](const std::string& text) { return text.empty() ? nullptr : &text; }));
-  for (const Field& field : fields) {
+  for (const table::Field& field : fields) {
     const std::vector<std::string>& values = members[field.physical_name];
-    if (field.kind == Field::Kind::kStruct) {
+    if (field.kind == table::Field::Kind::kStruct) {
       column.AddArray(field.physical_name, ParsedColumn(values, field.children));
       continue;
     }
-    std::vector<ScalarPtr> scalars;
+    std::vector<table::ScalarPtr> scalars;
     for (const std::string_view text : values) {
       scalars.push_back(text.empty() ? nullptr
                                      : ParseValue(text.substr(text[0] == '"' ? 1 : 0), field.type));
@@ -168,15 +169,15 @@ ArrayPtr ParsedColumn(const std::vector<std::string>& texts, const std::vector<F
 }
 
 // The fields that have bounds, or, if `counts`, each field as the count of its NULLs.
-std::vector<Field> StatsFields(const std::vector<Field>& fields, bool counts) {
-  std::vector<Field> kept;
-  for (Field field : fields) {
-    if (field.kind == Field::Kind::kStruct) {
+std::vector<table::Field> StatsFields(const std::vector<table::Field>& fields, bool counts) {
+  std::vector<table::Field> kept;
+  for (table::Field field : fields) {
+    if (field.kind == table::Field::Kind::kStruct) {
       field.children = StatsFields(field.children, counts);
     } else if (counts) {
       field.type = arrow::int64();
-    } else if (field.kind != Field::Kind::kPrimitive || field.type->id() == arrow::Type::BOOL ||
-               field.type->id() == arrow::Type::BINARY) {
+    } else if (field.kind != table::Field::Kind::kPrimitive ||
+               field.type->id() == arrow::Type::BOOL || field.type->id() == arrow::Type::BINARY) {
       continue;
     }
     kept.push_back(std::move(field));
@@ -186,21 +187,22 @@ std::vector<Field> StatsFields(const std::vector<Field>& fields, bool counts) {
 
 void AddParsedColumns(StructColumn<AddFile>& column, const Definition& table) {
   StructColumn<AddFile> partition(column.records());
-  std::vector<Field> data;
+  std::vector<table::Field> data;
   for (std::size_t i = 0; i < table.columns().size(); ++i) {
     if (!table.IsPartitionColumn(i)) data.push_back(table.columns()[i]);
   }
   for (const std::size_t i : table.partition_columns()) {
-    const Field& field = table.columns()[i];
-    std::vector<ScalarPtr> values;
+    const table::Field& field = table.columns()[i];
+    std::vector<table::ScalarPtr> values;
     for (const AddFile* file : column.records()) {
-      values.push_back(PartitionValue(*file, field, table.path()));
+      values.push_back(file->PartitionValue(field, table.path()));
     }
     partition.AddArray(field.physical_name, ScalarColumn(field.type, values));
   }
   const auto section = [&](const char* name, bool counts) {
-    return Field{
-        .physical_name = name, .kind = Field::Kind::kStruct, .children = StatsFields(data, counts)};
+    return table::Field{.physical_name = name,
+                        .kind = table::Field::Kind::kStruct,
+                        .children = StatsFields(data, counts)};
   };
   std::vector<std::string> stats;
   for (const AddFile* file : column.records()) stats.push_back(file->stats);
@@ -234,8 +236,9 @@ StructColumn<AddFile> FileColumn(std::vector<const AddFile*> files) {
   return column;
 }
 
-ArrayPtr AddColumn(std::span<const FilePtr> files, const Definition& table) {
-  auto column = FileColumn(Pointers(files, [](const FilePtr& file) { return file.get(); }));
+ArrayPtr AddColumn(std::span<const table::FilePtr> files, const Definition& table) {
+  auto column =
+      FileColumn(Pointers(files, [](const table::FilePtr& file) { return &AsDelta(*file); }));
   column.Add("modificationTime", &AddFile::modified_ms)
       .Add("tags",
            [](const AddFile& f) { return f.tags.empty() ? std::nullopt : std::optional(f.tags); })
@@ -267,7 +270,7 @@ ArrayPtr RemoveColumn(std::span<const RemoveFile> removes) {
 
 // The columns of the actions that are not files, each with only its own rows.
 std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snapshot) {
-  const Definition& table = *snapshot.definition();
+  const Definition& table = AsDelta(*snapshot.definition());
   const auto listed = [](bool present, const std::vector<std::string>& features) {
     return present ? std::optional(features) : std::nullopt;
   };
@@ -297,11 +300,11 @@ std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snaps
                            .Add("createdTime", &Metadata::created_ms)
                            .Finish());
   columns.emplace_back(
-      "txn", StructColumn<AppVersion>(
+      "txn", StructColumn<table::AppVersion>(
                  Pointers(snapshot.app_versions(), [](const auto& entry) { return &entry.second; }))
-                 .Add("appId", &AppVersion::app_id)
-                 .Add("version", &AppVersion::version)
-                 .Add("lastUpdated", &AppVersion::updated_ms)
+                 .Add("appId", &table::AppVersion::app_id)
+                 .Add("version", &table::AppVersion::version)
+                 .Add("lastUpdated", &table::AppVersion::updated_ms)
                  .Finish());
   std::vector<Domain> domains;
   for (const auto& [name, configuration] : snapshot.domains()) {
@@ -319,7 +322,7 @@ std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snaps
     // A V2 checkpoint may have the classic name and hold its file actions itself.
     columns.emplace_back(
         "checkpointMetadata",
-        StructColumn<Snapshot>({&snapshot}).Add("version", &Snapshot::version).Finish());
+        StructColumn<Snapshot>({&snapshot}).Add("version", &Snapshot::number).Finish());
   }
   return columns;
 }
@@ -327,9 +330,9 @@ std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snaps
 }  // namespace
 
 void WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
-  const Definition& table = *snapshot.definition();
-  RequireWritable(table.protocol(), table.path());
-  std::vector<RemoveFile> tombstones = snapshot.ReadTombstones();
+  const Definition& table = AsDelta(*snapshot.definition());
+  table.RequireWritable();
+  std::vector<RemoveFile> tombstones = snapshot.ReadRemoves();
   const std::int64_t cutoff_ms = NowMs() - table.RetentionMs();
   std::erase_if(tombstones,
                 [&](const RemoveFile& remove) { return remove.deleted_ms < cutoff_ms; });
@@ -367,12 +370,12 @@ void WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
   writer.Close();
 
   storage::Storage& storage = storage::For(table.path());
-  const std::string name = Str("{:020}.checkpoint.parquet", snapshot.version());
+  const std::string name = Str("{:020}.checkpoint.parquet", snapshot.number());
   if (!storage.PutIfAbsent(LogPath(table.path(), name), bytes)) return;
-  if (CheckpointHint(table.path()) > snapshot.version()) return;
+  if (table.log()->CheckpointHint() > snapshot.number()) return;
   storage.Put(LogPath(table.path(), "_last_checkpoint"),
               Str(R"({{"version":{},"size":{},"sizeInBytes":{},"numOfAddFiles":{}}})",
-                  snapshot.version(), writer.rows(), bytes.size(), snapshot.files().size()),
+                  snapshot.number(), writer.rows(), bytes.size(), snapshot.files().size()),
               storage::Durability::kDurable);
 }
 

@@ -7,17 +7,13 @@
 
 namespace lakekey::delta {
 
-CommitSeries::CommitSeries(std::string table, Version first, Version last)
-    : table_(std::move(table)),
-      step_(last < first ? -1 : 1),
-      next_(first),
-      asked_(first),
-      end_(last + step_) {}
+CommitSeries::CommitSeries(const Log& log, Version first, Version last)
+    : log_(log), step_(last < first ? -1 : 1), next_(first), asked_(first), end_(last + step_) {}
 
 void CommitSeries::AskAhead() {
-  const std::size_t width = storage::IsRemote(table_) ? 32 : 1;
+  const std::size_t width = storage::IsRemote(log_.table()) ? 32 : 1;
   for (; texts_.size() < width && asked_ != end_; asked_ += step_)
-    texts_.push_back(storage::ReadLater(CommitPath(table_, asked_)));
+    texts_.push_back(storage::ReadLater(log_.FileOf(asked_)));
 }
 
 std::string CommitSeries::NextText() {
@@ -31,7 +27,7 @@ std::string CommitSeries::NextText() {
 
 Commit CommitSeries::Next() {
   const Version version = next_;
-  return ParseCommit(table_, version, NextText());
+  return ParseCommit(log_.table(), version, NextText());
 }
 
 }  // namespace lakekey::delta

@@ -14,10 +14,10 @@ namespace lakekey::delta {
 Commit ParseCommitHead(const std::string& table, Version version, std::string_view text);
 
 /// Reads the commits from `first` to `last`, which may lie before it, in that order. An object
-/// store is asked for many at once.
+/// store is asked for many at once. It borrows the log.
 class CommitSeries {
  public:
-  CommitSeries(std::string table, Version first, Version last);
+  CommitSeries(const Log& log, Version first, Version last);
 
   std::string NextText();
   Commit Next();
@@ -25,7 +25,7 @@ class CommitSeries {
  private:
   void AskAhead();
 
-  std::string table_;
+  const Log& log_;
   Version step_;
   Version next_;
   Version asked_;  // The first that has not been asked for.

@@ -1,20 +1,17 @@
 #include "delta/definition.h"
 
-#include <arrow/type.h>
-
 #include <algorithm>
-#include <array>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "delta/file_codec.h"
 #include "delta/protocol.h"
+#include "table/committer.h"
+#include "types/text/time_text.h"
 
 namespace lakekey::delta {
 namespace {
-
-constexpr std::int64_t kDayMs = 86'400'000;
 
 [[noreturn]] void ThrowBadProperty(std::string_view table, std::string_view key,
                                    std::string_view value) {
@@ -23,52 +20,67 @@ constexpr std::int64_t kDayMs = 86'400'000;
               "set it to a value that Delta defines");
 }
 
+table::Schema ReadSchema(const Log& log, const Protocol& protocol, const Metadata& metadata,
+                         std::string_view origin) {
+  RequireReadable(protocol, log);
+  if (!EqualsIgnoreCase(metadata.provider, "parquet")) {
+    table::ThrowDamaged(origin, Str("the data format is {}, not parquet", metadata.provider));
+  }
+  table::ColumnMapping mapping = table::ColumnMapping::kNone;
+  if (const auto found = metadata.properties.find(kMappingProperty);
+      found != metadata.properties.end() &&
+      (protocol.reader_version == 2 || Supports(protocol, "columnMapping"))) {
+    const std::string mode = Lower(found->second);
+    if (mode != "none" && mode != "name" && mode != "id")
+      ThrowBadProperty(log.table(), kMappingProperty, mode);
+    if (mode != "none")
+      mapping = mode == "id" ? table::ColumnMapping::kId : table::ColumnMapping::kName;
+  }
+  std::vector<table::Field> columns =
+      ParseSchema(metadata.schema_json, mapping != table::ColumnMapping::kNone, origin);
+  // Without its feature, a generation expression binds no writer.
+  for (table::Field& column : columns) {
+    if (column.origin == table::Field::Origin::kGenerated &&
+        !Supports(protocol, "generatedColumns"))
+      column.origin = table::Field::Origin::kGiven;
+  }
+  return {std::move(columns), mapping, metadata.partition_columns, origin};
+}
+
 }  // namespace
 
-Definition::Definition(std::string path, Protocol protocol, Metadata metadata,
+Definition::Definition(LogPtr log, Protocol protocol, Metadata metadata, std::string clustering,
                        std::string_view origin)
-    : path_(std::move(path)), protocol_(std::move(protocol)), metadata_(std::move(metadata)) {
-  RequireReadable(protocol_, path_);
-  if (!EqualsIgnoreCase(metadata_.provider, "parquet")) {
-    ThrowDamaged(origin, Str("the data format is {}, not parquet", metadata_.provider));
-  }
-  if (protocol_.reader_version == 2 || Supports(protocol_, "columnMapping")) {
-    const std::string mode = Lower(Property(kMappingProperty).value_or("none"));
-    if (mode != "none" && mode != "name" && mode != "id") {
-      ThrowBadProperty(path_, kMappingProperty, mode);
-    }
-    if (mode != "none") column_mapping_ = mode == "id" ? ColumnMapping::kId : ColumnMapping::kName;
-  }
-  columns_ = ParseSchema(metadata_.schema_json, column_mapping_ != ColumnMapping::kNone, origin);
-  arrow::FieldVector fields;
-  for (const Field& column : columns_) {
-    column_names_.push_back(column.name);
-    fields.push_back(ToArrow(column));
-  }
-  schema_ = arrow::schema(std::move(fields));
-  for (const std::string& name : metadata_.partition_columns) {
-    const auto column = FindName(column_names_, name);
-    if (!column || IsPartitionColumn(*column) || columns_[*column].type->num_fields() > 0) {
-      ThrowDamaged(origin, Str("the schema does not allow partitioning by {}", name));
-    }
-    partition_columns_.push_back(*column);
-  }
+    : table::Definition(ReadSchema(*log, protocol, metadata, origin), log->table(), metadata.id,
+                        metadata.properties),
+      log_(std::move(log)),
+      protocol_(std::move(protocol)),
+      metadata_(std::move(metadata)),
+      clustering_(std::move(clustering)),
+      codec_(NewFileCodec(*this)) {}
+
+table::FormatVersion Definition::format() const {
+  return {"delta", protocol_.reader_version, protocol_.writer_version, protocol_.writer_features};
 }
 
-bool Definition::IsPartitionColumn(std::size_t column) const {
-  return std::ranges::find(partition_columns_, column) != partition_columns_.end();
+bool Definition::Equals(const table::Definition& other) const {
+  const Definition& theirs = AsDelta(other);
+  return protocol_ == theirs.protocol_ && metadata_ == theirs.metadata_ &&
+         clustering_ == theirs.clustering_;
 }
 
-std::optional<std::string> Definition::Property(std::string_view key) const {
-  const auto found = metadata_.properties.find(key);
-  return found == metadata_.properties.end() ? std::nullopt : std::optional(found->second);
+std::string Definition::Signature() const {
+  return Str("{} {} {} {}", id(), static_cast<int>(column_mapping()), metadata_.schema_json,
+             Join(partition_by()));
 }
+
+std::int64_t Definition::LastFieldId() const { return Number(kMaxColumnIdProperty, 0); }
 
 bool Definition::Flag(std::string_view key, bool otherwise) const {
   const auto value = Property(key);
   if (!value) return otherwise;
   if (EqualsIgnoreCase(*value, "true")) return true;
-  if (!EqualsIgnoreCase(*value, "false")) ThrowBadProperty(path_, key, *value);
+  if (!EqualsIgnoreCase(*value, "false")) ThrowBadProperty(path(), key, *value);
   return false;
 }
 
@@ -76,7 +88,7 @@ std::int64_t Definition::Number(std::string_view key, std::int64_t otherwise) co
   const auto value = Property(key);
   if (!value) return otherwise;
   const auto number = ParseInteger(*value);
-  if (!number) ThrowBadProperty(path_, key, *value);
+  if (!number) ThrowBadProperty(path(), key, *value);
   return *number;
 }
 
@@ -91,7 +103,28 @@ bool Definition::WritesDeletionVectors() const {
 // These two go by the property alone: some writers set it without the feature, and readers trust
 // it.
 bool Definition::HasChangeFeed() const { return Flag(kChangeFeedProperty); }
-bool Definition::IsAppendOnly() const { return Flag("delta.appendOnly"); }
+
+std::optional<std::string_view> Definition::AppendOnlyProperty() const {
+  constexpr std::string_view kKey = "delta.appendOnly";
+  return Flag(kKey) ? std::optional(kKey) : std::nullopt;
+}
+
+bool Definition::CompactsAutomatically() const {
+  return Lower(Property("delta.autoOptimize.autoCompact").value_or("false")) != "false";
+}
+
+std::string_view Definition::CheckPrefix() const { return kConstraintPrefix; }
+
+std::int64_t Definition::TargetFileBytes() const {
+  // Databricks also takes sizes with a unit, such as "100mb".
+  const std::string size = Lower(Property("delta.targetFileSize").value_or(""));
+  const std::size_t digits = std::min(size.find_first_not_of("0123456789"), size.size());
+  const std::size_t unit = std::string_view("kmg").find(size[digits]);
+  const int shift = unit == std::string_view::npos ? 0 : 10 * static_cast<int>(unit + 1);
+  const std::int64_t count = ParseInteger(size.substr(0, digits)).value_or(0);
+  return count > 0 ? std::min<std::int64_t>(count, std::int64_t{1} << 32) << shift
+                   : kDefaultFileBytes;
+}
 
 bool Definition::HasInCommitTimestamps() const {
   return IsActive("inCommitTimestamp", "delta.enableInCommitTimestamps");
@@ -114,45 +147,28 @@ bool Definition::TracksRows() const {
 std::int64_t Definition::RetentionMs() const {
   constexpr std::string_view kKey = "delta.deletedFileRetentionDuration";
   const auto value = Property(kKey);
-  if (!value) return 7 * kDayMs;
-  const auto span = ParseInterval(*value);
-  if (!span) ThrowBadProperty(path_, kKey, *value);
+  if (!value) return kDefaultRetentionMs;
+  const auto span = types::ParseInterval(*value);
+  if (!span) ThrowBadProperty(path(), kKey, *value);
   return *span;
 }
 
-std::optional<std::int64_t> ParseInterval(std::string_view text) {
-  using Unit = std::pair<std::string_view, std::int64_t>;
-  static constexpr auto kUnits = std::to_array<Unit>({{"week", 7 * kDayMs},
-                                                      {"day", kDayMs},
-                                                      {"hour", 3'600'000},
-                                                      {"minute", 60'000},
-                                                      {"second", 1000},
-                                                      {"millisecond", 1},
-                                                      {"microsecond", 0}});
-  constexpr std::int64_t kLongestMs = kDayMs * 365 * 100'000;
-  std::istringstream words(Lower(text));
-  std::optional<std::int64_t> total;
-  for (std::string word, name; words >> word;) {
-    if (word == "interval" && !total) continue;
-    const auto count = ParseInteger(word);
-    if (!count || *count < 0 || !(words >> name)) return std::nullopt;
-    if (name.ends_with('s')) name.pop_back();
-    const auto* unit = std::ranges::find(kUnits, name, &Unit::first);
-    if (unit == kUnits.end()) return std::nullopt;
-    const std::int64_t most = kLongestMs / std::max<std::int64_t>(unit->second, 1);
-    total = std::min(total.value_or(0) + (std::min(*count, most) * unit->second), kLongestMs);
-  }
-  return total;
+void Definition::RequireWritable() const { delta::RequireWritable(protocol_, *log_); }
+
+std::unique_ptr<table::Committer> Definition::NewCommitter(const Context& context,
+                                                           const table::SnapshotPtr& base) const {
+  RequireCommittable();
+  return log_->NewCommitter(context, base);
 }
 
-void RequireCommittable(const Definition& table) {
-  RequireWritable(table.protocol(), table.path());
-  const std::string formats = table.Property("delta.universalFormat.enabledFormats").value_or("");
+void Definition::RequireCommittable() const {
+  RequireWritable();
+  const std::string formats = Property("delta.universalFormat.enabledFormats").value_or("");
   if (formats.empty()) return;
   throw Error(ErrorKind::kUnsupported,
               Str("cannot write to {}: it is a UniForm table, and its {} readers would not see "
                   "the change, since lakekey writes only Delta's metadata",
-                  table.path(), formats),
+                  path(), formats),
               "write with Spark, or write the result to another table");
 }
 

@@ -8,61 +8,65 @@
 #include <string_view>
 #include <vector>
 
-#include "delta/actions.h"
+#include "delta/log.h"
 #include "delta/schema.h"
 
 namespace lakekey::delta {
 
-enum class ColumnMapping : std::uint8_t { kNone, kName, kId };
-
-/// What a table is, apart from its rows: a readable protocol, and the metadata made sense of.
-class Definition {
+/// A readable protocol, and the metadata made sense of.
+class Definition final : public table::Definition, public std::enable_shared_from_this<Definition> {
  public:
-  /// `origin` is the file that damage is blamed on.
-  Definition(std::string path, Protocol protocol, Metadata metadata, std::string_view origin);
+  /// `clustering` is the configuration of that domain, if there is one. `origin` is the file that
+  /// damage is blamed on.
+  Definition(LogPtr log, Protocol protocol, Metadata metadata, std::string clustering,
+             std::string_view origin);
 
-  /// The table's folder.
-  const std::string& path() const { return path_; }
+  const LogPtr& log() const { return log_; }
   const Protocol& protocol() const { return protocol_; }
   const Metadata& metadata() const { return metadata_; }
-  const std::vector<Field>& columns() const { return columns_; }
-  const std::vector<std::string>& column_names() const { return column_names_; }
-  const SchemaPtr& schema() const { return schema_; }
-  /// Positions in columns(), in the order of partitioning.
-  const std::vector<std::size_t>& partition_columns() const { return partition_columns_; }
-  bool IsPartitionColumn(std::size_t column) const;
-  ColumnMapping column_mapping() const { return column_mapping_; }
+  const std::string& clustering() const { return clustering_; }
 
-  std::optional<std::string> Property(std::string_view key) const;
   bool Flag(std::string_view key, bool otherwise = false) const;
   std::int64_t Number(std::string_view key, std::int64_t otherwise) const;
-
-  /// Whether new deletion vectors may be written. Old ones apply regardless.
-  bool WritesDeletionVectors() const;
-  bool HasChangeFeed() const;
-  bool IsAppendOnly() const;
   bool HasInCommitTimestamps() const;
   bool IsIcebergCompatible() const;
   /// Whether new files get row ids.
   bool AssignsRowIds() const;
-  /// Whether rows also keep their ids when they are copied or updated.
-  bool TracksRows() const;
-  /// How long the files of earlier versions are kept.
-  std::int64_t RetentionMs() const;
+
+  table::FormatVersion format() const override;
+  const table::FileCodec& codec() const override { return *codec_; }
+  bool Equals(const table::Definition& other) const override;
+  std::string Signature() const override;
+  std::int64_t LastFieldId() const override;
+  bool WritesDeletionVectors() const override;
+  bool HasChangeFeed() const override;
+  bool TracksRows() const override;
+  bool CompactsAutomatically() const override;
+  std::optional<std::string_view> AppendOnlyProperty() const override;
+  std::string_view CheckPrefix() const override;
+  std::int64_t TargetFileBytes() const override;
+  std::int64_t RetentionMs() const override;
+  void RequireWritable() const override;
+  table::Altered Alter(const table::Alteration& alteration) const override;
+  std::unique_ptr<table::Committer> NewCommitter(const Context& context,
+                                                 const table::SnapshotPtr& base) const override;
 
  private:
   bool IsActive(std::string_view feature, std::string_view property) const;
+  void RequireCommittable() const;
 
-  std::string path_;
+  LogPtr log_;
   Protocol protocol_;
   Metadata metadata_;
-  ColumnMapping column_mapping_ = ColumnMapping::kNone;
-  std::vector<Field> columns_;
-  std::vector<std::string> column_names_;
-  SchemaPtr schema_;
-  std::vector<std::size_t> partition_columns_;
+  std::string clustering_;
+  std::unique_ptr<table::FileCodec> codec_;
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
+
+/// For the definition of a Delta table.
+inline const Definition& AsDelta(const table::Definition& table) {
+  return static_cast<const Definition&>(table);
+}
 
 inline constexpr std::string_view kDeletionVectorsProperty = "delta.enableDeletionVectors";
 inline constexpr std::string_view kChangeFeedProperty = "delta.enableChangeDataFeed";
@@ -71,12 +75,7 @@ inline constexpr std::string_view kMaxColumnIdProperty = "delta.columnMapping.ma
 inline constexpr std::string_view kRowIdProperty = "delta.rowTracking.materializedRowIdColumnName";
 inline constexpr std::string_view kRowVersionProperty =
     "delta.rowTracking.materializedRowCommitVersionColumnName";
+inline constexpr std::string_view kIndexedColumnsProperty = "delta.dataSkippingNumIndexedCols";
 inline constexpr std::string_view kConstraintPrefix = "delta.constraints.";
-
-/// Refuses, by name, a table to which lakekey must not commit.
-void RequireCommittable(const Definition& table);
-
-/// The milliseconds in a span such as "interval 1 week 2 days".
-std::optional<std::int64_t> ParseInterval(std::string_view text);
 
 }  // namespace lakekey::delta

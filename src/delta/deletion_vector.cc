@@ -42,42 +42,47 @@ std::string ReadStored(const std::string& path, const DeletionVector& vector) {
   const auto file = storage::OpenKnown(
       path, {.size = std::min(offset, kMaxBytes) + std::min(vector.size_bytes, kMaxBytes) + 8});
   if (offset < 0 || offset > file->size() || vector.size_bytes > file->size() - offset - 8) {
-    ThrowDamaged(path, "it ends before the deletion vector does");
+    table::ThrowDamaged(path, "it ends before the deletion vector does");
   }
   std::string framed(vector.size_bytes + 8, '\0');
   file->ReadAt(offset, framed.size(), framed.data());
   std::string bytes = framed.substr(4, vector.size_bytes);
   if (ReadBigEndian(framed.substr(0, 4)) != bytes.size())
-    ThrowDamaged(path, "a size differs from the log's");
+    table::ThrowDamaged(path, "a size differs from the log's");
   if (ReadBigEndian(std::string_view(framed).substr(4 + bytes.size(), 4)) != Checksum(bytes)) {
-    ThrowDamaged(path, "a checksum does not match");
+    table::ThrowDamaged(path, "a checksum does not match");
   }
   return bytes;
 }
 
 }  // namespace
 
-Positions ReadDeletedRows(const std::string& table, const AddFile& file, std::int64_t rows) {
-  if (!file.deletion_vector) return {};
-  const DeletionVector& vector = *file.deletion_vector;
-  const auto path = DeletionVectorPath(table, vector);
+std::vector<std::string> AddFile::DeleteFiles(const std::string& table) const {
+  const auto file = deletion_vector ? DeletionVectorPath(table, *deletion_vector) : std::nullopt;
+  return file ? std::vector{*file} : std::vector<std::string>();
+}
+
+table::RowBitmap AddFile::ReadDeletedRows(const std::string& table, std::int64_t rows) const {
+  if (!deletion_vector) return {};
+  const DeletionVector& vector = *deletion_vector;
+  const auto file = DeletionVectorPath(table, vector);
   const std::string name =
-      path ? *path : Str("the deletion vector of {} in {}", file.path, LogPath(table, ""));
-  if (vector.size_bytes < std::ssize(kMagic)) ThrowDamaged(name, "the log gives it no size");
+      file ? *file : Str("the deletion vector of {} in {}", path, LogPath(table, ""));
+  if (vector.size_bytes < std::ssize(kMagic)) table::ThrowDamaged(name, "the log gives it no size");
   const std::string bytes =
-      path ? ReadStored(*path, vector) : DecodeZ85(vector.path_or_inline).value_or("");
+      file ? ReadStored(*file, vector) : DecodeZ85(vector.path_or_inline).value_or("");
   if (std::ssize(bytes) < vector.size_bytes || !bytes.starts_with(kMagic)) {
-    ThrowDamaged(name, "it is not a portable Roaring bitmap");
+    table::ThrowDamaged(name, "it is not a portable Roaring bitmap");
   }
-  auto deleted = Positions::Deserialize(
+  auto deleted = table::RowBitmap::Deserialize(
       std::string_view(bytes).substr(kMagic.size(), vector.size_bytes - kMagic.size()));
-  if (!deleted) ThrowDamaged(name, "its bitmap is malformed");
+  if (!deleted) table::ThrowDamaged(name, "its bitmap is malformed");
   if (deleted->size() != vector.cardinality) {
-    ThrowDamaged(
+    table::ThrowDamaged(
         name, Str("it deletes {} rows, and the log says {}", deleted->size(), vector.cardinality));
   }
   if (!deleted->AllBelow(rows)) {
-    ThrowDamaged(name, Str("it deletes a row beyond the {} of {}", rows, file.path));
+    table::ThrowDamaged(name, Str("it deletes a row beyond the {} of {}", rows, path));
   }
   return *std::move(deleted);
 }
@@ -93,8 +98,8 @@ std::optional<std::string> DeletionVectorPath(const std::string& table,
       return storage::JoinPath(table, storage::JoinPath(text.substr(0, prefix), FileName(*id)));
     }
   }
-  ThrowDamaged(LogPath(table, ""),
-               Str("{}{} does not locate a deletion vector", vector.storage_type, text));
+  table::ThrowDamaged(LogPath(table, ""),
+                      Str("{}{} does not locate a deletion vector", vector.storage_type, text));
 }
 
 DeletionVectorFile::DeletionVectorFile() : bytes_(1, kFileVersion) {
@@ -108,7 +113,7 @@ DeletionVectorFile::DeletionVectorFile() : bytes_(1, kFileVersion) {
   encoded_id_ = EncodeZ85(id);
 }
 
-DeletionVector DeletionVectorFile::Add(const Positions& deleted) {
+DeletionVector DeletionVectorFile::Add(const table::RowBitmap& deleted) {
   const std::string bitmap = std::string(kMagic) + deleted.Serialize();
   const std::int64_t offset = std::ssize(bytes_);
   if (offset + std::ssize(bitmap) > std::numeric_limits<std::int32_t>::max()) {

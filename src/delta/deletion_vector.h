@@ -6,12 +6,9 @@
 #include <string_view>
 
 #include "delta/actions.h"
-#include "delta/positions.h"
+#include "table/row_bitmap.h"
 
 namespace lakekey::delta {
-
-/// The deleted rows of a file that has `rows` rows, verified against the log's account of them.
-Positions ReadDeletedRows(const std::string& table, const AddFile& file, std::int64_t rows);
 
 /// The file that holds a deletion vector, unless the log holds it.
 std::optional<std::string> DeletionVectorPath(const std::string& table,
@@ -22,7 +19,7 @@ class DeletionVectorFile {
  public:
   DeletionVectorFile();
 
-  DeletionVector Add(const Positions& deleted);
+  DeletionVector Add(const table::RowBitmap& deleted);
   /// Relative to the table.
   const std::string& name() const { return name_; }
   const std::string& bytes() const { return bytes_; }

@@ -8,11 +8,10 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "delta/commit_series.h"
-#include "delta/definition.h"
-#include "delta/json.h"
 #include "delta/log_integrity.h"
+#include "storage/names.h"
 #include "storage/storage.h"
-#include "storage/unity/mounts.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::delta {
 namespace {
@@ -23,7 +22,7 @@ Commit ParseLines(const std::string& table, Version version, std::string_view te
                   std::string_view lines) {
   Commit commit{.version = version, .fingerprint = std::hash<std::string_view>()(text)};
   const std::string path = CommitPath(table, version);
-  if (Trim(lines).empty()) ThrowDamaged(path, "it is empty");
+  if (Trim(lines).empty()) table::ThrowDamaged(path, "it is empty");
   ParseActions(lines, path, commit.actions);
   return commit;
 }
@@ -48,30 +47,39 @@ std::optional<std::pair<std::int64_t, std::int64_t>> CheckpointPart(std::string_
 
 }  // namespace
 
-bool IsTable(const std::string& path) {
-  if (storage::For(path).Stat(CommitPath(path, 0))) return true;
-  const LogListing log = ListLog(path);
+bool Log::Exists() const {
+  if (Has(0)) return true;
+  const LogListing log = List();
   return !log.commits.empty() || !log.checkpoints.empty();
 }
 
 std::string LogPath(std::string_view table, std::string_view name) {
-  return storage::JoinPath(table, Str("_delta_log/{}", name));
+  return storage::JoinPath(table, Str("{}/{}", kLogFolder, name));
 }
 
 std::string CommitPath(std::string_view table, Version version) {
   return LogPath(table, Str("{:020}.json", version));
 }
 
-LogListing ListLog(const std::string& table, Version from) {
+LogListing Log::List(Version from, const std::function<void()>& before_listing) const {
+  // The catalog forgets a commit once it is in the folder, so it is asked first.
+  const std::optional<RatifiedCommits> ratified = AskCatalog();
+  {
+    const std::scoped_lock lock(mutex_);
+    ratified_ = ratified;
+  }
+  if (before_listing) before_listing();
+  const Version last = ratified ? std::min(ratified->latest, kMaxVersion) : kMaxVersion;
+
   constexpr std::string_view kCheckpoint = ".checkpoint.";
   LogListing log;
   std::map<std::pair<Version, std::int64_t>, std::vector<std::string>> part_sets;
   for (const storage::Entry& entry :
-       storage::For(table).List(storage::JoinPath(table, "_delta_log"), Str("{:020}", from))) {
+       storage::For(table_).List(storage::JoinPath(table_, kLogFolder), Str("{:020}", from))) {
     const std::string_view name = entry.name;
     if (entry.is_folder || name.size() <= kVersionDigits) continue;
     const auto version = ParseInteger(name.substr(0, kVersionDigits));
-    if (!version || *version < 0 || *version > kMaxVersion) continue;
+    if (!version || *version < 0 || *version > last) continue;
     const std::string_view rest = name.substr(kVersionDigits);
     if (rest == ".json") log.commits[*version] = entry.modified_ms;
     if (rest == ".crc") log.checksums.insert(*version);
@@ -79,17 +87,27 @@ LogListing ListLog(const std::string& table, Version from) {
     if (!rest.starts_with(kCheckpoint) || entry.size == 0) continue;
     if (const auto part = CheckpointPart(rest.substr(kCheckpoint.size()))) {
       std::vector<std::string>& paths = part_sets[{*version, part->second}];
-      paths.push_back(LogPath(table, name));
+      paths.push_back(LogPath(table_, name));
       if (std::ssize(paths) == part->second) log.checkpoints.try_emplace(*version, paths);
     }
+  }
+  if (!ratified) return log;
+  for (const auto& [version, file] : ratified->staged) {
+    if (version >= from && version <= last) log.commits[version] = file.modified_ms;
+  }
+  // Without this, a log that lacks its end would pass for an earlier version.
+  if (last >= from && !log.commits.contains(last)) {
+    throw Error(ErrorKind::kBadInput,
+                Str("the catalog has version {} of {}, but its log does not", last, table_),
+                "restore " + storage::PhysicalPath(CommitPath(table_, last)));
   }
   return log;
 }
 
-Version CheckpointHint(const std::string& table) {
+Version Log::CheckpointHint() const {
   try {
-    const std::string text = storage::For(table).ReadAll(LogPath(table, "_last_checkpoint"));
-    return JsonCount(text, "version").value_or(0);
+    const std::string text = storage::For(table_).ReadAll(LogPath(table_, "_last_checkpoint"));
+    return types::JsonCount(text, "version").value_or(0);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kUnsupported) throw;
     return 0;
@@ -107,19 +125,65 @@ Commit ParseCommitHead(const std::string& table, Version version, std::string_vi
   return ParseLines(table, version, text, text.substr(0, text.find('\n', first_action)));
 }
 
-Commit ReadCommit(const std::string& table, Version version) {
-  return ParseCommit(table, version, storage::For(table).ReadAll(CommitPath(table, version)));
+std::string Log::FileOf(Version version) const {
+  const std::scoped_lock lock(mutex_);
+  if (!ratified_ || !ratified_->staged.contains(version)) return CommitPath(table_, version);
+  return LogPath(table_, "_staged_commits/" + ratified_->staged.at(version).name);
+}
+
+bool Log::IsUnratified(Version version) const {
+  const std::scoped_lock lock(mutex_);
+  return ratified_ && version > ratified_->latest;
+}
+
+bool Log::Has(Version version) const {
+  return !IsUnratified(version) && storage::For(table_).Stat(FileOf(version));
+}
+
+std::string Log::ReadText(Version version) const {
+  if (!IsUnratified(version)) return storage::For(table_).ReadAll(FileOf(version));
+  throw Error(ErrorKind::kNotFound, Str("the catalog has not ratified {}", FileOf(version)),
+              "read an earlier version");
+}
+
+Commit Log::Read(Version version) const { return ParseCommit(table_, version, ReadText(version)); }
+
+table::Commit Describe(const Commit& commit) {
+  const Actions& actions = commit.actions;
+  const CommitInfo info = actions.info.value_or(CommitInfo());
+  table::Commit described{
+      .version = table::SnapshotId(commit.version),
+      .changes_definition =
+          actions.protocol || actions.metadata ||
+          std::ranges::count(actions.domains, kClusteringDomain, &Domain::name) > 0,
+      .transaction_id = info.id,
+      .operation = info.operation,
+      .writer = info.engine,
+      .time_ms = info.in_commit_timestamp_ms ? info.in_commit_timestamp_ms : info.timestamp_ms,
+      .parameters = info.parameters,
+      .metrics = info.metrics};
+  table::FileChanges& files = described.files;
+  for (const AddFilePtr& file : actions.adds) files.added.push_back({file, file->data_change});
+  for (const RemoveFile& remove : actions.removes)
+    files.removed.push_back({remove.file, remove.data_change});
+  files.change_files.assign(actions.change_files.begin(), actions.change_files.end());
+  for (const table::AppVersion& app : actions.app_versions) described.app_ids.push_back(app.app_id);
+  if (info.operation == "RESTORE" && info.parameters.contains("version")) {
+    if (const auto version = ParseInteger(info.parameters.at("version")))
+      described.restored.emplace(*version);
+  }
+  return described;
 }
 
 std::string ResolvePath(std::string_view folder, std::string_view uri) {
   std::string path = arrow::util::UriUnescape(uri);
   if (path.empty() || path.find('\0') != std::string::npos) {
-    ThrowDamaged(folder, Str("its log names the impossible file {}", Quote(uri, '\'')));
+    table::ThrowDamaged(folder, Str("its log names the impossible file {}", Quote(uri, '\'')));
   }
-  if (storage::unity::IsName(folder) &&
+  if (storage::IsName(folder) &&
       (storage::IsRemote(uri) || uri.starts_with('/') || uri.starts_with("file:/"))) {
     // Only the name brings the catalog's credentials.
-    const std::string place = storage::JoinPath(storage::unity::Physical(std::string(folder)), "");
+    const std::string place = storage::JoinPath(storage::PhysicalPath(std::string(folder)), "");
     path = ResolvePath(place, uri);
     return path.starts_with(place) ? storage::JoinPath(folder, path.substr(place.size())) : path;
   }

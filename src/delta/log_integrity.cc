@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "delta/json.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::delta {
 namespace {
@@ -23,7 +23,8 @@ std::int64_t CountActions(const Actions& actions) {
 }
 
 // The first of these that is there, or 0.
-std::int64_t RecordedCount(const Properties& counts, std::initializer_list<const char*> names) {
+std::int64_t RecordedCount(const table::Properties& counts,
+                           std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (const auto found = counts.find(name); found != counts.end())
       return ParseInteger(found->second).value_or(0);
@@ -38,10 +39,10 @@ bool HasExactMetrics(const CommitInfo& info) {
 }
 
 // Spark counts empty files among those that it wrote, and leaves them out of the commit.
-bool LacksWrittenRows(const Actions& actions, const Properties& metrics) {
+bool LacksWrittenRows(const Actions& actions, const table::Properties& metrics) {
   std::int64_t unseen = RecordedCount(metrics, {"numOutputRows"});
-  for (const FilePtr& file : actions.adds) {
-    unseen -= std::min(unseen, JsonCount(file->stats, "numRecords").value_or(unseen));
+  for (const AddFilePtr& file : actions.adds) {
+    unseen -= std::min(unseen, file->RecordedRows().value_or(unseen));
   }
   return unseen > 0 && actions.change_files.empty();
 }
@@ -56,12 +57,12 @@ void RequireWholeCommit(const Actions& actions, const std::string& path) {
   if (!actions.info) return;
   const auto require = [&](std::int64_t found, std::int64_t recorded, const char* noun) {
     if (found >= recorded) return;
-    ThrowDamaged(path, Str("it is cut short: it has {}, and its commitInfo says {}",
-                           Counted(found, noun), recorded));
+    table::ThrowDamaged(path, Str("it is cut short: it has {}, and its commitInfo says {}",
+                                  Counted(found, noun), recorded));
   };
   require(CountActions(actions), RecordedCount(actions.info->tags, {kActionCountTag}), "action");
   if (!HasExactMetrics(*actions.info)) return;
-  const Properties& metrics = actions.info->metrics;
+  const table::Properties& metrics = actions.info->metrics;
   const std::int64_t added = std::ssize(actions.adds) + std::ssize(actions.change_files);
   const std::int64_t written = RecordedCount(metrics, {"numFiles"});
   if (added < written && LacksWrittenRows(actions, metrics)) require(added, written, "added file");
@@ -86,15 +87,16 @@ void RequireWholeCommit(const Actions& actions, const std::string& path) {
 }
 
 void RequireMatchesChecksum(const Snapshot& snapshot, std::string_view checksum) {
-  const std::string file = Str("{:020}.crc", snapshot.version());
+  const std::string file = Str("{:020}.crc", snapshot.number());
   const auto fail = [&](const std::string& difference) {
-    ThrowDamaged(LogPath(snapshot.path(), ""),
-                 Str("a commit up to version {} is cut short or altered, since {} records {}",
-                     snapshot.version(), file, difference));
+    table::ThrowDamaged(
+        LogPath(snapshot.path(), ""),
+        Str("a commit up to version {} is cut short or altered, since {} records {}",
+            snapshot.number(), file, difference));
   };
   std::int64_t deleted_rows = 0;
-  for (const FilePtr& added : snapshot.files()) deleted_rows += added->DeletedRows();
-  for (const JsonMember& member : JsonMembers(checksum)) {
+  for (const table::FilePtr& added : snapshot.files()) deleted_rows += added->DeletedRows();
+  for (const types::JsonMember& member : types::JsonMembers(checksum)) {
     const auto require = [&](const char* name, std::int64_t found, const char* noun) {
       const auto recorded = member.name == name ? ParseInteger(member.text) : std::nullopt;
       if (recorded && *recorded != found)
@@ -103,8 +105,9 @@ void RequireMatchesChecksum(const Snapshot& snapshot, std::string_view checksum)
     require("numFiles", std::ssize(snapshot.files()), "file");
     require("numDeletedRecordsOpt", deleted_rows, "deleted row");
     if (member.name != "metadata") continue;
-    for (const JsonMember& part : JsonMembers(member.text)) {
-      if (part.name == "schemaString" && part.text != snapshot.definition()->metadata().schema_json)
+    for (const types::JsonMember& part : types::JsonMembers(member.text)) {
+      if (part.name == "schemaString" &&
+          part.text != AsDelta(*snapshot.definition()).metadata().schema_json)
         fail("another schema");
     }
   }

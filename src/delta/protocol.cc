@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::delta {
 namespace {
@@ -60,18 +59,13 @@ bool Lists(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-void RequireKnown(const std::vector<std::string>& names, std::string_view verb,
-                  std::string_view table) {
+void RequireKnown(const std::vector<std::string>& names, std::string_view verb, const Log& log) {
   for (const std::string& name : names) {
     if (Find(name) != nullptr) continue;
-    // Through its name, the log shows just the commits that the catalog has ratified.
-    if (name == "catalogManaged" && storage::unity::IsBareName(table) &&
-        storage::unity::TableOf(table)->is_catalog_managed) {
-      continue;
-    }
+    if (name == "catalogManaged" && log.IsCatalogManaged()) continue;
     throw Error(ErrorKind::kUnsupported,
                 Str("cannot {} {}: it has the Delta feature {}, which lakekey does not implement",
-                    verb, table, name),
+                    verb, log.table(), name),
                 name.starts_with("catalog")
                     ? "its catalog decides which commits count, so name it as "
                       "uc://CATALOG.SCHEMA.TABLE, or use an engine that asks the catalog"
@@ -89,16 +83,16 @@ void RequireVersion(int version, int highest, std::string_view role, std::string
 
 }  // namespace
 
-void RequireReadable(const Protocol& protocol, std::string_view table) {
-  RequireVersion(protocol.reader_version, kListingReader, "reader", table);
-  RequireKnown(protocol.reader_features, "read", table);
+void RequireReadable(const Protocol& protocol, const Log& log) {
+  RequireVersion(protocol.reader_version, kListingReader, "reader", log.table());
+  RequireKnown(protocol.reader_features, "read", log);
 }
 
-void RequireWritable(const Protocol& protocol, std::string_view table) {
-  storage::unity::RequireWritable(table);
-  RequireReadable(protocol, table);
-  RequireVersion(protocol.writer_version, kListingWriter, "writer", table);
-  RequireKnown(protocol.writer_features, "write to", table);
+void RequireWritable(const Protocol& protocol, const Log& log) {
+  log.RequireWritable();
+  RequireReadable(protocol, log);
+  RequireVersion(protocol.writer_version, kListingWriter, "writer", log.table());
+  RequireKnown(protocol.writer_features, "write to", log);
 }
 
 bool Supports(const Protocol& protocol, std::string_view feature) {

@@ -4,14 +4,14 @@
 
 #include <string_view>
 
-#include "delta/actions.h"
+#include "delta/log.h"
 
 namespace lakekey::delta {
 
 /// Refuses, by name, what a reader of the table must implement and lakekey does not.
-void RequireReadable(const Protocol& protocol, std::string_view table);
+void RequireReadable(const Protocol& protocol, const Log& log);
 /// The same for a writer.
-void RequireWritable(const Protocol& protocol, std::string_view table);
+void RequireWritable(const Protocol& protocol, const Log& log);
 
 /// Whether the protocol lists or implies the feature. Most also need a property to be active.
 bool Supports(const Protocol& protocol, std::string_view feature);

@@ -13,15 +13,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/actions.h"
-#include "delta/json.h"
+#include "types/text/json_object.h"
 #include "types/type_facts.h"
 
 namespace lakekey::delta {
 namespace {
 
 using Json = nlohmann::json;
-using Kind = Field::Kind;
+using Kind = table::Field::Kind;
 
 constexpr const char* kIdKey = "delta.columnMapping.id";
 constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
@@ -46,14 +45,15 @@ const std::vector<std::pair<std::string_view, TypePtr>>& Primitives() {
 }
 
 [[noreturn]] void ThrowTooDeep() {
-  throw Error(ErrorKind::kLimit, Str("a column is nested more than {} levels deep", kMaxNesting),
+  throw Error(ErrorKind::kLimit,
+              Str("a column is nested more than {} levels deep", table::kMaxNesting),
               "flatten the column");
 }
 
 Json ParseJson(std::string_view text) {
   // A struct takes three levels of JSON. Copying and printing recurse, so depth is bounded here.
   return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > 4 * kMaxNesting) ThrowTooDeep();
+    if (depth > 4 * table::kMaxNesting) ThrowTooDeep();
     return true;
   });
 }
@@ -84,44 +84,28 @@ TypePtr PrimitiveType(std::string_view name) {
   return arrow::decimal128(precision, scale);
 }
 
-template <typename Convert>
-TypePtr NestedType(const Field& field, const Convert& convert) {
-  arrow::FieldVector children;
-  for (const Field& child : field.children) {
-    if (FieldPtr converted = convert(child)) children.push_back(converted->WithNullable(true));
-  }
-  if (field.kind == Kind::kStruct) return arrow::struct_(children);
-  if (field.kind == Kind::kArray) return arrow::list(children[0]);
-  return std::make_shared<arrow::MapType>(children[0]->WithNullable(false), children[1]);
-}
-
-TypePtr VariantType(bool nullable) {
-  return arrow::struct_({arrow::field("value", arrow::binary(), nullable),
-                         arrow::field("metadata", arrow::binary(), nullable)});
-}
-
 class SchemaParser {
  public:
   SchemaParser(bool mapped, std::string_view file) : mapped_(mapped), file_(file) {}
 
-  std::vector<Field> Fields(const Json& type, int depth) const {
-    std::vector<Field> fields;
+  std::vector<table::Field> Fields(const Json& type, int depth) const {
+    std::vector<table::Field> fields;
     std::set<std::string> names;
     std::set<std::string> physical_names;
     for (const Json& item : type.at("fields").get_ref<const Json::array_t&>()) {
-      const Field& field = fields.emplace_back(StructField(item, depth));
+      const table::Field& field = fields.emplace_back(StructField(item, depth));
       if (!names.insert(Lower(field.name)).second ||
           !physical_names.insert(field.physical_name).second) {
-        ThrowDamaged(file_, Str("the schema has two columns named {}", field.name));
+        table::ThrowDamaged(file_, Str("the schema has two columns named {}", field.name));
       }
     }
     return fields;
   }
 
  private:
-  Field StructField(const Json& item, int depth) const {
+  table::Field StructField(const Json& item, int depth) const {
     const Json metadata = item.value("metadata", Json::object());
-    Field field{.name = item.at("name"), .nullable = item.value("nullable", true)};
+    table::Field field{.name = item.at("name"), .nullable = item.value("nullable", true)};
     field.physical_name = mapped_ ? metadata.at(kPhysicalNameKey).get<std::string>() : field.name;
     if (mapped_) field.id = metadata.at(kIdKey).get<std::int64_t>();
     SetType(field, item.at("type"), depth);
@@ -132,7 +116,7 @@ class SchemaParser {
     for (const Json& change : metadata.value("delta.typeChanges", Json::array())) {
       const std::string from = change.at("fromType");
       const std::string to = change.at("toType");
-      if (!IsWidening(PrimitiveType(from), PrimitiveType(to))) {
+      if (!table::IsWidening(PrimitiveType(from), PrimitiveType(to))) {
         Refuse(field, Str("was changed from {} to {}", from, to));
       }
     }
@@ -145,13 +129,14 @@ class SchemaParser {
     return field;
   }
 
-  static void SetRules(Field& field, const Json& metadata) {
-    if (metadata.contains("CURRENT_DEFAULT")) field.origin = Field::Origin::kDefault;
-    if (metadata.contains("delta.generationExpression")) field.origin = Field::Origin::kGenerated;
+  static void SetRules(table::Field& field, const Json& metadata) {
+    if (metadata.contains("CURRENT_DEFAULT")) field.origin = table::Field::Origin::kDefault;
+    if (metadata.contains("delta.generationExpression"))
+      field.origin = table::Field::Origin::kGenerated;
     if (metadata.contains("delta.identity.start")) {
       field.origin = metadata.value("delta.identity.allowExplicitInsert", false)
-                         ? Field::Origin::kIdentityOrGiven
-                         : Field::Origin::kIdentity;
+                         ? table::Field::Origin::kIdentityOrGiven
+                         : table::Field::Origin::kIdentity;
     }
     if (const auto invariant = metadata.find("delta.invariants"); invariant != metadata.end()) {
       field.invariant = ParseJson(invariant->get<std::string>()).at("expression").at("expression");
@@ -160,7 +145,7 @@ class SchemaParser {
   }
 
   // `sql` is a type such as "map<string,array<varchar(5)>>". Struct fields carry their own.
-  static void SetLengths(Field& field, std::string_view sql) {
+  static void SetLengths(table::Field& field, std::string_view sql) {
     sql = Trim(sql);
     if (field.kind == Kind::kPrimitive && IsBoundedText(sql)) {
       field.max_length = NumberAfter(sql, '(');
@@ -169,7 +154,7 @@ class SchemaParser {
     const std::size_t open = sql.find('<');
     if (open == std::string_view::npos) return;
     sql = sql.substr(open + 1, sql.size() - open - 2);
-    for (Field& child : field.children) {
+    for (table::Field& child : field.children) {
       std::size_t end = 0;
       for (int depth = 0; end < sql.size() && (depth > 0 || sql[end] != ','); ++end) {
         if (sql[end] == '<' || sql[end] == '(') ++depth;
@@ -180,17 +165,17 @@ class SchemaParser {
     }
   }
 
-  static void SetNestedIds(Field& field, const std::string& path, const Json& ids) {
+  static void SetNestedIds(table::Field& field, const std::string& path, const Json& ids) {
     if (field.kind == Kind::kStruct) return;
-    for (Field& child : field.children) {
+    for (table::Field& child : field.children) {
       const std::string child_path = path + "." + child.name;
       if (ids.contains(child_path)) child.id = ids.at(child_path).get<std::int64_t>();
       SetNestedIds(child, child_path, ids);
     }
   }
 
-  void SetType(Field& field, const Json& type, int depth) const {
-    if (depth > kMaxNesting) ThrowTooDeep();
+  void SetType(table::Field& field, const Json& type, int depth) const {
+    if (depth > table::kMaxNesting) ThrowTooDeep();
     if (type.is_string()) {
       SetLeafType(field, type);
       return;
@@ -217,16 +202,16 @@ class SchemaParser {
     } else {
       Refuse(field, Str("has the type {}", kind));
     }
-    field.type = NestedType(field, ToArrow);
-    for (const Field& child : field.children) {
+    field.type = table::NestedType(field);
+    for (const table::Field& child : field.children) {
       if (!child.incomparable.empty()) field.incomparable = child.incomparable;
     }
   }
 
-  void SetLeafType(Field& field, const std::string& name) const {
+  void SetLeafType(table::Field& field, const std::string& name) const {
     if (name == "variant") {
       field.kind = Kind::kVariant;
-      field.type = VariantType(true);
+      field.type = table::VariantType(true);
       field.incomparable = "it holds variants, whose equal values can differ in their bytes";
     } else if (name == "void") {
       field.kind = Kind::kVoid;
@@ -239,7 +224,7 @@ class SchemaParser {
     }
   }
 
-  [[noreturn]] void Refuse(const Field& field, std::string_view what) const {
+  [[noreturn]] void Refuse(const table::Field& field, std::string_view what) const {
     throw Error(ErrorKind::kUnsupported,
                 Str("{}: column {} {}, which lakekey does not implement", file_, field.name, what),
                 "copy the other columns to a new table with the engine that wrote this one");
@@ -253,11 +238,11 @@ Json StructJson(std::span<const FieldPtr> fields, Json json, int depth);
 
 Json TypeJson(const arrow::Field& field, const TypePtr& type, int depth) {
   using arrow::Type;
-  if (depth > kMaxNesting) ThrowTooDeep();
+  if (depth > table::kMaxNesting) ThrowTooDeep();
   std::string mark =
-      field.metadata() ? field.metadata()->Get(kDeltaTypeKey).ValueOr("") : std::string();
+      field.metadata() ? field.metadata()->Get(table::kLogicalTypeKey).ValueOr("") : std::string();
   const auto child = [&](const FieldPtr& item) { return TypeJson(*item, item->type(), depth + 1); };
-  if (mark == "variant" && type->Equals(VariantType(true))) return mark;
+  if (mark == "variant" && type->Equals(table::VariantType(true))) return mark;
   // Few engines read void, so only a column that was void already stays so.
   if (type->id() == Type::NA) return mark == "void" ? "void" : "string";
   if (arrow::is_string(type->id()) || type->id() == Type::STRING_VIEW) return "string";
@@ -323,7 +308,7 @@ Json StructJson(std::span<const FieldPtr> fields, Json json, int depth) {
   std::set<std::string> names;
   for (const Json& item : json["fields"]) names.insert(Lower(item["name"].get<std::string>()));
   for (const FieldPtr& field : fields) {
-    if (field->name().empty() || !IsUtf8(field->name())) {
+    if (field->name().empty() || !types::IsUtf8(field->name())) {
       throw Error(ErrorKind::kUsage, "a Delta column needs a name in UTF-8", "rename the column");
     }
     if (!names.insert(Lower(field->name())).second) {
@@ -359,64 +344,12 @@ void MapType(Json& type, std::int64_t& max_id, bool keep_names) {
 
 }  // namespace
 
-bool IsWidening(const TypePtr& from, const TypePtr& to) {
-  if (!from || !to) return false;
-  const bool integer = arrow::is_integer(from->id());
-  if (arrow::is_decimal(to->id())) {
-    const auto& wide = static_cast<const arrow::DecimalType&>(*to);
-    const int digits = wide.precision() - wide.scale();
-    // The protocol asks for 10 or 20 digits, but its preview allowed any number that loses none.
-    if (integer) return digits >= *arrow::MaxDecimalDigitsForInteger(from->id());
-    if (!arrow::is_decimal(from->id())) return false;
-    const auto& narrow = static_cast<const arrow::DecimalType&>(*from);
-    return wide.scale() >= narrow.scale() && digits >= narrow.precision() - narrow.scale();
-  }
-  if (to->id() == arrow::Type::DOUBLE) {
-    return from->id() == arrow::Type::FLOAT || (integer && from->id() != arrow::Type::INT64);
-  }
-  if (integer) return arrow::is_integer(to->id()) && to->bit_width() >= from->bit_width();
-  return from->Equals(to) ||
-         (from->id() == arrow::Type::DATE32 && to->Equals(PrimitiveType("timestamp_ntz")));
-}
-
-std::vector<Field> ParseSchema(std::string_view json, bool mapped, std::string_view file) {
+std::vector<table::Field> ParseSchema(std::string_view json, bool mapped, std::string_view file) {
   try {
     return SchemaParser(mapped, file).Fields(ParseJson(json), 0);
   } catch (const Json::exception& error) {
-    ThrowDamaged(file, Str("the schema is malformed ({})", error.what()));
+    table::ThrowDamaged(file, Str("the schema is malformed ({})", error.what()));
   }
-}
-
-FieldPtr ToArrow(const Field& field) {
-  auto metadata = std::make_shared<arrow::KeyValueMetadata>();
-  if (!field.incomparable.empty()) metadata->Append(kIncomparableKey, field.incomparable);
-  if (field.kind == Kind::kVariant) metadata->Append(kDeltaTypeKey, "variant");
-  if (field.kind == Kind::kVoid) metadata->Append(kDeltaTypeKey, "void");
-  if (field.untyped) metadata->Append(types::kUntypedKey, "");
-  return arrow::field(field.name, field.type, field.nullable,
-                      metadata->size() > 0 ? metadata : nullptr);
-}
-
-FieldPtr ToStored(const Field& field) {
-  auto metadata = std::make_shared<arrow::KeyValueMetadata>();
-  if (field.id) metadata->Append(kFieldIdKey, std::to_string(*field.id));
-  TypePtr type = field.type;
-  if (field.kind == Kind::kVariant) {
-    // Spark refuses a variant whose two parts are optional.
-    type = VariantType(false);
-    metadata->Append(kDeltaTypeKey, "variant");
-  } else if (field.kind != Kind::kPrimitive && field.kind != Kind::kVoid) {
-    const auto voids = std::ranges::count(field.children, Kind::kVoid, &Field::kind);
-    if (field.kind == Kind::kStruct ? voids == std::ssize(field.children) : voids > 0) {
-      throw Error(ErrorKind::kUnsupported,
-                  Str("column {} cannot be stored: it is empty or holds only void", field.name),
-                  "give the column a type, or drop it");
-    }
-    type = NestedType(field, [](const Field& child) {
-      return child.kind == Kind::kVoid ? nullptr : ToStored(child);
-    });
-  }
-  return arrow::field(field.physical_name, type, true, metadata);
 }
 
 std::string AppendColumns(std::string_view json, std::span<const FieldPtr> columns) {

@@ -15,62 +15,50 @@
 
 namespace lakekey::delta {
 
-class FileStamps;
 class Snapshot;
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
-/// One version of a table. It never changes, so threads may share it.
-class Snapshot : public std::enable_shared_from_this<Snapshot> {
+/// One version of a Delta table. Its id is its number, and the numbers count up from 0.
+class Snapshot final : public table::Snapshot {
  public:
   /// The given version, or the latest. kNotFound if there is no such table or version.
-  static SnapshotPtr Open(const std::string& path, std::optional<Version> version = {});
-  /// The version that `commit` makes of `base`, which is null for a table's first commit.
-  static SnapshotPtr After(const std::string& path, const SnapshotPtr& base, const Commit& commit);
+  static SnapshotPtr Open(const LogPtr& log, std::optional<table::SnapshotId> version = {});
+  /// The version that `commits` make of `base`, which is null for a table's first.
+  static SnapshotPtr After(const LogPtr& log, const Snapshot* base,
+                           std::span<const Commit> commits);
+  /// The table that Export described.
+  static SnapshotPtr Import(const LogPtr& log, std::string_view bytes);
 
-  /// The commits that have followed this version. None can be given if the table was replaced or
-  /// its log has been cleaned up past this version.
-  std::optional<std::vector<Commit>> ReadNewCommits() const;
-  /// The version after `commits`, which follow this one.
-  SnapshotPtr Advance(std::span<const Commit> commits) const;
-  /// The latest version, at the cost of the new commits only. It is this object if there are none.
-  /// Either way, its stamps() are taken anew.
-  SnapshotPtr Refresh() const;
-
-  const std::string& path() const { return definition_->path(); }
-  Version version() const { return version_; }
-  const DefinitionPtr& definition() const { return definition_; }
-  /// The live files in input order: by modification time, then path.
-  const std::vector<FilePtr>& files() const { return files_; }
-  /// Whether the file is live with just this deletion vector.
-  bool Contains(const AddFile& file) const;
-  /// What the store has said of the table's files. Later versions that are made from this one share
-  /// it, so a file that a command has read keeps the stamp that it had before.
-  FileStamps& stamps() const { return *stamps_; }
-
-  const std::map<std::string, AppVersion>& app_versions() const { return app_versions_; }
+  Version number() const { return version_.number(); }
+  const LogPtr& log() const { return AsDelta(*definition_).log(); }
   /// The configuration of each live domain.
-  const Properties& domains() const { return domains_; }
-  /// Of this version's commit, if it has one.
-  std::optional<std::int64_t> in_commit_timestamp_ms() const { return in_commit_timestamp_ms_; }
+  const table::Properties& domains() const { return domains_; }
+  /// ReadTombstones, as the log has them.
+  std::vector<RemoveFile> ReadRemoves() const;
 
-  /// The removed files that the log still remembers. They are read on request, because a busy
-  /// table has many more of them than live files.
-  std::vector<RemoveFile> ReadTombstones() const;
+  std::int64_t sequence_number() const override { return number(); }
+  std::vector<table::Tombstone> ReadTombstones() const override;
+  std::string Export(std::span<const table::FilePtr> files) const override;
+  std::optional<table::SnapshotId> Ancestor(std::int64_t steps) const override;
+  std::optional<std::int64_t> CountCommitsSince(Since since) const override;
+  std::vector<table::KeptVersion> ListVersions(Since since) const override;
+  table::Commit ReadCommit(table::SnapshotId version) const override;
+  std::optional<std::int64_t> Fingerprint(table::SnapshotId version) const override;
+  std::vector<table::Commit> ReadFeed(const Context& context, Since since) const override;
+  table::NewCommits ReadNewCommits() const override;
 
  private:
   class Replay;
 
-  DefinitionPtr definition_;
-  std::shared_ptr<FileStamps> stamps_;
-  Version version_ = -1;
-  std::vector<FilePtr> files_;
-  std::map<std::string, AppVersion> app_versions_;
-  Properties domains_;
-  std::optional<std::int64_t> in_commit_timestamp_ms_;
+  std::optional<std::vector<Commit>> ReadFollowing() const;
+
+  table::Properties domains_;
   std::optional<std::size_t> fingerprint_;
 };
 
-/// The order of Snapshot::files.
-bool InInputOrder(const FilePtr& a, const FilePtr& b);
+/// For a version of a Delta table.
+inline const Snapshot& AsDelta(const table::Snapshot& snapshot) {
+  return static_cast<const Snapshot&>(snapshot);
+}
 
 }  // namespace lakekey::delta

@@ -15,10 +15,10 @@ namespace lakekey::delta {
 inline constexpr const char* kNoSparkTag = "lakekey.v1.noSparkBefore";
 
 /// Whether the table is on S3, and the user has not accepted the risk.
-bool MindsSpark(const Context& context, const std::string& table);
+bool GuardsAgainstSpark(const Context& context, const std::string& table);
 
 /// Refuses a table whose log still has a commit by Spark or Databricks.
 void RequireNoSpark(const Snapshot& snapshot);
-void RequireNoSpark(const std::string& table, std::span<const Commit> commits);
+void RequireNoSpark(const std::string& table, std::span<const table::Commit> commits);
 
 }  // namespace lakekey::delta

@@ -7,10 +7,12 @@
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
 
+#include <nlohmann/json.hpp>
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "delta/json.h"
 #include "delta/values.h"
+#include "types/text/json.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::delta {
 namespace {
@@ -23,7 +25,7 @@ int CountLeaves(const arrow::DataType& type) {
   return leaves;
 }
 
-ScalarPtr ToScalar(std::int64_t value, const TypePtr& type) {
+table::ScalarPtr ToScalar(std::int64_t value, const TypePtr& type) {
   if (type->id() == Type::DECIMAL128) return std::make_shared<arrow::Decimal128Scalar>(value, type);
   if (type->id() == Type::TIMESTAMP) return std::make_shared<arrow::TimestampScalar>(value, type);
   if (type->id() == Type::DATE32) return std::make_shared<arrow::Date32Scalar>(value);
@@ -32,7 +34,7 @@ ScalarPtr ToScalar(std::int64_t value, const TypePtr& type) {
 
 // The least and the greatest value of a leaf, given the statistics of its row groups.
 template <typename Physical, typename Convert>
-std::pair<ScalarPtr, ScalarPtr> Extremes(
+std::pair<table::ScalarPtr, table::ScalarPtr> Extremes(
     const std::vector<std::shared_ptr<parquet::Statistics>>& groups, const Convert& convert) {
   using Typed = parquet::TypedStatistics<Physical>;
   const auto all = parquet::MakeStatistics<Physical>(groups.front()->descr());
@@ -41,7 +43,7 @@ std::pair<ScalarPtr, ScalarPtr> Extremes(
   return {convert(all->min()), convert(all->max())};
 }
 
-std::pair<ScalarPtr, ScalarPtr> Extremes(
+std::pair<table::ScalarPtr, table::ScalarPtr> Extremes(
     const std::vector<std::shared_ptr<parquet::Statistics>>& groups, const TypePtr& type) {
   const auto integer = [&](std::int64_t value) { return ToScalar(value, type); };
   const auto real = [](double value) { return std::make_shared<arrow::DoubleScalar>(value); };
@@ -70,6 +72,25 @@ std::pair<ScalarPtr, ScalarPtr> Extremes(
   }
 }
 
+table::ScalarPtr ReadBound(const nlohmann::json& stats, const table::Field& field, bool is_upper) {
+  // Writers cut text to this length, and times to milliseconds, and not all of them round up.
+  constexpr std::size_t kShortestCutText = 32;
+  constexpr std::int64_t kMicrosInMilli = 1'000;
+  const auto section = stats.find(is_upper ? "maxValues" : "minValues");
+  if (section == stats.end() || !section->contains(field.physical_name)) return nullptr;
+  const nlohmann::json& value = (*section)[field.physical_name];
+  if (!value.is_string() && !value.is_number_integer()) return nullptr;
+  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  const arrow::Type::type type = field.type->id();
+  if (is_upper && type == arrow::Type::STRING && text.size() >= kShortestCutText) return nullptr;
+  table::ScalarPtr bound = ParseValue(text, field.type);
+  if (bound && type == arrow::Type::TIMESTAMP) {
+    static_cast<arrow::TimestampScalar&>(*bound).value +=
+        is_upper ? kMicrosInMilli : -kMicrosInMilli;
+  }
+  return bound;
+}
+
 }  // namespace
 
 struct FileStatistics::Sections {
@@ -85,14 +106,14 @@ void FileStatistics::Describe(const arrow::Field& field, const parquet::FileMeta
                               bool always, std::size_t& position, int& leaf,
                               Sections& sections) const {
   const TypePtr& type = field.type();
-  if (type->id() == Type::STRUCT && !field.metadata()->Contains(kDeltaTypeKey)) {
+  if (type->id() == Type::STRUCT && !field.metadata()->Contains(table::kLogicalTypeKey)) {
     Sections inner;
     for (const FieldPtr& child : type->fields()) {
       Describe(*child, footer, always, position, leaf, inner);
     }
-    AddJsonMember(sections.min, field.name(), inner.min);
-    AddJsonMember(sections.max, field.name(), inner.max);
-    AddJsonMember(sections.nulls, field.name(), inner.nulls);
+    types::AddJsonMember(sections.min, field.name(), inner.min);
+    types::AddJsonMember(sections.max, field.name(), inner.max);
+    types::AddJsonMember(sections.nulls, field.name(), inner.nulls);
     return;
   }
   const int column = leaf;
@@ -112,11 +133,11 @@ void FileStatistics::Describe(const arrow::Field& field, const parquet::FileMeta
     bounded = bounded && statistics->HasMinMax();
     groups.push_back(statistics);
   }
-  AddJsonMember(sections.nulls, field.name(), std::to_string(nulls));
+  types::AddJsonMember(sections.nulls, field.name(), std::to_string(nulls));
   if (!bounded || groups.empty()) return;
   if (const auto [min, max] = Extremes(groups, type); min) {
-    AddJsonMember(sections.min, field.name(), BoundJson(*min, *type, Bound::kLower));
-    AddJsonMember(sections.max, field.name(), BoundJson(*max, *type, Bound::kUpper));
+    types::AddJsonMember(sections.min, field.name(), BoundJson(*min, *type, Bound::kLower));
+    types::AddJsonMember(sections.max, field.name(), BoundJson(*max, *type, Bound::kUpper));
   }
 }
 
@@ -128,22 +149,34 @@ std::string FileStatistics::ToJson(const parquet::FileMetaData& footer) const {
     Describe(*schema_->field(i), footer, indexed_.always[i], position, leaf, sections);
   }
   std::string json;
-  AddJsonMember(json, "numRecords", std::to_string(footer.num_rows()));
-  AddJsonMember(json, "minValues", sections.min.empty() ? "{}" : sections.min);
-  AddJsonMember(json, "maxValues", sections.max.empty() ? "{}" : sections.max);
-  AddJsonMember(json, "nullCount", sections.nulls.empty() ? "{}" : sections.nulls);
+  types::AddJsonMember(json, "numRecords", std::to_string(footer.num_rows()));
+  types::AddJsonMember(json, "minValues", sections.min.empty() ? "{}" : sections.min);
+  types::AddJsonMember(json, "maxValues", sections.max.empty() ? "{}" : sections.max);
+  types::AddJsonMember(json, "nullCount", sections.nulls.empty() ? "{}" : sections.nulls);
   return json;
 }
 
 std::string LooseStatistics(std::string_view stats, std::int64_t rows) {
   std::string json;
-  AddJsonMember(json, "numRecords", std::to_string(rows));
-  for (const JsonMember& member : JsonMembers(stats)) {
+  types::AddJsonMember(json, "numRecords", std::to_string(rows));
+  for (const types::JsonMember& member : types::JsonMembers(stats)) {
     if (member.name == "numRecords" || member.name == "tightBounds") continue;
-    AddJsonMember(json, member.name, member.is_string ? JsonString(member.text) : member.text);
+    types::AddJsonMember(json, member.name,
+                         member.is_string ? types::JsonString(member.text) : member.text);
   }
-  AddJsonMember(json, "tightBounds", "false");
+  types::AddJsonMember(json, "tightBounds", "false");
   return json;
+}
+
+std::optional<std::int64_t> AddFile::RecordedRows() const {
+  return types::JsonCount(stats, "numRecords");
+}
+
+table::ColumnBounds AddFile::Bounds(const table::Field& column) const {
+  const auto json = nlohmann::json::parse(stats, nullptr, false);
+  const auto nulls = nlohmann::json::json_pointer("/nullCount") / column.physical_name;
+  return {ReadBound(json, column, false), ReadBound(json, column, true),
+          json.contains(nulls) && json[nulls] == 0};
 }
 
 }  // namespace lakekey::delta

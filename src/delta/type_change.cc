@@ -41,7 +41,7 @@ class TypeChanger {
       if (decimal.precision() - decimal.scale() < (from->id() == arrow::Type::INT64 ? 20 : 10))
         return false;
     }
-    return IsWidening(from, to);
+    return table::IsWidening(from, to);
   }
 
   // `metadata` is that of the nearest struct field, and `path` leads from there to `type`.

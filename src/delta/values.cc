@@ -8,14 +8,16 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <chrono>
 #include <cmath>
 
+#include <nlohmann/json.hpp>
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "delta/json.h"
 #include "delta/log.h"
 #include "types/text/calendar.h"
+#include "types/text/json_object.h"
+#include "types/text/time_text.h"
 #include "types/type_facts.h"
 
 namespace lakekey::delta {
@@ -23,9 +25,6 @@ namespace {
 
 using arrow::Type;
 
-// The years 1 to 9999, which every engine spells alike.
-constexpr std::int64_t kFirstDay = -719'162;
-constexpr std::int64_t kLastDay = 2'932'896;
 constexpr std::size_t kBoundCharacters = 32;
 
 template <typename Scalar>
@@ -35,26 +34,6 @@ const auto& ValueOf(const arrow::Scalar& scalar) {
 
 std::string_view BytesOf(const arrow::Scalar& scalar) {
   return static_cast<const arrow::BaseBinaryScalar&>(scalar).view();
-}
-
-std::optional<std::string> DateText(std::int64_t day) {
-  if (day < kFirstDay || day > kLastDay) return std::nullopt;
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(day))};
-  return Str("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-             static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
-}
-
-// `ticks` are milliseconds or microseconds, as `digits` is 3 or 6.
-std::optional<std::string> TimeText(std::int64_t ticks, int digits, char separator, bool zone) {
-  const std::int64_t per_second = digits == 3 ? 1000 : 1'000'000;
-  const std::int64_t per_day = per_second * 86'400;
-  const std::int64_t day = types::FloorDivide(ticks, per_day);
-  const auto date = DateText(day);
-  if (!date) return std::nullopt;
-  ticks -= day * per_day;
-  const std::int64_t second = ticks / per_second;
-  return Str("{}{}{:02}:{:02}:{:02}.{:0{}}{}", *date, separator, second / 3600, second / 60 % 60,
-             second % 60, ticks % per_second, digits, zone ? "Z" : "");
 }
 
 // Without an exponent, which not every reader of the log takes.
@@ -67,7 +46,7 @@ std::string DecimalText(const arrow::Scalar& value) {
   return text;
 }
 
-ScalarPtr ParseDecimal(std::string_view text, const TypePtr& type) {
+table::ScalarPtr ParseDecimal(std::string_view text, const TypePtr& type) {
   constexpr int kMaxDigits = 38;
   const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
   arrow::Decimal128 value;
@@ -110,14 +89,14 @@ std::string JavaText(Real value) {
 
 // A fraction has no zeros at its end.
 std::optional<std::string> ZonelessText(std::int64_t micros) {
-  std::optional<std::string> text = TimeText(micros, 6, ' ', false);
+  std::optional<std::string> text = types::TimeText(micros, 6, ' ', false);
   if (!text) return text;
   text->resize(text->find_last_not_of('0') + 1);
   if (text->ends_with('.')) text->pop_back();
   return text;
 }
 
-const std::optional<std::string>& LoggedText(const AddFile& file, const Field& column,
+const std::optional<std::string>& LoggedText(const AddFile& file, const table::Field& column,
                                              std::string_view table) {
   const auto& values = file.partition_values;
   auto found = std::ranges::find(values, column.physical_name, &NullableMap::value_type::first);
@@ -127,13 +106,13 @@ const std::optional<std::string>& LoggedText(const AddFile& file, const Field& c
     });
   }
   if (found == values.end()) {
-    ThrowDamaged(LogPath(table, ""), Str("{} has no value of {}", file.path, column.name));
+    table::ThrowDamaged(LogPath(table, ""), Str("{} has no value of {}", file.path, column.name));
   }
   return found->second;
 }
 
 std::string StringBound(std::string_view text, Bound bound) {
-  if (!IsUtf8(text)) return {};
+  if (!types::IsUtf8(text)) return {};
   std::size_t end = 0;
   for (std::size_t characters = 0; end < text.size(); ++end) {
     if ((text[end] & 0xC0) != 0x80 && ++characters > kBoundCharacters) break;
@@ -143,7 +122,7 @@ std::string StringBound(std::string_view text, Bound bound) {
     cut += "\U0010FFFF";
     if (cut < text) return {};
   }
-  return JsonString(cut);
+  return Dump(nlohmann::json(cut));
 }
 
 std::optional<std::string> TimeBound(const arrow::Scalar& value, bool zone, Bound bound) {
@@ -153,23 +132,24 @@ std::optional<std::string> TimeBound(const arrow::Scalar& value, bool zone, Boun
   std::int64_t per_ms = unit == arrow::TimeUnit::MILLI ? 1 : 1000;
   if (unit == arrow::TimeUnit::NANO) per_ms *= 1000;
   const bool round_up = bound == Bound::kUpper && ticks % per_ms != 0;
-  return TimeText(types::FloorDivide(ticks, per_ms) + (round_up ? 1 : 0), 3, 'T', zone);
+  return types::TimeText(types::FloorDivide(ticks, per_ms) + (round_up ? 1 : 0), 3, 'T', zone);
 }
 
 }  // namespace
 
-ScalarPtr ParseValue(std::string_view text, const TypePtr& type) {
+table::ScalarPtr ParseValue(std::string_view text, const TypePtr& type) {
   if (type->id() == Type::DECIMAL128) return ParseDecimal(text, type);
   return arrow::Scalar::Parse(type, text).ValueOr(nullptr);
 }
 
-ScalarPtr PartitionValue(const AddFile& file, const Field& column, std::string_view table) {
-  const std::string text = LoggedText(file, column, table).value_or("");
+table::ScalarPtr AddFile::PartitionValue(const table::Field& column, std::string_view table) const {
+  const std::string text = LoggedText(*this, column, table).value_or("");
   if (text.empty()) return arrow::MakeNullScalar(column.type);
-  ScalarPtr value = ParseValue(text, column.type);
+  table::ScalarPtr value = ParseValue(text, column.type);
   if (!value) {
-    ThrowDamaged(LogPath(table, ""), Str("{} has {} for {}, which is no {}", file.path,
-                                         Quote(text, '\''), column.name, column.type->ToString()));
+    table::ThrowDamaged(LogPath(table, ""),
+                        Str("{} has {} for {}, which is no {}", path, Quote(text, '\''),
+                            column.name, column.type->ToString()));
   }
   return value;
 }
@@ -179,13 +159,14 @@ std::optional<std::string> PartitionText(const arrow::Scalar& value) {
     case Type::STRING:
     case Type::BINARY:
       // The empty string would read back as NULL.
-      if (BytesOf(value).empty() || !IsUtf8(BytesOf(value))) return std::nullopt;
+      if (BytesOf(value).empty() || !types::IsUtf8(BytesOf(value))) return std::nullopt;
       return std::string(BytesOf(value));
     case Type::DATE32:
-      return DateText(ValueOf<arrow::Date32Scalar>(value));
+      return types::DateText(ValueOf<arrow::Date32Scalar>(value));
     case Type::TIMESTAMP: {
       const std::int64_t micros = ValueOf<arrow::TimestampScalar>(value);
-      return types::IsZoned(*value.type) ? TimeText(micros, 6, 'T', true) : ZonelessText(micros);
+      return types::IsZoned(*value.type) ? types::TimeText(micros, 6, 'T', true)
+                                         : ZonelessText(micros);
     }
     case Type::DECIMAL128:
       return DecimalText(value);
@@ -198,17 +179,17 @@ std::optional<std::string> PartitionText(const arrow::Scalar& value) {
   }
 }
 
-NullableMap CanonicalPartition(const Definition& table, const AddFile& file) {
+NullableMap CanonicalPartition(const table::Definition& table, const AddFile& file) {
   NullableMap partition;
   for (const std::size_t i : table.partition_columns()) {
-    const Field& column = table.columns()[i];
+    const table::Field& column = table.columns()[i];
     std::optional<std::string> text = LoggedText(file, column, table.path());
     if (text == "") text.reset();
     const Type::type type = column.type->id();
     const bool has_spellings = arrow::is_floating(type) || type == Type::DECIMAL128 ||
                                (type == Type::TIMESTAMP && !types::IsZoned(*column.type));
     if (text && has_spellings) {
-      text = PartitionText(*PartitionValue(file, column, table.path())).value_or(*text);
+      text = PartitionText(*file.PartitionValue(column, table.path())).value_or(*text);
     }
     partition.emplace_back(column.physical_name, std::move(text));
   }
@@ -234,16 +215,12 @@ std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, B
     case Type::STRING:
       return StringBound(BytesOf(value), bound);
     case Type::DATE32:
-      return quoted(DateText(ValueOf<arrow::Date32Scalar>(value)));
+      return quoted(types::DateText(ValueOf<arrow::Date32Scalar>(value)));
     case Type::TIMESTAMP:
       return quoted(TimeBound(value, types::IsZoned(type), bound));
     default:
       return {};
   }
-}
-
-std::string FormatInstant(std::int64_t ms) {
-  return TimeText(ms, 3, 'T', true).value_or(std::to_string(ms));
 }
 
 }  // namespace lakekey::delta

@@ -4,19 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "index/user_cache.h"
 #include "keys/hash.h"
-#include "storage/unity/mounts.h"
+#include "storage/names.h"
 
 namespace lakekey::index {
 namespace {
 
-constexpr std::size_t kVersionDigits = 20;
+constexpr std::size_t kSequenceDigits = 20;
 
 bool IsReadOnly(const std::string& folder) {
   return access(folder.c_str(), W_OK) != 0 && errno != ENOENT;
@@ -28,10 +27,10 @@ bool IsOfStorage(const Error& error) {
 
 }  // namespace
 
-IndexCacheDir::IndexCacheDir(const Context& context, const delta::Definition& table,
+IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& table,
                              const std::string& subject)
     : context_(context),
-      title_(Str("lakekey 1 table {} {}", Quote(table.metadata().id, '"'), subject)),
+      title_(Str("lakekey 1 table {} {}", Quote(table.id(), '"'), subject)),
       signature_(Str("{} format {}", title_, kCacheVersion)),
       name_(Str("{:016x}", keys::HashBytes(title_))) {
   const std::string shelves = storage::JoinPath(table.path(), kCacheFolder);
@@ -51,9 +50,7 @@ std::vector<std::string> ListShelves(const std::string& table) {
   std::vector<std::string> folders;
   for (const storage::Entry& entry : storage::For(shelves).List(shelves, "")) {
     const std::string folder = storage::JoinPath(shelves, entry.name);
-    if (std::error_code ignored;
-        entry.is_folder && !std::filesystem::is_symlink(storage::unity::Physical(folder), ignored))
-      folders.push_back(folder);
+    if (entry.is_folder && !storage::IsLink(folder)) folders.push_back(folder);
   }
   return folders;
 }
@@ -63,7 +60,7 @@ std::vector<CacheFile> ListCacheDir(const std::string& folder, std::string_view 
   for (const storage::Entry& entry : storage::For(folder).List(folder, "")) {
     if (entry.is_folder || !entry.name.ends_with(ending)) continue;
     files.push_back({storage::JoinPath(folder, entry.name),
-                     ParseInteger(entry.name.substr(0, kVersionDigits)).value_or(-1), entry.size,
+                     ParseInteger(entry.name.substr(0, kSequenceDigits)).value_or(-1), entry.size,
                      entry.modified_ms});
   }
   std::ranges::reverse(files);
@@ -76,14 +73,14 @@ std::vector<CacheFile> IndexCacheDir::List(std::string_view ending) const {
     Try([&] { std::ranges::move(ListCacheDir(folder, ending), std::back_inserter(files)); });
   }
   std::ranges::stable_sort(files, std::greater(), [](const CacheFile& file) {
-    return std::pair(file.version, file.modified_ms);
+    return std::pair(file.sequence, file.modified_ms);
   });
   return files;
 }
 
-std::string IndexCacheDir::NewPath(delta::Version version, std::string_view ending) const {
-  return storage::JoinPath(folders_[written_],
-                           Str("{:0{}}-{}{}", version, kVersionDigits, NewUuid(), ending));
+std::string IndexCacheDir::NewPath(const table::Snapshot& snapshot, std::string_view ending) const {
+  return storage::JoinPath(folders_[written_], Str("{:0{}}-{}{}", snapshot.sequence_number(),
+                                                   kSequenceDigits, NewUuid(), ending));
 }
 
 void IndexCacheDir::Remove(const std::string& path) const {
@@ -112,11 +109,11 @@ void IndexCacheDir::Try(const std::function<void()>& step) const {
   }
 }
 
-std::string DescribeColumns(const delta::Definition& table, const std::vector<std::string>& names) {
+std::string DescribeColumns(const table::Definition& table, const std::vector<std::string>& names) {
   std::string text;
   for (const std::string& name : names) {
     const std::size_t column = RequireName(table.column_names(), name, table.path());
-    table.columns()[column].Any([&](const delta::Field& field) {
+    table.columns()[column].Any([&](const table::Field& field) {
       text += Str("{} {};", Quote(field.physical_name, '"'),
                   field.children.empty() ? field.type->ToString()
                                          : Str("{}/{}", field.type->name(), field.children.size()));
@@ -128,7 +125,7 @@ std::string DescribeColumns(const delta::Definition& table, const std::vector<st
   return text;
 }
 
-void RemoveCache(const delta::Definition& table) {
+void RemoveCache(const table::Definition& table) {
   for (const std::string& folder : ListShelves(table.path())) {
     for (const CacheFile& file : ListCacheDir(folder, ""))
       storage::For(file.path).Delete(file.path);

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/context.h"
-#include "delta/snapshot.h"
 #include "storage/storage.h"
+#include "table/snapshot.h"
 
 namespace lakekey::index {
 
@@ -17,7 +17,7 @@ inline constexpr int kCacheVersion = 2;
 
 struct CacheFile {
   std::string path;
-  delta::Version version = 0;  ///< Of the table, when the file was written.
+  std::int64_t sequence = 0;  ///< The sequence number of the table, when the file was written.
   std::int64_t size = 0;
   std::int64_t modified_ms = 0;
 };
@@ -27,7 +27,7 @@ struct CacheFile {
 class IndexCacheDir {
  public:
   /// `subject` says exactly what the files are about, apart from the table.
-  IndexCacheDir(const Context& context, const delta::Definition& table, const std::string& subject);
+  IndexCacheDir(const Context& context, const table::Definition& table, const std::string& subject);
 
   const Context& context() const { return context_; }
   /// The table and the subject. It is also the signature of files of version 1.
@@ -39,7 +39,7 @@ class IndexCacheDir {
 
   /// The newest first.
   std::vector<CacheFile> List(std::string_view ending) const;
-  std::string NewPath(delta::Version version, std::string_view ending) const;
+  std::string NewPath(const table::Snapshot& snapshot, std::string_view ending) const;
   void Remove(const std::string& path) const;
   /// Runs a step that writes to the cache folder, and turns its failure into a warning.
   void Write(const std::function<void()>& step) const;
@@ -61,9 +61,9 @@ std::vector<std::string> ListShelves(const std::string& table);
 std::vector<CacheFile> ListCacheDir(const std::string& folder, std::string_view ending);
 
 /// The physical names, types and places of some columns. Where one changes, so may a file's keys.
-std::string DescribeColumns(const delta::Definition& table, const std::vector<std::string>& names);
+std::string DescribeColumns(const table::Definition& table, const std::vector<std::string>& names);
 
 /// Removes every cache folder in a table.
-void RemoveCache(const delta::Definition& table);
+void RemoveCache(const table::Definition& table);
 
 }  // namespace lakekey::index

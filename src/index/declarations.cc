@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "io/command_text.h"
 #include "storage/storage.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::index {
 namespace {
@@ -23,8 +23,8 @@ constexpr std::array<std::string_view, 4> kTies = {"last", "first", "all", "erro
 
 // Relative to the table where it can be, so that a lake can be moved or mounted elsewhere.
 std::string ParentFrom(const std::string& table, const std::string& parent) {
-  if (storage::unity::IsName(parent)) return parent;
-  if (storage::unity::IsName(table)) return ParentFrom(storage::unity::Physical(table), parent);
+  if (storage::IsName(parent)) return parent;
+  if (storage::IsName(table)) return ParentFrom(storage::PhysicalPath(table), parent);
   if (!storage::IsRemote(table) && !storage::IsRemote(parent)) return fs::relative(parent, table);
   const std::string from = storage::Canonical(table);
   std::string to = storage::Canonical(parent);
@@ -33,9 +33,9 @@ std::string ParentFrom(const std::string& table, const std::string& parent) {
   return to.starts_with(bucket) ? fs::path(to).lexically_relative(from).string() : to;
 }
 
-Json ColumnsJson(const delta::Definition& table, const std::vector<std::string>& names) {
+Json ColumnsJson(const table::Definition& table, const std::vector<std::string>& names) {
   Json json = {{"version", kFormatVersion}, {"columns", names}};
-  if (table.column_mapping() == delta::ColumnMapping::kNone) return json;
+  if (table.column_mapping() == table::ColumnMapping::kNone) return json;
   for (const std::string& name : names) {
     json["physicalNames"].push_back(
         table.columns()[RequireName(table.column_names(), name, table.path())].physical_name);
@@ -43,13 +43,13 @@ Json ColumnsJson(const delta::Definition& table, const std::vector<std::string>&
   return json;
 }
 
-std::vector<std::string> ReadColumns(const delta::Definition& table, const Json& json,
+std::vector<std::string> ReadColumns(const table::Definition& table, const Json& json,
                                      bool lenient) {
   auto names = json.at("columns").get<std::vector<std::string>>();
   const auto physical = json.value("physicalNames", names);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& columns = table.columns();
-    const auto found = std::ranges::find(columns, physical.at(i), &delta::Field::physical_name);
+    const auto found = std::ranges::find(columns, physical.at(i), &table::Field::physical_name);
     if (found != columns.end()) {
       names[i] = found->name;
     } else if (!lenient && !FindName(table.column_names(), names[i])) {
@@ -62,7 +62,7 @@ std::vector<std::string> ReadColumns(const delta::Definition& table, const Json&
   return names;
 }
 
-DeclaredKey ReadKey(const delta::Definition& table, const Json& json, bool lenient) {
+DeclaredKey ReadKey(const table::Definition& table, const Json& json, bool lenient) {
   DeclaredKey key{ReadColumns(table, json, lenient),
                   json.value("allowNull", false),
                   {json.value("prefer", ""), json.value("latest", ""), json.value("orderBy", "")}};
@@ -74,15 +74,16 @@ DeclaredKey ReadKey(const delta::Definition& table, const Json& json, bool lenie
   return key;
 }
 
-Reference ReadReference(const delta::Definition& table, const Json& json, bool lenient) {
+Reference ReadReference(const table::Definition& table, const Json& json, bool lenient) {
   Reference reference{ReadColumns(table, json, lenient), json.at("parent").get<std::string>(),
                       json.at("parentColumns").get<std::vector<std::string>>()};
   if (storage::IsRemote(reference.parent)) return reference;
   if (storage::IsRemote(table.path())) {
     if (!reference.parent.starts_with('/'))
       reference.parent = storage::Canonical(storage::JoinPath(table.path(), reference.parent));
-    if (storage::unity::IsName(table.path()))
-      reference.parent = storage::unity::NameOfPlace(reference.parent, table.path());
+    if (storage::IsName(table.path()))
+      reference.parent = catalog::NamedCatalogOf(table.path())
+                             .NameOfPlace(reference.parent, catalog::ParseName(table.path()));
   } else {
     const fs::path parent = fs::weakly_canonical(fs::absolute(table.path()) / reference.parent);
     reference.parent = fs::path(table.path()).is_absolute() ? parent : fs::proximate(parent);
@@ -92,9 +93,9 @@ Reference ReadReference(const delta::Definition& table, const Json& json, bool l
 
 }  // namespace
 
-Declarations ReadOwnDeclarations(const delta::Definition& table, bool lenient) {
+Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
   Declarations declared;
-  for (const auto& [name, text] : table.metadata().properties) {
+  for (const auto& [name, text] : table.properties()) {
     if (name != kKeyProperty && !name.starts_with(kReferencePrefix)) continue;
     try {
       const Json json = Json::parse(text);
@@ -121,11 +122,9 @@ Declarations ReadOwnDeclarations(const delta::Definition& table, bool lenient) {
   return declared;
 }
 
-Declarations ReadDeclarations(const delta::Definition& table, bool lenient) {
+Declarations ReadDeclarations(const table::Definition& table, bool lenient) {
   Declarations declared = ReadOwnDeclarations(table, lenient);
-  if (!storage::unity::IsBareName(table.path())) return declared;
-  const auto registered = storage::unity::TableOf(table.path());
-  for (const storage::unity::Constraint& constraint : registered->constraints) {
+  for (const catalog::Constraint& constraint : catalog::ConstraintsOf(table.path())) {
     // The catalog may not have heard that a column is gone. Only check makes that an error.
     const auto columns = AsColumns(table, constraint.columns);
     if (!columns) continue;
@@ -145,7 +144,7 @@ bool IsSameReference(const Reference& a, const Reference& b) {
          std::ranges::equal(a.parent_columns, b.parent_columns, EqualsIgnoreCase);
 }
 
-void Declare(const DeclaredKey& key, delta::Transaction& transaction) {
+void Declare(const DeclaredKey& key, table::Transaction& transaction) {
   Json json = ColumnsJson(*transaction.definition(), key.columns);
   json["allowNull"] = key.allow_null;
   if (!key.rule.prefer.empty()) json["prefer"] = key.rule.prefer;
@@ -155,8 +154,8 @@ void Declare(const DeclaredKey& key, delta::Transaction& transaction) {
   transaction.SetProperty(kKeyProperty, json.dump());
 }
 
-void Declare(const Reference& reference, delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
+void Declare(const Reference& reference, table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
   Json json = ColumnsJson(*table, reference.columns);
   json["parent"] = ParentFrom(table->path(), reference.parent);
   json["parentColumns"] = reference.parent_columns;
@@ -164,7 +163,7 @@ void Declare(const Reference& reference, delta::Transaction& transaction) {
                           json.dump());
 }
 
-std::optional<std::vector<std::string>> AsColumns(const delta::Definition& table,
+std::optional<std::vector<std::string>> AsColumns(const table::Definition& table,
                                                   const std::vector<std::string>& names) {
   std::vector<std::string> columns;
   for (const std::string& name : names) {
@@ -176,7 +175,7 @@ std::optional<std::vector<std::string>> AsColumns(const delta::Definition& table
   return columns;
 }
 
-std::vector<std::string> RequireColumns(const delta::Definition& table,
+std::vector<std::string> RequireColumns(const table::Definition& table,
                                         const std::vector<std::string>& names) {
   std::vector<std::string> columns;
   for (const std::string& name : names) {
@@ -190,7 +189,7 @@ std::vector<std::string> RequireColumns(const delta::Definition& table,
   return columns;
 }
 
-bool IsDeclared(const delta::Definition& table, const Declarations& declared,
+bool IsDeclared(const table::Definition& table, const Declarations& declared,
                 const std::vector<std::string>& names) {
   const auto columns = AsColumns(table, names);
   return declared.key && columns && std::ranges::is_permutation(*columns, declared.key->columns);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "lakekey/key.h"
+#include "table/transaction.h"
 
 // The keys that a table declares, as table properties. Columns are recorded under their physical
 // names too, so a declaration follows a column that is renamed.
@@ -23,25 +23,25 @@ struct Declarations {
 };
 
 /// Those in the table's properties. A column that is gone is an error, unless `lenient`.
-Declarations ReadOwnDeclarations(const delta::Definition& table, bool lenient = false);
+Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient = false);
 /// The same, and after them those of the catalog, if the table was opened by its name there. The
 /// table's own key goes before the catalog's.
-Declarations ReadDeclarations(const delta::Definition& table, bool lenient = false);
+Declarations ReadDeclarations(const table::Definition& table, bool lenient = false);
 /// Whether both pair the same columns with the same parent's.
 bool IsSameReference(const Reference& a, const Reference& b);
 
-void Declare(const DeclaredKey& key, delta::Transaction& transaction);
-void Declare(const Reference& reference, delta::Transaction& transaction);
+void Declare(const DeclaredKey& key, table::Transaction& transaction);
+void Declare(const Reference& reference, table::Transaction& transaction);
 
 /// The names as the table spells them, if each is a column of it rather than an expression.
-std::optional<std::vector<std::string>> AsColumns(const delta::Definition& table,
+std::optional<std::vector<std::string>> AsColumns(const table::Definition& table,
                                                   const std::vector<std::string>& names);
 /// The same, or else an error that says which is not.
-std::vector<std::string> RequireColumns(const delta::Definition& table,
+std::vector<std::string> RequireColumns(const table::Definition& table,
                                         const std::vector<std::string>& names);
 
 /// Whether `names` are the columns of the declared key, in any order.
-bool IsDeclared(const delta::Definition& table, const Declarations& declared,
+bool IsDeclared(const table::Definition& table, const Declarations& declared,
                 const std::vector<std::string>& names);
 
 /// `given`, with whatever it leaves unsaid taken from `declared`.

@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/name.h"
 #include "index/declarations.h"
 #include "io/command_text.h"
 #include "storage/storage.h"
-#include "storage/unity/name.h"
 
 namespace lakekey::index {
 namespace {
@@ -106,8 +106,8 @@ std::string RepairHint(const std::string& lead, const RepeatedKey& repeated) {
 std::string QuarantineFlag(const std::string& table) {
   std::string folder;
   std::string name;
-  if (storage::unity::IsName(table)) {
-    name = storage::unity::ParseName(table).dotted();
+  if (storage::IsName(table)) {
+    name = catalog::ParseName(table).dotted();
   } else {
     name = storage::BaseName(table);
     std::string path = table.substr(0, table.find_last_not_of('/') + 1);

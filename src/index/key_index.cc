@@ -13,7 +13,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/file_stamps.h"
 #include "index/declarations.h"
 #include "index/open_run.h"
 #include "index/proof.h"
@@ -29,14 +28,14 @@ constexpr std::size_t kRunsPerTier = 8;
 // An unreadable file this young may be one that another process is still writing.
 constexpr std::int64_t kWritingMs = 3'600'000;
 
-std::vector<std::string> InIndexOrder(const delta::Definition& table,
+std::vector<std::string> InIndexOrder(const table::Definition& table,
                                       std::vector<std::string> columns) {
   std::ranges::sort(columns, {},
                     [&](const std::string& name) { return DescribeColumns(table, {name}); });
   return columns;
 }
 
-std::string KeySubject(const Context& context, const delta::Definition& table,
+std::string KeySubject(const Context& context, const table::Definition& table,
                        const std::vector<std::string>& columns) {
   return (context.stress().collide ? "colliding key " : "key ") + DescribeColumns(table, columns);
 }
@@ -61,14 +60,14 @@ int TierOf(std::int64_t rows) {
 
 }  // namespace
 
-KeyIndex::KeyIndex(const Context& context, delta::SnapshotPtr snapshot,
+KeyIndex::KeyIndex(const Context& context, table::SnapshotPtr snapshot,
                    std::vector<std::string> columns, const Rule& rule)
     : context_(context),
       snapshot_(std::move(snapshot)),
       columns_(InIndexOrder(*snapshot_->definition(), std::move(columns))),
       cache_dir_(context, *snapshot_->definition(),
                  KeySubject(context, *snapshot_->definition(), columns_)),
-      table_(context, snapshot_->definition(), snapshot_->files(), delta::Parts::kFiles),
+      table_(context, snapshot_->definition(), snapshot_->files(), table::Parts::kFiles),
       rule_(rule),
       live_rows_(table_.size()) {
   const Declarations declared = ReadDeclarations(*snapshot_->definition(), true);
@@ -76,12 +75,12 @@ KeyIndex::KeyIndex(const Context& context, delta::SnapshotPtr snapshot,
   if (is_declared_ && !keys::Ranking(declared.key->rule).empty()) rule_ = declared.key->rule;
   order_ = OrderSignature(keys::Ranking(rule_));
   if (order_.empty()) rule_ = {};
-  for (const delta::FilePtr& file : snapshot_->files()) live_rows_ -= file->DeletedRows();
+  for (const table::FilePtr& file : snapshot_->files()) live_rows_ -= file->DeletedRows();
 }
 
 KeyIndex::~KeyIndex() = default;
 
-const delta::TableSource& KeyIndex::TableFor(std::int64_t rows) {
+const table::TableSource& KeyIndex::TableFor(std::int64_t rows) {
   constexpr std::int64_t kManyRows = 1 << 21;
   if (rows < kManyRows) return table_;
   if (!split_table_) split_table_.emplace(context_, *snapshot_);
@@ -99,7 +98,7 @@ std::string KeyIndex::OrderSignature(const keys::Ranking& ranking) const {
 
 void KeyIndex::OpenRuns() {
   if (runs_) return;
-  stamps_ = snapshot_->stamps().Require(context_, table_.add_files());
+  stamps_ = snapshot_->stamps().Require(context_, table_.data_files());
   runs_.emplace();
   const std::vector<CacheFile> files = cache_dir_.List(kRunEnding);
   std::vector<std::optional<Run>> opened(files.size());
@@ -123,7 +122,7 @@ void KeyIndex::OpenRuns() {
 
 void KeyIndex::AssignFiles() {
   std::unordered_map<std::string_view, std::size_t> positions;
-  for (const delta::FilePtr& file : table_.add_files()) {
+  for (const table::FilePtr& file : table_.data_files()) {
     positions.emplace(file->path, positions.size());
   }
   covered_.assign(positions.size(), false);
@@ -133,7 +132,7 @@ void KeyIndex::AssignFiles() {
     for (const CoveredFile& file : open.run.label().files) {
       const auto found = positions.find(file.path);
       const bool is_used = found != positions.end() && !covered_[found->second] &&
-                           table_.add_files()[found->second]->size == file.size &&
+                           table_.data_files()[found->second]->size == file.size &&
                            stamps_[found->second].data == file.stamp &&
                            table_.files()[found->second].rows == file.rows;
       open.files.push_back(is_used ? found->second : OpenRun::kUnused);
@@ -144,9 +143,9 @@ void KeyIndex::AssignFiles() {
   }
 }
 
-std::int64_t KeyIndex::WriteRun(const std::vector<delta::FilePtr>& files) const {
-  const delta::TableSource source(context_, snapshot_->definition(), files);
-  const auto stamps = snapshot_->stamps().Require(context_, source.add_files());
+std::int64_t KeyIndex::WriteRun(const std::vector<table::FilePtr>& files) const {
+  const table::TableSource source(context_, snapshot_->definition(), files);
+  const auto stamps = snapshot_->stamps().Require(context_, source.data_files());
   keys::Ranking ranking(rule_);
   std::vector<keys::Term> terms = keys::Terms(columns_, types::View::kStored);
   terms.insert(terms.end(), ranking.terms().begin(), ranking.terms().end());
@@ -162,10 +161,10 @@ std::int64_t KeyIndex::WriteRun(const std::vector<delta::FilePtr>& files) const 
       });
   RunLabel label{cache_dir_.signature(), order_};
   for (std::size_t i = 0; i < source.files().size(); ++i) {
-    label.files.push_back({source.add_files()[i]->path, source.add_files()[i]->size,
+    label.files.push_back({source.data_files()[i]->path, source.data_files()[i]->size,
                            source.files()[i].rows, stamps[i].data});
   }
-  return writer.Write(cache_dir_.NewPath(snapshot_->version(), kRunEnding), label);
+  return writer.Write(cache_dir_.NewPath(*snapshot_, kRunEnding), label);
 }
 
 std::int64_t KeyIndex::Update() {
@@ -186,7 +185,7 @@ std::int64_t KeyIndex::Update() {
   std::map<int, std::vector<const OpenRun*>> tiers;
   for (const OpenRun& open : *runs_) {
     // A later version's runs are for its own commands to look after.
-    if (open.stored.version > snapshot_->version()) continue;
+    if (open.stored.sequence > snapshot_->sequence_number()) continue;
     const std::string& order = open.run.label().order;
     const bool lacks_order = !order_.empty() && order != order_ && (is_declared_ || order.empty());
     if (lacks_order || open.used_rows * 2 <= open.run.rows()) {
@@ -202,14 +201,14 @@ std::int64_t KeyIndex::Update() {
 
   std::int64_t bytes = 0;
   cache_dir_.Write([&] {
-    std::vector<delta::FilePtr> files;
+    std::vector<table::FilePtr> files;
     rows = 0;
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       const std::int64_t more = table_.files()[i].rows;
       if (!wanted[i] || more == 0 || more > kMaxRunRows) continue;
       if (rows + more > kMaxRunRows) bytes += WriteRun(std::exchange(files, {}));
       rows = files.empty() ? more : rows + more;
-      files.push_back(table_.add_files()[i]);
+      files.push_back(table_.data_files()[i]);
     }
     if (!files.empty()) bytes += WriteRun(files);
     for (const OpenRun* open : replaced) cache_dir_.Remove(open->stored.path);
@@ -218,9 +217,9 @@ std::int64_t KeyIndex::Update() {
   return bytes;
 }
 
-std::vector<CacheFile> FindDeadFiles(const Context& context, const delta::SnapshotPtr& snapshot) {
+std::vector<CacheFile> FindDeadFiles(const Context& context, const table::SnapshotPtr& snapshot) {
   std::unordered_set<std::string_view> live;
-  for (const delta::FilePtr& file : snapshot->files()) live.insert(file->path);
+  for (const table::FilePtr& file : snapshot->files()) live.insert(file->path);
   const std::string ours = IndexCacheDir(context, *snapshot->definition(), "").title();
   std::vector<CacheFile> dead;
   for (const std::string& folder : ListShelves(snapshot->path())) {
@@ -230,7 +229,7 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const delta::Snapsh
       if (file.path.ends_with(kRunEnding)) {
         if (const auto run = TryToOpen(file)) {
           is_dead = !run->label().signature.starts_with(ours) ||
-                    (file.version <= snapshot->version() &&
+                    (file.sequence <= snapshot->sequence_number() &&
                      std::ranges::none_of(run->label().files, [&](const CoveredFile& covered) {
                        return live.contains(covered.path);
                      }));

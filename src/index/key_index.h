@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "delta/file_stamps.h"
-#include "delta/table_source.h"
 #include "index/cache_dir.h"
 #include "index/run.h"
 #include "keys/grouper.h"
 #include "keys/ranking.h"
+#include "table/file_stamps.h"
+#include "table/table_source.h"
 
 namespace lakekey::index {
 
@@ -35,21 +35,21 @@ struct ProbeKeys {
 class KeyIndex {
  public:
   /// The runs that this writes hold the order of the declared key, or else that of `rule`.
-  KeyIndex(const Context& context, delta::SnapshotPtr snapshot, std::vector<std::string> columns,
+  KeyIndex(const Context& context, table::SnapshotPtr snapshot, std::vector<std::string> columns,
            const Rule& rule = {});
   KeyIndex(const KeyIndex&) = delete;
   KeyIndex& operator=(const KeyIndex&) = delete;
   ~KeyIndex();
 
-  const delta::SnapshotPtr& snapshot() const { return snapshot_; }
+  const table::SnapshotPtr& snapshot() const { return snapshot_; }
   /// The key's columns, in the index's own order.
   const std::vector<std::string>& columns() const { return columns_; }
   const IndexCacheDir& cache_dir() const { return cache_dir_; }
   bool is_declared() const { return is_declared_; }
   /// The table, without any data file having been opened.
-  const delta::TableSource& table() const { return table_; }
+  const table::TableSource& table() const { return table_; }
   /// The same rows under the same numbers, in parts that suit reading `rows` of them.
-  const delta::TableSource& TableFor(std::int64_t rows);
+  const table::TableSource& TableFor(std::int64_t rows);
   std::int64_t live_rows() const { return live_rows_; }
   /// Rows whose keys were read from data files.
   std::int64_t rows_scanned() const { return rows_scanned_; }
@@ -69,14 +69,14 @@ class KeyIndex {
   void OpenRuns();
   void AssignFiles();
   std::string OrderSignature(const keys::Ranking& ranking) const;
-  std::int64_t WriteRun(const std::vector<delta::FilePtr>& files) const;
+  std::int64_t WriteRun(const std::vector<table::FilePtr>& files) const;
 
   const Context& context_;
-  delta::SnapshotPtr snapshot_;
+  table::SnapshotPtr snapshot_;
   std::vector<std::string> columns_;
   IndexCacheDir cache_dir_;
-  delta::TableSource table_;
-  std::optional<delta::TableSource> split_table_;
+  table::TableSource table_;
+  std::optional<table::TableSource> split_table_;
   bool is_declared_ = false;
   Rule rule_;
   std::string order_;
@@ -84,11 +84,11 @@ class KeyIndex {
   std::int64_t rows_scanned_ = 0;
   std::optional<std::vector<OpenRun>> runs_;
   // By file of the table.
-  std::vector<delta::FileStamp> stamps_;
+  std::vector<table::FileStamp> stamps_;
   std::vector<bool> covered_;
 };
 
 /// The files under _lakekey that no command will use again, by their paths.
-std::vector<CacheFile> FindDeadFiles(const Context& context, const delta::SnapshotPtr& snapshot);
+std::vector<CacheFile> FindDeadFiles(const Context& context, const table::SnapshotPtr& snapshot);
 
 }  // namespace lakekey::index

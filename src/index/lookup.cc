@@ -67,7 +67,7 @@ class KeyIndex::Lookup {
  private:
   struct Deleted {
     std::once_flag once;
-    std::optional<delta::Positions> rows;
+    std::optional<table::RowBitmap> rows;
   };
 
   bool HasOrder() const { return probe_.ranking != nullptr && !probe_.ranking->empty(); }
@@ -84,7 +84,7 @@ class KeyIndex::Lookup {
     return static_cast<RowId>(hash & (filter_.size() - 1));
   }
 
-  const delta::Positions& DeletedRows(std::size_t file) {
+  const table::RowBitmap& DeletedRows(std::size_t file) {
     std::call_once(deleted_[file].once, [&] { deleted_[file].rows = table_.DeletedRows(file); });
     return *deleted_[file].rows;
   }
@@ -174,9 +174,7 @@ class KeyIndex::Lookup {
       if (answered[i]) continue;
       const types::SourceFile& file = table_.files()[i];
       unread_.AddRange(file.first, file.first + file.rows);
-      DeletedRows(i).ForEachBlock([&](std::span<const std::int64_t> positions) {
-        for (const std::int64_t position : positions) unread_.Remove(file.first + position);
-      });
+      DeletedRows(i).RemoveFrom(unread_, file.first);
       needs_scan_ = true;
     }
     if (!needs_scan_) return;
@@ -200,7 +198,7 @@ class KeyIndex::Lookup {
 
   KeyIndex& index_;
   const Context& context_;
-  const delta::TableSource& table_;
+  const table::TableSource& table_;
   const ProbeKeys& probe_;
   std::int64_t count_;
   std::unique_ptr<keys::Grouper> grouper_;

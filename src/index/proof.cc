@@ -6,35 +6,24 @@
 
 #include "base/error.h"
 #include "base/packing.h"
-#include "delta/deletion_vector.h"
-#include "delta/file_stamps.h"
-#include "storage/unity/mounts.h"
+#include "storage/names.h"
+#include "table/file_stamps.h"
 
 namespace lakekey::index {
 namespace {
 
-// Files are kept as a log spells them, less their bounds.
-void PackFiles(std::string& out, const std::vector<delta::FilePtr>& files) {
-  delta::Actions actions;
-  for (const delta::FilePtr& file : files) {
-    const auto rows = delta::RecordedRows(*file);
-    actions.adds.push_back(std::make_shared<delta::AddFile>(
-        delta::AddFile{.path = file->path,
-                       .partition_values = file->partition_values,
-                       .size = file->size,
-                       .modified_ms = file->modified_ms,
-                       .stats = rows ? Str("{{\"numRecords\":{}}}", *rows) : "",
-                       .deletion_vector = file->deletion_vector}));
-  }
-  PackText(out, delta::FormatCommit(actions));
+// A table that is null has none.
+void PackFiles(std::string& out, const table::Snapshot* table) {
+  PackText(out, table != nullptr ? table->definition()->codec().Encode(
+                                       table->files(), table::FileCodec::Detail::kRows)
+                                 : "");
 }
 
-std::vector<delta::FilePtr> UnpackFiles(Unpacker& in, const std::string& path) {
-  delta::Actions actions;
-  if (const std::string_view lines = in.Text(); !lines.empty()) {
-    delta::ParseActions(lines, path, actions);
-  }
-  return std::move(actions.adds);
+std::vector<table::FilePtr> UnpackFiles(Unpacker& in, const table::Snapshot* table,
+                                        const std::string& path) {
+  const std::string_view bytes = in.Text();
+  return table != nullptr ? table->definition()->codec().Decode(bytes, path)
+                          : std::vector<table::FilePtr>();
 }
 
 // Calls `read` on the content of a file, unless that is gone or damaged.
@@ -50,7 +39,7 @@ void ReadSealed(const std::string& path, const std::function<void(Unpacker&)>& r
   }
 }
 
-bool IsSameFile(const delta::AddFile& a, const delta::AddFile& b) {
+bool IsSameFile(const table::DataFile& a, const table::DataFile& b) {
   return a.path == b.path && a.size == b.size && a.partition_values == b.partition_values;
 }
 
@@ -61,16 +50,16 @@ struct Seen {
 };
 
 // Reading a table of this size whole takes no time to speak of.
-bool GetsChecksums(const delta::Snapshot& table) {
+bool GetsChecksums(const table::Snapshot& table) {
   constexpr std::int64_t kSmallTableBytes = 4 << 20;
   std::int64_t bytes = 0;
-  for (const delta::FilePtr& file : table.files())
+  for (const table::FilePtr& file : table.files())
     bytes += std::min(file->size, kSmallTableBytes + 1);
-  return bytes <= kSmallTableBytes && !storage::IsRemote(storage::unity::Physical(table.path()));
+  return bytes <= kSmallTableBytes && !storage::InObjectStore(table.path());
 }
 
-void PackSeen(std::string& out, const Context& context, const delta::Snapshot& table) {
-  const std::vector<delta::FileStamp> stamps = table.stamps().Find(context, table.files());
+void PackSeen(std::string& out, const Context& context, const table::Snapshot& table) {
+  const std::vector<table::FileStamp> stamps = table.stamps().Find(context, table.files());
   const bool has_checksums = GetsChecksums(table);
   for (std::size_t i = 0; i < stamps.size(); ++i) {
     Pack(out, Seen{stamps[i].rows,
@@ -80,7 +69,7 @@ void PackSeen(std::string& out, const Context& context, const delta::Snapshot& t
 
 // The files of a proof, as it recorded them.
 struct ProvenFiles {
-  std::vector<delta::FilePtr> files;
+  std::vector<table::FilePtr> files;
   std::vector<Seen> seen;
 };
 
@@ -91,22 +80,25 @@ struct StoredProof {
   std::int64_t written_ms = 0;
 };
 
-std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir) {
+std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir, const table::Snapshot& table,
+                                      const table::Snapshot* parent) {
   std::optional<StoredProof> newest;
   for (const CacheFile& file : cache_dir.List(kProofEnding)) {
     ReadSealed(file.path, [&](Unpacker& in) {
       const std::string_view signature = in.Text();
       const bool has_stamps = signature == cache_dir.signature();
       if (!has_stamps && signature != cache_dir.title()) return;
-      StoredProof proof{
-          {UnpackFiles(in, file.path)}, {UnpackFiles(in, file.path)}, {}, file.modified_ms};
+      StoredProof proof{{UnpackFiles(in, &table, file.path)},
+                        {UnpackFiles(in, parent, file.path)},
+                        {},
+                        file.modified_ms};
       for (ProvenFiles* side : {&proof.own, &proof.parent}) {
         side->seen.resize(side->files.size());
         for (Seen& seen : side->seen) seen = has_stamps ? in.Next<Seen>() : Seen();
       }
       while (!in.rest().empty()) {
         const std::string path(in.Text());
-        auto rows = delta::Positions::Deserialize(in.Text());
+        auto rows = table::RowBitmap::Deserialize(in.Text());
         if (!rows) return;
         proof.null_keys.emplace(path, *std::move(rows));
       }
@@ -118,17 +110,17 @@ std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir) {
 }
 
 // Those that are as they were when the proof was written. Sets Proof::needs_new_stamps.
-std::vector<delta::FilePtr> UnchangedFiles(const Context& context, const delta::Snapshot& table,
+std::vector<table::FilePtr> UnchangedFiles(const Context& context, const table::Snapshot& table,
                                            const ProvenFiles& proven, std::int64_t written_ms,
                                            Proof& proof) {
   // The log's time for a file is taken a moment before or after the file's own.
   constexpr std::int64_t kSlackMs = 1000;
-  const std::vector<delta::FileStamp> stamps = table.stamps().Find(context, proven.files);
-  std::vector<delta::FilePtr> unchanged;
+  const std::vector<table::FileStamp> stamps = table.stamps().Find(context, proven.files);
+  std::vector<table::FilePtr> unchanged;
   for (std::size_t i = 0; i < stamps.size(); ++i) {
-    const delta::FileStamp& now = stamps[i];
+    const table::FileStamp& now = stamps[i];
     const Seen& then = proven.seen[i];
-    const delta::AddFile& file = *proven.files[i];
+    const table::DataFile& file = *proven.files[i];
     if (!now.missing.empty()) continue;
     bool is_same = now.rows == then.stamp;
     proof.needs_new_stamps |= !is_same;
@@ -145,10 +137,10 @@ std::vector<delta::FilePtr> UnchangedFiles(const Context& context, const delta::
 }
 
 // A file that has left the table says nothing of it, and need not be looked up.
-ProvenFiles OnlyLive(const ProvenFiles& proven, const delta::Snapshot& table) {
+ProvenFiles OnlyLive(const ProvenFiles& proven, const table::Snapshot& table) {
   if (SameRows(proven.files, table.files())) return proven;
   std::unordered_set<std::string_view> paths;
-  for (const delta::FilePtr& file : table.files()) paths.insert(file->path);
+  for (const table::FilePtr& file : table.files()) paths.insert(file->path);
   ProvenFiles live;
   for (std::size_t i = 0; i < proven.files.size(); ++i) {
     if (!paths.contains(proven.files[i]->path)) continue;
@@ -160,12 +152,12 @@ ProvenFiles OnlyLive(const ProvenFiles& proven, const delta::Snapshot& table) {
 
 }  // namespace
 
-std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const delta::Snapshot& table,
-                               const delta::Snapshot* parent) {
+std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
+                               const table::Snapshot* parent) {
   const Context& context = cache_dir.context();
   table.stamps().Require(context, table.files());
   if (parent != nullptr) parent->stamps().Require(context, parent->files());
-  std::optional<StoredProof> stored = ReadNewest(cache_dir);
+  std::optional<StoredProof> stored = ReadNewest(cache_dir, table, parent);
   if (!stored) return std::nullopt;
   Proof proof{.null_keys = std::move(stored->null_keys)};
   proof.files =
@@ -176,14 +168,14 @@ std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const delta::Snap
   return proof;
 }
 
-std::int64_t SaveProof(const IndexCacheDir& cache_dir, const delta::Snapshot& table,
-                       const delta::Snapshot* parent, const NullKeyRows& null_keys) {
+std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
+                       const table::Snapshot* parent, const NullKeyRows& null_keys) {
   std::string bytes;
   cache_dir.Write([&] {
     bytes.clear();
     PackText(bytes, cache_dir.signature());
-    PackFiles(bytes, table.files());
-    PackFiles(bytes, parent != nullptr ? parent->files() : std::vector<delta::FilePtr>());
+    PackFiles(bytes, &table);
+    PackFiles(bytes, parent);
     PackSeen(bytes, cache_dir.context(), table);
     if (parent != nullptr) PackSeen(bytes, cache_dir.context(), *parent);
     for (const auto& [path, rows] : null_keys) {
@@ -192,7 +184,7 @@ std::int64_t SaveProof(const IndexCacheDir& cache_dir, const delta::Snapshot& ta
     }
     Seal(bytes, 0);
     const std::vector<CacheFile> others = cache_dir.List(kProofEnding);
-    const std::string path = cache_dir.NewPath(table.version(), kProofEnding);
+    const std::string path = cache_dir.NewPath(table, kProofEnding);
     storage::For(path).Put(path, bytes, storage::Durability::kCache);
     for (const CacheFile& other : others) cache_dir.Remove(other.path);
   });
@@ -205,28 +197,28 @@ std::string ReadSignature(const std::string& path) {
   return signature;
 }
 
-bool SameRows(const std::vector<delta::FilePtr>& a, const std::vector<delta::FilePtr>& b) {
-  return std::ranges::equal(a, b, [](const delta::FilePtr& x, const delta::FilePtr& y) {
-    return IsSameFile(*x, *y) && x->DeletionVectorId() == y->DeletionVectorId();
+bool SameRows(const std::vector<table::FilePtr>& a, const std::vector<table::FilePtr>& b) {
+  return std::ranges::equal(a, b, [](const table::FilePtr& x, const table::FilePtr& y) {
+    return IsSameFile(*x, *y) && x->DeletesId() == y->DeletesId();
   });
 }
 
-RowSet RowsBeyond(const delta::TableSource& table, const std::vector<delta::FilePtr>& files) {
-  std::unordered_map<std::string_view, const delta::AddFile*> others;
-  for (const delta::FilePtr& file : files) others.emplace(file->path, file.get());
+RowSet RowsBeyond(const table::TableSource& table, const std::vector<table::FilePtr>& files) {
+  std::unordered_map<std::string_view, const table::DataFile*> others;
+  for (const table::FilePtr& file : files) others.emplace(file->path, file.get());
   RowSet beyond(table.size());
   for (std::size_t i = 0; i < table.files().size(); ++i) {
-    const delta::AddFile& file = *table.add_files()[i];
+    const table::DataFile& file = *table.data_files()[i];
     const types::SourceFile& range = table.files()[i];
     const auto found = others.find(file.path);
-    delta::Positions rows = delta::Positions::Range(0, range.rows);
+    table::RowBitmap rows = table::RowBitmap::Range(0, range.rows);
     if (found != others.end() && IsSameFile(*found->second, file)) {
-      if (found->second->DeletionVectorId() == file.DeletionVectorId()) continue;
+      if (found->second->DeletesId() == file.DeletesId()) continue;
       try {
-        rows = delta::ReadDeletedRows(table.name(), *found->second, range.rows);
+        rows = found->second->ReadDeletedRows(table.name(), range.rows);
       } catch (const Error&) {
         // A vacuum has taken that vector, so any row may have been in it.
-        rows = delta::Positions::Range(0, range.rows);
+        rows = table::RowBitmap::Range(0, range.rows);
       }
     }
     if (rows.empty()) continue;
@@ -235,9 +227,7 @@ RowSet RowsBeyond(const delta::TableSource& table, const std::vector<delta::File
       beyond.AddRange(range.first, range.first + range.rows);
       continue;
     }
-    rows.ForEachBlock([&](std::span<const std::int64_t> positions) {
-      for (const std::int64_t position : positions) beyond.Add(range.first + position);
-    });
+    rows.AddTo(beyond, range.first);
   }
   return beyond;
 }

@@ -5,22 +5,22 @@
 #include <string>
 #include <vector>
 
-#include "delta/table_source.h"
 #include "index/cache_dir.h"
+#include "table/table_source.h"
 
 namespace lakekey::index {
 
 inline constexpr std::string_view kProofEnding = ".proof";
 
 /// The rows with a NULL in their key, by their file's path.
-using NullKeyRows = std::map<std::string, delta::Positions>;
+using NullKeyRows = std::map<std::string, table::RowBitmap>;
 
 /// The exact rows among which something was found to hold: files, each with its deletion vector.
 /// It holds among any subset of them too, whichever version they turn up in.
 struct Proof {
-  std::vector<delta::FilePtr> files;
+  std::vector<table::FilePtr> files;
   /// Of a foreign key: rows in which every parent was found.
-  std::vector<delta::FilePtr> parent_files;
+  std::vector<table::FilePtr> parent_files;
   NullKeyRows null_keys;  ///< Of a unique key.
   /// It took more than their stamps to recognise its files, so it is worth saving again.
   bool needs_new_stamps = false;
@@ -28,19 +28,19 @@ struct Proof {
 
 /// The newest that is whole, less any file that has been written since. There is none if that
 /// happened to a file of the parent. Throws kNotFound if either table lacks a live file.
-std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const delta::Snapshot& table,
-                               const delta::Snapshot* parent = nullptr);
+std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
+                               const table::Snapshot* parent = nullptr);
 /// Records that something holds among all live rows, in place of any other proof in the cache
 /// folder. The files must have been stamped before they were read, as LoadProof does. Returns the
 /// bytes written.
-std::int64_t SaveProof(const IndexCacheDir& cache_dir, const delta::Snapshot& table,
-                       const delta::Snapshot* parent = nullptr, const NullKeyRows& null_keys = {});
+std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
+                       const table::Snapshot* parent = nullptr, const NullKeyRows& null_keys = {});
 /// The signature in a proof's file, or nothing if that is damaged.
 std::string ReadSignature(const std::string& path);
 
-bool SameRows(const std::vector<delta::FilePtr>& a, const std::vector<delta::FilePtr>& b);
+bool SameRows(const std::vector<table::FilePtr>& a, const std::vector<table::FilePtr>& b);
 
 /// The live rows of `table` that are not live in `files`, as far as can be told.
-RowSet RowsBeyond(const delta::TableSource& table, const std::vector<delta::FilePtr>& files);
+RowSet RowsBeyond(const table::TableSource& table, const std::vector<table::FilePtr>& files);
 
 }  // namespace lakekey::index

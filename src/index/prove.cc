@@ -17,7 +17,7 @@ bool IsMostOf(std::int64_t added, std::int64_t live) {
 }
 
 void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, KeyFindings& found) {
-  const delta::TableSource& table = index.TableFor(index.live_rows());
+  const table::TableSource& table = index.TableFor(index.live_rows());
   keys::Duplicates duplicates =
       keys::FindDuplicates(context, table, table.LiveRows(),
                            {.key = keys::Terms(index.columns(), types::View::kStored),
@@ -58,12 +58,12 @@ void JudgeAdded(const Context& context, KeyIndex& index, const RowSet& added, st
   found.worst = worst.Take();
 }
 
-RowSet ProvenNullKeys(const delta::TableSource& table, const Proof& proof) {
+RowSet ProvenNullKeys(const table::TableSource& table, const Proof& proof) {
   RowSet null_keys(table.size());
   for (std::size_t i = 0; i < table.files().size() && !proof.null_keys.empty(); ++i) {
-    const auto found = proof.null_keys.find(table.add_files()[i]->path);
+    const auto found = proof.null_keys.find(table.data_files()[i]->path);
     if (found == proof.null_keys.end()) continue;
-    delta::Positions rows = found->second;
+    table::RowBitmap rows = found->second;
     rows.RemoveAll(table.DeletedRows(i));
     for (const std::int64_t position : rows.Between(0, table.files()[i].rows)) {
       null_keys.Add(table.files()[i].first + position);
@@ -75,8 +75,8 @@ RowSet ProvenNullKeys(const delta::TableSource& table, const Proof& proof) {
 // Whether every key that has left the parent since the proof is still there in another row.
 bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
   try {
-    const delta::TableSource before(context, parent.snapshot()->definition(), proof.parent_files,
-                                    delta::Parts::kFiles);
+    const table::TableSource before(context, parent.snapshot()->definition(), proof.parent_files,
+                                    table::Parts::kFiles);
     const RowSet removed = RowsBeyond(before, parent.snapshot()->files());
     parent.CountScanned(removed.Count());
     const keys::Projection key(context, before,
@@ -91,10 +91,10 @@ bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
 }  // namespace
 
 KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions& options) {
-  const delta::TableSource& table = index.table();
+  const table::TableSource& table = index.table();
   const std::optional<Proof> proof = LoadProof(index.cache_dir(), *index.snapshot());
   const bool believes = proof && !options.full;
-  const bool is_current = proof && SameRows(proof->files, table.add_files());
+  const bool is_current = proof && SameRows(proof->files, table.data_files());
   KeyFindings found{.null_keys = believes ? ProvenNullKeys(table, *proof) : RowSet(),
                     .had_proof = proof.has_value()};
   const bool needs_saving = !is_current || proof->needs_new_stamps;
@@ -114,8 +114,8 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
   if (options.remember && found.repeated_keys == 0 && needs_saving) {
     NullKeyRows null_keys;
     for (std::size_t i = 0; i < table.files().size() && found.null_key_rows > 0; ++i) {
-      delta::Positions rows = table.PositionsIn(i, found.null_keys);
-      if (!rows.empty()) null_keys.emplace(table.add_files()[i]->path, std::move(rows));
+      table::RowBitmap rows = table.PositionsIn(i, found.null_keys);
+      if (!rows.empty()) null_keys.emplace(table.data_files()[i]->path, std::move(rows));
     }
     SaveProof(index.cache_dir(), *index.snapshot(), nullptr, null_keys);
   }
@@ -134,14 +134,14 @@ keys::Orphans FindOrphans(const keys::Projection& key, const RowSet& rows, KeyIn
   return keys::CollectOrphans(*grouper, rows.size(), examples);
 }
 
-keys::Orphans ProveReference(const Context& context, const delta::Snapshot& child,
+keys::Orphans ProveReference(const Context& context, const table::Snapshot& child,
                              const std::vector<std::string>& columns, const keys::Projection& key,
                              KeyIndex& parent, const ProveOptions& options) {
   const IndexCacheDir cache_dir(
       context, *child.definition(),
       Str("reference {} to {}", DescribeColumns(*child.definition(), columns),
           parent.cache_dir().title()));
-  const auto& table = static_cast<const delta::TableSource&>(key.source());
+  const auto& table = static_cast<const table::TableSource&>(key.source());
   std::optional<Proof> proof = LoadProof(cache_dir, child, parent.snapshot().get());
   if (options.full) proof.reset();
   const bool same_parent = proof && SameRows(proof->parent_files, parent.snapshot()->files());

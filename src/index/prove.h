@@ -37,7 +37,7 @@ keys::Orphans FindOrphans(const keys::Projection& key, const RowSet& rows, KeyIn
                           std::size_t examples);
 
 /// The same for a whole table. `columns` are the child's, and `key` reads them.
-keys::Orphans ProveReference(const Context& context, const delta::Snapshot& child,
+keys::Orphans ProveReference(const Context& context, const table::Snapshot& child,
                              const std::vector<std::string>& columns, const keys::Projection& key,
                              KeyIndex& parent, const ProveOptions& options);
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "storage/unity/name.h"
+#include "catalog/name.h"
 
 namespace lakekey::io {
 namespace {
@@ -33,7 +33,7 @@ constexpr std::string_view kOtherFileEndings =
     "pickle npy npz h5 hdf5 rds rdata sav dta sas7bdat geojson bson msgpack bin png jpg jpeg svg";
 
 std::string Ending(std::string_view path) {
-  if (storage::unity::IsBareName(path)) return "";
+  if (catalog::IsBareName(path)) return "";
   const std::size_t dot = path.find_last_of("./");
   return dot == std::string_view::npos || path[dot] == '/' ? "" : Lower(path.substr(dot + 1));
 }

@@ -10,10 +10,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/name.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
 #include "storage/remote.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::io {
 namespace {
@@ -33,7 +33,7 @@ std::vector<storage::Entry> Entries(const std::string& folder, int depth) {
 using Files = std::map<std::string, storage::Entry>;
 
 void RefuseTable(const std::string& folder, std::span<const storage::Entry> entries) {
-  if (const auto kind = TableKindOf(folder, entries)) {
+  if (const auto kind = catalog::TableKindOf(folder, entries)) {
     ThrowNotPlainFiles({*kind, folder.empty() ? "." : folder});
   }
 }
@@ -128,10 +128,10 @@ std::string Glob(const Context& context, const std::string& glob, Files& files) 
 }
 
 [[noreturn]] void ThrowMissing(const std::string& path) {
-  if (storage::unity::IsBareName(path)) {
+  if (catalog::IsBareName(path)) {
     throw Error(
         ErrorKind::kNotFound,
-        Str("{} is registered at {}, where there is nothing", path, storage::unity::Physical(path)),
+        Str("{} is registered at {}, where there is nothing", path, storage::PhysicalPath(path)),
         "write the table first, or correct its location in the catalog");
   }
   const std::size_t slash = path.rfind('/') + 1;
@@ -220,7 +220,7 @@ Listing ListFiles(const Context& context, const std::string& path, std::optional
     listing.root = Glob(context, path, files);
   }
   for (const auto& [name, file] : files) listing.paths.push_back(name);
-  if (storage::IsRemote(storage::unity::Physical(path))) listing.objects.swap(files);
+  if (storage::InObjectStore(path)) listing.objects.swap(files);
   if (!is_file) KeepDataFiles(context, path, !entry, listing);
   if (!listing.format) std::ranges::for_each(listing.paths, RequireReadableEnding);
   if (is_file || storage::IsRemote(path)) return listing;

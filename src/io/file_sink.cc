@@ -20,10 +20,10 @@
 #include "io/file_names.h"
 #include "io/folder_replacement.h"
 #include "io/table_folders.h"
+#include "storage/names.h"
 #include "storage/staged_objects.h"
 #include "storage/staged_path.h"
 #include "storage/storage.h"
-#include "storage/unity/name.h"
 #include "types/batch.h"
 
 namespace lakekey::io {
@@ -131,7 +131,7 @@ class FileSink final : public Sink {
       throw Error(ErrorKind::kUsage, "Parquet cannot be shown on a terminal",
                   "write it to a file with -o, or pipe it to a program");
     }
-    if (storage::unity::IsName(output_.path)) {
+    if (storage::IsName(output_.path)) {
       throw Error(ErrorKind::kUsage,
                   Str("{} is in a catalog, where lakekey writes only Delta tables", output_.path),
                   "give the table's name alone, without --format, or write the files to a path");

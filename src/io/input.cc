@@ -11,6 +11,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "catalog/catalog.h"
 #include "format/orc_source.h"
 #include "format/parquet_source.h"
 #include "format/text_source.h"
@@ -173,30 +174,31 @@ std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std
                                 : format::OpenParquet(context, name, std::move(files));
 }
 
-Input OpenInput(const Context& context, const delta::SnapshotPtr& snapshot,
-                std::vector<delta::FilePtr> files) {
-  return {std::make_shared<delta::TableSource>(context, snapshot->definition(), std::move(files)),
+Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot,
+                std::vector<table::FilePtr> files) {
+  return {std::make_shared<table::TableSource>(context, snapshot->definition(), std::move(files)),
           Format::kDelta, snapshot};
 }
 
-Input OpenInput(const Context& context, const delta::SnapshotPtr& snapshot, delta::Parts parts) {
-  return {std::make_shared<delta::TableSource>(context, snapshot->definition(), snapshot->files(),
+Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot, table::Parts parts) {
+  return {std::make_shared<table::TableSource>(context, snapshot->definition(), snapshot->files(),
                                                parts),
           Format::kDelta, snapshot};
 }
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options) {
   if (source.stream != nullptr) return WithTypes(context, OpenStream(context, source), source.text);
-  const bool is_table = source.path != "-" && delta::IsTable(source.path);
+  const bool is_table = source.path != "-" && catalog::IsTable(source.path);
   if (!is_table && !IsPipe(source.path)) RequirePlainFiles(source.path);
   if (source.version && !is_table) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is not a Delta table, so it has no versions", source.path),
                 "leave out --version");
   }
-  Input input = is_table ? OpenInput(context, delta::Snapshot::Open(source.path, source.version),
-                                     options.parts)
-                         : OpenFiles(context, source, options);
+  Input input = is_table
+                    ? OpenInput(context, catalog::OpenTable(context, source.path, source.version),
+                                options.parts)
+                    : OpenFiles(context, source, options);
   TextOptions for_text_only = source.text;
   for_text_only.types.clear();
   if (const std::string flags = TextFlags(for_text_only);

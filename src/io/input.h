@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "base/context.h"
-#include "delta/table_source.h"
 #include "format/text_source.h"
 #include "lakekey/options.h"
 #include "storage/storage.h"
+#include "table/table_source.h"
 #include "types/row_source.h"
 
 namespace lakekey::io {
@@ -15,11 +15,11 @@ namespace lakekey::io {
 struct Input {
   std::shared_ptr<const types::RowSource> rows;
   Format format = Format::kParquet;
-  delta::SnapshotPtr snapshot;                      ///< If the format is Delta.
+  table::SnapshotPtr snapshot;                      ///< If the format is Delta.
   std::shared_ptr<const types::RowSource> untyped;  ///< The rows before --types, if that applies.
 
-  const delta::TableSource& table() const {
-    return static_cast<const delta::TableSource&>(untyped ? *untyped : *rows);
+  const table::TableSource& table() const {
+    return static_cast<const table::TableSource&>(untyped ? *untyped : *rows);
   }
 
   /// An empty file or folder has no columns, so there is nothing to check a key against.
@@ -27,7 +27,7 @@ struct Input {
 };
 
 struct InputOptions {
-  delta::Parts parts = delta::Parts::kRowGroups;
+  table::Parts parts = table::Parts::kRowGroups;
   /// Chooses among the data files of a folder or glob, by path. Default: all.
   std::function<bool(const std::string&, const storage::Entry&)> wanted;
   /// Puts other text in the place of each text file.
@@ -40,10 +40,10 @@ std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std
                                                Format format);
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options = {});
-Input OpenInput(const Context& context, const delta::SnapshotPtr& snapshot,
-                delta::Parts parts = delta::Parts::kRowGroups);
+Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot,
+                table::Parts parts = table::Parts::kRowGroups);
 /// Some files of the snapshot, or of an earlier version.
-Input OpenInput(const Context& context, const delta::SnapshotPtr& snapshot,
-                std::vector<delta::FilePtr> files);
+Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot,
+                std::vector<table::FilePtr> files);
 
 }  // namespace lakekey::io

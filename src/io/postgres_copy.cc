@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "delta/schema.h"
+#include "table/schema.h"
 #include "types/layout.h"
 #include "types/text/calendar.h"
 #include "types/text/json.h"
@@ -43,7 +43,7 @@ constexpr const char* kFixHint = "fix it in the source, or leave the column out 
 bool HoldsVariant(const arrow::Field& field) {
   const arrow::DataType& type = *field.type();
   return (field.metadata() &&
-          field.metadata()->Get(delta::kDeltaTypeKey).ValueOr("") == "variant") ||
+          field.metadata()->Get(table::kLogicalTypeKey).ValueOr("") == "variant") ||
          (type.id() == Type::EXTENSION &&
           static_cast<const arrow::ExtensionType&>(type).extension_name().ends_with("variant")) ||
          std::ranges::any_of(type.fields(),

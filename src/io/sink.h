@@ -11,10 +11,10 @@
 #include "lakekey/options.h"
 #include "types/row_source.h"
 
-namespace lakekey::delta {
+namespace lakekey::table {
 class Snapshot;
 class Transaction;
-}  // namespace lakekey::delta
+}  // namespace lakekey::table
 
 namespace lakekey::io {
 
@@ -54,9 +54,9 @@ class Sink {
 struct TableRules {
   bool add_columns = false;  ///< An append may bring columns that the table lacks.
   /// Sees the version about to be committed, and may throw. Returns whether it looked at rows.
-  std::function<bool(const std::shared_ptr<const delta::Snapshot>&)> vet;
+  std::function<bool(const std::shared_ptr<const table::Snapshot>&)> vet;
   /// Sees each transaction before its rows, with the version it builds on, which may be null.
-  std::function<void(const std::shared_ptr<const delta::Snapshot>&, delta::Transaction&)> begin;
+  std::function<void(const std::shared_ptr<const table::Snapshot>&, table::Transaction&)> begin;
 };
 
 Format FormatOf(const Output& output);

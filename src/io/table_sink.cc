@@ -7,10 +7,11 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
+#include "catalog/column_types.h"
 #include "format/parquet_types.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
-#include "storage/unity/mounts.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
@@ -22,7 +23,7 @@ namespace {
 void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
   constexpr std::size_t kNameLength = 69;
   const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
-  if (folder != table && TableKindOf(folder, entries)) {
+  if (folder != table && catalog::TableKindOf(folder, entries)) {
     throw Error(ErrorKind::kExists, Str("{} is not a table, but holds the table {}", table, folder),
                 "give the new table a folder of its own");
   }
@@ -33,7 +34,7 @@ void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
       RequireOnlyLeftovers(table, path);
     } else if (entry.name.size() != kNameLength || !entry.name.starts_with("part-") ||
                entry.name[10] != '-' || entry.name[17] != '-') {
-      if (delta::IsTable(table)) return;
+      if (catalog::IsTable(table)) return;
       throw Error(ErrorKind::kExists, Str("{} is not a Delta table, and holds {}", table, path),
                   "choose a new folder for the table; for a folder of files add --format parquet");
     }
@@ -46,8 +47,8 @@ class TableSink final : public Sink {
       : context_(context),
         output_(std::move(output)),
         rules_(std::move(rules)),
-        base_(OpenTableIfPresent(output_.path)) {
-    storage::unity::RequireWritable(output_.path);
+        base_(OpenTableIfPresent(context, output_.path)) {
+    catalog::RequireWritable(output_.path);
     if (output_.append && output_.overwrite) {
       throw Error(ErrorKind::kUsage, "--append and --overwrite contradict each other",
                   "use one of them");
@@ -77,8 +78,8 @@ class TableSink final : public Sink {
   }
 
   Written Publish() override {
-    if (!transaction_) return {.version = base_->version()};
-    const auto result = delta::RetryOnLostRace(context_, base_, [&](const auto& latest) {
+    if (!transaction_) return {.version = base_->version().number()};
+    const auto result = table::RetryOnLostRace(context_, base_, [&](const auto& latest) {
       if (latest != base_) {
         // The rows may have been read from this very table, before the rival's.
         if (output_.overwrite) {
@@ -95,12 +96,12 @@ class TableSink final : public Sink {
                                    .parameters = {{"mode", Mode()}},
                                    .metrics = {{"numOutputRows", feed_.rows()}},
                                    .blind_append = is_blind && !output_.overwrite},
-                                  [&](const delta::SnapshotPtr& newer, auto /*winners*/) {
+                                  [&](const table::SnapshotPtr& newer, auto /*winners*/) {
                                     Vet(newer);
                                     return true;
                                   });
     });
-    return {transaction_->bytes_written(), result.snapshot->version()};
+    return {transaction_->bytes_written(), result.snapshot->version().number()};
   }
 
  private:
@@ -117,7 +118,7 @@ class TableSink final : public Sink {
 
   void Begin() {
     transaction_.reset();
-    const delta::NewTable table = DescribeNewTable(feed_.schema, output_);
+    const table::NewTable table = DescribeNewTable(feed_.schema, output_);
     const bool is_blank = table.schema->num_fields() == 0;
     if (!base_) {
       if (is_blank) {
@@ -125,7 +126,7 @@ class TableSink final : public Sink {
                     Str("the input is empty, so {} would have no columns", output_.path),
                     "give an input with a header or a schema");
       }
-      transaction_.emplace(context_, output_.path, table);
+      transaction_.emplace(context_, catalog::DefineTable(output_.path, table));
       return;
     }
     if (is_blank && output_.append) return;
@@ -134,7 +135,7 @@ class TableSink final : public Sink {
       transaction_->Overwrite();
     } else if (output_.overwrite) {
       transaction_->Overwrite(table.schema, table.partition_by.empty()
-                                                ? base_->definition()->metadata().partition_columns
+                                                ? base_->definition()->partition_by()
                                                 : table.partition_by);
     } else if (rules_.add_columns) {
       for (const FieldPtr& field : table.schema->fields()) {
@@ -145,7 +146,7 @@ class TableSink final : public Sink {
   }
 
   // Shows the rules the version that a commit on top of `base` would make.
-  bool Vet(const delta::SnapshotPtr& base) {
+  bool Vet(const table::SnapshotPtr& base) {
     if (!rules_.vet) return false;
     transaction_->Stage();
     return rules_.vet(transaction_->Preview(base));
@@ -154,17 +155,17 @@ class TableSink final : public Sink {
   const Context& context_;
   Output output_;
   TableRules rules_;
-  delta::SnapshotPtr base_;
+  table::SnapshotPtr base_;
   Feed feed_;
-  std::optional<delta::Transaction> transaction_;
+  std::optional<table::Transaction> transaction_;
 };
 
 }  // namespace
 
-void WriteFeed(const Context& context, const Feed& feed, delta::Transaction& transaction,
-               delta::Change change) {
+void WriteFeed(const Context& context, const Feed& feed, table::Transaction& transaction,
+               table::Change change) {
   const std::vector<std::size_t> boundaries = feed.FileBoundaries();
-  std::vector<std::unique_ptr<delta::RowWriter>> writers(feed.rows() > 0 ? boundaries.size() - 1
+  std::vector<std::unique_ptr<table::RowWriter>> writers(feed.rows() > 0 ? boundaries.size() - 1
                                                                          : 0);
   for (auto& writer : writers) writer = transaction.NewWriter();
 
@@ -180,9 +181,9 @@ void WriteFeed(const Context& context, const Feed& feed, delta::Transaction& tra
   });
 }
 
-delta::SnapshotPtr OpenTableIfPresent(const std::string& path) {
-  if (!delta::IsTable(path)) {
-    storage::unity::RequireWritable(path);
+table::SnapshotPtr OpenTableIfPresent(const Context& context, const std::string& path) {
+  if (!catalog::IsTable(path)) {
+    catalog::RequireWritable(path);
     const auto entry = storage::For(path).Stat(path);
     if (entry && !entry->is_folder) {
       throw Error(ErrorKind::kExists, Str("{} is a file, not a Delta table", path),
@@ -190,36 +191,32 @@ delta::SnapshotPtr OpenTableIfPresent(const std::string& path) {
     }
     RequirePlaceForTable(path);
     RequireOnlyLeftovers(path, path);
-    if (!delta::IsTable(path)) return nullptr;
+    if (!catalog::IsTable(path)) return nullptr;
   }
-  return delta::Snapshot::Open(path);
+  return catalog::OpenTable(context, path);
 }
 
-delta::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output) {
+table::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output) {
   arrow::FieldVector fields;
   for (const FieldPtr& field : schema->fields()) {
     // A file that happens to hold no NULL says nothing of the rows to come.
     fields.push_back(format::Int96AsInstants(field)->WithNullable(true));
   }
-  delta::NewTable table{arrow::schema(std::move(fields))};
+  table::NewTable table{arrow::schema(std::move(fields))};
   for (const std::string& name : output.partition_by) table.partition_by.push_back(Unquote(name));
   for (const auto& [key, value] : output.properties) table.properties[key] = value;
-  if (output.deletion_vectors) {
-    table.properties[std::string(delta::kDeletionVectorsProperty)] =
-        *output.deletion_vectors ? "true" : "false";
-  }
+  table.deletion_vectors = output.deletion_vectors;
   return table;
 }
 
 FieldPtr AsTableField(const FieldPtr& field) {
   const SchemaPtr plain = DescribeNewTable(arrow::schema({field}), {}).schema;
-  return delta::ToArrow(
-      delta::ParseSchema(delta::AppendColumns("", plain->fields()), false, field->name()).front());
+  return catalog::DecodeColumns(catalog::EncodeColumns(plain->fields()), field->name())->field(0);
 }
 
-void ApplySettings(const Output& output, delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
-  const std::vector<std::string>& partitioning = table->metadata().partition_columns;
+void ApplySettings(const Output& output, table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
+  const std::vector<std::string>& partitioning = table->partition_by();
   if (!output.partition_by.empty() &&
       !std::ranges::equal(output.partition_by, partitioning, EqualsIgnoreCase, Unquote)) {
     throw Error(ErrorKind::kUsage,
@@ -228,10 +225,8 @@ void ApplySettings(const Output& output, delta::Transaction& transaction) {
                 "leave out --partition-by");
   }
   for (const auto& [key, value] : output.properties) transaction.SetProperty(key, value);
-  if (output.deletion_vectors && *output.deletion_vectors != table->WritesDeletionVectors()) {
-    transaction.SetProperty(std::string(delta::kDeletionVectorsProperty),
-                            *output.deletion_vectors ? "true" : "false");
-  }
+  if (output.deletion_vectors && *output.deletion_vectors != table->WritesDeletionVectors())
+    transaction.SetDeletionVectors(*output.deletion_vectors);
 }
 
 std::unique_ptr<Sink> OpenTableSink(const Context& context, const Output& output,

@@ -7,9 +7,9 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/json.h"
 #include "format/text_writer.h"
 #include "types/batch.h"
+#include "types/text/json.h"
 
 namespace lakekey::python {
 namespace {
@@ -60,7 +60,7 @@ std::string DescribeRows(PyObject* rows, std::int64_t most) {
   const Rows& kept = *Content<Rows>(rows, kRowsName);
   std::vector<std::string> names;
   for (const std::string& name : kept.schema->field_names())
-    names.push_back(delta::JsonString(name));
+    names.push_back(types::JsonString(name));
   std::vector<std::string> lines;
   std::int64_t count = 0;
   for (const BatchPtr& whole : kept.batches) {

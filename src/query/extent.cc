@@ -10,7 +10,6 @@
 #include "format/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"
-#include "query/file_bounds.h"
 #include "query/scan.h"
 #include "sql/lexer.h"
 #include "types/batch.h"
@@ -103,7 +102,7 @@ std::int64_t Extent::Surplus(const RowSet& rows, const std::vector<std::string>&
 }
 
 bool Extent::HasNulls(int column) {
-  if (RecordsNoNulls(table_, column)) return false;
+  if (table_.RecordsNoNulls(column)) return false;
   const std::string sql =
       Str("SELECT 1 FROM {}.{} WHERE c{} IS NULL LIMIT 1", kOwnSchema, View(), column);
   return types::RowCount(workspace_.connection.Query(sql)) > 0;

@@ -7,17 +7,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/log.h"
+#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::query {
 namespace {
-
-namespace unity = storage::unity;
 
 constexpr std::size_t kMaxParts = 3;
 
@@ -43,13 +40,13 @@ std::string Stem(std::string name) {
 
 // A table of any format, or the folder that Spark, Hive or DuckDB leave when they write one.
 bool IsTableFolder(const std::string& folder) {
-  if (delta::IsTable(folder)) return true;
+  if (catalog::IsTable(folder)) return true;
   const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
   const auto is_part = [](const storage::Entry& entry) {
     return entry.is_folder ? entry.name.find('=') != std::string::npos && !io::IsHidden(entry.name)
                            : entry.name.starts_with("part-") || entry.name.starts_with("data_0.");
   };
-  return std::ranges::any_of(entries, is_part) || io::TableKindOf(folder, entries);
+  return std::ranges::any_of(entries, is_part) || catalog::TableKindOf(folder, entries);
 }
 
 // An exact match, or else the first that differs only in case.
@@ -108,38 +105,40 @@ void Collect(const std::string& folder, const TableName& schema, std::vector<Lak
   }
 }
 
-// In a lake that is a schema of Unity Catalog, its own tables go by one part and others by three.
-TableName ShortenIn(const unity::Name& lake, TableName name) {
+// In a lake that is a schema of a catalog, its own tables go by one part and others by three.
+TableName ShortenIn(const catalog::Name& lake, TableName name) {
   if (name.size() == 2) name.insert(name.begin(), lake.catalog);
   const bool is_own = name.size() == kMaxParts && EqualsIgnoreCase(name[0], lake.catalog) &&
                       EqualsIgnoreCase(name[1], lake.schema);
   return is_own ? TableName{name.back()} : name;
 }
 
-unity::Name InFull(const unity::Name& lake, const TableName& name) {
-  return name.size() == 1 ? unity::Name{lake.catalog, lake.schema, name[0]}
-                          : unity::Name{name[0], name[1], name[2]};
+catalog::Name InFull(const catalog::Name& lake, const TableName& name) {
+  return name.size() == 1 ? lake.Sibling(name[0])
+                          : catalog::Name{lake.scheme, name[0], name[1], name[2]};
 }
 
-LakeEntry EntryIn(const unity::Name& lake, const unity::Name& table) {
+LakeEntry EntryIn(const catalog::Name& lake, const catalog::Name& table) {
   return {ShortenIn(lake, {table.catalog, table.schema, table.table}), table.url()};
 }
 
-std::optional<LakeEntry> LocateIn(const unity::Name& lake, const TableName& name) {
-  if (name.size() > kMaxParts || !std::ranges::all_of(name, unity::IsPart)) return std::nullopt;
-  const unity::Name wanted = InFull(lake, name);
-  if (const auto table = unity::FindTable(wanted)) return EntryIn(lake, table->name);
+std::optional<LakeEntry> LocateIn(const catalog::Name& lake, const TableName& name) {
+  if (name.size() > kMaxParts || !std::ranges::all_of(name, catalog::IsPart)) return std::nullopt;
+  const catalog::Name wanted = InFull(lake, name);
+  catalog::NamedCatalog& tables = catalog::NamedCatalogOf(lake.scheme);
+  if (const auto table = tables.LookUp(wanted)) return EntryIn(lake, *table);
   // Some servers mind the case of letters, and SQL does not.
-  for (const unity::Table& table : unity::ListTables(wanted)) {
-    if (EqualsIgnoreCase(table.name.table, wanted.table)) return EntryIn(lake, table.name);
+  for (const catalog::Name& table : tables.ListTables(wanted)) {
+    if (EqualsIgnoreCase(table.table, wanted.table)) return EntryIn(lake, table);
   }
   return std::nullopt;
 }
 
 void RequireLake(const std::string& path) {
-  if (unity::IsName(path)) {
-    const unity::Name name = unity::ParseName(path);
-    if (name.table.empty() && name.below.empty() && unity::HasSchema(name)) return;
+  if (storage::IsName(path)) {
+    const catalog::Name name = catalog::ParseName(path);
+    if (name.table.empty() && name.below.empty() && catalog::NamedCatalogOf(path).HasSchema(name))
+      return;
     throw Error(ErrorKind::kNotFound, Str("the lake {} is not a schema of the catalog", path),
                 "give --lake the one that holds the tables, as uc://CATALOG.SCHEMA");
   }
@@ -185,10 +184,10 @@ Lake::Lake(LakeOptions options) : options_(std::move(options)) {
 
 std::vector<LakeEntry> Lake::List() const {
   std::vector<LakeEntry> all = listed_;
-  if (options_.only.empty() && unity::IsName(options_.path)) {
-    const unity::Name lake = unity::ParseName(options_.path);
-    for (const unity::Table& table : unity::ListTables(lake))
-      all.push_back(EntryIn(lake, table.name));
+  if (options_.only.empty() && storage::IsName(options_.path)) {
+    const catalog::Name lake = catalog::ParseName(options_.path);
+    for (const catalog::Name& table : catalog::NamedCatalogOf(lake.scheme).ListTables(lake))
+      all.push_back(EntryIn(lake, table));
   } else if (options_.only.empty()) {
     Collect(options_.path, {}, all);
   }
@@ -205,8 +204,8 @@ std::vector<LakeEntry> Lake::List() const {
 }
 
 TableName Lake::Shorten(TableName name) const {
-  if (unity::IsName(options_.path))
-    return ShortenIn(unity::ParseName(options_.path), std::move(name));
+  if (storage::IsName(options_.path))
+    return ShortenIn(catalog::ParseName(options_.path), std::move(name));
   std::string folder = options_.path;
   for (std::size_t i = 0; i + 1 < name.size();) {
     if (const auto found = FindFolder(folder, name[i])) {
@@ -224,17 +223,17 @@ TableName Lake::Shorten(TableName name) const {
 }
 
 std::optional<LakeEntry> Lake::Locate(const TableName& name) const {
-  if (unity::IsName(options_.path)) {
+  if (storage::IsName(options_.path)) {
     // A confined lake does not even tell what other schemas hold.
     if (options_.confined && name.size() > 1) return std::nullopt;
-    return LocateIn(unity::ParseName(options_.path), name);
+    return LocateIn(catalog::ParseName(options_.path), name);
   }
   std::string folder = options_.path;
   TableName schema;
   for (const std::string& part : std::span(name).first(name.size() - 1)) {
     const auto found = FindFolder(folder, part);
     // The files of a Delta table include rows that it has removed.
-    if (!found || delta::IsTable(Within(folder, *found))) return std::nullopt;
+    if (!found || catalog::IsTable(Within(folder, *found))) return std::nullopt;
     folder = Within(folder, *found);
     schema.push_back(*found);
   }
@@ -258,7 +257,7 @@ std::optional<LakeEntry> Lake::Find(const TableName& name) const {
     return std::nullopt;
   }
   const bool is_whole = path.starts_with('/') || path.find("://") != std::string::npos ||
-                        unity::IsName(options_.path);
+                        storage::IsName(options_.path);
   const std::string inside = is_whole ? path : Within(options_.path, path);
   const std::string fixed = inside.substr(0, inside.rfind('/', inside.find_first_of("*?[")) + 1);
   const bool is_inside =
@@ -277,7 +276,7 @@ LakeEntry Lake::Require(const TableName& name) const {
       names, [&](const std::string& other) { return Lower(other).ends_with("." + Lower(wanted)); });
   if (const auto nearest = in_schema != names.end() ? *in_schema : NearestName(names, wanted)) {
     hint = Str("did you mean {}?", *nearest);
-  } else if (!options_.confined && name.size() == 1 && !unity::IsName(options_.path) &&
+  } else if (!options_.confined && name.size() == 1 && !storage::IsName(options_.path) &&
              FindFolder(options_.path, name[0])) {
     hint = Str("that folder is a schema; to read its files as one table, write FROM {}",
                Quote(name[0] + "/", '\''));
@@ -289,9 +288,9 @@ LakeEntry Lake::Require(const TableName& name) const {
 }
 
 std::string Lake::PathFor(const TableName& name) const {
-  if (unity::IsName(options_.path)) {
+  if (storage::IsName(options_.path)) {
     const auto entry = Locate(Shorten(name));
-    return entry ? entry->path : InFull(unity::ParseName(options_.path), Shorten(name)).url();
+    return entry ? entry->path : InFull(catalog::ParseName(options_.path), Shorten(name)).url();
   }
   std::string path = options_.path;
   for (const std::string& part : Shorten(name)) {
@@ -305,9 +304,9 @@ std::string Lake::PathFor(const TableName& name) const {
 }
 
 bool Lake::Holds(const std::string& path) const {
-  if (unity::IsName(options_.path)) {
-    if (!unity::IsName(path)) return false;
-    const unity::Name name = unity::ParseName(path);
+  if (storage::IsName(options_.path)) {
+    if (!storage::IsName(path)) return false;
+    const catalog::Name name = catalog::ParseName(path);
     return Shorten({name.catalog, name.schema, name.table}).size() == 1 &&
            (name.below.empty() || storage::Canonical(path).starts_with(
                                       storage::JoinPath(storage::Canonical(name.url()), "")));

@@ -10,7 +10,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/file_bounds.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -165,8 +164,8 @@ class FileTests {
     const auto use = model_.AsColumn(column);
     if (!use || !model_.ColumnsOf(limit).empty()) return sql::MakeAnd({});
     const auto [known, is_new] = bounds_.try_emplace(use->column);
-    std::optional<FileBounds>& bounds = known->second;
-    if (is_new) bounds = ReadBounds(table_, use->column);
+    std::optional<table::FileBounds>& bounds = known->second;
+    if (is_new) bounds = table_.Bounds(use->column);
     // Text that is cast to be compared no longer sorts as its bounds do.
     const bool is_text = limit.kind == NodeKind::kString;
     if (!bounds || (bounds->lower->type_id() == arrow::Type::STRING && !is_text))
@@ -182,7 +181,7 @@ class FileTests {
 
   const Model& model_;
   Table& table_;
-  std::map<int, std::optional<FileBounds>> bounds_;
+  std::map<int, std::optional<table::FileBounds>> bounds_;
   std::map<std::string, ArrayPtr> statistics_;
 };
 

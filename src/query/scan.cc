@@ -13,11 +13,11 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "delta/stored.h"
 #include "format/parquet_reader.h"
 #include "format/parquet_types.h"
 #include "format/text_writer.h"
-#include "storage/unity/mounts.h"
+#include "storage/names.h"
+#include "table/stored.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -108,19 +108,19 @@ std::optional<std::vector<std::string>> StoredNames(const Extent& extent,
   }
   if (reader.rows() != file.rows || reader.has_legacy_calendar()) return std::nullopt;
   const Table& table = extent.table();
-  const delta::SnapshotPtr& snapshot = extent.input().snapshot;
+  const table::SnapshotPtr& snapshot = extent.input().snapshot;
   std::vector<std::string> names(partitions.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (partitions[i]) continue;
     int at = reader.schema()->GetFieldIndex(table.columns()[i]);
     if (snapshot) {
-      const delta::Definition& definition = *snapshot->definition();
-      const delta::StoredColumns columns(reader, file.name, definition.column_mapping());
-      const delta::Field& field =
+      const table::Definition& definition = *snapshot->definition();
+      const table::StoredColumns columns(reader, file.name, definition.column_mapping());
+      const table::Field& field =
           definition
               .columns()[RequireName(definition.column_names(), table.columns()[i], table.name())];
-      if (field.kind == delta::Field::Kind::kVariant ||
-          (!field.children.empty() && definition.column_mapping() != delta::ColumnMapping::kNone)) {
+      if (field.kind == table::Field::Kind::kVariant ||
+          (!field.children.empty() && definition.column_mapping() != table::ColumnMapping::kNone)) {
         return std::nullopt;
       }
       at = columns.Find(stored, field).value_or(-1);
@@ -184,7 +184,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
     files.push_back(&input.rows->files()[is_subset ? files.size() : index]);
     std::error_code missing;
     const std::string path =
-        std::filesystem::canonical(storage::unity::Physical(files.back()->name), missing).string();
+        std::filesystem::canonical(storage::PhysicalPath(files.back()->name), missing).string();
     if (missing || folder.empty() || !path.starts_with(folder) ||
         path.find_first_of("*?[\\") != std::string::npos) {
       return std::nullopt;

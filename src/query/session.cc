@@ -264,7 +264,7 @@ class Session::Impl {
       const io::Input& input = ref.table->input();
       report.scans.push_back(
           {ref.table->name(),
-           input.snapshot ? std::optional(input.snapshot->version()) : std::nullopt,
+           input.snapshot ? std::optional(input.snapshot->version().number()) : std::nullopt,
            std::ssize(input.rows->files()), std::ssize(ref.extent->files())});
     }
     return plan;

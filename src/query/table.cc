@@ -11,9 +11,7 @@
 #include "base/error.h"
 #include "base/packing.h"
 #include "base/text.h"
-#include "delta/file_stamps.h"
-#include "delta/log.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
 #include "format/parquet_reader.h"
 #include "index/prove.h"
 #include "io/file_names.h"
@@ -46,9 +44,9 @@ std::string DescribeListing(const Lake& lake, const LakeEntry& entry) {
 }
 
 // The same for a Delta table, whose log does not show that a file was lost or overwritten.
-std::string DescribeStamps(const Context& context, const delta::Snapshot& snapshot) {
+std::string DescribeStamps(const Context& context, const table::Snapshot& snapshot) {
   std::string listing;
-  for (const delta::FileStamp& stamp : snapshot.stamps().Find(context, snapshot.files()))
+  for (const table::FileStamp& stamp : snapshot.stamps().Find(context, snapshot.files()))
     Pack(listing, stamp.rows);
   return listing;
 }
@@ -117,20 +115,21 @@ std::shared_ptr<Table> Table::Open(Workspace& workspace, const LakeEntry& entry,
     throw Error(ErrorKind::kUsage, "this server does not allow time travel",
                 "query the latest version, or have the server started with --allow-time-travel");
   }
-  if (!delta::IsTable(entry.path)) return OpenFiles(workspace, entry, version, std::move(previous));
-  const delta::SnapshotPtr before = previous ? previous->input_.snapshot : nullptr;
-  const delta::SnapshotPtr snapshot =
-      before && !version ? before->Refresh() : delta::Snapshot::Open(entry.path, version);
+  if (!catalog::IsTable(entry.path))
+    return OpenFiles(workspace, entry, version, std::move(previous));
+  const table::SnapshotPtr before = previous ? previous->input_.snapshot : nullptr;
+  const table::SnapshotPtr snapshot =
+      before && !version ? before->Refresh() : catalog::OpenTable(context, entry.path, version);
   if (snapshot != before) {
-    for (const delta::FilePtr& file : snapshot->files())
-      RequireInside(workspace.lake, entry, delta::ResolvePath(entry.path, file->path));
+    for (const table::FilePtr& file : snapshot->files())
+      RequireInside(workspace.lake, entry, file->Locate(entry.path));
   }
   // A server keeps what it has proven for as long as a client stays.
   std::string listing = lake.confined ? DescribeStamps(context, *snapshot) : "";
   if (snapshot == before && previous->listing_ == listing) return previous;
   auto table = std::make_shared<Table>(
       workspace, entry,
-      WithLakeTypes(context, io::OpenInput(context, snapshot, delta::Parts::kFiles), lake.text));
+      WithLakeTypes(context, io::OpenInput(context, snapshot, table::Parts::kFiles), lake.text));
   table->listing_ = std::move(listing);
   return table;
 }
@@ -154,7 +153,7 @@ Table::Table(Workspace& workspace, LakeEntry entry, io::Input input, std::option
   std::vector<types::Column> wanted;
   for (const std::string& name : columns_) wanted.push_back({name});
   schema_ = input_.rows->Prepare(wanted)->schema();
-  if (input_.snapshot && !rows_ && input_.table().add_files() == input_.snapshot->files()) {
+  if (input_.snapshot && !rows_ && input_.table().data_files() == input_.snapshot->files()) {
     declared_ = index::ReadDeclarations(*input_.snapshot->definition(), true);
   }
 }
@@ -237,14 +236,15 @@ ArrayPtr Table::PartitionValues(int column) {
   const auto [known, is_new] = partition_values_.try_emplace(column);
   if (!is_new) return known->second;
   if (!input_.snapshot) return known->second = HiveValues(columns_[column]);
-  const delta::Definition& table = *input_.snapshot->definition();
-  const std::size_t at = RequireName(table.column_names(), columns_[column], name_);
-  if (!table.IsPartitionColumn(at)) return nullptr;
-  const auto builder = Ok(arrow::MakeBuilder(table.columns()[at].type));
-  for (const delta::FilePtr& file : input_.table().add_files()) {
-    Ok(builder->AppendScalar(*delta::PartitionValue(*file, table.columns()[at], table.path())));
-  }
-  return known->second = Ok(builder->Finish());
+  return known->second = table::PartitionValues(input_.table(), columns_[column]);
+}
+
+std::optional<table::FileBounds> Table::Bounds(int column) const {
+  return input_.snapshot ? table::ReadBounds(input_.table(), columns_[column]) : std::nullopt;
+}
+
+bool Table::RecordsNoNulls(int column) const {
+  return input_.snapshot && table::RecordsNoNulls(input_.table(), columns_[column]);
 }
 
 std::shared_ptr<Extent> Table::Whole() {
@@ -259,8 +259,8 @@ std::shared_ptr<Extent> Table::Whole() {
 std::shared_ptr<Extent> Table::Narrow(std::vector<std::size_t> files) {
   if (whole_ && files.size() == input_.rows->files().size()) return whole_;
   if (input_.snapshot && !rows_) {
-    std::vector<delta::FilePtr> records;
-    for (const std::size_t file : files) records.push_back(input_.table().add_files()[file]);
+    std::vector<table::FilePtr> records;
+    for (const std::size_t file : files) records.push_back(input_.table().data_files()[file]);
     io::Input input = io::OpenInput(workspace_.context, input_.snapshot, std::move(records));
     RowSet live = input.rows->LiveRows();
     return std::make_shared<Extent>(workspace_, *this, std::move(input), std::move(files),

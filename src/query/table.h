@@ -10,6 +10,7 @@
 #include "index/declarations.h"
 #include "io/input.h"
 #include "query/workspace.h"
+#include "table/file_bounds.h"
 
 namespace lakekey::query {
 
@@ -54,6 +55,9 @@ class Table {
 
   /// The column's value in each file, if it is a partition column. Otherwise null.
   ArrayPtr PartitionValues(int column);
+  /// What the metadata says of the column. Plain files have none.
+  std::optional<table::FileBounds> Bounds(int column) const;
+  bool RecordsNoNulls(int column) const;
 
   std::shared_ptr<Extent> Whole();
   /// Only some of the input's files, in ascending order.

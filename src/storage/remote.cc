@@ -5,15 +5,15 @@
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "base/tasks.h"
+#include "storage/names.h"
 #include "storage/object/client.h"
 #include "storage/object/object_reader.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::storage {
 
 std::shared_ptr<InputFile> OpenKnown(const std::string& path, const Entry& entry) {
-  if (!IsRemote(unity::Physical(path))) return For(path).Open(path);
-  return OpenObject(unity::Reach(path, Access::kRead), entry);
+  if (!InObjectStore(path)) return For(path).Open(path);
+  return OpenObject(LocateFor(path, Access::kRead), entry);
 }
 
 void PrefetchTail(const InputFile& file, std::int64_t bytes) {
@@ -43,17 +43,18 @@ void ParallelRequests(const Context& context, std::string_view place, std::size_
 }
 
 void RequireConditionalPut(const std::string& probe) {
-  if (!IsRemote(unity::Physical(probe))) return;
-  const Location location = unity::Reach(probe, Access::kWrite);
+  if (!InObjectStore(probe)) return;
+  const Location location = LocateFor(probe, Access::kWrite);
   Client& client = Client::Of(location);
   if (client.honours_conditions) return;
   const auto is_put = [&] {
     try {
       client.Retry(
           [&](Bucket& bucket) { bucket.Put({.key = location.key, .if_absent = true}, ""); });
-    } catch (const Refusal& refusal) {
-      if (refusal.status == Refusal::kTaken) return false;
-      if (refusal.status != Refusal::kNotImplemented) throw ErrorFor(refusal, "write", location);
+    } catch (const RequestFailure& failure) {
+      if (failure.status == RequestFailure::kTaken) return false;
+      if (failure.status != RequestFailure::kNotImplemented)
+        throw ErrorFor(failure, "write", location);
     }
     return true;
   };

@@ -3,9 +3,9 @@
 #include <string_view>
 
 #include "base/tasks.h"
+#include "storage/names.h"
 #include "storage/object/client.h"
 #include "storage/remote.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::storage {
 namespace {
@@ -52,14 +52,14 @@ std::vector<std::optional<Entry>> StatAll(const Context& context, const std::str
   const std::string inside = JoinPath(folder, "");
   for (std::size_t i = 0; i < paths.size(); ++i) {
     const std::string& path = paths[i];
-    const std::string physical = unity::Physical(path);
+    const std::string physical = PhysicalPath(path);
     if (!IsRemote(physical)) {
       local.push_back(i);
       continue;
     }
     const std::size_t length = path.starts_with(inside) ? inside.size() : path.rfind('/') + 1;
     const auto [group, is_new] = groups.try_emplace(path.substr(0, length + 1));
-    if (is_new) group->second.place = unity::Reach(path.substr(0, length), Access::kRead);
+    if (is_new) group->second.place = LocateFor(path.substr(0, length), Access::kRead);
     group->second.keys.emplace(Locate(physical).key, i);
   }
   std::vector<KeyRange> listings;

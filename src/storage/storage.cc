@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "storage/names.h"
 #include "storage/object/location.h"
 #include "storage/remote.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey::storage {
 namespace {
@@ -24,7 +24,7 @@ std::string Storage::ReadAll(const std::string& path) {
 
 Storage& For(std::string_view path) {
   if (Storage* storage = injected) return *storage;
-  if (unity::IsName(path)) return unity::Mounts();
+  if (IsName(path)) return Named();
   return IsRemote(path) ? Objects() : Local();
 }
 
@@ -38,10 +38,7 @@ bool IsRemote(std::string_view path) {
 }
 
 std::string Canonical(const std::string& path) {
-  if (unity::IsName(path)) {
-    const unity::Name name = unity::ParseName(path);
-    return name.table.empty() ? JoinPath(name.url(), name.below) : Canonical(unity::Physical(path));
-  }
+  if (IsName(path)) return ResolverOf(path)->Canonical(path);
   if (IsRemote(path)) return Locate(path).url();
   const std::filesystem::path absolute = std::filesystem::absolute(path);
   std::error_code error;

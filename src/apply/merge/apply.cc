@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "delta/constraints.h"
 #include "index/declarations.h"
+#include "table/constraints.h"
 #include "types/batch.h"
 
 namespace lakekey::apply {
@@ -28,8 +28,8 @@ std::vector<Pair> PairsOf(const Matching& matching, const RowSet& rows) {
 }
 
 // The position of the first row that the table refuses.
-std::int64_t FindMisfit(const delta::Constraints& constraints, const arrow::RecordBatch& rows,
-                        delta::Change change) {
+std::int64_t FindMisfit(const table::Constraints& constraints, const arrow::RecordBatch& rows,
+                        table::Change change) {
   std::int64_t fits = 0;
   for (std::int64_t fails = rows.num_rows(); fails - fits > 1;) {
     const std::int64_t middle = (fits + fails) / 2;
@@ -46,24 +46,24 @@ std::int64_t FindMisfit(const delta::Constraints& constraints, const arrow::Reco
 // The rows of one run of parts, on one thread.
 class Applier {
  public:
-  Applier(const Context& context, const Batch& batch, const delta::Constraints& constraints,
-          const OldRows* old_rows, delta::RowWriter* writer)
+  Applier(const Context& context, const Batch& batch, const table::Constraints& constraints,
+          const OldRows* old_rows, table::RowWriter* writer)
       : context_(context), batch_(batch), constraints_(constraints), writer_(writer) {
     if (old_rows != nullptr) old_rows_.emplace(*old_rows);
   }
 
   void Apply(const BatchPtr& values, std::span<const RowId> rows, const RowSet& matched) {
-    for (const delta::Change change : {delta::Change::kUpdate, delta::Change::kPlain}) {
+    for (const table::Change change : {table::Change::kUpdate, table::Change::kPlain}) {
       std::vector<std::int32_t> positions;
       std::vector<RowId> chosen;
       for (std::size_t i = 0; i < rows.size(); ++i) {
-        if (matched.Contains(rows[i]) != (change == delta::Change::kUpdate)) continue;
+        if (matched.Contains(rows[i]) != (change == table::Change::kUpdate)) continue;
         positions.push_back(static_cast<std::int32_t>(i));
         chosen.push_back(rows[i]);
       }
       if (chosen.empty()) continue;
       BatchPtr image = chosen.size() == rows.size() ? values : types::TakeRows(values, positions);
-      if (change == delta::Change::kUpdate && old_rows_) {
+      if (change == table::Change::kUpdate && old_rows_) {
         const BatchPtr kept = old_rows_->For(chosen);
         for (int i = 0; i < kept->num_columns(); ++i) {
           image = Ok(image->AddColumn(image->num_columns(), kept->column_name(i), kept->column(i)));
@@ -74,7 +74,7 @@ class Applier {
   }
 
  private:
-  void Write(const BatchPtr& image, std::span<const RowId> rows, delta::Change change) const {
+  void Write(const BatchPtr& image, std::span<const RowId> rows, table::Change change) const {
     try {
       if (writer_ != nullptr) {
         writer_->Write(image, change);
@@ -99,8 +99,8 @@ class Applier {
 
   const Context& context_;
   const Batch& batch_;
-  const delta::Constraints& constraints_;
-  delta::RowWriter* writer_;
+  const table::Constraints& constraints_;
+  table::RowWriter* writer_;
   std::optional<OldRows::Reader> old_rows_;
 };
 
@@ -131,13 +131,13 @@ RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching&
 }
 
 void WriteRows(const Context& context, const Batch& batch, const Matching& matching,
-               index::KeyIndex& index, const RowSet& rows, delta::Transaction& transaction,
+               index::KeyIndex& index, const RowSet& rows, table::Transaction& transaction,
                bool dry_run) {
   if (rows.Count() == 0) return;
-  const delta::Constraints constraints(context, transaction.definition());
+  const table::Constraints constraints(context, transaction.definition());
   std::vector<keys::Term> kept = keys::Terms(batch.kept, types::View::kStored);
   if (transaction.definition()->TracksRows()) {
-    kept.push_back({.text = delta::kRowIdColumn, .is_hidden = true});
+    kept.push_back({.text = table::kRowIdColumn, .is_hidden = true});
   }
   const std::vector<Pair> pairs = kept.empty() ? std::vector<Pair>() : PairsOf(matching, rows);
   std::optional<OldRows> old_rows;
@@ -149,7 +149,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
   const keys::Projection columns(context, *batch.input.rows,
                                  keys::Terms(batch.given, types::View::kStored));
   const std::vector<std::size_t> boundaries = MakeFeed(columns, rows).FileBoundaries();
-  std::vector<std::unique_ptr<delta::RowWriter>> writers(boundaries.size() - 1);
+  std::vector<std::unique_ptr<table::RowWriter>> writers(boundaries.size() - 1);
   for (auto& writer : writers) writer = dry_run ? nullptr : transaction.NewWriter();
   Progress progress(context, "writing", rows.Count());
   ParallelFor(context, writers.size(), [&](std::size_t run, std::size_t worker) {
@@ -174,7 +174,7 @@ RowSet TargetsOf(const Matching& matching, const RowSet& rows, const index::KeyI
   return targets;
 }
 
-delta::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
+table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                                std::int64_t started_ms) {
   std::vector<std::string> conditions;
   conditions.reserve(report.key.size());

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "apply/merge/match.h"
-#include "delta/transaction.h"
 #include "lakekey/merge.h"
+#include "table/transaction.h"
 
 namespace lakekey::apply {
 
@@ -14,14 +14,14 @@ RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching&
 /// and the others as inserts. A row that breaks a constraint is refused with its key. A dry run
 /// only tests them.
 void WriteRows(const Context& context, const Batch& batch, const Matching& matching,
-               index::KeyIndex& index, const RowSet& rows, delta::Transaction& transaction,
+               index::KeyIndex& index, const RowSet& rows, table::Transaction& transaction,
                bool dry_run);
 
 /// The stored rows of some matched source rows.
 RowSet TargetsOf(const Matching& matching, const RowSet& rows, const index::KeyIndex& index);
 
 /// What the table's history is to say, with the metrics that Spark gives a merge.
-delta::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
+table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                                std::int64_t started_ms);
 
 }  // namespace lakekey::apply

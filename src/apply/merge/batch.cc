@@ -102,9 +102,9 @@ SchemaPtr SchemaFor(const io::Input& source, const ColumnRoles& roles,
   return source.rows->Prepare(ColumnsToStore(source, roles, except))->schema();
 }
 
-void EvolveSchema(const Context& context, const delta::SnapshotPtr& table, const io::Input& source,
+void EvolveSchema(const Context& context, const table::SnapshotPtr& table, const io::Input& source,
                   const ColumnRoles& roles, const std::vector<std::string>& except,
-                  delta::Transaction& transaction, MergeReport& report) {
+                  table::Transaction& transaction, MergeReport& report) {
   const std::vector<types::Column> columns = ColumnsToStore(source, roles, except);
   // Preparing them together finds all of their types in one pass.
   const SchemaPtr incoming = source.rows->Prepare(columns)->schema();
@@ -135,7 +135,7 @@ std::vector<std::string> ColumnsUsedBy(const Context& context, const io::Input& 
   return keys::ColumnsUsed(context, *source.rows, texts);
 }
 
-Batch BindBatch(const Context& context, const io::Input& source, const delta::Definition& table,
+Batch BindBatch(const Context& context, const io::Input& source, const table::Definition& table,
                 const ColumnRoles& roles, const std::vector<std::string>& except,
                 const std::vector<std::string>& optional) {
   Batch batch{.key = roles.key};

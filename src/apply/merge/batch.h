@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
 #include "io/input.h"
 #include "keys/projection.h"
 #include "lakekey/error.h"
 #include "lakekey/merge.h"
+#include "table/transaction.h"
 
 namespace lakekey::apply {
 
@@ -37,9 +37,9 @@ SchemaPtr SchemaFor(const io::Input& source, const ColumnRoles& roles,
 
 /// For --evolve-schema: gives `table` the source's columns that it lacks, but for `except`, and
 /// changes the types of its own as far as the source needs. The report gets their names.
-void EvolveSchema(const Context& context, const delta::SnapshotPtr& table, const io::Input& source,
+void EvolveSchema(const Context& context, const table::SnapshotPtr& table, const io::Input& source,
                   const ColumnRoles& roles, const std::vector<std::string>& except,
-                  delta::Transaction& transaction, MergeReport& report);
+                  table::Transaction& transaction, MergeReport& report);
 
 /// The names, as the source spells them, with those that a quarantine added to it.
 std::vector<std::string> ColumnsToLeaveOut(const io::Input& source,
@@ -50,7 +50,7 @@ std::vector<std::string> ColumnsUsedBy(const Context& context, const io::Input& 
                                        const std::vector<std::string>& expressions);
 
 /// Refuses a source with a column that is neither in the table, nor in `except`, nor in `optional`.
-Batch BindBatch(const Context& context, const io::Input& source, const delta::Definition& table,
+Batch BindBatch(const Context& context, const io::Input& source, const table::Definition& table,
                 const ColumnRoles& roles, const std::vector<std::string>& except,
                 const std::vector<std::string>& optional);
 

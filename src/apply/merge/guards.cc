@@ -39,7 +39,7 @@ JobStep ParseJobStep(const std::string& text) {
 namespace apply {
 
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
-                      const delta::SnapshotPtr& table, const index::Declarations& declared,
+                      const table::SnapshotPtr& table, const index::Declarations& declared,
                       bool tolerate) {
   constexpr std::size_t kExamples = 5;
   const auto is_given = [&](const std::string& name) {
@@ -58,9 +58,9 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
     }
     const bool is_own = IsOwnParent(reference, *table);
     Parent parent(context, batch.input, reference,
-                  is_own ? io::OpenInput(context, table, delta::Parts::kFiles)
+                  is_own ? io::OpenInput(context, table, table::Parts::kFiles)
                          : io::OpenInput(context, {.path = reference.parent},
-                                         {.parts = delta::Parts::kFiles}));
+                                         {.parts = table::Parts::kFiles}));
     keys::Orphans orphans;
     try {
       orphans = parent.FindOrphans(rows, kExamples);
@@ -91,10 +91,8 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
   return all;
 }
 
-bool IsDone(const std::optional<JobStep>& step, const delta::SnapshotPtr& table) {
-  if (!table || !step) return false;
-  const auto last = table->app_versions().find(step->app);
-  return last != table->app_versions().end() && last->second.version >= step->version;
+bool IsDone(const std::optional<JobStep>& step, const table::SnapshotPtr& table) {
+  return step && table::AppVersionOf(table, step->app) >= step->version;
 }
 
 void RequireFewMissing(std::int64_t missing, std::int64_t rows, const DeleteLimit& limit,
@@ -110,7 +108,7 @@ void RequireFewMissing(std::int64_t missing, std::int64_t rows, const DeleteLimi
 }
 
 bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
-                const delta::Snapshot& base, const delta::SnapshotPtr& latest) {
+                const table::Snapshot& base, const table::SnapshotPtr& latest) {
   index::KeyIndex index(context, latest, batch.key);
   const RowSet gained = index::RowsBeyond(index.table(), base.files());
   if (gained.Count() == 0 || rows.Count() == 0) return false;

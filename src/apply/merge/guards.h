@@ -3,7 +3,6 @@
 #include <string>
 
 #include "apply/merge/match.h"
-#include "delta/transaction.h"
 #include "index/declarations.h"
 #include "lakekey/merge.h"
 
@@ -12,7 +11,7 @@ namespace lakekey::apply {
 
 /// Those of `rows` that break a declared foreign key. Unless `tolerate`, any is refused.
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
-                      const delta::SnapshotPtr& table, const index::Declarations& declared,
+                      const table::SnapshotPtr& table, const index::Declarations& declared,
                       bool tolerate);
 
 /// Refuses to delete `missing` of `rows` rows if that is past the limit.
@@ -21,10 +20,10 @@ void RequireFewMissing(std::int64_t missing, std::int64_t rows, const DeleteLimi
 
 /// Whether a row that `latest` has gained since `base` has the key of one of `rows`.
 bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
-                const delta::Snapshot& base, const delta::SnapshotPtr& latest);
+                const table::Snapshot& base, const table::SnapshotPtr& latest);
 
 /// Whether there is a step, and a table that has recorded it or a later one.
-bool IsDone(const std::optional<JobStep>& step, const delta::SnapshotPtr& table);
+bool IsDone(const std::optional<JobStep>& step, const table::SnapshotPtr& table);
 
 /// Refuses to make a table without a key, or on standard input.
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key);

@@ -10,12 +10,11 @@
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "base/text.h"
-#include "delta/log.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
-#include "storage/unity/name.h"
+#include "types/text/time_text.h"
 
 namespace lakekey {
 namespace audit {
@@ -33,25 +32,24 @@ void RequireWritable(const std::string& path, const char* flag, const char* exam
 }
 
 bool IsOneTable(const std::string& path) {
-  if (storage::unity::IsBareName(path) && storage::unity::ParseName(path).table.empty())
-    return false;
+  if (catalog::IsBareName(path) && catalog::ParseName(path).table.empty()) return false;
   const auto folder = storage::For(path).Stat(path);
   if (!folder || !folder->is_folder) {
     throw Error(ErrorKind::kNotFound, Str("{} is not a folder", path),
                 "name the folder that holds the tables; lakekey profile describes one file");
   }
-  return delta::IsTable(path);
+  return catalog::IsTable(path);
 }
 
 std::vector<query::LakeEntry> ListLake(const AuditOptions& options) {
   std::string path = options.lake;
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   if (IsOneTable(path)) {
-    if (storage::unity::IsBareName(path)) return {{{storage::unity::ParseName(path).table}, path}};
+    if (catalog::IsBareName(path)) return {{{catalog::ParseName(path).table}, path}};
     const std::string name = storage::BaseName(path);
     return {{{name}, path.ends_with(name) ? path : storage::Canonical(path)}};
   }
-  if (!storage::unity::IsBareName(path)) io::RequirePlainFiles(path);
+  if (!catalog::IsBareName(path)) io::RequirePlainFiles(path);
   std::vector<query::LakeEntry> entries = query::Lake({.path = path}).List();
   if (entries.empty()) {
     throw Error(ErrorKind::kNotFound, Str("there are no tables in {}", options.lake),
@@ -95,7 +93,7 @@ void RemoveSamples(const Tables& tables, std::vector<Relation>& relations) {
 
 AuditReport Study(const Job& job, const std::vector<query::LakeEntry>& entries) {
   AuditReport report{.lake = job.options.lake,
-                     .time = delta::FormatInstant(NowMs()),
+                     .time = types::FormatInstant(NowMs()),
                      .samples = job.options.samples};
   Tables tables;
   for (const query::LakeEntry& entry : entries) {

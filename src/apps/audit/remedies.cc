@@ -5,10 +5,10 @@
 #include "apps/audit/links.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/name.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "io/endings.h"
-#include "storage/unity/name.h"
 
 namespace lakekey::audit {
 namespace {
@@ -42,10 +42,7 @@ std::string SqlName(const Table& table) {
 
 std::string LakeOf(const Table& table) {
   std::string folder = table.entry().path;
-  if (storage::unity::IsBareName(folder)) {
-    const storage::unity::Name name = storage::unity::ParseName(folder);
-    return PathWord(storage::unity::Name{name.catalog, name.schema}.url());
-  }
+  if (catalog::IsBareName(folder)) return PathWord(catalog::ParseName(folder).Sibling("").url());
   for (std::size_t up = table.entry().name.size(); up > 0; --up) {
     const std::size_t slash = folder.rfind('/');
     folder = slash == std::string::npos ? "." : folder.substr(0, std::max<std::size_t>(slash, 1));

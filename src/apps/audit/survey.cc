@@ -29,25 +29,6 @@ struct TableTally {
   std::vector<ColumnTally> columns;
 };
 
-template <>
-struct Fields<ColumnTally> {
-  static void Of(auto& tally, auto&& visit) {
-    visit("column", tally.column);
-    visit("sketch", tally.sketch);
-  }
-};
-
-template <>
-struct Fields<TableTally> {
-  static void Of(auto& tally, auto&& visit) {
-    visit("stamp", tally.stamp);
-    visit("layout", tally.layout);
-    visit("files", tally.files);
-    visit("rows", tally.rows);
-    visit("columns", tally.columns);
-  }
-};
-
 namespace {
 
 const profile::Statistics& Surveyed() {
@@ -95,10 +76,10 @@ void AddRows(const Context& context, const io::Input& input, const RowSet& rows,
 }
 
 // Nothing unless every earlier file is still there, with the same rows.
-std::optional<std::vector<delta::FilePtr>> AddedFiles(const Table& table, const TableTally& tally) {
+std::optional<std::vector<table::FilePtr>> AddedFiles(const Table& table, const TableTally& tally) {
   if (!table.snapshot() || tally.layout != table.layout()) return std::nullopt;
   const std::unordered_set<std::string_view> known(tally.files.begin(), tally.files.end());
-  std::vector<delta::FilePtr> added;
+  std::vector<table::FilePtr> added;
   for (std::size_t i = 0; i < table.files().size(); ++i) {
     if (!known.contains(table.files()[i])) added.push_back(table.snapshot()->files()[i]);
   }

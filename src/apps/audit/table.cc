@@ -5,19 +5,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/file_stamps.h"
-#include "delta/log.h"
+#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "keys/hash.h"
+#include "table/file_stamps.h"
 
 namespace lakekey::audit {
 namespace {
-
-std::string LayoutOf(const delta::Snapshot& snapshot) {
-  const delta::Definition& table = *snapshot.definition();
-  return Str("{} {} {} {}", table.metadata().id, static_cast<int>(table.column_mapping()),
-             table.metadata().schema_json, Join(table.metadata().partition_columns));
-}
 
 std::string TypesOf(const TextOptions& text) {
   std::string types;
@@ -25,10 +19,10 @@ std::string TypesOf(const TextOptions& text) {
   return types;
 }
 
-std::vector<std::string> FilesOf(const delta::Snapshot& snapshot) {
+std::vector<std::string> FilesOf(const table::Snapshot& snapshot) {
   std::vector<std::string> lines;
-  for (const delta::FilePtr& file : snapshot.files()) {
-    lines.push_back(Str("{} {} {}", file->path, file->size, file->DeletionVectorId()));
+  for (const table::FilePtr& file : snapshot.files()) {
+    lines.push_back(Str("{} {} {}", file->path, file->size, file->DeletesId()));
     for (const auto& [name, value] : file->partition_values) {
       lines.back() += Str(" {}={}", name, value ? Quote(*value, '"') : "");
     }
@@ -38,8 +32,8 @@ std::vector<std::string> FilesOf(const delta::Snapshot& snapshot) {
 
 }  // namespace
 
-std::uint64_t Fingerprint(const delta::Snapshot& snapshot) {
-  return keys::HashBytes(LayoutOf(snapshot) + Join(FilesOf(snapshot), "\n"));
+std::uint64_t Fingerprint(const table::Snapshot& snapshot) {
+  return keys::HashBytes(snapshot.definition()->Signature() + Join(FilesOf(snapshot), "\n"));
 }
 
 void Job::CloseEarliest() const {
@@ -57,20 +51,20 @@ Table::Table(const Job& job, query::LakeEntry entry)
       entry_(std::move(entry)) {}
 
 void Table::List() {
-  if (!delta::IsTable(entry_.path)) return ListFiles();
-  report.format = "delta";
-  snapshot_ = delta::Snapshot::Open(entry_.path);
-  report.version = snapshot_->version();
-  const delta::Definition& table = *snapshot_->definition();
+  snapshot_ = catalog::FindTable(job_.context, entry_.path);
+  if (!snapshot_) return ListFiles();
+  report.format = snapshot_->definition()->format().name;
+  report.version = snapshot_->version().number();
+  const table::Definition& table = *snapshot_->definition();
   declared_ = index::ReadDeclarations(table);
   cdc_ = apply::ReadCdcDeclaration(table);
-  layout_ = LayoutOf(*snapshot_);
+  layout_ = table.Signature();
   files_ = FilesOf(*snapshot_);
   const auto stamps = snapshot_->stamps().Require(job_.context, snapshot_->files());
   for (std::size_t i = 0; i < stamps.size(); ++i) files_[i] += Str(" {:x}", stamps[i].rows);
   const TextOptions& text = job_.options.text;
   if (text.types.empty()) return;
-  const io::Input stored = io::OpenInput(job_.context, snapshot_, delta::Parts::kFiles);
+  const io::Input stored = io::OpenInput(job_.context, snapshot_, table::Parts::kFiles);
   if (query::WithLakeTypes(job_.context, stored, text).snapshot) return;
   // With other types it counts as plain rows.
   if (declared_.key || !declared_.references.empty()) {
@@ -126,7 +120,8 @@ io::Input Table::Open() const {
   if (snapshot_) return io::OpenInput(job_.context, snapshot_);
   const TextOptions& text = job_.options.text;
   if (report.version) {
-    const delta::SnapshotPtr retyped = delta::Snapshot::Open(entry_.path, report.version);
+    const table::SnapshotPtr retyped =
+        catalog::OpenTable(job_.context, entry_.path, report.version);
     return query::WithLakeTypes(job_.context, io::OpenInput(job_.context, retyped), text);
   }
   return query::OpenLakeFiles(recorder_.context(), {.path = entry_.path, .text = text}, is_text_);

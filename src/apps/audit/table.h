@@ -47,7 +47,7 @@ class Table {
   const Job& job() const { return job_; }
   const query::LakeEntry& entry() const { return entry_; }
   /// Null unless it is a Delta table.
-  const delta::SnapshotPtr& snapshot() const { return snapshot_; }
+  const table::SnapshotPtr& snapshot() const { return snapshot_; }
   bool is_text() const { return is_text_; }
   /// All that decides how the files are read.
   const std::string& layout() const { return layout_; }
@@ -84,7 +84,7 @@ class Table {
   const Job& job_;
   WarningRecorder recorder_;
   query::LakeEntry entry_;
-  delta::SnapshotPtr snapshot_;
+  table::SnapshotPtr snapshot_;
   bool is_text_ = false;
   std::string layout_;
   std::vector<std::string> files_;
@@ -99,7 +99,7 @@ using Tables = std::vector<std::unique_ptr<Table>>;
 using query::ForColumns;
 
 /// Equal for versions that have the same rows in the same files.
-std::uint64_t Fingerprint(const delta::Snapshot& snapshot);
+std::uint64_t Fingerprint(const table::Snapshot& snapshot);
 
 /// Runs a step, and returns its failure. A cancellation is thrown on.
 std::optional<Error> Attempt(const std::function<void()>& step);

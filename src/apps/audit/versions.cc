@@ -8,8 +8,8 @@
 #include "apps/audit/duplicates.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/log.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
+#include "types/text/time_text.h"
 
 namespace lakekey::audit {
 
@@ -22,16 +22,6 @@ struct Trace {
   std::vector<AuditCommit> brought_by;
 };
 
-template <>
-struct Fields<Trace> {
-  static void Of(auto& trace, auto&& visit) {
-    visit("state", trace.state);
-    visit("versions", trace.versions);
-    visit("fingerprints", trace.fingerprints);
-    visit("brought_by", trace.brought_by);
-  }
-};
-
 namespace {
 
 // Each count reads the key of one version. A small table can afford more of them.
@@ -40,37 +30,38 @@ constexpr std::int64_t kMaxVersions = 24;
 constexpr std::int64_t kTracedRows = 100'000'000;
 constexpr std::size_t kMaxCommits = 5;
 
+// Bisects the history. A position counts commits, and the latest version has the highest.
 class Tracer {
  public:
   Tracer(Table& table, const AuditKey& key, const Trace& earlier)
-      : table_(table), key_(key), path_(table.entry().path) {
+      : table_(table), key_(key), latest_(*table.snapshot()) {
     for (std::size_t i = 0; i < earlier.versions.size(); ++i) {
       known_[earlier.fingerprints.at(i)] = earlier.versions[i];
     }
   }
 
   Trace Run() {
-    const delta::Version last = table_.snapshot()->version();
+    const std::int64_t last = latest_.sequence_number();
     counts_[-1] = AuditVersion{.version = -1};
-    fingerprints_[last] = Fingerprint(*table_.snapshot());
-    counts_[last] = known_[fingerprints_[last]] = {last, table_.report.rows, key_.surplus_rows};
+    fingerprints_[last] = Fingerprint(latest_);
+    counts_[last] =
+        known_[fingerprints_[last]] = {VersionAt(last), table_.report.rows, key_.surplus_rows};
     const std::int64_t spread =
         std::clamp(kTracedRows / table_.report.rows, kLeastVersions, kMaxVersions);
     // Multiples of a power of two, so that most of them are the same ones after a commit.
-    const auto step =
-        static_cast<delta::Version>(std::bit_ceil<std::uint64_t>((last / spread) + 1));
-    for (delta::Version version = 0; version < last; version += step) Count(version);
+    const auto step = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>((last / spread) + 1));
+    for (std::int64_t position = 0; position < last; position += step) Count(position);
     for (auto left = 2 * static_cast<int>(std::bit_width<std::uint64_t>(step)); left > 0; --left) {
       const std::vector<Rise> rises = Rises();
       const auto wide = std::ranges::find_if(rises, std::not_fn(&Rise::IsOneCommit));
       if (wide == rises.end()) break;
-      Count((wide->after + wide->version) / 2);
+      Count((wide->after + wide->position) / 2);
     }
     Trace trace;
-    for (const auto& [version, count] : counts_) {
-      if (!count || version < 0) continue;
+    for (const auto& [position, count] : counts_) {
+      if (!count || position < 0) continue;
       trace.versions.push_back(*count);
-      trace.fingerprints.push_back(fingerprints_[version]);
+      trace.fingerprints.push_back(fingerprints_[position]);
     }
     for (const Rise& rise : Rises()) {
       if (trace.brought_by.size() == kMaxCommits) break;
@@ -82,29 +73,37 @@ class Tracer {
 
  private:
   struct Rise {
-    delta::Version after = 0;
-    delta::Version version = 0;
+    std::int64_t after = 0;
+    std::int64_t position = 0;
     std::int64_t surplus_rows = 0;
 
-    bool IsOneCommit() const { return after + 1 == version; }
+    bool IsOneCommit() const { return after + 1 == position; }
   };
 
-  void Count(delta::Version version) {
+  // A version that the history no longer reaches is -1, which cannot be opened.
+  std::int64_t VersionAt(std::int64_t position) const {
+    return latest_.Ancestor(latest_.sequence_number() - position)
+        .value_or(table::SnapshotId(-1))
+        .number();
+  }
+
+  void Count(std::int64_t position) {
     const Context& context = table_.job().context;
-    std::optional<AuditVersion>& count = counts_[version];
+    std::optional<AuditVersion>& count = counts_[position];
     Attempt([&] {
-      const delta::SnapshotPtr snapshot = delta::Snapshot::Open(path_, version);
-      const std::uint64_t fingerprint = fingerprints_[version] = Fingerprint(*snapshot);
+      const table::SnapshotPtr snapshot =
+          catalog::OpenTable(context, latest_.path(), VersionAt(position));
+      const std::uint64_t fingerprint = fingerprints_[position] = Fingerprint(*snapshot);
       if (!known_.contains(fingerprint)) {
         const io::Input input = io::OpenInput(context, snapshot);
         const RowSet rows = input.rows->LiveRows();
         keys::DedupSpec spec = DedupSpecOf(*input.rows, key_.columns);
         spec.only_counts = true;
-        known_[fingerprint] = {version, rows.Count(),
+        known_[fingerprint] = {VersionAt(position), rows.Count(),
                                keys::FindDuplicates(context, *input.rows, rows, spec).surplus_rows};
       }
       count = known_[fingerprint];
-      count->version = version;
+      count->version = VersionAt(position);
     });
   }
 
@@ -112,35 +111,33 @@ class Tracer {
   std::vector<Rise> Rises() const {
     std::vector<Rise> rises;
     for (auto at = std::prev(counts_.end()); at->second && at->second->surplus_rows > 0; --at) {
-      const auto& [version, count] = *std::prev(at);
+      const auto& [position, count] = *std::prev(at);
       const std::int64_t added = at->second->surplus_rows - (count ? count->surplus_rows : 0);
-      if (added > 0) rises.insert(rises.begin(), {version, at->first, added});
+      if (added > 0) rises.insert(rises.begin(), {position, at->first, added});
     }
     std::ranges::stable_sort(rises, std::greater(), &Rise::surplus_rows);
     return rises;
   }
 
   AuditCommit Describe(const Rise& rise) const {
-    AuditCommit commit{.version = rise.version,
+    AuditCommit commit{.version = VersionAt(rise.position),
                        .or_earlier = !rise.IsOneCommit() || !counts_.at(rise.after),
                        .surplus_rows = rise.surplus_rows};
     Attempt([&] {
-      const auto info =
-          delta::ReadCommit(path_, rise.version).actions.info.value_or(delta::CommitInfo());
-      const auto ms = info.in_commit_timestamp_ms ? info.in_commit_timestamp_ms : info.timestamp_ms;
-      if (ms) commit.time = delta::FormatInstant(*ms);
-      commit.operation = info.operation;
-      commit.engine = info.engine;
+      const table::Commit found = latest_.ReadCommit(table::SnapshotId(commit.version));
+      if (found.time_ms) commit.time = types::FormatInstant(*found.time_ms);
+      commit.operation = found.operation;
+      commit.engine = found.writer;
     });
     return commit;
   }
 
   Table& table_;
   const AuditKey& key_;
-  const std::string& path_;
+  const table::Snapshot& latest_;
   std::map<std::uint64_t, AuditVersion> known_;
-  std::map<delta::Version, std::uint64_t> fingerprints_;
-  std::map<delta::Version, std::optional<AuditVersion>> counts_;
+  std::map<std::int64_t, std::uint64_t> fingerprints_;
+  std::map<std::int64_t, std::optional<AuditVersion>> counts_;
 };
 
 }  // namespace
@@ -151,7 +148,7 @@ void TraceVersions(Table& table, AuditKey& key) {
   for (const std::string& column : key.columns) question += " " + Quote(column, '"');
   Cache& cache = table.job().cache;
   Trace trace = cache.Find<Trace>(question).value_or(Trace());
-  const std::string state = table.Question(Str("version {}", table.snapshot()->version()));
+  const std::string state = table.Question(Str("version {}", table.snapshot()->version().number()));
   if (trace.state != state) {
     trace = Tracer(table, key, trace).Run();
     trace.state = state;

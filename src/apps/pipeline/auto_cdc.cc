@@ -181,7 +181,7 @@ std::string ShapeOf(const AutoCdc& cdc) {
   return shape;
 }
 
-delta::CommitResult ApplyChanges(const Job& job, const Create& create,
+table::CommitResult ApplyChanges(const Job& job, const Create& create,
                                  const std::vector<Delivery>& deliveries, bool anew, Record& record,
                                  const Intake& intake) {
   Applier applier(job, create);
@@ -197,19 +197,19 @@ delta::CommitResult ApplyChanges(const Job& job, const Create& create,
   std::string commit;
   run.Extend({.replaced = anew ? job.base : nullptr,
               .define =
-                  [&](delta::Transaction& transaction) {
+                  [&](table::Transaction& transaction) {
                     apply::EvolveToSchema(job.context, anew ? nullptr : job.base, events.schema,
                                           types::Evolution::kRetype, transaction);
                     Constrain(job, create, anew, &record, transaction);
                   },
               .commit =
-                  [&](delta::Transaction& transaction, delta::Operation operation) {
+                  [&](table::Transaction& transaction, table::Operation operation) {
                     intake.Commit(transaction);
                     commit = transaction.id();
                     return job.Commit(transaction, std::move(operation), &screening.dropped());
                   }});
   std::optional<io::Input> input = Only(events, screening.Kept().Live()).input;
-  delta::CommitResult result;
+  table::CommitResult result;
   try {
     result = run.Apply(input);
   } catch (const Error& error) {
@@ -224,11 +224,11 @@ delta::CommitResult ApplyChanges(const Job& job, const Create& create,
   }
   if (job.workspace.rehearses()) {
     job.workspace.Plan(run.Preview());
-    return {delta::CommitResult::Outcome::kCommitted, job.base};
+    return {table::CommitResult::Outcome::kCommitted, job.base};
   }
   job.report.inserted = run.report().inserted;
   job.report.updated = run.report().updated;
-  job.report.deleted = anew && job.base ? CountLiveRows(*job.base) : run.report().deleted;
+  job.report.deleted = anew && job.base ? job.base->CountLiveRows() : run.report().deleted;
   if (anew && run.report().committed) job.WithdrawDropped(commit);
   return result;
 }

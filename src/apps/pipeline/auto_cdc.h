@@ -17,7 +17,7 @@ struct Delivery {
 std::string ShapeOf(const AutoCdc& cdc);
 
 /// Applies the events of all flows in one commit, to an empty table if `anew`.
-delta::CommitResult ApplyChanges(const Job& job, const Create& create,
+table::CommitResult ApplyChanges(const Job& job, const Create& create,
                                  const std::vector<Delivery>& deliveries, bool anew, Record& record,
                                  const Intake& intake);
 

@@ -25,12 +25,11 @@ std::string ReferenceProperty(const std::vector<std::string>& columns) {
 }
 
 // The names that `lakekey key export` gives serve too.
-std::optional<std::string> FindByName(const Job& job, const delta::Definition& table,
+std::optional<std::string> FindByName(const Job& job, const table::Definition& table,
                                       const std::string& name) {
   auto named = table.Property(std::string(kNamePrefix) + Lower(name));
   if (named && table.Property(*named)) return named;
-  if (std::string check = std::string(delta::kConstraintPrefix) + Lower(name);
-      table.Property(check))
+  if (std::string check = std::string(table.CheckPrefix()) + Lower(name); table.Property(check))
     return check;
   const auto is = [&](const std::string& suffix) {
     return EqualsIgnoreCase(name, job.target().parts.back() + "_" + suffix);
@@ -44,8 +43,8 @@ std::optional<std::string> FindByName(const Job& job, const delta::Definition& t
   return std::nullopt;
 }
 
-void DeclareKey(const Job& job, const Constraint& constraint, delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
+void DeclareKey(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
   DeclaredKey key{index::RequireColumns(*table, constraint.columns),
                   constraint.kind == Constraint::Kind::kUnique};
   const index::Declarations declared = index::ReadOwnDeclarations(*table);
@@ -64,11 +63,11 @@ void DeclareKey(const Job& job, const Constraint& constraint, delta::Transaction
 }
 
 std::string DeclareReference(const Job& job, const Constraint& constraint,
-                             delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
+                             table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
   const Name& name = constraint.parent;
-  const delta::SnapshotPtr other = job.workspace.Table(name.path);
-  const delta::DefinitionPtr parent = name.path == table->path() ? table
+  const table::SnapshotPtr other = job.workspace.Table(name.path);
+  const table::DefinitionPtr parent = name.path == table->path() ? table
                                       : other                    ? other->definition()
                                                                  : nullptr;
   if (!parent && name.is_defined) RefuseUndefined(name);
@@ -102,9 +101,9 @@ void RefuseDatabricksOnly(const Span& condition) {
   }
 }
 
-void Drop(const Job& job, const Alter& alter, delta::Transaction& transaction) {
+void Drop(const Job& job, const Alter& alter, table::Transaction& transaction) {
   const Constraint& drop = *alter.drop;
-  const delta::DefinitionPtr table = transaction.definition();
+  const table::DefinitionPtr table = transaction.definition();
   std::optional<std::string> property = index::kKeyProperty;
   if (!drop.name.empty()) {
     property = FindByName(job, *table, drop.name);
@@ -123,16 +122,16 @@ void Drop(const Job& job, const Alter& alter, delta::Transaction& transaction) {
 
 }  // namespace
 
-std::string Declare(const Job& job, const Constraint& constraint, delta::Transaction& transaction) {
+std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
   std::string property = index::kKeyProperty;
   constraint.span.Blame([&] {
-    const delta::DefinitionPtr before = transaction.definition();
+    const table::DefinitionPtr before = transaction.definition();
     if (constraint.kind == Constraint::Kind::kCheck) {
       if (constraint.name.empty())
         constraint.span.Fail("a CHECK needs a name", "put CONSTRAINT and a name before it");
       Condition(constraint.condition, constraint.name, before->schema());
       RefuseDatabricksOnly(constraint.condition);
-      property = std::string(delta::kConstraintPrefix) + Lower(constraint.name);
+      property = std::string(before->CheckPrefix()) + Lower(constraint.name);
       transaction.SetProperty(property, constraint.condition.Text());
       return;
     }
@@ -153,27 +152,27 @@ std::string Declare(const Job& job, const Constraint& constraint, delta::Transac
   return property;
 }
 
-void Undeclare(const std::string& property, delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
-  for (const auto& [name, value] : table->metadata().properties) {
+void Undeclare(const std::string& property, table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
+  for (const auto& [name, value] : table->properties()) {
     if (name == property || (name.starts_with(kNamePrefix) && value == property))
       transaction.UnsetProperty(name);
   }
 }
 
-void DropConstraints(delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
-  for (const auto& [name, value] : table->metadata().properties) {
+void DropConstraints(table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
+  for (const auto& [name, value] : table->properties()) {
     if (name == index::kKeyProperty || name.starts_with(index::kReferencePrefix) ||
-        name.starts_with(delta::kConstraintPrefix)) {
+        name.starts_with(table->CheckPrefix())) {
       Undeclare(name, transaction);
     }
   }
 }
 
 void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
-                          delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
+                          table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
   const auto review = [&](const std::string& property, const std::vector<std::string>& names) {
     if (std::ranges::all_of(names, [&](const auto& name) { return !!FindField(columns, name); }))
       return;
@@ -186,18 +185,18 @@ void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
   for (std::size_t i = 0; i < declared.references.size(); ++i)
     review(declared.reference_properties[i], declared.references[i].columns);
   if (table->column_names() == columns->field_names()) return;
-  for (const auto& [name, value] : table->metadata().properties) {
-    if (name.starts_with(delta::kConstraintPrefix)) transaction.UnsetProperty(name);
+  for (const auto& [name, value] : table->properties()) {
+    if (name.starts_with(table->CheckPrefix())) transaction.UnsetProperty(name);
   }
 }
 
 void ForbidNulls(const Job& job, const std::string& column, bool is_empty,
-                 delta::Transaction& transaction) {
-  const delta::DefinitionPtr table = transaction.definition();
+                 table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
   const std::size_t at = RequireName(table->column_names(), column, job.target().label);
   if (!table->columns()[at].nullable) return;
   if (!is_empty && !job.workspace.rehearses()) {
-    const delta::TableSource rows(job.context, *transaction.Preview());
+    const table::TableSource rows(job.context, *transaction.Preview());
     RowSet live = rows.LiveRows();
     const RowSet nulls =
         keys::TakeNulls({job.context, rows, {{table->column_names()[at]}}}, live, true);
@@ -224,10 +223,10 @@ Parameters AsStoredProperties(const Parameters& properties) {
   return stored;
 }
 
-delta::CommitResult Execute(const Job& job, const Alter& alter) {
-  const delta::Definition& table = job.Table();
-  delta::Transaction transaction(job.context, job.base);
-  delta::Operation operation{alter.unset.empty() ? "SET TBLPROPERTIES" : "UNSET TBLPROPERTIES"};
+table::CommitResult Execute(const Job& job, const Alter& alter) {
+  const table::Definition& table = job.Table();
+  table::Transaction transaction(job.context, job.base);
+  table::Operation operation{alter.unset.empty() ? "SET TBLPROPERTIES" : "UNSET TBLPROPERTIES"};
   if (alter.add) {
     operation.name = "ADD CONSTRAINT";
     Declare(job, *alter.add, transaction);
@@ -246,7 +245,7 @@ delta::CommitResult Execute(const Job& job, const Alter& alter) {
   }
   // A constraint that is there already is proven again, since another engine may have broken it.
   if (alter.add && !job.workspace.rehearses()) job.RequireKeysHold(transaction.Preview());
-  if (transaction.definition()->metadata() == table.metadata()) return job.Unchanged();
+  if (transaction.definition()->Equals(table)) return job.Unchanged();
   return job.Commit(transaction, operation);
 }
 

@@ -10,6 +10,7 @@
 #include "apps/pipeline/constraints.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "io/table_sink.h"
 
 namespace lakekey::pipeline {
@@ -104,16 +105,17 @@ Output SettingsOf(const Job& job, const Create& create) {
           .properties = AsStoredProperties(create.properties)};
 }
 
-std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
+std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
                                           const SchemaPtr& columns, bool replace, Record* record) {
   const Output settings = SettingsOf(job, create);
-  const delta::NewTable table = io::DescribeNewTable(columns, settings);
+  const table::NewTable table = io::DescribeNewTable(columns, settings);
   if (!job.base) {
-    auto transaction = std::make_unique<delta::Transaction>(job.context, settings.path, table);
+    auto transaction = std::make_unique<table::Transaction>(
+        job.context, catalog::DefineTable(settings.path, table));
     Constrain(job, create, true, record, *transaction);
     return transaction;
   }
-  auto transaction = std::make_unique<delta::Transaction>(job.context, job.base);
+  auto transaction = std::make_unique<table::Transaction>(job.context, job.base);
   if (record != nullptr && replace && job.Table().Property(apply::kCdcProperty)) {
     transaction->UnsetProperty(apply::kCdcProperty);
     transaction->UnsetProperty(index::kKeyProperty);
@@ -133,7 +135,7 @@ std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
   return transaction;
 }
 
-void AddAndWiden(const Job& job, const SchemaPtr& columns, delta::Transaction& transaction,
+void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& transaction,
                  types::Evolution level) {
   apply::EvolveToSchema(job.context, job.base, columns, level, transaction);
   for (const FieldPtr& field : columns->fields()) {
@@ -142,7 +144,7 @@ void AddAndWiden(const Job& job, const SchemaPtr& columns, delta::Transaction& t
 }
 
 void Constrain(const Job& job, const Create& create, bool is_empty, Record* record,
-               delta::Transaction& transaction) {
+               table::Transaction& transaction) {
   std::vector<std::string> declared;
   std::vector<std::string> required;
   for (const Column& column : create.columns) {
@@ -179,8 +181,8 @@ void Constrain(const Job& job, const Create& create, bool is_empty, Record* reco
   Store(*record, transaction);
 }
 
-std::int64_t Write(const Job& job, const Rows& rows, delta::Transaction& transaction,
-                   delta::Change change) {
+std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transaction,
+                   table::Change change) {
   const RowSet live = rows.Live();
   const std::int64_t count = live.Count();
   if (count == 0) return 0;

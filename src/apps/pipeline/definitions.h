@@ -27,18 +27,18 @@ Rows AsListed(const Job& job, const Create& create, const Rows& rows);
 /// The table's path, partitioning, properties and deletion vectors.
 Output SettingsOf(const Job& job, const Create& create);
 /// Starts a transaction that takes rows with these columns, in place of those there if `replace`.
-std::unique_ptr<delta::Transaction> Begin(const Job& job, const Create& create,
+std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
                                           const SchemaPtr& columns, bool replace, Record* record);
 /// The part of Begin that declares constraints and stores the record, if there is one.
 void Constrain(const Job& job, const Create& create, bool is_empty, Record* record,
-               delta::Transaction& transaction);
+               table::Transaction& transaction);
 
 /// Returns how many rows there were.
-std::int64_t Write(const Job& job, const Rows& rows, delta::Transaction& transaction,
-                   delta::Change change = delta::Change::kPlain);
+std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transaction,
+                   table::Change change = table::Change::kPlain);
 
 /// Schema evolution: gives the job's table those of `columns` that it lacks, and wider types.
-void AddAndWiden(const Job& job, const SchemaPtr& columns, delta::Transaction& transaction,
+void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& transaction,
                  types::Evolution level = types::Evolution::kWiden);
 
 }  // namespace lakekey::pipeline

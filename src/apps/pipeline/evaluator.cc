@@ -100,7 +100,7 @@ const Reading& Evaluator::Read(const Source& source) {
   Reading reading{.is_planned = workspace.IsPlanned(path)};
   source.span.Blame([&] {
     if (!tables_.contains(path)) tables_[path] = workspace.Table(path);
-    if (const delta::SnapshotPtr table = tables_[path]) {
+    if (const table::SnapshotPtr table = tables_[path]) {
       reading.schema = table->definition()->schema();
       reading.open = [&context = job_.context, table] { return TableRows(context, table); };
       reading.table = table;

@@ -14,7 +14,7 @@ namespace lakekey::pipeline {
 struct Reading {
   SchemaPtr schema;
   std::function<Rows()> open;  ///< Never called in a rehearsal.
-  delta::SnapshotPtr table;    ///< If it is all of one.
+  table::SnapshotPtr table;    ///< If it is all of one.
   std::string content;         ///< Changes when the rows do.
   bool is_planned = false;     ///< The rehearsal has changed it.
 };
@@ -49,7 +49,7 @@ class Evaluator {
 
   const Job& job_;
   std::map<const Source*, Reading> readings_;
-  std::map<std::string, delta::SnapshotPtr> tables_;
+  std::map<std::string, table::SnapshotPtr> tables_;
   std::map<const Source*, std::string> names_;  // In the SQL that the engine gets.
   std::map<std::string, const Source*> named_;  // By those names, in lower case.
   std::map<const Create*, Translation> views_;

@@ -58,8 +58,8 @@ Event EventOf(const RunReport& report, std::int64_t started_ms, const StepReport
 
 }  // namespace
 
-void RequireEventLog(const std::string& path) {
-  const delta::SnapshotPtr table = io::OpenTableIfPresent(path);
+void RequireEventLog(const Context& context, const std::string& path) {
+  const table::SnapshotPtr table = io::OpenTableIfPresent(context, path);
   if (!table || table->definition()->Property(kVersionProperty) == kEventLogFormat) return;
   throw Error(ErrorKind::kExists, Str("{} is no event log that this lakekey can write", path),
               "choose another table with --event-log");

@@ -8,7 +8,7 @@
 namespace lakekey::pipeline {
 
 /// Refuses a path at which there is anything but an event log.
-void RequireEventLog(const std::string& path);
+void RequireEventLog(const Context& context, const std::string& path);
 /// Appends a row for each expectation of each step, or one for a step without any.
 void LogEvents(const Context& context, const std::string& path, const RunReport& report,
                std::int64_t started_ms);

@@ -19,8 +19,8 @@
 #include "io/file_names.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
+#include "storage/names.h"
 #include "storage/storage.h"
-#include "storage/unity/name.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -213,7 +213,7 @@ std::string PathOf(const Source& source, const std::string& lake) {
 
 std::string ResolvePath(const std::string& path, const std::string& lake) {
   if (path == "-") return "./-";
-  if (path.starts_with('/') || storage::IsRemote(path) || storage::unity::IsName(lake)) return path;
+  if (path.starts_with('/') || storage::IsRemote(path) || storage::IsName(lake)) return path;
   const std::size_t wildcard = path.find_first_of("*?[{");
   const std::string fixed =
       wildcard == std::string::npos ? path : path.substr(0, path.rfind('/', wildcard) + 1);

@@ -10,9 +10,9 @@
 #include "apps/pipeline/queries.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "query/lake.h"
 #include "storage/storage.h"
-#include "storage/unity/name.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -119,10 +119,10 @@ class Planner {
 
   // A table in the lake is the same table by its path as by its name.
   query::TableName NameInLake(const std::string& path) const {
-    const bool is_named = storage::unity::IsBareName(path);
-    if (storage::unity::IsName(lake_.options().path) != is_named) return {};
+    const bool is_named = catalog::IsBareName(path);
+    if (storage::IsName(lake_.options().path) != is_named) return {};
     if (is_named) {
-      const storage::unity::Name name = storage::unity::ParseName(path);
+      const catalog::Name name = catalog::ParseName(path);
       return {name.catalog, name.schema, name.table};
     }
     query::TableName parts;
@@ -142,8 +142,8 @@ class Planner {
     const query::TableName parts = name.IsPath() ? NameInLake(name.path) : Qualified(name);
     if (parts.empty()) return;
     name.span.Blame([&] { name.path = lake_.PathFor(parts); });
-    if (storage::unity::IsName(root)) {
-      const storage::unity::Name table = storage::unity::ParseName(name.path);
+    if (storage::IsName(root)) {
+      const catalog::Name table = catalog::ParseName(name.path);
       name.label = lake_.Holds(name.path) ? table.table : table.dotted();
       return;
     }
@@ -201,7 +201,7 @@ class Planner {
 
   void ResolveInLake(Name& name) const {
     if (name.IsPath()) {
-      if (delta::IsTable(name.path)) return;
+      if (catalog::IsTable(name.path)) return;
       name.span.Fail(Str("there is no Delta table at {}", name.path), "check the path",
                      ErrorKind::kNotFound);
     }

@@ -5,7 +5,6 @@
 #include "apps/pipeline/queries.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "delta/definition.h"
 
 namespace lakekey::pipeline {
 namespace {

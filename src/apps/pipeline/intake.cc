@@ -7,8 +7,8 @@
 #include "apply/source_progress.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/column_types.h"
 #include "commands/cdc/arrivals.h"
-#include "delta/schema.h"
 #include "storage/storage.h"
 
 namespace lakekey::pipeline {
@@ -22,12 +22,6 @@ std::string StableName(const std::string& path, const std::string& lake) {
   if (storage::IsRemote(path) || storage::IsRemote(lake)) return storage::Canonical(path);
   const auto place = (std::filesystem::path(storage::Canonical(path)) / "").parent_path();
   return place.lexically_relative(storage::Canonical(lake));
-}
-
-std::optional<std::int64_t> FingerprintIfKept(const std::string& table, delta::Version version) {
-  const std::string commit = delta::CommitPath(table, version);
-  if (!storage::For(commit).Stat(commit)) return std::nullopt;
-  return apply::FingerprintOf(table, version);
 }
 
 }  // namespace
@@ -48,7 +42,7 @@ bool Intake::Open(const Flow& flow, bool whole) {
     if (!source.is_stream) continue;
     const std::string path = PathOf(source, lake);
     source.span.Blame([&] {
-      const delta::SnapshotPtr table = job_.workspace.Table(path);
+      const table::SnapshotPtr table = job_.workspace.Table(path);
       if (!table && source.name.is_defined) RefuseUndefined(source.name);
       is_new |= table ? OpenTable(NameOf(flow, StableName(path, lake)), source, path, table, whole)
                       : OpenFolder(NameOf(flow, ""), source, path, whole);
@@ -58,23 +52,24 @@ bool Intake::Open(const Flow& flow, bool whole) {
 }
 
 bool Intake::OpenTable(const std::string& name, const Source& source, const std::string& path,
-                       const delta::SnapshotPtr& table, bool whole) {
+                       const table::SnapshotPtr& table, bool whole) {
   const Context& context = job_.context;
   Reading reading{table->definition()->schema(),
                   [&context, table] { return TableRows(context, table); }};
   evaluator_.Provide(source, reading);
   if (job_.workspace.IsPlanned(path)) return true;
 
-  const std::int64_t id = Digest(table->definition()->metadata().id);
+  const std::int64_t id = Digest(table->definition()->id());
   progress_[name + ":id"] = id;
-  progress_[name + ":version"] = table->version();
-  progress_[name + ":commit"] = FingerprintIfKept(path, table->version()).value_or(-1);
+  progress_[name + ":version"] = table->version().number();
+  progress_[name + ":commit"] = table->Fingerprint(table->version()).value_or(-1);
   const auto last = Recall(job_.base, name + ":version");
   if (!last) return true;
-  if (whole) return last != table->version() || Recall(job_.base, name + ":id") != id;
+  if (whole) return last != table->version().number() || Recall(job_.base, name + ":id") != id;
+  const table::SnapshotId taken(*last);
   const auto then = Recall(job_.base, name + ":commit");
-  if (Recall(job_.base, name + ":id") != id || *last > table->version() ||
-      (then && FingerprintIfKept(path, *last).value_or(*then) != *then)) {
+  if (Recall(job_.base, name + ":id") != id || !table->Includes(taken) ||
+      (then && table->Fingerprint(taken).value_or(*then) != *then)) {
     throw Error(
         ErrorKind::kConflict,
         Str("{} has been replaced since {} took its version {}", path, job_.target().label, *last),
@@ -82,7 +77,7 @@ bool Intake::OpenTable(const std::string& name, const Source& source, const std:
   }
   Rows added{reading.schema};
   try {
-    added.input = {cdc::OpenAppends(context, table, *last + 1).rows};
+    added.input = {cdc::OpenAppends(context, table, taken).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.what(), kRefreshHint);
@@ -97,10 +92,7 @@ Files Intake::FindFiles(const std::string& name, const Source& source, const std
   SchemaPtr known;
   if (const auto json = record_.file_columns.find(StableName(path, lake));
       json != record_.file_columns.end() && !whole) {
-    arrow::FieldVector fields;
-    for (const delta::Field& field : delta::ParseSchema(json->second, false, kRecordProperty))
-      fields.push_back(delta::ToArrow(field));
-    known = arrow::schema(fields);
+    known = catalog::DecodeColumns(json->second, kRecordProperty);
   }
   apply::TakenFiles taken(job_.base, "run." + name);
   Files files = OpenFiles(
@@ -125,20 +117,20 @@ bool Intake::OpenFolder(const std::string& name, const Source& source, const std
                         bool whole) {
   // A table that is made anew has another generation in the rehearsal, so its files are found
   // again.
-  const std::pair key(&source, Str("{} {}", name, job_.base ? job_.base->version() : -1));
+  const std::pair key(&source, Str("{} {}", name, job_.base ? job_.base->version().number() : -1));
   auto& found = job_.workspace.files;
   if (!found.contains(key)) found[key] = FindFiles(name, source, path, whole);
   const Files& files = found[key];
   files_.push_back(&*files.taken);
   if (files.columns->num_fields() > 0) {
     record_.file_columns[StableName(path, job_.workspace.options.lake)] =
-        delta::AppendColumns("", files.columns->fields());
+        catalog::EncodeColumns(files.columns->fields());
   }
   evaluator_.Provide(source, {files.rows.schema, [&files] { return files.rows; }});
   return !files.taken->empty();
 }
 
-void Intake::Commit(delta::Transaction& transaction) const {
+void Intake::Commit(table::Transaction& transaction) const {
   for (const auto& [what, value] : progress_) Remember(what, value, transaction);
   for (const apply::TakenFiles* files : files_) files->Record(transaction);
 }

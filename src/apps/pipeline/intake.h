@@ -22,12 +22,12 @@ class Intake {
   bool Open(const Flow& flow, bool whole);
   /// Whether a flow that runs once has.
   bool IsDone(const Flow& flow) const;
-  void Commit(delta::Transaction& transaction) const;
+  void Commit(table::Transaction& transaction) const;
 
  private:
   std::string NameOf(const Flow& flow, const std::string& what) const;
   bool OpenTable(const std::string& name, const Source& source, const std::string& path,
-                 const delta::SnapshotPtr& table, bool whole);
+                 const table::SnapshotPtr& table, bool whole);
   bool OpenFolder(const std::string& name, const Source& source, const std::string& path,
                   bool whole);
   Files FindFiles(const std::string& name, const Source& source, const std::string& path,

@@ -72,14 +72,14 @@ std::optional<KeyCounts> KeyCounts::Of(const Job& job, const Create& create, Eva
   return counts;
 }
 
-std::int64_t KeyCounts::DigestFor(const delta::Snapshot& view) const {
+std::int64_t KeyCounts::DigestFor(const table::Snapshot& view) const {
   return Digest(
       Str("{} {} {}", DigestOf(job_, create_), DescribeIdentity(*table_), DescribeContent(view)));
 }
 
 std::optional<io::Input> KeyCounts::OpenAdded() const {
   const auto version = Recall(job_.base, "counted.version");
-  if (!version || *version > table_->version() ||
+  if (!version || !table_->Includes(table::SnapshotId(*version)) ||
       Recall(job_.base, "counted") != DigestFor(*job_.base))
     return std::nullopt;
   // The view has forgotten the counts of keys that it dropped.
@@ -88,10 +88,10 @@ std::optional<io::Input> KeyCounts::OpenAdded() const {
     if (!failed || (expectation.action == OnViolation::kDrop && failed != 0)) return std::nullopt;
   }
   try {
-    io::Input added = cdc::OpenAppends(job_.context, table_, *version + 1);
+    io::Input added = cdc::OpenAppends(job_.context, table_, table::SnapshotId(*version));
     // A table that was put back from a copy may have another history under the same versions.
     if (Recall(job_.base, "counted.rows") !=
-        CountLiveRows(*table_) - added.rows->LiveRows().Count())
+        table_->CountLiveRows() - added.rows->LiveRows().Count())
       return std::nullopt;
     return added;
   } catch (const Error& error) {
@@ -131,7 +131,7 @@ std::optional<KeyCounts::Change> KeyCounts::FindChange() const {
                              group.rows - (is_stored ? 1 : 0)});
         }
       });
-  const Rows view{schema, io::OpenInput(context, job_.base, delta::Parts::kFiles)};
+  const Rows view{schema, io::OpenInput(context, job_.base, table::Parts::kFiles)};
   AddStoredCounts({context, view.source(), {{count_column_}}}, repeats);
 
   std::vector<Derived> columns;
@@ -144,15 +144,15 @@ std::optional<KeyCounts::Change> KeyCounts::FindChange() const {
                 Only(view, std::move(superseded))};
 }
 
-void KeyCounts::Record(delta::Transaction& transaction) const {
+void KeyCounts::Record(table::Transaction& transaction) const {
   Remember("counted", DigestFor(*transaction.Preview()), transaction);
-  Remember("counted.version", table_->version(), transaction);
-  Remember("counted.rows", CountLiveRows(*table_), transaction);
+  Remember("counted.version", table_->version().number(), transaction);
+  Remember("counted.rows", table_->CountLiveRows(), transaction);
   for (const ExpectationReport& expectation : job_.report.expectations)
     Remember("failed." + expectation.name, expectation.failed, transaction);
 }
 
-void KeyCounts::Index(const delta::SnapshotPtr& view) const {
+void KeyCounts::Index(const table::SnapshotPtr& view) const {
   apply::MaintainAfterCommit(job_.context, view, {.columns = key_});
 }
 

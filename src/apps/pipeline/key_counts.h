@@ -25,19 +25,19 @@ class KeyCounts {
   std::optional<Change> FindChange() const;
 
   /// Notes in a staged transaction what the view then stands for.
-  void Record(delta::Transaction& transaction) const;
+  void Record(table::Transaction& transaction) const;
   /// Brings the index up to the version that was committed.
-  void Index(const delta::SnapshotPtr& view) const;
+  void Index(const table::SnapshotPtr& view) const;
 
  private:
   KeyCounts(const Job& job, const Create& create) : job_(job), create_(create) {}
 
-  std::int64_t DigestFor(const delta::Snapshot& view) const;
+  std::int64_t DigestFor(const table::Snapshot& view) const;
   std::optional<io::Input> OpenAdded() const;
 
   const Job& job_;
   const Create& create_;
-  delta::SnapshotPtr table_;
+  table::SnapshotPtr table_;
   Picks picks_;
   std::vector<std::string> key_;  // As the view names it.
   std::string count_column_;

@@ -15,13 +15,11 @@
 namespace lakekey::pipeline {
 namespace {
 
-using Outcome = delta::CommitResult::Outcome;
-
 class Refresh {
  public:
   Refresh(const Job& job, const Create& create) : job_(job), create_(create), evaluator_(job) {}
 
-  delta::CommitResult Run() {
+  table::CommitResult Run() {
     const bool is_forced = create_.IsDataset() && job_.workspace.options.full_refresh;
     if (create_.IsDataset()) record_ = RecordFor(job_, "a materialized view", is_forced);
     DescribeInputs();
@@ -59,7 +57,7 @@ class Refresh {
     }
   }
 
-  std::int64_t ResultFor(const delta::Snapshot& table) const {
+  std::int64_t ResultFor(const table::Snapshot& table) const {
     return Digest(inputs_ + DescribeContent(table));
   }
 
@@ -67,24 +65,24 @@ class Refresh {
     return {.count_column = counts_ != nullptr ? counts_->count_column() : ""};
   }
 
-  delta::CommitResult Replace() {
+  table::CommitResult Replace() {
     const Rows rows = AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query));
     const Screening screening(job_, create_.expectations, rows, Hints());
     screening.Enforce();
     const auto transaction = Begin(job_, create_, rows.schema, true, record_ ? &*record_ : nullptr);
     job_.report.inserted = Write(job_, screening.Kept(), *transaction);
-    job_.report.deleted = job_.base ? CountLiveRows(*job_.base) : 0;
-    delta::CommitResult result = Commit(*transaction, screening);
-    if (result.outcome == Outcome::kCommitted && record_) job_.WithdrawDropped(transaction->id());
+    job_.report.deleted = job_.base ? job_.base->CountLiveRows() : 0;
+    table::CommitResult result = Commit(*transaction, screening);
+    if (result.committed() && record_) job_.WithdrawDropped(transaction->id());
     return result;
   }
 
   // The report counts all rows of the view, as it would after Replace.
-  delta::CommitResult Update(const KeyCounts::Change& change) {
+  table::CommitResult Update(const KeyCounts::Change& change) {
     job_.Took("added rows");
     const Screening before(job_, create_.expectations, change.superseded, Hints());
     const RowSet superseded = change.superseded.Live();
-    const std::int64_t staying = CountLiveRows(*job_.base) - superseded.Count();
+    const std::int64_t staying = job_.base->CountLiveRows() - superseded.Count();
     for (std::size_t i = 0; i < create_.expectations.size(); ++i) {
       const std::int64_t failed =
           Recall(job_.base, "failed." + create_.expectations[i].name).value() - before.failed(i);
@@ -92,32 +90,31 @@ class Refresh {
     }
     const Screening screening(job_, create_.expectations, change.rows, Hints());
     screening.Enforce();
-    delta::Transaction transaction(job_.context, job_.base);
+    table::Transaction transaction(job_.context, job_.base);
     job_.report.inserted = Write(job_, screening.Kept(), transaction);
     job_.report.deleted = superseded.Count();
     if (job_.report.deleted > 0) {
-      transaction.Delete(io::OpenInput(job_.context, job_.base, delta::Parts::kFiles).table(),
+      transaction.Delete(io::OpenInput(job_.context, job_.base, table::Parts::kFiles).table(),
                          superseded);
     }
     return Commit(transaction, screening);
   }
 
-  delta::CommitResult Commit(delta::Transaction& transaction, const Screening& screening) {
+  table::CommitResult Commit(table::Transaction& transaction, const Screening& screening) {
     const bool is_real = !job_.workspace.rehearses();
     if (is_real) {
       transaction.Stage();
       Remember("result", ResultFor(*transaction.Preview()), transaction);
       if (counts_ != nullptr) counts_->Record(transaction);
     }
-    delta::CommitResult result =
+    table::CommitResult result =
         job_.Commit(transaction,
                     {.name = create_.IsDataset() ? "WRITE"
                              : job_.base         ? "CREATE OR REPLACE TABLE AS SELECT"
                                                  : "CREATE TABLE AS SELECT",
                      .metrics = {{"numOutputRows", job_.report.inserted}}},
                     &screening.dropped());
-    if (is_real && counts_ != nullptr && result.outcome == Outcome::kCommitted)
-      counts_->Index(result.snapshot);
+    if (is_real && counts_ != nullptr && result.committed()) counts_->Index(result.snapshot);
     return result;
   }
 
@@ -132,7 +129,7 @@ class Refresh {
 
 // The query's columns under the names of those that they are inserted into.
 Rows AsInserted(const Job& job, const Insert& insert, const Rows& rows,
-                const delta::Definition& table) {
+                const table::Definition& table) {
   std::vector<std::string> names = insert.by_name ? rows.schema->field_names() : insert.columns;
   names = names.empty() ? table.column_names() : index::RequireColumns(table, names);
   if (std::ssize(names) != rows.schema->num_fields()) {
@@ -164,7 +161,7 @@ Rows EvaluateForTable(Evaluator& evaluator, const Query& query) {
   return evaluator.Evaluate(query);
 }
 
-delta::CommitResult Materialize(const Job& job, const Create& create) {
+table::CommitResult Materialize(const Job& job, const Create& create) {
   if (job.base && !create.IsDataset() && !create.or_replace) {
     if (create.if_not_exists) return job.Unchanged();
     create.target.span.Fail(Str("the table {} already exists", create.target.label),
@@ -172,22 +169,22 @@ delta::CommitResult Materialize(const Job& job, const Create& create) {
                             ErrorKind::kExists);
   }
   if (create.query) return Refresh(job, create).Run();
-  job.report.deleted = job.base ? CountLiveRows(*job.base) : 0;
+  job.report.deleted = job.base ? job.base->CountLiveRows() : 0;
   return job.Commit(*Begin(job, create, ListedColumns(create), true, nullptr),
                     {job.base ? "CREATE OR REPLACE TABLE" : "CREATE TABLE"});
 }
 
-delta::CommitResult Execute(const Job& job, const Insert& insert) {
+table::CommitResult Execute(const Job& job, const Insert& insert) {
   apply::RequireNoCdc(job.Table(), "INSERT");
   Evaluator evaluator(job);
   const Rows given = evaluator.Evaluate(insert.query);
-  delta::Transaction transaction(job.context, job.base);
+  table::Transaction transaction(job.context, job.base);
   if (insert.by_name && job.workspace.options.evolve_schema)
     AddAndWiden(job, given.schema, transaction);
   const Rows rows = AsInserted(job, insert, given, *transaction.definition());
   if (insert.overwrite) {
     transaction.Overwrite();
-    job.report.deleted = CountLiveRows(*job.base);
+    job.report.deleted = job.base->CountLiveRows();
   }
   io::ApplySettings({.deletion_vectors = job.workspace.options.deletion_vectors}, transaction);
   job.report.inserted = Write(job, rows, transaction);

@@ -38,7 +38,7 @@ class Merger {
         stored_(job.Table().schema()),
         transaction_(job.context, job.base) {}
 
-  delta::CommitResult Run() {
+  table::CommitResult Run() {
     apply::RequireNoCdc(job_.Table(), "this statement");
     io::ApplySettings({.deletion_vectors = job_.workspace.options.deletion_vectors}, transaction_);
     if (merge_.source) {
@@ -238,8 +238,8 @@ class Merger {
       fields.push_back(field);
     }
     if (writes && when != When::kNotMatched && job_.Table().TracksRows()) {
-      items.push_back(Str("{}.{}", target, delta::kRowIdColumn));
-      fields.push_back(arrow::field(delta::kRowIdColumn, arrow::int64()));
+      items.push_back(Str("{}.{}", target, table::kRowIdColumn));
+      fields.push_back(arrow::field(table::kRowIdColumn, arrow::int64()));
     }
     for (std::size_t i = 0; i < items.size(); ++i) items[i] += Str(" AS _lakekey_{}", i);
     const std::string from = when == When::kMatched
@@ -258,8 +258,8 @@ class Merger {
     if (when != When::kNotMatched) {
       std::vector<Derived> more = {RowNumbers(kNumber)};
       if (job_.Table().TracksRows()) {
-        more.push_back({arrow::field(delta::kRowIdColumn, arrow::int64()),
-                        {{.text = delta::kRowIdColumn, .is_hidden = true}}});
+        more.push_back({arrow::field(table::kRowIdColumn, arrow::int64()),
+                        {{.text = table::kRowIdColumn, .is_hidden = true}}});
       }
       tables["target_rows"] = Only(Extend(context, target_, more), targets.Copy());
     }
@@ -275,7 +275,7 @@ class Merger {
     if (when == When::kNotMatched) {
       job_.report.inserted = Write(job_, rows, transaction_);
     } else {
-      job_.report.updated += Write(job_, rows, transaction_, delta::Change::kUpdate);
+      job_.report.updated += Write(job_, rows, transaction_, table::Change::kUpdate);
     }
   }
 
@@ -326,10 +326,10 @@ class Merger {
         ErrorKind::kViolation);
   }
 
-  delta::CommitResult Commit() {
+  table::CommitResult Commit() {
     StepReport& report = job_.report;
     report.deleted = deleted_.Count();
-    transaction_.Delete(target_.input.table(), updated_, delta::Change::kUpdate);
+    transaction_.Delete(target_.input.table(), updated_, table::Change::kUpdate);
     transaction_.Delete(target_.input.table(), deleted_);
     if (!job_.workspace.options.deletion_vectors && !job_.Table().WritesDeletionVectors()) {
       deleted_.AddAll(updated_);
@@ -353,7 +353,7 @@ class Merger {
   const Job& job_;
   const MergeInto& merge_;
   SchemaPtr stored_;  // The table's columns before the statement.
-  delta::Transaction transaction_;
+  table::Transaction transaction_;
   Rows source_;
   Rows target_;
   std::map<std::string, FieldPtr> equal_;
@@ -365,7 +365,7 @@ class Merger {
 
 }  // namespace
 
-delta::CommitResult Execute(const Job& job, const MergeInto& merge) {
+table::CommitResult Execute(const Job& job, const MergeInto& merge) {
   return Merger(job, merge).Run();
 }
 

@@ -21,7 +21,7 @@ std::string AppId(const std::string& what) { return "lakekey.run.v1." + what; }
 
 }  // namespace
 
-std::optional<Record> ReadRecord(const delta::SnapshotPtr& table) {
+std::optional<Record> ReadRecord(const table::SnapshotPtr& table) {
   const auto text = table ? table->definition()->Property(kRecordProperty) : std::nullopt;
   if (!text) return std::nullopt;
   try {
@@ -46,21 +46,18 @@ std::optional<Record> ReadRecord(const delta::SnapshotPtr& table) {
   }
 }
 
-void Store(const Record& record, delta::Transaction& transaction) {
+void Store(const Record& record, table::Transaction& transaction) {
   const Json json = {{"version", kFormatVersion},         {"shape", record.shape},
                      {"generation", record.generation},   {"definition", record.definition},
                      {"constraints", record.constraints}, {"fileColumns", record.file_columns}};
   transaction.SetProperty(kRecordProperty, Dump(json));
 }
 
-std::optional<std::int64_t> Recall(const delta::SnapshotPtr& table, const std::string& what) {
-  if (!table) return std::nullopt;
-  const auto found = table->app_versions().find(AppId(what));
-  if (found == table->app_versions().end() || found->second.version < 0) return std::nullopt;
-  return found->second.version;
+std::optional<std::int64_t> Recall(const table::SnapshotPtr& table, const std::string& what) {
+  return table::AppVersionOf(table, AppId(what));
 }
 
-void Remember(const std::string& what, std::int64_t value, delta::Transaction& transaction) {
+void Remember(const std::string& what, std::int64_t value, table::Transaction& transaction) {
   transaction.SetAppVersion(AppId(what), value);
 }
 
@@ -68,18 +65,18 @@ std::int64_t Digest(const std::string& text) {
   return static_cast<std::int64_t>(keys::HashBytes(text) >> 1);
 }
 
-std::string DescribeIdentity(const delta::Snapshot& table) {
-  const delta::Definition& definition = *table.definition();
-  std::string text = definition.metadata().id;
-  for (const delta::Field& column : definition.columns())
+std::string DescribeIdentity(const table::Snapshot& table) {
+  const table::Definition& definition = *table.definition();
+  std::string text = definition.id();
+  for (const table::Field& column : definition.columns())
     text += Str(" {} {} {}", column.name, column.physical_name, column.type->ToString());
   return text;
 }
 
-std::string DescribeContent(const delta::Snapshot& table) {
+std::string DescribeContent(const table::Snapshot& table) {
   std::vector<std::string> files;
-  for (const delta::FilePtr& file : table.files())
-    files.push_back(file->path + " " + file->DeletionVectorId());
+  for (const table::FilePtr& file : table.files())
+    files.push_back(file->path + " " + file->DeletesId());
   std::ranges::sort(files);
   return Str("{} {}\n", DescribeIdentity(table), Digest(Join(files, "\n")));
 }

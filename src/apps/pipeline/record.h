@@ -7,8 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "delta/transaction.h"
+#include "table/transaction.h"
 
 namespace lakekey::pipeline {
 
@@ -26,18 +25,18 @@ struct Record {
   std::map<std::string, std::string> file_columns;
 };
 
-std::optional<Record> ReadRecord(const delta::SnapshotPtr& table);
-void Store(const Record& record, delta::Transaction& transaction);
+std::optional<Record> ReadRecord(const table::SnapshotPtr& table);
+void Store(const Record& record, table::Transaction& transaction);
 
 /// Numbers that a table keeps as application versions.
-std::optional<std::int64_t> Recall(const delta::SnapshotPtr& table, const std::string& what);
-void Remember(const std::string& what, std::int64_t value, delta::Transaction& transaction);
+std::optional<std::int64_t> Recall(const table::SnapshotPtr& table, const std::string& what);
+void Remember(const std::string& what, std::int64_t value, table::Transaction& transaction);
 
 /// A hash that is not negative, as an application version must be.
 std::int64_t Digest(const std::string& text);
 /// Text that changes with the table's id or its columns.
-std::string DescribeIdentity(const delta::Snapshot& table);
+std::string DescribeIdentity(const table::Snapshot& table);
 /// The same, or with its rows.
-std::string DescribeContent(const delta::Snapshot& table);
+std::string DescribeContent(const table::Snapshot& table);
 
 }  // namespace lakekey::pipeline

@@ -41,7 +41,7 @@ class Narrowed final : public types::RowSource {
 
 Rows NoRows(const SchemaPtr& schema) { return {schema, {types::OpenBatches("rows", schema, {})}}; }
 
-Rows TableRows(const Context& context, const delta::SnapshotPtr& table) {
+Rows TableRows(const Context& context, const table::SnapshotPtr& table) {
   return {table->definition()->schema(), io::OpenInput(context, table)};
 }
 

@@ -6,6 +6,7 @@
 #include "io/input.h"
 #include "keys/computed_source.h"
 #include "sql/spark/translate.h"
+#include "table/snapshot.h"
 
 namespace lakekey::pipeline {
 
@@ -26,7 +27,7 @@ struct Derived {
 
 Rows NoRows(const SchemaPtr& schema);
 /// A version of a table, with its keys.
-Rows TableRows(const Context& context, const delta::SnapshotPtr& table);
+Rows TableRows(const Context& context, const table::SnapshotPtr& table);
 /// The same rows, of which only `live` are left. They are no table any more.
 Rows Only(const Rows& rows, RowSet live);
 /// Other columns for the same rows, under the same numbers.

@@ -16,14 +16,14 @@
 #include "base/text.h"
 #include "io/table_sink.h"
 #include "query/lake.h"
+#include "storage/names.h"
 #include "storage/storage.h"
-#include "storage/unity/name.h"
 
 namespace lakekey {
 namespace pipeline {
 namespace {
 
-using Outcome = delta::CommitResult::Outcome;
+using Outcome = table::CommitResult::Outcome;
 
 // Names are looked up in a folder. One that is made for that goes again if it stays empty.
 class LakeFolder {
@@ -64,7 +64,7 @@ void Show(const Job& job, const Select& select) {
     job.report.result.push_back(std::move(cells));
 }
 
-delta::CommitResult Attempt(const Job& job) {
+table::CommitResult Attempt(const Job& job) {
   const auto& body = job.step.statement->body;
   if (const auto* create = std::get_if<Create>(&body)) {
     return create->kind == Create::Kind::kStreamingTable ? RefreshStreamingTable(job, *create)
@@ -85,15 +85,15 @@ StepReport BlankReport(const Step& step) {
 
 void Perform(Workspace& workspace, const Step& step, StepReport& report) {
   const Context& context = workspace.context;
-  delta::CommitResult result{Outcome::kCommitted};
+  table::CommitResult result{Outcome::kCommitted};
   step.statement->span.Blame([&] {
     if (step.target == nullptr)
       return Show({workspace, context, step, nullptr, report},
                   std::get<Select>(step.statement->body));
     const std::string& path = step.target->path;
-    delta::SnapshotPtr table = workspace.Table(path);
-    if (!table) table = io::OpenTableIfPresent(path);
-    result = delta::RetryOnLostRace(context, table, [&](const delta::SnapshotPtr& base) {
+    table::SnapshotPtr table = workspace.Table(path);
+    if (!table) table = io::OpenTableIfPresent(context, path);
+    result = table::RetryOnLostRace(context, table, [&](const table::SnapshotPtr& base) {
       report = BlankReport(step);
       try {
         return Attempt({workspace, context, step, base, report});
@@ -118,8 +118,8 @@ void DescribeTable(Workspace& workspace, const Step& step, StepReport& report) {
   try {
     const auto table = step.target != nullptr ? workspace.Table(step.target->path) : nullptr;
     if (!table) return;
-    report.version = table->version();
-    report.rows = CountLiveRows(*table);
+    report.version = table->version().number();
+    report.rows = table->CountLiveRows();
   } catch (const Error& error) {
     if (!report.error) workspace.Warn(step.statement->span, error.what());
   }
@@ -176,10 +176,10 @@ RunReport RunPipeline(const RunOptions& options) {
   const query::Lake lake({.path = options.lake});
   const std::vector<Step> steps = PlanSteps(statements, lake);
   // A schema has no place for a table that is not registered.
-  const std::string log = options.event_log.empty() && !storage::unity::IsName(options.lake)
+  const std::string log = options.event_log.empty() && !storage::IsName(options.lake)
                               ? storage::JoinPath(options.lake, "lakekey_event_log")
                               : options.event_log;
-  if (!log.empty()) RequireEventLog(log);
+  if (!log.empty()) RequireEventLog(context, log);
 
   RunReport report{.run = NewUuid(), .dry_run = options.dry_run};
   Workspace workspace(context, options, lake, report);

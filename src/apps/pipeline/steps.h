@@ -9,11 +9,11 @@
 namespace lakekey::pipeline {
 
 /// A plain table or a materialized view.
-delta::CommitResult Materialize(const Job& job, const Create& create);
-delta::CommitResult RefreshStreamingTable(const Job& job, const Create& create);
-delta::CommitResult Execute(const Job& job, const Insert& insert);
-delta::CommitResult Execute(const Job& job, const MergeInto& merge);
-delta::CommitResult Execute(const Job& job, const Alter& alter);
+table::CommitResult Materialize(const Job& job, const Create& create);
+table::CommitResult RefreshStreamingTable(const Job& job, const Create& create);
+table::CommitResult Execute(const Job& job, const Insert& insert);
+table::CommitResult Execute(const Job& job, const MergeInto& merge);
+table::CommitResult Execute(const Job& job, const Alter& alter);
 
 /// A query's rows, once it is certain that no two of its columns have one name.
 Rows EvaluateForTable(Evaluator& evaluator, const Query& query);

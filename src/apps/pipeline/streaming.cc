@@ -76,7 +76,7 @@ Rows WithoutStored(const Job& job, const Rows& rows) {
       rows.schema);
 }
 
-delta::CommitResult Append(const Job& job, const Create& create,
+table::CommitResult Append(const Job& job, const Create& create,
                            const std::vector<Delivery>& deliveries, bool replace, Record& record,
                            const Intake& intake) {
   std::vector<Rows> parts;
@@ -92,22 +92,21 @@ delta::CommitResult Append(const Job& job, const Create& create,
   screening.Enforce();
   const auto transaction = Begin(job, create, rows.schema, replace, &record);
   job.report.inserted = Write(job, screening.Kept(), *transaction);
-  job.report.deleted = replace && job.base ? CountLiveRows(*job.base) : 0;
+  job.report.deleted = replace && job.base ? job.base->CountLiveRows() : 0;
   intake.Commit(*transaction);
-  delta::CommitResult result =
+  table::CommitResult result =
       job.Commit(*transaction,
                  {.name = "STREAMING UPDATE",
                   .parameters = {{"outputMode", replace && job.base ? "Complete" : "Append"}},
                   .metrics = {{"numOutputRows", job.report.inserted}}},
                  &screening.dropped());
-  if (replace && result.outcome == delta::CommitResult::Outcome::kCommitted)
-    job.WithdrawDropped(transaction->id());
+  if (replace && result.committed()) job.WithdrawDropped(transaction->id());
   return result;
 }
 
 }  // namespace
 
-delta::CommitResult RefreshStreamingTable(const Job& job, const Create& create) {
+table::CommitResult RefreshStreamingTable(const Job& job, const Create& create) {
   const bool anew = !job.base || (job.workspace.options.full_refresh && MayReset(job, create));
   Record record = RecordFor(job, CheckedShape(create), anew);
   const bool is_redefined = anew || record.definition != DigestOf(job, create);

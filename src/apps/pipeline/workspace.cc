@@ -9,6 +9,7 @@
 #include "apply/check.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "keys/projection.h"
 #include "storage/storage.h"
@@ -27,7 +28,7 @@ std::optional<apply::Quarantine> OpenQuarantine(const Job& job, std::string& pat
 
 }  // namespace
 
-void Job::RequireKeysHold(const delta::SnapshotPtr& proposed) const {
+void Job::RequireKeysHold(const table::SnapshotPtr& proposed) const {
   if (index::ReadDeclarations(*proposed->definition()).empty()) return;
   const CheckReport found = apply::CheckTable(context, {}, proposed);
   if (found.duplicate_keys == 0 && found.orphan_rows == 0 &&
@@ -47,11 +48,11 @@ void Workspace::EndRehearsal() {
   planned_.clear();
 }
 
-delta::SnapshotPtr Workspace::Table(const std::string& path) {
+table::SnapshotPtr Workspace::Table(const std::string& path) {
   if (IsPlanned(path)) return planned_.at(path);
-  if (!delta::IsTable(path)) return nullptr;
-  delta::SnapshotPtr& table = seen_[path];
-  return table = table ? table->Refresh() : delta::Snapshot::Open(path);
+  if (!catalog::IsTable(path)) return nullptr;
+  table::SnapshotPtr& table = seen_[path];
+  return table = table ? table->Refresh() : catalog::OpenTable(context, path);
 }
 
 void Workspace::Warn(const Span& place, const std::string& message) {
@@ -65,19 +66,19 @@ void Job::Took(const std::string& method) const {
   if (std::ranges::count(report.methods, method) == 0) report.methods.push_back(method);
 }
 
-const delta::Definition& Job::Table() const {
+const table::Definition& Job::Table() const {
   if (!base) RefuseUndefined(target());
   return *base->definition();
 }
 
-delta::CommitResult Job::Commit(delta::Transaction& transaction, delta::Operation operation,
+table::CommitResult Job::Commit(table::Transaction& transaction, table::Operation operation,
                                 const apply::Rejects* dropped) const {
   std::string path;
   std::optional<apply::Quarantine> quarantine =
       dropped != nullptr && !dropped->groups.empty() ? OpenQuarantine(*this, path) : std::nullopt;
   if (workspace.rehearses()) {
     workspace.Plan(transaction.Preview());
-    return {delta::CommitResult::Outcome::kCommitted, base};
+    return {table::CommitResult::Outcome::kCommitted, base};
   }
   transaction.Stage();
   // Rows that only leave cannot repeat a key, and may be what fixes one.
@@ -93,9 +94,9 @@ void Job::WithdrawDropped(const std::string& except_commit) const {
   try {
     std::string path;
     std::optional<apply::Quarantine> quarantine = OpenQuarantine(*this, path);
-    if (!quarantine || !delta::IsTable(path)) return;
-    const delta::SnapshotPtr snapshot = delta::Snapshot::Open(path);
-    const delta::TableSource table(context, *snapshot);
+    const table::SnapshotPtr snapshot = quarantine ? catalog::FindTable(context, path) : nullptr;
+    if (!snapshot) return;
+    const table::TableSource table(context, *snapshot);
     std::mutex mutex;
     std::set<std::string, std::less<>> commits;
     keys::Projection(context, table, {{apply::kRunColumn}})
@@ -109,7 +110,8 @@ void Job::WithdrawDropped(const std::string& except_commit) const {
                  });
     commits.erase(except_commit);
     // A rival that has refreshed the table since tidies up in its turn.
-    const bool is_overtaken = workspace.Table(target().path)->version() > base->version() + 1;
+    const bool is_overtaken =
+        workspace.Table(target().path)->CountCommitsSince(base->version()) > 1;
     if (!commits.empty() && !is_overtaken) quarantine->Close({}, {commits.begin(), commits.end()});
   } catch (const Error& error) {
     workspace.Warn(target().span,
@@ -120,13 +122,6 @@ void Job::WithdrawDropped(const std::string& except_commit) const {
 void RefuseUndefined(const Name& name) {
   name.span.Fail(Str("there is no Delta table {} at this point", name.label),
                  "put CREATE TABLE before this statement", ErrorKind::kNotFound);
-}
-
-std::int64_t CountLiveRows(const delta::Snapshot& table) {
-  std::int64_t rows = 0;
-  for (const delta::FilePtr& file : table.files())
-    rows += delta::CountRows(table.path(), *file) - file->DeletedRows();
-  return rows;
 }
 
 }  // namespace lakekey::pipeline

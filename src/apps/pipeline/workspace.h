@@ -9,7 +9,6 @@
 #include "apply/quarantine.h"
 #include "apps/pipeline/files.h"
 #include "apps/pipeline/graph.h"
-#include "delta/transaction.h"
 #include "lakekey/run.h"
 
 namespace lakekey::pipeline {
@@ -26,12 +25,12 @@ class Workspace {
   const std::string& run() const { return report_.run; }
   bool rehearses() const { return rehearses_; }
   void EndRehearsal();
-  void Plan(const delta::SnapshotPtr& table) { planned_[table->path()] = table; }
+  void Plan(const table::SnapshotPtr& table) { planned_[table->path()] = table; }
   /// Whether the rehearsal has changed the table.
   bool IsPlanned(const std::string& path) const { return planned_.contains(path); }
 
   /// The latest or the planned version, or null if no Delta table is there.
-  delta::SnapshotPtr Table(const std::string& path);
+  table::SnapshotPtr Table(const std::string& path);
   /// Says each thing once.
   void Warn(const Span& place, const std::string& message);
 
@@ -45,8 +44,8 @@ class Workspace {
  private:
   RunReport& report_;
   bool rehearses_ = true;
-  std::map<std::string, delta::SnapshotPtr> planned_;
-  std::map<std::string, delta::SnapshotPtr> seen_;
+  std::map<std::string, table::SnapshotPtr> planned_;
+  std::map<std::string, table::SnapshotPtr> seen_;
 };
 
 /// One try at one step.
@@ -54,19 +53,19 @@ struct Job {
   Workspace& workspace;
   const Context& context;
   const Step& step;
-  delta::SnapshotPtr base;  ///< The step's table, or null if there is none yet.
+  table::SnapshotPtr base;  ///< The step's table, or null if there is none yet.
   StepReport& report;
 
   const Name& target() const { return *step.target; }
   void Took(const std::string& method) const;
   /// The step's table, which must be there.
-  const delta::Definition& Table() const;
-  delta::CommitResult Unchanged() const { return {.snapshot = base}; }
+  const table::Definition& Table() const;
+  table::CommitResult Unchanged() const { return {.snapshot = base}; }
 
-  void RequireKeysHold(const delta::SnapshotPtr& proposed) const;
+  void RequireKeysHold(const table::SnapshotPtr& proposed) const;
   /// Commits right after `base` or not at all, once the table's keys are proven for the result.
   /// `dropped` goes to the quarantine, if there is one. A rehearsal only notes the definition.
-  delta::CommitResult Commit(delta::Transaction& transaction, delta::Operation operation,
+  table::CommitResult Commit(table::Transaction& transaction, table::Operation operation,
                              const apply::Rejects* dropped = nullptr) const;
   /// Takes out of the quarantine what earlier commits to the table dropped.
   void WithdrawDropped(const std::string& except_commit) const;
@@ -74,7 +73,5 @@ struct Job {
 
 /// For a table that is used before the statement that makes it.
 [[noreturn]] void RefuseUndefined(const Name& name);
-
-std::int64_t CountLiveRows(const delta::Snapshot& table);
 
 }  // namespace lakekey::pipeline

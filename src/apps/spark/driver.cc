@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/packing.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "commands/dedup/in_place.h"
 #include "commands/dedup/plan.h"
 #include "io/table_sink.h"
@@ -22,11 +23,11 @@ namespace {
 
 // The bytes of a record, on average, in the first rows of some files from all over the table.
 double MeasureRecords(const Context& context, const DedupOptions& options,
-                      const delta::SnapshotPtr& table) {
+                      const table::SnapshotPtr& table) {
   constexpr std::size_t kSampledFiles = 8;
   constexpr std::int64_t kSampledRows = 1000;
   constexpr double kPositionBytes = 4;
-  std::vector<delta::FilePtr> files;
+  std::vector<table::FilePtr> files;
   const std::size_t stride = (table->files().size() / kSampledFiles) + 1;
   for (std::size_t i = 0; i < table->files().size(); i += stride)
     files.push_back(table->files()[i]);
@@ -60,18 +61,18 @@ std::int64_t DivideUp(std::int64_t amount, std::int64_t each) {
 // The version that the job was planned on.
 io::Input Reopen(const Context& context, const Job& job) {
   const std::string& path = job.options.source.path;
-  const delta::SnapshotPtr table = delta::Snapshot::Open(path, job.version);
-  if (table->definition()->metadata().id != job.table_id) {
+  const table::SnapshotPtr table = catalog::OpenTable(context, path, job.version);
+  if (table->definition()->id() != job.table_id) {
     throw Error(ErrorKind::kConflict, Str("{} was replaced while the job ran", path),
                 "run it again");
   }
-  return io::OpenInput(context, table, delta::Parts::kFiles);
+  return io::OpenInput(context, table, table::Parts::kFiles);
 }
 
 // Rows that others have only added cannot turn a loser into a winner.
-bool OnlyAdded(const delta::SnapshotPtr& /*latest*/, std::span<const delta::Commit> winners) {
+bool OnlyAdded(const table::SnapshotPtr& /*latest*/, std::span<const table::Commit> winners) {
   return std::ranges::all_of(
-      winners, [](const delta::Commit& winner) { return winner.actions.removes.empty(); });
+      winners, [](const table::Commit& winner) { return winner.files.removed.empty(); });
 }
 
 }  // namespace
@@ -80,12 +81,12 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
   Job job = Job::Parse(job_json);
   job.options.key = SplitList(Join(job.options.key, ","));
   dedup::ValidateDedup(job.options);
-  const delta::SnapshotPtr table = dedup::OpenLatest(job.options.source);
-  const io::Input input = io::OpenInput(context, table, delta::Parts::kFiles);
+  const table::SnapshotPtr table = dedup::OpenLatest(context, job.options.source);
+  const io::Input input = io::OpenInput(context, table, table::Parts::kFiles);
   job.options = dedup::WithDeclaredKey(job.options, input);
-  job.table_id = table->definition()->metadata().id;
-  job.version = table->version();
-  delta::Transaction trial(context, table);
+  job.table_id = table->definition()->id();
+  job.version = table->version().number();
+  table::Transaction trial(context, table);
   io::ApplySettings({.deletion_vectors = job.options.deletion_vectors}, trial);
   trial.Stage();
 
@@ -97,29 +98,27 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
   const std::int64_t wanted_tasks = DivideUp(job.partitions, job.least_tasks) * job.least_tasks;
   const std::int64_t task_rows = DivideUp(rows, wanted_tasks);
 
-  delta::Actions share{.protocol = trial.definition()->protocol(),
-                       .metadata = trial.definition()->metadata()};
-  for (const auto& [name, configuration] : table->domains())
-    share.domains.push_back({name, configuration});
+  const table::SnapshotPtr planned = trial.Preview();
+  std::vector<table::FilePtr> share;
   Parcels parcels(1);
   job.firsts = {0};
   for (std::size_t i = 0; i < input.rows->files().size(); ++i) {
     const RowId end = input.rows->files()[i].first + input.rows->files()[i].rows;
-    share.adds.push_back(input.table().add_files()[i]);
+    share.push_back(input.table().data_files()[i]);
     if (end < task_rows * (job.tasks() + 1) && i + 1 < input.rows->files().size()) continue;
     std::string task;
     Pack(task, job.tasks());
-    parcels.push_back(
-        Wrap(job.AddressOf(job.tasks()), Kind::kTask, task + delta::FormatCommit(share)));
+    parcels.push_back(Wrap(job.AddressOf(job.tasks()), Kind::kTask, task + planned->Export(share)));
     job.firsts.push_back(end);
-    share.adds.clear();
+    share.clear();
   }
   // Each task sees that its own values are of one form, so their first ones stand for the rest.
   constexpr RowId kSampledRows = 1000;
   keys::TextOrderCheck order(context, job.options.rule, *input.rows, nullptr);
   for (std::size_t i = 0; i < input.rows->files().size() && order.IsOpen(); ++i) {
     if (!std::ranges::binary_search(job.firsts, input.rows->files()[i].first)) continue;
-    const io::Input file = io::OpenInput(context, table, std::vector{input.table().add_files()[i]});
+    const io::Input file =
+        io::OpenInput(context, table, std::vector{input.table().data_files()[i]});
     RowSet sample(file.rows->size());
     sample.AddRange(0, std::min(sample.size(), kSampledRows));
     sample.KeepOnly(file.rows->LiveRows());
@@ -169,16 +168,16 @@ Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
       .bytes_to_rewrite = tally.bytes_to_rewrite,
       .version = job.version};
   if (report.removed > 0 && !options.dry_run) {
-    delta::Transaction transaction(context, input.snapshot);
+    table::Transaction transaction(context, input.snapshot);
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     for (const std::string_view share : Unwrap(inbox, Kind::kShare)) transaction.Adopt(share);
-    const delta::CommitResult result =
+    const table::CommitResult result =
         transaction.Commit(dedup::DescribeDedup(report, options.where), OnlyAdded);
-    if (result.outcome == delta::CommitResult::Outcome::kLostRace) return {};
+    if (result.lost_race()) return {};
     report.run = transaction.id();
     report.bytes_written = transaction.bytes_written();
-    report.version = result.snapshot->version();
-    report.undo_version = *report.version - 1;
+    report.version = result.snapshot->version().number();
+    report.undo_version = result.snapshot->Parent()->number();
     if (report.undo_version != job.version) {
       context.Warn(
           Str("others have committed to {} since version {}, and the rows that they added were not "

@@ -8,7 +8,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "commands/dedup/plan.h"
-#include "delta/positions.h"
 
 namespace lakekey::cluster {
 namespace {
@@ -116,7 +115,7 @@ void SendRows(const Job& job, Kind kind, std::vector<RowId> rows, Parcels& parce
     const auto next = std::ranges::upper_bound(job.firsts, *begin);
     const auto end = std::lower_bound(begin, rows.end(), *next);
     std::for_each(begin, end, [first = next[-1]](RowId& row) { row -= first; });
-    delta::Positions positions;
+    table::RowBitmap positions;
     positions.Add({begin, end});
     parcels.push_back(
         Wrap(job.AddressOf(next - job.firsts.begin() - 1), kind, positions.Serialize()));

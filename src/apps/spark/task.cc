@@ -12,8 +12,8 @@
 #include "apps/spark/job.h"
 #include "base/error.h"
 #include "base/packing.h"
+#include "catalog/catalog.h"
 #include "commands/dedup/plan.h"
-#include "delta/transaction.h"
 #include "keys/hash.h"
 #include "keys/ranking.h"
 #include "keys/sieve.h"
@@ -30,8 +30,7 @@ struct Task {
     Unpacker bytes(Unwrap(inbox, Kind::kTask).at(0));
     number = bytes.Next<std::int64_t>();
     const std::string& path = job.options.source.path;
-    input = io::OpenInput(
-        context, delta::Snapshot::After(path, nullptr, delta::ParseCommit(path, 0, bytes.rest())));
+    input = io::OpenInput(context, catalog::ImportTable(path, bytes.rest()));
     Require(first() + input.rows->size() == job.firsts.at(number + 1),
             "a task has the rows that were planned");
   }
@@ -41,11 +40,9 @@ struct Task {
   RowSet Received(Kind kind) const {
     RowSet rows(input.rows->size());
     for (const std::string_view bytes : Unwrap(parcels, kind)) {
-      const delta::Positions positions = delta::Positions::Deserialize(bytes).value();
+      const table::RowBitmap positions = table::RowBitmap::Deserialize(bytes).value();
       Require(positions.AllBelow(rows.size()), "a task gets only its own rows");
-      positions.ForEachBlock([&](std::span<const RowId> some) {
-        for (const RowId row : some) rows.AddAlone(row);
-      });
+      positions.AddTo(rows, 0);
     }
     return rows;
   }
@@ -183,7 +180,7 @@ Parcels Stage(const Context& context, std::string_view job_json, Inbox inbox) {
   const RowSet losers = task.Received(Kind::kLosers);
   if (losers.Count() == 0) return {};
   apply::RequireNoCdc(*task.input.snapshot->definition(), "removing rows from it");
-  delta::Transaction transaction(context, task.input.snapshot);
+  table::Transaction transaction(context, task.input.snapshot);
   transaction.Delete(task.input.table(), losers);
   Tally tally;
   if (!transaction.definition()->WritesDeletionVectors())

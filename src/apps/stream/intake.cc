@@ -240,8 +240,8 @@ types::HeldOnlyNull Intake::EmptinessOf(const arrow::Field& column) const {
     // The files of a folder keep their types, and would no longer unite.
     return !has_new_values &&
            (output_ == Format::kDelta
-                ? apply::EmptinessIn(context_, io::OpenTableIfPresent(options_.output.path),
-                                     name)(path)
+                ? apply::EmptinessIn(
+                      context_, io::OpenTableIfPresent(context_, options_.output.path), name)(path)
                 : is_first_);
   };
 }

@@ -14,9 +14,10 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/json.h"
+#include "catalog/catalog.h"
 #include "format/text_writer.h"
 #include "types/batch.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::stream {
 namespace {
@@ -34,9 +35,9 @@ BatchPtr AsRows(std::span<const Malformed> malformed) {
   arrow::BinaryBuilder bytes;
   for (const Malformed& record : malformed) {
     std::string problem = record.problem;
-    if (!delta::IsUtf8(problem))
+    if (!types::IsUtf8(problem))
       std::ranges::replace_if(problem, [](char c) { return (c & 0x80) != 0; }, '?');
-    const bool is_text = delta::IsUtf8(record.bytes);
+    const bool is_text = types::IsUtf8(record.bytes);
     Ok(problems.Append(problem));
     Ok(is_text ? texts.Append(record.bytes) : texts.AppendNull());
     Ok(is_text ? bytes.AppendNull() : bytes.Append(record.bytes));
@@ -104,7 +105,7 @@ void SetAside::Store(const std::string& run) const {
   const Format format = io::FormatOf(output);
   if (format == Format::kDelta) {
     output.append = true;
-    const auto evolve = [&](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
+    const auto evolve = [&](const table::SnapshotPtr& base, table::Transaction& transaction) {
       apply::EvolveToSchema(context_, base, schema_, types::Evolution::kWiden, transaction);
     };
     const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
@@ -135,7 +136,7 @@ void SetAside::Store(const std::string& run) const {
 
 void SetAside::Withdraw(const Context& context, const Checkpoint::Pending& batch) {
   if (batch.quarantine.empty()) return;
-  if (delta::IsTable(batch.quarantine)) {
+  if (catalog::IsTable(batch.quarantine)) {
     apply::Quarantine(context, {.path = batch.quarantine, .format = Format::kDelta}, "", "")
         .Close({}, {batch.run});
   } else if (const auto file = storage::Local().Stat(batch.quarantine);

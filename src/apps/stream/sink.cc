@@ -37,7 +37,7 @@ class TableStreamSink final : public StreamSink {
   Format format() const override { return Format::kDelta; }
 
   Memory Recall() override {
-    const delta::SnapshotPtr table = io::OpenTableIfPresent(output_.path);
+    const table::SnapshotPtr table = io::OpenTableIfPresent(context_, output_.path);
     if (!table) return {};
     return {.mark = MarkOf(table),
             .has_others = std::ranges::any_of(table->app_versions(),
@@ -54,7 +54,7 @@ class TableStreamSink final : public StreamSink {
     sink_ = apply::OpenOutput(
         context_, output_,
         {.add_columns = true,
-         .begin = [=, this](const delta::SnapshotPtr& base, delta::Transaction& transaction) {
+         .begin = [=, this](const table::SnapshotPtr& base, table::Transaction& transaction) {
            if (MarkOf(base) != previous) ThrowOvertaken(output_.path);
            apply::EvolveToSchema(context_, base, columns, types::Evolution::kRetype, transaction);
            transaction.SetAppVersion(app_id_, mark);
@@ -74,10 +74,8 @@ class TableStreamSink final : public StreamSink {
  private:
   static constexpr const char* kPrefix = "lakekey.stream.";
 
-  std::int64_t MarkOf(const delta::SnapshotPtr& table) const {
-    return table && table->app_versions().contains(app_id_)
-               ? std::max<std::int64_t>(table->app_versions().at(app_id_).version, 0)
-               : 0;
+  std::int64_t MarkOf(const table::SnapshotPtr& table) const {
+    return table::AppVersionOf(table, app_id_).value_or(0);
   }
 
   const Context& context_;

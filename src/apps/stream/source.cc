@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "format/text/total_rows.h"
 #include "io/file_names.h"
 #include "io/kafka.h"
@@ -172,61 +173,61 @@ class TableStreamSource final : public StreamSource {
       : context_(context),
         options_(options),
         positions_(positions),
-        latest_(delta::Snapshot::Open(options.source.path)),
+        latest_(catalog::OpenTable(context, options.source.path)),
         name_("table:" + storage::Canonical(options.source.path)),
-        id_(latest_->definition()->metadata().id),
-        first_(latest_->version()),
-        version_(first_) {
-    if (const auto stored = positions.Get(name_)) {
-      std::istringstream in(*stored);
-      std::getline(in >> first_ >> version_ >> row_ >> std::ws, id_);
-    }
+        id_(latest_->definition()->id()),
+        first_(latest_->version()) {
+    const auto stored = positions.Get(name_);
+    if (!stored) return;
+    std::int64_t first = 0;
+    std::int64_t place = 0;
+    std::istringstream in(*stored);
+    std::getline(in >> first >> place >> row_ >> std::ws, id_);
+    first_ = table::SnapshotId(first);
+    if (place != first) done_ = table::SnapshotId::FromBookmark(place);
   }
 
   Status Read(Intake& intake) override {
     if (!options_.once) latest_ = latest_->Refresh();
-    if (latest_->definition()->metadata().id != id_ || version_ > latest_->version() + 1) {
+    const auto later = latest_->CountCommitsSince(done_.value_or(first_));
+    if (latest_->definition()->id() != id_ || !later) {
       throw Error(ErrorKind::kConflict,
                   Str("{} has been replaced since the stream last read it", latest_->path()),
                   "start a new checkpoint with a new output");
     }
-    while (version_ <= latest_->version() && !intake.IsFull()) {
+    std::int64_t lag = *later + (done_ ? 0 : 1);
+    for (; lag > 0 && !intake.IsFull(); --lag) {
+      const table::SnapshotId version = *latest_->Ancestor(lag - 1);
       if (!input_.rows) {
-        input_ = io::WithTypes(context_, io::OpenInput(context_, latest_, Files()),
+        input_ = io::WithTypes(context_, io::OpenInput(context_, latest_, FilesOf(version)),
                                options_.source.text);
       }
       row_ = intake.AddRows(input_, row_);
       if (row_ < input_.rows->size()) break;
       input_ = {};
       row_ = 0;
-      ++version_;
+      done_ = version;
     }
-    positions_.Set(name_, Str("{} {} {} {}", first_, version_, row_, id_));
-    return {.has_more = version_ <= latest_->version(), .lag = latest_->version() + 1 - version_};
+    positions_.Set(name_, Str("{} {} {} {}", first_.number(),
+                              done_ ? done_->bookmark() : first_.number(), row_, id_));
+    return {.has_more = lag > 0, .lag = lag};
   }
 
  private:
-  std::vector<delta::FilePtr> Files() const {
-    if (version_ == first_) return delta::Snapshot::Open(latest_->path(), first_)->files();
-    delta::Actions actions = delta::ReadCommit(latest_->path(), version_).actions;
-    if (std::ranges::any_of(actions.removes, &delta::RemoveFile::data_change)) {
-      throw Error(ErrorKind::kBadInput,
-                  Str("version {} of {} updated or deleted rows, so it is no append-only source",
-                      version_, latest_->path()),
-                  "follow such a table with lakekey cdc --change-feed");
-    }
-    std::erase_if(actions.adds, [](const delta::FilePtr& file) { return !file->data_change; });
-    return std::move(actions.adds);
+  std::vector<table::FilePtr> FilesOf(table::SnapshotId version) const {
+    if (!done_) return catalog::OpenTable(context_, latest_->path(), version.number())->files();
+    return table::Sorted(table::ReadAppends(*latest_, version,
+                                            "follow such a table with lakekey cdc --change-feed"));
   }
 
   const Context& context_;
   const StreamOptions& options_;
   Positions& positions_;
-  delta::SnapshotPtr latest_;
+  table::SnapshotPtr latest_;
   std::string name_;
   std::string id_;
-  delta::Version first_;
-  delta::Version version_;  // The one being read, from row_ on.
+  table::SnapshotId first_;
+  std::optional<table::SnapshotId> done_;  // The version after it is being read, from row_ on.
   RowId row_ = 0;
   io::Input input_;
 };
@@ -238,7 +239,8 @@ std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const Str
   const std::string& path = options.source.path;
   if (path == "-") return std::make_unique<PipeStreamSource>(context, options);
   if (io::IsKafka(path)) return std::make_unique<KafkaStreamSource>(options, positions);
-  if (delta::IsTable(path)) return std::make_unique<TableStreamSource>(context, options, positions);
+  if (catalog::IsTable(path))
+    return std::make_unique<TableStreamSource>(context, options, positions);
   return OpenFolderStreamSource(context, options, positions);
 }
 

@@ -16,13 +16,13 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "delta/log.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/kafka.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
+#include "types/text/time_text.h"
 
 namespace lakekey {
 namespace stream {
@@ -106,14 +106,14 @@ void ValidatePlaces(const StreamOptions& options) {
     throw Error(ErrorKind::kUsage, Str("{} is a pipe, which a stream reads only as stdin", source),
                 Str("give - as the source, with --input-format, and add < {}", ShellWord(source)));
   }
-  if (source != "-" && !io::IsKafka(source) && !delta::IsTable(source)) {
+  if (source != "-" && !io::IsKafka(source) && !catalog::IsTable(source)) {
     io::RequirePlainFiles(source);
   }
   io::RequirePlaceForCheckpoint(options.checkpoint);
   for (const auto& output : {std::optional(options.output), options.quarantine}) {
     if (!output || io::IsKafka(output->path) || io::IsPipe(output->path)) continue;
     if (io::FormatOf(*output) == Format::kDelta) {
-      if (!delta::IsTable(output->path)) io::RequirePlaceForTable(output->path);
+      if (!catalog::IsTable(output->path)) io::RequirePlaceForTable(output->path);
       continue;
     }
     if (!io::FormatOf(output->path) || io::HasReadOnlyEnding(output->path))
@@ -297,7 +297,7 @@ class Streamer {
     report.state_keys = ledger_.census.Total();
     report.state_bytes = checkpoint_.store().bytes();
     if (ledger_.window.watermark > -kEndless / 128)
-      report.watermark = delta::FormatInstant(ledger_.window.watermark / 1000);
+      report.watermark = types::FormatInstant(ledger_.window.watermark / 1000);
   }
 
   const StreamOptions& options_;

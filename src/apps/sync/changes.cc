@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "keys/text_order.h"
 
@@ -14,19 +15,18 @@ namespace {
 
 // Whether a row that stays in its file keeps the values that the table has for it, with NULL in
 // the columns that are new to the table.
-bool KeepsValues(const Plan& plan, const Record& last, const delta::Definition& before,
-                 const delta::Definition& after) {
+bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& before,
+                 const table::Definition& after) {
   const std::vector<std::string>& old_names = before.column_names();
   for (std::size_t i = 0; i < after.columns().size(); ++i) {
-    const delta::Field& column = after.columns()[i];
+    const table::Field& column = after.columns()[i];
     if (std::ranges::count(old_names, column.name) > 0) {
       if (index::DescribeColumns(before, {column.name}) !=
               index::DescribeColumns(after, {column.name}) ||
           !before.schema()->GetFieldByName(column.name)->type()->Equals(column.type)) {
         return false;
       }
-    } else if (after.IsPartitionColumn(i) ||
-               (column.id && *column.id <= before.Number(delta::kMaxColumnIdProperty, 0))) {
+    } else if (after.IsPartitionColumn(i) || (column.id && *column.id <= before.LastFieldId())) {
       return false;  // It was renamed, or dropped and restored, and has values in the old files.
     }
   }
@@ -40,9 +40,9 @@ bool KeepsValues(const Plan& plan, const Record& last, const delta::Definition& 
 }
 
 // Finds each touched key's rows in the index. The touched rows themselves lose to any of those.
-Changes Follow(const Context& context, const Plan& plan, const delta::Snapshot& before,
+Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& before,
                Touched touched, index::KeyIndex& index) {
-  const delta::TableSource& table = index.table();
+  const table::TableSource& table = index.table();
   keys::Ranking ranking(plan.rule);
   if (!ranking.empty()) {
     ranking.Bind(keys::Projection(context, table, ranking.terms()).schema()->fields());
@@ -91,7 +91,7 @@ Changes Follow(const Context& context, const Plan& plan, const delta::Snapshot& 
     RowSet old_rows(table.size());
     for (std::size_t i = 0; i < table.files().size(); ++i) {
       const types::SourceFile& file = table.files()[i];
-      if (before.Contains(*table.add_files()[i])) {
+      if (before.Contains(*table.data_files()[i])) {
         old_rows.AddRange(file.first, file.first + file.rows);
       }
     }
@@ -104,22 +104,22 @@ Changes Follow(const Context& context, const Plan& plan, const delta::Snapshot& 
 
 }  // namespace
 
-std::string HashFiles(const delta::Snapshot& snapshot) {
+std::string HashFiles(const table::Snapshot& snapshot) {
   std::string text;
-  for (const delta::FilePtr& file : snapshot.files()) {
-    text += Str("{} {} {}\n", file->path, file->size, file->DeletionVectorId());
+  for (const table::FilePtr& file : snapshot.files()) {
+    text += Str("{} {} {}\n", file->path, file->size, file->DeletesId());
   }
   return Str("{:016x}", keys::HashBytes(text));
 }
 
 std::optional<Changes> FindChanges(const Context& context, const Plan& plan, const Record& last,
-                                   const delta::SnapshotPtr& known, index::KeyIndex& index) {
-  const delta::Snapshot& after = *index.snapshot();
+                                   const table::SnapshotPtr& known, index::KeyIndex& index) {
+  const table::Snapshot& after = *index.snapshot();
   std::string reason;
   try {
-    const delta::SnapshotPtr before = known && known->version() == last.version
+    const table::SnapshotPtr before = known && known->version().number() == last.version
                                           ? known
-                                          : delta::Snapshot::Open(after.path(), last.version);
+                                          : catalog::OpenTable(context, after.path(), last.version);
     if (HashFiles(*before) != last.files) {
       reason = "that version is not the one that was synced";
     } else if (!KeepsValues(plan, last, *before->definition(), *after.definition())) {

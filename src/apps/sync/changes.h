@@ -6,6 +6,7 @@
 #include "apps/sync/plan.h"
 #include "apps/sync/touched.h"
 #include "index/key_index.h"
+#include "table/snapshot.h"
 
 namespace lakekey::sync {
 
@@ -17,11 +18,11 @@ struct Changes {
 };
 
 /// A hash of a version's files and deletion vectors.
-std::string HashFiles(const delta::Snapshot& snapshot);
+std::string HashFiles(const table::Snapshot& snapshot);
 
 /// The changes from the recorded version to the index's. There are none to give, after a warning,
 /// if the table no longer shows them. `known` spares opening that version again, if it is that.
 std::optional<Changes> FindChanges(const Context& context, const Plan& plan, const Record& last,
-                                   const delta::SnapshotPtr& known, index::KeyIndex& index);
+                                   const table::SnapshotPtr& known, index::KeyIndex& index);
 
 }  // namespace lakekey::sync

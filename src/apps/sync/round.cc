@@ -47,7 +47,7 @@ class Round {
     }
   }
 
-  SyncReport Run(const delta::SnapshotPtr& known) {
+  SyncReport Run(const table::SnapshotPtr& known) {
     std::optional<index::KeyIndex> index;
     // The index knows the stored values, and not those that --types makes of them.
     if (!is_snapshot_ && !input_.untyped)
@@ -83,8 +83,8 @@ class Round {
     Record record{.source =
                       path.empty() || path == "-" ? input_.rows->name() : storage::Canonical(path)};
     if (input_.snapshot) {
-      record.version = input_.snapshot->version();
-      record.source_id = input_.snapshot->definition()->metadata().id;
+      record.version = input_.snapshot->version().number();
+      record.source_id = input_.snapshot->definition()->id();
       record.files = HashFiles(*input_.snapshot);
     }
     if (!table_ || options_.overwrite) return record;
@@ -249,7 +249,7 @@ class Round {
 }  // namespace
 
 SyncReport SyncOnce(const Context& context, const SyncOptions& options, const io::Input& input,
-                    const delta::SnapshotPtr& known, Target& target) {
+                    const table::SnapshotPtr& known, Target& target) {
   return Round(context, options, input, target).Run(known);
 }
 

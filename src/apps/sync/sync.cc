@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "io/typed_input.h"
 
 namespace lakekey {
@@ -37,17 +38,17 @@ void AddTo(SyncReport& total, const SyncReport& round) {
 }
 
 io::Input OpenVersion(const Context& context, const SyncOptions& options,
-                      const delta::SnapshotPtr& version) {
+                      const table::SnapshotPtr& version) {
   return io::WithTypes(context, io::OpenInput(context, version), options.source.text);
 }
 
-SyncReport FollowTable(const Context& context, SyncOptions options, delta::SnapshotPtr latest) {
+SyncReport FollowTable(const Context& context, SyncOptions options, table::SnapshotPtr latest) {
   constexpr std::chrono::milliseconds kFirstRetry(250);
   constexpr std::chrono::milliseconds kLongestRetry(10'000);
   std::optional<Target> target(std::in_place, context, options.to, options.table);
   target->Claim();
   SyncReport total{.table = target->name()};
-  delta::SnapshotPtr synced;
+  table::SnapshotPtr synced;
   std::chrono::milliseconds retry = kFirstRetry;
   const auto step = [&] {
     if (!target) {
@@ -119,7 +120,7 @@ SyncReport Sync(const SyncOptions& options) {
     return SyncOnce(context, options, input, nullptr, target);
   }
   // The syncer that held the claim may have gone further than the version that is open.
-  const delta::SnapshotPtr latest = input.snapshot->Refresh();
+  const table::SnapshotPtr latest = input.snapshot->Refresh();
   return SyncOnce(context, options,
                   latest == input.snapshot ? input : OpenVersion(context, options, latest), nullptr,
                   target);
@@ -143,13 +144,14 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
 
   VerifySyncReport report{.table = target.name()};
   if (input.snapshot) {
-    report.latest_version = input.snapshot->Refresh()->version();
+    report.latest_version = input.snapshot->Refresh()->version().number();
     if (!options.source.version && table.record && table.record->version &&
-        table.record->source_id == input.snapshot->definition()->metadata().id) {
-      input = OpenVersion(context, options,
-                          delta::Snapshot::Open(input.snapshot->path(), table.record->version));
+        table.record->source_id == input.snapshot->definition()->id()) {
+      input =
+          OpenVersion(context, options,
+                      catalog::OpenTable(context, input.snapshot->path(), table.record->version));
     }
-    report.version = input.snapshot->version();
+    report.version = input.snapshot->version().number();
   }
   const sync::Plan plan = MakePlan(context, options, input, table.record);
   RequireSameColumns(plan.shape, table.shape, target.name());

@@ -7,12 +7,12 @@
 #include <atomic>
 #include <map>
 
+#include <ranges>
 #include "base/arrow_status.h"
-#include "delta/change_feed.h"
-#include "delta/deletion_vector.h"
-#include "delta/table_source.h"
 #include "keys/grouper.h"
 #include "keys/projection.h"
+#include "table/change_feed.h"
+#include "table/table_source.h"
 #include "types/batch.h"
 
 namespace lakekey::sync {
@@ -20,8 +20,8 @@ namespace {
 
 // A path in two versions, of which one may lack it.
 struct FilePair {
-  delta::FilePtr before;
-  delta::FilePtr after;
+  table::FilePtr before;
+  table::FilePtr after;
 
   // Whether its rows keep their values and their place in the input.
   bool Stays() const {
@@ -67,30 +67,26 @@ void CancelMoves(const Context& context, const types::RowSource& source, const R
 
 }  // namespace
 
-std::optional<Touched> TouchedByCommits(const Context& context, const delta::Snapshot& before,
-                                        const delta::Snapshot& after) {
-  if (after.version() <= before.version()) return std::nullopt;
-  const auto commits = before.ReadNewCommits();
+std::optional<Touched> TouchedByCommits(const Context& context, const table::Snapshot& before,
+                                        const table::Snapshot& after) {
+  const std::int64_t count = after.CountCommitsSince(before.version()).value_or(0);
+  if (count == 0) return std::nullopt;
+  const auto commits = before.ReadNewCommits().commits;
   if (!commits) return std::nullopt;
   bool has_removals = false;
   bool has_change_files = false;
-  for (const delta::Commit& commit : *commits) {
-    if (commit.version > after.version()) break;
-    const delta::Actions& actions = commit.actions;
-    has_removals |= !actions.removes.empty();
-    has_change_files |= !actions.change_files.empty();
-    if (actions.change_files.empty() &&
-        std::ranges::any_of(actions.removes, &delta::RemoveFile::data_change)) {
-      return std::nullopt;
-    }
+  for (const table::Commit& commit : *commits | std::views::take(count)) {
+    has_removals |= !commit.files.removed.empty();
+    has_change_files |= !commit.files.change_files.empty();
+    if (commit.files.change_files.empty() && commit.files.RemovesRows()) return std::nullopt;
   }
   if (!has_removals) return std::nullopt;
 
   std::shared_ptr<const types::RowSource> feed =
-      delta::OpenChanges(context, after, before.version() + 1);
+      table::OpenChanges(context, after, before.version());
   const auto count_gain = [&context, feed](const RowSet& rows) {
     std::atomic<std::int64_t> gain = 0;
-    keys::Projection(context, *feed, {{delta::kFeedTypeColumn}})
+    keys::Projection(context, *feed, {{table::kFeedTypeColumn}})
         .ForEach(rows, "counting NULL keys",
                  [&](const BatchPtr& batch, std::span<const RowId>, std::size_t /*worker*/) {
                    const arrow::StringArray types(types::Decode(batch->column(0))->data());
@@ -106,23 +102,23 @@ std::optional<Touched> TouchedByCommits(const Context& context, const delta::Sna
                  .count_gain = count_gain};
 }
 
-Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
-                       const delta::Snapshot& after, bool with_moved) {
+Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
+                       const table::Snapshot& after, bool with_moved) {
   std::map<std::string_view, FilePair> pairs;
-  for (const delta::FilePtr& file : before.files()) pairs[file->path].before = file;
-  for (const delta::FilePtr& file : after.files()) pairs[file->path].after = file;
-  std::vector<delta::FilePtr> files;
+  for (const table::FilePtr& file : before.files()) pairs[file->path].before = file;
+  for (const table::FilePtr& file : after.files()) pairs[file->path].after = file;
+  std::vector<table::FilePtr> files;
   bool only_new_files = true;
   for (const auto& [path, pair] : pairs) {
-    if (pair.Stays() && pair.before->DeletionVectorId() == pair.after->DeletionVectorId()) continue;
+    if (pair.Stays() && pair.before->DeletesId() == pair.after->DeletesId()) continue;
     if (pair.before && pair.after && pair.before->size != pair.after->size) {
       throw Error(ErrorKind::kNotFound, "a data file was written again under the same name");
     }
     files.push_back(pair.after ? pair.after : pair.before);
     only_new_files &= !pair.before;
   }
-  const auto source = std::make_shared<delta::TableSource>(context, after.definition(),
-                                                           std::move(files), delta::Parts::kFiles);
+  const auto source = std::make_shared<table::TableSource>(
+      context, after.definition(), table::Sorted(std::move(files)), table::Parts::kFiles);
 
   const auto came = std::make_shared<RowSet>(source->size());
   const auto went = std::make_shared<RowSet>(source->size());
@@ -130,22 +126,15 @@ Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
   for (std::size_t i = 0; i < source->files().size(); ++i) {
     context.CheckCancelled();
     const types::SourceFile& file = source->files()[i];
-    const FilePair& pair = pairs.at(source->add_files()[i]->path);
-    const auto live = [&](const delta::FilePtr& record) {
-      delta::Positions rows = delta::Positions::Range(0, record ? file.rows : 0);
-      if (record) rows.RemoveAll(delta::ReadDeletedRows(after.path(), *record, file.rows));
-      return rows;
+    const FilePair& pair = pairs.at(source->data_files()[i]->path);
+    const auto live = [&](const table::FilePtr& record) {
+      return record ? record->ReadLiveRows(after.path(), file.rows) : table::RowBitmap();
     };
-    const auto mark = [&](delta::Positions rows, const delta::Positions& others, RowSet& set) {
-      if (pair.Stays()) rows.RemoveAll(others);
-      rows.ForEachBlock([&](std::span<const std::int64_t> positions) {
-        for (const std::int64_t position : positions) set.AddAlone(file.first + position);
-      });
-    };
-    const delta::Positions was = live(pair.before);
-    const delta::Positions is = live(pair.after);
-    mark(is, was, *came);
-    mark(was, is, *went);
+
+    const table::RowBitmap was = live(pair.before);
+    const table::RowBitmap is = live(pair.after);
+    (pair.Stays() ? is.Without(was) : is).AddTo(*came, file.first);
+    (pair.Stays() ? was.Without(is) : was).AddTo(*went, file.first);
     if (!pair.before || !pair.after) in_one_version.AddRange(file.first, file.first + file.rows);
   }
 

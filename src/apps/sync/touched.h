@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/context.h"
-#include "delta/snapshot.h"
 #include "lakekey/sync.h"
+#include "table/snapshot.h"
 #include "types/row_source.h"
 
 namespace lakekey::sync {
@@ -24,11 +24,11 @@ struct Touched {
 
 /// From the commits in between. It leaves out rows that were only moved to other files. There is
 /// no answer where comparing the two versions' files is cheaper, or the commits are gone.
-std::optional<Touched> TouchedByCommits(const Context& context, const delta::Snapshot& before,
-                                        const delta::Snapshot& after);
+std::optional<Touched> TouchedByCommits(const Context& context, const table::Snapshot& before,
+                                        const table::Snapshot& after);
 
 /// From the files of the two versions. Rows that were only moved count if `with_moved`.
-Touched TouchedByFiles(const Context& context, const delta::Snapshot& before,
-                       const delta::Snapshot& after, bool with_moved);
+Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
+                       const table::Snapshot& after, bool with_moved);
 
 }  // namespace lakekey::sync

@@ -3,21 +3,24 @@
 #include "apply/check.h"
 #include "apply/rows.h"
 #include "base/error.h"
-#include "delta/change_feed.h"
+#include "catalog/catalog.h"
 #include "io/typed_input.h"
+#include "table/change_feed.h"
 
 namespace lakekey {
 
 namespace {
 
-io::Input OpenChanges(const Context& context, const Source& source, delta::Version first) {
-  const delta::SnapshotPtr last = delta::Snapshot::Open(source.path, source.version);
-  // The version after the last is where a reader that is up to date goes on from.
-  if (first > last->version() + 1) {
+io::Input OpenChanges(const Context& context, const Source& source, std::int64_t first) {
+  const table::SnapshotPtr last = catalog::OpenTable(context, source.path, source.version);
+  // The bookmark of the last version is where a reader that is up to date goes on from.
+  const auto later = last->CountCommitsSince(table::SnapshotId(first));
+  if (!later && first != last->version().bookmark()) {
     throw Error(ErrorKind::kNotFound, Str("{} has no version {}", source.path, first),
-                Str("the last is {}", last->version()));
+                Str("the last is {}", last->version().number()));
   }
-  return io::WithTypes(context, {delta::OpenChanges(context, *last, first)}, source.text);
+  const auto since = later ? last->Ancestor(*later + 1) : last->version();
+  return io::WithTypes(context, {table::OpenChanges(context, *last, since)}, source.text);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ struct Targets {
   const Context& context;
   const apply::CdcDeclaration& declaration;
   const index::Declarations& declared;
-  delta::Transaction& transaction;
+  table::Transaction& transaction;
   index::KeyIndex& index;
   HiddenState& state;
   MergeReport& report;

@@ -8,11 +8,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "commands/cdc/debezium.h"
-#include "delta/change_feed.h"
 #include "io/kafka.h"
 #include "io/typed_input.h"
 #include "keys/hash.h"
+#include "table/change_feed.h"
 
 namespace lakekey::cdc {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::int64_t kSettlingMs = 1000;
 }  // namespace
 
 Arrivals::Arrivals(const Context& context, const CdcOptions& options,
-                   const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table,
+                   const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
                    std::optional<io::Input>& once)
     : context_(context),
       options_(options),
@@ -43,7 +44,7 @@ Arrivals::Arrivals(const Context& context, const CdcOptions& options,
     input_ = *once;
   } else if (io::IsKafka(source.path)) {
     OpenTopic();
-  } else if (source.stream == nullptr && source.path != "-" && delta::IsTable(source.path)) {
+  } else if (source.stream == nullptr && source.path != "-" && catalog::IsTable(source.path)) {
     OpenTable();
   } else {
     OpenFiles(once);
@@ -160,43 +161,39 @@ void Arrivals::OpenTable() {
                 Str("--debezium reads lines of JSON, and {} is a Delta table", path),
                 "leave out --debezium");
   }
-  const delta::SnapshotPtr source = delta::Snapshot::Open(path, options_.source.version);
+  const table::SnapshotPtr source = catalog::OpenTable(context_, path, options_.source.version);
   // By path, so that another table in its place is noticed rather than taken for a new source.
   const std::string name = storage::Canonical(path);
   const std::int64_t id =
-      static_cast<std::int64_t>(keys::HashBytes(source->definition()->metadata().id) >> 1);
+      static_cast<std::int64_t>(keys::HashBytes(source->definition()->id()) >> 1);
   const auto last = declaration_.Recorded(table_, "version:" + name);
-  const auto has_commit = [&](delta::Version version) {
-    return storage::For(path).Stat(delta::CommitPath(path, version)).has_value();
-  };
   if (last) {
+    const table::SnapshotId taken(*last);
     const auto fingerprint = declaration_.Recorded(table_, "commit:" + name);
     if (declaration_.Recorded(table_, "id:" + name) != id ||
-        (*last > source->version() && !options_.source.version) ||
-        (fingerprint && has_commit(*last) && apply::FingerprintOf(path, *last) != fingerprint)) {
+        (!source->Includes(taken) && !options_.source.version) ||
+        (fingerprint && source->Fingerprint(taken).value_or(*fingerprint) != *fingerprint)) {
       throw Error(ErrorKind::kConflict,
                   Str("{} has been replaced since {} took its version {}", path,
                       options_.table.path, *last),
                   kRebuildHint);
     }
-    if (*last >= source->version()) return;
+    if (!source->Successor(taken)) return;
   }
-  progress_ = {
-      {"version:" + name, source->version()},
-      {"id:" + name, id},
-      {"commit:" + name,
-       has_commit(source->version()) ? apply::FingerprintOf(path, source->version()) : -1}};
+  progress_ = {{"version:" + name, source->version().number()},
+               {"id:" + name, id},
+               {"commit:" + name, source->Fingerprint(source->version()).value_or(-1)}};
   if (!last) {
-    input_ = options_.change_feed ? io::Input{delta::OpenAsChanges(context_, *source)}
+    input_ = options_.change_feed ? io::Input{table::OpenAsChanges(context_, *source)}
                                   : io::OpenInput(context_, source);
     input_ = io::WithTypes(context_, input_, options_.source.text);
     return;
   }
   try {
     if (options_.change_feed) {
-      input_ = {delta::OpenChanges(context_, *source, *last + 1)};
+      input_ = {table::OpenChanges(context_, *source, table::SnapshotId(*last))};
     } else {
-      input_ = OpenAppends(context_, source, *last + 1);
+      input_ = OpenAppends(context_, source, table::SnapshotId(*last));
     }
     input_ = io::WithTypes(context_, input_, options_.source.text);
   } catch (const Error& error) {
@@ -207,32 +204,24 @@ void Arrivals::OpenTable() {
   }
 }
 
-io::Input OpenAppends(const Context& context, const delta::SnapshotPtr& source,
-                      delta::Version first) {
-  std::vector<delta::FilePtr> files;
-  for (delta::Version version = first; version <= source->version(); ++version) {
-    const delta::Actions actions = delta::ReadCommit(source->path(), version).actions;
-    if (std::ranges::any_of(actions.removes, &delta::RemoveFile::data_change)) {
-      throw Error(ErrorKind::kBadInput,
-                  Str("version {} of {} updated or deleted rows, so it is no append-only source",
-                      version, source->path()),
-                  "add --change-feed to follow its changes");
-    }
-    for (const delta::FilePtr& file : actions.adds) {
-      if (!file->data_change) continue;
-      const std::string path = delta::ResolvePath(source->path(), file->path);
+io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
+                      table::SnapshotId since) {
+  // Commits give the order of arrival, whatever the writers' clocks said.
+  std::vector<table::FilePtr> files;
+  for (const table::SnapshotId version : source->VersionsSince(since)) {
+    auto added = table::ReadAppends(*source, version, "add --change-feed to follow its changes");
+    std::ranges::sort(added, {}, &table::DataFile::path);
+    for (const table::FilePtr& file : added) {
+      const std::string path = file->Locate(source->path());
       if (!storage::For(path).Stat(path))
         throw Error(ErrorKind::kNotFound, Str("{} has been vacuumed", path));
-      // Commits give the order of arrival, whatever the writers' clocks said.
-      auto arrived = std::make_shared<delta::AddFile>(*file);
-      arrived->modified_ms = version;
-      files.push_back(std::move(arrived));
+      files.push_back(file);
     }
   }
   return io::OpenInput(context, source, std::move(files));
 }
 
-void Arrivals::Record(delta::Transaction& transaction) const {
+void Arrivals::Record(table::Transaction& transaction) const {
   files_.Record(transaction);
   if (options_.step) transaction.SetAppVersion(options_.step->app, options_.step->version);
   for (const auto& [what, value] : progress_)

@@ -20,13 +20,13 @@ class Arrivals {
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
   /// `once`.
   Arrivals(const Context& context, const CdcOptions& options,
-           const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table,
+           const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
            std::optional<io::Input>& once);
 
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
   bool empty() const { return input_.rows == nullptr; }
-  void Record(delta::Transaction& transaction) const;
+  void Record(table::Transaction& transaction) const;
   /// The error, with a partition and an offset in place of a line that stands for a Kafka message.
   Error Located(const Error& error) const;
 
@@ -47,17 +47,17 @@ class Arrivals {
   const Context& context_;
   const CdcOptions& options_;
   const apply::CdcDeclaration& declaration_;
-  delta::SnapshotPtr table_;
+  table::SnapshotPtr table_;
   apply::TakenFiles files_;
   std::map<std::string, std::int64_t> progress_;
   io::Input input_;
   std::vector<Stretch> stretches_;
 };
 
-/// The rows that the commits from `first` on appended to a table, in their order. Throws kBadInput
+/// The rows that the commits after `since` appended to a table, in their order. Throws kBadInput
 /// if one of them changed rows, and kNotFound if a commit or a file is gone.
-io::Input OpenAppends(const Context& context, const delta::SnapshotPtr& source,
-                      delta::Version first);
+io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
+                      table::SnapshotId since);
 
 /// The way out of an error that a new table cures.
 inline constexpr const char* kRebuildHint =

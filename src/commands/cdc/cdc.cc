@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "commands/cdc/run.h"
 #include "io/kafka.h"
 #include "io/table_sink.h"
@@ -82,20 +83,20 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
   MergeReport report;
   std::optional<io::Input> once;
   std::optional<apply::Quarantine> quarantine;
-  const auto attempt = [&](const delta::SnapshotPtr& table) {
+  const auto attempt = [&](const table::SnapshotPtr& table) {
     report = {.key = options.key, .skipped = apply::IsDone(options.step, table)};
-    if (report.skipped) return delta::CommitResult{.snapshot = table};
+    if (report.skipped) return table::CommitResult{.snapshot = table};
     if (!table) apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
     if (options.quarantine && !purge && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
     cdc::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
-    delta::CommitResult result = purge ? run.Purge() : run.Apply(once);
+    table::CommitResult result = purge ? run.Purge() : run.Apply(once);
     report = run.report();
     return result;
   };
-  const delta::CommitResult result =
-      delta::RetryOnLostRace(context, io::OpenTableIfPresent(path), attempt);
-  if (result.snapshot) report.version = result.snapshot->version();
+  const table::CommitResult result =
+      table::RetryOnLostRace(context, io::OpenTableIfPresent(context, path), attempt);
+  if (result.snapshot) report.version = result.snapshot->version().number();
   report.bytes_read = meter.bytes();
   if (report.created && !options.dry_run)
     context.Warn(Str("created the table {}, with the key ({})", path, Join(report.key)));
@@ -105,12 +106,12 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
 }
 
 // Leaves the purged rows in no live file, no index and no hidden state.
-void Scrub(const CdcOptions& options, MergeReport& report) {
+void Scrub(const Context& context, const CdcOptions& options, MergeReport& report) {
   const std::string& path = options.table.path;
   report.version = Compact({.table = path}, options.resources).version;
-  const delta::SnapshotPtr table = delta::Snapshot::Open(path);
+  const table::SnapshotPtr table = catalog::OpenTable(context, path);
   index::RemoveCache(*table->definition());
-  cdc::EraseEarlierStates(apply::ReadCdcDeclaration(*table->definition()).value(), table);
+  cdc::EraseEarlierStates(context, apply::ReadCdcDeclaration(*table->definition()).value(), table);
 }
 
 }  // namespace
@@ -124,7 +125,7 @@ MergeReport Cdc(const CdcOptions& options) {
       Add(total, RunOnce(context, options, false));
     if (options.purge.empty()) return total;
     Add(total, RunOnce(context, options, true));
-    if (!options.dry_run) Scrub(options, total);
+    if (!options.dry_run) Scrub(context, options, total);
     return total;
   }
   try {

@@ -13,16 +13,16 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "delta/definition.h"
-#include "delta/json.h"
 #include "format/text/unpack.h"
 #include "format/text_writer.h"
 #include "storage/spill_file.h"
+#include "types/text/json.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::cdc {
 namespace {
 
-using delta::JsonMember;
+using types::JsonMember;
 using Json = nlohmann::ordered_json;
 using Members = std::vector<JsonMember>;
 
@@ -101,14 +101,14 @@ const JsonMember* Find(const Members& members, std::string_view name) {
 }
 
 std::string AsJson(const JsonMember& member) {
-  return member.is_string ? delta::JsonString(member.text) : member.text;
+  return member.is_string ? types::JsonString(member.text) : member.text;
 }
 
 std::string Decoded(const JsonMember& member, const Encoding& encoding) {
   if (!member.is_string && member.text == "null") return member.text;
   if (encoding.scale && member.is_string) return DecimalText(member.text, *encoding.scale);
   if (encoding.has_own_scale) {
-    const Members parts = delta::JsonMembers(member.text);
+    const Members parts = types::JsonMembers(member.text);
     const JsonMember* scale = Find(parts, "scale");
     const JsonMember* value = Find(parts, "value");
     if (scale == nullptr || value == nullptr)
@@ -150,13 +150,13 @@ class Flattener {
   // Nothing for a tombstone, or for a message that is about no row.
   std::string Flatten(std::string_view line) {
     if (line.empty() || line == "null") return {};
-    Members envelope = delta::JsonMembers(line);
+    Members envelope = types::JsonMembers(line);
     if (envelope.empty()) throw Flaw{"it is not a JSON object with fields"};
     if (std::ranges::count(envelope, "payload", &JsonMember::name) > 0) {
       const JsonMember* payload = Find(envelope, "payload");
       if (payload == nullptr) return {};
       ReadSchema(Find(envelope, "schema"));
-      envelope = delta::JsonMembers(payload->text);
+      envelope = types::JsonMembers(payload->text);
     } else {
       ReadSchema(nullptr);
     }
@@ -174,12 +174,12 @@ class Flattener {
     } else if (op != "t") {
       throw Flaw{Str("its op is \"{}\", but it has no {}", op, side)};
     }
-    delta::AddJsonMember(row, kDebeziumOperation, AsJson(*operation));
+    types::AddJsonMember(row, kDebeziumOperation, AsJson(*operation));
     if (const JsonMember* time = Find(envelope, "ts_ms"))
-      delta::AddJsonMember(row, kDebeziumTime, AsJson(*time));
+      types::AddJsonMember(row, kDebeziumTime, AsJson(*time));
     if (const JsonMember* source = Find(envelope, "source")) {
-      for (const JsonMember& member : delta::JsonMembers(source->text)) {
-        delta::AddJsonMember(row, std::string(kDebeziumSource) + member.name, AsJson(member));
+      for (const JsonMember& member : types::JsonMembers(source->text)) {
+        types::AddJsonMember(row, std::string(kDebeziumSource) + member.name, AsJson(member));
       }
     }
     return row;
@@ -191,16 +191,16 @@ class Flattener {
   std::string Row(std::string_view image) {
     std::string row;
     std::string unavailable;
-    for (const JsonMember& member : delta::JsonMembers(image)) {
+    for (const JsonMember& member : types::JsonMembers(image)) {
       const bool is_there = !IsUnavailable(member);
       if (!is_there) unavailable += member.name + kNameSeparator;
       const Encoding& encoding = encodings_[member.name];
-      delta::AddJsonMember(row, member.name, is_there ? Decoded(member, encoding) : "null");
+      types::AddJsonMember(row, member.name, is_there ? Decoded(member, encoding) : "null");
       if (!encoding.type.empty()) types_[member.name] = encoding.type;
     }
     if (row.empty()) throw Flaw{"its row has no fields"};
     if (!unavailable.empty())
-      delta::AddJsonMember(row, kDebeziumUnavailable, delta::JsonString(unavailable));
+      types::AddJsonMember(row, kDebeziumUnavailable, types::JsonString(unavailable));
     return row;
   }
 

@@ -11,7 +11,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "delta/change_feed.h"
 #include "types/batch.h"
 
 #include "apply/examples.h"
@@ -21,6 +20,7 @@
 #include "commands/cdc/state.h"
 #include "keys/computed_source.h"
 #include "keys/sieve.h"
+#include "table/change_feed.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
 
@@ -30,8 +30,8 @@ namespace {
 constexpr const char* kUpsertsColumn = "_lakekey_upserts";
 
 bool IsFeedColumn(const std::string& name) {
-  return name == delta::kFeedTypeColumn || name == delta::kFeedVersionColumn ||
-         name == delta::kFeedTimeColumn;
+  return name == table::kFeedTypeColumn || name == table::kFeedVersionColumn ||
+         name == table::kFeedTimeColumn;
 }
 
 // Those of `rows` in which a text column has each of some words. Any other word is refused.
@@ -63,7 +63,7 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
                      Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   const std::vector<RowSet> types =
-      SortByWord(context, source, events.rows, delta::kFeedTypeColumn,
+      SortByWord(context, source, events.rows, table::kFeedTypeColumn,
                  {"delete", "update_preimage", "insert", "update_postimage"});
   events.deletes.AddAll(types[0]);
   // Where commits are the sequence, a pre-image is a delete that its post-image outweighs at once,
@@ -74,13 +74,13 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
     events.rows.RemoveAll(types[1]);
   }
   events.count -= types[1].Count();
-  if (FindName(source.column_names(), delta::kFeedVersionColumn))
-    events.arrival.emplace_back(delta::kFeedVersionColumn);
+  if (FindName(source.column_names(), table::kFeedVersionColumn))
+    events.arrival.emplace_back(table::kFeedVersionColumn);
   events.arrival.emplace_back(kUpsertsColumn);
 }
 
 void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declaration,
-                   const delta::Definition& state, bool tolerate, Events& events) {
+                   const table::Definition& state, bool tolerate, Events& events) {
   constexpr const char* kHint = "fix those events, or set them aside with --quarantine";
   const types::RowSource& source = *events.batch.input.rows;
   const keys::Projection key(context, source, keys::Terms(declaration.key, types::View::kStored));
@@ -200,7 +200,7 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
     declaration.effective_time =
         DebeziumColumn(declaration.effective_time, source.rows->column_names());
   }
-  if (texts.empty() && options.change_feed) texts = {delta::kFeedVersionColumn};
+  if (texts.empty() && options.change_feed) texts = {table::kFeedVersionColumn};
   if (texts.empty()) {
     throw Error(ErrorKind::kUsage, "nothing says in which order the events happened",
                 "add --sequence-by COLUMN, or --snapshot-version N for a whole snapshot");
@@ -238,8 +238,8 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
                                    const apply::CdcDeclaration& declaration,
-                                   const io::Input& source, const delta::Definition& table,
-                                   const delta::Definition& state, bool tolerate) {
+                                   const io::Input& source, const table::Definition& table,
+                                   const table::Definition& state, bool tolerate) {
   const RowId size = source.rows->size();
   const std::string delete_when =
       Condition(context, source, options.delete_when, declaration.delete_when);

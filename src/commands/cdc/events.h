@@ -47,8 +47,8 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 /// Unless `tolerate`, an event with a NULL key or sequence is refused.
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
                                    const apply::CdcDeclaration& declaration,
-                                   const io::Input& source, const delta::Definition& table,
-                                   const delta::Definition& state, bool tolerate);
+                                   const io::Input& source, const table::Definition& table,
+                                   const table::Definition& state, bool tolerate);
 
 /// Deletes of some rows of the table itself, at the sequence `version`.
 std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclaration& declaration,

@@ -79,7 +79,7 @@ class Scd2Applier {
 
   // The keys that a truncate reaches and no new event does.
   void Truncate() {
-    const delta::TableSource& state = state_.TableFor(state_.live_rows());
+    const table::TableSource& state = state_.TableFor(state_.live_rows());
     RowSet early = RowsBelow(context_, state, state.LiveRows(), targets_.state.sequence(),
                              targets_.state.truncated_below());
     early.RemoveAll(handled_);
@@ -134,7 +134,7 @@ class Scd2Applier {
     handled_.AddAll(stored);
     Loaded events = Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored);
     if (news) events.batches.push_back(news);
-    const delta::Definition& table = *targets_.transaction.definition();
+    const table::Definition& table = *targets_.transaction.definition();
     const Replayed replayed = Replay(
         targets_.declaration, table.schema(),
         types::Concatenate(targets_.state.definition().schema(), std::exchange(events.batches, {})),
@@ -159,7 +159,7 @@ class Scd2Applier {
   }
 
   void ChangeRows(const std::string& source, const Replayed& replayed) {
-    const delta::Definition& table = *targets_.transaction.definition();
+    const table::Definition& table = *targets_.transaction.definition();
     const apply::Batch changes{{types::OpenBatches(source, table.schema(), {replayed.rows})},
                                table.column_names(),
                                {},

@@ -30,13 +30,13 @@ RowSet LatestEvents(Targets& targets, const Events& events) {
 void Truncate(Targets& targets) {
   const Context& context = targets.context;
   const std::string& bound = targets.state.truncated_below();
-  const delta::TableSource& state =
+  const table::TableSource& state =
       targets.state.index().TableFor(targets.state.index().live_rows());
   RowSet remembered = state.LiveRows();
   const RowSet early = RowsBelow(context, state, remembered, targets.state.sequence(), bound);
   targets.forgotten.AddAll(early);
   remembered.RemoveAll(early);
-  const delta::TableSource& table = targets.index.TableFor(targets.index.live_rows());
+  const table::TableSource& table = targets.index.TableFor(targets.index.live_rows());
   targets.deleted.AddAll(
       targets.declaration.stores_sequence
           ? RowsBelow(context, table, table.LiveRows(), targets.declaration.sequence_by, bound)

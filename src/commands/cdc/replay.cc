@@ -129,7 +129,7 @@ class Replayer {
     // The two fields of a variant are one value.
     const auto& metadata = table_->GetFieldByName(column)->metadata();
     const bool is_struct = values->type_id() == arrow::Type::STRUCT &&
-                           !(metadata && metadata->Contains(delta::kDeltaTypeKey));
+                           !(metadata && metadata->Contains(table::kLogicalTypeKey));
     cells_.push_back(
         {column, values,
          is_struct ? keys::EncodedRows() : keys::EncodedRows({&values, 1}, values->length()),

@@ -23,12 +23,13 @@
 #include "keys/text_order.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
+#include "types/text/time_text.h"
 #include "types/type_hints.h"
 
 namespace lakekey::cdc {
 namespace {
 
-using Outcome = delta::CommitResult::Outcome;
+using Outcome = table::CommitResult::Outcome;
 
 constexpr const char* kStartAnew = "apply all events to a new table";
 constexpr const char* kRetentionProperty = "lakekey.cdc.tombstoneRetention";
@@ -69,7 +70,7 @@ RowSet RowsNear(const Context& context, const Events& events, index::KeyIndex& i
 
 }  // namespace
 
-CdcRun::CdcRun(const Context& context, const CdcOptions& options, delta::SnapshotPtr base,
+CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
                apply::Quarantine* quarantine)
     : context_(context),
       options_(options),
@@ -174,14 +175,14 @@ void CdcRun::DeleteMissing(const Events* events) {
 void CdcRun::ExpireTombstones() {
   const auto setting = transaction_->definition()->Property(kRetentionProperty);
   if (!setting || declaration_.scd == 2) return;
-  const auto retention_ms = delta::ParseInterval(*setting);
+  const auto retention_ms = types::ParseInterval(*setting);
   if (!retention_ms) {
     throw Error(ErrorKind::kUsage,
                 Str("{} cannot be {}", kRetentionProperty, Quote(*setting, '\'')),
                 "give a span such as 'interval 2 days'");
   }
   const std::int64_t cutoff_ms = NowMs() - *retention_ms;
-  const delta::TableSource& state = state_->index().TableFor(state_->index().live_rows());
+  const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
   keys::Projection(context_, state, {{kDeletedColumn}, {kSeenColumn}})
       .ForEach(state.LiveRows(), "expiring deletes",
                [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
@@ -194,7 +195,7 @@ void CdcRun::ExpireTombstones() {
                });
 }
 
-delta::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
+table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
   Resume();
   const Arrivals arrivals(context_, options_, declaration_, base_, once);
   if (arrivals.empty() || (!stored_declaration_ && ShowsNoTypes(arrivals.input())))
@@ -234,7 +235,7 @@ delta::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
   return Commit(&arrivals, events.get());
 }
 
-delta::CommitResult CdcRun::Purge() {
+table::CommitResult CdcRun::Purge() {
   if (!stored_declaration_) {
     throw Error(
         ErrorKind::kUsage,
@@ -244,8 +245,8 @@ delta::CommitResult CdcRun::Purge() {
   Resume();
   transaction_.emplace(context_, base_);
   BeginState();
-  const delta::TableSource& table = index_->TableFor(index_->live_rows());
-  const delta::TableSource& state = state_->index().TableFor(state_->index().live_rows());
+  const table::TableSource& table = index_->TableFor(index_->live_rows());
+  const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
   // A key that has been deleted is only in the state, where the condition may not apply.
   const RowSet chosen = keys::RowsWhere(context_, table, table.LiveRows(), options_.purge);
   const std::vector<std::string> used = keys::ColumnsUsed(context_, table, {&options_.purge, 1});
@@ -265,11 +266,11 @@ delta::CommitResult CdcRun::Purge() {
   return Commit(nullptr, nullptr);
 }
 
-delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* events) {
+table::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* events) {
   Targets& targets = *targets_;
   report_.updated = targets.replaced.Count();
   report_.deleted = targets.deleted.Count();
-  transaction_->Delete(index_->table(), targets.replaced, delta::Change::kUpdate);
+  transaction_->Delete(index_->table(), targets.replaced, table::Change::kUpdate);
   transaction_->Delete(index_->table(), targets.deleted);
   if (!transaction_->definition()->WritesDeletionVectors()) {
     targets.deleted.AddAll(targets.replaced);
@@ -281,19 +282,19 @@ delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
   if (arrivals != nullptr) arrivals->Record(*transaction_);
   transaction_->Stage();
   state_->transaction().Delete(state_->index().table(), targets.forgotten);
-  const delta::SnapshotPtr state = state_->Commit(arrivals == nullptr);
+  const table::SnapshotPtr state = state_->Commit(arrivals == nullptr);
   if (!state) return {Outcome::kLostRace, base_};
-  const delta::Version version = index_->snapshot()->version();
+  const table::SnapshotId version = index_->snapshot()->version();
   if (!transaction_->IsEmpty() || state->version() != state_base_->version()) {
     NameState(declaration_, *state, version,
               index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
   }
-  delta::Operation operation =
+  table::Operation operation =
       apply::DescribeMerge(report_, apply::SequenceRule(declaration_), started_ms_);
   operation.parameters["lakekey.command"] = arrivals == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();
   // The commit records its own version, so it is never put on top of a rival's.
-  const delta::CommitResult result =
+  const table::CommitResult result =
       extension_.commit ? extension_.commit(*transaction_, operation)
       : quarantine_ != nullptr && events != nullptr
           ? quarantine_->Commit(
@@ -302,7 +303,7 @@ delta::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
                  {{"null_key", &events->null_keys}, {"null_sequence", &events->null_sequences}}},
                 base_, *transaction_, operation)
           : transaction_->Commit(operation);
-  report_.committed = result.outcome == Outcome::kCommitted;
+  report_.committed = result.committed();
   if (!report_.committed) return result;
 
   state_->Index(state);

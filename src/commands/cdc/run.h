@@ -13,34 +13,34 @@ namespace lakekey::cdc {
 class CdcRun {
  public:
   /// `quarantine` may be null.
-  CdcRun(const Context& context, const CdcOptions& options, delta::SnapshotPtr base,
+  CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
          apply::Quarantine* quarantine);
 
   /// A source that can be read only once is kept in `once`.
-  delta::CommitResult Apply(std::optional<io::Input>& once);
-  delta::CommitResult Purge();
+  table::CommitResult Apply(std::optional<io::Input>& once);
+  table::CommitResult Purge();
   const MergeReport& report() const { return report_; }
 
   /// For a caller that has more to declare, record or check.
   struct Extension {
     /// A table whose rows and state are given up in the same commit. The run then has no base.
-    delta::SnapshotPtr replaced;
+    table::SnapshotPtr replaced;
     /// Sees the table's transaction before any row is written.
-    std::function<void(delta::Transaction&)> define;
+    std::function<void(table::Transaction&)> define;
     /// Commits it right after its base, or not at all, in the place of the quarantine.
-    std::function<delta::CommitResult(delta::Transaction&, delta::Operation)> commit;
+    std::function<table::CommitResult(table::Transaction&, table::Operation)> commit;
   };
   void Extend(Extension extension) { extension_ = std::move(extension); }
   /// After a dry run that had events: the table with the definition that it would get.
-  delta::SnapshotPtr Preview() const { return transaction_->Preview(); }
+  table::SnapshotPtr Preview() const { return transaction_->Preview(); }
 
  private:
   // These are in setup.cc.
   void BeginTable(const io::Input& source);
-  void BeginAnew(const delta::NewTable& table, const Output& settings);
-  void FollowTable(const delta::Definition& table, std::vector<FieldPtr>& fields) const;
+  void BeginAnew(const table::NewTable& table, const Output& settings);
+  void FollowTable(const table::Definition& table, std::vector<FieldPtr>& fields) const;
   void BeginState();
-  delta::SnapshotPtr RowsToChange() const;
+
   void DeclareOnTable();
   SchemaPtr TimeColumns(const io::Input& source, const SchemaPtr& stored);
   void Resume();
@@ -49,11 +49,11 @@ class CdcRun {
   bool Truncate(const Events& events);
   void DeleteMissing(const Events* events);
   void ExpireTombstones();
-  delta::CommitResult Commit(const Arrivals* arrivals, const Events* events);
+  table::CommitResult Commit(const Arrivals* arrivals, const Events* events);
 
   const Context& context_;
   const CdcOptions& options_;
-  delta::SnapshotPtr base_;
+  table::SnapshotPtr base_;
   apply::Quarantine* quarantine_;
   Extension extension_;
   std::optional<apply::CdcDeclaration> stored_declaration_;
@@ -62,9 +62,9 @@ class CdcRun {
   std::int64_t started_ms_ = NowMs();
   bool has_null_keys_ = false;
 
-  delta::SnapshotPtr state_base_;
+  table::SnapshotPtr state_base_;
   SchemaPtr times_;  // The hidden columns of the sequence and the effective time.
-  std::optional<delta::Transaction> transaction_;
+  std::optional<table::Transaction> transaction_;
   index::Declarations declared_;
   std::optional<index::KeyIndex> index_;
   std::optional<HiddenState> state_;

@@ -6,6 +6,7 @@
 #include "apply/merge/rule.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "commands/cdc/run.h"
 #include "format/text/survey.h"
 #include "io/file_names.h"
@@ -94,9 +95,9 @@ void CdcRun::BeginTable(const io::Input& source) {
   if (extension_.define) extension_.define(*transaction_);
 }
 
-void CdcRun::BeginAnew(const delta::NewTable& table, const Output& settings) {
+void CdcRun::BeginAnew(const table::NewTable& table, const Output& settings) {
   if (!extension_.replaced) {
-    transaction_.emplace(context_, settings.path, table);
+    transaction_.emplace(context_, catalog::DefineTable(settings.path, table));
     return;
   }
   transaction_.emplace(context_, extension_.replaced);
@@ -104,15 +105,6 @@ void CdcRun::BeginAnew(const delta::NewTable& table, const Output& settings) {
   transaction_->UnsetProperty(index::kKeyProperty);
   transaction_->Overwrite(table.schema, table.partition_by);
   io::ApplySettings(options_.table, *transaction_);
-}
-
-// The next version, before the events: a table that is replaced has no rows in it.
-delta::SnapshotPtr CdcRun::RowsToChange() const {
-  if (!extension_.replaced) return transaction_->Preview();
-  delta::Commit commit{.version = extension_.replaced->version() + 1};
-  commit.actions.protocol = transaction_->definition()->protocol();
-  commit.actions.metadata = transaction_->definition()->metadata();
-  return delta::Snapshot::After(options_.table.path, nullptr, commit);
 }
 
 void CdcRun::DeclareOnTable() {
@@ -145,7 +137,7 @@ void CdcRun::DeclareOnTable() {
                   "cast the sequence to that type");
     }
   }
-  const delta::DefinitionPtr table = transaction_->definition();
+  const table::DefinitionPtr table = transaction_->definition();
   const index::Declarations declared = index::ReadDeclarations(*table);
   if (declaration_.key.empty() && declared.key) declaration_.key = declared.key->columns;
   if (declaration_.key.empty())
@@ -167,7 +159,7 @@ void CdcRun::DeclareOnTable() {
 }
 
 // Refuses a table that has lost a column of the state, and adds the stored sequence to `fields`.
-void CdcRun::FollowTable(const delta::Definition& table, arrow::FieldVector& fields) const {
+void CdcRun::FollowTable(const table::Definition& table, arrow::FieldVector& fields) const {
   for (const FieldPtr& field : state_base_->definition()->schema()->fields()) {
     const std::string name = TableColumnOf(declaration_, field->name());
     if (name.empty()) continue;
@@ -184,7 +176,7 @@ void CdcRun::FollowTable(const delta::Definition& table, arrow::FieldVector& fie
 }
 
 void CdcRun::BeginState() {
-  const delta::Definition& table = *transaction_->definition();
+  const table::Definition& table = *transaction_->definition();
   arrow::FieldVector fields;
   for (const FieldPtr& field : table.schema()->fields()) {
     const bool is_data = declaration_.scd == 1 || !IsTimeColumn(field->name());
@@ -205,8 +197,10 @@ void CdcRun::BeginState() {
                  options_.dry_run);
 
   declared_ = index::ReadDeclarations(table);
-  index_.emplace(context_, RowsToChange(), apply::TableKey(declaration_),
-                 apply::SequenceRule(declaration_));
+  // A table that is replaced has no rows for the events to meet.
+  index_.emplace(context_,
+                 extension_.replaced ? transaction_->PreviewEmpty() : transaction_->Preview(),
+                 apply::TableKey(declaration_), apply::SequenceRule(declaration_));
   targets_.emplace(Targets{context_, declaration_, declared_, *transaction_, *index_, *state_,
                            report_, options_.dry_run, RowSet(index_->table().size()),
                            RowSet(index_->table().size()), RowSet(state_->index().table().size())});
@@ -215,7 +209,7 @@ void CdcRun::BeginState() {
 
 void CdcRun::Resume() {
   if (!stored_declaration_) return;
-  state_base_ = HiddenState::Open(declaration_, base_);
+  state_base_ = HiddenState::Open(context_, declaration_, base_);
   RequireUntouched(context_, declaration_, base_);
 }
 

@@ -11,36 +11,32 @@
 #include "apply/maintenance.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/numbers.h"
 #include "base/text.h"
-#include "delta/staging.h"
+#include "catalog/catalog.h"
 #include "storage/remote.h"
-#include "storage/unity/mounts.h"
 #include "types/type_facts.h"
 
 namespace lakekey::cdc {
 namespace {
-
-using Outcome = delta::CommitResult::Outcome;
 
 constexpr const char* kVersionProperty = "lakekey.state.version";
 constexpr const char* kStateFormat = "1";
 constexpr const char* kTruncateProperty = "lakekey.state.truncatedBelow";
 
 // Makes the latest version equal `wanted`, undoing those that no commit of the table names.
-delta::SnapshotPtr Rewound(const Context& context, const delta::SnapshotPtr& wanted) {
-  const auto attempt = [&](const delta::SnapshotPtr& latest) -> delta::CommitResult {
+table::SnapshotPtr Rewound(const Context& context, const table::SnapshotPtr& wanted) {
+  const auto attempt = [&](const table::SnapshotPtr& latest) -> table::CommitResult {
     if (latest->version() == wanted->version()) return {.snapshot = latest};
-    delta::Transaction transaction(context, latest);
+    table::Transaction transaction(context, latest);
     transaction.Restore(*wanted);
     return transaction.Commit({.name = "RESTORE"});
   };
-  return delta::RetryOnLostRace(context, wanted->Refresh(), attempt).snapshot;
+  return table::RetryOnLostRace(context, wanted->Refresh(), attempt).snapshot;
 }
 
-void RequireEvolves(const Context& context, const delta::SnapshotPtr& state, std::size_t column,
+void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std::size_t column,
                     const FieldPtr& wanted, const std::string& table,
-                    delta::Transaction& transaction) {
+                    table::Transaction& transaction) {
   const FieldPtr stored = transaction.definition()->schema()->field(static_cast<int>(column));
   const FieldPtr evolved = types::Evolve(stored, wanted, types::Evolution::kRetype,
                                          apply::EmptinessIn(context, state, stored->name()));
@@ -50,7 +46,7 @@ void RequireEvolves(const Context& context, const delta::SnapshotPtr& state, std
   const bool becomes_text = !stored->name().starts_with("_lakekey_") &&
                             types::IsNumber(*stored->type()) && types::IsText(*wanted->type());
   if (!is_fixed &&
-      (becomes_text || delta::IsWidening(stored->type(), wanted->type()) ||
+      (becomes_text || table::IsWidening(stored->type(), wanted->type()) ||
        evolved->type()->Equals(wanted->type())) &&
       apply::EvolveColumn(context, state, wanted, transaction)) {
     return;
@@ -75,8 +71,9 @@ std::string TableColumnOf(const apply::CdcDeclaration& declaration,
 
 std::string SequenceColumn(std::size_t position) { return Str("_lakekey_sequence_{}", position); }
 
-delta::SnapshotPtr HiddenState::Open(const apply::CdcDeclaration& declaration,
-                                     const delta::SnapshotPtr& table) {
+table::SnapshotPtr HiddenState::Open(const Context& context,
+                                     const apply::CdcDeclaration& declaration,
+                                     const table::SnapshotPtr& table) {
   const std::string path = declaration.StatePath(table->path());
   const auto lost = [&](std::string_view why) {
     return Error(ErrorKind::kBadInput,
@@ -85,9 +82,9 @@ delta::SnapshotPtr HiddenState::Open(const apply::CdcDeclaration& declaration,
   };
   const auto version = declaration.Recorded(table, "state");
   if (!version) throw lost("the table's log no longer says which version of it is current");
-  delta::SnapshotPtr state;
+  table::SnapshotPtr state;
   try {
-    state = delta::Snapshot::Open(path, version);
+    state = catalog::OpenTable(context, path, version);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;
     throw lost(error.what());
@@ -99,8 +96,8 @@ delta::SnapshotPtr HiddenState::Open(const apply::CdcDeclaration& declaration,
   // The index could answer for a file that is gone, until the day that it is rebuilt.
   storage::ParallelRequests(
       Context({.threads = 1}), path, state->files().size(), [&](std::size_t i) {
-        const delta::FilePtr& file = state->files()[i];
-        const std::string stored = delta::ResolvePath(path, file->path);
+        const table::FilePtr& file = state->files()[i];
+        const std::string stored = file->Locate(path);
         if (storage::For(stored).Stat(stored).value_or(storage::Entry()).size != file->size) {
           throw lost(Str("{} is missing or cut short", stored));
         }
@@ -109,7 +106,7 @@ delta::SnapshotPtr HiddenState::Open(const apply::CdcDeclaration& declaration,
 }
 
 HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
-                         const delta::Definition& table, const delta::SnapshotPtr& base,
+                         const table::Definition& table, const table::SnapshotPtr& base,
                          const SchemaPtr& columns, bool dry_run)
     : context_(context), declaration_(declaration) {
   if (base) {
@@ -124,13 +121,14 @@ HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& de
     }
   } else {
     // Without statistics, no key is in the log, where a purge could not reach it.
-    delta::Properties properties = {{kVersionProperty, kStateFormat},
-                                    {std::string(delta::kDeletionVectorsProperty), "true"},
-                                    {"delta.dataSkippingNumIndexedCols", "0"}};
-    if (table.column_mapping() != delta::ColumnMapping::kNone)
-      properties[std::string(delta::kMappingProperty)] = "name";
-    transaction_.emplace(context, declaration.StatePath(table.path()),
-                         delta::NewTable{columns, {}, properties});
+    transaction_.emplace(
+        context, catalog::DefineTable(
+                     declaration.StatePath(table.path()),
+                     {.schema = columns,
+                      .properties = {{kVersionProperty, kStateFormat}},
+                      .deletion_vectors = true,
+                      .keeps_statistics = false,
+                      .maps_columns = table.column_mapping() != table::ColumnMapping::kNone}));
   }
   while (FindName(definition().column_names(), SequenceColumn(sequence_.size()))) {
     sequence_.push_back(SequenceColumn(sequence_.size()));
@@ -152,68 +150,65 @@ bool HiddenState::Truncate(std::string_view below) {
   return true;
 }
 
-delta::SnapshotPtr HiddenState::Commit(bool purge) {
-  const delta::CommitResult result = transaction_->Commit({.name = "WRITE"});
+table::SnapshotPtr HiddenState::Commit(bool purge) {
+  const table::CommitResult result = transaction_->Commit({.name = "WRITE"});
   bytes_written_ = transaction_->bytes_written();
-  if (result.outcome == Outcome::kLostRace) return nullptr;
+  if (result.lost_race()) return nullptr;
 
   // Nobody else looks after this table.
-  const delta::Snapshot& state = *result.snapshot;
-  auto groups = apply::PlanCompaction(state, delta::TargetFileBytes(*state.definition()), purge);
-  for (const delta::FilePtr& file : purge ? std::vector<delta::FilePtr>() : state.files()) {
+  const table::Snapshot& state = *result.snapshot;
+  auto groups = apply::PlanCompaction(state, state.definition()->TargetFileBytes(), purge);
+  for (const table::FilePtr& file : purge ? std::vector<table::FilePtr>() : state.files()) {
     const auto holds = [&](const auto& group) { return std::ranges::count(group, file) > 0; };
-    if (file->DeletedRows() * 2 > delta::RecordedRows(*file) && file->DeletedRows() > 10'000 &&
+    if (file->DeletedRows() * 2 > file->RecordedRows() && file->DeletedRows() > 10'000 &&
         std::ranges::none_of(groups, holds)) {
       groups.push_back({file});
     }
   }
   if (groups.empty()) return result.snapshot;
-  delta::Transaction compaction(context_, result.snapshot);
+  table::Transaction compaction(context_, result.snapshot);
   for (const auto& group : groups) compaction.Compact(group);
-  const delta::CommitResult compacted = compaction.Commit({.name = "OPTIMIZE"});
+  const table::CommitResult compacted = compaction.Commit({.name = "OPTIMIZE"});
   bytes_written_ += compaction.bytes_written();
-  return compacted.outcome == Outcome::kLostRace ? nullptr : compacted.snapshot;
+  return compacted.lost_race() ? nullptr : compacted.snapshot;
 }
 
-void HiddenState::Index(const delta::SnapshotPtr& committed) {
+void HiddenState::Index(const table::SnapshotPtr& committed) {
   bytes_written_ += apply::MaintainAfterCommit(
       context_, committed, {.columns = declaration_.key, .rule = OrderOfIndex()});
 }
 
-void NameState(const apply::CdcDeclaration& declaration, const delta::Snapshot& state,
-               delta::Version version, std::int64_t rows, delta::Transaction& transaction) {
-  transaction.SetAppVersion(declaration.AppId("state"), state.version());
-  transaction.SetAppVersion(declaration.AppId("version"), version);
+void NameState(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+               table::SnapshotId version, std::int64_t rows, table::Transaction& transaction) {
+  transaction.SetAppVersion(declaration.AppId("state"), state.version().number());
+  transaction.SetAppVersion(declaration.AppId("version"), version.number());
   transaction.SetAppVersion(declaration.AppId("rows"), rows);
 }
 
-void EraseEarlierStates(const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table) {
-  const delta::SnapshotPtr state = HiddenState::Open(declaration, table);
-  const auto name_of = [](const delta::AddFile& file) {
+void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& declaration,
+                        const table::SnapshotPtr& table) {
+  const table::SnapshotPtr state = HiddenState::Open(context, declaration, table);
+  const auto name_of = [](const table::DataFile& file) {
     return std::filesystem::path(file.path).filename().string();
   };
   std::set<std::string> live;
   std::set<std::string> removed;
-  for (const delta::FilePtr& file : state->files()) live.insert(name_of(*file));
-  for (const delta::RemoveFile& remove : state->ReadTombstones())
+  for (const table::FilePtr& file : state->files()) live.insert(name_of(*file));
+  for (const table::Tombstone& remove : state->ReadTombstones())
     removed.insert(name_of(*remove.file));
   // A run that can still commit began after this commit, and so did its files.
   storage::Storage& storage = storage::For(table->path());
-  const std::int64_t committed_ms = storage.Stat(delta::CommitPath(table->path(), table->version()))
-                                        .value_or(storage::Entry())
-                                        .modified_ms;
+  const std::int64_t committed_ms = table->ReadStoredTime();
   for (std::vector folders = {storage::JoinPath(table->path(), apply::kStateFolder)};
        !folders.empty();) {
     const std::string folder = std::move(folders.back());
     folders.pop_back();
     for (const storage::Entry& entry : storage.List(folder, "")) {
       const std::string path = storage::JoinPath(folder, entry.name);
+      const table::EntryKind kind = state->definition()->codec().Classify(entry);
       if (entry.is_folder) {
-        std::error_code ignored;
-        if (entry.name != "_delta_log" &&
-            !std::filesystem::is_symlink(storage::unity::Physical(path), ignored))
-          folders.push_back(path);
-      } else if (!entry.name.starts_with("deletion_vector_") && !live.contains(entry.name) &&
+        if (kind != table::EntryKind::kMetadata && !storage::IsLink(path)) folders.push_back(path);
+      } else if (kind != table::EntryKind::kDeleteFile && !live.contains(entry.name) &&
                  (removed.contains(entry.name) || entry.modified_ms < committed_ms)) {
         storage.Delete(path);
       }
@@ -223,8 +218,8 @@ void EraseEarlierStates(const apply::CdcDeclaration& declaration, const delta::S
 }
 
 void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
-                      const delta::SnapshotPtr& table) {
-  const delta::Version ours = declaration.Recorded(table, "version").value_or(0);
+                      const table::SnapshotPtr& table) {
+  const table::SnapshotId ours(declaration.Recorded(table, "version").value_or(0));
   const auto refuse = [&](const std::string& who) {
     throw Error(ErrorKind::kConflict,
                 Str("the rows of {} were changed {} after the last cdc run, so they no longer "
@@ -232,35 +227,39 @@ void RequireUntouched(const Context& context, const apply::CdcDeclaration& decla
                     table->path(), who),
                 Str("undo that with: lakekey table restore {} --version {} --force; or apply all "
                     "events to a new table",
-                    ShellWord(table->path()), ours));
+                    ShellWord(table->path()), ours.number()));
   };
-  for (delta::Version version = table->version(); version > ours;) {
-    if (!storage::For(table->path()).Stat(delta::CommitPath(table->path(), version))) {
-      if (declaration.Recorded(table, "rows") !=
-          index::KeyIndex(context, table, declaration.key).live_rows())
-        refuse("by another writer");
+  const auto require_same_count = [&] {
+    if (declaration.Recorded(table, "rows") !=
+        index::KeyIndex(context, table, declaration.key).live_rows())
+      refuse("by another writer");
+  };
+  const auto later = table->CountCommitsSince(ours);
+  if (!later) return require_same_count();
+  for (std::int64_t steps = 0; steps < *later;) {
+    const table::SnapshotId version = *table->Ancestor(steps);
+    const auto commit = table->FindCommit(version);
+    if (!commit) {
+      require_same_count();
       context.Warn(
           Str("the log of {} no longer shows versions {} to {}; it has as many rows as the last "
               "cdc run left",
-              table->path(), ours + 1, version));
+              table->path(), table->Successor(ours)->number(), version.number()));
       return;
     }
-    const delta::Actions actions = delta::ReadCommit(table->path(), version).actions;
-    const delta::CommitInfo info = actions.info.value_or(delta::CommitInfo());
-    if (info.operation == "RESTORE" && info.parameters.contains("version")) {
-      const delta::Version restored = ParseInteger(info.parameters.at("version")).value_or(-1);
-      if (restored >= ours && restored < version) {
-        version = restored;
-        continue;
-      }
+    // A restore takes back the commits between.
+    const auto restored =
+        commit->restored ? table->CountCommitsSince(commit->restored) : std::nullopt;
+    if (restored > steps && restored <= later) {
+      steps = *restored;
+      continue;
     }
-    if (std::ranges::any_of(actions.adds, &delta::AddFile::data_change) ||
-        std::ranges::any_of(actions.removes, &delta::RemoveFile::data_change)) {
-      refuse(Str("in version {} ({} by {})", version,
-                 info.operation.empty() ? "a commit" : info.operation,
-                 info.engine.empty() ? "another writer" : info.engine));
+    if (commit->files.AddsRows() || commit->files.RemovesRows()) {
+      refuse(Str("in version {} ({} by {})", version.number(),
+                 commit->operation.empty() ? "a commit" : commit->operation,
+                 commit->writer.empty() ? "another writer" : commit->writer));
     }
-    --version;
+    ++steps;
   }
 }
 

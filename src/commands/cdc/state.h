@@ -24,24 +24,24 @@ inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
 std::string TableColumnOf(const apply::CdcDeclaration& declaration,
                           const std::string& state_column);
 
-/// What a table's rows do not show of the events that it has taken. It is a Delta table inside the
+/// What a table's rows do not show of the events that it has taken. It is a table inside the
 /// table. Each commit of the table names the version of the state that goes with it, so a version
 /// that no commit names, left by a run that was killed or lost a race, has no effect.
 class HiddenState {
  public:
   /// The version that `table` names. Its loss is an error.
-  static delta::SnapshotPtr Open(const apply::CdcDeclaration& declaration,
-                                 const delta::SnapshotPtr& table);
+  static table::SnapshotPtr Open(const Context& context, const apply::CdcDeclaration& declaration,
+                                 const table::SnapshotPtr& table);
 
   /// Begins a change to `base`, or to a new state if that is null. It gains any of `columns` that
   /// it lacks, and their types where those have evolved.
   HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
-              const delta::Definition& table, const delta::SnapshotPtr& base,
+              const table::Definition& table, const table::SnapshotPtr& base,
               const SchemaPtr& columns, bool dry_run);
 
-  delta::Transaction& transaction() { return *transaction_; }
+  table::Transaction& transaction() { return *transaction_; }
   index::KeyIndex& index() { return *index_; }
-  const delta::Definition& definition() const { return *transaction_->definition(); }
+  const table::Definition& definition() const { return *transaction_->definition(); }
   const std::vector<std::string>& sequence() const { return sequence_; }
 
   /// The ascending encoding of the latest truncate's sequence, or nothing.
@@ -51,9 +51,9 @@ class HiddenState {
 
   /// The version for the table to name, or null if a rival's commit came in between. With `purge`,
   /// no live file of it holds a deleted row.
-  delta::SnapshotPtr Commit(bool purge = false);
+  table::SnapshotPtr Commit(bool purge = false);
   /// Once the table has named it.
-  void Index(const delta::SnapshotPtr& committed);
+  void Index(const table::SnapshotPtr& committed);
   std::int64_t bytes_written() const { return bytes_written_; }
 
  private:
@@ -62,22 +62,23 @@ class HiddenState {
   const Context& context_;
   const apply::CdcDeclaration& declaration_;
   std::vector<std::string> sequence_;
-  std::optional<delta::Transaction> transaction_;
+  std::optional<table::Transaction> transaction_;
   std::optional<index::KeyIndex> index_;
   std::string truncated_below_;
   std::int64_t bytes_written_ = 0;
 };
 
 /// Has the table's next commit name a version of its state. `rows` is how many it will then have.
-void NameState(const apply::CdcDeclaration& declaration, const delta::Snapshot& state,
-               delta::Version version, std::int64_t rows, delta::Transaction& transaction);
+void NameState(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+               table::SnapshotId version, std::int64_t rows, table::Transaction& transaction);
 
 /// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
 /// versions, and what killed runs and dropped declarations left.
-void EraseEarlierStates(const apply::CdcDeclaration& declaration, const delta::SnapshotPtr& table);
+void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& declaration,
+                        const table::SnapshotPtr& table);
 
 /// Refuses a table whose rows anything but cdc has changed.
 void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
-                      const delta::SnapshotPtr& table);
+                      const table::SnapshotPtr& table);
 
 }  // namespace lakekey::cdc

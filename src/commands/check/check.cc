@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey {
 namespace {
@@ -13,11 +13,8 @@ namespace {
 std::vector<ConstraintReport> CatalogConstraints(const CheckOptions& options,
                                                  const io::Input& input) {
   std::vector<ConstraintReport> constraints;
-  if (!input.snapshot || !apply::NamesNoKey(options) ||
-      !storage::unity::IsBareName(options.source.path))
-    return constraints;
-  const auto table = storage::unity::TableOf(options.source.path);
-  for (const storage::unity::Constraint& each : table->constraints) {
+  if (!input.snapshot || !apply::NamesNoKey(options)) return constraints;
+  for (const catalog::Constraint& each : catalog::ConstraintsOf(options.source.path)) {
     const auto columns = index::AsColumns(*input.snapshot->definition(), each.columns);
     if (!columns) {
       throw Error(ErrorKind::kUsage,
@@ -54,7 +51,7 @@ CheckReport Check(const CheckOptions& options) {
                 "use one of them");
   }
   const Context context(options.resources);
-  const io::Input input = io::OpenInput(context, options.source, {.parts = delta::Parts::kFiles});
+  const io::Input input = io::OpenInput(context, options.source, {.parts = table::Parts::kFiles});
   std::vector<ConstraintReport> constraints = CatalogConstraints(options, input);
   CheckReport report = apply::CheckAndProve(context, options, input);
   for (ConstraintReport& item : constraints) {

@@ -4,6 +4,7 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "commands/dedup/plan.h"
 #include "io/table_folders.h"
 #include "io/table_sink.h"
@@ -11,8 +12,8 @@
 
 namespace lakekey::dedup {
 
-delta::SnapshotPtr OpenLatest(const Source& source) {
-  if (source.stream != nullptr || !delta::IsTable(source.path)) {
+table::SnapshotPtr OpenLatest(const Context& context, const Source& source) {
+  if (source.stream != nullptr || !catalog::IsTable(source.path)) {
     if (source.stream == nullptr && source.path != "-") io::RequirePlainFiles(source.path);
     throw Error(ErrorKind::kUsage,
                 Str("--in-place needs a Delta table, and {} is not one", source.path),
@@ -22,11 +23,11 @@ delta::SnapshotPtr OpenLatest(const Source& source) {
     throw Error(ErrorKind::kUsage, "--in-place changes the latest version, not an earlier one",
                 "leave out --version, or write the result elsewhere with -o OUT");
   }
-  return delta::Snapshot::Open(source.path);
+  return catalog::OpenTable(context, source.path);
 }
 
-delta::Operation DescribeDedup(const DedupReport& report, const std::string& where) {
-  delta::Operation operation{.name = "DELETE",
+table::Operation DescribeDedup(const DedupReport& report, const std::string& where) {
+  table::Operation operation{.name = "DELETE",
                              .parameters = {{"predicate", "[]"},
                                             {"lakekey.command", "dedup"},
                                             {"lakekey.key", Join(report.key, ",")}},
@@ -39,8 +40,8 @@ DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
                          apply::Quarantine* quarantine) {
   DedupReport report;
   // Any rival's commit can change the losers, so none is ever committed over.
-  const auto attempt = [&](const delta::SnapshotPtr& snapshot) -> delta::CommitResult {
-    delta::Transaction transaction(context, snapshot);
+  const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
+    table::Transaction transaction(context, snapshot);
     const io::Input input =
         io::WithTypes(context, io::OpenInput(context, snapshot), given.source.text);
     const DedupOptions options = WithDeclaredKey(given, input);
@@ -59,21 +60,21 @@ DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
     if (options.dry_run) return {.snapshot = snapshot};
 
     report.run = transaction.id();
-    const delta::Operation operation = DescribeDedup(report, options.where);
+    const table::Operation operation = DescribeDedup(report, options.where);
     const io::Input stored =
         input.untyped ? io::Input{input.untyped, input.format, snapshot} : input;
-    const delta::CommitResult result =
+    const table::CommitResult result =
         quarantine != nullptr
             ? quarantine->Commit(RejectsOf(options, stored, plan), snapshot, transaction, operation)
             : transaction.Commit(operation);
     report.bytes_written =
         transaction.bytes_written() + (quarantine != nullptr ? quarantine->bytes_written() : 0);
-    report.undo_version = snapshot->version();
+    report.undo_version = snapshot->version().number();
     return result;
   };
-  const delta::CommitResult result =
-      delta::RetryOnLostRace(context, OpenLatest(given.source), attempt);
-  report.version = result.snapshot->version();
+  const table::CommitResult result =
+      table::RetryOnLostRace(context, OpenLatest(context, given.source), attempt);
+  report.version = result.snapshot->version().number();
   if (!given.deletion_vectors) apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return report;
 }

@@ -160,7 +160,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 
 DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   if (input.snapshot && !options.exact) {
-    const delta::Definition& table = *input.snapshot->definition();
+    const table::Definition& table = *input.snapshot->definition();
     const index::Declarations declared = index::ReadDeclarations(table, !options.key.empty());
     if (declared.key && (options.key.empty() || index::IsDeclared(table, declared, options.key))) {
       options.key = declared.key->columns;

@@ -11,22 +11,22 @@
 #include "apply/references.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
 #include "storage/storage.h"
-#include "storage/unity/mounts.h"
 
 namespace lakekey {
 namespace {
 
-KeysReport ReportOf(const delta::CommitResult& result) {
+KeysReport ReportOf(const table::CommitResult& result) {
   const index::Declarations declared =
       index::ReadDeclarations(*result.snapshot->definition(), true);
-  return {result.snapshot->version(), result.outcome == delta::CommitResult::Outcome::kCommitted,
-          declared.key, declared.references};
+  return {result.snapshot->version().number(), result.committed(), declared.key,
+          declared.references};
 }
 
 void RequireUsableRule(const Context& context, const io::Input& table, const Rule& rule) {
@@ -38,7 +38,7 @@ void RequireUsableRule(const Context& context, const io::Input& table, const Rul
   ranking.Bind(keys::Projection(context, *table.rows, ranking.terms()).schema()->fields());
 }
 
-std::string RepairHintFor(const AddKeysOptions& options, const delta::Definition& table,
+std::string RepairHintFor(const AddKeysOptions& options, const table::Definition& table,
                           const CheckReport& found) {
   std::string flags = io::ResourceFlags(options.resources);
   if (options.deletion_vectors) {
@@ -54,11 +54,11 @@ std::string RepairHintFor(const AddKeysOptions& options, const delta::Definition
                       .flags = flags});
 }
 
-delta::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
-                             const delta::SnapshotPtr& snapshot) {
-  const delta::Definition& table = *snapshot->definition();
-  const io::Input input = io::OpenInput(context, snapshot, delta::Parts::kFiles);
-  delta::Transaction transaction(context, snapshot);
+table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
+                             const table::SnapshotPtr& snapshot) {
+  const table::Definition& table = *snapshot->definition();
+  const io::Input input = io::OpenInput(context, snapshot, table::Parts::kFiles);
+  table::Transaction transaction(context, snapshot);
   DeclaredKey& key = options.key;
   if (!key.columns.empty()) {
     key.columns = index::RequireColumns(table, key.columns);
@@ -111,8 +111,8 @@ std::string SqlNames(std::vector<std::string> names, std::string_view separator 
 // Its name in the catalog, or else that of its folder in `schema`.
 std::vector<std::string> NameOfTable(const std::string& path,
                                      std::vector<std::string> schema = {}) {
-  if (storage::unity::IsBareName(path)) {
-    const storage::unity::Name name = storage::unity::ParseName(path);
+  if (catalog::IsBareName(path)) {
+    const catalog::Name name = catalog::ParseName(path);
     return {name.catalog, name.schema, name.table};
   }
   schema.push_back(storage::BaseName(path));
@@ -145,20 +145,20 @@ KeysReport AddKeys(const AddKeysOptions& options) {
                 "add --key a,b, or --references 'col=PARENT(col)'");
   }
   const Context context(options.resources);
-  return ReportOf(delta::RetryOnLostRace(context, delta::Snapshot::Open(options.table),
+  return ReportOf(table::RetryOnLostRace(context, catalog::OpenTable(context, options.table),
                                          std::bind_front(TryToAdd, std::cref(context), options)));
 }
 
 KeysReport ShowKeys(const std::string& table) {
-  const delta::SnapshotPtr snapshot = delta::Snapshot::Open(table);
+  const table::SnapshotPtr snapshot = catalog::OpenTable(Context(), table);
   index::ReadDeclarations(*snapshot->definition());
   return ReportOf({.snapshot = snapshot});
 }
 
 KeysReport DropKeys(const DropKeysOptions& options) {
   const Context context(options.resources);
-  const auto attempt = [&](const delta::SnapshotPtr& snapshot) {
-    const delta::Definition& table = *snapshot->definition();
+  const auto attempt = [&](const table::SnapshotPtr& snapshot) {
+    const table::Definition& table = *snapshot->definition();
     const index::Declarations declared = index::ReadOwnDeclarations(table, true);
     const auto same = [](const std::vector<std::string>& given, const auto& columns) {
       return std::ranges::is_permutation(given, columns, [](const auto& a, const auto& b) {
@@ -166,23 +166,20 @@ KeysReport DropKeys(const DropKeysOptions& options) {
       });
     };
     const auto refuse = [&](const char* kind, const std::vector<std::string>& columns) {
-      if (storage::unity::IsName(options.table)) {
-        for (const auto& constraint : storage::unity::TableOf(options.table)->constraints) {
-          if (!same(columns, constraint.columns)) continue;
-          throw Error(
-              ErrorKind::kUnsupported,
-              Str("the catalog declares {} on ({}), and lakekey does not change the catalog",
-                  constraint.name, Join(columns)),
-              "drop it there, with ALTER TABLE ... DROP CONSTRAINT");
-        }
+      for (const catalog::Constraint& constraint : catalog::ConstraintsOf(options.table)) {
+        if (!same(columns, constraint.columns)) continue;
+        throw Error(ErrorKind::kUnsupported,
+                    Str("the catalog declares {} on ({}), and lakekey does not change the catalog",
+                        constraint.name, Join(columns)),
+                    "drop it there, with ALTER TABLE ... DROP CONSTRAINT");
       }
       throw Error(ErrorKind::kNotFound,
                   Str("{} declares no {} on ({})", options.table, kind, Join(columns)),
                   Str("see what it declares: lakekey key show {}", ShellWord(options.table)));
     };
-    delta::Transaction transaction(context, snapshot);
+    table::Transaction transaction(context, snapshot);
     if (options.key.empty() && options.references.empty()) {
-      for (const auto& [name, value] : table.metadata().properties) {
+      for (const auto& [name, value] : table.properties()) {
         if (name == index::kKeyProperty || name == apply::kCdcProperty ||
             name.starts_with(index::kReferencePrefix)) {
           transaction.UnsetProperty(name);
@@ -202,15 +199,16 @@ KeysReport DropKeys(const DropKeysOptions& options) {
     return transaction.Commit({.name = "DROP KEY"},
                               [](const auto& /*latest*/, auto /*winners*/) { return true; });
   };
-  return ReportOf(delta::RetryOnLostRace(context, delta::Snapshot::Open(options.table), attempt));
+  return ReportOf(
+      table::RetryOnLostRace(context, catalog::OpenTable(context, options.table), attempt));
 }
 
 ExportKeysReport ExportKeys(const ExportKeysOptions& options) {
   const Context context(options.resources);
   const std::vector<std::string> name = NameParts(options);
-  const delta::SnapshotPtr snapshot = delta::Snapshot::Open(options.table);
+  const table::SnapshotPtr snapshot = catalog::OpenTable(context, options.table);
   const index::Declarations declared = index::ReadOwnDeclarations(*snapshot->definition());
-  ExportKeysReport report{snapshot->version()};
+  ExportKeysReport report{snapshot->version().number()};
   if (declared.empty()) return report;
   const CheckReport found = apply::CheckTable(context, {}, snapshot);
   const std::string alter = "ALTER TABLE " + SqlNames(name, ".");

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "index/hints.h"
 #include "io/file_names.h"
@@ -28,10 +29,8 @@
 
 namespace lakekey::merge {
 
-using Outcome = delta::CommitResult::Outcome;
-
 MergeAttempt::MergeAttempt(const Context& context, const MergeOptions& options,
-                           const io::Input& source, delta::SnapshotPtr base,
+                           const io::Input& source, table::SnapshotPtr base,
                            apply::Quarantine* quarantine)
     : context_(context),
       options_(options),
@@ -49,8 +48,10 @@ void MergeAttempt::Begin() {
     Output settings = options_.table;
     settings.deletion_vectors = settings.deletion_vectors.value_or(true);
     transaction_.emplace(
-        context_, settings.path,
-        io::DescribeNewTable(apply::SchemaFor(source_, {options_.key, rule_}, except), settings));
+        context_, catalog::DefineTable(
+                      settings.path,
+                      io::DescribeNewTable(apply::SchemaFor(source_, {options_.key, rule_}, except),
+                                           settings)));
     index::Declare({index::RequireColumns(*transaction_->definition(), options_.key), true, rule_},
                    *transaction_);
   } else {
@@ -59,7 +60,7 @@ void MergeAttempt::Begin() {
     io::ApplySettings(options_.table, *transaction_);
   }
 
-  const delta::DefinitionPtr before = transaction_->definition();
+  const table::DefinitionPtr before = transaction_->definition();
   declared_ = index::ReadDeclarations(*before);
   if (options_.key.empty() && !declared_.key) {
     throw Error(ErrorKind::kUsage, Str("{} declares no key to merge by", before->path()),
@@ -73,7 +74,7 @@ void MergeAttempt::Begin() {
   if (base_ && options_.evolve_schema)
     apply::EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
 
-  const delta::SnapshotPtr table = transaction_->Preview();
+  const table::SnapshotPtr table = transaction_->Preview();
   batch_ = apply::BindBatch(
       context_, source_, *table->definition(), roles, except,
       apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
@@ -242,7 +243,7 @@ void MergeAttempt::DeleteMissing() {
                 "--delete-missing tests stored rows by --where, and they have no _file",
                 "choose the files by a glob, and the rows by their columns");
   }
-  const delta::TableSource& table =
+  const table::TableSource& table =
       index_->TableFor(options_.where.empty() ? 0 : index_->live_rows());
   RowSet missing = table.LiveRows();
   if (!options_.where.empty()) missing = keys::RowsWhere(context_, table, missing, options_.where);
@@ -290,23 +291,22 @@ void MergeAttempt::CheckResult() {
 }
 
 // Files that both commits touch have been ruled out already.
-bool MergeAttempt::StillHolds(const delta::SnapshotPtr& latest,
-                              std::span<const delta::Commit> winners) const {
+bool MergeAttempt::StillHolds(const table::SnapshotPtr& latest,
+                              std::span<const table::Commit> winners) const {
   if (options_.delete_missing || checked_result_) return false;
-  const bool lost_rows = std::ranges::any_of(winners, [](const delta::Commit& commit) {
-    return std::ranges::any_of(commit.actions.removes, &delta::RemoveFile::data_change);
-  });
+  const bool lost_rows = std::ranges::any_of(
+      winners, [](const table::Commit& commit) { return commit.files.RemovesRows(); });
   const bool relies_on_rows = std::ssize(matching_.pairs) > report_.updated + report_.deleted ||
                               !declared_.references.empty();
   return !(lost_rows && relies_on_rows) &&
          !apply::SharesKeys(context_, batch_, winners_, *base_, latest);
 }
 
-delta::CommitResult MergeAttempt::Run(const apply::TakenFiles& files) {
+table::CommitResult MergeAttempt::Run(const apply::TakenFiles& files) {
   Begin();
   try {
     Stage();
-    return options_.dry_run ? delta::CommitResult{.snapshot = base_} : Commit(files);
+    return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(files);
   } catch (const types::RowError& error) {
     throw types::NamingTable(apply::NamingKey(context_, source_, batch_.key, error, error.row()),
                              options_.table.path);
@@ -328,7 +328,7 @@ void MergeAttempt::Stage() {
                     options_.table.path, Join(report_.key)),
                 Str("add {} to the key", index::kStartColumn));
   }
-  transaction_->Delete(index_->table(), replaced, delta::Change::kUpdate);
+  transaction_->Delete(index_->table(), replaced, table::Change::kUpdate);
   transaction_->Delete(index_->table(), deleted_);
   apply::WriteRows(context_, batch_, matching_, *index_, written_, *transaction_, options_.dry_run);
   report_.updated = replaced.Count();
@@ -343,7 +343,7 @@ void MergeAttempt::Stage() {
   report_.rejected = null_keys_.Count() + orphans_.Count();
 }
 
-delta::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
+table::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
   CheckResult();
   files.Record(*transaction_);
   if (options_.step) transaction_->SetAppVersion(options_.step->app, options_.step->version);
@@ -354,24 +354,24 @@ delta::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
                                 {"orphan", &orphans_},
                                 {"duplicate", &duplicates_},
                                 {options_.insert_only ? "exists" : "stale", &stale_}}};
-  const delta::CommitResult result =
+  const table::CommitResult result =
       quarantine_ != nullptr
           ? quarantine_->Commit(rejects, base_, *transaction_,
                                 apply::DescribeMerge(report_, rule_, started_ms_))
           : transaction_->Commit(apply::DescribeMerge(report_, rule_, started_ms_),
                                  std::bind_front(&MergeAttempt::StillHolds, this));
-  report_.committed = result.outcome == Outcome::kCommitted;
+  report_.committed = result.committed();
   report_.bytes_written =
       transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);
-  if (result.outcome == Outcome::kLostRace || (base_ && report_.source_rows == 0)) return result;
+  if (result.lost_race() || (base_ && report_.source_rows == 0)) return result;
 
-  report_.bytes_written += apply::MaintainAfterCommit(
-      context_, result.snapshot,
-      {.columns = report_.key,
-       .rule = rule_,
-       .is_proven = report_.committed && !has_null_keys_ &&
-                    result.snapshot->version() == index_->snapshot()->version(),
-       .rewritten_bytes = report_.bytes_to_rewrite});
+  report_.bytes_written +=
+      apply::MaintainAfterCommit(context_, result.snapshot,
+                                 {.columns = report_.key,
+                                  .rule = rule_,
+                                  .is_proven = report_.committed && !has_null_keys_ &&
+                                               result.snapshot->Parent() == table::VersionOf(base_),
+                                  .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }
 

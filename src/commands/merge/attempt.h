@@ -16,35 +16,35 @@ class MergeAttempt {
  public:
   /// `quarantine` may be null.
   MergeAttempt(const Context& context, const MergeOptions& options, const io::Input& source,
-               delta::SnapshotPtr base, apply::Quarantine* quarantine);
+               table::SnapshotPtr base, apply::Quarantine* quarantine);
 
-  delta::CommitResult Run(const apply::TakenFiles& files);
+  table::CommitResult Run(const apply::TakenFiles& files);
   const MergeReport& report() const { return report_; }
 
  private:
   void Begin();
   void FitRule();
   void Stage();
-  delta::CommitResult Commit(const apply::TakenFiles& files);
+  table::CommitResult Commit(const apply::TakenFiles& files);
   void ChooseWinners();
   void RequireValueOrder() const;
   void RankUnorderedDeletes(const RowSet& deletes);
   void CompareWithTable();
   void DeleteMissing();
 
-  bool StillHolds(const delta::SnapshotPtr& latest, std::span<const delta::Commit> winners) const;
+  bool StillHolds(const table::SnapshotPtr& latest, std::span<const table::Commit> winners) const;
   CheckOptions AtRisk() const;
   void CheckResult();
 
   const Context& context_;
   const MergeOptions& options_;
   const io::Input& source_;
-  delta::SnapshotPtr base_;
+  table::SnapshotPtr base_;
   apply::Quarantine* quarantine_;
   std::int64_t started_ms_;
   MergeReport report_;
 
-  std::optional<delta::Transaction> transaction_;
+  std::optional<table::Transaction> transaction_;
   std::optional<index::KeyIndex> index_;
   index::Declarations declared_;
   Rule rule_;

@@ -6,6 +6,7 @@
 
 #include "apply/rows.h"
 #include "apply/source_progress.h"
+#include "catalog/catalog.h"
 #include "commands/merge/attempt.h"
 #include "io/table_sink.h"
 
@@ -26,7 +27,7 @@ void Validate(const MergeOptions& options) {
          "leave out one of them");
   refuse(
       options.new_files_only && (options.source.path == "-" || options.source.stream != nullptr ||
-                                 delta::IsTable(options.source.path)),
+                                 catalog::IsTable(options.source.path)),
       "--new-files-only is for a folder or a glob of files",
       "to follow a Delta table, use lakekey cdc");
 }
@@ -41,7 +42,7 @@ MergeReport Merge(const MergeOptions& options) {
   MergeReport report;
   std::optional<apply::Quarantine> quarantine;
   std::optional<io::Input> source;
-  const auto attempt = [&](const delta::SnapshotPtr& table) -> delta::CommitResult {
+  const auto attempt = [&](const table::SnapshotPtr& table) -> table::CommitResult {
     report = {.key = options.key,
               .dry_run = options.dry_run,
               .skipped = apply::IsDone(options.step, table)};
@@ -66,13 +67,13 @@ MergeReport Merge(const MergeOptions& options) {
     }
     merge::MergeAttempt merge(context, options, *source, table,
                               quarantine ? &*quarantine : nullptr);
-    delta::CommitResult result = merge.Run(files);
+    table::CommitResult result = merge.Run(files);
     report = merge.report();
     return result;
   };
-  const delta::CommitResult result =
-      delta::RetryOnLostRace(context, io::OpenTableIfPresent(path), attempt);
-  if (result.snapshot) report.version = result.snapshot->version();
+  const table::CommitResult result =
+      table::RetryOnLostRace(context, io::OpenTableIfPresent(context, path), attempt);
+  if (result.snapshot) report.version = result.snapshot->version().number();
   report.bytes_read = meter.bytes();
   if (report.created && !options.dry_run) {
     context.Warn(Str("created the table {}, with the unique key ({})", path, Join(report.key)));

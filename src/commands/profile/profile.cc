@@ -78,7 +78,7 @@ ProfileReport profile::ProfileInput(const Context& context, const ProfileOptions
   RequireValid(options.search);
   ProfileReport report;
   for (const Statistic& statistic : statistics.list) report.statistics.push_back(statistic.name);
-  if (input.snapshot) report.version = input.snapshot->version();
+  if (input.snapshot) report.version = input.snapshot->version().number();
   if (input.IsBlank()) return report;
 
   const types::RowSource& source = *input.rows;

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/replace.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "io/table_sink.h"
 #include "io/typed_input.h"
@@ -28,7 +29,7 @@ namespace {
 // One try at the change, on one version of the table.
 class Alteration {
  public:
-  Alteration(const Context& context, const AlterOptions& options, delta::SnapshotPtr base)
+  Alteration(const Context& context, const AlterOptions& options, table::SnapshotPtr base)
       : context_(context),
         options_(options),
         base_(std::move(base)),
@@ -41,7 +42,7 @@ class Alteration {
     for (const std::string& name : options.drop) dropped_.insert(Once(name, renamed_, retyped_));
   }
 
-  delta::CommitResult Run(AlterReport& report) {
+  table::CommitResult Run(AlterReport& report) {
     io::ApplySettings({.properties = options_.properties}, transaction_);
     const bool replaces_rows = NeedsNewRows();
     RequireCdcAllows(replaces_rows);
@@ -49,16 +50,16 @@ class Alteration {
     Redefine();
     Redeclare();
     report = {.dry_run = options_.dry_run, .bytes_to_rewrite = transaction_.outdated_bytes()};
-    for (const delta::Field& column : transaction_.definition()->columns())
+    for (const table::Field& column : transaction_.definition()->columns())
       report.columns.emplace_back(column.name, column.type->ToString());
     if (replaces_rows) {
-      for (const delta::FilePtr& file : base_->files()) report.bytes_to_rewrite += file->size;
+      report.bytes_to_rewrite += table::TotalSize(base_->files());
       CopyRows();
     }
     if (options_.dry_run) return {.snapshot = base_};
     if (replaces_rows && !retyped_.empty()) RequireDeclarationsHold();
-    delta::CommitResult result = transaction_.Commit(Describe());
-    report.committed = result.outcome == delta::CommitResult::Outcome::kCommitted;
+    table::CommitResult result = transaction_.Commit(Describe());
+    report.committed = result.committed();
     report.bytes_written = transaction_.bytes_written();
     return result;
   }
@@ -85,7 +86,7 @@ class Alteration {
   // Whether the data files cannot simply be read under the new definition, or copied under it.
   bool NeedsNewRows() const {
     const bool is_mapped =
-        transaction_.definition()->column_mapping() != delta::ColumnMapping::kNone;
+        transaction_.definition()->column_mapping() != table::ColumnMapping::kNone;
     return (!renamed_.empty() && !is_mapped) ||
            std::ranges::any_of(retyped_, [&](const auto& change) {
              const std::size_t column = Position(change.first);
@@ -95,7 +96,7 @@ class Alteration {
              const bool becomes_text =
                  cdc_ && types::IsNumber(*from) && types::IsText(*to) &&
                  !(cdc_->stores_sequence && FindName(cdc_->sequence_by, change.first));
-             return !from->Equals(to) && (!(becomes_text || delta::IsWidening(from, to)) ||
+             return !from->Equals(to) && (!(becomes_text || table::IsWidening(from, to)) ||
                                           before_.IsPartitionColumn(column));
            });
   }
@@ -137,7 +138,7 @@ class Alteration {
     for (const auto& [name, type] : options_.add) {
       // Files that are copied under the new definition would give it the old column's values.
       if (transaction_.outdated_bytes() > 0 && FindName(before_.column_names(), name) &&
-          transaction_.definition()->column_mapping() == delta::ColumnMapping::kNone) {
+          transaction_.definition()->column_mapping() == table::ColumnMapping::kNone) {
         throw Error(ErrorKind::kUsage, Str("{} has a column {} already", before_.path(), name),
                     "drop it in one command, and add it in the next");
       }
@@ -161,7 +162,7 @@ class Alteration {
 
   // The rule is text, in which only a term that is a whole column's name can be replaced.
   Rule Renamed(Rule rule) const {
-    const io::Input table = io::OpenInput(context_, base_, delta::Parts::kFiles);
+    const io::Input table = io::OpenInput(context_, base_, table::Parts::kFiles);
     const keys::Ranking ranking(rule);
     auto term = ranking.terms().begin();
     const auto rename = [&](const std::string& item) {
@@ -218,8 +219,8 @@ class Alteration {
       names.push_back(NewName(name));
     }
     if (before_.TracksRows()) {
-      terms.push_back({.text = delta::kRowIdColumn, .is_hidden = true});
-      names.emplace_back(delta::kRowIdColumn);
+      terms.push_back({.text = table::kRowIdColumn, .is_hidden = true});
+      names.emplace_back(table::kRowIdColumn);
     }
     const keys::Projection columns(context_, *table.rows, terms);
     const RowSet live = table.rows->LiveRows();
@@ -231,7 +232,7 @@ class Alteration {
     feed.read = [&, read = feed.read](std::size_t part, const io::Feed::Visitor& visit) {
       read(part, [&](const BatchPtr& batch) { visit(Ok(batch->RenameColumns(names))); });
     };
-    io::WriteFeed(context_, feed, transaction_, delta::Change::kUpdate);
+    io::WriteFeed(context_, feed, transaction_, table::Change::kUpdate);
   }
 
   // Two keys may have become one, as 7 and 007 do.
@@ -253,8 +254,8 @@ class Alteration {
                 "choose a type that tells those values apart");
   }
 
-  delta::Operation Describe() const {
-    delta::Operation operation{.name = "CHANGE COLUMN"};
+  table::Operation Describe() const {
+    table::Operation operation{.name = "CHANGE COLUMN"};
     if (retyped_.empty() && renamed_.empty() && dropped_.empty())
       operation.name = options_.add.empty() ? "SET TBLPROPERTIES" : "ADD COLUMNS";
     operation.parameters["lakekey.command"] = "table alter";
@@ -263,11 +264,11 @@ class Alteration {
 
   const Context& context_;
   const AlterOptions& options_;
-  delta::SnapshotPtr base_;
-  const delta::Definition& before_;
+  table::SnapshotPtr base_;
+  const table::Definition& before_;
   index::Declarations declared_;
   std::optional<apply::CdcDeclaration> cdc_;
-  delta::Transaction transaction_;
+  table::Transaction transaction_;
   std::map<std::string, std::string> renamed_;
   std::map<std::string, std::string> retyped_;
   std::set<std::string> dropped_;
@@ -283,7 +284,7 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources) {
   }
   const Context context(resources);
   AlterReport report;
-  const auto attempt = [&](const delta::SnapshotPtr& table) {
+  const auto attempt = [&](const table::SnapshotPtr& table) {
     try {
       return Alteration(context, options, table).Run(report);
     } catch (const types::RowError& error) {
@@ -292,8 +293,8 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources) {
     }
   };
   const auto result =
-      delta::RetryOnLostRace(context, delta::Snapshot::Open(options.table), attempt);
-  report.version = result.snapshot->version();
+      table::RetryOnLostRace(context, catalog::OpenTable(context, options.table), attempt);
+  report.version = result.snapshot->version().number();
   return report;
 }
 

@@ -1,30 +1,31 @@
 #include <arrow/type.h>
 
-#include "delta/snapshot.h"
-#include "delta/table_source.h"
+#include "catalog/catalog.h"
 #include "lakekey/table.h"
+#include "table/snapshot.h"
 
 namespace lakekey {
 
 TableReport DescribeTable(const DescribeOptions& options) {
-  const delta::SnapshotPtr snapshot = delta::Snapshot::Open(options.table, options.version);
-  const delta::Definition& table = *snapshot->definition();
-  const delta::Properties& properties = table.metadata().properties;
-  TableReport report{.id = table.metadata().id,
-                     .version = snapshot->version(),
+  const table::SnapshotPtr snapshot = catalog::OpenTable(Context(), options.table, options.version);
+  const table::Definition& table = *snapshot->definition();
+  const table::FormatVersion format = table.format();
+  const table::Properties& properties = table.properties();
+  TableReport report{.id = table.id(),
+                     .version = snapshot->version().number(),
                      .files = std::ssize(snapshot->files()),
                      .rows = 0,
-                     .partition_by = table.metadata().partition_columns,
-                     .reader_version = table.protocol().reader_version,
-                     .writer_version = table.protocol().writer_version,
-                     .features = table.protocol().writer_features,
+                     .partition_by = table.partition_by(),
+                     .reader_version = format.reader_version,
+                     .writer_version = format.writer_version,
+                     .features = format.features,
                      .properties = {properties.begin(), properties.end()}};
-  for (const delta::Field& column : table.columns()) {
+  for (const table::Field& column : table.columns()) {
     report.columns.emplace_back(column.name, column.type->ToString());
   }
-  for (const delta::FilePtr& file : snapshot->files()) {
+  for (const table::FilePtr& file : snapshot->files()) {
     report.bytes += file->size;
-    const auto rows = report.rows ? delta::RecordedRows(*file) : std::nullopt;
+    const auto rows = report.rows ? file->RecordedRows() : std::nullopt;
     report.rows = rows ? std::optional(*report.rows + *rows - file->DeletedRows()) : std::nullopt;
   }
   return report;

@@ -7,47 +7,47 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "delta/transaction.h"
-#include "delta/values.h"
+#include "catalog/catalog.h"
 #include "lakekey/table.h"
 #include "storage/remote.h"
+#include "table/transaction.h"
+#include "types/text/time_text.h"
 
 namespace lakekey {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The commits from `last` back to `first` that the log still has, at most `limit` of them.
-std::vector<HistoryEntry> ReadHistory(const Context& context, const std::string& table,
-                                      delta::Version first, delta::Version last,
-                                      std::int64_t limit) {
-  const delta::LogListing log = delta::ListLog(table, first);
-  std::vector<HistoryEntry> entries;
-  for (const delta::Version version : log.commits | std::views::keys | std::views::reverse) {
-    if (std::ssize(entries) >= limit) break;
-    if (version > last) continue;
-    entries.push_back({.version = version});
-  }
-  storage::ParallelRequests(context, table, entries.size(), [&](std::size_t i) {
-    const delta::Version version = entries[i].version;
-    const auto info = delta::ReadCommit(table, version).actions.info.value_or(delta::CommitInfo());
-    entries[i] = {.version = version,
-                  .time = delta::FormatInstant(info.in_commit_timestamp_ms.value_or(
-                      info.timestamp_ms.value_or(log.commits.at(version)))),
-                  .operation = info.operation,
-                  .engine = info.engine,
-                  .parameters = {info.parameters.begin(), info.parameters.end()},
-                  .metrics = {info.metrics.begin(), info.metrics.end()}};
+// The commits after `since`, from `latest` back, that can still be read: at most `limit` of them.
+std::vector<HistoryEntry> ReadHistory(const Context& context, const table::Snapshot& latest,
+                                      table::Snapshot::Since since,
+                                      std::optional<std::int64_t> limit = {}) {
+  std::vector<table::KeptVersion> kept = latest.ListVersions(since);
+  std::erase_if(kept,
+                [&](const table::KeptVersion& each) { return !latest.Includes(each.version); });
+  std::ranges::reverse(kept);
+  std::vector<HistoryEntry> entries(
+      std::min<std::size_t>(kept.size(), limit.value_or(std::ssize(kept))));
+  storage::ParallelRequests(context, latest.path(), entries.size(), [&](std::size_t i) {
+    const table::Commit commit = latest.ReadCommit(kept[i].version);
+    entries[i] = {.version = commit.version.number(),
+                  .time = types::FormatInstant(commit.time_ms.value_or(kept[i].stored_ms)),
+                  .operation = commit.operation,
+                  .engine = commit.writer,
+                  .parameters = {commit.parameters.begin(), commit.parameters.end()},
+                  .metrics = {commit.metrics.begin(), commit.metrics.end()}};
   });
   return entries;
 }
 
-void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& report) {
+// The restore discards `count` commits, of which the report has those that can still be read.
+void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& report,
+                       std::int64_t count) {
   constexpr std::size_t kMaxShown = 10;
-  const std::int64_t count = report.version - report.restored_version;
+
   const bool all_ours = std::ssize(report.discarded) == count &&
                         std::ranges::all_of(report.discarded, [](const HistoryEntry& entry) {
-                          return entry.engine == delta::kEngineName;
+                          return entry.engine == table::kWriterName;
                         });
   if (count <= 1 || all_ours) return;
   std::vector<std::string> shown;
@@ -83,37 +83,37 @@ HistoryReport History(const HistoryOptions& options, const Resources& resources)
   if (options.limit.value_or(0) < 0) {
     throw Error(ErrorKind::kUsage, "the limit cannot be negative", "give a number of commits");
   }
-  const delta::Version latest = delta::Snapshot::Open(options.table)->version();
-  return {ReadHistory(Context(resources), options.table, 0, latest,
-                      options.limit.value_or(latest + 1))};
+  const Context context(resources);
+  return {ReadHistory(context, *catalog::OpenTable(context, options.table), std::nullopt,
+                      options.limit)};
 }
 
 RestoreReport Restore(const RestoreOptions& options, const Resources& resources) {
   const Context context(resources);
-  const delta::SnapshotPtr earlier = delta::Snapshot::Open(options.table, options.version);
+  const table::SnapshotPtr earlier = catalog::OpenTable(context, options.table, options.version);
   RestoreReport report;
-  const auto attempt = [&](const delta::SnapshotPtr& latest) {
+  const auto attempt = [&](const table::SnapshotPtr& latest) {
     report = {.restored_version = options.version,
-              .version = latest->version(),
-              .discarded = ReadHistory(context, options.table, options.version + 1,
-                                       latest->version(), latest->version())};
-    delta::Transaction transaction(context, latest);
+              .version = latest->version().number(),
+              .discarded = ReadHistory(context, *latest, earlier->version())};
+    table::Transaction transaction(context, latest);
     transaction.Restore(*earlier);
-    const auto count_missing = [](const delta::Snapshot& from, const delta::Snapshot& in) {
+    const auto count_missing = [](const table::Snapshot& from, const table::Snapshot& in) {
       return std::ranges::count_if(from.files(),
-                                   [&](const delta::FilePtr& file) { return !in.Contains(*file); });
+                                   [&](const table::FilePtr& file) { return !in.Contains(*file); });
     };
     report.files_restored = count_missing(*earlier, *latest);
     report.files_removed = count_missing(*latest, *earlier);
-    if (options.dry_run) return delta::CommitResult{.snapshot = latest};
-    if (!options.force) RequireOwnCommits(options, report);
+    if (options.dry_run) return table::CommitResult{.snapshot = latest};
+    if (!options.force)
+      RequireOwnCommits(options, report, std::ssize(latest->VersionsSince(earlier->version())));
     return transaction.Commit({.name = "RESTORE",
                                .parameters = {{"version", std::to_string(options.version)}},
                                .metrics = {{"numRestoredFiles", report.files_restored}}});
   };
-  const delta::CommitResult result = delta::RetryOnLostRace(context, earlier->Refresh(), attempt);
-  report.committed = result.outcome == delta::CommitResult::Outcome::kCommitted;
-  report.version = result.snapshot->version();
+  const table::CommitResult result = table::RetryOnLostRace(context, earlier->Refresh(), attempt);
+  report.committed = result.committed();
+  report.version = result.snapshot->version().number();
   return report;
 }
 

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "storage/object/bucket.h"
 #include "storage/object/http.h"
-#include "storage/object/lease.h"
+#include "storage/object/vended_credentials.h"
 
 namespace lakekey::storage {
 namespace {
@@ -46,7 +46,7 @@ class ReplyBody final : public Azure::Core::IO::BodyStream {
 // body, and both ends then wait for each other for a minute.
 class Transport final : public Azure::Core::Http::HttpTransport {
  public:
-  explicit Transport(std::shared_ptr<Lease> lease) : lease_(std::move(lease)) {}
+  explicit Transport(std::shared_ptr<VendedCredentials> vended) : vended_(std::move(vended)) {}
 
   std::unique_ptr<Azure::Core::Http::RawResponse> Send(
       Azure::Core::Http::Request& request, const Azure::Core::Context& context) override {
@@ -59,8 +59,8 @@ class Transport final : public Azure::Core::Http::HttpTransport {
     request.GetBodyStream()->ReadToCount(reinterpret_cast<std::uint8_t*>(body.data()), body.size(),
                                          context);
     std::string url = request.GetUrl().GetAbsoluteUrl();
-    if (lease_) {
-      const std::string signature = lease_->grant().token;
+    if (vended_) {
+      const std::string signature = vended_->current().token;
       url += url.find('?') == std::string::npos ? '?' : '&';
       url += signature.substr(signature.starts_with('?') ? 1 : 0);
     }
@@ -73,7 +73,7 @@ class Transport final : public Azure::Core::Http::HttpTransport {
   }
 
  private:
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
 };
 
 blobs::BlobContainerClient Connect(const Location& location) {
@@ -90,9 +90,9 @@ blobs::BlobContainerClient Connect(const Location& location) {
   }
   blobs::BlobClientOptions options;
   options.Retry.MaxRetries = 0;
-  options.Transport.Transport = std::make_shared<Transport>(location.lease);
+  options.Transport.Transport = std::make_shared<Transport>(location.vended);
   if (const std::string text = Setting("AZURE_STORAGE_CONNECTION_STRING");
-      !text.empty() && !location.lease) {
+      !text.empty() && !location.vended) {
     auto client = blobs::BlobContainerClient::CreateFromConnectionString(text, container, options);
     const Azure::Core::Url url(client.GetUrl());
     if (url.GetHost().starts_with(account + ".") || url.GetPath().starts_with(account + "/"))
@@ -101,7 +101,7 @@ blobs::BlobContainerClient Connect(const Location& location) {
   std::string endpoint = Setting("AZURE_STORAGE_ENDPOINT");
   if (endpoint.empty()) endpoint = Str("https://{}.blob.{}", account, *cloud);
   const std::string url = JoinPath(endpoint, container);
-  if (location.lease) return blobs::BlobContainerClient(url, options);
+  if (location.vended) return blobs::BlobContainerClient(url, options);
   if (const std::string key = Setting("AZURE_STORAGE_ACCOUNT_KEY"); !key.empty()) {
     return blobs::BlobContainerClient(
         url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key), options);
@@ -117,16 +117,16 @@ auto Send(const Call& call) {
   try {
     return call();
   } catch (const Azure::Core::RequestFailedException& error) {
-    const int status = error.ErrorCode == "BlobAlreadyExists" ? Refusal::kTaken
+    const int status = error.ErrorCode == "BlobAlreadyExists" ? RequestFailure::kTaken
                                                               : static_cast<int>(error.StatusCode);
-    if (status == Refusal::kNoReply) throw Refusal{status, error.what()};
-    if (status == Refusal::kMissing) throw Refusal{status, "it does not exist"};
-    throw Refusal{status, error.ErrorCode.empty() ? "it was refused" : error.ErrorCode};
+    if (status == RequestFailure::kNoReply) throw RequestFailure{status, error.what()};
+    if (status == RequestFailure::kMissing) throw RequestFailure{status, "it does not exist"};
+    throw RequestFailure{status, error.ErrorCode.empty() ? "it was refused" : error.ErrorCode};
   } catch (const Azure::Core::Credentials::AuthenticationException& error) {
-    throw Refusal{401, error.what()};
+    throw RequestFailure{401, error.what()};
   } catch (const std::runtime_error& error) {
     // Such as a key that is not base64, or a reply that is not XML.
-    throw Refusal{400, error.what()};
+    throw RequestFailure{400, error.what()};
   }
 }
 

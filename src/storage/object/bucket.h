@@ -12,7 +12,7 @@
 namespace lakekey::storage {
 
 /// A request that failed, in the terms that all stores share.
-struct Refusal {
+struct RequestFailure {
   static constexpr int kNoReply = 0;
   static constexpr int kBadRequest = 400;
   static constexpr int kUnauthorized = 401;
@@ -25,7 +25,7 @@ struct Refusal {
 
   int status = kNoReply;  ///< Of HTTP.
   std::string reason;
-  bool may_have_landed = false;  ///< Some attempt at it ended without a verdict.
+  bool may_have_landed = false;  ///< Some attempt at it ended without a reply.
 };
 
 struct Object {
@@ -66,7 +66,7 @@ class Upload {
   virtual void Abort() = 0;
 };
 
-/// One store's requests. Each call makes one attempt, and throws Refusal if that fails.
+/// One store's requests. Each call makes one attempt, and throws RequestFailure if that fails.
 class Bucket {
  public:
   virtual ~Bucket() = default;

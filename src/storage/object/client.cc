@@ -14,7 +14,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "storage/object/lease.h"
+#include "storage/object/vended_credentials.h"
 
 namespace lakekey::storage {
 namespace {
@@ -100,31 +100,31 @@ std::string Setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool IsPassing(int status) {
-  return status == Refusal::kNoReply || status == 408 || status == 429 ||
-         (status >= 500 && status != Refusal::kNotImplemented);
+bool IsTransient(int status) {
+  return status == RequestFailure::kNoReply || status == 408 || status == 429 ||
+         (status >= 500 && status != RequestFailure::kNotImplemented);
 }
 
 Client& Client::Of(const Location& location) {
   // Never destroyed, since a background thread may be in a request when the process ends.
-  static auto* clients = new std::map<std::pair<std::string, const Lease*>, Client>();
+  static auto* clients = new std::map<std::pair<std::string, const VendedCredentials*>, Client>();
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  return clients->try_emplace({location.root(), location.lease.get()}, location).first->second;
+  return clients->try_emplace({location.root(), location.vended.get()}, location).first->second;
 }
 
 Client::Client(const Location& location)
     : bucket_(location.scheme == "s3"   ? OpenS3(location)
               : location.scheme == "gs" ? OpenGcs(location)
                                         : OpenAzure(location)),
-      lease_(location.lease) {}
+      vended_(location.vended) {}
 
 RetryPolicy::RetryPolicy() : attempts_(Attempts()) {}
 
 void RetryPolicy::Retry(const std::function<void()>& request) {
   constexpr int kAttemptsWhileDown = 3;
   // An endpoint that has never answered is more likely mistyped than busy.
-  constexpr int kAttemptsWhileUnheard = 5;
+  constexpr int kAttemptsWithoutReply = 5;
   const int attempts = is_down_ ? std::min(attempts_, kAttemptsWhileDown) : attempts_;
   for (int attempt = 1;; ++attempt) {
     try {
@@ -132,13 +132,13 @@ void RetryPolicy::Retry(const std::function<void()>& request) {
       is_down_ = false;
       has_answered_ = true;
       return;
-    } catch (Refusal& refusal) {
-      const bool is_passing = IsPassing(refusal.status);
-      refusal.may_have_landed = is_passing || attempt > 1;
-      if (refusal.status != Refusal::kNoReply) has_answered_ = true;
-      if (!is_passing || attempt >= attempts ||
-          (!has_answered_ && attempt >= kAttemptsWhileUnheard)) {
-        is_down_ = is_passing;
+    } catch (RequestFailure& failure) {
+      const bool is_transient = IsTransient(failure.status);
+      failure.may_have_landed = is_transient || attempt > 1;
+      if (failure.status != RequestFailure::kNoReply) has_answered_ = true;
+      if (!is_transient || attempt >= attempts ||
+          (!has_answered_ && attempt >= kAttemptsWithoutReply)) {
+        is_down_ = is_transient;
         throw;
       }
     }
@@ -148,15 +148,17 @@ void RetryPolicy::Retry(const std::function<void()>& request) {
 
 void Client::Retry(const std::function<void(Bucket&)>& request) {
   retry_policy_.Retry([&] {
-    if (!lease_) return request(*bucket_);
-    const int serial = lease_->Renew(std::nullopt);
+    if (!vended_) return request(*bucket_);
+    const int serial = vended_->Renew(std::nullopt);
     try {
       return request(*bucket_);
-    } catch (const Refusal& refusal) {
+    } catch (const RequestFailure& failure) {
       // Credentials can end before their time. S3 says so with a 400.
-      if (refusal.status < Refusal::kBadRequest || refusal.status > Refusal::kForbidden) throw;
+      if (failure.status < RequestFailure::kBadRequest ||
+          failure.status > RequestFailure::kForbidden)
+        throw;
     }
-    lease_->Renew(serial);
+    vended_->Renew(serial);
     request(*bucket_);
   });
 }
@@ -165,23 +167,24 @@ void Client::Ask(std::string_view action, const Location& location,
                  const std::function<void(Bucket&)>& request) {
   try {
     Retry(request);
-  } catch (const Refusal& refusal) {
-    throw ErrorFor(refusal, action, location);
+  } catch (const RequestFailure& failure) {
+    throw ErrorFor(failure, action, location);
   }
 }
 
-Error ErrorFor(const Refusal& refusal, std::string_view action, const Location& location) {
-  const int status = refusal.status;
-  const std::string message = Str("cannot {} {}: {}{}", action, location.url(), refusal.reason,
-                                  status == Refusal::kNoReply ? "" : Str(" (HTTP {})", status));
-  if (status == Refusal::kMissing) return {ErrorKind::kNotFound, message, "check the URL"};
-  if (status == Refusal::kNoReply)
+Error ErrorFor(const RequestFailure& failure, std::string_view action, const Location& location) {
+  const int status = failure.status;
+  const std::string message =
+      Str("cannot {} {}: {}{}", action, location.url(), failure.reason,
+          status == RequestFailure::kNoReply ? "" : Str(" (HTTP {})", status));
+  if (status == RequestFailure::kMissing) return {ErrorKind::kNotFound, message, "check the URL"};
+  if (status == RequestFailure::kNoReply)
     return {ErrorKind::kIo, message, "check the endpoint and the network, and try again"};
-  if (IsPassing(status)) {
+  if (IsTransient(status)) {
     return {ErrorKind::kIo, message,
             "the store kept failing; try again later, or raise LAKEKEY_STORE_ATTEMPTS"};
   }
-  if (location.lease)
+  if (location.vended)
     return {ErrorKind::kIo, message, "check what the catalog's credentials for it are allowed"};
   const char* credentials = location.scheme == "s3"   ? "AWS_PROFILE or AWS_ACCESS_KEY_ID"
                             : location.scheme == "gs" ? "GOOGLE_APPLICATION_CREDENTIALS"

@@ -12,14 +12,14 @@
 namespace lakekey::storage {
 
 /// Whether a request that ended in this status may succeed if it is repeated.
-bool IsPassing(int status);
+bool IsTransient(int status);
 
 /// Repeats the requests to one server, with back-off, while it is busy, failing or silent.
 class RetryPolicy {
  public:
   RetryPolicy();
 
-  /// Throws the last Refusal.
+  /// Throws the last RequestFailure.
   void Retry(const std::function<void()>& request);
 
  private:
@@ -29,8 +29,8 @@ class RetryPolicy {
   std::atomic<bool> has_answered_ = false;
 };
 
-/// A bucket, with patience. There is one for each bucket and lease, and it lives as long as the
-/// process.
+/// A bucket whose requests are retried. There is one for each bucket and its credentials, and it
+/// lives as long as the process.
 class Client {
  public:
   static Client& Of(const Location& location);
@@ -48,11 +48,11 @@ class Client {
 
  private:
   std::unique_ptr<Bucket> bucket_;
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
   RetryPolicy retry_policy_;
 };
 
-Error ErrorFor(const Refusal& refusal, std::string_view action, const Location& location);
+Error ErrorFor(const RequestFailure& failure, std::string_view action, const Location& location);
 
 /// Runs a task on the threads that wait for stores. It must not wait for another such task.
 std::future<void> InBackground(std::function<void()> task);

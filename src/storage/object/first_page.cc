@@ -12,8 +12,8 @@ std::optional<Subfolders> FirstSubfolders(const std::string& url) {
   try {
     Client::Of(folder).Retry(
         [&](Bucket& bucket) { page = bucket.List({prefix, "", "", kMaxEntries}); });
-  } catch (const Refusal& refusal) {
-    if (IsPassing(refusal.status)) throw ErrorFor(refusal, "list", folder);
+  } catch (const RequestFailure& failure) {
+    if (IsTransient(failure.status)) throw ErrorFor(failure, "list", folder);
     return std::nullopt;
   }
   Subfolders found{.is_complete = page.next.empty()};

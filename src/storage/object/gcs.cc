@@ -11,7 +11,7 @@
 #include "storage/object/bucket.h"
 #include "storage/object/google_token.h"
 #include "storage/object/http.h"
-#include "storage/object/lease.h"
+#include "storage/object/vended_credentials.h"
 
 namespace lakekey::storage {
 namespace {
@@ -33,7 +33,7 @@ auto Parse(const HttpReply& reply, const Read& read) {
   try {
     return read(Json::parse(reply.body));
   } catch (const std::exception&) {
-    throw Refusal{Refusal::kNoReply, "the reply is malformed"};
+    throw RequestFailure{RequestFailure::kNoReply, "the reply is malformed"};
   }
 }
 
@@ -54,7 +54,7 @@ class GcsBucket final : public Bucket {
  public:
   explicit GcsBucket(const Location& location)
       : name_(location.authority),
-        lease_(location.lease),
+        vended_(location.vended),
         endpoint_(Setting("STORAGE_EMULATOR_HOST")) {
     if (endpoint_.empty()) endpoint_ = "https://storage.googleapis.com";
   }
@@ -128,7 +128,7 @@ class GcsBucket final : public Bucket {
       const std::size_t size = (all.size() - 1) / kUnitBytes * kUnitBytes;
       if (size > 0 && Append(std::string_view(all).substr(0, size), "*").headers["range"] !=
                           Str("bytes=0-{}", sent_ + size - 1)) {
-        throw Refusal{Refusal::kBusy, "the store kept only a part of the bytes"};
+        throw RequestFailure{RequestFailure::kBusy, "the store kept only a part of the bytes"};
       }
       sent_ += size;
       rest_ = all.substr(size);
@@ -136,7 +136,7 @@ class GcsBucket final : public Bucket {
 
     void Finish(int /*parts*/) override {
       if (Append(rest_, std::to_string(sent_ + rest_.size())).status == kResumeIncomplete)
-        throw Refusal{Refusal::kBusy, "the store kept only a part of the bytes"};
+        throw RequestFailure{RequestFailure::kBusy, "the store kept only a part of the bytes"};
     }
 
     // Google drops a session that is not finished within a week.
@@ -170,20 +170,21 @@ class GcsBucket final : public Bucket {
 
   HttpReply Send(const std::string& method, const std::string& url,
                  std::vector<std::string> headers = {}, std::string_view body = "") {
-    if (const std::string token = lease_ ? lease_->grant().token : token_.Get(); !token.empty())
+    if (const std::string token = vended_ ? vended_->current().token : token_.Get(); !token.empty())
       headers.push_back("Authorization: Bearer " + token);
     HttpReply reply = Http(method, url, headers, body);
     if (reply.status < 300 || (reply.status == kResumeIncomplete && method == "PUT")) return reply;
     const Json error = Json::parse(reply.body, nullptr, false);
     const Json::json_pointer message("/error/message");
     if (error.contains(message) && error[message].is_string())
-      throw Refusal{reply.status, error[message]};
-    throw Refusal{reply.status,
-                  reply.status == Refusal::kMissing ? "it does not exist" : "it was refused"};
+      throw RequestFailure{reply.status, error[message]};
+    throw RequestFailure{reply.status, reply.status == RequestFailure::kMissing
+                                           ? "it does not exist"
+                                           : "it was refused"};
   }
 
   std::string name_;
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
   std::string endpoint_;
   GoogleToken token_;
 };

@@ -97,7 +97,7 @@ std::optional<HttpReply> AskForToken() {
                 Str("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
                     host.empty() ? "metadata.google.internal" : host),
                 {"Metadata-Flavor: Google"});
-  } catch (const Refusal&) {
+  } catch (const RequestFailure&) {
     return std::nullopt;  // This is not one of Google's machines.
   }
 }
@@ -113,11 +113,12 @@ std::string GoogleToken::Get() {
   if (const auto reply = AskForToken()) {
     const Json grant = Json::parse(reply->body, nullptr, false);
     if (reply->status != 200 || !grant.contains("access_token"))
-      throw Refusal{reply->status >= 500 ? reply->status : 401, "no access token was granted"};
+      throw RequestFailure{reply->status >= 500 ? reply->status : 401,
+                           "no access token was granted"};
     token_ = grant["access_token"];
     life_seconds = grant.value("expires_in", kLifeSeconds);
   } else if (!token_.empty()) {
-    throw Refusal{Refusal::kNoReply, "the access token cannot be renewed"};
+    throw RequestFailure{RequestFailure::kNoReply, "the access token cannot be renewed"};
   }
   renew_at_ = now + std::chrono::seconds(life_seconds / 2);
   return token_;

@@ -10,7 +10,8 @@ namespace lakekey::storage {
 /// gcloud login or the machine's own account. It is renewed before it expires.
 class GoogleToken {
  public:
-  /// Empty where there are no credentials. Throws Refusal, or Error for a file that is of no use.
+  /// Empty where there are no credentials. Throws RequestFailure, or Error for a file that is of no
+  /// use.
   std::string Get();
 
  private:

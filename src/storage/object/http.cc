@@ -68,7 +68,7 @@ HttpReply Http(const std::string& method, const std::string& url,
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   }
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK)
-    throw Refusal{Refusal::kNoReply, curl_easy_strerror(code)};
+    throw RequestFailure{RequestFailure::kNoReply, curl_easy_strerror(code)};
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   reply.status = static_cast<int>(status);

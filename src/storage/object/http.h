@@ -13,7 +13,8 @@ struct HttpReply {
   std::string body;
 };
 
-/// One request, on a connection that this thread keeps. Throws Refusal if no whole reply comes.
+/// One request, on a connection that this thread keeps. Throws RequestFailure if no whole reply
+/// comes.
 HttpReply Http(const std::string& method, const std::string& url,
                const std::vector<std::string>& headers = {}, std::string_view body = "");
 

@@ -31,9 +31,9 @@ class Origin {
     try {
       Client::Of(location_).Retry(
           [&](Bucket& bucket) { object = bucket.Get(location_.key, range); });
-    } catch (const Refusal& refusal) {
-      if (refusal.status == Refusal::kBeyondTheEnd) ThrowShort(range.offset);
-      throw ErrorFor(refusal, "read", location_);
+    } catch (const RequestFailure& failure) {
+      if (failure.status == RequestFailure::kBeyondTheEnd) ThrowShort(range.offset);
+      throw ErrorFor(failure, "read", location_);
     }
     const std::scoped_lock lock(mutex_);
     if (tag_.empty()) tag_ = object.entry.tag;

@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "storage/object/client.h"
-#include "storage/object/lease.h"
 #include "storage/object/object_reader.h"
 #include "storage/object/object_writer.h"
+#include "storage/object/vended_credentials.h"
 #include "storage/remote.h"
 
 namespace lakekey::storage {
@@ -17,7 +17,7 @@ std::string PrefixOf(const Location& folder) { return folder.key.empty() ? "" : 
 
 class ObjectStorage final : public Storage {
  public:
-  explicit ObjectStorage(std::shared_ptr<Lease> lease) : lease_(std::move(lease)) {}
+  explicit ObjectStorage(std::shared_ptr<VendedCredentials> vended) : vended_(std::move(vended)) {}
 
   std::optional<Entry> Stat(const std::string& path) override {
     const Location location = Place(path);
@@ -27,8 +27,8 @@ class ObjectStorage final : public Storage {
         Client::Of(location).Retry(
             [&](Bucket& bucket) { entry = bucket.Head(location.key).entry; });
       }
-    } catch (const Refusal& refusal) {
-      if (refusal.status != Refusal::kMissing) throw ErrorFor(refusal, "look at", location);
+    } catch (const RequestFailure& failure) {
+      if (failure.status != RequestFailure::kMissing) throw ErrorFor(failure, "look at", location);
     }
     if (!entry && (!ListKeys(location, "", 1).empty() || location.key.empty()))
       entry = Entry{.is_folder = true};
@@ -85,12 +85,13 @@ class ObjectStorage final : public Storage {
       Client::Of(location).Retry(
           [&](Bucket& bucket) { bucket.Put({.key = location.key, .if_absent = true}, bytes); });
       return true;
-    } catch (const Refusal& refusal) {
-      if (refusal.status == Refusal::kTaken) return false;
-      const Error error = ErrorFor(refusal, "write", location);
-      const ErrorKind kind = refusal.may_have_landed                      ? ErrorKind::kInDoubt
-                             : refusal.status == Refusal::kNotImplemented ? ErrorKind::kUnsupported
-                                                                          : error.kind();
+    } catch (const RequestFailure& failure) {
+      if (failure.status == RequestFailure::kTaken) return false;
+      const Error error = ErrorFor(failure, "write", location);
+      const ErrorKind kind = failure.may_have_landed ? ErrorKind::kInDoubt
+                             : failure.status == RequestFailure::kNotImplemented
+                                 ? ErrorKind::kUnsupported
+                                 : error.kind();
       throw Error(kind, error.what(), error.hint());
     }
   }
@@ -105,15 +106,15 @@ class ObjectStorage final : public Storage {
     const Location location = Place(path);
     try {
       Client::Of(location).Retry([&](Bucket& bucket) { bucket.Delete(location.key); });
-    } catch (const Refusal& refusal) {
-      if (refusal.status != Refusal::kMissing) throw ErrorFor(refusal, "delete", location);
+    } catch (const RequestFailure& failure) {
+      if (failure.status != RequestFailure::kMissing) throw ErrorFor(failure, "delete", location);
     }
   }
 
  private:
   Location Place(const std::string& path) const {
     Location location = Locate(path);
-    location.lease = lease_;
+    location.vended = vended_;
     return location;
   }
 
@@ -132,7 +133,7 @@ class ObjectStorage final : public Storage {
     return entries;
   }
 
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
 };
 
 }  // namespace
@@ -142,8 +143,8 @@ Storage& Objects() {
   return storage;
 }
 
-std::unique_ptr<Storage> LeasedObjects(std::shared_ptr<Lease> lease) {
-  return std::make_unique<ObjectStorage>(std::move(lease));
+std::unique_ptr<Storage> ObjectsWith(std::shared_ptr<VendedCredentials> vended) {
+  return std::make_unique<ObjectStorage>(std::move(vended));
 }
 
 }  // namespace lakekey::storage

@@ -69,8 +69,8 @@ bool ObjectWriter::HasLanded() {
   Object object;
   try {
     client_.Retry([&](Bucket& bucket) { object = bucket.Head(location_.key); });
-  } catch (const Refusal& refusal) {
-    if (refusal.status != Refusal::kMissing) throw;
+  } catch (const RequestFailure& failure) {
+    if (failure.status != RequestFailure::kMissing) throw;
   }
   return object.writer == placement_.writer;
 }
@@ -81,19 +81,19 @@ bool ObjectWriter::Finish(ErrorKind doubt) {
     client_.Retry([&](Bucket& bucket) {
       upload_ ? upload_->Finish(parts_) : bucket.Put(placement_, unsent_);
     });
-  } catch (const Refusal& refusal) {
-    const Error error = ErrorFor(refusal, "write", location_);
-    const bool is_taken = refusal.status == Refusal::kTaken;
+  } catch (const RequestFailure& failure) {
+    const Error error = ErrorFor(failure, "write", location_);
+    const bool is_taken = failure.status == RequestFailure::kTaken;
     // An attempt whose reply was lost may be what took the name, or what ended the upload. That
     // holds for what looks like the first, since curl sends again when a kept connection breaks.
-    const bool may_be_ours = is_taken || refusal.status == Refusal::kMissing;
-    if (!refusal.may_have_landed && !may_be_ours) throw Error(error);
+    const bool may_be_ours = is_taken || failure.status == RequestFailure::kMissing;
+    if (!failure.may_have_landed && !may_be_ours) throw Error(error);
     try {
       if (!HasLanded()) {
         if (is_taken) return false;
-        throw Error(refusal.may_have_landed ? doubt : error.kind(), error.what(), error.hint());
+        throw Error(failure.may_have_landed ? doubt : error.kind(), error.what(), error.hint());
       }
-    } catch (const Refusal&) {
+    } catch (const RequestFailure&) {
       throw Error(doubt, error.what(), error.hint());
     }
   }

@@ -21,7 +21,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/object/bucket.h"
-#include "storage/object/lease.h"
+#include "storage/object/vended_credentials.h"
 
 namespace lakekey::storage {
 namespace {
@@ -42,17 +42,17 @@ class FixedEndpoint final : public Aws::S3::Endpoint::S3EndpointProvider {
   mutable Aws::Endpoint::ResolveEndpointOutcome outcome_;
 };
 
-class LeasedKeys final : public Aws::Auth::AWSCredentialsProvider {
+class VendedKeys final : public Aws::Auth::AWSCredentialsProvider {
  public:
-  explicit LeasedKeys(std::shared_ptr<Lease> lease) : lease_(std::move(lease)) {}
+  explicit VendedKeys(std::shared_ptr<VendedCredentials> vended) : vended_(std::move(vended)) {}
 
   Aws::Auth::AWSCredentials GetAWSCredentials() override {
-    const Grant grant = lease_->grant();
-    return {grant.key_id, grant.secret, grant.token};
+    const Credentials credentials = vended_->current();
+    return {credentials.key_id, credentials.secret, credentials.token};
   }
 
  private:
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
 };
 
 Aws::S3::S3ClientConfiguration Configuration() {
@@ -80,19 +80,20 @@ Aws::S3::S3ClientConfiguration Configuration() {
   return config;
 }
 
-Refusal RefusalFor(const Aws::S3::S3Error& error) {
-  Refusal refusal{static_cast<int>(error.GetResponseCode()), error.GetMessage()};
+RequestFailure RefusalFor(const Aws::S3::S3Error& error) {
+  RequestFailure failure{static_cast<int>(error.GetResponseCode()), error.GetMessage()};
   const std::string& name = error.GetExceptionName();
-  if (refusal.status < 300 || error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) {
+  if (failure.status < 300 || error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) {
     // The connection broke, or an error came in the body of a reply that had begun well.
-    refusal.status = Refusal::kNoReply;
+    failure.status = RequestFailure::kNoReply;
   } else if (name == "ConditionalRequestConflict" || name == "RequestTimeout" ||
              name == "OperationAborted") {
-    refusal.status = Refusal::kBusy;
+    failure.status = RequestFailure::kBusy;
   } else if (name.empty()) {
-    refusal.reason = refusal.status == Refusal::kMissing ? "it does not exist" : "it was refused";
+    failure.reason =
+        failure.status == RequestFailure::kMissing ? "it does not exist" : "it was refused";
   }
-  return refusal;
+  return failure;
 }
 
 // Bytes as a request's body.
@@ -115,7 +116,7 @@ class Body {
 class S3Bucket final : public Bucket {
  public:
   explicit S3Bucket(const Location& location)
-      : name_(location.authority), lease_(location.lease), config_(Configuration()) {
+      : name_(location.authority), vended_(location.vended), config_(Configuration()) {
     Connect();
   }
 
@@ -154,7 +155,8 @@ class S3Bucket final : public Bucket {
     const auto reply = Send([&](const auto& client) { return client.ListObjectsV2(request); });
     Page found{.next = reply.GetIsTruncated() ? reply.GetNextContinuationToken() : ""};
     if (reply.GetIsTruncated() && found.next.empty())
-      throw Refusal{Refusal::kNotImplemented, "the store cuts a listing short and cannot go on"};
+      throw RequestFailure{RequestFailure::kNotImplemented,
+                           "the store cuts a listing short and cannot go on"};
     for (const auto& folder : reply.GetCommonPrefixes())
       found.entries.push_back({.name = folder.GetPrefix(), .is_folder = true});
     for (const auto& object : reply.GetContents()) {
@@ -237,9 +239,9 @@ class S3Bucket final : public Bucket {
 
   void Connect() {
     const auto endpoint = std::make_shared<FixedEndpoint>();
-    client_ = lease_ ? std::make_shared<Aws::S3::S3Client>(std::make_shared<LeasedKeys>(lease_),
-                                                           endpoint, config_)
-                     : std::make_shared<Aws::S3::S3Client>(config_, endpoint);
+    client_ = vended_ ? std::make_shared<Aws::S3::S3Client>(std::make_shared<VendedKeys>(vended_),
+                                                            endpoint, config_)
+                      : std::make_shared<Aws::S3::S3Client>(config_, endpoint);
   }
 
   template <typename Call>
@@ -251,22 +253,22 @@ class S3Bucket final : public Bucket {
     lock.unlock();
     auto outcome = call(*client);
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
-    const Refusal refusal = RefusalFor(outcome.GetError());
+    const RequestFailure failure = RefusalFor(outcome.GetError());
     // A bucket in another region says which.
     const auto& headers = outcome.GetError().GetResponseHeaders();
     const auto home = headers.find("x-amz-bucket-region");
-    if (refusal.status > 400 || home == headers.end() || home->second == region)
-      throw Refusal(refusal);
+    if (failure.status > 400 || home == headers.end() || home->second == region)
+      throw RequestFailure(failure);
     lock.lock();
     if (config_.region != home->second) {
       config_.region = home->second;
       Connect();
     }
-    throw Refusal{Refusal::kBusy, Str("the bucket is in {}", home->second)};
+    throw RequestFailure{RequestFailure::kBusy, Str("the bucket is in {}", home->second)};
   }
 
   std::string name_;
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<VendedCredentials> vended_;
   std::mutex mutex_;
   Aws::S3::S3ClientConfiguration config_;
   std::shared_ptr<Aws::S3::S3Client> client_;

@@ -52,17 +52,17 @@ class DeltaCommand : public TableTest {
   }
 
   Rows RowsOf(const std::string& table) const {
-    if (!IsTable(table)) return {};
-    return ReadRows(TableSource(context, *Snapshot::Open(table)), {"id", "zone"});
+    if (!catalog::IsTable(table)) return {};
+    return ReadRows(table::TableSource(context, *Open(table)), {"id", "zone"});
   }
 
   // The rows, the version and the properties.
   Rows State() const {
-    if (!IsTable(path)) return {};
+    if (!catalog::IsTable(path)) return {};
     Rows state = Read();
-    const SnapshotPtr latest = Latest();
-    state.push_back(Str("version {}", latest->version()));
-    for (const auto& [key, value] : latest->definition()->metadata().properties) {
+    const table::SnapshotPtr latest = Latest();
+    state.push_back(Str("version {}", latest->version().number()));
+    for (const auto& [key, value] : latest->definition()->properties()) {
       state.push_back(Str("{}={}", key, value));
     }
     return state;

@@ -80,7 +80,7 @@ TEST_F(DeltaCommand, AnAppendLandsAfterARivalsDedup) {
 // Runs with deletion vectors and without.
 class DeltaDedup : public DeltaCommand, public testing::WithParamInterface<bool> {
  protected:
-  Properties Vectors() const {
+  table::Properties Vectors() const {
     return {{"delta.enableDeletionVectors", GetParam() ? "true" : "false"}};
   }
 
@@ -104,7 +104,7 @@ class DeltaDedup : public DeltaCommand, public testing::WithParamInterface<bool>
       EXPECT_EQ(Read(), kept);
       EXPECT_EQ(RowsOf(quarantine), removed);
       EXPECT_EQ(report.rows_out, std::ssize(kept));
-      EXPECT_EQ(report.version, Latest()->version());
+      EXPECT_EQ(report.version, Latest()->version().number());
       EXPECT_EQ(report.undo_version.value_or(*report.version - 1), *report.version - 1);
     }
   }
@@ -112,12 +112,12 @@ class DeltaDedup : public DeltaCommand, public testing::WithParamInterface<bool>
 INSTANTIATE_TEST_SUITE_P(Vectors, DeltaDedup, testing::Bool());
 
 TEST_P(DeltaDedup, IsAllOrNothingWithItsChangeFeed) {
-  Properties properties = Vectors();
+  table::Properties properties = Vectors();
   properties["delta.enableChangeDataFeed"] = "true";
   Create(R"([[1, "a"], [2, "a"], [3, "b"]])", properties);
   FailEachCall([&] { Dedup(Fix()); }, {"2 a", "3 b"},
                [&] {
-                 if (Latest()->version() == 0) return;
+                 if (Latest()->version().number() == 0) return;
                  EXPECT_THAT(Changes(), ElementsAre("1 a delete"));
                });
 }
@@ -140,7 +140,7 @@ TEST_P(DeltaDedup, NoFaultLosesOrDoublesAQuarantinedRow) {
                });
 }
 
-TEST_P(DeltaDedup, ARivalsAppendIsJudgedToo) {
+TEST_P(DeltaDedup, ARivalsAppendIsDeduplicatedToo) {
   Race([&] { Append(R"([[0, "c"], [7, "a"]])"); }, {"3 c", "4 d", "6 b", "7 a"},
        {"0 c", "1 a", "2 b", "5 a"});
 }
@@ -155,7 +155,7 @@ TEST_P(DeltaDedup, ARowThatARivalDeletedStaysDeleted) {
 
 TEST_P(DeltaDedup, ARivalsCompactionMovesTheLosers) {
   const auto compact = [&] {
-    Transaction transaction(context, Latest());
+    table::Transaction transaction(context, Latest());
     transaction.Compact(Latest()->files());
     transaction.Commit({.name = "OPTIMIZE"});
   };

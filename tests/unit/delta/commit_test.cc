@@ -21,7 +21,9 @@ using testing::StartsWith;
 
 constexpr const char* kRows = R"([[1, "a"], [2, "a"], [3, "a"]])";
 
-bool Agree(const SnapshotPtr& /*latest*/, std::span<const Commit> /*winners*/) { return true; }
+bool Agree(const table::SnapshotPtr& /*latest*/, std::span<const table::Commit> /*winners*/) {
+  return true;
+}
 
 using DeltaRace = TableTest;
 
@@ -30,7 +32,7 @@ TEST_F(DeltaRace, AnAppendLandsOnTopOfARivalWithFreshRowIds) {
   FaultyStorage storage;
   storage.BeforeCommit(path, [&] { Append("[[1, null]]"); });
   Append("[[2, null]]");
-  EXPECT_THAT(Read({"id", kRowIdColumn, kRowVersionColumn}),
+  EXPECT_THAT(Read({"id", table::kRowIdColumn, table::kRowVersionColumn}),
               ElementsAre("0 0 0", "1 1 1", "2 2 2"));
 }
 
@@ -38,30 +40,30 @@ TEST_F(DeltaRace, ARivalsDeletionIsNeverUndone) {
   Create(kRows, {{"delta.enableDeletionVectors", "true"}});
   FaultyStorage storage;
   storage.BeforeCommit(path, [&] { Delete({1}); });
-  EXPECT_EQ(Delete({2}).snapshot->version(), 2);
+  EXPECT_EQ(Delete({2}).snapshot->version().number(), 2);
   EXPECT_THAT(Read(), ElementsAre("3 a"));
 }
 
-TEST_F(DeltaRace, TheJudgeDecidesOnlyWhenNothingElseConflicts) {
+TEST_F(DeltaRace, TheConflictCheckDecidesOnlyWhenNothingElseConflicts) {
   Create(kRows);
-  const auto race = [&](const std::function<void()>& rival, const ConflictCheck& judge) {
-    const SnapshotPtr base = Latest();
+  const auto race = [&](const std::function<void()>& rival, const table::ConflictCheck& check) {
+    const table::SnapshotPtr base = Latest();
     rival();
     const auto files = Files();
-    CommitResult result;
+    table::CommitResult result;
     {
-      Transaction transaction(context, base);
+      table::Transaction transaction(context, base);
       Delete(transaction, *base, {1});
       transaction.SetAppVersion("job", 1);
-      result = transaction.Commit({.name = "DELETE"}, judge);
+      result = transaction.Commit({.name = "DELETE"}, check);
     }
-    EXPECT_EQ(result.snapshot->version(), Latest()->version());
+    EXPECT_EQ(result.snapshot->version().number(), Latest()->version().number());
     EXPECT_EQ(Files() == files, result.outcome == Outcome::kLostRace);
     return result.outcome;
   };
   const auto append = [&] { Append("[[9, null]]"); };
   EXPECT_EQ(race(append, {}), Outcome::kLostRace);
-  EXPECT_EQ(race(append, [](const auto&, auto winners) { return winners[0].actions.adds.empty(); }),
+  EXPECT_EQ(race(append, [](const auto&, auto winners) { return winners[0].files.added.empty(); }),
             Outcome::kLostRace);
   EXPECT_EQ(race([&] { Delete({2}); }, Agree), Outcome::kLostRace);
   EXPECT_EQ(race([&] { Redefine([](auto&, auto&) {}); }, Agree), Outcome::kLostRace);
@@ -71,10 +73,10 @@ TEST_F(DeltaRace, TheJudgeDecidesOnlyWhenNothingElseConflicts) {
 }
 
 TEST_F(DeltaRace, ACreationOrAnOverwriteLosesToAnyRivalsRows) {
-  Transaction creation(context, path, {Schema()});
+  table::Transaction creation(context, catalog::DefineTable(path, {Schema()}));
   Create(kRows);
   EXPECT_EQ(creation.Commit({.name = "WRITE"}, Agree).outcome, Outcome::kLostRace);
-  Transaction overwrite(context, Latest());
+  table::Transaction overwrite(context, Latest());
   overwrite.Overwrite();
   Append("[[9, null]]");
   EXPECT_EQ(overwrite.Commit({.name = "WRITE"}, Agree).outcome, Outcome::kLostRace);
@@ -90,7 +92,7 @@ TEST_F(DeltaRace, ConcurrentWritersAllLand) {
       });
     }
   }
-  EXPECT_EQ(Latest()->version(), 24);
+  EXPECT_EQ(Latest()->version().number(), 24);
   EXPECT_EQ(Read().size(), 24);
 }
 
@@ -99,11 +101,11 @@ TEST_F(DeltaRace, CancellingAfterTheCommitPointIsNoFailure) {
   std::vector<std::string> warnings;
   const Context late({.on_warning = [&](std::string_view text) { warnings.emplace_back(text); },
                       .cancelled = [&] { return fs::exists(CommitPath(path, 1)); }});
-  Transaction transaction(late, Latest(), {.id = "chosen"});
+  table::Transaction transaction(late, Latest(), {.id = "chosen"});
   transaction.SetProperty("owner", "x");
   EXPECT_EQ(transaction.Commit({.name = "SET TBLPROPERTIES"}).outcome, Outcome::kCommitted);
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("checkpoint")));
-  EXPECT_EQ(ReadCommit(path, 1).actions.info->id, "chosen");
+  EXPECT_EQ(Log(path).Read(1).actions.info->id, "chosen");
 }
 
 using DeltaMaintenance = TableTest;
@@ -142,7 +144,7 @@ TEST_F(DeltaMaintenance, VacuumTakesOnlyWhatNoRetainedVersionNeeds) {
   Create(R"([[1, "a b"], [2, "a b"], [3, "a b"], [4, "c"]])",
          {{"delta.enableDeletionVectors", "true"}}, {"zone"});
   const std::string dropped = Latest()->files()[1]->path;
-  const DeletionVector stale = *Delete({1, 4}).snapshot->files()[0]->deletion_vector;
+  const DeletionVector stale = *AsDelta(*Delete({1, 4}).snapshot->files()[0]).deletion_vector;
   Delete({2});
   fs::create_directories(folder / "elsewhere");
   fs::create_directory_symlink(folder / "elsewhere", path + "/link");

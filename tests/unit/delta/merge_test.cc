@@ -39,7 +39,7 @@ class DeltaMerge : public DeltaCommand {
     });
     MergeReport report = Merge(options);
     EXPECT_TRUE(ran);
-    EXPECT_EQ(report.version, Latest()->version());
+    EXPECT_EQ(report.version, Latest()->version().number());
     return report;
   }
 
@@ -75,8 +75,9 @@ TEST_F(DeltaMerge, ARewriteIsAllOrNothingWithItsChangeFeedAndItsStep) {
   options.step = {"job", 1};
   FailEachCall([&] { Merge(options); }, {"2 b", "3 a"},
                [&] {
-                 ASSERT_EQ(Latest()->app_versions().contains("job"), Latest()->version() == 1);
-                 if (Latest()->version() == 0) return;
+                 ASSERT_EQ(Latest()->app_versions().contains("job"),
+                           Latest()->version().number() == 1);
+                 if (Latest()->version().number() == 0) return;
                  EXPECT_THAT(Changes(), ElementsAre("1 a update_preimage", "3 a update_postimage"));
                });
 }
@@ -87,7 +88,7 @@ TEST_F(DeltaMerge, NoFaultLosesAQuarantinedRow) {
   const MergeOptions options = Quarantining("1,a\n3,b\n");
   FailEachCall([&] { Merge(options); }, {"2 a", "3 b"},
                [&] {
-                 const Rows kept = Latest()->version() == 1 ? Rows{"1 a"} : Rows();
+                 const Rows kept = Latest()->version().number() == 1 ? Rows{"1 a"} : Rows();
                  Merge(Quarantining("4,c\n"));
                  EXPECT_EQ(RowsOf(quarantine), kept);
                });
@@ -142,7 +143,7 @@ TEST_P(DeltaMergeRace, TwoWritersNeverBothInsertAKey) {
 TEST_P(DeltaMergeRace, WritersOfOtherKeysInOtherFilesDoNotStartAgain) {
   Race(Batch("4,a\n5,k\n"), Batch("6,c\n7,m\n"));
   EXPECT_THAT(Read(), ElementsAre("2 b", "4 a", "5 k", "6 c", "7 m"));
-  EXPECT_EQ(ReadCommit(path, 3).actions.info->read_version, 1);
+  EXPECT_EQ(Log(path).Read(3).actions.info->read_version, 1);
 }
 
 TEST_P(DeltaMergeRace, WritersOfOtherKeysInOneFileBothLand) {
@@ -226,7 +227,7 @@ TEST_P(DeltaCdc, NoFaultPartsTheRowsFromTheirState) {
   const CdcOptions late = Events("4,a,5\n");
   FailEachCall([&] { Cdc(options); }, {"2 b", "3 a"},
                [&] {
-                 const char* winner = Latest()->version() == 1 ? "3 a" : "4 a";
+                 const char* winner = Latest()->version().number() == 1 ? "3 a" : "4 a";
                  Cdc(late);
                  EXPECT_THAT(Read(), ElementsAre("2 b", winner));
                });

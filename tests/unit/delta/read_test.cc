@@ -12,9 +12,9 @@
 #include "delta/deletion_vector.h"
 #include "delta/tables.h"
 #include "delta/values.h"
-#include "delta/variant.h"
 #include "faulty_storage.h"
 #include "format/parquet_writer.h"
+#include "table/variant.h"
 #include "types/batch.h"
 
 namespace lakekey::delta {
@@ -53,13 +53,14 @@ TEST_F(DeltaRead, PublicTablesSurviveACopyADeletionAndACheckpoint) {
       fs::permissions(entry, fs::perms::owner_write, fs::perm_options::add);
     }
     fs::permissions(path, fs::perms::owner_write, fs::perm_options::add);
-    const SnapshotPtr before = Latest();
-    const TableSource source(context, *before);
+    const table::SnapshotPtr before = Latest();
+    const table::TableSource source(context, *before);
     const Rows rows = ReadRows(source);
     const RowSet live = source.LiveRows();
 
-    const Definition& table = *before->definition();
-    Transaction copy(context, path + "-copy", {table.schema(), table.metadata().partition_columns});
+    const table::Definition& table = *before->definition();
+    table::Transaction copy(
+        context, catalog::DefineTable(path + "-copy", {table.schema(), table.partition_by()}));
     std::vector<types::Column> columns;
     for (const std::string& column : source.column_names()) columns.push_back({.name = column});
     const auto scan = source.Prepare(columns);
@@ -69,23 +70,24 @@ TEST_F(DeltaRead, PublicTablesSurviveACopyADeletionAndACheckpoint) {
                      [&](const BatchPtr& batch, auto /*rows*/) { writer->Write(batch); });
     }
     writer->Close();
-    const SnapshotPtr copied = copy.Commit({.name = "WRITE"}).snapshot;
-    EXPECT_EQ(ReadRows(TableSource(context, *copied)), rows);
+    const table::SnapshotPtr copied = copy.Commit({.name = "WRITE"}).snapshot;
+    EXPECT_EQ(ReadRows(table::TableSource(context, *copied)), rows);
     for (std::size_t i = 0; i < table.columns().size(); ++i) {
       EXPECT_EQ(copied->definition()->columns()[i].kind, table.columns()[i].kind);
     }
 
     if (name == "table_with_liquid_clustering") {
-      EXPECT_THAT(Failure([&] { Transaction(context, before); }), HasSubstr("feature liquid"));
+      EXPECT_THAT(Failure([&] { table::Transaction(context, before); }),
+                  HasSubstr("feature liquid"));
     } else if (!rows.empty()) {
       const RowId victim = live.Next(0);
       Rows left = rows;
       left.erase(std::ranges::find(left, Show(scan->Take(source.PartOf(victim), {{victim}}))[0]));
       RowSet doomed(source.size());
       doomed.Add(victim);
-      Transaction deletion(context, before);
+      table::Transaction deletion(context, before);
       deletion.Delete(source, doomed);
-      WriteCheckpoint(context, *deletion.Commit({.name = "DELETE"}).snapshot);
+      WriteCheckpoint(context, AsDelta(*deletion.Commit({.name = "DELETE"}).snapshot));
       EXPECT_EQ(Read(), left);
     }
   }
@@ -93,13 +95,10 @@ TEST_F(DeltaRead, PublicTablesSurviveACopyADeletionAndACheckpoint) {
 
 TEST_F(DeltaRead, MarksColumnsThatCannotBeKeys) {
   if (LacksPublicTables()) GTEST_SKIP();
-  const auto reason = [](const std::string& table, const std::string& column) {
-    const auto metadata = Snapshot::Open(PublicTable(table))
-                              ->definition()
-                              ->schema()
-                              ->GetFieldByName(column)
-                              ->metadata();
-    return metadata ? metadata->Get(kIncomparableKey).ValueOr("") : "";
+  const auto reason = [&](const std::string& table, const std::string& column) {
+    const auto metadata =
+        Open(PublicTable(table))->definition()->schema()->GetFieldByName(column)->metadata();
+    return metadata ? metadata->Get(table::kIncomparableKey).ValueOr("") : "";
   };
   EXPECT_THAT(reason("collations-table", "utf8_lcase_col"), HasSubstr("UTF8_LCASE"));
   EXPECT_EQ(reason("collations-table", "utf8_binary_col"), "");
@@ -108,22 +107,22 @@ TEST_F(DeltaRead, MarksColumnsThatCannotBeKeys) {
 
 TEST_F(DeltaRead, RebuildsStatisticsFromTheirStructForm) {
   if (LacksPublicTables()) GTEST_SKIP();
-  const SnapshotPtr snapshot = Snapshot::Open(PublicTable("v1-multi-part-struct-stats-only"));
-  for (const FilePtr& file : snapshot->files()) {
-    EXPECT_THAT(file->stats, StartsWith(R"({"numRecords":1,"minValues":{"id":)"));
+  const table::SnapshotPtr snapshot = Open(PublicTable("v1-multi-part-struct-stats-only"));
+  for (const table::FilePtr& file : snapshot->files()) {
+    EXPECT_THAT(AsDelta(*file).stats, StartsWith(R"({"numRecords":1,"minValues":{"id":)"));
   }
 }
 
 TEST_F(DeltaRead, OpensOldVersionsAndSaysWhichAreGone) {
   Create("[[0, null]]", {{"delta.checkpointInterval", "3"}});
   for (int id = 1; id <= 4; ++id) Append(Str("[[{}, null]]", id));
-  EXPECT_EQ(Snapshot::Open(path, 1)->files().size(), 2);
-  EXPECT_THAT(Failure([&] { Snapshot::Open(path, 5); }), StartsWith("not_found"));
-  const SnapshotPtr old = Snapshot::Open(path, 1);
+  EXPECT_EQ(Open(path, 1)->files().size(), 2);
+  EXPECT_THAT(Failure([&] { Open(path, 5); }), StartsWith("not_found"));
+  const table::SnapshotPtr old = Open(path, 1);
   for (const Version version : {0, 1, 2}) fs::remove(CommitPath(path, version));
-  EXPECT_TRUE(IsTable(path));
-  EXPECT_FALSE(IsTable(folder));
-  EXPECT_THAT(Failure([&] { Snapshot::Open(path, 1); }), HasSubstr("cleaned"));
+  EXPECT_TRUE(catalog::IsTable(path));
+  EXPECT_FALSE(catalog::IsTable(folder));
+  EXPECT_THAT(Failure([&] { Open(path, 1); }), HasSubstr("cleaned"));
   EXPECT_EQ(old->Refresh()->files().size(), 5);
 }
 
@@ -134,7 +133,7 @@ TEST_F(DeltaRead, OpeningCostsNoMoreAsTheLogGrows) {
     Append(Str("[[{}, null]]", id));
     if (id != 11 && id != 41) continue;
     const test::FaultyStorage counter;
-    const TableSource source(context, *Latest());
+    const table::TableSource source(context, *Latest());
     calls.push_back(counter.calls());
   }
   EXPECT_EQ(calls[0], calls[1]);
@@ -142,19 +141,19 @@ TEST_F(DeltaRead, OpeningCostsNoMoreAsTheLogGrows) {
 
 TEST_F(DeltaRead, RefreshNoticesAReplacedTable) {
   Create(R"([[1, "a"]])");
-  const SnapshotPtr old = Latest();
+  const table::SnapshotPtr old = Latest();
   EXPECT_EQ(old->Refresh(), old);
-  Transaction stale(context, old);
+  table::Transaction stale(context, old);
   stale.SetProperty("owner", "x");
   fs::remove_all(path);
   Create(R"([[2, "b"]])");
-  EXPECT_THAT(ReadRows(TableSource(context, *old->Refresh())), ElementsAre("2 b"));
+  EXPECT_THAT(ReadRows(table::TableSource(context, *old->Refresh())), ElementsAre("2 b"));
   EXPECT_EQ(stale.Commit({.name = "SET TBLPROPERTIES"}).outcome, Outcome::kLostRace);
 }
 
 TEST_F(DeltaRead, RefusesAWrongRowCountAndAFileThatIsLiveTwice) {
   Create(R"([[1, "a"], [2, "a"], [3, "a"]])", {{"delta.enableDeletionVectors", "true"}});
-  const FilePtr original = Latest()->files()[0];
+  const AddFilePtr original = AsDelta(Latest()->files()[0]);
   auto lying = std::make_shared<AddFile>(*original);
   lying->stats = R"({"numRecords":2})";
   CommitText(FormatCommit({.adds = {lying}}));
@@ -167,14 +166,17 @@ TEST_F(DeltaRead, RefusesAWrongRowCountAndAFileThatIsLiveTwice) {
 
 TEST_F(DeltaRead, RefusesDatesThatTheLegacyCalendarWouldShift) {
   const SchemaPtr schema = arrow::schema({arrow::field("day", arrow::date32())});
-  Transaction(context, path, {schema}).Commit({.name = "CREATE TABLE"});
+  table::Transaction(context, catalog::DefineTable(path, {schema}))
+      .Commit({.name = "CREATE TABLE"});
   const auto add = [&](const std::string& name, const std::string& rows) {
     format::ParquetWriter writer(
         context, storage::Local().Create(path + "/" + name, storage::Durability::kCache), schema,
         {.metadata = {{"org.apache.spark.version", "2.4.8"}}});
     writer.Write(MakeRows(schema, rows));
     writer.Close();
-    CommitText(FormatCommit({.adds = {std::make_shared<AddFile>(AddFile{.path = name})}}));
+    const auto file = std::make_shared<AddFile>();
+    file->path = name;
+    CommitText(FormatCommit({.adds = {file}}));
   };
   add("late.parquet", "[[-141427]]");
   EXPECT_THAT(Read(), ElementsAre("1582-10-15"));
@@ -199,8 +201,8 @@ TEST_F(DeltaRead, LocatesTheProtocolsExampleDeletionVector) {
 
 TEST_F(DeltaRead, EveryFlippedByteOfADeletionVectorIsNoticed) {
   Create(R"([[1, "a"], [2, "a"], [3, "a"]])", {{"delta.enableDeletionVectors", "true"}});
-  const FilePtr file = Delete({1, 3}).snapshot->files()[0];
-  EXPECT_THAT(Failure([&] { ReadDeletedRows(path, *file, 2); }), HasSubstr("beyond"));
+  const AddFilePtr file = AsDelta(Delete({1, 3}).snapshot->files()[0]);
+  EXPECT_THAT(Failure([&] { file->ReadDeletedRows(path, 2); }), HasSubstr("beyond"));
   const std::string name = *DeletionVectorPath(path, *file->deletion_vector);
   const std::string good = storage::Local().ReadAll(name);
   for (std::size_t i = 1; i < good.size(); ++i) {
@@ -274,30 +276,31 @@ TEST_F(DeltaFuzz, CommitsAndCheckpoints) {
   Delete({1});
   FuzzFile(CommitPath(path, 0), 400);
   FuzzFile(CommitPath(path, 1), 400);
-  WriteCheckpoint(context, *Latest());
-  FuzzFile(ListLog(path).checkpoints.at(1)[0], 400);
+  WriteCheckpoint(context, AsDelta(*Latest()));
+  FuzzFile(Log(path).List().checkpoints.at(1)[0], 400);
 }
 
 TEST_F(DeltaFuzz, Schemas) {
   if (LacksPublicTables()) GTEST_SKIP();
   for (const char* name : {"table-with-icebegCompatV2Enabled", "type-widening", "collations-table",
                            "checkpoint-v2-table"}) {
-    const DefinitionPtr table = Snapshot::Open(PublicTable(name))->definition();
-    Fuzz(table->metadata().schema_json, 500, [&](const std::string& json) {
-      const bool mapped = table->column_mapping() != ColumnMapping::kNone;
-      for (const Field& field : ParseSchema(json, mapped, "schema")) ToStored(field);
+    const table::DefinitionPtr table = Open(PublicTable(name))->definition();
+    Fuzz(AsDelta(*table).metadata().schema_json, 500, [&](const std::string& json) {
+      const bool mapped = table->column_mapping() != table::ColumnMapping::kNone;
+      for (const table::Field& field : ParseSchema(json, mapped, "schema")) ToStored(field);
     });
   }
 }
 
 TEST_F(DeltaFuzz, BitmapsAndZ85) {
-  Positions rows = Positions::Range(70'000, 140'000);
+  table::RowBitmap rows = table::RowBitmap::Range(70'000, 140'000);
   rows.AddAll({1, 5, 9, std::int64_t{1} << 33});
   DeletionVectorFile file;
   const DeletionVector stored = file.Add(rows);
   const auto read = [&](const std::string& text) {
-    const AddFile add{.deletion_vector = {{"i", text, {}, stored.size_bytes, stored.cardinality}}};
-    return ReadDeletedRows(path, add, std::int64_t{1} << 34);
+    AddFile add;
+    add.deletion_vector = {"i", text, {}, stored.size_bytes, stored.cardinality};
+    return add.ReadDeletedRows(path, std::int64_t{1} << 34);
   };
   const auto encode = [](std::string bytes) {
     bytes.resize((bytes.size() + 3) / 4 * 4);
@@ -321,7 +324,7 @@ TEST_F(DeltaFuzz, ShreddedVariants) {
       arrow::schema({arrow::field("a", shredded(arrow::list(shredded(arrow::int8()))))});
   const ArrayPtr typed = Ok(MakeRows(members, "[[[[[7], [null]]]]]")->ToStructArray());
   const auto read = [&](const std::string& metadata, const std::string& rest) {
-    const ArrayPtr whole = Unshred(
+    const ArrayPtr whole = table::Unshred(
         Ok(arrow::StructArray::Make({bytes(metadata), bytes(rest), typed},
                                     std::vector<std::string>{"metadata", "value", "typed_value"})),
         "file");
@@ -347,8 +350,9 @@ TEST_F(DeltaFuzz, PartitionValues) {
       {arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"), "9999-12-31T23:59:59.000001Z"}};
   for (const auto& [type, text] : samples) {
     const auto read = [&](const std::string& value) {
-      return PartitionValue({.partition_values = {{"p", value}}},
-                            {.physical_name = "p", .type = type}, path);
+      AddFile file;
+      file.partition_values = {{"p", value}};
+      return file.PartitionValue({.physical_name = "p", .type = type}, path);
     };
     EXPECT_EQ(PartitionText(*read(text)), text);
     Fuzz(text, 2000, read);

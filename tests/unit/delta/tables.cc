@@ -44,7 +44,7 @@ Rows Show(const BatchPtr& batch) {
   return rows;
 }
 
-Rows ReadRows(const TableSource& source, std::vector<std::string> columns) {
+Rows ReadRows(const table::TableSource& source, std::vector<std::string> columns) {
   if (columns.empty()) columns = source.column_names();
   std::vector<types::Column> wanted;
   wanted.reserve(columns.size());
@@ -81,29 +81,30 @@ SchemaPtr TableTest::Schema() {
   return arrow::schema({arrow::field("id", arrow::int64()), arrow::field("zone", arrow::utf8())});
 }
 
-void TableTest::Create(const std::string& rows, const Properties& properties,
+void TableTest::Create(const std::string& rows, const table::Properties& properties,
                        const std::vector<std::string>& partition_by) {
-  Transaction transaction(context, path, {Schema(), partition_by, properties});
+  table::Transaction transaction(context,
+                                 catalog::DefineTable(path, {Schema(), partition_by, properties}));
   Write(transaction, rows);
   ASSERT_EQ(transaction.Commit({.name = "WRITE"}).outcome, Outcome::kCommitted);
 }
 
-void TableTest::Write(Transaction& transaction, const std::string& rows) {
+void TableTest::Write(table::Transaction& transaction, const std::string& rows) {
   const auto writer = transaction.NewWriter();
   writer->Write(MakeRows(Schema(), rows));
   writer->Close();
 }
 
 void TableTest::Append(const std::string& rows) {
-  Transaction transaction(context, Latest());
+  table::Transaction transaction(context, Latest());
   Write(transaction, rows);
   ASSERT_EQ(transaction.Commit({.name = "WRITE", .blind_append = true}).outcome,
             Outcome::kCommitted);
 }
 
-void TableTest::Delete(Transaction& transaction, const Snapshot& snapshot, const Positions& ids,
-                       Change change) const {
-  const TableSource source(context, snapshot);
+void TableTest::Delete(table::Transaction& transaction, const table::Snapshot& snapshot,
+                       const table::RowBitmap& ids, table::Change change) const {
+  const table::TableSource source(context, snapshot);
   const auto scan = source.Prepare({{.name = "id"}});
   RowSet doomed(source.size());
   for (std::size_t part = 0; part < source.parts().size(); ++part) {
@@ -117,35 +118,36 @@ void TableTest::Delete(Transaction& transaction, const Snapshot& snapshot, const
   transaction.Delete(source, doomed, change);
 }
 
-CommitResult TableTest::Delete(const Positions& ids) {
-  return RetryOnLostRace(context, Latest(), [&](const SnapshotPtr& snapshot) {
-    Transaction transaction(context, snapshot);
+table::CommitResult TableTest::Delete(const table::RowBitmap& ids) {
+  return table::RetryOnLostRace(context, Latest(), [&](const table::SnapshotPtr& snapshot) {
+    table::Transaction transaction(context, snapshot);
     Delete(transaction, *snapshot, ids);
     return transaction.Commit({.name = "DELETE"});
   });
 }
 
 void TableTest::CommitText(const std::string& lines) const {
-  const Version version = ListLog(path).commits.rbegin()->first + 1;
+  const Version version = Log(path).List().commits.rbegin()->first + 1;
   ASSERT_TRUE(storage::Local().PutIfAbsent(CommitPath(path, version), lines));
 }
 
 void TableTest::Redefine(const std::function<void(Protocol&, Metadata&)>& change) const {
-  const DefinitionPtr table = Latest()->definition();
-  Actions actions{.protocol = table->protocol(), .metadata = table->metadata()};
+  const table::SnapshotPtr latest = Latest();
+  const Definition& table = AsDelta(*latest->definition());
+  Actions actions{.protocol = table.protocol(), .metadata = table.metadata()};
   change(*actions.protocol, *actions.metadata);
   CommitText(FormatCommit(actions));
 }
 
 Rows TableTest::Read(std::vector<std::string> columns) const {
-  return ReadRows(TableSource(context, *Latest()), std::move(columns));
+  return ReadRows(table::TableSource(context, *Latest()), std::move(columns));
 }
 
 Rows TableTest::Changes() const {
-  const SnapshotPtr latest = Latest();
-  return ReadRows(TableSource(context, latest->definition(),
-                              ReadCommit(path, latest->version()).actions.change_files),
-                  {"id", "zone", kChangeTypeColumn});
+  const table::SnapshotPtr latest = Latest();
+  return ReadRows(table::TableSource(context, latest->definition(),
+                                     latest->ReadCommit(latest->version()).files.change_files),
+                  {"id", "zone", table::kChangeTypeColumn});
 }
 
 std::vector<std::string> TableTest::Files() const {

@@ -10,13 +10,15 @@
 #include <vector>
 
 #include "base/error.h"
-#include "delta/table_source.h"
-#include "delta/transaction.h"
+#include "catalog/catalog.h"
+#include "delta/snapshot.h"
+#include "table/table_source.h"
+#include "table/transaction.h"
 
 namespace lakekey::delta {
 
 using Rows = std::vector<std::string>;
-using Outcome = CommitResult::Outcome;
+using Outcome = table::CommitResult::Outcome;
 
 /// The folder of public tables written by other engines.
 std::string PublicTables();
@@ -28,7 +30,7 @@ BatchPtr MakeRows(const SchemaPtr& schema, const std::string& json);
 /// Each row as its values with spaces between.
 Rows Show(const BatchPtr& batch);
 /// The live rows, sorted. With no `columns`, all of the table's.
-Rows ReadRows(const TableSource& source, std::vector<std::string> columns = {});
+Rows ReadRows(const table::TableSource& source, std::vector<std::string> columns = {});
 
 /// The kind and message of the Error that `action` throws, such as "not_found: there is no ...".
 std::string Failure(const std::function<void()>& action);
@@ -41,20 +43,23 @@ class TableTest : public testing::Test {
 
  protected:
   static SchemaPtr Schema();
-  void Create(const std::string& rows, const Properties& properties = {},
+  void Create(const std::string& rows, const table::Properties& properties = {},
               const std::vector<std::string>& partition_by = {});
-  static void Write(Transaction& transaction, const std::string& rows);
+  static void Write(table::Transaction& transaction, const std::string& rows);
   void Append(const std::string& rows);
   /// Deletes the live rows with these ids.
-  void Delete(Transaction& transaction, const Snapshot& snapshot, const Positions& ids,
-              Change change = Change::kPlain) const;
-  CommitResult Delete(const Positions& ids);
+  void Delete(table::Transaction& transaction, const table::Snapshot& snapshot,
+              const table::RowBitmap& ids, table::Change change = table::Change::kPlain) const;
+  table::CommitResult Delete(const table::RowBitmap& ids);
   /// Commits these lines as another writer would.
   void CommitText(const std::string& lines) const;
   /// The same for a change of the definition.
   void Redefine(const std::function<void(Protocol&, Metadata&)>& change) const;
 
-  SnapshotPtr Latest() const { return Snapshot::Open(path); }
+  table::SnapshotPtr Open(const std::string& name, std::optional<Version> version = {}) const {
+    return catalog::OpenTable(context, name, version);
+  }
+  table::SnapshotPtr Latest() const { return Open(path); }
   Rows Read(std::vector<std::string> columns = {}) const;
   /// The rows of the latest commit's change files.
   Rows Changes() const;

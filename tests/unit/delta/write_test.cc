@@ -42,39 +42,39 @@ TEST_P(DeltaChange, DeletionsAddUpAndTheFeedShowsJustThem) {
   EXPECT_EQ(Latest()->files()[0]->path == first_path, GetParam());
   EXPECT_EQ(Delete({1}).outcome, Outcome::kNoChange);
   Delete({1, 2});
-  EXPECT_THAT(Read({"id", kRowIdColumn, kRowVersionColumn}), ElementsAre("3 2 0"));
+  EXPECT_THAT(Read({"id", table::kRowIdColumn, table::kRowVersionColumn}), ElementsAre("3 2 0"));
   EXPECT_THAT(Changes(), ElementsAre("2 a delete"));
   EXPECT_THAT(Delete({3}).snapshot->files(), IsEmpty());
 }
 
 TEST_P(DeltaChange, AnUpdateKeepsItsRowIdAcrossPartitions) {
-  const SnapshotPtr before = Latest();
-  Transaction transaction(context, before);
-  Delete(transaction, *before, {2}, Change::kUpdate);
+  const table::SnapshotPtr before = Latest();
+  table::Transaction transaction(context, before);
+  Delete(transaction, *before, {2}, table::Change::kUpdate);
   Delete(transaction, *before, {3});
   const auto writer = transaction.NewWriter();
   writer->Write(MakeRows(Schema(), R"([[5, "c"]])"));
-  writer->Write(MakeRows(*Schema()->AddField(2, arrow::field(kRowIdColumn, arrow::int64())),
+  writer->Write(MakeRows(*Schema()->AddField(2, arrow::field(table::kRowIdColumn, arrow::int64())),
                          R"([[2, "c", 1]])"),
-                Change::kUpdate);
+                table::Change::kUpdate);
   writer->Close();
   transaction.Commit({.name = "MERGE"});
-  EXPECT_THAT(Read({"id", kRowIdColumn, kRowVersionColumn}),
+  EXPECT_THAT(Read({"id", table::kRowIdColumn, table::kRowVersionColumn}),
               ElementsAre("1 0 0", "2 1 1", "4 3 0", "5 4 1"));
   EXPECT_THAT(Changes(), ElementsAre("2 a update_preimage", "2 c update_postimage", "3 a delete",
                                      "5 c insert"));
-  EXPECT_EQ(ReadCommit(path, 1).actions.info->tags.at("delta.rowTracking.preserved"), "true");
+  EXPECT_EQ(Log(path).Read(1).actions.info->tags.at("delta.rowTracking.preserved"), "true");
 }
 
 TEST_P(DeltaChange, CompactionChangesNoRowAndTellsWhereRowsWent) {
   Delete({2, 4});
   Append(R"([[5, "a"]])");
-  const Rows before = Read({"id", "zone", kRowIdColumn, kRowVersionColumn});
-  Transaction transaction(context, Latest());
+  const Rows before = Read({"id", "zone", table::kRowIdColumn, table::kRowVersionColumn});
+  table::Transaction transaction(context, Latest());
   transaction.Compact(Latest()->files());
   transaction.Commit({.name = "OPTIMIZE"});
-  EXPECT_EQ(Read({"id", "zone", kRowIdColumn, kRowVersionColumn}), before);
-  const Actions actions = ReadCommit(path, 3).actions;
+  EXPECT_EQ(Read({"id", "zone", table::kRowIdColumn, table::kRowVersionColumn}), before);
+  const Actions actions = Log(path).Read(3).actions;
   ASSERT_EQ(actions.adds.size(), 1);
   EXPECT_FALSE(actions.adds[0]->data_change || actions.removes[0].data_change);
   EXPECT_THAT(actions.change_files, IsEmpty());
@@ -87,11 +87,12 @@ using DeltaWrite = TableTest;
 
 TEST_F(DeltaWrite, ProtocolsAreTheLowestThatServe) {
   Create(kFourRows);
-  EXPECT_EQ(Latest()->definition()->protocol(), (Protocol{1, 2}));
+  EXPECT_EQ(AsDelta(*Latest()->definition()).protocol(), (Protocol{1, 2}));
   const auto set = [&](const std::string& key, const std::string& value) {
-    Transaction transaction(context, Latest());
+    table::Transaction transaction(context, Latest());
     transaction.SetProperty(key, value);
-    return transaction.Commit({.name = "SET TBLPROPERTIES"}).snapshot->definition()->protocol();
+    return AsDelta(*transaction.Commit({.name = "SET TBLPROPERTIES"}).snapshot->definition())
+        .protocol();
   };
   EXPECT_EQ(set("delta.enableChangeDataFeed", "true"), (Protocol{1, 4}));
   EXPECT_EQ(set("delta.columnMapping.mode", "name"), (Protocol{2, 5}));
@@ -110,21 +111,22 @@ TEST_F(DeltaWrite, ProtocolsAreTheLowestThatServe) {
 
 TEST_F(DeltaWrite, CommitTimestampsAscendEvenIfTheClockDoesNot) {
   Create(kFourRows);
-  Transaction transaction(context, Latest());
+  table::Transaction transaction(context, Latest());
   transaction.SetProperty("delta.enableInCommitTimestamps", "true");
-  const SnapshotPtr enabled = transaction.Commit({.name = "SET TBLPROPERTIES"}).snapshot;
-  EXPECT_EQ(enabled->definition()->Number("delta.inCommitTimestampEnablementVersion", 0), 1);
-  EXPECT_EQ(enabled->definition()->Number("delta.inCommitTimestampEnablementTimestamp", 0),
-            enabled->in_commit_timestamp_ms());
+  const table::SnapshotPtr enabled = transaction.Commit({.name = "SET TBLPROPERTIES"}).snapshot;
+  EXPECT_EQ(AsDelta(*enabled->definition()).Number("delta.inCommitTimestampEnablementVersion", 0),
+            1);
+  EXPECT_EQ(AsDelta(*enabled->definition()).Number("delta.inCommitTimestampEnablementTimestamp", 0),
+            enabled->time_ms());
   CommitText(R"({"commitInfo":{"inCommitTimestamp":9000000000000}})");
-  WriteCheckpoint(context, *Latest());
+  WriteCheckpoint(context, AsDelta(*Latest()));
   Append("[[5, null]]");
-  EXPECT_EQ(Latest()->in_commit_timestamp_ms(), 9'000'000'000'001);
+  EXPECT_EQ(Latest()->time_ms(), 9'000'000'000'001);
 }
 
 TEST_F(DeltaWrite, AddsAColumnAndOverwritesUnderColumnMapping) {
   Create(R"([[1, "a"]])", {{"delta.columnMapping.mode", "id"}});
-  Transaction evolve(context, Latest());
+  table::Transaction evolve(context, Latest());
   evolve.AddColumn(arrow::field("at", arrow::timestamp(arrow::TimeUnit::SECOND), false));
   const auto writer = evolve.NewWriter();
   writer->Write(
@@ -132,12 +134,12 @@ TEST_F(DeltaWrite, AddsAColumnAndOverwritesUnderColumnMapping) {
                               arrow::field("id", arrow::int8())}),
                "[[1, 2]]"));
   writer->Close();
-  const DefinitionPtr table = evolve.Commit({.name = "WRITE"}).snapshot->definition();
+  const table::DefinitionPtr table = evolve.Commit({.name = "WRITE"}).snapshot->definition();
   EXPECT_THAT(Read(), ElementsAre("1 a null", "2 null 1970-01-01 00:00:01.000000"));
   EXPECT_EQ(table->columns()[2].id, 3);
-  EXPECT_TRUE(Supports(table->protocol(), "timestampNtz"));
+  EXPECT_TRUE(Supports(AsDelta(*table).protocol(), "timestampNtz"));
 
-  Transaction overwrite(context, Latest());
+  table::Transaction overwrite(context, Latest());
   overwrite.Overwrite(Schema(), {"zone"});
   Write(overwrite, R"([[7, "z"], [8, null]])");
   EXPECT_EQ(overwrite.Commit({.name = "WRITE"}).snapshot->definition()->columns()[0].id, 4);
@@ -151,30 +153,30 @@ TEST_F(DeltaWrite, StatisticsEncloseTheDataAndSurviveCheckpoints) {
        arrow::field("big", arrow::decimal128(38, 2)),
        arrow::field("s", arrow::struct_({arrow::field("nan", arrow::float64()),
                                          arrow::field("small", arrow::decimal128(9, 8))}))});
-  Transaction transaction(context, path,
-                          {schema,
-                           {},
-                           {{"delta.checkpoint.writeStatsAsStruct", "true"},
-                            {"delta.checkpoint.writeStatsAsJson", "false"},
-                            {"delta.checkpointPolicy", "v2"}}});
+  table::Transaction transaction(
+      context, catalog::DefineTable(path, {schema,
+                                           {},
+                                           {{"delta.checkpoint.writeStatsAsStruct", "true"},
+                                            {"delta.checkpoint.writeStatsAsJson", "false"},
+                                            {"delta.checkpointPolicy", "v2"}}}));
   const auto writer = transaction.NewWriter();
   writer->Write(MakeRows(schema, R"([
       [[1], "", -1, "123456789012345678901234567890.12", [NaN, "0.00000001"]],
       [null, "abcdefghijklmnopqrstuvwxyz0123456789", 700, "-1.00", [1.5, null]],
       [[], null, null, null, null]])"));
   writer->Close();
-  const SnapshotPtr snapshot = transaction.Commit({.name = "WRITE"}).snapshot;
+  const table::SnapshotPtr snapshot = transaction.Commit({.name = "WRITE"}).snapshot;
   const std::string expected =
       R"({"numRecords":3,"minValues":{"text":"","at":"1969-12-31T23:59:59.999Z","big":-1.00,)"
       R"("s":{"small":0.00000001}},"maxValues":{"text":"abcdefghijklmnopqrstuvwxyz012345)"
       "\U0010FFFF"
       R"(","at":"1970-01-01T00:00:00.001Z","big":123456789012345678901234567890.12,)"
       R"("s":{"small":0.00000001}},"nullCount":{"text":1,"at":1,"big":1,"s":{"nan":1,"small":2}}})";
-  EXPECT_EQ(snapshot->files()[0]->stats, expected);
-  WriteCheckpoint(context, *snapshot);
-  const format::ParquetReader checkpoint(ListLog(path).checkpoints.at(0)[0]);
+  EXPECT_EQ(AsDelta(*snapshot->files()[0]).stats, expected);
+  WriteCheckpoint(context, AsDelta(*snapshot));
+  const format::ParquetReader checkpoint(Log(path).List().checkpoints.at(0)[0]);
   EXPECT_GE(checkpoint.schema()->GetFieldIndex("checkpointMetadata"), 0);
-  EXPECT_EQ(Latest()->files()[0]->stats, expected);
+  EXPECT_EQ(AsDelta(*Latest()->files()[0]).stats, expected);
 }
 
 TEST_F(DeltaWrite, CheckpointsKeepVectorsProgressAndDomains) {
@@ -182,40 +184,40 @@ TEST_F(DeltaWrite, CheckpointsKeepVectorsProgressAndDomains) {
                      {"delta.enableRowTracking", "true"},
                      {"delta.checkpointInterval", "2"}});
   Delete({1});
-  Transaction transaction(context, Latest());
+  table::Transaction transaction(context, Latest());
   transaction.SetAppVersion("job", 7);
-  const SnapshotPtr made = transaction.Commit({.name = "WRITE"}).snapshot;
+  const table::SnapshotPtr made = transaction.Commit({.name = "WRITE"}).snapshot;
   for (const Version version : {0, 1, 2}) std::filesystem::remove(CommitPath(path, version));
-  EXPECT_EQ(CheckpointHint(path), 2);
-  EXPECT_EQ(Latest()->definition()->metadata(), made->definition()->metadata());
-  EXPECT_EQ(Latest()->definition()->protocol(), made->definition()->protocol());
+  EXPECT_EQ(Log(path).CheckpointHint(), 2);
+  EXPECT_EQ(AsDelta(*Latest()->definition()).metadata(), AsDelta(*made->definition()).metadata());
+  EXPECT_EQ(AsDelta(*Latest()->definition()).protocol(), AsDelta(*made->definition()).protocol());
   EXPECT_EQ(Latest()->app_versions().at("job").version, 7);
   EXPECT_EQ(Latest()->ReadTombstones().size(), 1);
   Append("[[5, null]]");
-  EXPECT_THAT(Read({"id", kRowIdColumn}), ElementsAre("2 1", "3 2", "4 3", "5 4"));
+  EXPECT_THAT(Read({"id", table::kRowIdColumn}), ElementsAre("2 1", "3 2", "4 3", "5 4"));
 }
 
 TEST_F(DeltaWrite, ManyPartitionsInLittleMemoryKeepTheirRowNumbers) {
   const Context small({.threads = 64, .memory_limit_bytes = 16 << 20});
-  Transaction transaction(small, path, {Schema(), {"zone"}});
+  table::Transaction transaction(small, catalog::DefineTable(path, {Schema(), {"zone"}}));
   const auto writer = transaction.NewWriter();
   for (int first = 0; first < 1000; first += 100) {
     std::vector<std::string> rows;
     for (int id = first; id < first + 100; ++id) rows.push_back(Str(R"([{}, "{}"])", id, id % 11));
     writer->Write(MakeRows(Schema(), Str("[{}]", Join(rows))));
   }
-  const std::vector<WrittenFile> files = writer->Close();
+  const std::vector<table::WrittenFile> files = writer->Close();
   EXPECT_GT(files.size(), 11);
-  const DefinitionPtr table = transaction.Commit({.name = "WRITE"}).snapshot->definition();
+  const table::DefinitionPtr table = transaction.Commit({.name = "WRITE"}).snapshot->definition();
   EXPECT_EQ(Read().size(), 1000);
-  for (const WrittenFile& written : files) {
-    const TableSource source(context, table, {written.file});
+  for (const table::WrittenFile& written : files) {
+    const table::TableSource source(context, table, {written.file});
     Rows expected;
     for (const std::int64_t id : written.rows.Between(0, 1000)) {
       expected.push_back(Str("{} {}", id, id % 11));
     }
     EXPECT_EQ(Show(source.Prepare({{"id"}, {"zone"}})
-                       ->Take(0, Positions::Range(0, source.size()).Between(0, 1000))),
+                       ->Take(0, table::RowBitmap::Range(0, source.size()).Between(0, 1000))),
               expected);
   }
 }
@@ -233,7 +235,7 @@ TEST_F(DeltaWrite, RefusesRowsThatBreakARuleAndLeavesNoFile) {
   const auto refusal = [&](const std::string& rows) {
     const auto before = Files();
     const std::string failure = Failure([&] {
-      Transaction transaction(context, Latest());
+      table::Transaction transaction(context, Latest());
       Write(transaction, R"([[9, "ééé"]])");
       Write(transaction, rows);
     });
@@ -267,7 +269,7 @@ TEST_F(DeltaWrite, IcebergCompatibleFilesHoldTheirPartitionColumns) {
     AddFeature(protocol, "icebergCompatV2");
     metadata.properties["delta.enableIcebergCompatV2"] = "true";
   });
-  const FilePtr copy = Delete({1}).snapshot->files().back();
+  const table::FilePtr copy = Delete({1}).snapshot->files().back();
   EXPECT_EQ(format::ParquetReader(ResolvePath(path, copy->path)).schema()->num_fields(), 2);
 }
 

@@ -95,7 +95,7 @@ Table Tables::Open(const query::LakeEntry& entry) const {
                    whole.snapshot ? Format::kParquet : whole.format};
   }
   if (whole.snapshot) {
-    table.version = whole.snapshot->version();
+    table.version = whole.snapshot->version().number();
     AdoptDeclarations(*whole.snapshot->definition(), table);
   }
   return table;
@@ -105,7 +105,7 @@ Table Tables::Open(const std::string& name) const {
   return Open(lake_.Require(SplitName(name, "\"`")));
 }
 
-void Tables::AdoptDeclarations(const delta::Definition& definition, Table& table) const {
+void Tables::AdoptDeclarations(const table::Definition& definition, Table& table) const {
   const index::Declarations declared = index::ReadDeclarations(definition, true);
   const bool hides_columns = !table.entry.columns.empty();
   if (declared.key && AreAmong(declared.key->columns, table.columns())) {

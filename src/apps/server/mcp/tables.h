@@ -13,6 +13,7 @@
 #include "query/lake.h"
 #include "query/redactor.h"
 #include "sql/duckdb/duckdb.h"
+#include "table/snapshot.h"
 
 namespace lakekey::mcp {
 
@@ -56,7 +57,7 @@ class Tables {
   CheckReport Check(const Table& table, CheckOptions options) const;
 
  private:
-  void AdoptDeclarations(const delta::Definition& definition, Table& table) const;
+  void AdoptDeclarations(const table::Definition& definition, Table& table) const;
 
   const McpOptions& options_;
   Context caller_;

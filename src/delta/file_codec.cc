@@ -1,0 +1,156 @@
+#include "delta/file_codec.h"
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+#include <algorithm>
+
+#include "base/arrow_status.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "delta/deletion_vector.h"
+#include "delta/protocol.h"
+#include "delta/statistics.h"
+#include "delta/values.h"
+#include "storage/storage.h"
+#include "table/staging.h"
+#include "types/text/json.h"
+
+namespace lakekey::delta {
+namespace {
+
+constexpr std::string_view kChangeFolder = "_change_data";
+
+bool NamesColumn(const std::string& list, const std::string& name) {
+  return std::ranges::any_of(SplitList(list), [&](const std::string& item) {
+    return EqualsIgnoreCase(Unquote(item), name) ||
+           EqualsIgnoreCase(Unquote(item.substr(0, item.find('.'))), name);
+  });
+}
+
+IndexedColumns ChooseIndexed(const Definition& table) {
+  constexpr std::int64_t kDefaultLeaves = 32;
+  const auto listed = table.Property("delta.dataSkippingStatsColumns");
+  // -1, which stands for all, becomes the greatest count.
+  IndexedColumns indexed{
+      static_cast<std::size_t>(listed ? 0 : table.Number(kIndexedColumnsProperty, kDefaultLeaves))};
+  for (std::size_t i = 0; i < table.columns().size(); ++i) {
+    const table::Field& column = table.columns()[i];
+    if (table.IsPartitionColumn(i) || column.kind == table::Field::Kind::kVoid) continue;
+    indexed.always.push_back((listed && NamesColumn(*listed, column.name)) ||
+                             table.clustering().find(types::JsonString(column.physical_name)) !=
+                                 std::string::npos);
+  }
+  return indexed;
+}
+
+// Without its bounds, tags and row ids.
+AddFilePtr Stripped(const AddFile& file) {
+  auto stripped = std::make_shared<AddFile>();
+  stripped->path = file.path;
+  stripped->partition_values = file.partition_values;
+  stripped->size = file.size;
+  stripped->modified_ms = file.modified_ms;
+  stripped->deletion_vector = file.deletion_vector;
+  if (const auto rows = file.RecordedRows()) stripped->stats = Str("{{\"numRecords\":{}}}", *rows);
+  return stripped;
+}
+
+class FileCodec final : public table::FileCodec {
+ public:
+  explicit FileCodec(const Definition& table) : table_(table) {}
+
+  table::FileLayout Layout() const override {
+    return {.stores_partition_columns = table_.IsIcebergCompatible() ||
+                                        Supports(table_.protocol(), "materializePartitionColumns"),
+            .row_id_column = table_.Property(kRowIdProperty).value_or(""),
+            .row_version_column = table_.Property(kRowVersionProperty).value_or(""),
+            .change_type_column = "_change_type",
+            .change_folder = storage::JoinPath(kChangeFolder, "")};
+  }
+
+  table::Partition PartitionOf(const arrow::RecordBatch& batch, std::int64_t row) const override {
+    table::Partition partition;
+    for (const std::size_t i : table_.partition_columns()) {
+      const table::Field& column = table_.columns()[i];
+      const table::ScalarPtr value = Ok(batch.column(static_cast<int>(i))->GetScalar(row));
+      partition.emplace_back(column.physical_name,
+                             value->is_valid ? PartitionText(*value) : std::nullopt);
+      if (!value->is_valid || partition.back().second) continue;
+      throw Error(ErrorKind::kViolation,
+                  Str("a value of {} cannot name a partition of {}: Delta would not read it back",
+                      column.name, table_.path()),
+                  "replace empty text, bytes that are not UTF-8 and years outside 1 to 9999");
+    }
+    return partition;
+  }
+
+  table::Partition PartitionOf(const table::DataFile& file) const override {
+    return CanonicalPartition(table_, AsDelta(file));
+  }
+
+  table::FilePtr Record(const table::NewFile& file,
+                        const parquet::FileMetaData& footer) const override {
+    auto added = std::make_shared<AddFile>();
+    added->path = file.uri;
+    added->partition_values = file.partition;
+    added->size = file.size;
+    added->modified_ms = file.modified_ms;
+    added->stats = FileStatistics(file.stored_schema, ChooseIndexed(table_)).ToJson(footer);
+    return added;
+  }
+
+  std::vector<table::FilePtr> WriteDeletes(std::span<const table::FileDeletes> files,
+                                           table::Staging& staging) const override {
+    DeletionVectorFile vectors;
+    std::vector<table::FilePtr> records;
+    for (const auto& [file, file_rows, deleted] : files) {
+      auto marked = std::make_shared<AddFile>(AsDelta(*file));
+      marked->deletion_vector = vectors.Add(*deleted);
+      marked->stats = LooseStatistics(marked->stats, file_rows);
+      records.push_back(std::move(marked));
+    }
+    const auto output = staging.Create(vectors.name());
+    output->Write(vectors.bytes());
+    output->Close();
+    staging.AddBytes(std::ssize(vectors.bytes()));
+    return records;
+  }
+
+  std::string Encode(std::span<const table::FilePtr> files, Detail detail) const override {
+    Actions actions;
+    for (const table::FilePtr& file : files)
+      actions.adds.push_back(detail == Detail::kAll ? AsDelta(file) : Stripped(AsDelta(*file)));
+    return FormatCommit(actions);
+  }
+
+  std::vector<table::FilePtr> Decode(std::string_view bytes,
+                                     std::string_view origin) const override {
+    Actions actions;
+    ParseActions(bytes, origin, actions);
+    return {actions.adds.begin(), actions.adds.end()};
+  }
+
+  table::EntryKind Classify(const storage::Entry& entry) const override {
+    using enum table::EntryKind;
+    const std::string& name = entry.name;
+    if (name == kLogFolder) return kMetadata;
+    const bool holds_data =
+        entry.is_folder && (name == kChangeFolder || name.find('=') < name.size());
+    if (name.starts_with('.') || (name.starts_with('_') && !holds_data)) return kForeign;
+    if (entry.is_folder) return kFolder;
+    if (name.ends_with(".parquet")) return kDataFile;
+    return name.starts_with("deletion_vector_") && name.ends_with(".bin") ? kDeleteFile : kForeign;
+  }
+
+ private:
+  const Definition& table_;
+};
+
+}  // namespace
+
+std::unique_ptr<table::FileCodec> NewFileCodec(const Definition& table) {
+  return std::make_unique<FileCodec>(table);
+}
+
+}  // namespace lakekey::delta

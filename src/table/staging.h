@@ -1,0 +1,102 @@
+#pragma once
+
+// The files that a transaction writes before it commits.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "storage/storage.h"
+#include "storage/write_behind.h"
+#include "table/transaction.h"
+
+namespace lakekey::format {
+class ParquetWriter;
+}
+
+namespace lakekey::table {
+
+/// Owns a transaction's new files, and removes them unless told to keep them. Thread-safe.
+class Staging {
+ public:
+  Staging(const Context& context, DefinitionPtr table, std::int64_t target_file_bytes);
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging();
+
+  const Context& context() const { return context_; }
+  const DefinitionPtr& table() const { return table_; }
+  std::int64_t target_file_bytes() const { return target_file_bytes_; }
+
+  /// The modification time of every new file, so that their names decide their order.
+  std::int64_t time_ms() const { return time_ms_; }
+
+  /// Numbers for `count` series of files, in the order of the calls. Returns the first.
+  std::size_t ReserveSeries(std::size_t count) { return series_.fetch_add(count); }
+  /// `name` is relative to the table.
+  std::unique_ptr<storage::OutputFile> Create(const std::string& name);
+  void Keep() { keep_ = true; }
+
+  void AddBytes(std::int64_t bytes) { bytes_ += bytes; }
+  std::int64_t bytes() const { return bytes_; }
+
+ private:
+  const Context& context_;
+  DefinitionPtr table_;
+  std::int64_t target_file_bytes_;
+
+  std::int64_t time_ms_;
+  std::atomic<std::size_t> series_ = 0;
+  std::atomic<std::int64_t> bytes_ = 0;
+  std::mutex mutex_;
+  std::vector<std::string> names_;
+  bool keep_ = false;
+};
+
+/// Writes a series of Parquet files, one at a time, starting another at the target size or when
+/// the partition changes.
+class FileSeries {
+ public:
+  enum class Kind : std::uint8_t {
+    kNewRows,
+    kCopies,     ///< Of rows that survive a deletion.
+    kCompacted,  ///< Like kCopies, where no row changes.
+    kChanges,
+  };
+
+  FileSeries(Staging& staging, std::size_t number, Kind kind);
+  ~FileSeries();
+
+  /// What Write takes: the table's columns, then the hidden ones that this kind of file holds.
+  const std::vector<std::string>& column_names() const { return column_names_; }
+
+  /// `rows` says where each row came from, in ascending order within a partition.
+  void Write(const Partition& partition, const BatchPtr& batch, std::span<const std::int64_t> rows);
+  std::vector<WrittenFile> Close();
+
+ private:
+  void StartFile(const Partition& partition);
+  void FinishFile();
+
+  Staging& staging_;
+  std::size_t number_;
+  Kind kind_;
+  std::vector<std::string> column_names_;
+  std::vector<std::pair<int, Field>> stored_;  // Each with its position in column_names_.
+  SchemaPtr stored_schema_;
+  std::string folder_;
+  NewFile file_;
+  storage::WriteBehind behind_;
+  std::unique_ptr<format::ParquetWriter> writer_;
+
+  RowBitmap rows_;
+  std::vector<WrittenFile> written_;
+};
+
+}  // namespace lakekey::table

@@ -1,0 +1,39 @@
+#pragma once
+
+// Arrays as data files hold them, and as the table's schema presents them.
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "table/schema.h"
+
+namespace lakekey::format {
+class ParquetReader;
+}
+
+namespace lakekey::table {
+
+/// Finds a table's columns in one data file, and gives them the table's names and types.
+class StoredColumns {
+ public:
+  StoredColumns(const format::ParquetReader& file, std::string path, ColumnMapping mapping);
+
+  /// The position of the field among `stored`, unless the file was written without it.
+  std::optional<int> Find(const std::vector<FieldPtr>& stored, const Field& field) const;
+  /// A dictionary array of the right values stays as it is.
+  ArrayPtr Present(const ArrayPtr& stored, const Field& field) const;
+
+ private:
+  ArrayPtr PresentLeaf(const ArrayPtr& stored, const Field& field) const;
+  ArrayPtr PresentStruct(const ArrayPtr& stored, const Field& field) const;
+  ArrayPtr PresentItems(const ArrayPtr& stored, const Field& field) const;
+  [[noreturn]] void ThrowMismatch(const arrow::Array& stored, const Field& field) const;
+
+  std::string path_;
+  ColumnMapping mapping_;
+};
+
+/// An array of the field's type as `stored_type`, which is ToStored's. No values are copied.
+ArrayPtr Store(const ArrayPtr& array, const Field& field, const TypePtr& stored_type);
+
+}  // namespace lakekey::table
