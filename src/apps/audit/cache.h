@@ -18,9 +18,6 @@ namespace lakekey::audit {
 /// version.
 inline constexpr int kCacheVersion = 1;
 
-template <typename Record>
-struct Fields;
-
 /// Memoizes results between audits of a lake. A cache key says exactly what was computed, and from
 /// which rows. No result depends on the cache, so its failures only warn.
 class Cache {

@@ -333,14 +333,17 @@ std::string ToJson(const CheckReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CompactReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const DedupReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const ExportKeysReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const HistoryReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const KeysReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const MergeReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const ProfileReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const RestoreReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const RunReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const StreamReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const SyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TableReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TuneReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const VacuumReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VerifySyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const QueryReport& report) { return Str("{{{}}}", FieldsAndRows(report)); }
 

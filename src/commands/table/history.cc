@@ -1,11 +1,9 @@
 // History and restore.
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "base/error.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "lakekey/table.h"
@@ -15,8 +13,6 @@
 
 namespace lakekey {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // The commits after `since`, from `latest` back, that can still be read: at most `limit` of them.
 std::vector<HistoryEntry> ReadHistory(const Context& context, const table::Snapshot& latest,
@@ -64,19 +60,6 @@ void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& repor
       "add --force to discard them");
 }
 
-Json ToJson(const std::vector<HistoryEntry>& entries) {
-  Json list = Json::array();
-  for (const HistoryEntry& entry : entries) {
-    list.push_back({{"version", entry.version},
-                    {"time", entry.time},
-                    {"operation", entry.operation},
-                    {"engine", entry.engine},
-                    {"parameters", entry.parameters},
-                    {"metrics", entry.metrics}});
-  }
-  return list;
-}
-
 }  // namespace
 
 HistoryReport History(const HistoryOptions& options, const Resources& resources) {
@@ -115,26 +98,6 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
   report.committed = result.committed();
   report.version = result.snapshot->version().number();
   return report;
-}
-
-std::string ToJson(const HistoryReport& report) {
-  return Dump({{"commits", ToJson(report.commits)}});
-}
-
-std::string ToJson(const RestoreReport& report) {
-  return Dump({{"restored_version", report.restored_version},
-               {"version", report.version},
-               {"committed", report.committed},
-               {"files_restored", report.files_restored},
-               {"files_removed", report.files_removed},
-               {"discarded", ToJson(report.discarded)}});
-}
-
-std::string ToJson(const VacuumReport& report) {
-  return Dump({{"dry_run", report.dry_run},
-               {"retain_hours", report.retain_hours},
-               {"files", report.files},
-               {"bytes", report.bytes}});
 }
 
 }  // namespace lakekey
