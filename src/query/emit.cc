@@ -108,11 +108,11 @@ class Emitter {
   }
 
   Node Table(const Relation& table) const {
-    const auto other = rows_.extents.find(&table);
-    Extent& extent = other == rows_.extents.end() ? *table.ref->extent : *other->second;
+    const auto other = rows_.subsets.find(&table);
+    TableSubset& subset = other == rows_.subsets.end() ? *table.ref->subset : *other->second;
     return {.kind = NodeKind::kTable,
             .schema = kOwnSchema,
-            .name = extent.View(),
+            .name = subset.View(),
             .alias = Str("s{}", table.id)};
   }
 

@@ -28,8 +28,8 @@ struct BlockRows {
   const Relation* block = nullptr;
   Stage stage = Stage::kOutput;
   std::vector<ExtraColumn> extras;
-  std::map<const Relation*, Extent*> extents;  ///< In the place of the tables' own.
-  std::int64_t max_rows = 0;                   ///< If not 0, any that many of them will do.
+  std::map<const Relation*, TableSubset*> subsets;  ///< In the place of the tables' own.
+  std::int64_t max_rows = 0;                        ///< If not 0, any that many of them will do.
 };
 
 /// A query with the extra columns. At kOutput they follow the block's own columns, which are

@@ -196,7 +196,7 @@ class Expander {
   const Workspace& workspace_;
   const Resolver& resolver_;
   Expansion result_;
-  std::map<std::pair<TableName, std::optional<std::int64_t>>, std::shared_ptr<Table>> tables_;
+  std::map<std::pair<TableName, std::optional<std::int64_t>>, std::shared_ptr<LakeTable>> tables_;
   std::vector<std::string> open_views_;
   int names_ = 0;
 };

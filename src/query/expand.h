@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "query/extent.h"
+#include "query/table_subset.h"
 #include "sql/duckdb/tree.h"
 
 namespace lakekey::query {
@@ -18,8 +18,8 @@ using sql::Part;
 
 /// A table as one query reads it, under one name.
 struct TableRef {
-  std::shared_ptr<Table> table;
-  std::shared_ptr<Extent> extent;  ///< Null until its files have been chosen.
+  std::shared_ptr<LakeTable> table;
+  std::shared_ptr<TableSubset> subset;  ///< Null until its files have been chosen.
 };
 
 /// A query in which every name stands for a WITH clause or a view of one table.
@@ -36,7 +36,7 @@ struct ViewDefinition {
 
 struct Resolver {
   std::function<std::optional<ViewDefinition>(const TableName&)> view;
-  std::function<std::shared_ptr<Table>(const TableName&, std::optional<std::int64_t> version)>
+  std::function<std::shared_ptr<LakeTable>(const TableName&, std::optional<std::int64_t> version)>
       table;
 };
 

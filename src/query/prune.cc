@@ -86,7 +86,7 @@ Filters FindFilters(const Model& model) {
 // Turns tests of a table's rows into tests of its files.
 class FileTests {
  public:
-  FileTests(const Model& model, Table& table) : model_(model), table_(table) {}
+  FileTests(const Model& model, LakeTable& table) : model_(model), table_(table) {}
 
   Node Translate(const Node& test) {
     const std::vector<ColumnUse> columns = model_.ColumnsOf(test);
@@ -125,10 +125,10 @@ class FileTests {
       fields.push_back(arrow::field(name, values->type()));
       arrays.push_back(values);
     }
-    const sql::Loan loan = connection.lender().Lend(
+    const sql::Registration registration = connection.registry().Register(
         arrow::RecordBatch::Make(arrow::schema(fields), arrays[0]->length(), arrays));
     const BatchPtr found = connection.Query(Str("SELECT file FROM {} WHERE {} ORDER BY file",
-                                                loan.sql(), sql::Print(connection, test)));
+                                                registration.sql(), sql::Print(connection, test)));
     const auto& files = static_cast<const arrow::Int64Array&>(*found->column(0));
     return std::vector<std::size_t>(files.raw_values(), files.raw_values() + files.length());
   }
@@ -180,14 +180,14 @@ class FileTests {
   }
 
   const Model& model_;
-  Table& table_;
+  LakeTable& table_;
   std::map<int, std::optional<table::FileBounds>> bounds_;
   std::map<std::string, ArrayPtr> statistics_;
 };
 
-std::shared_ptr<Extent> Choose(Workspace& workspace, const Model& model, Filters& filters,
-                               const TableRef& ref) {
-  Table& table = *ref.table;
+std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Filters& filters,
+                                    const TableRef& ref) {
+  LakeTable& table = *ref.table;
   // The duplicates of a violated key are looked for in the whole table.
   if (table.input().rows->files().size() <= 1 || model.opaque_refs.contains(&ref) ||
       (table.key() && !table.KeyHolds())) {
@@ -227,8 +227,8 @@ void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model) {
   const bool prunes = model != nullptr && !model->has_collation;
   Filters filters = prunes ? FindFilters(*model) : Filters();
   for (auto& [view, ref] : query.refs) {
-    ref.extent = prunes ? Choose(workspace, *model, filters, ref) : ref.table->Whole();
-    ref.extent->ExpectReads(NeededColumns(model, ref));
+    ref.subset = prunes ? Choose(workspace, *model, filters, ref) : ref.table->Whole();
+    ref.subset->ExpectReads(NeededColumns(model, ref));
   }
 }
 

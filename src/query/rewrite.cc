@@ -122,13 +122,13 @@ class Rewriter {
     if (children.size() != 1 || std::ssize(tests) != parent.uses) return false;
     const TableRef& child = *(*children.begin())->ref;
     FunctionalDependencies dependencies(prober_, Evidence::kProvenKeys);
-    if (parent.ref->extent->is_fixed() || !dependencies.MatchesOnce(parent, tests) ||
+    if (parent.ref->subset->is_fixed() || !dependencies.MatchesOnce(parent, tests) ||
         !child.table->ReferenceHolds(pairs, *parent.ref->table)) {
       return false;
     }
     std::vector<std::string> names;
     for (const auto& pair : pairs) {
-      if (child.extent->HasNulls(pair.first)) return false;
+      if (child.subset->HasNulls(pair.first)) return false;
       names.push_back(child.table->columns()[pair.first]);
     }
     rewrites_.push_back(

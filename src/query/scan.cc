@@ -16,6 +16,7 @@
 #include "format/parquet_reader.h"
 #include "format/parquet_types.h"
 #include "format/text_writer.h"
+#include "sql/lexer.h"
 #include "storage/names.h"
 #include "table/stored.h"
 #include "types/batch.h"
@@ -28,7 +29,7 @@ namespace {
 using arrow::Type;
 
 // The type in which DuckDB gets a column from lakekey.
-TypePtr LentType(const TypePtr& type) {
+TypePtr ExternalType(const TypePtr& type) {
   if (type->id() == Type::DICTIONARY) {
     return static_cast<const arrow::DictionaryType&>(*type).value_type();
   }
@@ -36,19 +37,20 @@ TypePtr LentType(const TypePtr& type) {
   return type->id() == Type::DECIMAL256 ? arrow::utf8() : type;
 }
 
-std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql::Loan>& loans) {
+std::string ExternalScan(Workspace& workspace, const TableSubset& subset,
+                         std::vector<sql::Registration>& registrations) {
   arrow::FieldVector fields;
   std::vector<types::Column> all;
-  for (const FieldPtr& field : extent.table().schema()->fields()) {
-    const TypePtr type = LentType(field->type());
+  for (const FieldPtr& field : subset.table().schema()->fields()) {
+    const TypePtr type = ExternalType(field->type());
     fields.push_back(arrow::field(Str("c{}", fields.size()), type));
-    all.push_back({.name = extent.table().columns()[all.size()],
+    all.push_back({.name = subset.table().columns()[all.size()],
                    .type = type->Equals(field->type()) ? nullptr : type});
   }
   fields.push_back(arrow::field("id", arrow::int64()));
   const SchemaPtr schema = arrow::schema(std::move(fields));
-  const auto source = extent.input().rows;
-  const auto open = [=, rows = extent.rows()](const std::vector<int>& wanted) {
+  const auto source = subset.input().rows;
+  const auto open = [=, rows = subset.rows()](const std::vector<int>& wanted) {
     std::vector<types::Column> columns;
     arrow::FieldVector chosen;
     for (const int column : wanted) {
@@ -57,7 +59,7 @@ std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql
     }
     const std::shared_ptr<const types::Scan> scan = source->Prepare(columns);
     return [=, result = arrow::schema(chosen), id = std::ssize(all)](std::size_t index) {
-      sql::LentTable::Batches batches;
+      sql::ExternalTable::Batches batches;
       const types::Part& part = source->parts()[index];
       if (rows->Count(part.first, part.first + part.rows) == 0) return batches;
       scan->ReadSome(index, *rows, [&](const BatchPtr& batch, std::span<const RowId> ids) {
@@ -77,12 +79,13 @@ std::string LentScan(Workspace& workspace, const Extent& extent, std::vector<sql
       return batches;
     };
   };
-  loans.push_back(workspace.connection.lender().Lend(
-      sql::LentTable{schema, extent.row_count(), source->parts().size(), open}));
-  return "FROM " + loans.back().sql();
+  registrations.push_back(workspace.connection.registry().Register(
+      sql::ExternalTable{schema, subset.row_count(), source->parts().size(), open}));
+  return "FROM " + registrations.back().sql();
 }
 
-// Whether DuckDB makes the same of a column that is stored as `stored` as of one lent as `wanted`.
+// Whether DuckDB makes the same of a column that is stored as `stored` as of one registered as
+// `wanted`.
 bool ReadsAlike(const arrow::DataType& stored, const arrow::DataType& wanted) {
   if (types::IsText(wanted)) return types::IsText(stored);
   if (wanted.id() != stored.id() || wanted.num_fields() != stored.num_fields()) return false;
@@ -97,7 +100,7 @@ bool ReadsAlike(const arrow::DataType& stored, const arrow::DataType& wanted) {
 }
 
 // The file's name for each of the table's columns, or "" for a partition column.
-std::optional<std::vector<std::string>> StoredNames(const Extent& extent,
+std::optional<std::vector<std::string>> StoredNames(const TableSubset& subset,
                                                     const types::SourceFile& file,
                                                     const std::vector<ArrayPtr>& partitions) {
   const format::ParquetReader reader(file.name);
@@ -107,8 +110,8 @@ std::optional<std::vector<std::string>> StoredNames(const Extent& extent,
     if (field->name().empty() || !taken.insert(Lower(field->name())).second) return std::nullopt;
   }
   if (reader.rows() != file.rows || reader.has_legacy_calendar()) return std::nullopt;
-  const Table& table = extent.table();
-  const table::SnapshotPtr& snapshot = extent.input().snapshot;
+  const LakeTable& table = subset.table();
+  const table::SnapshotPtr& snapshot = subset.input().snapshot;
   std::vector<std::string> names(partitions.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (partitions[i]) continue;
@@ -166,21 +169,21 @@ std::string PerFile(const std::vector<std::string>& values, const char* type) {
              values.size() > kMaxLoggedValues ? " + 0 * file_row_number" : "");
 }
 
-std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
-                                    std::vector<sql::Loan>& loans) {
-  const io::Input& input = extent.input();
-  Table& table = extent.table();
+std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& subset,
+                                    std::vector<sql::Registration>& registrations) {
+  const io::Input& input = subset.input();
+  LakeTable& table = subset.table();
   const bool has_files =
       input.snapshot || (input.format == Format::kParquet && !table.path().empty());
-  if (!has_files || input.untyped || extent.files().empty()) return std::nullopt;
-  const bool is_subset = input.rows->files().size() == extent.files().size();
+  if (!has_files || input.untyped || subset.files().empty()) return std::nullopt;
+  const bool is_subset = input.rows->files().size() == subset.files().size();
   const std::string folder = ReadableFolder(workspace.lake);
   std::vector<const types::SourceFile*> files;
   const auto native = std::make_shared<NativeFiles>();
   std::vector<std::string> paths;
   std::vector<std::string> firsts;
   std::int64_t stored_rows = 0;
-  for (const std::size_t index : extent.files()) {
+  for (const std::size_t index : subset.files()) {
     files.push_back(&input.rows->files()[is_subset ? files.size() : index]);
     std::error_code missing;
     const std::string path =
@@ -190,7 +193,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
       return std::nullopt;
     }
     native->paths.insert(path);
-    paths.push_back(Quote(path, '\''));
+    paths.push_back(sql::QuoteText(path));
     firsts.push_back(std::to_string(files.back()->first));
     stored_rows += files.back()->rows;
   }
@@ -199,7 +202,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
     return path.find('=') != std::string::npos;
   };
   if (workspace.lake.options().confined &&
-      (extent.row_count() < stored_rows ||
+      (subset.row_count() < stored_rows ||
        (table.hides_columns() && std::ranges::any_of(paths, has_partition)))) {
     return std::nullopt;
   }
@@ -212,7 +215,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
   std::vector<std::optional<std::vector<std::string>>> names(files.size());
   ParallelFor(workspace.context, files.size(), [&](std::size_t file, std::size_t /*worker*/) {
     workspace.context.CheckCancelled();
-    names[file] = StoredNames(extent, *files[file], partitions);
+    names[file] = StoredNames(subset, *files[file], partitions);
   });
   const std::optional<std::vector<std::string>>& first = names[0];
   if (!first || std::ranges::count(names, first) != std::ssize(names)) return std::nullopt;
@@ -221,16 +224,16 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
 
   std::vector<std::string> items;
   for (std::size_t i = 0; i < partitions.size(); ++i) {
-    std::string value = "f." + Quote((*first)[i], '"');
+    std::string value = "f." + sql::QuoteName((*first)[i]);
     // DuckDB takes min and max from a column's bounds, which for floats are not exact: they leave
     // out NaN, or allow for one that is not there.
     if (arrow::is_floating(table.schema()->field(static_cast<int>(i))->type()->id()))
       value += " * 1::FLOAT";
     if (partitions[i]) {
       std::vector<std::string> values;
-      for (const std::size_t file : extent.files()) {
+      for (const std::size_t file : subset.files()) {
         const auto text = format::ValueText(*partitions[i], static_cast<std::int64_t>(file));
-        values.push_back(text ? Quote(*text, '\'') : "NULL");
+        values.push_back(text ? sql::QuoteText(*text) : "NULL");
       }
       value = PerFile(values, PartitionType(*partitions[i]->type()));
     }
@@ -242,9 +245,10 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const Extent& extent,
       Str("SELECT {}, {} AS id FROM read_parquet([{}], hive_partitioning = false, can_have_nan = "
           "true) f",
           Join(items), id, Join(paths));
-  if (extent.row_count() == stored_rows) return TableScan{std::move(sql), native};
-  loans.push_back(workspace.connection.lender().Lend(extent.rows()));
-  return TableScan{Str("{} WHERE lakekey_has({}, {})", sql, loans.back().sql(), id), native};
+  if (subset.row_count() == stored_rows) return TableScan{std::move(sql), native};
+  registrations.push_back(workspace.connection.registry().Register(subset.rows()));
+  return TableScan{Str("{} WHERE lakekey_has({}, {})", sql, registrations.back().sql(), id),
+                   native};
 }
 
 }  // namespace
@@ -256,11 +260,12 @@ std::string ReadableFolder(const Lake& lake) {
   return remote ? "" : (folder / "").string();
 }
 
-TableScan PlanScan(Workspace& workspace, const Extent& extent, std::vector<sql::Loan>& loans) {
+TableScan PlanScan(Workspace& workspace, const TableSubset& subset,
+                   std::vector<sql::Registration>& registrations) {
   if (!workspace.context.stress().spill) {
-    if (auto scan = NativeScan(workspace, extent, loans)) return std::move(*scan);
+    if (auto scan = NativeScan(workspace, subset, registrations)) return std::move(*scan);
   }
-  return {LentScan(workspace, extent, loans)};
+  return {ExternalScan(workspace, subset, registrations)};
 }
 
 }  // namespace lakekey::query

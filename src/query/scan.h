@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "query/extent.h"
+#include "query/table_subset.h"
 
 namespace lakekey::query {
 
@@ -16,8 +16,10 @@ struct TableScan {
   std::shared_ptr<const NativeFiles> files;  ///< Null if DuckDB opens none.
 };
 
-/// The query behind Extent::View. DuckDB reads the Parquet files itself where it would see just
-/// what lakekey does, and otherwise pulls the rows from lakekey's readers. The query needs `loans`.
-TableScan PlanScan(Workspace& workspace, const Extent& extent, std::vector<sql::Loan>& loans);
+/// The query behind TableSubset::View. DuckDB reads the Parquet files itself where it would see
+/// just what lakekey does, and otherwise pulls the rows from lakekey's readers. The query needs
+/// `registrations`.
+TableScan PlanScan(Workspace& workspace, const TableSubset& subset,
+                   std::vector<sql::Registration>& registrations);
 
 }  // namespace lakekey::query

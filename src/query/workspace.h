@@ -13,7 +13,7 @@ namespace lakekey::query {
 /// The DuckDB schema that holds lakekey's own views. No query of a user's can name it.
 inline constexpr const char* kOwnSchema = "lakekey";
 
-/// What all the tables of one session share.
+/// What all the tables of one Engine share.
 struct Workspace {
   const Context& context;
   const Lake& lake;

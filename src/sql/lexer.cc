@@ -366,6 +366,16 @@ std::string QuoteName(std::string_view name, Dialect dialect) {
   return Quote(name, dialect == Dialect::kDatabricks ? '`' : '"');
 }
 
+std::string DottedName(const std::vector<std::string>& parts, Dialect dialect) {
+  std::vector<std::string> spelled;
+  for (const std::string& part : parts) {
+    const bool is_bare =
+        !part.empty() && !IsDigit(part[0]) && std::ranges::all_of(part, IsAsciiWord);
+    spelled.push_back(is_bare ? part : QuoteName(part, dialect));
+  }
+  return Join(spelled, ".");
+}
+
 std::string QuoteText(std::string_view text) { return Quote(text, '\''); }
 
 TokenCursor::TokenCursor(std::span<const Token> tokens) : TokenCursor(tokens, EndToken()) {}

@@ -73,6 +73,8 @@ std::vector<std::span<const Token>> SplitStatements(std::span<const Token> token
 std::string Spell(std::span<const Token> tokens);
 
 std::string QuoteName(std::string_view name, Dialect dialect = Dialect::kDuckDb);
+/// The parts with dots between them, each quoted unless it has the form of a bare name.
+std::string DottedName(const std::vector<std::string>& parts, Dialect dialect = Dialect::kDuckDb);
 /// A string literal of DuckDB's.
 std::string QuoteText(std::string_view text);
 

@@ -70,7 +70,7 @@ std::string ErrorIn(const std::string& text) {
     }
     PlanSteps(statements, EmptyLake());
     return "";
-  } catch (const PlacedError& error) {
+  } catch (const LocatedError& error) {
     return error.what();
   }
 }

@@ -9,6 +9,7 @@
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "io/endings.h"
+#include "sql/lexer.h"
 
 namespace lakekey::audit {
 namespace {
@@ -36,7 +37,7 @@ std::string CopyOf(const Table& table, std::string_view adjective) {
 // Always quoted, since it may be a keyword.
 std::string SqlName(const Table& table) {
   std::vector<std::string> parts;
-  for (const std::string& part : table.entry().name) parts.push_back(Quote(part, '"'));
+  for (const std::string& part : table.entry().name) parts.push_back(sql::QuoteName(part));
   return Join(parts, ".");
 }
 
@@ -116,7 +117,7 @@ void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& f
 void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& finding) {
   std::vector<std::string> terms;
   for (const std::string& column : key.columns)
-    terms.push_back(Quote(column, '"') + " IS NOT NULL");
+    terms.push_back(sql::QuoteName(column) + " IS NOT NULL");
   finding.remedy = "Write a copy without those rows.";
   finding.command = Str("lakekey cat {} --where {} -o {}", SourceOf(table),
                         ShellWord(Join(terms, " AND ")), CopyOf(table, "keyed"));

@@ -14,7 +14,7 @@
 #include "io/input.h"
 #include "lakekey/audit.h"
 #include "query/lake.h"
-#include "query/table.h"
+#include "query/lake_table.h"
 
 namespace lakekey::audit {
 

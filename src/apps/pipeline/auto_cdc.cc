@@ -71,7 +71,7 @@ class Applier {
     const Flow& flow = *delivery.flow;
     const AutoCdc& cdc = *flow.cdc;
     const SchemaPtr& given = delivery.rows.schema;
-    flow.query.span.Blame([&] {
+    flow.query.span.WithLocation([&] {
       for (const auto* names : {&cdc.keys, &cdc.columns.names, &cdc.track_history.names}) {
         for (const std::string& name : *names)
           RequireName(given->field_names(), name, "the source");

@@ -124,7 +124,7 @@ void Drop(const Job& job, const Alter& alter, table::Transaction& transaction) {
 
 std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
   std::string property = index::kKeyProperty;
-  constraint.span.Blame([&] {
+  constraint.span.WithLocation([&] {
     const table::DefinitionPtr before = transaction.definition();
     if (constraint.kind == Constraint::Kind::kCheck) {
       if (constraint.name.empty())

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "keys/kernel.h"
 #include "keys/text_order.h"
-#include "query/session.h"
+#include "query/engine.h"
 #include "sql/spark/translate.h"
 #include "types/convert.h"
 
@@ -98,7 +98,7 @@ const Reading& Evaluator::Read(const Source& source) {
   Workspace& workspace = job_.workspace;
   const std::string path = PathOf(source, workspace.options.lake);
   Reading reading{.is_planned = workspace.IsPlanned(path)};
-  source.span.Blame([&] {
+  source.span.WithLocation([&] {
     if (!tables_.contains(path)) tables_[path] = workspace.Table(path);
     if (const table::SnapshotPtr table = tables_[path]) {
       reading.schema = table->definition()->schema();
@@ -175,14 +175,15 @@ Evaluator::Translation Evaluator::Translate(const Query& query, const Span& numb
     const std::string& name = NameOf(source, query);
     const bool needs_alias = !source.has_alias && source.files.empty() &&
                              !EqualsIgnoreCase(name, source.name.parts.back());
-    edits.push_back({source.span, Quote(name, '`')});
-    if (needs_alias) edits.back().text += " AS " + Quote(source.name.parts.back(), '`');
+    edits.push_back({source.span, sql::QuoteName(name, Dialect::kDatabricks)});
+    if (needs_alias)
+      edits.back().text += " AS " + sql::QuoteName(source.name.parts.back(), Dialect::kDatabricks);
   }
   if (has_metadata) RenameMetadata(query.span, edits);
   if (!number.empty()) edits.push_back({number, "1"});
   const Rewritten text(query, std::move(edits));
   Translation translation;
-  text.Blame([&] {
+  text.WithLocation([&] {
     auto translated = spark::TranslateQuery(text.sql(), [&](const auto& name) {
       const auto found = named_.find(Lower(name.back()));
       return found == named_.end() ? nullptr : SchemaOf(*found->second);
@@ -231,7 +232,7 @@ Rows Evaluator::Select(const Selection& selection) {
   const Numbering& numbering = *selection.numbering;
   std::vector<std::string> order;
   for (std::size_t i = 0; i < numbering.directions.size(); ++i)
-    order.push_back(Quote(numbering.order_columns[i], '"') + numbering.directions[i]);
+    order.push_back(sql::QuoteName(numbering.order_columns[i]) + numbering.directions[i]);
   const keys::DedupSpec spec{.key = keys::Terms(numbering.key, types::View::kStored),
                              .rule = {.order_by = Join(order), .ties = Ties::kError},
                              .payload = keys::AllColumns(rows.source(), types::View::kStored),
@@ -278,7 +279,7 @@ std::optional<Rows> Evaluator::Pick(const Selection& selection, const Rows& rows
 // `selected`, if given, stands for the query's one source.
 Rows Evaluator::Ask(const Query& query, const Translation& translation, const Rows* selected) {
   const Workspace& workspace = job_.workspace;
-  query::Session session(job_.context, workspace.lake, {.on_fanout = workspace.options.on_fanout});
+  query::Engine session(job_.context, workspace.lake, {.on_fanout = workspace.options.on_fanout});
   std::vector<const Source*> sources;
   const auto add = [&](const Query& from) {
     for (const Source& source : from.sources) {
@@ -300,8 +301,8 @@ Rows Evaluator::Ask(const Query& query, const Translation& translation, const Ro
       add(*view->query);
     }
   }
-  query::Answer answer;
-  query.span.Blame([&] { answer = session.Query(translation.sql); });
+  query::QueryResult answer;
+  query.span.WithLocation([&] { answer = session.Query(translation.sql); });
   for (const std::string& note : answer.report.warnings) job_.workspace.Warn(query.span, note);
   return AsColumns(job_.context, answer.input, translation.schema);
 }
@@ -331,7 +332,7 @@ Derived Expression(const Span& span, const std::string& name, const SchemaPtr& c
   }
   const Rewritten text({span}, std::move(edits));
   Derived result;
-  text.Blame([&] {
+  text.WithLocation([&] {
     const auto value = spark::TranslateExpression(text.sql(), {{"", columns}});
     result = From("(" + value.sql + ")", arrow::field(name, value.type));
   });
@@ -351,7 +352,7 @@ Derived Condition(const Span& span, const std::string& name, const SchemaPtr& co
 Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::string, Rows>& tables,
                const SchemaPtr& schema) {
   if (job.workspace.rehearses()) return NoAnswer(job.context, schema);
-  query::Session session(job.context, job.workspace.lake, {.on_fanout = OnFanout::kWarn});
+  query::Engine session(job.context, job.workspace.lake, {.on_fanout = OnFanout::kWarn});
   for (const auto& [name, rows] : tables) session.DefineTable({name}, rows.input);
   return AsColumns(job.context, session.Query(sql).input, schema);
 }

@@ -9,7 +9,7 @@
 #include "apply/merge/guards.h"
 #include "apply/source_progress.h"
 #include "apps/pipeline/rows.h"
-#include "apps/pipeline/statements.h"
+#include "sql/spark/pipeline/statements.h"
 
 namespace lakekey::pipeline {
 

@@ -141,7 +141,7 @@ class Planner {
     if (name.IsPath()) name.label = name.path = ResolvePath(name.parts.back(), root);
     const query::TableName parts = name.IsPath() ? NameInLake(name.path) : Qualified(name);
     if (parts.empty()) return;
-    name.span.Blame([&] { name.path = lake_.PathFor(parts); });
+    name.span.WithLocation([&] { name.path = lake_.PathFor(parts); });
     if (storage::IsName(root)) {
       const catalog::Name table = catalog::ParseName(name.path);
       name.label = lake_.Holds(name.path) ? table.table : table.dotted();
@@ -165,8 +165,9 @@ class Planner {
       const Create& earlier = *CreateAt(same.front());
       if (earlier.kind != create->kind || create->IsDataset() ||
           !(create->or_replace || create->if_not_exists)) {
-        name.span.Fail(Str("{} is already defined at {}", name.label, earlier.target.span.Place()),
-                       "rename one of them");
+        name.span.Fail(
+            Str("{} is already defined at {}", name.label, earlier.target.span.Location()),
+            "rename one of them");
       }
       name.path = earlier.target.path;
       if (create->kind == Kind::kView && create->if_not_exists) return;
@@ -207,7 +208,7 @@ class Planner {
     }
     const query::TableName parts = Qualified(name);
     std::optional<query::LakeEntry> entry;
-    name.span.Blame([&] { entry = lake_.Find(parts); });
+    name.span.WithLocation([&] { entry = lake_.Find(parts); });
     if (entry) {
       name.path = entry->path;
       return;
@@ -393,7 +394,7 @@ class Planner {
           const Uses uses = UsesOf(statements_[*at]);
           names.push_back(CreateAt(*at) != nullptr
                               ? uses.target->label
-                              : Str("the {} at {}", uses.kind, statements_[*at].span.Place()));
+                              : Str("the {} at {}", uses.kind, statements_[*at].span.Location()));
         }
         FailCycle(statements_[*next].span, names);
       } else {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/pipeline/statements.h"
+#include "sql/spark/pipeline/statements.h"
 
 namespace lakekey::query {
 class Lake;
@@ -26,7 +26,7 @@ inline constexpr const char* kPrivateFolder = "_private";
 
 /// Finds what each name stands for, gives each streaming table its flows, and returns the steps in
 /// the order in which they run. They point into `statements`. Views and flows are no steps.
-/// Throws PlacedError for an unknown table, a name that is defined twice, or a cycle.
+/// Throws LocatedError for an unknown table, a name that is defined twice, or a cycle.
 std::vector<Step> PlanSteps(std::vector<Statement>& statements, const query::Lake& lake);
 
 /// Visits the sources of a query, and of the views that it reads, each view once.

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/pipeline/statements.h"
+#include "sql/spark/pipeline/statements.h"
 
 namespace lakekey::pipeline {
 

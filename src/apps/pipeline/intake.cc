@@ -41,7 +41,7 @@ bool Intake::Open(const Flow& flow, bool whole) {
   for (const Source& source : flow.query.sources) {
     if (!source.is_stream) continue;
     const std::string path = PathOf(source, lake);
-    source.span.Blame([&] {
+    source.span.WithLocation([&] {
       const table::SnapshotPtr table = job_.workspace.Table(path);
       if (!table && source.name.is_defined) RefuseUndefined(source.name);
       is_new |= table ? OpenTable(NameOf(flow, StableName(path, lake)), source, path, table, whole)

@@ -158,7 +158,7 @@ class Merger {
 
   std::string Translate(const Span& span, When when, const TypePtr& stored_as) const {
     spark::TranslatedExpression value;
-    span.Blame([&] {
+    span.WithLocation([&] {
       value = stored_as ? spark::TranslatedExpression{AssignedSql(std::string(span.Text()),
                                                                   Scope(when), stored_as)}
                         : spark::TranslateExpression(span.Text(), Scope(when));
@@ -173,7 +173,7 @@ class Merger {
     std::map<std::string, std::string> values;
     const std::vector<std::string> names = Columns()->field_names();
     for (const auto& [column, value] : clause.assignments) {
-      column.Blame([&] {
+      column.WithLocation([&] {
         const FieldPtr& field = Columns()->field(static_cast<int>(
             RequireName(names, column.At(column.begin).value, job_.target().label)));
         if (!values.emplace(field->name(), Translate(value, clause.when, field->type())).second)
@@ -191,7 +191,8 @@ class Merger {
       }
       try {
         values[field->name()] =
-            AssignedSql(Quote(merge_.source_alias, '`') + "." + Quote(given->name(), '`'),
+            AssignedSql(sql::QuoteName(merge_.source_alias, Dialect::kDatabricks) + "." +
+                            sql::QuoteName(given->name(), Dialect::kDatabricks),
                         Scope(When::kNotMatched), field->type());
       } catch (const DialectError& error) {
         clause.span.Fail(Str("column {}: {}", field->name(), error.reason()), error.hint(),
@@ -202,8 +203,8 @@ class Merger {
   }
 
   Statement Compose(When when) const {
-    const std::string target = Quote(merge_.target_alias, '"');
-    const std::string source = Quote(merge_.source_alias, '"');
+    const std::string target = sql::QuoteName(merge_.target_alias);
+    const std::string source = sql::QuoteName(merge_.source_alias);
     std::vector<std::pair<std::string, std::map<std::string, std::string>>> clauses;
     std::string action;
     bool writes = false;
@@ -225,7 +226,7 @@ class Merger {
     for (const char* name : kLeading) fields.push_back(arrow::field(name, arrow::int64()));
     for (const FieldPtr& field : writes ? Columns()->fields() : arrow::FieldVector()) {
       const bool is_stored = when != When::kNotMatched && stored_->GetFieldByName(field->name());
-      const std::string old = is_stored ? target + "." + Quote(field->name(), '"') : "NULL";
+      const std::string old = is_stored ? target + "." + sql::QuoteName(field->name()) : "NULL";
       std::string cases;
       bool is_set = false;
       for (const auto& [condition, values] : clauses) {

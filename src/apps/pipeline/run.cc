@@ -10,6 +10,7 @@
 #include "apply/examples.h"
 #include "apps/pipeline/event_log.h"
 #include "apps/pipeline/mistakes.h"
+#include "apps/pipeline/script_files.h"
 #include "apps/pipeline/steps.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -79,14 +80,14 @@ table::CommitResult Attempt(const Job& job) {
 StepReport BlankReport(const Step& step) {
   return {.table = step.target != nullptr ? step.target->label : "",
           .kind = step.kind,
-          .place = step.statement->span.Place(),
+          .place = step.statement->span.Location(),
           .inputs = step.inputs};
 }
 
 void Perform(Workspace& workspace, const Step& step, StepReport& report) {
   const Context& context = workspace.context;
   table::CommitResult result{Outcome::kCommitted};
-  step.statement->span.Blame([&] {
+  step.statement->span.WithLocation([&] {
     if (step.target == nullptr)
       return Show({workspace, context, step, nullptr, report},
                   std::get<Select>(step.statement->body));

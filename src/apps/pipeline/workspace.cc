@@ -56,7 +56,7 @@ table::SnapshotPtr Workspace::Table(const std::string& path) {
 }
 
 void Workspace::Warn(const Span& place, const std::string& message) {
-  const std::string text = Str("{}: {}", place.Place(), message);
+  const std::string text = Str("{}: {}", place.Location(), message);
   if (std::ranges::count(report_.warnings, text) > 0) return;
   report_.warnings.push_back(text);
   context.Warn(text);

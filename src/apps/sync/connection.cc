@@ -216,6 +216,4 @@ void Connection::Commit() {
   is_committing_ = false;
 }
 
-std::string Identifier(std::string_view name) { return Quote(name, '"'); }
-
 }  // namespace lakekey::sync

@@ -59,7 +59,4 @@ class Connection {
   bool is_committing_ = false;
 };
 
-/// Quotes a name as a SQL identifier.
-std::string Identifier(std::string_view name);
-
 }  // namespace lakekey::sync

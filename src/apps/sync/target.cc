@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/lexer.h"
 
 namespace lakekey::sync {
 namespace {
@@ -30,7 +31,7 @@ std::vector<std::string> SplitTarget(const std::string& text) {
 }
 
 std::string Definition(const Column& column) {
-  return Str("{} {}", Identifier(column.name), column.type);
+  return Str("{} {}", sql::QuoteName(column.name), column.type);
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ Target::Target(const Context& context, const std::string& address, const std::st
     }
   }
   name_ = Join(parts_, ".");
-  sql_ = Str("{}.{}", Identifier(parts_[0]), Identifier(parts_[1]));
+  sql_ = Str("{}.{}", sql::QuoteName(parts_[0]), sql::QuoteName(parts_[1]));
 }
 
 // Retries briefly, since the session of a sync that was just killed may still hold the lock.
@@ -96,7 +97,7 @@ std::optional<Existing> Target::Inspect() {
     if (!row[3].empty()) table.shape.key.push_back(row[0]);
     table.key_constraint = row[4];
   }
-  table.record = ReadRecord(connection_, Identifier(parts_[0]), sql_);
+  table.record = ReadRecord(connection_, sql::QuoteName(parts_[0]), sql_);
   return table;
 }
 
@@ -133,7 +134,7 @@ void Target::AddColumns(const std::vector<Column>& columns) {
 }
 
 void Target::Create(const Shape& shape) {
-  const std::string schema = Identifier(parts_[0]);
+  const std::string schema = sql::QuoteName(parts_[0]);
   if (connection_.Run("SELECT to_regnamespace($1)", {schema}).value().empty()) {
     connection_.Run("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", {schema});
     connection_.Run("CREATE SCHEMA IF NOT EXISTS " + schema);
@@ -152,9 +153,9 @@ void Target::AlterTo(const Existing& table, const Shape& shape) {
     connection_.Run(Str("ALTER TABLE {} {}", sql_, action));
   };
   if (table.shape.key != shape.key && !table.shape.key.empty()) {
-    alter("DROP CONSTRAINT " + Identifier(table.key_constraint));
+    alter("DROP CONSTRAINT " + sql::QuoteName(table.key_constraint));
     for (const std::string& name : table.shape.key) {
-      alter(Str("ALTER {} DROP NOT NULL", Identifier(name)));
+      alter(Str("ALTER {} DROP NOT NULL", sql::QuoteName(name)));
     }
   }
   // Generated columns go first, since they may depend on the others.
@@ -162,7 +163,7 @@ void Target::AlterTo(const Existing& table, const Shape& shape) {
   std::ranges::stable_partition(present, &Column::is_generated);
   for (const Column& column : present) {
     const auto wanted = shape.Find(column.name);
-    const std::string name = Identifier(column.name);
+    const std::string name = sql::QuoteName(column.name);
     if (!wanted) {
       if (table.IsOurs(column)) alter("DROP COLUMN " + name);
       continue;
@@ -217,7 +218,7 @@ void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
   }
   if (!table || table->shape.key != shape.key) {
     std::vector<std::string> key;
-    for (const std::string& name : shape.key) key.push_back(Identifier(name));
+    for (const std::string& name : shape.key) key.push_back(sql::QuoteName(name));
     indexes += Str("ALTER TABLE {} ADD PRIMARY KEY ({})", sql_, Join(key));
   }
   fill();
@@ -228,7 +229,7 @@ void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
 
 void Target::Commit(Record record) {
   record.storage = connection_.Run("SELECT pg_relation_filenode($1::regclass)", {sql_}).value();
-  WriteRecord(connection_, Identifier(parts_[0]), sql_, record);
+  WriteRecord(connection_, sql::QuoteName(parts_[0]), sql_, record);
   connection_.Commit();
 }
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/postgres_copy.h"
+#include "sql/lexer.h"
 
 namespace lakekey::sync {
 
@@ -30,7 +31,7 @@ std::string Transfer::List(const std::vector<std::size_t>& columns, const char* 
   std::vector<std::string> items;
   for (const std::size_t i : columns) {
     const Column& column = plan_.shape.columns[i];
-    const std::string name = Identifier(column.name);
+    const std::string name = sql::QuoteName(column.name);
     items.push_back(FormatArgs(pattern, fmt::make_format_args(i, name, column.type)));
   }
   return Join(items, separator);

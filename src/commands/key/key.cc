@@ -17,6 +17,7 @@
 #include "io/command_text.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
+#include "sql/lexer.h"
 #include "storage/storage.h"
 
 namespace lakekey {
@@ -98,9 +99,7 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
 }
 
 std::string SqlName(const std::string& name) {
-  const bool is_plain = std::ranges::all_of(
-      name, [](char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; });
-  return is_plain && std::isdigit(name.front()) == 0 ? name : Quote(name, '`');
+  return sql::DottedName({name}, Dialect::kDatabricks);
 }
 
 std::string SqlNames(std::vector<std::string> names, std::string_view separator = ", ") {

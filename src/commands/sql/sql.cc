@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text_writer.h"
+#include "query/engine.h"
+#include "query/lake_table.h"
 #include "query/script.h"
-#include "query/session.h"
-#include "query/table.h"
 #include "types/batch.h"
 
 namespace lakekey {
@@ -67,29 +67,29 @@ SqlReport Sql(const SqlOptions& options) {
   const bool writes = options.output && !options.explain;
   const auto sink = writes ? apply::OpenOutput(context, *options.output) : nullptr;
   const query::Lake lake(options.lake);
-  query::Session session(context, lake, options.query);
+  query::Engine engine(context, lake, options.query);
   std::vector<io::Input> given;
   for (const auto& [name, stream] : options.tables) {
     const io::Input rows = io::OpenInput(context, Source{.path = name, .stream = stream});
-    session.DefineTable({name},
-                        given.emplace_back(query::WithLakeTypes(context, rows, options.lake.text)));
+    engine.DefineTable({name},
+                       given.emplace_back(query::WithLakeTypes(context, rows, options.lake.text)));
   }
   std::vector<query::LakeEntry> used;
-  session.FindTablesWith(
+  engine.FindTablesWith(
       [&](const query::TableName& name) { return used.emplace_back(lake.Require(name)); });
   SqlReport report;
   for (const query::ScriptStatement& statement : script) {
     if (statement.view) {
-      session.DefineView(*statement.view, statement.columns, statement.query);
+      engine.DefineView(*statement.view, statement.columns, statement.query);
       continue;
     }
-    query::Answer answer = options.explain
-                               ? query::Answer{.report = session.Explain(statement.query)}
-                               : session.Query(statement.query);
+    query::QueryResult answer = options.explain
+                                    ? query::QueryResult{.report = engine.Explain(statement.query)}
+                                    : engine.Query(statement.query);
     // A server's types are for all of its queries.
     if (&statement == &script.back() && !options.lake.text.types.empty() &&
         !options.lake.confined) {
-      for (const query::LakeEntry& entry : used) given.push_back(session.Latest(entry)->input());
+      for (const query::LakeEntry& entry : used) given.push_back(engine.Latest(entry)->input());
       RequireTypedColumns(options.lake.text, given);
     }
     for (const std::string& warning : answer.report.warnings) context.Warn(warning);

@@ -30,7 +30,7 @@ std::int64_t Number(const arrow::RecordBatch& batch, int column, std::int64_t ro
 }
 
 // The table as a command would name it, with those of the lake's options that apply to it.
-Source SourceOf(const Workspace& workspace, const Table& table) {
+Source SourceOf(const Workspace& workspace, const LakeTable& table) {
   Source source{.path = table.path()};
   if (io::IsText(table.input().format))
     source.text = ForColumns(workspace.lake.options().text, table.columns());
@@ -38,9 +38,9 @@ Source SourceOf(const Workspace& workspace, const Table& table) {
 }
 
 // A dedup to preview, unless the joined columns are plainly no key of the table.
-std::string OfferPreview(const Workspace& workspace, const Extent& extent,
+std::string OfferPreview(const Workspace& workspace, const TableSubset& subset,
                          const std::set<int>& positions) {
-  const Table& table = extent.table();
+  const LakeTable& table = subset.table();
   if (table.path().empty() || table.hides_columns() || table.key()) return "";
   index::RepeatedKey repeated{.source = SourceOf(workspace, table), .columns = table.columns()};
   keys::DedupSpec spec{.group_nulls = false, .examples = 0};
@@ -49,9 +49,9 @@ std::string OfferPreview(const Workspace& workspace, const Extent& extent,
     spec.key.push_back({sql::QuoteName(table.columns()[position])});
   }
   const keys::Duplicates duplicates =
-      keys::FindDuplicates(workspace.context, *extent.input().rows, *extent.rows(), spec);
+      keys::FindDuplicates(workspace.context, *subset.input().rows, *subset.rows(), spec);
   repeated.key.allow_null = duplicates.null_keys.Count() > 0;
-  repeated.rows = extent.row_count() - duplicates.null_keys.Count();
+  repeated.rows = subset.row_count() - duplicates.null_keys.Count();
   repeated.surplus_rows = duplicates.losers.Count();
   if (index::IsBusinessKeyOfHistory(repeated.columns, repeated.key.columns)) {
     return Str(". {} keeps history: join on the period too, or only where {} IS NULL", table.name(),
@@ -195,18 +195,18 @@ class FanOutExplainer {
                   "test for a match with EXISTS",
                   Join(columns), table->name);
     if (table == nullptr) return rewrite;
-    Table& data = *table->ref->table;
-    Extent& extent = *table->ref->extent;
-    if (extent.FindKeyViolation() != nullptr && !data.hides_columns()) {
+    LakeTable& data = *table->ref->table;
+    TableSubset& subset = *table->ref->subset;
+    if (subset.FindKeyViolation() != nullptr && !data.hides_columns()) {
       return RepairDeclaredKey(data);
     }
-    if (extent.Copies().Count() > 0 &&
+    if (subset.Copies().Count() > 0 &&
         (positions.empty() ||
-         extent.Without(extent.Copies())->IsUnique({positions.begin(), positions.end()}, false))) {
+         subset.Without(subset.Copies())->IsUnique({positions.begin(), positions.end()}, false))) {
       return FixCopies(prober_.workspace(), data);
     }
     return columns.empty() ? rewrite
-                           : rewrite + OfferPreview(prober_.workspace(), extent, positions);
+                           : rewrite + OfferPreview(prober_.workspace(), subset, positions);
   }
 
   Prober& prober_;
@@ -257,29 +257,29 @@ std::string ExplainCopies(Prober& prober, const Relation& table, const Relation&
     const auto origin = prober.model().Origin(key);
     if (origin && origin->relation == &table) columns.push_back(origin->column);
   }
-  Extent& extent = *table.ref->extent;
+  TableSubset& subset = *table.ref->subset;
   std::string join = "\n  " + Describe(prober, steps[0]);
   if (columns.empty()) return join;
   return Str("{}\n    {}", join,
-             DescribeRepeats(prober.workspace(), extent, columns, extent.rows()));
+             DescribeRepeats(prober.workspace(), subset, columns, subset.rows()));
 }
 
-std::string DescribeRepeats(Workspace& workspace, Extent& extent, const std::vector<int>& columns,
-                            std::shared_ptr<const RowSet> rows) {
+std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
+                            const std::vector<int>& columns, std::shared_ptr<const RowSet> rows) {
   std::vector<std::string> names;
   std::vector<std::string> keys;
   for (const int column : columns) {
-    names.push_back(extent.table().columns()[column]);
+    names.push_back(subset.table().columns()[column]);
     keys.push_back(Str("c{}", column));
   }
-  const sql::Loan loan = workspace.connection.lender().Lend(std::move(rows));
+  const sql::Registration registration = workspace.connection.registry().Register(std::move(rows));
   const std::string from =
-      Str("{}.{} WHERE lakekey_has({}, id)", kOwnSchema, extent.View(), loan.sql());
-  return DescribeWorst(extent.table().name(), names,
+      Str("{}.{} WHERE lakekey_has({}, id)", kOwnSchema, subset.View(), registration.sql());
+  return DescribeWorst(subset.table().name(), names,
                        *workspace.connection.Query(WorstKeysSql(keys, "count(*)", from)));
 }
 
-std::string FixCopies(const Workspace& workspace, const Table& table) {
+std::string FixCopies(const Workspace& workspace, const LakeTable& table) {
   std::string removal;
   if (!table.path().empty() && !table.hides_columns()) {
     const std::string copy = io::CopyName("clean", table.name(), table.input().format);
@@ -293,7 +293,7 @@ std::string FixCopies(const Workspace& workspace, const Table& table) {
       table.name(), removal.empty() ? "Read" : removal);
 }
 
-std::string RepairDeclaredKey(const Table& table) {
+std::string RepairDeclaredKey(const LakeTable& table) {
   return index::RepairHint(
       "fix the table",
       {.source = {.path = table.path()}, .columns = table.columns(), .key = *table.key()});

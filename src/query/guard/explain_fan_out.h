@@ -30,12 +30,12 @@ Finding ExplainFanOut(Prober& prober, const UniquenessRequirement& requirement,
 std::string ExplainCopies(Prober& prober, const Relation& table, const Relation& block);
 
 /// "country repeats 2 keys: id=7 (3 rows); id=9 (2 rows)", among some rows of a table.
-std::string DescribeRepeats(Workspace& workspace, Extent& extent, const std::vector<int>& columns,
-                            std::shared_ptr<const RowSet> rows);
+std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
+                            const std::vector<int>& columns, std::shared_ptr<const RowSet> rows);
 
 /// How to be rid of a table's identical copies.
-std::string FixCopies(const Workspace& workspace, const Table& table);
+std::string FixCopies(const Workspace& workspace, const LakeTable& table);
 /// How to make a declared key true again.
-std::string RepairDeclaredKey(const Table& table);
+std::string RepairDeclaredKey(const LakeTable& table);
 
 }  // namespace lakekey::query

@@ -31,7 +31,7 @@ Node FilterOf(const Node& call) {
 }
 
 std::int64_t SizeOf(const Relation* relation) {
-  return relation->ref == nullptr ? 0 : relation->ref->extent->row_count();
+  return relation->ref == nullptr ? 0 : relation->ref->subset->row_count();
 }
 
 bool HasJoinNode(const Node& node) {
@@ -206,13 +206,13 @@ class FanOutFinder {
     TableRef& ref = *table.ref;
     if (ref.table->KeyHolds() && !ref.table->KeyHasNulls()) return;
     if (requirement.counts_rows && !MayBeDuplicatedDimension(table, *requirement.block)) return;
-    const RowSet& copies = ref.extent->Copies();
+    const RowSet& copies = ref.subset->Copies();
     if (copies.Count() == 0) return;
     auto [rows, where] = requirement.Select(absent);
     where += Str(" AND {} AND {}", HasAny(rows, {&table}), HasAny(rows, others));
     const std::int64_t with = prober_.Count(rows, {"count(*)"}, where)[0];
-    const std::shared_ptr<Extent> clean = ref.extent->Without(copies);
-    rows.extents[&table] = clean.get();
+    const std::shared_ptr<TableSubset> clean = ref.subset->Without(copies);
+    rows.subsets[&table] = clean.get();
     const std::int64_t without = prober_.Count(rows, {"count(*)"}, where)[0];
     if (with <= without) return;
     const std::string inflated = !requirement.call ? "the result" : prober_.Print(requirement.call);
@@ -243,10 +243,10 @@ class FanOutFinder {
         if (!columns.empty()) keys.emplace_back(columns.begin(), columns.end());
       }
     }
-    Extent& extent = *table.ref->extent;
+    TableSubset& subset = *table.ref->subset;
     return std::ranges::none_of(keys,
-                                [&](const auto& key) { return extent.StartsWithRepeats(key); }) &&
-           std::ranges::any_of(keys, [&](const auto& key) { return !extent.IsUnique(key, false); });
+                                [&](const auto& key) { return subset.StartsWithRepeats(key); }) &&
+           std::ranges::any_of(keys, [&](const auto& key) { return !subset.IsUnique(key, false); });
   }
 
   void AddUncertain(const Relation& relation, const char* why) {

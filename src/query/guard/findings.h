@@ -11,7 +11,7 @@ namespace lakekey::query {
 struct Finding {
   enum class Level : std::uint8_t {
     kNote,       ///< Only ever a warning.
-    kUncertain,  ///< A warning, or a refusal if the session is strict.
+    kUncertain,  ///< A warning, or a refusal if the options are strict.
     kRefusal,
   };
 
@@ -32,7 +32,7 @@ std::vector<Finding> FindFanOut(Prober& prober);
 std::vector<Finding> FindViolatedKeys(Prober& prober);
 
 /// The same for a table in a query that lakekey cannot follow.
-Finding DescribeViolatedKey(Workspace& workspace, Extent& extent, Finding::Level level,
+Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Finding::Level level,
                             const std::string& effect);
 
 }  // namespace lakekey::query

@@ -127,7 +127,7 @@ class FunctionalDependencies::Block {
  private:
   static bool DeterminesTableRow(FunctionalDependencies& dependencies, const Relation& relation,
                                  const Columns& columns) {
-    Table& table = *relation.ref->table;
+    LakeTable& table = *relation.ref->table;
     const auto rely = [&](const std::vector<int>& key, const char* because) {
       std::vector<std::string> names;
       for (const int column : key) names.push_back(table.columns()[column]);
@@ -151,7 +151,7 @@ class FunctionalDependencies::Block {
       if (!how.is_constant) joined.push_back(column);
     }
     for (const std::vector<int>& tried : {joined, all}) {
-      if (relation.ref->extent->IsUnique(tried, !std::ranges::all_of(tried, is_strict))) {
+      if (relation.ref->subset->IsUnique(tried, !std::ranges::all_of(tried, is_strict))) {
         return rely(tried, "is unique in the data");
       }
     }
@@ -284,7 +284,7 @@ class FunctionalDependencies::Block {
 
   static bool HasKeyWithoutNulls(const Relation& source, const Columns& columns) {
     if (source.ref == nullptr) return false;
-    Table& table = *source.ref->table;
+    LakeTable& table = *source.ref->table;
     const auto key = table.key() ? table.Positions(table.key()->columns) : std::nullopt;
     return key && columns.contains(key->front()) && !table.KeyHasNulls();
   }

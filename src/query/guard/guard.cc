@@ -23,10 +23,10 @@ std::vector<Finding> FindFromParseTree(Workspace& workspace, const Expansion& qu
   });
   std::vector<Finding> findings;
   for (const auto& [view, ref] : query.refs) {
-    if (ref.extent->FindKeyViolation() == nullptr) continue;
+    if (ref.subset->FindKeyViolation() == nullptr) continue;
     const bool matters = joins || aggregates;
     findings.push_back(
-        DescribeViolatedKey(workspace, *ref.extent, matters ? Level::kRefusal : Level::kNote,
+        DescribeViolatedKey(workspace, *ref.subset, matters ? Level::kRefusal : Level::kNote,
                             matters ? ", and its duplicates can change the answer" : ""));
   }
   if (joins) findings.push_back(CannotAnalyse(why));
@@ -48,29 +48,29 @@ std::vector<Finding> Find(Workspace& workspace, const Expansion& query, const Mo
 }
 
 bool DropCopies(TableRef& ref, std::vector<std::string>& warnings) {
-  const RowSet& copies = ref.extent->Copies();
+  const RowSet& copies = ref.subset->Copies();
   if (copies.Count() == 0) return false;
   warnings.push_back(Str("{} is read without its identical copies, which leaves out {}",
                          ref.table->name(), Counted(copies.Count(), "row")));
-  ref.extent = ref.extent->Without(copies);
+  ref.subset = ref.subset->Without(copies);
   return true;
 }
 
 void FixKey(const Context& context, TableRef& ref, std::vector<std::string>& warnings) {
-  const Extent::KeyViolation* violation = ref.extent->FindKeyViolation();
+  const TableSubset::KeyViolation* violation = ref.subset->FindKeyViolation();
   if (violation == nullptr) return;
   if (!violation->has_rule) {
     DropCopies(ref, warnings);
     return;
   }
-  const Table& table = *ref.table;
-  keys::RequireValueOrder(context, table.key()->rule, nullptr, *ref.extent->input().rows,
+  const LakeTable& table = *ref.table;
+  keys::RequireValueOrder(context, table.key()->rule, nullptr, *ref.subset->input().rows,
                           *violation->repeated);
   warnings.push_back(Str("{} is read through its declared rule{}, which leaves out {}",
                          table.name(),
                          table.hides_columns() ? "" : index::RuleFlags(table.key()->rule),
                          Counted(violation->losers.Count(), "row")));
-  ref.extent = ref.extent->Without(violation->losers);
+  ref.subset = ref.subset->Without(violation->losers);
 }
 
 [[noreturn]] void Refuse(const std::vector<Finding>& refusals, const QueryOptions& options) {

@@ -26,16 +26,16 @@ class ViolationTracer {
   ViolationTracer(Prober& prober, const Relation& table)
       : prober_(prober),
         table_(table),
-        extent_(*table.ref->extent),
-        key_(extent_.table().Positions(extent_.table().key()->columns)) {}
+        subset_(*table.ref->subset),
+        key_(subset_.table().Positions(subset_.table().key()->columns)) {}
 
   Finding Run() {
     const Consumer consumer = FindConsumer();
     const auto describe = [&](Level level, const std::string& effect) {
-      return DescribeViolatedKey(prober_.workspace(), extent_, level, effect);
+      return DescribeViolatedKey(prober_.workspace(), subset_, level, effect);
     };
     if (consumer.what.empty()) return describe(Level::kNote, "");
-    if ((!consumer.counts_copies && extent_.DuplicatesAgree(table_.needed)) ||
+    if ((!consumer.counts_copies && subset_.DuplicatesAgree(table_.needed)) ||
         !ReachesConsumer(consumer)) {
       return describe(Level::kNote, "; its duplicates do not change this answer");
     }
@@ -106,7 +106,7 @@ class ViolationTracer {
 
   bool ReachesConsumer(const Consumer& consumer) {
     if (consumer.block == nullptr) return true;
-    const Extent::KeyViolation& violation = *extent_.FindKeyViolation();
+    const TableSubset::KeyViolation& violation = *subset_.FindKeyViolation();
     BlockRows rows{consumer.block, Stage::kJoined};
     const std::string id = Prober::Number(rows, table_);
     std::string met = "count(*)";
@@ -121,8 +121,9 @@ class ViolationTracer {
     } else if (violation.has_rule) {
       suspects = std::make_shared<RowSet>(violation.losers.Copy());
     }
-    const sql::Loan loan = prober_.workspace().connection.lender().Lend(suspects);
-    return prober_.Count(rows, {met}, Str("lakekey_has({}, {})", loan.sql(), id))[0] > 0;
+    const sql::Registration registration =
+        prober_.workspace().connection.registry().Register(suspects);
+    return prober_.Count(rows, {met}, Str("lakekey_has({}, {})", registration.sql(), id))[0] > 0;
   }
 
   std::string Growth(const Consumer& consumer) {
@@ -130,34 +131,34 @@ class ViolationTracer {
     BlockRows rows{consumer.block, Stage::kJoined};
     Prober::Number(rows, table_);
     const std::int64_t with = prober_.Count(rows, {"count(*)"})[0];
-    const std::shared_ptr<Extent> clean = extent_.Without(extent_.FindKeyViolation()->losers);
-    rows.extents[&table_] = clean.get();
+    const std::shared_ptr<TableSubset> clean = subset_.Without(subset_.FindKeyViolation()->losers);
+    rows.subsets[&table_] = clean.get();
     const std::int64_t without = prober_.Count(rows, {"count(*)"})[0];
     return with == without ? "" : Str(": {} become {}", Counted(without, "row"), Grouped(with));
   }
 
   Prober& prober_;
   const Relation& table_;
-  Extent& extent_;
+  TableSubset& subset_;
   std::optional<std::vector<int>> key_;  // Nothing if a column of it is hidden.
 };
 
 }  // namespace
 
-Finding DescribeViolatedKey(Workspace& workspace, Extent& extent, Level level,
+Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level level,
                             const std::string& effect) {
-  const Table& table = extent.table();
+  const LakeTable& table = subset.table();
   const DeclaredKey& key = *table.key();
   const auto columns = table.Positions(key.columns);
   Finding finding{level, Str("the declared key of {} is false{}", table.name(), effect),
                   "the table's owner can fix it with lakekey dedup"};
   if (columns) {
-    finding.message += "\n    " + DescribeRepeats(workspace, extent, *columns,
-                                                  extent.FindKeyViolation()->repeated);
+    finding.message += "\n    " + DescribeRepeats(workspace, subset, *columns,
+                                                  subset.FindKeyViolation()->repeated);
   }
   if (table.hides_columns()) return finding;
   finding.hint = RepairDeclaredKey(table);
-  if (extent.FindKeyViolation()->has_rule)
+  if (subset.FindKeyViolation()->has_rule)
     finding.hint += ". Or read it by its rule, with --on-fanout fix";
   return finding;
 }
@@ -165,13 +166,13 @@ Finding DescribeViolatedKey(Workspace& workspace, Extent& extent, Level level,
 std::vector<Finding> FindViolatedKeys(Prober& prober) {
   std::vector<Finding> findings;
   for (const Relation& table : prober.model().relations()) {
-    if (table.is_live && table.ref != nullptr && table.ref->extent->FindKeyViolation() != nullptr) {
+    if (table.is_live && table.ref != nullptr && table.ref->subset->FindKeyViolation() != nullptr) {
       findings.push_back(ViolationTracer(prober, table).Run());
     }
   }
   for (const TableRef* ref : prober.model().opaque_refs) {
-    if (ref->extent->FindKeyViolation() == nullptr) continue;
-    findings.push_back(DescribeViolatedKey(prober.workspace(), *ref->extent, Level::kRefusal,
+    if (ref->subset->FindKeyViolation() == nullptr) continue;
+    findings.push_back(DescribeViolatedKey(prober.workspace(), *ref->subset, Level::kRefusal,
                                            ", and a recursive query may meet its duplicates"));
   }
   return findings;

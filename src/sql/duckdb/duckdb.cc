@@ -12,15 +12,15 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/duckdb/duckdb_api.h"
-#include "sql/duckdb/lender.h"
 #include "sql/duckdb/read_log.h"
+#include "sql/duckdb/registry.h"
 #include "sql/lexer.h"
 
 namespace lakekey::sql {
 namespace {
 
-[[noreturn]] void ThrowSqlError(Lender& lender, std::string_view text) {
-  lender.RethrowFailure();
+[[noreturn]] void ThrowSqlError(DataRegistry& registry, std::string_view text) {
+  registry.RethrowFailure();
   // Not every call of the C API gives the class of an error, but the text always begins with it.
   if (text.starts_with("Out of Memory Error")) {
     throw Error(ErrorKind::kLimit,
@@ -41,8 +41,8 @@ class Result {
   Result& operator=(const Result&) = delete;
   ~Result() { DUCKDB(destroy_result)(&raw); }
 
-  void Check(Lender& lender) {
-    if (const char* error = DUCKDB(result_error)(&raw)) ThrowSqlError(lender, error);
+  void Check(DataRegistry& registry) {
+    if (const char* error = DUCKDB(result_error)(&raw)) ThrowSqlError(registry, error);
   }
 
   RawResult raw{};
@@ -80,7 +80,7 @@ std::shared_ptr<void> Open(const DatabaseOptions& options) {
 Database::Database(const DatabaseOptions& options)
     : read_log_(std::make_shared<ReadLog>()),
       handle_(Open(options)),
-      lender_(std::make_shared<Lender>(handle_)) {
+      registry_(std::make_shared<DataRegistry>(handle_)) {
   Connection setup(*this);
   if (!options.readable_folder.empty()) {
     setup.Execute(Str("SET GLOBAL allowed_directories = [{}]", QuoteText(options.readable_folder)));
@@ -100,13 +100,13 @@ void Statement::Run(
     const std::function<bool(const std::shared_ptr<arrow::RecordBatch>&)>& visit) const {
   Result result;
   DUCKDB(execute_prepared_streaming)(handle_.get(), &result.raw);
-  result.Check(*lender_);
+  result.Check(*registry_);
   while (const Owned chunk{DUCKDB(fetch_chunk)(result.raw), {DUCKDB(destroy_data_chunk)}}) {
     ArrowArray array{};
     CheckConversion(DUCKDB(data_chunk_to_arrow)(arrow_options_.get(), chunk.get(), &array));
     if (!visit(Ok(arrow::ImportRecordBatch(&array, schema_)))) return;
   }
-  result.Check(*lender_);
+  result.Check(*registry_);
 }
 
 Connection::Connection(Database database) : database_(std::move(database)) {
@@ -118,16 +118,16 @@ Connection::Connection(Database database) : database_(std::move(database)) {
 void Connection::Execute(const std::string& sql) {
   Result result;
   DUCKDB(query)(handle(), Terminated(sql), &result.raw);
-  result.Check(lender());
+  result.Check(registry());
 }
 
 Statement Connection::Prepare(const std::string& sql) {
   Statement statement;
-  statement.lender_ = &lender();
+  statement.registry_ = &registry();
   Handle prepared = nullptr;
   const State state = DUCKDB(prepare)(handle(), Terminated(sql), &prepared);
   statement.handle_ = Owned(prepared, {DUCKDB(destroy_prepare)});
-  if (state != 0) ThrowSqlError(lender(), DUCKDB(prepare_error)(prepared));
+  if (state != 0) ThrowSqlError(registry(), DUCKDB(prepare_error)(prepared));
   Handle options = nullptr;
   DUCKDB(connection_get_arrow_options)(handle(), &options);
   statement.arrow_options_ = Owned(options, {DUCKDB(destroy_arrow_options)});
@@ -165,8 +165,8 @@ std::shared_ptr<arrow::RecordBatch> Connection::Query(const std::string& sql) {
 
 void Connection::ReplaceTable(const std::string& name,
                               const std::shared_ptr<arrow::RecordBatch>& rows) {
-  const Loan loan = lender().Lend(rows);
-  Execute(Str("CREATE OR REPLACE TEMP TABLE {} AS FROM {}", name, loan.sql()));
+  const Registration registration = registry().Register(rows);
+  Execute(Str("CREATE OR REPLACE TEMP TABLE {} AS FROM {}", name, registration.sql()));
 }
 
 void Connection::Interrupt() { DUCKDB(interrupt)(handle()); }

@@ -15,7 +15,7 @@ class Schema;
 
 namespace lakekey::sql {
 
-class Lender;
+class DataRegistry;
 class ReadLog;
 
 /// DuckDB refused or failed a statement, in its own words. Callers add whose SQL it was.
@@ -38,14 +38,14 @@ class Database {
  public:
   explicit Database(const DatabaseOptions& options);
 
-  Lender& lender() const { return *lender_; }
+  DataRegistry& registry() const { return *registry_; }
   ReadLog& read_log() const { return *read_log_; }
 
  private:
   friend class Connection;
   std::shared_ptr<ReadLog> read_log_;
   std::shared_ptr<void> handle_;
-  std::shared_ptr<Lender> lender_;
+  std::shared_ptr<DataRegistry> registry_;
 };
 
 /// One statement, bound and planned. It borrows its connection.
@@ -60,7 +60,7 @@ class Statement {
 
  private:
   friend class Connection;
-  Lender* lender_ = nullptr;
+  DataRegistry* registry_ = nullptr;
   std::shared_ptr<void> handle_;
   std::shared_ptr<void> arrow_options_;
   std::shared_ptr<arrow::Schema> schema_;
@@ -68,7 +68,7 @@ class Statement {
 };
 
 /// One session, for one thread at a time. It keeps its database alive. Calls throw SqlError, or
-/// kLimit when DuckDB's memory runs out, or what a lent table threw.
+/// kLimit when DuckDB's memory runs out, or what a registered table threw.
 class Connection {
  public:
   explicit Connection(Database database);
@@ -82,7 +82,7 @@ class Connection {
   /// Makes the running statement throw kCancelled. Any thread may call this.
   void Interrupt();
 
-  Lender& lender() const { return database_.lender(); }
+  DataRegistry& registry() const { return database_.registry(); }
   ReadLog& read_log() const { return database_.read_log(); }
   /// The duckdb_connection, for registering functions.
   void* handle() const { return handle_.get(); }

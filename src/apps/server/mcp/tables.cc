@@ -8,7 +8,8 @@
 #include "apply/check.h"
 #include "base/text.h"
 #include "index/declarations.h"
-#include "query/table.h"
+#include "query/lake_table.h"
+#include "sql/lexer.h"
 #include "storage/storage.h"
 
 namespace lakekey::mcp {
@@ -76,18 +77,13 @@ std::vector<std::string> Tables::Warnings(const std::vector<std::string>& of_gua
 }
 
 std::string Tables::Spell(const query::TableName& name) const {
-  if (options_.query.dialect == Dialect::kDuckDb) return query::Describe(name);
-  std::vector<std::string> parts;
-  for (const std::string& part : name) {
-    parts.push_back(query::Describe({part}) == part ? part : Quote(part, '`'));
-  }
-  return Join(parts, ".");
+  return sql::DottedName(name, options_.query.dialect);
 }
 
 Table Tables::Open(const query::LakeEntry& entry) const {
   // As a query would open it, so that it is confined in the same way.
   query::Workspace workspace{context(), lake_, connection_};
-  io::Input whole = query::Table::Open(workspace, entry, {}, nullptr)->input();
+  io::Input whole = query::LakeTable::Open(workspace, entry, {}, nullptr)->input();
   if (whole.snapshot) whole = io::OpenInput(context(), whole.snapshot);
   Table table{entry, Spell(entry.name), whole, whole.format};
   if (!entry.columns.empty()) {

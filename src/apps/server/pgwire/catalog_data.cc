@@ -10,7 +10,7 @@
 #include "apps/server/pgwire/types.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/table.h"
+#include "query/lake_table.h"
 #include "sql/lexer.h"
 
 namespace lakekey::serve {
@@ -53,8 +53,8 @@ class OidAllocator {
 struct CatalogTable {
   Oid oid = 0;
   query::LakeEntry entry;
-  std::shared_ptr<query::Table> table;  // Null unless it has been opened.
-  std::vector<int> key;                 // If it holds.
+  std::shared_ptr<query::LakeTable> table;  // Null unless it has been opened.
+  std::vector<int> key;                     // If it holds.
   Oid index = 0;
 
   const std::string& name() const { return entry.name.back(); }
@@ -75,14 +75,14 @@ std::string Spelled(const std::string& name) {
   return Lower(name) == name ? query::Describe({name}) : sql::QuoteName(name);
 }
 
-std::vector<std::string> NamesAt(const query::Table& table, const std::vector<int>& positions) {
+std::vector<std::string> NamesAt(const query::LakeTable& table, const std::vector<int>& positions) {
   std::vector<std::string> names;
   names.reserve(positions.size());
   for (const int position : positions) names.push_back(table.columns()[position]);
   return names;
 }
 
-std::string SpelledList(const query::Table& table, const std::vector<int>& positions) {
+std::string SpelledList(const query::LakeTable& table, const std::vector<int>& positions) {
   std::vector<std::string> names = NamesAt(table, positions);
   std::ranges::transform(names, names.begin(), Spelled);
   return Join(names);
@@ -103,7 +103,7 @@ void AddColumns(const CatalogTable& listed, Json& rows) {
 }
 
 void AddKey(CatalogTable& listed, OidAllocator& numbers, Json& rows) {
-  query::Table& table = *listed.table;
+  query::LakeTable& table = *listed.table;
   const std::optional<DeclaredKey>& key = table.key();
   const auto positions = key ? table.Positions(key->columns) : std::nullopt;
   if (!key || !positions || !table.KeyHolds()) return;
@@ -204,7 +204,7 @@ std::map<std::string, std::string> CatalogData::TableQueries(CatalogDetail detai
     all.push_back({oid, std::move(entry)});
   }
   Json columns = Json::array();
-  std::vector<std::shared_ptr<query::Table>> opened;
+  std::vector<std::shared_ptr<query::LakeTable>> opened;
   for (CatalogTable& listed : detail >= CatalogDetail::kColumns ? all : std::span<CatalogTable>()) {
     OrWarn(context_, listed, [&] {
       listed.table = open_(listed.entry);

@@ -9,14 +9,14 @@
 
 #include "apps/server/pgwire/settings.h"
 #include "base/context.h"
-#include "query/session.h"
+#include "query/engine.h"
 
 namespace lakekey::serve {
 
 /// How much must be known of the lake. Each level costs more than the last, and includes it.
 enum class CatalogDetail : std::uint8_t { kNothing, kNames, kColumns, kKeys };
 
-using OpenLatest = std::function<std::shared_ptr<query::Table>(const query::LakeEntry&)>;
+using OpenLatest = std::function<std::shared_ptr<query::LakeTable>(const query::LakeEntry&)>;
 
 /// The lake's tables, columns and keys, from which the catalog is made. Borrows its arguments.
 class CatalogData {
@@ -34,7 +34,7 @@ class CatalogData {
   const Settings& settings_;
   OpenLatest open_;
   // The keys are proven again only when a table has changed.
-  std::vector<std::shared_ptr<query::Table>> proven_;
+  std::vector<std::shared_ptr<query::LakeTable>> proven_;
   std::string keys_;
 };
 

@@ -8,8 +8,8 @@
 #include "apps/server/pgwire/translate.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "query/engine.h"
 #include "query/redactor.h"
-#include "query/session.h"
 
 namespace lakekey::serve {
 
@@ -77,32 +77,32 @@ class Queries::Impl {
     }
   }
 
-  query::Session& session() {
-    if (!session_) {
+  query::Engine& engine() {
+    if (!engine_) {
       QueryOptions options = options_.query;
       options.timeout = {};
-      session_ = std::make_unique<query::Session>(context_, lake_, options);
-      session_->FindTablesWith(
+      engine_ = std::make_unique<query::Engine>(context_, lake_, options);
+      engine_->FindTablesWith(
           [this](const query::TableName& name) { return FindTable(lake_, settings_, name); });
     }
-    return *session_;
+    return *engine_;
   }
 
   Catalog& catalog() {
     if (!catalog_) {
       catalog_ = std::make_unique<Catalog>(
           context_, lake_, settings_,
-          [this](const query::LakeEntry& entry) { return session().Latest(entry); });
+          [this](const query::LakeEntry& entry) { return engine().Latest(entry); });
     }
     return *catalog_;
   }
 
   SchemaPtr SchemaOf(const std::string& sql, bool is_for_catalog) {
-    return is_for_catalog ? catalog().Describe(sql) : session().Describe(sql);
+    return is_for_catalog ? catalog().Describe(sql) : engine().Describe(sql);
   }
 
   Plan MakePlan(const Tokens& query) {
-    sql::Connection& connection = session().connection();
+    sql::Connection& connection = engine().connection();
     Plan plan{MentionsCatalog(query)};
     const auto read = [&] {
       plan.tree = sql::ParseQuery(connection, plan.sql = Translate(query, plan.is_for_catalog));
@@ -126,7 +126,7 @@ class Queries::Impl {
   }
 
   io::Input Guarded(const std::string& sql) {
-    query::Answer answer = session().Query(sql);
+    query::QueryResult answer = engine().Query(sql);
     // A client would take a part for the whole.
     if (answer.report.truncated) {
       throw PgError(PgError::kLimit,
@@ -144,7 +144,7 @@ class Queries::Impl {
   Context context_;
   query::Lake lake_;
   query::Redactor redactor_;
-  std::unique_ptr<query::Session> session_;
+  std::unique_ptr<query::Engine> engine_;
   std::unique_ptr<Catalog> catalog_;
 };
 

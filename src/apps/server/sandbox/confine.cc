@@ -8,7 +8,7 @@
 #include "base/context.h"
 #include "base/error.h"
 #include "base/packing.h"
-#include "query/table.h"
+#include "query/lake_table.h"
 #include "sql/duckdb/duckdb_api.h"
 #include "storage/storage.h"
 
@@ -27,7 +27,7 @@ std::string TryLake(const LakeOptions& options, const Resources& resources) {
     sql::Connection connection(sql::Database({.memory_limit_bytes = context.memory_limit_bytes()}));
     query::Workspace workspace{context, lake, connection};
     for (const query::LakeEntry& entry : lake.List()) {
-      if (!entry.columns.empty()) query::Table::Open(workspace, entry, {}, nullptr);
+      if (!entry.columns.empty()) query::LakeTable::Open(workspace, entry, {}, nullptr);
     }
   } catch (const Error& error) {
     Pack(failure, error.kind());

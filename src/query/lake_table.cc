@@ -1,4 +1,4 @@
-#include "query/table.h"
+#include "query/lake_table.h"
 
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
@@ -16,7 +16,8 @@
 #include "index/prove.h"
 #include "io/file_names.h"
 #include "io/typed_input.h"
-#include "query/extent.h"
+#include "query/table_subset.h"
+#include "sql/lexer.h"
 #include "storage/storage.h"
 #include "types/batch.h"
 
@@ -84,9 +85,9 @@ io::Input WithLakeTypes(const Context& context, io::Input input, const TextOptio
   return input;
 }
 
-std::shared_ptr<Table> Table::OpenFiles(Workspace& workspace, const LakeEntry& entry,
-                                        std::optional<std::int64_t> version,
-                                        std::shared_ptr<Table> previous) {
+std::shared_ptr<LakeTable> LakeTable::OpenFiles(Workspace& workspace, const LakeEntry& entry,
+                                                std::optional<std::int64_t> version,
+                                                std::shared_ptr<LakeTable> previous) {
   std::string listing = DescribeListing(workspace.lake, entry);
   if (previous && previous->recorder_ && !version && previous->listing_ == listing) {
     for (const std::string& warning : previous->recorder_->warnings())
@@ -100,15 +101,15 @@ std::shared_ptr<Table> Table::OpenFiles(Workspace& workspace, const LakeEntry& e
   const auto opened = std::make_shared<RecordedInput>(workspace.context, source, is_text);
   io::Input input = opened->input;
   input.rows = {opened, opened->input.rows.get()};
-  auto table = std::make_shared<Table>(workspace, entry, std::move(input));
+  auto table = std::make_shared<LakeTable>(workspace, entry, std::move(input));
   table->listing_ = std::move(listing);
   table->recorder_ = {opened, &opened->recorder};
   return table;
 }
 
-std::shared_ptr<Table> Table::Open(Workspace& workspace, const LakeEntry& entry,
-                                   std::optional<std::int64_t> version,
-                                   std::shared_ptr<Table> previous) {
+std::shared_ptr<LakeTable> LakeTable::Open(Workspace& workspace, const LakeEntry& entry,
+                                           std::optional<std::int64_t> version,
+                                           std::shared_ptr<LakeTable> previous) {
   const Context& context = workspace.context;
   const LakeOptions& lake = workspace.lake.options();
   if (version && lake.confined && !lake.allow_time_travel) {
@@ -127,14 +128,15 @@ std::shared_ptr<Table> Table::Open(Workspace& workspace, const LakeEntry& entry,
   // A server keeps what it has proven for as long as a client stays.
   std::string listing = lake.confined ? DescribeStamps(context, *snapshot) : "";
   if (snapshot == before && previous->listing_ == listing) return previous;
-  auto table = std::make_shared<Table>(
+  auto table = std::make_shared<LakeTable>(
       workspace, entry,
       WithLakeTypes(context, io::OpenInput(context, snapshot, table::Parts::kFiles), lake.text));
   table->listing_ = std::move(listing);
   return table;
 }
 
-Table::Table(Workspace& workspace, LakeEntry entry, io::Input input, std::optional<RowSet> rows)
+LakeTable::LakeTable(Workspace& workspace, LakeEntry entry, io::Input input,
+                     std::optional<RowSet> rows)
     : workspace_(workspace),
       entry_(std::move(entry)),
       name_(Describe(entry_.name)),
@@ -158,7 +160,7 @@ Table::Table(Workspace& workspace, LakeEntry entry, io::Input input, std::option
   }
 }
 
-std::optional<std::vector<int>> Table::Positions(const std::vector<std::string>& names) const {
+std::optional<std::vector<int>> LakeTable::Positions(const std::vector<std::string>& names) const {
   std::vector<int> positions;
   for (const std::string& name : names) {
     const auto found = FindName(columns_, name);
@@ -168,7 +170,7 @@ std::optional<std::vector<int>> Table::Positions(const std::vector<std::string>&
   return positions;
 }
 
-void Table::ProveKey() {
+void LakeTable::ProveKey() {
   if (key_holds_ || !declared_.key) return;
   index::KeyIndex index(workspace_.context, input_.snapshot, declared_.key->columns);
   const index::KeyFindings found = index::ProveKey(
@@ -177,17 +179,18 @@ void Table::ProveKey() {
   key_has_nulls_ = found.null_key_rows > 0;
 }
 
-bool Table::KeyHolds() {
+bool LakeTable::KeyHolds() {
   ProveKey();
   return key_holds_.value_or(false);
 }
 
-bool Table::KeyHasNulls() {
+bool LakeTable::KeyHasNulls() {
   ProveKey();
   return key_has_nulls_;
 }
 
-bool Table::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const Table& parent) {
+bool LakeTable::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs,
+                               const LakeTable& parent) {
   std::vector<std::pair<std::string, std::string>> wanted;
   for (const auto& [ours, theirs] : pairs) {
     if (!schema_->field(ours)->type()->Equals(parent.schema_->field(theirs)->type())) return false;
@@ -218,7 +221,7 @@ bool Table::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const 
              .rows == 0;
 }
 
-ArrayPtr Table::HiveValues(const std::string& column) const {
+ArrayPtr LakeTable::HiveValues(const std::string& column) const {
   if (path().empty() || input_.untyped || input_.format != Format::kParquet) return nullptr;
   std::vector<RowId> firsts;
   for (const types::SourceFile& file : input_.rows->files()) {
@@ -228,26 +231,26 @@ ArrayPtr Table::HiveValues(const std::string& column) const {
     }
     firsts.push_back(file.first);
   }
-  const keys::Projection values(workspace_.context, *input_.rows, {{Quote(column, '"')}});
+  const keys::Projection values(workspace_.context, *input_.rows, {{sql::QuoteName(column)}});
   return types::Decode(values.Take(firsts)->column(0));
 }
 
-ArrayPtr Table::PartitionValues(int column) {
+ArrayPtr LakeTable::PartitionValues(int column) {
   const auto [known, is_new] = partition_values_.try_emplace(column);
   if (!is_new) return known->second;
   if (!input_.snapshot) return known->second = HiveValues(columns_[column]);
   return known->second = table::PartitionValues(input_.table(), columns_[column]);
 }
 
-std::optional<table::FileBounds> Table::Bounds(int column) const {
+std::optional<table::FileBounds> LakeTable::Bounds(int column) const {
   return input_.snapshot ? table::ReadBounds(input_.table(), columns_[column]) : std::nullopt;
 }
 
-bool Table::RecordsNoNulls(int column) const {
+bool LakeTable::RecordsNoNulls(int column) const {
   return input_.snapshot && table::RecordsNoNulls(input_.table(), columns_[column]);
 }
 
-std::shared_ptr<Extent> Table::Whole() {
+std::shared_ptr<TableSubset> LakeTable::Whole() {
   if (!whole_) {
     std::vector<std::size_t> files(input_.rows->files().size());
     std::iota(files.begin(), files.end(), 0);
@@ -256,15 +259,15 @@ std::shared_ptr<Extent> Table::Whole() {
   return whole_;
 }
 
-std::shared_ptr<Extent> Table::Narrow(std::vector<std::size_t> files) {
+std::shared_ptr<TableSubset> LakeTable::Narrow(std::vector<std::size_t> files) {
   if (whole_ && files.size() == input_.rows->files().size()) return whole_;
   if (input_.snapshot && !rows_) {
     std::vector<table::FilePtr> records;
     for (const std::size_t file : files) records.push_back(input_.table().data_files()[file]);
     io::Input input = io::OpenInput(workspace_.context, input_.snapshot, std::move(records));
     RowSet live = input.rows->LiveRows();
-    return std::make_shared<Extent>(workspace_, *this, std::move(input), std::move(files),
-                                    std::move(live));
+    return std::make_shared<TableSubset>(workspace_, *this, std::move(input), std::move(files),
+                                         std::move(live));
   }
   RowSet rows(input_.rows->size());
   for (const std::size_t index : files) {
@@ -272,7 +275,8 @@ std::shared_ptr<Extent> Table::Narrow(std::vector<std::size_t> files) {
     rows.AddRange(file.first, file.first + file.rows);
   }
   rows.KeepOnly(rows_ ? rows_->Copy() : input_.rows->LiveRows());
-  return std::make_shared<Extent>(workspace_, *this, input_, std::move(files), std::move(rows));
+  return std::make_shared<TableSubset>(workspace_, *this, input_, std::move(files),
+                                       std::move(rows));
 }
 
 }  // namespace lakekey::query

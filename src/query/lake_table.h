@@ -14,7 +14,7 @@
 
 namespace lakekey::query {
 
-class Extent;
+class TableSubset;
 
 /// The options with only those types that name one of the columns.
 TextOptions ForColumns(TextOptions text, const std::vector<std::string>& columns);
@@ -25,15 +25,16 @@ io::Input OpenLakeFiles(const Context& context, Source source, bool is_text);
 io::Input WithLakeTypes(const Context& context, io::Input input, const TextOptions& text);
 
 /// One version of a table, with the columns that queries may see. It remembers what it proves.
-class Table {
+class LakeTable {
  public:
   /// Opens an entry of the lake. `previous` is returned if the table has not changed since,
   /// and its warnings are then given again.
-  static std::shared_ptr<Table> Open(Workspace& workspace, const LakeEntry& entry,
-                                     std::optional<std::int64_t> version,
-                                     std::shared_ptr<Table> previous);
+  static std::shared_ptr<LakeTable> Open(Workspace& workspace, const LakeEntry& entry,
+                                         std::optional<std::int64_t> version,
+                                         std::shared_ptr<LakeTable> previous);
   /// `rows` are by default the live ones.
-  Table(Workspace& workspace, LakeEntry entry, io::Input input, std::optional<RowSet> rows = {});
+  LakeTable(Workspace& workspace, LakeEntry entry, io::Input input,
+            std::optional<RowSet> rows = {});
 
   const std::string& name() const { return name_; }
   /// Empty if the rows are not those of an entry in the lake.
@@ -51,7 +52,7 @@ class Table {
   bool KeyHasNulls();
   const std::vector<Reference>& references() const { return declared_.references; }
   /// Whether a declared foreign key pairs just these columns with the parent's, and holds.
-  bool ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const Table& parent);
+  bool ReferenceHolds(const std::vector<std::pair<int, int>>& pairs, const LakeTable& parent);
 
   /// The column's value in each file, if it is a partition column. Otherwise null.
   ArrayPtr PartitionValues(int column);
@@ -59,14 +60,14 @@ class Table {
   std::optional<table::FileBounds> Bounds(int column) const;
   bool RecordsNoNulls(int column) const;
 
-  std::shared_ptr<Extent> Whole();
+  std::shared_ptr<TableSubset> Whole();
   /// Only some of the input's files, in ascending order.
-  std::shared_ptr<Extent> Narrow(std::vector<std::size_t> files);
+  std::shared_ptr<TableSubset> Narrow(std::vector<std::size_t> files);
 
  private:
-  static std::shared_ptr<Table> OpenFiles(Workspace& workspace, const LakeEntry& entry,
-                                          std::optional<std::int64_t> version,
-                                          std::shared_ptr<Table> previous);
+  static std::shared_ptr<LakeTable> OpenFiles(Workspace& workspace, const LakeEntry& entry,
+                                              std::optional<std::int64_t> version,
+                                              std::shared_ptr<LakeTable> previous);
 
   void ProveKey();
   ArrayPtr HiveValues(const std::string& column) const;
@@ -84,7 +85,7 @@ class Table {
   std::optional<bool> key_holds_;
   bool key_has_nulls_ = false;
   std::map<int, ArrayPtr> partition_values_;
-  std::shared_ptr<Extent> whole_;
+  std::shared_ptr<TableSubset> whole_;
 };
 
 }  // namespace lakekey::query

@@ -1,10 +1,10 @@
-#include "apps/pipeline/parser.h"
+#include "sql/spark/pipeline/parser.h"
 
 #include <algorithm>
 
-#include "apps/pipeline/queries.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/spark/pipeline/query_text.h"
 
 // Statements that read or change rows.
 namespace lakekey::pipeline {

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,8 +18,8 @@ using sql::TokenKind;
 using sql::spark::DialectError;
 using Parameters = std::vector<std::pair<std::string, std::string>>;
 
-inline constexpr std::size_t kMaxScriptBytes = 16 << 20;
-inline constexpr std::size_t kMaxBrackets = 200;
+/// Throws kLimit for a file of SQL that is too long.
+void CheckScriptSize(const std::string& path, std::size_t bytes);
 
 /// One file. Spans point to it, so it stays where it is made.
 class Script {
@@ -36,7 +35,7 @@ class Script {
   /// The token that closes a round bracket, or any other token itself.
   std::size_t Closing(std::size_t token) const { return closing_[token]; }
   /// "file:line:column".
-  std::string Place(std::size_t offset) const;
+  std::string Location(std::size_t offset) const;
 
  private:
   void Substitute(const Parameters& parameters);
@@ -48,15 +47,11 @@ class Script {
   std::vector<std::size_t> closing_;
 };
 
-/// Files, and the .sql files below folders by name.
-std::vector<std::unique_ptr<Script>> ReadScripts(const std::vector<std::string>& paths,
-                                                 const Parameters& parameters);
-
 /// An error whose message starts with a place in a file.
-class PlacedError : public Error {
+class LocatedError : public Error {
  public:
-  PlacedError(ErrorKind kind, const std::string& place, const std::string& message,
-              std::string hint)
+  LocatedError(ErrorKind kind, const std::string& place, const std::string& message,
+               std::string hint)
       : Error(kind, place + ": " + message, std::move(hint)) {}
 };
 
@@ -74,7 +69,7 @@ struct Span {
   std::string Text() const;
   /// The tokens alone, which a change of spacing or comments leaves the same.
   std::string Words() const;
-  std::string Place() const { return script->Place(offset()); }
+  std::string Location() const { return script->Location(offset()); }
   /// The first of these words outside brackets and CASE expressions, or `end`.
   std::size_t Find(sql::Words words) const;
   /// The parts between such a word.
@@ -85,7 +80,7 @@ struct Span {
   [[noreturn]] void Fail(const std::string& message, std::string hint = {},
                          ErrorKind kind = ErrorKind::kUsage) const;
   /// Runs `step`, and gives its errors this place. A DialectError is taken to be about Text().
-  void Blame(const std::function<void()>& step) const;
+  void WithLocation(const std::function<void()>& step) const;
 };
 
 /// Reads a span from left to right.

@@ -1,4 +1,4 @@
-#include "query/session.h"
+#include "query/engine.h"
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
@@ -57,8 +57,9 @@ std::vector<std::string> ColumnNames(const sql::Statement& statement) {
 }
 
 std::vector<std::string> TypeNames(sql::Connection& connection, const SchemaPtr& schema) {
-  const sql::Loan loan = connection.lender().Lend(Ok(arrow::RecordBatch::MakeEmpty(schema)));
-  const ArrayPtr types = connection.Query("DESCRIBE FROM " + loan.sql())->column(1);
+  const sql::Registration registration =
+      connection.registry().Register(Ok(arrow::RecordBatch::MakeEmpty(schema)));
+  const ArrayPtr types = connection.Query("DESCRIBE FROM " + registration.sql())->column(1);
   std::vector<std::string> names;
   for (std::int64_t i = 0; i < types->length(); ++i) {
     names.push_back(static_cast<const arrow::StringArray&>(*types).GetString(i));
@@ -74,7 +75,7 @@ bool HaveSameTypes(const sql::Statement& a, const sql::Statement& b) {
 
 }  // namespace
 
-class Session::Impl {
+class Engine::Impl {
  public:
   Impl(const Context& context, const Lake& lake, QueryOptions options)
       : caller_(context),
@@ -101,16 +102,16 @@ class Session::Impl {
   void DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
     views_.erase(KeyOf(name));
     LakeEntry entry{name, input.snapshot ? input.snapshot->definition()->path() : ""};
-    defined_[KeyOf(name)] =
-        std::make_shared<Table>(workspace_, std::move(entry), std::move(input), std::move(rows));
+    defined_[KeyOf(name)] = std::make_shared<LakeTable>(workspace_, std::move(entry),
+                                                        std::move(input), std::move(rows));
   }
 
   sql::Connection& connection() { return connection_; }
   void FindTablesWith(std::function<LakeEntry(const TableName&)> find) { find_ = std::move(find); }
 
-  std::shared_ptr<Table> Latest(const LakeEntry& entry) {
-    std::shared_ptr<Table>& latest = latest_[entry.path];
-    return latest = Table::Open(workspace_, entry, {}, latest);
+  std::shared_ptr<LakeTable> Latest(const LakeEntry& entry) {
+    std::shared_ptr<LakeTable>& latest = latest_[entry.path];
+    return latest = LakeTable::Open(workspace_, entry, {}, latest);
   }
 
   SchemaPtr Describe(const std::string& sql) {
@@ -122,14 +123,14 @@ class Session::Impl {
     });
   }
 
-  Answer Query(const std::string& sql) {
+  QueryResult Query(const std::string& sql) {
     return WithLimits([&] {
       Plan plan = PlanGuarded(sql, options_);
       Optimize(plan);
       Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
       plan.report.row_count = rows.input.rows->size();
       plan.report.truncated = rows.truncated;
-      return Answer{std::move(rows.input), std::move(plan.report)};
+      return QueryResult{std::move(rows.input), std::move(plan.report)};
     });
   }
 
@@ -179,14 +180,14 @@ class Session::Impl {
     }
   }
 
-  std::shared_ptr<Table> OpenTable(const TableName& name, std::optional<std::int64_t> version) {
+  std::shared_ptr<LakeTable> OpenTable(const TableName& name, std::optional<std::int64_t> version) {
     if (const auto found = defined_.find(KeyOf(name)); found != defined_.end() && !version) {
       return found->second;
     }
     const LakeEntry entry = find_(name);
-    std::shared_ptr<Table>& table = pinned_[{entry.path, version}];
+    std::shared_ptr<LakeTable>& table = pinned_[{entry.path, version}];
     if (table) return table;
-    return table = version ? Table::Open(workspace_, entry, version, nullptr) : Latest(entry);
+    return table = version ? LakeTable::Open(workspace_, entry, version, nullptr) : Latest(entry);
   }
 
   const ViewText* FindView(const TableName& name) const {
@@ -215,7 +216,7 @@ class Session::Impl {
   // Makes each table's name stand for the rows that are read of it.
   void Prepare(Plan& plan) {
     for (const auto& [view, ref] : plan.query.refs) {
-      const std::string& rows = ref.extent->View();
+      const std::string& rows = ref.subset->View();
       if (shown_[view] == rows) continue;
       std::vector<std::string> items;
       for (const std::string& name : DistinctNames(ref.table->columns())) {
@@ -265,7 +266,7 @@ class Session::Impl {
       report.scans.push_back(
           {ref.table->name(),
            input.snapshot ? std::optional(input.snapshot->version().number()) : std::nullopt,
-           std::ssize(input.rows->files()), std::ssize(ref.extent->files())});
+           std::ssize(input.rows->files()), std::ssize(ref.subset->files())});
     }
     return plan;
   }
@@ -293,38 +294,38 @@ class Session::Impl {
   Workspace workspace_;
   std::function<LakeEntry(const TableName&)> find_;
   std::map<std::string, ViewText> views_;
-  std::map<std::string, std::shared_ptr<Table>> defined_;
-  std::map<std::string, std::shared_ptr<Table>> latest_;  // By path.
+  std::map<std::string, std::shared_ptr<LakeTable>> defined_;
+  std::map<std::string, std::shared_ptr<LakeTable>> latest_;  // By path.
   // What the running query has opened, by path and version.
-  std::map<std::pair<std::string, std::optional<std::int64_t>>, std::shared_ptr<Table>> pinned_;
+  std::map<std::pair<std::string, std::optional<std::int64_t>>, std::shared_ptr<LakeTable>> pinned_;
   std::map<std::string, std::string> shown_;  // The rows behind each of DuckDB's views.
 };
 
-Session::Session(const Context& context, const Lake& lake, QueryOptions options)
+Engine::Engine(const Context& context, const Lake& lake, QueryOptions options)
     : impl_(std::make_unique<Impl>(context, lake, options)) {}
 
-Session::~Session() = default;
+Engine::~Engine() = default;
 
-void Session::DefineView(const TableName& name, std::vector<std::string> columns, std::string sql) {
+void Engine::DefineView(const TableName& name, std::vector<std::string> columns, std::string sql) {
   impl_->DefineView(name, std::move(columns), std::move(sql));
 }
 
-void Session::DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
+void Engine::DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
   impl_->DefineTable(name, std::move(input), std::move(rows));
 }
 
-sql::Connection& Session::connection() { return impl_->connection(); }
+sql::Connection& Engine::connection() { return impl_->connection(); }
 
-void Session::FindTablesWith(std::function<LakeEntry(const TableName&)> find) {
+void Engine::FindTablesWith(std::function<LakeEntry(const TableName&)> find) {
   impl_->FindTablesWith(std::move(find));
 }
 
-std::shared_ptr<Table> Session::Latest(const LakeEntry& entry) { return impl_->Latest(entry); }
+std::shared_ptr<LakeTable> Engine::Latest(const LakeEntry& entry) { return impl_->Latest(entry); }
 
-SchemaPtr Session::Describe(const std::string& sql) { return impl_->Describe(sql); }
+SchemaPtr Engine::Describe(const std::string& sql) { return impl_->Describe(sql); }
 
-Answer Session::Query(const std::string& sql) { return impl_->Query(sql); }
+QueryResult Engine::Query(const std::string& sql) { return impl_->Query(sql); }
 
-QueryReport Session::Explain(const std::string& sql) { return impl_->Explain(sql); }
+QueryReport Engine::Explain(const std::string& sql) { return impl_->Explain(sql); }
 
 }  // namespace lakekey::query

@@ -1,4 +1,4 @@
-#include "query/extent.h"
+#include "query/table_subset.h"
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -38,8 +38,8 @@ RowSet FirstOf(const RowSet& rows) {
 
 }  // namespace
 
-Extent::Extent(Workspace& workspace, Table& table, io::Input input, std::vector<std::size_t> files,
-               RowSet rows)
+TableSubset::TableSubset(Workspace& workspace, LakeTable& table, io::Input input,
+                         std::vector<std::size_t> files, RowSet rows)
     : workspace_(workspace),
       table_(table),
       input_(std::move(input)),
@@ -47,7 +47,7 @@ Extent::Extent(Workspace& workspace, Table& table, io::Input input, std::vector<
       rows_(std::make_shared<const RowSet>(std::move(rows))),
       row_count_(rows_->Count()) {}
 
-Extent::~Extent() {
+TableSubset::~TableSubset() {
   if (view_.empty()) return;
   try {
     workspace_.connection.Execute(Str("DROP VIEW {}.{}", kOwnSchema, view_));
@@ -55,10 +55,10 @@ Extent::~Extent() {
   }
 }
 
-const std::string& Extent::View() {
+const std::string& TableSubset::View() {
   if (view_.empty()) {
     std::string name = Str("rows{}", ++workspace_.views_made);
-    const TableScan scan = PlanScan(workspace_, *this, loans_);
+    const TableScan scan = PlanScan(workspace_, *this, registrations_);
     workspace_.connection.Execute(Str("CREATE VIEW {}.{} AS {}", kOwnSchema, name, scan.sql));
     native_files_ = scan.files;
     view_ = std::move(name);
@@ -66,12 +66,12 @@ const std::string& Extent::View() {
   return view_;
 }
 
-void Extent::ExpectReads(std::vector<bool> columns) {
+void TableSubset::ExpectReads(std::vector<bool> columns) {
   View();
   if (native_files_) workspace_.checksums.Expect(native_files_, std::move(columns));
 }
 
-bool Extent::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
+bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   if (row_count_ <= 1 || columns.empty()) return row_count_ <= 1;
   for (const Uniqueness& known : uniqueness_) {
     const bool implies =
@@ -95,20 +95,21 @@ bool Extent::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   return is_unique;
 }
 
-std::int64_t Extent::Surplus(const RowSet& rows, const std::vector<std::string>& columns) const {
+std::int64_t TableSubset::Surplus(const RowSet& rows,
+                                  const std::vector<std::string>& columns) const {
   const keys::DedupSpec spec{
       .key = TermsFor(columns), .whole_row = true, .examples = 0, .only_counts = true};
   return keys::FindDuplicates(workspace_.context, *input_.rows, rows, spec).surplus_rows;
 }
 
-bool Extent::HasNulls(int column) {
+bool TableSubset::HasNulls(int column) {
   if (table_.RecordsNoNulls(column)) return false;
   const std::string sql =
       Str("SELECT 1 FROM {}.{} WHERE c{} IS NULL LIMIT 1", kOwnSchema, View(), column);
   return types::RowCount(workspace_.connection.Query(sql)) > 0;
 }
 
-bool Extent::StartsWithRepeats(const std::vector<int>& columns) const {
+bool TableSubset::StartsWithRepeats(const std::vector<int>& columns) const {
   std::vector<std::string> names;
   for (const int column : columns) names.push_back(table_.columns()[column]);
   const RowSet sample = FirstOf(*rows_);
@@ -116,7 +117,7 @@ bool Extent::StartsWithRepeats(const std::vector<int>& columns) const {
   return surplus > 0 && surplus > Surplus(sample, table_.columns());
 }
 
-bool Extent::DuplicatesAgree(const std::vector<bool>& columns) {
+bool TableSubset::DuplicatesAgree(const std::vector<bool>& columns) {
   std::vector<std::string> names = table_.key()->columns;
   const RowSet& rows = *FindKeyViolation()->repeated;
   const std::int64_t surplus = Surplus(rows, names);
@@ -126,7 +127,7 @@ bool Extent::DuplicatesAgree(const std::vector<bool>& columns) {
   return Surplus(rows, names) == surplus;
 }
 
-const RowSet& Extent::Copies() {
+const RowSet& TableSubset::Copies() {
   if (copies_) return *copies_;
   const auto is_label = [&](int column) {
     return format::IsRowLabel(*table_.schema()->field(column));
@@ -159,7 +160,7 @@ const RowSet& Extent::Copies() {
       keys::FindDuplicates(workspace_.context, *input_.rows, alike, whole).losers);
 }
 
-const Extent::KeyViolation* Extent::FindKeyViolation() {
+const TableSubset::KeyViolation* TableSubset::FindKeyViolation() {
   const std::optional<DeclaredKey>& key = table_.key();
   if (!key || table_.KeyHolds()) return nullptr;
   if (!violation_) {
@@ -176,12 +177,12 @@ const Extent::KeyViolation* Extent::FindKeyViolation() {
   return violation_->keys > 0 ? &*violation_ : nullptr;
 }
 
-std::shared_ptr<Extent> Extent::Without(const RowSet& rows) const {
+std::shared_ptr<TableSubset> TableSubset::Without(const RowSet& rows) const {
   RowSet kept = rows_->Copy();
   kept.RemoveAll(rows);
-  auto extent = std::make_shared<Extent>(workspace_, table_, input_, files_, std::move(kept));
-  extent->is_fixed_ = true;
-  return extent;
+  auto subset = std::make_shared<TableSubset>(workspace_, table_, input_, files_, std::move(kept));
+  subset->is_fixed_ = true;
+  return subset;
 }
 
 }  // namespace lakekey::query

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "query/table.h"
-#include "sql/duckdb/lender.h"
+#include "query/lake_table.h"
+#include "sql/duckdb/registry.h"
 
 namespace lakekey::query {
 
 /// The rows of a table that a query reads, and what the kernel has found out about them.
 /// The table must outlive the object.
-class Extent {
+class TableSubset {
  public:
   /// The rows that make a declared key false.
   struct KeyViolation {
@@ -24,13 +24,13 @@ class Extent {
   };
 
   /// `files` are positions in the table's input. `input` has either those files or all of them.
-  Extent(Workspace& workspace, Table& table, io::Input input, std::vector<std::size_t> files,
-         RowSet rows);
-  Extent(const Extent&) = delete;
-  Extent& operator=(const Extent&) = delete;
-  ~Extent();
+  TableSubset(Workspace& workspace, LakeTable& table, io::Input input,
+              std::vector<std::size_t> files, RowSet rows);
+  TableSubset(const TableSubset&) = delete;
+  TableSubset& operator=(const TableSubset&) = delete;
+  ~TableSubset();
 
-  Table& table() const { return table_; }
+  LakeTable& table() const { return table_; }
   const io::Input& input() const { return input_; }
   const std::vector<std::size_t>& files() const { return files_; }
   const std::shared_ptr<const RowSet>& rows() const { return rows_; }
@@ -56,7 +56,7 @@ class Extent {
   /// Whether the rows that repeat the declared key also agree in the marked columns.
   bool DuplicatesAgree(const std::vector<bool>& columns);
 
-  std::shared_ptr<Extent> Without(const RowSet& rows) const;
+  std::shared_ptr<TableSubset> Without(const RowSet& rows) const;
 
  private:
   struct Uniqueness {
@@ -68,7 +68,7 @@ class Extent {
   std::int64_t Surplus(const RowSet& rows, const std::vector<std::string>& columns) const;
 
   Workspace& workspace_;
-  Table& table_;
+  LakeTable& table_;
   io::Input input_;
   std::vector<std::size_t> files_;
   std::shared_ptr<const RowSet> rows_;
@@ -76,7 +76,7 @@ class Extent {
   bool is_fixed_ = false;
   std::string view_;
   std::shared_ptr<const NativeFiles> native_files_;
-  std::vector<sql::Loan> loans_;
+  std::vector<sql::Registration> registrations_;
   std::vector<Uniqueness> uniqueness_;
   std::optional<RowSet> copies_;
   std::optional<KeyViolation> violation_;

@@ -22,7 +22,7 @@ class RowSet;
 namespace lakekey::sql {
 
 /// Rows that DuckDB pulls from us, by column and in parallel.
-struct LentTable {
+struct ExternalTable {
   using Batches = std::vector<std::shared_ptr<arrow::RecordBatch>>;
   using ReadPart = std::function<Batches(std::size_t part)>;
 
@@ -33,40 +33,40 @@ struct LentTable {
   std::function<ReadPart(const std::vector<int>& columns)> open;
 };
 
-/// SQL can use what was lent for as long as a copy of this lives.
-class Loan {
+/// SQL can use what was registered for as long as a copy of its Registration lives.
+class Registration {
  public:
   /// A FROM item for a table, and a number for a set of rows.
   const std::string& sql() const { return *sql_; }
 
  private:
-  friend class Lender;
+  friend class DataRegistry;
   std::shared_ptr<const std::string> sql_;
 };
 
 /// Lets the SQL of one database read our data in place. Threads may share it.
-class Lender : public std::enable_shared_from_this<Lender> {
+class DataRegistry : public std::enable_shared_from_this<DataRegistry> {
  public:
-  explicit Lender(std::shared_ptr<void> database);
+  explicit DataRegistry(std::shared_ptr<void> database);
 
-  Loan Lend(LentTable table);
-  Loan Lend(const std::shared_ptr<arrow::RecordBatch>& rows);
+  Registration Register(ExternalTable table);
+  Registration Register(const std::shared_ptr<arrow::RecordBatch>& rows);
   /// For lakekey_has(set, row), which tells whether a row number is in the set.
-  Loan Lend(std::shared_ptr<const RowSet> set);
+  Registration Register(std::shared_ptr<const RowSet> set);
 
-  /// DuckDB keeps only the text of what a scan throws. This throws the error itself, once.
+  /// DuckDB keeps only the text of what a scan throws. Throws the error itself, once.
   void RethrowFailure();
 
  private:
-  using Item = std::variant<std::shared_ptr<const LentTable>, std::shared_ptr<const RowSet>>;
+  using Item = std::variant<std::shared_ptr<const ExternalTable>, std::shared_ptr<const RowSet>>;
   struct Callbacks;
 
-  Loan Add(Item item);
+  Registration Add(Item item);
   template <typename T>
   std::shared_ptr<const T> Find(std::int64_t number);
 
   std::shared_ptr<void> database_;
-  std::shared_ptr<void> connection_;  // Only lends its settings to conversions from Arrow.
+  std::shared_ptr<void> connection_;  // Only gives its settings to conversions from Arrow.
   std::mutex mutex_;
   std::map<std::int64_t, Item> items_;
   std::int64_t last_number_ = 0;

@@ -1,12 +1,10 @@
-#include "apps/pipeline/script.h"
+#include "sql/spark/pipeline/script.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "io/file_names.h"
-#include "storage/storage.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -18,29 +16,14 @@ void EndCells(std::string& text) {
     text.replace(at + 1, 3, ";--");
 }
 
-void FindScripts(const std::string& folder, int depth, std::vector<std::string>& paths) {
-  constexpr int kMaxDepth = 32;
-  if (depth > kMaxDepth) {
-    throw Error(ErrorKind::kLimit, Str("{} is over {} folders deep", folder, kMaxDepth),
-                "look for a link that leads back to its own folder");
-  }
-  for (const storage::Entry& entry : storage::For(folder).List(folder, "")) {
-    if (io::IsHidden(entry.name)) continue;
-    const std::string path = storage::JoinPath(folder, entry.name);
-    if (entry.is_folder) {
-      FindScripts(path, depth + 1, paths);
-    } else if (Lower(entry.name).ends_with(".sql")) {
-      paths.push_back(path);
-    }
-  }
-}
+}  // namespace
 
-[[noreturn]] void RefuseSize(const std::string& path) {
-  throw Error(ErrorKind::kLimit, Str("{} is over {} MiB of SQL", path, kMaxScriptBytes >> 20),
+void CheckScriptSize(const std::string& path, std::size_t bytes) {
+  constexpr std::size_t kMaxBytes = 16 << 20;
+  if (bytes <= kMaxBytes) return;
+  throw Error(ErrorKind::kLimit, Str("{} is over {} MiB of SQL", path, kMaxBytes >> 20),
               "split it, and keep data in files that read_files reads");
 }
-
-}  // namespace
 
 Script::Script(std::string path, std::string text, const Parameters& parameters)
     : path_(std::move(path)), text_(std::move(text)) {
@@ -52,16 +35,16 @@ Script::Script(std::string path, std::string text, const Parameters& parameters)
   } catch (const DialectError& error) {
     const bool is_parameter =
         std::string_view(text_).substr(error.position().offset).starts_with("${");
-    throw PlacedError(error.kind(), Place(error.position().offset),
-                      is_parameter ? "this parameter has no value" : error.reason(),
-                      is_parameter ? "add --param NAME=VALUE" : error.hint());
+    throw LocatedError(error.kind(), Location(error.position().offset),
+                       is_parameter ? "this parameter has no value" : error.reason(),
+                       is_parameter ? "add --param NAME=VALUE" : error.hint());
   }
   for (const Token& token : tokens_) {
     const std::size_t at = token.text.find("${");
     if (at == std::string_view::npos || token.text.find('}', at) == std::string_view::npos)
       continue;
-    throw PlacedError(ErrorKind::kUsage, Place(token.position.offset + at),
-                      "this parameter has no value", "add --param NAME=VALUE");
+    throw LocatedError(ErrorKind::kUsage, Location(token.position.offset + at),
+                       "this parameter has no value", "add --param NAME=VALUE");
   }
   PairBrackets();
 }
@@ -76,12 +59,13 @@ void Script::Substitute(const Parameters& parameters) {
     if (at < done || found == parameters.rend()) continue;
     result += text_.substr(done, at - done) + found->second;
     done = at + found->first.size() + 3;
-    if (result.size() > kMaxScriptBytes) RefuseSize(path_);
+    CheckScriptSize(path_, result.size());
   }
   text_ = result + text_.substr(done);
 }
 
 void Script::PairBrackets() {
+  constexpr std::size_t kMaxBrackets = 200;
   closing_.resize(tokens_.size());
   std::iota(closing_.begin(), closing_.end(), 0);
   std::vector<std::size_t> open;
@@ -103,7 +87,7 @@ void Script::PairBrackets() {
   }
 }
 
-std::string Script::Place(std::size_t offset) const {
+std::string Script::Location(std::size_t offset) const {
   offset = std::min(offset, text_.size());
   const auto after = std::ranges::upper_bound(
       tokens_, offset, {}, [](const Token& token) { return token.position.offset; });
@@ -112,27 +96,6 @@ std::string Script::Place(std::size_t offset) const {
   position =
       position.After(std::string_view(text_).substr(position.offset, offset - position.offset));
   return Str("{}:{}:{}", path_, position.line, position.column);
-}
-
-std::vector<std::unique_ptr<Script>> ReadScripts(const std::vector<std::string>& paths,
-                                                 const Parameters& parameters) {
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    const auto entry = storage::For(path).Stat(path);
-    const std::size_t before = files.size();
-    if (entry) entry->is_folder ? FindScripts(path, 0, files) : files.push_back(path);
-    if (files.size() > before) continue;
-    throw Error(ErrorKind::kNotFound,
-                entry ? Str("{} holds no .sql file", path) : Str("{} does not exist", path),
-                "give the pipeline's SQL files, or their folder");
-  }
-  std::vector<std::unique_ptr<Script>> scripts;
-  for (const std::string& file : files) {
-    storage::Storage& storage = storage::For(file);
-    if (std::cmp_greater(storage.Open(file)->size(), kMaxScriptBytes)) RefuseSize(file);
-    scripts.push_back(std::make_unique<Script>(file, storage.ReadAll(file), parameters));
-  }
-  return scripts;
 }
 
 const Token& Span::At(std::size_t token) const {
@@ -177,17 +140,17 @@ Span Span::Bare() const {
 }
 
 void Span::Fail(const std::string& message, std::string hint, ErrorKind kind) const {
-  throw PlacedError(kind, Place(), message, std::move(hint));
+  throw LocatedError(kind, Location(), message, std::move(hint));
 }
 
-void Span::Blame(const std::function<void()>& step) const {
+void Span::WithLocation(const std::function<void()>& step) const {
   try {
     step();
-  } catch (const PlacedError&) {
+  } catch (const LocatedError&) {
     throw;
   } catch (const DialectError& error) {
-    throw PlacedError(error.kind(), script->Place(offset() + error.position().offset),
-                      error.reason(), error.hint());
+    throw LocatedError(error.kind(), script->Location(offset() + error.position().offset),
+                       error.reason(), error.hint());
   } catch (const Error& error) {
     Fail(error.what(), error.hint(), error.kind());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the statements of a pipeline say. Queries and expressions stay as spans of their file.
+// The syntax tree of a pipeline's statements, which apps/pipeline resolves and runs. Queries and
+// expressions stay as spans of their file.
 
 #include <cstdint>
 #include <map>
@@ -9,8 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "apps/pipeline/script.h"
 #include "lakekey/run.h"
+#include "sql/spark/pipeline/script.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::pipeline {
@@ -183,7 +184,7 @@ struct Statement {
   std::variant<Create, Flow, Insert, MergeInto, Alter, Select> body;
 };
 
-/// Throws PlacedError. Statements that ask for nothing, such as CREATE SCHEMA, are left out.
+/// Throws LocatedError. Statements that ask for nothing, such as CREATE SCHEMA, are left out.
 std::vector<Statement> ParseStatements(const Script& script);
 
 }  // namespace lakekey::pipeline

@@ -1,4 +1,4 @@
-#include "sql/duckdb/lender.h"
+#include "sql/duckdb/registry.h"
 
 #include <arrow/array.h>
 #include <arrow/array/util.h>
@@ -58,13 +58,13 @@ class Converter {
 };
 
 struct Binding {
-  Lender* lender;
-  std::shared_ptr<const LentTable> table;
+  DataRegistry* registry;
+  std::shared_ptr<const ExternalTable> table;
 };
 
 struct SharedScan {
   std::vector<Converter> converters;
-  LentTable::ReadPart read;
+  ExternalTable::ReadPart read;
   std::atomic<std::size_t> next_part = 0;
 };
 
@@ -92,7 +92,7 @@ void CheckConversion(void* error) {
 }
 
 template <typename T>
-std::shared_ptr<const T> Lender::Find(std::int64_t number) {
+std::shared_ptr<const T> DataRegistry::Find(std::int64_t number) {
   const std::scoped_lock lock(mutex_);
   const auto found = items_.find(number);
   if (found == items_.end() || !std::holds_alternative<std::shared_ptr<const T>>(found->second)) {
@@ -101,41 +101,42 @@ std::shared_ptr<const T> Lender::Find(std::int64_t number) {
   return std::get<std::shared_ptr<const T>>(found->second);
 }
 
-struct Lender::Callbacks {
+struct DataRegistry::Callbacks {
   // No exception may pass through the C API.
   template <typename Step>
-  static void Guard(Lender& lender, Handle info, void (*report)(Handle, const char*), Step step) {
+  static void Guard(DataRegistry& registry, Handle info, void (*report)(Handle, const char*),
+                    Step step) {
     try {
       step();
     } catch (const std::exception& error) {
-      const std::scoped_lock lock(lender.mutex_);
-      if (!lender.failure_) lender.failure_ = std::current_exception();
+      const std::scoped_lock lock(registry.mutex_);
+      if (!registry.failure_) registry.failure_ = std::current_exception();
       report(info, error.what());
     }
   }
 
   static void Bind(Handle info) {
-    Lender& lender = *static_cast<Lender*>(DUCKDB(bind_get_extra_info)(info));
-    Guard(lender, info, DUCKDB(bind_set_error), [&] {
+    DataRegistry& registry = *static_cast<DataRegistry*>(DUCKDB(bind_get_extra_info)(info));
+    Guard(registry, info, DUCKDB(bind_set_error), [&] {
       const Owned number(DUCKDB(bind_get_parameter)(info, 0), {DUCKDB(destroy_value)});
-      const auto table = lender.Find<LentTable>(DUCKDB(get_int64)(number.get()));
+      const auto table = registry.Find<ExternalTable>(DUCKDB(get_int64)(number.get()));
       for (const auto& field : table->schema->fields()) {
-        const Owned type = Converter(lender.connection_.get(), field).Type();
+        const Owned type = Converter(registry.connection_.get(), field).Type();
         DUCKDB(bind_add_result_column)(info, field->name().c_str(), type.get());
       }
       DUCKDB(bind_set_cardinality)(info, table->rows, true);
-      DUCKDB(bind_set_bind_data)(info, new Binding{&lender, table}, Delete<Binding>);
+      DUCKDB(bind_set_bind_data)(info, new Binding{&registry, table}, Delete<Binding>);
     });
   }
 
   static void Start(Handle info) {
-    const auto& [lender, table] = *static_cast<Binding*>(DUCKDB(init_get_bind_data)(info));
-    Guard(*lender, info, DUCKDB(init_set_error), [&] {
+    const auto& [registry, table] = *static_cast<Binding*>(DUCKDB(init_get_bind_data)(info));
+    Guard(*registry, info, DUCKDB(init_set_error), [&] {
       auto scan = std::make_unique<SharedScan>();
       std::vector<int> columns;
       for (Index i = 0; i < DUCKDB(init_get_column_count)(info); ++i) {
         columns.push_back(static_cast<int>(DUCKDB(init_get_column_index)(info, i)));
-        scan->converters.emplace_back(lender->connection_.get(),
+        scan->converters.emplace_back(registry->connection_.get(),
                                       table->schema->fields().at(columns.back()));
       }
       scan->read = table->open(columns);
@@ -149,10 +150,10 @@ struct Lender::Callbacks {
   }
 
   static void Scan(Handle info, Handle output) {
-    const auto& [lender, table] = *static_cast<Binding*>(DUCKDB(function_get_bind_data)(info));
+    const auto& [registry, table] = *static_cast<Binding*>(DUCKDB(function_get_bind_data)(info));
     auto& scan = *static_cast<SharedScan*>(DUCKDB(function_get_init_data)(info));
     auto& own = *static_cast<ThreadScan*>(DUCKDB(function_get_local_init_data)(info));
-    Guard(*lender, info, DUCKDB(function_set_error), [&] {
+    Guard(*registry, info, DUCKDB(function_set_error), [&] {
       while (own.batches.empty() || own.done == own.batches.front()->num_rows()) {
         if (!own.batches.empty()) {
           own.batches.pop_front();
@@ -178,15 +179,16 @@ struct Lender::Callbacks {
   }
 
   static void Has(Handle info, Handle input, Handle output) {
-    Lender& lender = *static_cast<Lender*>(DUCKDB(scalar_function_get_extra_info)(info));
-    Guard(lender, info, DUCKDB(scalar_function_set_error), [&] {
+    DataRegistry& registry =
+        *static_cast<DataRegistry*>(DUCKDB(scalar_function_get_extra_info)(info));
+    Guard(registry, info, DUCKDB(scalar_function_set_error), [&] {
       const auto numbers = [&](Index column) {
         return static_cast<const std::int64_t*>(
             DUCKDB(vector_get_data)(DUCKDB(data_chunk_get_vector)(input, column)));
       };
       const Index count = DUCKDB(data_chunk_get_size)(input);
       if (count == 0) return;
-      const auto set = lender.Find<RowSet>(numbers(0)[0]);
+      const auto set = registry.Find<RowSet>(numbers(0)[0]);
       const std::int64_t* rows = numbers(1);
       bool* found = static_cast<bool*>(DUCKDB(vector_get_data)(output));
       for (Index i = 0; i < count; ++i) {
@@ -196,7 +198,7 @@ struct Lender::Callbacks {
   }
 };
 
-Lender::Lender(std::shared_ptr<void> database) : database_(std::move(database)) {
+DataRegistry::DataRegistry(std::shared_ptr<void> database) : database_(std::move(database)) {
   Handle connection = nullptr;
   Require(DUCKDB(connect)(database_.get(), &connection) == 0, "DuckDB gives a connection");
   connection_ = Owned(connection, {DUCKDB(disconnect)});
@@ -223,37 +225,41 @@ Lender::Lender(std::shared_ptr<void> database) : database_(std::move(database)) 
   Require(DUCKDB(register_scalar_function)(connection, has.get()) == 0, "DuckDB takes a function");
 }
 
-Loan Lender::Add(Item item) {
+Registration DataRegistry::Add(Item item) {
   const std::scoped_lock lock(mutex_);
   const std::int64_t number = ++last_number_;
   const std::string sql = item.index() == 0 ? Str("lakekey_scan({})", number) : Str("{}", number);
   items_.emplace(number, std::move(item));
-  Loan loan;
-  loan.sql_ = {new std::string(sql), [self = shared_from_this(), number](const std::string* text) {
-                 delete text;
-                 // What was lent may hold loans of its own, so it must die outside the lock.
-                 std::unique_lock erasing(self->mutex_);
-                 const auto taken = self->items_.extract(number);
-                 erasing.unlock();
-               }};
-  return loan;
+  Registration registration;
+  registration.sql_ = {new std::string(sql),
+                       [self = shared_from_this(), number](const std::string* text) {
+                         delete text;
+                         // An item may hold registrations of its own, so it must be destroyed
+                         // outside the lock.
+                         std::unique_lock erasing(self->mutex_);
+                         const auto taken = self->items_.extract(number);
+                         erasing.unlock();
+                       }};
+  return registration;
 }
 
-Loan Lender::Lend(LentTable table) {
-  return Add(std::make_shared<const LentTable>(std::move(table)));
+Registration DataRegistry::Register(ExternalTable table) {
+  return Add(std::make_shared<const ExternalTable>(std::move(table)));
 }
 
-Loan Lender::Lend(const std::shared_ptr<arrow::RecordBatch>& rows) {
-  return Lend(LentTable{rows->schema(), rows->num_rows(), 1, [rows](const auto& columns) {
-                          return [chosen = Ok(rows->SelectColumns(columns))](std::size_t) {
-                            return LentTable::Batches{chosen};
-                          };
-                        }});
+Registration DataRegistry::Register(const std::shared_ptr<arrow::RecordBatch>& rows) {
+  return Register(ExternalTable{rows->schema(), rows->num_rows(), 1, [rows](const auto& columns) {
+                                  return [chosen = Ok(rows->SelectColumns(columns))](std::size_t) {
+                                    return ExternalTable::Batches{chosen};
+                                  };
+                                }});
 }
 
-Loan Lender::Lend(std::shared_ptr<const RowSet> set) { return Add(std::move(set)); }
+Registration DataRegistry::Register(std::shared_ptr<const RowSet> set) {
+  return Add(std::move(set));
+}
 
-void Lender::RethrowFailure() {
+void DataRegistry::RethrowFailure() {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }

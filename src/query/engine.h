@@ -14,9 +14,9 @@
 
 namespace lakekey::query {
 
-class Table;
+class LakeTable;
 
-struct Answer {
+struct QueryResult {
   /// The rows in order, spilled past the memory limit. Repeated column names get a suffix.
   io::Input input;
   /// All but `rows`. The warnings have not been shown to anybody.
@@ -25,10 +25,10 @@ struct Answer {
 
 /// Runs guarded queries over a lake, one at a time. Borrows the context and the lake.
 /// A mistake in SQL is an sql::SqlError, and a refusal is kViolation.
-class Session {
+class Engine {
  public:
-  Session(const Context& context, const Lake& lake, QueryOptions options = {});
-  ~Session();
+  Engine(const Context& context, const Lake& lake, QueryOptions options = {});
+  ~Engine();
 
   /// The name stands for the query from now on, before any table of the lake. The text is not
   /// looked at until a query uses it.
@@ -42,12 +42,12 @@ class Session {
   /// Replaces Lake::Require as the way from a name to a table.
   void FindTablesWith(std::function<LakeEntry(const TableName&)> find);
   /// The latest version of a table, with whatever queries have proven of it.
-  std::shared_ptr<Table> Latest(const LakeEntry& entry);
+  std::shared_ptr<LakeTable> Latest(const LakeEntry& entry);
 
   /// The columns that one SELECT would give. Reads no rows, and is not guarded.
   SchemaPtr Describe(const std::string& sql);
   /// Runs one SELECT, on the latest version of each table.
-  Answer Query(const std::string& sql);
+  QueryResult Query(const std::string& sql);
   /// What Query would find and rewrite, with refusals as warnings.
   QueryReport Explain(const std::string& sql);
 

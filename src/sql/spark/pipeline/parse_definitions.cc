@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "apps/pipeline/parser.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/spark/pipeline/parser.h"
 #include "sql/spark/translate.h"
 
 // Statements that define tables, views and flows.
@@ -163,7 +163,7 @@ void Parser::ColumnDefinition(Create& create) {
     Next();
   }
   if (const Span type = Since(begin); !type.empty()) {
-    type.Blame([&] { column.type = sql::spark::ParseType(type.Text()); });
+    type.WithLocation([&] { column.type = sql::spark::ParseType(type.Text()); });
   } else if (create.kind == Kind::kTable) {
     Expected("a type");
   }
