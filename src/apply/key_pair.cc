@@ -33,9 +33,9 @@ KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input
     const TypePtr& b = theirs->field(i)->type();
     if (a->Equals(b)) continue;
     TypePtr type;
-    if (io::IsText(child.format) && a->id() == arrow::Type::STRING) {
+    if (format::IsText(child.format) && a->id() == arrow::Type::STRING) {
       type = Roomy(b);
-    } else if (io::IsText(parent.format) && b->id() == arrow::Type::STRING) {
+    } else if (format::IsText(parent.format) && b->id() == arrow::Type::STRING) {
       type = Roomy(a);
     } else {
       type = types::CommonType(a, b);

@@ -18,9 +18,10 @@ RowSet SelectRows(const Context& context, const io::Input& input, const std::str
 std::vector<keys::Term> OutputColumns(const io::Input& input, const io::Sink& sink,
                                       std::span<const std::string> key) {
   types::View view = types::View::kStored;
-  if (io::IsText(input.format) && io::IsText(sink.format())) {
-    view = io::IsDelimited(input.format) == io::IsDelimited(sink.format()) ? types::View::kVerbatim
-                                                                           : types::View::kWritten;
+  if (format::IsText(input.format) && format::IsText(sink.format())) {
+    view = format::IsDelimited(input.format) == format::IsDelimited(sink.format())
+               ? types::View::kVerbatim
+               : types::View::kWritten;
   }
   std::vector<keys::Term> terms = keys::AllColumns(*input.rows, view);
   for (keys::Term& term : terms) term.type = sink.TypeOf(term.text);

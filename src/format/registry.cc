@@ -32,6 +32,7 @@ std::span<const FileFormat> AllFormats() {
        .open = OpenBinary<OpenParquet>,
        .create = CreateParquetFile,
        .magic = "PAR1",
+       .title = "Parquet",
        .description = "a Parquet file"},
       {.id = Format::kOrc,
        .family = Family::kBinary,
@@ -39,6 +40,7 @@ std::span<const FileFormat> AllFormats() {
        .endings = {"orc"},
        .open = OpenBinary<OpenOrc>,
        .magic = "ORC",
+       .title = "ORC",
        .description = "an ORC file",
        .confirm_magic = HasOrcPostscript},
       {Format::kCsv, Family::kDelimited, "csv", {"csv"}, OpenText, CreateTextFile},
@@ -75,6 +77,14 @@ std::optional<Format> DetectFormat(const storage::InputFile& file) {
     if (entry.confirm_magic == nullptr || entry.confirm_magic(file)) return entry.id;
   }
   return std::nullopt;
+}
+
+std::unique_ptr<types::RowSource> OpenFiles(const Context& context, std::string name,
+                                            std::vector<NamedInput> files, Format format,
+                                            const TextOptions& options) {
+  // The data files of a table format are Parquet.
+  if (Describe(format).family == Family::kTable) format = Format::kParquet;
+  return Describe(format).open(context, std::move(name), std::move(files), format, options);
 }
 
 }  // namespace lakekey::format

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "format/registry.h"
 #include "io/endings.h"
 
 namespace lakekey::io {
@@ -77,7 +78,7 @@ std::string TextFlags(const TextOptions& text) {
 std::string SourceWords(const Source& source) {
   std::string words = PathWord(source.path);
   if (source.version) words += Str(" --version {}", *source.version);
-  if (source.format) words += Flag("--input-format", NameOf(*source.format));
+  if (source.format) words += Flag("--input-format", format::NameOf(*source.format));
   return words + TextFlags(source.text);
 }
 
@@ -95,7 +96,7 @@ std::string CopyName(std::string_view adjective, std::string table, Format forma
   std::ranges::replace_if(table, [](char c) { return c == '/' || c == '.'; }, '-');
   std::string name = Str("{}-{}", adjective, table);
   if (format == Format::kDelta) return name;
-  return Str("{}.{}", name, NameOf(format == Format::kOrc ? Format::kParquet : format));
+  return Str("{}.{}", name, format::NameOf(format::IsReadOnly(format) ? Format::kParquet : format));
 }
 
 }  // namespace lakekey::io

@@ -1,31 +1,13 @@
 #include "io/endings.h"
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/name.h"
+#include "format/registry.h"
+#include "format/unsupported.h"
 
 namespace lakekey::io {
 namespace {
-
-struct UnreadableKind {
-  std::string_view endings;
-  const char* description;
-  const char* hint;
-};
-
-constexpr std::array<UnreadableKind, 7> kUnreadableKinds = {
-    {{"xlsx xlsm xlsb", "an Excel workbook (xlsx)", "save the sheet as CSV"},
-     {"xls ods numbers", "a spreadsheet", "save the sheet as CSV"},
-     {"zip", "a zip archive", "unzip it, and give the files that were in it"},
-     {"tar tgz 7z rar", "an archive", "unpack it, and give the files that were in it"},
-     {"xz lzma lz4 lzo snappy deflate", "a kind of compressed file",
-      "decompress it, or compress it with gzip, zstd or bzip2"},
-     {"avro", "an Avro file", "convert it to Parquet"},
-     {"arrow arrows feather ipc", "an Arrow file", "convert it to Parquet"}}};
 
 constexpr std::string_view kPlainTextEndings = "txt text dat psv log";
 constexpr std::string_view kOtherFileEndings =
@@ -39,7 +21,8 @@ std::string Ending(std::string_view path) {
 }
 
 std::string InnerEnding(std::string_view path) {
-  return Ending(CompressionOf(path) == Compression::kNone ? path : path.substr(0, path.rfind('.')));
+  return Ending(
+      CompressionOf(path) == format::Compression::kNone ? path : path.substr(0, path.rfind('.')));
 }
 
 bool IsAmongWords(std::string_view words, const std::string& word) {
@@ -47,66 +30,35 @@ bool IsAmongWords(std::string_view words, const std::string& word) {
          Str(" {} ", words).find(Str(" {} ", word)) != std::string::npos;
 }
 
-const UnreadableKind* FindUnreadableKind(std::string_view path) {
-  const std::string ending = InnerEnding(path);
-  const auto* kind = std::ranges::find_if(kUnreadableKinds, [&](const UnreadableKind& each) {
-    return IsAmongWords(each.endings, ending);
-  });
-  return kind == kUnreadableKinds.end() ? nullptr : kind;
-}
-
 }  // namespace
 
-Compression CompressionOf(std::string_view path) {
-  const std::string ending = Ending(path);
-  if (ending == "gz" || ending == "gzip") return Compression::kGzip;
-  if (ending == "bz2" || ending == "bzip2") return Compression::kBzip2;
-  return ending == "zst" || ending == "zstd" ? Compression::kZstd : Compression::kNone;
+format::Compression CompressionOf(std::string_view path) {
+  return format::CompressionWithEnding(Ending(path));
 }
 
 std::optional<Format> FormatOf(std::string_view path) {
-  constexpr std::array<std::pair<std::string_view, Format>, 10> kEndings = {
-      {{"parquet", Format::kParquet},
-       {"parq", Format::kParquet},
-       {"pq", Format::kParquet},
-       {"orc", Format::kOrc},
-       {"csv", Format::kCsv},
-       {"tsv", Format::kTsv},
-       {"tab", Format::kTsv},
-       {"jsonl", Format::kJsonl},
-       {"ndjson", Format::kJsonl},
-       {"json", Format::kJsonl}}};
-  const std::string ending = InnerEnding(path);
-  for (const auto& [name, format] : kEndings) {
-    if (name == ending) return format;
-  }
-  return std::nullopt;
+  return format::FormatWithEnding(InnerEnding(path));
 }
-
-std::string_view NameOf(Format format) {
-  constexpr std::array kNames = {"parquet", "csv", "tsv", "jsonl", "delta", "orc"};
-  return kNames.at(static_cast<std::size_t>(format));
-}
-
-bool IsDelimited(Format format) { return format == Format::kCsv || format == Format::kTsv; }
-
-bool IsText(Format format) { return IsDelimited(format) || format == Format::kJsonl; }
 
 bool HasPlainTextEnding(std::string_view path) {
   return IsAmongWords(kPlainTextEndings, InnerEnding(path));
 }
 
-bool HasUnreadableEnding(std::string_view path) { return FindUnreadableKind(path) != nullptr; }
+bool HasUnreadableEnding(std::string_view path) {
+  return format::UnsupportedKindWithEnding(InnerEnding(path)).has_value();
+}
 
 void RequireReadableEnding(const std::string& path) {
-  if (const UnreadableKind* kind = FindUnreadableKind(path)) {
+  if (const auto kind = format::UnsupportedKindWithEnding(InnerEnding(path))) {
     throw Error(ErrorKind::kUnsupported,
                 Str("{} is {}, which lakekey does not read", path, kind->description), kind->hint);
   }
 }
 
 bool HasReadOnlyEnding(std::string_view path) {
-  return FormatOf(path) == Format::kOrc || CompressionOf(path) == Compression::kBzip2;
+  const auto named = FormatOf(path);
+  return (named && format::IsReadOnly(*named)) ||
+         CompressionOf(path) == format::Compression::kBzip2;
 }
 
 void RequireNoFileEnding(const std::string& path) {
@@ -121,12 +73,13 @@ void RequireNoFileEnding(const std::string& path) {
             : "leave out the ending; merge and cdc take the table first, and then the source");
   }
   if (!HasReadOnlyEnding(path) && !HasUnreadableEnding(path) &&
-      CompressionOf(path) == Compression::kNone && !IsAmongWords(kOtherFileEndings, Ending(path))) {
+      CompressionOf(path) == format::Compression::kNone &&
+      !IsAmongWords(kOtherFileEndings, Ending(path))) {
     return;
   }
   throw Error(ErrorKind::kUnsupported,
               Str("cannot write {}: lakekey writes no .{} file{}", path, Ending(path),
-                  CompressionOf(path) == Compression::kNone || HasReadOnlyEnding(path)
+                  CompressionOf(path) == format::Compression::kNone || HasReadOnlyEnding(path)
                       ? "s"
                       : " without a format before that ending"),
               "end the name in .parquet, .csv, .tsv or .jsonl (text may add .gz or .zst), or "

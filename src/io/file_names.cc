@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/name.h"
+#include "format/registry.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
 #include "storage/remote.h"
@@ -161,17 +162,17 @@ void RefuseUnreadData(const Listing& listing, const std::string& file) {
 void KeepDataFiles(const Context& context, const std::string& path, bool is_glob,
                    Listing& listing) {
   const auto is_alike = [&](Format a, Format b) {
-    return a == b || (IsDelimited(a) && IsDelimited(b));
+    return a == b || (format::IsDelimited(a) && format::IsDelimited(b));
   };
   const bool is_given = listing.format.has_value();
   for (const std::string& file : listing.paths) {
     const auto format = FormatOf(file);
     if (is_given || !format) continue;
     if (listing.format && !is_alike(*listing.format, *format)) {
-      throw Error(
-          ErrorKind::kUsage,
-          Str("{} holds both {} and {} files", path, NameOf(*listing.format), NameOf(*format)),
-          "choose one kind with a glob or with --input-format");
+      throw Error(ErrorKind::kUsage,
+                  Str("{} holds both {} and {} files", path, format::NameOf(*listing.format),
+                      format::NameOf(*format)),
+                  "choose one kind with a glob or with --input-format");
     }
     listing.format = listing.format && *listing.format != *format ? Format::kCsv : *format;
   }
@@ -186,7 +187,7 @@ void KeepDataFiles(const Context& context, const std::string& path, bool is_glob
     if (!is_given) RefuseUnreadData(listing, file);
   }
   context.Warn(Str("skipped {} in {} without a .{} ending, such as {}",
-                   Counted(std::ssize(others), "file"), path, NameOf(*listing.format),
+                   Counted(std::ssize(others), "file"), path, format::NameOf(*listing.format),
                    others.front()));
   listing.paths.erase(others.begin(), others.end());
 }

@@ -1,22 +1,16 @@
 #include "io/file_sink.h"
 
 #include <arrow/record_batch.h>
-#include <arrow/type.h>
-#include <arrow/util/compression.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
-#include <new>
 #include <utility>
 
-#include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/parquet_writer.h"
-#include "format/text_writer.h"
+#include "format/registry.h"
 #include "io/file_names.h"
 #include "io/folder_replacement.h"
 #include "io/table_folders.h"
@@ -24,82 +18,11 @@
 #include "storage/staged_objects.h"
 #include "storage/staged_path.h"
 #include "storage/storage.h"
-#include "types/batch.h"
 
 namespace lakekey::io {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Arrow's codec cannot add the checksum.
-std::string ZstdFrame(std::string_view text) {
-  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  if (!zstd) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_compressionLevel, 1);
-  ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_checksumFlag, 1);
-  std::string frame(ZSTD_compressBound(text.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress2(zstd.get(), frame.data(), frame.size(), text.data(), text.size());
-  // With room for the worst case, only a lack of memory can fail it.
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  frame.resize(size);
-  return frame;
-}
-
-// Both formats allow pieces that were compressed apart to follow each other in one file.
-std::string Compress(std::string text, Compression compression) {
-  if (compression == Compression::kNone) return text;
-  if (compression == Compression::kZstd) return ZstdFrame(text);
-  const auto codec = Ok(arrow::util::Codec::Create(arrow::Compression::GZIP, 4));
-  const auto* input = reinterpret_cast<const std::uint8_t*>(text.data());
-  std::string packed(codec->MaxCompressedLen(std::ssize(text), input), '\0');
-  packed.resize(Ok(codec->Compress(std::ssize(text), input, std::ssize(packed),
-                                   reinterpret_cast<std::uint8_t*>(packed.data()))));
-  return packed;
-}
-
-// Writes one file. Prepare does what any thread can, and returns the step that must be in order.
-class FileWriter {
- public:
-  FileWriter(const Context& context, std::unique_ptr<storage::OutputFile> file,
-             const SchemaPtr& schema, Format format, Compression compression, bool is_alone)
-      : format_(format), compression_(compression) {
-    if (format == Format::kParquet) {
-      parquet_ = std::make_unique<format::ParquetWriter>(
-          context, std::move(file), schema,
-          format::ParquetWriteOptions{.parallel_columns = is_alone});
-      return;
-    }
-    text_ = std::move(file);
-    text_->Write(Compress(schema->num_fields() == 0 ? "" : format::TextHeader(*schema, format),
-                          compression));
-  }
-
-  void Prepare(const BatchPtr& batch, const Emit& emit) const {
-    if (parquet_) {
-      emit(types::ByteCount(batch), [this, batch] { parquet_->Write(batch); });
-      return;
-    }
-    std::string text = Compress(format::TextRows(*batch, format_), compression_);
-    const std::size_t bytes = text.capacity();
-    emit(bytes, [this, text = std::move(text)] { text_->Write(text); });
-  }
-
-  std::int64_t Close() {
-    if (parquet_) {
-      parquet_->Close();
-      return parquet_->bytes();
-    }
-    text_->Close();
-    return text_->size();
-  }
-
- private:
-  Format format_;
-  Compression compression_;
-  std::unique_ptr<format::ParquetWriter> parquet_;
-  std::unique_ptr<storage::OutputFile> text_;
-};
 
 class FileSink final : public Sink {
  public:
@@ -108,7 +31,7 @@ class FileSink final : public Sink {
         output_(std::move(output)),
         format_(format),
         is_folder_(!IsPipe(output_.path) && !FormatOf(output_.path) &&
-                   !(IsText(format) && HasPlainTextEnding(output_.path))) {
+                   !(format::IsText(format) && HasPlainTextEnding(output_.path))) {
     if (is_folder_ || HasReadOnlyEnding(output_.path)) RequireNoFileEnding(output_.path);
     if (output_.append || !output_.partition_by.empty() || !output_.properties.empty() ||
         output_.deletion_vectors) {
@@ -116,19 +39,21 @@ class FileSink final : public Sink {
                   "--append, --partition-by, --property and --deletion-vectors are for tables; "
                   "give an output without a file ending");
     }
-    if (format == Format::kParquet && CompressionOf(output_.path) != Compression::kNone) {
-      throw Error(ErrorKind::kUsage, Str("{} would be compressed twice", output_.path),
-                  "end the name in .parquet; its pages are compressed already");
+    if (!format::IsText(format) && CompressionOf(output_.path) != format::Compression::kNone) {
+      throw Error(
+          ErrorKind::kUsage, Str("{} would be compressed twice", output_.path),
+          Str("end the name in .{}; its pages are compressed already", format::NameOf(format)));
     }
     const Format named = FormatOf(output_.path).value_or(format);
-    if (named != format && !(IsDelimited(named) && IsDelimited(format))) {
+    if (named != format && !(format::IsDelimited(named) && format::IsDelimited(format))) {
       throw Error(ErrorKind::kUsage,
-                  Str("{} is named as {}, but --format says {}", output_.path, NameOf(named),
-                      NameOf(format)),
+                  Str("{} is named as {}, but --format says {}", output_.path,
+                      format::NameOf(named), format::NameOf(format)),
                   "change the ending, or leave out --format");
     }
-    if (format == Format::kParquet && output_.path == "-" && isatty(STDOUT_FILENO) != 0) {
-      throw Error(ErrorKind::kUsage, "Parquet cannot be shown on a terminal",
+    if (!format::IsText(format) && output_.path == "-" && isatty(STDOUT_FILENO) != 0) {
+      throw Error(ErrorKind::kUsage,
+                  Str("{} cannot be shown on a terminal", format::Describe(format).title),
                   "write it to a file with -o, or pipe it to a program");
     }
     if (storage::IsName(output_.path)) {
@@ -202,17 +127,18 @@ class FileSink final : public Sink {
   }
 
   void WriteFile(const Feed& feed, Progress& progress) {
-    FileWriter writer(context_, Create(), feed.schema, format_, CompressionOf(output_.path), true);
+    const auto writer = format::Describe(format_).create(
+        context_, {Create(), feed.schema, format_, CompressionOf(output_.path), true});
     constexpr std::int64_t kMaxQueuedBytes = 128 << 20;
     OrderedFor(context_, feed.part_rows.size(),
                std::min(kMaxQueuedBytes, context_.memory_limit_bytes() / 8),
                [&](std::size_t part, const Emit& emit) {
                  feed.read(part, [&](const BatchPtr& batch) {
-                   writer.Prepare(batch, emit);
+                   writer->Write(batch, emit);
                    progress.Add(batch->num_rows());
                  });
                });
-    bytes_ = writer.Close();
+    bytes_ = writer->Close();
   }
 
   void WriteFolder(const Feed& feed, Progress& progress) {
@@ -220,16 +146,16 @@ class FileSink final : public Sink {
     const std::size_t files = boundaries.size() - 1;
     const std::size_t digits = std::max<std::size_t>(5, std::to_string(files).size());
     ParallelFor(context_, files, [&](std::size_t file, std::size_t /*worker*/) {
-      const std::string name = Str("part-{:0{}}.{}", file, digits, NameOf(format_));
-      FileWriter writer(context_, Create(name), feed.schema, format_, Compression::kNone,
-                        files == 1);
+      const std::string name = Str("part-{:0{}}.{}", file, digits, format::NameOf(format_));
+      const auto writer = format::Describe(format_).create(
+          context_, {Create(name), feed.schema, format_, format::Compression::kNone, files == 1});
       for (std::size_t part = boundaries[file]; part < boundaries[file + 1]; ++part) {
         feed.read(part, [&](const BatchPtr& batch) {
-          writer.Prepare(batch, [](std::size_t, const std::function<void()>& step) { step(); });
+          writer->Write(batch, [](std::size_t, const std::function<void()>& step) { step(); });
           progress.Add(batch->num_rows());
         });
       }
-      bytes_ += writer.Close();
+      bytes_ += writer->Close();
     });
   }
 

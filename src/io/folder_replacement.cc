@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "format/registry.h"
 #include "io/file_names.h"
 #include "storage/storage.h"
 
@@ -41,7 +42,7 @@ std::set<std::string> FolderReplacement::Survey() const {
   for (const fs::directory_entry& item : fs::recursive_directory_iterator(folder_)) {
     if (!IsReplaceable(item, format_)) {
       throw Error(ErrorKind::kExists,
-                  Str("{} holds more than {} files, such as {}", folder_, NameOf(format_),
+                  Str("{} holds more than {} files, such as {}", folder_, format::NameOf(format_),
                       item.path().string()),
                   "overwriting would delete that too; move it out, or choose another output");
     }

@@ -12,9 +12,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
-#include "format/orc_source.h"
-#include "format/parquet_source.h"
-#include "format/text_source.h"
 #include "io/command_text.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
@@ -56,14 +53,7 @@ std::optional<Format> DetectFormat(const std::vector<format::NamedInput>& files)
   for (const format::NamedInput& input : files) {
     const auto file = input.open();
     if (file->size() == 0) continue;
-    std::string magic(std::min<std::int64_t>(file->size(), 4), '\0');
-    file->ReadAt(0, magic.size(), magic.data());
-    if (magic == "PAR1") return Format::kParquet;
-    // Text can start with these letters too, but does not end in a postscript that has them.
-    if (magic.starts_with("ORC") && file->size() > 2 * std::ssize(magic)) {
-      file->ReadAt(file->size() - 4, magic.size(), magic.data());
-      if (magic.starts_with("ORC")) return Format::kOrc;
-    }
+    if (const auto found = format::DetectFormat(*file)) return found;
     throw Error(ErrorKind::kUsage, Str("cannot tell the format of {}", input.name),
                 kInputFormatHint);
   }
@@ -139,40 +129,24 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
   if (!found) return {types::OpenBatches(name, arrow::schema(arrow::FieldVector()), {})};
 
   const Format format = *found;
-  if (IsText(format) && !listing.objects.empty()) PrefetchHeads(files);
+  if (format::IsText(format) && !listing.objects.empty()) PrefetchHeads(files);
   TextOptions text = source.text;
   // The text reader types the columns of its files, and not those of their folders.
   TextOptions others;
   std::erase_if(text.types, [&](const auto& stated) {
-    const bool is_other = !IsText(format) || std::ranges::any_of(files, [&](const auto& file) {
-      return Lower(file.name).find("/" + Lower(stated.first) + "=") != std::string::npos;
-    });
+    const bool is_other =
+        !format::IsText(format) || std::ranges::any_of(files, [&](const auto& file) {
+          return Lower(file.name).find("/" + Lower(stated.first) + "=") != std::string::npos;
+        });
     if (is_other) others.types.push_back(stated);
     return is_other;
   });
   if (options.translate) options.translate(files, text);
-  auto rows = IsText(format) ? format::OpenText(context, name, std::move(files), format, text)
-                             : OpenColumnar(context, name, std::move(files), format);
+  auto rows = format::OpenFiles(context, name, std::move(files), format, text);
   return WithTypes(context, {WithHivePartitions(std::move(rows), listing.root), format}, others);
 }
 
 }  // namespace
-
-std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std::string& name,
-                                               std::vector<format::NamedInput> files,
-                                               Format format) {
-  for (format::NamedInput& input : files) {
-    input.open = [path = input.name, open = std::move(input.open), format] {
-      auto file = open();
-      if (file->size() > 0) return file;
-      throw Error(ErrorKind::kBadInput,
-                  Str("{} is empty, but even {} without rows has a footer", path, NameOf(format)),
-                  "its writer failed or is still at work; write it again, or delete it");
-    };
-  }
-  return format == Format::kOrc ? format::OpenOrc(context, name, std::move(files))
-                                : format::OpenParquet(context, name, std::move(files));
-}
 
 Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot,
                 std::vector<table::FilePtr> files) {
@@ -202,7 +176,7 @@ Input OpenInput(const Context& context, const Source& source, const InputOptions
   TextOptions for_text_only = source.text;
   for_text_only.types.clear();
   if (const std::string flags = TextFlags(for_text_only);
-      !flags.empty() && !IsText(input.format) && !input.IsBlank()) {
+      !flags.empty() && !format::IsText(input.format) && !input.IsBlank()) {
     context.Warn(
         Str("{} is not text, so the options for text input do not apply:{}", source.path, flags));
   }

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/context.h"
-#include "format/text_source.h"
+#include "format/registry.h"
 #include "lakekey/options.h"
 #include "storage/storage.h"
 #include "table/table_source.h"
@@ -33,11 +33,6 @@ struct InputOptions {
   /// Puts other text in the place of each text file.
   std::function<void(std::vector<format::NamedInput>&, TextOptions&)> translate;
 };
-
-/// Parquet or ORC files.
-std::unique_ptr<types::RowSource> OpenColumnar(const Context& context, const std::string& name,
-                                               std::vector<format::NamedInput> files,
-                                               Format format);
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options = {});
 Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot,

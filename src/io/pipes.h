@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/context.h"
-#include "format/text_source.h"
+#include "format/file_format.h"
 #include "storage/storage.h"
 
 namespace lakekey::io {

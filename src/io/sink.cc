@@ -8,6 +8,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/tasks.h"
+#include "format/registry.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/table_sink.h"
@@ -79,9 +80,11 @@ std::unique_ptr<Sink> OpenSink(const Context& context, const Output& output, Tab
   if (output.path.empty()) {
     throw Error(ErrorKind::kUsage, "the output has no name", "give -o a path, or - for stdout");
   }
-  if (output.format == Format::kOrc) {
-    throw Error(ErrorKind::kUnsupported, "lakekey reads ORC, but does not write it",
-                "write Parquet instead");
+  if (output.format && format::IsReadOnly(*output.format)) {
+    throw Error(
+        ErrorKind::kUnsupported,
+        Str("lakekey reads {}, but does not write it", format::Describe(*output.format).title),
+        "write Parquet instead");
   }
   if (FormatOf(output) != Format::kDelta) return OpenFileSink(context, output, FormatOf(output));
   if (IsPipe(output.path)) {

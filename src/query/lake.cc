@@ -34,7 +34,7 @@ std::string Within(const std::string& folder, const std::string& name) {
 // "orders" for orders.csv.gz, and "" for what is no data file.
 std::string Stem(std::string name) {
   if (!io::FormatOf(name)) return "";
-  if (io::CompressionOf(name) != io::Compression::kNone) name.erase(name.rfind('.'));
+  if (io::CompressionOf(name) != format::Compression::kNone) name.erase(name.rfind('.'));
   return name.erase(name.rfind('.'));
 }
 

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/parquet_reader.h"
+#include "format/registry.h"
 #include "index/prove.h"
 #include "io/file_names.h"
 #include "io/typed_input.h"
@@ -97,7 +98,7 @@ std::shared_ptr<LakeTable> LakeTable::OpenFiles(Workspace& workspace, const Lake
   const Source source{
       .path = entry.path, .version = version, .text = workspace.lake.options().text};
   const bool is_text =
-      io::IsText(io::ListFiles(Context(), entry.path, {}).format.value_or(Format::kParquet));
+      format::IsText(io::ListFiles(Context(), entry.path, {}).format.value_or(Format::kParquet));
   const auto opened = std::make_shared<RecordedInput>(workspace.context, source, is_text);
   io::Input input = opened->input;
   input.rows = {opened, opened->input.rows.get()};

@@ -114,11 +114,8 @@ class FileScan {
       try {
         columns.push_back(request.convert_to ? types::Convert(column, request.convert_to) : column);
       } catch (const types::ConversionError& error) {
-        const std::int64_t row = position(error.position());
-        throw types::RowError(
-            first_ + row,
-            Str("{} row {}, column \"{}\": {}", path_, row + 1, request.field.name, error.what()),
-            error.HintFor(request.field.name));
+        types::ThrowAtRow({path_, first_}, first_ + position(error.position()), request.field.name,
+                          error);
       }
     }
     return columns;

@@ -69,7 +69,7 @@ std::shared_ptr<const types::RowSource> ParsingStrings(const Context& context,
                                                        const std::vector<types::Column>& casts) {
   std::map<std::string, types::Typing> types;
   for (const auto& [name, view, type] : casts) {
-    if (io::IsText(source.format) || view == types::View::kRoomy || !types::IsNumber(*type) ||
+    if (format::IsText(source.format) || view == types::View::kRoomy || !types::IsNumber(*type) ||
         !HoldsText(*source.rows, {name, types::View::kWritten})) {
       continue;
     }

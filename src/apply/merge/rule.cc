@@ -47,7 +47,7 @@ std::vector<std::string> MissingOrder(const Context& context, const types::RowSo
 
 void RequireTypedOrder(const Context& context, const io::Input& source, const TextOptions& text,
                        Rule rule) {
-  if (!io::IsText(source.format)) return;
+  if (!format::IsText(source.format)) return;
   rule.prefer.clear();
   const keys::Ranking ranking(rule);
   for (const keys::Term& term : ranking.terms()) {

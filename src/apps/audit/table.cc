@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "format/registry.h"
 #include "io/file_names.h"
 #include "keys/hash.h"
 #include "table/file_stamps.h"
@@ -80,8 +81,8 @@ void Table::List() {
 void Table::ListFiles() {
   const io::Listing listing = io::ListFiles(Context(), entry_.path, {});
   const Format format = listing.format.value_or(Format::kParquet);
-  report.format = Lower(io::NameOf(format));
-  is_text_ = io::IsText(format);
+  report.format = Lower(format::NameOf(format));
+  is_text_ = format::IsText(format);
   for (const std::string& path : listing.paths) {
     const storage::Entry file = listing.Stat(path).value_or(storage::Entry());
     files_.push_back(

@@ -108,7 +108,7 @@ std::string WithOptionNames(std::string hint) {
 // The files' columns by Spark's names, which without a header are _c0, _c1 and so on.
 std::vector<std::string> SparkNames(const Source& source, const io::Input& input) {
   std::vector<std::string> names = input.rows->column_names();
-  if (IsOn(source, "header", true) || !io::IsDelimited(input.format)) return names;
+  if (IsOn(source, "header", true) || !format::IsDelimited(input.format)) return names;
   for (std::size_t i = 0; i < names.size() && names[i] == Str("column_{}", i + 1); ++i)
     names[i] = Str("_c{}", i);
   return names;
@@ -140,7 +140,7 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
   if (known) fields = known->fields();
   if (known && Lower(Option(source, "schemaevolutionmode").value_or("")) == "none") return fields;
   const SchemaPtr hints = arrow::schema(DeclaredColumns(source, "schemahints"));
-  const bool is_text = io::IsText(input.format) && !source.files.empty();
+  const bool is_text = format::IsText(input.format) && !source.files.empty();
   const bool infers =
       !is_text || IsOn(source, "infercolumntypes", IsOn(source, "inferschema", true));
   std::vector<types::Column> columns;
@@ -246,7 +246,7 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
   // A schema names the columns of a CSV file in their order, if its header has other names.
   std::vector<std::string> names = SparkNames(source, input);
   const std::vector<std::string> declared = files.columns->field_names();
-  if (Option(source, "schema") && io::IsDelimited(input.format)) {
+  if (Option(source, "schema") && format::IsDelimited(input.format)) {
     const bool has_header = IsOn(source, "header", true);
     // The columns of Hive folders follow those of the files.
     const auto own = std::ranges::count_if(

@@ -135,9 +135,9 @@ class FolderStreamSource final : public StreamSource {
     const Format format = listing_.format.value_or(Format::kParquet);
     io::Input rows;
     try {
-      if (!io::IsText(format)) {
+      if (!format::IsText(format)) {
         rows = {io::WithHivePartitions(
-            io::OpenColumnar(context_, path, {{path, [file] { return file; }}}, format),
+            format::OpenFiles(context_, path, {{path, [file] { return file; }}}, format),
             listing_.root)};
       } else if (!unpacked_) {
         spool_.emplace(context_);
@@ -213,7 +213,7 @@ class FolderStreamSource final : public StreamSource {
     if (last.items.empty() || activity.is_old || rest.ends_with('\n') || rest.ends_with('\r'))
       return true;
     // A CSV line that is cut off in its last field can be read too.
-    if (activity.may_be_open && io::IsDelimited(feed_->splitter().format())) return false;
+    if (activity.may_be_open && format::IsDelimited(feed_->splitter().format())) return false;
     return intake.LastRecordParses(last);
   }
 

@@ -102,8 +102,8 @@ class Intake::Reader {
   Reader(const Intake& intake, const io::Input& input, Shape& shape, bool may_evolve)
       : options_(intake.options_) {
     const Context& context = intake.context_;
-    const bool is_verbatim = io::IsText(input.format) && io::IsText(intake.output_);
-    types::View view = io::IsDelimited(input.format) == io::IsDelimited(intake.output_)
+    const bool is_verbatim = format::IsText(input.format) && format::IsText(intake.output_);
+    types::View view = format::IsDelimited(input.format) == format::IsDelimited(intake.output_)
                            ? types::View::kVerbatim
                            : types::View::kWritten;
     if (!is_verbatim) view = types::View::kRoomy;

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "format/registry.h"
 #include "format/text/total_rows.h"
-#include "format/text_source.h"
 #include "io/hive_source.h"
 #include "io/kafka.h"
 #include "io/typed_input.h"
@@ -138,7 +138,7 @@ io::Input Records::Open(const Context& context, const TextOptions& options,
   const format::NamedInput input{.name = name,
                                  .open = [file = InMemory(std::move(lines))] { return file; },
                                  .is_one_per_line = true};
-  auto rows = format::OpenText(context, name, {input}, format, decoded);
+  auto rows = format::OpenFiles(context, name, {input}, format, decoded);
   if (root.empty()) return {std::move(rows), format};
   return io::WithTypes(context, {io::WithHivePartitions(std::move(rows), root), format},
                        of_folders);

@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "format/parquet_writer.h"
+#include "format/registry.h"
 #include "format/text_writer.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
@@ -244,11 +245,11 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
                 "leave them out");
   }
   if (is_kafka) return std::make_unique<KafkaStreamSink>(context, options, id);
-  if (io::IsPipe(output.path) && io::IsText(format))
+  if (io::IsPipe(output.path) && format::IsText(format))
     return std::make_unique<PipeStreamSink>(context, output);
-  if (io::IsPipe(output.path) || io::FormatOf(output.path) || io::IsText(format)) {
+  if (io::IsPipe(output.path) || io::FormatOf(output.path) || format::IsText(format)) {
     throw Error(ErrorKind::kUsage,
-                Str("a stream cannot add batches to {} as {}", output.path, io::NameOf(format)),
+                Str("a stream cannot add batches to {} as {}", output.path, format::NameOf(format)),
                 "give -o a Delta table, a folder with --format parquet, a Kafka topic, or - for "
                 "text on stdout");
   }

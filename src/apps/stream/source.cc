@@ -26,7 +26,7 @@ class PipeStreamSource final : public StreamSource {
  public:
   PipeStreamSource(const Context& context, const StreamOptions& options)
       : context_(context), options_(options) {
-    if (!options.source.format || !io::IsText(*options.source.format) ||
+    if (!options.source.format || !format::IsText(*options.source.format) ||
         !options.source.text.encoding.empty()) {
       throw Error(ErrorKind::kUsage, "a stream reads standard input as lines of UTF-8",
                   "add --input-format jsonl, csv or tsv, and leave out --encoding");
@@ -84,7 +84,7 @@ class PipeStreamSource final : public StreamSource {
   void RequireNoTotal(Records& records) const {
     const auto& rule = options_.source.text.total_row;
     if (records.items.empty() || rule == TotalRow::kKeep ||
-        !io::IsDelimited(*options_.source.format))
+        !format::IsDelimited(*options_.source.format))
       return;
     const std::size_t last = records.items.size() - 1;
     if (!format::LooksLikeTotal(

@@ -91,7 +91,7 @@ void Validate(const StreamOptions& options) {
   const std::string& path = options.quarantine->path;
   refuse(io::IsKafka(path) || io::IsPipe(path) ||
              io::FormatOf(*options.quarantine) == Format::kParquet ||
-             io::CompressionOf(path) != io::Compression::kNone,
+             io::CompressionOf(path) != format::Compression::kNone,
          "a stream adds to its quarantine batch by batch",
          "give --quarantine a table, or a .jsonl or .csv file");
   refuse(storage::IsRemote(path) && io::FormatOf(*options.quarantine) != Format::kDelta,

@@ -83,7 +83,7 @@ void ChooseKey(const SyncOptions& options, const io::Input& input,
 
 // Whether the column's type is inferred from text, so that its scale can differ between files.
 bool IsInferred(const SyncOptions& options, const io::Input& input, const std::string& column) {
-  return io::IsText(input.format) &&
+  return format::IsText(input.format) &&
          std::ranges::none_of(options.source.text.types, [&](const auto& named) {
            return EqualsIgnoreCase(named.first, column);
          });

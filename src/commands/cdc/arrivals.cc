@@ -128,7 +128,7 @@ void Arrivals::OpenTopic() {
   TextOptions text = options_.source.text;
   try {
     if (options_.debezium) FlattenDebezium(context_, files, text);
-    input_ = {format::OpenText(context_, url, std::move(files), Format::kJsonl, text),
+    input_ = {format::OpenFiles(context_, url, std::move(files), Format::kJsonl, text),
               Format::kJsonl};
   } catch (const Error& error) {
     throw Located(error);

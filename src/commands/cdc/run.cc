@@ -35,7 +35,8 @@ constexpr const char* kStartAnew = "apply all events to a new table";
 constexpr const char* kRetentionProperty = "lakekey.cdc.tombstoneRetention";
 
 bool ShowsNoTypes(const io::Input& source) {
-  return source.IsBlank() || (io::IsText(source.format) && source.rows->LiveRows().Count() == 0);
+  return source.IsBlank() ||
+         (format::IsText(source.format) && source.rows->LiveRows().Count() == 0);
 }
 
 // A snapshot has no order among its rows, so two that share a key must be the same.

@@ -43,11 +43,12 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
     const auto column = FindName(stored->field_names(), field->name());
     const TypePtr type = column ? stored->field(static_cast<int>(*column))->type() : nullptr;
     const bool is_stored = type && !FindName(unstored, field->name()) &&
-                           (type->id() != arrow::Type::STRING || !io::IsText(source.format) ||
+                           (type->id() != arrow::Type::STRING || !format::IsText(source.format) ||
                             (base_ && !base_->files().empty()) || field->type()->Equals(type));
     const bool is_sequence = fields.size() < sequence_size;
     declaration_.stores_sequence &= is_stored || !is_sequence;
-    const TypePtr own = io::IsText(source.format) ? format::WithRoom(field->type()) : field->type();
+    const TypePtr own =
+        format::IsText(source.format) ? format::WithRoom(field->type()) : field->type();
     // Under the source's name, an error says which column it is about.
     fields.push_back(
         io::AsTableField(field->WithType(is_stored ? type : own))

@@ -7,6 +7,7 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "format/registry.h"
 #include "index/declarations.h"
 #include "io/file_names.h"
 #include "keys/kernel.h"
@@ -21,7 +22,7 @@ namespace {
 std::vector<keys::Term> KeyTerms(const DedupOptions& options, const io::Input& input,
                                  const io::Sink* sink) {
   if (options.key.empty()) {
-    return sink != nullptr && !io::IsText(sink->format())
+    return sink != nullptr && !format::IsText(sink->format())
                ? apply::OutputColumns(input, *sink)
                : keys::AllColumns(*input.rows, types::View::kWritten);
   }

@@ -60,7 +60,7 @@ void KeepCounts(const Context& context, const Statistics& statistics, ColumnProf
 std::size_t ColumnsPerPass(const Context& context, const io::Input& input, std::int64_t rows) {
   constexpr std::int64_t kValuesPerPass = 2'000'000;
   const std::int64_t room = context.memory_limit_bytes() / (2 * kMinMemoryBytes);
-  const std::int64_t wanted = io::IsText(input.format) ? room : kValuesPerPass / (rows + 1);
+  const std::int64_t wanted = format::IsText(input.format) ? room : kValuesPerPass / (rows + 1);
   return std::max<std::int64_t>(1, std::min({room, wanted, std::int64_t{200}}));
 }
 
@@ -125,7 +125,7 @@ std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input&
                          .stress = context.stress()});
     // Spark reads the decimals of a text file as doubles.
     const ColumnJob job = {share, statistics, count, source.parts().size(),
-                           !io::IsText(input.format)};
+                           !format::IsText(input.format)};
     const keys::Projection values(context, source, keys::Terms(names, types::View::kStored));
     std::vector<std::unique_ptr<ColumnAggregator>> aggregators;
     for (const FieldPtr& field : values.schema()->fields()) {

@@ -11,7 +11,6 @@
 #include "format/text_writer.h"
 #include "index/hints.h"
 #include "io/command_text.h"
-#include "io/endings.h"
 #include "keys/kernel.h"
 #include "lakekey/report.h"
 #include "query/guard/grain.h"
@@ -32,7 +31,7 @@ std::int64_t Number(const arrow::RecordBatch& batch, int column, std::int64_t ro
 // The table as a command would name it, with those of the lake's options that apply to it.
 Source SourceOf(const Workspace& workspace, const LakeTable& table) {
   Source source{.path = table.path()};
-  if (io::IsText(table.input().format))
+  if (format::IsText(table.input().format))
     source.text = ForColumns(workspace.lake.options().text, table.columns());
   return source;
 }

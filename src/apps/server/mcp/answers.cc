@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "commands/profile/profile.h"
 #include "commands/reports/json.h"
+#include "format/registry.h"
 #include "io/file_names.h"
 
 namespace lakekey::mcp {
@@ -116,11 +117,11 @@ Json ListTablesCall::Run(const Tables& tables) const {
     try {
       // Only a Delta table declares anything, and opening a text file reads all of it.
       if (const auto format = io::FormatOf(entry.path)) {
-        item["format"] = io::NameOf(*format);
+        item["format"] = format::NameOf(*format);
         continue;
       }
       const Table table = tables.Open(entry);
-      item["format"] = io::NameOf(table.format);
+      item["format"] = format::NameOf(table.format);
       if (table.key) item["key"] = table.key->columns;
     } catch (const Error& error) {
       item["error"] = tables.redactor().Redact(error).what();
@@ -153,7 +154,7 @@ Json DescribeTableCall::Run(const Tables& tables) const {
         {{"name", sample.columns[i]}, {"type", sample.types[i]}, {"examples", examples}});
   }
   Json result = {{"table", table.name},
-                 {"format", io::NameOf(table.format)},
+                 {"format", format::NameOf(table.format)},
                  {"version", table.version ? Json(*table.version) : Json()},
                  {"rows", table.input.rows->LiveRows().Count()},
                  {"columns", columns},
