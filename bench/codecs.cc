@@ -26,7 +26,7 @@
 #include "base/packing.h"
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/snappy.h"
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 
 namespace lakekey::format {
 namespace {

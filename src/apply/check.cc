@@ -10,7 +10,7 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text_options.h"
+#include "format/text/options.h"
 #include "index/declarations.h"
 #include "index/proof.h"
 #include "index/prove.h"

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 
 namespace lakekey {
 

@@ -7,7 +7,7 @@
 
 namespace lakekey {
 
-/// Since 1970.
+/// Milliseconds since the Unix epoch.
 std::int64_t NowMs();
 
 /// Sleeps, unless the call is cancelled.

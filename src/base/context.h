@@ -37,7 +37,7 @@ class Progress {
   Progress(const Context& context, std::string_view step, std::int64_t total)
       : context_(context), step_(step), total_(total) {}
 
-  /// Also the place where a cancelled call stops.
+  /// Reports progress, and throws if the call is cancelled.
   void Add(std::int64_t done) {
     context_.CheckCancelled();
     context_.ReportProgress(step_, done_ += done, total_);

@@ -33,11 +33,11 @@ class DistinctSketch {
       Raise(hash);
     }
   }
-  /// Both have the same precision.
+  /// `other` has the same precision.
   void Merge(const DistinctSketch& other);
   std::int64_t Estimate() const;
 
-  /// For a cache. They mean something only beside hashes that are made in the same way.
+  /// Serializes the sketch for a cache. The bytes hold only for one hash function.
   std::string ToBytes() const;
   /// Throws CorruptCache.
   static DistinctSketch FromBytes(int precision, std::string_view bytes);

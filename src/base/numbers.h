@@ -22,7 +22,7 @@ inline std::optional<std::int64_t> ParseInteger(std::string_view text) {
   return ParseWhole<std::int64_t>(text);
 }
 
-/// Of up to eight bytes.
+/// Reads up to eight bytes.
 inline std::uint64_t ReadBigEndian(std::string_view bytes) {
   std::uint64_t number = 0;
   for (const unsigned char byte : bytes) number = (number << 8U) | byte;
@@ -42,7 +42,7 @@ inline void AppendVarint(std::string& out, std::uint64_t number) {
   out += static_cast<char>(number);
 }
 
-/// Takes it off the front of `bytes`. Nothing if it does not end in time.
+/// Takes a varint off the front of `bytes`. Nothing if it is truncated or too long.
 template <typename Unsigned>
 std::optional<Unsigned> ReadVarint(std::string_view& bytes) {
   Unsigned number = 0;

@@ -5,22 +5,22 @@
 
 namespace lakekey {
 
-void Seal(char* bytes, std::size_t size, std::uint64_t seed) {
+void AppendChecksum(char* bytes, std::size_t size, std::uint64_t seed) {
   Store<std::uint64_t>(bytes + size, XXH3_64bits(bytes, size) ^ seed);
 }
 
-void Seal(std::string& bytes, std::uint64_t seed) {
+void AppendChecksum(std::string& bytes, std::uint64_t seed) {
   bytes.resize(bytes.size() + kChecksumBytes);
-  Seal(bytes.data(), bytes.size() - kChecksumBytes, seed);
+  AppendChecksum(bytes.data(), bytes.size() - kChecksumBytes, seed);
 }
 
-std::string_view Unseal(std::string_view sealed, std::uint64_t seed) {
-  if (sealed.size() < kChecksumBytes) throw CorruptCache();
-  const std::size_t size = sealed.size() - kChecksumBytes;
-  if (Load<std::uint64_t>(sealed.data() + size) != (XXH3_64bits(sealed.data(), size) ^ seed)) {
+std::string_view VerifyChecksum(std::string_view checked, std::uint64_t seed) {
+  if (checked.size() < kChecksumBytes) throw CorruptCache();
+  const std::size_t size = checked.size() - kChecksumBytes;
+  if (Load<std::uint64_t>(checked.data() + size) != (XXH3_64bits(checked.data(), size) ^ seed)) {
     throw CorruptCache();
   }
-  return sealed.substr(0, size);
+  return checked.substr(0, size);
 }
 
 }  // namespace lakekey

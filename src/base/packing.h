@@ -36,7 +36,7 @@ inline char* CopyBytes(std::string_view bytes, char* out) {
   return out + size;
 }
 
-/// The same for ==.
+/// Equality, without the call for the lengths that keys tend to have.
 inline bool SameBytes(std::string_view a, std::string_view b) {
   if (a.size() != b.size() || a.size() < 8 || a.size() > 16) return a == b;
   const auto differs = [&](std::size_t at) {
@@ -82,9 +82,9 @@ class Unpacker {
 inline constexpr std::size_t kChecksumBytes = 8;
 
 /// Writes the checksum of `size` bytes just after them. `seed` ties them to their place.
-void Seal(char* bytes, std::size_t size, std::uint64_t seed);
-void Seal(std::string& bytes, std::uint64_t seed);
+void AppendChecksum(char* bytes, std::size_t size, std::uint64_t seed);
+void AppendChecksum(std::string& bytes, std::uint64_t seed);
 /// The bytes without their checksum. Throws CorruptCache.
-std::string_view Unseal(std::string_view sealed, std::uint64_t seed);
+std::string_view VerifyChecksum(std::string_view checked, std::uint64_t seed);
 
 }  // namespace lakekey

@@ -12,7 +12,7 @@ namespace lakekey {
 /// A row's number in a source: its files end to end, in input order, deleted rows included.
 using RowId = std::int64_t;
 
-/// A set of the rows of one source, at one bit a row.
+/// A set of the rows of one source, as a bitmap.
 class RowSet {
  public:
   RowSet() = default;
@@ -28,8 +28,8 @@ class RowSet {
   /// Add and Remove may be called from several threads at once.
   void Add(RowId row) { Atomic(row >> 6).fetch_or(Bit(row), std::memory_order_relaxed); }
   void Remove(RowId row) { Atomic(row >> 6).fetch_and(~Bit(row), std::memory_order_relaxed); }
-  /// For a set that only one thread uses.
-  void AddAlone(RowId row) { words()[row >> 6] |= Bit(row); }
+  /// Add without atomics, for a set that only one thread uses.
+  void AddUnsynchronized(RowId row) { words()[row >> 6] |= Bit(row); }
   void Prefetch(RowId row) const { __builtin_prefetch(words() + (row >> 6), 1); }
 
   /// [begin, end).

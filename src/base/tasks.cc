@@ -16,7 +16,7 @@
 namespace lakekey {
 namespace {
 
-// Lets steps through in task order. Whoever finds the head task's queue idle runs it.
+// Lets steps through in task order. The thread that finds the head task's queue idle runs it.
 class Sequencer {
  public:
   struct Abandoned {};

@@ -56,6 +56,12 @@ std::string Join(std::span<const std::string> items, std::string_view separator)
   return joined;
 }
 
+std::string ReplaceAll(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
+}
+
 std::vector<std::string> SplitList(std::string_view list) {
   std::vector<std::string> items;
   if (Trim(list).empty()) return items;
@@ -125,9 +131,22 @@ std::string ShellWord(std::string_view text) {
   if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) {
     return std::string(text);
   }
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
+  return "'" + ReplaceAll(std::string(text), "'", "'\\''") + "'";
+}
+
+std::string Printable(std::string_view text, std::string_view kept) {
+  std::string safe;
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (byte(i) == 0xc2 && i + 1 < text.size() && byte(i + 1) >= 0x80 && byte(i + 1) < 0xa0) {
+      safe += Str("\\u{:04x}", byte(++i));
+    } else if ((byte(i) < 0x20 || byte(i) == 0x7f) && kept.find(text[i]) == std::string::npos) {
+      safe += Str("\\u{:04x}", byte(i));
+    } else {
+      safe += text[i];
+    }
+  }
+  return safe;
 }
 
 std::optional<std::size_t> FindName(std::span<const std::string> names, std::string_view name) {

@@ -10,7 +10,7 @@
 
 namespace lakekey {
 
-/// Of ASCII only, whatever the locale.
+/// Character classes of ASCII only, whatever the locale.
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 inline bool IsLetter(char32_t c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
@@ -19,6 +19,8 @@ std::string Lower(std::string_view text);
 bool EqualsIgnoreCase(std::string_view a, std::string_view b);
 std::string_view Trim(std::string_view text);
 std::string Join(std::span<const std::string> items, std::string_view separator = ", ");
+/// `text` with each `from`, which is not empty, replaced by `to`.
+std::string ReplaceAll(std::string text, std::string_view from, std::string_view to);
 
 /// Splits at the commas that are outside quotes and brackets, and trims the items.
 std::vector<std::string> SplitList(std::string_view list);
@@ -32,16 +34,19 @@ std::string Unquote(std::string_view text);
 std::string Quote(std::string_view text, char quote);
 /// The text as one word of a POSIX shell command, for hints that people paste.
 std::string ShellWord(std::string_view text);
+/// The text with its C0 and C1 controls escaped, apart from those in `kept`, so that it cannot
+/// steer a terminal. The escapes are valid in JSON strings.
+std::string Printable(std::string_view text, std::string_view kept = "\n");
 
 /// The position of a column: by exact name, or else the only one that differs just in case.
 std::optional<std::size_t> FindName(std::span<const std::string> names, std::string_view name);
 /// As FindName, but a miss is an error that names `where` and suggests the nearest column.
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
                         std::string_view where);
-/// The name that a slip of the keyboard most likely meant, if any is close.
+/// The name that a typo most likely meant, by edit distance, if any is close.
 std::optional<std::string> NearestName(std::span<const std::string> names, std::string_view name);
 
-/// "1,234,567".
+/// With thousands separators: "1,234,567".
 std::string Grouped(std::int64_t number);
 /// "1 row", "1,200 rows".
 std::string Counted(std::int64_t number, std::string_view noun);

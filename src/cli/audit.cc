@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"

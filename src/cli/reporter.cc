@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/printable.h"
+#include "base/text.h"
 #include "lakekey/report.h"
 
 namespace lakekey::cli {

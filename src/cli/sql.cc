@@ -8,7 +8,6 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"

@@ -11,7 +11,7 @@
 #include "delta/checkpoint.h"
 #include "delta/log.h"
 #include "delta/values.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "storage/storage.h"
 #include "types/convert.h"
 #include "types/text/json.h"

@@ -13,7 +13,7 @@
 #include "delta/protocol.h"
 #include "delta/snapshot.h"
 #include "delta/values.h"
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 #include "storage/storage.h"
 #include "types/text/json_object.h"
 

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/error.h"
-#include "format/orc_source.h"
-#include "format/parquet_source.h"
-#include "format/parquet_writer.h"
-#include "format/text_source.h"
-#include "format/text_writer.h"
+#include "format/orc/source.h"
+#include "format/parquet/source.h"
+#include "format/parquet/writer.h"
+#include "format/text/source.h"
+#include "format/text/writer.h"
 
 namespace lakekey::format {
 namespace {

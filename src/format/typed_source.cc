@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -17,14 +17,14 @@
 namespace lakekey::format {
 namespace {
 
-// Converts the columns of another scan: text by a typing, if there is one, and then to the field.
+// Converts the columns of another scan: text by a TypeSpec, if there is one, and then to the field.
 class TypedScan final : public types::Scan {
  public:
   TypedScan(const types::RowSource& source, std::unique_ptr<types::Scan> scan,
-            std::vector<std::optional<types::Typing>> typings, SchemaPtr schema)
+            std::vector<std::optional<types::TypeSpec>> specs, SchemaPtr schema)
       : source_(source),
         scan_(std::move(scan)),
-        typings_(std::move(typings)),
+        specs_(std::move(specs)),
         schema_(std::move(schema)) {}
 
   const SchemaPtr& schema() const override { return schema_; }
@@ -54,8 +54,8 @@ class TypedScan final : public types::Scan {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const FieldPtr& field = schema_->field(static_cast<int>(i));
       try {
-        if (const auto& typing = typings_[i])
-          columns[i] = types::ParseText(types::Decode(columns[i]), typing->type, typing->spelling);
+        if (const auto& spec = specs_[i])
+          columns[i] = types::ParseText(types::Decode(columns[i]), spec->type, spec->spelling);
         columns[i] = types::Convert(columns[i], field->type());
       } catch (const types::ConversionError& error) {
         const RowId row = row_at(error.position());
@@ -68,14 +68,14 @@ class TypedScan final : public types::Scan {
 
   const types::RowSource& source_;
   std::unique_ptr<types::Scan> scan_;
-  std::vector<std::optional<types::Typing>> typings_;
+  std::vector<std::optional<types::TypeSpec>> specs_;
   SchemaPtr schema_;
 };
 
 class TypedSource final : public types::RowSource {
  public:
   TypedSource(const Context& context, std::shared_ptr<const types::RowSource> source,
-              std::map<std::string, types::Typing> types)
+              std::map<std::string, types::TypeSpec> types)
       : types::RowSource(*source),
         context_(context),
         source_(std::move(source)),
@@ -83,13 +83,13 @@ class TypedSource final : public types::RowSource {
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     std::vector<types::Column> read = columns;
-    std::vector<std::optional<types::Typing>> typings(columns.size());
+    std::vector<std::optional<types::TypeSpec>> specs(columns.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const auto stated = types_.find(columns[i].name);
       if (stated == types_.end()) continue;
-      typings[i] = TextTyping(stated->first, stated->second);
+      specs[i] = TextSpec(stated->first, stated->second);
       read[i] = {columns[i].name, types::View::kStored,
-                 typings[i] ? arrow::utf8() : stated->second.type};
+                 specs[i] ? arrow::utf8() : stated->second.type};
     }
     auto scan = source_->Prepare(read);
     arrow::FieldVector fields = scan->schema()->fields();
@@ -98,7 +98,7 @@ class TypedSource final : public types::RowSource {
       fields[i] = arrow::field(columns[i].name,
                                columns[i].type ? columns[i].type : types_.at(columns[i].name).type);
     }
-    return std::make_unique<TypedScan>(*this, std::move(scan), std::move(typings),
+    return std::make_unique<TypedScan>(*this, std::move(scan), std::move(specs),
                                        arrow::schema(std::move(fields)));
   }
   RowSet LiveRows() const override { return source_->LiveRows(); }
@@ -106,18 +106,17 @@ class TypedSource final : public types::RowSource {
 
  private:
   // How to parse the column's text, unless its values can be converted as they are.
-  std::optional<types::Typing> TextTyping(const std::string& name, types::Typing typing) const {
-    if (!typing.NeedsInference())
-      return typing.spelling.IsKnown() ? std::optional(typing) : std::nullopt;
+  std::optional<types::TypeSpec> TextSpec(const std::string& name, types::TypeSpec spec) const {
+    if (!spec.NeedsInference()) return spec.spelling.IsKnown() ? std::optional(spec) : std::nullopt;
     const std::scoped_lock lock(mutex_);
     if (const auto known = parsed_.find(name); known != parsed_.end()) return known->second;
     if (HasText(name)) {
-      typing.spelling = InferFromText(name).ProvenSpelling(typing.spelling);
-    } else if (!typing.spelling.truncates && !typing.spelling.in_seconds) {
+      spec.spelling = InferFromText(name).ProvenSpelling(spec.spelling);
+    } else if (!spec.spelling.truncates && !spec.spelling.in_seconds) {
       parsed_[name].reset();
       return std::nullopt;
     }
-    return parsed_[name] = typing;
+    return parsed_[name] = spec;
   }
 
   // Files that disagree on the column's type can all give it as text.
@@ -148,16 +147,16 @@ class TypedSource final : public types::RowSource {
 
   const Context& context_;
   std::shared_ptr<const types::RowSource> source_;
-  std::map<std::string, types::Typing> types_;
+  std::map<std::string, types::TypeSpec> types_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, std::optional<types::Typing>> parsed_;
+  mutable std::map<std::string, std::optional<types::TypeSpec>> parsed_;
 };
 
 }  // namespace
 
 std::shared_ptr<const types::RowSource> WithTypes(const Context& context,
                                                   std::shared_ptr<const types::RowSource> source,
-                                                  std::map<std::string, types::Typing> types) {
+                                                  std::map<std::string, types::TypeSpec> types) {
   if (types.empty()) return source;
   return std::make_shared<TypedSource>(context, std::move(source), std::move(types));
 }

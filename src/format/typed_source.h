@@ -14,6 +14,6 @@ namespace lakekey::format {
 /// A value that does not fit is an error. It borrows the context.
 std::shared_ptr<const types::RowSource> WithTypes(const Context& context,
                                                   std::shared_ptr<const types::RowSource> source,
-                                                  std::map<std::string, types::Typing> types);
+                                                  std::map<std::string, types::TypeSpec> types);
 
 }  // namespace lakekey::format

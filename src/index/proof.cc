@@ -30,7 +30,7 @@ std::vector<table::FilePtr> UnpackFiles(Unpacker& in, const table::Snapshot* tab
 void ReadSealed(const std::string& path, const std::function<void(Unpacker&)>& read) {
   try {
     const std::string bytes = storage::For(path).ReadAll(path);
-    Unpacker in(Unseal(bytes, 0));
+    Unpacker in(VerifyChecksum(bytes, 0));
     read(in);
   } catch (const CorruptCache&) {
     return;
@@ -182,7 +182,7 @@ std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& ta
       PackText(bytes, path);
       PackText(bytes, rows.Serialize());
     }
-    Seal(bytes, 0);
+    AppendChecksum(bytes, 0);
     const std::vector<CacheFile> others = cache_dir.List(kProofEnding);
     const std::string path = cache_dir.NewPath(table, kProofEnding);
     storage::For(path).Put(path, bytes, storage::Durability::kCache);

@@ -31,7 +31,7 @@ Run::Run(const std::string& path, std::int64_t bytes)
   std::string buffer;
   const std::uint64_t end = file_->size() - sizeof(std::uint64_t);
   const auto size = Load<std::uint64_t>(ReadInto(buffer, *file_, end, sizeof(end)).data());
-  Unpacker footer(Unseal(ReadInto(buffer, *file_, end - size, size), 0));
+  Unpacker footer(VerifyChecksum(ReadInto(buffer, *file_, end - size, size), 0));
   label_.signature = footer.Text();
   label_.order = footer.Text();
   for (auto count = footer.Next<std::uint64_t>(); count > 0; --count) {
@@ -55,8 +55,8 @@ class Run::Search {
   // With `only_fetch`, it asks a remote run for the blocks, and does not wait for them.
   void InSegment(const layout::Segment& segment, std::span<const std::uint64_t> hashes,
                  bool only_fetch = false) {
-    Unpacker head(Unseal(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
-                         layout::Seed(run_.id_, segment.prefix, kBlocks)));
+    Unpacker head(VerifyChecksum(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
+                                 layout::Seed(run_.id_, segment.prefix, kBlocks)));
     const auto blocks = head.Next<std::uint64_t>();
     const auto starts = head.Next<std::array<std::uint32_t, kBlocks + 1>>();
     const std::string_view sample = head.Text();
@@ -99,9 +99,10 @@ class Run::Search {
         const std::size_t block = Block(*next);
         const auto end =
             std::find_if(next, last + 1, [&](std::uint64_t hash) { return Block(hash) != block; });
-        InBlock(Unseal(bytes.substr(starts[block] - begin, starts[block + 1] - starts[block]),
-                       layout::Seed(run_.id_, segment.prefix, block)),
-                stencil, {next, end});
+        InBlock(
+            VerifyChecksum(bytes.substr(starts[block] - begin, starts[block + 1] - starts[block]),
+                           layout::Seed(run_.id_, segment.prefix, block)),
+            stencil, {next, end});
         next = end;
       }
     }

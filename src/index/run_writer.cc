@@ -40,7 +40,8 @@ class SegmentWriter {
     for (layout::Segment segment : piece.segments) {
       char* head = &piece.heads[segment.offset];
       Store<std::uint64_t>(head, Load<std::uint64_t>(head) + file_.size());
-      Seal(head, segment.head_bytes - kChecksumBytes, layout::Seed(run_, segment.prefix, kBlocks));
+      AppendChecksum(head, segment.head_bytes - kChecksumBytes,
+                     layout::Seed(run_, segment.prefix, kBlocks));
       segment.offset += heads_.size();
       segments_.push_back(segment);
     }
@@ -195,8 +196,8 @@ class alignas(64) Sorter {
     for (std::size_t i = 0; i < kBlocks; ++i) {
       char* block = &out_[plan.blocks + plan.starts[i]];
       Store(block, counts[i]);
-      Seal(block, plan.starts[i + 1] - plan.starts[i] - kChecksumBytes,
-           layout::Seed(run_, prefix, i));
+      AppendChecksum(block, plan.starts[i + 1] - plan.starts[i] - kChecksumBytes,
+                     layout::Seed(run_, prefix, i));
     }
   }
 
@@ -273,7 +274,7 @@ std::int64_t RunWriter::Write(const std::string& path, const RunLabel& label) {
   Pack(footer, id);
   Pack(footer, static_cast<std::uint8_t>(segment_bits));
   for (const layout::Segment& segment : segments.Finish()) Pack(footer, segment);
-  Seal(footer, 0);
+  AppendChecksum(footer, 0);
   Pack<std::uint64_t>(footer, footer.size());
   file->Write(footer);
   file->Close();

@@ -13,7 +13,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_names.h"
@@ -98,7 +98,7 @@ class HiveScan final : public Scan {
       }
       // Two spellings of one value stay two values, whether the column is a key or is stored.
       const bool is_stored =
-          column.view == types::View::kStored || column.view == types::View::kRoomy;
+          column.view == types::View::kStored || column.view == types::View::kStoredWithHeadroom;
       return format::InferAndConvert(strings, is_stored ? types::View::kStoredKey : column.view);
     } catch (const types::ConversionError& error) {
       throw Error(error.kind(), Str("partition folders {}=...: {}", column.name, error.what()),

@@ -10,7 +10,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/printable.h"
 #include "base/text.h"
 #include "storage/descriptor.h"
 #include "storage/spill_file.h"

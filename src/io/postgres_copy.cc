@@ -130,7 +130,7 @@ void PutNumeric(std::string_view text, StringsBuilder& out) {
   while (begin < end && digit(end - 1) == 0) --end;
   while (begin < end && digit(begin) == 0) ++begin;
   const int count = end - begin;
-  char* at = out.Room(8 + (2 * count));
+  char* at = out.Reserve(8 + (2 * count));
   at = Put<std::int16_t>(count, at);
   at = Put<std::int16_t>(count == 0 ? 0 : before - 1 - begin, at);
   at = Put<std::uint16_t>(is_negative ? kNegative : 0, at);
@@ -201,7 +201,7 @@ Values Intervals(const arrow::Array& array) {
       days = span.days;
       months = span.months;
     }
-    Put(months, Put(days, Put(micros, out.Room(16))));
+    Put(months, Put(days, Put(micros, out.Reserve(16))));
     out.Advance(16);
   });
 }

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "catalog/column_types.h"
-#include "format/parquet_types.h"
+#include "format/parquet/type_notes.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
 #include "types/batch.h"

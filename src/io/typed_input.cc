@@ -14,10 +14,10 @@ namespace lakekey::io {
 Input WithTypes(const Context& context, Input input, const TextOptions& text) {
   if (text.types.empty() || input.IsBlank()) return input;
   const std::vector<std::string>& names = input.rows->column_names();
-  std::map<std::string, types::Typing> types;
+  std::map<std::string, types::TypeSpec> types;
   for (const auto& [column, type] : text.types) {
     const std::size_t at = RequireName(names, column, input.rows->name());
-    const types::Typing typing = types::ParseTyping(type);
+    const types::TypeSpec typing = types::ParseTypeSpec(type);
     if (!input.snapshot || !input.snapshot->definition()->columns()[at].type->Equals(typing.type))
       types[names[at]] = typing;
   }

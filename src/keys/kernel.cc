@@ -7,7 +7,7 @@
 #include <atomic>
 #include <functional>
 
-#include "format/pandas_index.h"
+#include "format/parquet/pandas_index.h"
 #include "keys/grouper.h"
 #include "keys/ranking.h"
 #include "keys/sieve.h"

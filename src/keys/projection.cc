@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/lookahead.h"
+#include "format/parquet/scan_prefetcher.h"
 #include "sql/duckdb/expressions.h"
 #include "types/batch.h"
 #include "types/convert.h"

@@ -113,7 +113,7 @@ class alignas(64) RepeatedHashFinder {
     free_slots_ = free_slots;
     const std::span<const Record> rows(matches_.data(), match);
     if (is_exclusive_) {
-      for (const Record row : rows) candidates_.AddAlone(static_cast<RowId>(row - 1));
+      for (const Record row : rows) candidates_.AddUnsynchronized(static_cast<RowId>(row - 1));
       return;
     }
     for (const Record row : rows) candidates_.Prefetch(static_cast<RowId>(row - 1));

@@ -77,8 +77,8 @@ std::optional<ValueFormat> NumberFormat(std::string_view text) {
 
 std::optional<ValueFormat> TimeFormat(std::string_view text) {
   const std::string_view value = types::TrimValue(text);
-  auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
-  if (!moment) moment = types::ParseMoment(value, types::DateOrder::kMonthFirst);
+  auto moment = types::ParseDateTime(value, types::DateOrder::kDayFirst);
+  if (!moment) moment = types::ParseDateTime(value, types::DateOrder::kMonthFirst);
   if (!moment) return std::nullopt;
   ValueFormat form{std::string(text),
                    moment->has_time ? ValueFormat::Kind::kTimestamp : ValueFormat::Kind::kDate};
@@ -202,7 +202,7 @@ TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const types::R
   for (const Term& term : ranking.terms()) {
     const auto is_stated_text = [&](const auto& stated) {
       return EqualsIgnoreCase(stated.first, Unquote(term.text)) &&
-             types::IsText(*types::ParseTyping(stated.second).type);
+             types::IsText(*types::ParseTypeSpec(stated.second).type);
     };
     // A column of lakekey's own holds the values of an expression.
     const bool is_column =
@@ -247,9 +247,9 @@ void TextOrderCheck::Require(const Remedy& make_hint) const {
                                  "timestamp", "timestamptz", "timestamp"};
   for (const Column& column : columns_) {
     if (column.is_text || !column.outlier) continue;
-    std::string examples = types::Shown(column.outlier->example);
+    std::string examples = types::QuoteValue(column.outlier->example);
     if (column.first->example != column.outlier->example)
-      examples = Str("{} and {}", types::Shown(column.first->example), examples);
+      examples = Str("{} and {}", types::QuoteValue(column.first->example), examples);
     const char* type = kTypes.at(static_cast<std::size_t>(column.kind));
     const bool takes_types = column.is_column && takes_types_;
     const std::string typed = ShellWord(Str("{}={}", column.term, type));

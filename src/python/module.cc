@@ -9,7 +9,7 @@
 
 #include "apps/spark/cluster.h"
 #include "apps/spark/job.h"
-#include "base/printable.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "python/keywords.h"
 #include "python/rows.h"

@@ -7,7 +7,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "types/batch.h"
 #include "types/text/json.h"
 

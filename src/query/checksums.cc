@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/tasks.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "storage/storage.h"
 
 namespace lakekey::query {

@@ -12,7 +12,7 @@
 #include "base/packing.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "format/registry.h"
 #include "index/prove.h"
 #include "io/file_names.h"

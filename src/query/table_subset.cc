@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/pandas_index.h"
+#include "format/parquet/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"
 #include "query/scan.h"

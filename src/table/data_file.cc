@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 
 namespace lakekey::table {
 

@@ -83,7 +83,7 @@ void RowBitmap::ForEachBlock(
 
 void RowBitmap::AddTo(RowSet& rows, RowId first) const {
   ForEachBlock([&](std::span<const std::int64_t> positions) {
-    for (const std::int64_t position : positions) rows.AddAlone(first + position);
+    for (const std::int64_t position : positions) rows.AddUnsynchronized(first + position);
   });
 }
 

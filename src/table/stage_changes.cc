@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "storage/remote.h"
 #include "table/copy_rows.h"
 #include "table/table_source.h"

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 #include "table/stored.h"
 #include "table/table_source.h"
 #include "types/batch.h"

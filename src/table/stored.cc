@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "table/variant.h"
 #include "types/batch.h"
 #include "types/convert.h"

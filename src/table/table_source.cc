@@ -10,8 +10,8 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/lookahead.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
+#include "format/parquet/scan_prefetcher.h"
 #include "storage/names.h"
 #include "storage/remote.h"
 #include "table/stored.h"
@@ -167,17 +167,17 @@ class TableSource::TableScan final : public types::Scan {
     }
     schema_ = arrow::schema(std::move(fields));
     if (source.objects_.empty()) return;
-    lookahead_.emplace(
+    prefetcher_.emplace(
         source.context_, source, columns.size(),
         [this](std::size_t file) { return source_.data_files_[file]->size; },
-        [this](std::size_t file, const format::Lookahead::Use& use) {
+        [this](std::size_t file, const format::ScanPrefetcher::Use& use) {
           const auto scan = Open(file);
           use(scan->reader(), scan->fields());
         });
   }
 
   void ReadAhead(std::size_t part, const RowSet& wanted) const override {
-    if (lookahead_) lookahead_->From(part, wanted);
+    if (prefetcher_) prefetcher_->From(part, wanted);
   }
 
   const SchemaPtr& schema() const override { return schema_; }
@@ -241,7 +241,7 @@ class TableSource::TableScan final : public types::Scan {
   const TableSource& source_;
   std::vector<Request> requests_;
   SchemaPtr schema_;
-  mutable std::optional<format::Lookahead> lookahead_;
+  mutable std::optional<format::ScanPrefetcher> prefetcher_;
 };
 
 TableSource::TableSource(const Context& context, const Snapshot& snapshot)

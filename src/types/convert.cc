@@ -11,7 +11,6 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/replace.h"
 #include "base/text.h"
 #include "types/layout.h"
 #include "types/row_source.h"
@@ -37,10 +36,11 @@ std::int64_t FirstValue(const arrow::Array& array) {
 [[noreturn]] void ThrowDoesNotFit(const ArrayPtr& array, std::int64_t position,
                                   const TypePtr& type) {
   const ArrayPtr text = RenderText(array->Slice(position, 1));
-  throw ConversionError(position,
-                        Str("{}, of type {}, does not fit the type {}", Shown(Strings(*text)[0]),
-                            array->type()->ToString(), type->ToString()),
-                        kFixValueHint);
+  throw ConversionError(
+      position,
+      Str("{}, of type {}, does not fit the type {}", QuoteValue(Strings(*text)[0]),
+          array->type()->ToString(), type->ToString()),
+      kFixValueHint);
 }
 
 // Whether Arrow's safe cast either keeps every value or fails. It rounds in silence from double to
@@ -91,7 +91,7 @@ ArrayPtr ConvertStructs(const arrow::StructArray& structs, const TypePtr& type) 
       }
     } else if (const std::int64_t first = FirstValue(*values); first < values->length()) {
       throw ConversionError(first,
-                            Str("the type {} has no field {}", type->ToString(), Shown(name)),
+                            Str("the type {} has no field {}", type->ToString(), QuoteValue(name)),
                             "add the field to the type, or drop it from the values");
     }
   }
@@ -101,7 +101,7 @@ ArrayPtr ConvertStructs(const arrow::StructArray& structs, const TypePtr& type) 
     if (field.nullable() || fields[f]->null_count() == 0) continue;
     for (std::int64_t i = 0; i < structs.length(); ++i) {
       if (structs.IsValid(i) && fields[f]->IsNull(i)) {
-        throw ConversionError(i, Str("the field {} cannot be NULL", Shown(field.name())),
+        throw ConversionError(i, Str("the field {} cannot be NULL", QuoteValue(field.name())),
                               kFixValueHint);
       }
     }

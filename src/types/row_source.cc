@@ -8,16 +8,16 @@
 
 namespace lakekey::types {
 
-void ChooseRows(const RowSet& wanted, RowId first, std::int64_t count, std::vector<RowId>& rows,
-                std::vector<std::int32_t>& picks) {
+void SelectRows(const RowSet& wanted, RowId first, std::int64_t count, std::vector<RowId>& rows,
+                std::vector<std::int32_t>& selection) {
   rows.resize(wanted.Count(first, first + count));
-  picks.resize(std::ssize(rows) == count ? 0 : rows.size());
-  if (picks.empty()) {
+  selection.resize(std::ssize(rows) == count ? 0 : rows.size());
+  if (selection.empty()) {
     std::iota(rows.begin(), rows.end(), first);
     return;
   }
   wanted.ForEach(first, first + count,
-                 [row = rows.data(), pick = picks.data(), first](RowId each) mutable {
+                 [row = rows.data(), pick = selection.data(), first](RowId each) mutable {
                    *row++ = each;
                    *pick++ = static_cast<std::int32_t>(each - first);
                  });
@@ -25,10 +25,10 @@ void ChooseRows(const RowSet& wanted, RowId first, std::int64_t count, std::vect
 
 void Scan::ReadSome(std::size_t part, const RowSet& wanted, const RowsVisitor& visit) const {
   std::vector<RowId> rows;
-  std::vector<std::int32_t> picks;
+  std::vector<std::int32_t> selection;
   Read(part, [&](const BatchPtr& batch, RowId first) {
-    ChooseRows(wanted, first, RowCount(batch), rows, picks);
-    if (!rows.empty()) visit(picks.empty() ? batch : TakeRows(batch, picks), rows);
+    SelectRows(wanted, first, RowCount(batch), rows, selection);
+    if (!rows.empty()) visit(selection.empty() ? batch : TakeRows(batch, selection), rows);
   });
 }
 

@@ -20,8 +20,9 @@ enum class View : std::uint8_t {
   kWritten,    ///< The text, or NULL: how keys are compared.
   kStored,     ///< The narrowest type that loses no digit, else text: for typed output and SQL.
   kStoredKey,  ///< As kStored, but text wherever two spellings would become one value.
-  kRoomy,      ///< As kStored, with room for more decimal places: for a table that takes batches.
-  kOrdered,    ///< Numbers and times by value. A column that is ambiguous or mixed is an error.
+  kStoredWithHeadroom,  ///< As kStored, with room for more decimal places: for a table that takes
+                        ///< batches.
+  kOrdered,  ///< Numbers and times by value. A column that is ambiguous or mixed is an error.
 };
 
 struct Column {
@@ -32,7 +33,7 @@ struct Column {
 };
 
 struct SourceFile {
-  std::string name;  ///< What `_file` gives and messages show.
+  std::string name;  ///< The value of `_file`, and the name in messages.
   RowId first = 0;
   std::int64_t rows = 0;
 };
@@ -49,9 +50,10 @@ using BatchVisitor = std::function<void(const BatchPtr& batch, RowId first)>;
 /// `rows` says which rows the batch holds.
 using RowsVisitor = std::function<void(const BatchPtr& batch, std::span<const RowId> rows)>;
 
-/// The wanted rows among `count` from `first` on, and unless they are all wanted, their distances.
-void ChooseRows(const RowSet& wanted, RowId first, std::int64_t count, std::vector<RowId>& rows,
-                std::vector<std::int32_t>& picks);
+/// The wanted rows among `count` from `first` on, and a selection vector of their offsets, which is
+/// empty if all are wanted.
+void SelectRows(const RowSet& wanted, RowId first, std::int64_t count, std::vector<RowId>& rows,
+                std::vector<std::int32_t>& selection);
 
 /// Chosen columns of a source, ready to be read by any number of threads. It borrows the source.
 /// A top-level string or binary column may arrive dictionary-encoded though the schema says plain.
@@ -75,7 +77,7 @@ class RowSource {
  public:
   virtual ~RowSource() = default;
 
-  /// What the user called it.
+  /// The user's name for the source.
   const std::string& name() const { return name_; }
   const std::vector<std::string>& column_names() const { return column_names_; }
   /// In input order, without gaps.

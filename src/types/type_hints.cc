@@ -3,7 +3,6 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/replace.h"
 #include "base/text.h"
 
 namespace lakekey::types {

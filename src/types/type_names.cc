@@ -17,7 +17,7 @@ namespace {
 
 [[noreturn]] void ThrowUnknownType(std::string_view name) {
   throw Error(
-      ErrorKind::kUsage, Str("{} is not a type", Shown(name)),
+      ErrorKind::kUsage, Str("{} is not a type", QuoteValue(name)),
       "use text, boolean, integer, bigint, decimal(P,S) with P up to 38, double, date, time, "
       "timestamp, timestamptz, uuid or blob; day-first, month-first, year-first, "
       "decimal-comma, decimal-point, truncate or seconds may follow");
@@ -77,7 +77,7 @@ TypePtr SizedType(std::string_view name, std::string_view arguments) {
 
 }  // namespace
 
-bool Typing::NeedsInference() const {
+bool TypeSpec::NeedsInference() const {
   return !spelling.IsKnown() && (IsNumber(*type) || arrow::is_temporal(type->id()));
 }
 
@@ -107,7 +107,7 @@ std::string SqlTypeName(const arrow::DataType& type) {
   return IsZoned(type) ? "timestamptz" : type.ToString();
 }
 
-Typing ParseTyping(std::string_view text) {
+TypeSpec ParseTypeSpec(std::string_view text) {
   const std::map<std::string, DateOrder> orders = {{"day-first", DateOrder::kDayFirst},
                                                    {"month-first", DateOrder::kMonthFirst},
                                                    {"year-first", DateOrder::kYearFirst}};

@@ -8,7 +8,7 @@
 namespace lakekey::types {
 
 /// How to read a column of text.
-struct Typing {
+struct TypeSpec {
   TypePtr type;
   Spelling spelling;
 
@@ -23,6 +23,6 @@ TypePtr ParseTypeName(std::string_view name);
 std::string SqlTypeName(const arrow::DataType& type);
 
 /// A value of --types: a type's name, and perhaps words such as "day-first" or "truncate".
-Typing ParseTyping(std::string_view text);
+TypeSpec ParseTypeSpec(std::string_view text);
 
 }  // namespace lakekey::types

@@ -57,7 +57,7 @@ std::vector<types::Column> ColumnsToStore(const io::Input& source, const ColumnR
     if (Lists(except, name)) continue;
     types::View view = roles.ViewOf(name);
     if (view == types::View::kOrdered && !HoldsText(*source.rows, {name}))
-      view = types::View::kRoomy;
+      view = types::View::kStoredWithHeadroom;
     columns.push_back({name, view});
   }
   return columns;
@@ -67,10 +67,10 @@ std::vector<types::Column> ColumnsToStore(const io::Input& source, const ColumnR
 std::shared_ptr<const types::RowSource> ParsingStrings(const Context& context,
                                                        const io::Input& source,
                                                        const std::vector<types::Column>& casts) {
-  std::map<std::string, types::Typing> types;
+  std::map<std::string, types::TypeSpec> types;
   for (const auto& [name, view, type] : casts) {
-    if (format::IsText(source.format) || view == types::View::kRoomy || !types::IsNumber(*type) ||
-        !HoldsText(*source.rows, {name, types::View::kWritten})) {
+    if (format::IsText(source.format) || view == types::View::kStoredWithHeadroom ||
+        !types::IsNumber(*type) || !HoldsText(*source.rows, {name, types::View::kWritten})) {
       continue;
     }
     types[name] = {type,
@@ -94,7 +94,8 @@ types::View ColumnRoles::ViewOf(const std::string& column) const {
     return EqualsIgnoreCase(Unquote(term), column);
   };
   if (std::ranges::any_of(key, names_it)) return types::View::kStoredKey;
-  return std::ranges::any_of(order, names_it) ? types::View::kOrdered : types::View::kRoomy;
+  return std::ranges::any_of(order, names_it) ? types::View::kOrdered
+                                              : types::View::kStoredWithHeadroom;
 }
 
 SchemaPtr SchemaFor(const io::Input& source, const ColumnRoles& roles,

@@ -28,7 +28,7 @@ Cache::Cache(const Context& context, const std::string& lake, bool fresh)
 void Cache::Load() {
   try {
     const std::string bytes = storage::Local().ReadAll(path_);
-    Unpacker in(Unseal(bytes, 0));
+    Unpacker in(VerifyChecksum(bytes, 0));
     if (in.Text() != signature_) return;
     while (!in.rest().empty()) {
       const std::string question(in.Text());
@@ -50,7 +50,7 @@ void Cache::Save() {
     PackText(bytes, question);
     PackText(bytes, entry.bytes);
   }
-  Seal(bytes, 0);
+  AppendChecksum(bytes, 0);
   const auto warn = [&](const std::exception& error) {
     context_.Warn(Str("the next audit will read everything again: {}", error.what()));
   };

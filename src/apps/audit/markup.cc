@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/printable.h"
+#include "base/text.h"
 
 namespace lakekey::audit {
 

@@ -14,7 +14,6 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/replace.h"
 #include "base/text.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
@@ -151,7 +150,7 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
     const FieldPtr hint = FindField(hints, name);
     if (known && FindField(known, name) && (hint || !infers)) continue;
     names.push_back(name);
-    columns.push_back({input.rows->column_names()[i], types::View::kRoomy,
+    columns.push_back({input.rows->column_names()[i], types::View::kStoredWithHeadroom,
                        hint     ? hint->type()
                        : infers ? nullptr
                                 : arrow::utf8()});

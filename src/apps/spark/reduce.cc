@@ -43,7 +43,7 @@ void ForEachDuplicateGroup(const Context& context, const Job& job,
       grouper.Add(0, key, order, std::ssize(rows));
       pile_of.push_back(pile != nullptr ? piles.size() : 0);
       if (pile != nullptr) {
-        is_piled.AddAlone(std::ssize(rows));
+        is_piled.AddUnsynchronized(std::ssize(rows));
         piles.push_back(std::move(*pile));
       }
       rows.push_back(row);

@@ -88,7 +88,7 @@ class Dealer {
     });
     piled_ = RowSet(rows.size());
     for (auto& [row, pile] : piles_) {
-      piled_.AddAlone(row);
+      piled_.AddUnsynchronized(row);
       std::ranges::sort(pile.equals);
     }
     return losers;

@@ -143,7 +143,7 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     const std::string path = storage::JoinPath(folder_, kPendingName);
     if (!storage::Local().Stat(path)) return;
     const std::string bytes = storage::Local().ReadAll(path);
-    Unpacker in(Unseal(bytes, kFormatVersion));
+    Unpacker in(VerifyChecksum(bytes, kFormatVersion));
     const std::string id(in.Text());
     pending_ = {in.Next<std::int64_t>(), in.Next<std::int64_t>(), std::string(in.Text()),
                 std::string(in.Text()), in.Next<std::int64_t>()};
@@ -194,7 +194,7 @@ void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_vie
   PackText(bytes, pending.run);
   PackText(bytes, pending.quarantine);
   Pack(bytes, pending.quarantine_bytes);
-  Seal(bytes, kFormatVersion);
+  AppendChecksum(bytes, kFormatVersion);
   storage::Local().Put(storage::JoinPath(folder_, kPendingName), bytes,
                        storage::Durability::kDurable);
 }

@@ -9,8 +9,8 @@
 #include "apps/stream/source.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "format/text/decompress.h"
 #include "format/text/header_checks.h"
-#include "format/text/unpack.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
 #include "io/typed_input.h"
@@ -142,7 +142,8 @@ class FolderStreamSource final : public StreamSource {
       } else if (!unpacked_) {
         spool_.emplace(context_);
         packed_size_ = file->size();
-        unpacked_ = format::Unpack(*file, path, options_.source.text.encoding, *spool_);
+        unpacked_ =
+            format::DecompressAndTranscode(*file, path, options_.source.text.encoding, *spool_);
       }
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kBadInput || age_ms > kWritingMs) throw;

@@ -15,7 +15,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
 #include "keys/computed_source.h"
@@ -106,7 +106,7 @@ class Intake::Reader {
     types::View view = format::IsDelimited(input.format) == format::IsDelimited(intake.output_)
                            ? types::View::kVerbatim
                            : types::View::kWritten;
-    if (!is_verbatim) view = types::View::kRoomy;
+    if (!is_verbatim) view = types::View::kStoredWithHeadroom;
 
     // A record that leaves a field out has NULL there.
     std::map<std::string, keys::Computed> lacking;

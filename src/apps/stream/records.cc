@@ -57,7 +57,7 @@ void TextFeed::FindTotals(std::int64_t offset) {
   if (!found.warning.empty()) context_.Warn(Str("{}: {}", name(), found.warning));
 }
 
-bool TextFeed::IsDataRow(const format::RecordSplitter::Cut& cut, std::int64_t offset,
+bool TextFeed::IsDataRow(const format::RecordSplitter::RawRecord& cut, std::int64_t offset,
                          std::int64_t line) {
   if (cut.repeats_header && !std::exchange(has_warned_, true))
     context_.Warn(
@@ -79,15 +79,17 @@ void Records::AddLines(std::string_view& bytes, std::int64_t& offset, std::int64
     return line;
   };
   try {
-    line_at(feed->splitter().Split(bytes, is_end, [&](const format::RecordSplitter::Cut& cut) {
-      if (most == 0) return false;
-      if (!feed->IsDataRow(cut, offset + static_cast<std::int64_t>(cut.begin), line_at(cut.begin)))
-        return true;
-      --most;
-      items.push_back({text.size(), line});
-      text.append(cut.record) += '\n';
-      return true;
-    }));
+    line_at(
+        feed->splitter().Split(bytes, is_end, [&](const format::RecordSplitter::RawRecord& cut) {
+          if (most == 0) return false;
+          if (!feed->IsDataRow(cut, offset + static_cast<std::int64_t>(cut.begin),
+                               line_at(cut.begin)))
+            return true;
+          --most;
+          items.push_back({text.size(), line});
+          text.append(cut.record) += '\n';
+          return true;
+        }));
   } catch (const format::TextError& error) {
     throw Error(error.kind(), Str("{}, line {}: {}", name, line_at(error.offset()), error.what()),
                 error.hint());

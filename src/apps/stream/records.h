@@ -29,7 +29,8 @@ class TextFeed {
   /// Finds the totals among the records from `offset` on, so that they are left out.
   void FindTotals(std::int64_t offset);
   /// Whether a record is data, and not a total or a header. Warns of the first repeated header.
-  bool IsDataRow(const format::RecordSplitter::Cut& cut, std::int64_t offset, std::int64_t line);
+  bool IsDataRow(const format::RecordSplitter::RawRecord& cut, std::int64_t offset,
+                 std::int64_t line);
 
   struct Position {
     std::int64_t offset = 0;

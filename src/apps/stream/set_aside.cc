@@ -15,7 +15,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "types/batch.h"
 #include "types/text/json_object.h"
 

@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "format/text/unpack.h"
-#include "format/text_writer.h"
+#include "format/text/decompress.h"
+#include "format/text/writer.h"
 #include "storage/spill_file.h"
 #include "types/text/json.h"
 #include "types/text/json_object.h"
@@ -283,7 +283,7 @@ void FlattenDebezium(const Context& context, std::vector<format::NamedInput>& fi
   Flattener flattener;
   for (format::NamedInput& input : files) {
     const auto file = input.open();
-    const auto unpacked = format::Unpack(*file, input.name, text.encoding, spool);
+    const auto unpacked = format::DecompressAndTranscode(*file, input.name, text.encoding, spool);
     const std::int64_t begin = out->size();
     FlattenFile(context, unpacked ? *unpacked : *file, input.name, flattener, *out);
     input.open = [flat = std::make_shared<Stretch>(out, begin)] { return flat; };

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/text_source.h"
+#include "format/text/source.h"
 
 namespace lakekey::cdc {
 

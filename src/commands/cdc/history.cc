@@ -71,7 +71,7 @@ class Scd2Applier {
     for (std::uint64_t pass = 0; pass < passes; ++pass) {
       RowSet share(rows.size());
       rows.ForEach(0, rows.size(), [&](RowId row) {
-        if (passes == 1 || pass_of[row] == pass) share.AddAlone(row);
+        if (passes == 1 || pass_of[row] == pass) share.AddUnsynchronized(row);
       });
       Pass(key, share, are_new ? InArrivalOrder(source, share, arrival) : nullptr);
     }
@@ -168,7 +168,7 @@ class Scd2Applier {
     const apply::Matching matching = apply::Match(context_, changes, upserts, targets_.index, {});
     RowSet gone(upserts.size());
     for (RowId row = 0; row < gone.size(); ++row) {
-      if (replayed.is_gone[row]) gone.AddAlone(row);
+      if (replayed.is_gone[row]) gone.AddUnsynchronized(row);
     }
     upserts.RemoveAll(gone);
     apply::FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared,

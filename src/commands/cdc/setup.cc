@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "commands/cdc/run.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
 
@@ -48,7 +48,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
     const bool is_sequence = fields.size() < sequence_size;
     declaration_.stores_sequence &= is_stored || !is_sequence;
     const TypePtr own =
-        format::IsText(source.format) ? format::WithRoom(field->type()) : field->type();
+        format::IsText(source.format) ? format::WithDecimalHeadroom(field->type()) : field->type();
     // Under the source's name, an error says which column it is about.
     fields.push_back(
         io::AsTableField(field->WithType(is_stored ? type : own))

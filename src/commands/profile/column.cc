@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "io/file_names.h"
 #include "keys/projection.h"
 #include "sql/duckdb/collation.h"

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "commands/profile/column.h"
 #include "commands/profile/subject.h"
-#include "format/pandas_index.h"
+#include "format/parquet/pandas_index.h"
 #include "keys/kernel.h"
 #include "keys/sieve.h"
 

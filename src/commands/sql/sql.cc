@@ -6,7 +6,7 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "query/engine.h"
 #include "query/lake_table.h"
 #include "query/script.h"

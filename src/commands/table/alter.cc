@@ -11,7 +11,6 @@
 #include "apply/rows.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/replace.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
@@ -91,7 +90,7 @@ class Alteration {
            std::ranges::any_of(retyped_, [&](const auto& change) {
              const std::size_t column = Position(change.first);
              const TypePtr& from = before_.columns()[column].type;
-             const TypePtr to = types::ParseTyping(change.second).type;
+             const TypePtr to = types::ParseTypeSpec(change.second).type;
              // Under cdc, rows cannot be replaced. A sequence would change its order as text.
              const bool becomes_text =
                  cdc_ && types::IsNumber(*from) && types::IsText(*to) &&
@@ -123,7 +122,7 @@ class Alteration {
 
   void Redefine() {
     for (const auto& [name, type] : retyped_)
-      transaction_.SetType(Position(name), arrow::field(name, types::ParseTyping(type).type));
+      transaction_.SetType(Position(name), arrow::field(name, types::ParseTypeSpec(type).type));
     // A name may be one that another column gives up, so it is taken in a second step.
     std::map<std::string, std::string> final_names;
     for (const auto& [name, new_name] : renamed_) {
@@ -142,7 +141,7 @@ class Alteration {
         throw Error(ErrorKind::kUsage, Str("{} has a column {} already", before_.path(), name),
                     "drop it in one command, and add it in the next");
       }
-      transaction_.AddColumn(arrow::field(name, types::ParseTyping(type).type));
+      transaction_.AddColumn(arrow::field(name, types::ParseTypeSpec(type).type));
     }
   }
 

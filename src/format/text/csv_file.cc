@@ -193,7 +193,7 @@ class CsvFile final : public TextFile {
     throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
                     Str("found {} where the {} has {}: {}", Counted(record.fields, "field"),
                         header_.written.empty() ? "first row" : "header", header_.names.size(),
-                        types::Shown(line)),
+                        types::QuoteValue(line)),
                     Str("{}fix the line; if fields are not separated by {} use --delimiter, and if "
                         "the header is on another line use --skip-lines",
                         hint, DelimiterName(header_.dialect.delimiter)));
@@ -209,7 +209,7 @@ class CsvFile final : public TextFile {
         if (!field.starts_with(header_.dialect.quote) || field.find(kDoubled) == field.npos)
           continue;
         throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
-                        Str("two backslashes may stand for one in {}", types::Shown(field)),
+                        Str("two backslashes may stand for one in {}", types::QuoteValue(field)),
                         R"(add --escape '\' for Spark's default, or --escape '"' to keep both)");
       }
     }
@@ -247,7 +247,7 @@ class CsvFile final : public TextFile {
         while (!taken.insert(name).second) name += '_';
         warnings_.push_back(Str("column {} {}, and is called {}", i + 1,
                                 written.empty() ? "has no name" : "repeats a name",
-                                types::Shown(name)));
+                                types::QuoteValue(name)));
       }
       columns_.push_back({.name = std::move(name)});
     }
@@ -280,7 +280,7 @@ class CsvFile final : public TextFile {
       } else if (quoted && value.data() == scratch.data()) {
         out.Append(value);
       } else {
-        CopyShort(value, readable_end, out.Room(value.size() + kBlockBytes));
+        CopyShort(value, readable_end, out.Reserve(value.size() + kBlockBytes));
         out.Advance(value.size());
         out.EndValue();
       }

@@ -289,10 +289,10 @@ void ReadAroundHeader(const PlainText& text, const DialectCandidate& candidate, 
   const auto below = std::span(candidate.lines()).subspan(candidate.header() + 1);
   for (const Line& title : titles) header.extra_lines.push_back(title.text);
   if (!titles.empty()) {
-    header.warnings.push_back(
-        Str("skipped {} above the header, starting with {}; --skip-lines sets their number",
-            Counted(text.CountLineBreaks(text.begin(), line.begin), "line"),
-            types::Shown(*std::ranges::find_if_not(titles.front().cells, std::ranges::empty))));
+    header.warnings.push_back(Str(
+        "skipped {} above the header, starting with {}; --skip-lines sets their number",
+        Counted(text.CountLineBreaks(text.begin(), line.begin), "line"),
+        types::QuoteValue(*std::ranges::find_if_not(titles.front().cells, std::ranges::empty))));
   }
   std::vector<CellSpan> rows;
   for (const Line& row : below) rows.emplace_back(row.cells);
@@ -300,7 +300,7 @@ void ReadAroundHeader(const PlainText& text, const DialectCandidate& candidate, 
     header.warnings.push_back(
         Str("skipped the units below the header, {}; with --skip-lines {} "
             "they are a row",
-            types::Shown(below[0].text), text.CountLineBreaks(text.begin(), line.begin)));
+            types::QuoteValue(below[0].text), text.CountLineBreaks(text.begin(), line.begin)));
     header.extra_lines.push_back(below[0].text);
     header.rows_begin = below[0].end;
     rows.erase(rows.begin());
@@ -316,14 +316,14 @@ void ReplaceNames(const Line& line, const TextOptions& options, CsvHeader& heade
   for (const std::string& name : options.names) {
     if (Unquote(name).empty() || !seen.insert(Unquote(name)).second) {
       throw Error(ErrorKind::kUsage,
-                  Str("--names has a blank or repeated name: {}", types::Shown(name)),
+                  Str("--names has a blank or repeated name: {}", types::QuoteValue(name)),
                   "give each column a name of its own");
     }
   }
   if (count > 0 && (count < line.used || count > line.cells.size())) {
     throw TextError(line.begin, ErrorKind::kBadInput,
                     Str("found {} for {}: {}", Counted(std::ssize(line.cells), "field"),
-                        Counted(std::ssize(options.names), "name"), types::Shown(line.text)),
+                        Counted(std::ssize(options.names), "name"), types::QuoteValue(line.text)),
                     "give --names one name for each field, or say with --delimiter what "
                     "separates them");
   }

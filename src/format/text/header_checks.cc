@@ -24,8 +24,8 @@ CellKind KindOfCell(std::string_view cell) {
   if (std::ranges::none_of(cell, IsDigit) || !IsValue(cell)) return CellKind::kText;
   if (cell.size() == 4 && std::ranges::all_of(cell, IsDigit) && cell >= "1800" && cell <= "2100")
     return CellKind::kYear;
-  const bool is_time = types::ParseMoment(cell, types::DateOrder::kDayFirst) ||
-                       types::ParseMoment(cell, types::DateOrder::kMonthFirst);
+  const bool is_time = types::ParseDateTime(cell, types::DateOrder::kDayFirst) ||
+                       types::ParseDateTime(cell, types::DateOrder::kMonthFirst);
   return is_time ? CellKind::kTime : CellKind::kNumber;
 }
 
@@ -96,8 +96,8 @@ bool IsUnit(std::string_view cell) {
 bool IsValue(std::string_view cell) {
   return types::ToPlainNumber(cell, types::DecimalMark::kPoint) ||
          types::ToPlainNumber(cell, types::DecimalMark::kComma) ||
-         types::ParseMoment(cell, types::DateOrder::kDayFirst) ||
-         types::ParseMoment(cell, types::DateOrder::kMonthFirst);
+         types::ParseDateTime(cell, types::DateOrder::kDayFirst) ||
+         types::ParseDateTime(cell, types::DateOrder::kMonthFirst);
 }
 
 bool IsValueThenName(std::string_view line, std::string_view name) {
@@ -147,14 +147,14 @@ std::optional<std::string> RequireHeader(std::string_view path, std::int64_t off
     }
   }
   if (suspect < line.size()) {
-    throw TextError(
-        offset, ErrorKind::kBadInput,
-        Str("the file seems to have no header: {} looks like data", types::Shown(line[suspect])),
-        NoHeaderHint(path));
+    throw TextError(offset, ErrorKind::kBadInput,
+                    Str("the file seems to have no header: {} looks like data",
+                        types::QuoteValue(line[suspect])),
+                    NoHeaderHint(path));
   }
   if (rows.empty()) return std::nullopt;
-  return Str("the line that starts with {} is read as the header; {}", types::Shown(line.front()),
-             NoHeaderHint(path));
+  return Str("the line that starts with {} is read as the header; {}",
+             types::QuoteValue(line.front()), NoHeaderHint(path));
 }
 
 void PartHeaders::Add(const std::string& path, CellSpan header) {

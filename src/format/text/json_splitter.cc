@@ -143,8 +143,8 @@ std::size_t ForEachObject(const Window& window, bool is_array,
 
 TextError NotAnObject(std::string_view text, std::int64_t offset) {
   const std::string_view line = text.substr(0, FindLineBreak(text));
-  return {offset, ErrorKind::kBadInput, Str("bad JSON: {} is not an object", types::Shown(line)),
-          kJsonHint};
+  return {offset, ErrorKind::kBadInput,
+          Str("bad JSON: {} is not an object", types::QuoteValue(line)), kJsonHint};
 }
 
 }  // namespace lakekey::format

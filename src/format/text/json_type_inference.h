@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "format/text/name_index.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "types/text/json.h"
 
 namespace lakekey::format {

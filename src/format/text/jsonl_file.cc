@@ -67,7 +67,8 @@ class ObjectChecker {
       if (column == part_.keys.size()) AddKey(key);
       Use& use = uses_[column];
       if (std::exchange(use.last_row, part_.rows) == part_.rows) {
-        throw Error(ErrorKind::kBadInput, Str("the object has the key {} twice", types::Shown(key)),
+        throw Error(ErrorKind::kBadInput,
+                    Str("the object has the key {} twice", types::QuoteValue(key)),
                     "remove one of them");
       }
       if (std::exchange(last_folded_rows_[use.folded], part_.rows) == part_.rows)

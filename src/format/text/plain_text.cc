@@ -9,7 +9,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/text/byte_masks.h"
-#include "format/text/unpack.h"
+#include "format/text/decompress.h"
 #include "types/text/json.h"
 
 namespace lakekey::format {
@@ -38,8 +38,8 @@ void Window::RequireUtf8(std::size_t bytes) const {
 PlainText::PlainText(NamedInput input, const std::string& encoding, Spool& spool)
     : input_(std::move(input)) {
   auto file = input_.open();
-  if (auto unpacked = Unpack(*file, input_.name, encoding, spool)) {
-    file = std::move(unpacked);
+  if (auto decoded = DecompressAndTranscode(*file, input_.name, encoding, spool)) {
+    file = std::move(decoded);
     input_.open = [file] { return file; };
   }
   size_ = file->size();

@@ -57,7 +57,7 @@ struct Window {
 /// A text file as UTF-8 that can be read at any offset. It holds no descriptor of its own.
 class PlainText {
  public:
-  /// Unpacks or re-encodes the file into `spool`, which it borrows, if that is needed.
+  /// Decompresses or transcodes the file into `spool`, which it borrows, if that is needed.
   PlainText(NamedInput input, const std::string& encoding, Spool& spool);
 
   const std::string& name() const { return input_.name; }

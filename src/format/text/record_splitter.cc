@@ -42,7 +42,7 @@ RecordSplitter::RecordSplitter(const PlainText& text, Format format, TextOptions
 }
 
 std::size_t RecordSplitter::Split(std::string_view bytes, bool is_end,
-                                  const std::function<bool(const Cut&)>& visit) const {
+                                  const std::function<bool(const RawRecord&)>& visit) const {
   return format_ == Format::kJsonl ? SplitJson(bytes, is_end, visit)
                                    : SplitCsv(bytes, is_end, visit);
 }
@@ -50,7 +50,7 @@ std::size_t RecordSplitter::Split(std::string_view bytes, bool is_end,
 // A quote that is not closed in time is taken to be a stray one, so that it spoils one line and not
 // the rest of the file.
 std::size_t RecordSplitter::SplitCsv(std::string_view bytes, bool is_end,
-                                     const std::function<bool(const Cut&)>& visit) const {
+                                     const std::function<bool(const RawRecord&)>& visit) const {
   constexpr std::size_t kMaxQuotedBytes = 1 << 20;
   CsvSplitter splitter(header_.dialect);
   std::size_t done = 0;
@@ -60,9 +60,9 @@ std::size_t RecordSplitter::SplitCsv(std::string_view bytes, bool is_end,
     const Window window{text, static_cast<std::int64_t>(done), text.size(), is_end && reaches_end};
     const std::size_t taken = splitter.Split(window);
     for (const CsvSplitter::Record& record : splitter.records()) {
-      const Cut cut{done + record.begin, splitter.Line(record),
-                    repeated_->Matches(splitter, record, window.offset)};
-      if (!Trim(cut.record).empty() && !visit(cut)) return cut.begin;
+      const RawRecord raw{done + record.begin, splitter.Line(record),
+                          repeated_->Matches(splitter, record, window.offset)};
+      if (!Trim(raw.record).empty() && !visit(raw)) return raw.begin;
     }
     done += taken;
     if (!splitter.error() && reaches_end) break;
@@ -75,7 +75,7 @@ std::size_t RecordSplitter::SplitCsv(std::string_view bytes, bool is_end,
 }
 
 std::size_t RecordSplitter::SplitJson(std::string_view bytes, bool is_end,
-                                      const std::function<bool(const Cut&)>& visit) const {
+                                      const std::function<bool(const RawRecord&)>& visit) const {
   for (std::size_t done = 0;;) {
     done = SkipJsonSpace(bytes, done);
     if (done == bytes.size()) return bytes.ends_with('\r') && !is_end ? done - 1 : done;

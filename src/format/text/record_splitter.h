@@ -30,7 +30,7 @@ class RecordSplitter {
   const std::string& preamble() const { return header_.line; }
   const TextOptions& options() const { return options_; }
 
-  struct Cut {
+  struct RawRecord {
     std::size_t begin = 0;
     std::string_view record;  ///< Without its line break.
     bool repeats_header = false;
@@ -39,13 +39,13 @@ class RecordSplitter {
   /// one or before the first that is not whole. With `is_end`, the last needs no line break. It may
   /// throw TextError, at a position in `bytes`.
   std::size_t Split(std::string_view bytes, bool is_end,
-                    const std::function<bool(const Cut&)>& visit) const;
+                    const std::function<bool(const RawRecord&)>& visit) const;
 
  private:
   std::size_t SplitCsv(std::string_view bytes, bool is_end,
-                       const std::function<bool(const Cut&)>& visit) const;
+                       const std::function<bool(const RawRecord&)>& visit) const;
   std::size_t SplitJson(std::string_view bytes, bool is_end,
-                        const std::function<bool(const Cut&)>& visit) const;
+                        const std::function<bool(const RawRecord&)>& visit) const;
   std::optional<std::size_t> JsonRecordSize(std::string_view bytes, bool is_end) const;
 
   Format format_;

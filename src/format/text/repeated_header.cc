@@ -71,16 +71,16 @@ bool RepeatedHeader::Compare(std::string_view line, std::int64_t offset) const {
   if (!std::ranges::is_permutation(found, names, EqualsIgnoreCase)) return false;
   throw TextError(
       offset, ErrorKind::kBadInput,
-      Str("the header is repeated with its columns in another order: {}", types::Shown(line)),
+      Str("the header is repeated with its columns in another order: {}", types::QuoteValue(line)),
       "give the files apart, in a folder or as a glob, and they are united by name");
 }
 
 TextError MissingLineBreak(std::string_view line, std::int64_t offset) {
-  return {
-      offset, ErrorKind::kBadInput,
-      Str("the line ends with the header, as if a line break were missing: {}", types::Shown(line)),
-      "give the files apart, in a folder or as a glob, or end each with a line break before "
-      "joining them"};
+  return {offset, ErrorKind::kBadInput,
+          Str("the line ends with the header, as if a line break were missing: {}",
+              types::QuoteValue(line)),
+          "give the files apart, in a folder or as a glob, or end each with a line break before "
+          "joining them"};
 }
 
 std::string RepeatedHeaderWarning(std::int64_t count, std::int64_t first_line) {

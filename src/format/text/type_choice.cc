@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "types/convert.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
@@ -23,24 +23,24 @@ template <typename Occurrences>
   const bool a_first = a.row < b.row;
   const Occurrences& later = a_first ? b : a;
   throw types::ConversionError(later.row,
-                               Str("{} and the earlier {} {}", types::Shown(later.value),
-                                   types::Shown((a_first ? a : b).value), how),
+                               Str("{} and the earlier {} {}", types::QuoteValue(later.value),
+                                   types::QuoteValue((a_first ? a : b).value), how),
                                std::move(hint));
 }
 
 }  // namespace
 
-TypePtr WithRoom(const TypePtr& type) {
+TypePtr WithDecimalHeadroom(const TypePtr& type) {
   // Two places are those of money. Nine leave room for the product of two values.
   constexpr int kMoneyScale = 2;
-  constexpr int kRoomyScale = 9;
+  constexpr int kHeadroomScale = 9;
   if (type->id() != arrow::Type::DECIMAL128) return type;
   const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
   if (decimal.scale() == 0 || decimal.scale() == kMoneyScale ||
       decimal.precision() == kDecimal128Digits) {
     return type;
   }
-  return arrow::decimal128(kDecimal128Digits, std::max(decimal.scale(), kRoomyScale));
+  return arrow::decimal128(kDecimal128Digits, std::max(decimal.scale(), kHeadroomScale));
 }
 
 // The precision is rounded up, so that a table made from one file takes the next file too.
@@ -65,7 +65,7 @@ TypePtr TypeInference::StoredType(types::View view) const {
   if (values_ == 0 || (for_key && (!one_shape_ || digits.need_float))) return arrow::utf8();
   if (booleans_.count == values_) {
     type = arrow::boolean();
-  } else if (moments_.count() == values_ && (zoned_.count == 0 || unzoned_.count == 0)) {
+  } else if (datetimes_.count() == values_ && (zoned_.count == 0 || unzoned_.count == 0)) {
     type = TimeType();
   } else if (numbers_.count() == values_) {
     if (!digits.need_float) {
@@ -77,34 +77,34 @@ TypePtr TypeInference::StoredType(types::View view) const {
     if (!type && !for_key && fractional && digits.fit_double) type = arrow::float64();
   }
   if (!type) return arrow::utf8();
-  return view == types::View::kRoomy ? WithRoom(type) : type;
+  return view == types::View::kStoredWithHeadroom ? WithDecimalHeadroom(type) : type;
 }
 
 types::Spelling TypeInference::ProvenSpelling(types::Spelling spelling) const {
   if (const auto mark = numbers_.Proven()) {
     spelling.mark = *mark == 0 ? types::DecimalMark::kPoint : types::DecimalMark::kComma;
   }
-  if (const auto order = moments_.Proven()) {
+  if (const auto order = datetimes_.Proven()) {
     spelling.order = *order == 0 ? types::DateOrder::kDayFirst : types::DateOrder::kMonthFirst;
   }
   return spelling;
 }
 
-types::Typing TypeInference::OrderedTyping(bool decimal_comma_likely) const {
+types::TypeSpec TypeInference::OrderedSpec(bool decimal_comma_likely) const {
   if (values_ == 0) return {arrow::utf8()};
   if (booleans_.count == values_) return {arrow::boolean()};
   if (numbers_.count() == values_) return OrderedNumbers(decimal_comma_likely);
-  if (moments_.count() == values_) return OrderedTimes();
+  if (datetimes_.count() == values_) return OrderedTimes();
   // One or two words among numbers stand for missing values, however often they come.
-  const std::int64_t typed = numbers_.count() + moments_.count();
+  const std::int64_t typed = numbers_.count() + datetimes_.count();
   if (typed * 2 >= values_ || (typed > 0 && other_words_.size() <= 2)) {
-    ThrowMixed(numbers_.count() >= moments_.count());
+    ThrowMixed(numbers_.count() >= datetimes_.count());
   }
   return {arrow::utf8()};
 }
 
 void TypeInference::ThrowMixed(bool of_numbers) const {
-  const TwoConventions& fewer = of_numbers ? moments_ : numbers_;
+  const TwoConventions& fewer = of_numbers ? datetimes_ : numbers_;
   const Occurrences* first = nullptr;
   for (const Occurrences* odd :
        {&others_, &booleans_, &fewer.alike, &fewer.ambiguous, &fewer.only[0], &fewer.only[1]}) {
@@ -114,16 +114,16 @@ void TypeInference::ThrowMixed(bool of_numbers) const {
   throw types::ConversionError(
       first->row,
       Str("{} is not a {}, as other values are, so it has no place in their order",
-          types::Shown(first->value), of_numbers ? "number" : "date or time"),
+          types::QuoteValue(first->value), of_numbers ? "number" : "date or time"),
       Str("if it stands for a missing value, add --null {}; to compare the column as text, add "
           "--types 'COLUMN=text'",
           first->value.size() <= 60 ? ShellWord(first->value) : "VALUE"));
 }
 
-types::Typing TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
+types::TypeSpec TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
   if (nans_.count > 0) {
     throw types::ConversionError(
-        nans_.row, Str("{} has no place in an order of numbers", types::Shown(nans_.value)),
+        nans_.row, Str("{} has no place in an order of numbers", types::QuoteValue(nans_.value)),
         Str("if it stands for a missing value, add --null {}; to rank it above "
             "all numbers, add --types 'COLUMN=double'",
             nans_.value));
@@ -162,19 +162,19 @@ types::Typing TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
       "to compare the column as text, add --types 'COLUMN=text'");
 }
 
-types::Typing TypeInference::OrderedTimes() const {
-  if (moments_.only[0].count > 0 && moments_.only[1].count > 0) {
-    ThrowInconsistent(moments_.only[0], moments_.only[1],
+types::TypeSpec TypeInference::OrderedTimes() const {
+  if (datetimes_.only[0].count > 0 && datetimes_.only[1].count > 0) {
+    ThrowInconsistent(datetimes_.only[0], datetimes_.only[1],
                       "differ in whether the day or the month is first",
                       "write the column's dates in one way");
   }
-  const Occurrences& ambiguous = moments_.ambiguous;
-  if (!moments_.Proven() && ambiguous.count > 0)
+  const Occurrences& ambiguous = datetimes_.ambiguous;
+  if (!datetimes_.Proven() && ambiguous.count > 0)
     types::ThrowAmbiguousDate(ambiguous.row, ambiguous.value);
   if (clocks_.count == values_) return {arrow::time64(arrow::TimeUnit::NANO)};
   if (clocks_.count > 0) {
     throw types::ConversionError(
-        clocks_.row, Str("{} has no date, as other values do", types::Shown(clocks_.value)),
+        clocks_.row, Str("{} has no date, as other values do", types::QuoteValue(clocks_.value)),
         "fix the value");
   }
   if (zoned_.count > 0 && unzoned_.count > 0) {
@@ -192,10 +192,10 @@ ArrayPtr InferAndConvert(const ArrayPtr& strings, types::View view) {
   if (view == types::View::kVerbatim || view == types::View::kWritten) return strings;
   TypeInference inference(/*lenient=*/view == types::View::kOrdered);
   inference.Add(*strings, 0);
-  const types::Typing typing = view == types::View::kOrdered
-                                   ? inference.OrderedTyping(false)
-                                   : types::Typing{inference.StoredType(view)};
-  return types::ParseText(strings, typing.type, typing.spelling);
+  const types::TypeSpec spec = view == types::View::kOrdered
+                                   ? inference.OrderedSpec(false)
+                                   : types::TypeSpec{inference.StoredType(view)};
+  return types::ParseText(strings, spec.type, spec.spelling);
 }
 
 }  // namespace lakekey::format

@@ -1,4 +1,4 @@
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 
 #include <algorithm>
 #include <limits>
@@ -86,7 +86,7 @@ void TypeInference::Add(std::string_view value, RowId row) {
   if (trimmed.empty()) return;
   ++values_;
   const bool like_iso = trimmed.size() >= 10 && trimmed[4] == '-' && trimmed[7] == '-';
-  if ((!like_iso && AddNumber(trimmed, row)) || AddMoment(trimmed, row)) return;
+  if ((!like_iso && AddNumber(trimmed, row)) || AddDateTime(trimmed, row)) return;
   if (EqualsIgnoreCase(trimmed, "true") || EqualsIgnoreCase(trimmed, "false")) {
     booleans_.Add(trimmed, row);
     std::uint32_t capitals = 0;
@@ -148,30 +148,30 @@ bool TypeInference::AddLocalizedNumber(std::string_view value, RowId row,
   return true;
 }
 
-bool TypeInference::AddMoment(std::string_view value, RowId row) {
-  auto moment = types::ParseMoment(value, types::DateOrder::kDayFirst);
-  if (!lenient_ && (!moment || !moment->iso)) return false;
-  if (moment && !moment->order_matters) {
-    moments_.alike.Add(value, row);
+bool TypeInference::AddDateTime(std::string_view value, RowId row) {
+  auto datetime = types::ParseDateTime(value, types::DateOrder::kDayFirst);
+  if (!lenient_ && (!datetime || !datetime->iso)) return false;
+  if (datetime && !datetime->order_matters) {
+    datetimes_.alike.Add(value, row);
   } else {
-    const auto month_first = types::ParseMoment(value, types::DateOrder::kMonthFirst);
-    if (!moment && !month_first) return false;
-    if (moment && month_first) {
-      (moment->seconds == month_first->seconds ? moments_.alike : moments_.ambiguous)
+    const auto month_first = types::ParseDateTime(value, types::DateOrder::kMonthFirst);
+    if (!datetime && !month_first) return false;
+    if (datetime && month_first) {
+      (datetime->seconds == month_first->seconds ? datetimes_.alike : datetimes_.ambiguous)
           .Add(value, row);
     } else {
-      moments_.only.at(moment ? 0 : 1).Add(value, row);
+      datetimes_.only.at(datetime ? 0 : 1).Add(value, row);
     }
-    if (!moment) moment = month_first;
+    if (!datetime) datetime = month_first;
   }
-  if (!moment->has_date) clocks_.Add(value, row);
-  (moment->zoned ? zoned_ : unzoned_).Add(value, row);
-  has_time_ |= moment->has_time;
-  needs_nanos_ |= moment->nanos % 1000 != 0;
+  if (!datetime->has_date) clocks_.Add(value, row);
+  (datetime->zoned ? zoned_ : unzoned_).Add(value, row);
+  has_time_ |= datetime->has_time;
+  needs_nanos_ |= datetime->nanos % 1000 != 0;
   constexpr std::int64_t kMax = std::numeric_limits<std::int64_t>::max();
-  fits_nanos_ &= std::abs(moment->seconds) < kMax / types::kNanosPerSecond;
-  fits_micros_ &= std::abs(moment->seconds) < kMax / 1'000'000;
-  AddShape(moment->shape);
+  fits_nanos_ &= std::abs(datetime->seconds) < kMax / types::kNanosPerSecond;
+  fits_micros_ &= std::abs(datetime->seconds) < kMax / 1'000'000;
+  AddShape(datetime->shape);
   one_shape_ &= IsDigit(value.front()) && value.find(',') == std::string_view::npos;
   return true;
 }
@@ -197,7 +197,7 @@ void TypeInference::Merge(const TypeInference& later) {
   if (unit_.empty()) unit_ = later.unit_;
   (unit_ == later.unit_ ? in_unit_ : in_other_unit_).Merge(later.in_unit_);
   in_other_unit_.Merge(later.in_other_unit_);
-  moments_.Merge(later.moments_);
+  datetimes_.Merge(later.datetimes_);
   clocks_.Merge(later.clocks_);
   zoned_.Merge(later.zoned_);
   unzoned_.Merge(later.unzoned_);

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "keys/kernel.h"

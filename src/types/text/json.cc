@@ -75,7 +75,7 @@ void ValidateValue(ondemand::value value, int depth) {
     return;
   }
   if (token != "{" && token != "[") {
-    if (!IsLiteral(token)) ThrowBadJson(Str("{} is not a value", Shown(token)));
+    if (!IsLiteral(token)) ThrowBadJson(Str("{} is not a value", QuoteValue(token)));
     return;
   }
   if (depth == kMaxJsonDepth) {
@@ -207,7 +207,7 @@ std::string JsonString(std::string_view text) {
 void PutCompactJson(std::string_view json, StringsBuilder& out) {
   std::size_t size = 0;
   Check(simdjson::minify(json.data(), json.size(),
-                         out.Room(json.size() + simdjson::SIMDJSON_PADDING), size));
+                         out.Reserve(json.size() + simdjson::SIMDJSON_PADDING), size));
   out.Advance(size);
 }
 

@@ -44,14 +44,15 @@ bool HasTwoNumbers(std::string_view text) {
       HasTwoNumbers(value)) {
     ThrowAmbiguousMark(position, value);
   }
-  if (arrow::is_temporal(type.id()) && !ParseMoment(value, spelling.order) &&
-      spelling.order == DateOrder::kUnknown && ParseMoment(value, DateOrder::kDayFirst)) {
+  if (arrow::is_temporal(type.id()) && !ParseDateTime(value, spelling.order) &&
+      spelling.order == DateOrder::kUnknown && ParseDateTime(value, DateOrder::kDayFirst)) {
     ThrowAmbiguousDate(position, value);
   }
-  const std::string message = Str("{} does not fit the type {}", Shown(value), type.ToString());
-  if (const auto moment = ParseMoment(value, spelling.order);
-      moment && (type.id() == Type::TIMESTAMP || arrow::is_time(type.id())) &&
-      moment->nanos * TicksPerSecond(type) % kNanosPerSecond != 0) {
+  const std::string message =
+      Str("{} does not fit the type {}", QuoteValue(value), type.ToString());
+  if (const auto datetime = ParseDateTime(value, spelling.order);
+      datetime && (type.id() == Type::TIMESTAMP || arrow::is_time(type.id())) &&
+      datetime->nanos * TicksPerSecond(type) % kNanosPerSecond != 0) {
     throw ConversionError(
         position, message + ", which has fewer fractional digits",
         Str("to drop those digits, add --types 'COLUMN={} truncate'; to keep them in a new "
@@ -158,10 +159,10 @@ class ScalarParser {
   }
 
   std::optional<Number> ReadSeconds(std::string_view text) {
-    const auto moment = ParseMoment(text, DateOrder::kUnknown);
-    if (!moment) return text.starts_with("PT") ? ReadDuration(text) : ParseNumber(text);
-    if (moment->has_date) return std::nullopt;
-    plain_ = {Str("{}.{:09}", moment->seconds, moment->nanos)};
+    const auto datetime = ParseDateTime(text, DateOrder::kUnknown);
+    if (!datetime) return text.starts_with("PT") ? ReadDuration(text) : ParseNumber(text);
+    if (datetime->has_date) return std::nullopt;
+    plain_ = {Str("{}.{:09}", datetime->seconds, datetime->nanos)};
     return ParseNumber(plain_->text);
   }
 
@@ -263,22 +264,23 @@ class ScalarParser {
     return std::make_shared<arrow::BooleanArray>(text_.size(), bits, buffers[0]);
   }
 
-  std::optional<Moment> ReadMoment(std::string_view text) const {
+  std::optional<DateTime> ReadDateTime(std::string_view text) const {
     // 20240309 is a number until a type says otherwise.
     if (text.size() == 8 && text.find_first_not_of("0123456789") == std::string_view::npos) {
-      return ParseMoment(Str("{}T000000", text), spelling_.order);
+      return ParseDateTime(Str("{}T000000", text), spelling_.order);
     }
-    return ParseMoment(text, spelling_.order);
+    return ParseDateTime(text, spelling_.order);
   }
 
   template <typename Value>
   ArrayPtr Dates(std::int64_t per_day) {
     return Each<Value>([&](std::string_view text) -> std::optional<Value> {
-      const auto moment = ReadMoment(text);
-      if (!moment || !moment->has_date || moment->nanos != 0) return std::nullopt;
+      const auto datetime = ReadDateTime(text);
+      if (!datetime || !datetime->has_date || datetime->nanos != 0) return std::nullopt;
       Value value = 0;
-      const bool fits = !__builtin_mul_overflow(moment->seconds / kSecondsPerDay, per_day, &value);
-      return fits && moment->seconds % kSecondsPerDay == 0 ? std::optional(value) : std::nullopt;
+      const bool fits =
+          !__builtin_mul_overflow(datetime->seconds / kSecondsPerDay, per_day, &value);
+      return fits && datetime->seconds % kSecondsPerDay == 0 ? std::optional(value) : std::nullopt;
     });
   }
 
@@ -287,11 +289,12 @@ class ScalarParser {
     const std::int64_t per_second = TicksPerSecond(*type_);
     const bool dated = type_->id() == Type::TIMESTAMP;
     return Each<Value>([&](std::string_view text) -> std::optional<Value> {
-      auto moment = ReadMoment(text);
-      if (!moment || moment->has_date != dated) return std::nullopt;
+      auto datetime = ReadDateTime(text);
+      if (!datetime || datetime->has_date != dated) return std::nullopt;
       if (spelling_.truncates)
-        moment->nanos -= static_cast<std::int32_t>(moment->nanos % (kNanosPerSecond / per_second));
-      return Narrow<Value>(moment->Ticks(per_second));
+        datetime->nanos -=
+            static_cast<std::int32_t>(datetime->nanos % (kNanosPerSecond / per_second));
+      return Narrow<Value>(datetime->Ticks(per_second));
     });
   }
 
@@ -321,7 +324,7 @@ ArrayPtr DecodeBase64(const arrow::Array& text) {
     }
     const arrow::Result<std::string> bytes = arrow::util::base64_decode(values[i]);
     if (!bytes.ok() || arrow::util::base64_encode(*bytes) != values[i]) {
-      throw ConversionError(i, Str("{} is not base64", Shown(values[i])),
+      throw ConversionError(i, Str("{} is not base64", QuoteValue(values[i])),
                             "binary values are written as base64 in text files");
     }
     out.Append(*bytes);
@@ -332,15 +335,15 @@ ArrayPtr DecodeBase64(const arrow::Array& text) {
 }  // namespace
 
 void ThrowAmbiguousMark(std::int64_t position, std::string_view value) {
-  throw ConversionError(position,
-                        Str("{} may have a decimal mark or a thousands separator", Shown(value)),
-                        "say which with --types, as in 'COLUMN=decimal(18,3) decimal-comma' or "
-                        "'COLUMN=bigint decimal-point'");
+  throw ConversionError(
+      position, Str("{} may have a decimal mark or a thousands separator", QuoteValue(value)),
+      "say which with --types, as in 'COLUMN=decimal(18,3) decimal-comma' or "
+      "'COLUMN=bigint decimal-point'");
 }
 
 void ThrowAmbiguousDate(std::int64_t position, std::string_view value) {
   throw ConversionError(
-      position, Str("{} may have the day or the month first", Shown(value)),
+      position, Str("{} may have the day or the month first", QuoteValue(value)),
       "say which with --types, as in 'COLUMN=timestamp day-first' or 'COLUMN=date month-first'");
 }
 

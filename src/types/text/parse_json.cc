@@ -28,8 +28,9 @@ std::span<const JsonReader::Member> MembersOf(const Strings& values, std::int64_
                                               const arrow::DataType& type, JsonReader& reader) {
   if (values.IsNull(i)) return {};
   if (KindOf(values[i]) != (IsList(type) ? kJsonArray : kJsonObject)) {
-    throw ConversionError(i, Str("{} does not fit the type {}", Shown(values[i]), type.ToString()),
-                          kFixValueHint);
+    throw ConversionError(
+        i, Str("{} does not fit the type {}", QuoteValue(values[i]), type.ToString()),
+        kFixValueHint);
   }
   return reader.Members(values[i]);
 }
@@ -53,11 +54,13 @@ ArrayPtr ParseStructs(const arrow::Array& json, const TypePtr& type) {
       const auto found = next < names.size() && names[next] == key ? next : FindName(names, key);
       if (!found && KindOf(value) == 0) continue;
       if (!found) {
-        throw ConversionError(i, Str("the type {} has no field {}", type->ToString(), Shown(key)),
+        throw ConversionError(i,
+                              Str("the type {} has no field {}", type->ToString(), QuoteValue(key)),
                               kFixValueHint);
       }
       if (children[*found].size() > i) {
-        throw ConversionError(i, Str("an object has the key {} twice", Shown(key)), kFixValueHint);
+        throw ConversionError(i, Str("an object has the key {} twice", QuoteValue(key)),
+                              kFixValueHint);
       }
       AppendJson(value, children[*found]);
       next = *found + 1;
@@ -122,13 +125,14 @@ ArrayPtr ParseNestedText(const ArrayPtr& text, const TypePtr& type) {
       continue;
     }
     if (value.front() != '{' && value.front() != '[') {
-      throw ConversionError(i, Str("{} does not fit the type {}", Shown(value), type->ToString()),
+      throw ConversionError(i,
+                            Str("{} does not fit the type {}", QuoteValue(value), type->ToString()),
                             "nested values are written as JSON in text files");
     }
     try {
       reader.Validate(value);
     } catch (const Error& error) {
-      throw ConversionError(i, Str("{} is {}", Shown(value), error.what()), kFixValueHint);
+      throw ConversionError(i, Str("{} is {}", QuoteValue(value), error.what()), kFixValueHint);
     }
     json.Append(value);
   }

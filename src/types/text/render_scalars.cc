@@ -21,7 +21,7 @@ namespace lakekey::types {
 namespace {
 
 // Enough for a value of any fixed-width type but a decimal.
-constexpr std::size_t kRoom = 96;
+constexpr std::size_t kMaxValueBytes = 96;
 
 char* Write(std::string_view text, char* out) { return std::ranges::copy(text, out).out; }
 
@@ -46,9 +46,9 @@ char* WriteFloat(Float value, char* out) {
   if (std::isinf(value)) return Write(value < 0 ? "-Infinity" : "Infinity", out);
   const double size = std::abs(value);
   if (size != 0 && (size < 1e-5 || size >= 1e16)) {
-    return std::to_chars(out, out + kRoom, value, std::chars_format::scientific).ptr;
+    return std::to_chars(out, out + kMaxValueBytes, value, std::chars_format::scientific).ptr;
   }
-  char* end = std::to_chars(out, out + kRoom, value, std::chars_format::fixed).ptr;
+  char* end = std::to_chars(out, out + kMaxValueBytes, value, std::chars_format::fixed).ptr;
   return std::find(out, end, '.') == end ? Write(".0", end) : end;
 }
 
@@ -90,7 +90,7 @@ template <typename Value, typename Writer>
 ArrayPtr RenderFixed(const arrow::Array& array, const Writer& write) {
   const auto* values = array.data()->GetValues<Value>(1);
   return RenderEach(array, [&](std::int64_t i, StringsBuilder& out) {
-    char* begin = out.Room(kRoom);
+    char* begin = out.Reserve(kMaxValueBytes);
     out.Advance(write(values[i], begin) - begin);
   });
 }

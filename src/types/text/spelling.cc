@@ -54,7 +54,7 @@ void RequireSpellingKept(std::int64_t position, std::string_view text, const arr
     return;
   throw ConversionError(
       position,
-      Str("{} would lose its spelling as a {}{}", Shown(text), SqlTypeName(type),
+      Str("{} would lose its spelling as a {}{}", QuoteValue(text), SqlTypeName(type),
           strictness == Strictness::kKey ? ", and be the same key as another spelling" : ""),
       Str("to keep it, {}; if it is only a number, add --types 'COLUMN={}'", kRetypeHint,
           SqlTypeName(type)));

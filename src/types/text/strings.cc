@@ -58,7 +58,7 @@ ArrayPtr StringsBuilder::Finish() {
                                               std::move(buffer_), valid, std::ssize(nulls_));
 }
 
-std::string Shown(std::string_view value) {
+std::string QuoteValue(std::string_view value) {
   std::size_t kept = 60;
   if (value.size() <= kept) return Str("\"{}\"", value);
   while (kept > 0 && (value[kept] & 0xc0) == 0x80) --kept;

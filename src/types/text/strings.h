@@ -49,7 +49,7 @@ class StringsBuilder {
   std::int64_t size() const { return std::ssize(offsets_) - 1; }
 
   /// Where the next `bytes` bytes may be written. Advance says how many were.
-  char* Room(std::size_t bytes) {
+  char* Reserve(std::size_t bytes) {
     if (used_ + bytes > capacity_) [[unlikely]] {
       Grow(used_ + bytes);
     }
@@ -58,7 +58,7 @@ class StringsBuilder {
   void Advance(std::size_t bytes) { used_ += bytes; }
   /// Adds to the value that the next EndValue completes.
   void Put(std::string_view text) {
-    if (!text.empty()) std::memcpy(Room(text.size()), text.data(), text.size());
+    if (!text.empty()) std::memcpy(Reserve(text.size()), text.data(), text.size());
     used_ += text.size();
   }
   void EndValue() { offsets_.push_back(static_cast<std::int32_t>(used_)); }
@@ -102,6 +102,6 @@ ArrayPtr RenderEach(const Array& array, const Put& put) {
 }
 
 /// A value in quotes for a message, cut if it is long.
-std::string Shown(std::string_view value);
+std::string QuoteValue(std::string_view value);
 
 }  // namespace lakekey::types

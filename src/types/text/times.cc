@@ -27,29 +27,30 @@ struct Digits {
   int small() const { return static_cast<int>(value); }
 };
 
-// Reads one moment from left to right. Each step returns false if the text is not of its form.
-class MomentParser {
+// Reads one date or time from left to right. Each step returns false if the text is not of its
+// form.
+class DateTimeParser {
  public:
-  MomentParser(std::string_view text, DateOrder order) : rest_(text), order_(order) {}
+  DateTimeParser(std::string_view text, DateOrder order) : rest_(text), order_(order) {}
 
-  std::optional<Moment> Parse() {
+  std::optional<DateTime> Parse() {
     const bool clock_only = At(1) == ':' || At(2) == ':';
     if (!clock_only) {
       if (!ReadDate() || !IsValidDate(date_)) return std::nullopt;
-      moment_.has_date = true;
-      moment_.seconds = ToDays(date_) * kSecondsPerDay;
-      if (rest_.empty()) return moment_;
-      moment_.shape = At(0) == 'T' ? 1 : 2;
+      datetime_.has_date = true;
+      datetime_.seconds = ToDays(date_) * kSecondsPerDay;
+      if (rest_.empty()) return datetime_;
+      datetime_.shape = At(0) == 'T' ? 1 : 2;
       if (!Take('T') && !(IsDigit(At(1)) && Take(' '))) {
-        moment_.iso = false;
+        datetime_.iso = false;
         if (!SkipAny(", t")) return std::nullopt;
         if (TakeWord("at")) SkipAny(" ");
       }
     }
     if (!ReadClock() || !ReadZone()) return std::nullopt;
     if (year_pending_ && !ReadLateYear()) return std::nullopt;
-    if (!rest_.empty() || (clock_only && moment_.zoned)) return std::nullopt;
-    return moment_;
+    if (!rest_.empty() || (clock_only && datetime_.zoned)) return std::nullopt;
+    return datetime_;
   }
 
  private:
@@ -135,7 +136,7 @@ class MomentParser {
     if (!Take(separator)) return false;
     const Digits day = TakeDigits(2);
     date_.day = day.small();
-    moment_.iso = separator == '-' && month.count == 2 && day.count == 2;
+    datetime_.iso = separator == '-' && month.count == 2 && day.count == 2;
     return true;
   }
 
@@ -147,7 +148,7 @@ class MomentParser {
     const Digits third = TakeDigits(4);
     // 1.2.10 is a version.
     if (separator == '.' && third.count < 4 && first.count + second.count < 4) return false;
-    moment_.order_matters = true;
+    datetime_.order_matters = true;
     if (order_ == DateOrder::kYearFirst) {
       date_ = {0, second.small(), third.small()};
       return SetYear(first);
@@ -190,7 +191,7 @@ class MomentParser {
     SkipAny(" ");
     const Digits year = TakeDigits(4);
     date_.year = year.value;
-    moment_.seconds += (ToDays(date_) - stand_in) * kSecondsPerDay;
+    datetime_.seconds += (ToDays(date_) - stand_in) * kSecondsPerDay;
     return year.count == 4 && IsValidDate(date_);
   }
 
@@ -206,25 +207,25 @@ class MomentParser {
     if (has_seconds && (Take('.') || Take(','))) {
       fraction = TakeDigits(9);
       if (fraction.count == 0) return false;
-      moment_.nanos = fraction.small();
-      for (int i = fraction.count; i < 9; ++i) moment_.nanos *= 10;
+      datetime_.nanos = fraction.small();
+      for (int i = fraction.count; i < 9; ++i) datetime_.nanos *= 10;
     }
-    moment_.iso &= colons && hour.count == 2;
-    moment_.shape |= (has_seconds ? 4U : 0U) | (static_cast<unsigned>(fraction.count) << 3U);
+    datetime_.iso &= colons && hour.count == 2;
+    datetime_.shape |= (has_seconds ? 4U : 0U) | (static_cast<unsigned>(fraction.count) << 3U);
     if (!rest_.empty() && !ReadHalfOfDay(hour.value)) return false;
-    moment_.has_time = true;
-    moment_.seconds += (hour.value * 3600) + (minute.value * 60) + second.value;
+    datetime_.has_time = true;
+    datetime_.seconds += (hour.value * 3600) + (minute.value * 60) + second.value;
     return hour.value < 24 && minute.value < 60 && second.value < 60;
   }
 
   bool ReadHalfOfDay(std::int64_t& hour) {
     if (At(0) == 'Z' || At(0) == '+' || At(0) == '-') return true;
-    if (Take(' ') || TakeWord("\u202f") || TakeWord("\u00a0")) moment_.shape |= 1U << 7U;
+    if (Take(' ') || TakeWord("\u202f") || TakeWord("\u00a0")) datetime_.shape |= 1U << 7U;
     const bool afternoon = TakeWord("pm") || TakeWord("p.m.");
     if (!afternoon && !TakeWord("am") && !TakeWord("a.m.")) return true;
     if (hour < 1 || hour > 12) return false;
     hour = (hour % 12) + (afternoon ? 12 : 0);
-    moment_.iso = false;
+    datetime_.iso = false;
     Take(' ');
     return true;
   }
@@ -233,7 +234,7 @@ class MomentParser {
     if (rest_.empty()) return true;
     const std::size_t size = rest_.size();
     const char initial = At(0);
-    moment_.zoned =
+    datetime_.zoned =
         Take('Z') || Take('z') || (IsLetter(initial) && (TakeWord("utc") || TakeWord("gmt")));
     std::int64_t minutes = 0;
     if (const bool west = Take('-'); west || Take('+')) {
@@ -243,24 +244,24 @@ class MomentParser {
       if (hour.count == 0 || hour.value > 23 || minute.value > 59) return false;
       if (minute.count != 2 && (colon || minute.count != 0)) return false;
       minutes = (hour.value * 60) + minute.value;
-      moment_.seconds += (west ? minutes : -minutes) * 60;
-      moment_.zoned = true;
+      datetime_.seconds += (west ? minutes : -minutes) * 60;
+      datetime_.zoned = true;
     }
-    moment_.shape |= static_cast<std::uint32_t>((minutes << 8) | ((size - rest_.size()) << 19U)) |
-                     (static_cast<std::uint32_t>(initial & 0x7f) << 24U);
+    datetime_.shape |= static_cast<std::uint32_t>((minutes << 8) | ((size - rest_.size()) << 19U)) |
+                       (static_cast<std::uint32_t>(initial & 0x7f) << 24U);
     return true;
   }
 
   std::string_view rest_;
   DateOrder order_;
   Date date_;
-  Moment moment_;
+  DateTime datetime_;
   bool year_pending_ = false;
 };
 
 }  // namespace
 
-std::optional<std::int64_t> Moment::Ticks(std::int64_t per_second) const {
+std::optional<std::int64_t> DateTime::Ticks(std::int64_t per_second) const {
   __int128 ticks = static_cast<__int128>(seconds) * per_second;
   if (nanos != 0) {
     const std::int64_t part = nanos * per_second;
@@ -272,11 +273,11 @@ std::optional<std::int64_t> Moment::Ticks(std::int64_t per_second) const {
   return static_cast<std::int64_t>(ticks);
 }
 
-std::optional<Moment> ParseMoment(std::string_view text, DateOrder order) {
-  if (order != DateOrder::kUnknown) return MomentParser(text, order).Parse();
-  const auto day_first = MomentParser(text, DateOrder::kDayFirst).Parse();
+std::optional<DateTime> ParseDateTime(std::string_view text, DateOrder order) {
+  if (order != DateOrder::kUnknown) return DateTimeParser(text, order).Parse();
+  const auto day_first = DateTimeParser(text, DateOrder::kDayFirst).Parse();
   if (day_first && !day_first->order_matters) return day_first;
-  const auto month_first = MomentParser(text, DateOrder::kMonthFirst).Parse();
+  const auto month_first = DateTimeParser(text, DateOrder::kMonthFirst).Parse();
   if (day_first && month_first && day_first->seconds != month_first->seconds) return std::nullopt;
   return day_first ? day_first : month_first;
 }

@@ -10,7 +10,7 @@ namespace lakekey::types {
 enum class DateOrder : std::uint8_t { kUnknown, kDayFirst, kMonthFirst, kYearFirst };
 
 /// A date, a time of day or both, read from text.
-struct Moment {
+struct DateTime {
   std::int64_t seconds = 0;  ///< Since 1970 or, without a date, since midnight. In UTC if zoned.
   std::int32_t nanos = 0;
   bool has_date = false;
@@ -26,6 +26,6 @@ struct Moment {
 };
 
 /// With DateOrder::kUnknown, a date that reads as two different days is refused.
-std::optional<Moment> ParseMoment(std::string_view text, DateOrder order);
+std::optional<DateTime> ParseDateTime(std::string_view text, DateOrder order);
 
 }  // namespace lakekey::types

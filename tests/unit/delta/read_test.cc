@@ -13,7 +13,7 @@
 #include "delta/tables.h"
 #include "delta/values.h"
 #include "faulty_storage.h"
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 #include "table/variant.h"
 #include "types/batch.h"
 

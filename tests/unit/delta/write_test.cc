@@ -5,7 +5,7 @@
 #include "delta/checkpoint.h"
 #include "delta/protocol.h"
 #include "delta/tables.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 
 namespace lakekey::delta {
 namespace {

@@ -11,10 +11,10 @@
 #include <random>
 
 #include <arrow/util/decimal.h>
+#include "format/parquet/reader.h"
 #include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
-#include "format/parquet_reader.h"
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 #include "format/text_fixture.h"
 
 // Our own decoders and encoders, with Arrow's as the judge.
@@ -177,28 +177,28 @@ std::vector<std::string> FilesOf(const BatchPtr& rows) {
 
 // The rows at `picks`, by each of the two ways of reading some.
 std::array<BatchPtr, 2> ReadPicked(const std::string& file, std::int64_t size,
-                                   const std::vector<std::int32_t>& picks) {
+                                   const std::vector<std::int32_t>& selection) {
   const ParquetReader reader(std::make_shared<text_test::MemoryFile>(file), "file");
   if (reader.rows() != size) throw Error(ErrorKind::kBadInput, "file");
   std::vector<int> fields(reader.schema()->num_fields());
   std::iota(fields.begin(), fields.end(), 0);
   RowSet wanted(size);
-  for (const std::int32_t pick : picks) wanted.Add(pick);
+  for (const std::int32_t pick : selection) wanted.Add(pick);
   std::vector<BatchPtr> batches;
   for (std::size_t group = 0; group < reader.row_group_rows().size(); ++group) {
     reader.ReadSome(group, fields, wanted, 0,
                     [&](const BatchPtr& batch, auto /*rows*/) { batches.push_back(batch); });
   }
   return {types::Concatenate(reader.schema(), batches),
-          reader.Take(fields, std::vector<std::int64_t>(picks.begin(), picks.end()))};
+          reader.Take(fields, std::vector<std::int64_t>(selection.begin(), selection.end()))};
 }
 
 std::vector<std::int32_t> OneIn(Random& random, std::int64_t rows, unsigned share) {
-  std::vector<std::int32_t> picks;
+  std::vector<std::int32_t> selection;
   for (std::int32_t row = 0; row < rows; ++row) {
-    if (random() % share == 0) picks.push_back(row);
+    if (random() % share == 0) selection.push_back(row);
   }
-  return picks;
+  return selection;
 }
 
 TEST(Parquet, ArrowReadsWhatWeWrite) {
@@ -215,9 +215,9 @@ TEST(Parquet, ReadsAnyShareOfTheRows) {
   const BatchPtr rows = RandomRows(random, 20'000);
   for (const std::string& file : FilesOf(rows)) {
     for (const unsigned share : {1, 2, 150, 4000}) {
-      const std::vector<std::int32_t> picks = OneIn(random, rows->num_rows(), share);
-      for (const BatchPtr& read : ReadPicked(file, rows->num_rows(), picks))
-        EXPECT_TRUE(read->Equals(*types::TakeRows(rows, picks))) << share;
+      const std::vector<std::int32_t> selection = OneIn(random, rows->num_rows(), share);
+      for (const BatchPtr& read : ReadPicked(file, rows->num_rows(), selection))
+        EXPECT_TRUE(read->Equals(*types::TakeRows(rows, selection))) << share;
     }
   }
 }

@@ -12,8 +12,8 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/text_source.h"
-#include "format/text_writer.h"
+#include "format/text/source.h"
+#include "format/text/writer.h"
 #include "types/batch.h"
 
 namespace lakekey::format::text_test {

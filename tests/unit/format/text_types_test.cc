@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "base/text.h"
-#include "format/text/survey.h"
+#include "format/text/type_inference.h"
 #include "format/text_fixture.h"
 #include "types/text/calendar.h"
 

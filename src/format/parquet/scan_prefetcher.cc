@@ -1,4 +1,4 @@
-#include "format/lookahead.h"
+#include "format/parquet/scan_prefetcher.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,9 +8,9 @@
 
 namespace lakekey::format {
 
-Lookahead::Lookahead(const Context& context, const types::RowSource& source, std::size_t columns,
-                     std::function<std::int64_t(std::size_t)> bytes,
-                     std::function<void(std::size_t, const Use&)> open)
+ScanPrefetcher::ScanPrefetcher(const Context& context, const types::RowSource& source,
+                               std::size_t columns, std::function<std::int64_t(std::size_t)> bytes,
+                               std::function<void(std::size_t, const Use&)> open)
     : context_(context),
       source_(source),
       share_(std::min(1.0, static_cast<double>(columns) /
@@ -19,7 +19,7 @@ Lookahead::Lookahead(const Context& context, const types::RowSource& source, std
       open_(std::move(open)),
       announced_(source.parts().size()) {}
 
-void Lookahead::From(std::size_t part, const RowSet& wanted) {
+void ScanPrefetcher::From(std::size_t part, const RowSet& wanted) {
   constexpr std::size_t kMaxParts = 64;
   const std::vector<types::Part>& parts = source_.parts();
   std::vector<std::size_t> chosen;
@@ -49,7 +49,7 @@ void Lookahead::From(std::size_t part, const RowSet& wanted) {
                             });
 }
 
-void Lookahead::Announce(const types::Part& part, const RowSet& wanted) const {
+void ScanPrefetcher::Announce(const types::Part& part, const RowSet& wanted) const {
   const RowId end = part.first + part.rows;
   const std::int64_t count = wanted.Count(part.first, end);
   if (count == 0) return;

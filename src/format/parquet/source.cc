@@ -1,4 +1,4 @@
-#include "format/parquet_source.h"
+#include "format/parquet/source.h"
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -9,9 +9,9 @@
 
 #include "base/arrow_status.h"
 #include "format/columnar_source.h"
-#include "format/lookahead.h"
-#include "format/pandas_index.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/pandas_index.h"
+#include "format/parquet/reader.h"
+#include "format/parquet/scan_prefetcher.h"
 #include "storage/remote.h"
 
 namespace lakekey::format {
@@ -57,16 +57,16 @@ class ParquetSource final : public ColumnarSource {
     ParquetScan(const ParquetSource& source, const std::vector<types::Column>& columns)
         : ColumnarScan(source, columns), parquet_(source) {
       if (!storage::IsRemote(source.name_)) return;
-      lookahead_.emplace(
+      prefetcher_.emplace(
           source.context_, source, columns.size(),
           [this](std::size_t index) { return source_.file(index).size; },
-          [this](std::size_t index, const Lookahead::Use& use) {
+          [this](std::size_t index, const ScanPrefetcher::Use& use) {
             use(parquet_.Open(index), FieldsIn(index));
           });
     }
 
     void ReadAhead(std::size_t part, const RowSet& wanted) const override {
-      if (lookahead_) lookahead_->From(part, wanted);
+      if (prefetcher_) prefetcher_->From(part, wanted);
     }
 
     void Read(std::size_t part, const types::BatchVisitor& visit) const override {
@@ -111,7 +111,7 @@ class ParquetSource final : public ColumnarSource {
     }
 
     const ParquetSource& parquet_;
-    mutable std::optional<Lookahead> lookahead_;
+    mutable std::optional<ScanPrefetcher> prefetcher_;
   };
 
   ParquetReader Open(std::size_t index) const {

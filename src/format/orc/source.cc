@@ -1,4 +1,4 @@
-#include "format/orc_source.h"
+#include "format/orc/source.h"
 
 #include <arrow/adapters/orc/adapter.h>
 #include <arrow/record_batch.h>

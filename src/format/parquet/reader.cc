@@ -1,4 +1,4 @@
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
@@ -19,12 +19,12 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "format/arrow_files.h"
-#include "format/lookahead.h"
 #include "format/parquet/page_selection.h"
 #include "format/parquet/page_stream.h"
 #include "format/parquet/prefetch.h"
+#include "format/parquet/scan_prefetcher.h"
 #include "format/parquet/spark_calendar.h"
-#include "format/parquet_types.h"
+#include "format/parquet/type_notes.h"
 #include "types/batch.h"
 #include "types/layout.h"
 
@@ -152,7 +152,7 @@ void ParquetReader::ReadSome(std::size_t row_group, std::span<const int> fields,
   ReadBatches(
       row_group, fields, IsSparse(count, row_group_rows_[row_group]),
       [&](std::int64_t first, std::int64_t size, std::vector<std::int32_t>& selection) {
-        types::ChooseRows(wanted, base + first, size, rows, selection);
+        types::SelectRows(wanted, base + first, size, rows, selection);
         return !rows.empty();
       },
       [&](const BatchPtr& batch, std::int64_t /*first*/) { visit(batch, rows); });

@@ -1,4 +1,4 @@
-#include "format/text_source.h"
+#include "format/text/source.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
@@ -21,10 +21,10 @@
 namespace lakekey::format {
 namespace {
 
-// How one column of a scan is made: its cells, parsed by `typing`, then converted to its field.
+// How one column of a scan is made: its cells, parsed by `spec`, then converted to its field.
 struct Plan {
   CellRequest cells;
-  types::Typing typing;
+  types::TypeSpec spec;
   FieldPtr field;
 };
 
@@ -53,7 +53,7 @@ class TextScan final : public types::Scan {
 
  private:
   ArrayPtr Typed(const ArrayPtr& cells, const Plan& plan, RowId first) const {
-    const auto& [type, spelling] = plan.typing;
+    const auto& [type, spelling] = plan.spec;
     if (!type) return cells;
     try {
       return types::Convert(plan.cells.as_json ? types::ParseJson(cells, type)
@@ -92,8 +92,8 @@ class TextSource final : public TextTable {
              Format format, const TextOptions& options)
       : TextTable(context, std::move(name), std::move(inputs), format, options) {
     for (const auto& [column, type] : options.types) {
-      const types::Typing typing = types::ParseTyping(type);
-      if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = typing;
+      const types::TypeSpec spec = types::ParseTypeSpec(type);
+      if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = spec;
     }
   }
 
@@ -120,7 +120,7 @@ class TextSource final : public TextTable {
 
  private:
   // The type that the text is parsed as, if the user or the caller names one.
-  std::optional<types::Typing> GivenTyping(std::size_t number, const types::Column& column) const {
+  std::optional<types::TypeSpec> GivenSpec(std::size_t number, const types::Column& column) const {
     const auto stated = stated_.find(number);
     const bool is_stated = stated != stated_.end();
     if (!column.type)
@@ -129,12 +129,12 @@ class TextSource final : public TextTable {
     // Naming a column as text does not ask for it to become a number.
     if (is_stated && !(types::IsText(*stated->second.type) && types::IsNumber(*column.type)))
       return stated->second;
-    return types::Typing{column.type, {.strictness = StrictnessOf(column.view)}};
+    return types::TypeSpec{column.type, {.strictness = StrictnessOf(column.view)}};
   }
 
   std::optional<InferenceMode> InferenceNeeded(std::size_t number,
                                                const types::Column& column) const {
-    if (const auto given = GivenTyping(number, column)) {
+    if (const auto given = GivenSpec(number, column)) {
       return given->NeedsInference() ? std::optional(InferenceMode::kLenient) : std::nullopt;
     }
     if (column.view == types::View::kVerbatim || column.view == types::View::kWritten)
@@ -190,10 +190,10 @@ class TextSource final : public TextTable {
     const auto mode = InferenceNeeded(number, column);
     const ColumnInference* inference = mode ? &inferences_.at({number, *mode}) : nullptr;
     bool is_untyped = false;
-    if (const auto given = GivenTyping(number, column)) {
-      plan.typing = *given;
+    if (const auto given = GivenSpec(number, column)) {
+      plan.spec = *given;
       if (inference != nullptr)
-        plan.typing.spelling = inference->text.ProvenSpelling(given->spelling);
+        plan.spec.spelling = inference->text.ProvenSpelling(given->spelling);
       plan.cells.as_json = is_json() && types::IsExtension(*given->type, "arrow.json");
     } else if (inference == nullptr) {
       plan.cells.verbatim = column.view == types::View::kVerbatim;
@@ -202,7 +202,7 @@ class TextSource final : public TextTable {
       plan.cells.as_json = (KindsOf(number) & ~as_text) != 0;
     } else if (column.view == types::View::kOrdered) {
       try {
-        plan.typing = inference->text.OrderedTyping(ExpectsDecimalComma());
+        plan.spec = inference->text.OrderedSpec(ExpectsDecimalComma());
       } catch (const types::ConversionError& error) {
         ThrowAt(error.position(), number, error);
       }
@@ -210,19 +210,19 @@ class TextSource final : public TextTable {
       const FieldPtr field = inference->json.StoredField(column.name, column.view);
       is_untyped = types::IsUntyped(*field);
       plan.cells.as_json = types::IsMarkedAsJson(*field) || arrow::is_nested(field->type()->id());
-      if (!types::IsMarkedAsJson(*field)) plan.typing.type = field->type();
+      if (!types::IsMarkedAsJson(*field)) plan.spec.type = field->type();
     } else {
-      plan.typing.type = inference->text.StoredType(column.view);
+      plan.spec.type = inference->text.StoredType(column.view);
       is_untyped = !inference->text.has_values();
     }
-    const TypePtr& type = column.type ? column.type : plan.typing.type;
+    const TypePtr& type = column.type ? column.type : plan.spec.type;
     plan.field =
         types::WithUntypedMark(arrow::field(column.name, type ? type : arrow::utf8()), is_untyped);
     if (plan.cells.as_json && !type) plan.field = types::MarkAsJson(plan.field);
     return plan;
   }
 
-  std::map<std::size_t, types::Typing> stated_;
+  std::map<std::size_t, types::TypeSpec> stated_;
   mutable std::mutex mutex_;
   mutable std::map<InferenceKey, ColumnInference> inferences_;
 };

@@ -1,4 +1,4 @@
-#include "format/text_writer.h"
+#include "format/text/writer.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>

@@ -15,7 +15,7 @@ namespace lakekey::format {
 
 /// A decimal that was inferred from one batch, with room for the places that later ones may have.
 /// Any other type is returned as it is.
-TypePtr WithRoom(const TypePtr& type);
+TypePtr WithDecimalHeadroom(const TypePtr& type);
 
 /// Type inference for a column of text: looks at every value, to find the type that holds them all.
 class TypeInference {
@@ -32,11 +32,11 @@ class TypeInference {
 
   bool has_values() const { return values_ > 0; }
 
-  /// The type for View::kStored, kStoredKey or kRoomy.
+  /// The type for View::kStored, kStoredKey or kStoredWithHeadroom.
   TypePtr StoredType(types::View view) const;
   /// The type for View::kOrdered, after lenient inference. A column that is mixed or ambiguous is a
   /// ConversionError at a row. Where `decimal_comma_likely`, 1.234 is ambiguous too.
-  types::Typing OrderedTyping(bool decimal_comma_likely) const;
+  types::TypeSpec OrderedSpec(bool decimal_comma_likely) const;
   /// `spelling`, with as much of the decimal mark and the order of dates as the values prove.
   types::Spelling ProvenSpelling(types::Spelling spelling = {}) const;
 
@@ -83,12 +83,12 @@ class TypeInference {
   bool AddNumber(std::string_view value, RowId row);
   bool AddLocalizedNumber(std::string_view value, RowId row,
                           const std::optional<types::Number>& plain);
-  bool AddMoment(std::string_view value, RowId row);
+  bool AddDateTime(std::string_view value, RowId row);
   void AddOther(std::string_view value);
   void AddShape(std::uint32_t shape);
   TypePtr TimeType() const;
-  types::Typing OrderedNumbers(bool decimal_comma_likely) const;
-  types::Typing OrderedTimes() const;
+  types::TypeSpec OrderedNumbers(bool decimal_comma_likely) const;
+  types::TypeSpec OrderedTimes() const;
   [[noreturn]] void ThrowMixed(bool of_numbers) const;
 
   bool lenient_;
@@ -102,8 +102,8 @@ class TypeInference {
   Occurrences in_unit_;
   Occurrences in_other_unit_;
 
-  TwoConventions moments_;  // With the day first and with the month first.
-  Occurrences clocks_;      // Times without a date.
+  TwoConventions datetimes_;  // With the day first and with the month first.
+  Occurrences clocks_;        // Times without a date.
   Occurrences zoned_;
   Occurrences unzoned_;
   bool has_time_ = false;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/context.h"
-#include "format/parquet_reader.h"
+#include "format/parquet/reader.h"
 #include "types/row_source.h"
 
 namespace lakekey::format {
@@ -19,14 +19,14 @@ inline bool IsSparse(std::int64_t wanted, std::int64_t rows) {
 }
 
 /// Keeps a scan of remote Parquet files fetching the parts that its threads will come to next.
-class Lookahead {
+class ScanPrefetcher {
  public:
   using Use = std::function<void(const ParquetReader& reader, std::span<const int> fields)>;
 
   /// `open` shows a file's reader, and the scan's fields in it, to a Use. `bytes` gives its size.
-  Lookahead(const Context& context, const types::RowSource& source, std::size_t columns,
-            std::function<std::int64_t(std::size_t file)> bytes,
-            std::function<void(std::size_t file, const Use& use)> open);
+  ScanPrefetcher(const Context& context, const types::RowSource& source, std::size_t columns,
+                 std::function<std::int64_t(std::size_t file)> bytes,
+                 std::function<void(std::size_t file, const Use& use)> open);
 
   /// See Scan::ReadAhead.
   void From(std::size_t part, const RowSet& wanted);

@@ -1,4 +1,4 @@
-#include "format/pandas_index.h"
+#include "format/parquet/pandas_index.h"
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>

@@ -1,4 +1,4 @@
-#include "format/text/unpack.h"
+#include "format/text/decompress.h"
 
 #include <arrow/util/compression.h>
 #include <iconv.h>
@@ -70,7 +70,8 @@ class PieceReader {
   std::string output_;
 };
 
-// One file's pieces of the spool, where they lie among those of files unpacked at the same time.
+// One file's pieces of the spool, where they lie among those of files decompressed at the same
+// time.
 class SpooledFile final : public storage::InputFile {
  public:
   explicit SpooledFile(storage::SpillFile& spool) : spool_(spool) {}
@@ -156,8 +157,10 @@ class Transcoder {
 
 }  // namespace
 
-std::shared_ptr<storage::InputFile> Unpack(const storage::InputFile& file, const std::string& name,
-                                           const std::string& encoding, Spool& spool) {
+std::shared_ptr<storage::InputFile> DecompressAndTranscode(const storage::InputFile& file,
+                                                           const std::string& name,
+                                                           const std::string& encoding,
+                                                           Spool& spool) {
   std::string head(std::min<std::int64_t>(file.size(), kSignatureBytes), '\0');
   if (!head.empty()) file.ReadAt(0, head.size(), head.data());
   const auto codec = DetectCodec(head);

@@ -1,4 +1,4 @@
-#include "format/parquet_types.h"
+#include "format/parquet/type_notes.h"
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
@@ -20,7 +20,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "format/pandas_index.h"
+#include "format/parquet/pandas_index.h"
 #include "format/parquet/spark_calendar.h"
 
 namespace lakekey::format {

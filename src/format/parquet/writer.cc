@@ -1,4 +1,4 @@
-#include "format/parquet_writer.h"
+#include "format/parquet/writer.h"
 
 #include <arrow/array/array_binary.h>
 #include <arrow/io/interfaces.h>
@@ -20,7 +20,7 @@
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/row_groups.h"
 #include "format/parquet/spark_calendar.h"
-#include "format/parquet_types.h"
+#include "format/parquet/type_notes.h"
 #include "types/batch.h"
 
 namespace lakekey::format {
