@@ -8,7 +8,7 @@
 #include "base/tasks.h"
 #include "index/open_run.h"
 #include "keys/hash.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 #include "storage/remote.h"
 
 namespace lakekey::index {

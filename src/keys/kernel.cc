@@ -9,8 +9,9 @@
 
 #include "format/parquet/pandas_index.h"
 #include "keys/grouper.h"
+#include "keys/hash_filter.h"
+#include "keys/nulls.h"
 #include "keys/ranking.h"
-#include "keys/sieve.h"
 
 namespace lakekey::keys {
 namespace {
@@ -49,7 +50,7 @@ void FindConflicts(const Context& context, const types::RowSource& source, const
   const std::vector<Term> payload =
       spec.payload.empty() ? AllColumns(source, types::View::kWritten) : spec.payload;
   const Projection columns(context, source,
-                           Joined(spec.key, WithoutRowLabels(context, source, payload)));
+                           ConcatTerms(spec.key, WithoutRowLabels(context, source, payload)));
   Grouper grouper(context, tied.Count());
   AddKeysAndOrders(grouper, columns, spec.key.size(), tied,
                    [](std::span<const ArrayPtr> values, std::int64_t rows) {
@@ -68,7 +69,7 @@ void FindConflicts(const Context& context, const types::RowSource& source, const
 
 }  // namespace
 
-std::vector<Term> Joined(std::vector<Term> a, const std::vector<Term>& b) {
+std::vector<Term> ConcatTerms(std::vector<Term> a, const std::vector<Term>& b) {
   a.insert(a.end(), b.begin(), b.end());
   return a;
 }
@@ -80,22 +81,22 @@ Duplicates FindDuplicates(const Context& context, const types::RowSource& source
   const Projection key(context, source, key_terms);
   if (!spec.whole_row) RequireComparable(key.schema()->fields(), "a key");
   Ranking ranking(spec.rule);
-  const Projection key_and_order(context, source, Joined(key_terms, ranking.terms()));
+  const Projection key_and_order(context, source, ConcatTerms(key_terms, ranking.terms()));
   ranking.Bind(std::span(key_and_order.schema()->fields()).subspan(key_terms.size()));
 
-  Sifted sifted = Sift(context, key, rows, spec.group_nulls);
+  DuplicateCandidates filtered = FilterByHash(context, key, rows, spec.group_nulls);
   // Every candidate is a loser until it is found to win.
-  Duplicates duplicates{.losers = std::move(sifted.suspects),
-                        .null_keys = std::move(sifted.null_keys)};
-  const std::int64_t suspects = duplicates.losers.Count();
-  if (suspects == 0) return duplicates;
+  Duplicates duplicates{.losers = std::move(filtered.candidates),
+                        .null_keys = std::move(filtered.null_keys)};
+  const std::int64_t candidates = duplicates.losers.Count();
+  if (candidates == 0) return duplicates;
 
   const Ties ties = spec.rule.ties.value_or(Ties::kLast);
   const bool needs_tied_rows =
       (ties == Ties::kAll || ties == Ties::kError) && !spec.whole_row && !spec.drop_all;
   RowSet tied_rows(needs_tied_rows ? rows.size() : 0);
   {
-    Grouper grouper(context, suspects);
+    Grouper grouper(context, candidates);
     AddKeysAndOrders(grouper, key_and_order, key_terms.size(), duplicates.losers,
                      std::bind_front(&Ranking::Encode, &ranking));
     std::mutex mutex;

@@ -40,7 +40,7 @@ struct Duplicates {
 };
 
 /// Concatenates two lists of terms, such as a key and an order.
-std::vector<Term> Joined(std::vector<Term> a, const std::vector<Term>& b);
+std::vector<Term> ConcatTerms(std::vector<Term> a, const std::vector<Term>& b);
 
 /// Finds the repeated keys among `rows`, and the rows that lose. The result depends only on the
 /// data: not on threads, memory or hashes.

@@ -242,7 +242,7 @@ bool TextOrderCheck::IsOpen() const {
   return std::ranges::any_of(columns_, [](const Column& column) { return !column.is_text; });
 }
 
-void TextOrderCheck::Require(const Remedy& make_hint) const {
+void TextOrderCheck::Require(const HintMaker& make_hint) const {
   constexpr std::array kTypes = {"bigint",    "double",      "time",     "date",
                                  "timestamp", "timestamptz", "timestamp"};
   for (const Column& column : columns_) {

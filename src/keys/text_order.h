@@ -17,7 +17,7 @@ namespace lakekey::keys {
 class TextOrderCheck {
  public:
   /// Words the hint for ordering by value, given a --types entry such as `changed=date`.
-  using Remedy = std::function<std::string(const std::string& typed)>;
+  using HintMaker = std::function<std::string(const std::string& typed)>;
 
   /// Checks the order terms that are columns or fields of `source`, unless `text` types them as
   /// text. Any other expression means what its SQL says. `text` is null for a caller without
@@ -33,7 +33,7 @@ class TextOrderCheck {
   /// Whether more rows could change the outcome.
   bool IsOpen() const;
   /// Throws kBadInput if the two orders disagree. The default hint suggests --types.
-  void Require(const Remedy& make_hint = {}) const;
+  void Require(const HintMaker& make_hint = {}) const;
 
  private:
   struct Column;

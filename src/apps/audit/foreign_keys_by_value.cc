@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "keys/encoding.h"
 #include "keys/hash.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 
 namespace lakekey::audit {
 namespace {

@@ -7,8 +7,8 @@
 #include "apps/audit/wording.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "commands/profile/identifier_names.h"
 #include "commands/profile/key_finder.h"
-#include "commands/profile/subject.h"
 
 namespace lakekey::audit {
 namespace {

@@ -15,7 +15,7 @@
 #include "apps/audit/wording.h"
 #include "base/arrow_status.h"
 #include "base/memory.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 
 namespace lakekey::audit {
 namespace {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
-#include "commands/profile/subject.h"
+#include "commands/profile/identifier_names.h"
 
 namespace lakekey::audit {
 namespace {
@@ -45,8 +45,8 @@ std::vector<std::string> TableWords(const Table& table) {
 }
 
 std::string Singular(const std::string& noun) {
-  const std::string subject = profile::SubjectOf(noun, "id");
-  return subject.substr(0, subject.size() - 2);
+  const std::string entity = profile::EntityOf(noun, "id");
+  return entity.substr(0, entity.size() - 2);
 }
 
 // "customer" for customer_id, and nothing for a column that is not named as an identifier.
@@ -84,8 +84,8 @@ Names::Names(const Tables& tables) {
 }
 
 std::string Names::Label(const Table& table, const std::string& column) {
-  const std::string subject = profile::SubjectOf(Join(TableWords(table), "_"), column);
-  return Join(WordsOf(subject.empty() ? column : subject), "");
+  const std::string entity = profile::EntityOf(Join(TableWords(table), "_"), column);
+  return Join(WordsOf(entity.empty() ? column : entity), "");
 }
 
 std::string Names::Noun(const Table& table) { return Singular(Join(TableWords(table), "_")); }

@@ -54,8 +54,8 @@ void AddRows(const Context& context, const io::Input& input, const RowSet& rows,
   const Columns& names = input.rows->column_names();
   const keys::Projection all(context, *input.rows,
                              keys::AllColumns(*input.rows, types::View::kStored));
-  const std::vector<profile::ColumnFindings> found =
-      profile::ReadColumns(context, input, rows, names, Surveyed());
+  const std::vector<profile::ColumnStatistics> found =
+      profile::AggregateColumns(context, input, rows, names, Surveyed());
   const std::int64_t count = rows.Count();
   const int precision = Surveyed().precision;
   tally.rows += count;

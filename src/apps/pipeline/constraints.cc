@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/cdc/events.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 
 namespace lakekey::pipeline {
 namespace {

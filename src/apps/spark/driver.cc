@@ -34,7 +34,8 @@ double MeasureRecords(const Context& context, const DedupOptions& options,
   const io::Input sample = io::OpenInput(context, table, std::move(files));
   const keys::DedupSpec spec = dedup::DedupSpecOf(options, sample, nullptr);
   keys::Ranking ranking(spec.rule);
-  const keys::Projection columns(context, *sample.rows, keys::Joined(spec.key, ranking.terms()));
+  const keys::Projection columns(context, *sample.rows,
+                                 keys::ConcatTerms(spec.key, ranking.terms()));
   // A mistake in the options shows here, before any task starts.
   const std::span fields(columns.schema()->fields());
   if (!spec.whole_row) keys::RequireComparable(fields.first(spec.key.size()), "a key");

@@ -15,8 +15,8 @@
 #include "catalog/catalog.h"
 #include "commands/dedup/plan.h"
 #include "keys/hash.h"
+#include "keys/hash_filter.h"
 #include "keys/ranking.h"
-#include "keys/sieve.h"
 #include "keys/text_order.h"
 
 namespace lakekey::cluster {
@@ -68,10 +68,10 @@ class Dealer {
 
   /// Takes all but the best row of each key among `suspects` out of `rows`. Returns those of them
   /// that lose whatever the other tasks hold.
-  std::vector<RowId> Reduce(const Context& context, const RowSet& suspects, bool lists_ties,
+  std::vector<RowId> Reduce(const Context& context, const RowSet& candidates, bool lists_ties,
                             RowSet& rows) {
-    keys::Grouper grouper(context, suspects.Count());
-    Read(suspects, [&](std::string_view key, std::string_view order, RowId row) {
+    keys::Grouper grouper(context, candidates.Count());
+    Read(candidates, [&](std::string_view key, std::string_view order, RowId row) {
       grouper.Add(0, key, order, row);
     });
     const Ties ties = task_.job.ties();
@@ -136,20 +136,20 @@ Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
   const keys::DedupSpec spec = dedup::DedupSpecOf(job.options, task.input, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *task.input.rows,
-                                 keys::Joined(spec.key, ranking.terms()));
+                                 keys::ConcatTerms(spec.key, ranking.terms()));
   ranking.Bind(std::span(columns.schema()->fields()).subspan(spec.key.size()));
 
   RowSet rows = apply::SelectRows(context, task.input, job.options.where);
   keys::RequireValueOrder(context, job.options.rule, nullptr, *task.input.rows, rows);
-  const keys::Sifted sifted =
-      keys::Sift(context, {context, *task.input.rows, spec.key}, rows, spec.group_nulls);
+  const keys::DuplicateCandidates filtered =
+      keys::FilterByHash(context, {context, *task.input.rows, spec.key}, rows, spec.group_nulls);
   Tally tally{.rows_in = rows.Count(),
-              .null_key_rows = spec.whole_row ? 0 : sifted.null_keys.Count()};
-  if (tally.null_key_rows > 0) tally.first_null_key = task.first() + sifted.null_keys.Next(0);
-  if (!spec.group_nulls) rows.RemoveAll(sifted.null_keys);
+              .null_key_rows = spec.whole_row ? 0 : filtered.null_keys.Count()};
+  if (tally.null_key_rows > 0) tally.first_null_key = task.first() + filtered.null_keys.Next(0);
+  if (!spec.group_nulls) rows.RemoveAll(filtered.null_keys);
 
   Dealer dealer(task, columns, spec.key.size(), std::bind_front(&keys::Ranking::Encode, &ranking));
-  std::vector<RowId> losers = dealer.Reduce(context, sifted.suspects, job.ListsTies(), rows);
+  std::vector<RowId> losers = dealer.Reduce(context, filtered.candidates, job.ListsTies(), rows);
   tally.removed = std::ssize(losers);
   Parcels parcels = {
       Wrap(job.AddressOf(task.number), Kind::kTask, Unwrap(inbox, Kind::kTask).at(0)),
@@ -164,7 +164,7 @@ Parcels Compare(const Context& context, std::string_view job_json, Inbox inbox) 
   const types::RowSource& source = *task.input.rows;
   const std::vector<keys::Term> key = dedup::DedupSpecOf(task.job.options, task.input, nullptr).key;
   const keys::Projection columns(
-      context, source, keys::Joined(key, keys::AllColumns(source, types::View::kWritten)));
+      context, source, keys::ConcatTerms(key, keys::AllColumns(source, types::View::kWritten)));
   Dealer dealer(task, columns, key.size(), [](std::span<const ArrayPtr> values, std::int64_t rows) {
     return keys::EncodedRows(values, rows);
   });

@@ -19,7 +19,7 @@
 #include "commands/cdc/debezium.h"
 #include "commands/cdc/state.h"
 #include "keys/computed_source.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 #include "table/change_feed.h"
 #include "types/convert.h"
 #include "types/type_hints.h"

@@ -19,7 +19,7 @@
 #include "base/text.h"
 #include "io/file_names.h"
 #include "keys/kernel.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 #include "keys/text_order.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
@@ -119,7 +119,7 @@ void CdcRun::RequireValueOrder(const Events& events) {
                                : Str("run lakekey table alter {} --retype {}",
                                      ShellWord(options_.table.path), typed);
   };
-  check.Require(base_ ? change_type : keys::TextOrderCheck::Remedy());
+  check.Require(base_ ? change_type : keys::TextOrderCheck::HintMaker());
 }
 
 bool CdcRun::Truncate(const Events& events) {

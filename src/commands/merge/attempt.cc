@@ -22,7 +22,7 @@
 #include "io/file_names.h"
 #include "io/table_sink.h"
 #include "keys/kernel.h"
-#include "keys/sieve.h"
+#include "keys/nulls.h"
 #include "keys/text_order.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
@@ -154,7 +154,7 @@ void MergeAttempt::RequireValueOrder() const {
     return Str("give the column a type: lakekey table alter {} --retype {}",
                ShellWord(options_.table.path), typed);
   };
-  text_order_->Require(base_ ? retype : keys::TextOrderCheck::Remedy());
+  text_order_->Require(base_ ? retype : keys::TextOrderCheck::HintMaker());
 }
 
 // A NULL loses under every rule, so a delete that holds only its key would never take effect. It

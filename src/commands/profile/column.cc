@@ -19,7 +19,7 @@ namespace {
 // The smallest memory limit of a Context. A text column needs two: for values and for numbers.
 constexpr std::int64_t kMinMemoryBytes = 16'000'000;
 
-std::vector<Cell> InRequestedOrder(const ColumnFindings& found, std::int64_t rows,
+std::vector<Cell> InRequestedOrder(const ColumnStatistics& found, std::int64_t rows,
                                    const Statistics& statistics) {
   const Cell null = {.json = "null"};
   const auto number = [](std::int64_t n) { return Cell{std::to_string(n), std::to_string(n)}; };
@@ -100,7 +100,8 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
   }
   if (statistics.list.empty()) return profiles;
   const std::int64_t count = rows.Count();
-  const std::vector<ColumnFindings> found = ReadColumns(context, input, rows, columns, statistics);
+  const std::vector<ColumnStatistics> found =
+      AggregateColumns(context, input, rows, columns, statistics);
   for (std::size_t i = 0; i < found.size(); ++i) {
     profiles[i].values = InRequestedOrder(found[i], count, statistics);
     if (sql::AsCollated(all.schema()->fields()[i])) KeepCounts(context, statistics, profiles[i]);
@@ -108,12 +109,13 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
   return profiles;
 }
 
-std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input& input,
-                                        const RowSet& rows, std::span<const std::string> columns,
-                                        const Statistics& statistics) {
+std::vector<ColumnStatistics> AggregateColumns(const Context& context, const io::Input& input,
+                                               const RowSet& rows,
+                                               std::span<const std::string> columns,
+                                               const Statistics& statistics) {
   const types::RowSource& source = *input.rows;
   const std::int64_t count = rows.Count();
-  std::vector<ColumnFindings> found;
+  std::vector<ColumnStatistics> found;
   const std::size_t step = ColumnsPerPass(context, input, count);
   for (std::size_t first = 0; first < columns.size(); first += step) {
     const auto names = columns.subspan(first, std::min(step, columns.size() - first));

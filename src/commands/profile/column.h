@@ -32,7 +32,7 @@ struct ColumnJob {
 };
 
 /// The statistics of one column. A statistic that was not requested may be missing.
-struct ColumnFindings {
+struct ColumnStatistics {
   std::int64_t count = 0;
   std::int64_t distinct = 0;
   std::optional<DistinctSketch> sketch;
@@ -44,9 +44,10 @@ struct ColumnFindings {
 };
 
 /// Like ProfileColumns, but returns the raw statistics, whose sketches can be merged.
-std::vector<ColumnFindings> ReadColumns(const Context& context, const io::Input& input,
-                                        const RowSet& rows, std::span<const std::string> columns,
-                                        const Statistics& statistics);
+std::vector<ColumnStatistics> AggregateColumns(const Context& context, const io::Input& input,
+                                               const RowSet& rows,
+                                               std::span<const std::string> columns,
+                                               const Statistics& statistics);
 
 class ColumnAggregator {
  public:
@@ -54,7 +55,7 @@ class ColumnAggregator {
 
   /// Workers may call Add concurrently. A part's values arrive in order, from one worker.
   virtual void Add(const ArrayPtr& values, std::size_t part, std::size_t worker) = 0;
-  virtual ColumnFindings Finish() = 0;
+  virtual ColumnStatistics Finish() = 0;
 };
 
 /// Aggregates numbers and times of up to 128 bits. Returns null for other types.

@@ -127,8 +127,8 @@ class EncodedAggregator final : public ColumnAggregator {
     if (has_order_ || grouper_ || Wants(Statistic::kApproxDistinct)) AddEncoded(counts, worker);
   }
 
-  ColumnFindings Finish() override {
-    ColumnFindings found = numbers_ ? numbers_->Finish() : ColumnFindings();
+  ColumnStatistics Finish() override {
+    ColumnStatistics found = numbers_ ? numbers_->Finish() : ColumnStatistics();
     Worker all{.sketch = DistinctSketch(job_.statistics.precision)};
     for (const Worker& worker : workers_) {
       all.count += worker.count;

@@ -9,10 +9,10 @@
 
 #include "base/error.h"
 #include "commands/profile/column.h"
-#include "commands/profile/subject.h"
+#include "commands/profile/identifier_names.h"
 #include "format/parquet/pandas_index.h"
+#include "keys/hash_filter.h"
 #include "keys/kernel.h"
-#include "keys/sieve.h"
 
 namespace lakekey::profile {
 namespace {
@@ -160,18 +160,18 @@ KeyFinder::KeyFinder(const Context& context, const types::RowSource& source, con
   ChooseColumns();
   SampleColumns(rows);
   // Identical rows agree in the most varied column, so whole rows are read only where that repeats.
-  RowSet suspects = rows.Copy();
+  RowSet candidates = rows.Copy();
   if (!eligible_.empty()) {
     const auto best = std::ranges::max_element(samples_, {}, [](const KeySample& sample) {
       return std::pair(!sample.repeats, sample.distinct);
     });
     const keys::Projection column(context, source,
                                   {{eligible_[best - samples_.begin()], types::View::kWritten}});
-    suspects = keys::Sift(context, column, rows, true).suspects;
+    candidates = keys::FilterByHash(context, column, rows, true).candidates;
   }
   distinct_rows_.RemoveAll(
       keys::FindDuplicates(
-          context, source, suspects,
+          context, source, candidates,
           {.key = keys::Terms(columns_, types::View::kWritten), .whole_row = true, .examples = 0})
           .losers);
   if (identical_rows() > 0) SampleColumns(distinct_rows_);

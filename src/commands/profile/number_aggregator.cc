@@ -84,7 +84,7 @@ class NumberAggregator final : public ColumnAggregator {
     }
   }
 
-  ColumnFindings Finish() override {
+  ColumnStatistics Finish() override {
     Worker all{.sketch = DistinctSketch(job_.statistics.precision)};
     for (const Worker& worker : workers_) {
       all.count += worker.count;
@@ -94,11 +94,11 @@ class NumberAggregator final : public ColumnAggregator {
       all.sketch.Merge(worker.sketch);
     }
     if (all.count == 0) return {};
-    ColumnFindings found{.count = all.count,
-                         .distinct = Wants(Statistic::kDistinct) ? exact_->CountDistinct() : 0,
-                         .sketch = std::move(all.sketch),
-                         .min = CellOf(type_, FromWord(all.least)),
-                         .max = CellOf(type_, FromWord(all.most))};
+    ColumnStatistics found{.count = all.count,
+                           .distinct = Wants(Statistic::kDistinct) ? exact_->CountDistinct() : 0,
+                           .sketch = std::move(all.sketch),
+                           .min = CellOf(type_, FromWord(all.least)),
+                           .max = CellOf(type_, FromWord(all.most))};
     if (Wants(Statistic::kPercentile)) {
       for (const Word word :
            exact_->Select(job_.statistics.Ranks(all.count), all.count, all.least, all.most)) {

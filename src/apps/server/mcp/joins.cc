@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "commands/profile/subject.h"
+#include "commands/profile/identifier_names.h"
 
 namespace lakekey::mcp {
 namespace {
@@ -29,7 +29,7 @@ struct Link {
 };
 
 std::string Subject(const Table& table, const std::string& column) {
-  return profile::SubjectOf(table.entry.name.back(), column);
+  return profile::EntityOf(table.entry.name.back(), column);
 }
 
 // From a child to a parent: by a declared reference, or by the parent's key under the same names.

@@ -1,4 +1,4 @@
-#include "commands/profile/subject.h"
+#include "commands/profile/identifier_names.h"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@ bool LooksLikeIdentifier(std::string_view name) {
                              [&](const char* ending) { return word.ends_with(ending); });
 }
 
-std::string SubjectOf(std::string_view table, std::string_view column) {
+std::string EntityOf(std::string_view table, std::string_view column) {
   if (!LooksLikeIdentifier(column)) return {};
   std::string name = Lower(column);
   if (const std::size_t bar = name.find('_');

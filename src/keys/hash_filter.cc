@@ -1,6 +1,5 @@
-#include "keys/sieve.h"
+#include "keys/hash_filter.h"
 
-#include <arrow/array/array_dict.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/hash.h"
+#include "keys/nulls.h"
 #include "keys/partitions.h"
 
 namespace lakekey::keys {
@@ -134,22 +134,9 @@ class alignas(64) RepeatedHashFinder {
 
 }  // namespace
 
-bool MayHaveNulls(std::span<const ArrayPtr> columns) {
-  return std::ranges::any_of(
-      columns, [](const ArrayPtr& column) { return column->ComputeLogicalNullCount() > 0; });
-}
-
-bool HasNull(std::span<const ArrayPtr> columns, std::int64_t position) {
-  return std::ranges::any_of(columns, [&](const ArrayPtr& column) {
-    if (column->IsNull(position)) return true;
-    if (column->type_id() != arrow::Type::DICTIONARY) return false;
-    const auto& encoded = static_cast<const arrow::DictionaryArray&>(*column);
-    return encoded.dictionary()->IsNull(encoded.GetValueIndex(position));
-  });
-}
-
-Sifted Sift(const Context& context, const Projection& key, const RowSet& rows, bool with_nulls) {
-  Sifted sifted{RowSet(rows.size()), RowSet(rows.size())};
+DuplicateCandidates FilterByHash(const Context& context, const Projection& key, const RowSet& rows,
+                                 bool with_nulls) {
+  DuplicateCandidates filtered{RowSet(rows.size()), RowSet(rows.size())};
   Partitions partitions(context, rows.Count() * std::int64_t{sizeof(Record)});
   const int row_bits = std::bit_width(static_cast<std::uint64_t>(rows.size()) | 1);
 
@@ -163,7 +150,7 @@ Sifted Sift(const Context& context, const Projection& key, const RowSet& rows, b
                 const Record hash_mask = ~Record{0} << row_bits;
                 for (std::size_t i = 0; i < ids.size(); ++i) {
                   if (has_nulls && HasNull(keys->columns(), static_cast<std::int64_t>(i))) {
-                    sifted.null_keys.Add(ids[i]);
+                    filtered.null_keys.Add(ids[i]);
                     if (!with_nulls) continue;
                   }
                   const Record record = ((hashes[i] << partition_bits) & hash_mask) | (ids[i] + 1);
@@ -177,7 +164,7 @@ Sifted Sift(const Context& context, const Projection& key, const RowSet& rows, b
       context.threads() * set_bytes < std::min(context.memory_limit_bytes() / 16, rows.Count() * 2);
   std::vector<RowSet> thread_sets(is_exclusive ? context.threads() - 1 : 0);
   std::vector<RepeatedHashFinder> finders = {
-      RepeatedHashFinder(partitions, row_bits, sifted.suspects, is_exclusive)};
+      RepeatedHashFinder(partitions, row_bits, filtered.candidates, is_exclusive)};
   for (RowSet& set : thread_sets)
     finders.emplace_back(partitions, row_bits, set = RowSet(rows.size()), true);
   while (std::ssize(finders) < context.threads()) finders.push_back(finders.front());
@@ -188,26 +175,8 @@ Sifted Sift(const Context& context, const Projection& key, const RowSet& rows, b
     });
     progress.Add(1);
   });
-  for (const RowSet& set : thread_sets) sifted.suspects.AddAll(set);
-  return sifted;
-}
-
-RowSet TakeNulls(const Projection& columns, RowSet& rows, bool all) {
-  RowSet nulls(rows.size());
-  columns.ForEach(rows, "looking for NULLs",
-                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                    if (!MayHaveNulls(batch->columns())) return;
-                    for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                      const auto is_null = [&](const ArrayPtr& column) {
-                        return HasNull({&column, 1}, i);
-                      };
-                      if (all ? std::ranges::all_of(batch->columns(), is_null)
-                              : std::ranges::any_of(batch->columns(), is_null))
-                        nulls.Add(ids[i]);
-                    }
-                  });
-  rows.RemoveAll(nulls);
-  return nulls;
+  for (const RowSet& set : thread_sets) filtered.candidates.AddAll(set);
+  return filtered;
 }
 
 }  // namespace lakekey::keys
