@@ -32,10 +32,6 @@ void ForEachMember(Declaration& declaration, const Visit& visit) {
   visit("truncateWhen", declaration.truncate_when);
 }
 
-bool IsSameName(const std::string& a, const std::string& b) {
-  return EqualsIgnoreCase(Unquote(a), Unquote(b));
-}
-
 }  // namespace
 
 std::string CdcDeclaration::AppId(std::string_view what) const {

@@ -141,7 +141,7 @@ class Checker {
                            (found.had_proof && index.rows_scanned() > 0);
     if (is_wanted && proving.remember && !options_.full && found.repeated_keys == 0) index.Update();
     report_.rows_scanned += index.rows_scanned();
-    Record({context_, *input_.rows, keys::Terms(columns, types::View::kStored)}, found);
+    Record({context_, *input_.rows, keys::Terms(columns)}, found);
   }
 
   // Removing versions cannot make others overlap, so a proof covers subsets here too.
@@ -162,16 +162,17 @@ class Checker {
     const apply::Overlaps overlaps =
         apply::FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
     report_.overlapping_keys = overlaps.keys;
-    report_.overlap_examples = apply::MakeExamples(
-        {context_, *input_.rows, keys::Terms(history_->key, types::View::kStored)}, overlaps.worst);
+    report_.overlap_examples =
+        apply::MakeExamples({context_, *input_.rows, keys::Terms(history_->key)}, overlaps.worst);
     if (overlaps.keys == 0 && HasProofs() && Proving().remember)
       index::SaveProof(cache_dir, *input_.snapshot);
   }
 
   keys::Orphans CheckReference(ReferenceReport& item) {
-    apply::Parent parent(
-        context_, input_, item.reference,
-        format::OptionsForParent(options_.source.text, item.reference.parent_columns));
+    const Reference& reference = item.reference;
+    const auto text = format::OptionsForParent(options_.source.text, reference.parent_columns);
+    apply::Parent parent(context_, input_, reference,
+                         apply::OpenParent(context_, reference, input_.snapshot, text));
     keys::Orphans orphans;
     const auto columns = Columns(parent.child_columns());
     if (columns && parent.key_index() != nullptr) {

@@ -18,7 +18,7 @@ namespace {
 bool ValuesFit(const Context& context, const types::RowSource& source, const RowSet& rows,
                const keys::Term& term) {
   try {
-    keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](const auto&...) {});
+    keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](auto, auto) {});
     return true;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;
@@ -78,9 +78,9 @@ types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr
     const keys::Projection values(context, *input.rows, {{Quote(column, '"')}});
     const RowSet all = RowSet::All(input.rows->size());
     std::atomic<bool> has_values = false;
-    ParallelFor(context, input.rows->parts().size(), [&](std::size_t part, std::size_t worker) {
+    ParallelFor(context, input.rows->parts().size(), [&](std::size_t part, std::size_t /*worker*/) {
       if (has_values) return;
-      values.ReadPart(part, all, worker, [&](const BatchPtr& batch, auto /*rows*/, std::size_t) {
+      values.ReadPart(part, all, [&](const BatchPtr& batch, RowIds /*rows*/) {
         if (types::HasValues(batch->column(0), path)) has_values = true;
       });
     });

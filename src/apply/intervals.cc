@@ -10,12 +10,12 @@ namespace lakekey::apply {
 
 Overlaps FindOverlaps(const Context& context, const CdcDeclaration& declaration,
                       const types::RowSource& table, const RowSet& rows, std::size_t examples) {
-  std::vector<keys::Term> terms = keys::Terms(declaration.key, types::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(declaration.key);
   terms.insert(terms.end(), {{index::kStartColumn}, {index::kEndColumn}});
   keys::Grouper grouper(context, rows.Count());
   keys::Projection(context, table, terms)
       .ForEach(rows, "reading versions",
-               [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+               [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                  const std::span<const ArrayPtr> values = batch->columns();
                  const std::size_t key_size = declaration.key.size();
                  // An open end sorts after every time.

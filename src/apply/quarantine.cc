@@ -118,21 +118,20 @@ void Quarantine::Store(const Rejects& rejects, const std::string& run, const std
   fields.push_back(arrow::field(kRunColumn, arrow::utf8()));
   feed.schema = arrow::schema(std::move(fields));
   feed.read = [&](std::size_t part, const io::Feed::Visitor& visit) {
-    columns.ReadPart(
-        part, rows, 0, [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t) {
-          arrow::StringBuilder reasons;
-          arrow::StringBuilder runs;
-          for (const RowId row : ids) {
-            Ok(reasons.Append(std::ranges::find_if(rejects.groups, [&](const Rejected& group) {
-                                return group.rows->Contains(row);
-                              })->reason));
-            Ok(runs.Append(run));
-          }
-          std::vector<ArrayPtr> arrays = batch->columns();
-          arrays.push_back(Ok(reasons.Finish()));
-          arrays.push_back(Ok(runs.Finish()));
-          visit(types::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
-        });
+    columns.ReadPart(part, rows, [&](const BatchPtr& batch, RowIds ids) {
+      arrow::StringBuilder reasons;
+      arrow::StringBuilder runs;
+      for (const RowId row : ids) {
+        Ok(reasons.Append(std::ranges::find_if(rejects.groups, [&](const Rejected& group) {
+                            return group.rows->Contains(row);
+                          })->reason));
+        Ok(runs.Append(run));
+      }
+      std::vector<ArrayPtr> arrays = batch->columns();
+      arrays.push_back(Ok(reasons.Finish()));
+      arrays.push_back(Ok(runs.Finish()));
+      visit(types::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
+    });
   };
   sink->Stage(feed);
   bytes_written_ = sink->Publish().bytes;
@@ -156,13 +155,12 @@ void Quarantine::Close(const std::vector<std::string>& landed,
     const table::TableSource table(context, *snapshot);
     RowSet rows(table.size());
     keys::Projection(context, table, {{kRunColumn}})
-        .ForEach(table.LiveRows(), "withdrawing rows",
-                 [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                   const arrow::StringArray runs(types::Decode(batch->column(0))->data());
-                   for (std::int64_t i = 0; i < runs.length(); ++i) {
-                     if (std::ranges::count(failed, runs.GetView(i)) > 0) rows.Add(ids[i]);
-                   }
-                 });
+        .ForEach(table.LiveRows(), "withdrawing rows", [&](const BatchPtr& batch, RowIds ids) {
+          const arrow::StringArray runs(types::Decode(batch->column(0))->data());
+          for (std::int64_t i = 0; i < runs.length(); ++i) {
+            if (std::ranges::count(failed, runs.GetView(i)) > 0) rows.Add(ids[i]);
+          }
+        });
     transaction.Delete(table, rows);
     return transaction.Commit({.name = "DELETE", .metrics = {{"numDeletedRows", rows.Count()}}});
   };

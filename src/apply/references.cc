@@ -1,17 +1,21 @@
 #include "apply/references.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include <algorithm>
 #include <set>
 
 #include "apply/examples.h"
-#include "apply/key_pair.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "index/declarations.h"
 #include "index/prove.h"
+#include "io/file_names.h"
+#include "keys/ranking.h"
 #include "storage/storage.h"
+#include "types/convert.h"
+#include "types/type_facts.h"
 
 namespace lakekey {
 
@@ -41,6 +45,14 @@ std::string Describe(const Reference& reference) {
 }
 
 namespace apply {
+namespace {
+
+// A number in text that the other side's type cannot hold is an orphan, not an error.
+TypePtr WidestInteger(const TypePtr& type) {
+  return arrow::is_integer(type->id()) ? types::CommonType(type, arrow::int64()) : type;
+}
+
+}  // namespace
 
 Reference Completed(Reference reference) {
   if (reference.parent_columns.empty()) reference.parent_columns = reference.columns;
@@ -58,14 +70,13 @@ bool IsOwnParent(const Reference& reference, const table::Snapshot& table) {
   return storage::IsSamePlace(reference.parent, table.path());
 }
 
-// A table that refers to itself is judged at one version, which may be old or yet to be committed.
-Parent::Parent(const Context& context, const io::Input& child, const Reference& reference,
-               const TextOptions& text)
-    : Parent(context, child, reference,
-             child.snapshot && IsOwnParent(reference, *child.snapshot)
-                 ? io::OpenInput(context, child.snapshot, table::Parts::kFiles)
-                 : io::OpenInput(context, {.path = reference.parent, .text = text},
-                                 {.parts = table::Parts::kFiles})) {}
+io::Input OpenParent(const Context& context, const Reference& reference,
+                     const table::SnapshotPtr& child, const TextOptions& text) {
+  if (child && IsOwnParent(reference, *child))
+    return io::OpenInput(context, child, table::Parts::kFiles);
+  return io::OpenInput(context, {.path = reference.parent, .text = text},
+                       {.parts = table::Parts::kFiles});
+}
 
 Parent::Parent(const Context& context, io::Input child, Reference reference, io::Input parent)
     : context_(context),
@@ -78,30 +89,22 @@ Parent::Parent(const Context& context, io::Input child, Reference reference, io:
     parent_ = {child_.rows, child_.format};
     reference_.parent_columns = reference_.columns;
   }
-  MatchTypes();
+  terms_ = PairKeys(context_, child_, parent_, reference_);
   if (parent_.snapshot) UseIndex();
-  if (!child_key_) child_key_.emplace(context_, *child_.rows, child_terms_);
-}
-
-Parent::~Parent() = default;
-
-void Parent::MatchTypes() {
-  KeyPair pair = PairKeys(context_, child_, parent_, reference_);
-  child_terms_ = std::move(pair.child);
-  parent_terms_ = std::move(pair.parent);
+  if (!child_key_) child_key_.emplace(context_, *child_.rows, terms_.child);
 }
 
 void Parent::UseIndex() {
   const auto columns = index::AsColumns(*parent_.snapshot->definition(), reference_.parent_columns);
   if (!columns || std::set(columns->begin(), columns->end()).size() < columns->size() ||
-      std::ranges::any_of(parent_terms_,
+      std::ranges::any_of(terms_.parent,
                           [](const keys::Term& term) { return term.type != nullptr; })) {
     return;
   }
   index_ = std::make_unique<index::KeyIndex>(context_, parent_.snapshot, *columns);
   std::vector<keys::Term> terms;
   for (const std::string& column : index_->columns()) {
-    terms.push_back(child_terms_[std::ranges::find(*columns, column) - columns->begin()]);
+    terms.push_back(terms_.child[std::ranges::find(*columns, column) - columns->begin()]);
     child_columns_[terms.size() - 1] = terms.back().text;
   }
   child_key_.emplace(context_, *child_.rows, terms);
@@ -116,16 +119,51 @@ keys::Orphans Parent::FindOrphans(const RowSet& rows, std::size_t examples) {
 keys::Orphans Parent::FindOrphans(const RowSet& rows, const RowSet& parent_rows,
                                   std::size_t examples) {
   rows_scanned_ += parent_rows.Count();
-  return keys::FindOrphans(context_, {context_, *child_.rows, child_terms_}, rows,
-                           {context_, *parent_.rows, parent_terms_}, parent_rows, examples);
+  return keys::FindOrphans(context_, {context_, *child_.rows, terms_.child}, rows,
+                           {context_, *parent_.rows, terms_.parent}, parent_rows, examples);
 }
 
 std::vector<KeyExample> Parent::MakeExamples(const keys::Orphans& orphans) const {
-  return apply::MakeExamples({context_, *child_.rows, child_terms_}, orphans.worst);
+  return apply::MakeExamples({context_, *child_.rows, terms_.child}, orphans.worst);
 }
 
 std::int64_t Parent::rows_scanned() const {
   return rows_scanned_ + (index_ ? index_->rows_scanned() : 0);
+}
+
+KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input& parent,
+                 const Reference& reference) {
+  KeyPair pair;
+  pair.child = keys::Terms(reference.columns, types::View::kWritten);
+  pair.parent = keys::Terms(reference.parent_columns, types::View::kWritten);
+  const SchemaPtr ours = keys::Projection(context, *child.rows, pair.child).schema();
+  const SchemaPtr theirs = keys::Projection(context, *parent.rows, pair.parent).schema();
+  keys::RequireComparable(ours->fields(), "a key");
+  keys::RequireComparable(theirs->fields(), "a key");
+  for (int i = 0; i < ours->num_fields(); ++i) {
+    const TypePtr& a = ours->field(i)->type();
+    const TypePtr& b = theirs->field(i)->type();
+    if (a->Equals(b)) continue;
+    TypePtr type;
+    if (format::IsText(child.format) && a->id() == arrow::Type::STRING) {
+      type = WidestInteger(b);
+    } else if (format::IsText(parent.format) && b->id() == arrow::Type::STRING) {
+      type = WidestInteger(a);
+    } else {
+      type = types::CommonType(a, b);
+    }
+    if (!type) {
+      throw Error(ErrorKind::kUsage,
+                  Str("cannot compare {} ({}) with {} ({}) of {}", ours->field(i)->name(),
+                      a->ToString(), theirs->field(i)->name(), b->ToString(), reference.parent),
+                  Str("cast one side, as in '{}::VARCHAR=...'", ours->field(i)->name()));
+    }
+    // Nothing is stored, so text is compared by its value however it is spelled.
+    const auto view = types::IsNumber(*type) ? types::View::kOrdered : types::View::kWritten;
+    pair.child[i] = {pair.child[i].text, view, type};
+    if (!type->Equals(b)) pair.parent[i] = {pair.parent[i].text, view, type};
+  }
+  return pair;
 }
 
 }  // namespace apply

@@ -8,20 +8,32 @@
 #include "index/key_index.h"
 #include "io/input.h"
 #include "keys/kernel.h"
+#include "keys/projection.h"
 #include "lakekey/check.h"
 #include "table/snapshot.h"
 
 namespace lakekey::apply {
 
-/// The parent of a foreign key, opened beside its child. Text meets text as written, and text that
-/// meets a typed column is read as that type.
+/// The two sides of a foreign key, in types under which their encodings can be compared.
+struct KeyPair {
+  std::vector<keys::Term> child;
+  std::vector<keys::Term> parent;
+};
+
+/// Text is compared with text as written, and with a typed column as that type. Throws kUsage for
+/// columns that have no type in common.
+KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input& parent,
+                 const Reference& reference);
+
+/// Opens the parent of a foreign key. A table that refers to itself is read at the version `child`,
+/// which may be old or yet to be committed. `child` is null for plain files.
+io::Input OpenParent(const Context& context, const Reference& reference,
+                     const table::SnapshotPtr& child, const TextOptions& text = {});
+
+/// Checks referential integrity: finds the child rows whose key is not in the parent.
 class Parent {
  public:
-  Parent(const Context& context, const io::Input& child, const Reference& reference,
-         const TextOptions& text);
-  /// With a parent that is open already.
   Parent(const Context& context, io::Input child, Reference reference, io::Input parent);
-  ~Parent();
 
   /// Null unless the parent is a table whose columns are compared as they are stored.
   index::KeyIndex* key_index() { return index_.get(); }
@@ -36,7 +48,6 @@ class Parent {
   std::int64_t rows_scanned() const;
 
  private:
-  void MatchTypes();
   void UseIndex();
 
   const Context& context_;
@@ -44,8 +55,7 @@ class Parent {
   Reference reference_;
   io::Input parent_;
   bool is_blank_;
-  std::vector<keys::Term> child_terms_;
-  std::vector<keys::Term> parent_terms_;
+  KeyPair terms_;
   std::vector<std::string> child_columns_;
   std::optional<keys::Projection> child_key_;
   std::unique_ptr<index::KeyIndex> index_;

@@ -43,9 +43,7 @@ io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows) {
     feed.part_rows.push_back(rows.Count(part.first, part.first + part.rows));
   }
   feed.read = [&](std::size_t part, const io::Feed::Visitor& visit) {
-    columns.ReadPart(
-        part, rows, 0,
-        [&](const BatchPtr& batch, std::span<const RowId>, std::size_t) { visit(batch); });
+    columns.ReadPart(part, rows, [&](const BatchPtr& batch, RowIds) { visit(batch); });
   };
   return feed;
 }

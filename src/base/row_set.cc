@@ -23,6 +23,24 @@ RowSet RowSet::Copy() const {
   return copy;
 }
 
+RowSet RowSet::Without(const RowSet& other) const {
+  RowSet rest = Copy();
+  rest.RemoveAll(other);
+  return rest;
+}
+
+RowSet RowSet::Intersection(const RowSet& other) const {
+  RowSet both = Copy();
+  both.KeepOnly(other);
+  return both;
+}
+
+std::vector<RowId> RowSet::Between(RowId begin, RowId end) const {
+  std::vector<RowId> rows;
+  ForEach(begin, end, [&](RowId row) { rows.push_back(row); });
+  return rows;
+}
+
 void RowSet::AddAll(const RowSet& other) {
   Require(other.size_ == size_, "row sets of different sources");
   // Pages of a sparse set that are never written cost no memory.

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "base/memory.h"
 
@@ -11,6 +13,7 @@ namespace lakekey {
 
 /// A row's number in a source: its files end to end, in input order, deleted rows included.
 using RowId = std::int64_t;
+using RowIds = std::span<const RowId>;
 
 /// A set of the rows of one source, as a bitmap.
 class RowSet {
@@ -19,6 +22,8 @@ class RowSet {
   explicit RowSet(RowId size) : memory_(((size / 64) + 1) * 8), size_(size) {}
   static RowSet All(RowId size);
   RowSet Copy() const;
+  RowSet Without(const RowSet& other) const;
+  RowSet Intersection(const RowSet& other) const;
 
   RowId size() const { return size_; }
   /// The bits in Arrow's layout.
@@ -51,6 +56,9 @@ class RowSet {
       for (; word != 0; word &= word - 1) visit(base + std::countr_zero(word));
     }
   }
+
+  /// The members in [begin, end), in ascending order.
+  std::vector<RowId> Between(RowId begin, RowId end) const;
 
   /// The first member at or after `from`, or size().
   RowId Next(RowId from) const;

@@ -171,6 +171,15 @@ std::optional<std::string> NearestName(std::span<const std::string> names, std::
   return nearest;
 }
 
+bool HasNames(std::span<const std::string> names, std::span<const std::string> wanted) {
+  return std::ranges::all_of(wanted,
+                             [&](const auto& name) { return FindName(names, name).has_value(); });
+}
+
+bool IsSameName(std::string_view a, std::string_view b) {
+  return EqualsIgnoreCase(Unquote(a), Unquote(b));
+}
+
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
                         std::string_view where) {
   if (const auto found = FindName(names, name)) return *found;

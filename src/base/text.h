@@ -40,6 +40,10 @@ std::string Printable(std::string_view text, std::string_view kept = "\n");
 
 /// The position of a column: by exact name, or else the only one that differs just in case.
 std::optional<std::size_t> FindName(std::span<const std::string> names, std::string_view name);
+/// Whether FindName finds every one of `wanted`.
+bool HasNames(std::span<const std::string> names, std::span<const std::string> wanted);
+/// Whether two names, either of which may be quoted, differ at most in case.
+bool IsSameName(std::string_view a, std::string_view b);
 /// As FindName, but a miss is an error that names `where` and suggests the nearest column.
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
                         std::string_view where);

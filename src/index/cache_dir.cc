@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "index/user_cache.h"
 #include "keys/hash.h"
 #include "storage/names.h"
+#include "storage/storage.h"
 
 namespace lakekey::index {
 namespace {
@@ -130,6 +131,13 @@ void RemoveCache(const table::Definition& table) {
     for (const CacheFile& file : ListCacheDir(folder, ""))
       storage::For(file.path).Delete(file.path);
   }
+}
+
+std::string UserCache() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == '/') return storage::JoinPath(cache, "lakekey");
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home == '/' ? storage::JoinPath(home, ".cache/lakekey") : "";
 }
 
 }  // namespace lakekey::index

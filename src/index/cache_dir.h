@@ -66,4 +66,7 @@ std::string DescribeColumns(const table::Definition& table, const std::vector<st
 /// Removes every cache folder in a table.
 void RemoveCache(const table::Definition& table);
 
+/// lakekey's folder among the user's caches, which need not exist. Empty if the user has no home.
+std::string UserCache();
+
 }  // namespace lakekey::index

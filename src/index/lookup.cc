@@ -91,7 +91,7 @@ class KeyIndex::Lookup {
 
   // Gives the grouper those rows of a batch that `admit` accepts by their hashes.
   template <typename Admit>
-  void Feed(const BatchPtr& batch, std::span<const RowId> rows, RowId offset, std::size_t worker,
+  void Feed(const BatchPtr& batch, RowIds rows, RowId offset, std::size_t worker,
             const Admit& admit) {
     const std::span<const ArrayPtr> values = batch->columns();
     const std::size_t key_size = index_.columns_.size();
@@ -110,8 +110,7 @@ class KeyIndex::Lookup {
   void AdmitProbeKeys() {
     std::mutex mutex;
     probe_.columns->ForEach(
-        *probe_.rows, "reading keys",
-        [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t worker) {
+        *probe_.rows, "reading keys", [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
           const auto key =
               std::span<const ArrayPtr>(batch->columns()).first(index_.columns_.size());
           const bool skips_nulls = probe_.null_keys != nullptr && keys::MayHaveNulls(key);
@@ -182,13 +181,13 @@ class KeyIndex::Lookup {
     const std::int64_t count = unread_.Count();
     if (count == 0) return;
     index_.rows_scanned_ += count;
-    std::vector<keys::Term> terms = keys::Terms(index_.columns_, types::View::kStored);
+    std::vector<keys::Term> terms = keys::Terms(index_.columns_);
     if (HasOrder()) {
       terms.insert(terms.end(), probe_.ranking->terms().begin(), probe_.ranking->terms().end());
     }
     keys::Projection(context_, index_.TableFor(count), terms)
         .ForEach(unread_, "reading the table's keys",
-                 [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t worker) {
+                 [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
                    Feed(batch, rows, probe_.table_offset, worker,
                         [&](std::size_t, std::uint64_t hash) {
                           return filter_.Contains(FilterBit(hash));

@@ -18,12 +18,11 @@ bool IsMostOf(std::int64_t added, std::int64_t live) {
 
 void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, KeyFindings& found) {
   const table::TableSource& table = index.TableFor(index.live_rows());
-  keys::Duplicates duplicates =
-      keys::FindDuplicates(context, table, table.LiveRows(),
-                           {.key = keys::Terms(index.columns(), types::View::kStored),
-                            .group_nulls = false,
-                            .examples = examples,
-                            .only_counts = true});
+  keys::Duplicates duplicates = keys::FindDuplicates(context, table, table.LiveRows(),
+                                                     {.key = keys::Terms(index.columns()),
+                                                      .group_nulls = false,
+                                                      .examples = examples,
+                                                      .only_counts = true});
   index.CountScanned(table.size());
   found.repeated_keys = duplicates.repeated_keys;
   found.surplus_rows = duplicates.surplus_rows;
@@ -35,8 +34,7 @@ void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, Key
 void JudgeAdded(const Context& context, KeyIndex& index, const RowSet& added, std::size_t examples,
                 KeyFindings& found) {
   const std::int64_t count = added.Count();
-  const keys::Projection key(context, index.TableFor(count),
-                             keys::Terms(index.columns(), types::View::kStored));
+  const keys::Projection key(context, index.TableFor(count), keys::Terms(index.columns()));
   index.CountScanned(count);
   std::mutex mutex;
   keys::WorstKeys worst(examples);
@@ -79,8 +77,7 @@ bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
                                     table::Parts::kFiles);
     const RowSet removed = RowsBeyond(before, parent.snapshot()->files());
     parent.CountScanned(removed.Count());
-    const keys::Projection key(context, before,
-                               keys::Terms(parent.columns(), types::View::kStored));
+    const keys::Projection key(context, before, keys::Terms(parent.columns()));
     return FindOrphans(key, removed, parent, 0).rows == 0;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;

@@ -78,7 +78,7 @@ class HiveScan final : public Scan {
   void Read(std::size_t part, const types::BatchVisitor& visit) const override {
     scan_->Read(part, [&](const BatchPtr& batch, RowId first) { visit(Add(part, batch), first); });
   }
-  BatchPtr Take(std::size_t part, std::span<const RowId> rows) const override {
+  BatchPtr Take(std::size_t part, RowIds rows) const override {
     return Add(part, scan_->Take(part, rows));
   }
   void ReadAhead(std::size_t part, const RowSet& wanted) const override {

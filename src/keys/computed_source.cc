@@ -47,23 +47,20 @@ class ComputedScan final : public types::Scan {
     const types::Part& range = terms_->source().parts()[part];
     RowSet all(terms_->source().size());
     all.AddRange(range.first, range.first + range.rows);
-    ReadSome(part, all, [&](const BatchPtr& batch, std::span<const RowId> rows) {
-      visit(batch, rows.front());
-    });
+    ReadSome(part, all, [&](const BatchPtr& batch, RowIds rows) { visit(batch, rows.front()); });
   }
   void ReadSome(std::size_t part, const RowSet& wanted,
                 const types::RowsVisitor& visit) const override {
-    terms_->ReadPart(part, wanted, 0,
-                     [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t) {
-                       visit(Complete(batch, rows), rows);
-                     });
+    terms_->ReadPart(part, wanted, [&](const BatchPtr& batch, RowIds rows) {
+      visit(Complete(batch, rows), rows);
+    });
   }
-  BatchPtr Take(std::size_t /*part*/, std::span<const RowId> rows) const override {
+  BatchPtr Take(std::size_t /*part*/, RowIds rows) const override {
     return Complete(terms_->Take(rows), rows);
   }
 
  private:
-  BatchPtr Complete(const BatchPtr& batch, std::span<const RowId> rows) const {
+  BatchPtr Complete(const BatchPtr& batch, RowIds rows) const {
     std::vector<ArrayPtr> columns;
     int next = 0;
     for (const Computed* maker : makers_) {
@@ -113,7 +110,7 @@ std::shared_ptr<const types::RowSource> WithColumns(const Context& context,
 }
 
 Computed Constant(const ArrayPtr& value) {
-  return {.make = [scalar = Ok(value->GetScalar(0))](std::span<const RowId> rows) {
+  return {.make = [scalar = Ok(value->GetScalar(0))](RowIds rows) {
     return Ok(arrow::MakeArrayFromScalar(*scalar, std::ssize(rows)));
   }};
 }
@@ -123,7 +120,7 @@ Computed Constant(std::int64_t value) {
 }
 
 Computed Membership(const RowSet& set) {
-  return {.make = [&set](std::span<const RowId> rows) -> ArrayPtr {
+  return {.make = [&set](RowIds rows) -> ArrayPtr {
     arrow::BooleanBuilder flags;
     Ok(flags.Reserve(std::ssize(rows)));
     for (const RowId row : rows) flags.UnsafeAppend(set.Contains(row));

@@ -13,7 +13,7 @@ namespace lakekey::keys {
 /// A computed column: a term over the source's other columns, or else the result of `make`.
 struct Computed {
   Term term;
-  std::function<ArrayPtr(std::span<const RowId> rows)> make;
+  std::function<ArrayPtr(RowIds rows)> make;
 };
 
 /// Returns `source` with columns added or replaced. `context` must outlive the result.

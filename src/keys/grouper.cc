@@ -159,7 +159,7 @@ void Grouper::Add(std::size_t worker, std::string_view key, std::string_view ord
 }
 
 [[gnu::flatten]] void Grouper::Add(std::size_t worker, const EncodedRows& keys,
-                                   const EncodedRows& orders, std::span<const RowId> rows) {
+                                   const EncodedRows& orders, RowIds rows) {
   const bool has_orders = orders.size() > 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     Add(worker, keys[i], has_orders ? orders[i] : std::string_view(), rows[i]);

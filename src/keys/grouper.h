@@ -81,8 +81,7 @@ class Grouper {
   Grouper(const Context& context, std::int64_t expected_rows);
 
   /// `orders` is empty or as long as `keys`. Workers may call Add concurrently.
-  void Add(std::size_t worker, const EncodedRows& keys, const EncodedRows& orders,
-           std::span<const RowId> rows);
+  void Add(std::size_t worker, const EncodedRows& keys, const EncodedRows& orders, RowIds rows);
 
   void Add(std::size_t worker, std::string_view key, std::string_view order, RowId row);
 

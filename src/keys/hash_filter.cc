@@ -140,23 +140,22 @@ DuplicateCandidates FilterByHash(const Context& context, const Projection& key, 
   Partitions partitions(context, rows.Count() * std::int64_t{sizeof(Record)});
   const int row_bits = std::bit_width(static_cast<std::uint64_t>(rows.size()) | 1);
 
-  key.ForEach(rows, "reading keys",
-              [&](const BatchPtr& keys, std::span<const RowId> ids, std::size_t worker) {
-                std::vector<std::uint64_t> hashes(ids.size());
-                if (!context.stress().collide) HashRows(keys->columns(), hashes);
-                const bool has_nulls = MayHaveNulls(keys->columns());
-                Partitions::Writer& writer = partitions.writer(worker);
-                const int partition_bits = partitions.bits();
-                const Record hash_mask = ~Record{0} << row_bits;
-                for (std::size_t i = 0; i < ids.size(); ++i) {
-                  if (has_nulls && HasNull(keys->columns(), static_cast<std::int64_t>(i))) {
-                    filtered.null_keys.Add(ids[i]);
-                    if (!with_nulls) continue;
-                  }
-                  const Record record = ((hashes[i] << partition_bits) & hash_mask) | (ids[i] + 1);
-                  std::memcpy(writer.Append(hashes[i], sizeof(record)), &record, sizeof(record));
-                }
-              });
+  key.ForEach(rows, "reading keys", [&](const BatchPtr& keys, RowIds ids, std::size_t worker) {
+    std::vector<std::uint64_t> hashes(ids.size());
+    if (!context.stress().collide) HashRows(keys->columns(), hashes);
+    const bool has_nulls = MayHaveNulls(keys->columns());
+    Partitions::Writer& writer = partitions.writer(worker);
+    const int partition_bits = partitions.bits();
+    const Record hash_mask = ~Record{0} << row_bits;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (has_nulls && HasNull(keys->columns(), static_cast<std::int64_t>(i))) {
+        filtered.null_keys.Add(ids[i]);
+        if (!with_nulls) continue;
+      }
+      const Record record = ((hashes[i] << partition_bits) & hash_mask) | (ids[i] + 1);
+      std::memcpy(writer.Append(hashes[i], sizeof(record)), &record, sizeof(record));
+    }
+  });
 
   // A shared set bounces cache lines between threads, so each gets its own if memory allows.
   const std::int64_t set_bytes = rows.size() / 8;

@@ -22,7 +22,7 @@ using EncodeOrder = std::function<EncodedRows(std::span<const ArrayPtr>, std::in
 void AddKeysAndOrders(Grouper& grouper, const Projection& columns, std::size_t key_size,
                       const RowSet& rows, const EncodeOrder& encode_order) {
   columns.ForEach(rows, "reading repeated keys",
-                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+                  [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                     const std::span<const ArrayPtr> values = batch->columns();
                     grouper.Add(worker, EncodedRows(values.first(key_size), batch->num_rows()),
                                 values.size() == key_size
@@ -145,17 +145,16 @@ Orphans FindOrphans(const Context& context, const Projection& child_key, const R
   const RowId first_parent = child_rows.size();
   Grouper grouper(context, child_rows.Count() + parent_rows.Count());
   const auto feed = [&](const Projection& key, const RowSet& rows, RowId offset) {
-    key.ForEach(rows, "reading references",
-                [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
-                  std::vector<RowId> numbers(ids.begin(), ids.end());
-                  const bool has_nulls = MayHaveNulls(batch->columns());
-                  for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                    // A key with a NULL needs no parent, so it is numbered as one.
-                    numbers[i] += has_nulls && HasNull(batch->columns(), i) ? first_parent : offset;
-                  }
-                  grouper.Add(worker, EncodedRows(batch->columns(), batch->num_rows()), {},
-                              numbers);
-                });
+    key.ForEach(
+        rows, "reading references", [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
+          std::vector<RowId> numbers(ids.begin(), ids.end());
+          const bool has_nulls = MayHaveNulls(batch->columns());
+          for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+            // A key with a NULL needs no parent, so it is numbered as one.
+            numbers[i] += has_nulls && HasNull(batch->columns(), i) ? first_parent : offset;
+          }
+          grouper.Add(worker, EncodedRows(batch->columns(), batch->num_rows()), {}, numbers);
+        });
   };
   feed(child_key, child_rows, 0);
   feed(parent_key, parent_rows, first_parent);

@@ -23,18 +23,15 @@ bool HasNull(std::span<const ArrayPtr> columns, std::int64_t position) {
 
 RowSet TakeNulls(const Projection& columns, RowSet& rows, bool all) {
   RowSet nulls(rows.size());
-  columns.ForEach(rows, "looking for NULLs",
-                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                    if (!MayHaveNulls(batch->columns())) return;
-                    for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                      const auto is_null = [&](const ArrayPtr& column) {
-                        return HasNull({&column, 1}, i);
-                      };
-                      if (all ? std::ranges::all_of(batch->columns(), is_null)
-                              : std::ranges::any_of(batch->columns(), is_null))
-                        nulls.Add(ids[i]);
-                    }
-                  });
+  columns.ForEach(rows, "looking for NULLs", [&](const BatchPtr& batch, RowIds ids) {
+    if (!MayHaveNulls(batch->columns())) return;
+    for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+      const auto is_null = [&](const ArrayPtr& column) { return HasNull({&column, 1}, i); };
+      if (all ? std::ranges::all_of(batch->columns(), is_null)
+              : std::ranges::any_of(batch->columns(), is_null))
+        nulls.Add(ids[i]);
+    }
+  });
   rows.RemoveAll(nulls);
   return nulls;
 }

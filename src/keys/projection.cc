@@ -136,8 +136,7 @@ Projection::~Projection() = default;
 
 std::vector<std::string> Projection::names() const { return schema_->field_names(); }
 
-BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part,
-                             std::span<const RowId> rows) const {
+BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part, RowIds rows) const {
   const auto column = [&](int index) {
     if (index != kFileInput) return inputs->column(index);
     const arrow::StringScalar name(
@@ -179,35 +178,39 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part,
   return arrow::RecordBatch::Make(arrow::schema(fields), 0, std::move(values));
 }
 
-void Projection::ReadPart(std::size_t part, const RowSet& wanted, std::size_t worker,
-                          const Visitor& visit) const {
+void Projection::ReadPart(std::size_t part, const RowSet& wanted,
+                          const types::RowsVisitor& visit) const {
   const types::Part& range = source_.parts()[part];
   const std::int64_t count = wanted.Count(range.first, range.first + range.rows);
   if (count == 0) return;
   scan_->ReadAhead(part, wanted);
   // Sparse rows are fetched by position, as one small batch.
   if (format::IsSparse(count, range.rows)) {
-    std::vector<RowId> rows;
-    wanted.ForEach(range.first, range.first + range.rows, [&](RowId row) { rows.push_back(row); });
-    visit(Compute(scan_->Take(part, rows), part, rows), rows, worker);
+    const std::vector<RowId> rows = wanted.Between(range.first, range.first + range.rows);
+    visit(Compute(scan_->Take(part, rows), part, rows), rows);
     return;
   }
-  scan_->ReadSome(part, wanted, [&](const BatchPtr& batch, std::span<const RowId> rows) {
+  scan_->ReadSome(part, wanted, [&](const BatchPtr& batch, RowIds rows) {
     context_.CheckCancelled();
-    visit(Compute(batch, part, rows), rows, worker);
+    visit(Compute(batch, part, rows), rows);
   });
 }
 
 void Projection::ForEach(const RowSet& wanted, std::string_view step, const Visitor& visit) const {
   Progress progress(context_, step, source_.size());
   ParallelFor(context_, source_.parts().size(), [&](std::size_t part, std::size_t worker) {
-    ReadPart(part, wanted, worker, visit);
+    ReadPart(part, wanted, [&](const BatchPtr& batch, RowIds rows) { visit(batch, rows, worker); });
     progress.Add(source_.parts()[part].rows);
   });
 }
 
-BatchPtr Projection::Take(std::span<const RowId> rows) const {
-  std::vector<std::span<const RowId>> runs;
+void Projection::ForEach(const RowSet& wanted, std::string_view step,
+                         const types::RowsVisitor& visit) const {
+  ForEach(wanted, step, [&](const BatchPtr& batch, RowIds rows, auto) { visit(batch, rows); });
+}
+
+BatchPtr Projection::Take(RowIds rows) const {
+  std::vector<RowIds> runs;
   while (!rows.empty()) {
     const types::Part& part = source_.parts()[source_.PartOf(rows.front())];
     runs.emplace_back(rows.begin(), std::ranges::lower_bound(rows, part.first + part.rows));
@@ -257,13 +260,12 @@ RowSet RowsWhere(const Context& context, const types::RowSource& source, const R
                 "write an expression that is true or false, such as \"amount > 0\"");
   }
   RowSet matches(source.size());
-  truth.ForEach(rows, "testing rows",
-                [&](const BatchPtr& values, std::span<const RowId> ids, std::size_t /*worker*/) {
-                  const arrow::BooleanArray flags(values->column_data(0));
-                  for (std::int64_t i = 0; i < flags.length(); ++i) {
-                    if (flags.IsValid(i) && flags.Value(i)) matches.Add(ids[i]);
-                  }
-                });
+  truth.ForEach(rows, "testing rows", [&](const BatchPtr& values, RowIds ids) {
+    const arrow::BooleanArray flags(values->column_data(0));
+    for (std::int64_t i = 0; i < flags.length(); ++i) {
+      if (flags.IsValid(i) && flags.Value(i)) matches.Add(ids[i]);
+    }
+  });
   return matches;
 }
 

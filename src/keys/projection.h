@@ -30,8 +30,7 @@ struct Term {
 class Projection {
  public:
   /// `rows` says which rows the batch holds.
-  using Visitor =
-      std::function<void(const BatchPtr& values, std::span<const RowId> rows, std::size_t worker)>;
+  using Visitor = std::function<void(const BatchPtr& values, RowIds rows, std::size_t worker)>;
 
   /// Throws kUsage for a term that names no column or is no expression.
   Projection(const Context& context, const types::RowSource& source, std::vector<Term> terms);
@@ -44,15 +43,15 @@ class Projection {
 
   /// Reads the parts that hold `wanted` rows, in parallel, and visits only those rows.
   void ForEach(const RowSet& wanted, std::string_view step, const Visitor& visit) const;
+  void ForEach(const RowSet& wanted, std::string_view step, const types::RowsVisitor& visit) const;
   /// ForEach for one part, on the calling thread.
-  void ReadPart(std::size_t part, const RowSet& wanted, std::size_t worker,
-                const Visitor& visit) const;
+  void ReadPart(std::size_t part, const RowSet& wanted, const types::RowsVisitor& visit) const;
   /// Reads the given rows, which must be in ascending order.
-  BatchPtr Take(std::span<const RowId> rows) const;
+  BatchPtr Take(RowIds rows) const;
 
  private:
   struct Slot;
-  BatchPtr Compute(const BatchPtr& inputs, std::size_t part, std::span<const RowId> rows) const;
+  BatchPtr Compute(const BatchPtr& inputs, std::size_t part, RowIds rows) const;
 
   const Context& context_;
   const types::RowSource& source_;
@@ -68,8 +67,10 @@ class Projection {
 };
 
 /// Every column of the source.
-std::vector<Term> AllColumns(const types::RowSource& source, types::View view);
-std::vector<Term> Terms(std::span<const std::string> texts, types::View view);
+std::vector<Term> AllColumns(const types::RowSource& source,
+                             types::View view = types::View::kStored);
+std::vector<Term> Terms(std::span<const std::string> texts,
+                        types::View view = types::View::kStored);
 
 /// The columns that some names and expressions use.
 std::vector<std::string> ColumnsUsed(const Context& context, const types::RowSource& source,

@@ -225,9 +225,9 @@ void TextOrderCheck::Add(const types::RowSource& source, const RowSet& rows,
     const TypePtr& type = values.schema()->field(0)->type();
     std::atomic<bool> is_text = !types::IsText(*type) && type->id() != arrow::Type::DICTIONARY;
     std::vector<Column> parts(is_text ? 0 : source.parts().size());
-    ParallelFor(context_, parts.size(), [&](std::size_t part, std::size_t worker) {
+    ParallelFor(context_, parts.size(), [&](std::size_t part, std::size_t /*worker*/) {
       if (is_text) return;
-      values.ReadPart(part, rows, worker, [&](const BatchPtr& batch, auto /*rows*/, std::size_t) {
+      values.ReadPart(part, rows, [&](const BatchPtr& batch, RowIds /*rows*/) {
         const ArrayPtr text = types::Convert(types::Decode(batch->column(0)), arrow::utf8());
         parts[part].Add(types::Strings(*text));
       });

@@ -52,7 +52,7 @@ class Applier {
     if (old_rows != nullptr) old_rows_.emplace(*old_rows);
   }
 
-  void Apply(const BatchPtr& values, std::span<const RowId> rows, const RowSet& matched) {
+  void Apply(const BatchPtr& values, RowIds rows, const RowSet& matched) {
     for (const table::Change change : {table::Change::kUpdate, table::Change::kPlain}) {
       std::vector<std::int32_t> positions;
       std::vector<RowId> chosen;
@@ -74,7 +74,7 @@ class Applier {
   }
 
  private:
-  void Write(const BatchPtr& image, std::span<const RowId> rows, table::Change change) const {
+  void Write(const BatchPtr& image, RowIds rows, table::Change change) const {
     try {
       if (writer_ != nullptr) {
         writer_->Write(image, change);
@@ -111,21 +111,19 @@ RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching&
   RowSet unchanged(rows.size());
   const std::vector<Pair> pairs = PairsOf(matching, rows);
   if (pairs.empty()) return unchanged;
-  std::vector<keys::Term> terms = keys::Terms(batch.given, types::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(batch.given);
   std::erase_if(
       terms, [&](const keys::Term& term) { return std::ranges::count(batch.key, term.text) > 0; });
   const OldRows old_rows(context, {context, index.TableFor(std::ssize(pairs)), terms}, pairs);
   std::vector<OldRows::Reader> readers(context.threads(), OldRows::Reader(old_rows));
   keys::Projection(context, *batch.input.rows, terms)
-      .ForEach(rows, "comparing rows",
-               [&](const BatchPtr& values, std::span<const RowId> ids, std::size_t worker) {
-                 const keys::EncodedRows ours(values->columns(), values->num_rows());
-                 const keys::EncodedRows theirs(readers[worker].For(ids)->columns(),
-                                                values->num_rows());
-                 for (std::size_t i = 0; i < ids.size(); ++i) {
-                   if (ours[i] == theirs[i]) unchanged.Add(ids[i]);
-                 }
-               });
+      .ForEach(rows, "comparing rows", [&](const BatchPtr& values, RowIds ids, std::size_t worker) {
+        const keys::EncodedRows ours(values->columns(), values->num_rows());
+        const keys::EncodedRows theirs(readers[worker].For(ids)->columns(), values->num_rows());
+        for (std::size_t i = 0; i < ids.size(); ++i) {
+          if (ours[i] == theirs[i]) unchanged.Add(ids[i]);
+        }
+      });
   rows.RemoveAll(unchanged);
   return unchanged;
 }
@@ -135,7 +133,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
                bool dry_run) {
   if (rows.Count() == 0) return;
   const table::Constraints constraints(context, transaction.definition());
-  std::vector<keys::Term> kept = keys::Terms(batch.kept, types::View::kStored);
+  std::vector<keys::Term> kept = keys::Terms(batch.kept);
   if (transaction.definition()->TracksRows()) {
     kept.push_back({.text = table::kRowIdColumn, .is_hidden = true});
   }
@@ -146,21 +144,19 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
                      pairs);
   }
 
-  const keys::Projection columns(context, *batch.input.rows,
-                                 keys::Terms(batch.given, types::View::kStored));
+  const keys::Projection columns(context, *batch.input.rows, keys::Terms(batch.given));
   const std::vector<std::size_t> boundaries = MakeFeed(columns, rows).FileBoundaries();
   std::vector<std::unique_ptr<table::RowWriter>> writers(boundaries.size() - 1);
   for (auto& writer : writers) writer = dry_run ? nullptr : transaction.NewWriter();
   Progress progress(context, "writing", rows.Count());
-  ParallelFor(context, writers.size(), [&](std::size_t run, std::size_t worker) {
+  ParallelFor(context, writers.size(), [&](std::size_t run, std::size_t /*worker*/) {
     const auto writer = std::move(writers[run]);
     Applier applier(context, batch, constraints, old_rows ? &*old_rows : nullptr, writer.get());
     for (std::size_t part = boundaries[run]; part < boundaries[run + 1]; ++part) {
-      columns.ReadPart(part, rows, worker,
-                       [&](const BatchPtr& values, std::span<const RowId> ids, std::size_t) {
-                         applier.Apply(values, ids, matching.matched);
-                         progress.Add(std::ssize(ids));
-                       });
+      columns.ReadPart(part, rows, [&](const BatchPtr& values, RowIds ids) {
+        applier.Apply(values, ids, matching.matched);
+        progress.Add(std::ssize(ids));
+      });
     }
     if (writer) writer->Close();
   });

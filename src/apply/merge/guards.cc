@@ -56,11 +56,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
                       Describe(reference)),
                   "give all of its columns, or none");
     }
-    const bool is_own = IsOwnParent(reference, *table);
-    Parent parent(context, batch.input, reference,
-                  is_own ? io::OpenInput(context, table, table::Parts::kFiles)
-                         : io::OpenInput(context, {.path = reference.parent},
-                                         {.parts = table::Parts::kFiles}));
+    Parent parent(context, batch.input, reference, OpenParent(context, reference, table));
     keys::Orphans orphans;
     try {
       orphans = parent.FindOrphans(rows, kExamples);
@@ -68,7 +64,8 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
       // The row may be the parent's, so the caller must not look for it in the source.
       throw Error(error.kind(), error.what(), error.hint());
     }
-    if (is_own && orphans.rows > 0 && std::ranges::all_of(reference.parent_columns, is_given)) {
+    if (orphans.rows > 0 && IsOwnParent(reference, *table) &&
+        HasNames(batch.given, reference.parent_columns)) {
       // A parent may arrive with its child, unless it is itself an orphan.
       const RowSet unparented = std::move(orphans.members);
       Parent own(context, batch.input, reference, batch.input);
@@ -112,8 +109,7 @@ bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
   index::KeyIndex index(context, latest, batch.key);
   const RowSet gained = index::RowsBeyond(index.table(), base.files());
   if (gained.Count() == 0 || rows.Count() == 0) return false;
-  const keys::Projection key(context, *batch.input.rows,
-                             keys::Terms(index.columns(), types::View::kStored));
+  const keys::Projection key(context, *batch.input.rows, keys::Terms(index.columns()));
   std::atomic<bool> shares = false;
   index.Probe({.columns = &key, .rows = &rows, .offset = gained.size()})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {

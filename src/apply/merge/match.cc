@@ -22,8 +22,7 @@ namespace {
   repeated.source.path = index.snapshot()->path();
   repeated.columns = index.table().column_names();
   if (context.resources().allow_spark_writers) repeated.flags += " --allow-spark-writers";
-  const keys::Projection key(context, index.table(),
-                             keys::Terms(index.columns(), types::View::kStored));
+  const keys::Projection key(context, index.table(), keys::Terms(index.columns()));
   throw Error(ErrorKind::kViolation,
               Str("{} already repeats its key ({}):{}", index.snapshot()->path(),
                   Join(index.columns()), DescribeExamples(key.names(), MakeExamples(key, worst))),
@@ -53,7 +52,7 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
   keys::Ranking ranking(rule);
   const SchemaPtr order = keys::Projection(context, index.table(), ranking.terms()).schema();
   ranking.Bind(order->fields());
-  std::vector<keys::Term> terms = keys::Terms(index.columns(), types::View::kStored);
+  std::vector<keys::Term> terms = keys::Terms(index.columns());
   for (int i = 0; i < order->num_fields(); ++i) {
     terms.push_back({ranking.terms()[i].text, types::View::kStored, order->field(i)->type()});
   }

@@ -40,23 +40,22 @@ OldRows::OldRows(const Context& context, const keys::Projection& columns,
           : std::min(kMaxShareBytes, context.memory_limit_bytes() / 16 / context.threads());
   std::vector<Pending> pending(context.threads());
   std::once_flag sized;
-  columns.ForEach(wanted, "reading stored rows",
-                  [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t worker) {
-                    Pending& mine = pending[worker];
-                    mine.batches.push_back(types::Concatenate(schema_, {&batch, 1}));
-                    const std::int64_t bytes = types::ByteCount(mine.batches.back());
-                    // A bucket is loaded whole, so the first rows' width sets its length.
-                    std::call_once(sized, [&] {
-                      bucket_rows_ = std::clamp<std::size_t>(share * std::ssize(rows) / (bytes + 1),
-                                                             1, pairs.size());
-                      buckets_.resize((pairs.size() / bucket_rows_) + 1);
-                    });
-                    const auto first =
-                        std::ranges::lower_bound(by_target, rows.front(), {}, target);
-                    mine.ranks.insert(mine.ranks.end(), first, first + std::ssize(rows));
-                    mine.bytes += bytes;
-                    if (mine.bytes >= share) Deal(mine);
-                  });
+  columns.ForEach(
+      wanted, "reading stored rows", [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
+        Pending& mine = pending[worker];
+        mine.batches.push_back(types::Concatenate(schema_, {&batch, 1}));
+        const std::int64_t bytes = types::ByteCount(mine.batches.back());
+        // A bucket is loaded whole, so the first rows' width sets its length.
+        std::call_once(sized, [&] {
+          bucket_rows_ =
+              std::clamp<std::size_t>(share * std::ssize(rows) / (bytes + 1), 1, pairs.size());
+          buckets_.resize((pairs.size() / bucket_rows_) + 1);
+        });
+        const auto first = std::ranges::lower_bound(by_target, rows.front(), {}, target);
+        mine.ranks.insert(mine.ranks.end(), first, first + std::ssize(rows));
+        mine.bytes += bytes;
+        if (mine.bytes >= share) Deal(mine);
+      });
   for (Pending& rest : pending) Deal(rest);
 }
 
@@ -97,7 +96,7 @@ BatchPtr OldRows::Load(const Piece& piece) const {
       arrow::ipc::ReadRecordBatch(schema_, &none, arrow::ipc::IpcReadOptions::Defaults(), &stream));
 }
 
-BatchPtr OldRows::Reader::For(std::span<const RowId> sources) {
+BatchPtr OldRows::Reader::For(RowIds sources) {
   std::vector<BatchPtr> found;
   std::vector<std::int32_t> positions;
   const auto take = [&] {

@@ -22,7 +22,7 @@ class OldRows {
    public:
     explicit Reader(const OldRows& rows) : rows_(rows) {}
     /// The stored row of each of these source rows, which ascend and are all paired.
-    BatchPtr For(std::span<const RowId> sources);
+    BatchPtr For(RowIds sources);
 
    private:
     const OldRows& rows_;

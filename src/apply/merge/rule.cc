@@ -61,7 +61,7 @@ void RequireTypedOrder(const Context& context, const io::Input& source, const Te
     if (type != arrow::Type::STRING && type != arrow::Type::NA) continue;
     std::atomic<bool> has_value = false;
     column.ForEach(source.rows->LiveRows(), "reading the order",
-                   [&](const BatchPtr& batch, std::span<const RowId> /*rows*/, std::size_t) {
+                   [&](const BatchPtr& batch, RowIds /*rows*/) {
                      if (batch->column(0)->null_count() < batch->num_rows()) has_value = true;
                    });
     if (has_value) continue;

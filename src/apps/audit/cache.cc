@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "index/user_cache.h"
+#include "index/cache_dir.h"
 #include "keys/hash.h"
 #include "storage/storage.h"
 

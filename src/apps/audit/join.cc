@@ -8,7 +8,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "apply/key_pair.h"
+#include "apply/references.h"
 #include "apps/audit/dense_join.h"
 #include "apps/audit/duplicates.h"
 #include "apps/audit/names.h"

@@ -164,7 +164,7 @@ class Intake::Reader {
                           std::size_t end) const {
     std::vector<std::vector<Piece>> parts(end - begin);
     ParallelFor(context, parts.size(), [&](std::size_t i, std::size_t /*worker*/) {
-      columns_->ReadPart(begin + i, rows, 0, [&](const BatchPtr& batch, auto ids, std::size_t) {
+      columns_->ReadPart(begin + i, rows, [&](const BatchPtr& batch, auto ids) {
         parts[i].push_back(Split(batch, ids));
       });
     });
@@ -285,7 +285,7 @@ std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::si
   // Until the stream has a schema, a trial can check only the syntax of the records.
   if (source.size() == 0 || (is_trial && !shape.key)) {
     keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
-        .ForEach(source.LiveRows(), "reading", [](const auto&...) {});
+        .ForEach(source.LiveRows(), "reading", [](auto, auto) {});
     return {};
   }
   const Reader reader(*this, input, shape, may_evolve_ || is_trial);

@@ -41,21 +41,19 @@ std::vector<RowSet> SortByWord(const Context& context, const types::RowSource& s
   std::vector<RowSet> sets;
   while (sets.size() < words.size()) sets.emplace_back(rows.size());
   keys::Projection(context, source, {{column, types::View::kWritten, arrow::utf8()}})
-      .ForEach(rows, "reading events",
-               [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                 const arrow::StringArray texts(types::Decode(batch->column(0))->data());
-                 for (std::int64_t i = 0; i < texts.length(); ++i) {
-                   const auto word =
-                       std::ranges::find(words, texts.IsNull(i) ? "" : texts.GetView(i));
-                   if (word == words.end()) {
-                     throw Error(ErrorKind::kBadInput,
-                                 Str("{}: {} is none of {}", keys::DescribePlace(source, ids[i]),
-                                     column, Join(words)),
-                                 "fix that row");
-                   }
-                   sets[word - words.begin()].Add(ids[i]);
-                 }
-               });
+      .ForEach(rows, "reading events", [&](const BatchPtr& batch, RowIds ids) {
+        const arrow::StringArray texts(types::Decode(batch->column(0))->data());
+        for (std::int64_t i = 0; i < texts.length(); ++i) {
+          const auto word = std::ranges::find(words, texts.IsNull(i) ? "" : texts.GetView(i));
+          if (word == words.end()) {
+            throw Error(ErrorKind::kBadInput,
+                        Str("{}: {} is none of {}", keys::DescribePlace(source, ids[i]), column,
+                            Join(words)),
+                        "fix that row");
+          }
+          sets[word - words.begin()].Add(ids[i]);
+        }
+      });
   return sets;
 }
 
@@ -83,7 +81,7 @@ void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declarat
                    const table::Definition& state, bool tolerate, Events& events) {
   constexpr const char* kHint = "fix those events, or set them aside with --quarantine";
   const types::RowSource& source = *events.batch.input.rows;
-  const keys::Projection key(context, source, keys::Terms(declaration.key, types::View::kStored));
+  const keys::Projection key(context, source, keys::Terms(declaration.key));
   events.null_keys = keys::TakeNulls(key, events.rows, false);
   if (!tolerate) apply::RejectNullKeys(key, events.null_keys, kHint);
   if (declaration.from_snapshots) return;
@@ -141,15 +139,14 @@ keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
   std::mutex mutex;
   keys::Projection(context, *source.rows,
                    {{kDebeziumUnavailable, types::View::kStored, arrow::utf8()}})
-      .ForEach(source.rows->LiveRows(), "reading events",
-               [&](const BatchPtr& values, std::span<const RowId> rows, std::size_t /*worker*/) {
-                 const arrow::StringArray texts(types::Decode(values->column(0))->data());
-                 const std::scoped_lock lock(mutex);
-                 for (std::int64_t i = 0; i < texts.length(); ++i) {
-                   if (texts.IsValid(i)) names->emplace(rows[i], lacking + texts.GetString(i));
-                 }
-               });
-  return {.make = [names, lacking](std::span<const RowId> rows) -> ArrayPtr {
+      .ForEach(source.rows->LiveRows(), "reading events", [&](const BatchPtr& values, RowIds rows) {
+        const arrow::StringArray texts(types::Decode(values->column(0))->data());
+        const std::scoped_lock lock(mutex);
+        for (std::int64_t i = 0; i < texts.length(); ++i) {
+          if (texts.IsValid(i)) names->emplace(rows[i], lacking + texts.GetString(i));
+        }
+      });
+  return {.make = [names, lacking](RowIds rows) -> ArrayPtr {
     arrow::StringBuilder texts;
     for (const RowId row : rows) Ok(texts.Append(names->contains(row) ? names->at(row) : lacking));
     return Ok(texts.Finish());

@@ -30,12 +30,11 @@ struct Loaded {
 Loaded Load(const keys::Projection& columns, const RowSet& rows) {
   std::mutex mutex;
   std::map<RowId, BatchPtr> batches;
-  columns.ForEach(rows, "reading events",
-                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                    BatchPtr plain = types::Concatenate(columns.schema(), {&batch, 1});
-                    const std::scoped_lock lock(mutex);
-                    batches[ids.front()] = std::move(plain);
-                  });
+  columns.ForEach(rows, "reading events", [&](const BatchPtr& batch, RowIds ids) {
+    BatchPtr plain = types::Concatenate(columns.schema(), {&batch, 1});
+    const std::scoped_lock lock(mutex);
+    batches[ids.front()] = std::move(plain);
+  });
   Loaded loaded;
   rows.ForEach(0, rows.size(), [&](RowId row) { loaded.rows.push_back(row); });
   for (auto& [first, batch] : batches) loaded.batches.push_back(std::move(batch));
@@ -48,8 +47,8 @@ class Scd2Applier {
       : targets_(targets),
         context_(targets.context),
         state_(targets.state.index()),
-        columns_(keys::Terms(targets.state.definition().column_names(), types::View::kStored)),
-        key_(keys::Terms(state_.columns(), types::View::kStored)),
+        columns_(keys::Terms(targets.state.definition().column_names())),
+        key_(keys::Terms(state_.columns())),
         handled_(state_.table().size()) {}
 
   void Apply(const types::RowSource& source, const RowSet& rows,
@@ -60,13 +59,11 @@ class Scd2Applier {
     const std::uint64_t passes = CountPasses(source, rows, count);
     std::vector<std::uint16_t> pass_of(passes > 1 ? rows.size() : 0);
     if (passes > 1) {
-      key.ForEach(rows, "reading keys",
-                  [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                    std::vector<std::uint64_t> hashes(ids.size());
-                    keys::HashRows(batch->columns(), hashes);
-                    for (std::size_t i = 0; i < ids.size(); ++i)
-                      pass_of[ids[i]] = hashes[i] % passes;
-                  });
+      key.ForEach(rows, "reading keys", [&](const BatchPtr& batch, RowIds ids) {
+        std::vector<std::uint64_t> hashes(ids.size());
+        keys::HashRows(batch->columns(), hashes);
+        for (std::size_t i = 0; i < ids.size(); ++i) pass_of[ids[i]] = hashes[i] % passes;
+      });
     }
     for (std::uint64_t pass = 0; pass < passes; ++pass) {
       RowSet share(rows.size());

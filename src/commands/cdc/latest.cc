@@ -15,9 +15,8 @@ RowSet LatestEvents(Targets& targets, const Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   std::vector<std::string> order = targets.state.sequence();
   order.insert(order.end(), events.arrival.begin(), events.arrival.end());
-  keys::DedupSpec spec{.key = keys::Terms(targets.declaration.key, types::View::kStored),
-                       .rule = {.latest = Join(order)},
-                       .examples = 0};
+  keys::DedupSpec spec{
+      .key = keys::Terms(targets.declaration.key), .rule = {.latest = Join(order)}, .examples = 0};
   const keys::Duplicates duplicates =
       keys::FindDuplicates(targets.context, source, events.rows, spec);
   RowSet latest = events.rows.Copy();
@@ -73,21 +72,20 @@ RowSet RowsBelow(const Context& context, const types::RowSource& source, const R
                  const std::vector<std::string>& sequence, std::string_view bound) {
   RowSet below(rows.size());
   if (bound.empty()) return below;
-  keys::Projection(context, source, keys::Terms(sequence, types::View::kStored))
-      .ForEach(rows, "reading sequences",
-               [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                 const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
-                 for (std::size_t i = 0; i < ids.size(); ++i) {
-                   if (sequences[i] < bound) below.Add(ids[i]);
-                 }
-               });
+  keys::Projection(context, source, keys::Terms(sequence))
+      .ForEach(rows, "reading sequences", [&](const BatchPtr& batch, RowIds ids) {
+        const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
+        for (std::size_t i = 0; i < ids.size(); ++i) {
+          if (sequences[i] < bound) below.Add(ids[i]);
+        }
+      });
   return below;
 }
 
 RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& key,
                       const types::RowSource& source, const RowSet& rows,
                       const types::RowSource& other, const RowSet& other_rows) {
-  const std::vector<keys::Term> terms = keys::Terms(key, types::View::kStored);
+  const std::vector<keys::Term> terms = keys::Terms(key);
   return keys::FindOrphans(context, {context, source, terms}, rows, {context, other, terms},
                            other_rows, 0)
       .members;

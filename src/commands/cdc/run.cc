@@ -41,9 +41,9 @@ bool ShowsNoTypes(const io::Input& source) {
 
 // A snapshot has no order among its rows, so two that share a key must be the same.
 void RequireOneRowEach(const Context& context, const Events& events) {
-  const keys::DedupSpec spec{.key = keys::Terms(events.batch.key, types::View::kStored),
+  const keys::DedupSpec spec{.key = keys::Terms(events.batch.key),
                              .rule = {.ties = Ties::kError},
-                             .payload = keys::Terms(events.batch.given, types::View::kStored)};
+                             .payload = keys::Terms(events.batch.given)};
   const keys::Duplicates duplicates =
       keys::FindDuplicates(context, *events.batch.input.rows, events.rows, spec);
   if (duplicates.conflicts == 0) return;
@@ -57,8 +57,7 @@ void RequireOneRowEach(const Context& context, const Events& events) {
 
 // The live rows that may have the key of one of the events.
 RowSet RowsNear(const Context& context, const Events& events, index::KeyIndex& index) {
-  const keys::Projection key(context, *events.batch.input.rows,
-                             keys::Terms(index.columns(), types::View::kStored));
+  const keys::Projection key(context, *events.batch.input.rows, keys::Terms(index.columns()));
   RowSet near(index.table().size());
   index.Probe({.columns = &key, .rows = &events.rows, .offset = near.size()})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
@@ -134,14 +133,13 @@ bool CdcRun::Truncate(const Events& events) {
   }
   std::mutex mutex;
   std::string latest;
-  keys::Projection(context_, source, keys::Terms(state_->sequence(), types::View::kStored))
-      .ForEach(events.truncates, "reading truncates",
-               [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
-                 const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
-                 const std::scoped_lock lock(mutex);
-                 for (std::size_t i = 0; i < rows.size(); ++i)
-                   latest = std::max<std::string_view>(latest, sequences[i]);
-               });
+  keys::Projection(context_, source, keys::Terms(state_->sequence()))
+      .ForEach(events.truncates, "reading truncates", [&](const BatchPtr& batch, RowIds rows) {
+        const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
+        const std::scoped_lock lock(mutex);
+        for (std::size_t i = 0; i < rows.size(); ++i)
+          latest = std::max<std::string_view>(latest, sequences[i]);
+      });
   return state_->Truncate(latest);
 }
 
@@ -185,15 +183,13 @@ void CdcRun::ExpireTombstones() {
   const std::int64_t cutoff_ms = NowMs() - *retention_ms;
   const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
   keys::Projection(context_, state, {{kDeletedColumn}, {kSeenColumn}})
-      .ForEach(state.LiveRows(), "expiring deletes",
-               [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
-                 const arrow::BooleanArray deleted(batch->column_data(0));
-                 const arrow::Int64Array seen(batch->column_data(1));
-                 for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                   if (deleted.Value(i) && seen.Value(i) <= cutoff_ms)
-                     targets_->forgotten.Add(rows[i]);
-                 }
-               });
+      .ForEach(state.LiveRows(), "expiring deletes", [&](const BatchPtr& batch, RowIds rows) {
+        const arrow::BooleanArray deleted(batch->column_data(0));
+        const arrow::Int64Array seen(batch->column_data(1));
+        for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+          if (deleted.Value(i) && seen.Value(i) <= cutoff_ms) targets_->forgotten.Add(rows[i]);
+        }
+      });
 }
 
 table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {

@@ -111,10 +111,10 @@ void MergeAttempt::ChooseWinners() {
   const bool is_primary = index_->is_declared() && !declared_.key->allow_null;
   const NullKeys nulls =
       is_primary ? NullKeys::kReject : options_.null_keys.value_or(NullKeys::kGroup);
-  keys::DedupSpec spec{.key = keys::Terms(batch_.key, types::View::kStored),
+  keys::DedupSpec spec{.key = keys::Terms(batch_.key),
                        .rule = rule_,
                        .group_nulls = nulls == NullKeys::kGroup,
-                       .payload = keys::Terms(batch_.given, types::View::kStored)};
+                       .payload = keys::Terms(batch_.given)};
   if (!options_.delete_when.empty()) spec.payload.push_back({options_.delete_when});
   const bool is_unruled = keys::Ranking(rule_).empty() && !rule_.ties;
   if (is_unruled) spec.rule.ties = Ties::kError;
@@ -176,7 +176,7 @@ void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
   RowSet superseded = keys::RowsWhere(context_, source, duplicates_, options_.delete_when);
   RowSet applied = deletes.Copy();
   applied.RemoveAll(stale_);
-  const keys::Projection key(context_, source, keys::Terms(batch_.key, types::View::kStored));
+  const keys::Projection key(context_, source, keys::Terms(batch_.key));
   unclear.AddAll(
       keys::FindOrphans(context_, key, keys::TakeNulls(order, superseded, false), key, applied, 0)
           .members);
@@ -251,8 +251,7 @@ void MergeAttempt::DeleteMissing() {
   missing.RemoveAll(apply::TargetsOf(matching_, matching_.matched, *index_));
   // The source may well have the stored rows without a key, among those that were set aside.
   if (null_keys_.Count() > 0)
-    keys::TakeNulls({context_, table, keys::Terms(batch_.key, types::View::kStored)}, missing,
-                    true);
+    keys::TakeNulls({context_, table, keys::Terms(batch_.key)}, missing, true);
   apply::RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   deleted_.AddAll(missing);
 }

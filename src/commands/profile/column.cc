@@ -94,7 +94,7 @@ std::vector<ColumnProfile> ProfileColumns(const Context& context, const io::Inpu
                                           const RowSet& rows, std::span<const std::string> columns,
                                           const Statistics& statistics) {
   std::vector<ColumnProfile> profiles;
-  const keys::Projection all(context, *input.rows, keys::Terms(columns, types::View::kStored));
+  const keys::Projection all(context, *input.rows, keys::Terms(columns));
   for (const FieldPtr& field : all.schema()->fields()) {
     profiles.push_back({field->name(), TypeName(field->type())});
   }
@@ -128,7 +128,7 @@ std::vector<ColumnStatistics> AggregateColumns(const Context& context, const io:
     // Spark reads the decimals of a text file as doubles.
     const ColumnJob job = {share, statistics, count, source.parts().size(),
                            !format::IsText(input.format)};
-    const keys::Projection values(context, source, keys::Terms(names, types::View::kStored));
+    const keys::Projection values(context, source, keys::Terms(names));
     std::vector<std::unique_ptr<ColumnAggregator>> aggregators;
     for (const FieldPtr& field : values.schema()->fields()) {
       aggregators.push_back(MakeNumberAggregator(job, ValueType(field->type())));
@@ -136,7 +136,7 @@ std::vector<ColumnStatistics> AggregateColumns(const Context& context, const io:
         aggregators.back() = MakeEncodedAggregator(job, ValueType(field->type()));
     }
     values.ForEach(rows, Str("reading column {} of {}", first + 1, columns.size()),
-                   [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+                   [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                      for (int i = 0; i < batch->num_columns() && !ids.empty(); ++i) {
                        aggregators[i]->Add(batch->column(i), source.PartOf(ids.front()), worker);
                      }

@@ -178,7 +178,7 @@ KeyFinder::KeyFinder(const Context& context, const types::RowSource& source, con
 }
 
 void KeyFinder::ChooseColumns() {
-  const keys::Projection typed(context_, source_, keys::Terms(columns_, types::View::kStored));
+  const keys::Projection typed(context_, source_, keys::Terms(columns_));
   for (const FieldPtr& field : typed.schema()->fields()) {
     if (CanIdentify(*field)) eligible_.push_back(field->name());
   }

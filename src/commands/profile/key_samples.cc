@@ -100,13 +100,12 @@ std::vector<KeySample> SampleInOnePass(const Context& context, const types::RowS
   std::vector<Sampler> samplers(combinations.size());
   std::vector<std::atomic<std::int64_t>> nulls(used.size());
   keys::Projection(context, source, keys::Terms(names, types::View::kWritten))
-      .ForEach(rows, "sampling keys",
-               [&](const BatchPtr& batch, std::span<const RowId>, std::size_t) {
-                 for (int i = 0; i < batch->num_columns(); ++i) {
-                   nulls[i] += batch->column(i)->ComputeLogicalNullCount();
-                 }
-                 SampleBatch(*batch, combinations, used, threshold, samplers);
-               });
+      .ForEach(rows, "sampling keys", [&](const BatchPtr& batch, RowIds) {
+        for (int i = 0; i < batch->num_columns(); ++i) {
+          nulls[i] += batch->column(i)->ComputeLogicalNullCount();
+        }
+        SampleBatch(*batch, combinations, used, threshold, samplers);
+      });
   std::vector<KeySample> samples(combinations.size());
   ParallelFor(context, samples.size(), [&](std::size_t k, std::size_t /*worker*/) {
     samples[k] = samplers[k].Finish(rate);

@@ -64,7 +64,7 @@ void WriteSummary(const Context& context, const ProfileReport& report, io::Sink&
   const SchemaPtr schema = arrow::schema(fields);
   const auto table =
       types::OpenBatches("the profile", schema, {arrow::RecordBatch::Make(schema, rows, columns)});
-  const keys::Projection all(context, *table, keys::AllColumns(*table, types::View::kStored));
+  const keys::Projection all(context, *table, keys::AllColumns(*table));
   const RowSet live = table->LiveRows();
   sink.Stage(apply::MakeFeed(all, live));
   sink.Publish();

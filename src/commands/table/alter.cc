@@ -224,7 +224,7 @@ class Alteration {
     const keys::Projection columns(context_, *table.rows, terms);
     const RowSet live = table.rows->LiveRows();
     if (options_.dry_run) {
-      columns.ForEach(live, "trying the types", [](const auto&...) {});
+      columns.ForEach(live, "trying the types", [](auto, auto) {});
       return;
     }
     io::Feed feed = apply::MakeFeed(columns, live);
