@@ -72,7 +72,7 @@ FieldPtr EvolveField(const Context& context, const FieldPtr& stored, const types
 types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr& table,
                                 const std::string& column) {
   return [&context, table, column](std::span<const int> path) {
-    if (!table || !FindName(table->definition()->column_names(), column)) return true;
+    if (!FindColumn(table, column)) return true;
     // Deleted rows count too, since they are read with the others of their pages.
     const io::Input input = io::OpenInput(context, table, table::Parts::kFiles);
     const keys::Projection values(context, *input.rows, {{Quote(column, '"')}});
@@ -99,8 +99,7 @@ bool EvolveColumn(const Context& context, const table::SnapshotPtr& table, const
   }
   // The text of a partition value stays as it is, and is right only for a wider integer.
   if (before->IsPartitionColumn(column) && !arrow::is_integer(field->type()->id())) return false;
-  if (table && FindName(table->definition()->column_names(), stored.name) &&
-      !AlwaysConverts(stored.type, field->type())) {
+  if (FindColumn(table, stored.name) && !AlwaysConverts(stored.type, field->type())) {
     const io::Input input = io::OpenInput(context, table);
     if (!ValuesFit(context, *input.rows, RowSet::All(input.rows->size()),
                    {Quote(stored.name, '"'), types::View::kStored, field->type()})) {
@@ -111,29 +110,17 @@ bool EvolveColumn(const Context& context, const table::SnapshotPtr& table, const
   return true;
 }
 
-std::vector<std::string> EvolveColumns(const Context& context, const table::SnapshotPtr& table,
-                                       const types::RowSource& source,
-                                       const std::vector<types::Column>& incoming,
-                                       table::Transaction& transaction) {
-  std::vector<std::string> changed;
-  for (const types::Column& column : incoming) {
-    const auto at = FindName(table->definition()->column_names(), column.name);
-    if (!at) continue;
-    const FieldPtr stored = table->definition()->schema()->field(static_cast<int>(*at));
-    const FieldPtr field =
-        EvolveField(context, stored, source, column, EmptinessIn(context, table, stored->name()));
-    if (EvolveColumn(context, table, field, transaction)) changed.push_back(stored->name());
-  }
-  return changed;
+FieldPtr FindColumn(const table::SnapshotPtr& table, const std::string& name) {
+  const auto at = table ? FindName(table->definition()->column_names(), name) : std::nullopt;
+  return at ? table->definition()->schema()->fields()[*at] : nullptr;
 }
 
 void EvolveToSchema(const Context& context, const table::SnapshotPtr& table,
                     const SchemaPtr& schema, types::Evolution level,
                     table::Transaction& transaction) {
-  for (const FieldPtr& incoming : table ? schema->fields() : arrow::FieldVector()) {
-    const auto at = FindName(table->definition()->column_names(), incoming->name());
-    if (!at) continue;
-    const FieldPtr stored = table->definition()->schema()->field(static_cast<int>(*at));
+  for (const FieldPtr& incoming : schema->fields()) {
+    const FieldPtr stored = FindColumn(table, incoming->name());
+    if (!stored) continue;
     const FieldPtr field =
         types::Evolve(stored, incoming, level, EmptinessIn(context, table, stored->name()));
     EvolveColumn(context, table, io::AsTableField(field), transaction);

@@ -26,12 +26,8 @@ types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr
 bool EvolveColumn(const Context& context, const table::SnapshotPtr& table, const FieldPtr& field,
                   table::Transaction& transaction);
 
-/// EvolveField and EvolveColumn for those of `incoming` that the table has. Returns the names of
-/// the columns whose type changed.
-std::vector<std::string> EvolveColumns(const Context& context, const table::SnapshotPtr& table,
-                                       const types::RowSource& source,
-                                       const std::vector<types::Column>& incoming,
-                                       table::Transaction& transaction);
+/// The column of that name in `table`, or null if there is no such column, or no table.
+FieldPtr FindColumn(const table::SnapshotPtr& table, const std::string& name);
 
 /// Evolves the columns of `table`, which may be null, for rows of these types, whatever their
 /// values.

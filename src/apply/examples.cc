@@ -19,8 +19,7 @@ std::string Describe(const Cell& cell) {
     while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
     text = text.substr(0, end) + "...";
   }
-  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string::npos;)
-    text.replace(at, 1, "\\n");
+  text = ReplaceAll(text, "\n", "\\n");
   const bool misleads = text.empty() || text == "NULL" || Trim(text) != text;
   return misleads ? Quote(text, '"') : text;
 }
@@ -100,9 +99,7 @@ void ThrowConflicts(const keys::Projection& key, const keys::Duplicates& duplica
 }
 
 void WarnOfNullLosers(const Context& context, const keys::Duplicates& duplicates) {
-  RowSet survivors = duplicates.null_keys.Copy();
-  survivors.RemoveAll(duplicates.losers);
-  if (const std::int64_t lost = duplicates.null_keys.Count() - survivors.Count(); lost > 0) {
+  if (const auto lost = duplicates.null_keys.Intersection(duplicates.losers).Count(); lost > 0) {
     context.Warn(Str("NULL keys count as equal, which removes {}; --null-keys keep keeps them all",
                      Counted(lost, "row")));
   }

@@ -27,7 +27,7 @@ void AfterCommit(const Context& context, const table::Snapshot& snapshot,
 std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& snapshot,
                               const KnownKey& key) {
   index::KeyIndex index(context, snapshot, key.columns, key.rule);
-  const std::int64_t bytes = key.is_proven ? index::AssumeKey(index) : 0;
+  const std::int64_t bytes = key.is_proven ? index::SaveProof(index.cache_dir(), *snapshot) : 0;
   // An index of files that the next commit will rewrite again costs more than scanning them.
   constexpr std::int64_t kFewBytes = 8 << 20;
   const std::int64_t table_bytes = table::TotalSize(snapshot->files());

@@ -2,7 +2,9 @@
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/builder_binary.h>
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <arrow/type.h>
 
 #include <algorithm>
@@ -36,6 +38,9 @@ std::string AsFolder(const std::string& path) {
   return storage::JoinPath(storage::Canonical(path), "");
 }
 
+// Rows that were sent to such an output cannot be taken back.
+bool IsStream(const Output& output) { return output.stream != nullptr || io::IsPipe(output.path); }
+
 bool IsSameEnd(const std::string& a, const std::string& b) {
   if (a.empty() || b.empty()) return false;
   return io::IsKafka(a) || io::IsKafka(b) ? a == b : storage::IsSamePlace(a, b);
@@ -67,8 +72,7 @@ Quarantine::Quarantine(const Context& context, Output output, const std::string&
                     IsSameEnd(output_.path, source) ? "source" : "output"),
                 "give the quarantine its own path");
   }
-  if (output_.stream == nullptr && !io::IsPipe(output_.path) && !target.empty() &&
-      !io::IsPipe(target)) {
+  if (!IsStream(output_) && !target.empty() && !io::IsPipe(target)) {
     // The output may be a table or a folder that this very command makes or replaces.
     const std::string ours = AsFolder(output_.path);
     const std::string theirs = AsFolder(target);
@@ -120,16 +124,13 @@ void Quarantine::Store(const Rejects& rejects, const std::string& run, const std
   feed.read = [&](std::size_t part, const io::Feed::Visitor& visit) {
     columns.ReadPart(part, rows, [&](const BatchPtr& batch, RowIds ids) {
       arrow::StringBuilder reasons;
-      arrow::StringBuilder runs;
       for (const RowId row : ids) {
-        Ok(reasons.Append(std::ranges::find_if(rejects.groups, [&](const Rejected& group) {
-                            return group.rows->Contains(row);
-                          })->reason));
-        Ok(runs.Append(run));
+        const auto has_row = [&](const Rejected& group) { return group.rows->Contains(row); };
+        Ok(reasons.Append(std::ranges::find_if(rejects.groups, has_row)->reason));
       }
       std::vector<ArrayPtr> arrays = batch->columns();
       arrays.push_back(Ok(reasons.Finish()));
-      arrays.push_back(Ok(runs.Finish()));
+      arrays.push_back(Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(run), std::ssize(ids))));
       visit(types::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
     });
   };
@@ -169,7 +170,7 @@ void Quarantine::Close(const std::vector<std::string>& landed,
 
 void Quarantine::Withdraw(const std::string& run) {
   bytes_written_ = 0;
-  if (output_.stream != nullptr || io::IsPipe(output_.path)) return;
+  if (IsStream(output_)) return;
   Tidy(context_, output_.path, [&] {
     if (is_table_) {
       Close({}, {run});
@@ -201,15 +202,14 @@ void Quarantine::Before(const Rejects& rejects, const std::string& run,
 table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::SnapshotPtr& base,
                                        table::Transaction& transaction,
                                        const table::Operation& operation) {
-  if (output_.stream != nullptr || io::IsPipe(output_.path)) {
+  if (IsStream(output_)) {
     throw Error(ErrorKind::kUsage, "rows sent down a pipe cannot be withdrawn if the commit fails",
                 "give --quarantine a file or a table");
   }
   // A file that is to be overwritten must not go on showing an earlier run's rows.
   const bool replaces = output_.overwrite && storage::For(output_.path).Stat(output_.path);
-  if (!replaces && std::ranges::all_of(rejects.groups, [](const Rejected& group) {
-        return group.rows->Count() == 0;
-      })) {
+  const auto is_empty = [](const Rejected& group) { return group.rows->Count() == 0; };
+  if (!replaces && std::ranges::all_of(rejects.groups, is_empty)) {
     table::CommitResult result = transaction.Commit(operation);
     Settle(*result.snapshot);
     return result;

@@ -58,6 +58,9 @@ class KeyIndex {
   /// Groups the probe keys with every live row that shares a key with one, and a few others.
   std::unique_ptr<keys::Grouper> Probe(const ProbeKeys& probe);
 
+  /// A point lookup: the live rows that have the key of one of `rows` of `source`.
+  RowSet FindRows(const types::RowSource& source, const RowSet& rows);
+
   /// Indexes the files that no run covers, joins runs that have piled up, and removes those that
   /// are of no more use. Returns the bytes written.
   std::int64_t Update();

@@ -219,4 +219,17 @@ std::unique_ptr<keys::Grouper> KeyIndex::Probe(const ProbeKeys& probe) {
   }
 }
 
+RowSet KeyIndex::FindRows(const types::RowSource& source, const RowSet& rows) {
+  RowSet found(table_.size());
+  if (live_rows_ == 0) return found;
+  const keys::Projection key(context_, source, keys::Terms(columns_));
+  Probe({.columns = &key, .rows = &rows, .offset = found.size()})
+      ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
+        groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
+          if (row < found.size() && groups.all()[group].last >= found.size()) found.Add(row);
+        });
+      });
+  return found;
+}
+
 }  // namespace lakekey::index

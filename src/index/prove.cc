@@ -38,12 +38,11 @@ void JudgeAdded(const Context& context, KeyIndex& index, const RowSet& added, st
   index.CountScanned(count);
   std::mutex mutex;
   keys::WorstKeys worst(examples);
-  const auto repeats = [](const keys::Group& group) { return group.rows > 1; };
   index.Probe({.columns = &key, .rows = &added, .null_keys = &found.null_keys})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
         // A few rows with a NULL may have come along for their hash alone.
         const auto counts = [&](const keys::Group& group) {
-          return repeats(group) && !found.null_keys.Contains(group.first);
+          return group.rows > 1 && !found.null_keys.Contains(group.first);
         };
         worst.Offer(groups, counts);
         const std::scoped_lock lock(mutex);
@@ -61,8 +60,7 @@ RowSet ProvenNullKeys(const table::TableSource& table, const Proof& proof) {
   for (std::size_t i = 0; i < table.files().size() && !proof.null_keys.empty(); ++i) {
     const auto found = proof.null_keys.find(table.data_files()[i]->path);
     if (found == proof.null_keys.end()) continue;
-    table::RowBitmap rows = found->second;
-    rows.RemoveAll(table.DeletedRows(i));
+    const table::RowBitmap rows = found->second.Without(table.DeletedRows(i));
     for (const std::int64_t position : rows.Between(0, table.files()[i].rows)) {
       null_keys.Add(table.files()[i].first + position);
     }
@@ -96,16 +94,12 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
                     .had_proof = proof.has_value()};
   const bool needs_saving = !is_current || proof->needs_new_stamps;
   if (believes && !needs_saving && proof->null_keys.empty()) return found;
-  if (!believes) {
+  const RowSet added = believes && !is_current ? RowsBeyond(table, proof->files) : RowSet();
+  if (!believes || (!is_current && IsMostOf(added.Count(), index.live_rows()))) {
     JudgeAll(context, index, options.examples, found);
   } else if (!is_current) {
-    const RowSet added = RowsBeyond(table, proof->files);
-    if (IsMostOf(added.Count(), index.live_rows())) {
-      JudgeAll(context, index, options.examples, found);
-    } else {
-      found.null_keys.RemoveAll(added);
-      JudgeAdded(context, index, added, options.examples, found);
-    }
+    found.null_keys.RemoveAll(added);
+    JudgeAdded(context, index, added, options.examples, found);
   }
   found.null_key_rows = found.null_keys.Count();
   if (options.remember && found.repeated_keys == 0 && needs_saving) {
@@ -117,10 +111,6 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
     SaveProof(index.cache_dir(), *index.snapshot(), nullptr, null_keys);
   }
   return found;
-}
-
-std::int64_t AssumeKey(const KeyIndex& index) {
-  return SaveProof(index.cache_dir(), *index.snapshot());
 }
 
 keys::Orphans FindOrphans(const keys::Projection& key, const RowSet& rows, KeyIndex& parent,

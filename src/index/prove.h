@@ -27,10 +27,6 @@ struct KeyFindings {
 /// Finds the keys that repeat in the index's version of its table, leaving out those with a NULL.
 KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions& options);
 
-/// Stores a proof for a version that the caller made, and knows to have no repeated or NULL key.
-/// Returns the bytes written.
-std::int64_t AssumeKey(const KeyIndex& index);
-
 /// Those of `rows` whose key, if it holds no NULL, is in no live row of the parent. The key has the
 /// parent's types, in its index's order of columns.
 keys::Orphans FindOrphans(const keys::Projection& key, const RowSet& rows, KeyIndex& parent,

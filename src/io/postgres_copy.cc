@@ -1,6 +1,7 @@
 #include "io/postgres_copy.h"
 
 #include <arrow/array.h>
+#include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
@@ -12,8 +13,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
 #include <utility>
 
+#include "base/arrow_status.h"
 #include "base/error.h"
 #include "table/schema.h"
 #include "types/layout.h"
@@ -98,13 +101,6 @@ Values Bytes(const arrow::Array& array, const Write& write) {
     }
   }
   return {out.Finish()};
-}
-
-template <typename ArrayType>
-Values CopiedBytes(const arrow::Array& array) {
-  return Bytes(array, [&](std::int64_t i, StringsBuilder& out) {
-    out.Put(static_cast<const ArrayType&>(array).GetView(i));
-  });
 }
 
 // A numeric is four words (how many digits, the weight of the first, sign and scale), and then
@@ -249,6 +245,7 @@ Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_
     return Texts(types::RenderText(array), false, replace_nul);
   }
   if (arrow::is_decimal(type.id()) || type.id() == Type::UINT64) return Numerics(array);
+  if (types::IsBytes(type)) return {Ok(arrow::compute::Cast(*array, arrow::binary()))};
   switch (type.id()) {
     case Type::BOOL:
       return Words<std::uint8_t>(array, [&](std::int64_t i) {
@@ -286,14 +283,6 @@ Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_
       return Times<std::int32_t>(array, 0, 0, kMicrosPerDay + 1);
     case Type::TIME64:
       return Times<std::int64_t>(array, 0, 0, kMicrosPerDay + 1);
-    case Type::BINARY:
-      return {array};
-    case Type::LARGE_BINARY:
-      return CopiedBytes<arrow::LargeBinaryArray>(*array);
-    case Type::BINARY_VIEW:
-      return CopiedBytes<arrow::BinaryViewArray>(*array);
-    case Type::FIXED_SIZE_BINARY:
-      return CopiedBytes<arrow::FixedSizeBinaryArray>(*array);
     case Type::EXTENSION:
       return Prepare(static_cast<const arrow::ExtensionArray&>(*array).storage(), field,
                      replace_nul);
@@ -357,41 +346,22 @@ std::string PostgresType(const arrow::Field& field) {
     if (decimal.scale() < 0 || decimal.scale() > decimal.precision()) return "numeric";
     return Str("numeric({},{})", decimal.precision(), decimal.scale());
   }
-  switch (type.id()) {
-    case Type::BOOL:
-      return "boolean";
-    case Type::INT8:
-    case Type::UINT8:
-    case Type::INT16:
-      return "smallint";
-    case Type::UINT16:
-    case Type::INT32:
-      return "integer";
-    case Type::UINT32:
-    case Type::INT64:
-      return "bigint";
-    case Type::UINT64:
-      return "numeric(20,0)";
-    case Type::HALF_FLOAT:
-    case Type::FLOAT:
-      return "real";
-    case Type::DOUBLE:
-      return "double precision";
-    case Type::DATE32:
-    case Type::DATE64:
-      return "date";
-    case Type::TIMESTAMP:
-      return types::IsZoned(type) ? "timestamp with time zone" : "timestamp without time zone";
-    case Type::TIME32:
-    case Type::TIME64:
-      return "time without time zone";
-    case Type::EXTENSION:
-      return PostgresType(
-          *field.WithType(static_cast<const arrow::ExtensionType&>(type).storage_type()));
-    default:
-      Require(type.id() == Type::DURATION || arrow::is_interval(type.id()), "the type is known");
-      return "interval";
+  if (type.id() == Type::EXTENSION) {
+    return PostgresType(
+        *field.WithType(static_cast<const arrow::ExtensionType&>(type).storage_type()));
   }
+  if (type.id() == Type::TIMESTAMP)
+    return types::IsZoned(type) ? "timestamp with time zone" : "timestamp without time zone";
+  if (arrow::is_time(type.id())) return "time without time zone";
+  if (type.id() == Type::DURATION || arrow::is_interval(type.id())) return "interval";
+  static const std::map<Type::type, const char*> kNames = {
+      {Type::BOOL, "boolean"},    {Type::INT8, "smallint"},  {Type::UINT8, "smallint"},
+      {Type::INT16, "smallint"},  {Type::UINT16, "integer"}, {Type::INT32, "integer"},
+      {Type::UINT32, "bigint"},   {Type::INT64, "bigint"},   {Type::UINT64, "numeric(20,0)"},
+      {Type::HALF_FLOAT, "real"}, {Type::FLOAT, "real"},     {Type::DOUBLE, "double precision"},
+      {Type::DATE32, "date"},     {Type::DATE64, "date"}};
+  Require(kNames.contains(type.id()), "the type is known");
+  return kNames.at(type.id());
 }
 
 // A row is its number of fields, and then each field's length, or -1 for NULL, and its bytes.

@@ -27,22 +27,6 @@ std::vector<Pair> PairsOf(const Matching& matching, const RowSet& rows) {
   return pairs;
 }
 
-// The position of the first row that the table refuses.
-std::int64_t FindMisfit(const table::Constraints& constraints, const arrow::RecordBatch& rows,
-                        table::Change change) {
-  std::int64_t fits = 0;
-  for (std::int64_t fails = rows.num_rows(); fails - fits > 1;) {
-    const std::int64_t middle = (fits + fails) / 2;
-    try {
-      constraints.Admit(*rows.Slice(fits, middle - fits), change);
-      fits = middle;
-    } catch (const Error&) {
-      fails = middle;
-    }
-  }
-  return fits;
-}
-
 // The rows of one run of parts, on one thread.
 class Applier {
  public:
@@ -69,31 +53,32 @@ class Applier {
           image = Ok(image->AddColumn(image->num_columns(), kept->column_name(i), kept->column(i)));
         }
       }
-      Write(image, chosen, change);
+      try {
+        if (writer_ != nullptr) {
+          writer_->Write(image, change);
+        } else {
+          constraints_.Admit(*image, change);
+        }
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::kViolation) RefuseFirstViolation(*image, chosen, change);
+        throw;
+      }
     }
   }
 
  private:
-  void Write(const BatchPtr& image, RowIds rows, table::Change change) const {
-    try {
-      if (writer_ != nullptr) {
-        writer_->Write(image, change);
-      } else {
-        constraints_.Admit(*image, change);
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kViolation) throw;
+  // Bisects for the first row that breaks a constraint, so that the error can name its key.
+  void RefuseFirstViolation(const arrow::RecordBatch& image, RowIds rows,
+                            table::Change change) const {
+    for (std::int64_t first = 0, end = image.num_rows(); first < end;) {
+      const std::int64_t count = std::max<std::int64_t>(1, (end - first) / 2);
       try {
-        constraints_.Admit(*image, change);
-      } catch (const Error&) {
-        const std::int64_t position = FindMisfit(constraints_, *image, change);
-        try {
-          constraints_.Admit(*image->Slice(position, 1), change);
-        } catch (const Error& own) {
-          throw NamingKey(context_, batch_.input, batch_.key, own, rows[position]);
-        }
+        constraints_.Admit(*image.Slice(first, count), change);
+        first += count;
+      } catch (const Error& error) {
+        if (count == 1) throw NamingKey(context_, batch_.input, batch_.key, error, rows[first]);
+        end = first + count;
       }
-      throw;
     }
   }
 
@@ -106,15 +91,16 @@ class Applier {
 
 }  // namespace
 
-RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching& matching,
-                     index::KeyIndex& index, RowSet& rows) {
+RowSet FindUnchanged(const Context& context, const Batch& batch, const Matching& matching,
+                     const RowSet& rows) {
   RowSet unchanged(rows.size());
   const std::vector<Pair> pairs = PairsOf(matching, rows);
   if (pairs.empty()) return unchanged;
   std::vector<keys::Term> terms = keys::Terms(batch.given);
   std::erase_if(
       terms, [&](const keys::Term& term) { return std::ranges::count(batch.key, term.text) > 0; });
-  const OldRows old_rows(context, {context, index.TableFor(std::ssize(pairs)), terms}, pairs);
+  const OldRows old_rows(context, {context, matching.index->TableFor(std::ssize(pairs)), terms},
+                         pairs);
   std::vector<OldRows::Reader> readers(context.threads(), OldRows::Reader(old_rows));
   keys::Projection(context, *batch.input.rows, terms)
       .ForEach(rows, "comparing rows", [&](const BatchPtr& values, RowIds ids, std::size_t worker) {
@@ -124,13 +110,11 @@ RowSet TakeUnchanged(const Context& context, const Batch& batch, const Matching&
           if (ours[i] == theirs[i]) unchanged.Add(ids[i]);
         }
       });
-  rows.RemoveAll(unchanged);
   return unchanged;
 }
 
 void WriteRows(const Context& context, const Batch& batch, const Matching& matching,
-               index::KeyIndex& index, const RowSet& rows, table::Transaction& transaction,
-               bool dry_run) {
+               const RowSet& rows, table::Transaction& transaction, bool dry_run) {
   if (rows.Count() == 0) return;
   const table::Constraints constraints(context, transaction.definition());
   std::vector<keys::Term> kept = keys::Terms(batch.kept);
@@ -140,8 +124,8 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
   const std::vector<Pair> pairs = kept.empty() ? std::vector<Pair>() : PairsOf(matching, rows);
   std::optional<OldRows> old_rows;
   if (!pairs.empty()) {
-    old_rows.emplace(context, keys::Projection(context, index.TableFor(std::ssize(pairs)), kept),
-                     pairs);
+    const table::TableSource& stored = matching.index->TableFor(std::ssize(pairs));
+    old_rows.emplace(context, keys::Projection(context, stored, kept), pairs);
   }
 
   const keys::Projection columns(context, *batch.input.rows, keys::Terms(batch.given));
@@ -162,12 +146,16 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
   });
 }
 
-RowSet TargetsOf(const Matching& matching, const RowSet& rows, const index::KeyIndex& index) {
-  RowSet targets(index.table().size());
-  for (const Pair& pair : matching.pairs) {
-    if (rows.Contains(pair.source)) targets.Add(pair.target);
-  }
-  return targets;
+void RemoveRows(const table::TableSource& table, RowSet replaced, const RowSet& deleted,
+                table::Transaction& transaction, MergeReport& report) {
+  report.updated = replaced.Count();
+  report.deleted = deleted.Count();
+  transaction.Delete(table, replaced, table::Change::kUpdate);
+  transaction.Delete(table, deleted);
+  report.bytes_to_rewrite = transaction.outdated_bytes();
+  if (transaction.definition()->WritesDeletionVectors()) return;
+  replaced.AddAll(deleted);
+  report.bytes_to_rewrite = std::max(report.bytes_to_rewrite, BytesToRewrite(table, replaced));
 }
 
 table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,

@@ -109,9 +109,16 @@ void EvolveSchema(const Context& context, const table::SnapshotPtr& table, const
   const std::vector<types::Column> columns = ColumnsToStore(source, roles, except);
   // Preparing them together finds all of their types in one pass.
   const SchemaPtr incoming = source.rows->Prepare(columns)->schema();
-  report.changed_columns = EvolveColumns(context, table, *source.rows, columns, transaction);
+  for (const types::Column& column : columns) {
+    const FieldPtr stored = FindColumn(table, column.name);
+    if (!stored) continue;
+    const FieldPtr field = EvolveField(context, stored, *source.rows, column,
+                                       EmptinessIn(context, table, stored->name()));
+    if (EvolveColumn(context, table, field, transaction))
+      report.changed_columns.push_back(stored->name());
+  }
   for (const FieldPtr& field : incoming->fields()) {
-    if (FindName(table->definition()->column_names(), field->name())) continue;
+    if (FindColumn(table, field->name())) continue;
     transaction.AddColumn(io::AsTableField(field));
     report.added_columns.push_back(field->name());
   }

@@ -42,12 +42,10 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
                       const table::SnapshotPtr& table, const index::Declarations& declared,
                       bool tolerate) {
   constexpr std::size_t kExamples = 5;
-  const auto is_given = [&](const std::string& name) {
-    return FindName(batch.given, name).has_value();
-  };
+  const auto is_given = [&](const auto& name) { return FindName(batch.given, name).has_value(); };
   RowSet all(rows.size());
-  for (const Reference& reference :
-       rows.Count() == 0 ? std::vector<Reference>() : declared.references) {
+  if (rows.Count() == 0) return all;
+  for (const Reference& reference : declared.references) {
     const auto given = std::ranges::count_if(reference.columns, is_given);
     if (given == 0) continue;
     if (given < std::ssize(reference.columns)) {
@@ -108,19 +106,8 @@ bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
                 const table::Snapshot& base, const table::SnapshotPtr& latest) {
   index::KeyIndex index(context, latest, batch.key);
   const RowSet gained = index::RowsBeyond(index.table(), base.files());
-  if (gained.Count() == 0 || rows.Count() == 0) return false;
-  const keys::Projection key(context, *batch.input.rows, keys::Terms(index.columns()));
-  std::atomic<bool> shares = false;
-  index.Probe({.columns = &key, .rows = &rows, .offset = gained.size()})
-      ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-        groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
-          if (row < gained.size() && gained.Contains(row) &&
-              groups.all()[group].last >= gained.size()) {
-            shares = true;
-          }
-        });
-      });
-  return shares;
+  return gained.Count() > 0 && rows.Count() > 0 &&
+         index.FindRows(*batch.input.rows, rows).Intersection(gained).Count() > 0;
 }
 
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key) {

@@ -43,9 +43,17 @@ bool RequireUniqueKey(const Context& context, index::KeyIndex& index, const Rule
   return found.null_key_rows > 0;
 }
 
+RowSet Matching::StoredRows(const RowSet& rows) const {
+  RowSet stored(index->table().size());
+  for (const Pair& pair : pairs) {
+    if (rows.Contains(pair.source)) stored.Add(pair.target);
+  }
+  return stored;
+}
+
 Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
                index::KeyIndex& index, const Rule& rule) {
-  Matching matching{RowSet(rows.size()), RowSet(rows.size()), RowSet(rows.size())};
+  Matching matching{RowSet(rows.size()), RowSet(rows.size()), RowSet(rows.size()), {}, &index};
   if (index.live_rows() == 0 || rows.Count() == 0) return matching;
 
   // Both sides' orders get the types that the table gives them, so that their bytes compare.

@@ -15,10 +15,14 @@ struct Pair {
 
 /// How the rows of a batch, one for each key, stand against a table's.
 struct Matching {
-  RowSet matched;           ///< Source rows whose key is in the table.
-  RowSet beaten;            ///< Those of them that lose under the rule.
-  RowSet tied;              ///< Those whose order equals the stored row's.
-  std::vector<Pair> pairs;  ///< For each matched row, ascending by source.
+  RowSet matched;                    ///< Source rows whose key is in the table.
+  RowSet beaten;                     ///< Those of them that lose under the rule.
+  RowSet tied;                       ///< Those whose order equals the stored row's.
+  std::vector<Pair> pairs;           ///< For each matched row, ascending by source.
+  index::KeyIndex* index = nullptr;  ///< Of the table. It may be null if there are no pairs.
+
+  /// The stored rows that pair with some source rows.
+  RowSet StoredRows(const RowSet& rows) const;
 };
 
 /// `rule` may be empty, and then every match is a tie.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 #include "apply/source_progress.h"
 #include "base/clock.h"
@@ -11,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "commands/cdc/debezium.h"
 #include "io/kafka.h"
+#include "io/pipes.h"
 #include "io/typed_input.h"
 #include "keys/hash.h"
 #include "table/change_feed.h"
@@ -20,6 +20,8 @@ namespace {
 
 // While a folder is followed, a file this young may still be being written.
 constexpr std::int64_t kSettlingMs = 1000;
+constexpr const char* kRebuildHint =
+    "apply the source to a new table, which starts from all of its rows";
 
 }  // namespace
 
@@ -53,15 +55,12 @@ Arrivals::Arrivals(const Context& context, const CdcOptions& options,
 
 void Arrivals::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
-  std::error_code ignored;
-  const bool is_pipe = source.stream != nullptr || source.path == "-" ||
-                       std::filesystem::is_other(source.path, ignored);
   io::InputOptions how;
   if (options_.debezium) {
     source.format = Format::kJsonl;
     how.translate = std::bind_front(FlattenDebezium, std::cref(context_));
   }
-  if (is_pipe) {
+  if (source.stream != nullptr || io::IsPipe(source.path)) {
     if (!once) once = io::OpenInput(context_, source, how);
     input_ = *once;
     return;
@@ -190,11 +189,9 @@ void Arrivals::OpenTable() {
     return;
   }
   try {
-    if (options_.change_feed) {
-      input_ = {table::OpenChanges(context_, *source, table::SnapshotId(*last))};
-    } else {
-      input_ = OpenAppends(context_, source, table::SnapshotId(*last));
-    }
+    const table::SnapshotId since(*last);
+    input_ = options_.change_feed ? io::Input{table::OpenChanges(context_, *source, since)}
+                                  : OpenAppends(context_, source, since);
     input_ = io::WithTypes(context_, input_, options_.source.text);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kUnsupported) throw;

@@ -59,8 +59,4 @@ class Arrivals {
 io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
                       table::SnapshotId since);
 
-/// The way out of an error that a new table cures.
-inline constexpr const char* kRebuildHint =
-    "apply the source to a new table, which starts from all of its rows";
-
 }  // namespace lakekey::cdc

@@ -290,11 +290,10 @@ void FlattenDebezium(const Context& context, std::vector<format::NamedInput>& fi
   }
   text.encoding.clear();
   for (const auto& typed : flattener.types()) {
-    if (std::ranges::none_of(text.types, [&](const auto& given) {
-          return EqualsIgnoreCase(given.first, typed.first);
-        })) {
-      text.types.emplace_back(typed);
-    }
+    const auto is_given = [&](const auto& given) {
+      return EqualsIgnoreCase(given.first, typed.first);
+    };
+    if (std::ranges::none_of(text.types, is_given)) text.types.emplace_back(typed);
   }
 }
 
@@ -317,9 +316,7 @@ std::vector<std::string> DebeziumSequence(const std::vector<std::string>& column
   for (std::vector<std::string> fields :
        std::vector<std::vector<std::string>>{{"lsn"}, {"file", "pos", "row"}, {"ts_ms"}}) {
     for (std::string& field : fields) field.insert(0, kDebeziumSource);
-    if (std::ranges::all_of(
-            fields, [&](const std::string& field) { return FindName(columns, field).has_value(); }))
-      return fields;
+    if (HasNames(columns, fields)) return fields;
   }
   return {};
 }

@@ -22,12 +22,8 @@ namespace {
 constexpr std::int64_t kCopiesOfAnEvent = 8;
 constexpr std::int64_t kMaxPassRows = 1 << 22;
 
-struct Loaded {
-  std::vector<RowId> rows;
-  std::vector<BatchPtr> batches;
-};
-
-Loaded Load(const keys::Projection& columns, const RowSet& rows) {
+// The batches of `rows`, in order.
+std::vector<BatchPtr> Load(const keys::Projection& columns, const RowSet& rows) {
   std::mutex mutex;
   std::map<RowId, BatchPtr> batches;
   columns.ForEach(rows, "reading events", [&](const BatchPtr& batch, RowIds ids) {
@@ -35,10 +31,9 @@ Loaded Load(const keys::Projection& columns, const RowSet& rows) {
     const std::scoped_lock lock(mutex);
     batches[ids.front()] = std::move(plain);
   });
-  Loaded loaded;
-  rows.ForEach(0, rows.size(), [&](RowId row) { loaded.rows.push_back(row); });
-  for (auto& [first, batch] : batches) loaded.batches.push_back(std::move(batch));
-  return loaded;
+  std::vector<BatchPtr> ordered;
+  for (auto& [first, batch] : batches) ordered.push_back(std::move(batch));
+  return ordered;
 }
 
 class Scd2Applier {
@@ -48,17 +43,16 @@ class Scd2Applier {
         context_(targets.context),
         state_(targets.state.index()),
         columns_(keys::Terms(targets.state.definition().column_names())),
-        key_(keys::Terms(state_.columns())),
         handled_(state_.table().size()) {}
 
   void Apply(const types::RowSource& source, const RowSet& rows,
              const std::vector<std::string>& arrival, bool are_new) {
     const std::int64_t count = rows.Count();
     if (count == 0) return;
-    const keys::Projection key(context_, source, key_);
     const std::uint64_t passes = CountPasses(source, rows, count);
     std::vector<std::uint16_t> pass_of(passes > 1 ? rows.size() : 0);
     if (passes > 1) {
+      const keys::Projection key(context_, source, keys::Terms(state_.columns()));
       key.ForEach(rows, "reading keys", [&](const BatchPtr& batch, RowIds ids) {
         std::vector<std::uint64_t> hashes(ids.size());
         keys::HashRows(batch->columns(), hashes);
@@ -70,7 +64,7 @@ class Scd2Applier {
       rows.ForEach(0, rows.size(), [&](RowId row) {
         if (passes == 1 || pass_of[row] == pass) share.AddUnsynchronized(row);
       });
-      Pass(key, share, are_new ? InArrivalOrder(source, share, arrival) : nullptr);
+      Pass(source, share, are_new ? InArrivalOrder(source, share, arrival) : nullptr);
     }
   }
 
@@ -102,47 +96,34 @@ class Scd2Applier {
   BatchPtr InArrivalOrder(const types::RowSource& source, const RowSet& rows,
                           const std::vector<std::string>& arrival) const {
     const SchemaPtr& schema = targets_.state.definition().schema();
-    BatchPtr events = types::Concatenate(schema, Load({context_, source, columns_}, rows).batches);
+    BatchPtr events = types::Concatenate(schema, Load({context_, source, columns_}, rows));
     if (arrival.empty()) return events;
     const keys::Projection terms(context_, source, keys::Terms(arrival, types::View::kOrdered));
-    const keys::EncodedRows ranks(
-        types::Concatenate(terms.schema(), Load(terms, rows).batches)->columns(),
-        events->num_rows());
+    const keys::EncodedRows ranks(types::Concatenate(terms.schema(), Load(terms, rows))->columns(),
+                                  events->num_rows());
     std::vector<std::int32_t> order(events->num_rows());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
     return types::TakeRows(events, order);
   }
 
-  RowSet StoredEvents(const keys::Projection& key, const RowSet& rows) const {
-    RowSet stored(state_.table().size());
-    if (state_.live_rows() == 0) return stored;
-    state_.Probe({.columns = &key, .rows = &rows, .offset = stored.size()})
-        ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-          groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
-            if (row < stored.size() && groups.all()[group].last >= stored.size()) stored.Add(row);
-          });
-        });
-    return stored;
-  }
-
-  void Pass(const keys::Projection& key, const RowSet& rows, const BatchPtr& news) {
-    const RowSet stored = StoredEvents(key, rows);
+  void Pass(const types::RowSource& source, const RowSet& rows, const BatchPtr& arrived) {
+    const RowSet stored = state_.FindRows(source, rows);
     handled_.AddAll(stored);
-    Loaded events = Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored);
-    if (news) events.batches.push_back(news);
-    const table::Definition& table = *targets_.transaction.definition();
-    const Replayed replayed = Replay(
-        targets_.declaration, table.schema(),
-        types::Concatenate(targets_.state.definition().schema(), std::exchange(events.batches, {})),
-        std::ssize(events.rows), targets_.state.truncated_below());
+    const std::vector<RowId> stored_rows = stored.Between(0, stored.size());
+    auto events = Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored);
+    if (arrived) events.push_back(arrived);
+    const Replayed replayed =
+        Replay(targets_.declaration, targets_.transaction.definition()->schema(),
+               types::Concatenate(targets_.state.definition().schema(), std::exchange(events, {})),
+               std::ssize(stored_rows), targets_.state.truncated_below());
+
     targets_.report.unchanged += replayed.unchanged;
     targets_.report.stale += replayed.stale;
-    for (const std::int32_t event : replayed.dropped) targets_.forgotten.Add(events.rows[event]);
+    for (const std::int32_t event : replayed.dropped) targets_.forgotten.Add(stored_rows[event]);
 
     ParallelFor(context_, 2, [&](std::size_t task, std::size_t /*worker*/) {
-      task == 0 ? ChangeRows(key.source().name(), replayed)
-                : StoreEvents(key.source().name(), replayed);
+      task == 0 ? ChangeRows(source.name(), replayed) : StoreEvents(source.name(), replayed);
     });
   }
 
@@ -151,7 +132,7 @@ class Scd2Applier {
         {types::OpenBatches(source, replayed.added->schema(), {replayed.added})},
         targets_.state.definition().column_names()};
     const RowSet all = added.input.rows->LiveRows();
-    apply::WriteRows(context_, added, {RowSet(all.size())}, state_, all,
+    apply::WriteRows(context_, added, {.matched = RowSet(all.size())}, all,
                      targets_.state.transaction(), targets_.dry_run);
   }
 
@@ -170,11 +151,10 @@ class Scd2Applier {
     upserts.RemoveAll(gone);
     apply::FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared,
                           false);
-    apply::WriteRows(context_, changes, matching, targets_.index, upserts, targets_.transaction,
-                     targets_.dry_run);
-    const RowSet replaced = apply::TargetsOf(matching, upserts, targets_.index);
+    apply::WriteRows(context_, changes, matching, upserts, targets_.transaction, targets_.dry_run);
+    const RowSet replaced = matching.StoredRows(upserts);
     targets_.replaced.AddAll(replaced);
-    targets_.deleted.AddAll(apply::TargetsOf(matching, gone, targets_.index));
+    targets_.deleted.AddAll(matching.StoredRows(gone));
     targets_.report.inserted += upserts.Count() - replaced.Count();
   }
 
@@ -182,7 +162,6 @@ class Scd2Applier {
   const Context& context_;
   index::KeyIndex& state_;
   std::vector<keys::Term> columns_;
-  std::vector<keys::Term> key_;
   RowSet handled_;  // Rows of the state.
 };
 

@@ -19,11 +19,9 @@ RowSet LatestEvents(Targets& targets, const Events& events) {
       .key = keys::Terms(targets.declaration.key), .rule = {.latest = Join(order)}, .examples = 0};
   const keys::Duplicates duplicates =
       keys::FindDuplicates(targets.context, source, events.rows, spec);
-  RowSet latest = events.rows.Copy();
-  latest.RemoveAll(duplicates.losers);
   targets.report.duplicates = duplicates.losers.Count();
   targets.report.ties_by_position = duplicates.tied_keys;
-  return latest;
+  return events.rows.Without(duplicates.losers);
 }
 
 void Truncate(Targets& targets) {
@@ -53,16 +51,12 @@ void Remember(Targets& targets, const Events& events, const apply::Matching& rem
   apply::Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
   batch.given.insert(batch.given.end(), state.sequence().begin(), state.sequence().end());
   batch.given.emplace_back(kDeletedColumn);
-  RowSet tied = remembered.tied.Copy();
-  tied.KeepOnly(news);
   const RowSet repeats =
-      apply::TakeUnchanged(targets.context, batch, remembered, state.index(), tied);
+      apply::FindUnchanged(targets.context, batch, remembered, remembered.tied.Intersection(news));
   news.RemoveAll(repeats);
-  RowSet superseding = applied.Copy();
-  superseding.RemoveAll(repeats);
-  targets.forgotten.AddAll(apply::TargetsOf(remembered, superseding, state.index()));
+  targets.forgotten.AddAll(remembered.StoredRows(applied.Without(repeats)));
   batch.given.emplace_back(kSeenColumn);
-  apply::WriteRows(targets.context, batch, {RowSet(news.size())}, state.index(), news,
+  apply::WriteRows(targets.context, batch, {.matched = RowSet(news.size())}, news,
                    state.transaction(), targets.dry_run);
 }
 
@@ -111,28 +105,23 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   targets.report.stale = latest - applied.Count();
   if (!declaration.from_snapshots) Remember(targets, events, remembered, applied);
 
-  RowSet deletes = applied.Copy();
-  deletes.KeepOnly(events.deletes);
-  RowSet upserts = std::move(applied);
-  upserts.RemoveAll(deletes);
-  const RowSet deleted = apply::TargetsOf(stored, deletes, targets.index);
+  const RowSet deletes = applied.Intersection(events.deletes);
+  RowSet upserts = applied.Without(deletes);
+  const RowSet deleted = stored.StoredRows(deletes);
   targets.deleted.AddAll(deleted);
   // A truncate spares the rows that a later event of this run stands for.
-  targets.deleted.RemoveAll(apply::TargetsOf(stored, upserts, targets.index));
+  targets.deleted.RemoveAll(stored.StoredRows(upserts));
 
-  RowSet tied =
-      (declaration.stores_sequence || declaration.from_snapshots ? stored.tied : remembered.tied)
-          .Copy();
-  tied.KeepOnly(upserts);
-  tied.KeepOnly(stored.matched);
-  const RowSet unchanged = apply::TakeUnchanged(context, batch, stored, targets.index, tied);
+  const RowSet& tied =
+      declaration.stores_sequence || declaration.from_snapshots ? stored.tied : remembered.tied;
+  const RowSet unchanged = apply::FindUnchanged(
+      context, batch, stored, tied.Intersection(upserts).Intersection(stored.matched));
   upserts.RemoveAll(unchanged);
   targets.report.unchanged = unchanged.Count() + deletes.Count() - deleted.Count();
 
   apply::FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
-  apply::WriteRows(context, batch, stored, targets.index, upserts, targets.transaction,
-                   targets.dry_run);
-  targets.replaced = apply::TargetsOf(stored, upserts, targets.index);
+  apply::WriteRows(context, batch, stored, upserts, targets.transaction, targets.dry_run);
+  targets.replaced = stored.StoredRows(upserts);
   targets.report.inserted = upserts.Count() - targets.replaced.Count();
 }
 

@@ -55,19 +55,6 @@ void RequireOneRowEach(const Context& context, const Events& events) {
               "choose among them first, with lakekey dedup");
 }
 
-// The live rows that may have the key of one of the events.
-RowSet RowsNear(const Context& context, const Events& events, index::KeyIndex& index) {
-  const keys::Projection key(context, *events.batch.input.rows, keys::Terms(index.columns()));
-  RowSet near(index.table().size());
-  index.Probe({.columns = &key, .rows = &events.rows, .offset = near.size()})
-      ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-        groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
-          if (row < near.size() && groups.all()[group].last >= near.size()) near.Add(row);
-        });
-      });
-  return near;
-}
-
 }  // namespace
 
 CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
@@ -100,11 +87,12 @@ void CdcRun::RequireValueOrder(const Events& events) {
   if (!declaration_.effective_time.empty()) hidden.emplace_back(kEffectiveColumn);
   RowSet rows = events.rows.Copy();
   rows.AddAll(events.truncates);
-  check.Add(*events.batch.input.rows, rows, hidden);
+  const types::RowSource& source = *events.batch.input.rows;
+  check.Add(source, rows, hidden);
   if (check.IsOpen() && state_->index().live_rows() > 0)
-    check.Add(state_->index().table(), RowsNear(context_, events, state_->index()), hidden);
+    check.Add(state_->index().table(), state_->index().FindRows(source, events.rows), hidden);
   if (check.IsOpen() && declaration_.stores_sequence && index_->live_rows() > 0)
-    check.Add(index_->table(), RowsNear(context_, events, *index_));
+    check.Add(index_->table(), index_->FindRows(source, events.rows));
   const FieldPtr first = state_->definition().schema()->GetFieldByName(hidden.front());
   if (first->type()->id() == arrow::Type::STRING && !state_->truncated_below().empty()) {
     const arrow::StringScalar bound(keys::DecodeText(state_->truncated_below()));
@@ -246,10 +234,8 @@ table::CommitResult CdcRun::Purge() {
   const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
   // A key that has been deleted is only in the state, where the condition may not apply.
   const RowSet chosen = keys::RowsWhere(context_, table, table.LiveRows(), options_.purge);
-  const std::vector<std::string> used = keys::ColumnsUsed(context_, table, {&options_.purge, 1});
-  const bool reaches_state = std::ranges::all_of(used, [&](const std::string& name) {
-    return FindName(state.column_names(), name).has_value();
-  });
+  const bool reaches_state =
+      HasNames(state.column_names(), keys::ColumnsUsed(context_, table, {&options_.purge, 1}));
   const RowSet hidden = reaches_state
                             ? keys::RowsWhere(context_, state, state.LiveRows(), options_.purge)
                             : RowSet(state.size());
@@ -265,15 +251,8 @@ table::CommitResult CdcRun::Purge() {
 
 table::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* events) {
   Targets& targets = *targets_;
-  report_.updated = targets.replaced.Count();
-  report_.deleted = targets.deleted.Count();
-  transaction_->Delete(index_->table(), targets.replaced, table::Change::kUpdate);
-  transaction_->Delete(index_->table(), targets.deleted);
-  if (!transaction_->definition()->WritesDeletionVectors()) {
-    targets.deleted.AddAll(targets.replaced);
-    report_.bytes_to_rewrite = apply::BytesToRewrite(index_->table(), targets.deleted);
-  }
-  report_.bytes_to_rewrite = std::max(report_.bytes_to_rewrite, transaction_->outdated_bytes());
+  apply::RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_,
+                    report_);
   if (options_.dry_run) return {.snapshot = base_};
 
   if (arrivals != nullptr) arrivals->Record(*transaction_);

@@ -37,7 +37,7 @@ class CdcRun {
  private:
   // These are in setup.cc.
   void BeginTable(const io::Input& source);
-  void BeginAnew(const table::NewTable& table, const Output& settings);
+  void BeginNewTable(table::NewTable table);
   void FollowTable(const table::Definition& table, std::vector<FieldPtr>& fields) const;
   void BeginState();
 

@@ -83,22 +83,21 @@ void CdcRun::BeginTable(const io::Input& source) {
     }
     times_ = TimeColumns(source, transaction_->definition()->schema());
   } else {
-    Output settings = options_.table;
-    settings.deletion_vectors = settings.deletion_vectors.value_or(true);
     arrow::FieldVector fields =
         apply::SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
     for (FieldPtr& field : fields) field = io::AsTableField(field);
     const SchemaPtr stored = arrow::schema(std::move(fields));
     times_ = TimeColumns(source, stored);
-    BeginAnew(io::DescribeNewTable(stored, settings), settings);
+    BeginNewTable(io::DescribeNewTable(stored, options_.table));
   }
   if (!stored_declaration_) DeclareOnTable();
   if (extension_.define) extension_.define(*transaction_);
 }
 
-void CdcRun::BeginAnew(const table::NewTable& table, const Output& settings) {
+void CdcRun::BeginNewTable(table::NewTable table) {
   if (!extension_.replaced) {
-    transaction_.emplace(context_, catalog::DefineTable(settings.path, table));
+    table.deletion_vectors = table.deletion_vectors.value_or(true);
+    transaction_.emplace(context_, catalog::DefineTable(options_.table.path, table));
     return;
   }
   transaction_.emplace(context_, extension_.replaced);
@@ -184,8 +183,9 @@ void CdcRun::BeginState() {
     if ((declaration_.KeepsEvents() && is_data) || FindName(declaration_.key, field->name()))
       fields.push_back(field->WithNullable(true));
   }
-  if (state_base_) FollowTable(table, fields);
-  if (!state_base_) {
+  if (state_base_) {
+    FollowTable(table, fields);
+  } else {
     std::ranges::copy(times_->fields(), std::back_inserter(fields));
     fields.insert(fields.end(), {arrow::field(kDeletedColumn, arrow::boolean()),
                                  arrow::field(kSeenColumn, arrow::int64())});

@@ -45,13 +45,10 @@ void MergeAttempt::Begin() {
   std::vector<std::string> except = apply::ColumnsToLeaveOut(source_, options_.except);
   if (!base_) {
     apply::RequireTypedOrder(context_, source_, options_.source.text, rule_);
-    Output settings = options_.table;
-    settings.deletion_vectors = settings.deletion_vectors.value_or(true);
-    transaction_.emplace(
-        context_, catalog::DefineTable(
-                      settings.path,
-                      io::DescribeNewTable(apply::SchemaFor(source_, {options_.key, rule_}, except),
-                                           settings)));
+    table::NewTable created = io::DescribeNewTable(
+        apply::SchemaFor(source_, {options_.key, rule_}, except), options_.table);
+    created.deletion_vectors = created.deletion_vectors.value_or(true);
+    transaction_.emplace(context_, catalog::DefineTable(options_.table.path, created));
     index::Declare({index::RequireColumns(*transaction_->definition(), options_.key), true, rule_},
                    *transaction_);
   } else {
@@ -168,14 +165,12 @@ void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
     return apply::UsesFileName(context_, index_->table(), term.text);
   });
   const keys::Projection order(context_, source, terms);
-  RowSet beaten = deletes.Copy();
-  beaten.KeepOnly(stale_);
+  RowSet beaten = deletes.Intersection(stale_);
   stale_.RemoveAll(keys::TakeNulls(order, beaten, true));
   RowSet unclear = keys::TakeNulls(order, beaten, false);
 
   RowSet superseded = keys::RowsWhere(context_, source, duplicates_, options_.delete_when);
-  RowSet applied = deletes.Copy();
-  applied.RemoveAll(stale_);
+  const RowSet applied = deletes.Without(stale_);
   const keys::Projection key(context_, source, keys::Terms(batch_.key));
   unclear.AddAll(
       keys::FindOrphans(context_, key, keys::TakeNulls(order, superseded, false), key, applied, 0)
@@ -198,21 +193,21 @@ void MergeAttempt::CompareWithTable() {
       options_.insert_only ? Rule() : apply::WithoutFileTerms(context_, index_->table(), rule_));
   if (text_order_ && text_order_->IsOpen() && !options_.insert_only) {
     text_order_->Add(index_->TableFor(std::ssize(matching_.pairs)),
-                     apply::TargetsOf(matching_, matching_.matched, *index_));
+                     matching_.StoredRows(matching_.matched));
     RequireValueOrder();
   }
   written_.AddAll(winners_);
   RowSet deletes(written_.size());
+  stale_ = (options_.insert_only ? matching_.matched : matching_.beaten).Copy();
   if (!options_.delete_when.empty() && !source_.IsBlank()) {
     deletes = keys::RowsWhere(context_, *batch_.input.rows, written_, options_.delete_when);
     written_.RemoveAll(deletes);
+    RankUnorderedDeletes(deletes);
   }
-  stale_ = (options_.insert_only ? matching_.matched : matching_.beaten).Copy();
-  if (!options_.delete_when.empty() && !source_.IsBlank()) RankUnorderedDeletes(deletes);
   if (!options_.insert_only) {
-    RowSet tied = matching_.tied.Copy();
-    tied.RemoveAll(deletes);
-    const RowSet unchanged = apply::TakeUnchanged(context_, batch_, matching_, *index_, tied);
+    RowSet tied = matching_.tied.Without(deletes);
+    const RowSet unchanged = apply::FindUnchanged(context_, batch_, matching_, tied);
+    tied.RemoveAll(unchanged);
     written_.RemoveAll(unchanged);
     stale_.RemoveAll(unchanged);
     report_.unchanged = unchanged.Count();
@@ -227,7 +222,7 @@ void MergeAttempt::CompareWithTable() {
   }
   written_.RemoveAll(stale_);
   deletes.RemoveAll(stale_);
-  deleted_ = apply::TargetsOf(matching_, deletes, *index_);
+  deleted_ = matching_.StoredRows(deletes);
   // A delete of a key that is not there has nothing to change.
   report_.unchanged += deletes.Count() - deleted_.Count();
   (options_.insert_only ? report_.unchanged : report_.stale) += stale_.Count();
@@ -248,7 +243,7 @@ void MergeAttempt::DeleteMissing() {
   RowSet missing = table.LiveRows();
   if (!options_.where.empty()) missing = keys::RowsWhere(context_, table, missing, options_.where);
   const std::int64_t rows = missing.Count();
-  missing.RemoveAll(apply::TargetsOf(matching_, matching_.matched, *index_));
+  missing.RemoveAll(matching_.StoredRows(matching_.matched));
   // The source may well have the stored rows without a key, among those that were set aside.
   if (null_keys_.Count() > 0)
     keys::TakeNulls({context_, table, keys::Terms(batch_.key)}, missing, true);
@@ -319,7 +314,7 @@ void MergeAttempt::Stage() {
   }
   CompareWithTable();
   if (options_.delete_missing) DeleteMissing();
-  RowSet replaced = apply::TargetsOf(matching_, written_, *index_);
+  RowSet replaced = matching_.StoredRows(written_);
   if (replaced.Count() + deleted_.Count() > 0 &&
       index::IsBusinessKeyOfHistory(index_->table().column_names(), report_.key)) {
     throw Error(ErrorKind::kViolation,
@@ -327,17 +322,9 @@ void MergeAttempt::Stage() {
                     options_.table.path, Join(report_.key)),
                 Str("add {} to the key", index::kStartColumn));
   }
-  transaction_->Delete(index_->table(), replaced, table::Change::kUpdate);
-  transaction_->Delete(index_->table(), deleted_);
-  apply::WriteRows(context_, batch_, matching_, *index_, written_, *transaction_, options_.dry_run);
-  report_.updated = replaced.Count();
-  if (!transaction_->definition()->WritesDeletionVectors()) {
-    replaced.AddAll(deleted_);
-    report_.bytes_to_rewrite = apply::BytesToRewrite(index_->table(), replaced);
-  }
-  report_.bytes_to_rewrite = std::max(report_.bytes_to_rewrite, transaction_->outdated_bytes());
+  apply::RemoveRows(index_->table(), std::move(replaced), deleted_, *transaction_, report_);
+  apply::WriteRows(context_, batch_, matching_, written_, *transaction_, options_.dry_run);
   report_.inserted = written_.Count() - report_.updated;
-  report_.deleted = deleted_.Count();
   report_.duplicates = duplicates_.Count();
   report_.rejected = null_keys_.Count() + orphans_.Count();
 }
@@ -353,12 +340,11 @@ table::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
                                 {"orphan", &orphans_},
                                 {"duplicate", &duplicates_},
                                 {options_.insert_only ? "exists" : "stale", &stale_}}};
+  const table::Operation operation = apply::DescribeMerge(report_, rule_, started_ms_);
   const table::CommitResult result =
       quarantine_ != nullptr
-          ? quarantine_->Commit(rejects, base_, *transaction_,
-                                apply::DescribeMerge(report_, rule_, started_ms_))
-          : transaction_->Commit(apply::DescribeMerge(report_, rule_, started_ms_),
-                                 std::bind_front(&MergeAttempt::StillHolds, this));
+          ? quarantine_->Commit(rejects, base_, *transaction_, operation)
+          : transaction_->Commit(operation, std::bind_front(&MergeAttempt::StillHolds, this));
   report_.committed = result.committed();
   report_.bytes_written =
       transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);

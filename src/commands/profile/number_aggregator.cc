@@ -208,36 +208,23 @@ std::unique_ptr<ColumnAggregator> Make(const ColumnJob& job, const TypePtr& type
 
 std::unique_ptr<ColumnAggregator> MakeNumberAggregator(const ColumnJob& job, const TypePtr& type) {
   using arrow::Type;
-  switch (type->id()) {
-    case Type::INT8:
-      return Make<std::int8_t>(job, type);
-    case Type::UINT8:
-      return Make<std::uint8_t>(job, type);
-    case Type::INT16:
-      return Make<std::int16_t>(job, type);
-    case Type::UINT16:
-      return Make<std::uint16_t>(job, type);
-    case Type::INT32:
-    case Type::DECIMAL32:
-    case Type::DATE32:
-    case Type::TIME32:
-      return Make<std::int32_t>(job, type);
-    case Type::UINT32:
-      return Make<std::uint32_t>(job, type);
-    case Type::INT64:
-    case Type::DECIMAL64:
-    case Type::DATE64:
-    case Type::TIME64:
-    case Type::TIMESTAMP:
-    case Type::DURATION:
-      return Make<std::int64_t>(job, type);
-    case Type::UINT64:
-      return Make<std::uint64_t>(job, type);
-    case Type::FLOAT:
-      return Make<float>(job, type);
-    case Type::DOUBLE:
-      return Make<double>(job, type);
-    case Type::DECIMAL128:
+  const Type::type id = type->id();
+  if (id == Type::FLOAT) return Make<float>(job, type);
+  if (id == Type::DOUBLE) return Make<double>(job, type);
+  if (!arrow::is_integer(id) && !arrow::is_decimal(id) && !arrow::is_temporal(id) &&
+      id != Type::DURATION)
+    return nullptr;
+  const bool is_unsigned = arrow::is_unsigned_integer(id);
+  switch (type->byte_width()) {
+    case 1:
+      return is_unsigned ? Make<std::uint8_t>(job, type) : Make<std::int8_t>(job, type);
+    case 2:
+      return is_unsigned ? Make<std::uint16_t>(job, type) : Make<std::int16_t>(job, type);
+    case 4:
+      return is_unsigned ? Make<std::uint32_t>(job, type) : Make<std::int32_t>(job, type);
+    case 8:
+      return is_unsigned ? Make<std::uint64_t>(job, type) : Make<std::int64_t>(job, type);
+    case 16:
       return static_cast<const arrow::DecimalType&>(*type).precision() <= 18
                  ? Make<__int128>(job, type)
                  : Make<__int128, WideWord>(job, type);

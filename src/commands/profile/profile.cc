@@ -38,11 +38,7 @@ std::vector<std::string> DeclaredKeyAmong(const io::Input& input,
                                           const std::vector<std::string>& columns) {
   if (!input.snapshot) return {};
   const auto key = index::ReadDeclarations(*input.snapshot->definition(), true).key;
-  const auto is_chosen = [&](const std::string& name) {
-    return FindName(columns, name).has_value();
-  };
-  return key && std::ranges::all_of(key->columns, is_chosen) ? key->columns
-                                                             : std::vector<std::string>();
+  return key && HasNames(columns, key->columns) ? key->columns : std::vector<std::string>();
 }
 
 void WriteSummary(const Context& context, const ProfileReport& report, io::Sink& sink) {
