@@ -47,11 +47,7 @@ std::string KeyOf(const TableName& name) { return Lower(Describe(name)); }
 std::vector<std::string> ColumnNames(const sql::Statement& statement) {
   std::vector<std::string> names = statement.schema()->field_names();
   for (std::string& name : names) {
-    constexpr std::string_view kPrefix = "lakekey_";
-    for (std::size_t at = 0;
-         (at = name.find("lakekey_approx_count_distinct(")) != std::string::npos;) {
-      name.erase(at, kPrefix.size());
-    }
+    name = ReplaceAll(name, "lakekey_approx_count_distinct(", "approx_count_distinct(");
   }
   return DistinctNames(std::move(names));
 }

@@ -1,7 +1,6 @@
 #include "query/lake.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <span>
 
@@ -11,6 +10,7 @@
 #include "io/file_names.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
+#include "sql/lexer.h"
 #include "storage/storage.h"
 
 namespace lakekey::query {
@@ -151,16 +151,7 @@ void RequireLake(const std::string& path) {
 
 }  // namespace
 
-std::string Describe(const TableName& name) {
-  std::vector<std::string> parts;
-  for (const std::string& part : name) {
-    const bool is_plain =
-        !part.empty() && std::isdigit(static_cast<unsigned char>(part[0])) == 0 &&
-        std::ranges::all_of(part, [](unsigned char c) { return c == '_' || std::isalnum(c) != 0; });
-    parts.push_back(is_plain ? part : Quote(part, '"'));
-  }
-  return Join(parts, ".");
-}
+std::string Describe(const TableName& name) { return sql::DottedName(name); }
 
 Lake::Lake(LakeOptions options) : options_(std::move(options)) {
   RequireLake(options_.path);

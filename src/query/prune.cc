@@ -9,7 +9,6 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "format/parquet/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"

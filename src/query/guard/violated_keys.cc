@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "base/text.h"

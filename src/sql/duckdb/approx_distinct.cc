@@ -1,7 +1,6 @@
 #include "sql/duckdb/approx_distinct.h"
 
 #include <atomic>
-#include <memory>
 #include <utility>
 
 #include "base/distinct_sketch.h"

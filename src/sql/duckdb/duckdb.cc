@@ -10,7 +10,6 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "sql/duckdb/duckdb_api.h"
 #include "sql/duckdb/read_log.h"
 #include "sql/duckdb/registry.h"

@@ -8,14 +8,16 @@
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
 // The only file that knows the JSON of json_serialize_sql, which differs between DuckDB's versions.
-// Tags() tells the kinds of node apart, and MapMembers says where each keeps its fields.
+// Tags() tells the kinds of node apart, and Members() says where each keeps its fields.
 namespace lakekey::sql {
 namespace {
 
@@ -118,6 +120,129 @@ constexpr auto kGroupings =
 constexpr auto kOrdinalities =
     std::to_array<std::string_view>({"WITHOUT_ORDINALITY", "WITH_ORDINALITY"});
 
+// Where the nodes in a member go.
+struct Children {
+  std::optional<Part> part;  // By default they are operands, of which only the last may be missing.
+  bool is_list = false;
+  NodeKind kind = NodeKind::kNone;  // For the pieces that have no tag.
+};
+
+template <typename... Fields>
+using Target = std::variant<Children, Fields Node::*...>;
+
+// One member of the kinds of node from `first` to `last`.
+struct Member {
+  NodeKind first;
+  NodeKind last;
+  std::string_view path;
+  Target<std::string, std::vector<std::string>, std::vector<std::vector<std::size_t>>, std::int64_t,
+         bool, JoinType, JoinMethod>
+      target;
+  // The names of the field's values. Any other becomes the value after them, and stays in the JSON.
+  TagNames names;
+};
+
+const std::vector<Member>& Members() {
+  using enum NodeKind;
+  const Children operand;
+  const auto operands = [](NodeKind kind = kNone) { return Children{std::nullopt, true, kind}; };
+  const auto one = [](Part part, NodeKind kind = kNone) { return Children{part, false, kind}; };
+  const auto list = [](Part part, NodeKind kind = kNone) { return Children{part, true, kind}; };
+  static const std::vector<Member> kMembers = {
+      {kNull, kShow, "alias", &Node::alias},
+      {kInteger, kInteger, "value/value", &Node::number},
+      {kString, kString, "value/value", &Node::text},
+      {kColumn, kColumn, "column_names", &Node::names},
+      {kStar, kStar, "relation_name", &Node::name},
+      {kStar, kStar, "columns", &Node::is_pattern},
+      {kStar, kStar, "expr", operand},
+      {kStar, kStar, "exclude_list", &Node::names},
+      {kStar, kStar, "qualified_exclude_list", list(Part::kExcludes, kExclusion)},
+      {kStar, kStar, "rename_list", list(Part::kRenames, kRenaming)},
+      {kStar, kStar, "replace_list", list(Part::kReplaces, kReplacement)},
+      {kCall, kWindow, "catalog", &Node::catalog},
+      {kCall, kWindow, "schema", &Node::schema},
+      {kCall, kWindow, "function_name", &Node::name},
+      {kCall, kWindow, "distinct", &Node::is_distinct},
+      {kCall, kWindow, "children", operands()},
+      {kCall, kCall, "is_operator", &Node::is_operator},
+      {kCall, kCall, "filter", one(Part::kCondition)},
+      {kCall, kCall, "order_bys/orders", list(Part::kOrder, kSortKey)},
+      {kWindow, kWindow, "filter_expr", one(Part::kCondition)},
+      {kWindow, kWindow, "arg_orders", list(Part::kOrder, kSortKey)},
+      {kWindow, kWindow, "partitions", list(Part::kPartitions)},
+      {kLambda, kLambda, "lhs", operand},
+      {kLambda, kLambda, "expr", operand},
+      {kCase, kCase, "case_checks", operands(kWhen)},
+      {kCase, kCase, "else_expr", one(Part::kElse)},
+      {kCast, kCollate, "child", operand},
+      {kCoalesce, kListOperator, "children", operands()},
+      {kScalarSubquery, kAnySubquery, "subquery/node", one(Part::kQuery)},
+      {kScalarSubquery, kAnySubquery, "child", operand},
+      {kEqual, kNotDistinctFrom, "left", operand},
+      {kEqual, kNotDistinctFrom, "right", operand},
+      {kBetween, kBetween, "input", operand},
+      {kBetween, kBetween, "lower", operand},
+      {kBetween, kBetween, "upper", operand},
+      {kIn, kIsNotNull, "children", operands()},
+
+      {kTable, kTableFunction, "column_name_alias", &Node::names},
+      {kTable, kTable, "catalog_name", &Node::catalog},
+      {kTable, kTable, "schema_name", &Node::schema},
+      {kTable, kTable, "table_name", &Node::name},
+      {kTable, kTable, "at_clause", one(Part::kAt, kSnapshot)},
+      {kDerivedTable, kDerivedTable, "subquery/node", one(Part::kQuery)},
+      {kTableFunction, kTableFunction, "function", operand},
+      {kTableFunction, kTableFunction, "with_ordinality", &Node::has_ordinality, kOrdinalities},
+      {kValues, kValues, "values", operands(kRow)},
+      {kJoin, kJoin, "left", operand},
+      {kJoin, kJoin, "right", operand},
+      {kJoin, kJoin, "join_type", &Node::join_type, kJoinTypes},
+      {kJoin, kJoin, "ref_type", &Node::join_method, kJoinMethods},
+      {kJoin, kJoin, "using_columns", &Node::names},
+      {kJoin, kJoin, "condition", one(Part::kCondition)},
+      {kDescribe, kShow, "schema_name", &Node::schema},
+      {kDescribe, kShow, "table_name", &Node::name},
+      {kDescribe, kShow, "query", operand},
+
+      {kSelect, kRecursive, "cte_map/map", list(Part::kWith, kCommonTable)},
+      {kSelect, kRecursive, "modifiers", list(Part::kModifiers)},
+      {kSelect, kSelect, "select_list", list(Part::kItems)},
+      {kSelect, kSelect, "from_table", one(Part::kFrom)},
+      {kSelect, kSelect, "where_clause", one(Part::kCondition)},
+      {kSelect, kSelect, "group_expressions", list(Part::kGroups)},
+      {kSelect, kSelect, "group_sets", &Node::group_sets},
+      {kSelect, kSelect, "aggregate_handling", &Node::has_all, kGroupings},
+      {kSelect, kSelect, "having", one(Part::kHaving)},
+      {kSelect, kSelect, "qualify", one(Part::kQualify)},
+      {kUnion, kRecursive, "left", operand},
+      {kUnion, kRecursive, "right", operand},
+      {kUnion, kExcept, "setop_all", &Node::has_all},
+      {kRecursive, kRecursive, "cte_name", &Node::name},
+
+      {kCommonTable, kCommonTable, "key", &Node::name},
+      {kCommonTable, kCommonTable, "value/aliases", &Node::names},
+      {kCommonTable, kCommonTable, "value/query/node", one(Part::kQuery)},
+      {kDistinct, kDistinct, "distinct_on_targets", operands()},
+      {kOrderBy, kOrderBy, "orders", operands(kSortKey)},
+      {kSortKey, kSortKey, "expression", operand},
+      {kLimit, kLimit, "limit", operand},
+      {kWhen, kWhen, "when_expr", one(Part::kCondition)},
+      {kWhen, kWhen, "then_expr", operand},
+      {kRow, kRow, "", operands()},
+      {kSnapshot, kSnapshot, "unit", &Node::name},
+      {kSnapshot, kSnapshot, "expr", operand},
+      {kExclusion, kExclusion, "table", &Node::schema},
+      {kExclusion, kExclusion, "column", &Node::name},
+      {kRenaming, kRenaming, "key/table", &Node::schema},
+      {kRenaming, kRenaming, "key/column", &Node::name},
+      {kRenaming, kRenaming, "value", &Node::alias},
+      {kReplacement, kReplacement, "key", &Node::name},
+      {kReplacement, kReplacement, "value", operand},
+  };
+  return kMembers;
+}
+
 // In Node::unparsed, {"unnamed_part": 2} holds the place of the third node of Part::kUnnamed.
 constexpr const char* kPlaceholder = "unnamed_part";
 
@@ -156,288 +281,128 @@ Json& MemberAt(Json& object, std::string_view path) {
                   path.substr(std::min(slash + 1, path.size())));
 }
 
-// `map` is a NodeReader, which fills `node`, or a NodeWriter, for which `node` is const.
-template <typename Mapper, typename Tree>
-void MapExpression(Mapper& map, Tree& node) {
-  using enum NodeKind;
-  if (node.kind == kInteger) map.Value("value/value", node.number);
-  if (node.kind == kString) map.Value("value/value", node.text);
-  if (node.kind == kColumn) map.Value("column_names", node.names);
-  if (node.kind == kLambda) map.Operands({"lhs", "expr"});
-  if (node.kind == kBetween) map.Operands({"input", "lower", "upper"});
-  if (node.IsComparison()) map.Operands({"left", "right"});
-  if (node.kind == kCast || node.kind == kCollate || node.IsSubquery()) map.Operands({"child"});
-  if (node.IsSubquery()) map.One("subquery/node", Part::kQuery);
-  if (node.IsCall() || node.Is(kCoalesce, kListOperator) || node.Is(kIn, kIsNotNull)) {
-    map.OperandList("children");
-  }
-  if (node.IsCall()) {
-    map.Value("catalog", node.catalog);
-    map.Value("schema", node.schema);
-    map.Value("function_name", node.name);
-    map.Value("distinct", node.is_distinct);
-  }
-  if (node.kind == kCall) {
-    map.Value("is_operator", node.is_operator);
-    map.One("filter", Part::kCondition);
-    map.Constant("order_bys/type", "ORDER_MODIFIER");
-    map.List("order_bys/orders", Part::kOrder, kSortKey);
-  } else if (node.kind == kWindow) {
-    map.One("filter_expr", Part::kCondition);
-    map.List("arg_orders", Part::kOrder, kSortKey);
-    map.List("partitions", Part::kPartitions);
-  } else if (node.kind == kCase) {
-    map.OperandList("case_checks", kWhen);
-    map.One("else_expr", Part::kElse);
-  } else if (node.kind == kStar) {
-    map.Value("relation_name", node.name);
-    map.Value("columns", node.is_pattern);
-    map.Value("exclude_list", node.names);
-    map.Operands({"expr"});
-    map.List("qualified_exclude_list", Part::kExcludes, kExclusion);
-    map.List("rename_list", Part::kRenames, kRenaming);
-    map.List("replace_list", Part::kReplaces, kReplacement);
-  }
-}
+Node ReadNode(Json json, NodeKind kind = NodeKind::kNone);
 
-template <typename Mapper, typename Tree>
-void MapMembers(Mapper& map, Tree& node) {
-  using enum NodeKind;
-  if (node.Is(kNull, kShow)) map.Value("alias", node.alias);
-  if (node.IsExpression()) return MapExpression(map, node);
-  if (node.Is(kTable, kTableFunction)) map.Value("column_name_alias", node.names);
-  if (node.kind == kJoin || node.Is(kUnion, kRecursive)) map.Operands({"left", "right"});
-  if (node.Is(kUnion, kExcept)) map.Value("setop_all", node.has_all);
-  if (node.Is(kSelect, kRecursive)) {
-    map.List("cte_map/map", Part::kWith, kCommonTable);
-    map.List("modifiers", Part::kModifiers);
-  }
-  if (node.kind == kTable || node.Is(kDescribe, kShow)) {
-    map.Value("catalog_name", node.catalog);
-    map.Value("schema_name", node.schema);
-    map.Value("table_name", node.name);
-  }
-  switch (node.kind) {
-    case kTable:
-      return map.One("at_clause", Part::kAt, kSnapshot);
-    case kDerivedTable:
-      return map.One("subquery/node", Part::kQuery);
-    case kTableFunction:
-      map.Choice("with_ordinality", node.has_ordinality, kOrdinalities);
-      return map.Operands({"function"});
-    case kValues:
-      return map.OperandList("values", kRow);
-    case kRow:
-      return map.OperandList("");
-    case kJoin:
-      map.Choice("join_type", node.join_type, kJoinTypes);
-      map.Choice("ref_type", node.join_method, kJoinMethods);
-      map.Value("using_columns", node.names);
-      return map.One("condition", Part::kCondition);
-    case kDescribe:
-    case kSummarize:
-    case kShow:
-      return map.Operands({"query"});
-    case kSelect:
-      map.List("select_list", Part::kItems);
-      map.One("from_table", Part::kFrom);
-      map.One("where_clause", Part::kCondition);
-      map.List("group_expressions", Part::kGroups);
-      map.Value("group_sets", node.group_sets);
-      map.Choice("aggregate_handling", node.has_all, kGroupings);
-      map.One("having", Part::kHaving);
-      return map.One("qualify", Part::kQualify);
-    case kRecursive:
-      return map.Value("cte_name", node.name);
-    case kCommonTable:
-      map.Value("key", node.name);
-      map.Value("value/aliases", node.names);
-      return map.One("value/query/node", Part::kQuery);
-    case kDistinct:
-      return map.OperandList("distinct_on_targets");
-    case kOrderBy:
-      return map.OperandList("orders", kSortKey);
-    case kSortKey:
-      return map.Operands({"expression"});
-    case kLimit:
-      return map.Operands({"limit"});
-    case kWhen:
-      map.One("when_expr", Part::kCondition);
-      return map.Operands({"then_expr"});
-    case kSnapshot:
-      map.Value("unit", node.name);
-      return map.Operands({"expr"});
-    case kExclusion:
-      map.Value("table", node.schema);
-      return map.Value("column", node.name);
-    case kRenaming:
-      map.Value("key/table", node.schema);
-      map.Value("key/column", node.name);
-      return map.Value("value", node.alias);
-    case kReplacement:
-      map.Value("key", node.name);
-      return map.Operands({"value"});
-    default:
+template <typename Field>
+void ReadMember(Json& value, Node& node, Field Node::* field, TagNames names) {
+  if constexpr (std::is_scalar_v<Field>) {
+    if (!names.empty()) {
+      node.*field =
+          static_cast<Field>(std::ranges::find(names, value.get<std::string>()) - names.begin());
       return;
+    }
+  }
+  std::exchange(value, nullptr).get_to(node.*field);
+}
+
+void ReadMember(Json& value, Node& node, const Children& children, TagNames /*names*/) {
+  const auto add = [&](Json& child) {
+    (children.part ? node.parts[*children.part] : node.operands)
+        .push_back(ReadNode(std::move(child), children.kind));
+  };
+  children.is_list ? void(std::ranges::for_each(value, add)) : add(value);
+  value = nullptr;
+}
+
+void ReadUnnamed(Json& json, Node& node) {
+  for (Json& member : json) {
+    if (!member.is_structured()) continue;
+    if (member.is_array() || KindOf(member) == NodeKind::kOther) {
+      ReadUnnamed(member, node);
+    } else {
+      node.parts[Part::kUnnamed].push_back(ReadNode(std::move(member)));
+      member = {{kPlaceholder, node.All(Part::kUnnamed).size() - 1}};
+    }
   }
 }
 
-// Moves the members of one object into a Node, and leaves null in their places.
-class NodeReader {
- public:
-  // `kind` is for the pieces that have no tag.
-  static Node Read(Json json, NodeKind kind = NodeKind::kNone) {
-    Node node{kind == NodeKind::kNone ? KindOf(json) : kind};
-    if (node.kind == NodeKind::kDouble) node.text = MemberAt(json, "value/value").dump();
-    if (node.kind == NodeKind::kCast) {
-      node.may_hold_text = IsAny(TagIn(json["cast_type"], "id"),
-                                 {"ARRAY", "LIST", "MAP", "STRUCT", "UNBOUND", "VARCHAR"});
-    }
-    node.is_sampled = json.contains("sample") && !json["sample"].is_null();
-    NodeReader reader(json, node);
-    MapMembers(reader, node);
-    if (node.IsCall()) node.name = Lower(node.name);
-    if (node.kind == NodeKind::kCall) json.erase("order_bys");
-    reader.TakeUnnamed(json);
-    node.unparsed = json.dump();
-    return node;
+Node ReadNode(Json json, NodeKind kind) {
+  Node node{kind == NodeKind::kNone ? KindOf(json) : kind};
+  if (node.kind == NodeKind::kDouble) node.text = MemberAt(json, "value/value").dump();
+  node.may_hold_text = node.kind == NodeKind::kCast &&
+                       IsAny(TagIn(json["cast_type"], "id"),
+                             {"ARRAY", "LIST", "MAP", "STRUCT", "UNBOUND", "VARCHAR"});
+  node.is_sampled = json.contains("sample") && !json["sample"].is_null();
+  for (const Member& member : Members()) {
+    if (!node.Is(member.first, member.last)) continue;
+    Json& value = MemberAt(json, member.path);
+    if (value.is_null()) continue;
+    std::visit([&](const auto& target) { ReadMember(value, node, target, member.names); },
+               member.target);
   }
+  if (node.IsCall()) node.name = Lower(node.name);
+  if (node.kind == NodeKind::kCall) json.erase("order_bys");
+  ReadUnnamed(json, node);
+  node.unparsed = json.dump();
+  return node;
+}
 
-  template <typename Field>
-  void Value(std::string_view path, Field& field) {
-    if (const Json value = Take(path); !value.is_null()) value.get_to(field);
-  }
+Json WriteNode(const Node& node);
 
-  // A name that is not listed becomes the value after the last, and stays in the JSON.
-  template <typename Enum>
-  void Choice(const char* member, Enum& field, TagNames names) {
-    field = static_cast<Enum>(std::ranges::find(names, TagIn(json_, member)) - names.begin());
-  }
-
-  void Constant(std::string_view /*path*/, const char* /*value*/) {}
-
-  // Only the last may be left out.
-  void Operands(Words paths) {
-    for (const std::string_view path : paths) {
-      if (Json child = Take(path); !child.is_null())
-        node_.operands.push_back(Read(std::move(child)));
-    }
-  }
-
-  void OperandList(std::string_view path, NodeKind kind = NodeKind::kNone) {
-    for (Json& child : Take(path)) node_.operands.push_back(Read(std::move(child), kind));
-  }
-
-  void One(std::string_view path, Part part, NodeKind kind = NodeKind::kNone) {
-    if (Json child = Take(path); !child.is_null()) node_.Set(part, Read(std::move(child), kind));
-  }
-
-  void List(std::string_view path, Part part, NodeKind kind = NodeKind::kNone) {
-    for (Json& child : Take(path)) node_.parts[part].push_back(Read(std::move(child), kind));
-  }
-
- private:
-  NodeReader(Json& json, Node& node) : json_(json), node_(node) {}
-
-  Json Take(std::string_view path) { return std::exchange(MemberAt(json_, path), nullptr); }
-
-  void TakeUnnamed(Json& json) {
-    for (Json& member : json) {
-      if (!member.is_structured()) continue;
-      if (member.is_array() || KindOf(member) == NodeKind::kOther) {
-        TakeUnnamed(member);
-        continue;
-      }
-      std::vector<Node>& unnamed = node_.parts[Part::kUnnamed];
-      unnamed.push_back(Read(std::move(member)));
-      member = {{kPlaceholder, unnamed.size() - 1}};
-    }
-  }
-
-  Json& json_;
-  Node& node_;
-};
-
-// The reverse of NodeReader.
-class NodeWriter {
- public:
-  static Json Write(const Node& node) {
-    // DuckDB would print a DOUBLE as a DECIMAL, and a cross join as a comma, which binds loosely.
-    if (node.kind == NodeKind::kDouble) {
-      Json cast = Write(Aliased(
-          MakeNode(NodeKind::kCast, {{.kind = NodeKind::kString, .text = node.text}}), node.alias));
-      cast["cast_type"]["id"] = "DOUBLE";
-      return cast;
-    }
-    Json json = node.unparsed.empty() ? Json() : Json::parse(node.unparsed);
-    NodeWriter writer(json, node);
-    if (!node.All(Part::kUnnamed).empty()) writer.PutUnnamed(json);
-    writer.PutTags();
-    MapMembers(writer, node);
-    if (node.join_method == JoinMethod::kCross) {
-      writer.Choice("ref_type", JoinMethod::kOn, kJoinMethods);
-      json["condition"] = Write(MakeAnd({}));
-    }
-    return json;
-  }
-
-  template <typename Field>
-  void Value(std::string_view path, const Field& field) {
-    MemberAt(json_, path) = field;
-  }
-
-  template <typename Enum>
-  void Choice(const char* member, Enum field, TagNames names) {
+template <typename Field>
+void WriteField(Json& value, const Field& field, TagNames names) {
+  if (names.empty()) {
+    value = field;
+  } else if constexpr (std::is_scalar_v<Field>) {
     const auto index = static_cast<std::size_t>(field);
-    if (index < names.size()) json_[member] = names[index];
+    if (index < names.size()) value = names[index];
   }
+}
 
-  void Constant(std::string_view path, const char* value) { Value(path, value); }
-
-  void Operands(Words paths) {
-    for (std::size_t i = 0; i < node_.operands.size(); ++i) {
-      MemberAt(json_, std::data(paths)[i]) = Write(node_[i]);
-    }
+void WriteMembers(Json& json, const Node& node) {
+  std::size_t operands_written = 0;
+  for (const Member& member : Members()) {
+    if (!node.Is(member.first, member.last)) continue;
+    Json& value = MemberAt(json, member.path);
+    const auto write = [&]<typename Where>(const Where& target) {
+      if constexpr (std::is_same_v<Where, Children>) {
+        const std::vector<Node>& nodes = target.part ? node.All(*target.part) : node.operands;
+        if (target.is_list) {
+          value = Json::array();
+          for (const Node& child : nodes) value.push_back(WriteNode(child));
+        } else if (const std::size_t at = target.part ? 0 : operands_written++; at < nodes.size()) {
+          value = WriteNode(nodes[at]);
+        }
+      } else {
+        WriteField(value, node.*target, member.names);
+      }
+    };
+    std::visit(write, member.target);
   }
+}
 
-  void OperandList(std::string_view path, NodeKind /*kind*/ = {}) { PutAll(path, node_.operands); }
-
-  void One(std::string_view path, Part part, NodeKind /*kind*/ = {}) {
-    if (node_.Get(part)) MemberAt(json_, path) = Write(node_.Get(part));
+void WriteUnnamed(Json& json, const std::vector<Node>& unnamed) {
+  if (json.contains(kPlaceholder)) {
+    json = WriteNode(unnamed.at(json[kPlaceholder].get<std::size_t>()));
+  } else if (json.is_structured() && !unnamed.empty()) {
+    for (Json& member : json) WriteUnnamed(member, unnamed);
   }
+}
 
-  void List(std::string_view path, Part part, NodeKind /*kind*/ = {}) {
-    PutAll(path, node_.All(part));
+Json WriteNode(const Node& node) {
+  // DuckDB would print a DOUBLE as a DECIMAL, and a cross join as a comma, which binds loosely.
+  if (node.kind == NodeKind::kDouble) {
+    const Node text{.kind = NodeKind::kString, .text = node.text};
+    Json cast = WriteNode(Aliased(MakeNode(NodeKind::kCast, {text}), node.alias));
+    cast["cast_type"]["id"] = "DOUBLE";
+    return cast;
   }
-
- private:
-  NodeWriter(Json& json, const Node& node) : json_(json), node_(node) {}
-
+  Json json = node.unparsed.empty() ? Json() : Json::parse(node.unparsed);
+  WriteUnnamed(json, node.All(Part::kUnnamed));
   // A node that was parsed has its tags already, unless its kind has been changed.
-  void PutTags() {
-    const auto tag = std::ranges::find(Tags(), node_.kind, &Tag::kind);
-    if (tag == Tags().end() || KindOf(json_) == node_.kind) return;
-    if (!tag->class_name.empty()) json_["class"] = tag->class_name;
-    json_["type"] = tag->type;
-    json_.update(tag->members, /*merge_objects=*/true);
+  const auto tag = std::ranges::find(Tags(), node.kind, &Tag::kind);
+  if (tag != Tags().end() && KindOf(json) != node.kind) {
+    if (!tag->class_name.empty()) json["class"] = tag->class_name;
+    json["type"] = tag->type;
+    json.update(tag->members, /*merge_objects=*/true);
   }
-
-  void PutAll(std::string_view path, const std::vector<Node>& nodes) {
-    Json& list = MemberAt(json_, path) = Json::array();
-    for (const Node& node : nodes) list.push_back(Write(node));
+  WriteMembers(json, node);
+  if (node.kind == NodeKind::kCall) json["order_bys"]["type"] = "ORDER_MODIFIER";
+  if (node.join_method == JoinMethod::kCross) {
+    json.update({{"ref_type", "REGULAR"}, {"condition", WriteNode(MakeAnd({}))}});
   }
-
-  void PutUnnamed(Json& json) {
-    if (json.contains(kPlaceholder)) {
-      json = Write(node_.All(Part::kUnnamed).at(json[kPlaceholder].get<std::size_t>()));
-    } else if (json.is_structured()) {
-      for (Json& member : json) PutUnnamed(member);
-    }
-  }
-
-  Json& json_;
-  const Node& node_;
-};
+  return json;
+}
 
 std::string CallOnText(Connection& connection, const char* function, const std::string& text) {
   const auto result = connection.Query(Str("SELECT {}({})::VARCHAR", function, QuoteText(text)));
@@ -471,7 +436,7 @@ ParsedSql TryParse(Connection& connection, const std::string& sql) {
     parsed.position = std::stoul(position);
   }
   for (Json& statement : tree["statements"]) {
-    parsed.queries.push_back(NodeReader::Read(std::move(statement["node"])));
+    parsed.queries.push_back(ReadNode(std::move(statement["node"])));
   }
   return parsed;
 }
@@ -503,7 +468,7 @@ std::string Print(Connection& connection, const Node& node) {
     return Print(connection, MakeSelect({Aliased(node, "")})).substr(kPrefix.size());
   }
   Json tree = {{"error", false}};
-  tree["statements"][0]["node"] = NodeWriter::Write(node);
+  tree["statements"][0]["node"] = WriteNode(node);
   return CallOnText(connection, "json_deserialize_sql", tree.dump());
 }
 

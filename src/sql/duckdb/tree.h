@@ -14,6 +14,7 @@
 namespace lakekey::sql {
 
 /// What a node is, and which of its fields and parts it uses. $0 and $1 stand for its operands.
+/// Kinds that are alike stand together, for Node::Is.
 enum class NodeKind : std::uint8_t {
   kNone,  ///< In place of a part that is left out.
 
@@ -36,10 +37,10 @@ enum class NodeKind : std::uint8_t {
   kCast,    ///< Of $0.
   kCollate,
   kCoalesce,
-  kField,           ///< ($0).$1
-  kListOperator,    ///< ARRAY[operands], $0[$1] or $0[$1:$2]
-  kScalarSubquery,  ///< (kQuery)
+  kField,         ///< ($0).$1
+  kListOperator,  ///< ARRAY[operands], $0[$1] or $0[$1:$2]
   kOtherExpression,
+  kScalarSubquery,  ///< (kQuery)
   // Expressions that are conditions.
   kExists,       ///< EXISTS (kQuery)
   kAnySubquery,  ///< $0 IN (kQuery), or another comparison with ANY.
@@ -170,9 +171,7 @@ struct Node {
   bool IsComparison() const { return Is(NodeKind::kEqual, NodeKind::kNotDistinctFrom); }
   bool IsEquality() const { return kind == NodeKind::kEqual || kind == NodeKind::kNotDistinctFrom; }
   bool IsConjunction() const { return Is(NodeKind::kAnd, NodeKind::kOr); }
-  bool IsSubquery() const {
-    return kind == NodeKind::kScalarSubquery || Is(NodeKind::kExists, NodeKind::kAnySubquery);
-  }
+  bool IsSubquery() const { return Is(NodeKind::kScalarSubquery, NodeKind::kAnySubquery); }
   /// With or without a window.
   bool IsCall() const { return Is(NodeKind::kCall, NodeKind::kWindow); }
   bool Calls(std::string_view function) const { return IsCall() && name == function; }

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 
 #include "sql/spark/functions.h"

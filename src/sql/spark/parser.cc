@@ -1,6 +1,5 @@
 #include "sql/spark/parser.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

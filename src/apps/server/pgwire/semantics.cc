@@ -4,7 +4,6 @@
 #include <map>
 
 #include "apps/server/pgwire/wire.h"
-#include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "sql/lexer.h"

@@ -1,7 +1,5 @@
 #include "apps/server/pgwire/transaction.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/text.h"
 

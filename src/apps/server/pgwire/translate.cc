@@ -1,11 +1,8 @@
 #include "apps/server/pgwire/translate.h"
 
-#include <algorithm>
-
 #include "apps/server/pgwire/parameters.h"
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace lakekey::serve {
 namespace {

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace lakekey::pipeline {
 namespace {
