@@ -13,34 +13,35 @@ namespace lakekey::apply {
 inline constexpr const char* kCdcProperty = "lakekey.cdc";
 inline constexpr const char* kStateFolder = "_lakekey_state";
 
-/// How a table takes change events. It never changes once the table has taken one.
+/// How a table applies change data capture (CDC) events, as SCD 1 or SCD 2. The declaration never
+/// changes once the table has applied an event.
 struct CdcDeclaration {
-  std::string id;  ///< Names its hidden state and its progress.
+  std::string id;  ///< Names the table's hidden state and its progress markers.
   std::vector<std::string> key;
   int scd = 1;
   std::vector<std::string> sequence_by;
-  bool stores_sequence = false;  ///< Those are columns of the table, so only deletes are hidden.
+  bool stores_sequence = false;  ///< The table has the sequence; the state has only tombstones.
   bool from_snapshots = false;
   bool ignores_nulls = false;
   bool has_partial_events = false;  ///< An event may leave columns as they were.
   std::vector<std::string> track_history;
   std::vector<std::string> track_history_except;
   std::string effective_time;
-  /// The first run's, for later ones that give none and whose source has their columns.
+  /// The first run's conditions, for later runs that give none and have these columns.
   std::string delete_when;
   std::string truncate_when;
 
   /// Whether the hidden state holds whole events, of which the table's rows are a function.
   bool KeepsEvents() const { return scd == 2 || has_partial_events; }
-  /// The application id under which the table records something of this.
+  /// The application id under which the table records `what`, such as a Kafka offset.
   std::string AppId(std::string_view what) const;
-  /// What the table has recorded there.
+  /// The value that the table records under AppId(what).
   std::optional<std::int64_t> Recorded(const table::SnapshotPtr& table,
                                        std::string_view what) const;
   std::string StatePath(const std::string& table) const;
 };
 
-/// What tells the table's rows apart: under SCD 2, the key and the start of the version.
+/// The table's unique key: under SCD 2, the business key and the start of the version.
 std::vector<std::string> TableKey(const CdcDeclaration& declaration);
 /// The order of the table's rows, if they show their sequence.
 Rule SequenceRule(const CdcDeclaration& declaration);
@@ -48,11 +49,11 @@ Rule SequenceRule(const CdcDeclaration& declaration);
 std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table);
 void Declare(const CdcDeclaration& declaration, table::Transaction& transaction);
 
-/// What the options ask for, which must agree with the table's declaration if it has one. A new one
-/// has yet to learn whether it stores its sequence.
+/// The declaration that the options ask for, which must agree with the table's if it has one. In a
+/// new declaration, `stores_sequence` is still unset.
 CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDeclaration>& declared);
 
-/// Refuses to change the rows of a table that takes change events by any other `command`.
+/// Refuses to let another `command` change the rows of a table that cdc maintains.
 void RequireNoCdc(const table::Definition& table, std::string_view command);
 
 }  // namespace lakekey::apply

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "apply/cdc_declaration.h"
 #include "apply/examples.h"
 #include "apply/intervals.h"
 #include "apply/references.h"
@@ -16,7 +17,7 @@
 #include "index/prove.h"
 #include "sql/duckdb/collation.h"
 
-namespace lakekey {
+namespace lakekey::apply {
 namespace {
 
 class Checker {
@@ -38,7 +39,7 @@ class Checker {
     report_.key = options_.key;
     report_.allow_null = options_.allow_null;
     for (const Reference& reference : options_.references) {
-      report_.references.push_back({apply::Completed(reference)});
+      report_.references.push_back({Completed(reference)});
     }
     if (input_.IsBlank()) return report_;
 
@@ -50,7 +51,7 @@ class Checker {
       report_.rows = Rows().Count();
     }
     if (const auto columns = Columns(options_.key); has_key)
-      columns ? ProveKey(*columns) : JudgeKey();
+      columns ? ProveKey(*columns) : ScanKey();
     if (!report_.references.empty()) {
       RowSet orphans(input_.rows->size());
       for (ReferenceReport& item : report_.references) orphans.AddAll(CheckReference(item).members);
@@ -65,10 +66,10 @@ class Checker {
  private:
   void AdoptDeclarations() {
     report_.version = input_.snapshot->version().number();
-    const bool is_plain = apply::NamesNoKey(options_);
+    const bool is_plain = NamesNoKey(options_);
     declared_ = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
     if (!is_plain) return;
-    history_ = apply::ReadCdcDeclaration(*input_.snapshot->definition());
+    history_ = ReadCdcDeclaration(*input_.snapshot->definition());
     options_.references = declared_.references;
     if (!declared_.key) return;
     options_.key = declared_.key->columns;
@@ -77,7 +78,7 @@ class Checker {
 
   bool HasProofs() const { return input_.snapshot && !input_.untyped && options_.where.empty(); }
 
-  // The columns, if they are ones that a proof can be about.
+  // The table's spelling of `names`, or nothing if a proof cannot cover them.
   std::optional<std::vector<std::string>> Columns(const std::vector<std::string>& names) const {
     if (!HasProofs() || names.empty()) return std::nullopt;
     return index::AsColumns(*input_.snapshot->definition(), names);
@@ -87,11 +88,11 @@ class Checker {
     return {options_.full, may_store_ && !options_.source.version, options_.examples};
   }
 
-  // For a check that reads every row.
+  // The rows to check, for a check that has to read them all.
   const RowSet& Rows() {
     if (!rows_) {
       if (input_.snapshot && !input_.untyped) input_ = io::OpenInput(context_, input_.snapshot);
-      rows_ = apply::SelectRows(context_, input_, options_.where);
+      rows_ = SelectRows(context_, input_, options_.where);
       report_.rows_scanned += input_.rows->size();
     }
     return *rows_;
@@ -103,15 +104,15 @@ class Checker {
     report_.duplicate_keys = found.repeated_keys;
     report_.surplus_rows = found.surplus_rows;
     report_.distinct_keys = report_.rows - report_.null_key_rows - report_.surplus_rows;
-    report_.examples = apply::MakeExamples(key, found.worst);
+    report_.examples = MakeExamples(key, found.worst);
     const auto shown = std::min<std::size_t>(options_.examples, report_.null_key_rows);
     for (RowId row = -1; report_.null_examples.size() < shown;) {
       row = found.null_keys.Next(row + 1);
-      report_.null_examples.push_back(apply::PlaceOf(*input_.rows, row));
+      report_.null_examples.push_back(PlaceOf(*input_.rows, row));
     }
   }
 
-  void JudgeKey() {
+  void ScanKey() {
     if (options_.exact && input_.snapshot) {
       sql::RefuseCollatedRows(*input_.snapshot->definition()->schema());
     }
@@ -148,7 +149,7 @@ class Checker {
   void CheckHistory() {
     const table::Definition& table = *input_.snapshot->definition();
     report_.history_key = history_->key;
-    std::vector<std::string> columns = apply::TableKey(*history_);
+    std::vector<std::string> columns = TableKey(*history_);
     columns.emplace_back(index::kEndColumn);
     const index::IndexCacheDir cache_dir(context_, table,
                                          "history " + index::DescribeColumns(table, columns));
@@ -159,11 +160,11 @@ class Checker {
       return;
     }
     const RowSet& rows = Rows();
-    const apply::Overlaps overlaps =
-        apply::FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
+    const Overlaps overlaps =
+        FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
     report_.overlapping_keys = overlaps.keys;
     report_.overlap_examples =
-        apply::MakeExamples({context_, *input_.rows, keys::Terms(history_->key)}, overlaps.worst);
+        MakeExamples({context_, *input_.rows, keys::Terms(history_->key)}, overlaps.worst);
     if (overlaps.keys == 0 && HasProofs() && Proving().remember)
       index::SaveProof(cache_dir, *input_.snapshot);
   }
@@ -171,8 +172,8 @@ class Checker {
   keys::Orphans CheckReference(ReferenceReport& item) {
     const Reference& reference = item.reference;
     const auto text = format::OptionsForParent(options_.source.text, reference.parent_columns);
-    apply::Parent parent(context_, input_, reference,
-                         apply::OpenParent(context_, reference, input_.snapshot, text));
+    Parent parent(context_, input_, reference,
+                  OpenParent(context_, reference, input_.snapshot, text));
     keys::Orphans orphans;
     const auto columns = Columns(parent.child_columns());
     if (columns && parent.key_index() != nullptr) {
@@ -193,30 +194,66 @@ class Checker {
   io::Input input_;
   bool may_store_;
   index::Declarations declared_;
-  std::optional<apply::CdcDeclaration> history_;
+  std::optional<CdcDeclaration> history_;
   std::optional<RowSet> rows_;
   CheckReport report_;
 };
 
 }  // namespace
 
-bool apply::NamesNoKey(const CheckOptions& options) {
+bool NamesNoKey(const CheckOptions& options) {
   return !options.exact && options.key.empty() && options.references.empty();
 }
 
-CheckReport apply::CheckAndProve(const Context& context, const CheckOptions& options,
-                                 const io::Input& input) {
+CheckReport CheckAndProve(const Context& context, const CheckOptions& options,
+                          const io::Input& input) {
   return Checker(context, options, input).Run();
 }
 
-CheckReport apply::CheckInput(const Context& context, const CheckOptions& options,
-                              const io::Input& input) {
+CheckReport CheckInput(const Context& context, const CheckOptions& options,
+                       const io::Input& input) {
   return Checker(context, options, input, false).Run();
 }
 
-CheckReport apply::CheckTable(const Context& context, const CheckOptions& options,
-                              const table::SnapshotPtr& snapshot) {
+CheckReport CheckTable(const Context& context, const CheckOptions& options,
+                       const table::SnapshotPtr& snapshot) {
   return Checker(context, options, io::OpenInput(context, snapshot, table::Parts::kFiles)).Run();
 }
 
-}  // namespace lakekey
+std::string DescribeFailure(const CheckReport& report) {
+  if (report.duplicate_keys > 0) {
+    return Str("the key ({}) has {}, with {}:{}", Join(report.key),
+               Counted(report.duplicate_keys, "repeated value"),
+               Counted(report.surplus_rows, "surplus row"),
+               DescribeExamples(report.key, report.examples));
+  }
+  if (report.null_key_rows > 0 && !report.allow_null) {
+    return Str("the key ({}) has a NULL in {}: {}", Join(report.key),
+               Counted(report.null_key_rows, "row"), Describe(report.null_examples));
+  }
+  std::vector<std::string> broken;
+  for (const ReferenceReport& item : report.references) {
+    if (item.orphan_rows == 0) continue;
+    broken.push_back(Str("the reference {} has {}:{}", Describe(item.reference),
+                         Counted(item.orphan_rows, "orphan row"),
+                         DescribeExamples(item.reference.columns, item.examples)));
+  }
+  return Join(broken, "\n");
+}
+
+std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& output,
+                                     io::TableRules rules) {
+  rules.vet = [&context](const table::SnapshotPtr& proposed) {
+    RequireNoCdc(*proposed->definition(), "writing rows to it");
+    if (index::ReadDeclarations(*proposed->definition()).empty()) return false;
+    const CheckReport found = CheckTable(context, {}, proposed);
+    if (found.holds) return true;
+    throw Error(
+        ErrorKind::kViolation,
+        Str("{} would break what it declares: {}", proposed->path(), DescribeFailure(found)),
+        "fix the rows, or update the table with lakekey merge");
+  };
+  return io::OpenSink(context, output, std::move(rules));
+}
+
+}  // namespace lakekey::apply

@@ -12,14 +12,14 @@
 // Checks as a step of other commands.
 namespace lakekey::apply {
 
-/// Check, on a version that is already open, or is yet to be committed.
+/// Checks a table version that is already open, or is yet to be committed.
 CheckReport CheckTable(const Context& context, const CheckOptions& options,
                        const table::SnapshotPtr& snapshot);
 
-/// Check, on a source that is already open. It uses earlier proofs, and stores none.
+/// Checks a source that is already open. Uses earlier proofs, and stores none.
 CheckReport CheckInput(const Context& context, const CheckOptions& options, const io::Input& input);
 
-/// The same, but it stores what it proves.
+/// Like CheckInput, but stores what it proves.
 CheckReport CheckAndProve(const Context& context, const CheckOptions& options,
                           const io::Input& input);
 

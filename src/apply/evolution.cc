@@ -26,7 +26,7 @@ bool ValuesFit(const Context& context, const types::RowSource& source, const Row
   }
 }
 
-// Of an evolved type, whose structs keep their fields in place.
+// Whether every value of `from` converts. `to` is evolved from it, so struct fields stay in place.
 bool AlwaysConverts(const TypePtr& from, const TypePtr& to) {
   if (from->num_fields() == 0 || from->id() != to->id())
     return table::IsWidening(from, to) || from->Equals(to);

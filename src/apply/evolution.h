@@ -17,7 +17,7 @@ namespace lakekey::apply {
 FieldPtr EvolveField(const Context& context, const FieldPtr& stored, const types::RowSource& source,
                      const types::Column& incoming, const types::HeldOnlyNull& is_empty);
 
-/// Looks in the data files of `table`, which may be null, at the column of that name.
+/// Tests whether `column` has held only NULL, by reading the data files. `table` may be null.
 types::HeldOnlyNull EmptinessIn(const Context& context, const table::SnapshotPtr& table,
                                 const std::string& column);
 

@@ -61,7 +61,7 @@ KnownKey CarriedOver(const Context& context, const table::SnapshotPtr& before,
 
 std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough) {
-  // Unasked, it waits for many files, and leaves alone those that would be slow to copy again.
+  // Auto-compaction waits for many files, and skips those that would be slow to copy again.
   constexpr std::size_t kManyFiles = 32;
   const std::int64_t small_bytes = target_bytes / (thorough ? 2 : 64);
   std::map<table::Partition, std::vector<table::FilePtr>> partitions;

@@ -21,8 +21,8 @@ struct KnownKey {
 std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key);
 
-/// Groups of files that are worth copying into one. `thorough` also takes every file with deleted
-/// rows, and any two small ones.
+/// Groups of files that are worth compacting into one. `thorough` also includes every file with
+/// deleted rows, and any two small files.
 std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough);
 

@@ -41,13 +41,14 @@ std::string AsFolder(const std::string& path) {
 // Rows that were sent to such an output cannot be taken back.
 bool IsStream(const Output& output) { return output.stream != nullptr || io::IsPipe(output.path); }
 
-bool IsSameEnd(const std::string& a, const std::string& b) {
+bool IsSameEndpoint(const std::string& a, const std::string& b) {
   if (a.empty() || b.empty()) return false;
   return io::IsKafka(a) || io::IsKafka(b) ? a == b : storage::IsSamePlace(a, b);
 }
 
 // Runs a step whose failure leaves only surplus rows in the quarantine.
-void Tidy(const Context& context, const std::string& path, const std::function<void()>& step) {
+void CleanUpOrWarn(const Context& context, const std::string& path,
+                   const std::function<void()>& step) {
   try {
     step();
   } catch (const std::exception& error) {
@@ -66,10 +67,10 @@ Quarantine::Quarantine(const Context& context, Output output, const std::string&
     : context_(context),
       output_(std::move(output)),
       is_table_(io::FormatOf(output_) == Format::kDelta) {
-  if (IsSameEnd(output_.path, source) || IsSameEnd(output_.path, target)) {
+  if (IsSameEndpoint(output_.path, source) || IsSameEndpoint(output_.path, target)) {
     throw Error(ErrorKind::kUsage,
                 Str("the quarantine and the {} are the same place",
-                    IsSameEnd(output_.path, source) ? "source" : "output"),
+                    IsSameEndpoint(output_.path, source) ? "source" : "output"),
                 "give the quarantine its own path");
   }
   if (!IsStream(output_) && !target.empty() && !io::IsPipe(target)) {
@@ -168,10 +169,10 @@ void Quarantine::Close(const std::vector<std::string>& landed,
   table::RetryOnLostRace(context, catalog::OpenTable(context, output_.path), attempt);
 }
 
-void Quarantine::Withdraw(const std::string& run) {
+void Quarantine::RollBack(const std::string& run) {
   bytes_written_ = 0;
   if (IsStream(output_)) return;
-  Tidy(context_, output_.path, [&] {
+  CleanUpOrWarn(context_, output_.path, [&] {
     if (is_table_) {
       Close({}, {run});
     } else if (storage::IsRemote(output_.path)) {
@@ -194,7 +195,7 @@ void Quarantine::Before(const Rejects& rejects, const std::string& run,
     publish();
   } catch (const Error& error) {
     // After an I/O error the output may be in place, and may have replaced the source.
-    if (error.kind() != ErrorKind::kInDoubt && error.kind() != ErrorKind::kIo) Withdraw(run);
+    if (error.kind() != ErrorKind::kInDoubt && error.kind() != ErrorKind::kIo) RollBack(run);
     throw;
   }
 }
@@ -220,23 +221,23 @@ table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::Snap
   const std::string pending =
       base ? Str("{}@{}@{}", table.id(), AsFolder(table.path()), base->version().bookmark())
            : AsFolder(table.path()) + "@0";
-  // With nothing to commit, the next version will be a rival's, and says nothing about this run.
+  // With nothing to commit, the next version is another writer's, and says nothing of this run.
   Store(rejects, run, transaction.IsEmpty() ? "" : pending);
   table::CommitResult result;
   try {
     result = transaction.Commit(operation);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInDoubt) Withdraw(run);
+    if (error.kind() != ErrorKind::kInDoubt) RollBack(run);
     throw;
   }
-  if (result.lost_race()) Withdraw(run);
+  if (result.lost_race()) RollBack(run);
   Settle(*result.snapshot);
   return result;
 }
 
 void Quarantine::Settle(const table::Snapshot& target) {
   if (!is_table_) return;
-  Tidy(context_, output_.path, [&] {
+  CleanUpOrWarn(context_, output_.path, [&] {
     const table::SnapshotPtr quarantine = catalog::FindTable(context_, output_.path);
     if (!quarantine) return;
     // A copy of a table has its id.

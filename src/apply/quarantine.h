@@ -22,16 +22,16 @@ struct Rejected {
   const RowSet* rows = nullptr;
 };
 
-/// Rows of an input that a command sets aside. It borrows the input and the sets.
+/// The rows of an input that go to the quarantine. The input and the row sets are borrowed.
 struct Rejects {
   const io::Input* input = nullptr;
   std::vector<std::string> key;
   std::vector<Rejected> groups;
 };
 
-/// Where rejected rows go, whole, each with its reason and its run's id. A table is appended to,
-/// and a file follows the rules of any output. The rows are safe there before the step that
-/// discards them, and are withdrawn if that step does not happen.
+/// The dead-letter output: rejected rows, whole, each with its reason and its run's id. A table is
+/// appended to, and a file follows the rules of any output. The rows are stored before the step
+/// that discards them, and are rolled back if that step does not happen.
 class Quarantine {
  public:
   /// `source` and `target` are the other places that the command uses.
@@ -46,17 +46,18 @@ class Quarantine {
   table::CommitResult Commit(const Rejects& rejects, const table::SnapshotPtr& base,
                              table::Transaction& transaction, const table::Operation& operation);
 
-  /// Withdraws the rows of every run whose commit to `target` is known never to have landed.
+  /// Crash recovery: removes the rows of every run whose commit to `target` never landed.
   void Settle(const table::Snapshot& target);
 
-  /// In a table: ends the doubt about some runs, and withdraws the rows of those that failed.
+  /// Clears the pending marks of some runs in a quarantine table, and deletes the failed runs'
+  /// rows.
   void Close(const std::vector<std::string>& landed, const std::vector<std::string>& failed);
 
   std::int64_t bytes_written() const { return bytes_written_; }
 
  private:
   void Store(const Rejects& rejects, const std::string& run, const std::string& pending);
-  void Withdraw(const std::string& run);
+  void RollBack(const std::string& run);
 
   const Context& context_;
   Output output_;

@@ -42,7 +42,7 @@ class Parent {
   const keys::Projection& child_key() const { return *child_key_; }
 
   keys::Orphans FindOrphans(const RowSet& rows, std::size_t examples);
-  /// The same, against only some rows of the parent.
+  /// Like the above, against only some rows of the parent.
   keys::Orphans FindOrphans(const RowSet& rows, const RowSet& parent_rows, std::size_t examples);
   std::vector<KeyExample> MakeExamples(const keys::Orphans& orphans) const;
   std::int64_t rows_scanned() const;

@@ -26,7 +26,7 @@ io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows);
 
 /// The size of the files that must be written anew to lose `removed` without deletion vectors.
 std::int64_t BytesToRewrite(const table::TableSource& table, const RowSet& removed);
-/// Mentions the flag if it would have saved much.
+/// Suggests deletion vectors if they would have saved much rewriting.
 void SuggestDeletionVectors(const Context& context, std::int64_t rewritten_bytes);
 
 }  // namespace lakekey::apply

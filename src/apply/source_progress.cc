@@ -34,21 +34,21 @@ std::string TakenFiles::Id(const std::string& name) const {
 
 bool TakenFiles::Take(const std::string& path, const storage::Entry& entry,
                       const std::string& name) {
-  // A mark's high bits stand for the size and time, which spare reading a file that is untouched.
-  // Its low bits stand for the content, so a file that was only copied is not applied again.
+  // A fingerprint's high bits hash the size and time, which spares reading an untouched file. Its
+  // low bits hash the content, so a file that was only copied is not applied again.
   constexpr std::int64_t kContentBits = 0xffff'ffff;
   const std::string state = Str("{} {}{}", entry.size, entry.modified_ms, entry.tag);
   const auto stamp = static_cast<std::int64_t>(keys::HashBytes(state) >> 1) & ~kContentBits;
-  const std::optional<std::int64_t> known = Mark(name);
+  const std::optional<std::int64_t> known = Fingerprint(name);
   if (known && (*known & ~kContentBits) == stamp) return false;
   const auto content = static_cast<std::int64_t>(HashFile(path) & kContentBits);
   if (known && (*known & kContentBits) == content) return false;
-  taken_[Id(name)] = stamp | content;
+  added_[Id(name)] = stamp | content;
   return true;
 }
 
 void TakenFiles::Record(table::Transaction& transaction) const {
-  for (const auto& [id, mark] : taken_) transaction.SetAppVersion(id, mark);
+  for (const auto& [id, fingerprint] : added_) transaction.SetAppVersion(id, fingerprint);
 }
 
 }  // namespace lakekey::apply

@@ -22,7 +22,7 @@ bool IsReadOnly(const std::string& folder) {
   return access(folder.c_str(), W_OK) != 0 && errno != ENOENT;
 }
 
-bool IsOfStorage(const Error& error) {
+bool IsStorageError(const Error& error) {
   return error.kind() == ErrorKind::kIo || error.kind() == ErrorKind::kNotFound;
 }
 
@@ -34,12 +34,11 @@ IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& ta
       title_(Str("lakekey 1 table {} {}", Quote(table.id(), '"'), subject)),
       signature_(Str("{} format {}", title_, kCacheVersion)),
       name_(Str("{:016x}", keys::HashBytes(title_))) {
-  const std::string shelves = storage::JoinPath(table.path(), kCacheFolder);
-  folders_.push_back(storage::JoinPath(shelves, name_));
+  const std::string root = storage::JoinPath(table.path(), kCacheFolder);
+  folders_.push_back(storage::JoinPath(root, name_));
   // Whether a store may be written to shows only when that is tried.
-  const bool is_remote = storage::IsRemote(shelves);
-  if ((is_remote || IsReadOnly(table.path()) || IsReadOnly(shelves) ||
-       IsReadOnly(folders_.front())) &&
+  const bool is_remote = storage::IsRemote(root);
+  if ((is_remote || IsReadOnly(table.path()) || IsReadOnly(root) || IsReadOnly(folders_.front())) &&
       !UserCache().empty()) {
     folders_.push_back(storage::JoinPath(UserCache(), name_));
     written_ = is_remote ? 0 : 1;
@@ -47,10 +46,10 @@ IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& ta
 }
 
 std::vector<std::string> ListShelves(const std::string& table) {
-  const std::string shelves = storage::JoinPath(table, kCacheFolder);
+  const std::string root = storage::JoinPath(table, kCacheFolder);
   std::vector<std::string> folders;
-  for (const storage::Entry& entry : storage::For(shelves).List(shelves, "")) {
-    const std::string folder = storage::JoinPath(shelves, entry.name);
+  for (const storage::Entry& entry : storage::For(root).List(root, "")) {
+    const std::string folder = storage::JoinPath(root, entry.name);
     if (entry.is_folder && !storage::IsLink(folder)) folders.push_back(folder);
   }
   return folders;
@@ -94,7 +93,7 @@ void IndexCacheDir::Write(const std::function<void()>& step) const {
     try {
       return step();
     } catch (const Error& error) {
-      if (!IsOfStorage(error)) throw;
+      if (!IsStorageError(error)) throw;
       ++written_;
     }
   }
@@ -105,7 +104,7 @@ void IndexCacheDir::Try(const std::function<void()>& step) const {
   try {
     step();
   } catch (const Error& error) {
-    if (!IsOfStorage(error)) throw;
+    if (!IsStorageError(error)) throw;
     context_.Warn(Str("the key index is not up to date, which only costs time: {}", error.what()));
   }
 }

@@ -10,9 +10,9 @@
 
 namespace lakekey::index {
 
-/// The folder in a table that holds its shelves.
+/// The folder in a table that holds one cache folder for each key.
 inline constexpr const char* kCacheFolder = "_lakekey";
-/// Of runs and proofs. Files of a later version are skipped, and made again.
+/// The format version of runs and proofs. Files of a later version are skipped, and made again.
 inline constexpr int kCacheVersion = 2;
 
 struct CacheFile {
@@ -37,7 +37,7 @@ class IndexCacheDir {
   /// The name of the cache folder.
   const std::string& name() const { return name_; }
 
-  /// The newest first.
+  /// Lists the files whose names have that ending, the newest first.
   std::vector<CacheFile> List(std::string_view ending) const;
   std::string NewPath(const table::Snapshot& snapshot, std::string_view ending) const;
   void Remove(const std::string& path) const;
@@ -52,10 +52,10 @@ class IndexCacheDir {
   std::string signature_;
   std::string name_;
   std::vector<std::string> folders_;
-  mutable std::size_t written_ = 0;  // Which of them to write to.
+  mutable std::size_t written_ = 0;  // The index in folders_ of the folder to write to.
 };
 
-/// The folders of a table's shelves. What a link leads to may belong to someone else.
+/// A table's cache folders. Links are skipped, since their targets may belong to someone else.
 std::vector<std::string> ListShelves(const std::string& table);
 /// The files in a folder whose names end so, the newest first.
 std::vector<CacheFile> ListCacheDir(const std::string& folder, std::string_view ending);

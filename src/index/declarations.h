@@ -22,10 +22,10 @@ struct Declarations {
   bool empty() const { return !key && references.empty(); }
 };
 
-/// Those in the table's properties. A column that is gone is an error, unless `lenient`.
+/// The declarations in the table's properties. A column that is gone is an error, unless `lenient`.
 Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient = false);
-/// The same, and after them those of the catalog, if the table was opened by its name there. The
-/// table's own key goes before the catalog's.
+/// The table's own declarations and then the catalog's, if the table was opened by its name there.
+/// The table's own key takes precedence over the catalog's.
 Declarations ReadDeclarations(const table::Definition& table, bool lenient = false);
 /// Whether both pair the same columns with the same parent's.
 bool IsSameReference(const Reference& a, const Reference& b);
@@ -36,7 +36,7 @@ void Declare(const Reference& reference, table::Transaction& transaction);
 /// The names as the table spells them, if each is a column of it rather than an expression.
 std::optional<std::vector<std::string>> AsColumns(const table::Definition& table,
                                                   const std::vector<std::string>& names);
-/// The same, or else an error that says which is not.
+/// Like AsColumns, but throws for a name that is no column, or is repeated.
 std::vector<std::string> RequireColumns(const table::Definition& table,
                                         const std::vector<std::string>& names);
 

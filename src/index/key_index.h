@@ -86,7 +86,7 @@ class KeyIndex {
   std::int64_t live_rows_ = 0;
   std::int64_t rows_scanned_ = 0;
   std::optional<std::vector<OpenRun>> runs_;
-  // By file of the table.
+  // One entry for each data file of the table.
   std::vector<table::FileStamp> stamps_;
   std::vector<bool> covered_;
 };

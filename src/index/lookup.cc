@@ -39,7 +39,7 @@ class KeyIndex::Lookup {
         deleted_(table_.files().size()) {}
 
   // Returns null, and names the run, if one turns out to be damaged.
-  std::unique_ptr<keys::Grouper> Hold(std::size_t& damaged) {
+  std::unique_ptr<keys::Grouper> Execute(std::size_t& damaged) {
     if (count_ == 0) return std::move(grouper_);
     AdmitProbeKeys();
     // Otherwise each vector would be fetched alone, when a key first leads to its file.
@@ -74,7 +74,7 @@ class KeyIndex::Lookup {
   bool keeps_hashes() const {
     return count_ * std::int64_t{sizeof(std::uint64_t)} < context_.memory_limit_bytes() / 16;
   }
-  bool IsVisitor(RowId row) const {
+  bool IsProbeRow(RowId row) const {
     return probe_.offset == probe_.table_offset && probe_.rows->Contains(row);
   }
   std::uint64_t Hash(std::string_view key) const {
@@ -159,7 +159,7 @@ class KeyIndex::Lookup {
   void Admit(std::size_t file, const Entry& entry, bool has_order, std::size_t worker) {
     if (file == OpenRun::kUnused) return;
     const RowId row = table_.files()[file].first + entry.position;
-    if (IsVisitor(row) || DeletedRows(file).Contains(entry.position)) return;
+    if (IsProbeRow(row) || DeletedRows(file).Contains(entry.position)) return;
     if (has_order) {
       grouper_->Add(worker, entry.key, HasOrder() ? entry.order : "", row + probe_.table_offset);
     } else {
@@ -201,7 +201,7 @@ class KeyIndex::Lookup {
   const ProbeKeys& probe_;
   std::int64_t count_;
   std::unique_ptr<keys::Grouper> grouper_;
-  RowSet filter_;  // One bit for each visitor's hash.
+  RowSet filter_;  // A Bloom filter with one bit for each probe key's hash.
   std::vector<std::uint64_t> hashes_;
   RowSet unread_;
   std::atomic<bool> needs_scan_ = false;
@@ -212,7 +212,7 @@ std::unique_ptr<keys::Grouper> KeyIndex::Probe(const ProbeKeys& probe) {
   OpenRuns();
   while (true) {
     std::size_t damaged = 0;
-    if (auto grouper = Lookup(*this, probe).Hold(damaged)) return grouper;
+    if (auto grouper = Lookup(*this, probe).Execute(damaged)) return grouper;
     cache_dir_.Remove((*runs_)[damaged].stored.path);
     runs_->erase(runs_->begin() + static_cast<std::ptrdiff_t>(damaged));
     AssignFiles();

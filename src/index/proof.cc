@@ -12,7 +12,7 @@
 namespace lakekey::index {
 namespace {
 
-// A table that is null has none.
+// A null table is written as an empty list of files.
 void PackFiles(std::string& out, const table::Snapshot* table) {
   PackText(out, table != nullptr ? table->definition()->codec().Encode(
                                        table->files(), table::FileCodec::Detail::kRows)
@@ -44,7 +44,7 @@ bool IsSameFile(const table::DataFile& a, const table::DataFile& b) {
 }
 
 // What a proof holds beside each file.
-struct Seen {
+struct RecordedStamp {
   std::uint64_t stamp = 0;     // FileStamp::rows. 0 in a proof of version 1.
   std::uint64_t checksum = 0;  // 0 if there is none.
 };
@@ -58,19 +58,20 @@ bool GetsChecksums(const table::Snapshot& table) {
   return bytes <= kSmallTableBytes && !storage::InObjectStore(table.path());
 }
 
-void PackSeen(std::string& out, const Context& context, const table::Snapshot& table) {
+void PackStamps(std::string& out, const Context& context, const table::Snapshot& table) {
   const std::vector<table::FileStamp> stamps = table.stamps().Find(context, table.files());
   const bool has_checksums = GetsChecksums(table);
   for (std::size_t i = 0; i < stamps.size(); ++i) {
-    Pack(out, Seen{stamps[i].rows,
-                   has_checksums ? table.stamps().Checksum(*table.files()[i], stamps[i]) : 0});
+    Pack(out,
+         RecordedStamp{stamps[i].rows,
+                       has_checksums ? table.stamps().Checksum(*table.files()[i], stamps[i]) : 0});
   }
 }
 
 // The files of a proof, as it recorded them.
 struct ProvenFiles {
   std::vector<table::FilePtr> files;
-  std::vector<Seen> seen;
+  std::vector<RecordedStamp> recorded;
 };
 
 struct StoredProof {
@@ -93,8 +94,9 @@ std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir, const tabl
                         {},
                         file.modified_ms};
       for (ProvenFiles* side : {&proof.own, &proof.parent}) {
-        side->seen.resize(side->files.size());
-        for (Seen& seen : side->seen) seen = has_stamps ? in.Next<Seen>() : Seen();
+        side->recorded.resize(side->files.size());
+        for (RecordedStamp& recorded : side->recorded)
+          recorded = has_stamps ? in.Next<RecordedStamp>() : RecordedStamp();
       }
       while (!in.rest().empty()) {
         const std::string path(in.Text());
@@ -109,7 +111,7 @@ std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir, const tabl
   return newest;
 }
 
-// Those that are as they were when the proof was written. Sets Proof::needs_new_stamps.
+// The files that are as they were when the proof was written. Sets Proof::needs_new_stamps.
 std::vector<table::FilePtr> UnchangedFiles(const Context& context, const table::Snapshot& table,
                                            const ProvenFiles& proven, std::int64_t written_ms,
                                            Proof& proof) {
@@ -119,7 +121,7 @@ std::vector<table::FilePtr> UnchangedFiles(const Context& context, const table::
   std::vector<table::FilePtr> unchanged;
   for (std::size_t i = 0; i < stamps.size(); ++i) {
     const table::FileStamp& now = stamps[i];
-    const Seen& then = proven.seen[i];
+    const RecordedStamp& then = proven.recorded[i];
     const table::DataFile& file = *proven.files[i];
     if (!now.missing.empty()) continue;
     bool is_same = now.rows == then.stamp;
@@ -145,7 +147,7 @@ ProvenFiles OnlyLive(const ProvenFiles& proven, const table::Snapshot& table) {
   for (std::size_t i = 0; i < proven.files.size(); ++i) {
     if (!paths.contains(proven.files[i]->path)) continue;
     live.files.push_back(proven.files[i]);
-    live.seen.push_back(proven.seen[i]);
+    live.recorded.push_back(proven.recorded[i]);
   }
   return live;
 }
@@ -176,8 +178,8 @@ std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& ta
     PackText(bytes, cache_dir.signature());
     PackFiles(bytes, &table);
     PackFiles(bytes, parent);
-    PackSeen(bytes, cache_dir.context(), table);
-    if (parent != nullptr) PackSeen(bytes, cache_dir.context(), *parent);
+    PackStamps(bytes, cache_dir.context(), table);
+    if (parent != nullptr) PackStamps(bytes, cache_dir.context(), *parent);
     for (const auto& [path, rows] : null_keys) {
       PackText(bytes, path);
       PackText(bytes, rows.Serialize());

@@ -19,14 +19,14 @@ using NullKeyRows = std::map<std::string, table::RowBitmap>;
 /// It holds among any subset of them too, whichever version they turn up in.
 struct Proof {
   std::vector<table::FilePtr> files;
-  /// Of a foreign key: rows in which every parent was found.
+  /// For a foreign key: the parent's rows, among which every parent was found.
   std::vector<table::FilePtr> parent_files;
-  NullKeyRows null_keys;  ///< Of a unique key.
-  /// It took more than their stamps to recognise its files, so it is worth saving again.
+  NullKeyRows null_keys;  ///< For a unique key.
+  /// The stamps alone did not identify the files, so the proof is worth saving again.
   bool needs_new_stamps = false;
 };
 
-/// The newest that is whole, less any file that has been written since. There is none if that
+/// The newest undamaged proof, less any file that has been written since. There is none if that
 /// happened to a file of the parent. Throws kNotFound if either table lacks a live file.
 std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
                                const table::Snapshot* parent = nullptr);

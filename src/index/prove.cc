@@ -16,7 +16,8 @@ bool IsMostOf(std::int64_t added, std::int64_t live) {
   return added == live || (live > kLargeTableRows && added * 8 > live);
 }
 
-void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, KeyFindings& found) {
+void CheckAllRows(const Context& context, KeyIndex& index, std::size_t examples,
+                  KeyFindings& found) {
   const table::TableSource& table = index.TableFor(index.live_rows());
   keys::Duplicates duplicates = keys::FindDuplicates(context, table, table.LiveRows(),
                                                      {.key = keys::Terms(index.columns()),
@@ -30,9 +31,9 @@ void JudgeAll(const Context& context, KeyIndex& index, std::size_t examples, Key
   found.null_keys = std::move(duplicates.null_keys);
 }
 
-// Every repeated key has an added row, so this finds all that JudgeAll would.
-void JudgeAdded(const Context& context, KeyIndex& index, const RowSet& added, std::size_t examples,
-                KeyFindings& found) {
+// Every repeated key has an added row, so this finds all that CheckAllRows would.
+void CheckAddedRows(const Context& context, KeyIndex& index, const RowSet& added,
+                    std::size_t examples, KeyFindings& found) {
   const std::int64_t count = added.Count();
   const keys::Projection key(context, index.TableFor(count), keys::Terms(index.columns()));
   index.CountScanned(count);
@@ -69,7 +70,7 @@ RowSet ProvenNullKeys(const table::TableSource& table, const Proof& proof) {
 }
 
 // Whether every key that has left the parent since the proof is still there in another row.
-bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
+bool ParentKeptKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
   try {
     const table::TableSource before(context, parent.snapshot()->definition(), proof.parent_files,
                                     table::Parts::kFiles);
@@ -88,18 +89,18 @@ bool KeptItsKeys(const Context& context, KeyIndex& parent, const Proof& proof) {
 KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions& options) {
   const table::TableSource& table = index.table();
   const std::optional<Proof> proof = LoadProof(index.cache_dir(), *index.snapshot());
-  const bool believes = proof && !options.full;
+  const bool uses_proof = proof && !options.full;
   const bool is_current = proof && SameRows(proof->files, table.data_files());
-  KeyFindings found{.null_keys = believes ? ProvenNullKeys(table, *proof) : RowSet(),
+  KeyFindings found{.null_keys = uses_proof ? ProvenNullKeys(table, *proof) : RowSet(),
                     .had_proof = proof.has_value()};
   const bool needs_saving = !is_current || proof->needs_new_stamps;
-  if (believes && !needs_saving && proof->null_keys.empty()) return found;
-  const RowSet added = believes && !is_current ? RowsBeyond(table, proof->files) : RowSet();
-  if (!believes || (!is_current && IsMostOf(added.Count(), index.live_rows()))) {
-    JudgeAll(context, index, options.examples, found);
+  if (uses_proof && !needs_saving && proof->null_keys.empty()) return found;
+  const RowSet added = uses_proof && !is_current ? RowsBeyond(table, proof->files) : RowSet();
+  if (!uses_proof || (!is_current && IsMostOf(added.Count(), index.live_rows()))) {
+    CheckAllRows(context, index, options.examples, found);
   } else if (!is_current) {
     found.null_keys.RemoveAll(added);
-    JudgeAdded(context, index, added, options.examples, found);
+    CheckAddedRows(context, index, added, options.examples, found);
   }
   found.null_key_rows = found.null_keys.Count();
   if (options.remember && found.repeated_keys == 0 && needs_saving) {
@@ -135,7 +136,7 @@ keys::Orphans ProveReference(const Context& context, const table::Snapshot& chil
   if (same_parent && !proof->needs_new_stamps && SameRows(proof->files, child.files()))
     return {.members = RowSet(table.size())};
 
-  const RowSet rows = same_parent || (proof && KeptItsKeys(context, parent, *proof))
+  const RowSet rows = same_parent || (proof && ParentKeptKeys(context, parent, *proof))
                           ? RowsBeyond(table, proof->files)
                           : table.LiveRows();
   parent.CountScanned(rows.Count());

@@ -6,12 +6,12 @@
 #include "index/key_index.h"
 #include "keys/kernel.h"
 
-// Checks that cost what has changed since the last proof.
+// Incremental checks, whose cost follows what has changed since the last proof.
 namespace lakekey::index {
 
 struct ProveOptions {
-  bool full = false;      ///< Believe no earlier proof.
-  bool remember = false;  ///< If it holds, store the proof.
+  bool full = false;      ///< Ignore earlier proofs.
+  bool remember = false;  ///< Store a proof if the check passes.
   std::size_t examples = 5;
 };
 
@@ -27,12 +27,12 @@ struct KeyFindings {
 /// Finds the keys that repeat in the index's version of its table, leaving out those with a NULL.
 KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions& options);
 
-/// Those of `rows` whose key, if it holds no NULL, is in no live row of the parent. The key has the
+/// The rows among `rows` whose key has no NULL and is in no live row of the parent. The key has the
 /// parent's types, in its index's order of columns.
 keys::Orphans FindOrphans(const keys::Projection& key, const RowSet& rows, KeyIndex& parent,
                           std::size_t examples);
 
-/// The same for a whole table. `columns` are the child's, and `key` reads them.
+/// FindOrphans for a whole table, with proofs. `columns` are the child's, and `key` reads them.
 keys::Orphans ProveReference(const Context& context, const table::Snapshot& child,
                              const std::vector<std::string>& columns, const keys::Projection& key,
                              KeyIndex& parent, const ProveOptions& options);

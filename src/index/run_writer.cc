@@ -16,7 +16,7 @@ using layout::Header;
 using layout::kBlocks;
 
 constexpr std::int64_t kTypicalEntryBytes = 40;
-// Before squeezing. It gives blocks of one to three kilobytes.
+// The size before the entries' common bytes are removed. It gives blocks of one to three kilobytes.
 constexpr std::size_t kSegmentBytes = 256 << 10;
 constexpr std::size_t kMaxPieceBytes = 64 << 20;
 constexpr std::size_t kFilterBitsPerKey = 10;
@@ -87,7 +87,7 @@ class alignas(64) Sorter {
   Piece Sort() {
     const std::size_t size = entries_.size();
     entries_.append(layout::kSlack, '\0');
-    Survey(size);
+    HashEntries(size);
     const layout::Stencil stencil(std::string_view(entries_).substr(0, varies_.size()), varies_);
 
     // First every block's size, then its place, and then its entries.
@@ -139,7 +139,7 @@ class alignas(64) Sorter {
   }
 
   // Hashes the entries, and finds the bytes in which they differ.
-  void Survey(std::size_t size) {
+  void HashEntries(std::size_t size) {
     items_.clear();
     std::size_t common = layout::Stencil::kMaxBytes;
     std::array<std::uint64_t, layout::Stencil::kMaxBytes / 8> differences = {};

@@ -59,7 +59,7 @@ void RefuseLinksIntoTables(const std::string& root, const Files& files) {
   }
 }
 
-// Nothing says that a program will ever write to it.
+// A pipe among listed files is refused, since no program may ever write to it.
 void RefusePipes(const Files& files) {
   for (const auto& [path, entry] : files) {
     if (entry.size > 0 || path == "-" || !IsPipe(path)) continue;

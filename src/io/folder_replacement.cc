@@ -34,9 +34,9 @@ bool IsReplaceable(const fs::directory_entry& item, Format format) {
 }  // namespace
 
 FolderReplacement::FolderReplacement(std::string folder, Format format)
-    : folder_(std::move(folder)), format_(format), files_(Survey()) {}
+    : folder_(std::move(folder)), format_(format), files_(DescribeFiles()) {}
 
-std::set<std::string> FolderReplacement::Survey() const {
+std::set<std::string> FolderReplacement::DescribeFiles() const {
   std::set<std::string> files;
   if (!fs::exists(folder_)) return files;
   for (const fs::directory_entry& item : fs::recursive_directory_iterator(folder_)) {
@@ -54,7 +54,7 @@ std::set<std::string> FolderReplacement::Survey() const {
 }
 
 void FolderReplacement::Finish(const std::string& new_folder) const {
-  if (!std::ranges::includes(files_, Survey())) {
+  if (!std::ranges::includes(files_, DescribeFiles())) {
     throw Error(
         ErrorKind::kConflict,
         Str("a file in {} was added or changed while the folder was being replaced", folder_),

@@ -21,7 +21,7 @@ class FolderReplacement {
 
  private:
   /// The path, size and time of each file.
-  std::set<std::string> Survey() const;
+  std::set<std::string> DescribeFiles() const;
 
   std::string folder_;
   Format format_;

@@ -42,9 +42,9 @@ class KafkaReader {
               const Stored& stored, bool once);
   ~KafkaReader();
 
-  /// Visits messages with a value, until there is no more room, every partition is drained or,
-  /// unless `once`, `patience` has passed. Offsets that have expired unread are an error.
-  void Read(std::chrono::milliseconds patience, const Visit& visit);
+  /// Visits messages, skipping tombstones, until there is no more room, every partition is drained
+  /// or, unless `once`, `max_wait` has passed. Offsets that have expired unread are an error.
+  void Read(std::chrono::milliseconds max_wait, const Visit& visit);
   const std::map<std::int32_t, Partition>& partitions() const { return partitions_; }
   bool IsDrained() const;
   /// Whether the brokers were lost, and nothing has come from them since.
@@ -72,8 +72,8 @@ class KafkaWriter {
               const std::string& id);
   ~KafkaWriter();
 
-  /// The last mark of this id, or with `anyones` of any, unless the broker has forgotten it.
-  std::optional<std::int64_t> Mark(bool anyones) const;
+  /// The last mark of this id, or of any writer's, unless the broker has forgotten it.
+  std::optional<std::int64_t> Mark(bool of_any_writer) const;
   void Begin();
   void Write(std::string_view key, std::string_view value);
   void Commit(std::int64_t mark);

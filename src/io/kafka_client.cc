@@ -82,12 +82,12 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& url, const Kaf
     if (level > LOG_ERR || handle == nullptr) return;
     auto& client = *static_cast<KafkaClient*>(KAFKA(opaque)(handle));
     const std::scoped_lock lock(client.mutex_);
-    client.last_complaint_ = text;
+    client.last_error_ = text;
   });
-  KAFKA(conf_set_error_cb)(
-      conf.get(), [](rd_kafka_t* /*handle*/, int code, const char* /*reason*/, void* client) {
-        static_cast<KafkaClient*>(client)->met_.insert(static_cast<rd_kafka_resp_err_t>(code));
-      });
+  KAFKA(conf_set_error_cb)(conf.get(), [](rd_kafka_t* /*handle*/, int code, const char* /*reason*/,
+                                          void* client) {
+    static_cast<KafkaClient*>(client)->seen_errors_.insert(static_cast<rd_kafka_resp_err_t>(code));
+  });
   handle_ = KAFKA(new)(type, conf.get(), problem.data(), problem.size());
   if (handle_ == nullptr)
     throw Error(ErrorKind::kUsage, Str("cannot use {}: {}", url, problem.data()),
@@ -128,10 +128,10 @@ void KafkaClient::Await(const Context& context, const std::function<bool()>& req
   while (!request()) {
     context.CheckCancelled();
     KAFKA(poll)(handle_, 50);
-    if (HasMet(RD_KAFKA_RESP_ERR__AUTHENTICATION)) Fail("log in to", "the broker refused");
+    if (HasSeenError(RD_KAFKA_RESP_ERR__AUTHENTICATION)) Fail("log in to", "the broker refused");
     if (std::chrono::steady_clock::now() > deadline) Fail("reach", "no broker answers");
   }
-  met_.clear();
+  seen_errors_.clear();
 }
 
 PartitionList KafkaClient::At(std::int32_t partition, std::int64_t offset) const {
@@ -156,7 +156,7 @@ void KafkaClient::Fail(std::string_view action, std::string_view reason) const {
   const std::scoped_lock lock(mutex_);
   throw Error(ErrorKind::kIo,
               Str("cannot {} {}: {}{}", action, url_, reason,
-                  last_complaint_.empty() ? "" : Str(" ({})", last_complaint_)),
+                  last_error_.empty() ? "" : Str(" ({})", last_error_)),
               "check the broker and the Kafka settings, and run the command again");
 }
 

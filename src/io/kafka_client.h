@@ -44,10 +44,10 @@ class KafkaClient {
 
   /// How many partitions the topic has, if a broker answers in time.
   std::optional<int> CountPartitions() const;
-  /// Repeats a first request until it is answered. Fails on a refused login, or after the timeout.
+  /// Retries a first request until it is answered. Throws if authentication fails, or on timeout.
   void Await(const Context& context, const std::function<bool()>& request);
   /// Whether polling has met this error of a connection since the last such call.
-  bool HasMet(rd_kafka_resp_err_t code) { return met_.erase(code) > 0; }
+  bool HasSeenError(rd_kafka_resp_err_t code) { return seen_errors_.erase(code) > 0; }
   /// A list with one of the topic's partitions.
   PartitionList At(std::int32_t partition, std::int64_t offset) const;
   void Check(rd_kafka_resp_err_t code, std::string_view action) const;
@@ -59,9 +59,9 @@ class KafkaClient {
   std::string url_;
   rd_kafka_t* handle_ = nullptr;
   rd_kafka_topic_t* topic_ = nullptr;
-  std::set<rd_kafka_resp_err_t> met_;
+  std::set<rd_kafka_resp_err_t> seen_errors_;
   mutable std::mutex mutex_;
-  std::string last_complaint_;  // It says why a request timed out: a refused login, say.
+  std::string last_error_;  // Says why a request timed out, such as a refused login.
 };
 
 }  // namespace lakekey::io

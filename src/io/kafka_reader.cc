@@ -75,12 +75,12 @@ bool KafkaReader::IsDrained() const {
                              [](const auto& partition) { return partition.second.is_drained; });
 }
 
-void KafkaReader::Read(milliseconds patience, const Visit& visit) {
+void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
   if (!once_ && steady_clock::now() - listed_ > std::chrono::seconds(10)) {
     AddPartitions([](std::int32_t /*partition*/) { return std::nullopt; }, false);
   }
   auto heard = steady_clock::now();
-  const auto deadline = heard + patience;
+  const auto deadline = heard + max_wait;
   for (bool has_room = true; has_room && !(once_ && IsDrained());) {
     context_.CheckCancelled();
     const std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)> message(
@@ -89,7 +89,8 @@ void KafkaReader::Read(milliseconds patience, const Visit& visit) {
     if (once_ && now - heard > milliseconds(kKafkaTimeoutMs))
       client_->Fail("read", "no broker answers");
     has_room = once_ || (now < deadline && (message || !IsDrained()));
-    if (client_->HasMet(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) && !std::exchange(is_away_, true)) {
+    if (client_->HasSeenError(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) &&
+        !std::exchange(is_away_, true)) {
       context_.Warn(Str("waiting for {}: no broker answers", client_->url()));
     }
     if (!message) continue;

@@ -10,10 +10,10 @@ namespace {
 
 constexpr const char* kSharedGroup = "lakekey-stream";
 
-// Repeats a call for as long as librdkafka says that it may yet succeed, as it may after a restart
+// Retries a call for as long as librdkafka says that it may yet succeed, as it may after a restart
 // of the broker.
-void Persist(const Context& context, const KafkaClient& client,
-             const std::function<rd_kafka_error_t*(int timeout_ms)>& call) {
+void Retry(const Context& context, const KafkaClient& client,
+           const std::function<rd_kafka_error_t*(int timeout_ms)>& call) {
   const auto deadline =
       std::chrono::steady_clock::now() + std::chrono::milliseconds(2 * kKafkaTimeoutMs);
   while (true) {
@@ -40,17 +40,17 @@ KafkaWriter::KafkaWriter(const Context& context, const std::string& url,
   client_ = std::make_unique<KafkaClient>(RD_KAFKA_PRODUCER, url, tuned,
                                           KafkaClient::Settings{{"transactional.id", id_}});
   client_->Await(context, [&] { return client_->CountPartitions().has_value(); });
-  Persist(context, *client_,
-          [&](int timeout_ms) { return KAFKA(init_transactions)(client_->handle(), timeout_ms); });
+  Retry(context, *client_,
+        [&](int timeout_ms) { return KAFKA(init_transactions)(client_->handle(), timeout_ms); });
 }
 
 KafkaWriter::~KafkaWriter() = default;
 
-std::optional<std::int64_t> KafkaWriter::Mark(bool anyones) const {
+std::optional<std::int64_t> KafkaWriter::Mark(bool of_any_writer) const {
   KafkaOptions options = options_;
   std::erase_if(options.settings, [](const auto& setting) { return setting.first == "group.id"; });
   const KafkaClient group(RD_KAFKA_CONSUMER, url_, options,
-                          {{"group.id", anyones ? kSharedGroup : id_},
+                          {{"group.id", of_any_writer ? kSharedGroup : id_},
                            {"enable.auto.commit", "false"},
                            {"isolation.level", "read_committed"}});
   const PartitionList mark = group.At(0, RD_KAFKA_OFFSET_INVALID);
@@ -82,13 +82,13 @@ void KafkaWriter::Commit(std::int64_t mark) {
                           void (*)(rd_kafka_consumer_group_metadata_t*)>
         metadata(KAFKA(consumer_group_metadata_new)(group), KAFKA(consumer_group_metadata_destroy));
     const PartitionList offsets = client_->At(0, mark);
-    Persist(context_, *client_, [&](int timeout_ms) {
+    Retry(context_, *client_, [&](int timeout_ms) {
       return KAFKA(send_offsets_to_transaction)(client_->handle(), offsets.get(), metadata.get(),
                                                 timeout_ms);
     });
   }
-  Persist(context_, *client_,
-          [&](int timeout_ms) { return KAFKA(commit_transaction)(client_->handle(), timeout_ms); });
+  Retry(context_, *client_,
+        [&](int timeout_ms) { return KAFKA(commit_transaction)(client_->handle(), timeout_ms); });
 }
 
 }  // namespace lakekey::io

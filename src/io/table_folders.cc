@@ -125,7 +125,7 @@ void RequirePlaceForTable(const std::string& path) {
   if (catalog::IsBareName(path)) return;
   RequireNoFileEnding(path);
   const auto table = catalog::FindEnclosingTable(path);
-  // A rival may have just made the table itself.
+  // A concurrent writer may have just made the table itself.
   if (table && (table->kind != catalog::TableKind::kDelta || !table->below.empty())) {
     ThrowOutputInTable(*table);
   }

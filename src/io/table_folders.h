@@ -15,7 +15,7 @@ void RequirePlainFiles(const std::string& source);
 
 /// Refuses an output that is a table or is inside one. Pipes pass.
 void RequireOutsideTables(const std::string& output);
-/// The same, but a hidden folder of its own in a Delta table passes, since vacuums skip it.
+/// Like RequireOutsideTables, but a hidden folder in a Delta table passes, since vacuums skip it.
 void RequirePlaceForCheckpoint(const std::string& folder);
 /// Refuses to make a Delta table inside another table, or under a name that promises a file.
 void RequirePlaceForTable(const std::string& path);

@@ -81,7 +81,7 @@ class TableSink final : public Sink {
     if (!transaction_) return {.version = base_->version().number()};
     const auto result = table::RetryOnLostRace(context_, base_, [&](const auto& latest) {
       if (latest != base_) {
-        // The rows may have been read from this very table, before the rival's.
+        // The rows may have been read from this very table, before the concurrent commit.
         if (output_.overwrite) {
           throw Error(ErrorKind::kConflict,
                       Str("another writer changed {} while it was being replaced", output_.path),
@@ -91,13 +91,13 @@ class TableSink final : public Sink {
         RequirePermission();
         Stage(Feed(feed_));
       }
-      const bool is_blind = !Vet(base_);
+      const bool is_blind = !Validate(base_);
       return transaction_->Commit({.name = "WRITE",
                                    .parameters = {{"mode", Mode()}},
                                    .metrics = {{"numOutputRows", feed_.rows()}},
                                    .blind_append = is_blind && !output_.overwrite},
                                   [&](const table::SnapshotPtr& newer, auto /*winners*/) {
-                                    Vet(newer);
+                                    Validate(newer);
                                     return true;
                                   });
     });
@@ -146,7 +146,7 @@ class TableSink final : public Sink {
   }
 
   // Shows the rules the version that a commit on top of `base` would make.
-  bool Vet(const table::SnapshotPtr& base) {
+  bool Validate(const table::SnapshotPtr& base) {
     if (!rules_.vet) return false;
     transaction_->Stage();
     return rules_.vet(transaction_->Preview(base));

@@ -19,7 +19,7 @@ table::SnapshotPtr OpenTableIfPresent(const Context& context, const std::string&
 
 /// What --partition-by, --property and --deletion-vectors ask of a table yet to be made.
 table::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output);
-/// Does the same to a table that is there, whose partitioning must already be as asked.
+/// Applies those settings to an existing table, whose partitioning must already be as asked.
 void ApplySettings(const Output& output, table::Transaction& transaction);
 
 /// The field with the type that a table's column for it would have.

@@ -213,15 +213,15 @@ def test_vacuum_clears_dead_index_files_and_no_others(lakekey):
     check(lakekey)
     overwritten = set(cached(table, ".run")) - of_another_table
     write_deltalake(table, pa.table({"k": [2], "v": [2]}), mode="overwrite")
-    [shelf] = {path.parent for path in overwritten}
+    [cache_dir] = {path.parent for path in overwritten}
     elsewhere = lakekey.folder / "elsewhere"
     elsewhere.mkdir()
     (table / "_lakekey/link").symlink_to(elsewhere)
-    for path in (shelf / "abandoned.run", elsewhere / "mine", table / "_lakekey/notes"):
+    for path in (cache_dir / "abandoned.run", elsewhere / "mine", table / "_lakekey/notes"):
         path.write_text("text")
         os.utime(path, (1, 1))
-    (shelf / "being-written.run").write_text("text")
-    dead = of_another_table | overwritten | {shelf / "abandoned.run"}
+    (cache_dir / "being-written.run").write_text("text")
+    dead = of_another_table | overwritten | {cache_dir / "abandoned.run"}
     before = set(cached(table))
     assert vacuum() == dead == vacuum("--apply")
     assert set(cached(table)) == before - dead

@@ -180,8 +180,8 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
   return batch;
 }
 
-Error NamingKey(const Context& context, const io::Input& source,
-                const std::vector<std::string>& key, const Error& error, RowId row) {
+Error WithKeyOfRow(const Context& context, const io::Input& source,
+                   const std::vector<std::string>& key, const Error& error, RowId row) {
   const keys::Projection columns(context, *source.rows, keys::Terms(key, types::View::kWritten));
   return {error.kind(),
           Str("{} (in the row with {})", error.what(),

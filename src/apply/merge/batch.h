@@ -24,7 +24,7 @@ struct Batch {
 /// The columns whose text is read more strictly than that of others, and those read by value.
 struct ColumnRoles {
   std::vector<std::string> key;
-  std::vector<std::string> order;  ///< Terms, of which those that are plain columns count.
+  std::vector<std::string> order;  ///< Order terms. Only plain columns among them count.
 
   ColumnRoles(std::vector<std::string> key_columns, Rule rule);
   types::View ViewOf(const std::string& column) const;
@@ -41,7 +41,7 @@ void EvolveSchema(const Context& context, const table::SnapshotPtr& table, const
                   const ColumnRoles& roles, const std::vector<std::string>& except,
                   table::Transaction& transaction, MergeReport& report);
 
-/// The names, as the source spells them, with those that a quarantine added to it.
+/// The excluded columns as the source spells them, plus any that a quarantine added.
 std::vector<std::string> ColumnsToLeaveOut(const io::Input& source,
                                            const std::vector<std::string>& names);
 
@@ -54,8 +54,8 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
                 const ColumnRoles& roles, const std::vector<std::string>& except,
                 const std::vector<std::string>& optional);
 
-/// `error`, with the key of the source row that it is about.
-Error NamingKey(const Context& context, const io::Input& source,
-                const std::vector<std::string>& key, const Error& error, RowId row);
+/// Returns `error` with the key of the source row that it is about.
+Error WithKeyOfRow(const Context& context, const io::Input& source,
+                   const std::vector<std::string>& key, const Error& error, RowId row);
 
 }  // namespace lakekey::apply

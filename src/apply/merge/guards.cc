@@ -86,7 +86,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
   return all;
 }
 
-bool IsDone(const std::optional<JobStep>& step, const table::SnapshotPtr& table) {
+bool IsAlreadyApplied(const std::optional<JobStep>& step, const table::SnapshotPtr& table) {
   return step && table::AppVersionOf(table, step->app) >= step->version;
 }
 

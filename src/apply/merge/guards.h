@@ -6,10 +6,10 @@
 #include "index/declarations.h"
 #include "lakekey/merge.h"
 
-// What a command that writes by key refuses, and what it does about rivals.
+// The checks of a command that writes by key, and its conflict check against concurrent writers.
 namespace lakekey::apply {
 
-/// Those of `rows` that break a declared foreign key. Unless `tolerate`, any is refused.
+/// The rows among `rows` that break a declared foreign key. Throws for any unless `tolerate`.
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
                       const table::SnapshotPtr& table, const index::Declarations& declared,
                       bool tolerate);
@@ -22,8 +22,8 @@ void RequireFewMissing(std::int64_t missing, std::int64_t rows, const DeleteLimi
 bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
                 const table::Snapshot& base, const table::SnapshotPtr& latest);
 
-/// Whether there is a step, and a table that has recorded it or a later one.
-bool IsDone(const std::optional<JobStep>& step, const table::SnapshotPtr& table);
+/// Makes a job idempotent: whether the table has already recorded `step`, or a later one.
+bool IsAlreadyApplied(const std::optional<JobStep>& step, const table::SnapshotPtr& table);
 
 /// Refuses to make a table without a key, or on standard input.
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key);

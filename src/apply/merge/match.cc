@@ -82,7 +82,7 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
           const RowId source = group.last - offset;
           pairs.push_back({source, group.first});
           matching.matched.Add(source);
-          if (group.winner != group.last) matching.beaten.Add(source);
+          if (group.winner != group.last) matching.stale.Add(source);
           if (group.tied > 1) matching.tied.Add(source);
         }
         repeated.Offer(groups, repeats);

@@ -13,11 +13,11 @@ struct Pair {
   RowId target = 0;
 };
 
-/// How the rows of a batch, one for each key, stand against a table's.
+/// The result of matching a batch's rows, one for each key, against a table's rows.
 struct Matching {
   RowSet matched;                    ///< Source rows whose key is in the table.
-  RowSet beaten;                     ///< Those of them that lose under the rule.
-  RowSet tied;                       ///< Those whose order equals the stored row's.
+  RowSet stale;                      ///< Matched rows that lose under the rule.
+  RowSet tied;                       ///< Matched rows whose order equals the stored row's.
   std::vector<Pair> pairs;           ///< For each matched row, ascending by source.
   index::KeyIndex* index = nullptr;  ///< Of the table. It may be null if there are no pairs.
 
@@ -25,8 +25,8 @@ struct Matching {
   RowSet StoredRows(const RowSet& rows) const;
 };
 
-/// `rule` may be empty, and then every match is a tie.
-/// A key that the table repeats is refused.
+/// Joins `rows` with the table by key. `rule` may be empty, and then every match is a tie. A key
+/// that the table repeats is refused.
 Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
                index::KeyIndex& index, const Rule& rule);
 

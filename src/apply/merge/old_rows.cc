@@ -54,12 +54,12 @@ OldRows::OldRows(const Context& context, const keys::Projection& columns,
         const auto first = std::ranges::lower_bound(by_target, rows.front(), {}, target);
         mine.ranks.insert(mine.ranks.end(), first, first + std::ssize(rows));
         mine.bytes += bytes;
-        if (mine.bytes >= share) Deal(mine);
+        if (mine.bytes >= share) FillBuckets(mine);
       });
-  for (Pending& rest : pending) Deal(rest);
+  for (Pending& rest : pending) FillBuckets(rest);
 }
 
-void OldRows::Deal(Pending& pending) {
+void OldRows::FillBuckets(Pending& pending) {
   const Pending taken = std::exchange(pending, {});
   if (taken.ranks.empty()) return;
   const BatchPtr rows = types::Concatenate(schema_, taken.batches);

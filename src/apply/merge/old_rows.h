@@ -17,7 +17,7 @@ class OldRows {
   /// `columns` are of the table. `pairs` ascend by source.
   OldRows(const Context& context, const keys::Projection& columns, std::span<const Pair> pairs);
 
-  /// One thread's way in, which is quickest for rows that ascend from call to call.
+  /// A cursor for one thread. Reading is quickest for rows that ascend from call to call.
   class Reader {
    public:
     explicit Reader(const OldRows& rows) : rows_(rows) {}
@@ -40,7 +40,7 @@ class OldRows {
   };
   struct Pending;
 
-  void Deal(Pending& pending);
+  void FillBuckets(Pending& pending);
   BatchPtr Load(const Piece& piece) const;
 
   const Context& context_;

@@ -6,7 +6,7 @@
 
 namespace lakekey::cdc {
 
-/// The two tables that one run changes, and its account of that.
+/// The table and the hidden state that one run changes, and the run's report.
 struct Targets {
   const Context& context;
   const apply::CdcDeclaration& declaration;
@@ -16,25 +16,25 @@ struct Targets {
   HiddenState& state;
   MergeReport& report;
   bool dry_run = false;
-  /// Rows of the table that go, and that are replaced by an update.
+  /// Rows of the table to delete, and rows that an update replaces.
   RowSet deleted;
   RowSet replaced;
-  /// Rows of the state that go.
-  RowSet forgotten;
+  /// Rows of the hidden state to delete.
+  RowSet state_deletes;
 };
 
-/// For a table that keeps only sequences: each key's latest event decides. `truncated` says that
-/// this run has moved the state's truncate.
+/// SCD 1, where the state holds only sequences and tombstones: each key's latest event wins.
+/// `truncated` says that this run has advanced the state's truncate.
 void ApplyLatest(Targets& targets, const Events& events, bool truncated);
 
-/// For a table that keeps events: the rows of each key are worked out anew from all of its events.
+/// SCD 2 and partial updates: each key's rows are recomputed from all of its events.
 void ApplyHistory(Targets& targets, const Events& events, bool truncated);
 
-/// Those of `rows` whose `sequence` columns encode below `bound`.
+/// The rows among `rows` whose `sequence` columns encode below `bound`.
 RowSet RowsBelow(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::vector<std::string>& sequence, std::string_view bound);
 
-/// Those of `rows` of a table whose key is in none of `other_rows`.
+/// An anti join: the rows among `rows` whose key is in none of `other_rows`.
 RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& key,
                       const types::RowSource& source, const RowSet& rows,
                       const types::RowSource& other, const RowSet& other_rows);

@@ -19,15 +19,15 @@ namespace lakekey::cdc {
 namespace {
 
 // While a folder is followed, a file this young may still be being written.
-constexpr std::int64_t kSettlingMs = 1000;
+constexpr std::int64_t kMinFileAgeMs = 1000;
 constexpr const char* kRebuildHint =
     "apply the source to a new table, which starts from all of its rows";
 
 }  // namespace
 
-Arrivals::Arrivals(const Context& context, const CdcOptions& options,
-                   const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
-                   std::optional<io::Input>& once)
+PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
+                             const apply::CdcDeclaration& declaration,
+                             const table::SnapshotPtr& table, std::optional<io::Input>& once)
     : context_(context),
       options_(options),
       declaration_(declaration),
@@ -53,7 +53,7 @@ Arrivals::Arrivals(const Context& context, const CdcOptions& options,
   }
 }
 
-void Arrivals::OpenFiles(std::optional<io::Input>& once) {
+void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
   io::InputOptions how;
   if (options_.debezium) {
@@ -66,14 +66,15 @@ void Arrivals::OpenFiles(std::optional<io::Input>& once) {
     return;
   }
   how.wanted = [&](const std::string& path, const storage::Entry& entry) {
-    if (options_.follow && std::abs(NowMs() - entry.modified_ms) < kSettlingMs) return false;
+    if (options_.follow && std::abs(NowMs() - entry.modified_ms) < kMinFileAgeMs) return false;
     return files_.Take(path, entry);
   };
   const io::Input input = io::OpenInput(context_, source, how);
   if (!files_.empty()) input_ = input;
 }
 
-void Arrivals::Drain(std::map<std::int32_t, std::int64_t>& offsets, storage::SpillFile& lines) {
+void PendingEvents::ReadToEnd(std::map<std::int32_t, std::int64_t>& offsets,
+                              storage::SpillFile& lines) {
   constexpr std::size_t kBlockBytes = 1 << 20;
   io::KafkaReader reader(
       context_, options_.source.path, options_.kafka,
@@ -85,9 +86,9 @@ void Arrivals::Drain(std::map<std::int32_t, std::int64_t>& offsets, storage::Spi
   std::int64_t line = 0;
   reader.Read({}, [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
     ++line;
-    if (stretches_.empty() || stretches_.back().partition != partition ||
-        stretches_.back().offset + line - stretches_.back().line != offset) {
-      stretches_.push_back({line, partition, offset});
+    if (ranges_.empty() || ranges_.back().partition != partition ||
+        ranges_.back().offset + line - ranges_.back().line != offset) {
+      ranges_.push_back({line, partition, offset});
     }
     io::AppendAsLine(value, block);
     if (block.size() >= kBlockBytes) lines.Append(std::exchange(block, {}));
@@ -97,7 +98,7 @@ void Arrivals::Drain(std::map<std::int32_t, std::int64_t>& offsets, storage::Spi
   for (const auto& [number, partition] : reader.partitions()) offsets[number] = partition.next;
 }
 
-void Arrivals::OpenTopic() {
+void PendingEvents::OpenTopic() {
   const std::string& url = options_.source.path;
   const auto name = [topic = io::TopicOf(url)](std::int32_t partition) {
     return Str("kafka:{}:{}", topic, partition);
@@ -109,12 +110,12 @@ void Arrivals::OpenTopic() {
   }
   auto offsets = recorded;
   auto lines = std::make_shared<storage::SpillFile>(context_);
-  Drain(offsets, *lines);
+  ReadToEnd(offsets, *lines);
   // Until its first event a table can record nothing, and the next look would start anew.
   const bool can_record = table_ && apply::ReadCdcDeclaration(*table_->definition());
   while (!can_record && lines->size() == 0 && options_.follow) {
     Pause(context_, *options_.follow);
-    Drain(offsets, *lines);
+    ReadToEnd(offsets, *lines);
   }
   if (!can_record && lines->size() == 0 && !options_.kafka.start.empty()) {
     context_.Warn(Str("{} has taken no event yet, so the next run looks for its --start anew",
@@ -130,11 +131,11 @@ void Arrivals::OpenTopic() {
     input_ = {format::OpenFiles(context_, url, std::move(files), Format::kJsonl, text),
               Format::kJsonl};
   } catch (const Error& error) {
-    throw Located(error);
+    throw WithKafkaOffsets(error);
   }
 }
 
-Error Arrivals::Located(const Error& error) const {
+Error PendingEvents::WithKafkaOffsets(const Error& error) const {
   std::string message = error.what();
   const std::string& url = options_.source.path;
   for (const std::string& lead : {url + ", line ", url + " line "}) {
@@ -143,17 +144,17 @@ Error Arrivals::Located(const Error& error) const {
     std::int64_t line = 0;
     const char* end =
         std::from_chars(&message[begin + lead.size()], message.data() + message.size(), line).ptr;
-    const auto after = std::ranges::upper_bound(stretches_, line, {}, &Stretch::line);
-    if (after == stretches_.begin()) continue;
-    const Stretch& stretch = *std::prev(after);
-    message.replace(begin, end - &message[begin],
-                    Str("{}, partition {}, offset {}", url, stretch.partition,
-                        stretch.offset + line - stretch.line));
+    const auto after = std::ranges::upper_bound(ranges_, line, {}, &OffsetRange::line);
+    if (after == ranges_.begin()) continue;
+    const OffsetRange& range = *std::prev(after);
+    message.replace(
+        begin, end - &message[begin],
+        Str("{}, partition {}, offset {}", url, range.partition, range.offset + line - range.line));
   }
   return {error.kind(), message, error.hint()};
 }
 
-void Arrivals::OpenTable() {
+void PendingEvents::OpenTable() {
   const std::string& path = options_.source.path;
   if (options_.debezium) {
     throw Error(ErrorKind::kUsage,
@@ -161,23 +162,23 @@ void Arrivals::OpenTable() {
                 "leave out --debezium");
   }
   const table::SnapshotPtr source = catalog::OpenTable(context_, path, options_.source.version);
-  // By path, so that another table in its place is noticed rather than taken for a new source.
+  // Recorded by path, so that another table in its place is not mistaken for a new source.
   const std::string name = storage::Canonical(path);
   const std::int64_t id =
       static_cast<std::int64_t>(keys::HashBytes(source->definition()->id()) >> 1);
   const auto last = declaration_.Recorded(table_, "version:" + name);
   if (last) {
-    const table::SnapshotId taken(*last);
+    const table::SnapshotId applied(*last);
     const auto fingerprint = declaration_.Recorded(table_, "commit:" + name);
     if (declaration_.Recorded(table_, "id:" + name) != id ||
-        (!source->Includes(taken) && !options_.source.version) ||
-        (fingerprint && source->Fingerprint(taken).value_or(*fingerprint) != *fingerprint)) {
+        (!source->Includes(applied) && !options_.source.version) ||
+        (fingerprint && source->Fingerprint(applied).value_or(*fingerprint) != *fingerprint)) {
       throw Error(ErrorKind::kConflict,
                   Str("{} has been replaced since {} took its version {}", path,
                       options_.table.path, *last),
                   kRebuildHint);
     }
-    if (!source->Successor(taken)) return;
+    if (!source->Successor(applied)) return;
   }
   progress_ = {{"version:" + name, source->version().number()},
                {"id:" + name, id},
@@ -218,7 +219,7 @@ io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
   return io::OpenInput(context, source, std::move(files));
 }
 
-void Arrivals::Record(table::Transaction& transaction) const {
+void PendingEvents::Record(table::Transaction& transaction) const {
   files_.Record(transaction);
   if (options_.step) transaction.SetAppVersion(options_.step->app, options_.step->version);
   for (const auto& [what, value] : progress_)

@@ -14,25 +14,26 @@
 
 namespace lakekey::cdc {
 
-/// What a source holds that a table has not yet taken, and the progress to commit with it.
-class Arrivals {
+/// The events that a table has not yet applied, and the source offsets to commit with them.
+/// Committing both together gives exactly-once, idempotent ingestion.
+class PendingEvents {
  public:
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
   /// `once`.
-  Arrivals(const Context& context, const CdcOptions& options,
-           const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
-           std::optional<io::Input>& once);
+  PendingEvents(const Context& context, const CdcOptions& options,
+                const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
+                std::optional<io::Input>& once);
 
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
   bool empty() const { return input_.rows == nullptr; }
   void Record(table::Transaction& transaction) const;
   /// The error, with a partition and an offset in place of a line that stands for a Kafka message.
-  Error Located(const Error& error) const;
+  Error WithKafkaOffsets(const Error& error) const;
 
  private:
   /// From `line` on, the lines are messages with consecutive offsets.
-  struct Stretch {
+  struct OffsetRange {
     std::int64_t line = 0;
     std::int32_t partition = 0;
     std::int64_t offset = 0;
@@ -40,7 +41,7 @@ class Arrivals {
 
   void OpenTopic();
   /// Appends a line for each message from `offsets` to the present end, and moves them there.
-  void Drain(std::map<std::int32_t, std::int64_t>& offsets, storage::SpillFile& lines);
+  void ReadToEnd(std::map<std::int32_t, std::int64_t>& offsets, storage::SpillFile& lines);
   void OpenTable();
   void OpenFiles(std::optional<io::Input>& once);
 
@@ -51,7 +52,7 @@ class Arrivals {
   apply::TakenFiles files_;
   std::map<std::string, std::int64_t> progress_;
   io::Input input_;
-  std::vector<Stretch> stretches_;
+  std::vector<OffsetRange> ranges_;
 };
 
 /// The rows that the commits after `since` appended to a table, in their order. Throws kBadInput

@@ -84,7 +84,7 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
   std::optional<io::Input> once;
   std::optional<apply::Quarantine> quarantine;
   const auto attempt = [&](const table::SnapshotPtr& table) {
-    report = {.key = options.key, .skipped = apply::IsDone(options.step, table)};
+    report = {.key = options.key, .skipped = apply::IsAlreadyApplied(options.step, table)};
     if (report.skipped) return table::CommitResult{.snapshot = table};
     if (!table) apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
     if (options.quarantine && !purge && !quarantine)
@@ -106,7 +106,7 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
 }
 
 // Leaves the purged rows in no live file, no index and no hidden state.
-void Scrub(const Context& context, const CdcOptions& options, MergeReport& report) {
+void ErasePurgedRows(const Context& context, const CdcOptions& options, MergeReport& report) {
   const std::string& path = options.table.path;
   report.version = Compact({.table = path}, options.resources).version;
   const table::SnapshotPtr table = catalog::OpenTable(context, path);
@@ -125,7 +125,7 @@ MergeReport Cdc(const CdcOptions& options) {
       Add(total, RunOnce(context, options, false));
     if (options.purge.empty()) return total;
     Add(total, RunOnce(context, options, true));
-    if (!options.dry_run) Scrub(context, options, total);
+    if (!options.dry_run) ErasePurgedRows(context, options, total);
     return total;
   }
   try {

@@ -29,7 +29,7 @@ using Members = std::vector<JsonMember>;
 constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
 
 // What is wrong with the line that is being read.
-struct Flaw {
+struct MalformedEvent {
   std::string problem;
 };
 
@@ -69,7 +69,7 @@ Encoding EncodingOf(const Json& field) {
       return ParseInteger(parameters.value(key, "38")).value_or(0);
     };
     const std::int64_t scale = number("scale");
-    if (std::abs(scale) > 1000) throw Flaw{"a decimal's scale is out of range"};
+    if (std::abs(scale) > 1000) throw MalformedEvent{"a decimal's scale is out of range"};
     const std::int64_t digits = std::min<std::int64_t>(number("connect.decimal.precision"), 38);
     return {.type = scale < 0 || scale > digits ? "" : Str("decimal({},{})", digits, scale),
             .scale = scale};
@@ -87,7 +87,7 @@ std::string DecimalText(const std::string& base64, std::int64_t scale) {
   const auto number = arrow::Decimal256::FromBigEndian(
       reinterpret_cast<const std::uint8_t*>(bytes.data()), static_cast<std::int32_t>(bytes.size()));
   if (!number.ok() || std::abs(scale) > 1000)
-    throw Flaw{"a decimal is not Base64 of up to 32 bytes"};
+    throw MalformedEvent{"a decimal is not Base64 of up to 32 bytes"};
   std::string digits = number->ToIntegerString();
   const std::size_t sign = digits.starts_with('-') ? 1 : 0;
   if (scale <= 0) return digits == "0" ? digits : digits.append(-scale, '0');
@@ -112,7 +112,7 @@ std::string Decoded(const JsonMember& member, const Encoding& encoding) {
     const JsonMember* scale = Find(parts, "scale");
     const JsonMember* value = Find(parts, "value");
     if (scale == nullptr || value == nullptr)
-      throw Flaw{Str("{} lacks its scale or its value", member.name)};
+      throw MalformedEvent{Str("{} lacks its scale or its value", member.name)};
     return value->is_string
                ? DecimalText(value->text, ParseInteger(scale->text).value_or(INT32_MAX))
                : value->text;
@@ -120,7 +120,7 @@ std::string Decoded(const JsonMember& member, const Encoding& encoding) {
   if (!encoding.ticks || member.is_string) return AsJson(member);
   const auto ticks = ParseInteger(member.text);
   if (!ticks || (encoding.ticks->byte_width() == 4 && !std::in_range<std::int32_t>(*ticks))) {
-    throw Flaw{Str("{} is {}, which is no date or time", member.name, member.text)};
+    throw MalformedEvent{Str("{} is {}, which is no date or time", member.name, member.text)};
   }
   const auto json = [&](std::int64_t value) {
     return format::ValueJson(
@@ -151,7 +151,7 @@ class Flattener {
   std::string Flatten(std::string_view line) {
     if (line.empty() || line == "null") return {};
     Members envelope = types::JsonMembers(line);
-    if (envelope.empty()) throw Flaw{"it is not a JSON object with fields"};
+    if (envelope.empty()) throw MalformedEvent{"it is not a JSON object with fields"};
     if (std::ranges::count(envelope, "payload", &JsonMember::name) > 0) {
       const JsonMember* payload = Find(envelope, "payload");
       if (payload == nullptr) return {};
@@ -161,18 +161,19 @@ class Flattener {
       ReadSchema(nullptr);
     }
     const JsonMember* operation = Find(envelope, "op");
-    if (operation == nullptr) throw Flaw{"it has no op, so it is no Debezium change event"};
+    if (operation == nullptr)
+      throw MalformedEvent{"it has no op, so it is no Debezium change event"};
     const std::string& op = operation->text;
     if (op == "m") return {};
     if (op.size() != 1 || std::string_view("crudt").find(op) == std::string_view::npos)
-      throw Flaw{Str("its op is \"{}\"", op)};
+      throw MalformedEvent{Str("its op is \"{}\"", op)};
 
     std::string row;
     const char* side = op == "d" ? "before" : "after";
     if (const JsonMember* image = Find(envelope, side)) {
       row = Row(image->text);
     } else if (op != "t") {
-      throw Flaw{Str("its op is \"{}\", but it has no {}", op, side)};
+      throw MalformedEvent{Str("its op is \"{}\", but it has no {}", op, side)};
     }
     types::AddJsonMember(row, kDebeziumOperation, AsJson(*operation));
     if (const JsonMember* time = Find(envelope, "ts_ms"))
@@ -198,7 +199,7 @@ class Flattener {
       types::AddJsonMember(row, member.name, is_there ? Decoded(member, encoding) : "null");
       if (!encoding.type.empty()) types_[member.name] = encoding.type;
     }
-    if (row.empty()) throw Flaw{"its row has no fields"};
+    if (row.empty()) throw MalformedEvent{"its row has no fields"};
     if (!unavailable.empty())
       types::AddJsonMember(row, kDebeziumUnavailable, types::JsonString(unavailable));
     return row;
@@ -217,7 +218,7 @@ class Flattener {
           encodings_[field.at("field")] = EncodingOf(field);
       }
     } catch (const Json::exception& error) {
-      throw Flaw{Str("its schema is not Kafka Connect's: {}", error.what())};
+      throw MalformedEvent{Str("its schema is not Kafka Connect's: {}", error.what())};
     }
   }
 
@@ -227,9 +228,9 @@ class Flattener {
 };
 
 // A run of bytes in the spill file that all the files share.
-class Stretch final : public storage::InputFile {
+class FileSlice final : public storage::InputFile {
  public:
-  Stretch(std::shared_ptr<storage::SpillFile> file, std::int64_t begin)
+  FileSlice(std::shared_ptr<storage::SpillFile> file, std::int64_t begin)
       : file_(std::move(file)), begin_(begin), size_(file_->size() - begin) {}
   std::int64_t size() const override { return size_; }
   void ReadAt(std::int64_t offset, std::size_t bytes, char* out) const override {
@@ -263,9 +264,9 @@ void FlattenFile(const Context& context, const storage::InputFile& file, const s
            begin = end + 1) {
         rows += flattener.Flatten(Trim(std::string_view(text).substr(begin, end - begin))) + '\n';
       }
-      if (text.size() - begin > kMaxLineBytes) throw Flaw{"it is longer than 64 MiB"};
-    } catch (const Flaw& flaw) {
-      throw Error(ErrorKind::kBadInput, Str("{}, line {}: {}", name, line, flaw.problem),
+      if (text.size() - begin > kMaxLineBytes) throw MalformedEvent{"it is longer than 64 MiB"};
+    } catch (const MalformedEvent& malformed) {
+      throw Error(ErrorKind::kBadInput, Str("{}, line {}: {}", name, line, malformed.problem),
                   "give Debezium's change events as its JSON converter writes them, one to a line");
     }
     --line;
@@ -286,7 +287,7 @@ void FlattenDebezium(const Context& context, std::vector<format::NamedInput>& fi
     const auto unpacked = format::DecompressAndTranscode(*file, input.name, text.encoding, spool);
     const std::int64_t begin = out->size();
     FlattenFile(context, unpacked ? *unpacked : *file, input.name, flattener, *out);
-    input.open = [flat = std::make_shared<Stretch>(out, begin)] { return flat; };
+    input.open = [flat = std::make_shared<FileSlice>(out, begin)] { return flat; };
   }
   text.encoding.clear();
   for (const auto& typed : flattener.types()) {

@@ -34,10 +34,10 @@ bool IsFeedColumn(const std::string& name) {
          name == table::kFeedTimeColumn;
 }
 
-// Those of `rows` in which a text column has each of some words. Any other word is refused.
-std::vector<RowSet> SortByWord(const Context& context, const types::RowSource& source,
-                               const RowSet& rows, const std::string& column,
-                               const std::vector<std::string>& words) {
+// For each of `words`, the rows in which a text column has it. Any other value is refused.
+std::vector<RowSet> SplitByValue(const Context& context, const types::RowSource& source,
+                                 const RowSet& rows, const std::string& column,
+                                 const std::vector<std::string>& words) {
   std::vector<RowSet> sets;
   while (sets.size() < words.size()) sets.emplace_back(rows.size());
   keys::Projection(context, source, {{column, types::View::kWritten, arrow::utf8()}})
@@ -61,8 +61,8 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
                      Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   const std::vector<RowSet> types =
-      SortByWord(context, source, events.rows, table::kFeedTypeColumn,
-                 {"delete", "update_preimage", "insert", "update_postimage"});
+      SplitByValue(context, source, events.rows, table::kFeedTypeColumn,
+                   {"delete", "update_preimage", "insert", "update_postimage"});
   events.deletes.AddAll(types[0]);
   // Where commits are the sequence, a pre-image is a delete that its post-image outweighs at once,
   // unless the update gave the row another key. Anywhere else it would undo an earlier event.
@@ -77,8 +77,8 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
   events.arrival.emplace_back(kUpsertsColumn);
 }
 
-void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declaration,
-                   const table::Definition& state, bool tolerate, Events& events) {
+void RejectNullEvents(const Context& context, const apply::CdcDeclaration& declaration,
+                      const table::Definition& state, bool tolerate, Events& events) {
   constexpr const char* kHint = "fix those events, or set them aside with --quarantine";
   const types::RowSource& source = *events.batch.input.rows;
   const keys::Projection key(context, source, keys::Terms(declaration.key));
@@ -86,8 +86,8 @@ void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declarat
   if (!tolerate) apply::RejectNullKeys(key, events.null_keys, kHint);
   if (declaration.from_snapshots) return;
 
-  const auto set_aside = [&](const std::vector<keys::Term>& terms, RowSet& rows,
-                             const std::string& what) {
+  const auto reject_nulls = [&](const std::vector<keys::Term>& terms, RowSet& rows,
+                                const std::string& what) {
     RowSet nulls;
     try {
       nulls = keys::TakeNulls({context, source, terms}, rows, true);
@@ -98,7 +98,7 @@ void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declarat
     }
     events.null_sequences.AddAll(nulls);
     if (const RowId row = nulls.Next(0); row < nulls.size() && !tolerate) {
-      throw apply::NamingKey(
+      throw apply::WithKeyOfRow(
           context, events.batch.input, declaration.key,
           {ErrorKind::kViolation,
            Str("the {} is NULL in {}, such as {}", what, Counted(nulls.Count(), "event"),
@@ -111,10 +111,10 @@ void SetAsideNulls(const Context& context, const apply::CdcDeclaration& declarat
   while (FindName(state.column_names(), SequenceColumn(sequence.size())))
     sequence.push_back({SequenceColumn(sequence.size())});
   for (RowSet* rows : {&events.rows, &events.truncates})
-    set_aside(sequence, *rows, Str("sequence ({})", Join(declaration.sequence_by)));
+    reject_nulls(sequence, *rows, Str("sequence ({})", Join(declaration.sequence_by)));
   if (!declaration.effective_time.empty())
-    set_aside({{kEffectiveColumn}}, events.rows,
-              Str("effective time ({})", declaration.effective_time));
+    reject_nulls({{kEffectiveColumn}}, events.rows,
+                 Str("effective time ({})", declaration.effective_time));
 }
 
 // The columns that each event leaves as they were.
@@ -166,7 +166,7 @@ std::string Condition(const Context& context, const io::Input& source, const std
   }
 }
 
-std::map<std::string, keys::Computed> Bookkeeping(const Events& events) {
+std::map<std::string, keys::Computed> BookkeepingColumns(const Events& events) {
   return {{kDeletedColumn, keys::Membership(events.deletes)},
           {kUpsertsColumn, keys::Membership(events.upserts)},
           {kSeenColumn, keys::Constant(NowMs())},
@@ -259,7 +259,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   if (options.change_feed) ReadChangeTypes(context, declaration, *events);
   if (options.debezium) {
     std::vector<RowSet> operations =
-        SortByWord(context, typed, events->rows, kDebeziumOperation, {"d", "t", "c", "r", "u"});
+        SplitByValue(context, typed, events->rows, kDebeziumOperation, {"d", "t", "c", "r", "u"});
     events->deletes = std::move(operations[0]);
     events->truncates = std::move(operations[1]);
   }
@@ -271,7 +271,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   events->upserts.AddAll(events->rows);
   events->upserts.RemoveAll(events->deletes);
 
-  std::map<std::string, keys::Computed> hidden = Bookkeeping(*events);
+  std::map<std::string, keys::Computed> hidden = BookkeepingColumns(*events);
   const auto add = [&](const std::string& column, const std::string& text) {
     const TypePtr type = state.schema()->GetFieldByName(column)->type();
     hidden[column] = {
@@ -292,7 +292,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   }
   events->as_read = batch.input;
   batch.input.rows = keys::WithColumns(context, batch.input.rows, std::move(hidden));
-  SetAsideNulls(context, declaration, state, tolerate, *events);
+  RejectNullEvents(context, declaration, state, tolerate, *events);
   return events;
 }
 
@@ -300,7 +300,7 @@ std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclar
                                   const io::Input& table, RowSet rows, std::int64_t version) {
   auto events = std::make_unique<Events>(
       Events{.batch = {.key = declaration.key}, .rows = rows.Copy(), .deletes = std::move(rows)});
-  std::map<std::string, keys::Computed> hidden = Bookkeeping(*events);
+  std::map<std::string, keys::Computed> hidden = BookkeepingColumns(*events);
   hidden[SequenceColumn(0)] = keys::Constant(version);
   hidden[kAbsentColumn] = keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::utf8(), 1)));
   events->batch.input = {keys::WithColumns(context, table.rows, std::move(hidden))};

@@ -10,21 +10,21 @@
 
 namespace lakekey::cdc {
 
-/// A source's rows as change events. It must stay where it is made.
+/// A source's rows as change events. Not movable, since its computed columns borrow its row sets.
 struct Events {
-  /// Its input also has the hidden state's columns, and `given` lists only the table's.
+  /// The batch's input also has the hidden state's columns; `given` lists only the table's.
   apply::Batch batch;
   RowSet rows;     ///< The upserts and deletes to apply.
-  RowSet deletes;  ///< May hold other rows too.
+  RowSet deletes;  ///< May also hold rows that are not in `rows`.
   RowSet upserts;
-  /// What orders events of one sequence before their position does, as terms that ascend.
+  /// Ascending terms that break ties in the sequence, ahead of input position.
   std::vector<std::string> arrival;
 
   io::Input as_read;  ///< Without the hidden columns.
   RowSet truncates;
   RowSet null_keys;
   RowSet null_sequences;
-  std::int64_t count = 0;  ///< Of all that were read.
+  std::int64_t count = 0;  ///< The number of events that were read.
 };
 
 /// Debezium's truncates have no row, so a batch of only those is given a key of NULLs.
@@ -43,8 +43,8 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
                                          const apply::CdcDeclaration& declaration,
                                          const io::Input& source);
 
-/// Sorts the rows of a source by what they do. `state` has the types of the hidden columns.
-/// Unless `tolerate`, an event with a NULL key or sequence is refused.
+/// Classifies a source's rows as upserts, deletes and truncates. `state` has the types of the
+/// hidden columns. Unless `tolerate`, an event with a NULL key or sequence is refused.
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
                                    const apply::CdcDeclaration& declaration,
                                    const io::Input& source, const table::Definition& table,

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <numeric>
 
-#include "apply/merge/apply.h"
 #include "apply/merge/guards.h"
+#include "apply/merge/upsert.h"
 #include "base/tasks.h"
 #include "commands/cdc/appliers.h"
 #include "commands/cdc/replay.h"
@@ -14,7 +14,7 @@
 #include "types/batch.h"
 #include "types/memory_source.h"
 
-// Brings events into memory a share of the keys at a time, and writes what Replay makes of them.
+// SCD 2 and partial updates: loads the events of a share of the keys at a time, and replays them.
 namespace lakekey::cdc {
 namespace {
 
@@ -120,7 +120,8 @@ class Scd2Applier {
 
     targets_.report.unchanged += replayed.unchanged;
     targets_.report.stale += replayed.stale;
-    for (const std::int32_t event : replayed.dropped) targets_.forgotten.Add(stored_rows[event]);
+    for (const std::int32_t event : replayed.dropped)
+      targets_.state_deletes.Add(stored_rows[event]);
 
     ParallelFor(context_, 2, [&](std::size_t task, std::size_t /*worker*/) {
       task == 0 ? ChangeRows(source.name(), replayed) : StoreEvents(source.name(), replayed);
@@ -168,9 +169,9 @@ class Scd2Applier {
 }  // namespace
 
 void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
-  Scd2Applier historian(targets);
-  historian.Apply(*events.batch.input.rows, events.rows, events.arrival, true);
-  if (truncated) historian.Truncate();
+  Scd2Applier applier(targets);
+  applier.Apply(*events.batch.input.rows, events.rows, events.arrival, true);
+  if (truncated) applier.Truncate();
 }
 
 }  // namespace lakekey::cdc

@@ -1,8 +1,8 @@
 #include <arrow/record_batch.h>
 
 #include "apply/examples.h"
-#include "apply/merge/apply.h"
 #include "apply/merge/guards.h"
+#include "apply/merge/upsert.h"
 #include "base/text.h"
 #include "commands/cdc/appliers.h"
 #include "keys/kernel.h"
@@ -29,34 +29,34 @@ void Truncate(Targets& targets) {
   const std::string& bound = targets.state.truncated_below();
   const table::TableSource& state =
       targets.state.index().TableFor(targets.state.index().live_rows());
-  RowSet remembered = state.LiveRows();
-  const RowSet early = RowsBelow(context, state, remembered, targets.state.sequence(), bound);
-  targets.forgotten.AddAll(early);
-  remembered.RemoveAll(early);
+  RowSet in_state = state.LiveRows();
+  const RowSet early = RowsBelow(context, state, in_state, targets.state.sequence(), bound);
+  targets.state_deletes.AddAll(early);
+  in_state.RemoveAll(early);
   const table::TableSource& table = targets.index.TableFor(targets.index.live_rows());
   targets.deleted.AddAll(
       targets.declaration.stores_sequence
           ? RowsBelow(context, table, table.LiveRows(), targets.declaration.sequence_by, bound)
           : RowsWithoutKey(context, targets.declaration.key, table, table.LiveRows(), state,
-                           remembered));
+                           in_state));
 }
 
-// Sets the events against what the state remembers, and stores those of them that it must.
-void Remember(Targets& targets, const Events& events, const apply::Matching& remembered,
-              const RowSet& applied) {
+// Stores the applied events' sequences and tombstones in the state, in place of the older ones.
+void UpdateState(Targets& targets, const Events& events, const apply::Matching& in_state,
+                 const RowSet& applied) {
   HiddenState& state = targets.state;
-  RowSet news = applied.Copy();
-  if (targets.declaration.stores_sequence) news.KeepOnly(events.deletes);
+  RowSet to_store = applied.Copy();
+  if (targets.declaration.stores_sequence) to_store.KeepOnly(events.deletes);
   // A row of the state is kept if the event only repeats it.
   apply::Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
   batch.given.insert(batch.given.end(), state.sequence().begin(), state.sequence().end());
   batch.given.emplace_back(kDeletedColumn);
   const RowSet repeats =
-      apply::FindUnchanged(targets.context, batch, remembered, remembered.tied.Intersection(news));
-  news.RemoveAll(repeats);
-  targets.forgotten.AddAll(remembered.StoredRows(applied.Without(repeats)));
+      apply::FindUnchanged(targets.context, batch, in_state, in_state.tied.Intersection(to_store));
+  to_store.RemoveAll(repeats);
+  targets.state_deletes.AddAll(in_state.StoredRows(applied.Without(repeats)));
   batch.given.emplace_back(kSeenColumn);
-  apply::WriteRows(targets.context, batch, {.matched = RowSet(news.size())}, news,
+  apply::WriteRows(targets.context, batch, {.matched = RowSet(to_store.size())}, to_store,
                    state.transaction(), targets.dry_run);
 }
 
@@ -95,15 +95,15 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   applied.RemoveAll(RowsBelow(context, *batch.input.rows, applied, targets.state.sequence(),
                               targets.state.truncated_below()));
 
-  // An event applies if it beats both the stored row and what the state remembers of its key.
-  const apply::Matching remembered = apply::Match(context, batch, applied, targets.state.index(),
-                                                  {.latest = Join(targets.state.sequence())});
-  applied.RemoveAll(remembered.beaten);
+  // An event applies if it beats both the stored row and its key's row or tombstone in the state.
+  const apply::Matching in_state = apply::Match(context, batch, applied, targets.state.index(),
+                                                {.latest = Join(targets.state.sequence())});
+  applied.RemoveAll(in_state.stale);
   const apply::Matching stored =
       apply::Match(context, batch, applied, targets.index, apply::SequenceRule(declaration));
-  applied.RemoveAll(stored.beaten);
+  applied.RemoveAll(stored.stale);
   targets.report.stale = latest - applied.Count();
-  if (!declaration.from_snapshots) Remember(targets, events, remembered, applied);
+  if (!declaration.from_snapshots) UpdateState(targets, events, in_state, applied);
 
   const RowSet deletes = applied.Intersection(events.deletes);
   RowSet upserts = applied.Without(deletes);
@@ -113,7 +113,7 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   targets.deleted.RemoveAll(stored.StoredRows(upserts));
 
   const RowSet& tied =
-      declaration.stores_sequence || declaration.from_snapshots ? stored.tied : remembered.tied;
+      declaration.stores_sequence || declaration.from_snapshots ? stored.tied : in_state.tied;
   const RowSet unchanged = apply::FindUnchanged(
       context, batch, stored, tied.Intersection(upserts).Intersection(stored.matched));
   upserts.RemoveAll(unchanged);

@@ -175,9 +175,9 @@ class Replayer {
     return true;
   }
 
-  // Leaves out the events that no later arrival could bring to light. Without history those are all
-  // whose every value has been replaced; with it, only if that happened at the same moment.
-  EventIds Needed(const EventIds& events) const {
+  // Drops the events that no late arrival could make visible. Under SCD 1 those are the events
+  // whose every value has been replaced; under SCD 2, only if that happened at the same moment.
+  EventIds DropSuperseded(const EventIds& events) const {
     EventIds needed;
     std::vector<bool> settled;
     for (std::size_t i = events.size(); i-- > 0;) {
@@ -244,7 +244,7 @@ class Replayer {
       }
     }
     const std::int64_t arrived = std::ssize(group) - std::ssize(before);
-    after = Needed(after);
+    after = DropSuperseded(after);
     const auto same = [&](Event a, Event b) { return a == b || IsSameEvent(a, b); };
     if (std::ranges::equal(before, after, same)) after = before;
     result_.stale += arrived;
@@ -266,7 +266,7 @@ class Replayer {
     added_.insert(added_.end(), first_added, after.end());
   }
 
-  // Returns whether they differ.
+  // Emits the differences between a key's old and new rows. Returns whether there are any.
   bool Compare(const std::vector<Version>& old_rows, const std::vector<Version>& new_rows) {
     const std::size_t emitted = result_.is_gone.size();
     const auto start = [&](const Version& version) {
@@ -346,7 +346,7 @@ class Replayer {
 
   Replayed result_;
   EventIds added_;
-  // Of the rows in the result.
+  // For each row of the result, the events that supply its values and its period.
   std::vector<EventIds> sources_;  // By cell.
   EventIds starts_;
   EventIds ends_;

@@ -9,14 +9,14 @@
 
 namespace lakekey::cdc {
 
-/// What some new events do to their keys.
+/// The changes that new events make to the rows and the stored events of their keys.
 struct Replayed {
   std::vector<std::int32_t> dropped;  ///< Stored events that no longer matter, ascending.
   BatchPtr added;                     ///< New events to store.
   BatchPtr rows;  ///< Rows of the table to put in or, where `is_gone`, take out.
   std::vector<bool> is_gone;
   std::int64_t unchanged = 0;  ///< New events that were stored already.
-  std::int64_t stale = 0;      ///< New events that others outweigh.
+  std::int64_t stale = 0;      ///< New events that later ones supersede.
 };
 
 /// Works out each key's rows from its stored events, and again with the new ones, and returns the

@@ -10,8 +10,8 @@
 
 #include "apply/examples.h"
 #include "apply/maintenance.h"
-#include "apply/merge/apply.h"
 #include "apply/merge/rule.h"
+#include "apply/merge/upsert.h"
 #include "apply/rows.h"
 #include "base/arrow_status.h"
 #include "base/clock.h"
@@ -175,17 +175,17 @@ void CdcRun::ExpireTombstones() {
         const arrow::BooleanArray deleted(batch->column_data(0));
         const arrow::Int64Array seen(batch->column_data(1));
         for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-          if (deleted.Value(i) && seen.Value(i) <= cutoff_ms) targets_->forgotten.Add(rows[i]);
+          if (deleted.Value(i) && seen.Value(i) <= cutoff_ms) targets_->state_deletes.Add(rows[i]);
         }
       });
 }
 
 table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
   Resume();
-  const Arrivals arrivals(context_, options_, declaration_, base_, once);
-  if (arrivals.empty() || (!stored_declaration_ && ShowsNoTypes(arrivals.input())))
+  const PendingEvents pending(context_, options_, declaration_, base_, once);
+  if (pending.empty() || (!stored_declaration_ && ShowsNoTypes(pending.input())))
     return {.snapshot = base_};
-  const io::Input source = WithKeyColumns(context_, arrivals.input(), options_, declaration_);
+  const io::Input source = WithKeyColumns(context_, pending.input(), options_, declaration_);
   report_.created = !base_;
   std::unique_ptr<Events> events;
   try {
@@ -209,15 +209,15 @@ table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
                                                                 Truncate(*events));
     }
   } catch (const types::RowError& error) {
-    throw arrivals.Located(
-        types::NamingTable(apply::NamingKey(context_, source, declaration_.key, error, error.row()),
-                           options_.table.path));
+    throw pending.WithKafkaOffsets(types::NamingTable(
+        apply::WithKeyOfRow(context_, source, declaration_.key, error, error.row()),
+        options_.table.path));
   } catch (const Error& error) {
-    throw arrivals.Located(error);
+    throw pending.WithKafkaOffsets(error);
   }
   if (declaration_.from_snapshots) DeleteMissing(events.get());
   ExpireTombstones();
-  return Commit(&arrivals, events.get());
+  return Commit(&pending, events.get());
 }
 
 table::CommitResult CdcRun::Purge() {
@@ -240,7 +240,7 @@ table::CommitResult CdcRun::Purge() {
                             ? keys::RowsWhere(context_, state, state.LiveRows(), options_.purge)
                             : RowSet(state.size());
   for (const auto& [source, erased] :
-       {std::pair{&table, &targets_->deleted}, {&state, &targets_->forgotten}}) {
+       {std::pair{&table, &targets_->deleted}, {&state, &targets_->state_deletes}}) {
     *erased = source->LiveRows();
     const RowSet spared =
         RowsWithoutKey(context_, declaration_.key, *source, *erased, table, chosen);
@@ -249,27 +249,27 @@ table::CommitResult CdcRun::Purge() {
   return Commit(nullptr, nullptr);
 }
 
-table::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* events) {
+table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* events) {
   Targets& targets = *targets_;
   apply::RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_,
                     report_);
   if (options_.dry_run) return {.snapshot = base_};
 
-  if (arrivals != nullptr) arrivals->Record(*transaction_);
+  if (pending != nullptr) pending->Record(*transaction_);
   transaction_->Stage();
-  state_->transaction().Delete(state_->index().table(), targets.forgotten);
-  const table::SnapshotPtr state = state_->Commit(arrivals == nullptr);
+  state_->transaction().Delete(state_->index().table(), targets.state_deletes);
+  const table::SnapshotPtr state = state_->Commit(pending == nullptr);
   if (!state) return {Outcome::kLostRace, base_};
   const table::SnapshotId version = index_->snapshot()->version();
   if (!transaction_->IsEmpty() || state->version() != state_base_->version()) {
-    NameState(declaration_, *state, version,
-              index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
+    RecordStateVersion(declaration_, *state, version,
+                       index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
   }
   table::Operation operation =
       apply::DescribeMerge(report_, apply::SequenceRule(declaration_), started_ms_);
-  operation.parameters["lakekey.command"] = arrivals == nullptr ? "cdc --purge" : "cdc";
+  operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();
-  // The commit records its own version, so it is never put on top of a rival's.
+  // The commit records its own version, so it is retried, never rebased on a concurrent commit.
   const table::CommitResult result =
       extension_.commit ? extension_.commit(*transaction_, operation)
       : quarantine_ != nullptr && events != nullptr
@@ -289,7 +289,7 @@ table::CommitResult CdcRun::Commit(const Arrivals* arrivals, const Events* event
       apply::MaintainAfterCommit(context_, result.snapshot,
                                  {.columns = apply::TableKey(declaration_),
                                   .rule = apply::SequenceRule(declaration_),
-                                  .is_proven = arrivals != nullptr && !has_null_keys_,
+                                  .is_proven = pending != nullptr && !has_null_keys_,
                                   .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }

@@ -9,7 +9,8 @@
 
 namespace lakekey::cdc {
 
-/// One try at one commit, on one version of a table, or on none if it is yet to be made.
+/// One attempt at one commit, on one version of a table, or on none if it is yet to be made. The
+/// caller retries with a new CdcRun after losing a commit race.
 class CdcRun {
  public:
   /// `quarantine` may be null.
@@ -21,13 +22,14 @@ class CdcRun {
   table::CommitResult Purge();
   const MergeReport& report() const { return report_; }
 
-  /// For a caller that has more to declare, record or check.
+  /// Hooks for a caller that has more to declare, record or check.
   struct Extension {
     /// A table whose rows and state are given up in the same commit. The run then has no base.
     table::SnapshotPtr replaced;
     /// Sees the table's transaction before any row is written.
     std::function<void(table::Transaction&)> define;
-    /// Commits it right after its base, or not at all, in the place of the quarantine.
+    /// Commits the transaction right after its base, or not at all. Replaces the quarantine's
+    /// commit.
     std::function<table::CommitResult(table::Transaction&, table::Operation)> commit;
   };
   void Extend(Extension extension) { extension_ = std::move(extension); }
@@ -49,7 +51,7 @@ class CdcRun {
   bool Truncate(const Events& events);
   void DeleteMissing(const Events* events);
   void ExpireTombstones();
-  table::CommitResult Commit(const Arrivals* arrivals, const Events* events);
+  table::CommitResult Commit(const PendingEvents* pending, const Events* events);
 
   const Context& context_;
   const CdcOptions& options_;

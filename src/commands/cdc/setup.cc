@@ -211,7 +211,7 @@ void CdcRun::BeginState() {
 void CdcRun::Resume() {
   if (!stored_declaration_) return;
   state_base_ = HiddenState::Open(context_, declaration_, base_);
-  RequireUntouched(context_, declaration_, base_);
+  RequireNoOutsideWrites(context_, declaration_, base_);
 }
 
 }  // namespace lakekey::cdc

@@ -24,7 +24,7 @@ constexpr const char* kStateFormat = "1";
 constexpr const char* kTruncateProperty = "lakekey.state.truncatedBelow";
 
 // Makes the latest version equal `wanted`, undoing those that no commit of the table names.
-table::SnapshotPtr Rewound(const Context& context, const table::SnapshotPtr& wanted) {
+table::SnapshotPtr RestoredTo(const Context& context, const table::SnapshotPtr& wanted) {
   const auto attempt = [&](const table::SnapshotPtr& latest) -> table::CommitResult {
     if (latest->version() == wanted->version()) return {.snapshot = latest};
     table::Transaction transaction(context, latest);
@@ -110,7 +110,7 @@ HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& de
                          const SchemaPtr& columns, bool dry_run)
     : context_(context), declaration_(declaration) {
   if (base) {
-    transaction_.emplace(context, dry_run ? base : Rewound(context, base));
+    transaction_.emplace(context, dry_run ? base : RestoredTo(context, base));
     for (const FieldPtr& column : columns->fields()) {
       const auto at = FindName(definition().column_names(), column->name());
       if (!at) {
@@ -155,7 +155,7 @@ table::SnapshotPtr HiddenState::Commit(bool purge) {
   bytes_written_ = transaction_->bytes_written();
   if (result.lost_race()) return nullptr;
 
-  // Nobody else looks after this table.
+  // No other command compacts the state.
   const table::Snapshot& state = *result.snapshot;
   auto groups = apply::PlanCompaction(state, state.definition()->TargetFileBytes(), purge);
   for (const table::FilePtr& file : purge ? std::vector<table::FilePtr>() : state.files()) {
@@ -178,8 +178,9 @@ void HiddenState::Index(const table::SnapshotPtr& committed) {
       context_, committed, {.columns = declaration_.key, .rule = OrderOfIndex()});
 }
 
-void NameState(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
-               table::SnapshotId version, std::int64_t rows, table::Transaction& transaction) {
+void RecordStateVersion(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+                        table::SnapshotId version, std::int64_t rows,
+                        table::Transaction& transaction) {
   transaction.SetAppVersion(declaration.AppId("state"), state.version().number());
   transaction.SetAppVersion(declaration.AppId("version"), version.number());
   transaction.SetAppVersion(declaration.AppId("rows"), rows);
@@ -217,8 +218,8 @@ void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& dec
   index::RemoveCache(*state->definition());
 }
 
-void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
-                      const table::SnapshotPtr& table) {
+void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration& declaration,
+                            const table::SnapshotPtr& table) {
   const table::SnapshotId ours(declaration.Recorded(table, "version").value_or(0));
   const auto refuse = [&](const std::string& who) {
     throw Error(ErrorKind::kConflict,

@@ -24,9 +24,9 @@ inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
 std::string TableColumnOf(const apply::CdcDeclaration& declaration,
                           const std::string& state_column);
 
-/// What a table's rows do not show of the events that it has taken. It is a table inside the
-/// table. Each commit of the table names the version of the state that goes with it, so a version
-/// that no commit names, left by a run that was killed or lost a race, has no effect.
+/// What a table's rows do not show of the applied events: sequences, tombstones for deleted keys,
+/// and under SCD 2 the events. The state is a table inside the table. Each commit of the table
+/// records its version of the state, so a version left by a killed or outraced run has no effect.
 class HiddenState {
  public:
   /// The version that `table` names. Its loss is an error.
@@ -46,13 +46,13 @@ class HiddenState {
 
   /// The ascending encoding of the latest truncate's sequence, or nothing.
   const std::string& truncated_below() const { return truncated_below_; }
-  /// Returns whether that moved it. It precedes all writing.
+  /// Advances the truncate, and returns whether it moved. Must precede all writing.
   bool Truncate(std::string_view below);
 
-  /// The version for the table to name, or null if a rival's commit came in between. With `purge`,
-  /// no live file of it holds a deleted row.
+  /// Returns the version for the table to record, or null if a concurrent commit came first. With
+  /// `purge`, no live file of that version holds a deleted row.
   table::SnapshotPtr Commit(bool purge = false);
-  /// Once the table has named it.
+  /// Updates the state's key index, once the table has recorded `committed`.
   void Index(const table::SnapshotPtr& committed);
   std::int64_t bytes_written() const { return bytes_written_; }
 
@@ -68,9 +68,10 @@ class HiddenState {
   std::int64_t bytes_written_ = 0;
 };
 
-/// Has the table's next commit name a version of its state. `rows` is how many it will then have.
-void NameState(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
-               table::SnapshotId version, std::int64_t rows, table::Transaction& transaction);
+/// Records the state's version in the table's commit. `rows` is the table's new row count.
+void RecordStateVersion(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+                        table::SnapshotId version, std::int64_t rows,
+                        table::Transaction& transaction);
 
 /// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
 /// versions, and what killed runs and dropped declarations left.
@@ -78,7 +79,7 @@ void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& dec
                         const table::SnapshotPtr& table);
 
 /// Refuses a table whose rows anything but cdc has changed.
-void RequireUntouched(const Context& context, const apply::CdcDeclaration& declaration,
-                      const table::SnapshotPtr& table);
+void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration& declaration,
+                            const table::SnapshotPtr& table);
 
 }  // namespace lakekey::cdc

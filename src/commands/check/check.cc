@@ -27,7 +27,7 @@ std::vector<ConstraintReport> CatalogConstraints(const CheckOptions& options,
   return constraints;
 }
 
-// `report` has judged it already, unless the table declares another key of its own.
+// `report` has already checked the constraint, unless the table declares another key of its own.
 bool ConstraintHolds(const Context& context, CheckOptions options, const io::Input& input,
                      const Reference& constraint, CheckReport& report) {
   if (!constraint.parent.empty()) {

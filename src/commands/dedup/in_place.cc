@@ -39,7 +39,7 @@ table::Operation DescribeDedup(const DedupReport& report, const std::string& whe
 DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
                          apply::Quarantine* quarantine) {
   DedupReport report;
-  // Any rival's commit can change the losers, so none is ever committed over.
+  // Any concurrent commit can change the losers, so a lost race is always retried from the start.
   const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
     table::Transaction transaction(context, snapshot);
     const io::Input input =

@@ -8,8 +8,8 @@
 #include "apply/check.h"
 #include "apply/examples.h"
 #include "apply/maintenance.h"
-#include "apply/merge/apply.h"
 #include "apply/merge/rule.h"
+#include "apply/merge/upsert.h"
 #include "apply/references.h"
 #include "apply/rows.h"
 #include "apply/source_progress.h"
@@ -76,10 +76,10 @@ void MergeAttempt::Begin() {
       context_, source_, *table->definition(), roles, except,
       apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
   index_.emplace(context_, table, report_.key, rule_);
-  if (!source_.IsBlank()) FitRule();
+  if (!source_.IsBlank()) RequireRuleColumns();
 }
 
-void MergeAttempt::FitRule() {
+void MergeAttempt::RequireRuleColumns() {
   if (options_.insert_only && base_ && !keys::Ranking(options_.rule).empty()) return;
   const std::vector<std::string> missing =
       apply::MissingOrder(context_, index_->table(), batch_, rule_);
@@ -165,9 +165,9 @@ void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
     return apply::UsesFileName(context_, index_->table(), term.text);
   });
   const keys::Projection order(context_, source, terms);
-  RowSet beaten = deletes.Intersection(stale_);
-  stale_.RemoveAll(keys::TakeNulls(order, beaten, true));
-  RowSet unclear = keys::TakeNulls(order, beaten, false);
+  RowSet stale = deletes.Intersection(stale_);
+  stale_.RemoveAll(keys::TakeNulls(order, stale, true));
+  RowSet unclear = keys::TakeNulls(order, stale, false);
 
   RowSet superseded = keys::RowsWhere(context_, source, duplicates_, options_.delete_when);
   const RowSet applied = deletes.Without(stale_);
@@ -176,7 +176,7 @@ void MergeAttempt::RankUnorderedDeletes(const RowSet& deletes) {
       keys::FindOrphans(context_, key, keys::TakeNulls(order, superseded, false), key, applied, 0)
           .members);
   if (const RowId row = unclear.Next(0); row < unclear.size()) {
-    throw apply::NamingKey(
+    throw apply::WithKeyOfRow(
         context_, batch_.input, batch_.key,
         {ErrorKind::kViolation,
          Str("{} is a delete with a NULL in its order ({}), so it cannot be ranked "
@@ -198,7 +198,7 @@ void MergeAttempt::CompareWithTable() {
   }
   written_.AddAll(winners_);
   RowSet deletes(written_.size());
-  stale_ = (options_.insert_only ? matching_.matched : matching_.beaten).Copy();
+  stale_ = (options_.insert_only ? matching_.matched : matching_.stale).Copy();
   if (!options_.delete_when.empty() && !source_.IsBlank()) {
     deletes = keys::RowsWhere(context_, *batch_.input.rows, written_, options_.delete_when);
     written_.RemoveAll(deletes);
@@ -212,12 +212,13 @@ void MergeAttempt::CompareWithTable() {
     stale_.RemoveAll(unchanged);
     report_.unchanged = unchanged.Count();
     if (const RowId row = tied.Next(0); rule_.ties == Ties::kError && row < tied.size()) {
-      throw apply::NamingKey(context_, batch_.input, batch_.key,
-                             {ErrorKind::kViolation,
-                              Str("{} tie with the stored row and differ from it",
-                                  Counted(tied.Count(), "source row")),
-                              "add a column to the order, or choose --ties last or --ties first"},
-                             row);
+      throw apply::WithKeyOfRow(
+          context_, batch_.input, batch_.key,
+          {ErrorKind::kViolation,
+           Str("{} tie with the stored row and differ from it",
+               Counted(tied.Count(), "source row")),
+           "add a column to the order, or choose --ties last or --ties first"},
+          row);
     }
   }
   written_.RemoveAll(stale_);
@@ -244,7 +245,7 @@ void MergeAttempt::DeleteMissing() {
   if (!options_.where.empty()) missing = keys::RowsWhere(context_, table, missing, options_.where);
   const std::int64_t rows = missing.Count();
   missing.RemoveAll(matching_.StoredRows(matching_.matched));
-  // The source may well have the stored rows without a key, among those that were set aside.
+  // The stored rows without a key may well be in the source, among the quarantined rows.
   if (null_keys_.Count() > 0)
     keys::TakeNulls({context_, table, keys::Terms(batch_.key)}, missing, true);
   apply::RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
@@ -253,7 +254,7 @@ void MergeAttempt::DeleteMissing() {
 
 // The declarations that the merge could break although each of its rows is in order: a key other
 // than its own, and a reference to this table's rows, of which it removes some.
-CheckOptions MergeAttempt::AtRisk() const {
+CheckOptions MergeAttempt::DeclarationsAtRisk() const {
   CheckOptions risks;
   if (declared_.key && !index_->is_declared() && written_.Count() > 0) {
     risks = {.key = declared_.key->columns, .allow_null = declared_.key->allow_null};
@@ -271,7 +272,7 @@ CheckOptions MergeAttempt::AtRisk() const {
 }
 
 void MergeAttempt::CheckResult() {
-  const CheckOptions risks = AtRisk();
+  const CheckOptions risks = DeclarationsAtRisk();
   checked_result_ = !risks.key.empty() || !risks.references.empty();
   if (!checked_result_) return;
   transaction_->Stage();
@@ -284,9 +285,10 @@ void MergeAttempt::CheckResult() {
                                     : "leave out --key, to merge by the declared key");
 }
 
-// Files that both commits touch have been ruled out already.
-bool MergeAttempt::StillHolds(const table::SnapshotPtr& latest,
-                              std::span<const table::Commit> winners) const {
+// The conflict check of optimistic concurrency. Files that both commits touch are ruled out
+// already.
+bool MergeAttempt::HasNoConflict(const table::SnapshotPtr& latest,
+                                 std::span<const table::Commit> winners) const {
   if (options_.delete_missing || checked_result_) return false;
   const bool lost_rows = std::ranges::any_of(
       winners, [](const table::Commit& commit) { return commit.files.RemovesRows(); });
@@ -302,7 +304,7 @@ table::CommitResult MergeAttempt::Run(const apply::TakenFiles& files) {
     Stage();
     return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(files);
   } catch (const types::RowError& error) {
-    throw types::NamingTable(apply::NamingKey(context_, source_, batch_.key, error, error.row()),
+    throw types::NamingTable(apply::WithKeyOfRow(context_, source_, batch_.key, error, error.row()),
                              options_.table.path);
   }
 }
@@ -344,7 +346,7 @@ table::CommitResult MergeAttempt::Commit(const apply::TakenFiles& files) {
   const table::CommitResult result =
       quarantine_ != nullptr
           ? quarantine_->Commit(rejects, base_, *transaction_, operation)
-          : transaction_->Commit(operation, std::bind_front(&MergeAttempt::StillHolds, this));
+          : transaction_->Commit(operation, std::bind_front(&MergeAttempt::HasNoConflict, this));
   report_.committed = result.committed();
   report_.bytes_written =
       transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);

@@ -23,7 +23,7 @@ class MergeAttempt {
 
  private:
   void Begin();
-  void FitRule();
+  void RequireRuleColumns();
   void Stage();
   table::CommitResult Commit(const apply::TakenFiles& files);
   void ChooseWinners();
@@ -32,8 +32,9 @@ class MergeAttempt {
   void CompareWithTable();
   void DeleteMissing();
 
-  bool StillHolds(const table::SnapshotPtr& latest, std::span<const table::Commit> winners) const;
-  CheckOptions AtRisk() const;
+  bool HasNoConflict(const table::SnapshotPtr& latest,
+                     std::span<const table::Commit> winners) const;
+  CheckOptions DeclarationsAtRisk() const;
   void CheckResult();
 
   const Context& context_;
@@ -57,7 +58,7 @@ class MergeAttempt {
   // Rows of the source.
   RowSet winners_;  // One for each key.
   RowSet duplicates_;
-  RowSet null_keys_;  // Those that are set aside.
+  RowSet null_keys_;  // The rows with a NULL key that are quarantined.
   RowSet orphans_;
   RowSet stale_;
   RowSet written_;

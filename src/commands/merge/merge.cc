@@ -45,13 +45,14 @@ MergeReport Merge(const MergeOptions& options) {
   const auto attempt = [&](const table::SnapshotPtr& table) -> table::CommitResult {
     report = {.key = options.key,
               .dry_run = options.dry_run,
-              .skipped = apply::IsDone(options.step, table)};
+              .skipped = apply::IsAlreadyApplied(options.step, table)};
     if (report.skipped) return {.snapshot = table};
     if (!table) apply::RequireCreatable(path, options.key);
     if (options.quarantine && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
 
-    // A rival may have taken some of the files. Any other source, such as a pipe, is opened once.
+    // On a retry, another writer may have ingested some files. Any other source is opened only
+    // once.
     apply::TakenFiles files(table, "merge");
     if (options.new_files_only) {
       source = io::OpenInput(context, options.source,

@@ -20,7 +20,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
 void RemoveRows(const table::TableSource& table, RowSet replaced, const RowSet& deleted,
                 table::Transaction& transaction, MergeReport& report);
 
-/// What the table's history is to say, with the metrics that Spark gives a merge.
+/// The commit's entry in the table's history, with the metrics that Spark gives a merge.
 table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                                std::int64_t started_ms);
 

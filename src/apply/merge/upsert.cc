@@ -1,4 +1,4 @@
-#include "apply/merge/apply.h"
+#include "apply/merge/upsert.h"
 
 #include <arrow/record_batch.h>
 
@@ -76,7 +76,7 @@ class Applier {
         constraints_.Admit(*image.Slice(first, count), change);
         first += count;
       } catch (const Error& error) {
-        if (count == 1) throw NamingKey(context_, batch_.input, batch_.key, error, rows[first]);
+        if (count == 1) throw WithKeyOfRow(context_, batch_.input, batch_.key, error, rows[first]);
         end = first + count;
       }
     }
