@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <sstream>
 
 #include "base/error.h"
@@ -14,17 +13,14 @@ namespace lakekey::types {
 
 std::optional<std::string> DateText(std::int64_t day) {
   // The years 1 to 9999, which every engine spells alike.
-  constexpr std::int64_t kFirstDay = -719'162;
-  constexpr std::int64_t kLastDay = 2'932'896;
-  if (day < kFirstDay || day > kLastDay) return std::nullopt;
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(day))};
-  return Str("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-             static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  if (day < ToDays({1, 1, 1}) || day > ToDays({9999, 12, 31})) return std::nullopt;
+  const Date date = ToDate(day);
+  return Str("{:04}-{:02}-{:02}", date.year, date.month, date.day);
 }
 
 std::optional<std::string> TimeText(std::int64_t ticks, int digits, char separator, bool zone) {
   const std::int64_t per_second = digits == 3 ? 1000 : 1'000'000;
-  const std::int64_t per_day = per_second * 86'400;
+  const std::int64_t per_day = per_second * kSecondsPerDay;
   const std::int64_t day = FloorDivide(ticks, per_day);
   const auto date = DateText(day);
   if (!date) return std::nullopt;
