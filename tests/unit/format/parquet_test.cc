@@ -129,21 +129,10 @@ BatchPtr RandomRows(Random& random, std::int64_t rows) {
                                    Ok(amounts.Finish()), Ok(shares.Finish())});
 }
 
-class MemoryOutput final : public storage::OutputFile {
- public:
-  explicit MemoryOutput(std::string& bytes) : bytes_(bytes) {}
-  void Write(std::string_view bytes) override { bytes_ += bytes; }
-  void Close() override {}
-  std::int64_t size() const override { return std::ssize(bytes_); }
-
- private:
-  std::string& bytes_;
-};
-
 std::string OurFile(const BatchPtr& rows) {
   const Context context;
   std::string bytes;
-  ParquetWriter writer(context, std::make_unique<MemoryOutput>(bytes), rows->schema());
+  ParquetWriter writer(context, std::make_unique<text_test::MemoryOutput>(bytes), rows->schema());
   for (std::int64_t first = 0; first < rows->num_rows(); first += 7001)
     writer.Write(rows->Slice(first, 7001));
   writer.Close();

@@ -11,18 +11,6 @@
 namespace lakekey::format::text_test {
 namespace {
 
-class StringFile final : public storage::OutputFile {
- public:
-  explicit StringFile(std::string& bytes) : bytes_(bytes) {}
-
-  void Write(std::string_view bytes) override { bytes_ += bytes; }
-  void Close() override {}
-  std::int64_t size() const override { return std::ssize(bytes_); }
-
- private:
-  std::string& bytes_;
-};
-
 TEST(Registry, GivesEachEndingOneMeaning) {
   for (const FileFormat& entry : AllFormats()) {
     for (const std::string_view ending : entry.endings) {
@@ -41,7 +29,7 @@ TEST(Registry, ReadsBackAndDetectsWhatEachFormatWrites) {
     SCOPED_TRACE(std::string(entry.name));
     std::string bytes;
     const auto writer =
-        entry.create(context, {std::make_unique<StringFile>(bytes), schema, entry.id});
+        entry.create(context, {std::make_unique<MemoryOutput>(bytes), schema, entry.id});
     writer->Write(batch, [](std::size_t, const std::function<void()>& step) { step(); });
     const std::int64_t size = writer->Close();
     EXPECT_EQ(size, std::ssize(bytes));

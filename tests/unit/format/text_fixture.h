@@ -34,6 +34,17 @@ class MemoryFile final : public storage::InputFile {
   std::string bytes_;
 };
 
+class MemoryOutput final : public storage::OutputFile {
+ public:
+  explicit MemoryOutput(std::string& bytes) : bytes_(bytes) {}
+  void Write(std::string_view bytes) override { bytes_ += bytes; }
+  void Close() override {}
+  std::int64_t size() const override { return std::ssize(bytes_); }
+
+ private:
+  std::string& bytes_;
+};
+
 inline ArrayPtr ArrayOf(const TypePtr& type, std::string_view json) {
   return Ok(arrow::json::ArrayFromJSONString(type, json));
 }
