@@ -7,8 +7,17 @@
 #include <string_view>
 #include <type_traits>
 
-// Numbers to and from text and bytes.
+// Small arithmetic, and numbers to and from text and bytes.
 namespace lakekey {
+
+/// Zero unless `whole` is positive.
+inline double Ratio(std::int64_t part, std::int64_t whole) {
+  return whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+inline std::int64_t DivideUp(std::int64_t amount, std::int64_t unit) {
+  return (amount + unit - 1) / unit;
+}
 
 /// Nothing unless the whole text is a number that fits.
 template <typename Number>

@@ -7,6 +7,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "format/registry.h"
 #include "io/file_names.h"
@@ -49,6 +50,13 @@ class StreamSink final : public Sink {
 };
 
 }  // namespace
+
+Feed FeedOf(SchemaPtr schema, std::vector<BatchPtr> batches) {
+  return {std::move(schema), Map(batches, types::RowCount),
+          [parts = std::move(batches)](std::size_t part, const Feed::Visitor& visit) {
+            visit(parts[part]);
+          }};
+}
 
 std::int64_t Feed::rows() const { return std::reduce(part_rows.begin(), part_rows.end()); }
 

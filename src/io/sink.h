@@ -32,6 +32,9 @@ struct Feed {
   std::vector<std::size_t> FileBoundaries() const;
 };
 
+/// A feed with one part for each batch.
+Feed FeedOf(SchemaPtr schema, std::vector<BatchPtr> batches);
+
 struct Written {
   std::int64_t bytes = 0;
   std::optional<std::int64_t> version;  ///< Of a Delta table.

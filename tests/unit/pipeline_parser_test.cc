@@ -6,7 +6,6 @@
 #include <random>
 
 #include "apps/pipeline/graph.h"
-#include "apps/pipeline/idioms.h"
 #include "apps/pipeline/queries.h"
 #include "base/text.h"
 #include "query/lake.h"

@@ -1,11 +1,8 @@
-#include "lakekey/audit.h"
-
 #include <algorithm>
 
+#include "apps/audit/duplicates.h"
 #include "apps/audit/findings.h"
-#include "apps/audit/guess.h"
-#include "apps/audit/survey.h"
-#include "apps/audit/versions.h"
+#include "apps/audit/table.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/read_meter.h"
@@ -14,6 +11,7 @@
 #include "io/file_names.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
+#include "lakekey/audit.h"
 #include "types/text/time_text.h"
 
 namespace lakekey {
@@ -98,8 +96,7 @@ AuditReport Study(const Job& job, const std::vector<query::LakeEntry>& entries) 
   Tables tables;
   for (const query::LakeEntry& entry : entries) {
     job.context.CheckCancelled();
-    Table& table = *tables.emplace_back(std::make_unique<Table>(job, entry));
-    table.Try([&] { table.List(); });
+    tables.push_back(std::make_unique<Table>(job, entry));
   }
   AddOutsideParents(job, tables);
   for (const auto& table : tables) table->Try([&] { report.rows_scanned += Survey(*table); });

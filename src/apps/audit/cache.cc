@@ -46,9 +46,7 @@ void Cache::Save() {
   std::string bytes;
   PackText(bytes, signature_);
   for (const auto& [question, entry] : entries_) {
-    if (!entry.is_used) continue;
-    PackText(bytes, question);
-    PackText(bytes, entry.bytes);
+    if (entry.is_used) PackFields(bytes, std::tie(question, entry.bytes));
   }
   AppendChecksum(bytes, 0);
   const auto warn = [&](const std::exception& error) {

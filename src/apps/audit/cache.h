@@ -1,15 +1,12 @@
 #pragma once
 
-#include <boost/pfr/core.hpp>
 #include <map>
 #include <optional>
 #include <string>
 #include <type_traits>
 
 #include "base/context.h"
-#include "base/packing.h"
-#include "base/type_traits.h"
-#include "lakekey/audit.h"
+#include "base/pack_fields.h"
 
 namespace lakekey::audit {
 
@@ -32,7 +29,7 @@ class Cache {
     try {
       T answer = {};
       Unpacker in(found->second.bytes);
-      Read(in, answer);
+      UnpackFields(in, answer);
       found->second.is_used = true;
       return answer;
     } catch (const CorruptCache&) {
@@ -42,7 +39,7 @@ class Cache {
 
   template <typename T>
   void Keep(const std::string& question, const T& answer) {
-    Write((entries_[question] = {.is_used = true}).bytes, answer);
+    PackFields((entries_[question] = {.is_used = true}).bytes, answer);
     is_dirty_ = true;
   }
 
@@ -62,40 +59,6 @@ class Cache {
     std::string bytes;
     bool is_used = false;
   };
-
-  template <typename T>
-  static void Write(std::string& out, const T& value) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      Pack(out, value);
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      PackText(out, value);
-    } else if constexpr (kIsOptional<T>) {
-      Pack(out, value.has_value());
-      if (value) Write(out, *value);
-    } else if constexpr (kIsVector<T>) {
-      Pack<std::uint64_t>(out, value.size());
-      for (const auto& item : value) Write(out, item);
-    } else {
-      boost::pfr::for_each_field(value, [&](const auto& member) { Write(out, member); });
-    }
-  }
-
-  template <typename T>
-  static void Read(Unpacker& in, T& value) {
-    if constexpr (std::is_same_v<T, bool>) {
-      value = in.Next<char>() != 0;
-    } else if constexpr (std::is_arithmetic_v<T>) {
-      value = in.Next<T>();
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      value = in.Text();
-    } else if constexpr (kIsOptional<T>) {
-      if (in.Next<char>() != 0) Read(in, value.emplace());
-    } else if constexpr (kIsVector<T>) {
-      for (auto left = in.Next<std::uint64_t>(); left > 0; --left) Read(in, value.emplace_back());
-    } else {
-      boost::pfr::for_each_field(value, [&](auto& member) { Read(in, member); });
-    }
-  }
 
   void Load();
 

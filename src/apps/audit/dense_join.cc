@@ -1,5 +1,3 @@
-#include "apps/audit/dense_join.h"
-
 #include <arrow/array/array_primitive.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
@@ -8,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "apps/audit/relations.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -32,7 +31,7 @@ std::optional<std::uint64_t> BitsOf(const AuditValue& text) {
 template <typename Visit>
 void ForEachNumber(const keys::Projection& key, const RowSet& rows, const Visit& visit) {
   key.ForEach(rows, "reading references",
-              [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+              [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                 const ArrayPtr cast = Ok(arrow::compute::Cast(*batch->column(0), arrow::int64()));
                 const auto& numbers = static_cast<const arrow::Int64Array&>(*cast);
                 const bool has_nulls = numbers.null_count() > 0;
@@ -64,26 +63,24 @@ std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Project
 
   const MappedMemory memory(size * sizeof(std::uint32_t));
   auto* slots = memory.data<std::uint32_t>();  // A row's number plus one, or zero.
-  ForEachNumber(parent_key, link.parent->rows(),
-                [&](std::uint64_t number, RowId row, std::size_t /*worker*/) {
-                  if (number - *least >= size) {
-                    throw Error(ErrorKind::kIo,
-                                Str("{} changed while it was read", link.parent->report.name),
-                                "run the audit again, with --full");
-                  }
-                  slots[number - *least] = row + 1;
-                });
+  const auto build = [&](std::uint64_t number, RowId row, std::size_t /*worker*/) {
+    if (number - *least >= size) {
+      throw Error(ErrorKind::kIo, Str("{} changed while it was read", link.parent->report.name),
+                  "run the audit again, with --full");
+    }
+    slots[number - *least] = row + 1;
+  };
+  ForEachNumber(parent_key, link.parent->rows(), build);
   std::vector counts(context.threads(), std::vector<std::uint32_t>(rows));
   RowSet orphans(link.child->rows().size());
-  ForEachNumber(
-      child_key, link.child->rows(), [&](std::uint64_t number, RowId row, std::size_t worker) {
-        if (const std::uint32_t slot = number - *least < size ? slots[number - *least] : 0;
-            slot > 0) {
-          ++counts[worker][slot - 1];
-        } else {
-          orphans.Add(row);
-        }
-      });
+  const auto probe = [&](std::uint64_t number, RowId row, std::size_t worker) {
+    if (const std::uint32_t slot = number - *least < size ? slots[number - *least] : 0; slot > 0) {
+      ++counts[worker][slot - 1];
+    } else {
+      orphans.Add(row);
+    }
+  };
+  ForEachNumber(child_key, link.child->rows(), probe);
   for (std::size_t i = 1; i < counts.size(); ++i) {
     std::ranges::transform(counts[0], counts[i], counts[0].begin(), std::plus());
   }

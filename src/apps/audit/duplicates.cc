@@ -5,6 +5,7 @@
 #include "apply/check.h"
 #include "apply/examples.h"
 #include "apply/intervals.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::audit {
@@ -29,7 +30,7 @@ void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, Audit
     for (const std::string& name : key.columns) {
       conflict.key.push_back(Shown(first[RequireName(names, name, source.name())]));
     }
-    for (const RowId row : item.rows) conflict.rows.push_back(Shown(cells[row]));
+    for (const RowId row : item.rows) conflict.rows.push_back(Map(cells[row], Shown));
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto is_same = [&](RowId row) { return cells[row][i].text == first[i].text; };
       if (std::ranges::all_of(item.rows, is_same)) continue;
@@ -92,11 +93,9 @@ keys::DedupSpec DedupSpecOf(const types::RowSource& source, const Columns& colum
 
 std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
                                      std::span<const keys::KeyRows> worst) {
-  std::vector<AuditExample> examples;
-  for (const KeyExample& example : apply::MakeExamples(key, worst)) {
-    examples.push_back({Shown(example.key), example.rows});
-  }
-  return examples;
+  return Map(apply::MakeExamples(key, worst), [](const KeyExample& example) {
+    return AuditExample{Map(example.key, Shown), example.rows};
+  });
 }
 
 AuditKey CountKey(Table& table, const Columns& columns) {

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "apps/audit/names.h"
 #include "apps/audit/table.h"
 #include "keys/kernel.h"
 
-// Exact counts of a key's duplicates, cached for as long as the table is unchanged.
+// A table's keys and their duplicates. Counts are exact, and cached while the table is unchanged.
 namespace lakekey::audit {
 
 /// Counts the duplicates of `columns`, or of whole rows if it is empty. The caller adds evidence.
@@ -20,5 +21,13 @@ keys::DedupSpec DedupSpecOf(const types::RowSource& source, const Columns& colum
 
 std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
                                      std::span<const keys::KeyRows> worst);
+
+/// Primary key inference: checks each table's declared key, or else guesses its keys. A column with
+/// duplicates counts as a key only if its name or its use says so, and a foreign key never does.
+void FindKeys(const Tables& tables, const Names& names);
+
+/// Counts a repeated key in earlier versions of a Delta table, and finds by bisection the commits
+/// that added to its duplicates. Versions that can no longer be read are skipped.
+void TraceVersions(Table& table, AuditKey& key);
 
 }  // namespace lakekey::audit

@@ -5,10 +5,10 @@
 #include <tuple>
 
 #include "apps/audit/duplicates.h"
-#include "apps/audit/links.h"
-#include "apps/audit/remedies.h"
+#include "apps/audit/relations.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace lakekey::audit {
@@ -56,159 +56,152 @@ std::string DescribeDuplicates(const AuditKey& key) {
       key.identical_rows > 0 ? Str("; the surplus also has {}", Copies(key.identical_rows)) : "");
 }
 
-class FindingList {
- public:
-  void AddTable(const Table& table) {
-    const AuditTable& report = table.report;
-    if (!table.IsReadable()) {
-      AdviseOnUnreadable(table, Add({.kind = "unreadable",
-                                     .harm = Harm::kMedium,
-                                     .table = report.name,
-                                     .title = Str("{} cannot be read", report.name),
-                                     .detail = report.error + "."}));
-    }
-    for (const AuditKey* key : KeysOf(report)) {
-      const auto about = [&](const char* kind, std::int64_t rows, Harm harm) -> AuditFinding& {
-        return Add({.kind = kind,
-                    .harm = SeverityOf(key->declared, Ratio(rows, report.rows), harm),
-                    .violation = key->declared,
-                    .guess = !key->declared,
-                    .table = report.name,
-                    .columns = key->columns,
-                    .rows = rows,
-                    .evidence = key->evidence});
-      };
-      if (key->surplus_rows > 0) {
-        AddDuplicates(table, *key,
-                      about(key->conflicting_rows > 0 ? "conflicting_versions" : "identical_copies",
-                            key->surplus_rows, key->columns.empty() ? Harm::kMedium : Harm::kHigh));
-      }
-      if (key->null_key_rows > 0 && !key->allow_null) {
-        AuditFinding& finding = about("null_keys", key->null_key_rows, Harm::kMedium);
-        finding.title = Str("{} has {} with a NULL in its key ({})", report.name,
-                            Counted(key->null_key_rows, "row"), Join(key->columns));
-        finding.detail = "No join finds such a row.";
-        AdviseOnNullKeys(table, *key, finding);
-      }
-      if (key->overlapping_keys > 0) {
-        AuditFinding& finding = about("overlapping_history", key->overlapping_keys, Harm::kHigh);
-        finding.title = Str("{} has overlapping versions of {}", report.name,
-                            Counted(key->overlapping_keys, "key"));
-        finding.detail =
-            "A join on the period, or to the current rows, meets more than one of them.";
-        AdviseOnOverlaps(table, finding);
-      }
-    }
+void CompleteDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding) {
+  const std::string& name = table.report.name;
+  if (key.columns.empty()) {
+    finding.title = Str("{} has {} of its rows", name, Copies(key.surplus_rows));
+    finding.detail = "They are a fault unless the same thing can happen twice.";
+  } else {
+    finding.title = Str("{} repeats {} ({}), with {}", name, Counted(key.duplicate_keys, "key"),
+                        Join(key.columns), Counted(key.surplus_rows, "surplus row"));
+    finding.detail = DescribeDuplicates(key) + ForExample(key.columns, key.examples);
   }
+  finding.detail += DescribeOrigin(key);
+  AdviseOnDuplicates(table, key, finding);
+}
 
-  void AddRelation(const Relation& relation, std::int64_t position) {
-    const AuditRelation& report = relation.report;
-    const auto about = [&](const char* kind, std::int64_t rows) -> AuditFinding& {
-      return Add({.kind = kind,
-                  .harm = Harm::kMedium,
-                  .guess = !report.declared,
-                  .table = report.child.table,
-                  .columns = report.child.columns,
-                  .relation = position,
-                  .rows = rows,
-                  .evidence = report.evidence});
-    };
-    if (!report.error.empty()) {
-      AuditFinding& finding = about("unreadable", 0);
-      finding.title = Str("The reference from {} to {} cannot be checked",
-                          DescribeSide(report.child), report.parent.table);
-      finding.detail = Str("The cause: {}.", report.error);
-      AdviseOnUnchecked(relation, finding);
-    }
-    if (report.joined_rows > report.child.matched_rows) {
-      AddInflation(relation,
-                   about("inflated_join", report.joined_rows - report.child.matched_rows));
-    }
-    if (report.orphan_rows > 0) {
-      const double share = Ratio(report.orphan_rows, relation.link.child->report.rows);
-      AuditFinding& finding = about("orphans", report.orphan_rows);
-      finding.violation = report.declared;
-      finding.harm = SeverityOf(report.declared, share, Harm::kMedium);
-      finding.title =
-          Str("{} of {} {} no match in {}", Counted(report.orphan_rows, "row"), report.child.table,
-              report.orphan_rows == 1 ? "has" : "have", report.parent.table);
-      finding.detail =
-          Str("{} lacks {} of ({}), so an inner join loses {} of {}.{}", report.parent.table,
-              Counted(report.orphan_keys, "value"), Join(report.child.columns), Percent(share),
-              report.child.table, ForExample(report.child.columns, report.examples));
-      AdviseOnOrphans(relation, finding);
-    }
-  }
-
-  std::vector<AuditFinding> Take() {
-    std::ranges::stable_sort(findings_, std::greater(), [](const AuditFinding& finding) {
-      return std::tuple(finding.harm, finding.violation, finding.rows);
-    });
-    return std::move(findings_);
-  }
-
- private:
-  AuditFinding& Add(AuditFinding finding) { return findings_.emplace_back(std::move(finding)); }
-
-  static void AddDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding) {
-    const std::string& name = table.report.name;
-    if (key.columns.empty()) {
-      finding.title = Str("{} has {} of its rows", name, Copies(key.surplus_rows));
-      finding.detail = "They are a fault unless the same thing can happen twice.";
-    } else {
-      finding.title = Str("{} repeats {} ({}), with {}", name, Counted(key.duplicate_keys, "key"),
-                          Join(key.columns), Counted(key.surplus_rows, "surplus row"));
-      finding.detail = DescribeDuplicates(key) + ForExample(key.columns, key.examples);
-    }
-    finding.detail += DescribeOrigin(key);
-    AdviseOnDuplicates(table, key, finding);
-  }
-
-  static void AddInflation(const Relation& relation, AuditFinding& finding) {
-    const AuditRelation& report = relation.report;
-    Table& parent = *relation.link.parent;
-    finding.harm = SeverityOf(false, report.child.factor - 1, Harm::kHigh);
-    finding.title = Str("Joining {} to {} multiplies its rows by {}", report.child.table,
-                        report.parent.table, Times(report.child.factor));
-    finding.detail =
-        Str("{} of {} {} {}", Counted(report.child.matched_rows, "row"), report.child.table,
-            report.child.matched_rows == 1 ? "becomes" : "become", Grouped(report.joined_rows));
-    if (!report.child.sums.empty() && report.child.sums[0].factor) {
-      const AuditSum& sum = report.child.sums[0];
-      finding.detail +=
-          sum.total ? Str(", and sum({}) goes from {} to {}", sum.column, Amount(*sum.total),
-                          Amount(*sum.joined_total))
-                    : Str(", and sum({}) is multiplied by {}", sum.column, Times(*sum.factor));
-    }
+void CompleteFanOut(const Relation& relation, AuditFinding& finding) {
+  const AuditRelation& report = relation.report;
+  Table& parent = *relation.link.parent;
+  finding.harm = SeverityOf(false, report.child.factor - 1, Harm::kHigh);
+  finding.title = Str("Joining {} to {} multiplies its rows by {}", report.child.table,
+                      report.parent.table, Times(report.child.factor));
+  finding.detail =
+      Str("{} of {} {} {}", Counted(report.child.matched_rows, "row"), report.child.table,
+          report.child.matched_rows == 1 ? "becomes" : "become", Grouped(report.joined_rows));
+  if (!report.child.sums.empty() && report.child.sums[0].factor) {
+    const AuditSum& sum = report.child.sums[0];
     finding.detail +=
-        Str(", because {} repeats ({}).", report.parent.table, Join(report.parent.columns));
-    const auto key = std::ranges::find_if(parent.report.keys, [&](const AuditKey& each) {
-      return std::ranges::is_permutation(ReferredColumns(each), report.parent.columns);
-    });
-    if (key == parent.report.keys.end()) {
-      // A declared reference need not lead to a key.
-      parent.Try(
-          [&] { AdviseOnDuplicates(parent, CountKey(parent, report.parent.columns), finding); });
-    } else if (key->history_column.empty()) {
-      AdviseOnDuplicates(parent, *key, finding);
-    } else {
-      finding.harm = Harm::kLow;
-      finding.detail += " It keeps a row for each version, on purpose.";
-      AdviseOnHistory(parent, *key, finding);
+        sum.total ? Str(", and sum({}) goes from {} to {}", sum.column, Amount(*sum.total),
+                        Amount(*sum.joined_total))
+                  : Str(", and sum({}) is multiplied by {}", sum.column, Times(*sum.factor));
+  }
+  finding.detail +=
+      Str(", because {} repeats ({}).", report.parent.table, Join(report.parent.columns));
+  const auto key = std::ranges::find_if(parent.report.keys, [&](const AuditKey& each) {
+    return std::ranges::is_permutation(ReferredColumns(each), report.parent.columns);
+  });
+  if (key == parent.report.keys.end()) {
+    // A declared reference need not lead to a key.
+    parent.Try(
+        [&] { AdviseOnDuplicates(parent, CountKey(parent, report.parent.columns), finding); });
+  } else if (key->history_column.empty()) {
+    AdviseOnDuplicates(parent, *key, finding);
+  } else {
+    finding.harm = Harm::kLow;
+    finding.detail += " It keeps a row for each version, on purpose.";
+    AdviseOnHistory(parent, *key, finding);
+  }
+}
+
+void AddTableFindings(const Table& table, std::vector<AuditFinding>& findings) {
+  const AuditTable& report = table.report;
+  if (!table.IsReadable()) {
+    findings.push_back({.kind = "unreadable",
+                        .harm = Harm::kMedium,
+                        .table = report.name,
+                        .title = Str("{} cannot be read", report.name),
+                        .detail = report.error + "."});
+    AdviseOnUnreadable(table, findings.back());
+  }
+  for (const AuditKey* key : KeysOf(report)) {
+    const auto about = [&](const char* kind, std::int64_t rows, Harm harm) -> AuditFinding& {
+      findings.push_back({.kind = kind,
+                          .harm = SeverityOf(key->declared, Ratio(rows, report.rows), harm),
+                          .violation = key->declared,
+                          .guess = !key->declared,
+                          .table = report.name,
+                          .columns = key->columns,
+                          .rows = rows,
+                          .evidence = key->evidence});
+      return findings.back();
+    };
+    if (key->surplus_rows > 0) {
+      CompleteDuplicates(
+          table, *key,
+          about(key->conflicting_rows > 0 ? "conflicting_versions" : "identical_copies",
+                key->surplus_rows, key->columns.empty() ? Harm::kMedium : Harm::kHigh));
+    }
+    if (key->null_key_rows > 0 && !key->allow_null) {
+      AuditFinding& finding = about("null_keys", key->null_key_rows, Harm::kMedium);
+      finding.title = Str("{} has {} with a NULL in its key ({})", report.name,
+                          Counted(key->null_key_rows, "row"), Join(key->columns));
+      finding.detail = "No join finds such a row.";
+      AdviseOnNullKeys(table, *key, finding);
+    }
+    if (key->overlapping_keys > 0) {
+      AuditFinding& finding = about("overlapping_history", key->overlapping_keys, Harm::kHigh);
+      finding.title = Str("{} has overlapping versions of {}", report.name,
+                          Counted(key->overlapping_keys, "key"));
+      finding.detail = "A join on the period, or to the current rows, meets more than one of them.";
+      AdviseOnOverlaps(table, finding);
     }
   }
+}
 
-  std::vector<AuditFinding> findings_;
-};
+void AddRelationFindings(const Relation& relation, std::int64_t position,
+                         std::vector<AuditFinding>& findings) {
+  const AuditRelation& report = relation.report;
+  const auto about = [&](const char* kind, std::int64_t rows) -> AuditFinding& {
+    findings.push_back({.kind = kind,
+                        .harm = Harm::kMedium,
+                        .guess = !report.declared,
+                        .table = report.child.table,
+                        .columns = report.child.columns,
+                        .relation = position,
+                        .rows = rows,
+                        .evidence = report.evidence});
+    return findings.back();
+  };
+  if (!report.error.empty()) {
+    AuditFinding& finding = about("unreadable", 0);
+    finding.title = Str("The reference from {} to {} cannot be checked", DescribeSide(report.child),
+                        report.parent.table);
+    finding.detail = Str("The cause: {}.", report.error);
+    AdviseOnUnchecked(relation, finding);
+  }
+  if (report.joined_rows > report.child.matched_rows) {
+    CompleteFanOut(relation,
+                   about("inflated_join", report.joined_rows - report.child.matched_rows));
+  }
+  if (report.orphan_rows > 0) {
+    const double share = Ratio(report.orphan_rows, relation.link.child->report.rows);
+    AuditFinding& finding = about("orphans", report.orphan_rows);
+    finding.violation = report.declared;
+    finding.harm = SeverityOf(report.declared, share, Harm::kMedium);
+    finding.title =
+        Str("{} of {} {} no match in {}", Counted(report.orphan_rows, "row"), report.child.table,
+            report.orphan_rows == 1 ? "has" : "have", report.parent.table);
+    finding.detail =
+        Str("{} lacks {} of ({}), so an inner join loses {} of {}.{}", report.parent.table,
+            Counted(report.orphan_keys, "value"), Join(report.child.columns), Percent(share),
+            report.child.table, ForExample(report.child.columns, report.examples));
+    AdviseOnOrphans(relation, finding);
+  }
+}
 
 }  // namespace
 
 std::vector<AuditFinding> ListFindings(const Tables& tables,
                                        const std::vector<Relation>& relations) {
-  FindingList findings;
-  for (std::int64_t i = 0; i < std::ssize(relations); ++i) findings.AddRelation(relations[i], i);
-  for (const auto& table : tables) findings.AddTable(*table);
-  return findings.Take();
+  std::vector<AuditFinding> findings;
+  for (std::int64_t i = 0; i < std::ssize(relations); ++i)
+    AddRelationFindings(relations[i], i, findings);
+  for (const auto& table : tables) AddTableFindings(*table, findings);
+  std::ranges::stable_sort(findings, std::greater(), [](const AuditFinding& finding) {
+    return std::tuple(finding.harm, finding.violation, finding.rows);
+  });
+  return findings;
 }
 
 }  // namespace lakekey::audit

@@ -10,4 +10,15 @@ namespace lakekey::audit {
 std::vector<AuditFinding> ListFindings(const Tables& tables,
                                        const std::vector<Relation>& relations);
 
+// Each function below fills in how to fix a finding and how to prevent it: `remedy`, `command` and
+// `prevention`. A command changes a Delta table by a commit that can be undone, and never a file.
+void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding);
+void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& finding);
+void AdviseOnOverlaps(const Table& table, AuditFinding& finding);
+/// Advises on a join that matches every version of a row.
+void AdviseOnHistory(const Table& table, const AuditKey& key, AuditFinding& finding);
+void AdviseOnOrphans(const Relation& relation, AuditFinding& finding);
+void AdviseOnUnreadable(const Table& table, AuditFinding& finding);
+void AdviseOnUnchecked(const Relation& relation, AuditFinding& finding);
+
 }  // namespace lakekey::audit

@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "apps/audit/links.h"
+#include "apps/audit/relations.h"
 
 namespace lakekey::audit {
 namespace {

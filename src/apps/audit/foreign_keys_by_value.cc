@@ -5,9 +5,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "apps/audit/links.h"
-#include "apps/audit/wording.h"
+#include "apps/audit/relations.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "keys/encoding.h"
 #include "keys/hash.h"
 #include "keys/nulls.h"
@@ -39,28 +39,26 @@ std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size
   return table.job().cache.Remember(table.Question(Str("values {}", most), columns), [&] {
     std::vector<Hashes> samples(columns.size());
     std::mutex mutex;
-    keys::Projection(table.job().context, *table.input().rows,
-                     keys::Terms(columns, types::View::kWritten))
-        .ForEach(table.FirstRows(max_rows), "sampling values",
-                 [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
-                   Hashes hashes(rows.size());
-                   for (std::size_t column = 0; column < samples.size(); ++column) {
-                     const auto values = std::span(batch->columns()).subspan(column, 1);
-                     const keys::EncodedRows encoded(values, batch->num_rows());
-                     for (std::size_t i = 0; i < hashes.size(); ++i)
-                       hashes[i] = keys::HashBytes(encoded[i]);
-                     const bool has_nulls = keys::MayHaveNulls(values);
-                     const std::scoped_lock lock(mutex);
-                     Hashes& sample = samples[column];
-                     const std::uint64_t threshold =
-                         sample.size() == most ? sample.back() : UINT64_MAX;
-                     for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                       if (hashes[i] < threshold && (!has_nulls || !keys::HasNull(values, i)))
-                         sample.push_back(hashes[i]);
-                     }
-                     KeepSmallest(sample, most);
-                   }
-                 });
+    const auto add = [&](const BatchPtr& batch, RowIds rows) {
+      Hashes hashes(rows.size());
+      for (std::size_t column = 0; column < samples.size(); ++column) {
+        const auto values = std::span(batch->columns()).subspan(column, 1);
+        const keys::EncodedRows encoded(values, batch->num_rows());
+        for (std::size_t i = 0; i < hashes.size(); ++i) hashes[i] = keys::HashBytes(encoded[i]);
+        const bool has_nulls = keys::MayHaveNulls(values);
+        const std::scoped_lock lock(mutex);
+        Hashes& sample = samples[column];
+        const std::uint64_t threshold = sample.size() == most ? sample.back() : UINT64_MAX;
+        for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+          if (hashes[i] < threshold && (!has_nulls || !keys::HasNull(values, i)))
+            sample.push_back(hashes[i]);
+        }
+        KeepSmallest(sample, most);
+      }
+    };
+    const auto terms = keys::Terms(columns, types::View::kWritten);
+    keys::Projection(table.job().context, *table.input().rows, terms)
+        .ForEach(table.FirstRows(max_rows), "sampling values", add);
     return samples;
   });
 }

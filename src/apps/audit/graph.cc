@@ -1,5 +1,3 @@
-#include "apps/audit/graph.h"
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -7,8 +5,10 @@
 #include <set>
 #include <span>
 
-#include "apps/audit/markup.h"
+#include "apps/audit/page_parts.h"
+#include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/ranges.h"
 
 namespace lakekey::audit {
 namespace {
@@ -202,8 +202,7 @@ class Layout {
 
 // The riskiest edge between each pair of tables, by connected group.
 std::map<std::size_t, Edges> GroupEdges(const Graph& graph) {
-  Edges edges;
-  for (const Graph::Edge& edge : graph.edges) edges.push_back(&edge);
+  Edges edges = Map(graph.edges, [](const Graph::Edge& edge) { return &edge; });
   std::ranges::stable_sort(edges, std::greater(), &Graph::Edge::risk);
   std::vector<std::size_t> leaders(graph.nodes.size());
   std::iota(leaders.begin(), leaders.end(), 0);
@@ -251,9 +250,7 @@ std::vector<std::string> DrawGraph(const Graph& graph) {
   std::ranges::stable_sort(parts, std::greater(), [](const Edges& edges) {
     return std::pair(edges[0]->risk, edges.size());
   });
-  std::vector<std::string> pictures;
-  for (Edges& edges : parts) pictures.push_back(Layout(graph, std::move(edges)).Draw());
-  return pictures;
+  return Map(parts, [&](const Edges& edges) { return Layout(graph, edges).Draw(); });
 }
 
 }  // namespace lakekey::audit

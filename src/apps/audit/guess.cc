@@ -1,4 +1,3 @@
-#include "apps/audit/guess.h"
 
 #include <algorithm>
 #include <set>
@@ -6,6 +5,8 @@
 #include "apps/audit/duplicates.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "commands/profile/identifier_names.h"
 #include "commands/profile/key_finder.h"
@@ -173,11 +174,7 @@ class KeyGuesser {
     std::vector<Columns> candidates = table_.job().cache.Remember(question, [&] {
       const RowSet rows = table_.FirstRows(max_rows);
       const profile::KeyFinder finder(table_.job().context, *table_.input().rows, rows, searched);
-      std::vector<Columns> found;
-      for (const KeyProfile& key : finder.Search({kMaxCandidates, 3, 1}).keys) {
-        found.push_back(key.columns);
-      }
-      return found;
+      return Map(finder.Search({kMaxCandidates, 3, 1}).keys, &KeyProfile::columns);
     });
     // Of two unique keys, the one with the smaller domain is less likely to be unique by accident.
     std::ranges::stable_sort(candidates, {}, [&](const Columns& key) {
@@ -204,17 +201,13 @@ class KeyGuesser {
       if (key.size() == 1 || DomainSize(key) < rows * kMinDistinctRatioWithCopies) continue;
       if (std::ranges::any_of(key, IsLineColumn)) {
         if (Accept(key, "It numbers the lines of one thing", kMinUniquenessIfLikely)) return true;
-      } else if (IsReferredTo(key) &&
+      } else if (names_.AreShared(table_, key, table_.report.rows) &&
                  Accept(key, "Another table has the same columns", kMinUniquenessOtherwise)) {
+        // A larger table has the same columns, as a fact table has its dimension's.
         return true;
       }
     }
     return false;
-  }
-
-  // Whether a larger table has the same columns, as a fact table has its dimension's.
-  bool IsReferredTo(const Columns& key) const {
-    return names_.AreShared(table_, key, table_.report.rows);
   }
 
   void SearchCombinations() {

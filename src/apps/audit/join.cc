@@ -1,5 +1,3 @@
-#include "apps/audit/join.h"
-
 #include <arrow/array/array_primitive.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
@@ -9,12 +7,12 @@
 #include <mutex>
 
 #include "apply/references.h"
-#include "apps/audit/dense_join.h"
 #include "apps/audit/duplicates.h"
 #include "apps/audit/names.h"
-#include "apps/audit/wording.h"
+#include "apps/audit/relations.h"
 #include "base/arrow_status.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "keys/nulls.h"
 
 namespace lakekey::audit {
@@ -48,25 +46,23 @@ std::vector<AuditSum> SumsOf(Table& table, const Columns& measures, const FanOut
   const types::RowSource& source = *table.input().rows;
   std::vector<std::vector<Totals>> parts(source.parts().size(),
                                          std::vector<Totals>(measures.size()));
-  keys::Projection(table.job().context, source, keys::Terms(measures, types::View::kStored))
-      .ForEach(table.rows(), "adding up",
-               [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t /*worker*/) {
-                 for (int column = 0; column < batch->num_columns() && !rows.empty(); ++column) {
-                   const ArrayPtr cast =
-                       Ok(arrow::compute::Cast(*batch->column(column), arrow::float64(),
-                                               arrow::compute::CastOptions::Unsafe()));
-                   const auto& values = static_cast<const arrow::DoubleArray&>(*cast);
-                   Totals totals = parts[source.PartOf(rows.front())][column];
-                   for (std::int64_t i = 0; i < values.length(); ++i) {
-                     const double times = fan_out.At(rows[i]);
-                     if (times == 0 || values.IsNull(i) || !std::isfinite(values.Value(i)))
-                       continue;
-                     totals.plain += values.Value(i);
-                     totals.joined += values.Value(i) * times;
-                   }
-                   parts[source.PartOf(rows.front())][column] = totals;
-                 }
-               });
+  const auto add = [&](const BatchPtr& batch, RowIds rows) {
+    for (int column = 0; column < batch->num_columns() && !rows.empty(); ++column) {
+      const ArrayPtr cast = Ok(arrow::compute::Cast(*batch->column(column), arrow::float64(),
+                                                    arrow::compute::CastOptions::Unsafe()));
+      const auto& values = static_cast<const arrow::DoubleArray&>(*cast);
+      Totals totals = parts[source.PartOf(rows.front())][column];
+      for (std::int64_t i = 0; i < values.length(); ++i) {
+        const double times = fan_out.At(rows[i]);
+        if (times == 0 || values.IsNull(i) || !std::isfinite(values.Value(i))) continue;
+        totals.plain += values.Value(i);
+        totals.joined += values.Value(i) * times;
+      }
+      parts[source.PartOf(rows.front())][column] = totals;
+    }
+  };
+  keys::Projection(table.job().context, source, keys::Terms(measures))
+      .ForEach(table.rows(), "adding up", add);
   std::vector<AuditSum> sums;
   for (std::size_t column = 0; column < measures.size(); ++column) {
     Totals all;
@@ -133,7 +129,7 @@ class JoinCounter {
   static void AddKeys(keys::Grouper& grouper, const keys::Projection& key, const RowSet& rows,
                       RowId offset) {
     key.ForEach(rows, "reading references",
-                [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+                [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                   const keys::EncodedRows encoded(batch->columns(), batch->num_rows());
                   const bool has_nulls = keys::MayHaveNulls(batch->columns());
                   for (std::int64_t i = 0; i < batch->num_rows(); ++i) {

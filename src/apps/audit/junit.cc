@@ -1,6 +1,5 @@
 #include <functional>
 
-#include "apps/audit/markup.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
 #include "base/text.h"

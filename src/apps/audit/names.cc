@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "commands/profile/identifier_names.h"
 
@@ -25,12 +26,11 @@ std::vector<std::string> WordsOf(std::string_view name) {
   return words;
 }
 
-bool IsAmong(std::string_view word, WordList words) { return std::ranges::count(words, word) > 0; }
+bool IsAmong(std::string_view word, WordList words) { return Contains(words, word); }
 
 bool Mentions(std::string_view name, WordList parts) {
   const std::string plain = Join(WordsOf(name), "");
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return plain.find(part) != std::string::npos; });
+  return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(plain, part); });
 }
 
 // The words of a table's name, without those for its layer or file format.

@@ -2,11 +2,11 @@
 #include <functional>
 #include <map>
 
-#include "apps/audit/graph.h"
-#include "apps/audit/markup.h"
 #include "apps/audit/page_parts.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "lakekey/audit.h"
 
@@ -58,9 +58,7 @@ std::string Fold(std::span<const std::string> pieces, std::size_t in_view, std::
 std::string ShowItems(std::vector<Item> items, std::string_view if_none) {
   if (items.empty()) return Str(R"(<p class="soft">{}</p>)", if_none);
   std::ranges::stable_sort(items, std::greater(), &Item::risk);
-  std::vector<std::string> pieces;
-  for (const Item& item : items) pieces.push_back(item.Show());
-  return Fold(pieces, kItemsInView, "items");
+  return Fold(Map(items, &Item::Show), kItemsInView, "items");
 }
 
 class Page {

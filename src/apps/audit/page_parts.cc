@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "apps/audit/markup.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::audit {
@@ -55,8 +56,8 @@ std::string ShowConflict(const AuditTable& table, const AuditKey& key,
   Lines equal;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& name = table.columns[i].name;
-    if (std::ranges::count(key.columns, name) > 0) continue;
-    const bool differs = std::ranges::count(conflict.differing_columns, name) > 0;
+    if (Contains(key.columns, name)) continue;
+    const bool differs = Contains(conflict.differing_columns, name);
     std::vector<std::string>& line = (differs ? differing : equal).emplace_back(1, Escaped(name));
     for (const std::vector<AuditValue>& row : conflict.rows) {
       line.push_back(differs ? Str("<mark>{}</mark>", ShowValue(row.at(i))) : ShowValue(row.at(i)));
@@ -94,8 +95,7 @@ std::string ShowVersions(const AuditKey& key) {
       R"(<figure class="versions"><figcaption>Surplus rows by table version</figcaption>)"
       R"(<ol tabindex="0" aria-label="Surplus rows by table version">)";
   for (const AuditVersion& version : key.versions) {
-    const bool rose =
-        std::ranges::count(key.brought_by, version.version, &AuditCommit::version) > 0;
+    const bool rose = Contains(key.brought_by, version.version, &AuditCommit::version);
     html += Str(
         R"(<li{} title="Version {}: {} among {}"><b>{}</b><span style="height:{:.0f}px"></span>v{}</li>)",
         rose ? R"( class="rose")" : "", version.version,
@@ -127,14 +127,11 @@ std::string ShowColumns(const AuditTable& table, bool samples) {
 
 std::string ShowExamples(std::string_view caption, const std::vector<std::string>& names,
                          const std::vector<AuditExample>& examples) {
-  std::vector<std::string> headings;
-  for (const std::string& name : names) headings.push_back(ShowValue(name));
+  std::vector<std::string> headings = Map(names, ShowValue);
   headings.emplace_back("#Rows");
   Lines lines;
   for (const AuditExample& example : examples) {
-    std::vector<std::string>& line = lines.emplace_back();
-    for (const AuditValue& value : example.key) line.push_back(ShowValue(value));
-    line.push_back(Grouped(example.rows));
+    lines.emplace_back(Map(example.key, ShowValue)).push_back(Grouped(example.rows));
   }
   return Grid(caption, headings, lines);
 }

@@ -4,9 +4,10 @@
 #include <map>
 #include <set>
 
-#include "apps/audit/links.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::audit {
@@ -80,10 +81,7 @@ void AddOutsideParents(const Job& job, Tables& tables) {
       bool exists = false;
       if (known.insert(path).second)
         Attempt([&] { exists = storage::For(path).Stat(path).has_value(); });
-      if (!exists) continue;
-      Table& parent =
-          *tables.emplace_back(std::make_unique<Table>(job, query::LakeEntry{{path}, path}));
-      parent.Try([&] { parent.List(); });
+      if (exists) tables.push_back(std::make_unique<Table>(job, query::LakeEntry{{path}, path}));
     }
   }
 }
@@ -101,8 +99,7 @@ std::vector<Relation> FindRelations(const Tables& tables, const Names& names) {
   }
   for (const CandidateLink& candidate : InferForeignKeysByName(tables, names))
     AddIfConfirmed(candidate, relations);
-  std::vector<Link> known;
-  for (const Relation& relation : relations) known.push_back(relation.link);
+  const std::vector<Link> known = Map(relations, &Relation::link);
   for (const CandidateLink& candidate : InferForeignKeysByValue(tables, known))
     AddIfConfirmed(candidate, relations);
   std::ranges::stable_sort(relations, {}, [](const Relation& relation) {

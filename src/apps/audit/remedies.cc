@@ -1,9 +1,9 @@
-#include "apps/audit/remedies.h"
-
 #include <algorithm>
 
-#include "apps/audit/links.h"
+#include "apps/audit/findings.h"
+#include "apps/audit/relations.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/name.h"
 #include "index/hints.h"
@@ -36,9 +36,7 @@ std::string CopyOf(const Table& table, std::string_view adjective) {
 
 // Always quoted, since it may be a keyword.
 std::string SqlName(const Table& table) {
-  std::vector<std::string> parts;
-  for (const std::string& part : table.entry().name) parts.push_back(sql::QuoteName(part));
-  return Join(parts, ".");
+  return Join(Map(table.entry().name, [](const auto& part) { return sql::QuoteName(part); }), ".");
 }
 
 std::string LakeOf(const Table& table) {

@@ -1,11 +1,10 @@
-#include "apps/audit/survey.h"
-
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
 
 #include <algorithm>
 #include <unordered_set>
 
+#include "apps/audit/table.h"
 #include "base/text.h"
 #include "commands/profile/column.h"
 #include "keys/encoding.h"
@@ -52,8 +51,7 @@ void AddRows(const Context& context, const io::Input& input, const RowSet& rows,
              TableTally& tally) {
   if (input.IsBlank()) return;
   const Columns& names = input.rows->column_names();
-  const keys::Projection all(context, *input.rows,
-                             keys::AllColumns(*input.rows, types::View::kStored));
+  const keys::Projection all(context, *input.rows, keys::AllColumns(*input.rows));
   const std::vector<profile::ColumnStatistics> found =
       profile::AggregateColumns(context, input, rows, names, Surveyed());
   const std::int64_t count = rows.Count();

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/registry.h"
@@ -49,7 +50,9 @@ Table::Table(const Job& job, query::LakeEntry entry)
     : report{.name = query::Describe(entry.name), .path = entry.path},
       job_(job),
       recorder_(job.context),
-      entry_(std::move(entry)) {}
+      entry_(std::move(entry)) {
+  Try([this] { List(); });
+}
 
 void Table::List() {
   snapshot_ = catalog::FindTable(job_.context, entry_.path);
@@ -146,11 +149,7 @@ const AuditColumn* Table::Column(const std::string& name) const {
   return found == report.columns.end() ? nullptr : &*found;
 }
 
-Columns Table::ColumnNames() const {
-  Columns names;
-  for (const AuditColumn& column : report.columns) names.push_back(column.name);
-  return names;
-}
+Columns Table::ColumnNames() const { return Map(report.columns, &AuditColumn::name); }
 
 std::string Table::Question(std::string_view what, const Columns& columns) const {
   std::string question = Str("{} {}", what, stamp);
@@ -182,12 +181,6 @@ AuditValue Shown(const Cell& cell) {
   std::size_t end = kMaxBytes;
   while (end > 0 && ((*cell.text)[end] & 0xc0) == 0x80) --end;
   return cell.text->substr(0, end) + "...";
-}
-
-std::vector<AuditValue> Shown(const std::vector<Cell>& cells) {
-  std::vector<AuditValue> values;
-  for (const Cell& cell : cells) values.push_back(Shown(cell));
-  return values;
 }
 
 }  // namespace lakekey::audit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -36,10 +37,9 @@ struct Job {
 /// One state of a table, and what is known of it. No data file is opened until a step needs rows.
 class Table {
  public:
+  /// Reads the log, or lists the files. A failure makes the table unreadable.
   Table(const Job& job, query::LakeEntry entry);
 
-  /// Reads the log, or lists the files.
-  void List();
   /// Runs a step unless the table is unreadable. If the step fails, it is from then on.
   void Try(const std::function<void()>& step);
   bool IsReadable() const { return report.error.empty(); }
@@ -78,6 +78,7 @@ class Table {
  private:
   friend struct Job;
 
+  void List();
   void ListFiles();
   io::Input Open() const;
 
@@ -109,6 +110,9 @@ std::string Explain(const Job& job, const Error& error);
 
 /// The text of a cell, cut short.
 AuditValue Shown(const Cell& cell);
-std::vector<AuditValue> Shown(const std::vector<Cell>& cells);
+
+/// Profiles a listed table: sets its stamp, and its report's rows and columns. If a Delta table has
+/// only gained files since the last audit, only those are read. Returns the number of rows read.
+std::int64_t Survey(Table& table);
 
 }  // namespace lakekey::audit

@@ -1,4 +1,3 @@
-#include "apps/audit/versions.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,11 +1,15 @@
 #include "apps/audit/wording.h"
 
+#include <arrow/util/utf8.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "apply/examples.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey {
@@ -27,8 +31,26 @@ int PlacesFor(double distance) {
 
 }  // namespace
 
-double Ratio(std::int64_t part, std::int64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+std::string Escaped(std::string_view text) {
+  constexpr std::string_view kReplacement = "\xef\xbf\xbd";
+  arrow::util::InitializeUTF8();
+  const std::string plain = Printable(text, "");
+  std::string out;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const auto lead = static_cast<unsigned char>(rest[0]);
+    const std::string_view letter = rest.substr(0, std::max(1, std::countl_one(lead)));
+    const bool is_valid = lead < 0x80 || arrow::util::ValidateUTF8(letter);
+    rest.remove_prefix(is_valid ? letter.size() : 1);
+    // XML has no way to write the last two code points of the basic plane.
+    if (!is_valid || letter == "\xef\xbf\xbe" || letter == "\xef\xbf\xbf") {
+      out += kReplacement;
+    } else if (std::string_view("&<>\"'").find(letter[0]) != std::string_view::npos) {
+      out += "&#" + std::to_string(lead) + ";";
+    } else {
+      out += letter;
+    }
+  }
+  return out;
 }
 
 std::string Percent(double share) {
@@ -70,14 +92,11 @@ std::string DescribeCommit(const AuditCommit& commit) {
 
 std::string DescribeValues(const std::vector<std::string>& names,
                            const std::vector<AuditValue>& key) {
-  std::vector<Cell> cells;
-  for (const AuditValue& value : key) cells.push_back({value});
-  return apply::DescribeKey(names, cells);
+  return apply::DescribeKey(names, Map(key, [](const AuditValue& value) { return Cell{value}; }));
 }
 
 std::vector<const AuditKey*> KeysOf(const AuditTable& table) {
-  std::vector<const AuditKey*> keys;
-  for (const AuditKey& key : table.keys) keys.push_back(&key);
+  auto keys = Map(table.keys, [](const AuditKey& key) { return &key; });
   if (table.whole_rows) keys.push_back(&*table.whole_rows);
   return keys;
 }

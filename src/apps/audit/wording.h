@@ -2,15 +2,18 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lakekey/audit.h"
 
-// Figures and phrases that the findings, the page and the tests' messages share.
+// Text formatting that the findings, the page and the JUnit report share.
 namespace lakekey::audit {
 
-/// Returns zero if `whole` is zero.
-double Ratio(std::int64_t part, std::int64_t whole);
+/// Escapes any bytes for an element or a quoted attribute, in HTML or XML. Control characters are
+/// spelled out, and invalid UTF-8 becomes U+FFFD.
+std::string Escaped(std::string_view text);
+
 /// "12%", "99.98%". Never rounds to 0% or 100%.
 std::string Percent(double share);
 /// "2", "1.07", "1.0003". Never rounds to 1.

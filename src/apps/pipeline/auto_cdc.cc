@@ -1,5 +1,3 @@
-#include "apps/pipeline/auto_cdc.h"
-
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
@@ -8,6 +6,7 @@
 #include "apply/evolution.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
+#include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/cdc/run.h"
@@ -122,9 +121,7 @@ class Applier {
           EqualsIgnoreCase(column.name, index::kEndColumn))
         continue;
       const FieldPtr from = FindField(given, column.name);
-      if (!from && !column.type)
-        create_.target.span.Fail(Str("the column {} has no type", column.name), "give it one");
-      const FieldPtr field = arrow::field(column.name, column.type ? column.type : from->type());
+      const FieldPtr field = ListedField(create_, column, from);
       columns.push_back(from ? Assigned(from, field) : Nulls(field));
       listed.push_back(column.name);
       if (!from) stored_.push_back(column.name);
@@ -161,11 +158,10 @@ class Applier {
 
 // The events as the flows gave them.
 Rows WithoutOwnColumns(const Context& context, const Rows& events) {
-  std::vector<Derived> columns;
-  for (const FieldPtr& field : events.schema->fields()) {
-    if (!field->name().starts_with("_lakekey_")) columns.push_back(From(field->name(), field));
-  }
-  return Derive(context, events.input, std::move(columns));
+  arrow::FieldVector fields = events.schema->fields();
+  std::erase_if(fields,
+                [](const FieldPtr& field) { return field->name().starts_with("_lakekey_"); });
+  return Conform(context, events, fields);
 }
 
 }  // namespace

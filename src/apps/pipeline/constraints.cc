@@ -1,16 +1,13 @@
-#include "apps/pipeline/constraints.h"
-
 #include <arrow/type.h>
 
-#include <algorithm>
 
 #include "apply/cdc_declaration.h"
 #include "apply/references.h"
+#include "apps/pipeline/definitions.h"
 #include "apps/pipeline/evaluator.h"
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "commands/cdc/events.h"
 #include "keys/nulls.h"
 
 namespace lakekey::pipeline {
@@ -174,8 +171,7 @@ void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
                           table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
   const auto review = [&](const std::string& property, const std::vector<std::string>& names) {
-    if (std::ranges::all_of(names, [&](const auto& name) { return !!FindField(columns, name); }))
-      return;
+    if (HasNames(columns->field_names(), names)) return;
     Undeclare(property, transaction);
     job.workspace.Warn(job.target().span, Str("{} loses the key on ({}) with its columns",
                                               job.target().label, Join(names)));

@@ -7,8 +7,8 @@
 #include "apply/cdc_declaration.h"
 #include "apply/evolution.h"
 #include "apply/rows.h"
-#include "apps/pipeline/constraints.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "io/table_sink.h"
@@ -18,8 +18,8 @@ namespace {
 
 // Where each listed column is in the query's: by name, or else by position.
 std::vector<FieldPtr> PairColumns(const Create& create, const SchemaPtr& given) {
-  std::vector<FieldPtr> paired;
-  for (const Column& column : create.columns) paired.push_back(FindField(given, column.name));
+  const std::vector<std::string> names = Map(create.columns, &Column::name);
+  std::vector<FieldPtr> paired = Map(names, std::bind_front(FindField, given));
   const auto found = std::ssize(paired) - std::ranges::count(paired, nullptr);
   if (found == given->num_fields()) return paired;
   // A name at another position shows that the order was not meant.
@@ -27,8 +27,6 @@ std::vector<FieldPtr> PairColumns(const Create& create, const SchemaPtr& given) 
   for (std::size_t i = 0; by_position && i < paired.size(); ++i)
     by_position = !paired[i] || paired[i] == given->field(static_cast<int>(i));
   if (by_position) return given->fields();
-  std::vector<std::string> names;
-  for (const Column& column : create.columns) names.push_back(column.name);
   create.target.span.Fail(Str("{} lists the columns ({}), and its query gives ({})",
                               create.target.label, Join(names), Join(given->field_names())),
                           "list every column of the query, or none");
@@ -72,14 +70,15 @@ Record RecordFor(const Job& job, const std::string& shape, bool anew) {
           .constraints = record ? record->constraints : std::vector<std::string>()};
 }
 
+FieldPtr ListedField(const Create& create, const Column& column, const FieldPtr& given) {
+  if (!column.type && !given)
+    create.target.span.Fail(Str("the column {} has no type", column.name), "give it one");
+  return arrow::field(column.name, column.type ? column.type : given->type());
+}
+
 SchemaPtr ListedColumns(const Create& create) {
-  arrow::FieldVector fields;
-  for (const Column& column : create.columns) {
-    if (!column.type)
-      create.target.span.Fail(Str("the column {} has no type", column.name), "give it one");
-    fields.push_back(arrow::field(column.name, column.type));
-  }
-  return arrow::schema(fields);
+  return arrow::schema(
+      Map(create.columns, [&](const Column& column) { return ListedField(create, column, {}); }));
 }
 
 Rows AsListed(const Job& job, const Create& create, const Rows& rows) {
@@ -92,7 +91,7 @@ Rows AsListed(const Job& job, const Create& create, const Rows& rows) {
       create.target.span.Fail(Str("the query gives no column {}", column.name),
                               "add it to the query, or take it out of the list");
     }
-    const FieldPtr field = arrow::field(column.name, column.type ? column.type : given->type());
+    const FieldPtr field = ListedField(create, column, given);
     columns.push_back(given ? Assigned(given, field) : Nulls(field));
   }
   return Derive(job.context, rows.input, std::move(columns));
@@ -159,7 +158,7 @@ void Constrain(const Job& job, const Create& create, bool is_empty, Record* reco
     for (const Constraint& constraint : create.constraints) {
       if ((constraint.kind == Constraint::Kind::kForeign) != references) continue;
       const std::string property = Declare(job, constraint, transaction);
-      if (std::ranges::count(declared, property) > 0) {
+      if (Contains(declared, property)) {
         constraint.span.Fail(
             "lakekey keeps one key for each table, and one reference for each list "
             "of columns",
@@ -171,7 +170,7 @@ void Constrain(const Job& job, const Create& create, bool is_empty, Record* reco
   for (const std::string& name : required) ForbidNulls(job, name, is_empty, transaction);
   if (record == nullptr) return;
   for (const std::string& property : record->constraints) {
-    const bool is_kept = std::ranges::count(declared, property) > 0 ||
+    const bool is_kept = Contains(declared, property) ||
                          (property == index::kKeyProperty &&
                           transaction.definition()->Property(apply::kCdcProperty).has_value());
     if (!is_kept) Undeclare(property, transaction);
@@ -186,8 +185,7 @@ std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transac
   const RowSet live = rows.Live();
   const std::int64_t count = live.Count();
   if (count == 0) return 0;
-  const keys::Projection columns(job.context, rows.source(),
-                                 keys::AllColumns(rows.source(), types::View::kStored));
+  const keys::Projection columns(job.context, rows.source(), keys::AllColumns(rows.source()));
   io::WriteFeed(job.context, apply::MakeFeed(columns, live), transaction, change);
   return count;
 }

@@ -4,11 +4,11 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "apps/pipeline/record.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
+#include "index/declarations.h"
 #include "types/evolve.h"
 
 namespace lakekey::pipeline {
@@ -19,6 +19,8 @@ std::int64_t DigestOf(const Job& job, const Create& create);
 /// no dataset, or that has another shape unless `anew`.
 Record RecordFor(const Job& job, const std::string& shape, bool anew);
 
+/// A listed column, with its own type or else that of `given`, which may be null.
+FieldPtr ListedField(const Create& create, const Column& column, const FieldPtr& given);
 /// The columns that a definition lists, all of which need a type.
 SchemaPtr ListedColumns(const Create& create);
 /// A query's rows with the names and types that a definition lists, if it lists any.
@@ -40,5 +42,19 @@ std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transac
 /// Schema evolution: gives the job's table those of `columns` that it lacks, and wider types.
 void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& transaction,
                  types::Evolution level = types::Evolution::kWiden);
+
+/// Declares a constraint under its name, and returns the property that holds it. Keys are proven
+/// when the transaction commits.
+std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction);
+void Undeclare(const std::string& property, table::Transaction& transaction);
+void DropConstraints(table::Transaction& transaction);
+/// Before a table gets other columns: drops the constraints that cannot stay.
+void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
+                          table::Transaction& transaction);
+/// Makes a column NOT NULL. Unless `is_empty`, the rows that stay are looked at first.
+void ForbidNulls(const Job& job, const std::string& column, bool is_empty,
+                 table::Transaction& transaction);
+/// TBLPROPERTIES as the table keeps them. Those that hold lakekey's own records are refused.
+Parameters AsStoredProperties(const Parameters& properties);
 
 }  // namespace lakekey::pipeline

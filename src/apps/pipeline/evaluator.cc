@@ -3,13 +3,13 @@
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 
-#include <algorithm>
 
 #include "apply/examples.h"
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/record.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "keys/kernel.h"
 #include "keys/text_order.h"
@@ -35,6 +35,12 @@ Rows AsColumns(const Context& context, const io::Input& input, const SchemaPtr& 
     columns.push_back(From(input.rows->column_names().at(i), field->WithName(name)));
   }
   return Derive(context, input, std::move(columns));
+}
+
+SchemaPtr WithoutMetadata(const SchemaPtr& schema) {
+  arrow::FieldVector fields = schema->fields();
+  std::erase_if(fields, [](const FieldPtr& field) { return field->name() == kMetadataColumn; });
+  return arrow::schema(fields);
 }
 
 Rows NoAnswer(const Context& context, const SchemaPtr& schema) {
@@ -140,34 +146,29 @@ SchemaPtr Evaluator::SchemaOf(const Source& source) {
                      ErrorKind::kNotFound);
   }
   if (!views_.contains(view)) {
-    Translation translation = Translate(*view->query);
+    spark::TranslatedQuery translation = Translate(*view->query);
     if (!view->columns.empty()) {
-      arrow::FieldVector fields = translation.schema->fields();
-      if (fields.size() != view->columns.size()) {
+      if (const int given = translation.columns->num_fields(); given != std::ssize(view->columns)) {
         view->target.span.Fail(Str("{} names {}, and its query gives {}", view->target.label,
-                                   Counted(std::ssize(view->columns), "column"), fields.size()),
+                                   Counted(std::ssize(view->columns), "column"), given),
                                "name each column of the query once");
       }
-      for (std::size_t i = 0; i < fields.size(); ++i)
-        fields[i] = fields[i]->WithName(view->columns[i].name);
-      translation.schema = arrow::schema(fields);
+      translation.columns = Ok(translation.columns->WithNames(Map(view->columns, &Column::name)));
     }
     views_[view] = std::move(translation);
     job_.workspace.checked_views.insert(view);
   }
-  return views_[view].schema;
+  return views_[view].columns;
 }
 
 Rows Evaluator::Open(const Source& source) {
   if (source.name.view == nullptr) return Read(source).open();
-  const SchemaPtr schema = SchemaOf(source);
-  arrow::FieldVector fields = schema->fields();
-  std::erase_if(fields, [](const FieldPtr& field) { return field->name() == kMetadataColumn; });
-  return AsColumns(job_.context, Evaluate(*source.name.view->query).input, arrow::schema(fields));
+  const SchemaPtr schema = WithoutMetadata(SchemaOf(source));
+  return AsColumns(job_.context, Evaluate(*source.name.view->query).input, schema);
 }
 
 // `number`, if given, is a window that is known to be 1.
-Evaluator::Translation Evaluator::Translate(const Query& query, const Span& number) {
+spark::TranslatedQuery Evaluator::Translate(const Query& query, const Span& number) {
   std::vector<Edit> edits;
   bool has_metadata = false;
   for (const Source& source : query.sources) {
@@ -182,21 +183,18 @@ Evaluator::Translation Evaluator::Translate(const Query& query, const Span& numb
   if (has_metadata) RenameMetadata(query.span, edits);
   if (!number.empty()) edits.push_back({number, "1"});
   const Rewritten text(query, std::move(edits));
-  Translation translation;
+  spark::TranslatedQuery translation;
   text.WithLocation([&] {
-    auto translated = spark::TranslateQuery(text.sql(), [&](const auto& name) {
+    translation = spark::TranslateQuery(text.sql(), [&](const auto& name) {
       const auto found = named_.find(Lower(name.back()));
       return found == named_.end() ? nullptr : SchemaOf(*found->second);
     });
-    translation = {std::move(translated.sql), std::move(translated.columns)};
   });
   return translation;
 }
 
 SchemaPtr Evaluator::Describe(const Query& query) {
-  arrow::FieldVector fields = Translate(query).schema->fields();
-  std::erase_if(fields, [](const FieldPtr& field) { return field->name() == kMetadataColumn; });
-  return arrow::schema(fields);
+  return WithoutMetadata(Translate(query).columns);
 }
 
 std::optional<Selection> Evaluator::AsUsableSelection(const Query& query) {
@@ -233,9 +231,9 @@ Rows Evaluator::Select(const Selection& selection) {
   std::vector<std::string> order;
   for (std::size_t i = 0; i < numbering.directions.size(); ++i)
     order.push_back(sql::QuoteName(numbering.order_columns[i]) + numbering.directions[i]);
-  const keys::DedupSpec spec{.key = keys::Terms(numbering.key, types::View::kStored),
+  const keys::DedupSpec spec{.key = keys::Terms(numbering.key),
                              .rule = {.order_by = Join(order), .ties = Ties::kError},
-                             .payload = keys::AllColumns(rows.source(), types::View::kStored),
+                             .payload = keys::AllColumns(rows.source()),
                              .examples = 1};
   const keys::Duplicates duplicates = keys::FindDuplicates(job_.context, rows.source(), live, spec);
   if (duplicates.repeated_keys > 0)
@@ -277,14 +275,15 @@ std::optional<Rows> Evaluator::Pick(const Selection& selection, const Rows& rows
 }
 
 // `selected`, if given, stands for the query's one source.
-Rows Evaluator::Ask(const Query& query, const Translation& translation, const Rows* selected) {
+Rows Evaluator::Ask(const Query& query, const spark::TranslatedQuery& translation,
+                    const Rows* selected) {
   const Workspace& workspace = job_.workspace;
   query::Engine session(job_.context, workspace.lake, {.on_fanout = workspace.options.on_fanout});
   std::vector<const Source*> sources;
   const auto add = [&](const Query& from) {
     for (const Source& source : from.sources) {
       const Source* first = named_.at(Lower(names_.at(&source)));
-      if (std::ranges::count(sources, first) == 0) sources.push_back(first);
+      if (!Contains(sources, first)) sources.push_back(first);
     }
   };
   add(query);
@@ -304,17 +303,17 @@ Rows Evaluator::Ask(const Query& query, const Translation& translation, const Ro
   query::QueryResult answer;
   query.span.WithLocation([&] { answer = session.Query(translation.sql); });
   for (const std::string& note : answer.report.warnings) job_.workspace.Warn(query.span, note);
-  return AsColumns(job_.context, answer.input, translation.schema);
+  return AsColumns(job_.context, answer.input, translation.columns);
 }
 
 Rows Evaluator::Evaluate(const Query& query) {
-  const Translation translation = Translate(query);
+  const spark::TranslatedQuery translation = Translate(query);
   const std::optional<Selection> selection = AsUsableSelection(query);
   if (selection && selection->numbering) job_.Took("dedup kernel");
-  if (job_.workspace.rehearses()) return NoAnswer(job_.context, translation.schema);
+  if (job_.workspace.rehearses()) return NoAnswer(job_.context, translation.columns);
   if (!selection) return Ask(query, translation, nullptr);
   const Rows rows = Select(*selection);
-  if (std::optional<Rows> picked = Pick(*selection, rows, translation.schema)) return *picked;
+  if (std::optional<Rows> picked = Pick(*selection, rows, translation.columns)) return *picked;
   // QUALIFY needs its window, which finds one row in each partition.
   const bool drops_window = selection->numbering && !Mentions(query.span, "QUALIFY");
   return Ask(query, drops_window ? Translate(query, selection->numbering->span) : translation,
@@ -339,12 +338,15 @@ Derived Expression(const Span& span, const std::string& name, const SchemaPtr& c
   return result;
 }
 
+void RequireCondition(const Span& span, const TypePtr& type) {
+  if (type->id() != arrow::Type::BOOL && type->id() != arrow::Type::NA)
+    span.Fail("this is not a condition", "write something that is true or false, such as x > 0");
+}
+
 Derived Condition(const Span& span, const std::string& name, const SchemaPtr& columns,
                   const std::string& alias) {
   const Derived value = Expression(span, name, columns, alias);
-  const arrow::Type::type type = value.field->type()->id();
-  if (type != arrow::Type::BOOL && type != arrow::Type::NA)
-    span.Fail("this is not a condition", "write something that is true or false, such as x > 0");
+  RequireCondition(span, value.field->type());
   return From(Str("(CAST({} AS BOOLEAN))", value.value.term.text),
               arrow::field(name, arrow::boolean()));
 }
@@ -376,13 +378,8 @@ Rows Unite(const Job& job, const std::vector<Rows>& parts) {
   std::map<std::string, Rows> tables;
   std::vector<std::string> selects;
   for (const Rows& part : parts) {
-    std::vector<Derived> columns;
-    for (const FieldPtr& field : fields) {
-      const FieldPtr given = FindField(part.schema, field->name());
-      columns.push_back(given ? From(given->name(), field) : Nulls(field));
-    }
     const std::string name = Str("flow_{}", selects.size());
-    tables[name] = Derive(job.context, part.input, std::move(columns));
+    tables[name] = Conform(job.context, part, fields);
     selects.push_back("SELECT * FROM " + name);
   }
   return RunOwnSql(job, Join(selects, " UNION ALL "), tables, arrow::schema(fields));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/pipeline/idioms.h"
+#include "apps/pipeline/queries.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
 
@@ -33,32 +33,30 @@ class Evaluator {
   Rows Evaluate(const Query& query);
 
  private:
-  struct Translation {
-    std::string sql;
-    SchemaPtr schema;
-  };
-
   const std::string& NameOf(const Source& source, const Query& query);
   SchemaPtr SchemaOf(const Source& source);
   Rows Open(const Source& source);
-  Translation Translate(const Query& query, const Span& number = {});
+  sql::spark::TranslatedQuery Translate(const Query& query, const Span& number = {});
   std::optional<Selection> AsUsableSelection(const Query& query);
   Rows Select(const Selection& selection);
   std::optional<Rows> Pick(const Selection& selection, const Rows& rows, const SchemaPtr& schema);
-  Rows Ask(const Query& query, const Translation& translation, const Rows* selected);
+  Rows Ask(const Query& query, const sql::spark::TranslatedQuery& translation,
+           const Rows* selected);
 
   const Job& job_;
   std::map<const Source*, Reading> readings_;
   std::map<std::string, table::SnapshotPtr> tables_;
   std::map<const Source*, std::string> names_;  // In the SQL that the engine gets.
   std::map<std::string, const Source*> named_;  // By those names, in lower case.
-  std::map<const Create*, Translation> views_;
+  std::map<const Create*, sql::spark::TranslatedQuery> views_;
 };
 
 /// One expression over some rows, as a term. Its columns may follow `alias` and a dot.
 Derived Expression(const Span& span, const std::string& name, const SchemaPtr& columns,
                    const std::string& alias = {});
-/// The same for one that must be true, false or NULL.
+/// Refuses an expression whose type shows that it is no condition.
+void RequireCondition(const Span& span, const TypePtr& type);
+/// Expression, for one that must be true, false or NULL.
 Derived Condition(const Span& span, const std::string& name, const SchemaPtr& columns,
                   const std::string& alias = {});
 

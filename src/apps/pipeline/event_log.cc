@@ -6,8 +6,8 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "io/table_sink.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -22,7 +22,7 @@ using Event = std::vector<std::pair<const char*, Value>>;
 Value Text(std::string_view text) {
   if (text.empty()) return arrow::MakeNullScalar(arrow::utf8());
   std::string valid(text);
-  if (!arrow::StringScalar(valid).ValidateFull().ok())
+  if (!types::IsUtf8(valid))
     std::ranges::replace_if(valid, [](char c) { return (c & 0x80) != 0; }, '?');
   return arrow::MakeScalar(std::move(valid));
 }
@@ -83,13 +83,10 @@ void LogEvents(const Context& context, const std::string& path, const RunReport&
     for (int i = 0; i < builder->num_fields(); ++i)
       Ok(builder->GetField(i)->AppendScalar(*event[i].second));
   }
-  const BatchPtr batch = Ok(builder->Flush());
   const auto sink = io::OpenTableSink(
       context, {.path = path, .append = true, .properties = {{kVersionProperty, kEventLogFormat}}},
       {});
-  sink->Stage({batch->schema(),
-               {batch->num_rows()},
-               [&](std::size_t /*part*/, const io::Feed::Visitor& visit) { visit(batch); }});
+  sink->Stage(io::FeedOf(builder->schema(), {Ok(builder->Flush())}));
   sink->Publish();
 }
 

@@ -13,11 +13,11 @@ namespace {
 
 bool RequiresOne(const Span& condition, const std::string& column) {
   const auto bounded = AsAtMostOne(condition);
-  return !column.empty() && bounded && EqualsIgnoreCase(AsColumn(*bounded).value_or(""), column);
+  return !column.empty() && bounded && IsColumn(*bounded, column);
 }
 
 // `values` are conditions, or counts that must be 1.
-void AddBroken(const arrow::Array& values, std::span<const RowId> rows, RowSet& broken) {
+void AddBroken(const arrow::Array& values, RowIds rows, RowSet& broken) {
   if (values.type_id() == arrow::Type::INT64) {
     const auto& counts = static_cast<const arrow::Int64Array&>(values);
     for (std::int64_t i = 0; i < counts.length(); ++i) {
@@ -32,18 +32,13 @@ void AddBroken(const arrow::Array& values, std::span<const RowId> rows, RowSet& 
 }
 
 std::string DescribeRows(const Context& context, const Rows& rows, const RowSet& chosen) {
-  constexpr std::size_t kRows = 3;
+  constexpr std::int64_t kRows = 3;
   constexpr std::size_t kColumns = 10;
-  std::vector<RowId> shown;
-  for (RowId row = chosen.Next(0); row < chosen.size() && shown.size() < kRows;
-       row = chosen.Next(row + 1)) {
-    shown.push_back(row);
-  }
-  std::vector<keys::Term> terms = keys::AllColumns(rows.source(), types::View::kStored);
+  std::vector<keys::Term> terms = keys::AllColumns(rows.source());
   terms.resize(std::min(terms.size(), kColumns));
   const keys::Projection columns(context, rows.source(), terms);
   std::string lines;
-  for (const auto& [row, cells] : apply::ReadCells(columns, shown))
+  for (const std::vector<Cell>& cells : FirstRows(columns, chosen, kRows))
     lines += "\n  " + apply::DescribeKey(columns.names(), cells);
   return lines;
 }
@@ -60,11 +55,9 @@ Screening::Screening(const Job& job, const std::vector<Expectation>& expectation
                         : Condition(expectation.condition, expectation.name, rows_.schema,
                                     job.target().parts.back())
                               .value.term);
-    broken_.emplace_back(rows_.source().size());
-  }
-  for (std::size_t i = 0; i < expectations.size(); ++i) {
-    if (expectations[i].action == OnViolation::kDrop)
-      dropped_.groups.push_back({expectations[i].name, &broken_[i]});
+    RowSet& broken = broken_.emplace_back(rows_.source().size());
+    if (expectation.action == OnViolation::kDrop)
+      dropped_.groups.push_back({expectation.name, &broken});
   }
   if (terms.empty()) return;
   RowSet judged = rows_.Live();
@@ -72,11 +65,10 @@ Screening::Screening(const Job& job, const std::vector<Expectation>& expectation
   classified_ = judged.Count();
   if (classified_ == 0) return;
   keys::Projection(job.context, rows_.source(), terms)
-      .ForEach(judged, "testing expectations",
-               [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                 for (int i = 0; i < batch->num_columns(); ++i)
-                   AddBroken(*batch->column(i), ids, broken_[i]);
-               });
+      .ForEach(judged, "testing expectations", [&](const BatchPtr& batch, RowIds ids) {
+        for (int i = 0; i < batch->num_columns(); ++i)
+          AddBroken(*batch->column(i), ids, broken_[i]);
+      });
 }
 
 void Screening::Enforce() const {

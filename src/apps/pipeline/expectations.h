@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -35,7 +36,7 @@ class Screening {
   const std::vector<Expectation>& expectations_;
   Rows rows_;
   std::int64_t classified_ = 0;
-  std::vector<RowSet> broken_;
+  std::deque<RowSet> broken_;  // For each expectation. `dropped_` points into it.
   apply::Rejects dropped_;
 };
 

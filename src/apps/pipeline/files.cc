@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <utility>
 
 #include "apply/evolution.h"
@@ -15,7 +14,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "io/file_names.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
 #include "storage/names.h"
@@ -180,7 +178,7 @@ Derived FileMetadata(const io::Input& input) {
   std::vector<storage::Entry> entries;
   for (const types::SourceFile& file : input.rows->files())
     entries.push_back(storage::For(file.name).Stat(file.name).value_or(storage::Entry()));
-  const auto make = [type, entries, source = input.rows](std::span<const RowId> rows) {
+  const auto make = [type, entries, source = input.rows](RowIds rows) {
     const auto builder = Ok(arrow::MakeBuilder(type));
     auto& values = static_cast<arrow::StructBuilder&>(*builder);
     for (const RowId row : rows) {

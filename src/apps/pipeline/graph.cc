@@ -9,6 +9,7 @@
 #include "apps/pipeline/files.h"
 #include "apps/pipeline/queries.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "query/lake.h"
@@ -278,9 +279,8 @@ class Planner {
   std::size_t DepthOf(const Create& view, std::vector<const Create*>& trail) {
     if (const auto known = depths_.find(&view); known != depths_.end()) return known->second;
     if (const auto again = std::ranges::find(trail, &view); again != trail.end()) {
-      std::vector<std::string> names;
-      for (auto at = again; at != trail.end(); ++at) names.push_back((*at)->target.label);
-      FailCycle(view.target.span, names);
+      const auto label = [](const Create* each) { return each->target.label; };
+      FailCycle(view.target.span, Map(std::span(again, trail.end()), label));
     }
     trail.push_back(&view);
     std::size_t depth = trail.size() > kMaxViewDepth ? trail.size() : 1;
@@ -407,7 +407,7 @@ class Planner {
     const Uses uses = UsesOf(statements_[i]);
     Step step{&statements_[i], uses.target, uses.kind};
     const auto add = [&](const std::string& input) {
-      if (std::ranges::count(step.inputs, input) == 0) step.inputs.push_back(input);
+      if (!Contains(step.inputs, input)) step.inputs.push_back(input);
     };
     for (const Query* query : uses.queries) {
       ForEachSource(*query, [&](const Source& source) {

@@ -1,4 +1,3 @@
-#include "apps/pipeline/idioms.h"
 
 #include <algorithm>
 
@@ -152,7 +151,7 @@ std::optional<std::string> ReadInner(const Query& query, const Block& block, Sel
     if (!first) return std::nullopt;
     if (number.empty()) selection.numbering = AsNumbering(*first, selection.alias);
     if (number.empty() ? !selection.numbering || selection.numbering->span.end != first->end
-                       : !EqualsIgnoreCase(AsColumn(*first).value_or(""), number)) {
+                       : !IsColumn(*first, number)) {
       return std::nullopt;
     }
   }
@@ -172,7 +171,7 @@ bool ReadOuter(const Query& query, const Block& outer, const Span& inner_text,
   const std::vector<Span> conditions = Conjuncts(outer.where);
   if (std::ranges::none_of(conditions, [&](const Span& condition) {
         const auto first = AsAtMostOne(condition);
-        return first && EqualsIgnoreCase(AsColumn(*first, alias).value_or(""), *number);
+        return first && IsColumn(*first, *number, alias);
       })) {
     return false;
   }
@@ -198,6 +197,10 @@ std::optional<std::string> AsColumn(const Span& span, const std::string& alias) 
     return std::nullopt;
   }
   return span.At(name).value;
+}
+
+bool IsColumn(const Span& span, const std::string& name, const std::string& alias) {
+  return EqualsIgnoreCase(AsColumn(span, alias).value_or(""), name);
 }
 
 std::optional<Span> AsAtMostOne(const Span& span) {

@@ -6,7 +6,6 @@
 
 #include "apply/source_progress.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "catalog/column_types.h"
 #include "commands/cdc/arrivals.h"
 #include "storage/storage.h"

@@ -9,7 +9,7 @@
 #include "apps/pipeline/definitions.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/ranges.h"
 #include "commands/cdc/arrivals.h"
 #include "index/key_index.h"
 
@@ -31,15 +31,14 @@ struct Repeat {
 void AddStoredCounts(const keys::Projection& counts, std::vector<Repeat>& repeats) {
   std::ranges::sort(repeats, {}, &Repeat::stored);
   const auto first = std::ranges::lower_bound(repeats, 0, {}, &Repeat::stored);
-  std::vector<RowId> rows;
-  std::transform(first, repeats.end(), std::back_inserter(rows), std::mem_fn(&Repeat::stored));
+  const std::vector<RowId> rows = Map(std::span(first, repeats.end()), &Repeat::stored);
   const arrow::Int64Array stored(counts.Take(rows)->column_data(0));
   for (std::int64_t i = 0; i < stored.length(); ++i) first[i].count += stored.Value(i);
 }
 
 keys::Computed CountsOf(std::vector<Repeat> repeats) {
   std::ranges::sort(repeats, {}, &Repeat::added);
-  return {.make = [repeats = std::move(repeats)](std::span<const RowId> rows) -> ArrayPtr {
+  return {.make = [repeats = std::move(repeats)](RowIds rows) -> ArrayPtr {
     arrow::Int64Builder counts;
     for (const RowId row : rows) {
       const auto found = std::ranges::lower_bound(repeats, row, {}, &Repeat::added);

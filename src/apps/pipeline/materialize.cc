@@ -26,11 +26,9 @@ class Refresh {
     if (job_.base && !is_forced && !may_differ_ &&
         Recall(job_.base, "result") == ResultFor(*job_.base))
       return job_.Unchanged();
-    const std::optional<KeyCounts> counts = KeyCounts::Of(job_, create_, evaluator_);
-    counts_ = counts ? &*counts : nullptr;
-    const auto change = counts && job_.base && !is_forced && !job_.workspace.rehearses()
-                            ? counts->FindChange()
-                            : std::nullopt;
+    if (const auto counts = KeyCounts::Of(job_, create_, evaluator_)) counts_.emplace(*counts);
+    const bool may_update = counts_ && job_.base && !is_forced && !job_.workspace.rehearses();
+    const auto change = may_update ? counts_->FindChange() : std::nullopt;
     return change ? Update(*change) : Replace();
   }
 
@@ -62,7 +60,7 @@ class Refresh {
   }
 
   Screening::Hints Hints() const {
-    return {.count_column = counts_ != nullptr ? counts_->count_column() : ""};
+    return {.count_column = counts_ ? counts_->count_column() : ""};
   }
 
   table::CommitResult Replace() {
@@ -105,7 +103,7 @@ class Refresh {
     if (is_real) {
       transaction.Stage();
       Remember("result", ResultFor(*transaction.Preview()), transaction);
-      if (counts_ != nullptr) counts_->Record(transaction);
+      if (counts_) counts_->Record(transaction);
     }
     table::CommitResult result =
         job_.Commit(transaction,
@@ -114,7 +112,7 @@ class Refresh {
                                                  : "CREATE TABLE AS SELECT",
                      .metrics = {{"numOutputRows", job_.report.inserted}}},
                     &screening.dropped());
-    if (is_real && counts_ != nullptr && result.committed()) counts_->Index(result.snapshot);
+    if (is_real && counts_ && result.committed()) counts_->Index(result.snapshot);
     return result;
   }
 
@@ -122,7 +120,7 @@ class Refresh {
   const Create& create_;
   Evaluator evaluator_;
   std::optional<Record> record_;
-  const KeyCounts* counts_ = nullptr;
+  std::optional<KeyCounts> counts_;
   std::string inputs_;
   bool may_differ_ = false;  // The answer may, though `inputs_` does not.
 };

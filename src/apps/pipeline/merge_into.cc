@@ -10,12 +10,12 @@
 #include "apps/pipeline/mistakes.h"
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"
 #include "index/key_index.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
-#include "types/convert.h"
 
 // MERGE, UPDATE and DELETE. Each kind of clause is one query, which gives the numbers of the rows
 // concerned, what becomes of them, and their new values.
@@ -23,6 +23,7 @@ namespace lakekey::pipeline {
 namespace {
 
 namespace spark = sql::spark;
+using spark::TranslatedQuery;
 using When = MergeClause::When;
 
 constexpr const char* kNumber = "_lakekey_row";
@@ -48,9 +49,9 @@ class Merger {
       FindEqualColumns();
       WarnOfOlderWinners(job_, merge_, source_.schema);
     }
-    const Statement matched = merge_.source ? Compose(When::kMatched) : Statement();
-    const Statement arriving = Compose(When::kNotMatched);
-    const Statement staying = Compose(When::kNotMatchedBySource);
+    const TranslatedQuery matched = merge_.source ? Compose(When::kMatched) : TranslatedQuery();
+    const TranslatedQuery arriving = Compose(When::kNotMatched);
+    const TranslatedQuery staying = Compose(When::kNotMatchedBySource);
     const std::optional<std::vector<std::string>> key = JoinedKey();
     if (key) job_.Took("key index");
     if (job_.workspace.rehearses()) return job_.Commit(transaction_, {});
@@ -72,11 +73,6 @@ class Merger {
   }
 
  private:
-  struct Statement {
-    std::string sql;
-    SchemaPtr schema;
-  };
-
   const SchemaPtr& Columns() const { return transaction_.definition()->schema(); }
 
   void EvolveColumns() {
@@ -156,15 +152,10 @@ class Merger {
     return scope;
   }
 
-  std::string Translate(const Span& span, When when, const TypePtr& stored_as) const {
+  std::string TranslateCondition(const Span& span, When when) const {
     spark::TranslatedExpression value;
-    span.WithLocation([&] {
-      value = stored_as ? spark::TranslatedExpression{AssignedSql(std::string(span.Text()),
-                                                                  Scope(when), stored_as)}
-                        : spark::TranslateExpression(span.Text(), Scope(when));
-    });
-    if (!stored_as && value.type->id() != arrow::Type::BOOL && value.type->id() != arrow::Type::NA)
-      span.Fail("this is not a condition", "write something that is true or false, such as x > 0");
+    span.WithLocation([&] { value = spark::TranslateExpression(span.Text(), Scope(when)); });
+    RequireCondition(span, value.type);
     return "(" + value.sql + ")";
   }
 
@@ -176,7 +167,10 @@ class Merger {
       column.WithLocation([&] {
         const FieldPtr& field = Columns()->field(static_cast<int>(
             RequireName(names, column.At(column.begin).value, job_.target().label)));
-        if (!values.emplace(field->name(), Translate(value, clause.when, field->type())).second)
+        std::string sql;
+        value.WithLocation(
+            [&] { sql = AssignedSql(value.Text(), Scope(clause.when), field->type()); });
+        if (!values.emplace(field->name(), "(" + sql + ")").second)
           column.Fail(Str("{} is set twice", field->name()), "set it once");
       });
     }
@@ -202,7 +196,7 @@ class Merger {
     return values;
   }
 
-  Statement Compose(When when) const {
+  TranslatedQuery Compose(When when) const {
     const std::string target = sql::QuoteName(merge_.target_alias);
     const std::string source = sql::QuoteName(merge_.source_alias);
     std::vector<std::pair<std::string, std::map<std::string, std::string>>> clauses;
@@ -211,7 +205,7 @@ class Merger {
     for (const MergeClause& clause : merge_.clauses) {
       if (clause.when != when) continue;
       clauses.emplace_back(
-          clause.condition.empty() ? "true" : Translate(clause.condition, when, {}),
+          clause.condition.empty() ? "true" : TranslateCondition(clause.condition, when),
           ValuesOf(clause));
       action += Str(" WHEN {} THEN {}", clauses.back().first,
                     static_cast<int>(clause.deletes ? Action::kDelete : Action::kWrite));
@@ -245,7 +239,7 @@ class Merger {
     for (std::size_t i = 0; i < items.size(); ++i) items[i] += Str(" AS _lakekey_{}", i);
     const std::string from = when == When::kMatched
                                  ? Str("target_rows AS {} JOIN source_rows AS {} ON {}", target,
-                                       source, Translate(merge_.on, when, {}))
+                                       source, TranslateCondition(merge_.on, when))
                                  : Str("{} WHERE {} <> 0",
                                        when == When::kNotMatched ? "source_rows AS " + source
                                                                  : "target_rows AS " + target,
@@ -253,7 +247,7 @@ class Merger {
     return {Str("SELECT {} FROM {}", Join(items), from), arrow::schema(fields)};
   }
 
-  void Apply(const Statement& statement, When when, const RowSet& targets) {
+  void Apply(const TranslatedQuery& statement, When when, const RowSet& targets) {
     const Context& context = job_.context;
     std::map<std::string, Rows> tables;
     if (when != When::kNotMatched) {
@@ -267,12 +261,10 @@ class Merger {
     if (when != When::kNotMatchedBySource)
       tables["source_rows"] =
           Only(Extend(context, source_, {RowNumbers(kNumber)}), unmatched_source_.Copy());
-    const Rows answer = RunOwnSql(job_, statement.sql, tables, statement.schema);
+    const Rows answer = RunOwnSql(job_, statement.sql, tables, statement.columns);
     RowSet written = ReadActions(answer, when);
-    std::vector<Derived> values;
-    for (const FieldPtr& field : std::span(answer.schema->fields()).subspan(kLeading.size()))
-      values.push_back(From(field->name(), field));
-    const Rows rows = Only(Derive(context, answer.input, std::move(values)), std::move(written));
+    const auto values = std::span(answer.schema->fields()).subspan(kLeading.size());
+    const Rows rows = Only(Conform(context, answer, values), std::move(written));
     if (when == When::kNotMatched) {
       job_.report.inserted = Write(job_, rows, transaction_);
     } else {
@@ -282,44 +274,41 @@ class Merger {
 
   // Returns the rows of the answer that are to be written.
   RowSet ReadActions(const Rows& answer, When when) {
-    const auto matched = [](const MergeClause& clause) { return clause.when == When::kMatched; };
-    const auto first = std::ranges::find_if(merge_.clauses, matched);
+    const auto first = std::ranges::find(merge_.clauses, When::kMatched, &MergeClause::when);
     const bool only_deletes =
         first != merge_.clauses.end() && first->deletes && first->condition.empty();
     RowSet written(answer.source().size());
     std::optional<RowId> contested;
     std::mutex mutex;
+    const auto read = [&](const BatchPtr& batch, RowIds ids) {
+      const arrow::Int64Array targets(batch->column_data(0));
+      const arrow::Int64Array sources(batch->column_data(1));
+      const arrow::Int64Array actions(batch->column_data(2));
+      const std::scoped_lock lock(mutex);
+      for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+        const auto action = static_cast<Action>(actions.Value(i));
+        const RowId row = targets.Value(i);
+        if (action == Action::kWrite) written.Add(ids[i]);
+        if (when == When::kMatched) {
+          unmatched_target_.Remove(row);
+          unmatched_source_.Remove(sources.Value(i));
+        }
+        if (when == When::kNotMatched || action == Action::kNone) continue;
+        if (!only_deletes && (updated_.Contains(row) || deleted_.Contains(row)))
+          contested = std::min(contested.value_or(row), row);
+        (action == Action::kDelete ? deleted_ : updated_).Add(row);
+      }
+    };
     keys::Projection(job_.context, answer.source(), {{kLeading[0]}, {kLeading[1]}, {kLeading[2]}})
-        .ForEach(answer.Live(), "matching rows",
-                 [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-                   const arrow::Int64Array targets(batch->column_data(0));
-                   const arrow::Int64Array sources(batch->column_data(1));
-                   const arrow::Int64Array actions(batch->column_data(2));
-                   const std::scoped_lock lock(mutex);
-                   for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-                     const auto action = static_cast<Action>(actions.Value(i));
-                     const RowId row = targets.Value(i);
-                     if (action == Action::kWrite) written.Add(ids[i]);
-                     if (when == When::kMatched) {
-                       unmatched_target_.Remove(row);
-                       unmatched_source_.Remove(sources.Value(i));
-                     }
-                     if (when == When::kNotMatched || action == Action::kNone) continue;
-                     if (!only_deletes && (updated_.Contains(row) || deleted_.Contains(row)))
-                       contested = std::min(contested.value_or(row), row);
-                     (action == Action::kDelete ? deleted_ : updated_).Add(row);
-                   }
-                 });
+        .ForEach(answer.Live(), "matching rows", read);
     if (contested) RefuseConflict(*contested);
     return written;
   }
 
   [[noreturn]] void RefuseConflict(RowId row) const {
-    std::vector<std::string> names;
-    for (const auto& [name, field] : equal_) names.push_back(name);
+    std::vector<std::string> names = Map(equal_, [](const auto& pair) { return pair.first; });
     if (names.empty()) names = stored_->field_names();
-    const keys::Projection key(job_.context, target_.source(),
-                               keys::Terms(names, types::View::kStored));
+    const keys::Projection key(job_.context, target_.source(), keys::Terms(names));
     merge_.on.Fail(
         Str("several source rows would change the row of {} with {}", job_.target().label,
             apply::DescribeKey(names, apply::ReadCells(key, {row})[row])),

@@ -3,9 +3,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <array>
 
-#include "apps/pipeline/idioms.h"
 #include "apps/pipeline/queries.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -145,8 +143,8 @@ bool PrefersStored(const Span& condition, const MergeInto& merge, const std::str
     Span greater = part.Part(part.begin, sign);
     Span less = part.Part(sign + 1, part.end);
     if (part.At(sign).text.starts_with('<')) std::swap(greater, less);
-    return EqualsIgnoreCase(AsColumn(greater, merge.target_alias).value_or(""), column) &&
-           EqualsIgnoreCase(AsColumn(less, merge.source_alias).value_or(""), column);
+    return IsColumn(greater, column, merge.target_alias) &&
+           IsColumn(less, column, merge.source_alias);
   });
 }
 

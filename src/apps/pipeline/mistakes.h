@@ -2,7 +2,6 @@
 
 // SQL that runs, and seldom does what its author meant.
 
-#include <string>
 #include <vector>
 
 #include "apps/pipeline/workspace.h"

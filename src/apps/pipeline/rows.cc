@@ -4,12 +4,12 @@
 #include <arrow/array/util.h>
 #include <arrow/type.h>
 
-#include <array>
 
+#include "apply/examples.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "io/table_sink.h"
 #include "sql/spark/translate.h"
 #include "types/memory_source.h"
 #include "types/type_facts.h"
@@ -66,6 +66,14 @@ Rows Derive(const Context& context, const io::Input& input, std::vector<Derived>
                                       schema->field_names(), std::nullopt)}};
 }
 
+Rows Conform(const Context& context, const Rows& rows, std::span<const FieldPtr> fields) {
+  const auto column = [&](const FieldPtr& field) {
+    const FieldPtr given = FindField(rows.schema, field->name());
+    return given ? From(given->name(), field) : Nulls(field);
+  };
+  return Derive(context, rows.input, Map(fields, column));
+}
+
 Rows Extend(const Context& context, const Rows& rows, std::vector<Derived> more) {
   std::vector<Derived> columns;
   for (const FieldPtr& field : rows.schema->fields()) columns.push_back(From(field->name(), field));
@@ -78,13 +86,13 @@ Derived From(const std::string& term, const FieldPtr& field) {
 }
 
 Derived Nulls(const FieldPtr& field) {
-  return {field, {.make = [type = field->type()](std::span<const RowId> rows) {
+  return {field, {.make = [type = field->type()](RowIds rows) {
             return Ok(arrow::MakeArrayOfNull(type, std::ssize(rows)));
           }}};
 }
 
 Derived RowNumbers(const std::string& name) {
-  return {arrow::field(name, arrow::int64()), {.make = [](std::span<const RowId> rows) -> ArrayPtr {
+  return {arrow::field(name, arrow::int64()), {.make = [](RowIds rows) -> ArrayPtr {
             arrow::Int64Builder numbers;
             Ok(numbers.AppendValues(rows.data(), std::ssize(rows)));
             return Ok(numbers.Finish());
@@ -120,9 +128,16 @@ Derived Assigned(const FieldPtr& from, const FieldPtr& field, bool is_cast) {
   }
 }
 
-TypePtr StoredType(const FieldPtr& field) { return io::AsTableField(field)->type(); }
+std::vector<std::vector<Cell>> FirstRows(const keys::Projection& columns, const RowSet& chosen,
+                                         std::int64_t limit) {
+  std::vector<RowId> rows;
+  for (RowId row = chosen.Next(0); row < chosen.size() && limit-- > 0; row = chosen.Next(row + 1))
+    rows.push_back(row);
+  return Map(apply::ReadCells(columns, rows), [](const auto& entry) { return entry.second; });
+}
 
 FieldPtr FindField(const SchemaPtr& schema, const std::string& name) {
+  if (FieldPtr exact = schema->GetFieldByName(name)) return exact;
   const auto at = FindName(schema->field_names(), name);
   return at ? schema->field(static_cast<int>(*at)) : nullptr;
 }

@@ -5,8 +5,8 @@
 
 #include "io/input.h"
 #include "keys/computed_source.h"
+#include "lakekey/report.h"
 #include "sql/spark/translate.h"
-#include "table/snapshot.h"
 
 namespace lakekey::pipeline {
 
@@ -32,6 +32,8 @@ Rows TableRows(const Context& context, const table::SnapshotPtr& table);
 Rows Only(const Rows& rows, RowSet live);
 /// Other columns for the same rows, under the same numbers.
 Rows Derive(const Context& context, const io::Input& input, std::vector<Derived> columns);
+/// The rows with exactly these fields: the column of that name, converted, or else NULL.
+Rows Conform(const Context& context, const Rows& rows, std::span<const FieldPtr> fields);
 /// The rows' own columns, and then `more`.
 Rows Extend(const Context& context, const Rows& rows, std::vector<Derived> more);
 
@@ -47,8 +49,9 @@ Derived Assigned(const FieldPtr& from, const FieldPtr& field, bool is_cast = tru
 std::string AssignedSql(const std::string& expression,
                         const std::vector<sql::spark::NamedColumns>& tables, const TypePtr& type);
 
-/// The type that a Delta table gives the field's values.
-TypePtr StoredType(const FieldPtr& field);
+/// The values of the first rows among `chosen`, at most `limit` of them.
+std::vector<std::vector<Cell>> FirstRows(const keys::Projection& columns, const RowSet& chosen,
+                                         std::int64_t limit);
 /// The field of that name in any case, or null.
 FieldPtr FindField(const SchemaPtr& schema, const std::string& name);
 

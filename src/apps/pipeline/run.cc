@@ -1,5 +1,3 @@
-#include "lakekey/run.h"
-
 #include <arrow/type.h>
 
 #include <algorithm>
@@ -7,7 +5,6 @@
 #include <chrono>
 #include <filesystem>
 
-#include "apply/examples.h"
 #include "apps/pipeline/event_log.h"
 #include "apps/pipeline/mistakes.h"
 #include "apps/pipeline/script_files.h"
@@ -16,6 +13,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/table_sink.h"
+#include "lakekey/run.h"
 #include "query/lake.h"
 #include "storage/names.h"
 #include "storage/storage.h"
@@ -53,16 +51,8 @@ void Show(const Job& job, const Select& select) {
   if (job.workspace.rehearses()) return;
   const RowSet live = rows.Live();
   job.report.rows = live.Count();
-  std::vector<RowId> shown;
-  for (RowId row = live.Next(0);
-       row < live.size() && std::ssize(shown) < job.workspace.options.max_rows;
-       row = live.Next(row + 1)) {
-    shown.push_back(row);
-  }
-  const keys::Projection columns(job.context, rows.source(),
-                                 keys::AllColumns(rows.source(), types::View::kStored));
-  for (auto& [row, cells] : apply::ReadCells(columns, shown))
-    job.report.result.push_back(std::move(cells));
+  const keys::Projection columns(job.context, rows.source(), keys::AllColumns(rows.source()));
+  job.report.result = FirstRows(columns, live, job.workspace.options.max_rows);
 }
 
 table::CommitResult Attempt(const Job& job) {

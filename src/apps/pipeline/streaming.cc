@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "apps/pipeline/auto_cdc.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
 #include "apps/pipeline/intake.h"
@@ -10,7 +9,6 @@
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "sql/spark/translate.h"
 
 // Tables that take only what is new in their sources.
 namespace lakekey::pipeline {
@@ -64,16 +62,9 @@ bool MayReset(const Job& job, const Create& create) {
 // For SELECT DISTINCT.
 Rows WithoutStored(const Job& job, const Rows& rows) {
   if (job.workspace.rehearses()) return rows;
-  const Rows table = TableRows(job.context, job.base);
-  std::vector<Derived> columns;
-  for (const FieldPtr& field : rows.schema->fields()) {
-    const FieldPtr stored = FindField(table.schema, field->name());
-    columns.push_back(stored ? From(stored->name(), field) : Nulls(field));
-  }
-  return RunOwnSql(
-      job, "SELECT * FROM arrived EXCEPT SELECT * FROM stored",
-      {{"arrived", rows}, {"stored", Derive(job.context, table.input, std::move(columns))}},
-      rows.schema);
+  const Rows stored = Conform(job.context, TableRows(job.context, job.base), rows.schema->fields());
+  return RunOwnSql(job, "SELECT * FROM arrived EXCEPT SELECT * FROM stored",
+                   {{"arrived", rows}, {"stored", stored}}, rows.schema);
 }
 
 table::CommitResult Append(const Job& job, const Create& create,

@@ -1,12 +1,12 @@
-#include "apps/spark/block.h"
-
 #include <arrow/util/compression.h>
 
 #include <utility>
 
+#include "apps/spark/job.h"
 #include "base/arrow_status.h"
 #include "base/numbers.h"
 #include "base/packing.h"
+#include "format/compression.h"
 
 namespace lakekey::cluster {
 namespace {
@@ -19,27 +19,18 @@ std::int64_t NextNumber(Unpacker& bytes) {
   return static_cast<std::int64_t>(*number);
 }
 
-// Spark's own LZ4 cannot shrink random hexadecimal keys, which this halves.
-std::unique_ptr<arrow::util::Codec> BlockCodec() {
-  return Ok(arrow::util::Codec::Create(arrow::Compression::ZSTD, 1));
-}
-
-void PackSection(std::string& out, std::string_view plain) {
-  const auto codec = BlockCodec();
-  const auto* from = reinterpret_cast<const std::uint8_t*>(plain.data());
-  std::string packed(codec->MaxCompressedLen(std::ssize(plain), from), '\0');
-  packed.resize(Ok(codec->Compress(std::ssize(plain), from, std::ssize(packed),
-                                   reinterpret_cast<std::uint8_t*>(packed.data()))));
+// Spark's own LZ4 cannot shrink random hexadecimal keys, which zstd halves.
+void PackSection(std::string& out, std::string plain) {
   Pack<std::uint64_t>(out, plain.size());
-  PackText(out, packed);
+  PackText(out, format::Compress(std::move(plain), format::Compression::kZstd));
 }
 
 std::string NextSection(Unpacker& bytes) {
   std::string plain(bytes.Next<std::uint64_t>(), '\0');
   const std::string_view packed = bytes.Text();
-  Ok(BlockCodec()->Decompress(std::ssize(packed),
-                              reinterpret_cast<const std::uint8_t*>(packed.data()),
-                              std::ssize(plain), reinterpret_cast<std::uint8_t*>(plain.data())),
+  const auto codec = Ok(arrow::util::Codec::Create(arrow::Compression::ZSTD));
+  Ok(codec->Decompress(std::ssize(packed), reinterpret_cast<const std::uint8_t*>(packed.data()),
+                       std::ssize(plain), reinterpret_cast<std::uint8_t*>(plain.data())),
      "a shuffled block");
   return plain;
 }

@@ -9,6 +9,7 @@
 #include "apply/rows.h"
 #include "apps/spark/job.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/packing.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -55,10 +56,6 @@ double MeasureRecords(const Context& context, const DedupOptions& options,
   return kPositionBytes + (bytes / std::max<double>(1, encoded.size()));
 }
 
-std::int64_t DivideUp(std::int64_t amount, std::int64_t each) {
-  return std::max<std::int64_t>(1, (amount + each - 1) / each);
-}
-
 // The version that the job was planned on.
 io::Input Reopen(const Context& context, const Job& job) {
   const std::string& path = job.options.source.path;
@@ -94,10 +91,10 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
   const RowId rows = input.rows->size();
   job.measured_bytes = static_cast<std::int64_t>(MeasureRecords(context, job.options, table) *
                                                  static_cast<double>(rows));
-  job.partitions = DivideUp(job.measured_bytes, job.partition_bytes);
+  job.partitions = std::max<std::int64_t>(1, DivideUp(job.measured_bytes, job.partition_bytes));
   // A whole number of waves keeps every core busy to the end.
   const std::int64_t wanted_tasks = DivideUp(job.partitions, job.least_tasks) * job.least_tasks;
-  const std::int64_t task_rows = DivideUp(rows, wanted_tasks);
+  const std::int64_t task_rows = std::max<std::int64_t>(1, DivideUp(rows, wanted_tasks));
 
   const table::SnapshotPtr planned = trial.Preview();
   std::vector<table::FilePtr> share;

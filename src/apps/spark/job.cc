@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/pack_fields.h"
 #include "base/text.h"
 #include "commands/dedup/plan.h"
 
@@ -31,54 +32,44 @@ std::optional<Enum> ReadWord(const Json& json, const char* name,
               Str("choose one of: {}", Join(words)));
 }
 
+// Visits the members that the JSON holds as they are, with their names there.
+void ForEachPlainMember(auto& job, const auto& visit) {
+  visit("table", job.options.source.path);
+  visit("key", job.options.key);
+  visit("exact", job.options.exact);
+  visit("prefer", job.options.rule.prefer);
+  visit("latest", job.options.rule.latest);
+  visit("order_by", job.options.rule.order_by);
+  visit("drop_all", job.options.drop_all);
+  visit("where", job.options.where);
+  visit("dry_run", job.options.dry_run);
+  visit("partition_bytes", job.partition_bytes);
+  visit("least_tasks", job.least_tasks);
+  visit("table_id", job.table_id);
+  visit("version", job.version);
+  visit("measured_bytes", job.measured_bytes);
+  visit("partitions", job.partitions);
+  visit("firsts", job.firsts);
+}
+
 }  // namespace
 
 Job Job::Parse(std::string_view json) {
   const Json given = Json::parse(json);
-  // Member by member: GCC 14 destroys parts of a nested initializer twice if a later part throws.
   Job job;
+  ForEachPlainMember(job, [&](const char* name, auto& value) { value = given.value(name, value); });
   DedupOptions& options = job.options;
-  options.source.path = given.at("table");
-  options.key = given.value("key", options.key);
-  options.exact = given.value("exact", false);
-  options.rule.prefer = given.value("prefer", "");
-  options.rule.latest = given.value("latest", "");
-  options.rule.order_by = given.value("order_by", "");
+  options.in_place = true;
   options.rule.ties = ReadWord<Ties>(given, "ties", kTies);
   options.null_keys = ReadWord<NullKeys>(given, "null_keys", kNullKeys);
-  options.drop_all = given.value("drop_all", false);
-  options.where = given.value("where", "");
-  options.in_place = true;
-  options.dry_run = given.value("dry_run", false);
-  job.partition_bytes = given.at("partition_bytes");
-  job.least_tasks = given.at("least_tasks");
-  job.table_id = given.value("table_id", "");
-  job.version = given.value("version", job.version);
-  job.measured_bytes = given.value("measured_bytes", job.measured_bytes);
-  job.partitions = given.value("partitions", job.partitions);
-  job.firsts = given.value("firsts", job.firsts);
   if (given.contains("deletion_vectors"))
     options.deletion_vectors = given.at("deletion_vectors").get<bool>();
   return job;
 }
 
 std::string Job::Format() const {
-  Json json = {{"table", options.source.path},
-               {"key", options.key},
-               {"exact", options.exact},
-               {"prefer", options.rule.prefer},
-               {"latest", options.rule.latest},
-               {"order_by", options.rule.order_by},
-               {"drop_all", options.drop_all},
-               {"where", options.where},
-               {"dry_run", options.dry_run},
-               {"partition_bytes", partition_bytes},
-               {"least_tasks", least_tasks},
-               {"table_id", table_id},
-               {"version", version},
-               {"measured_bytes", measured_bytes},
-               {"partitions", partitions},
-               {"firsts", firsts}};
+  Json json;
+  ForEachPlainMember(*this, [&](const char* name, const auto& value) { json[name] = value; });
   if (options.rule.ties) json["ties"] = kTies[static_cast<std::size_t>(*options.rule.ties)];
   if (options.null_keys)
     json["null_keys"] = kNullKeys[static_cast<std::size_t>(*options.null_keys)];
@@ -132,25 +123,20 @@ void Tally::AddConflict(keys::KeyRows conflict) {
 }
 
 Parcel Tally::ToDriver(const Job& job) const {
-  Json json = {
-      {"counts", Json::array()}, {"first_null_key", first_null_key}, {"conflicts", Json::array()}};
-  for (const auto count : kCounts) json["counts"].push_back(this->*count);
-  for (const keys::KeyRows& conflict : worst_conflicts)
-    json["conflicts"].push_back({{"count", conflict.group.rows}, {"rows", conflict.rows}});
-  return Wrap(job.driver(), Kind::kTally, Dump(json));
+  std::string bytes;
+  PackFields(bytes, *this);
+  return Wrap(job.driver(), Kind::kTally, bytes);
 }
 
 Tally Tally::Sum(Inbox inbox) {
   Tally sum;
-  for (const std::string_view text : Unwrap(inbox, Kind::kTally)) {
-    const Json json = Json::parse(text);
-    for (std::size_t i = 0; i < kCounts.size(); ++i)
-      sum.*kCounts[i] += json.at("counts").at(i).get<std::int64_t>();
-    sum.first_null_key = std::min(sum.first_null_key, json.at("first_null_key").get<RowId>());
-    for (const Json& conflict : json.at("conflicts")) {
-      const auto rows = conflict.at("rows").get<std::vector<RowId>>();
-      sum.AddConflict({{.rows = conflict.at("count"), .first = rows.front()}, rows});
-    }
+  for (const std::string_view bytes : Unwrap(inbox, Kind::kTally)) {
+    Unpacker in(bytes);
+    Tally part;
+    UnpackFields(in, part);
+    for (const auto count : kCounts) sum.*count += part.*count;
+    sum.first_null_key = std::min(sum.first_null_key, part.first_null_key);
+    for (keys::KeyRows& conflict : part.worst_conflicts) sum.AddConflict(std::move(conflict));
   }
   return sum;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "apps/spark/block.h"
 #include "apps/spark/job.h"
 #include "keys/grouper.h"
 
@@ -105,20 +104,19 @@ Parcels Judge(const Context& context, std::string_view job_json, Inbox inbox) {
   ForEachDuplicateGroup(
       context, job, Unwrap(inbox, Kind::kPayloads),
       [&](const DuplicateGroup& duplicates) { CountConflict(duplicates, tally); });
-  ForEachDuplicateGroup(context, job, Unwrap(inbox, Kind::kKeys),
-                        [&](const DuplicateGroup& duplicates) {
-                          ++tally.repeated_keys;
-                          tally.tied_keys += duplicates.tied > 1 ? 1 : 0;
-                          for (const GroupMember& member : duplicates.members) {
-                            if (keeps_ties) {
-                              if (!member.is_tied) AddWithEquals(member, losers);
-                            } else if (!member.is_winner || job.options.drop_all) {
-                              losers.push_back(member.row);
-                            }
-                            if (compares_ties && member.is_tied && duplicates.tied > 1)
-                              AddWithEquals(member, tied);
-                          }
-                        });
+  const auto pick_losers = [&](const DuplicateGroup& duplicates) {
+    ++tally.repeated_keys;
+    tally.tied_keys += duplicates.tied > 1 ? 1 : 0;
+    for (const GroupMember& member : duplicates.members) {
+      if (keeps_ties) {
+        if (!member.is_tied) AddWithEquals(member, losers);
+      } else if (!member.is_winner || job.options.drop_all) {
+        losers.push_back(member.row);
+      }
+      if (compares_ties && member.is_tied && duplicates.tied > 1) AddWithEquals(member, tied);
+    }
+  };
+  ForEachDuplicateGroup(context, job, Unwrap(inbox, Kind::kKeys), pick_losers);
   tally.removed = std::ssize(losers);
   Parcels parcels = {tally.ToDriver(job)};
   SendRows(job, Kind::kLosers, std::move(losers), parcels);

@@ -8,7 +8,6 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/rows.h"
-#include "apps/spark/block.h"
 #include "apps/spark/job.h"
 #include "base/error.h"
 #include "base/packing.h"
@@ -108,16 +107,13 @@ class Dealer {
  private:
   template <typename Visit>
   void Read(const RowSet& rows, const Visit& visit) const {
-    columns_.ForEach(
-        rows, "reading keys",
-        [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t /*worker*/) {
-          const std::span<const ArrayPtr> values = batch->columns();
-          const keys::EncodedRows key(values.first(key_size_), batch->num_rows());
-          const keys::EncodedRows order =
-              encode_order_(values.subspan(key_size_), batch->num_rows());
-          for (std::size_t i = 0; i < ids.size(); ++i)
-            visit(key[i], order.size() > 0 ? order[i] : "", ids[i]);
-        });
+    columns_.ForEach(rows, "reading keys", [&](const BatchPtr& batch, RowIds ids) {
+      const std::span<const ArrayPtr> values = batch->columns();
+      const keys::EncodedRows key(values.first(key_size_), batch->num_rows());
+      const keys::EncodedRows order = encode_order_(values.subspan(key_size_), batch->num_rows());
+      for (std::size_t i = 0; i < ids.size(); ++i)
+        visit(key[i], order.size() > 0 ? order[i] : "", ids[i]);
+    });
   }
 
   const Task& task_;

@@ -13,7 +13,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/packing.h"
+#include "base/pack_fields.h"
 #include "base/text.h"
 #include "storage/storage.h"
 
@@ -46,8 +46,8 @@ std::string LockedStore(const storage::Descriptor& lock, const std::string& fold
               "stop it first, or give this stream a checkpoint of its own");
 }
 
-void PackSchema(std::string& out, const SchemaPtr& schema) {
-  PackText(out, schema ? Ok(arrow::ipc::SerializeSchema(*schema))->ToString() : "");
+std::string EncodeSchema(const SchemaPtr& schema) {
+  return schema ? Ok(arrow::ipc::SerializeSchema(*schema))->ToString() : "";
 }
 
 SchemaPtr UnpackSchema(Unpacker& in) {
@@ -58,42 +58,19 @@ SchemaPtr UnpackSchema(Unpacker& in) {
   return Ok(arrow::ipc::ReadSchema(&stream, &dictionaries));
 }
 
-template <typename Key, typename Value>
-void PackMap(std::string& out, const std::map<Key, Value>& map) {
-  Pack<std::uint64_t>(out, map.size());
-  for (const auto& [key, value] : map) {
-    Pack(out, key);
-    Pack(out, value);
-  }
-}
-
-template <typename Key, typename Value>
-void UnpackMap(Unpacker& in, std::map<Key, Value>& map) {
-  for (auto count = in.Next<std::uint64_t>(); count > 0; --count) {
-    const auto key = in.Next<Key>();
-    map[key] = in.Next<Value>();
-  }
-}
-
-// The state's integer fields, in the order in which they are stored.
-std::array<std::int64_t*, 7> NumbersOf(Ledger& ledger) {
-  return {&ledger.batches,          &ledger.mark,          &ledger.window.ttl,
-          &ledger.window.watermark, &ledger.window.cutoff, &ledger.census.bucket_width,
-          &ledger.census.expired};
+// The members of the state that are stored as they are, in their order.
+auto PlainMembers(Ledger& ledger) {
+  Window& window = ledger.window;
+  return std::tie(ledger.event_time, ledger.time_unit, ledger.batches, ledger.mark, window.ttl,
+                  window.watermark, window.cutoff, ledger.census.bucket_width,
+                  ledger.census.expired);
 }
 
 std::string PackState(Ledger& ledger) {
   std::string out;
-  Pack(out, kFormatVersion);
-  PackText(out, ledger.id);
-  PackText(out, Join(ledger.key, ","));
-  PackText(out, ledger.event_time);
-  Pack<std::int32_t>(out, ledger.time_unit);
-  for (const std::int64_t* number : NumbersOf(ledger)) Pack(out, *number);
-  PackSchema(out, ledger.shape.columns);
-  PackSchema(out, ledger.shape.key);
-  PackMap(out, ledger.window.partitions);
-  PackMap(out, ledger.census.keys);
+  PackFields(out, std::tuple(kFormatVersion, ledger.id, Join(ledger.key, ","), PlainMembers(ledger),
+                             EncodeSchema(ledger.shape.columns), EncodeSchema(ledger.shape.key),
+                             ledger.window.partitions, ledger.census.keys));
   return out;
 }
 
@@ -103,12 +80,10 @@ Ledger UnpackState(std::string_view bytes, const std::string& folder) {
     throw Error(ErrorKind::kUnsupported, Str("the checkpoint {} is from a later lakekey", folder),
                 "upgrade lakekey");
   }
-  Ledger ledger{std::string(in.Text()), SplitList(in.Text()), std::string(in.Text()),
-                in.Next<std::int32_t>()};
-  for (std::int64_t* number : NumbersOf(ledger)) *number = in.Next<std::int64_t>();
+  Ledger ledger{std::string(in.Text()), SplitList(in.Text())};
+  std::apply([&](auto&... members) { UnpackFields(in, members...); }, PlainMembers(ledger));
   ledger.shape = {UnpackSchema(in), UnpackSchema(in)};
-  UnpackMap(in, ledger.window.partitions);
-  UnpackMap(in, ledger.census.keys);
+  UnpackFields(in, ledger.window.partitions, ledger.census.keys);
   return ledger;
 }
 
@@ -145,8 +120,7 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     const std::string bytes = storage::Local().ReadAll(path);
     Unpacker in(VerifyChecksum(bytes, kFormatVersion));
     const std::string id(in.Text());
-    pending_ = {in.Next<std::int64_t>(), in.Next<std::int64_t>(), std::string(in.Text()),
-                std::string(in.Text()), in.Next<std::int64_t>()};
+    UnpackFields(in, pending_.emplace());
     if (ledger_.batches == 0) ledger_.id = id;
   } catch (const CorruptCache&) {
     throw Error(ErrorKind::kBadInput, Str("the checkpoint {} is damaged", folder_), kStartOverHint);
@@ -188,12 +162,7 @@ void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_vie
   storage::Local().Delete(storage::JoinPath(folder_, kChangesName));
   store_.Prepare(storage::JoinPath(folder_, kChangesName), metadata, keys, times);
   std::string bytes;
-  PackText(bytes, ledger_.id);
-  Pack(bytes, pending.batch);
-  Pack(bytes, pending.mark);
-  PackText(bytes, pending.run);
-  PackText(bytes, pending.quarantine);
-  Pack(bytes, pending.quarantine_bytes);
+  PackFields(bytes, std::tie(ledger_.id, pending));
   AppendChecksum(bytes, kFormatVersion);
   storage::Local().Put(storage::JoinPath(folder_, kPendingName), bytes,
                        storage::Durability::kDurable);

@@ -22,7 +22,7 @@ struct Ledger {
   std::string id;
   std::vector<std::string> key;
   std::string event_time;
-  int time_unit = 0;
+  std::int32_t time_unit = 0;
   std::int64_t batches = 0;
   /// The commit marker of the last batch that had rows. The output stores it atomically with them.
   std::int64_t mark = 0;
@@ -52,7 +52,7 @@ class Positions {
 /// output with its mark, and completed here. After a crash, the mark says how far it got.
 class Checkpoint {
  public:
-  /// A batch that was prepared and perhaps committed.
+  /// A batch that was prepared and perhaps committed. Its members are stored in this order.
   struct Pending {
     std::int64_t batch = 0;
     std::int64_t mark = 0;

@@ -1,10 +1,9 @@
-#include "apps/stream/classify.h"
-
 #include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <numeric>
 
+#include "apps/stream/intake.h"
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/encoding.h"

@@ -16,7 +16,6 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/text/writer.h"
-#include "io/file_names.h"
 #include "io/table_sink.h"
 #include "keys/computed_source.h"
 #include "keys/nulls.h"
@@ -181,7 +180,7 @@ class Intake::Reader {
     return output == Format::kDelta ? io::AsTableField(schema->field(0)) : schema->field(0);
   }
 
-  Piece Split(const BatchPtr& batch, std::span<const RowId> ids) const {
+  Piece Split(const BatchPtr& batch, RowIds ids) const {
     std::vector<int> columns(names_.size() + options_.key.size());
     std::iota(columns.begin(), columns.end(), 0);
     const auto key = columns.begin() + std::ssize(names_);
@@ -279,7 +278,7 @@ std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::si
                                  Shape& shape, bool is_trial) const {
   const io::Input input = records.Open(context_, options_.source.text, chosen);
   const types::RowSource& source = *input.rows;
-  if (records.are_messages && source.size() != std::ssize(chosen)) {
+  if (records.are_messages() && source.size() != std::ssize(chosen)) {
     throw Error(ErrorKind::kBadInput, "it is not a JSON object", "send one object in each message");
   }
   // Until the stream has a schema, a trial can check only the syntax of the records.
@@ -292,7 +291,7 @@ std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::si
   std::vector<Piece> pieces = reader.Read(context_, source.LiveRows(), 0, source.parts().size());
   auto record = chosen.begin();
   for (Piece& piece : pieces) {
-    while (records.are_messages && piece.partitions.size() < piece.outcomes.size())
+    while (records.are_messages() && piece.partitions.size() < piece.outcomes.size())
       piece.partitions.push_back(records.items[*record++].partition);
   }
   return pieces;

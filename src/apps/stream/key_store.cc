@@ -8,7 +8,9 @@
 
 #include "base/error.h"
 #include "base/lazy_library.h"
+#include "base/numbers.h"
 #include "base/packing.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "storage/descriptor.h"
 
@@ -101,7 +103,7 @@ void KeyStore::Check(char* error) const {
   if (error == nullptr) return;
   const std::string reason = error;
   ROCKS(free)(error);
-  if (reason.starts_with("Corruption") || reason.find("No such file") != std::string::npos) {
+  if (reason.starts_with("Corruption") || Contains(reason, "No such file")) {
     throw Error(ErrorKind::kBadInput, Str("the checkpoint {} is damaged: {}", folder_, reason),
                 kStartOverHint);
   }
@@ -125,32 +127,28 @@ std::optional<std::string> KeyStore::GetMetadata(const std::string& name) const 
 std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const {
   constexpr std::size_t kKeysPerTask = 4096;
   std::vector<Times> found(keys.size());
-  ParallelFor(context_, (keys.size() + kKeysPerTask - 1) / kKeysPerTask,
-              [&](std::size_t task, std::size_t /*worker*/) {
-                std::vector<const char*> starts;
-                std::vector<std::size_t> sizes;
-                for (const std::string_view key :
-                     keys.subspan(task * kKeysPerTask,
-                                  std::min(kKeysPerTask, keys.size() - (task * kKeysPerTask)))) {
-                  starts.push_back(key.data());
-                  sizes.push_back(key.size());
-                }
-                std::vector<rocksdb_pinnableslice_t*> values(starts.size());
-                std::vector<char*> errors(starts.size());
-                ROCKS(batched_multi_get_cf)(handles_->db.get(), handles_->reading.get(),
-                                            handles_->family.get(), starts.size(), starts.data(),
-                                            sizes.data(), values.data(), errors.data(), true);
-                char* failure = nullptr;
-                for (std::size_t i = 0; i < values.size(); ++i) {
-                  if (errors[i] != nullptr) ROCKS(free)(std::exchange(failure, errors[i]));
-                  if (values[i] == nullptr) continue;
-                  std::size_t size = 0;
-                  const char* bytes = ROCKS(pinnableslice_value)(values[i], &size);
-                  found[(task * kKeysPerTask) + i].assign(bytes, size);
-                  ROCKS(pinnableslice_destroy)(values[i]);
-                }
-                Check(failure);
-              });
+  const auto find_some = [&](std::size_t task, std::size_t /*worker*/) {
+    const std::size_t first = task * kKeysPerTask;
+    const auto some = keys.subspan(first, std::min(kKeysPerTask, keys.size() - first));
+    const auto starts = Map(some, [](std::string_view key) { return key.data(); });
+    const auto sizes = Map(some, [](std::string_view key) { return key.size(); });
+    std::vector<rocksdb_pinnableslice_t*> values(starts.size());
+    std::vector<char*> errors(starts.size());
+    ROCKS(batched_multi_get_cf)(handles_->db.get(), handles_->reading.get(), handles_->family.get(),
+                                starts.size(), starts.data(), sizes.data(), values.data(),
+                                errors.data(), true);
+    char* failure = nullptr;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (errors[i] != nullptr) ROCKS(free)(std::exchange(failure, errors[i]));
+      if (values[i] == nullptr) continue;
+      std::size_t size = 0;
+      const char* bytes = ROCKS(pinnableslice_value)(values[i], &size);
+      found[first + i].assign(bytes, size);
+      ROCKS(pinnableslice_destroy)(values[i]);
+    }
+    Check(failure);
+  };
+  ParallelFor(context_, DivideUp(std::ssize(keys), kKeysPerTask), find_some);
   return found;
 }
 

@@ -57,17 +57,17 @@ void TextFeed::FindTotals(std::int64_t offset) {
   if (!found.warning.empty()) context_.Warn(Str("{}: {}", name(), found.warning));
 }
 
-bool TextFeed::IsDataRow(const format::RecordSplitter::RawRecord& cut, std::int64_t offset,
+bool TextFeed::IsDataRow(const format::RecordSplitter::RawRecord& raw, std::int64_t offset,
                          std::int64_t line) {
-  if (cut.repeats_header && !std::exchange(has_warned_, true))
+  if (raw.repeats_header && !std::exchange(has_warned_, true))
     context_.Warn(
         Str("{}: {}, as will be any others", name(), format::RepeatedHeaderWarning(1, line)));
   const bool is_total = std::ranges::binary_search(totals_, offset);
   const std::string padding = {' ', splitter_.header().dialect.delimiter};
   if (is_total && !open_total_) open_total_ = {offset, line};
-  if (!is_total && open_total_ && cut.record.find_first_not_of(padding) != std::string_view::npos)
+  if (!is_total && open_total_ && raw.record.find_first_not_of(padding) != std::string_view::npos)
     open_total_.reset();
-  return !cut.repeats_header && !is_total;
+  return !raw.repeats_header && !is_total;
 }
 
 void Records::AddLines(std::string_view& bytes, std::int64_t& offset, std::int64_t& line,
@@ -78,18 +78,17 @@ void Records::AddLines(std::string_view& bytes, std::int64_t& offset, std::int64
     counted = at;
     return line;
   };
+  const auto add = [&](const format::RecordSplitter::RawRecord& raw) {
+    if (most == 0) return false;
+    if (feed->IsDataRow(raw, offset + static_cast<std::int64_t>(raw.begin), line_at(raw.begin))) {
+      --most;
+      items.push_back({text.size(), line});
+      text.append(raw.record) += '\n';
+    }
+    return true;
+  };
   try {
-    line_at(
-        feed->splitter().Split(bytes, is_end, [&](const format::RecordSplitter::RawRecord& cut) {
-          if (most == 0) return false;
-          if (!feed->IsDataRow(cut, offset + static_cast<std::int64_t>(cut.begin),
-                               line_at(cut.begin)))
-            return true;
-          --most;
-          items.push_back({text.size(), line});
-          text.append(cut.record) += '\n';
-          return true;
-        }));
+    line_at(feed->splitter().Split(bytes, is_end, add));
   } catch (const format::TextError& error) {
     throw Error(error.kind(), Str("{}, line {}: {}", name, line_at(error.offset()), error.what()),
                 error.hint());
@@ -111,8 +110,8 @@ std::string_view Records::Bytes(std::size_t record) const {
 
 std::string Records::Place(std::size_t record) const {
   const Record& item = items[record];
-  return are_messages ? Str("{}, partition {}, offset {}", name, item.partition, item.place)
-                      : Str("{}, line {}", name, item.place);
+  return are_messages() ? Str("{}, partition {}, offset {}", name, item.partition, item.place)
+                        : Str("{}, line {}", name, item.place);
 }
 
 io::Input Records::Open(const Context& context, const TextOptions& options,

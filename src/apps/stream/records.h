@@ -29,7 +29,7 @@ class TextFeed {
   /// Finds the totals among the records from `offset` on, so that they are left out.
   void FindTotals(std::int64_t offset);
   /// Whether a record is data, and not a total or a header. Warns of the first repeated header.
-  bool IsDataRow(const format::RecordSplitter::RawRecord& cut, std::int64_t offset,
+  bool IsDataRow(const format::RecordSplitter::RawRecord& raw, std::int64_t offset,
                  std::int64_t line);
 
   struct Position {
@@ -63,9 +63,10 @@ struct Records {
   std::string name;
   std::string root;          ///< Folders between this and `name` are Hive partitions.
   TextFeed* feed = nullptr;  ///< Not owned. Null for Kafka messages.
-  bool are_messages = false;
   std::string text;
   std::vector<Record> items;
+
+  bool are_messages() const { return feed == nullptr; }
 
   /// Consumes up to `most` whole records from the front of `bytes`, and advances `offset` and
   /// `line`, which locate its first byte. With `is_end`, the last record needs no line break.

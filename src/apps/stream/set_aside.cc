@@ -13,7 +13,6 @@
 #include "apply/quarantine.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/text/writer.h"
 #include "types/batch.h"
@@ -109,11 +108,7 @@ void SetAside::Store(const std::string& run) const {
       apply::EvolveToSchema(context_, base, schema_, types::Evolution::kWiden, transaction);
     };
     const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
-    io::Feed feed{arrow::schema(fields), {}, [&](std::size_t part, const io::Feed::Visitor& visit) {
-                    visit(rows[part]);
-                  }};
-    for (const BatchPtr& batch : rows) feed.part_rows.push_back(batch->num_rows());
-    sink->Stage(feed);
+    sink->Stage(io::FeedOf(arrow::schema(fields), std::move(rows)));
     sink->Publish();
     return;
   }

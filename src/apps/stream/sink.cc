@@ -11,7 +11,7 @@
 #include "apply/evolution.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text.h"
+#include "base/ranges.h"
 #include "format/parquet/writer.h"
 #include "format/registry.h"
 #include "format/text/writer.h"
@@ -40,35 +40,25 @@ class TableStreamSink final : public StreamSink {
   Memory Recall() override {
     const table::SnapshotPtr table = io::OpenTableIfPresent(context_, output_.path);
     if (!table) return {};
+    const auto is_other_stream = [&](const auto& app) {
+      return app.first.starts_with(kPrefix) && app.first != app_id_ && app.second.version > 0;
+    };
     return {.mark = MarkOf(table),
-            .has_others = std::ranges::any_of(table->app_versions(),
-                                              [&](const auto& app) {
-                                                return app.first.starts_with(kPrefix) &&
-                                                       app.first != app_id_ &&
-                                                       app.second.version > 0;
-                                              }),
+            .has_others = std::ranges::any_of(table->app_versions(), is_other_stream),
             .columns = table->definition()->schema()};
   }
 
-  void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t previous,
-             std::int64_t mark) override {
-    sink_ = apply::OpenOutput(
-        context_, output_,
-        {.add_columns = true,
-         .begin = [=, this](const table::SnapshotPtr& base, table::Transaction& transaction) {
-           if (MarkOf(base) != previous) ThrowOvertaken(output_.path);
-           apply::EvolveToSchema(context_, base, columns, types::Evolution::kRetype, transaction);
-           transaction.SetAppVersion(app_id_, mark);
-         }});
-    io::Feed feed{.schema = columns};
-    for (const Piece& piece : pieces) feed.part_rows.push_back(piece.values->num_rows());
-    feed.read = [pieces](std::size_t part, const io::Feed::Visitor& visit) {
-      visit(pieces[part].values);
+  void Stage(const Batch& batch) override {
+    const auto begin = [this, &batch](const table::SnapshotPtr& base, table::Transaction& change) {
+      if (MarkOf(base) != batch.previous_mark) ThrowOvertaken(output_.path);
+      apply::EvolveToSchema(context_, base, batch.columns, types::Evolution::kRetype, change);
+      change.SetAppVersion(app_id_, batch.mark);
     };
-    sink_->Stage(feed);
+    sink_ = apply::OpenOutput(context_, output_, {.add_columns = true, .begin = begin});
+    sink_->Stage(io::FeedOf(batch.columns, Map(batch.pieces, &Piece::values)));
   }
 
-  std::optional<std::int64_t> Commit() override {
+  std::optional<std::int64_t> Commit(const Batch& /*batch*/) override {
     return std::exchange(sink_, nullptr)->Publish().version;
   }
 
@@ -111,24 +101,22 @@ class FolderStreamSink final : public StreamSink {
     return memory;
   }
 
-  void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t previous,
-             std::int64_t mark) override {
-    format::ParquetWriter writer(
-        context_, storage::Local().Create(Staged(mark), storage::Durability::kDurable), columns);
-    for (const Piece& piece : pieces) writer.Write(Padded(piece.values, columns));
+  void Stage(const Batch& batch) override {
+    auto file = storage::Local().Create(Staged(batch.mark), storage::Durability::kDurable);
+    format::ParquetWriter writer(context_, std::move(file), batch.columns);
+    for (const Piece& piece : batch.pieces) writer.Write(Padded(piece.values, batch.columns));
     writer.Close();
-    previous_ = previous;
-    mark_ = mark;
   }
 
-  std::optional<std::int64_t> Commit() override {
+  std::optional<std::int64_t> Commit(const Batch& batch) override {
     const storage::Descriptor lock(folder_, O_RDONLY);
     flock(lock.fd(), LOCK_EX);
     // A process that starts on a copy of the checkpoint takes the staged file for a leftover.
-    if (Mark() != previous_ || !storage::Local().Stat(Staged(mark_))) ThrowOvertaken(folder_);
-    storage::Local().Put(storage::JoinPath(folder_, kMarkPrefix + id_), std::to_string(mark_),
+    if (Mark() != batch.previous_mark || !storage::Local().Stat(Staged(batch.mark)))
+      ThrowOvertaken(folder_);
+    storage::Local().Put(storage::JoinPath(folder_, kMarkPrefix + id_), std::to_string(batch.mark),
                          storage::Durability::kDurable);
-    Reveal(mark_);
+    Reveal(batch.mark);
     lock.Sync();
     return std::nullopt;
   }
@@ -153,8 +141,6 @@ class FolderStreamSink final : public StreamSink {
   const Context& context_;
   std::string folder_;
   std::string id_;
-  std::int64_t previous_ = 0;
-  std::int64_t mark_ = 0;
 };
 
 class KafkaStreamSink final : public StreamSink {
@@ -171,34 +157,26 @@ class KafkaStreamSink final : public StreamSink {
             .has_others = !mark && writer_.Mark(true)};
   }
 
-  void Stage(std::span<const Piece> pieces, const SchemaPtr& /*columns*/, std::int64_t /*previous*/,
-             std::int64_t mark) override {
-    pieces_ = pieces;
-    mark_ = mark;
-  }
-
   // An open transaction holds up the topic's readers, so it begins only now.
-  std::optional<std::int64_t> Commit() override {
+  std::optional<std::int64_t> Commit(const Batch& batch) override {
     const auto next_line = [](std::string_view& lines) {
       const std::string_view line = lines.substr(0, lines.find('\n'));
       lines.remove_prefix(line.size() + 1);
       return line;
     };
     writer_.Begin();
-    for (const Piece& piece : pieces_) {
+    for (const Piece& piece : batch.pieces) {
       const std::string all_keys = format::TextRows(*piece.key, Format::kJsonl);
       const std::string all_values = format::TextRows(*piece.values, Format::kJsonl);
       for (std::string_view keys = all_keys, values = all_values; !values.empty();)
         writer_.Write(next_line(keys), next_line(values));
     }
-    writer_.Commit(mark_);
+    writer_.Commit(batch.mark);
     return std::nullopt;
   }
 
  private:
   io::KafkaWriter writer_;
-  std::span<const Piece> pieces_;
-  std::int64_t mark_ = 0;
 };
 
 class PipeStreamSink final : public StreamSink {
@@ -209,17 +187,16 @@ class PipeStreamSink final : public StreamSink {
   Format format() const override { return format_; }
   Memory Recall() override { return {.is_kept = false}; }
 
-  void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t /*previous*/,
-             std::int64_t /*mark*/) override {
-    const std::string header = format::TextHeader(*columns, format_);
-    text_ = header == header_ ? "" : header;
-    header_ = header;
-    for (const Piece& piece : pieces)
+  void Stage(const Batch& batch) override {
+    const std::string header = format::TextHeader(*batch.columns, format_);
+    text_ = std::exchange(header_, header) == header ? "" : header;
+    for (const Piece& piece : batch.pieces)
       text_ += format::TextRows(
-          *(format_ == Format::kJsonl ? piece.values : Padded(piece.values, columns)), format_);
+          *(format_ == Format::kJsonl ? piece.values : Padded(piece.values, batch.columns)),
+          format_);
   }
 
-  std::optional<std::int64_t> Commit() override {
+  std::optional<std::int64_t> Commit(const Batch& /*batch*/) override {
     pipe_->Write(std::exchange(text_, {}));
     return std::nullopt;
   }

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "apps/stream/intake.h"
@@ -24,15 +23,21 @@ class StreamSink {
     SchemaPtr columns;  ///< The output's schema, if it has a fixed one.
   };
 
+  struct Batch {
+    std::vector<Piece> pieces;
+    SchemaPtr columns;
+    std::int64_t previous_mark = 0;  ///< The output must still have it.
+    std::int64_t mark = 0;
+  };
+
   virtual ~StreamSink() = default;
   virtual Format format() const = 0;
   /// Reads the recorded state, and finishes a commit that a crash interrupted.
   virtual Memory Recall() = 0;
-  /// Writes what it can without making rows visible. The output's mark must still be `previous`.
-  virtual void Stage(std::span<const Piece> pieces, const SchemaPtr& columns, std::int64_t previous,
-                     std::int64_t mark) = 0;
+  /// Writes what it can without making rows visible. The batch must live until Commit returns.
+  virtual void Stage(const Batch& /*batch*/) {}
   /// Makes the staged rows visible. Returns the new version, if the output is a Delta table.
-  virtual std::optional<std::int64_t> Commit() = 0;
+  virtual std::optional<std::int64_t> Commit(const Batch& batch) = 0;
 };
 
 /// `context` and `options` must outlive the sink.

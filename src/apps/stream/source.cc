@@ -9,10 +9,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/text/total_rows.h"
-#include "io/file_names.h"
 #include "io/kafka.h"
 #include "io/typed_input.h"
 #include "storage/storage.h"
@@ -137,7 +135,7 @@ class KafkaStreamSource final : public StreamSource {
             options.once) {}
 
   Status Read(Intake& intake) override {
-    Records records{.name = options_.source.path, .are_messages = true};
+    Records records{.name = options_.source.path};
     reader_.Read(options_.interval,
                  [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
                    records.AddMessage(partition, offset, value);

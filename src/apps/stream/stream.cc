@@ -1,5 +1,3 @@
-#include "lakekey/stream.h"
-
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -8,7 +6,7 @@
 #include <thread>
 
 #include "apply/quarantine.h"
-#include "apps/stream/classify.h"
+#include "apps/stream/intake.h"
 #include "apps/stream/set_aside.h"
 #include "apps/stream/sink.h"
 #include "apps/stream/source.h"
@@ -21,6 +19,7 @@
 #include "io/file_sink.h"
 #include "io/kafka.h"
 #include "io/table_folders.h"
+#include "lakekey/stream.h"
 #include "storage/storage.h"
 #include "types/text/time_text.h"
 
@@ -255,7 +254,8 @@ class Streamer {
     }
     batch.rejected =
         batch.rows_in - batch.rows_out - batch.duplicates - (emits_late ? 0 : batch.late);
-    batch.version = Commit(classified, batch.rows_out > 0 ? emitted : std::vector<Piece>(), aside);
+    if (batch.rows_out == 0) emitted.clear();
+    batch.version = Commit(classified, {std::move(emitted), ledger_.shape.columns}, aside);
     if (sweeps) checkpoint_.store().Sweep();
 
     for (const auto count :
@@ -269,25 +269,27 @@ class Streamer {
     if (options_.on_batch && batch.rows_in > 0) options_.on_batch(batch);
   }
 
-  std::optional<std::int64_t> Commit(const Classified& classified,
-                                     const std::vector<Piece>& emitted, const SetAside& aside) {
-    const std::int64_t previous = ledger_.mark;
+  std::optional<std::int64_t> Commit(const Classified& classified, StreamSink::Batch batch,
+                                     const SetAside& aside) {
+    const bool has_rows = !batch.pieces.empty();
+    batch.previous_mark = ledger_.mark;
     ++ledger_.batches;
-    if (!emitted.empty())
+    if (has_rows)
       ledger_.mark =
           (ledger_.batches << kMarkRandomBits) + (std::random_device()() % (1 << kMarkRandomBits));
+    batch.mark = ledger_.mark;
     Checkpoint::Pending pending{ledger_.batches, ledger_.mark, NewUuid()};
     if (!aside.empty()) {
       const std::string& path = options_.quarantine->path;
       pending.quarantine = storage::IsRemote(path) ? path : fs::absolute(path).string();
       pending.quarantine_bytes = aside.SizeBefore();
     }
-    ParallelFor(context_, emitted.empty() ? 1 : 2, [&](std::size_t task, std::size_t /*worker*/) {
+    ParallelFor(context_, has_rows ? 2 : 1, [&](std::size_t task, std::size_t /*worker*/) {
       task == 0 ? checkpoint_.Prepare(pending, classified.keys, classified.times)
-                : sink_->Stage(emitted, ledger_.shape.columns, previous, ledger_.mark);
+                : sink_->Stage(batch);
     });
     if (!aside.empty()) aside.Store(pending.run);
-    const auto version = emitted.empty() ? std::nullopt : sink_->Commit();
+    const auto version = has_rows ? sink_->Commit(batch) : std::nullopt;
     checkpoint_.Complete();
     return version;
   }

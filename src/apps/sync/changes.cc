@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "keys/text_order.h"
@@ -47,8 +46,7 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
   if (!ranking.empty()) {
     ranking.Bind(keys::Projection(context, table, ranking.terms()).schema()->fields());
   }
-  const keys::Projection key(context, *touched.source,
-                             keys::Terms(index.columns(), types::View::kStored));
+  const keys::Projection key(context, *touched.source, keys::Terms(index.columns()));
   RowSet null_keys(touched.source->size());
   const RowId offset = table.size() + 1;
   const auto grouper = index.Probe({.columns = &key,

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/lazy_library.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 #define PQ(function) LAKEKEY_LAZY("libpq.so.5", PQ##function)
@@ -170,8 +171,7 @@ Result Connection::Collect() {
 }
 
 Result Connection::Run(const std::string& sql, const std::vector<std::string>& parameters) {
-  std::vector<const char*> values;
-  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  const auto values = Map(parameters, [](const std::string& text) { return text.c_str(); });
   const int sent = values.empty() ? PQ(sendQuery)(handle_.get(), sql.c_str())
                                   : PQ(sendQueryParams)(handle_.get(), sql.c_str(),
                                                         static_cast<int>(values.size()), nullptr,

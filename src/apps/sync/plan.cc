@@ -7,10 +7,10 @@
 
 #include "apply/examples.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "commands/dedup/plan.h"
 #include "index/declarations.h"
-#include "io/file_names.h"
 #include "io/postgres_copy.h"
 #include "keys/kernel.h"
 #include "keys/ranking.h"
@@ -24,8 +24,7 @@ constexpr std::array<std::string_view, 6> kSystemColumns = {"tableoid", "xmin", 
 
 // Postgres cuts a long name in the same way wherever it is used, so queries can give it in full.
 std::string ColumnName(const std::string& name) {
-  if (name.empty() || name.find('\0') != std::string::npos ||
-      std::ranges::count(kSystemColumns, name) > 0) {
+  if (name.empty() || name.find('\0') != std::string::npos || Contains(kSystemColumns, name)) {
     throw Error(ErrorKind::kUnsupported, Str("Postgres allows no column named \"{}\"", name),
                 "rename it in the source, or leave it out with --except");
   }
@@ -49,11 +48,11 @@ std::vector<std::string> Resolve(const types::RowSource& source,
   return found;
 }
 
-void ChooseKey(const SyncOptions& options, const io::Input& input,
-               const std::optional<Record>& last, Plan& plan) {
+void ChooseKey(const SyncOptions& options, const io::Input& input, const Choices* last,
+               Choices& plan) {
   DedupOptions given{.key = options.key, .rule = options.rule};
   std::vector<std::string> except = options.except;
-  if (given.key.empty() && last) {
+  if (given.key.empty() && last != nullptr) {
     if (!last->is_declared || !input.snapshot ||
         !index::ReadDeclarations(*input.snapshot->definition()).key) {
       given.key = last->key;
@@ -97,11 +96,12 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
     throw Error(ErrorKind::kBadInput, Str("{} is empty: it has no columns", input.rows->name()),
                 "check the path");
   }
-  Plan plan{.text = options.source.text, .replace_nul = options.replace_nul};
-  ChooseKey(options, input, last, plan);
+  Plan plan{{.replace_nul = options.replace_nul}};
+  plan.text = options.source.text;
+  ChooseKey(options, input, last ? &last->choices : nullptr, plan);
   for (const std::string& name : input.rows->column_names()) {
-    const bool is_key = std::ranges::count(plan.key, name) > 0;
-    if (std::ranges::count(plan.except, name) == 0) {
+    const bool is_key = Contains(plan.key, name);
+    if (!Contains(plan.except, name)) {
       plan.terms.push_back({name, is_key ? types::View::kStoredKey : types::View::kStored});
     } else if (is_key) {
       throw Error(ErrorKind::kUsage, Str("\"{}\" is in the key, so it cannot be left out", name),
@@ -122,7 +122,7 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
     }
     plan.shape.columns.push_back(std::move(column));
   }
-  for (const std::string& name : plan.key) plan.shape.key.push_back(ColumnName(name));
+  plan.shape.key = Map(plan.key, ColumnName);
   return plan;
 }
 
@@ -152,9 +152,8 @@ Winners ChooseWinners(const Context& context, const Plan& plan, const types::Row
 
   rows.RemoveAll(duplicates.losers);
   rows.RemoveAll(duplicates.null_keys);
-  const bool orders_by_file = std::ranges::any_of(ranking.terms(), [](const keys::Term& term) {
-    return Lower(term.text).find("_file") != std::string::npos;
-  });
+  const bool orders_by_file = std::ranges::any_of(
+      ranking.terms(), [](const keys::Term& term) { return Contains(Lower(term.text), "_file"); });
   const std::int64_t tied =
       spec.rule.ties == Ties::kError ? duplicates.conflicts : duplicates.tied_keys;
   return {std::move(rows), duplicates.null_keys.Count(), tied > 0 || orders_by_file};

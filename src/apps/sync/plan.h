@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "apps/sync/target.h"
@@ -13,15 +12,10 @@
 namespace lakekey::sync {
 
 /// The target table's definition, for one version of the source.
-struct Plan {
+struct Plan : Choices {
   std::vector<keys::Term> terms;  ///< The source's columns.
   Shape shape;                    ///< The target's columns, one for each term.
-  std::vector<std::string> key;   ///< As the source spells them.
-  Rule rule;
-  bool is_declared = false;  ///< The key and the rule are the source's declared ones.
-  std::vector<std::string> except;
-  TextOptions text;  ///< --types may ask for an order by bytes.
-  bool replace_nul = false;
+  TextOptions text;               ///< --types may ask for an order by bytes.
 };
 
 /// `last` is the record of the last sync, if there was one.
@@ -39,5 +33,10 @@ struct Winners {
 /// are read, so that identical ones do not count as decided by position.
 Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
                       RowSet rows, bool compares_ties);
+
+/// Takes a claimed table to the input's version, in at most one transaction. `known` is an earlier
+/// version that is open already, or null.
+SyncReport SyncOnce(const Context& context, const SyncOptions& options, const io::Input& input,
+                    const table::SnapshotPtr& known, Target& target);
 
 }  // namespace lakekey::sync

@@ -1,7 +1,6 @@
-#include "apps/sync/record.h"
-
 #include <nlohmann/json.hpp>
 
+#include "apps/sync/target.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "lakekey/key.h"
@@ -21,13 +20,13 @@ bool HasRecords(Connection& connection, const std::string& records) {
 void ForEachDetail(auto& record, const auto& visit) {
   visit("source_id", record.source_id);
   visit("files", record.files);
-  visit("key", record.key);
-  visit("prefer", record.rule.prefer);
-  visit("latest", record.rule.latest);
-  visit("order_by", record.rule.order_by);
-  visit("is_declared", record.is_declared);
-  visit("except", record.except);
-  visit("replace_nul", record.replace_nul);
+  visit("key", record.choices.key);
+  visit("prefer", record.choices.rule.prefer);
+  visit("latest", record.choices.rule.latest);
+  visit("order_by", record.choices.rule.order_by);
+  visit("is_declared", record.choices.is_declared);
+  visit("except", record.choices.except);
+  visit("replace_nul", record.choices.replace_nul);
   visit("columns", record.columns);
   visit("by_position", record.by_position);
   visit("storage", record.storage);
@@ -57,7 +56,7 @@ std::optional<Record> ReadRecord(Connection& connection, const std::string& sche
     }
     ForEachDetail(record, [&](const char* name, auto& member) { detail.at(name).get_to(member); });
     for (const Ties ties : {Ties::kLast, Ties::kFirst, Ties::kError}) {
-      if (detail.at("ties") == ToString(ties)) record.rule.ties = ties;
+      if (detail.at("ties") == ToString(ties)) record.choices.rule.ties = ties;
     }
   } catch (const Json::exception&) {
     throw Error(ErrorKind::kBadInput, Str("the record of {} is damaged", table), hint);
@@ -78,7 +77,7 @@ void WriteRecord(Connection& connection, const std::string& schema, const std::s
                        records));
   }
   Json detail = {{"format", kFormat},
-                 {"ties", record.rule.ties ? ToString(*record.rule.ties) : ""}};
+                 {"ties", record.choices.rule.ties ? ToString(*record.choices.rule.ties) : ""}};
   ForEachDetail(record, [&](const char* name, const auto& member) { detail[name] = member; });
   connection.Run(Str(R"(DELETE FROM {0} WHERE target IN (
       SELECT target FROM {0}

@@ -1,9 +1,8 @@
-#include "apps/sync/round.h"
-
 #include <algorithm>
 #include <tuple>
 
 #include "apps/sync/changes.h"
+#include "apps/sync/plan.h"
 #include "apps/sync/transfer.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -13,10 +12,11 @@ namespace {
 
 constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-auto Settings(const Record& record) {
-  const Rule& rule = record.rule;
-  return std::tie(record.key, rule.prefer, rule.latest, rule.order_by, rule.ties,
-                  record.replace_nul);
+// The choices that decide which values the target holds.
+auto Settings(const Choices& choices) {
+  const Rule& rule = choices.rule;
+  return std::tie(choices.key, rule.prefer, rule.latest, rule.order_by, rule.ties,
+                  choices.replace_nul);
 }
 
 class Round {
@@ -33,11 +33,7 @@ class Round {
         plan_(MakePlan(context, options, input, last_)),
         transfer_(context, target, plan_),
         report_{.table = target.name(), .key = plan_.key, .version = next_.version} {
-    next_.key = plan_.key;
-    next_.rule = plan_.rule;
-    next_.is_declared = plan_.is_declared;
-    next_.except = plan_.except;
-    next_.replace_nul = plan_.replace_nul;
+    next_.choices = static_cast<const Choices&>(plan_);
     for (const Column& column : plan_.shape.columns) {
       next_.columns.push_back(column.name);
       if (table_ && !table_->shape.Find(column.name)) {
@@ -146,12 +142,12 @@ class Round {
 
   // Whether the table holds the recorded version, as this plan would have made it.
   bool CanFollow() const {
-    const bool has_columns =
-        last_ && std::ranges::all_of(last_->columns, [&](const std::string& name) {
-          return table_->shape.Find(name).has_value();
-        });
-    return has_columns && last_->version && last_->source_id == next_.source_id &&
-           last_->storage == table_->storage && Settings(*last_) == Settings(next_);
+    const auto exists = [&](const std::string& name) {
+      return table_->shape.Find(name).has_value();
+    };
+    return last_ && std::ranges::all_of(last_->columns, exists) && last_->version &&
+           last_->source_id == next_.source_id && last_->storage == table_->storage &&
+           Settings(last_->choices) == Settings(plan_);
   }
 
   Winners ChooseAll() {

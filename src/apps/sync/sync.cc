@@ -1,14 +1,13 @@
-#include "lakekey/sync.h"
-
 #include <algorithm>
 
-#include "apps/sync/round.h"
+#include "apps/sync/plan.h"
 #include "apps/sync/transfer.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "io/typed_input.h"
+#include "lakekey/sync.h"
 
 namespace lakekey {
 namespace {

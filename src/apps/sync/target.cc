@@ -4,11 +4,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
 namespace lakekey::sync {
 namespace {
+
+constexpr const char* kStorageQuery = "SELECT pg_relation_filenode($1::regclass)";
 
 std::vector<std::string> SplitTarget(const std::string& text) {
   std::vector<std::string> parts = SplitName(text, "\"");
@@ -43,7 +46,7 @@ std::optional<std::size_t> Shape::Find(const std::string& name) const {
 }
 
 bool Existing::IsOurs(const Column& column) const {
-  return !record || std::ranges::count(record->columns, column.name) > 0;
+  return !record || Contains(record->columns, column.name);
 }
 
 Target::Target(const Context& context, const std::string& address, const std::string& table)
@@ -120,8 +123,7 @@ void Target::Lock(const Existing& table, bool exclusive) {
       }
     }
   }
-  const Result now = connection_.Run("SELECT pg_relation_filenode($1::regclass)", {sql_});
-  if (now.value() == table.storage) return;
+  if (connection_.Run(kStorageQuery, {sql_}).value() == table.storage) return;
   throw TransientError(ErrorKind::kConflict,
                        Str("{} was replaced or emptied during the sync", name_),
                        "run the sync again");
@@ -142,8 +144,7 @@ void Target::Create(const Shape& shape) {
   // A column that is NOT NULL from the start spares the primary key a scan.
   std::vector<std::string> columns;
   for (const Column& column : shape.columns) {
-    columns.push_back(Definition(column) +
-                      (std::ranges::count(shape.key, column.name) > 0 ? " NOT NULL" : ""));
+    columns.push_back(Definition(column) + (Contains(shape.key, column.name) ? " NOT NULL" : ""));
   }
   connection_.Run(Str("CREATE TABLE {} ({})", sql_, Join(columns)));
 }
@@ -217,8 +218,7 @@ void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
     Create(shape);
   }
   if (!table || table->shape.key != shape.key) {
-    std::vector<std::string> key;
-    for (const std::string& name : shape.key) key.push_back(sql::QuoteName(name));
+    const auto key = Map(shape.key, [](const std::string& name) { return sql::QuoteName(name); });
     indexes += Str("ALTER TABLE {} ADD PRIMARY KEY ({})", sql_, Join(key));
   }
   fill();
@@ -228,7 +228,7 @@ void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
 }
 
 void Target::Commit(Record record) {
-  record.storage = connection_.Run("SELECT pg_relation_filenode($1::regclass)", {sql_}).value();
+  record.storage = connection_.Run(kStorageQuery, {sql_}).value();
   WriteRecord(connection_, sql::QuoteName(parts_[0]), sql_, record);
   connection_.Commit();
 }

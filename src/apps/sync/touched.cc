@@ -1,13 +1,11 @@
-#include "apps/sync/touched.h"
-
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include <algorithm>
 #include <atomic>
 #include <map>
 
 #include <ranges>
+#include "apps/sync/changes.h"
 #include "base/arrow_status.h"
 #include "keys/grouper.h"
 #include "keys/projection.h"
@@ -30,12 +28,6 @@ struct FilePair {
   }
 };
 
-std::int64_t CountAmong(const RowSet& rows, const RowSet& among) {
-  RowSet both = rows.Copy();
-  both.KeepOnly(among);
-  return both.Count();
-}
-
 // The key encoding makes 0 and -0 one value, and Postgres shows the difference.
 std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
   for (ArrayPtr& column : columns) {
@@ -49,9 +41,9 @@ std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
 void CancelMoves(const Context& context, const types::RowSource& source, const RowSet& candidates,
                  const RowSet& came, RowSet& rows) {
   keys::Grouper grouper(context, candidates.Count());
-  keys::Projection(context, source, keys::AllColumns(source, types::View::kStored))
+  keys::Projection(context, source, keys::AllColumns(source))
       .ForEach(candidates, "comparing rewritten files",
-               [&](const BatchPtr& batch, std::span<const RowId> ids, std::size_t worker) {
+               [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
                  grouper.Add(worker, {WithFloatsAsBits(batch->columns()), batch->num_rows()}, {},
                              ids);
                });
@@ -87,13 +79,12 @@ std::optional<Touched> TouchedByCommits(const Context& context, const table::Sna
   const auto count_gain = [&context, feed](const RowSet& rows) {
     std::atomic<std::int64_t> gain = 0;
     keys::Projection(context, *feed, {{table::kFeedTypeColumn}})
-        .ForEach(rows, "counting NULL keys",
-                 [&](const BatchPtr& batch, std::span<const RowId>, std::size_t /*worker*/) {
-                   const arrow::StringArray types(types::Decode(batch->column(0))->data());
-                   for (const auto type : types) {
-                     gain += type == "insert" || type == "update_postimage" ? 1 : -1;
-                   }
-                 });
+        .ForEach(rows, "counting NULL keys", [&](const BatchPtr& batch, RowIds) {
+          const arrow::StringArray types(types::Decode(batch->column(0))->data());
+          for (const auto type : types) {
+            gain += type == "insert" || type == "update_postimage" ? 1 : -1;
+          }
+        });
     return gain.load();
   };
   return Touched{.source = feed,
@@ -140,8 +131,8 @@ Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
 
   RowSet rows = came->Copy();
   rows.AddAll(*went);
-  if (!with_moved && CountAmong(*went, in_one_version) > 0 &&
-      CountAmong(*came, in_one_version) > 0) {
+  if (!with_moved && went->Intersection(in_one_version).Count() > 0 &&
+      came->Intersection(in_one_version).Count() > 0) {
     in_one_version.KeepOnly(rows);
     CancelMoves(context, *source, in_one_version, *came, rows);
   }
@@ -149,7 +140,7 @@ Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
           .rows = std::move(rows),
           .only_new_files = only_new_files,
           .count_gain = [came, went](const RowSet& some) {
-            return CountAmong(some, *came) - CountAmong(some, *went);
+            return some.Intersection(*came).Count() - some.Intersection(*went).Count();
           }};
 }
 

@@ -18,8 +18,7 @@ class Transfer {
     std::int64_t deleted = 0;
   };
 
-  Transfer(const Context& context, Target& target, const Plan& plan)
-      : context_(context), target_(target), plan_(plan) {}
+  Transfer(const Context& context, Target& target, const Plan& plan);
 
   /// Bulk-loads the table itself, which this transaction must have created or truncated.
   void Load(const types::RowSource& source, const RowSet& rows);
@@ -36,20 +35,22 @@ class Transfer {
   Applied Apply();
 
  private:
+  using Columns = std::vector<std::size_t>;  // Positions in the plan.
+
   void Send(const std::string& copy, const types::RowSource& source, const RowSet& rows,
-            const std::vector<std::size_t>& columns);
+            const Columns& columns);
   void Stage(const std::string& table, const types::RowSource& source, const RowSet& rows,
-             const std::vector<std::size_t>& columns);
-  std::vector<std::size_t> AllColumns() const;
-  std::vector<std::size_t> KeyColumns() const;
-  std::string List(const std::vector<std::size_t>& columns, const char* pattern,
-                   const char* separator = ", ") const;
-  std::string SameKey() const;
-  std::string Differs() const;
+             const Columns& columns);
+  std::string List(const Columns& columns, const char* pattern, const char* separator = ", ") const;
 
   const Context& context_;
   Target& target_;
   const Plan& plan_;
+  Columns all_;
+  Columns key_;
+  std::string
+      same_key_;  // The join condition between the table, as t, and a staged relation, as s.
+  std::string differs_;
   // SQL relations, or empty. Their columns are named by position: c0, c1 and so on.
   std::string rows_;
   std::string removals_;

@@ -7,6 +7,8 @@
 #include "apps/tune/plan.h"
 #include "apps/tune/stage_tasks.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::tune {
@@ -58,7 +60,8 @@ class Listener {
     SparkRun& run = app_.run;
     run.log = log;
     for (auto& [id, tasks] : running_) tasks.Finish(app_.stages.at(id));
-    for (const auto& [id, start] : stage_starts_) app_.stages.at(id).seconds += Since(start);
+    for (const auto& [id, start] : stage_starts_)
+      app_.stages.at(id).seconds += Ratio(now_ms_ - start, 1000);
     for (auto& [id, stage] : app_.stages) {
       AddTo(run.input_bytes, stage.input_bytes);
       AddTo(run.input_rows, stage.input_rows);
@@ -79,7 +82,7 @@ class Listener {
       busy_ms += end - std::max(start, reached_ms);
       reached_ms = end;
     }
-    run.seconds = static_cast<double>(busy_ms) / 1000;
+    run.seconds = Ratio(busy_ms, 1000);
     const auto count = [&](const char* name) {
       return std::clamp<std::int64_t>(app_.settings.Amount(name).value_or(1), 1, 1 << 20);
     };
@@ -103,10 +106,6 @@ class Listener {
   std::int64_t Time(const Field& field) {
     now_ms_ = std::max(now_ms_, NumberOf(field));
     return NumberOf(field);
-  }
-
-  double Since(std::int64_t start_ms) const {
-    return static_cast<double>(now_ms_ - start_ms) / 1000;
   }
 
   void Configure(const Field& event) {
@@ -247,7 +246,7 @@ class Listener {
     Stage& stage = StageOf(info["Stage ID"]);
     const std::int64_t end_ms = Time(info["Completion Time"]);
     if (const auto start = stage_starts_.extract(stage.id); start && end_ms > start.mapped()) {
-      stage.seconds += static_cast<double>(end_ms - start.mapped()) / 1000;
+      stage.seconds += Ratio(end_ms - start.mapped(), 1000);
       spans_.emplace_back(start.mapped(), end_ms);
     }
     LinkToPlan(info["Accumulables"], stage);

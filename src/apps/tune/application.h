@@ -1,6 +1,6 @@
 #pragma once
 
-// The model of a Spark application that is built from its event log.
+// The model of a Spark application that is built from its event log, and the comparison of runs.
 
 #include <cstdint>
 #include <map>
@@ -70,5 +70,12 @@ struct Application {
 
 /// Reads a log in one pass, keeping only the tasks of running stages in memory.
 Application ReadApplication(const Context& context, const std::string& log);
+
+/// Compares the runs before and after a change. Reasons to doubt the verdict go to `warnings`.
+TuneComparison Compare(const std::vector<Application>& before,
+                       const std::vector<Application>& after, std::vector<std::string>& warnings);
+
+/// The run of median time.
+const Application& MedianRun(const std::vector<Application>& runs);
 
 }  // namespace lakekey::tune

@@ -1,5 +1,3 @@
-#include "apps/tune/codecs.h"
-
 #include <arrow/util/compression.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -9,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include "apps/tune/event_log.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"

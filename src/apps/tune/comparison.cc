@@ -1,10 +1,10 @@
-#include "apps/tune/comparison.h"
-
 #include <algorithm>
 #include <cmath>
 
-#include "apps/tune/diagnosis.h"
+#include "apps/tune/application.h"
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::tune {
@@ -47,9 +47,7 @@ std::vector<SettingChange> ChangedSettings(SettingValues before, SettingValues a
     const std::string& name = setting.first;
     const auto show = [&](const std::set<std::string>& values) -> std::optional<std::string> {
       if (values.empty()) return std::nullopt;
-      std::vector<std::string> shown;
-      for (const std::string& value : values) shown.push_back(Redacted(name, value));
-      return Join(shown, " and ");
+      return Join(Map(values, std::bind_front(Redacted, name)), " and ");
     };
     if (setting.second != after[name]) {
       changes.push_back({name, show(setting.second), show(after[name])});
@@ -132,8 +130,8 @@ void DecideVerdict(TuneComparison& comparison, std::vector<std::string>& warning
 TuneComparison Compare(const std::vector<Application>& before,
                        const std::vector<Application>& after, std::vector<std::string>& warnings) {
   TuneComparison comparison;
-  for (const Application& app : before) comparison.before.push_back(app.run);
-  for (const Application& app : after) comparison.after.push_back(app.run);
+  comparison.before = Map(before, &Application::run);
+  comparison.after = Map(after, &Application::run);
   comparison.seconds_before = MedianSeconds(comparison.before);
   comparison.seconds_after = MedianSeconds(comparison.after);
   SettingValues old_settings = SettingsOfAll(before, "before", warnings);
@@ -156,8 +154,7 @@ TuneComparison Compare(const std::vector<Application>& before,
 }
 
 const Application& MedianRun(const std::vector<Application>& runs) {
-  std::vector<const Application*> order;
-  for (const Application& app : runs) order.push_back(&app);
+  auto order = Map(runs, [](const Application& app) { return &app; });
   std::ranges::stable_sort(order, {}, [](const Application* app) { return app->run.seconds; });
   return *order[(order.size() - 1) / 2];
 }

@@ -3,6 +3,7 @@
 
 #include "apps/tune/diagnosis.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace lakekey::tune {

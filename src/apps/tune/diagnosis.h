@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "apps/tune/application.h"
+#include "base/numbers.h"
 #include "lakekey/tune.h"
 
 namespace lakekey::tune {
@@ -38,18 +39,10 @@ void RecommendMoreMemory(const Application& app, double factor, Diagnosis& diagn
 
 bool IsAdaptive(const Application& app, const Stage& stage);
 
-inline double Ratio(std::int64_t part, std::int64_t whole) {
-  return whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 /// A stage's time without its wait for cores that other stages held.
 inline double OwnSeconds(const Application& app, const Stage& stage) {
   return std::min(stage.seconds,
                   Ratio((stage.core_ms / app.run.cores) + stage.task_ms.largest, 1000));
-}
-
-inline std::int64_t DivideUp(std::int64_t amount, std::int64_t unit) {
-  return (amount + unit - 1) / unit;
 }
 
 inline void RecommendSetting(const std::string& setting, std::int64_t amount, Diagnosis& diagnosis,

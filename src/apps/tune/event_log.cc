@@ -4,7 +4,6 @@
 #include <charconv>
 #include <map>
 
-#include "apps/tune/codecs.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "io/file_names.h"
@@ -49,14 +48,14 @@ std::vector<std::string> RolledBySpark(const std::string& folder,
 std::vector<std::string> RolledByDatabricks(const std::string& folder,
                                             const std::vector<storage::Entry>& entries) {
   std::vector<std::string> files;
-  std::vector<std::string> newest;
+  std::string newest;
   for (const storage::Entry& entry : entries) {
     if (entry.is_folder) continue;
     const std::string path = storage::JoinPath(folder, entry.name);
     if (entry.name.starts_with("eventlog-20")) files.push_back(path);
-    if (entry.name == "eventlog" || entry.name == "eventlog.gz") newest = {path};
+    if (entry.name == "eventlog" || entry.name == "eventlog.gz") newest = path;
   }
-  files.insert(files.end(), newest.begin(), newest.end());
+  if (!newest.empty()) files.push_back(newest);
   return files;
 }
 

@@ -1,9 +1,9 @@
 #include "apps/tune/plan.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::tune {
@@ -18,7 +18,7 @@ bool OnlyPassesRows(std::string_view name) {
                                  "CustomShuffleReader",
                                  "ReusedExchange",
                                  "WindowGroupLimit"};
-  return name.starts_with("WholeStageCodegen") || std::ranges::count(kNames, name) > 0;
+  return name.starts_with("WholeStageCodegen") || Contains(kNames, name);
 }
 
 bool IsShuffledJoin(std::string_view name) {

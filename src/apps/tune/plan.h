@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/tune/application.h"
-#include "apps/tune/event_fields.h"
+#include "apps/tune/event_log.h"
 
 namespace lakekey::tune {
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <initializer_list>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::tune {

@@ -11,10 +11,6 @@ namespace lakekey::tune {
 inline constexpr std::int64_t kMiB = 1 << 20;
 inline constexpr std::int64_t kGiB = 1 << 30;
 
-inline bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 /// Spark's configuration.
 struct Settings {
   std::map<std::string, std::string> values;

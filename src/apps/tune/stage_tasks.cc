@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/numbers.h"
+#include "base/ranges.h"
+
 namespace lakekey::tune {
 namespace {
 
@@ -88,9 +91,8 @@ void StageTasks::Finish(Stage& stage) {
     if (reading == 0) continue;
     stage.reading_tasks = std::max(stage.reading_tasks, reading);
     const auto median = first[(reading - 1) / 2].*measure;
-    const double skew = reading == 1
-                            ? static_cast<double>(tasks_.size())
-                            : static_cast<double>(spread.largest) / static_cast<double>(median);
+    const double skew =
+        reading == 1 ? static_cast<double>(tasks_.size()) : Ratio(spread.largest, median);
     if (skew >= stage.skew) {
       stage.skew = skew;
       stage.largest_task_ms = tasks_.back().ms;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "apps/tune/application.h"
-#include "apps/tune/event_fields.h"
+#include "apps/tune/event_log.h"
 
 namespace lakekey::tune {
 

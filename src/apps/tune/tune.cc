@@ -1,7 +1,5 @@
 #include "lakekey/tune.h"
-
 #include "apps/tune/application.h"
-#include "apps/tune/comparison.h"
 #include "apps/tune/diagnosis.h"
 #include "base/context.h"
 #include "base/error.h"

@@ -1,10 +1,9 @@
-#include "apps/server/mcp/joins.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "apps/server/mcp/tools.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/profile/identifier_names.h"
@@ -28,7 +27,7 @@ struct Link {
   }
 };
 
-std::string Subject(const Table& table, const std::string& column) {
+std::string Entity(const Table& table, const std::string& column) {
   return profile::EntityOf(table.entry.name.back(), column);
 }
 
@@ -42,7 +41,7 @@ std::vector<Link> LinksUp(const Table& child, const Table& parent) {
   const Columns key =
       parent.key && parent.history_key.empty() ? parent.key->columns : parent.history_key;
   const bool is_bare_id = key.size() == 1 && EqualsIgnoreCase(key[0], "id");
-  if (child.name != parent.name && !key.empty() && !is_bare_id && AreAmong(key, child.columns())) {
+  if (child.name != parent.name && !key.empty() && !is_bare_id && HasNames(child.columns(), key)) {
     links.push_back({key, key});
   }
   return links;
@@ -54,12 +53,12 @@ std::vector<Link> Links(const Table& ours, const Table& theirs) {
   if (ours.name == theirs.name) return found;
   for (const Link& link : LinksUp(theirs, ours))
     found.push_back({link.theirs, link.ours, link.is_declared});
-  std::multimap<std::string, std::string> subjects;
+  std::multimap<std::string, std::string> entities;
   for (const std::string& column : theirs.columns())
-    subjects.emplace(Subject(theirs, column), column);
-  subjects.erase("");
+    entities.emplace(Entity(theirs, column), column);
+  entities.erase("");
   for (const std::string& column : ours.columns()) {
-    for (auto [at, end] = subjects.equal_range(Subject(ours, column)); at != end; ++at) {
+    for (auto [at, end] = entities.equal_range(Entity(ours, column)); at != end; ++at) {
       found.push_back({{column}, {at->second}});
     }
   }
@@ -76,9 +75,9 @@ std::vector<Link> Links(const Table& ours, const Table& theirs) {
   return links;
 }
 
-class Judge {
+class JoinDescriber {
  public:
-  explicit Judge(const Tables& tables) : tables_(tables) {}
+  explicit JoinDescriber(const Tables& tables) : tables_(tables) {}
 
   Json Describe(const Table& ours, const Table& theirs, const Link& link) {
     const std::string other = ours.name == theirs.name ? "parent" : theirs.name;
@@ -87,8 +86,8 @@ class Judge {
       terms.push_back(Str("{}.{} = {}.{}", ours.name, tables_.Spell({link.ours[i]}), other,
                           tables_.Spell({link.theirs[i]})));
     }
-    const std::int64_t our_repeats = Repeats(ours, link.ours, ours.name, terms);
-    const std::int64_t their_repeats = Repeats(theirs, link.theirs, other, terms);
+    const std::int64_t our_repeats = CountRepeatedKeys(ours, link.ours, ours.name, terms);
+    const std::int64_t their_repeats = CountRepeatedKeys(theirs, link.theirs, other, terms);
     std::string advice;
     if (our_repeats > 0 && their_repeats > 0) {
       advice =
@@ -111,12 +110,11 @@ class Judge {
   }
 
  private:
-  // The keys that repeat. A history that is joined by its business key gets a term for its current
-  // rows.
-  std::int64_t Repeats(const Table& table, const Columns& key, const std::string& alias,
-                       std::vector<std::string>& terms) {
+  // An SCD 2 table that is joined by its business key also gets a term for its current rows.
+  std::int64_t CountRepeatedKeys(const Table& table, const Columns& key, const std::string& alias,
+                                 std::vector<std::string>& terms) {
     const bool is_history =
-        table.history_key.size() == key.size() && AreAmong(key, table.history_key);
+        table.history_key.size() == key.size() && HasNames(table.history_key, key);
     const std::string where = is_history ? "__END_AT IS NULL" : "";
     if (is_history) terms.push_back(Str("{}.{}", alias, where));
     const auto [at, is_new] = repeats_.try_emplace({table.name, key});
@@ -136,21 +134,21 @@ Json DescribeJoins(const Tables& tables, const Table& table,
   McpOptions options = tables.options();
   options.resources = tables.context().resources();
   options.resources.cancelled = [deadline] { return std::chrono::steady_clock::now() > deadline; };
-  const Tables hurried(options);
-  std::vector<query::LakeEntry> entries = hurried.lake().List();
+  const Tables with_deadline(options);
+  std::vector<query::LakeEntry> entries = with_deadline.lake().List();
   std::ranges::stable_partition(entries, [&](const query::LakeEntry& entry) {
     return std::ranges::count(table.references, tables.Spell(entry.name), &Reference::parent) > 0;
   });
-  Judge judge(hurried);
+  JoinDescriber describer(with_deadline);
   Json joins = Json::array();
   bool is_complete = true;
   for (const query::LakeEntry& entry : entries) {
     try {
-      hurried.context().CheckCancelled();
-      const Table other = entry.name == table.entry.name ? table : hurried.Open(entry);
+      with_deadline.context().CheckCancelled();
+      const Table other = entry.name == table.entry.name ? table : with_deadline.Open(entry);
       for (const Link& link : Links(table, other)) {
         is_complete &= joins.size() < kMaxJoins;
-        if (joins.size() < kMaxJoins) joins.push_back(judge.Describe(table, other, link));
+        if (joins.size() < kMaxJoins) joins.push_back(describer.Describe(table, other, link));
       }
     } catch (const Error&) {
       // Neither the deadline nor a damaged neighbour keeps this table from being described.

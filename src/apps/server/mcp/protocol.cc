@@ -1,11 +1,11 @@
 #include "apps/server/mcp/protocol.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "apps/server/mcp/tools.h"
 #include "base/error.h"
+#include "base/json.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::mcp {
@@ -56,7 +56,7 @@ Action Answer(const McpOptions& options, const Json& id, const std::string& meth
   if (method == "initialize") {
     const Json asked = Member(params, "protocolVersion");
     const bool is_known =
-        asked.is_string() && std::ranges::count(kHandshakeRevisions, asked.get<std::string>()) > 0;
+        asked.is_string() && Contains(kHandshakeRevisions, asked.get<std::string>());
     Json result = Introduction(options);
     result["protocolVersion"] = is_known ? asked : Json(kHandshakeRevisions.back());
     result["serverInfo"] = ServerInfo();
@@ -81,8 +81,8 @@ Action Answer(const McpOptions& options, const Json& id, const std::string& meth
 
   const Json name = Member(params, "name");
   const Json arguments = Member(params, "arguments");
-  const std::vector<std::string> tools = ToolNames();
-  if (!name.is_string() || std::ranges::count(tools, name.get<std::string>()) == 0) {
+  const std::vector<std::string> tools = Map(Tools(options), &Tool::name);
+  if (!name.is_string() || !Contains(tools, name.get<std::string>())) {
     return Failure(id, kInvalidParams, Str("no tool {}; there are {}", Dump(name), Join(tools)));
   }
   if (!arguments.is_null() && !arguments.is_object()) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <variant>
 
-#include "apps/server/mcp/json.h"
+#include "apps/server/mcp/tools.h"
 #include "lakekey/mcp.h"
 
 // The messages of the Model Context Protocol, with no input or output. It speaks the revisions that

@@ -14,6 +14,7 @@
 #include "apps/server/sandbox/child.h"
 #include "apps/server/sandbox/confine.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "io/table_folders.h"
 #include "lakekey/mcp.h"
 
@@ -87,7 +88,7 @@ class Server {
     }
   }
 
-  // Once there is one, the child is gone.
+  // The running call's outcome, if it has ended. Its child is then gone.
   std::optional<Json> Outcome() {
     std::optional<Json> outcome;
     try {
@@ -155,7 +156,7 @@ class Server {
     calls_.pop_front();
   }
 
-  // No answer leaves that the log does not show.
+  // The log is written first, so that it shows every answer that was sent.
   void Answer(const Pending& pending, const Json& outcome) const {
     Log(pending, outcome);
     Send(ReplyTo(pending.call, outcome));

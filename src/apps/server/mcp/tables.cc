@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"
 #include "query/lake_table.h"
@@ -25,13 +27,10 @@ class SomeColumns final : public types::RowSource {
     files_ = all_->files();
     parts_ = all_->parts();
     for (types::SourceFile& file : files_) file.name = name;
-    for (const std::string& column : columns) RequireName(all_->column_names(), column, name);
-    for (const std::string& column : all_->column_names()) {
-      const auto means_it = [&](const std::string& listed) {
-        return all_->column_names()[*FindName(all_->column_names(), listed)] == column;
-      };
-      if (std::ranges::any_of(columns, means_it)) column_names_.push_back(column);
-    }
+    std::set<std::size_t> shown;
+    for (const std::string& column : columns)
+      shown.insert(RequireName(all_->column_names(), column, name));
+    column_names_ = Map(shown, [&](std::size_t at) { return all_->column_names()[at]; });
   }
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
@@ -44,11 +43,6 @@ class SomeColumns final : public types::RowSource {
 };
 
 }  // namespace
-
-bool AreAmong(const std::vector<std::string>& names, const std::vector<std::string>& columns) {
-  return std::ranges::all_of(
-      names, [&](const std::string& name) { return FindName(columns, name).has_value(); });
-}
 
 Tables::Tables(const McpOptions& options)
     : options_(options),
@@ -64,7 +58,7 @@ std::vector<std::string> Tables::Warnings(const std::vector<std::string>& of_gua
   std::int64_t left_out = 0;
   for (const std::string& warning : recorder_.warnings()) {
     std::string text = redactor_.RedactWarning(warning);
-    if (std::ranges::count(of_guard, warning) > 0 || std::ranges::count(shown, text) > 0) continue;
+    if (Contains(of_guard, warning) || Contains(shown, text)) continue;
     room -= std::ssize(text);
     if (room < 0) {
       ++left_out;
@@ -81,7 +75,7 @@ std::string Tables::Spell(const query::TableName& name) const {
 }
 
 Table Tables::Open(const query::LakeEntry& entry) const {
-  // As a query would open it, so that it is confined in the same way.
+  // The table is opened as a query would open it, so that it is confined in the same way.
   query::Workspace workspace{context(), lake_, connection_};
   io::Input whole = query::LakeTable::Open(workspace, entry, {}, nullptr)->input();
   if (whole.snapshot) whole = io::OpenInput(context(), whole.snapshot);
@@ -104,13 +98,13 @@ Table Tables::Open(const std::string& name) const {
 void Tables::AdoptDeclarations(const table::Definition& definition, Table& table) const {
   const index::Declarations declared = index::ReadDeclarations(definition, true);
   const bool hides_columns = !table.entry.columns.empty();
-  if (declared.key && AreAmong(declared.key->columns, table.columns())) {
+  if (declared.key && HasNames(table.columns(), declared.key->columns)) {
     table.key = declared.key;
     if (hides_columns) table.key->rule = {};
   }
   const auto history = apply::ReadCdcDeclaration(definition);
-  if (history && history->scd == 2 && AreAmong(history->key, table.columns()) &&
-      AreAmong({index::kEndColumn}, table.columns())) {
+  if (history && history->scd == 2 && HasNames(table.columns(), history->key) &&
+      FindName(table.columns(), index::kEndColumn)) {
     table.history_key = history->key;
   }
   const auto entries = declared.references.empty() ? std::vector<query::LakeEntry>() : lake_.List();
@@ -118,8 +112,8 @@ void Tables::AdoptDeclarations(const table::Definition& definition, Table& table
     const auto parent = std::ranges::find_if(entries, [&](const query::LakeEntry& entry) {
       return storage::IsSamePlace(entry.path, reference.parent);
     });
-    if (parent != entries.end() && AreAmong(reference.columns, table.columns()) &&
-        (parent->columns.empty() || AreAmong(reference.parent_columns, parent->columns))) {
+    if (parent != entries.end() && HasNames(table.columns(), reference.columns) &&
+        (parent->columns.empty() || HasNames(parent->columns, reference.parent_columns))) {
       table.references.push_back(
           {reference.columns, Spell(parent->name), reference.parent_columns});
     }

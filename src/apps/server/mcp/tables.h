@@ -13,7 +13,6 @@
 #include "query/lake.h"
 #include "query/redactor.h"
 #include "sql/duckdb/duckdb.h"
-#include "table/snapshot.h"
 
 namespace lakekey::mcp {
 
@@ -32,7 +31,7 @@ struct Table {
   const std::vector<std::string>& columns() const { return input.rows->column_names(); }
 };
 
-/// The tools' only way into the lake. It borrows the options.
+/// The tools' only access to the lake. The options must outlive it.
 class Tables {
  public:
   explicit Tables(const McpOptions& options);
@@ -42,8 +41,8 @@ class Tables {
   const query::Lake& lake() const { return lake_; }
   const query::Redactor& redactor() const { return redactor_; }
 
-  /// All that context() has been warned of, redacted and within a share of the answer's bytes.
-  /// Those of the guard come first, and need no redaction.
+  /// The warnings of context(), redacted and cut to a share of the answer's bytes. The guard's
+  /// warnings come first, and need no redaction.
   std::vector<std::string> Warnings(const std::vector<std::string>& of_guard = {}) const;
 
   /// A name as the dialect of queries writes it.
@@ -66,8 +65,5 @@ class Tables {
   query::Redactor redactor_;
   mutable sql::Connection connection_;
 };
-
-/// Whether each of `names` is one of `columns`.
-bool AreAmong(const std::vector<std::string>& names, const std::vector<std::string>& columns);
 
 }  // namespace lakekey::mcp

@@ -1,61 +1,16 @@
 #include "apps/server/mcp/tools.h"
 
 #include <algorithm>
-#include <functional>
-#include <memory>
 #include <optional>
 #include <utility>
 
-#include "apps/server/mcp/answers.h"
 #include "apps/server/mcp/tables.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace lakekey::mcp {
 namespace {
-
-using Answerer = std::function<Json(const Tables&)>;
-
-struct Tool {
-  std::string name;
-  std::string description;
-  /// Adds the arguments of one call to the set.
-  Answerer (*prepare)(OptionSet& set);
-};
-
-template <typename ToolCall>
-Answerer Prepare(OptionSet& set) {
-  const auto call = std::make_shared<ToolCall>();
-  call->Define(set);
-  return [call](const Tables& tables) { return call->Run(tables); };
-}
-
-std::vector<Tool> Tools(const McpOptions& options) {
-  return {
-      {"list_tables", "Lists the tables, each with its format and any declared key.",
-       Prepare<ListTablesCall>},
-      {"describe_table",
-       "Gives a table's columns and types, its row count, three rows, whether its declared key "
-       "holds, and its joins to other tables. Each join has a condition and a cardinality that is "
-       "counted from the data. Call this before you write a join.",
-       Prepare<DescribeTableCall>},
-      {"query",
-       Str("Runs one SELECT in {} SQL, and returns at most {} rows: aggregate in SQL, and do not "
-           "add up rows yourself. A query whose joins repeat the rows that it sums, counts or "
-           "averages is refused, with the cause and the repair.",
-           options.query.dialect == Dialect::kDuckDb ? "DuckDB" : "Databricks",
-           options.query.max_rows.value_or(0)),
-       Prepare<QueryCall>},
-      {"check",
-       "Tells whether a key is unique, and whether a foreign key has orphans, with the worst "
-       "examples. With only a table, it checks what the table declares.",
-       Prepare<CheckCall>},
-      {"profile",
-       "Gives statistics of each column, counts identical rows, and finds candidate keys, also "
-       "composite and nearly unique ones. Use it to learn what one row of a table stands for.",
-       Prepare<ProfileCall>},
-  };
-}
 
 bool IsBoolean(const Option& option) {
   return option.kind == OptionKind::kFlag || option.kind == OptionKind::kSwitch;
@@ -147,12 +102,6 @@ std::string Instructions(const McpOptions& options) {
       std::chrono::duration<double>(options.query.timeout).count());
 }
 
-std::vector<std::string> ToolNames() {
-  std::vector<std::string> names;
-  for (const Tool& tool : Tools({})) names.push_back(tool.name);
-  return names;
-}
-
 Json ListTools(const McpOptions& options) {
   Json list = Json::array();
   for (const Tool& tool : Tools(options)) {
@@ -187,19 +136,12 @@ Json Failed(const Error& error) {
   return outcome;
 }
 
-Error ToError(const Json& error) {
-  auto kind = ErrorKind::kUsage;
-  while (kind != ErrorKind::kInternal && ToString(kind) != error["kind"].get<std::string>()) {
-    kind = static_cast<ErrorKind>(static_cast<int>(kind) + 1);
-  }
-  return {kind, error["message"], error["hint"]};
-}
-
 std::string DescribeFailure(const Json& outcome) {
-  const Error failure = ToError(outcome["error"]);
-  const bool is_refusal = failure.kind() == ErrorKind::kViolation;
-  std::string text = Str("{}: {}", is_refusal ? "Refused" : "Error", failure.what());
-  if (!failure.hint().empty()) text += Str("\nRepair: {}", failure.hint());
+  const Json& error = outcome["error"];
+  const std::string hint = error["hint"];
+  const bool is_refusal = error["kind"] == ToString(ErrorKind::kViolation);
+  std::string text = (is_refusal ? "Refused: " : "Error: ") + error["message"].get<std::string>();
+  if (!hint.empty()) text += "\nRepair: " + hint;
   for (const Json& warning : outcome["warnings"])
     text += Str("\nWarning: {}", warning.get<std::string>());
   return text;
