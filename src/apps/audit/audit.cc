@@ -18,7 +18,7 @@ namespace lakekey {
 namespace audit {
 namespace {
 
-// A slip is found before the lake is read, and cannot cost anyone a table.
+// Checked before the lake is read, so that a mistyped path cannot overwrite a table.
 void RequireWritable(const std::string& path, const char* flag, const char* example) {
   if (path.empty()) return;
   const auto found = storage::For(path).Stat(path);
@@ -89,7 +89,7 @@ void RemoveSamples(const Tables& tables, std::vector<Relation>& relations) {
   }
 }
 
-AuditReport Study(const Job& job, const std::vector<query::LakeEntry>& entries) {
+AuditReport AuditLake(const Job& job, const std::vector<query::LakeEntry>& entries) {
   AuditReport report{.lake = job.options.lake,
                      .time = types::FormatInstant(NowMs()),
                      .samples = job.options.samples};
@@ -99,10 +99,10 @@ AuditReport Study(const Job& job, const std::vector<query::LakeEntry>& entries) 
     tables.push_back(std::make_unique<Table>(job, entry));
   }
   AddOutsideParents(job, tables);
-  for (const auto& table : tables) table->Try([&] { report.rows_scanned += Survey(*table); });
+  for (const auto& table : tables) table->Try([&] { report.rows_scanned += ProfileTable(*table); });
   WarnOfUnusedTypes(job, tables);
-  const Names names(tables);
-  FindKeys(tables, names);
+  const NameIndex names(tables);
+  InferKeys(tables, names);
   for (const auto& table : tables) table->Try([&] { TraceDuplicates(*table); });
   std::vector<Relation> relations = FindRelations(tables, names);
   if (!job.options.samples) RemoveSamples(tables, relations);
@@ -138,7 +138,7 @@ AuditReport Audit(const AuditOptions& options) {
   audit::Cache cache(context, options.lake, options.full);
   const ReadMeter meter;
   std::deque<audit::Table*> open_tables;
-  AuditReport report = audit::Study({context, options, cache, open_tables}, entries);
+  AuditReport report = audit::AuditLake({context, options, cache, open_tables}, entries);
   report.bytes_read = meter.bytes();
   // The cache holds values of the tables.
   if (options.samples) cache.Save();

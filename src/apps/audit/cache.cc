@@ -31,8 +31,8 @@ void Cache::Load() {
     Unpacker in(VerifyChecksum(bytes, 0));
     if (in.Text() != signature_) return;
     while (!in.rest().empty()) {
-      const std::string question(in.Text());
-      entries_[question].bytes = in.Text();
+      const std::string cache_key(in.Text());
+      entries_[cache_key].bytes = in.Text();
     }
   } catch (const CorruptCache&) {
     entries_.clear();
@@ -45,8 +45,8 @@ void Cache::Save() {
   if (path_.empty() || !is_dirty_) return;
   std::string bytes;
   PackText(bytes, signature_);
-  for (const auto& [question, entry] : entries_) {
-    if (entry.is_used) PackFields(bytes, std::tie(question, entry.bytes));
+  for (const auto& [cache_key, entry] : entries_) {
+    if (entry.is_used) PackFields(bytes, std::tie(cache_key, entry.bytes));
   }
   AppendChecksum(bytes, 0);
   const auto warn = [&](const std::exception& error) {

@@ -23,32 +23,32 @@ class Cache {
   Cache(const Context& context, const std::string& lake, bool fresh);
 
   template <typename T>
-  std::optional<T> Find(const std::string& question) {
-    const auto found = entries_.find(question);
+  std::optional<T> Find(const std::string& cache_key) {
+    const auto found = entries_.find(cache_key);
     if (found == entries_.end()) return std::nullopt;
     try {
-      T answer = {};
+      T result = {};
       Unpacker in(found->second.bytes);
-      UnpackFields(in, answer);
+      UnpackFields(in, result);
       found->second.is_used = true;
-      return answer;
+      return result;
     } catch (const CorruptCache&) {
       return std::nullopt;
     }
   }
 
   template <typename T>
-  void Keep(const std::string& question, const T& answer) {
-    PackFields((entries_[question] = {.is_used = true}).bytes, answer);
+  void Put(const std::string& cache_key, const T& result) {
+    PackFields((entries_[cache_key] = {.is_used = true}).bytes, result);
     is_dirty_ = true;
   }
 
   template <typename Work>
-  auto Remember(const std::string& question, const Work& work) {
-    if (auto known = Find<decltype(work())>(question)) return *std::move(known);
-    auto answer = work();
-    Keep(question, answer);
-    return answer;
+  auto GetOrCompute(const std::string& cache_key, const Work& work) {
+    if (auto known = Find<decltype(work())>(cache_key)) return *std::move(known);
+    auto result = work();
+    Put(cache_key, result);
+    return result;
   }
 
   /// Stores what this audit has used, and drops the rest.

@@ -28,9 +28,9 @@ void DescribeConflicts(Table& table, std::span<const keys::KeyRows> worst, Audit
     const std::vector<Cell>& first = cells[item.rows.front()];
     AuditConflict conflict{.versions = item.group.rows};
     for (const std::string& name : key.columns) {
-      conflict.key.push_back(Shown(first[RequireName(names, name, source.name())]));
+      conflict.key.push_back(Truncated(first[RequireName(names, name, source.name())]));
     }
-    for (const RowId row : item.rows) conflict.rows.push_back(Map(cells[row], Shown));
+    for (const RowId row : item.rows) conflict.rows.push_back(Map(cells[row], Truncated));
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto is_same = [&](RowId row) { return cells[row][i].text == first[i].text; };
       if (std::ranges::all_of(item.rows, is_same)) continue;
@@ -94,26 +94,25 @@ keys::DedupSpec DedupSpecOf(const types::RowSource& source, const Columns& colum
 std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
                                      std::span<const keys::KeyRows> worst) {
   return Map(apply::MakeExamples(key, worst), [](const KeyExample& example) {
-    return AuditExample{Map(example.key, Shown), example.rows};
+    return AuditExample{Map(example.key, Truncated), example.rows};
   });
 }
 
 AuditKey CountKey(Table& table, const Columns& columns) {
-  return table.job().cache.Remember(table.Question("key", columns),
-                                    [&] { return CountUncached(table, columns); });
+  return table.job().cache.GetOrCompute(table.CacheKey("key", columns),
+                                        [&] { return CountUncached(table, columns); });
 }
 
 bool IsUnique(Table& table, const Columns& columns) {
   Cache& cache = table.job().cache;
-  const std::string counted = table.Question("key", columns);
+  const std::string counted = table.CacheKey("key", columns);
   if (const auto key = cache.Find<AuditKey>(counted)) return key->holds;
-  return cache.Remember(table.Question("unique", columns), [&] {
+  return cache.GetOrCompute(table.CacheKey("unique", columns), [&] {
     const types::RowSource& source = *table.input().rows;
     const keys::Duplicates duplicates = keys::FindDuplicates(
         table.job().context, source, table.rows(), DedupSpecOf(source, columns));
     const bool holds = duplicates.surplus_rows == 0 && duplicates.null_keys.Count() == 0;
-    if (holds)
-      cache.Keep(counted, AuditKey{.columns = columns, .distinct_keys = table.report.rows});
+    if (holds) cache.Put(counted, AuditKey{.columns = columns, .distinct_keys = table.report.rows});
     return holds;
   });
 }
@@ -123,7 +122,7 @@ AuditKey CheckDeclaredKey(Table& table) {
   const DeclaredKey& declared = *table.declared().key;
   const bool has_history = table.cdc() && table.cdc()->scd == 2;
   const char* what = has_history ? "declared history" : "declared key";
-  AuditKey key = job.cache.Remember(table.Question(what, declared.columns), [&] {
+  AuditKey key = job.cache.GetOrCompute(table.CacheKey(what, declared.columns), [&] {
     const CheckReport check = apply::CheckTable(
         job.context, {.key = declared.columns, .full = job.options.full, .examples = 0},
         table.snapshot());

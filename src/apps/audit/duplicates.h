@@ -24,7 +24,7 @@ std::vector<AuditExample> ExamplesOf(const keys::Projection& key,
 
 /// Primary key inference: checks each table's declared key, or else guesses its keys. A column with
 /// duplicates counts as a key only if its name or its use says so, and a foreign key never does.
-void FindKeys(const Tables& tables, const Names& names);
+void InferKeys(const Tables& tables, const NameIndex& names);
 
 /// Counts a repeated key in earlier versions of a Delta table, and finds by bisection the commits
 /// that added to its duplicates. Versions that can no longer be read are skipped.

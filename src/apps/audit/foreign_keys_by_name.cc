@@ -12,7 +12,7 @@ constexpr double kMinMatchedIfNamed = 0;
 constexpr double kMinMatchedIfShared = 0.5;
 
 // Ranks the parents that fit a child. Higher is better.
-auto ParentRank(const Link& link, const Names& names) {
+auto ParentRank(const Link& link, const NameIndex& names) {
   const query::TableName& ours = link.child->entry().name;
   const query::TableName& theirs = link.parent->entry().name;
   const bool is_beside = std::equal(ours.begin(), ours.end() - 1, theirs.begin(), theirs.end() - 1);
@@ -22,25 +22,25 @@ auto ParentRank(const Link& link, const Names& names) {
 
 class NameMatcher {
  public:
-  explicit NameMatcher(const Names& names) : names_(names) {}
+  explicit NameMatcher(const NameIndex& names) : names_(names) {}
 
   void OfferParent(Table& parent, const Columns& key) {
-    const std::string label = Names::Label(parent, key[0]);
+    const std::string label = NameIndex::Label(parent, key[0]);
     if (key.size() > 1) {
-      for (const Names::Use& use : names_.Uses(label)) OfferComposite(*use.table, parent, key);
+      for (const NameIndex::Use& use : names_.Uses(label)) OfferComposite(*use.table, parent, key);
       return;
     }
     // A table that only extends another is not the parent of that one's children.
     if (names_.IsForeign(parent, key[0])) return;
-    const auto offer = [&](const Names::Use& use, const char* reason, double min_matched) {
+    const auto offer = [&](const NameIndex::Use& use, const char* reason, double min_matched) {
       Offer({{use.table, {use.column->name}, &parent, key}, reason, min_matched});
     };
     const bool is_own = names_.MatchOf(parent, key[0]) != NameMatch::kNone;
-    for (const Names::Use& use : names_.Uses(label)) {
+    for (const NameIndex::Use& use : names_.Uses(label)) {
       offer(use, is_own ? "The column is named after that table" : "The column has that key's name",
             is_own ? kMinMatchedIfNamed : kMinMatchedIfShared);
     }
-    for (const Names::Use& use : names_.Uses(Names::Noun(parent))) {
+    for (const NameIndex::Use& use : names_.Uses(NameIndex::Noun(parent))) {
       offer(use, "The column has that table's name", kMinMatchedIfShared);
     }
     if (!is_own) return;
@@ -48,7 +48,7 @@ class NameMatcher {
     for (const auto& [other, uses] : names_.uses()) {
       const bool has_role = other.size() > label.size() && other.ends_with(label);
       if (!has_role && other != "parentid") continue;
-      for (const Names::Use& use : uses) {
+      for (const NameIndex::Use& use : uses) {
         const std::string& name = use.column->name;
         if (names_.IsForeign(*use.table, name) || (!has_role && use.table != &parent)) continue;
         offer(use, "The column's name points to that table", kMinMatchedIfShared);
@@ -62,8 +62,8 @@ class NameMatcher {
   void OfferComposite(Table& child, Table& parent, const Columns& key) {
     Columns ours;
     for (const std::string& column : key) {
-      const auto& uses = names_.Uses(Names::Label(parent, column));
-      const auto use = std::ranges::find(uses, &child, &Names::Use::table);
+      const auto& uses = names_.Uses(NameIndex::Label(parent, column));
+      const auto use = std::ranges::find(uses, &child, &NameIndex::Use::table);
       if (use == uses.end()) return;
       ours.push_back(use->column->name);
     }
@@ -95,7 +95,7 @@ class NameMatcher {
     }
   }
 
-  const Names& names_;
+  const NameIndex& names_;
   std::vector<CandidateLink> candidates_;
   std::map<std::pair<const Table*, std::set<std::string>>, std::size_t> places_;
 };
@@ -108,7 +108,7 @@ Columns ReferredColumns(const AuditKey& key) {
   return columns;
 }
 
-std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const Names& names) {
+std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const NameIndex& names) {
   NameMatcher matcher(names);
   for (const auto& parent : tables) {
     if (!parent->IsReadable() || parent->report.rows == 0) continue;

@@ -36,7 +36,7 @@ void KeepSmallest(Hashes& hashes, std::size_t most) {
 // first rows. Two samples hold the same values, up to the lower of their thresholds.
 std::vector<Hashes> SampleValues(Table& table, const Columns& columns, std::size_t most,
                                  RowId max_rows) {
-  return table.job().cache.Remember(table.Question(Str("values {}", most), columns), [&] {
+  return table.job().cache.GetOrCompute(table.CacheKey(Str("values {}", most), columns), [&] {
     std::vector<Hashes> samples(columns.size());
     std::mutex mutex;
     const auto add = [&](const BatchPtr& batch, RowIds rows) {

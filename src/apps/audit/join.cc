@@ -202,11 +202,11 @@ class JoinCounter {
 AuditRelation MeasureJoin(const Link& link) {
   const Columns child_measures = Measures(*link.child, link.child_columns);
   const Columns parent_measures = Measures(*link.parent, link.parent_columns);
-  const std::string question = link.child->Question("join", link.child_columns) +
-                               link.parent->Question(" to", link.parent_columns) +
-                               link.child->Question(" adding", child_measures) +
-                               link.parent->Question(" and", parent_measures);
-  AuditRelation relation = link.child->job().cache.Remember(question, [&] {
+  const std::string cache_key = link.child->CacheKey("join", link.child_columns) +
+                                link.parent->CacheKey(" to", link.parent_columns) +
+                                link.child->CacheKey(" adding", child_measures) +
+                                link.parent->CacheKey(" and", parent_measures);
+  AuditRelation relation = link.child->job().cache.GetOrCompute(cache_key, [&] {
     try {
       return JoinCounter(link).Run(child_measures, parent_measures);
     } catch (const Error& error) {

@@ -52,8 +52,8 @@ std::string Singular(const std::string& noun) {
 // "customer" for customer_id, and nothing for a column that is not named as an identifier.
 std::string StemOf(const Table& table, const std::string& column) {
   if (!profile::LooksLikeIdentifier(column)) return {};
-  if (IsAmong(Lower(column), {"uuid", "guid", "pk", "sk"})) return Names::Noun(table);
-  const std::string label = Names::Label(table, column);
+  if (IsAmong(Lower(column), {"uuid", "guid", "pk", "sk"})) return NameIndex::Noun(table);
+  const std::string label = NameIndex::Label(table, column);
   for (const std::string_view ending :
        {"uuid", "guid", "id", "key", "code", "number", "num", "no", "nr", "pk", "sk"}) {
     if (label.ends_with(ending)) return label.substr(0, label.size() - ending.size());
@@ -70,7 +70,7 @@ const WordList kCalendarParts = {"year", "month", "day", "hour", "minute", "seco
 
 }  // namespace
 
-Names::Names(const Tables& tables) {
+NameIndex::NameIndex(const Tables& tables) {
   for (const auto& table : tables) nouns_.insert(Noun(*table));
   for (const auto& table : tables) {
     if (!table->IsReadable()) continue;
@@ -83,14 +83,14 @@ Names::Names(const Tables& tables) {
   }
 }
 
-std::string Names::Label(const Table& table, const std::string& column) {
+std::string NameIndex::Label(const Table& table, const std::string& column) {
   const std::string entity = profile::EntityOf(Join(TableWords(table), "_"), column);
   return Join(WordsOf(entity.empty() ? column : entity), "");
 }
 
-std::string Names::Noun(const Table& table) { return Singular(Join(TableWords(table), "_")); }
+std::string NameIndex::Noun(const Table& table) { return Singular(Join(TableWords(table), "_")); }
 
-NameMatch Names::MatchOf(const Table& table, const std::string& column) const {
+NameMatch NameIndex::MatchOf(const Table& table, const std::string& column) const {
   const std::string stem = StemOf(table, column);
   if (stem.empty()) return NameMatch::kNone;
   const std::vector<std::string> words = TableWords(table);
@@ -103,13 +103,13 @@ NameMatch Names::MatchOf(const Table& table, const std::string& column) const {
   return is_likely && !nouns_.contains(stem) ? NameMatch::kLikely : NameMatch::kNone;
 }
 
-bool Names::IsForeign(const Table& table, const std::string& column) const {
+bool NameIndex::IsForeign(const Table& table, const std::string& column) const {
   const std::string stem = StemOf(table, column);
   return !stem.empty() && MatchOf(table, column) == NameMatch::kNone &&
          (nouns_.contains(stem) || owned_stems_.contains(stem));
 }
 
-bool Names::AreShared(const Table& table, const Columns& columns, std::int64_t rows) const {
+bool NameIndex::AreShared(const Table& table, const Columns& columns, std::int64_t rows) const {
   std::map<const Table*, std::set<std::string>> found;
   for (const std::string& column : columns) {
     for (const Use& use : Uses(Label(table, column))) found[use.table].insert(column);
@@ -120,7 +120,7 @@ bool Names::AreShared(const Table& table, const Columns& columns, std::int64_t r
   });
 }
 
-const std::vector<Names::Use>& Names::Uses(const std::string& label) const {
+const std::vector<NameIndex::Use>& NameIndex::Uses(const std::string& label) const {
   static const std::vector<Use> kNone;
   const auto found = uses_.find(label);
   return found == uses_.end() ? kNone : found->second;
@@ -137,7 +137,7 @@ bool CanIdentify(const AuditColumn& column) {
 }
 
 bool NamesAnEntity(const Table& table, const std::string& column) {
-  const std::string label = Names::Label(table, column);
+  const std::string label = NameIndex::Label(table, column);
   return !StemOf(table, column).empty() && (label.ends_with("id") || label.ends_with("key"));
 }
 

@@ -18,14 +18,14 @@ enum class NameMatch : std::uint8_t {
 };
 
 /// The columns of a whole lake, by what they seem to identify.
-class Names {
+class NameIndex {
  public:
   struct Use {
     Table* table;
     const AuditColumn* column;
   };
 
-  explicit Names(const Tables& tables);
+  explicit NameIndex(const Tables& tables);
 
   /// Columns that would be joined share a label, such as "customerid".
   static std::string Label(const Table& table, const std::string& column);

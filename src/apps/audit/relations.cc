@@ -86,7 +86,7 @@ void AddOutsideParents(const Job& job, Tables& tables) {
   }
 }
 
-std::vector<Relation> FindRelations(const Tables& tables, const Names& names) {
+std::vector<Relation> FindRelations(const Tables& tables, const NameIndex& names) {
   std::map<std::string, Table*> by_path;
   for (const auto& table : tables) by_path[storage::Canonical(table->entry().path)] = table.get();
   std::vector<Relation> relations;

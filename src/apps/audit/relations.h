@@ -42,7 +42,7 @@ struct CandidateLink {
 };
 
 /// Pairs a child's columns with the likeliest table whose key has their names.
-std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const Names& names);
+std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const NameIndex& names);
 
 /// Pairs a text column outside `known` with a key that holds most of its values (an approximate
 /// inclusion dependency). Numbers are left out, because their ranges overlap by chance.
@@ -61,6 +61,6 @@ struct Relation {
 void AddOutsideParents(const Job& job, Tables& tables);
 
 /// Measures the declared foreign keys, and the inferred ones that the data confirms, by child.
-std::vector<Relation> FindRelations(const Tables& tables, const Names& names);
+std::vector<Relation> FindRelations(const Tables& tables, const NameIndex& names);
 
 }  // namespace lakekey::audit

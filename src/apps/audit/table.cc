@@ -151,10 +151,10 @@ const AuditColumn* Table::Column(const std::string& name) const {
 
 Columns Table::ColumnNames() const { return Map(report.columns, &AuditColumn::name); }
 
-std::string Table::Question(std::string_view what, const Columns& columns) const {
-  std::string question = Str("{} {}", what, stamp);
-  for (const std::string& column : columns) question += " " + Quote(column, '"');
-  return question;
+std::string Table::CacheKey(std::string_view what, const Columns& columns) const {
+  std::string cache_key = Str("{} {}", what, stamp);
+  for (const std::string& column : columns) cache_key += " " + Quote(column, '"');
+  return cache_key;
 }
 
 std::optional<Error> Attempt(const std::function<void()>& step) {
@@ -175,7 +175,7 @@ std::string Explain(const Job& job, const Error& error) {
              ToString(error.kind()));
 }
 
-AuditValue Shown(const Cell& cell) {
+AuditValue Truncated(const Cell& cell) {
   constexpr std::size_t kMaxBytes = 200;
   if (!cell.text || cell.text->size() <= kMaxBytes) return cell.text;
   std::size_t end = kMaxBytes;

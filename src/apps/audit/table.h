@@ -40,7 +40,7 @@ class Table {
   /// Reads the log, or lists the files. A failure makes the table unreadable.
   Table(const Job& job, query::LakeEntry entry);
 
-  /// Runs a step unless the table is unreadable. If the step fails, it is from then on.
+  /// Runs a step unless the table is unreadable. A step that fails marks it unreadable.
   void Try(const std::function<void()>& step);
   bool IsReadable() const { return report.error.empty(); }
 
@@ -56,23 +56,23 @@ class Table {
   const index::Declarations& declared() const { return declared_; }
   const std::optional<apply::CdcDeclaration>& cdc() const { return cdc_; }
 
-  /// Of the reading of its files.
+  /// The warnings from reading the table's files.
   const WarningRecorder& recorder() const { return recorder_; }
 
-  /// These two last until the step ends.
+  /// input() and rows() are valid until the step ends.
   const io::Input& input();
   const RowSet& rows();
-  /// The live ones among so many rows, from the first that is live.
+  /// The live rows among `count` rows, starting at the first live one.
   RowSet FirstRows(RowId count);
-  /// Null if there is none of that name.
+  /// Returns null if the table has no such column.
   const AuditColumn* Column(const std::string& name) const;
   Columns ColumnNames() const;
 
-  /// A text for the cache that is about these very rows and columns.
-  std::string Question(std::string_view what, const Columns& columns = {}) const;
+  /// A cache key for a result about the table's current rows and these columns.
+  std::string CacheKey(std::string_view what, const Columns& columns = {}) const;
 
   AuditTable report;
-  std::string stamp;  ///< Stands for layout() and files() in questions.
+  std::string stamp;  ///< Stands for layout() and files() in cache keys.
   std::string hint;   ///< For the report's error.
 
  private:
@@ -102,17 +102,17 @@ using query::ForColumns;
 /// Equal for versions that have the same rows in the same files.
 std::uint64_t Fingerprint(const table::Snapshot& snapshot);
 
-/// Runs a step, and returns its failure. A cancellation is thrown on.
+/// Runs a step, and returns its failure. A cancellation is rethrown.
 std::optional<Error> Attempt(const std::function<void()>& step);
 
 /// The message of a failure, which without samples must not quote the data.
 std::string Explain(const Job& job, const Error& error);
 
 /// The text of a cell, cut short.
-AuditValue Shown(const Cell& cell);
+AuditValue Truncated(const Cell& cell);
 
 /// Profiles a listed table: sets its stamp, and its report's rows and columns. If a Delta table has
 /// only gained files since the last audit, only those are read. Returns the number of rows read.
-std::int64_t Survey(Table& table);
+std::int64_t ProfileTable(Table& table);
 
 }  // namespace lakekey::audit

@@ -12,19 +12,19 @@
 
 namespace lakekey::audit {
 
-// What the last audit learnt of a key's past. A table can be put back from a copy and take another
-// course, so a count belongs to a version's files and not to its number.
+// A key's cached history. A table can be restored from a copy and then diverge, so a count belongs
+// to a version's files and not to its number.
 struct Trace {
   std::string state;
   std::vector<AuditVersion> versions;
-  std::vector<std::uint64_t> fingerprints;  ///< Of each of those.
+  std::vector<std::uint64_t> fingerprints;  ///< One for each version.
   std::vector<AuditCommit> brought_by;
 };
 
 namespace {
 
 // Each count reads the key of one version. A small table can afford more of them.
-constexpr std::int64_t kLeastVersions = 4;
+constexpr std::int64_t kMinVersions = 4;
 constexpr std::int64_t kMaxVersions = 24;
 constexpr std::int64_t kTracedRows = 100'000'000;
 constexpr std::size_t kMaxCommits = 5;
@@ -46,14 +46,14 @@ class Tracer {
     counts_[last] =
         known_[fingerprints_[last]] = {VersionAt(last), table_.report.rows, key_.surplus_rows};
     const std::int64_t spread =
-        std::clamp(kTracedRows / table_.report.rows, kLeastVersions, kMaxVersions);
+        std::clamp(kTracedRows / table_.report.rows, kMinVersions, kMaxVersions);
     // Multiples of a power of two, so that most of them are the same ones after a commit.
     const auto step = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>((last / spread) + 1));
     for (std::int64_t position = 0; position < last; position += step) Count(position);
     for (auto left = 2 * static_cast<int>(std::bit_width<std::uint64_t>(step)); left > 0; --left) {
-      const std::vector<Rise> rises = Rises();
-      const auto wide = std::ranges::find_if(rises, std::not_fn(&Rise::IsOneCommit));
-      if (wide == rises.end()) break;
+      const std::vector<Increase> increases = Increases();
+      const auto wide = std::ranges::find_if(increases, std::not_fn(&Increase::IsOneCommit));
+      if (wide == increases.end()) break;
       Count((wide->after + wide->position) / 2);
     }
     Trace trace;
@@ -62,16 +62,16 @@ class Tracer {
       trace.versions.push_back(*count);
       trace.fingerprints.push_back(fingerprints_[position]);
     }
-    for (const Rise& rise : Rises()) {
+    for (const Increase& increase : Increases()) {
       if (trace.brought_by.size() == kMaxCommits) break;
-      if (rise.IsOneCommit() || trace.brought_by.empty())
-        trace.brought_by.push_back(Describe(rise));
+      if (increase.IsOneCommit() || trace.brought_by.empty())
+        trace.brought_by.push_back(Describe(increase));
     }
     return trace;
   }
 
  private:
-  struct Rise {
+  struct Increase {
     std::int64_t after = 0;
     std::int64_t position = 0;
     std::int64_t surplus_rows = 0;
@@ -106,22 +106,22 @@ class Tracer {
     });
   }
 
-  // Since the last clean version, the largest first. One that cannot be read ends the search.
-  std::vector<Rise> Rises() const {
-    std::vector<Rise> rises;
+  // The increases since the last clean or unreadable version, largest first.
+  std::vector<Increase> Increases() const {
+    std::vector<Increase> increases;
     for (auto at = std::prev(counts_.end()); at->second && at->second->surplus_rows > 0; --at) {
       const auto& [position, count] = *std::prev(at);
       const std::int64_t added = at->second->surplus_rows - (count ? count->surplus_rows : 0);
-      if (added > 0) rises.insert(rises.begin(), {position, at->first, added});
+      if (added > 0) increases.insert(increases.begin(), {position, at->first, added});
     }
-    std::ranges::stable_sort(rises, std::greater(), &Rise::surplus_rows);
-    return rises;
+    std::ranges::stable_sort(increases, std::greater(), &Increase::surplus_rows);
+    return increases;
   }
 
-  AuditCommit Describe(const Rise& rise) const {
-    AuditCommit commit{.version = VersionAt(rise.position),
-                       .or_earlier = !rise.IsOneCommit() || !counts_.at(rise.after),
-                       .surplus_rows = rise.surplus_rows};
+  AuditCommit Describe(const Increase& increase) const {
+    AuditCommit commit{.version = VersionAt(increase.position),
+                       .or_earlier = !increase.IsOneCommit() || !counts_.at(increase.after),
+                       .surplus_rows = increase.surplus_rows};
     Attempt([&] {
       const table::Commit found = latest_.ReadCommit(table::SnapshotId(commit.version));
       if (found.time_ms) commit.time = types::FormatInstant(*found.time_ms);
@@ -143,15 +143,15 @@ class Tracer {
 
 void TraceVersions(Table& table, AuditKey& key) {
   if (!table.snapshot() || key.surplus_rows == 0) return;
-  std::string question = "trace " + Quote(storage::Canonical(table.entry().path), '"');
-  for (const std::string& column : key.columns) question += " " + Quote(column, '"');
+  std::string cache_key = "trace " + Quote(storage::Canonical(table.entry().path), '"');
+  for (const std::string& column : key.columns) cache_key += " " + Quote(column, '"');
   Cache& cache = table.job().cache;
-  Trace trace = cache.Find<Trace>(question).value_or(Trace());
-  const std::string state = table.Question(Str("version {}", table.snapshot()->version().number()));
+  Trace trace = cache.Find<Trace>(cache_key).value_or(Trace());
+  const std::string state = table.CacheKey(Str("version {}", table.snapshot()->version().number()));
   if (trace.state != state) {
     trace = Tracer(table, key, trace).Run();
     trace.state = state;
-    cache.Keep(question, trace);
+    cache.Put(cache_key, trace);
   }
   key.versions = std::move(trace.versions);
   key.brought_by = std::move(trace.brought_by);

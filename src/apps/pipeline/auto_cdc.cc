@@ -47,9 +47,9 @@ std::optional<std::vector<std::string>> SequenceColumns(const Create& create) {
 }
 
 // Turns the rows of flows into the events of one run of `cdc`.
-class Applier {
+class CdcEventBuilder {
  public:
-  Applier(const Job& job, const Create& create) : job_(job), create_(create) {
+  CdcEventBuilder(const Job& job, const Create& create) : job_(job), create_(create) {
     const AutoCdc& cdc = *create.flows.front().cdc;
     options_ = {.table = SettingsOf(job, create),
                 .source = {.path = "-"},
@@ -66,10 +66,10 @@ class Applier {
       options_.sequence_by.push_back(columns ? (*columns)[i] : OrderColumn(i));
   }
 
-  Rows Prepare(const Delivery& delivery) {
-    const Flow& flow = *delivery.flow;
+  Rows Prepare(const FlowRows& arrived) {
+    const Flow& flow = *arrived.flow;
     const AutoCdc& cdc = *flow.cdc;
-    const SchemaPtr& given = delivery.rows.schema;
+    const SchemaPtr& given = arrived.rows.schema;
     flow.query.span.WithLocation([&] {
       for (const auto* names : {&cdc.keys, &cdc.columns.names, &cdc.track_history.names}) {
         for (const std::string& name : *names)
@@ -90,7 +90,7 @@ class Applier {
       columns.push_back(Condition(cdc.truncate_when, kTruncatesColumn, given, alias));
       options_.truncate_when = kTruncatesColumn;
     }
-    return Derive(job_.context, delivery.rows.input, std::move(columns));
+    return Derive(job_.context, arrived.rows.input, std::move(columns));
   }
 
   // Deletes and truncates store no row, so no expectation may drop them.
@@ -178,33 +178,33 @@ std::string ShapeOf(const AutoCdc& cdc) {
 }
 
 table::CommitResult ApplyChanges(const Job& job, const Create& create,
-                                 const std::vector<Delivery>& deliveries, bool anew, Record& record,
-                                 const Intake& intake) {
-  Applier applier(job, create);
+                                 const std::vector<FlowRows>& arrivals, bool anew,
+                                 DatasetState& state, const StreamProgress& progress) {
+  CdcEventBuilder builder(job, create);
   std::vector<Rows> parts;
-  for (const Delivery& delivery : deliveries) parts.push_back(applier.Prepare(delivery));
-  const Rows events = Unite(job, parts);
-  const RowSet removals = applier.Removals(events);
-  const Screening screening(job, create.expectations, WithoutOwnColumns(job.context, events),
-                            {.exempt = &removals});
-  screening.Enforce();
+  for (const FlowRows& arrived : arrivals) parts.push_back(builder.Prepare(arrived));
+  const Rows events = UnionByName(job, parts);
+  const RowSet removals = builder.Removals(events);
+  const ExpectationCheck check(job, create.expectations, WithoutOwnColumns(job.context, events),
+                               {.exempt = &removals});
+  check.Enforce();
 
-  cdc::CdcRun run(job.context, applier.OptionsFor(events), anew ? nullptr : job.base, nullptr);
+  cdc::CdcRun run(job.context, builder.OptionsFor(events), anew ? nullptr : job.base, nullptr);
   std::string commit;
   run.Extend({.replaced = anew ? job.base : nullptr,
               .define =
                   [&](table::Transaction& transaction) {
                     apply::EvolveToSchema(job.context, anew ? nullptr : job.base, events.schema,
                                           types::Evolution::kRetype, transaction);
-                    Constrain(job, create, anew, &record, transaction);
+                    Constrain(job, create, anew, &state, transaction);
                   },
               .commit =
                   [&](table::Transaction& transaction, table::Operation operation) {
-                    intake.Commit(transaction);
+                    progress.Commit(transaction);
                     commit = transaction.id();
-                    return job.Commit(transaction, std::move(operation), &screening.dropped());
+                    return job.Commit(transaction, std::move(operation), &check.dropped());
                   }});
-  std::optional<io::Input> input = Only(events, screening.Kept().Live()).input;
+  std::optional<io::Input> input = Only(events, check.Kept().Live()).input;
   table::CommitResult result;
   try {
     result = run.Apply(input);

@@ -1,6 +1,5 @@
 #include <arrow/type.h>
 
-
 #include "apply/cdc_declaration.h"
 #include "apply/references.h"
 #include "apps/pipeline/definitions.h"
@@ -170,16 +169,17 @@ void DropConstraints(table::Transaction& transaction) {
 void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
                           table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
-  const auto review = [&](const std::string& property, const std::vector<std::string>& names) {
+  const auto drop_if_stale = [&](const std::string& property,
+                                 const std::vector<std::string>& names) {
     if (HasNames(columns->field_names(), names)) return;
     Undeclare(property, transaction);
     job.workspace.Warn(job.target().span, Str("{} loses the key on ({}) with its columns",
                                               job.target().label, Join(names)));
   };
   const index::Declarations declared = index::ReadOwnDeclarations(*table, true);
-  if (declared.key) review(index::kKeyProperty, declared.key->columns);
+  if (declared.key) drop_if_stale(index::kKeyProperty, declared.key->columns);
   for (std::size_t i = 0; i < declared.references.size(); ++i)
-    review(declared.reference_properties[i], declared.references[i].columns);
+    drop_if_stale(declared.reference_properties[i], declared.references[i].columns);
   if (table->column_names() == columns->field_names()) return;
   for (const auto& [name, value] : table->properties()) {
     if (name.starts_with(table->CheckPrefix())) transaction.UnsetProperty(name);

@@ -53,21 +53,21 @@ std::int64_t DigestOf(const Job& job, const Create& create) {
   return Digest(text);
 }
 
-Record RecordFor(const Job& job, const std::string& shape, bool anew) {
+DatasetState StateFor(const Job& job, const std::string& shape, bool anew) {
   const Name& name = job.target();
-  std::optional<Record> record = ReadRecord(job.base);
-  if (job.base && !record) {
+  std::optional<DatasetState> state = ReadState(job.base);
+  if (job.base && !state) {
     name.span.Fail(Str("{} is a table that no pipeline made", name.path),
                    "give the dataset another name, or move that table away", ErrorKind::kExists);
   }
-  if (record && !anew && record->shape != shape) {
-    name.span.Fail(Str("{} was made as {}, and is now {}", name.label, record->shape, shape),
+  if (state && !anew && state->shape != shape) {
+    name.span.Fail(Str("{} was made as {}, and is now {}", name.label, state->shape, shape),
                    "run with --full-refresh, which makes it anew from all of its input");
   }
-  if (record && !anew) return *record;
+  if (state && !anew) return *state;
   return {.shape = shape,
           .generation = job.workspace.run(),
-          .constraints = record ? record->constraints : std::vector<std::string>()};
+          .constraints = state ? state->constraints : std::vector<std::string>()};
 }
 
 FieldPtr ListedField(const Create& create, const Column& column, const FieldPtr& given) {
@@ -105,32 +105,33 @@ Output SettingsOf(const Job& job, const Create& create) {
 }
 
 std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
-                                          const SchemaPtr& columns, bool replace, Record* record) {
+                                          const SchemaPtr& columns, bool replace,
+                                          DatasetState* state) {
   const Output settings = SettingsOf(job, create);
   const table::NewTable table = io::DescribeNewTable(columns, settings);
   if (!job.base) {
     auto transaction = std::make_unique<table::Transaction>(
         job.context, catalog::DefineTable(settings.path, table));
-    Constrain(job, create, true, record, *transaction);
+    Constrain(job, create, true, state, *transaction);
     return transaction;
   }
   auto transaction = std::make_unique<table::Transaction>(job.context, job.base);
-  if (record != nullptr && replace && job.Table().Property(apply::kCdcProperty)) {
+  if (state != nullptr && replace && job.Table().Property(apply::kCdcProperty)) {
     transaction->UnsetProperty(apply::kCdcProperty);
     transaction->UnsetProperty(index::kKeyProperty);
   }
   apply::RequireNoCdc(*transaction->definition(), "this statement");
   if (replace) {
     // A list of columns is a whole definition. A query alone gives only new rows.
-    const bool is_redefined = record == nullptr && !create.columns.empty();
+    const bool is_redefined = state == nullptr && !create.columns.empty();
     is_redefined ? DropConstraints(*transaction) : DropStaleConstraints(job, columns, *transaction);
     transaction->Overwrite(table.schema, table.partition_by);
-    if (record == nullptr) transaction->UnsetProperty(kRecordProperty);
+    if (state == nullptr) transaction->UnsetProperty(kStateProperty);
   } else {
     AddAndWiden(job, table.schema, *transaction, types::Evolution::kRetype);
   }
   io::ApplySettings(settings, *transaction);
-  Constrain(job, create, replace, record, *transaction);
+  Constrain(job, create, replace, state, *transaction);
   return transaction;
 }
 
@@ -142,7 +143,7 @@ void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& t
   }
 }
 
-void Constrain(const Job& job, const Create& create, bool is_empty, Record* record,
+void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState* state,
                table::Transaction& transaction) {
   std::vector<std::string> declared;
   std::vector<std::string> required;
@@ -168,16 +169,16 @@ void Constrain(const Job& job, const Create& create, bool is_empty, Record* reco
     }
   }
   for (const std::string& name : required) ForbidNulls(job, name, is_empty, transaction);
-  if (record == nullptr) return;
-  for (const std::string& property : record->constraints) {
+  if (state == nullptr) return;
+  for (const std::string& property : state->constraints) {
     const bool is_kept = Contains(declared, property) ||
                          (property == index::kKeyProperty &&
                           transaction.definition()->Property(apply::kCdcProperty).has_value());
     if (!is_kept) Undeclare(property, transaction);
   }
-  record->constraints = declared;
-  record->definition = DigestOf(job, create);
-  Store(*record, transaction);
+  state->constraints = declared;
+  state->definition = DigestOf(job, create);
+  Store(*state, transaction);
 }
 
 std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transaction,

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "apps/pipeline/record.h"
+#include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
 #include "index/declarations.h"
@@ -17,7 +17,7 @@ namespace lakekey::pipeline {
 std::int64_t DigestOf(const Job& job, const Create& create);
 /// The record of a dataset, or a new one if the table is to be made anew. Refuses a table that is
 /// no dataset, or that has another shape unless `anew`.
-Record RecordFor(const Job& job, const std::string& shape, bool anew);
+DatasetState StateFor(const Job& job, const std::string& shape, bool anew);
 
 /// A listed column, with its own type or else that of `given`, which may be null.
 FieldPtr ListedField(const Create& create, const Column& column, const FieldPtr& given);
@@ -30,9 +30,10 @@ Rows AsListed(const Job& job, const Create& create, const Rows& rows);
 Output SettingsOf(const Job& job, const Create& create);
 /// Starts a transaction that takes rows with these columns, in place of those there if `replace`.
 std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
-                                          const SchemaPtr& columns, bool replace, Record* record);
+                                          const SchemaPtr& columns, bool replace,
+                                          DatasetState* state);
 /// The part of Begin that declares constraints and stores the record, if there is one.
-void Constrain(const Job& job, const Create& create, bool is_empty, Record* record,
+void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState* state,
                table::Transaction& transaction);
 
 /// Returns how many rows there were.

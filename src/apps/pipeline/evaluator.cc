@@ -3,10 +3,9 @@
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 
-
 #include "apply/examples.h"
+#include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/queries.h"
-#include "apps/pipeline/record.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
@@ -95,22 +94,22 @@ std::optional<Picked> Apply(const Picks& picks, const Picked& from, bool is_inne
 
 }  // namespace
 
-void Evaluator::Provide(const Source& source, Reading reading) {
-  readings_[&source] = std::move(reading);
+void Evaluator::Provide(const Source& source, SourceRows opened) {
+  opened_[&source] = std::move(opened);
 }
 
-const Reading& Evaluator::Read(const Source& source) {
-  if (const auto known = readings_.find(&source); known != readings_.end()) return known->second;
+const SourceRows& Evaluator::Read(const Source& source) {
+  if (const auto known = opened_.find(&source); known != opened_.end()) return known->second;
   Workspace& workspace = job_.workspace;
   const std::string path = PathOf(source, workspace.options.lake);
-  Reading reading{.is_planned = workspace.IsPlanned(path)};
+  SourceRows opened{.is_planned = workspace.IsPlanned(path)};
   source.span.WithLocation([&] {
     if (!tables_.contains(path)) tables_[path] = workspace.Table(path);
     if (const table::SnapshotPtr table = tables_[path]) {
-      reading.schema = table->definition()->schema();
-      reading.open = [&context = job_.context, table] { return TableRows(context, table); };
-      reading.table = table;
-      reading.content = DescribeContent(*table);
+      opened.schema = table->definition()->schema();
+      opened.open = [&context = job_.context, table] { return TableRows(context, table); };
+      opened.table = table;
+      opened.content = DescribeContent(*table);
       return;
     }
     if (source.name.is_defined) RefuseUndefined(source.name);
@@ -118,11 +117,11 @@ const Reading& Evaluator::Read(const Source& source) {
     if (!workspace.files.contains(key))
       workspace.files[key] = OpenFiles(job_.context, source, path, nullptr, nullptr);
     const Files& files = workspace.files[key];
-    reading.schema = files.rows.schema;
-    reading.open = [&files] { return files.rows; };
-    reading.content = files.listing;
+    opened.schema = files.rows.schema;
+    opened.open = [&files] { return files.rows; };
+    opened.content = files.listing;
   });
-  return readings_[&source] = std::move(reading);
+  return opened_[&source] = std::move(opened);
 }
 
 const std::string& Evaluator::NameOf(const Source& source, const Query& query) {
@@ -275,8 +274,8 @@ std::optional<Rows> Evaluator::Pick(const Selection& selection, const Rows& rows
 }
 
 // `selected`, if given, stands for the query's one source.
-Rows Evaluator::Ask(const Query& query, const spark::TranslatedQuery& translation,
-                    const Rows* selected) {
+Rows Evaluator::RunInEngine(const Query& query, const spark::TranslatedQuery& translation,
+                            const Rows* selected) {
   const Workspace& workspace = job_.workspace;
   query::Engine session(job_.context, workspace.lake, {.on_fanout = workspace.options.on_fanout});
   std::vector<const Source*> sources;
@@ -311,13 +310,13 @@ Rows Evaluator::Evaluate(const Query& query) {
   const std::optional<Selection> selection = AsUsableSelection(query);
   if (selection && selection->numbering) job_.Took("dedup kernel");
   if (job_.workspace.rehearses()) return NoAnswer(job_.context, translation.columns);
-  if (!selection) return Ask(query, translation, nullptr);
+  if (!selection) return RunInEngine(query, translation, nullptr);
   const Rows rows = Select(*selection);
   if (std::optional<Rows> picked = Pick(*selection, rows, translation.columns)) return *picked;
   // QUALIFY needs its window, which finds one row in each partition.
   const bool drops_window = selection->numbering && !Mentions(query.span, "QUALIFY");
-  return Ask(query, drops_window ? Translate(query, selection->numbering->span) : translation,
-             &rows);
+  return RunInEngine(
+      query, drops_window ? Translate(query, selection->numbering->span) : translation, &rows);
 }
 
 Derived Expression(const Span& span, const std::string& name, const SchemaPtr& columns,
@@ -359,7 +358,7 @@ Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::strin
   return AsColumns(job.context, session.Query(sql).input, schema);
 }
 
-Rows Unite(const Job& job, const std::vector<Rows>& parts) {
+Rows UnionByName(const Job& job, const std::vector<Rows>& parts) {
   if (parts.size() == 1) return parts.front();
   arrow::FieldVector fields;
   for (const Rows& part : parts) {

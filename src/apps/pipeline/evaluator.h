@@ -11,7 +11,7 @@
 namespace lakekey::pipeline {
 
 /// What a source gives a query.
-struct Reading {
+struct SourceRows {
   SchemaPtr schema;
   std::function<Rows()> open;  ///< Never called in a rehearsal.
   table::SnapshotPtr table;    ///< If it is all of one.
@@ -25,8 +25,8 @@ class Evaluator {
   explicit Evaluator(const Job& job) : job_(job) {}
 
   /// Of a source that is no view: all of it, unless `Provide` has said otherwise.
-  const Reading& Read(const Source& source);
-  void Provide(const Source& source, Reading reading);
+  const SourceRows& Read(const Source& source);
+  void Provide(const Source& source, SourceRows opened);
 
   SchemaPtr Describe(const Query& query);
   /// In a rehearsal there are no rows. Columns of one name are told apart by a suffix.
@@ -40,11 +40,11 @@ class Evaluator {
   std::optional<Selection> AsUsableSelection(const Query& query);
   Rows Select(const Selection& selection);
   std::optional<Rows> Pick(const Selection& selection, const Rows& rows, const SchemaPtr& schema);
-  Rows Ask(const Query& query, const sql::spark::TranslatedQuery& translation,
-           const Rows* selected);
+  Rows RunInEngine(const Query& query, const sql::spark::TranslatedQuery& translation,
+                   const Rows* selected);
 
   const Job& job_;
-  std::map<const Source*, Reading> readings_;
+  std::map<const Source*, SourceRows> opened_;
   std::map<std::string, table::SnapshotPtr> tables_;
   std::map<const Source*, std::string> names_;  // In the SQL that the engine gets.
   std::map<std::string, const Source*> named_;  // By those names, in lower case.
@@ -64,6 +64,6 @@ Derived Condition(const Span& span, const std::string& name, const SchemaPtr& co
 Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::string, Rows>& tables,
                const SchemaPtr& schema);
 /// All the rows, with their columns paired by name.
-Rows Unite(const Job& job, const std::vector<Rows>& parts);
+Rows UnionByName(const Job& job, const std::vector<Rows>& parts);
 
 }  // namespace lakekey::pipeline

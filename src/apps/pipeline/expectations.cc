@@ -45,8 +45,8 @@ std::string DescribeRows(const Context& context, const Rows& rows, const RowSet&
 
 }  // namespace
 
-Screening::Screening(const Job& job, const std::vector<Expectation>& expectations, Rows rows,
-                     const Hints& hints)
+ExpectationCheck::ExpectationCheck(const Job& job, const std::vector<Expectation>& expectations,
+                                   Rows rows, const Hints& hints)
     : job_(job), expectations_(expectations), rows_(std::move(rows)), dropped_{&rows_.input} {
   std::vector<keys::Term> terms;
   for (const Expectation& expectation : expectations) {
@@ -60,25 +60,25 @@ Screening::Screening(const Job& job, const std::vector<Expectation>& expectation
       dropped_.groups.push_back({expectation.name, &broken});
   }
   if (terms.empty()) return;
-  RowSet judged = rows_.Live();
-  if (hints.exempt != nullptr) judged.RemoveAll(*hints.exempt);
-  classified_ = judged.Count();
-  if (classified_ == 0) return;
+  RowSet tested = rows_.Live();
+  if (hints.exempt != nullptr) tested.RemoveAll(*hints.exempt);
+  tested_rows_ = tested.Count();
+  if (tested_rows_ == 0) return;
   keys::Projection(job.context, rows_.source(), terms)
-      .ForEach(judged, "testing expectations", [&](const BatchPtr& batch, RowIds ids) {
+      .ForEach(tested, "testing expectations", [&](const BatchPtr& batch, RowIds ids) {
         for (int i = 0; i < batch->num_columns(); ++i)
           AddBroken(*batch->column(i), ids, broken_[i]);
       });
 }
 
-void Screening::Enforce() const {
+void ExpectationCheck::Enforce() const {
   std::vector<ExpectationReport>& reports = job_.report.expectations;
   reports.resize(expectations_.size());
   RowSet dropped(rows_.source().size());
   for (std::size_t i = 0; i < expectations_.size(); ++i) {
     const Expectation& expectation = expectations_[i];
     reports[i] = {expectation.name, expectation.condition.Text(), expectation.action,
-                  reports[i].passed + classified_ - failed(i), reports[i].failed + failed(i)};
+                  reports[i].passed + tested_rows_ - failed(i), reports[i].failed + failed(i)};
     if (expectation.action == OnViolation::kDrop) dropped.AddAll(broken_[i]);
   }
   for (std::size_t i = 0; i < expectations_.size(); ++i) {
@@ -92,7 +92,7 @@ void Screening::Enforce() const {
   job_.report.dropped += dropped.Count();
 }
 
-Rows Screening::Kept() const {
+Rows ExpectationCheck::Kept() const {
   RowSet kept = rows_.Live();
   for (const apply::Rejected& group : dropped_.groups) kept.RemoveAll(*group.rows);
   return Only(rows_, std::move(kept));

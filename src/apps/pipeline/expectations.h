@@ -10,17 +10,17 @@
 namespace lakekey::pipeline {
 
 /// How some rows stand against a dataset's expectations. A NULL condition is a violation.
-class Screening {
+class ExpectationCheck {
  public:
   struct Hints {
     const RowSet* exempt = nullptr;  ///< Rows that are kept without being judged.
     std::string count_column;        ///< A BIGINT that is known to be at least 1.
   };
 
-  Screening(const Job& job, const std::vector<Expectation>& expectations, Rows rows,
-            const Hints& hints);
-  Screening(const Screening&) = delete;
-  Screening& operator=(const Screening&) = delete;
+  ExpectationCheck(const Job& job, const std::vector<Expectation>& expectations, Rows rows,
+                   const Hints& hints);
+  ExpectationCheck(const ExpectationCheck&) = delete;
+  ExpectationCheck& operator=(const ExpectationCheck&) = delete;
 
   /// The rows that break the expectation at this position.
   std::int64_t failed(std::size_t expectation) const { return broken_[expectation].Count(); }
@@ -35,7 +35,7 @@ class Screening {
   const Job& job_;
   const std::vector<Expectation>& expectations_;
   Rows rows_;
-  std::int64_t classified_ = 0;
+  std::int64_t tested_rows_ = 0;
   std::deque<RowSet> broken_;  // For each expectation. `dropped_` points into it.
   apply::Rejects dropped_;
 };

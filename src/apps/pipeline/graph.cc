@@ -322,7 +322,7 @@ class Planner {
       const bool is_dataset = DatasetAt(name.path) != nullptr;
       for (const std::size_t writer : writers_[name.path]) {
         if (AddsReference(writer)) {
-          wishes_.emplace_back(i, writer);
+          optional_edges_.emplace_back(i, writer);
         } else if (is_declared || (is_dataset && IsDeclared(writer))) {
           needs_[i].insert(writer);
         }
@@ -366,16 +366,16 @@ class Planner {
   void ConnectReferences(std::size_t i) {
     if (!AddsReference(i)) return;
     const Alter& alter = std::get<Alter>(statements_[i].body);
-    const auto wish = [&](std::size_t step, std::size_t need) {
+    const auto add_optional_edge = [&](std::size_t step, std::size_t need) {
       if (!Needs(need, step)) needs_[step].insert(need);
     };
     if (const auto child = datasets_.find(alter.target.path); child != datasets_.end()) {
       for (const std::size_t writer : writers_[alter.add->parent.path]) {
-        if (!AddsReference(writer)) wish(child->second, writer);
+        if (!AddsReference(writer)) add_optional_edge(child->second, writer);
       }
     }
-    for (const auto& [reader, writer] : wishes_) {
-      if (writer == i && (IsDeclared(reader) || IsDeclared(i))) wish(reader, i);
+    for (const auto& [reader, writer] : optional_edges_) {
+      if (writer == i && (IsDeclared(reader) || IsDeclared(i))) add_optional_edge(reader, i);
     }
   }
 
@@ -429,7 +429,7 @@ class Planner {
   std::map<std::string, std::vector<std::size_t>> writers_;      // By path.
   std::vector<std::set<std::size_t>> needs_;
   bool rescues_;
-  std::vector<std::pair<std::size_t, std::size_t>> wishes_;
+  std::vector<std::pair<std::size_t, std::size_t>> optional_edges_;
   std::optional<std::size_t> last_statement_;
 
   std::map<const Create*, std::size_t> depths_;

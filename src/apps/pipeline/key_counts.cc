@@ -77,19 +77,19 @@ std::int64_t KeyCounts::DigestFor(const table::Snapshot& view) const {
 }
 
 std::optional<io::Input> KeyCounts::OpenAdded() const {
-  const auto version = Recall(job_.base, "counted.version");
+  const auto version = ReadNumber(job_.base, "counted.version");
   if (!version || !table_->Includes(table::SnapshotId(*version)) ||
-      Recall(job_.base, "counted") != DigestFor(*job_.base))
+      ReadNumber(job_.base, "counted") != DigestFor(*job_.base))
     return std::nullopt;
   // The view has forgotten the counts of keys that it dropped.
   for (const Expectation& expectation : create_.expectations) {
-    const auto failed = Recall(job_.base, "failed." + expectation.name);
+    const auto failed = ReadNumber(job_.base, "failed." + expectation.name);
     if (!failed || (expectation.action == OnViolation::kDrop && failed != 0)) return std::nullopt;
   }
   try {
     io::Input added = cdc::OpenAppends(job_.context, table_, table::SnapshotId(*version));
     // A table that was put back from a copy may have another history under the same versions.
-    if (Recall(job_.base, "counted.rows") !=
+    if (ReadNumber(job_.base, "counted.rows") !=
         table_->CountLiveRows() - added.rows->LiveRows().Count())
       return std::nullopt;
     return added;
@@ -144,11 +144,11 @@ std::optional<KeyCounts::Change> KeyCounts::FindChange() const {
 }
 
 void KeyCounts::Record(table::Transaction& transaction) const {
-  Remember("counted", DigestFor(*transaction.Preview()), transaction);
-  Remember("counted.version", table_->version().number(), transaction);
-  Remember("counted.rows", table_->CountLiveRows(), transaction);
+  StoreNumber("counted", DigestFor(*transaction.Preview()), transaction);
+  StoreNumber("counted.version", table_->version().number(), transaction);
+  StoreNumber("counted.rows", table_->CountLiveRows(), transaction);
   for (const ExpectationReport& expectation : job_.report.expectations)
-    Remember("failed." + expectation.name, expectation.failed, transaction);
+    StoreNumber("failed." + expectation.name, expectation.failed, transaction);
 }
 
 void KeyCounts::Index(const table::SnapshotPtr& view) const {

@@ -21,10 +21,10 @@ class Refresh {
 
   table::CommitResult Run() {
     const bool is_forced = create_.IsDataset() && job_.workspace.options.full_refresh;
-    if (create_.IsDataset()) record_ = RecordFor(job_, "a materialized view", is_forced);
+    if (create_.IsDataset()) state_ = StateFor(job_, "a materialized view", is_forced);
     DescribeInputs();
     if (job_.base && !is_forced && !may_differ_ &&
-        Recall(job_.base, "result") == ResultFor(*job_.base))
+        ReadNumber(job_.base, "result") == ResultFor(*job_.base))
       return job_.Unchanged();
     if (const auto counts = KeyCounts::Of(job_, create_, evaluator_)) counts_.emplace(*counts);
     const bool may_update = counts_ && job_.base && !is_forced && !job_.workspace.rehearses();
@@ -42,9 +42,9 @@ class Refresh {
         may_differ_ |= IsVolatile(source.name.view->span);
         return;
       }
-      const Reading& reading = evaluator_.Read(source);
-      inputs_ += reading.content;
-      may_differ_ |= reading.is_planned;
+      const SourceRows& opened = evaluator_.Read(source);
+      inputs_ += opened.content;
+      may_differ_ |= opened.is_planned;
     });
     // A parent that has lost rows may have left orphans.
     for (const Constraint& constraint : create_.constraints) {
@@ -59,50 +59,51 @@ class Refresh {
     return Digest(inputs_ + DescribeContent(table));
   }
 
-  Screening::Hints Hints() const {
+  ExpectationCheck::Hints Hints() const {
     return {.count_column = counts_ ? counts_->count_column() : ""};
   }
 
   table::CommitResult Replace() {
     const Rows rows = AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query));
-    const Screening screening(job_, create_.expectations, rows, Hints());
-    screening.Enforce();
-    const auto transaction = Begin(job_, create_, rows.schema, true, record_ ? &*record_ : nullptr);
-    job_.report.inserted = Write(job_, screening.Kept(), *transaction);
+    const ExpectationCheck check(job_, create_.expectations, rows, Hints());
+    check.Enforce();
+    const auto transaction = Begin(job_, create_, rows.schema, true, state_ ? &*state_ : nullptr);
+    job_.report.inserted = Write(job_, check.Kept(), *transaction);
     job_.report.deleted = job_.base ? job_.base->CountLiveRows() : 0;
-    table::CommitResult result = Commit(*transaction, screening);
-    if (result.committed() && record_) job_.WithdrawDropped(transaction->id());
+    table::CommitResult result = Commit(*transaction, check);
+    if (result.committed() && state_) job_.WithdrawDropped(transaction->id());
     return result;
   }
 
   // The report counts all rows of the view, as it would after Replace.
   table::CommitResult Update(const KeyCounts::Change& change) {
     job_.Took("added rows");
-    const Screening before(job_, create_.expectations, change.superseded, Hints());
+    const ExpectationCheck before(job_, create_.expectations, change.superseded, Hints());
     const RowSet superseded = change.superseded.Live();
     const std::int64_t staying = job_.base->CountLiveRows() - superseded.Count();
     for (std::size_t i = 0; i < create_.expectations.size(); ++i) {
       const std::int64_t failed =
-          Recall(job_.base, "failed." + create_.expectations[i].name).value() - before.failed(i);
+          ReadNumber(job_.base, "failed." + create_.expectations[i].name).value() -
+          before.failed(i);
       job_.report.expectations.push_back({.passed = staying - failed, .failed = failed});
     }
-    const Screening screening(job_, create_.expectations, change.rows, Hints());
-    screening.Enforce();
+    const ExpectationCheck check(job_, create_.expectations, change.rows, Hints());
+    check.Enforce();
     table::Transaction transaction(job_.context, job_.base);
-    job_.report.inserted = Write(job_, screening.Kept(), transaction);
+    job_.report.inserted = Write(job_, check.Kept(), transaction);
     job_.report.deleted = superseded.Count();
     if (job_.report.deleted > 0) {
       transaction.Delete(io::OpenInput(job_.context, job_.base, table::Parts::kFiles).table(),
                          superseded);
     }
-    return Commit(transaction, screening);
+    return Commit(transaction, check);
   }
 
-  table::CommitResult Commit(table::Transaction& transaction, const Screening& screening) {
+  table::CommitResult Commit(table::Transaction& transaction, const ExpectationCheck& check) {
     const bool is_real = !job_.workspace.rehearses();
     if (is_real) {
       transaction.Stage();
-      Remember("result", ResultFor(*transaction.Preview()), transaction);
+      StoreNumber("result", ResultFor(*transaction.Preview()), transaction);
       if (counts_) counts_->Record(transaction);
     }
     table::CommitResult result =
@@ -111,7 +112,7 @@ class Refresh {
                              : job_.base         ? "CREATE OR REPLACE TABLE AS SELECT"
                                                  : "CREATE TABLE AS SELECT",
                      .metrics = {{"numOutputRows", job_.report.inserted}}},
-                    &screening.dropped());
+                    &check.dropped());
     if (is_real && counts_ && result.committed()) counts_->Index(result.snapshot);
     return result;
   }
@@ -119,7 +120,7 @@ class Refresh {
   const Job& job_;
   const Create& create_;
   Evaluator evaluator_;
-  std::optional<Record> record_;
+  std::optional<DatasetState> state_;
   std::optional<KeyCounts> counts_;
   std::string inputs_;
   bool may_differ_ = false;  // The answer may, though `inputs_` does not.

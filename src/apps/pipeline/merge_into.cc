@@ -7,7 +7,7 @@
 #include "apply/examples.h"
 #include "apply/rows.h"
 #include "apps/pipeline/definitions.h"
-#include "apps/pipeline/mistakes.h"
+#include "apps/pipeline/lints.h"
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/ranges.h"

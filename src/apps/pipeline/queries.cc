@@ -33,7 +33,7 @@ class IncrementFinder {
                                [&](std::size_t at) { return at >= span.begin && at < span.end; });
   }
 
-  void Need(std::string reason) {
+  void RequireAllRows(std::string reason) {
     if (found.kind != Increment::Kind::kWhole) found = {Increment::Kind::kWhole, std::move(reason)};
   }
 
@@ -62,10 +62,10 @@ class IncrementFinder {
     const std::vector<Span> branches = CommonTables(span.Bare()).Split("UNION");
     for (Span branch : branches) {
       if (branch.begin > branches.front().begin) {
-        if (!branch.At(branch.begin).Is("ALL")) return Need("UNION");
+        if (!branch.At(branch.begin).Is("ALL")) return RequireAllRows("UNION");
         ++branch.begin;
       }
-      if (!HasStream(branch)) return Need("a UNION ALL with a table that is no stream");
+      if (!HasStream(branch)) return RequireAllRows("a UNION ALL with a table that is no stream");
       const bool is_alone = is_outermost && branches.size() == 1;
       branch.Bare().begin > branch.begin ? Whole(branch, is_alone) : Block(branch, is_alone);
     }
@@ -82,16 +82,19 @@ class IncrementFinder {
       const Span item = block.Part(i, (is_subquery ? block.script->Closing(i) : i) + 1);
       if (HasStream(item)) {
         if (is_subquery) Whole(item, false);
-        if (++streams > 1) Need("a join of streams");
-        if (is_optional || i < from || i > where) Need("a stream that other rows look up");
+        if (++streams > 1) RequireAllRows("a join of streams");
+        if (is_optional || i < from || i > where)
+          RequireAllRows("a stream that other rows look up");
       } else if (is_outermost && i == block.begin + 1 && token.Is("DISTINCT")) {
         if (found.kind == Increment::Kind::kRowByRow) found.kind = Increment::Kind::kDistinct;
       } else if (CombinesRows(block, i)) {
-        Need(token.Is("OVER") ? "a window" : token.Is("GROUP") ? "GROUP BY" : token.value);
+        RequireAllRows(token.Is("OVER")    ? "a window"
+                       : token.Is("GROUP") ? "GROUP BY"
+                                           : token.value);
       } else if (token.Is("JOIN")) {
         const Token& kind = block.At(i - (block.At(i - 1).Is("OUTER") ? 2 : 1));
         is_optional = IsAny(kind, {"LEFT", "SEMI", "ANTI", "FULL"});
-        if (streams > 0 && IsAny(kind, {"RIGHT", "FULL"})) Need("an outer join");
+        if (streams > 0 && IsAny(kind, {"RIGHT", "FULL"})) RequireAllRows("an outer join");
       }
       i = item.end - 1;
     }

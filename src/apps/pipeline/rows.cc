@@ -4,7 +4,6 @@
 #include <arrow/array/util.h>
 #include <arrow/type.h>
 
-
 #include "apply/examples.h"
 #include "base/arrow_status.h"
 #include "base/error.h"

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "apps/pipeline/event_log.h"
-#include "apps/pipeline/mistakes.h"
+#include "apps/pipeline/lints.h"
 #include "apps/pipeline/script_files.h"
 #include "apps/pipeline/steps.h"
 #include "base/clock.h"
@@ -45,7 +45,7 @@ class LakeFolder {
   std::vector<std::filesystem::path> made_;
 };
 
-void Show(const Job& job, const Select& select) {
+void RunSelect(const Job& job, const Select& select) {
   const Rows rows = Evaluator(job).Evaluate(select.query);
   job.report.columns = rows.schema->field_names();
   if (job.workspace.rehearses()) return;
@@ -79,8 +79,8 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
   table::CommitResult result{Outcome::kCommitted};
   step.statement->span.WithLocation([&] {
     if (step.target == nullptr)
-      return Show({workspace, context, step, nullptr, report},
-                  std::get<Select>(step.statement->body));
+      return RunSelect({workspace, context, step, nullptr, report},
+                       std::get<Select>(step.statement->body));
     const std::string& path = step.target->path;
     table::SnapshotPtr table = workspace.Table(path);
     if (!table) table = io::OpenTableIfPresent(context, path);

@@ -5,9 +5,9 @@
 
 // One try at each kind of step. kNoChange means that there was nothing to do.
 
+#include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/evaluator.h"
-#include "apps/pipeline/intake.h"
-#include "apps/pipeline/record.h"
+#include "apps/pipeline/stream_progress.h"
 #include "apps/pipeline/workspace.h"
 
 namespace lakekey::pipeline {
@@ -23,7 +23,7 @@ table::CommitResult Execute(const Job& job, const Alter& alter);
 Rows EvaluateForTable(Evaluator& evaluator, const Query& query);
 
 /// A flow, and what it has brought.
-struct Delivery {
+struct FlowRows {
   const Flow* flow = nullptr;
   Rows rows;
 };
@@ -33,7 +33,7 @@ std::string ShapeOf(const AutoCdc& cdc);
 
 /// Applies the events of all flows in one commit, to an empty table if `anew`.
 table::CommitResult ApplyChanges(const Job& job, const Create& create,
-                                 const std::vector<Delivery>& deliveries, bool anew, Record& record,
-                                 const Intake& intake);
+                                 const std::vector<FlowRows>& arrivals, bool anew,
+                                 DatasetState& state, const StreamProgress& progress);
 
 }  // namespace lakekey::pipeline

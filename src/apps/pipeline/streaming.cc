@@ -4,9 +4,9 @@
 
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
-#include "apps/pipeline/intake.h"
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/steps.h"
+#include "apps/pipeline/stream_progress.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -67,30 +67,30 @@ Rows WithoutStored(const Job& job, const Rows& rows) {
                    {{"arrived", rows}, {"stored", stored}}, rows.schema);
 }
 
-table::CommitResult Append(const Job& job, const Create& create,
-                           const std::vector<Delivery>& deliveries, bool replace, Record& record,
-                           const Intake& intake) {
+table::CommitResult AppendRows(const Job& job, const Create& create,
+                               const std::vector<FlowRows>& arrivals, bool replace,
+                               DatasetState& state, const StreamProgress& progress) {
   std::vector<Rows> parts;
-  for (const auto& [flow, rows] : deliveries) {
+  for (const auto& [flow, rows] : arrivals) {
     parts.push_back(AsListed(job, create, rows));
     if (!replace && IncrementOf(flow->query).kind == Increment::Kind::kDistinct)
       parts.back() = WithoutStored(job, parts.back());
   }
-  const Rows rows = !parts.empty()           ? Unite(job, parts)
+  const Rows rows = !parts.empty()           ? UnionByName(job, parts)
                     : create.columns.empty() ? NoRows(job.Table().schema())
                                              : NoRows(ListedColumns(create));
-  const Screening screening(job, create.expectations, rows, {});
-  screening.Enforce();
-  const auto transaction = Begin(job, create, rows.schema, replace, &record);
-  job.report.inserted = Write(job, screening.Kept(), *transaction);
+  const ExpectationCheck check(job, create.expectations, rows, {});
+  check.Enforce();
+  const auto transaction = Begin(job, create, rows.schema, replace, &state);
+  job.report.inserted = Write(job, check.Kept(), *transaction);
   job.report.deleted = replace && job.base ? job.base->CountLiveRows() : 0;
-  intake.Commit(*transaction);
+  progress.Commit(*transaction);
   table::CommitResult result =
       job.Commit(*transaction,
                  {.name = "STREAMING UPDATE",
                   .parameters = {{"outputMode", replace && job.base ? "Complete" : "Append"}},
                   .metrics = {{"numOutputRows", job.report.inserted}}},
-                 &screening.dropped());
+                 &check.dropped());
   if (replace && result.committed()) job.WithdrawDropped(transaction->id());
   return result;
 }
@@ -99,20 +99,20 @@ table::CommitResult Append(const Job& job, const Create& create,
 
 table::CommitResult RefreshStreamingTable(const Job& job, const Create& create) {
   const bool anew = !job.base || (job.workspace.options.full_refresh && MayReset(job, create));
-  Record record = RecordFor(job, CheckedShape(create), anew);
-  const bool is_redefined = anew || record.definition != DigestOf(job, create);
+  DatasetState state = StateFor(job, CheckedShape(create), anew);
+  const bool is_redefined = anew || state.definition != DigestOf(job, create);
   const bool is_whole = std::ranges::any_of(create.flows, IsWhole);
   Evaluator evaluator(job);
-  Intake intake(job, record, evaluator);
-  std::vector<Delivery> deliveries;
+  StreamProgress progress(job, state, evaluator);
+  std::vector<FlowRows> arrivals;
   for (const Flow& flow : create.flows) {
-    if (intake.IsDone(flow) || !(intake.Open(flow, is_whole) || is_redefined)) continue;
-    deliveries.push_back({&flow, EvaluateForTable(evaluator, flow.query)});
+    if (progress.IsDone(flow) || !(progress.Open(flow, is_whole) || is_redefined)) continue;
+    arrivals.push_back({&flow, EvaluateForTable(evaluator, flow.query)});
   }
   const bool is_cdc = !create.flows.empty() && create.flows.front().cdc;
-  if (deliveries.empty() && (is_cdc || !is_redefined)) return job.Unchanged();
-  return is_cdc ? ApplyChanges(job, create, deliveries, anew, record, intake)
-                : Append(job, create, deliveries, anew || is_whole, record, intake);
+  if (arrivals.empty() && (is_cdc || !is_redefined)) return job.Unchanged();
+  return is_cdc ? ApplyChanges(job, create, arrivals, anew, state, progress)
+                : AppendRows(job, create, arrivals, anew || is_whole, state, progress);
 }
 
 }  // namespace lakekey::pipeline

@@ -59,32 +59,32 @@ SchemaPtr UnpackSchema(Unpacker& in) {
 }
 
 // The members of the state that are stored as they are, in their order.
-auto PlainMembers(Ledger& ledger) {
-  Window& window = ledger.window;
-  return std::tie(ledger.event_time, ledger.time_unit, ledger.batches, ledger.mark, window.ttl,
-                  window.watermark, window.cutoff, ledger.census.bucket_width,
-                  ledger.census.expired);
+auto PlainMembers(StreamState& state) {
+  Window& window = state.window;
+  return std::tie(state.event_time, state.time_unit, state.batches, state.mark, window.ttl,
+                  window.watermark, window.cutoff, state.histogram.bucket_width,
+                  state.histogram.expired);
 }
 
-std::string PackState(Ledger& ledger) {
+std::string PackState(StreamState& state) {
   std::string out;
-  PackFields(out, std::tuple(kFormatVersion, ledger.id, Join(ledger.key, ","), PlainMembers(ledger),
-                             EncodeSchema(ledger.shape.columns), EncodeSchema(ledger.shape.key),
-                             ledger.window.partitions, ledger.census.keys));
+  PackFields(out, std::tuple(kFormatVersion, state.id, Join(state.key, ","), PlainMembers(state),
+                             EncodeSchema(state.schema.columns), EncodeSchema(state.schema.key),
+                             state.window.partitions, state.histogram.keys));
   return out;
 }
 
-Ledger UnpackState(std::string_view bytes, const std::string& folder) {
+StreamState UnpackState(std::string_view bytes, const std::string& folder) {
   Unpacker in(bytes);
   if (in.Next<std::uint32_t>() != kFormatVersion) {
     throw Error(ErrorKind::kUnsupported, Str("the checkpoint {} is from a later lakekey", folder),
                 "upgrade lakekey");
   }
-  Ledger ledger{std::string(in.Text()), SplitList(in.Text())};
-  std::apply([&](auto&... members) { UnpackFields(in, members...); }, PlainMembers(ledger));
-  ledger.shape = {UnpackSchema(in), UnpackSchema(in)};
-  UnpackFields(in, ledger.window.partitions, ledger.census.keys);
-  return ledger;
+  StreamState state{std::string(in.Text()), SplitList(in.Text())};
+  std::apply([&](auto&... members) { UnpackFields(in, members...); }, PlainMembers(state));
+  state.schema = {UnpackSchema(in), UnpackSchema(in)};
+  UnpackFields(in, state.window.partitions, state.histogram.keys);
+  return state;
 }
 
 Instant Span(std::chrono::milliseconds span) {
@@ -93,12 +93,12 @@ Instant Span(std::chrono::milliseconds span) {
 
 }  // namespace
 
-std::optional<std::string> Positions::Get(const std::string& name) const {
+std::optional<std::string> Offsets::Get(const std::string& name) const {
   const auto changed = changes_.find(kPositionEntry + name);
   return changed != changes_.end() ? changed->second : store_.GetMetadata(kPositionEntry + name);
 }
 
-void Positions::Set(const std::string& name, std::string value) {
+void Offsets::Set(const std::string& name, std::string value) {
   if (Get(name) != value) changes_[kPositionEntry + name] = std::move(value);
 }
 
@@ -107,7 +107,7 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
       folder_(options.checkpoint),
       lock_(PrepareFolder(folder_), O_RDWR | O_CREAT),
       store_(context, LockedStore(lock_, folder_)),
-      positions_(store_) {
+      offsets_(store_) {
   // A crash can leave a temporary file that was never renamed.
   for (const storage::Entry& entry : storage::Local().List(folder_, "")) {
     if (entry.name.starts_with('.') && entry.name.ends_with(".tmp"))
@@ -121,48 +121,48 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     Unpacker in(VerifyChecksum(bytes, kFormatVersion));
     const std::string id(in.Text());
     UnpackFields(in, pending_.emplace());
-    if (ledger_.batches == 0) ledger_.id = id;
+    if (state_.batches == 0) state_.id = id;
   } catch (const CorruptCache&) {
     throw Error(ErrorKind::kBadInput, Str("the checkpoint {} is damaged", folder_), kStartOverHint);
   }
-  if (pending_->batch <= ledger_.batches) Discard();
+  if (pending_->batch <= state_.batches) Discard();
 }
 
 void Checkpoint::Load() {
   const Instant ttl = Span(*options_.ttl);
   const int unit = static_cast<int>(options_.time_unit.value_or(TimeUnit::kSeconds));
   const auto stored = store_.GetMetadata(kStateEntry);
-  ledger_ = stored ? UnpackState(*stored, folder_)
-                   : Ledger{NewUuid(), options_.key, options_.event_time, unit};
+  state_ = stored ? UnpackState(*stored, folder_)
+                  : StreamState{NewUuid(), options_.key, options_.event_time, unit};
   const auto refuse = [&](bool differs, const std::string& made) {
     if (!differs) return;
     throw Error(ErrorKind::kUsage, Str("the checkpoint {} was made {}", folder_, made),
                 "give the flag as it was, or start a new checkpoint with a new output");
   };
-  refuse(!std::ranges::equal(ledger_.key, options_.key, EqualsIgnoreCase),
-         Str("with --key {}", Join(ledger_.key, ",")));
-  refuse(!EqualsIgnoreCase(ledger_.event_time, options_.event_time),
-         ledger_.event_time.empty() ? "without --event-time"
-                                    : Str("with --event-time {}", ledger_.event_time));
-  refuse(ledger_.time_unit != unit, "with another --time-unit");
-  refuse(stored && ttl > ledger_.window.ttl,
+  refuse(!std::ranges::equal(state_.key, options_.key, EqualsIgnoreCase),
+         Str("with --key {}", Join(state_.key, ",")));
+  refuse(!EqualsIgnoreCase(state_.event_time, options_.event_time),
+         state_.event_time.empty() ? "without --event-time"
+                                   : Str("with --event-time {}", state_.event_time));
+  refuse(state_.time_unit != unit, "with another --time-unit");
+  refuse(stored && ttl > state_.window.ttl,
          Str("with a TTL of {}s, and has not kept what a longer one needs",
-             ledger_.window.ttl / 1'000'000));
-  ledger_.window.ttl = ttl;
-  ledger_.window.lateness =
+             state_.window.ttl / 1'000'000));
+  state_.window.ttl = ttl;
+  state_.window.lateness =
       options_.event_time.empty() ? 0 : Span(options_.lateness.value_or(*options_.ttl));
-  store_.ExpireUpTo(ledger_.window.cutoff);
+  store_.ExpireUpTo(state_.window.cutoff);
 }
 
 void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_view> keys,
                          std::span<const Times> times) {
-  std::map<std::string, std::string> metadata = positions_.TakeChanges();
-  metadata[kStateEntry] = PackState(ledger_);
+  std::map<std::string, std::string> metadata = offsets_.TakeChanges();
+  metadata[kStateEntry] = PackState(state_);
   // A file left by a crash may be a hard link to one of the store's, so never overwrite it.
   storage::Local().Delete(storage::JoinPath(folder_, kChangesName));
   store_.Prepare(storage::JoinPath(folder_, kChangesName), metadata, keys, times);
   std::string bytes;
-  PackFields(bytes, std::tie(ledger_.id, pending));
+  PackFields(bytes, std::tie(state_.id, pending));
   AppendChecksum(bytes, kFormatVersion);
   storage::Local().Put(storage::JoinPath(folder_, kPendingName), bytes,
                        storage::Durability::kDurable);
@@ -170,7 +170,7 @@ void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_vie
 
 void Checkpoint::Complete() {
   store_.Ingest(storage::JoinPath(folder_, kChangesName));
-  store_.ExpireUpTo(ledger_.window.cutoff);
+  store_.ExpireUpTo(state_.window.cutoff);
   Discard();
 }
 

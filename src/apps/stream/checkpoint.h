@@ -12,13 +12,13 @@
 namespace lakekey::stream {
 
 /// A stream's schema, which its first rows fix.
-struct Shape {
+struct StreamSchema {
   SchemaPtr columns;
   SchemaPtr key;
 };
 
 /// A stream's state after a batch, apart from its keys and its source offsets.
-struct Ledger {
+struct StreamState {
   std::string id;
   std::vector<std::string> key;
   std::string event_time;
@@ -27,15 +27,15 @@ struct Ledger {
   /// The commit marker of the last batch that had rows. The output stores it atomically with them.
   std::int64_t mark = 0;
 
-  Shape shape;
+  StreamSchema schema;
   Window window;
-  KeyHistogram census;
+  KeyHistogram histogram;
 };
 
 /// The offset up to which each source has been read, by name.
-class Positions {
+class Offsets {
  public:
-  explicit Positions(const KeyStore& store) : store_(store) {}
+  explicit Offsets(const KeyStore& store) : store_(store) {}
 
   std::optional<std::string> Get(const std::string& name) const;
   void Set(const std::string& name, std::string value);
@@ -64,9 +64,9 @@ class Checkpoint {
   /// Locks the folder. Throws if another process has it, or if it was made for another key.
   Checkpoint(const Context& context, const StreamOptions& options);
 
-  Ledger& ledger() { return ledger_; }
+  StreamState& state() { return state_; }
   KeyStore& store() { return store_; }
-  Positions& positions() { return positions_; }
+  Offsets& offsets() { return offsets_; }
 
   const std::optional<Pending>& pending() const { return pending_; }
 
@@ -85,8 +85,8 @@ class Checkpoint {
   std::string folder_;
   storage::Descriptor lock_;
   KeyStore store_;
-  Positions positions_;
-  Ledger ledger_;
+  Offsets offsets_;
+  StreamState state_;
   std::optional<Pending> pending_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "apps/stream/intake.h"
+#include "apps/stream/batch_builder.h"
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/encoding.h"
@@ -19,11 +19,11 @@ struct Row {
 };
 
 // Sorts by hash and then by key. Hashes are uniform, so one radix pass leaves little to sort.
-std::vector<Row> SortedRows(const Context& context, std::span<const keys::EncodedRows> pieces) {
+std::vector<Row> SortedRows(const Context& context, std::span<const keys::EncodedRows> chunks) {
   constexpr int kBits = 14;
   std::vector<std::uint32_t> hashes;
   std::vector<std::uint32_t> ends((1 << kBits) + 1);
-  for (const keys::EncodedRows& keys : pieces) {
+  for (const keys::EncodedRows& keys : chunks) {
     for (std::size_t i = 0; i < keys.size(); ++i) {
       hashes.push_back(static_cast<std::uint32_t>(keys::HashBytes(keys[i])));
       ++ends[(hashes.back() >> (32 - kBits)) + 1];
@@ -32,7 +32,7 @@ std::vector<Row> SortedRows(const Context& context, std::span<const keys::Encode
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   std::vector<Row> rows(hashes.size());
   std::uint32_t number = 0;
-  for (const keys::EncodedRows& keys : pieces) {
+  for (const keys::EncodedRows& keys : chunks) {
     for (std::size_t i = 0; i < keys.size(); ++i, ++number)
       rows[ends[hashes[number] >> (32 - kBits)]++] = {hashes[number], number, keys[i]};
   }
@@ -46,11 +46,11 @@ std::vector<Row> SortedRows(const Context& context, std::span<const keys::Encode
 }
 
 // Fills in the distinct keys, and returns which of them each row has.
-std::vector<std::uint32_t> FindDistinct(const Context& context, std::span<const Piece> pieces,
+std::vector<std::uint32_t> FindDistinct(const Context& context, std::span<const Chunk> chunks,
                                         Classified& classified) {
-  std::vector<keys::EncodedRows> encoded(pieces.size());
-  ParallelFor(context, pieces.size(), [&](std::size_t i, std::size_t /*worker*/) {
-    encoded[i] = {pieces[i].key->columns(), pieces[i].key->num_rows()};
+  std::vector<keys::EncodedRows> encoded(chunks.size());
+  ParallelFor(context, chunks.size(), [&](std::size_t i, std::size_t /*worker*/) {
+    encoded[i] = {chunks[i].key->columns(), chunks[i].key->num_rows()};
   });
   const std::vector<Row> rows = SortedRows(context, encoded);
   std::size_t bytes = 0;
@@ -73,40 +73,40 @@ std::vector<std::uint32_t> FindDistinct(const Context& context, std::span<const 
 
 }  // namespace
 
-Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& ledger,
-                        std::span<Piece> pieces, Instant now, bool emits_late) {
+Classified ClassifyRows(const Context& context, const KeyStore& store, StreamState& state,
+                        std::span<Chunk> chunks, Instant now, bool emits_late) {
   Classified classified;
-  const std::vector<std::uint32_t> key_of = FindDistinct(context, pieces, classified);
+  const std::vector<std::uint32_t> key_of = FindDistinct(context, chunks, classified);
   classified.times = store.Find(classified.keys);
   std::vector<bool> has_changed(classified.keys.size());
-  Window& window = ledger.window;
+  Window& window = state.window;
 
   std::size_t row = 0;
-  for (Piece& piece : pieces) {
-    for (std::size_t i = 0; i < piece.outcomes.size(); ++i, ++row) {
+  for (Chunk& chunk : chunks) {
+    for (std::size_t i = 0; i < chunk.outcomes.size(); ++i, ++row) {
       __builtin_prefetch(&classified.times[key_of[std::min(row + 16, key_of.size() - 1)]]);
-      if (piece.outcomes[i] != RowOutcome::kNew) continue;
+      if (chunk.outcomes[i] != RowOutcome::kNew) continue;
       Times& times = classified.times[key_of[row]];
       const Instant last = times.empty() ? kNever : LastOf(times);
-      const Instant time = piece.times.empty() ? now : piece.times[i];
-      const bool is_kept = time > window.cutoff;
-      const RowOutcome outcome = piece.outcomes[i] = window.Classify(
-          time, piece.partitions.empty() ? 0 : piece.partitions[i], now, emits_late, times);
-      if (!is_kept || outcome == RowOutcome::kDuplicate ||
+      const Instant time = chunk.times.empty() ? now : chunk.times[i];
+      const bool is_retained = time > window.cutoff;
+      const RowOutcome outcome = chunk.outcomes[i] = window.Classify(
+          time, chunk.partitions.empty() ? 0 : chunk.partitions[i], now, emits_late, times);
+      if (!is_retained || outcome == RowOutcome::kDuplicate ||
           (outcome == RowOutcome::kLate && !emits_late))
         continue;
       has_changed[key_of[row]] = true;
       if (time < last) continue;
       // In a long batch, expired times would fill the histogram and make it coarse.
-      ledger.census.Expire(window.cutoff);
-      if (last > window.cutoff) ledger.census.Add(last, -1);
-      ledger.census.Add(time, 1);
+      state.histogram.Expire(window.cutoff);
+      if (last > window.cutoff) state.histogram.Add(last, -1);
+      state.histogram.Add(time, 1);
     }
   }
   for (std::size_t key = 0; key < has_changed.size(); ++key) {
     if (!has_changed[key]) classified.times[key].clear();
   }
-  ledger.census.Expire(window.cutoff);
+  state.histogram.Expire(window.cutoff);
   return classified;
 }
 

@@ -66,14 +66,14 @@ std::uint64_t TailHash(const storage::InputFile& file, std::int64_t end) {
 
 class FolderStreamSource final : public StreamSource {
  public:
-  FolderStreamSource(const Context& context, const StreamOptions& options, Positions& positions)
-      : context_(context), options_(options), positions_(positions) {}
+  FolderStreamSource(const Context& context, const StreamOptions& options, Offsets& offsets)
+      : context_(context), options_(options), offsets_(offsets) {}
 
-  Status Read(Intake& intake) override {
+  Status Read(BatchBuilder& builder) override {
     // --once takes the files that are there when it starts.
     if (next_ == listing_.paths.size() && !(options_.once && has_listed_)) List();
-    for (; next_ < listing_.paths.size() && !intake.IsFull(); ++next_) {
-      if (!ReadFile(listing_.paths[next_], intake)) break;
+    for (; next_ < listing_.paths.size() && !builder.IsFull(); ++next_) {
+      if (!ReadFile(listing_.paths[next_], builder)) break;
       lag_ -= sizes_[next_];
       unpacked_ = nullptr;
       feed_.reset();
@@ -86,7 +86,7 @@ class FolderStreamSource final : public StreamSource {
 
   FileOffset OffsetOf(const std::string& path) const {
     FileOffset offset;
-    if (const auto stored = positions_.Get(NameOf(path))) {
+    if (const auto stored = offsets_.Get(NameOf(path))) {
       std::istringstream(*stored) >> offset.done_size >> offset.next >> offset.line >>
           offset.preamble >> offset.tail;
     }
@@ -122,7 +122,7 @@ class FolderStreamSource final : public StreamSource {
   }
 
   // Returns false if the batch filled up before the file ended.
-  bool ReadFile(const std::string& path, Intake& intake) {
+  bool ReadFile(const std::string& path, BatchBuilder& builder) {
     const auto entry = storage::For(path).Stat(path);
     if (!entry || entry->size == 0) return true;
     const std::int64_t age_ms = NowMs() - entry->modified_ms;
@@ -161,19 +161,19 @@ class FolderStreamSource final : public StreamSource {
     if (was_rewritten) {
       context_.Warn(Str("{} has been rewritten since it was read, and is not read again", path));
     } else if (rows.rows) {
-      offset.next = intake.AddRows(rows, offset.next);
+      offset.next = builder.AddRows(rows, offset.next);
       offset.tail = TailHash(bytes, bytes.size());
       if (offset.next < rows.rows->size()) outcome = Outcome::kFull;
     } else {
       const Activity activity{is_growing, writers == Writers::kUnknown, age_ms > kWritingMs};
       outcome = OpenFeed(path, unpacked_ ? unpacked_ : file, format, activity, offset)
-                    ? ReadText(bytes, activity, offset, intake)
+                    ? ReadText(bytes, activity, offset, builder)
                     : Outcome::kHalfWritten;
     }
     if (outcome == Outcome::kDone)
       done_sizes_[path] = offset.done_size = unpacked_ ? packed_size_ : file->size();
-    positions_.Set(NameOf(path), Str("{} {} {} {} {}", offset.done_size, offset.next, offset.line,
-                                     offset.preamble, offset.tail));
+    offsets_.Set(NameOf(path), Str("{} {} {} {} {}", offset.done_size, offset.next, offset.line,
+                                   offset.preamble, offset.tail));
     return outcome != Outcome::kFull;
   }
 
@@ -206,7 +206,7 @@ class FolderStreamSource final : public StreamSource {
 
   // Whether the last record, which may lack its line break, is complete.
   bool IsWhole(std::string_view rest, const Activity& activity, FileOffset offset,
-               const Intake& intake) {
+               const BatchBuilder& builder) {
     if (activity.is_growing) return rest.empty();
     Records last{.name = feed_->name(), .feed = &*feed_};
     std::string_view after = rest;
@@ -215,21 +215,21 @@ class FolderStreamSource final : public StreamSource {
       return true;
     // A CSV line that is cut off in its last field can be read too.
     if (activity.may_be_open && format::IsDelimited(feed_->splitter().format())) return false;
-    return intake.LastRecordParses(last);
+    return builder.LastRecordParses(last);
   }
 
   Outcome ReadText(const storage::InputFile& file, const Activity& activity, FileOffset& offset,
-                   Intake& intake) {
+                   BatchBuilder& builder) {
     Outcome outcome = Outcome::kFull;
-    for (std::int64_t most = 0; outcome == Outcome::kFull && !intake.IsFull();) {
+    for (std::int64_t most = 0; outcome == Outcome::kFull && !builder.IsFull();) {
       Records records{.name = feed_->name(), .root = listing_.root, .feed = &*feed_};
       const std::string block =
-          ReadBytes(file, offset.next, most = std::max({most, intake.room_bytes(), kHeadBytes}));
+          ReadBytes(file, offset.next, most = std::max({most, builder.room_bytes(), kHeadBytes}));
       const bool reaches_end = offset.next + std::ssize(block) == file.size();
       std::string_view rest = block;
-      records.AddLines(rest, offset.next, offset.line, intake.room_rows(), false);
-      if (reaches_end && std::ssize(records.items) < intake.room_rows()) {
-        const bool is_whole = IsWhole(rest, activity, offset, intake);
+      records.AddLines(rest, offset.next, offset.line, builder.room_rows(), false);
+      if (reaches_end && std::ssize(records.items) < builder.room_rows()) {
+        const bool is_whole = IsWhole(rest, activity, offset, builder);
         if (is_whole) records.AddLines(rest, offset.next, offset.line, SIZE_MAX, true);
         if (!is_whole && !activity.is_growing)
           WarnOnce(Str("the last line of {} is left until it is complete", records.name));
@@ -237,7 +237,7 @@ class FolderStreamSource final : public StreamSource {
       }
       // One record is longer than the block.
       if (rest.size() == block.size()) most *= 2;
-      intake.AddRecords(records);
+      builder.AddRecords(records);
     }
     // If the file grows, its total is checked again, since it may turn out to be a row.
     if (const auto& total = feed_->open_total(); total && outcome != Outcome::kFull) {
@@ -251,7 +251,7 @@ class FolderStreamSource final : public StreamSource {
   const Context& context_;
   const Context silent_{{.threads = 1}};
   const StreamOptions& options_;
-  Positions& positions_;
+  Offsets& offsets_;
   bool has_listed_ = false;
   io::Listing listing_;  // The files that have new data.
   std::vector<std::int64_t> sizes_;
@@ -272,8 +272,8 @@ class FolderStreamSource final : public StreamSource {
 
 std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,
                                                      const StreamOptions& options,
-                                                     Positions& positions) {
-  return std::make_unique<FolderStreamSource>(context, options, positions);
+                                                     Offsets& offsets) {
+  return std::make_unique<FolderStreamSource>(context, options, offsets);
 }
 
 }  // namespace lakekey::stream

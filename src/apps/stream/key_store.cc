@@ -190,7 +190,7 @@ void KeyStore::Ingest(const std::string& path) {
 
 void KeyStore::ExpireUpTo(Instant cutoff) { handles_->cutoff = cutoff; }
 
-void KeyStore::Sweep() {
+void KeyStore::CompactAll() {
   const auto how = ROCKS_OWNED(compactoptions);
   ROCKS(compact_range_opt)(handles_->db.get(), how.get(), nullptr, 0, nullptr, 0);
 }

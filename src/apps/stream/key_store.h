@@ -46,7 +46,7 @@ class KeyStore {
   /// Lets compactions drop the keys whose last time is at or before `cutoff`.
   void ExpireUpTo(Instant cutoff);
   /// Compacts everything now.
-  void Sweep();
+  void CompactAll();
   std::int64_t bytes() const;
 
  private:

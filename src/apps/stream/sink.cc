@@ -23,7 +23,7 @@
 namespace lakekey::stream {
 namespace {
 
-[[noreturn]] void ThrowOvertaken(const std::string& path) {
+[[noreturn]] void ThrowConcurrentWriter(const std::string& path) {
   throw Error(ErrorKind::kConflict, Str("another process is writing this stream to {}", path),
               "run each checkpoint, and any copy of it, in one process only");
 }
@@ -37,7 +37,7 @@ class TableStreamSink final : public StreamSink {
 
   Format format() const override { return Format::kDelta; }
 
-  Memory Recall() override {
+  RecordedState ReadRecordedState() override {
     const table::SnapshotPtr table = io::OpenTableIfPresent(context_, output_.path);
     if (!table) return {};
     const auto is_other_stream = [&](const auto& app) {
@@ -50,12 +50,12 @@ class TableStreamSink final : public StreamSink {
 
   void Stage(const Batch& batch) override {
     const auto begin = [this, &batch](const table::SnapshotPtr& base, table::Transaction& change) {
-      if (MarkOf(base) != batch.previous_mark) ThrowOvertaken(output_.path);
+      if (MarkOf(base) != batch.previous_mark) ThrowConcurrentWriter(output_.path);
       apply::EvolveToSchema(context_, base, batch.columns, types::Evolution::kRetype, change);
       change.SetAppVersion(app_id_, batch.mark);
     };
     sink_ = apply::OpenOutput(context_, output_, {.add_columns = true, .begin = begin});
-    sink_->Stage(io::FeedOf(batch.columns, Map(batch.pieces, &Piece::values)));
+    sink_->Stage(io::FeedOf(batch.columns, Map(batch.chunks, &Chunk::values)));
   }
 
   std::optional<std::int64_t> Commit(const Batch& /*batch*/) override {
@@ -84,27 +84,27 @@ class FolderStreamSink final : public StreamSink {
 
   Format format() const override { return Format::kParquet; }
 
-  Memory Recall() override {
+  RecordedState ReadRecordedState() override {
     if (!storage::Local().Stat(folder_)) return {};
     const storage::Descriptor lock(folder_, O_RDONLY);
     flock(lock.fd(), LOCK_EX);
-    Memory memory{.mark = Mark()};
+    RecordedState recorded{.mark = Mark()};
     for (const storage::Entry& entry : storage::Local().List(folder_, "")) {
-      memory.has_others |= entry.name.starts_with(kMarkPrefix) && entry.name != kMarkPrefix + id_;
+      recorded.has_others |= entry.name.starts_with(kMarkPrefix) && entry.name != kMarkPrefix + id_;
       if (!entry.name.starts_with("." + id_)) continue;
-      if (storage::JoinPath(folder_, entry.name) == Staged(memory.mark)) {
-        Reveal(memory.mark);
+      if (storage::JoinPath(folder_, entry.name) == Staged(recorded.mark)) {
+        Publish(recorded.mark);
       } else {
         storage::Local().Delete(storage::JoinPath(folder_, entry.name));
       }
     }
-    return memory;
+    return recorded;
   }
 
   void Stage(const Batch& batch) override {
     auto file = storage::Local().Create(Staged(batch.mark), storage::Durability::kDurable);
     format::ParquetWriter writer(context_, std::move(file), batch.columns);
-    for (const Piece& piece : batch.pieces) writer.Write(Padded(piece.values, batch.columns));
+    for (const Chunk& chunk : batch.chunks) writer.Write(ConformTo(chunk.values, batch.columns));
     writer.Close();
   }
 
@@ -113,10 +113,10 @@ class FolderStreamSink final : public StreamSink {
     flock(lock.fd(), LOCK_EX);
     // A process that starts on a copy of the checkpoint takes the staged file for a leftover.
     if (Mark() != batch.previous_mark || !storage::Local().Stat(Staged(batch.mark)))
-      ThrowOvertaken(folder_);
+      ThrowConcurrentWriter(folder_);
     storage::Local().Put(storage::JoinPath(folder_, kMarkPrefix + id_), std::to_string(batch.mark),
                          storage::Durability::kDurable);
-    Reveal(batch.mark);
+    Publish(batch.mark);
     lock.Sync();
     return std::nullopt;
   }
@@ -132,7 +132,7 @@ class FolderStreamSink final : public StreamSink {
   std::string Staged(std::int64_t mark) const {
     return storage::JoinPath(folder_, Str(".{}-{}", id_, mark));
   }
-  void Reveal(std::int64_t mark) const {
+  void Publish(std::int64_t mark) const {
     const std::string path =
         storage::JoinPath(folder_, Str("part-{:010}-{}.parquet", mark >> kMarkRandomBits, id_));
     if (std::rename(Staged(mark).c_str(), path.c_str()) != 0) ThrowErrno("create", path);
@@ -150,9 +150,9 @@ class KafkaStreamSink final : public StreamSink {
 
   Format format() const override { return Format::kJsonl; }
 
-  Memory Recall() override {
+  RecordedState ReadRecordedState() override {
     const auto mark = writer_.Mark(false);
-    return {.is_kept = mark.has_value(),
+    return {.is_retained = mark.has_value(),
             .mark = mark.value_or(0),
             .has_others = !mark && writer_.Mark(true)};
   }
@@ -165,9 +165,9 @@ class KafkaStreamSink final : public StreamSink {
       return line;
     };
     writer_.Begin();
-    for (const Piece& piece : batch.pieces) {
-      const std::string all_keys = format::TextRows(*piece.key, Format::kJsonl);
-      const std::string all_values = format::TextRows(*piece.values, Format::kJsonl);
+    for (const Chunk& chunk : batch.chunks) {
+      const std::string all_keys = format::TextRows(*chunk.key, Format::kJsonl);
+      const std::string all_values = format::TextRows(*chunk.values, Format::kJsonl);
       for (std::string_view keys = all_keys, values = all_values; !values.empty();)
         writer_.Write(next_line(keys), next_line(values));
     }
@@ -185,14 +185,14 @@ class PipeStreamSink final : public StreamSink {
       : format_(io::FormatOf(output)), pipe_(io::OpenPipe(context, output.path)) {}
 
   Format format() const override { return format_; }
-  Memory Recall() override { return {.is_kept = false}; }
+  RecordedState ReadRecordedState() override { return {.is_retained = false}; }
 
   void Stage(const Batch& batch) override {
     const std::string header = format::TextHeader(*batch.columns, format_);
     text_ = std::exchange(header_, header) == header ? "" : header;
-    for (const Piece& piece : batch.pieces)
+    for (const Chunk& chunk : batch.chunks)
       text_ += format::TextRows(
-          *(format_ == Format::kJsonl ? piece.values : Padded(piece.values, batch.columns)),
+          *(format_ == Format::kJsonl ? chunk.values : ConformTo(chunk.values, batch.columns)),
           format_);
   }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "apps/stream/intake.h"
+#include "apps/stream/batch_builder.h"
 #include "lakekey/stream.h"
 
 namespace lakekey::stream {
@@ -16,15 +16,15 @@ inline constexpr int kMarkRandomBits = 20;
 class StreamSink {
  public:
   /// What the output has recorded about this stream, and about others.
-  struct Memory {
-    bool is_kept = true;  ///< False if the output stores no mark, or may have expired it.
+  struct RecordedState {
+    bool is_retained = true;  ///< False if the output stores no mark, or may have expired it.
     std::int64_t mark = 0;
     bool has_others = false;
     SchemaPtr columns;  ///< The output's schema, if it has a fixed one.
   };
 
   struct Batch {
-    std::vector<Piece> pieces;
+    std::vector<Chunk> chunks;
     SchemaPtr columns;
     std::int64_t previous_mark = 0;  ///< The output must still have it.
     std::int64_t mark = 0;
@@ -33,7 +33,7 @@ class StreamSink {
   virtual ~StreamSink() = default;
   virtual Format format() const = 0;
   /// Reads the recorded state, and finishes a commit that a crash interrupted.
-  virtual Memory Recall() = 0;
+  virtual RecordedState ReadRecordedState() = 0;
   /// Writes what it can without making rows visible. The batch must live until Commit returns.
   virtual void Stage(const Batch& /*batch*/) {}
   /// Makes the staged rows visible. Returns the new version, if the output is a Delta table.

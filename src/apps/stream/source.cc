@@ -31,10 +31,10 @@ class PipeStreamSource final : public StreamSource {
     }
   }
 
-  Status Read(Intake& intake) override {
+  Status Read(BatchBuilder& builder) override {
     const auto deadline = steady_clock::now() + options_.interval;
     // What has been read from a pipe is nowhere else, so a stop ends the input and not the batch.
-    while (!has_ended_ && !is_behind_ && std::ssize(held_) < intake.room_bytes() &&
+    while (!has_ended_ && !is_behind_ && std::ssize(held_) < builder.room_bytes() &&
            (options_.once || steady_clock::now() < deadline)) {
       if (options_.resources.cancelled && options_.resources.cancelled()) break;
       ReadSome();
@@ -42,15 +42,15 @@ class PipeStreamSource final : public StreamSource {
     if (!feed_) FindLayout();
     Records records{.name = "stdin", .feed = feed_.get()};
     std::string_view bytes = held_;
-    if (feed_) records.AddLines(bytes, offset_, line_, intake.room_rows(), has_ended_);
+    if (feed_) records.AddLines(bytes, offset_, line_, builder.room_rows(), has_ended_);
     if (has_ended_ && bytes.empty() && offset_ > sample_size_) RequireNoTotal(records);
-    if (records.items.empty() && std::ssize(bytes) >= intake.room_bytes()) {
+    if (records.items.empty() && std::ssize(bytes) >= builder.room_bytes()) {
       throw Error(ErrorKind::kLimit, Str("stdin, line {}: it is longer than a batch may be", line_),
                   "raise --memory-limit");
     }
     held_.erase(0, held_.size() - bytes.size());
-    is_behind_ = std::ssize(records.items) == intake.room_rows();
-    intake.AddRecords(records);
+    is_behind_ = std::ssize(records.items) == builder.room_rows();
+    builder.AddRecords(records);
     return {.has_more = !has_ended_ || !held_.empty(),
             .has_ended = has_ended_ && held_.empty(),
             .holds_rows = !records.items.empty() && !held_.empty(),
@@ -123,29 +123,29 @@ class PipeStreamSource final : public StreamSource {
 
 class KafkaStreamSource final : public StreamSource {
  public:
-  KafkaStreamSource(const StreamOptions& options, Positions& positions)
+  KafkaStreamSource(const StreamOptions& options, Offsets& offsets)
       : options_(options),
-        positions_(positions),
+        offsets_(offsets),
         stoppable_(options.resources),
         reader_(
             stoppable_, options.source.path, options.kafka,
             [&](std::int32_t partition) {
-              return ParseInteger(positions.Get(Name(partition)).value_or(""));
+              return ParseInteger(offsets.Get(Name(partition)).value_or(""));
             },
             options.once) {}
 
-  Status Read(Intake& intake) override {
+  Status Read(BatchBuilder& builder) override {
     Records records{.name = options_.source.path};
     reader_.Read(options_.interval,
                  [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
                    records.AddMessage(partition, offset, value);
-                   return std::ssize(records.items) < intake.room_rows() &&
-                          std::ssize(records.text) < intake.room_bytes();
+                   return std::ssize(records.items) < builder.room_rows() &&
+                          std::ssize(records.text) < builder.room_bytes();
                  });
-    intake.AddRecords(records);
+    builder.AddRecords(records);
     Status status{.has_more = !reader_.IsDrained(), .partitions = {}};
     for (const auto& [number, partition] : reader_.partitions()) {
-      positions_.Set(Name(number), std::to_string(partition.next));
+      offsets_.Set(Name(number), std::to_string(partition.next));
       status.lag += partition.is_drained ? 0 : partition.end - partition.next;
       // While no broker answers, a partition may be filling up unseen.
       if (partition.end > 0) status.partitions[number] = partition.is_drained && !reader_.is_away();
@@ -159,7 +159,7 @@ class KafkaStreamSource final : public StreamSource {
   }
 
   const StreamOptions& options_;
-  Positions& positions_;
+  Offsets& offsets_;
   Context stoppable_;
   io::KafkaReader reader_;
 };
@@ -167,15 +167,15 @@ class KafkaStreamSource final : public StreamSource {
 // Reads the version that it first meets whole, and then each commit's new files.
 class TableStreamSource final : public StreamSource {
  public:
-  TableStreamSource(const Context& context, const StreamOptions& options, Positions& positions)
+  TableStreamSource(const Context& context, const StreamOptions& options, Offsets& offsets)
       : context_(context),
         options_(options),
-        positions_(positions),
+        offsets_(offsets),
         latest_(catalog::OpenTable(context, options.source.path)),
         name_("table:" + storage::Canonical(options.source.path)),
         id_(latest_->definition()->id()),
         first_(latest_->version()) {
-    const auto stored = positions.Get(name_);
+    const auto stored = offsets.Get(name_);
     if (!stored) return;
     std::int64_t first = 0;
     std::int64_t place = 0;
@@ -185,7 +185,7 @@ class TableStreamSource final : public StreamSource {
     if (place != first) done_ = table::SnapshotId::FromBookmark(place);
   }
 
-  Status Read(Intake& intake) override {
+  Status Read(BatchBuilder& builder) override {
     if (!options_.once) latest_ = latest_->Refresh();
     const auto later = latest_->CountCommitsSince(done_.value_or(first_));
     if (latest_->definition()->id() != id_ || !later) {
@@ -194,20 +194,20 @@ class TableStreamSource final : public StreamSource {
                   "start a new checkpoint with a new output");
     }
     std::int64_t lag = *later + (done_ ? 0 : 1);
-    for (; lag > 0 && !intake.IsFull(); --lag) {
+    for (; lag > 0 && !builder.IsFull(); --lag) {
       const table::SnapshotId version = *latest_->Ancestor(lag - 1);
       if (!input_.rows) {
         input_ = io::WithTypes(context_, io::OpenInput(context_, latest_, FilesOf(version)),
                                options_.source.text);
       }
-      row_ = intake.AddRows(input_, row_);
+      row_ = builder.AddRows(input_, row_);
       if (row_ < input_.rows->size()) break;
       input_ = {};
       row_ = 0;
       done_ = version;
     }
-    positions_.Set(name_, Str("{} {} {} {}", first_.number(),
-                              done_ ? done_->bookmark() : first_.number(), row_, id_));
+    offsets_.Set(name_, Str("{} {} {} {}", first_.number(),
+                            done_ ? done_->bookmark() : first_.number(), row_, id_));
     return {.has_more = lag > 0, .lag = lag};
   }
 
@@ -220,7 +220,7 @@ class TableStreamSource final : public StreamSource {
 
   const Context& context_;
   const StreamOptions& options_;
-  Positions& positions_;
+  Offsets& offsets_;
   table::SnapshotPtr latest_;
   std::string name_;
   std::string id_;
@@ -233,13 +233,12 @@ class TableStreamSource final : public StreamSource {
 }  // namespace
 
 std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const StreamOptions& options,
-                                               Positions& positions) {
+                                               Offsets& offsets) {
   const std::string& path = options.source.path;
   if (path == "-") return std::make_unique<PipeStreamSource>(context, options);
-  if (io::IsKafka(path)) return std::make_unique<KafkaStreamSource>(options, positions);
-  if (catalog::IsTable(path))
-    return std::make_unique<TableStreamSource>(context, options, positions);
-  return OpenFolderStreamSource(context, options, positions);
+  if (io::IsKafka(path)) return std::make_unique<KafkaStreamSource>(options, offsets);
+  if (catalog::IsTable(path)) return std::make_unique<TableStreamSource>(context, options, offsets);
+  return OpenFolderStreamSource(context, options, offsets);
 }
 
 }  // namespace lakekey::stream

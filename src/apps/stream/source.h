@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "apps/stream/intake.h"
+#include "apps/stream/batch_builder.h"
 
 namespace lakekey::stream {
 
@@ -20,14 +20,14 @@ class StreamSource {
 
   virtual ~StreamSource() = default;
   /// Adds the next rows to the batch, and advances the offsets past them.
-  virtual Status Read(Intake& intake) = 0;
+  virtual Status Read(BatchBuilder& builder) = 0;
 };
 
 // The arguments must outlive the source.
 std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const StreamOptions& options,
-                                               Positions& positions);
+                                               Offsets& offsets);
 std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,
                                                      const StreamOptions& options,
-                                                     Positions& positions);
+                                                     Offsets& offsets);
 
 }  // namespace lakekey::stream

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "apply/quarantine.h"
-#include "apps/stream/intake.h"
-#include "apps/stream/set_aside.h"
+#include "apps/stream/batch_builder.h"
+#include "apps/stream/quarantine_batch.h"
 #include "apps/stream/sink.h"
 #include "apps/stream/source.h"
 #include "base/clock.h"
@@ -133,8 +133,8 @@ class Streamer {
       : options_(options),
         context_(Unstoppable(options.resources)),
         checkpoint_(context_, options),
-        ledger_(checkpoint_.ledger()),
-        sink_(OpenStreamSink(context_, options, ledger_.id)) {
+        state_(checkpoint_.state()),
+        sink_(OpenStreamSink(context_, options, state_.id)) {
     if (options.quarantine && io::FormatOf(*options.quarantine) == Format::kDelta) {
       // Refuses a table that is no quarantine.
       const apply::Quarantine checked(context_, *options.quarantine, "", options.output.path);
@@ -145,13 +145,13 @@ class Streamer {
 
   StreamReport Run() {
     try {
-      const auto stream_source = OpenStreamSource(context_, options_, checkpoint_.positions());
+      const auto stream_source = OpenStreamSource(context_, options_, checkpoint_.offsets());
       for (StreamSource::Status status; !IsStopped() || status.holds_rows;) {
         const auto next = std::chrono::steady_clock::now() + options_.interval;
-        Intake intake(context_, options_, sink_->format(), ledger_.shape);
-        status = stream_source->Read(intake);
+        BatchBuilder builder(context_, options_, sink_->format(), state_.schema);
+        status = stream_source->Read(builder);
         total_.lag = status.lag;
-        Process(intake, status);
+        Process(builder, status);
         if (status.has_ended || (options_.once && !status.has_more)) break;
         while (!status.has_more && !IsStopped() && std::chrono::steady_clock::now() < next) {
           std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -168,8 +168,8 @@ class Streamer {
 
   void Recover() {
     const std::string& path = options_.output.path;
-    const StreamSink::Memory memory = sink_->Recall();
-    if (ledger_.mark == 0 && memory.mark == 0 && memory.has_others && ledger_.batches == 0 &&
+    const StreamSink::RecordedState recorded = sink_->ReadRecordedState();
+    if (state_.mark == 0 && recorded.mark == 0 && recorded.has_others && state_.batches == 0 &&
         !options_.new_stream) {
       throw Error(ErrorKind::kExists,
                   Str("{} has rows of a stream whose checkpoint is not {}, and this one could "
@@ -179,84 +179,84 @@ class Streamer {
                   "rows, add --new-stream");
     }
     if (const auto pending = checkpoint_.pending()) {
-      const bool has_rows = pending->mark != ledger_.mark;
-      if (has_rows && !memory.is_kept && ledger_.mark != 0 && io::IsKafka(path)) {
+      const bool has_rows = pending->mark != state_.mark;
+      if (has_rows && !recorded.is_retained && state_.mark != 0 && io::IsKafka(path)) {
         throw Error(
             ErrorKind::kInDoubt,
             Str("the broker no longer knows whether batch {} reached {}", pending->batch, path),
             kStartOverHint);
       }
-      const bool was_committed = has_rows && memory.mark == pending->mark;
-      if (!was_committed) RequireMark(memory);
-      if (!was_committed) SetAside::Withdraw(context_, *pending);
+      const bool was_committed = has_rows && recorded.mark == pending->mark;
+      if (!was_committed) RequireMark(recorded);
+      if (!was_committed) QuarantineBatch::RollBack(context_, *pending);
       checkpoint_.Recover(was_committed);
     }
-    RequireMark(memory);
-    if (memory.columns) ledger_.shape.columns = memory.columns;
+    RequireMark(recorded);
+    if (recorded.columns) state_.schema.columns = recorded.columns;
   }
 
-  void RequireMark(const StreamSink::Memory& memory) const {
-    if (!memory.is_kept || memory.mark == ledger_.mark) return;
+  void RequireMark(const StreamSink::RecordedState& recorded) const {
+    if (!recorded.is_retained || recorded.mark == state_.mark) return;
     throw Error(
         ErrorKind::kConflict,
         Str("the checkpoint {} does not go with {}: its last rows are of batch {}, and the "
             "output's of {}batch {}",
-            options_.checkpoint, options_.output.path, ledger_.mark >> kMarkRandomBits,
-            memory.mark >> kMarkRandomBits == ledger_.mark >> kMarkRandomBits ? "another " : "",
-            memory.mark >> kMarkRandomBits),
+            options_.checkpoint, options_.output.path, state_.mark >> kMarkRandomBits,
+            recorded.mark >> kMarkRandomBits == state_.mark >> kMarkRandomBits ? "another " : "",
+            recorded.mark >> kMarkRandomBits),
         kStartOverHint);
   }
 
-  void NoteActivity(const StreamSource::Status& status, std::span<const Piece> pieces,
+  void NoteActivity(const StreamSource::Status& status, std::span<const Chunk> chunks,
                     std::int64_t now_ms) {
     std::set<std::int32_t> heard;
-    for (const Piece& piece : pieces)
-      heard.insert(piece.partitions.begin(), piece.partitions.end());
+    for (const Chunk& chunk : chunks)
+      heard.insert(chunk.partitions.begin(), chunk.partitions.end());
     std::set<std::int32_t> active;
     for (const auto& [number, is_drained] : status.partitions) {
-      std::int64_t& active_ms = ledger_.window.partitions[number].active_ms;
+      std::int64_t& active_ms = state_.window.partitions[number].active_ms;
       if (!is_drained || heard.contains(number) || active_ms == 0) active_ms = now_ms;
       if (now_ms - active_ms < options_.idle_timeout.count()) active.insert(number);
     }
-    ledger_.window.SetActive(std::move(active));
+    state_.window.SetActive(std::move(active));
   }
 
-  void Process(Intake& intake, const StreamSource::Status& status) {
+  void Process(BatchBuilder& builder, const StreamSource::Status& status) {
     const std::int64_t now_ms = NowMs();
     Instant now = now_ms * 1000;
-    NoteActivity(status, intake.pieces(), now_ms);
+    NoteActivity(status, builder.chunks(), now_ms);
     if (options_.event_time.empty()) {
-      ledger_.window.Advance(now);
-      now = ledger_.window.watermark;
+      state_.window.Advance(now);
+      now = state_.window.watermark;
     }
     const bool emits_late = options_.late == LateRows::kEmit;
     Classified classified =
-        ClassifyRows(context_, checkpoint_.store(), ledger_, intake.pieces(), now, emits_late);
-    // Each sweep is paid for by the keys that have expired since the last.
-    const bool sweeps = ledger_.census.expired > ledger_.census.Total();
-    if (intake.rows() == 0 && !checkpoint_.positions().has_changes() && !sweeps) {
+        ClassifyRows(context_, checkpoint_.store(), state_, builder.chunks(), now, emits_late);
+    // A full compaction is amortized over the keys that have expired since the last one.
+    const bool compacts = state_.histogram.expired > state_.histogram.Total();
+    if (builder.rows() == 0 && !checkpoint_.offsets().has_changes() && !compacts) {
       Describe(total_);
       return;
     }
-    if (sweeps) ledger_.census.expired = 0;
+    if (compacts) state_.histogram.expired = 0;
 
-    StreamReport batch{.rows_in = intake.rows(), .lag = status.lag};
-    const SetAside aside(context_, options_, ledger_.shape.columns, intake.pieces(),
-                         intake.malformed());
-    std::vector<Piece> emitted;
-    for (Piece& piece : intake.pieces()) {
-      batch.duplicates += std::ranges::count(piece.outcomes, RowOutcome::kDuplicate);
-      batch.late += std::ranges::count(piece.outcomes, RowOutcome::kLate);
+    StreamReport batch{.rows_in = builder.rows(), .lag = status.lag};
+    const QuarantineBatch quarantined(context_, options_, state_.schema.columns, builder.chunks(),
+                                      builder.malformed());
+    std::vector<Chunk> emitted;
+    for (Chunk& chunk : builder.chunks()) {
+      batch.duplicates += std::ranges::count(chunk.outcomes, RowOutcome::kDuplicate);
+      batch.late += std::ranges::count(chunk.outcomes, RowOutcome::kLate);
       emitted.push_back(
-          Only(std::exchange(piece, {}),
-               {RowOutcome::kNew, emits_late ? RowOutcome::kLate : RowOutcome::kNew}));
+          FilterByOutcome(std::exchange(chunk, {}),
+                          {RowOutcome::kNew, emits_late ? RowOutcome::kLate : RowOutcome::kNew}));
       batch.rows_out += emitted.back().values->num_rows();
     }
     batch.rejected =
         batch.rows_in - batch.rows_out - batch.duplicates - (emits_late ? 0 : batch.late);
     if (batch.rows_out == 0) emitted.clear();
-    batch.version = Commit(classified, {std::move(emitted), ledger_.shape.columns}, aside);
-    if (sweeps) checkpoint_.store().Sweep();
+    batch.version = Commit(classified, {std::move(emitted), state_.schema.columns}, quarantined);
+    if (compacts) checkpoint_.store().CompactAll();
 
     for (const auto count :
          {&StreamReport::rows_in, &StreamReport::rows_out, &StreamReport::duplicates,
@@ -270,43 +270,43 @@ class Streamer {
   }
 
   std::optional<std::int64_t> Commit(const Classified& classified, StreamSink::Batch batch,
-                                     const SetAside& aside) {
-    const bool has_rows = !batch.pieces.empty();
-    batch.previous_mark = ledger_.mark;
-    ++ledger_.batches;
+                                     const QuarantineBatch& quarantined) {
+    const bool has_rows = !batch.chunks.empty();
+    batch.previous_mark = state_.mark;
+    ++state_.batches;
     if (has_rows)
-      ledger_.mark =
-          (ledger_.batches << kMarkRandomBits) + (std::random_device()() % (1 << kMarkRandomBits));
-    batch.mark = ledger_.mark;
-    Checkpoint::Pending pending{ledger_.batches, ledger_.mark, NewUuid()};
-    if (!aside.empty()) {
+      state_.mark =
+          (state_.batches << kMarkRandomBits) + (std::random_device()() % (1 << kMarkRandomBits));
+    batch.mark = state_.mark;
+    Checkpoint::Pending pending{state_.batches, state_.mark, NewUuid()};
+    if (!quarantined.empty()) {
       const std::string& path = options_.quarantine->path;
       pending.quarantine = storage::IsRemote(path) ? path : fs::absolute(path).string();
-      pending.quarantine_bytes = aside.SizeBefore();
+      pending.quarantine_bytes = quarantined.SizeBefore();
     }
     ParallelFor(context_, has_rows ? 2 : 1, [&](std::size_t task, std::size_t /*worker*/) {
       task == 0 ? checkpoint_.Prepare(pending, classified.keys, classified.times)
                 : sink_->Stage(batch);
     });
-    if (!aside.empty()) aside.Store(pending.run);
+    if (!quarantined.empty()) quarantined.Store(pending.run);
     const auto version = has_rows ? sink_->Commit(batch) : std::nullopt;
     checkpoint_.Complete();
     return version;
   }
 
   void Describe(StreamReport& report) {
-    report.batches = ledger_.batches;
-    report.state_keys = ledger_.census.Total();
+    report.batches = state_.batches;
+    report.state_keys = state_.histogram.Total();
     report.state_bytes = checkpoint_.store().bytes();
-    if (ledger_.window.watermark > -kEndless / 128)
-      report.watermark = types::FormatInstant(ledger_.window.watermark / 1000);
+    if (state_.window.watermark > -kEndless / 128)
+      report.watermark = types::FormatInstant(state_.window.watermark / 1000);
   }
 
   const StreamOptions& options_;
-  // A stop is heeded between batches, so that the one in hand is not thrown away.
+  // A stop takes effect between batches, so that the current batch is not lost.
   Context context_;
   Checkpoint checkpoint_;
-  Ledger& ledger_;
+  StreamState& state_;
   std::unique_ptr<StreamSink> sink_;
   StreamReport total_;
 };

@@ -31,7 +31,7 @@ bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& 
   }
   for (std::size_t i = 0; i < plan.terms.size(); ++i) {
     if (std::ranges::count(old_names, plan.terms[i].text) !=
-        std::ranges::count(last.columns, plan.shape.columns[i].name)) {
+        std::ranges::count(last.columns, plan.layout.columns[i].name)) {
       return false;
     }
   }
@@ -40,22 +40,22 @@ bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& 
 
 // Finds each touched key's rows in the index. The touched rows themselves lose to any of those.
 Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& before,
-               Touched touched, index::KeyIndex& index) {
+               ChangedRows changed, index::KeyIndex& index) {
   const table::TableSource& table = index.table();
   keys::Ranking ranking(plan.rule);
   if (!ranking.empty()) {
     ranking.Bind(keys::Projection(context, table, ranking.terms()).schema()->fields());
   }
-  const keys::Projection key(context, *touched.source, keys::Terms(index.columns()));
-  RowSet null_keys(touched.source->size());
+  const keys::Projection key(context, *changed.source, keys::Terms(index.columns()));
+  RowSet null_keys(changed.source->size());
   const RowId offset = table.size() + 1;
   const auto grouper = index.Probe({.columns = &key,
-                                    .rows = &touched.rows,
+                                    .rows = &changed.rows,
                                     .ranking = &ranking,
                                     .null_keys = &null_keys,
                                     .offset = offset});
 
-  Changes changes{.removals = RowSet(touched.source->size()), .winners = {RowSet(table.size())}};
+  Changes changes{.removals = RowSet(changed.source->size()), .winners = {RowSet(table.size())}};
   RowSet tied(table.size());
   RowSet ranked(table.size());
   grouper->Resolve(false, [&](const keys::Groups& groups, std::size_t /*worker*/) {
@@ -76,7 +76,7 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
   });
   keys::RequireValueOrder(context, plan.rule, &plan.text, table, ranked);
   if (const std::int64_t count = tied.Count(); count > 0) {
-    // Among so few rows, a preferred value that none has is no sign of a slip.
+    // Among so few rows, a preferred value that none has does not suggest a typo.
     Resources quiet = context.resources();
     quiet.on_warning = nullptr;
     const Winners chosen =
@@ -85,7 +85,7 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
     changes.winners.by_position = chosen.by_position;
   }
   // If no row went, an old row that wins has won before.
-  if (touched.only_new_files) {
+  if (changed.only_new_files) {
     RowSet old_rows(table.size());
     for (std::size_t i = 0; i < table.files().size(); ++i) {
       const types::SourceFile& file = table.files()[i];
@@ -95,8 +95,8 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
     }
     changes.winners.rows.RemoveAll(old_rows);
   }
-  if (null_keys.Count() > 0) changes.winners.null_key_rows = touched.count_gain(null_keys);
-  changes.touched = std::move(touched);
+  if (null_keys.Count() > 0) changes.winners.null_key_rows = changed.count_gain(null_keys);
+  changes.changed = std::move(changed);
   return changes;
 }
 
@@ -125,7 +125,7 @@ std::optional<Changes> FindChanges(const Context& context, const Plan& plan, con
     } else {
       try {
         if (auto feed =
-                last.by_position ? std::nullopt : TouchedByCommits(context, *before, after)) {
+                last.by_position ? std::nullopt : ChangedRowsFromCommits(context, *before, after)) {
           return Follow(context, plan, *before, *std::move(feed), index);
         }
       } catch (const Error& error) {
@@ -136,7 +136,7 @@ std::optional<Changes> FindChanges(const Context& context, const Plan& plan, con
         }
       }
       return Follow(context, plan, *before,
-                    TouchedByFiles(context, *before, after, last.by_position), index);
+                    ChangedRowsFromFiles(context, *before, after, last.by_position), index);
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound) throw;

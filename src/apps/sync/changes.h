@@ -15,30 +15,31 @@
 
 namespace lakekey::sync {
 
-/// Rows that came or went between two versions. Only their keys can have another winner.
-struct Touched {
+/// The rows added or removed between two versions. Only their keys can have another winner.
+struct ChangedRows {
   std::shared_ptr<const types::RowSource> source;
   RowSet rows;
   SyncMethod method = SyncMethod::kLog;
   bool only_new_files = false;
-  /// Of some of `rows`: how many came, less how many went.
+  /// For a subset of `rows`, the number added minus the number removed.
   std::function<std::int64_t(const RowSet&)> count_gain;
 };
 
-/// From the commits in between. It leaves out rows that were only moved to other files. There is
-/// no answer where comparing the two versions' files is cheaper, or the commits are gone.
-std::optional<Touched> TouchedByCommits(const Context& context, const table::Snapshot& before,
-                                        const table::Snapshot& after);
+/// Finds the changed rows from the commits in between, leaving out rows that only moved to other
+/// files. Returns nothing if comparing the versions' files is cheaper, or the commits are gone.
+std::optional<ChangedRows> ChangedRowsFromCommits(const Context& context,
+                                                  const table::Snapshot& before,
+                                                  const table::Snapshot& after);
 
-/// From the files of the two versions. Rows that were only moved count if `with_moved`.
-Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
-                       const table::Snapshot& after, bool with_moved);
+/// Finds the changed rows by comparing files. Rows that only moved count if `with_moved`.
+ChangedRows ChangedRowsFromFiles(const Context& context, const table::Snapshot& before,
+                                 const table::Snapshot& after, bool with_moved);
 
-/// What takes the table from one version to another.
+/// The upserts and deletes that bring the target from one version to another.
 struct Changes {
-  Touched touched;
-  RowSet removals;  ///< Of the touched rows: one for each key that has no row left.
-  Winners winners;  ///< Of the new version. Its null_key_rows is the gain.
+  ChangedRows changed;
+  RowSet removals;  ///< One changed row for each key that has no row left.
+  Winners winners;  ///< Rows of the new version. `null_key_rows` is the net change.
 };
 
 /// A hash of a version's files and deletion vectors.

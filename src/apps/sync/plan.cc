@@ -114,15 +114,15 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
     if (column.type.starts_with("numeric") && IsInferred(options, input, field->name())) {
       column.type = "numeric";
     }
-    if (const auto twin = plan.shape.Find(column.name)) {
+    if (const auto twin = plan.layout.Find(column.name)) {
       throw Error(ErrorKind::kUnsupported,
                   Str("columns \"{}\" and \"{}\" are alike in the {} bytes that Postgres keeps",
                       plan.terms[*twin].text, field->name(), kMaxNameBytes),
                   "rename one in the source, or leave it out with --except");
     }
-    plan.shape.columns.push_back(std::move(column));
+    plan.layout.columns.push_back(std::move(column));
   }
-  plan.shape.key = Map(plan.key, ColumnName);
+  plan.layout.key = Map(plan.key, ColumnName);
   return plan;
 }
 

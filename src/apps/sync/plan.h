@@ -14,7 +14,7 @@ namespace lakekey::sync {
 /// The target table's definition, for one version of the source.
 struct Plan : Choices {
   std::vector<keys::Term> terms;  ///< The source's columns.
-  Shape shape;                    ///< The target's columns, one for each term.
+  TableLayout layout;             ///< The target's columns, one for each term.
   TextOptions text;               ///< --types may ask for an order by bytes.
 };
 
@@ -34,7 +34,7 @@ struct Winners {
 Winners ChooseWinners(const Context& context, const Plan& plan, const types::RowSource& source,
                       RowSet rows, bool compares_ties);
 
-/// Takes a claimed table to the input's version, in at most one transaction. `known` is an earlier
+/// Brings a locked target to the input's version, in at most one transaction. `known` is an earlier
 /// version that is open already, or null.
 SyncReport SyncOnce(const Context& context, const SyncOptions& options, const io::Input& input,
                     const table::SnapshotPtr& known, Target& target);

@@ -34,9 +34,9 @@ class Round {
         transfer_(context, target, plan_),
         report_{.table = target.name(), .key = plan_.key, .version = next_.version} {
     next_.choices = static_cast<const Choices&>(plan_);
-    for (const Column& column : plan_.shape.columns) {
+    for (const Column& column : plan_.layout.columns) {
       next_.columns.push_back(column.name);
-      if (table_ && !table_->shape.Find(column.name)) {
+      if (table_ && !table_->layout.Find(column.name)) {
         added_.push_back(column);
         report_.added_columns.push_back(column.name);
       }
@@ -60,8 +60,8 @@ class Round {
     } else if (const auto changes = FindChanges(context_, plan_, *last_, known, *index)) {
       Follow(*changes, *index);
       // Where each change rewrites much of the table, a run would be dead before it was used.
-      updates_index = changes->touched.only_new_files ||
-                      changes->touched.source->size() * 4 <= index->table().size() ||
+      updates_index = changes->changed.only_new_files ||
+                      changes->changed.source->size() * 4 <= index->table().size() ||
                       input_.snapshot->definition()->WritesDeletionVectors();
     } else {
       Compare();
@@ -98,11 +98,11 @@ class Round {
     return record;
   }
 
-  // Why adding columns is not enough to give the table its shape, or nothing.
-  std::string Misfit() const {
-    for (const Column& column : table_->shape.columns) {
-      const auto wanted = plan_.shape.Find(column.name);
-      if (!table_->IsOurs(column)) {
+  // Why adding columns is not enough to give the table the planned layout, or empty.
+  std::string SchemaMismatch() const {
+    for (const Column& column : table_->layout.columns) {
+      const auto wanted = plan_.layout.Find(column.name);
+      if (!table_->IsManaged(column)) {
         if (!wanted || options_.overwrite) continue;
         throw Error(ErrorKind::kExists,
                     Str("{} has a column \"{}\" that lakekey did not add, and so has the source",
@@ -111,31 +111,31 @@ class Round {
       }
       if (!wanted) return Str("its column \"{}\" is not in the source", column.name);
     }
-    for (const Column& wanted : plan_.shape.columns) {
-      const auto at = table_->shape.Find(wanted.name);
+    for (const Column& wanted : plan_.layout.columns) {
+      const auto at = table_->layout.Find(wanted.name);
       if (!at) continue;
-      const Column& column = table_->shape.columns[*at];
+      const Column& column = table_->layout.columns[*at];
       if (column.type == wanted.type && !column.is_generated) continue;
       return Str("its column \"{}\" is {}, and the source's is {}", column.name,
                  column.is_generated ? "generated" : column.type, wanted.type);
     }
-    if (table_->shape.key == plan_.shape.key) return {};
-    return Str("its primary key is ({}), and not ({})", Join(table_->shape.key),
-               Join(plan_.shape.key));
+    if (table_->layout.key == plan_.layout.key) return {};
+    return Str("its primary key is ({}), and not ({})", Join(table_->layout.key),
+               Join(plan_.layout.key));
   }
 
   bool NeedsLoad() const {
     if (!table_) return true;
-    if (const std::string misfit = Misfit(); !misfit.empty()) {
+    if (const std::string mismatch = SchemaMismatch(); !mismatch.empty()) {
       if (!options_.online && (is_snapshot_ || options_.overwrite)) return true;
       throw Error(
-          ErrorKind::kConflict, Str("{} must be loaded again: {}", target_.name(), misfit),
+          ErrorKind::kConflict, Str("{} must be loaded again: {}", target_.name(), mismatch),
           options_.online ? "run it once without --online" : "run it once with --mode snapshot");
     }
     // Emptying the table would break a foreign key, or lose the values of a user's own column.
     const bool keeps_rows = options_.online || table_->is_referenced ||
-                            std::ranges::any_of(table_->shape.columns, [&](const Column& column) {
-                              return !table_->IsOurs(column) && !column.is_generated;
+                            std::ranges::any_of(table_->layout.columns, [&](const Column& column) {
+                              return !table_->IsManaged(column) && !column.is_generated;
                             });
     return !keeps_rows && (is_snapshot_ || !last_);
   }
@@ -143,7 +143,7 @@ class Round {
   // Whether the table holds the recorded version, as this plan would have made it.
   bool CanFollow() const {
     const auto exists = [&](const std::string& name) {
-      return table_->shape.Find(name).has_value();
+      return table_->layout.Find(name).has_value();
     };
     return last_ && std::ranges::all_of(last_->columns, exists) && last_->version &&
            last_->source_id == next_.source_id && last_->storage == table_->storage &&
@@ -170,7 +170,7 @@ class Round {
               : std::stoll(
                     target_.connection().Run("SELECT count(*) FROM " + target_.sql()).value());
     }
-    target_.Replace(table_, plan_.shape, [&] { transfer_.Load(*input_.rows, winners.rows); });
+    target_.Replace(table_, plan_.layout, [&] { transfer_.Load(*input_.rows, winners.rows); });
     target_.Commit(next_);
     report_.method = SyncMethod::kLoad;
     report_.created = !table_;
@@ -194,14 +194,14 @@ class Round {
       transfer_.StageRows(index.TableFor(count), changes.winners.rows);
     }
     if (changes.removals.Count() > 0) {
-      transfer_.StageRemovals(*changes.touched.source, changes.removals);
+      transfer_.StageRemovals(*changes.changed.source, changes.removals);
     }
     LockAndAddColumns();
     next_.rows = last_->rows + Apply();
     next_.null_key_rows = last_->null_key_rows + changes.winners.null_key_rows;
     next_.by_position = last_->by_position || changes.winners.by_position;
     target_.Commit(next_);
-    report_.method = changes.touched.method;
+    report_.method = changes.changed.method;
   }
 
   void LockAndAddColumns() {
@@ -233,7 +233,7 @@ class Round {
   const io::Input& input_;
   Target& target_;
   const bool is_snapshot_;
-  const std::optional<Existing> table_;
+  const std::optional<ExistingTable> table_;
   const std::optional<Record> last_;
   Record next_;
   const Plan plan_;

@@ -45,7 +45,7 @@ SyncReport FollowTable(const Context& context, SyncOptions options, table::Snaps
   constexpr std::chrono::milliseconds kFirstRetry(250);
   constexpr std::chrono::milliseconds kLongestRetry(10'000);
   std::optional<Target> target(std::in_place, context, options.to, options.table);
-  target->Claim();
+  target->AcquireSyncLock();
   SyncReport total{.table = target->name()};
   table::SnapshotPtr synced;
   std::chrono::milliseconds retry = kFirstRetry;
@@ -53,11 +53,11 @@ SyncReport FollowTable(const Context& context, SyncOptions options, table::Snaps
     if (!target) {
       synced = nullptr;
       target.emplace(context, options.to, options.table);
-      target->Claim();
+      target->AcquireSyncLock();
     }
     latest = latest->Refresh();
     if (latest == synced) {
-      // A session that has ended holds no claim, so that is worth knowing before the next change.
+      // A closed session has lost its lock, so ping the server before the next change.
       target->connection().Run("SELECT");
       return;
     }
@@ -87,7 +87,7 @@ SyncReport FollowTable(const Context& context, SyncOptions options, table::Snaps
   return total;
 }
 
-void RequireSameColumns(const sync::Shape& wanted, const sync::Shape& found,
+void RequireSameColumns(const sync::TableLayout& wanted, const sync::TableLayout& found,
                         const std::string& table) {
   const char* hint = "sync it again with --mode snapshot";
   for (const sync::Column& column : wanted.columns) {
@@ -114,11 +114,11 @@ SyncReport Sync(const SyncOptions& options) {
   }
   if (options.mode == SyncMode::kContinuous) return FollowTable(context, options, input.snapshot);
   Target target(context, options.to, options.table);
-  target.Claim();
+  target.AcquireSyncLock();
   if (!input.snapshot || options.source.version) {
     return SyncOnce(context, options, input, nullptr, target);
   }
-  // The syncer that held the claim may have gone further than the version that is open.
+  // The sync that held the lock may have gone further than the version that is open.
   const table::SnapshotPtr latest = input.snapshot->Refresh();
   return SyncOnce(context, options,
                   latest == input.snapshot ? input : OpenVersion(context, options, latest), nullptr,
@@ -139,7 +139,7 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
   // The lock comes before the first query, so that the record and the rows are of one moment.
   target.connection().Run(
       Str("BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK {} IN ACCESS SHARE MODE", target.sql()));
-  const sync::Existing table = inspect();
+  const sync::ExistingTable table = inspect();
 
   VerifySyncReport report{.table = target.name()};
   if (input.snapshot) {
@@ -153,7 +153,7 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
     report.version = input.snapshot->version().number();
   }
   const sync::Plan plan = MakePlan(context, options, input, table.record);
-  RequireSameColumns(plan.shape, table.shape, target.name());
+  RequireSameColumns(plan.layout, table.layout, target.name());
   const sync::Winners winners =
       ChooseWinners(context, plan, *input.rows, input.rows->LiveRows(), false);
   report.key = plan.key;

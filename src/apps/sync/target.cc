@@ -39,13 +39,13 @@ std::string Definition(const Column& column) {
 
 }  // namespace
 
-std::optional<std::size_t> Shape::Find(const std::string& name) const {
+std::optional<std::size_t> TableLayout::Find(const std::string& name) const {
   const auto found = std::ranges::find(columns, name, &Column::name);
   if (found == columns.end()) return std::nullopt;
   return found - columns.begin();
 }
 
-bool Existing::IsOurs(const Column& column) const {
+bool ExistingTable::IsManaged(const Column& column) const {
   return !record || Contains(record->columns, column.name);
 }
 
@@ -63,7 +63,7 @@ Target::Target(const Context& context, const std::string& address, const std::st
 }
 
 // Retries briefly, since the session of a sync that was just killed may still hold the lock.
-void Target::Claim() {
+void Target::AcquireSyncLock() {
   constexpr int kTries = 20;
   for (int tries = 0; tries < kTries; ++tries) {
     const Result got = connection_.Run("SELECT pg_try_advisory_lock(hashtextextended($1, 0))",
@@ -75,7 +75,7 @@ void Target::Claim() {
                        "wait for it, or stop it; pg_stat_activity shows its session");
 }
 
-std::optional<Existing> Target::Inspect() {
+std::optional<ExistingTable> Target::Inspect() {
   const Result found = connection_.Run(R"(
       SELECT oid, relfilenode,
         relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
@@ -88,7 +88,7 @@ std::optional<Existing> Target::Inspect() {
     throw Error(ErrorKind::kExists, Str("{} exists, and is not a plain table", name_),
                 "choose another --table");
   }
-  Existing table{.oid = facts[0], .storage = facts[1], .is_referenced = facts[3] == "t"};
+  ExistingTable table{.oid = facts[0], .storage = facts[1], .is_referenced = facts[3] == "t"};
   const Result columns = connection_.Run(R"(
       SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '',
         array_position(conkey, attnum), conname
@@ -96,8 +96,8 @@ std::optional<Existing> Target::Inspect() {
       WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY 4, attnum)",
                                          {table.oid});
   for (const std::vector<std::string>& row : columns.rows) {
-    table.shape.columns.push_back({row[0], row[1], row[2] == "t"});
-    if (!row[3].empty()) table.shape.key.push_back(row[0]);
+    table.layout.columns.push_back({row[0], row[1], row[2] == "t"});
+    if (!row[3].empty()) table.layout.key.push_back(row[0]);
     table.key_constraint = row[4];
   }
   table.record = ReadRecord(connection_, sql::QuoteName(parts_[0]), sql_);
@@ -106,7 +106,7 @@ std::optional<Existing> Target::Inspect() {
 
 // New readers queue behind a request for an exclusive lock, so the request times out and retries.
 // Each try waits longer than the one second after which an autovacuum gives way.
-void Target::Lock(const Existing& table, bool exclusive) {
+void Target::Lock(const ExistingTable& table, bool exclusive) {
   const std::string lock = Str("LOCK {} IN {} EXCLUSIVE MODE", sql_, exclusive ? "ACCESS" : "ROW");
   if (!exclusive || connection_.Run("SHOW lock_timeout").value() != "0") {
     connection_.Run(lock);
@@ -135,7 +135,7 @@ void Target::AddColumns(const std::vector<Column>& columns) {
   }
 }
 
-void Target::Create(const Shape& shape) {
+void Target::Create(const TableLayout& layout) {
   const std::string schema = sql::QuoteName(parts_[0]);
   if (connection_.Run("SELECT to_regnamespace($1)", {schema}).value().empty()) {
     connection_.Run("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", {schema});
@@ -143,45 +143,45 @@ void Target::Create(const Shape& shape) {
   }
   // A column that is NOT NULL from the start spares the primary key a scan.
   std::vector<std::string> columns;
-  for (const Column& column : shape.columns) {
-    columns.push_back(Definition(column) + (Contains(shape.key, column.name) ? " NOT NULL" : ""));
+  for (const Column& column : layout.columns) {
+    columns.push_back(Definition(column) + (Contains(layout.key, column.name) ? " NOT NULL" : ""));
   }
   connection_.Run(Str("CREATE TABLE {} ({})", sql_, Join(columns)));
 }
 
-void Target::AlterTo(const Existing& table, const Shape& shape) {
+void Target::AlterTo(const ExistingTable& table, const TableLayout& layout) {
   const auto alter = [&](const std::string& action) {
     connection_.Run(Str("ALTER TABLE {} {}", sql_, action));
   };
-  if (table.shape.key != shape.key && !table.shape.key.empty()) {
+  if (table.layout.key != layout.key && !table.layout.key.empty()) {
     alter("DROP CONSTRAINT " + sql::QuoteName(table.key_constraint));
-    for (const std::string& name : table.shape.key) {
+    for (const std::string& name : table.layout.key) {
       alter(Str("ALTER {} DROP NOT NULL", sql::QuoteName(name)));
     }
   }
   // Generated columns go first, since they may depend on the others.
-  std::vector<Column> present = table.shape.columns;
+  std::vector<Column> present = table.layout.columns;
   std::ranges::stable_partition(present, &Column::is_generated);
   for (const Column& column : present) {
-    const auto wanted = shape.Find(column.name);
+    const auto wanted = layout.Find(column.name);
     const std::string name = sql::QuoteName(column.name);
     if (!wanted) {
-      if (table.IsOurs(column)) alter("DROP COLUMN " + name);
+      if (table.IsManaged(column)) alter("DROP COLUMN " + name);
       continue;
     }
     if (column.is_generated) alter(Str("ALTER {} DROP EXPRESSION", name));
-    if (const std::string& type = shape.columns[*wanted].type; type != column.type) {
+    if (const std::string& type = layout.columns[*wanted].type; type != column.type) {
       alter(Str("ALTER {0} DROP DEFAULT, ALTER {0} TYPE {1} USING NULL", name, type));
     }
   }
-  for (const Column& column : shape.columns) {
-    if (!table.shape.Find(column.name)) AddColumns({column});
+  for (const Column& column : layout.columns) {
+    if (!table.layout.Find(column.name)) AddColumns({column});
   }
 }
 
 // Building an index after a load is several times faster than maintaining it. Drops only the
 // indexes that their definition restores exactly, and returns the statements that restore them.
-std::string Target::DropPlainIndexes(const Existing& table) {
+std::string Target::DropPlainIndexes(const ExistingTable& table) {
   const Result indexes = connection_.Run(R"(
       SELECT
         CASE WHEN k.oid IS NULL THEN format('DROP INDEX %s;', indexrelid::regclass)
@@ -207,18 +207,18 @@ std::string Target::DropPlainIndexes(const Existing& table) {
   return restore;
 }
 
-void Target::Replace(const std::optional<Existing>& table, const Shape& shape,
+void Target::Replace(const std::optional<ExistingTable>& table, const TableLayout& layout,
                      const std::function<void()>& fill) {
   std::string indexes;
   if (table) {
     connection_.Run("TRUNCATE " + sql_);
-    AlterTo(*table, shape);
+    AlterTo(*table, layout);
     indexes = DropPlainIndexes(*table);
   } else {
-    Create(shape);
+    Create(layout);
   }
-  if (!table || table->shape.key != shape.key) {
-    const auto key = Map(shape.key, [](const std::string& name) { return sql::QuoteName(name); });
+  if (!table || table->layout.key != layout.key) {
+    const auto key = Map(layout.key, [](const std::string& name) { return sql::QuoteName(name); });
     indexes += Str("ALTER TABLE {} ADD PRIMARY KEY ({})", sql_, Join(key));
   }
   fill();

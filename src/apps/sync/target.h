@@ -52,7 +52,7 @@ struct Column {
   bool is_generated = false;
 };
 
-struct Shape {
+struct TableLayout {
   std::vector<Column> columns;
   std::vector<std::string> key;
 
@@ -60,16 +60,16 @@ struct Shape {
 };
 
 /// A target table as Postgres's catalog describes it.
-struct Existing {
+struct ExistingTable {
   std::string oid;
   std::string storage;
-  Shape shape;
+  TableLayout layout;
   std::string key_constraint;
   bool is_referenced = false;  ///< A foreign key refers to the table.
   std::optional<Record> record;
 
   /// Whether lakekey fills the column, or would once it took the table over.
-  bool IsOurs(const Column& column) const;
+  bool IsManaged(const Column& column) const;
 };
 
 /// The Postgres table, its locks and its definition. The context must outlive it.
@@ -85,24 +85,24 @@ class Target {
   const std::string& sql() const { return sql_; }
 
   /// Takes an advisory lock, so that no other sync writes to the table until this session ends.
-  void Claim();
-  std::optional<Existing> Inspect();
+  void AcquireSyncLock();
+  std::optional<ExistingTable> Inspect();
 
   // The functions below must run in a transaction.
 
   /// Locks the table. Unless `exclusive`, the lock blocks neither readers nor writers.
-  void Lock(const Existing& table, bool exclusive);
+  void Lock(const ExistingTable& table, bool exclusive);
   void AddColumns(const std::vector<Column>& columns);
   /// Creates the table, or truncates and alters it. Then runs `fill`, with as few indexes to
   /// maintain as possible.
-  void Replace(const std::optional<Existing>& table, const Shape& shape,
+  void Replace(const std::optional<ExistingTable>& table, const TableLayout& layout,
                const std::function<void()>& fill);
   void Commit(Record record);
 
  private:
-  void Create(const Shape& shape);
-  void AlterTo(const Existing& table, const Shape& shape);
-  std::string DropPlainIndexes(const Existing& table);
+  void Create(const TableLayout& layout);
+  void AlterTo(const ExistingTable& table, const TableLayout& layout);
+  std::string DropPlainIndexes(const ExistingTable& table);
 
   const Context& context_;
   std::vector<std::string> parts_;  // The schema and the table.

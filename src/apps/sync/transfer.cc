@@ -16,7 +16,7 @@ namespace lakekey::sync {
 Transfer::Transfer(const Context& context, Target& target, const Plan& plan)
     : context_(context), target_(target), plan_(plan), all_(plan.terms.size()) {
   std::iota(all_.begin(), all_.end(), 0);
-  key_ = Map(plan.shape.key, [&](const std::string& name) { return *plan.shape.Find(name); });
+  key_ = Map(plan.layout.key, [&](const std::string& name) { return *plan.layout.Find(name); });
   same_key_ = List(key_, "t.{1} = s.c{0}", " AND ");
   // Bytes are compared, so NULL equals NULL, and 0 differs from -0.
   differs_ = Str("record_image_ne(ROW({}), ROW({}))", List(all_, "t.{1}"), List(all_, "s.c{0}"));
@@ -27,7 +27,7 @@ std::string Transfer::List(const Columns& columns, const char* pattern,
                            const char* separator) const {
   std::vector<std::string> items;
   for (const std::size_t i : columns) {
-    const Column& column = plan_.shape.columns[i];
+    const Column& column = plan_.layout.columns[i];
     const std::string name = sql::QuoteName(column.name);
     items.push_back(FormatArgs(pattern, fmt::make_format_args(i, name, column.type)));
   }
@@ -122,7 +122,7 @@ void Transfer::DescribeDifference(VerifySyncReport& report) {
   }
   std::vector<std::string> cells;
   for (const std::size_t i : key_) {
-    const bool is_decimal = plan_.shape.columns[i].type.starts_with("numeric");
+    const bool is_decimal = plan_.layout.columns[i].type.starts_with("numeric");
     cells.push_back(Str("c{0} AS v{0}, to_jsonb(c{0}{1})", i, is_decimal ? "::text" : ""));
   }
   const Result examples = connection.Run(Str("SELECT kind, {} FROM {} ORDER BY {} LIMIT {}",

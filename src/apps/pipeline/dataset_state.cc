@@ -1,4 +1,4 @@
-#include "apps/pipeline/record.h"
+#include "apps/pipeline/dataset_state.h"
 
 #include <arrow/type.h>
 
@@ -21,43 +21,43 @@ std::string AppId(const std::string& what) { return "lakekey.run.v1." + what; }
 
 }  // namespace
 
-std::optional<Record> ReadRecord(const table::SnapshotPtr& table) {
-  const auto text = table ? table->definition()->Property(kRecordProperty) : std::nullopt;
+std::optional<DatasetState> ReadState(const table::SnapshotPtr& table) {
+  const auto text = table ? table->definition()->Property(kStateProperty) : std::nullopt;
   if (!text) return std::nullopt;
   try {
     const Json json = Json::parse(*text);
     if (json.at("version") != kFormatVersion) {
       throw Error(
           ErrorKind::kUnsupported,
-          Str("the property {} of {} is from a later lakekey", kRecordProperty, table->path()),
+          Str("the property {} of {} is from a later lakekey", kStateProperty, table->path()),
           "upgrade lakekey");
     }
-    Record record;
-    json.at("shape").get_to(record.shape);
-    json.at("generation").get_to(record.generation);
-    json.at("definition").get_to(record.definition);
-    json.at("constraints").get_to(record.constraints);
-    json.at("fileColumns").get_to(record.file_columns);
-    return record;
+    DatasetState state;
+    json.at("shape").get_to(state.shape);
+    json.at("generation").get_to(state.generation);
+    json.at("definition").get_to(state.definition);
+    json.at("constraints").get_to(state.constraints);
+    json.at("fileColumns").get_to(state.file_columns);
+    return state;
   } catch (const Json::exception&) {
     throw Error(ErrorKind::kBadInput,
-                Str("the property {} of {} is damaged", kRecordProperty, table->path()),
+                Str("the property {} of {} is damaged", kStateProperty, table->path()),
                 "go back to a version from before it was changed, with lakekey table restore");
   }
 }
 
-void Store(const Record& record, table::Transaction& transaction) {
-  const Json json = {{"version", kFormatVersion},         {"shape", record.shape},
-                     {"generation", record.generation},   {"definition", record.definition},
-                     {"constraints", record.constraints}, {"fileColumns", record.file_columns}};
-  transaction.SetProperty(kRecordProperty, Dump(json));
+void Store(const DatasetState& state, table::Transaction& transaction) {
+  const Json json = {{"version", kFormatVersion},        {"shape", state.shape},
+                     {"generation", state.generation},   {"definition", state.definition},
+                     {"constraints", state.constraints}, {"fileColumns", state.file_columns}};
+  transaction.SetProperty(kStateProperty, Dump(json));
 }
 
-std::optional<std::int64_t> Recall(const table::SnapshotPtr& table, const std::string& what) {
+std::optional<std::int64_t> ReadNumber(const table::SnapshotPtr& table, const std::string& what) {
   return table::AppVersionOf(table, AppId(what));
 }
 
-void Remember(const std::string& what, std::int64_t value, table::Transaction& transaction) {
+void StoreNumber(const std::string& what, std::int64_t value, table::Transaction& transaction) {
   transaction.SetAppVersion(AppId(what), value);
 }
 

@@ -39,7 +39,7 @@ std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
 
 // Takes out of `rows` those candidates that went exactly as often as they came.
 void CancelMoves(const Context& context, const types::RowSource& source, const RowSet& candidates,
-                 const RowSet& came, RowSet& rows) {
+                 const RowSet& added, RowSet& rows) {
   keys::Grouper grouper(context, candidates.Count());
   keys::Projection(context, source, keys::AllColumns(source))
       .ForEach(candidates, "comparing rewritten files",
@@ -50,7 +50,7 @@ void CancelMoves(const Context& context, const types::RowSource& source, const R
   grouper.Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
     std::vector<std::int64_t> gain(groups.all().size());
     groups.ForEachRow(
-        [&](std::size_t group, RowId row, bool) { gain[group] += came.Contains(row) ? 1 : -1; });
+        [&](std::size_t group, RowId row, bool) { gain[group] += added.Contains(row) ? 1 : -1; });
     groups.ForEachRow([&](std::size_t group, RowId row, bool) {
       if (gain[group] == 0) rows.Remove(row);
     });
@@ -59,8 +59,9 @@ void CancelMoves(const Context& context, const types::RowSource& source, const R
 
 }  // namespace
 
-std::optional<Touched> TouchedByCommits(const Context& context, const table::Snapshot& before,
-                                        const table::Snapshot& after) {
+std::optional<ChangedRows> ChangedRowsFromCommits(const Context& context,
+                                                  const table::Snapshot& before,
+                                                  const table::Snapshot& after) {
   const std::int64_t count = after.CountCommitsSince(before.version()).value_or(0);
   if (count == 0) return std::nullopt;
   const auto commits = before.ReadNewCommits().commits;
@@ -87,14 +88,14 @@ std::optional<Touched> TouchedByCommits(const Context& context, const table::Sna
         });
     return gain.load();
   };
-  return Touched{.source = feed,
-                 .rows = feed->LiveRows(),
-                 .method = has_change_files ? SyncMethod::kChangeFeed : SyncMethod::kLog,
-                 .count_gain = count_gain};
+  return ChangedRows{.source = feed,
+                     .rows = feed->LiveRows(),
+                     .method = has_change_files ? SyncMethod::kChangeFeed : SyncMethod::kLog,
+                     .count_gain = count_gain};
 }
 
-Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
-                       const table::Snapshot& after, bool with_moved) {
+ChangedRows ChangedRowsFromFiles(const Context& context, const table::Snapshot& before,
+                                 const table::Snapshot& after, bool with_moved) {
   std::map<std::string_view, FilePair> pairs;
   for (const table::FilePtr& file : before.files()) pairs[file->path].before = file;
   for (const table::FilePtr& file : after.files()) pairs[file->path].after = file;
@@ -111,8 +112,8 @@ Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
   const auto source = std::make_shared<table::TableSource>(
       context, after.definition(), table::Sorted(std::move(files)), table::Parts::kFiles);
 
-  const auto came = std::make_shared<RowSet>(source->size());
-  const auto went = std::make_shared<RowSet>(source->size());
+  const auto added = std::make_shared<RowSet>(source->size());
+  const auto removed = std::make_shared<RowSet>(source->size());
   RowSet in_one_version(source->size());
   for (std::size_t i = 0; i < source->files().size(); ++i) {
     context.CheckCancelled();
@@ -124,23 +125,23 @@ Touched TouchedByFiles(const Context& context, const table::Snapshot& before,
 
     const table::RowBitmap was = live(pair.before);
     const table::RowBitmap is = live(pair.after);
-    (pair.Stays() ? is.Without(was) : is).AddTo(*came, file.first);
-    (pair.Stays() ? was.Without(is) : was).AddTo(*went, file.first);
+    (pair.Stays() ? is.Without(was) : is).AddTo(*added, file.first);
+    (pair.Stays() ? was.Without(is) : was).AddTo(*removed, file.first);
     if (!pair.before || !pair.after) in_one_version.AddRange(file.first, file.first + file.rows);
   }
 
-  RowSet rows = came->Copy();
-  rows.AddAll(*went);
-  if (!with_moved && went->Intersection(in_one_version).Count() > 0 &&
-      came->Intersection(in_one_version).Count() > 0) {
+  RowSet rows = added->Copy();
+  rows.AddAll(*removed);
+  if (!with_moved && removed->Intersection(in_one_version).Count() > 0 &&
+      added->Intersection(in_one_version).Count() > 0) {
     in_one_version.KeepOnly(rows);
-    CancelMoves(context, *source, in_one_version, *came, rows);
+    CancelMoves(context, *source, in_one_version, *added, rows);
   }
   return {.source = source,
           .rows = std::move(rows),
           .only_new_files = only_new_files,
-          .count_gain = [came, went](const RowSet& some) {
-            return some.Intersection(*came).Count() - some.Intersection(*went).Count();
+          .count_gain = [added, removed](const RowSet& some) {
+            return some.Intersection(*added).Count() - some.Intersection(*removed).Count();
           }};
 }
 

@@ -5,17 +5,17 @@
 #include <vector>
 
 #include "apply/source_progress.h"
+#include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/evaluator.h"
-#include "apps/pipeline/record.h"
 
 namespace lakekey::pipeline {
 
 /// What the streams of a table's flows hold that it has not taken, and the progress to commit.
-class Intake {
+class StreamProgress {
  public:
-  /// The columns of streams of files are kept in `record`.
-  Intake(const Job& job, Record& record, Evaluator& evaluator)
-      : job_(job), record_(record), evaluator_(evaluator) {}
+  /// The columns of streams of files are kept in `state`.
+  StreamProgress(const Job& job, DatasetState& state, Evaluator& evaluator)
+      : job_(job), state_(state), evaluator_(evaluator) {}
 
   /// Gives the evaluator the new rows of each stream of a flow, or all of them if `whole`. Returns
   /// whether anything is new, or may be once the steps before have run.
@@ -34,9 +34,9 @@ class Intake {
                   bool whole);
 
   const Job& job_;
-  Record& record_;
+  DatasetState& state_;
   Evaluator& evaluator_;
-  std::map<std::string, std::int64_t> progress_;
+  std::map<std::string, std::int64_t> versions_;
   std::vector<const apply::TakenFiles*> files_;
 };
 

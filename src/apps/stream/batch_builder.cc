@@ -1,4 +1,4 @@
-#include "apps/stream/intake.h"
+#include "apps/stream/batch_builder.h"
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
@@ -96,20 +96,20 @@ std::vector<Instant> ToInstants(ArrayPtr values, std::optional<TimeUnit> unit) {
 }  // namespace
 
 // Reads the columns, the key and the time of one input.
-class Intake::Reader {
+class BatchBuilder::Reader {
  public:
-  Reader(const Intake& intake, const io::Input& input, Shape& shape, bool may_evolve)
-      : options_(intake.options_) {
-    const Context& context = intake.context_;
-    const bool is_verbatim = format::IsText(input.format) && format::IsText(intake.output_);
-    types::View view = format::IsDelimited(input.format) == format::IsDelimited(intake.output_)
+  Reader(const BatchBuilder& builder, const io::Input& input, StreamSchema& schema, bool may_evolve)
+      : options_(builder.options_) {
+    const Context& context = builder.context_;
+    const bool is_verbatim = format::IsText(input.format) && format::IsText(builder.output_);
+    types::View view = format::IsDelimited(input.format) == format::IsDelimited(builder.output_)
                            ? types::View::kVerbatim
                            : types::View::kWritten;
     if (!is_verbatim) view = types::View::kStoredWithHeadroom;
 
     // A record that leaves a field out has NULL there.
     std::map<std::string, keys::Computed> lacking;
-    arrow::FieldVector fields = shape.columns ? shape.columns->fields() : arrow::FieldVector();
+    arrow::FieldVector fields = schema.columns ? schema.columns->fields() : arrow::FieldVector();
     for (const FieldPtr& field : fields) {
       if (!FindName(input.rows->column_names(), field->name()))
         lacking[field->name()] = keys::Constant(Ok(arrow::MakeArrayOfNull(field->type(), 1)));
@@ -131,45 +131,45 @@ class Intake::Reader {
         }
         known = fields.size();
         fields.push_back(
-            NewColumn(keys::Projection(context, *source_, {term}).schema(), intake.output_));
-      } else if (intake.may_evolve_ && !is_verbatim && !is_key) {
+            NewColumn(keys::Projection(context, *source_, {term}).schema(), builder.output_));
+      } else if (builder.may_evolve_ && !is_verbatim && !is_key) {
         // The checkpoint holds keys in the encoding of their types, so those stay.
         fields[*known] = apply::EvolveField(context, fields[*known], *source_, {name, view},
-                                            intake.EmptinessOf(*fields[*known]));
+                                            builder.EmptinessOf(*fields[*known]));
       }
       if (!is_verbatim) term.type = fields[*known]->type();
       names_.push_back(fields[*known]->name());
       terms.push_back(std::move(term));
     }
-    shape.columns = arrow::schema(fields);
+    schema.columns = arrow::schema(fields);
     for (const std::string& text : options_.key) {
-      const auto column = FindName(shape.columns->field_names(), Unquote(text));
+      const auto column = FindName(schema.columns->field_names(), Unquote(text));
       TypePtr type = column && !is_verbatim ? fields[*column]->type() : nullptr;
-      if (shape.key)
-        type = shape.key->field(static_cast<int>(terms.size() - names_.size()))->type();
+      if (schema.key)
+        type = schema.key->field(static_cast<int>(terms.size() - names_.size()))->type();
       terms.push_back({text, types::View::kWritten, type});
     }
     if (!options_.event_time.empty()) terms.push_back({options_.event_time, types::View::kOrdered});
     columns_.emplace(context, *source_, terms);
-    if (shape.key) return;
+    if (schema.key) return;
     const auto key =
         std::span(columns_->schema()->fields()).subspan(names_.size(), options_.key.size());
     keys::RequireComparable(key, "a key");
-    shape.key = arrow::schema(arrow::FieldVector(key.begin(), key.end()));
+    schema.key = arrow::schema(arrow::FieldVector(key.begin(), key.end()));
   }
 
   // Reads `rows`, which lie in the parts from `begin` to `end`, in parallel.
-  std::vector<Piece> Read(const Context& context, const RowSet& rows, std::size_t begin,
+  std::vector<Chunk> Read(const Context& context, const RowSet& rows, std::size_t begin,
                           std::size_t end) const {
-    std::vector<std::vector<Piece>> parts(end - begin);
+    std::vector<std::vector<Chunk>> parts(end - begin);
     ParallelFor(context, parts.size(), [&](std::size_t i, std::size_t /*worker*/) {
       columns_->ReadPart(begin + i, rows, [&](const BatchPtr& batch, auto ids) {
         parts[i].push_back(Split(batch, ids));
       });
     });
-    std::vector<Piece> pieces;
-    for (std::vector<Piece>& part : parts) std::ranges::move(part, std::back_inserter(pieces));
-    return pieces;
+    std::vector<Chunk> chunks;
+    for (std::vector<Chunk>& part : parts) std::ranges::move(part, std::back_inserter(chunks));
+    return chunks;
   }
 
  private:
@@ -180,15 +180,15 @@ class Intake::Reader {
     return output == Format::kDelta ? io::AsTableField(schema->field(0)) : schema->field(0);
   }
 
-  Piece Split(const BatchPtr& batch, RowIds ids) const {
+  Chunk Split(const BatchPtr& batch, RowIds ids) const {
     std::vector<int> columns(names_.size() + options_.key.size());
     std::iota(columns.begin(), columns.end(), 0);
     const auto key = columns.begin() + std::ssize(names_);
-    Piece piece{Ok(Ok(batch->SelectColumns({columns.begin(), key}))->RenameColumns(names_)),
+    Chunk chunk{Ok(Ok(batch->SelectColumns({columns.begin(), key}))->RenameColumns(names_)),
                 Ok(batch->SelectColumns({key, columns.end()}))};
     try {
       if (!options_.event_time.empty())
-        piece.times = ToInstants(batch->columns().back(), options_.time_unit);
+        chunk.times = ToInstants(batch->columns().back(), options_.time_unit);
     } catch (const types::ConversionError& error) {
       throw Error(
           error.kind(),
@@ -197,22 +197,22 @@ class Intake::Reader {
               error.what()),
           error.hint());
     }
-    piece.outcomes.assign(ids.size(), RowOutcome::kNew);
-    const bool has_nulls = keys::MayHaveNulls(piece.key->columns());
+    chunk.outcomes.assign(ids.size(), RowOutcome::kNew);
+    const bool has_nulls = keys::MayHaveNulls(chunk.key->columns());
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (!piece.times.empty() && piece.times[i] == kNever)
-        piece.outcomes[i] = RowOutcome::kNullTime;
-      if (has_nulls && keys::HasNull(piece.key->columns(), static_cast<std::int64_t>(i)))
-        piece.outcomes[i] = RowOutcome::kNullKey;
-      if (piece.outcomes[i] == RowOutcome::kNew || options_.quarantine) continue;
+      if (!chunk.times.empty() && chunk.times[i] == kNever)
+        chunk.outcomes[i] = RowOutcome::kNullTime;
+      if (has_nulls && keys::HasNull(chunk.key->columns(), static_cast<std::int64_t>(i)))
+        chunk.outcomes[i] = RowOutcome::kNullKey;
+      if (chunk.outcomes[i] == RowOutcome::kNew || options_.quarantine) continue;
       throw Error(ErrorKind::kViolation,
                   Str("{}: {} is NULL", keys::DescribePlace(*source_, ids[i]),
-                      piece.outcomes[i] == RowOutcome::kNullKey
+                      chunk.outcomes[i] == RowOutcome::kNullKey
                           ? Str("the key ({})", Join(options_.key))
                           : Str("the event time ({})", options_.event_time)),
                   "set such rows aside with --quarantine");
     }
-    return piece;
+    return chunk;
   }
 
   const StreamOptions& options_;
@@ -221,19 +221,20 @@ class Intake::Reader {
   std::optional<keys::Projection> columns_;
 };
 
-Intake::Intake(const Context& context, const StreamOptions& options, Format output, Shape& shape)
+BatchBuilder::BatchBuilder(const Context& context, const StreamOptions& options, Format output,
+                           StreamSchema& schema)
     : context_(context),
       options_(options),
       output_(output),
-      shape_(shape),
-      is_first_(!shape.columns),
+      schema_(schema),
+      is_first_(!schema.columns),
       may_evolve_(options.evolve_schema || is_first_ || output == Format::kJsonl),
       max_bytes_(std::min<std::int64_t>(context.memory_limit_bytes() / 4, 512 << 20)) {}
 
-types::HeldOnlyNull Intake::EmptinessOf(const arrow::Field& column) const {
+types::HeldOnlyNull BatchBuilder::EmptinessOf(const arrow::Field& column) const {
   return [this, name = column.name()](std::span<const int> path) {
-    const bool has_new_values = std::ranges::any_of(pieces_, [&](const Piece& piece) {
-      const ArrayPtr values = piece.values->GetColumnByName(name);
+    const bool has_new_values = std::ranges::any_of(chunks_, [&](const Chunk& chunk) {
+      const ArrayPtr values = chunk.values->GetColumnByName(name);
       return values && types::HasValues(values, path);
     });
     // The files of a folder keep their types, and would no longer unite.
@@ -245,17 +246,17 @@ types::HeldOnlyNull Intake::EmptinessOf(const arrow::Field& column) const {
   };
 }
 
-void Intake::Add(Piece piece) {
-  rows_ += piece.values->num_rows();
-  bytes_ += types::ByteCount(piece.values) + (2 * types::ByteCount(piece.key)) +
-            (kBytesPerRow * piece.values->num_rows());
-  pieces_.push_back(std::move(piece));
+void BatchBuilder::Add(Chunk chunk) {
+  rows_ += chunk.values->num_rows();
+  bytes_ += types::ByteCount(chunk.values) + (2 * types::ByteCount(chunk.key)) +
+            (kBytesPerRow * chunk.values->num_rows());
+  chunks_.push_back(std::move(chunk));
 }
 
-RowId Intake::AddRows(const io::Input& input, RowId first) {
+RowId BatchBuilder::AddRows(const io::Input& input, RowId first) {
   const types::RowSource& source = *input.rows;
   if (first >= source.size()) return source.size();
-  const Reader reader(*this, input, shape_, may_evolve_);
+  const Reader reader(*this, input, schema_, may_evolve_);
   const RowSet live = source.LiveRows();
   while (first < source.size() && !IsFull()) {
     // The first rows show how wide they are, and so how many will fit.
@@ -266,39 +267,39 @@ RowId Intake::AddRows(const io::Input& input, RowId first) {
     RowSet rows(source.size());
     rows.AddRange(first, end);
     rows.KeepOnly(live);
-    for (Piece& piece :
+    for (Chunk& chunk :
          reader.Read(context_, rows, source.PartOf(first), source.PartOf(end - 1) + 1))
-      Add(std::move(piece));
+      Add(std::move(chunk));
     first = end;
   }
   return first;
 }
 
-std::vector<Piece> Intake::Parse(const Records& records, std::span<const std::size_t> chosen,
-                                 Shape& shape, bool is_trial) const {
+std::vector<Chunk> BatchBuilder::Parse(const Records& records, std::span<const std::size_t> chosen,
+                                       StreamSchema& schema, bool is_trial) const {
   const io::Input input = records.Open(context_, options_.source.text, chosen);
   const types::RowSource& source = *input.rows;
   if (records.are_messages() && source.size() != std::ssize(chosen)) {
     throw Error(ErrorKind::kBadInput, "it is not a JSON object", "send one object in each message");
   }
   // Until the stream has a schema, a trial can check only the syntax of the records.
-  if (source.size() == 0 || (is_trial && !shape.key)) {
+  if (source.size() == 0 || (is_trial && !schema.key)) {
     keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
         .ForEach(source.LiveRows(), "reading", [](auto, auto) {});
     return {};
   }
-  const Reader reader(*this, input, shape, may_evolve_ || is_trial);
-  std::vector<Piece> pieces = reader.Read(context_, source.LiveRows(), 0, source.parts().size());
+  const Reader reader(*this, input, schema, may_evolve_ || is_trial);
+  std::vector<Chunk> chunks = reader.Read(context_, source.LiveRows(), 0, source.parts().size());
   auto record = chosen.begin();
-  for (Piece& piece : pieces) {
-    while (records.are_messages() && piece.partitions.size() < piece.outcomes.size())
-      piece.partitions.push_back(records.items[*record++].partition);
+  for (Chunk& chunk : chunks) {
+    while (records.are_messages() && chunk.partitions.size() < chunk.outcomes.size())
+      chunk.partitions.push_back(records.items[*record++].partition);
   }
-  return pieces;
+  return chunks;
 }
 
 // The checkpoint holds keys in the encoding of their types, and the files of a folder keep theirs.
-std::string Intake::HintFor(const Error& error) const {
+std::string BatchBuilder::HintFor(const Error& error) const {
   const bool is_fixed =
       output_ != Format::kDelta || std::ranges::any_of(options_.key, [&](const std::string& name) {
         return std::string_view(error.what()).find(Str("column {}:", Quote(Unquote(name), '"'))) !=
@@ -310,10 +311,10 @@ std::string Intake::HintFor(const Error& error) const {
 }
 
 // Bisects a set of records that cannot be parsed, down to the malformed ones.
-void Intake::IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
-                              std::vector<std::size_t>& good) {
+void BatchBuilder::IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
+                                    std::vector<std::size_t>& good) {
   try {
-    Shape trial = shape_;
+    StreamSchema trial = schema_;
     Parse(records, chosen, trial, true);
     good.insert(good.end(), chosen.begin(), chosen.end());
     return;
@@ -346,29 +347,29 @@ void Intake::IsolateMalformed(const Records& records, std::span<const std::size_
   IsolateMalformed(records, chosen.subspan(chosen.size() / 2), good);
 }
 
-void Intake::AddRecords(const Records& records) {
+void BatchBuilder::AddRecords(const Records& records) {
   std::vector<std::size_t> chosen(records.items.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   // The first round drops records with bad syntax, which lets a first batch infer its schema. The
   // second drops the records that do not fit that schema.
   for (int round = 0; !chosen.empty(); ++round) {
-    Shape shape = shape_;
+    StreamSchema schema = schema_;
     try {
-      for (Piece& piece : Parse(records, chosen, shape, false)) Add(std::move(piece));
-      shape_ = shape;
+      for (Chunk& chunk : Parse(records, chosen, schema, false)) Add(std::move(chunk));
+      schema_ = schema;
       return;
     } catch (const Error& error) {
       if (!IsRecordError(error) || round == 2) throw;
-      if (!shape_.key && shape.key && round == 1) shape_ = shape;
+      if (!schema_.key && schema.key && round == 1) schema_ = schema;
     }
     const std::vector<std::size_t> suspects = std::exchange(chosen, {});
     IsolateMalformed(records, suspects, chosen);
   }
 }
 
-bool Intake::LastRecordParses(const Records& records) const {
+bool BatchBuilder::LastRecordParses(const Records& records) const {
   try {
-    Shape none;
+    StreamSchema none;
     Parse(records, std::array{records.items.size() - 1}, none, true);
     return true;
   } catch (const Error& error) {
@@ -377,7 +378,7 @@ bool Intake::LastRecordParses(const Records& records) const {
   }
 }
 
-BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema) {
+BatchPtr ConformTo(const BatchPtr& batch, const SchemaPtr& schema) {
   arrow::FieldVector fields;
   std::vector<ArrayPtr> columns;
   for (const FieldPtr& field : schema->fields()) {

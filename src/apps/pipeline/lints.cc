@@ -1,4 +1,4 @@
-#include "apps/pipeline/mistakes.h"
+#include "apps/pipeline/lints.h"
 
 #include <arrow/type.h>
 

@@ -3,15 +3,15 @@
 #include <span>
 #include <string>
 
-#include "apps/stream/intake.h"
+#include "apps/stream/batch_builder.h"
 
 namespace lakekey::stream {
 
 /// The rows and records of one batch that go to the quarantine (the dead-letter table or file).
-class SetAside {
+class QuarantineBatch {
  public:
-  SetAside(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
-           std::span<const Piece> pieces, std::span<const Malformed> malformed);
+  QuarantineBatch(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
+                  std::span<const Chunk> chunks, std::span<const Malformed> malformed);
 
   bool empty() const { return batches_.empty(); }
   /// A quarantine file's current size. Truncating the file to it rolls these rows back.
@@ -19,7 +19,7 @@ class SetAside {
   void Store(const std::string& run) const;
 
   /// Rolls back the quarantined rows of a batch that was never committed.
-  static void Withdraw(const Context& context, const Checkpoint::Pending& batch);
+  static void RollBack(const Context& context, const Checkpoint::Pending& batch);
 
  private:
   const Context& context_;
@@ -28,7 +28,7 @@ class SetAside {
   std::vector<std::pair<const char*, BatchPtr>> batches_;  // Each with its reason.
 };
 
-/// The rows of a piece whose outcome is among `outcomes`.
-Piece Only(const Piece& piece, std::initializer_list<RowOutcome> outcomes);
+/// The rows of a chunk whose outcome is among `outcomes`.
+Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outcomes);
 
 }  // namespace lakekey::stream

@@ -14,23 +14,23 @@
 
 namespace lakekey::audit {
 
-// What is known of a column, in a form that more rows can be added to.
-struct ColumnTally {
-  AuditColumn column;  ///< Its least and greatest values are whole.
+// A column's statistics, in a form that can be merged with those of more rows.
+struct CachedColumn {
+  AuditColumn column;  ///< The minimum and maximum are not truncated.
   std::string sketch;
 };
 
-struct TableTally {
+struct CachedProfile {
   std::string stamp;
   std::string layout;
   std::vector<std::string> files;
   std::int64_t rows = 0;
-  std::vector<ColumnTally> columns;
+  std::vector<CachedColumn> columns;
 };
 
 namespace {
 
-const profile::Statistics& Surveyed() {
+const profile::Statistics& ProfiledStatistics() {
   static const profile::Statistics kStatistics = profile::ParseStatistics(
       {.statistics = {"count,approx_count_distinct,min,max"}, .rsd = 0.02});
   return kStatistics;
@@ -48,35 +48,36 @@ AuditValue Extreme(const AuditValue& a, const AuditValue& b, const TypePtr& type
 }
 
 void AddRows(const Context& context, const io::Input& input, const RowSet& rows,
-             TableTally& tally) {
+             CachedProfile& cached) {
   if (input.IsBlank()) return;
   const Columns& names = input.rows->column_names();
   const keys::Projection all(context, *input.rows, keys::AllColumns(*input.rows));
   const std::vector<profile::ColumnStatistics> found =
-      profile::AggregateColumns(context, input, rows, names, Surveyed());
+      profile::AggregateColumns(context, input, rows, names, ProfiledStatistics());
   const std::int64_t count = rows.Count();
-  const int precision = Surveyed().precision;
-  tally.rows += count;
-  tally.columns.resize(names.size(), {.sketch = DistinctSketch(precision).ToBytes()});
+  const int precision = ProfiledStatistics().precision;
+  cached.rows += count;
+  cached.columns.resize(names.size(), {.sketch = DistinctSketch(precision).ToBytes()});
   for (std::size_t i = 0; i < names.size(); ++i) {
     const TypePtr type = profile::ValueType(all.schema()->field(static_cast<int>(i))->type());
-    DistinctSketch sketch = DistinctSketch::FromBytes(precision, tally.columns[i].sketch);
+    DistinctSketch sketch = DistinctSketch::FromBytes(precision, cached.columns[i].sketch);
     if (found[i].sketch) sketch.Merge(*found[i].sketch);
-    tally.columns[i].sketch = sketch.ToBytes();
-    AuditColumn& column = tally.columns[i].column;
+    cached.columns[i].sketch = sketch.ToBytes();
+    AuditColumn& column = cached.columns[i].column;
     column.name = names[i];
     column.type = profile::TypeName(type);
     column.nulls += count - found[i].count;
-    column.distinct = std::min(sketch.Estimate(), tally.rows - column.nulls);
+    column.distinct = std::min(sketch.Estimate(), cached.rows - column.nulls);
     column.min = Extreme(column.min, found[i].min.value_or(Cell()).text, type, false);
     column.max = Extreme(column.max, found[i].max.value_or(Cell()).text, type, true);
   }
 }
 
-// Nothing unless every earlier file is still there, with the same rows.
-std::optional<std::vector<table::FilePtr>> AddedFiles(const Table& table, const TableTally& tally) {
-  if (!table.snapshot() || tally.layout != table.layout()) return std::nullopt;
-  const std::unordered_set<std::string_view> known(tally.files.begin(), tally.files.end());
+// The files added since `cached`, or nothing unless every earlier file is unchanged.
+std::optional<std::vector<table::FilePtr>> AddedFiles(const Table& table,
+                                                      const CachedProfile& cached) {
+  if (!table.snapshot() || cached.layout != table.layout()) return std::nullopt;
+  const std::unordered_set<std::string_view> known(cached.files.begin(), cached.files.end());
   std::vector<table::FilePtr> added;
   for (std::size_t i = 0; i < table.files().size(); ++i) {
     if (!known.contains(table.files()[i])) added.push_back(table.snapshot()->files()[i]);
@@ -85,50 +86,50 @@ std::optional<std::vector<table::FilePtr>> AddedFiles(const Table& table, const 
   return added;
 }
 
-// Returns the rows that it read.
-std::int64_t Update(Table& table, TableTally& tally) {
+// Brings `cached` up to date, and returns the number of rows read.
+std::int64_t Update(Table& table, CachedProfile& cached) {
   const Context& context = table.job().context;
-  const std::int64_t known_rows = tally.rows;
-  if (const auto added = AddedFiles(table, tally)) {
-    // It also fails where a value cannot be read back from its spelling.
+  const std::int64_t known_rows = cached.rows;
+  if (const auto added = AddedFiles(table, cached)) {
+    // The incremental update also fails if a cached minimum or maximum cannot be parsed.
     const auto failure = Attempt([&] {
       const io::Input input = io::OpenInput(context, table.snapshot(), *added);
-      AddRows(context, input, input.rows->LiveRows(), tally);
+      AddRows(context, input, input.rows->LiveRows(), cached);
     });
-    if (!failure) return tally.rows - known_rows;
+    if (!failure) return cached.rows - known_rows;
   }
-  tally = {};
-  AddRows(context, table.input(), table.rows(), tally);
-  return tally.rows;
+  cached = {};
+  AddRows(context, table.input(), table.rows(), cached);
+  return cached.rows;
 }
 
 }  // namespace
 
-std::int64_t Survey(Table& table) {
+std::int64_t ProfileTable(Table& table) {
   Cache& cache = table.job().cache;
-  const std::string question = "survey " + storage::Canonical(table.entry().path);
-  TableTally tally = cache.Find<TableTally>(question).value_or(TableTally());
+  const std::string cache_key = "survey " + storage::Canonical(table.entry().path);
+  CachedProfile cached = cache.Find<CachedProfile>(cache_key).value_or(CachedProfile());
   table.report.unchanged =
-      !tally.stamp.empty() && tally.layout == table.layout() && tally.files == table.files();
+      !cached.stamp.empty() && cached.layout == table.layout() && cached.files == table.files();
   std::int64_t rows_read = 0;
   if (!table.report.unchanged) {
-    rows_read = Update(table, tally);
-    tally.stamp = NewUuid();
-    tally.layout = table.layout();
-    tally.files = table.files();
-    cache.Keep(question, tally);
+    rows_read = Update(table, cached);
+    cached.stamp = NewUuid();
+    cached.layout = table.layout();
+    cached.files = table.files();
+    cache.Put(cache_key, cached);
   }
-  table.stamp = tally.stamp;
+  table.stamp = cached.stamp;
   const WarningRecorder& recorder = table.recorder();
   for (const std::string& warning :
-       cache.Remember(table.Question("warnings"), [&] { return recorder.warnings(); })) {
+       cache.GetOrCompute(table.CacheKey("warnings"), [&] { return recorder.warnings(); })) {
     recorder.context().Warn(warning);
   }
-  table.report.rows = tally.rows;
-  for (const ColumnTally& each : tally.columns) {
+  table.report.rows = cached.rows;
+  for (const CachedColumn& each : cached.columns) {
     AuditColumn& column = table.report.columns.emplace_back(each.column);
-    column.min = Shown(Cell{column.min});
-    column.max = Shown(Cell{column.max});
+    column.min = Truncated(Cell{column.min});
+    column.max = Truncated(Cell{column.max});
   }
   return rows_read;
 }

@@ -1,4 +1,4 @@
-#include "apps/pipeline/intake.h"
+#include "apps/pipeline/stream_progress.h"
 
 #include <arrow/type.h>
 
@@ -25,17 +25,17 @@ std::string StableName(const std::string& path, const std::string& lake) {
 
 }  // namespace
 
-std::string Intake::NameOf(const Flow& flow, const std::string& what) const {
-  return Str("{}.{}:{}", record_.generation, flow.name, what);
+std::string StreamProgress::NameOf(const Flow& flow, const std::string& what) const {
+  return Str("{}.{}:{}", state_.generation, flow.name, what);
 }
 
-bool Intake::IsDone(const Flow& flow) const {
-  return flow.once && Recall(job_.base, NameOf(flow, "once"));
+bool StreamProgress::IsDone(const Flow& flow) const {
+  return flow.once && ReadNumber(job_.base, NameOf(flow, "once"));
 }
 
-bool Intake::Open(const Flow& flow, bool whole) {
+bool StreamProgress::Open(const Flow& flow, bool whole) {
   bool is_new = flow.once;
-  if (flow.once) progress_[NameOf(flow, "once")] = 1;
+  if (flow.once) versions_[NameOf(flow, "once")] = 1;
   const std::string& lake = job_.workspace.options.lake;
   for (const Source& source : flow.query.sources) {
     if (!source.is_stream) continue;
@@ -50,31 +50,32 @@ bool Intake::Open(const Flow& flow, bool whole) {
   return is_new;
 }
 
-bool Intake::OpenTable(const std::string& name, const Source& source, const std::string& path,
-                       const table::SnapshotPtr& table, bool whole) {
+bool StreamProgress::OpenTable(const std::string& name, const Source& source,
+                               const std::string& path, const table::SnapshotPtr& table,
+                               bool whole) {
   const Context& context = job_.context;
-  Reading reading{table->definition()->schema(),
-                  [&context, table] { return TableRows(context, table); }};
-  evaluator_.Provide(source, reading);
+  SourceRows opened{table->definition()->schema(),
+                    [&context, table] { return TableRows(context, table); }};
+  evaluator_.Provide(source, opened);
   if (job_.workspace.IsPlanned(path)) return true;
 
   const std::int64_t id = Digest(table->definition()->id());
-  progress_[name + ":id"] = id;
-  progress_[name + ":version"] = table->version().number();
-  progress_[name + ":commit"] = table->Fingerprint(table->version()).value_or(-1);
-  const auto last = Recall(job_.base, name + ":version");
+  versions_[name + ":id"] = id;
+  versions_[name + ":version"] = table->version().number();
+  versions_[name + ":commit"] = table->Fingerprint(table->version()).value_or(-1);
+  const auto last = ReadNumber(job_.base, name + ":version");
   if (!last) return true;
-  if (whole) return last != table->version().number() || Recall(job_.base, name + ":id") != id;
+  if (whole) return last != table->version().number() || ReadNumber(job_.base, name + ":id") != id;
   const table::SnapshotId taken(*last);
-  const auto then = Recall(job_.base, name + ":commit");
-  if (Recall(job_.base, name + ":id") != id || !table->Includes(taken) ||
+  const auto then = ReadNumber(job_.base, name + ":commit");
+  if (ReadNumber(job_.base, name + ":id") != id || !table->Includes(taken) ||
       (then && table->Fingerprint(taken).value_or(*then) != *then)) {
     throw Error(
         ErrorKind::kConflict,
         Str("{} has been replaced since {} took its version {}", path, job_.target().label, *last),
         kRefreshHint);
   }
-  Rows added{reading.schema};
+  Rows added{opened.schema};
   try {
     added.input = {cdc::OpenAppends(context, table, taken).rows};
   } catch (const Error& error) {
@@ -85,13 +86,13 @@ bool Intake::OpenTable(const std::string& name, const Source& source, const std:
   return added.source().size() > 0;
 }
 
-Files Intake::FindFiles(const std::string& name, const Source& source, const std::string& path,
-                        bool whole) {
+Files StreamProgress::FindFiles(const std::string& name, const Source& source,
+                                const std::string& path, bool whole) {
   const std::string& lake = job_.workspace.options.lake;
   SchemaPtr known;
-  if (const auto json = record_.file_columns.find(StableName(path, lake));
-      json != record_.file_columns.end() && !whole) {
-    known = catalog::DecodeColumns(json->second, kRecordProperty);
+  if (const auto json = state_.file_columns.find(StableName(path, lake));
+      json != state_.file_columns.end() && !whole) {
+    known = catalog::DecodeColumns(json->second, kStateProperty);
   }
   apply::TakenFiles taken(job_.base, "run." + name);
   Files files = OpenFiles(
@@ -112,8 +113,8 @@ Files Intake::FindFiles(const std::string& name, const Source& source, const std
   return files;
 }
 
-bool Intake::OpenFolder(const std::string& name, const Source& source, const std::string& path,
-                        bool whole) {
+bool StreamProgress::OpenFolder(const std::string& name, const Source& source,
+                                const std::string& path, bool whole) {
   // A table that is made anew has another generation in the rehearsal, so its files are found
   // again.
   const std::pair key(&source, Str("{} {}", name, job_.base ? job_.base->version().number() : -1));
@@ -122,15 +123,15 @@ bool Intake::OpenFolder(const std::string& name, const Source& source, const std
   const Files& files = found[key];
   files_.push_back(&*files.taken);
   if (files.columns->num_fields() > 0) {
-    record_.file_columns[StableName(path, job_.workspace.options.lake)] =
+    state_.file_columns[StableName(path, job_.workspace.options.lake)] =
         catalog::EncodeColumns(files.columns->fields());
   }
   evaluator_.Provide(source, {files.rows.schema, [&files] { return files.rows; }});
   return !files.taken->empty();
 }
 
-void Intake::Commit(table::Transaction& transaction) const {
-  for (const auto& [what, value] : progress_) Remember(what, value, transaction);
+void StreamProgress::Commit(table::Transaction& transaction) const {
+  for (const auto& [what, value] : versions_) StoreNumber(what, value, transaction);
   for (const apply::TakenFiles* files : files_) files->Record(transaction);
 }
 

@@ -11,7 +11,7 @@
 namespace lakekey::stream {
 
 /// Some rows of a micro-batch, with their keys and event times.
-struct Piece {
+struct Chunk {
   BatchPtr values;
   BatchPtr key;
   std::vector<Instant> times;            ///< Empty under processing time.
@@ -25,10 +25,11 @@ struct Malformed {
 };
 
 /// Builds one micro-batch from a source, and converts its rows to the stream's schema.
-class Intake {
+class BatchBuilder {
  public:
   /// If `output` is a text format, text values are passed through as they were written.
-  Intake(const Context& context, const StreamOptions& options, Format output, Shape& shape);
+  BatchBuilder(const Context& context, const StreamOptions& options, Format output,
+               StreamSchema& schema);
 
   /// How many more rows, and bytes of text, the batch should take. Both are positive unless it is
   /// full.
@@ -42,36 +43,36 @@ class Intake {
   void AddRecords(const Records& records);
   bool LastRecordParses(const Records& records) const;
 
-  std::vector<Piece>& pieces() { return pieces_; }
+  std::vector<Chunk>& chunks() { return chunks_; }
   const std::vector<Malformed>& malformed() const { return malformed_; }
   std::int64_t rows() const { return rows_; }
 
  private:
   class Reader;
 
-  std::vector<Piece> Parse(const Records& records, std::span<const std::size_t> chosen,
-                           Shape& shape, bool is_trial) const;
+  std::vector<Chunk> Parse(const Records& records, std::span<const std::size_t> chosen,
+                           StreamSchema& schema, bool is_trial) const;
   std::string HintFor(const Error& error) const;
   void IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
                         std::vector<std::size_t>& good);
   types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
-  void Add(Piece piece);
+  void Add(Chunk chunk);
 
   const Context& context_;
   const StreamOptions& options_;
   Format output_;
-  Shape& shape_;
+  StreamSchema& schema_;
   bool is_first_;
   bool may_evolve_;
   std::int64_t max_bytes_;
-  std::vector<Piece> pieces_;
+  std::vector<Chunk> chunks_;
   std::vector<Malformed> malformed_;
   std::int64_t rows_ = 0;
   std::int64_t bytes_ = 0;
 };
 
 /// Conforms a batch to `schema`, filling the columns that it lacks with NULL.
-BatchPtr Padded(const BatchPtr& batch, const SchemaPtr& schema);
+BatchPtr ConformTo(const BatchPtr& batch, const SchemaPtr& schema);
 
 /// The distinct keys of a batch, in the store's order, and the new times of those that changed.
 struct Classified {
@@ -81,7 +82,7 @@ struct Classified {
 };
 
 /// Marks each row as new, duplicate or late, in order. A row without an event time gets `now`.
-Classified ClassifyRows(const Context& context, const KeyStore& store, Ledger& ledger,
-                        std::span<Piece> pieces, Instant now, bool emits_late);
+Classified ClassifyRows(const Context& context, const KeyStore& store, StreamState& state,
+                        std::span<Chunk> chunks, Instant now, bool emits_late);
 
 }  // namespace lakekey::stream

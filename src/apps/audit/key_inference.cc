@@ -34,7 +34,7 @@ double Uniqueness(const AuditKey& key) {
 
 class KeyGuesser {
  public:
-  KeyGuesser(Table& table, const Names& names)
+  KeyGuesser(Table& table, const NameIndex& names)
       : table_(table), names_(names), columns_(table.report.columns), keys_(table.report.keys) {}
 
   // Guesses the keys that do not depend on other tables' keys.
@@ -56,7 +56,7 @@ class KeyGuesser {
   // `taken` has the labels of the columns that are the whole key of some table.
   void GuessOtherKeys(const std::set<std::string>& taken) {
     for (const AuditColumn& column : columns_) {
-      if (!taken.contains(Names::Label(table_, column.name))) TryNearlyUnique(column);
+      if (!taken.contains(NameIndex::Label(table_, column.name))) TryNearlyUnique(column);
     }
     for (const AuditColumn& column : columns_) {
       if (keys_.empty() && profile::LooksLikeIdentifier(column.name) &&
@@ -131,7 +131,7 @@ class KeyGuesser {
     const bool is_first = &column == &columns_.front() && keys_.empty();
     const bool is_entity = NamesAnEntity(table_, column.name);
     const bool is_identifier = profile::LooksLikeIdentifier(column.name);
-    const auto& uses = names_.Uses(Names::Label(table_, column.name));
+    const auto& uses = names_.Uses(NameIndex::Label(table_, column.name));
     const bool is_referred_to =
         uses.size() > 1 && std::ranges::all_of(uses, [&](const auto& use) {
           return use.table == &table_ ||
@@ -170,8 +170,8 @@ class KeyGuesser {
 
   // Finds the combinations of `searched` that are unique among the first rows.
   std::vector<Columns> FindCandidateKeys(const Columns& searched, RowId max_rows) {
-    const std::string question = table_.Question(Str("proposals {}", max_rows), searched);
-    std::vector<Columns> candidates = table_.job().cache.Remember(question, [&] {
+    const std::string cache_key = table_.CacheKey(Str("proposals {}", max_rows), searched);
+    std::vector<Columns> candidates = table_.job().cache.GetOrCompute(cache_key, [&] {
       const RowSet rows = table_.FirstRows(max_rows);
       const profile::KeyFinder finder(table_.job().context, *table_.input().rows, rows, searched);
       return Map(finder.Search({kMaxCandidates, 3, 1}).keys, &KeyProfile::columns);
@@ -243,14 +243,14 @@ class KeyGuesser {
   }
 
   Table& table_;
-  const Names& names_;
+  const NameIndex& names_;
   const std::vector<AuditColumn>& columns_;
   std::vector<AuditKey>& keys_;
 };
 
 }  // namespace
 
-void FindKeys(const Tables& tables, const Names& names) {
+void InferKeys(const Tables& tables, const NameIndex& names) {
   const auto needs_guess = [](const Table& table) {
     return !table.declared().key && table.report.rows > 0;
   };
@@ -261,7 +261,7 @@ void FindKeys(const Tables& tables, const Names& names) {
       if (needs_guess(*table)) KeyGuesser(*table, names).GuessPlainKeys();
     });
     for (const AuditKey& key : table->report.keys) {
-      if (key.columns.size() == 1) taken.insert(Names::Label(*table, key.columns[0]));
+      if (key.columns.size() == 1) taken.insert(NameIndex::Label(*table, key.columns[0]));
     }
   }
   for (const auto& table : tables) {

@@ -1,4 +1,4 @@
-#include "apps/stream/set_aside.h"
+#include "apps/stream/quarantine_batch.h"
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
@@ -47,27 +47,28 @@ BatchPtr AsRows(std::span<const Malformed> malformed) {
 
 }  // namespace
 
-Piece Only(const Piece& piece, std::initializer_list<RowOutcome> outcomes) {
+Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outcomes) {
   std::vector<std::int32_t> rows;
-  for (std::int32_t row = 0; row < std::ssize(piece.outcomes); ++row) {
-    if (std::ranges::count(outcomes, piece.outcomes[row]) > 0) rows.push_back(row);
+  for (std::int32_t row = 0; row < std::ssize(chunk.outcomes); ++row) {
+    if (std::ranges::count(outcomes, chunk.outcomes[row]) > 0) rows.push_back(row);
   }
-  if (rows.size() == piece.outcomes.size()) return {piece.values, piece.key};
-  return {types::TakeRows(piece.values, rows), types::TakeRows(piece.key, rows)};
+  if (rows.size() == chunk.outcomes.size()) return {chunk.values, chunk.key};
+  return {types::TakeRows(chunk.values, rows), types::TakeRows(chunk.key, rows)};
 }
 
-SetAside::SetAside(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
-                   std::span<const Piece> pieces, std::span<const Malformed> malformed)
+QuarantineBatch::QuarantineBatch(const Context& context, const StreamOptions& options,
+                                 const SchemaPtr& columns, std::span<const Chunk> chunks,
+                                 std::span<const Malformed> malformed)
     : context_(context), options_(options) {
   if (!options.quarantine) return;
   std::vector<std::pair<const char*, RowOutcome>> reasons = {{"null_key", RowOutcome::kNullKey},
                                                              {"null_time", RowOutcome::kNullTime}};
   if (options.late == LateRows::kQuarantine) reasons.emplace_back("late", RowOutcome::kLate);
   if (options.quarantine_duplicates) reasons.emplace_back("duplicate", RowOutcome::kDuplicate);
-  for (const Piece& piece : pieces) {
+  for (const Chunk& chunk : chunks) {
     for (const auto& [reason, outcome] : reasons) {
-      if (std::ranges::count(piece.outcomes, outcome) > 0)
-        batches_.emplace_back(reason, Only(piece, {outcome}).values);
+      if (std::ranges::count(chunk.outcomes, outcome) > 0)
+        batches_.emplace_back(reason, FilterByOutcome(chunk, {outcome}).values);
     }
   }
   if (!malformed.empty()) batches_.emplace_back("malformed", AsRows(malformed));
@@ -81,14 +82,14 @@ SetAside::SetAside(const Context& context, const StreamOptions& options, const S
   schema_ = arrow::schema(std::move(fields));
 }
 
-std::int64_t SetAside::SizeBefore() const {
+std::int64_t QuarantineBatch::SizeBefore() const {
   return storage::Local().Stat(options_.quarantine->path).value_or(storage::Entry()).size;
 }
 
-void SetAside::Store(const std::string& run) const {
+void QuarantineBatch::Store(const std::string& run) const {
   std::vector<BatchPtr> rows;
   for (const auto& [reason, values] : batches_) {
-    BatchPtr batch = Padded(values, schema_);
+    BatchPtr batch = ConformTo(values, schema_);
     for (const auto& [name, text] :
          {std::pair{apply::kReasonColumn, std::string(reason)}, {apply::kRunColumn, run}}) {
       batch = Ok(batch->AddColumn(
@@ -129,7 +130,7 @@ void SetAside::Store(const std::string& run) const {
   file.Sync();
 }
 
-void SetAside::Withdraw(const Context& context, const Checkpoint::Pending& batch) {
+void QuarantineBatch::RollBack(const Context& context, const Checkpoint::Pending& batch) {
   if (batch.quarantine.empty()) return;
   if (catalog::IsTable(batch.quarantine)) {
     apply::Quarantine(context, {.path = batch.quarantine, .format = Format::kDelta}, "", "")

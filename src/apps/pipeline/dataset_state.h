@@ -11,9 +11,9 @@
 
 namespace lakekey::pipeline {
 
-inline constexpr const char* kRecordProperty = "lakekey.pipeline";
+inline constexpr const char* kStateProperty = "lakekey.pipeline";
 
-struct Record {
+struct DatasetState {
   /// What only a full refresh can change, such as "a materialized view".
   std::string shape;
   /// Names the progress of its flows. A full refresh takes a new one.
@@ -25,12 +25,12 @@ struct Record {
   std::map<std::string, std::string> file_columns;
 };
 
-std::optional<Record> ReadRecord(const table::SnapshotPtr& table);
-void Store(const Record& record, table::Transaction& transaction);
+std::optional<DatasetState> ReadState(const table::SnapshotPtr& table);
+void Store(const DatasetState& state, table::Transaction& transaction);
 
 /// Numbers that a table keeps as application versions.
-std::optional<std::int64_t> Recall(const table::SnapshotPtr& table, const std::string& what);
-void Remember(const std::string& what, std::int64_t value, table::Transaction& transaction);
+std::optional<std::int64_t> ReadNumber(const table::SnapshotPtr& table, const std::string& what);
+void StoreNumber(const std::string& what, std::int64_t value, table::Transaction& transaction);
 
 /// A hash that is not negative, as an application version must be.
 std::int64_t Digest(const std::string& text);
