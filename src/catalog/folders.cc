@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "delta/log.h"
-#include "storage/object/first_page.h"
 #include "storage/remote.h"
 
 namespace lakekey::catalog {

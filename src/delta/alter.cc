@@ -1,4 +1,4 @@
-#include "delta/alter.h"
+// Definitions made from others, each with the lowest protocol that serves it.
 
 #include <arrow/type.h>
 
@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "delta/definition.h"
 #include "delta/log.h"
 #include "delta/protocol.h"
-#include "delta/type_change.h"
 #include "types/text/time_text.h"
 
 namespace lakekey::delta {

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "delta/alter.h"
 #include "delta/checkpoint.h"
 #include "delta/log_integrity.h"
 #include "delta/spark_writers.h"

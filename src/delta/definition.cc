@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "delta/file_codec.h"
 #include "delta/protocol.h"
 #include "table/committer.h"
 #include "types/text/time_text.h"
@@ -57,7 +56,7 @@ Definition::Definition(LogPtr log, Protocol protocol, Metadata metadata, std::st
       protocol_(std::move(protocol)),
       metadata_(std::move(metadata)),
       clustering_(std::move(clustering)),
-      codec_(NewFileCodec(*this)) {}
+      codec_(NewFileCodec()) {}
 
 table::FormatVersion Definition::format() const {
   return {"delta", protocol_.reader_version, protocol_.writer_version, protocol_.writer_features};

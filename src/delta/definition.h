@@ -54,6 +54,7 @@ class Definition final : public table::Definition, public std::enable_shared_fro
  private:
   bool IsActive(std::string_view feature, std::string_view property) const;
   void RequireCommittable() const;
+  std::unique_ptr<table::FileCodec> NewFileCodec() const;
 
   LogPtr log_;
   Protocol protocol_;
@@ -62,6 +63,9 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   std::unique_ptr<table::FileCodec> codec_;
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
+
+/// With the lowest protocol that serves it.
+DefinitionPtr NewDefinition(const LogPtr& log, const table::NewTable& table);
 
 /// For the definition of a Delta table.
 inline const Definition& AsDelta(const table::Definition& table) {
@@ -76,6 +80,10 @@ inline constexpr std::string_view kRowIdProperty = "delta.rowTracking.materializ
 inline constexpr std::string_view kRowVersionProperty =
     "delta.rowTracking.materializedRowCommitVersionColumnName";
 inline constexpr std::string_view kIndexedColumnsProperty = "delta.dataSkippingNumIndexedCols";
+inline constexpr std::string_view kTimestampsSinceVersion =
+    "delta.inCommitTimestampEnablementVersion";
+inline constexpr std::string_view kTimestampsSinceTime =
+    "delta.inCommitTimestampEnablementTimestamp";
 inline constexpr std::string_view kConstraintPrefix = "delta.constraints.";
 
 }  // namespace lakekey::delta

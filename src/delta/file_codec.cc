@@ -1,48 +1,22 @@
-#include "delta/file_codec.h"
+// How Delta records a table's files: partitions, statistics and deletion vectors.
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
-#include <algorithm>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "delta/deletion_vector.h"
 #include "delta/protocol.h"
 #include "delta/statistics.h"
 #include "delta/values.h"
 #include "storage/storage.h"
 #include "table/staging.h"
-#include "types/text/json.h"
 
 namespace lakekey::delta {
 namespace {
 
 constexpr std::string_view kChangeFolder = "_change_data";
-
-bool NamesColumn(const std::string& list, const std::string& name) {
-  return std::ranges::any_of(SplitList(list), [&](const std::string& item) {
-    return EqualsIgnoreCase(Unquote(item), name) ||
-           EqualsIgnoreCase(Unquote(item.substr(0, item.find('.'))), name);
-  });
-}
-
-IndexedColumns ChooseIndexed(const Definition& table) {
-  constexpr std::int64_t kDefaultLeaves = 32;
-  const auto listed = table.Property("delta.dataSkippingStatsColumns");
-  // -1, which stands for all, becomes the greatest count.
-  IndexedColumns indexed{
-      static_cast<std::size_t>(listed ? 0 : table.Number(kIndexedColumnsProperty, kDefaultLeaves))};
-  for (std::size_t i = 0; i < table.columns().size(); ++i) {
-    const table::Field& column = table.columns()[i];
-    if (table.IsPartitionColumn(i) || column.kind == table::Field::Kind::kVoid) continue;
-    indexed.always.push_back((listed && NamesColumn(*listed, column.name)) ||
-                             table.clustering().find(types::JsonString(column.physical_name)) !=
-                                 std::string::npos);
-  }
-  return indexed;
-}
 
 // Without its bounds, tags and row ids.
 AddFilePtr Stripped(const AddFile& file) {
@@ -96,7 +70,7 @@ class FileCodec final : public table::FileCodec {
     added->partition_values = file.partition;
     added->size = file.size;
     added->modified_ms = file.modified_ms;
-    added->stats = FileStatistics(file.stored_schema, ChooseIndexed(table_)).ToJson(footer);
+    added->stats = FileStatistics(table_, *file.stored_schema, footer);
     return added;
   }
 
@@ -149,8 +123,8 @@ class FileCodec final : public table::FileCodec {
 
 }  // namespace
 
-std::unique_ptr<table::FileCodec> NewFileCodec(const Definition& table) {
-  return std::make_unique<FileCodec>(table);
+std::unique_ptr<table::FileCodec> Definition::NewFileCodec() const {
+  return std::make_unique<FileCodec>(*this);
 }
 
 }  // namespace lakekey::delta

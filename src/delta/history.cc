@@ -8,6 +8,7 @@
 #include "delta/commit_series.h"
 #include "delta/snapshot.h"
 #include "keys/hash.h"
+#include "storage/storage.h"
 
 namespace lakekey::delta {
 namespace {
@@ -74,6 +75,10 @@ std::vector<table::KeptVersion> Snapshot::ListVersions(Since since) const {
   for (const auto& [each, modified_ms] : log()->List(FirstAfter(since)).commits)
     versions.push_back({table::SnapshotId(each), modified_ms});
   return versions;
+}
+
+std::int64_t Snapshot::ReadStoredTime() const {
+  return storage::For(path()).Stat(log()->FileOf(number())).value_or(storage::Entry()).modified_ms;
 }
 
 table::Commit Snapshot::ReadCommit(table::SnapshotId version) const {

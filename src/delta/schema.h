@@ -26,4 +26,14 @@ std::string MapColumns(std::string_view json, std::int64_t& max_id, bool keep_na
 /// A schema with the identity high-water marks of a later one, so that no value is issued twice.
 std::string CarryIdentityMarks(std::string_view json, std::string_view later_json);
 
+struct TypeChange {
+  std::string schema_json;
+  bool needs_rewrite = false;  ///< Other readers could not read the existing files with it.
+};
+
+/// Gives a column the type of `field`. Struct fields that stay keep their metadata. With
+/// `may_widen`, a change that the typeWidening feature allows is recorded as that prescribes.
+TypeChange ChangeType(std::string_view schema_json, std::size_t column, const FieldPtr& field,
+                      bool may_widen);
+
 }  // namespace lakekey::delta

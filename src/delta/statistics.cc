@@ -7,9 +7,11 @@
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "delta/values.h"
 #include "types/text/json.h"
 #include "types/text/json_object.h"
@@ -91,34 +93,42 @@ table::ScalarPtr ReadBound(const nlohmann::json& stats, const table::Field& fiel
   return bound;
 }
 
-}  // namespace
+bool NamesColumn(const std::string& list, const std::string& name) {
+  return std::ranges::any_of(SplitList(list), [&](const std::string& item) {
+    return EqualsIgnoreCase(Unquote(item), name) ||
+           EqualsIgnoreCase(Unquote(item.substr(0, item.find('.'))), name);
+  });
+}
 
-struct FileStatistics::Sections {
+struct Sections {
   std::string min;
   std::string max;
   std::string nulls;
 };
 
-FileStatistics::FileStatistics(SchemaPtr stored_schema, IndexedColumns indexed)
-    : schema_(std::move(stored_schema)), indexed_(std::move(indexed)) {}
+// How far the description of a file's columns has got.
+struct LeafCursor {
+  int leaf = 0;                  // In the footer.
+  std::size_t indexed_left = 0;  // Only so many more get statistics unless they are asked for.
+};
 
-void FileStatistics::Describe(const arrow::Field& field, const parquet::FileMetaData& footer,
-                              bool always, std::size_t& position, int& leaf,
-                              Sections& sections) const {
+void DescribeColumn(const arrow::Field& field, const parquet::FileMetaData& footer, bool always,
+                    LeafCursor& at, Sections& sections) {
   const TypePtr& type = field.type();
   if (type->id() == Type::STRUCT && !field.metadata()->Contains(table::kLogicalTypeKey)) {
     Sections inner;
     for (const FieldPtr& child : type->fields()) {
-      Describe(*child, footer, always, position, leaf, inner);
+      DescribeColumn(*child, footer, always, at, inner);
     }
     types::AddJsonMember(sections.min, field.name(), inner.min);
     types::AddJsonMember(sections.max, field.name(), inner.max);
     types::AddJsonMember(sections.nulls, field.name(), inner.nulls);
     return;
   }
-  const int column = leaf;
-  leaf += CountLeaves(*type);
-  const bool indexed = position++ < indexed_.first_leaves || always;
+  const int column = at.leaf;
+  at.leaf += CountLeaves(*type);
+  const bool indexed = at.indexed_left > 0 || always;
+  if (at.indexed_left > 0) --at.indexed_left;
   if (!indexed || type->num_fields() > 0) return;
 
   std::vector<std::shared_ptr<parquet::Statistics>> groups;
@@ -141,12 +151,24 @@ void FileStatistics::Describe(const arrow::Field& field, const parquet::FileMeta
   }
 }
 
-std::string FileStatistics::ToJson(const parquet::FileMetaData& footer) const {
+}  // namespace
+
+std::string FileStatistics(const Definition& table, const arrow::Schema& stored,
+                           const parquet::FileMetaData& footer) {
+  constexpr std::int64_t kDefaultLeaves = 32;
+  const auto listed = table.Property("delta.dataSkippingStatsColumns");
+  // -1, which stands for all, becomes the greatest count.
+  LeafCursor at{.indexed_left = static_cast<std::size_t>(
+                    listed ? 0 : table.Number(kIndexedColumnsProperty, kDefaultLeaves))};
   Sections sections;
-  std::size_t position = 0;
-  int leaf = 0;
-  for (int i = 0; i < std::ssize(indexed_.always); ++i) {
-    Describe(*schema_->field(i), footer, indexed_.always[i], position, leaf, sections);
+  int field = 0;
+  for (std::size_t i = 0; i < table.columns().size(); ++i) {
+    const table::Field& column = table.columns()[i];
+    if (table.IsPartitionColumn(i) || column.kind == table::Field::Kind::kVoid) continue;
+    const bool always =
+        (listed && NamesColumn(*listed, column.name)) ||
+        table.clustering().find(types::JsonString(column.physical_name)) != std::string::npos;
+    DescribeColumn(*stored.field(field++), footer, always, at, sections);
   }
   std::string json;
   types::AddJsonMember(json, "numRecords", std::to_string(footer.num_rows()));

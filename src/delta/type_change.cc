@@ -1,4 +1,4 @@
-#include "delta/type_change.h"
+// Changes the type of a column in Delta's JSON schema.
 
 #include <arrow/type.h>
 

@@ -16,63 +16,46 @@ struct Registration {
 // Never destroyed, since a background thread may be in a request when the process ends.
 std::atomic<const Registration*> registrations = nullptr;
 
-// The file that a name stands for, and the storage that may reach it.
-class ResolvedName {
- public:
-  ResolvedName(const std::string& name, Access access) {
-    if (auto vended = ResolverOf(name)->Authorize(name, access))
-      objects_ = ObjectsWith(std::move(vended));
-    path_ = PhysicalPath(name);
-  }
-
-  Storage& storage() const { return objects_ ? *objects_ : Local(); }
-  const std::string& path() const { return path_; }
-
- private:
-  std::unique_ptr<Storage> objects_;
-  std::string path_;
-};
-
 class NamedStorage final : public Storage {
  public:
   std::optional<Entry> Stat(const std::string& name) override {
-    const ResolvedName file(name, Access::kRead);
-    return file.storage().Stat(file.path());
+    return Behind(name, Access::kRead)->Stat(PhysicalPath(name));
   }
 
   std::vector<Entry> List(const std::string& name, std::string_view from) override {
-    const ResolvedName file(name, Access::kRead);
-    return file.storage().List(file.path(), from);
+    return Behind(name, Access::kRead)->List(PhysicalPath(name), from);
   }
 
   std::shared_ptr<InputFile> Open(const std::string& name) override {
-    const ResolvedName file(name, Access::kRead);
-    return file.storage().Open(file.path());
+    return Behind(name, Access::kRead)->Open(PhysicalPath(name));
   }
 
   std::string ReadAll(const std::string& name) override {
-    const ResolvedName file(name, Access::kRead);
-    return file.storage().ReadAll(file.path());
+    return Behind(name, Access::kRead)->ReadAll(PhysicalPath(name));
   }
 
   std::unique_ptr<OutputFile> Create(const std::string& name, Durability durability) override {
-    const ResolvedName file(name, Access::kWrite);
-    return file.storage().Create(file.path(), durability);
+    return Behind(name, Access::kWrite)->Create(PhysicalPath(name), durability);
   }
 
   bool PutIfAbsent(const std::string& name, std::string_view bytes) override {
-    const ResolvedName file(name, Access::kWrite);
-    return file.storage().PutIfAbsent(file.path(), bytes);
+    return Behind(name, Access::kWrite)->PutIfAbsent(PhysicalPath(name), bytes);
   }
 
   void Put(const std::string& name, std::string_view bytes, Durability durability) override {
-    const ResolvedName file(name, Access::kWrite);
-    file.storage().Put(file.path(), bytes, durability);
+    Behind(name, Access::kWrite)->Put(PhysicalPath(name), bytes, durability);
   }
 
   void Delete(const std::string& name) override {
-    const ResolvedName file(name, Access::kWrite);
-    file.storage().Delete(file.path());
+    Behind(name, Access::kWrite)->Delete(PhysicalPath(name));
+  }
+
+ private:
+  // The storage that may reach the file that a name stands for.
+  static std::shared_ptr<Storage> Behind(const std::string& name, Access access) {
+    if (auto vended = ResolverOf(name)->Authorize(name, access))
+      return ObjectsWith(std::move(vended));
+    return {std::shared_ptr<Storage>(), &Local()};
   }
 };
 

@@ -46,4 +46,13 @@ std::int64_t ReadAheadBytes();
 /// on the object `probe`, which it makes if need be.
 void RequireConditionalPut(const std::string& probe);
 
+struct Subfolders {
+  std::vector<std::string> names;
+  bool is_complete = true;
+};
+
+/// The subfolders that one request shows of a folder in a store, however large that is. Nothing if
+/// the credentials may not list it.
+std::optional<Subfolders> FirstSubfolders(const std::string& url);
+
 }  // namespace lakekey::storage

@@ -35,12 +35,6 @@ std::vector<SnapshotId> Snapshot::VersionsSince(Since since) const {
   return versions;
 }
 
-std::int64_t Snapshot::ReadStoredTime() const {
-  const std::vector<KeptVersion> kept = ListVersions(Parent());
-  const auto own = std::ranges::find(kept, version_, &KeptVersion::version);
-  return own == kept.end() ? 0 : own->stored_ms;
-}
-
 std::optional<Commit> Snapshot::FindCommit(SnapshotId version) const {
   try {
     return ReadCommit(version);

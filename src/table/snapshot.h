@@ -90,7 +90,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   /// The oldest first.
   virtual std::vector<KeptVersion> ListVersions(Since since) const = 0;
   /// This version's KeptVersion::stored_ms, or 0 if its commit is gone.
-  std::int64_t ReadStoredTime() const;
+  virtual std::int64_t ReadStoredTime() const = 0;
   /// kNotFound if the commit is gone.
   virtual Commit ReadCommit(SnapshotId version) const = 0;
   std::optional<Commit> FindCommit(SnapshotId version) const;

@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "catalog/catalog.h"
-#include "delta/alter.h"
 #include "delta/snapshot.h"
 
 namespace lakekey::catalog {

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "catalog/unity/api.h"
 #include "catalog/unity/server.h"
-#include "delta/alter.h"
 #include "delta/snapshot.h"
 
 namespace lakekey::catalog::unity {

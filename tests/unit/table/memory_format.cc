@@ -153,6 +153,7 @@ class MemorySnapshot final : public table::Snapshot {
   }
 
   std::int64_t sequence_number() const override { return 3 * *CountCommitsSince(std::nullopt); }
+  std::int64_t ReadStoredTime() const override { return stored_ms_; }
   std::string Export(std::span<const FilePtr>) const override { ThrowLacking("export"); }
 
   std::vector<table::Tombstone> ReadTombstones() const override {
