@@ -16,8 +16,8 @@ struct Rewrite {
 };
 
 /// Runs the rewrites in parallel. Rows keep their ids if the table tracks rows.
-std::vector<WrittenFile> RewriteFiles(Staging& staging, const std::vector<Rewrite>& rewrites,
-                                      FileSeries::Kind kind);
+std::vector<FilePtr> RewriteFiles(Staging& staging, const std::vector<Rewrite>& rewrites,
+                                  FileSeries::Kind kind);
 
 struct ChangedRows {
   FilePtr file;

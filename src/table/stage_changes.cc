@@ -53,9 +53,9 @@ class Stager {
   }
 
   void Copy(const std::vector<Rewrite>& rewrites, FileSeries::Kind kind) {
-    for (WrittenFile& copy : RewriteFiles(staging_, rewrites, kind)) {
-      Add(copy.file, kind == FileSeries::Kind::kCopies);
-      staged_.copies.push_back(std::move(copy));
+    for (const FilePtr& copy : RewriteFiles(staging_, rewrites, kind)) {
+      Add(copy, kind == FileSeries::Kind::kCopies);
+      staged_.copies.push_back(copy);
     }
   }
 

@@ -34,7 +34,7 @@ struct PendingChanges {
 
 struct StagedChanges {
   FileChanges files;
-  std::vector<WrittenFile> copies;
+  std::vector<FilePtr> copies;
   std::int64_t deletion_vectors = 0;
 };
 

@@ -76,8 +76,9 @@ class FileSeries {
   /// What Write takes: the table's columns, then the hidden ones that this kind of file holds.
   const std::vector<std::string>& column_names() const { return column_names_; }
 
-  /// `rows` says where each row came from, in ascending order within a partition.
-  void Write(const Partition& partition, const BatchPtr& batch, std::span<const std::int64_t> rows);
+  /// `rows`, if given, numbers the rows for WrittenFile, in ascending order within a partition.
+  void Write(const Partition& partition, const BatchPtr& batch,
+             std::span<const std::int64_t> rows = {});
   std::vector<WrittenFile> Close();
 
  private:

@@ -321,7 +321,7 @@ bool Transaction::IsEmpty() const {
          state.staged->files.empty() && state.app_versions.empty();
 }
 
-const std::vector<WrittenFile>& Transaction::copies() const {
+const std::vector<FilePtr>& Transaction::copies() const {
   Require(state_->staged.has_value(), "the transaction is staged");
   return state_->staged->copies;
 }

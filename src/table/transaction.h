@@ -32,10 +32,7 @@ enum class Change : std::uint8_t { kPlain, kUpdate };
 /// A new data file and where its rows came from: row i is the i-th member of `rows`.
 struct WrittenFile {
   FilePtr file;
-  /// Numbers of the rows given to the RowWriter, counted from 0; or, for a copy, the positions in
-  /// `sources` laid end to end, deleted rows included.
-  RowBitmap rows;
-  std::vector<FilePtr> sources;
+  RowBitmap rows;  ///< Numbers of the rows given to the RowWriter, counted from 0.
 };
 
 /// Writes new rows for a transaction. Use one for each thread. Within a partition, input order is
@@ -119,7 +116,7 @@ class Transaction {
   /// After Stage: whether there is nothing to commit.
   bool IsEmpty() const;
   /// After Stage: the files that hold copied rows.
-  const std::vector<WrittenFile>& copies() const;
+  const std::vector<FilePtr>& copies() const;
   /// Of data, deletion vectors and change files, and after Commit of the commit itself.
   std::int64_t bytes_written() const;
 

@@ -80,7 +80,7 @@ Aws::S3::S3ClientConfiguration Configuration() {
   return config;
 }
 
-RequestFailure RefusalFor(const Aws::S3::S3Error& error) {
+RequestFailure FailureOf(const Aws::S3::S3Error& error) {
   RequestFailure failure{static_cast<int>(error.GetResponseCode()), error.GetMessage()};
   const std::string& name = error.GetExceptionName();
   if (failure.status < 300 || error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) {
@@ -253,7 +253,7 @@ class S3Bucket final : public Bucket {
     lock.unlock();
     auto outcome = call(*client);
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
-    const RequestFailure failure = RefusalFor(outcome.GetError());
+    const RequestFailure failure = FailureOf(outcome.GetError());
     // A bucket in another region says which.
     const auto& headers = outcome.GetError().GetResponseHeaders();
     const auto home = headers.find("x-amz-bucket-region");

@@ -66,7 +66,7 @@ TEST_P(DeltaChange, AnUpdateKeepsItsRowIdAcrossPartitions) {
   EXPECT_EQ(Log(path).Read(1).actions.info->tags.at("delta.rowTracking.preserved"), "true");
 }
 
-TEST_P(DeltaChange, CompactionChangesNoRowAndTellsWhereRowsWent) {
+TEST_P(DeltaChange, CompactionChangesNoRowAndKeepsTheirOrder) {
   Delete({2, 4});
   Append(R"([[5, "a"]])");
   const Rows before = Read({"id", "zone", table::kRowIdColumn, table::kRowVersionColumn});
@@ -78,9 +78,8 @@ TEST_P(DeltaChange, CompactionChangesNoRowAndTellsWhereRowsWent) {
   ASSERT_EQ(actions.adds.size(), 1);
   EXPECT_FALSE(actions.adds[0]->data_change || actions.removes[0].data_change);
   EXPECT_THAT(actions.change_files, IsEmpty());
-  EXPECT_EQ(transaction.copies()[0].sources.size(), 2);
-  EXPECT_THAT(transaction.copies()[0].rows.Between(0, 9),
-              GetParam() ? ElementsAre(0, 2, 3) : ElementsAre(0, 1, 2));
+  const table::TableSource copy(context, transaction.definition(), transaction.copies());
+  EXPECT_THAT(Show(copy.Prepare({{"id"}})->Take(0, {{0, 1, 2}})), ElementsAre("1", "3", "5"));
 }
 
 using DeltaWrite = TableTest;
