@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <ranges>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -77,35 +76,24 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kReadsFile, "cloud_files read_files", Dialect::kDatabricks},
 });
 
-struct FunctionNames {
-  std::unordered_set<std::string_view> whole;
-  std::vector<std::string_view> prefixes;
-};
-
 }  // namespace
 
 bool HasTrait(std::string_view function, Trait trait, Dialect dialect) {
   static const auto kIndex = [] {
-    std::map<std::pair<Dialect, Trait>, FunctionNames> index;
+    std::map<std::pair<Dialect, Trait>, std::vector<std::string_view>> index;
     for (const FunctionGroup& group : kFunctionTable) {
-      FunctionNames& names = index[{group.dialect, group.trait}];
-      for (const auto word : std::views::split(group.names, ' ')) {
-        const std::string_view name(word.begin(), word.end());
-        if (name.ends_with("_*")) {
-          names.prefixes.push_back(name.substr(0, name.size() - 1));
-        } else {
-          names.whole.insert(name);
-        }
+      for (const auto name : std::views::split(group.names, ' ')) {
+        index[{group.dialect, group.trait}].emplace_back(name.begin(), name.end());
       }
     }
     return index;
   }();
+  const auto matches = [&](std::string_view name) {
+    return name.ends_with("_*") ? function.starts_with(name.substr(0, name.size() - 1))
+                                : function == name;
+  };
   const auto names = kIndex.find({dialect, trait});
-  return names != kIndex.end() &&
-         (names->second.whole.contains(function) ||
-          std::ranges::any_of(names->second.prefixes, [&](std::string_view prefix) {
-            return function.starts_with(prefix);
-          }));
+  return names != kIndex.end() && std::ranges::any_of(names->second, matches);
 }
 
 }  // namespace lakekey::sql

@@ -55,7 +55,7 @@ class Lexer {
     const std::string_view space = source_.substr(gap, at_ - gap);
     Token token{.space = std::string(Trim(space).empty() ? space : " "),
                 .position = start_ = PositionOf(at_)};
-    token.kind = Scan(token.value);
+    if (!AtEnd()) token.kind = is_spark_ ? ScanSpark(token.value) : ScanDuckDb(token.value);
     token.text = source_.substr(start_.offset, at_ - start_.offset);
     if (token.kind != TokenKind::kString && token.kind != TokenKind::kQuotedName) {
       token.value = token.text;
@@ -140,11 +140,6 @@ class Lexer {
       depth = depth + (opens ? 1 : 0) - (closes ? 1 : 0);
       at_ += opens || closes ? 2 : 1;
     } while (depth > 0);
-  }
-
-  TokenKind Scan(std::string& value) {
-    if (AtEnd()) return TokenKind::kEnd;
-    return is_spark_ ? ScanSpark(value) : ScanDuckDb(value);
   }
 
   TokenKind ScanSpark(std::string& value) {
@@ -396,10 +391,9 @@ bool TokenCursor::Take(std::string_view phrase) {
   return length > 0;
 }
 
-bool TokenCursor::TakeAny(Words words) {
-  const bool is_next = SeesAny(words);
-  if (is_next) ++at_;
-  return is_next;
+std::string_view TokenCursor::TakeOneOf(Words phrases) {
+  const auto* taken = std::ranges::find_if(phrases, std::bind_front(&TokenCursor::Take, this));
+  return taken == phrases.end() ? "" : *taken;
 }
 
 }  // namespace lakekey::sql

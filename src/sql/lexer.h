@@ -99,8 +99,19 @@ class TokenCursor {
   const Token& Advance() { return AtEnd() ? Peek() : tokens_[at_++]; }
   /// Passes the phrase if it comes next.
   bool Take(std::string_view phrase);
-  bool TakeAny(Words words);
+  /// Passes the first of the phrases that comes next, and returns it. Empty if none does.
+  std::string_view TakeOneOf(Words phrases);
+  bool TakeAny(Words phrases) { return !TakeOneOf(phrases).empty(); }
   void Seek(std::size_t token) { at_ = token; }
+  /// The results of `read` for one or more items with commas between them.
+  template <typename Read>
+  auto CommaList(const Read& read) {
+    std::vector<decltype(read())> items;
+    do {
+      items.push_back(read());
+    } while (Take(","));
+    return items;
+  }
 
  private:
   /// How many tokens the phrase has if it comes next, and otherwise 0.

@@ -48,6 +48,7 @@ TEST(Databricks, ErrorsHaveALineAndAColumnInCharacters) {
   EXPECT_EQ(Failure("SELECT idd FROM t").hint(), "did you mean id?");
   EXPECT_EQ(Failure("SELECT 1 FROM missing").kind(), ErrorKind::kNotFound);
   EXPECT_EQ(Failure("SELECT xxhash64(id) FROM t").kind(), ErrorKind::kUnsupported);
+  EXPECT_THAT(Failure("SELECT and()").what(), HasSubstr("and() is not supported"));
   EXPECT_THAT(Failure("SELECT 'open").what(), HasSubstr("line 1, column 8"));
 }
 

@@ -23,13 +23,6 @@ Value Aggregate(const Call& call, Type type, std::string_view name, const std::v
           .type = std::move(type)};
 }
 
-/// As a value of a narrower type. A comparison needs no cast, and so stays plain.
-Value Narrowed(const Value& value) {
-  Value narrow = PlainCast(value, value.type);
-  narrow.stored = value.sql;
-  return narrow;
-}
-
 Value Count(Call& call) {
   if (call.distinct) {
     for (const Value& value : call.args) RequireComparable(value.type, "DISTINCT");
@@ -171,7 +164,9 @@ Value Ranking(Call& call) {
   if (call.size() == 1 && LiteralInt(call[0], "a number of buckets") < 1) {
     ThrowUsage("ntile needs at least one bucket", "give a positive number");
   }
-  return Narrowed(Aggregate(call, Kind::kInt, call.name, call.args));
+  // DuckDB gives a BIGINT. A comparison needs no cast, and so stays plain.
+  const std::string wide = Aggregate(call, {}, call.name, call.args).sql;
+  return {.sql = PlainCast({wide}, Kind::kInt).sql, .type = Kind::kInt, .stored = wide};
 }
 
 Value Offset(Call& call) {
@@ -200,8 +195,7 @@ constexpr auto kAggregates = std::to_array<Function>({
     {"std,stddev,stddev_samp,stddev_pop,variance,var_samp,var_pop", "d", Spread},
     {"covar_samp,covar_pop", "dd", Covariance},
     {"median", "n", Percentile},
-    {"percentile", "nx", Percentile},
-    {"percentile_approx,approx_percentile", "nx", Percentile},
+    {"percentile,percentile_approx,approx_percentile", "nx", Percentile},
     {"approx_count_distinct", "x?x", Estimate},
     {"grouping", "x", Grouping},
     {"grouping_id", "x+", Grouping},

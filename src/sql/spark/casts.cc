@@ -42,7 +42,9 @@ Value CastNested(const Value& value, const Type& to, OnFailure failure) {
     return Each(value, [&](const Value& item) { return Cast(item, to.children[0], failure); });
   }
   if (to.kind == Kind::kMap) {
-    const auto entry = [](const Type& map) { return Type::Struct({"key", "value"}, map.children); };
+    const auto entry = [](const Type& map) {
+      return Type(Kind::kStruct, map.children, {"key", "value"});
+    };
     const Value entries = Fill(Type::Array(entry(value.type)), "map_entries($1)", {value});
     return Fill(to, "map_from_entries($1)", {Cast(entries, Type::Array(entry(to)), failure)});
   }
@@ -159,12 +161,14 @@ Value Stored(const Value& value, const Type& to) {
   return Implicit(value, to, "the column");
 }
 
+void ThrowMismatch(const Type& a, const Type& b, std::string_view where) {
+  ThrowUsage(Str("{} cannot combine {} with {}", where, SparkName(a), SparkName(b)),
+             "convert one of them with CAST");
+}
+
 Type Widen(const Type& a, const Type& b, std::string_view where) {
   const std::optional<Type> common = CommonType(a, b);
-  if (!common) {
-    ThrowUsage(Str("{} cannot combine {} with {}", where, SparkName(a), SparkName(b)),
-               "convert one of them with CAST");
-  }
+  if (!common) ThrowMismatch(a, b, where);
   return *common;
 }
 

@@ -17,6 +17,7 @@ Value Cast(const Value& value, const Type& to, OnFailure failure = OnFailure::kE
 Value Implicit(const Value& value, const Type& to, std::string_view where);
 /// The cast with which a value goes into a table's column.
 Value Stored(const Value& value, const Type& to);
+[[noreturn]] void ThrowMismatch(const Type& a, const Type& b, std::string_view where);
 /// The common type of both. If there is none, that is a mistake in `where`.
 Type Widen(const Type& a, const Type& b, std::string_view where);
 /// Casts the values to their common type, and returns it.
@@ -31,7 +32,15 @@ Value RoundPrinted(const Value& number, int places, const Mapping& finish, const
 /// The halves of Cast that parse and print.
 Value FromText(const Value& text, const Type& to, OnFailure failure);
 Value ToText(const Value& value);
-/// `parsed`, with an error that names the text where only `parsed` is NULL.
-Value OrError(const Value& text, const Mapping& parsed, const std::string& expected);
+/// `parse` of the text. It gives NULL for a failure, whose error says that the text is no `type`.
+Value ParseWith(const Value& text, const Mapping& parse, std::string_view type, OnFailure failure);
+
+// Spark's patterns for dates and times, such as yyyy-MM-dd. Letters that DuckDB cannot follow are
+// refused.
+
+/// The text of a TIMESTAMP_NTZ, taken to be in UTC.
+Value FormatTime(const Value& time, std::string_view pattern);
+/// The text as a value of `to`, which is a date or a time.
+Value ParseTime(const Value& text, std::string_view pattern, const Type& to, OnFailure failure);
 
 }  // namespace lakekey::sql::spark

@@ -14,10 +14,8 @@ Value ArrayOf(std::vector<Value> items, std::string_view where) {
   return ElementOf(array).kind == Kind::kNull ? PlainCast(array, type) : array;
 }
 
-Value MakeArray(Call& call) { return ArrayOf(call.args, "array"); }
-
 Value MapFromArrays(Call& call) {
-  return Fill(Type::Map(ElementOf(call[0]), ElementOf(call[1])), "map($1, $2)", call.args);
+  return Fill({Kind::kMap, {ElementOf(call[0]), ElementOf(call[1])}}, "map($1, $2)", call.args);
 }
 
 void RequirePairs(const Call& call) {
@@ -60,26 +58,9 @@ Value Element(Call& call) {
   return Fill(ElementOf(call[0]), pattern + "END", call.args);
 }
 
-/// Brings a collection's elements or keys, and the value that follows it, to one type.
-void MatchElement(Call& call) {
-  Type type = call[0].type;
-  Type& element = type.children[0];
-  if ((element.kind == Kind::kString) != (call[1].type.kind == Kind::kString) &&
-      element.kind != Kind::kNull && call[1].type.kind != Kind::kNull) {
-    ThrowUsage(
-        Str("{} cannot combine {} with {}", call.name, SparkName(type), SparkName(call[1].type)),
-        "convert one of them with CAST");
-  }
-  element = Widen(element, call[1].type, call.name);
-  RequireComparable(element, call.name);
-  call.args = {Cast(call[0], type), Cast(call[1], element)};
-}
-
 Value Entry(Call& call) {
   if (call.name == "[]") call.args[1] = Implicit(call[1], call[0].type.children[0], "a map's key");
   MatchElement(call);
-  if (call.name == "map_contains_key")
-    return Fill(Kind::kBoolean, "map_contains($1, $2)", call.args);
   return Fill(call[0].type.children[1], "map_extract_value($1, $2)", call.args);
 }
 
@@ -89,33 +70,6 @@ Value NamedField(Call& call) {
   if (!index)
     ThrowUsage(Str("{} has no field {}", SparkName(call[0].type), name), "check its name");
   return FieldOf(call[0], *index);
-}
-
-Value WithElement(Call& call) {
-  MatchElement(call);
-  const Type& type = call[0].type;
-  if (call.name == "array_contains") {
-    return Fill(Kind::kBoolean,
-                "CASE WHEN list_contains($1, $2) THEN true "
-                "WHEN $2 IS NOT NULL AND list_count($1) = len($1) THEN false END",
-                call.args);
-  }
-  if (call.name == "array_position") {
-    return Fill(Kind::kLong,
-                "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN "
-                "CAST(coalesce(list_position($1, $2), 0) AS BIGINT) END",
-                call.args);
-  }
-  if (call.name == "array_remove") {
-    return Fill(type,
-                "CASE WHEN $2 IS NOT NULL THEN "
-                "list_filter($1, lambda @x: @x IS DISTINCT FROM $2) END",
-                call.args);
-  }
-  return Fill(type,
-              Str("CASE WHEN $1 IS NOT NULL THEN list_concat({}) END",
-                  call.name == "array_append" ? "$1, [$2]" : "[$2], $1"),
-              call.args);
 }
 
 Value Distinct(const Value& array) {
@@ -140,14 +94,8 @@ Value SetOperation(Call& call) {
                        call.args));
 }
 
-Value OfArray(Call& call) {
+Value Flatten(Call& call) {
   const Value& array = call[0];
-  if (call.name == "array_distinct") return Distinct(array);
-  if (call.name == "reverse")
-    return UnlessNull(array, Fill(array.type, "list_reverse($1)", {array}));
-  if (call.name == "array_compact") {
-    return Fill(array.type, "list_filter($1, lambda @x: @x IS NOT NULL)", {array});
-  }
   if (ElementOf(array).kind != Kind::kArray) {
     ThrowUsage(Str("flatten needs an array of arrays, not {}", SparkName(array.type)), "remove it");
   }
@@ -186,15 +134,6 @@ Value Joined(Call& call) {
               {texts, call[1]});
 }
 
-Value Slice(Call& call) {
-  return Fill(
-      call[0].type,
-      "CASE WHEN $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL WHEN $2 = 0 OR $3 < 0 "
-      "THEN error('slice needs a start other than 0, and a length of 0 or more') "
-      "WHEN $3 = 0 OR -$2 > len($1) THEN [] ELSE list_slice(list_slice($1, $2, -1), 1, $3) END",
-      call.args);
-}
-
 Value Sequence(Call& call) {
   const bool dates = call[0].type.kind == Kind::kDate && call[1].type.kind == Kind::kDate &&
                      (call.size() == 2 || call[2].type.kind == Kind::kDays);
@@ -221,30 +160,46 @@ Value Sequence(Call& call) {
 
 Value OfMap(Call& call) {
   const std::vector<Type>& parts = call[0].type.children;
-  const Type element = call.name == "map_entries" ? Type::Struct({"key", "value"}, parts)
+  const Type element = call.name == "map_entries" ? Type(Kind::kStruct, parts, {"key", "value"})
                                                   : parts[call.name == "map_keys" ? 0 : 1];
   return Fill(Type::Array(element), call.name + "($1)", call.args);
 }
 
 constexpr auto kCollectionFunctions = std::to_array<Function>({
-    {"array", "?x+", MakeArray},
+    {"array", "?x+", [](Call& call) { return ArrayOf(call.args, "array"); }},
     {"map", "?x+", MakeMap},
     {"map_from_arrays", "AA", MapFromArrays},
     {"named_struct", "xx+", NamedStruct},
     {"[],get,element_at,try_element_at", "Ai", Element},
-    {"[],element_at,try_element_at,map_contains_key", "Mx", Entry},
+    {"[],element_at,try_element_at", "Mx", Entry},
+    {"map_contains_key", "Me", Kind::kBoolean, "map_contains($1, $2)"},
     {"[]", "xx", NamedField},
     {"size,cardinality,array_size", "A", Kind::kInt, "len($1)"},
     {"size,cardinality", "M", Kind::kInt, "cardinality($1)"},
-    {"array_contains,array_position,array_remove,array_append,array_prepend", "Ax", WithElement},
+    {"array_contains", "Ae", Kind::kBoolean,
+     "CASE WHEN list_contains($1, $2) THEN true "
+     "WHEN $2 IS NOT NULL AND list_count($1) = len($1) THEN false END"},
+    {"array_position", "Ae", Kind::kLong,
+     "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($1, $2), 0) END"},
+    {"array_remove", "Ae", Kind::kArray,
+     "CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda @x: @x IS DISTINCT FROM $2) END"},
+    {"array_append", "Ae", Kind::kArray, "CASE WHEN $1 IS NOT NULL THEN list_concat($1, [$2]) END"},
+    {"array_prepend", "Ae", Kind::kArray,
+     "CASE WHEN $1 IS NOT NULL THEN list_concat([$2], $1) END"},
     {"concat", "A+", Concatenated},
     {"array_union,array_intersect,array_except", "AA", SetOperation},
-    {"array_distinct,array_compact,reverse,flatten", "A", OfArray},
+    {"array_distinct", "A", [](Call& call) { return Distinct(call[0]); }},
+    {"array_compact", "A", Kind::kArray, "list_filter($1, lambda @x: @x IS NOT NULL)"},
+    {"reverse", "A", Kind::kArray, "CASE WHEN $1 IS NOT NULL THEN list_reverse($1) END"},
+    {"flatten", "A", Flatten},
     {"sort_array", "A?x", Sorted},
     {"array_sort", "A", Sorted},
     {"array_min,array_max", "A", ExtremeElement},
     {"array_join", "As?s", Joined},
-    {"slice", "Aii", Slice},
+    {"slice", "Aii", Kind::kArray,
+     "CASE WHEN $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL WHEN $2 = 0 OR $3 < 0 "
+     "THEN error('slice needs a start other than 0, and a length of 0 or more') "
+     "WHEN $3 = 0 OR -$2 > len($1) THEN [] ELSE list_slice(list_slice($1, $2, -1), 1, $3) END"},
     {"sequence", "xx?x", Sequence},
     {"map_keys,map_values,map_entries", "M", OfMap},
 });
@@ -252,6 +207,18 @@ constexpr auto kCollectionFunctions = std::to_array<Function>({
 }  // namespace
 
 std::span<const Function> CollectionFunctions() { return kCollectionFunctions; }
+
+void MatchElement(Call& call) {
+  Type type = call[0].type;
+  Type& element = type.children[0];
+  if ((element.kind == Kind::kString) != (call[1].type.kind == Kind::kString) &&
+      element.kind != Kind::kNull && call[1].type.kind != Kind::kNull) {
+    ThrowMismatch(type, call[1].type, call.name);
+  }
+  element = Widen(element, call[1].type, call.name);
+  RequireComparable(element, call.name);
+  call.args = {Cast(call[0], type), Cast(call[1], element)};
+}
 
 // DuckDB unnests the lists of one SELECT side by side.
 std::vector<Value> Generate(const Call& call) {

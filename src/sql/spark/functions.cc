@@ -1,7 +1,9 @@
 #include "sql/spark/functions.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -65,10 +67,9 @@ Value Convert(const Value& arg, char letter, const std::string& where) {
 }
 
 std::string NameOf(const Call& call) {
-  std::vector<std::string> names;
-  for (const Value& arg : call.args) names.push_back(arg.name);
+  const std::vector<std::string> names = Mapped(call.args, &Value::name);
   const std::string& name = call.name;
-  if (name == "and" || name == "or") {
+  if ((name == "and" || name == "or") && !names.empty()) {
     std::string chain(names.size() - 1, '(');
     chain += names[0];
     for (const std::string& next : names | std::views::drop(1)) {
@@ -100,11 +101,10 @@ std::string NameOf(const Call& call) {
 }
 
 Value FromPattern(const Function& form, const Call& call) {
-  if (form.result == Kind::kTimestamp) {
-    return Cast(Fill(Kind::kTimestampNtz, form.pattern, call.args), form.result);
-  }
-  const Value value = Fill(form.result, form.pattern, call.args);
-  return value.type.numeric() || form.result == Kind::kDate ? PlainCast(value, form.result) : value;
+  const Type type = form.result == Kind::kArray ? call[0].type : form.result;
+  const Value value = Fill(type, ReplaceAll(std::string(form.pattern), "$0", call.name), call.args);
+  if (type.kind == Kind::kTimestamp) return Cast({value.sql, Kind::kTimestampNtz}, type);
+  return type.numeric() || type.kind == Kind::kDate ? PlainCast(value, type) : value;
 }
 
 }  // namespace
@@ -138,11 +138,11 @@ Value Apply(Call call) {
     for (std::size_t i = 0; i < call.size(); ++i) {
       call.args[i] = Convert(call[i], (*letters)[i], Str("argument {} of {}", i + 1, call.name));
     }
+    if (letters->ends_with('e')) MatchElement(call);
     const Value value = form->build != nullptr ? form->build(call) : FromPattern(*form, call);
     return {.sql = value.sql, .type = value.type, .name = std::move(name), .stored = value.stored};
   }
-  std::vector<std::string> types;
-  for (const Value& arg : call.args) types.push_back(SparkName(arg.type));
+  const std::vector<std::string> types = Mapped(Mapped(call.args, &Value::type), SparkName);
   Refuse(Str("{}({})", call.name, Join(types)), "check the number and the types of the arguments");
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sql/functions.h"
-#include "sql/spark/operators.h"
+#include "sql/spark/casts.h"
 
 /// The functions and operators that are translated. Any other is refused.
 namespace lakekey::sql::spark {
@@ -34,12 +33,13 @@ struct Function {
   std::string_view names;  ///< With commas between them.
   /// A letter for each argument. Those after ? may be left out, and one before + may repeat.
   /// The argument is converted to: b BOOLEAN, i INT, l BIGINT, d DOUBLE, s STRING, y BINARY,
-  /// D DATE, t TIMESTAMP_NTZ, n some number. Or it must be: A an array, M a map, Y binary,
-  /// T a date or time, x anything.
+  /// D DATE, t TIMESTAMP_NTZ, n some number, e as by MatchElement. Or it must be: A an array,
+  /// M a map, Y binary, T a date or time, x anything.
   std::string_view parameters;
   /// Either a function that makes the value...
   Value (*build)(Call& call) = nullptr;
-  /// ...or its type and a pattern for Fill. For a TIMESTAMP the pattern gives a TIMESTAMP_NTZ.
+  /// ...or its type and a pattern for Fill. There $0 is the name that was called. For a TIMESTAMP
+  /// the pattern gives a TIMESTAMP_NTZ, and an array has the type of the first argument.
   Kind result = Kind::kNull;
   std::string_view pattern;
 
@@ -65,6 +65,17 @@ bool Has(std::span<const Function> functions, std::string_view name);
 void RequireKnown(const std::string& name);
 /// Converts the arguments and makes the value, with the name that Spark gives it.
 Value Apply(Call call);
+
+/// The quotient of two exact numbers, rounded half up to `result`. NULL if the divisor is zero.
+Value DivideDecimals(const Value& left, const Value& right, const Type& result);
+/// = <> <=> < <= > or >=. Columns whose types DuckDB compares as Spark does stay bare.
+Value Compare(std::string_view op, Value left, Value right);
+/// A value that DuckDB orders as Spark orders this one: NULL is the least inside it too.
+Value Orderable(const Value& value);
+/// A mistake in `where` if values of the type cannot be told equal.
+void RequireComparable(const Type& type, std::string_view where);
+/// Brings a collection's elements or keys, and the argument that follows it, to one type.
+void MatchElement(Call& call);
 
 /// Whether the function makes rows, as explode does.
 inline bool IsGenerator(std::string_view name) {

@@ -8,6 +8,14 @@
 namespace lakekey::sql::spark {
 namespace {
 
+/// Whether DuckDB by itself compares the two in a type that loses nothing, as Spark does.
+bool ComparesAlike(const Type& a, const Type& b, const Type& common) {
+  if (a.exact() && b.exact()) return common.scale == std::max(a.scale, b.scale);
+  if (a.temporal() && b.temporal()) return true;
+  const auto widens = [](const Type& type) { return type.integral() || type.floating(); };
+  return (a.kind == Kind::kDouble && widens(b)) || (b.kind == Kind::kDouble && widens(a));
+}
+
 Value Connective(Call& call) {
   return {.sql = Str("({})", JoinSql(call.args, call.name == "and" ? " AND " : " OR ")),
           .type = Kind::kBoolean};
@@ -90,10 +98,7 @@ Value ExtremeArgument(Call& call) {
   const bool texts = std::ranges::any_of(
       call.args, [](const Value& value) { return value.type.kind == Kind::kString; });
   const Type type = Unify(call.args, call.name);
-  if (texts && type.kind != Kind::kString) {
-    ThrowUsage(Str("{} cannot combine STRING with {}", call.name, SparkName(type)),
-               "convert one of them with CAST");
-  }
+  if (texts && type.kind != Kind::kString) ThrowMismatch(Kind::kString, type, call.name);
   if (type.nested()) Refuse(Str("{} of {}", call.name, SparkName(type)), "use CASE with < or >");
   return {.sql = Str("{}({})", call.name, JoinSql(call.args)), .type = type};
 }
@@ -145,5 +150,49 @@ constexpr auto kLogicFunctions = std::to_array<Function>({
 }  // namespace
 
 std::span<const Function> LogicFunctions() { return kLogicFunctions; }
+
+void RequireComparable(const Type& type, std::string_view where) {
+  if (type.Holds(Kind::kMap)) {
+    ThrowUsage(Str("{} cannot compare values of type {}", where, SparkName(type)),
+               "use an entry of the map");
+  }
+}
+
+Value Orderable(const Value& value) {
+  RequireComparable(value.type, "an ordering");
+  if (!value.type.nested()) return value;
+  const auto flagged = [](const Value& part) {
+    return StructOf({"known", "value"},
+                    {Fill(Kind::kBoolean, "($1 IS NOT NULL)", {part}), Orderable(part)});
+  };
+  if (value.type.kind == Kind::kArray) return Each(value, flagged);
+  return Let(value, [&](const Value& record) {
+    return UnlessNull(record, StructOf(record.type.names, Mapped(FieldsOf(record), flagged)));
+  });
+}
+
+Value Compare(std::string_view op, Value left, Value right) {
+  // Structs are compared by position, whatever their fields are called.
+  if (left.type.kind == Kind::kStruct && left.type.names.size() == right.type.names.size()) {
+    right = Cast(right, {Kind::kStruct, right.type.children, left.type.names});
+  }
+  const Type common = Widen(left.type, right.type, op);
+  RequireComparable(common, op);
+  if (left.type != right.type && !ComparesAlike(left.type, right.type, common)) {
+    left = Cast(left, common);
+    right = Cast(right, common);
+  }
+  const bool equality = op == "=" || op == "<>" || op == "<=>";
+  if (!equality) {
+    left = Orderable(left);
+    right = Orderable(right);
+  }
+  const auto bare = [](const Value& value) {
+    return value.stored.empty() ? value.sql : value.stored;
+  };
+  return {
+      .sql = Str("({} {} {})", bare(left), op == "<=>" ? "IS NOT DISTINCT FROM" : op, bare(right)),
+      .type = Kind::kBoolean};
+}
 
 }  // namespace lakekey::sql::spark

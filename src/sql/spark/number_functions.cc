@@ -1,16 +1,222 @@
+#include <algorithm>
 #include <array>
+#include <optional>
+#include <utility>
 
 #include "sql/spark/functions.h"
 
 namespace lakekey::sql::spark {
 namespace {
 
-Value ArithmeticCall(Call& call) {
-  return Arithmetic(call.name == "mod" ? "%" : call.name, call[0], call[1]);
+/// Past 38 digits Spark keeps the whole part, and at least six places.
+Type Adjusted(int precision, int scale) {
+  if (precision <= kMaxPrecision) return Type::Decimal(precision, scale);
+  return Type::Decimal(kMaxPrecision,
+                       std::max(kMaxPrecision - (precision - scale), std::min(scale, 6)));
 }
 
-Value TryDivide(Call& call) {
-  return Arithmetic(call.name == "try_mod" ? "%" : "/", call[0], call[1], OnFailure::kNull);
+/// Beside a decimal, an integer literal has only the digits that are written.
+Type DecimalOperand(const Value& value) {
+  if (!value.literal || !value.type.integral() || value.type.kind == Kind::kByte) {
+    return AsDecimal(value.type);
+  }
+  return Type::Decimal(std::ssize(*value.literal) - (value.literal->starts_with('-') ? 1 : 0), 0);
+}
+
+std::string PowerOfTen(int exponent) { return "1" + std::string(exponent, '0'); }
+
+/// The digits of an exact number without the point, and `zeros` more, as a 128-bit integer.
+Value Digits(const Value& number, int zeros) {
+  const Type type = AsDecimal(number.type);
+  std::string pattern = "CAST($1 AS HUGEINT)";
+  if (type.precision + type.scale > kMaxPrecision && type.scale > 0) {
+    pattern = "CAST(replace(CAST($1 AS VARCHAR), '.', '') AS HUGEINT)";
+  } else if (type.precision <= 15 && type.scale > 0) {
+    // A double holds these digits exactly, and is much quicker than a wide decimal.
+    pattern = Str("CAST(CAST(CAST($1 AS DOUBLE) * 1e{} AS BIGINT) AS HUGEINT)", type.scale);
+  } else if (type.scale > 0) {
+    pattern = Str("CAST(CAST($1 AS DECIMAL({},{})) * CAST('{}' AS DECIMAL({},0)) AS HUGEINT)",
+                  type.precision + type.scale, type.scale, PowerOfTen(type.scale), type.scale + 1);
+  }
+  if (zeros > 0) pattern = Str("({} * CAST('{}' AS HUGEINT))", pattern, PowerOfTen(zeros));
+  return Fill({}, pattern, {number});
+}
+
+Value FromDigits(const Value& digits, const Type& type) {
+  if (type.scale == 0) return PlainCast(digits, type);
+  const std::string unit = Str("0.{}1", std::string(type.scale - 1, '0'));
+  return PlainCast(
+      Fill({}, Str("(CAST($1 AS DECIMAL(38,0)) * CAST('{}' AS DECIMAL(38,{})))", unit, type.scale),
+           {digits}),
+      type);
+}
+
+/// `divide` of both, unless the divisor is zero. As in Spark, NULL divided by zero is NULL.
+Value Divided(const Value& left, const Value& right, OnFailure failure,
+              const std::function<Value(const Value&, const Value&)>& divide) {
+  if (right.literal && right.type.exact() &&
+      right.literal->find_first_of("123456789") != std::string::npos) {
+    return divide(left, right);
+  }
+  const Value divisor =
+      failure == OnFailure::kNull
+          ? Fill(right.type, "nullif($1, 0)", {right})
+          : Fill(right.type,
+                 "CASE WHEN $2 = 0 THEN CASE WHEN $1 IS NOT NULL THEN "
+                 "error('division by zero; try_divide gives NULL instead') END ELSE $2 END",
+                 {left, right});
+  return divide(left, divisor);
+}
+
+// A product with more than 38 digits is the sum of partial products, of which none overflows
+// before the result does. With $1 = a*$3 + b and $2 = c*$3 + d, it is divided by $3 squared.
+Value MultiplyWide(const Value& left, const Value& right, const Type& result) {
+  const int dropped = left.type.scale + right.type.scale - result.scale;
+  if (dropped > 36) Refuse("a product of decimals with so many places", "cast one to fewer places");
+  const int odd = dropped % 2;
+  const Value base{.sql = Str("CAST('{}' AS HUGEINT)", PowerOfTen((dropped + odd) / 2)),
+                   .literal = ""};
+  return FromDigits(Fill({},
+                         "(sign($1) * sign($2) * ((abs($1) // $3) * (abs($2) // $3) + "
+                         "((abs($1) // $3) * (abs($2) % $3) + (abs($1) % $3) * (abs($2) // $3) + "
+                         "((abs($1) % $3) * (abs($2) % $3) + $3 * $3 // 2) // $3) // $3))",
+                         {Digits(left, left.type.scale <= right.type.scale ? odd : 0),
+                          Digits(right, left.type.scale <= right.type.scale ? 0 : odd), base}),
+                    result);
+}
+
+Value DecimalArithmetic(std::string_view op, const Value& left, const Value& right,
+                        OnFailure failure) {
+  const Type a = DecimalOperand(left);
+  const Type b = DecimalOperand(right);
+  const int scale = std::max(a.scale, b.scale);
+  const int whole = std::max(a.precision - a.scale, b.precision - b.scale);
+  if (op == "*") {
+    const Type result = Adjusted(a.precision + b.precision + 1, a.scale + b.scale);
+    if (result.scale < a.scale + b.scale) return MultiplyWide(left, right, result);
+    // DuckDB multiplies in 64 bits if both operands fit them.
+    const Type wide = Type::Decimal(std::max(a.precision, result.precision > 18 ? 19 : 0), a.scale);
+    return PlainCast(Fill({}, "($1 * $2)", {PlainCast(left, wide), PlainCast(right, b)}), result);
+  }
+  if (op == "/") {
+    const int places = std::max(6, a.scale + b.precision + 1);
+    const Type result = Adjusted(a.precision - a.scale + b.scale + places, places);
+    return Divided(left, right, failure,
+                   [&](const Value& x, const Value& y) { return DivideDecimals(x, y, result); });
+  }
+  const Type exact = Type::Decimal(std::min(whole + scale + 1, kMaxPrecision), scale);
+  if (op == "+" || op == "-") {
+    return PlainCast(Fill({}, Str("($1 {} $2)", op), {Cast(left, exact), Cast(right, exact)}),
+                     Adjusted(whole + scale + 1, scale));
+  }
+  return Divided(left, right, failure, [&](const Value& x, const Value& y) {
+    if (op == "div") {
+      return Fill(Kind::kLong, "CAST($1 // $2 AS BIGINT)",
+                  {Digits(x, scale - a.scale), Digits(y, scale - b.scale)});
+    }
+    return PlainCast(
+        Fill({}, "($1 % $2)", {Cast(x, exact), Cast(y, exact)}),
+        Adjusted(std::min(a.precision - a.scale, b.precision - b.scale) + scale, scale));
+  });
+}
+
+std::optional<Value> TimeArithmetic(std::string_view op, Value left, Value right) {
+  const bool commutes = (op == "+" && right.type.temporal()) ||
+                        (op == "+" && left.type.kind == Kind::kString) ||
+                        (op == "*" && right.type.interval());
+  if (commutes) std::swap(left, right);
+  const Type a = left.type;
+  const Type b = right.type;
+  const std::string pattern = Str("($1 {} $2)", op);
+  if (op == "*" && a.interval() && b.integral()) {
+    return Fill(a.kind == Kind::kMonths ? a.kind : Kind::kMicros, pattern, {left, right});
+  }
+  if (op != "+" && op != "-") return std::nullopt;
+  if (a.kind == Kind::kDate && b.integral() && b.kind != Kind::kLong) {
+    return Fill(a, pattern, {left, Cast(right, Kind::kInt)});
+  }
+  if (a.temporal() && b.interval()) {
+    const Value moved =
+        Fill(Kind::kTimestampNtz, pattern, {Cast(left, Kind::kTimestampNtz), right});
+    return Cast(moved, a.kind == Kind::kDate && b.kind == Kind::kMicros ? Kind::kTimestamp : a);
+  }
+  if (a.temporal() && b.temporal() && op == "-") {
+    return Fill(std::max(a.kind, b.kind) == Kind::kDate ? Kind::kDays : Kind::kMicros,
+                "to_microseconds(epoch_us($1) - epoch_us($2))", {left, right});
+  }
+  if (a.interval() && b.interval()) return Fill(Widen(a, b, op), pattern, {left, right});
+  return std::nullopt;
+}
+
+/// + - * / % or div. `failure` is for a divisor of zero.
+Value Arithmetic(std::string_view op, Value left, Value right,
+                 OnFailure failure = OnFailure::kError) {
+  const auto timely = [](const Value& value) {
+    return value.type.temporal() || value.type.interval();
+  };
+  const auto refuse = [op, a = left.type, b = right.type] {
+    Refuse(Str("{} {} {}", SparkName(a), op, SparkName(b)), "convert an operand with CAST");
+  };
+  if (timely(left) || timely(right)) {
+    const std::optional<Value> result = TimeArithmetic(op, left, right);
+    if (!result) refuse();
+    return *result;
+  }
+  Type type = Widen(left.type, right.type, op);
+  if (type.kind == Kind::kNull) type = op == "div" ? Kind::kLong : Kind::kDouble;
+  if (!type.numeric() || (op == "div" && !type.exact())) refuse();
+  if (type.kind == Kind::kDecimal) {
+    return DecimalArithmetic(op, left.type.exact() ? left : Cast(left, type),
+                             right.type.exact() ? right : Cast(right, type), failure);
+  }
+  const auto apply = [&](const Value& x, const Value& y) {
+    const Type result = op == "/" ? Kind::kDouble : (op == "div" ? Kind::kLong : type);
+    return Fill(result, Str("($1 {} $2)", op == "div" ? "//" : op),
+                {Cast(x, result), Cast(y, result)});
+  };
+  if (!left.type.numeric()) left = Cast(left, type);
+  if (!right.type.numeric()) right = Cast(right, type);
+  const bool divides = op == "/" || op == "%" || op == "div";
+  return divides ? Divided(left, right, failure, apply) : apply(left, right);
+}
+
+/// Half away from zero.
+Value Round(Call& call) {
+  const Value& number = call[0];
+  const int places = LiteralInt(call.Or(1, IntValue(0)), "a number of places");
+  const Type& type = number.type;
+  if (places < -18 || places > 20) Refuse("rounding to so many places", "use -18 to 20 places");
+  if (type.integral()) {
+    return places >= 0 ? number
+                       : PlainCast(Fill({}, "round(CAST($1 AS DECIMAL(38,0)), $2)",
+                                        {number, IntValue(places)}),
+                                   type);
+  }
+  if (type.kind == Kind::kDecimal) {
+    const int whole = type.precision - type.scale + 1;
+    const int scale = std::clamp(places, 0, type.scale);
+    const int precision = places < 0 ? std::max(whole, 1 - places) : whole + scale;
+    const Type result = Type::Decimal(std::min(precision, kMaxPrecision), scale);
+    if (places >= 0) return PlainCast(number, result);
+    const Value wide = PlainCast(number, Type::Decimal(kMaxPrecision, type.scale));
+    return PlainCast(Fill({}, "round($1, $2)", {wide, IntValue(places)}), result);
+  }
+  const std::string by_text =
+      Str("CAST(CASE WHEN abs($1) < 1e{} THEN '0' WHEN abs($1) < 1e17 THEN CAST(round("
+          "CAST(CAST($1 AS VARCHAR) AS DECIMAL(38,{})), {}) AS VARCHAR) {}"
+          "ELSE CAST($1 AS VARCHAR) END AS {})",
+          -places - 1, places < 0 ? 20 : places, places,
+          places < 0 ? "WHEN isfinite($1) THEN error('cannot round so large a number') " : "",
+          DuckDbName(type));
+  return RoundPrinted(
+      Cast(number, Kind::kDouble), places, [&](const Value& near) { return Cast(near, type); },
+      [&](const Value& large) { return Fill(type, by_text, {large}); });
+}
+
+Value ArithmeticCall(Call& call) {
+  const bool tries = call.name.starts_with("try_");
+  const std::string op = call.name.ends_with("mod") ? "%" : (tries ? "/" : call.name);
+  return Arithmetic(op, call[0], call[1], tries ? OnFailure::kNull : OnFailure::kError);
 }
 
 Value TryOperator(Call& call) {
@@ -53,10 +259,6 @@ Value Bitwise(Call& call) {
   return PlainCast(Fill(type, pattern, call.args), type);
 }
 
-Value Rounded(Call& call) {
-  return Round(call[0], LiteralInt(call.Or(1, IntValue(0)), "a number of places"));
-}
-
 Value FloorOrCeiling(Call& call) {
   const Type& type = call[0].type;
   if (type.integral()) return Cast(call[0], Kind::kLong);
@@ -75,14 +277,13 @@ Value NanOr(Call& call) {
 
 // Outside a function's domain Spark gives NULL or NaN, where DuckDB fails.
 constexpr auto kNumberFunctions = std::to_array<Function>({
-    {"+,-,*,/,%,div,mod", "xx", ArithmeticCall},
-    {"try_divide,try_mod", "xx", TryDivide},
+    {"+,-,*,/,%,div,mod,try_divide,try_mod", "xx", ArithmeticCall},
     {"try_add,try_subtract,try_multiply", "xx", TryOperator},
     {"pmod", "xx", PositiveModulo},
     {"negative,positive,abs", "x", Unary},
     {"&,|,^", "xx", Bitwise},
     {"~", "x", Bitwise},
-    {"round", "n?x", Rounded},
+    {"round", "n?x", Round},
     {"floor,ceil,ceiling", "n", FloorOrCeiling},
     {"sign,signum", "d", Kind::kDouble, "CASE WHEN $1 = 0 OR isnan($1) THEN $1 ELSE sign($1) END"},
     {"isnan", "d", Kind::kBoolean, "coalesce(isnan($1), false)"},
@@ -90,21 +291,14 @@ constexpr auto kNumberFunctions = std::to_array<Function>({
     {"pow,power", "dd", Kind::kDouble,
      "CASE WHEN abs($1) = 1 AND NOT isfinite($2) THEN 'NaN' ELSE pow($1, $2) END"},
     {"sqrt", "d", Kind::kDouble, "CASE WHEN $1 < 0 THEN 'NaN' ELSE sqrt($1) END"},
-    {"cbrt", "d", Kind::kDouble, "cbrt($1)"},
-    {"exp", "d", Kind::kDouble, "exp($1)"},
+    {"atan,cbrt,degrees,exp,radians", "d", Kind::kDouble, "$0($1)"},
     {"ln,log", "d", Kind::kDouble, "CASE WHEN $1 > 0 THEN ln($1) END"},
     {"log", "dd", Kind::kDouble, "CASE WHEN $1 > 0 AND $2 > 0 THEN ln($2) / ln($1) END"},
     {"log10", "d", Kind::kDouble, "CASE WHEN $1 > 0 THEN log10($1) END"},
     {"log2", "d", Kind::kDouble, "CASE WHEN $1 > 0 THEN ln($1) / ln(2) END"},
-    {"sin", "d", Kind::kDouble, "CASE WHEN isinf($1) THEN 'NaN' ELSE sin($1) END"},
-    {"cos", "d", Kind::kDouble, "CASE WHEN isinf($1) THEN 'NaN' ELSE cos($1) END"},
-    {"tan", "d", Kind::kDouble, "CASE WHEN isinf($1) THEN 'NaN' ELSE tan($1) END"},
-    {"asin", "d", Kind::kDouble, "CASE WHEN abs($1) > 1 THEN 'NaN' ELSE asin($1) END"},
-    {"acos", "d", Kind::kDouble, "CASE WHEN abs($1) > 1 THEN 'NaN' ELSE acos($1) END"},
-    {"atan", "d", Kind::kDouble, "atan($1)"},
+    {"sin,cos,tan", "d", Kind::kDouble, "CASE WHEN isinf($1) THEN 'NaN' ELSE $0($1) END"},
+    {"asin,acos", "d", Kind::kDouble, "CASE WHEN abs($1) > 1 THEN 'NaN' ELSE $0($1) END"},
     {"atan2", "dd", Kind::kDouble, "atan2($1 + 0, $2 + 0)"},
-    {"degrees", "d", Kind::kDouble, "degrees($1)"},
-    {"radians", "d", Kind::kDouble, "radians($1)"},
     {"pi", "", Kind::kDouble, "pi()"},
     {"e", "", Kind::kDouble, "'2.718281828459045'"},
     {"rand,random", "", Kind::kDouble, "random()"},
@@ -113,5 +307,15 @@ constexpr auto kNumberFunctions = std::to_array<Function>({
 }  // namespace
 
 std::span<const Function> NumberFunctions() { return kNumberFunctions; }
+
+Value DivideDecimals(const Value& left, const Value& right, const Type& result) {
+  const int shift = result.scale + right.type.scale - left.type.scale;
+  if (shift > kMaxPrecision) {
+    Refuse("a quotient of decimals with so many places", "cast the divisor to fewer places");
+  }
+  return FromDigits(Fill({}, "(($1 + sign($1) * (abs($2) >> 1)) // $2)",
+                         {Digits(left, std::max(shift, 0)), Digits(right, std::max(-shift, 0))}),
+                    result);
+}
 
 }  // namespace lakekey::sql::spark

@@ -31,36 +31,23 @@ void Parser::Add(Expression& parent, Expression operand) const {
   parent.operands.push_back(std::move(operand));
 }
 
-Expression Parser::Wrap(Form form, Position position, Expression operand) const {
-  Expression parent{.form = form, .position = position};
+void Parser::Add(Expression& parent, std::vector<Expression> operands) const {
+  for (Expression& operand : operands) Add(parent, std::move(operand));
+}
+
+Expression Parser::Wrap(Form form, Position position, Expression operand, std::string text) const {
+  Expression parent{.form = form, .position = position, .text = std::move(text)};
   Add(parent, std::move(operand));
   return parent;
 }
 
-Expression Parser::Call(std::string name, Position position,
-                        std::vector<Expression> operands) const {
-  Expression call{.form = Form::kCall, .position = position, .text = std::move(name)};
-  for (Expression& operand : operands) Add(call, std::move(operand));
-  return call;
-}
-
 Expression Parser::Call(std::string name, Position position, Expression operand) const {
-  Expression call = Wrap(Form::kCall, position, std::move(operand));
-  call.text = std::move(name);
-  return call;
+  return Wrap(Form::kCall, position, std::move(operand), std::move(name));
 }
 
 Expression Parser::ReadExpression() {
   const Level level(*this);
   return ReadConnective("or");
-}
-
-std::vector<Expression> Parser::ReadExpressions() {
-  std::vector<Expression> list;
-  do {
-    list.push_back(ReadExpression());
-  } while (Take(","));
-  return list;
 }
 
 // A chain of AND, or of OR, is one node, so that its length does not count as depth.
@@ -86,24 +73,27 @@ Expression Parser::ReadPredicate(Expression value) {
   if (!SeesAny({"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}, negated ? 1 : 0))
     return value;
   if (negated) Advance();
-  const Position position = Peek().position;
-  Expression test;
-  if (Take("BETWEEN")) {
-    test = Call("between", position, std::move(value));
+  const Token& word = Advance();
+  Expression test = Call(Lower(word.text), word.position, std::move(value));
+  if (word.Is("BETWEEN")) {
     Add(test, ReadBinary(1));
     Expect("AND");
     Add(test, ReadBinary(1));
-  } else if (Sees("IN")) {
-    test = ReadIn(std::move(value));
+  } else if (word.Is("IN") && Sees("(") && AtQuery(1)) {
+    test.form = Form::kInQuery;
+    test.query = ReadSubquery();
+  } else if (word.Is("IN") || (SeesAny({"ANY", "SOME", "ALL"}) && Peek(1).Is("("))) {
+    // NOT LIKE ANY negates each match, so it is the opposite of LIKE ALL.
+    if (!word.Is("IN")) test.text += Advance().Is("ALL") != negated ? " all" : " any";
+    Expect("(");
+    Add(test, List(&Parser::ReadExpression));
+    Expect(")");
   } else {
-    test = ReadLike(std::move(value));
+    Add(test, ReadBinary(1));
+    if (Take("ESCAPE")) Add(test, ReadString());
   }
   if (!negated) return test;
-  // NOT LIKE ANY negates each match, so it is the opposite of LIKE ALL.
-  if (test.text.ends_with(" any") || test.text.ends_with(" all")) {
-    test.text.replace(test.text.size() - 3, 3, test.text.ends_with("any") ? "all" : "any");
-  }
-  return Call("not", position, std::move(test));
+  return Call("not", word.position, std::move(test));
 }
 
 Expression Parser::ReadIs(Expression value) {
@@ -118,34 +108,6 @@ Expression Parser::ReadIs(Expression value) {
   Add(same, distinct ? ReadBinary(1) : ReadPrimary());
   if (negated == distinct) return same;
   return Call("not", position, std::move(same));
-}
-
-Expression Parser::ReadIn(Expression value) {
-  Expression test = Call("in", Advance().position, std::move(value));
-  if (Sees("(") && AtQuery(1)) {
-    test.form = Form::kInQuery;
-    test.query = ReadSubquery();
-    return test;
-  }
-  Expect("(");
-  for (Expression& item : ReadExpressions()) Add(test, std::move(item));
-  Expect(")");
-  return test;
-}
-
-Expression Parser::ReadLike(Expression value) {
-  const Token& word = Advance();
-  Expression test = Call(Lower(word.text), word.position, std::move(value));
-  if (SeesAny({"ANY", "SOME", "ALL"}) && Peek(1).Is("(")) {
-    test.text += Advance().Is("ALL") ? " all" : " any";
-    Advance();
-    for (Expression& pattern : ReadExpressions()) Add(test, std::move(pattern));
-    Expect(")");
-    return test;
-  }
-  Add(test, ReadBinary(1));
-  if (Take("ESCAPE")) Add(test, ReadString());
-  return test;
 }
 
 Expression Parser::ReadBinary(int precedence) {
@@ -188,11 +150,10 @@ Expression Parser::ReadPostfix(Expression value) {
       Add(value, ReadExpression());
       Expect("]");
     } else if (Take(".")) {
-      value = Wrap(Form::kField, position, std::move(value));
-      value.text = ReadName();
+      value = Wrap(Form::kField, position, std::move(value), ReadName());
     } else if (SeesAny({"::", "?::"})) {
-      value = Wrap(Form::kCast, position, std::move(value));
-      value.text = Advance().Is("::") ? "cast" : "try_cast";
+      value =
+          Wrap(Form::kCast, position, std::move(value), Advance().Is("::") ? "cast" : "try_cast");
       value.type = std::make_shared<Type>(ReadType());
     } else if (Sees(":")) {
       Unsupported("the JSON path operator :", "use get_json_object(text, '$.field')");

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/spark/parser.h"
+#include "sql/spark/value.h"
 
 namespace lakekey::sql::spark {
 namespace {
@@ -13,17 +14,6 @@ using Form = Expression::Form;
 
 Expression Text(std::string text, Position position) {
   return {.form = Form::kString, .position = position, .text = std::move(text)};
-}
-
-/// The unit in the singular, or nothing if the word is none.
-std::string IntervalUnit(std::string_view word) {
-  std::string unit = Lower(word);
-  if (unit.ends_with('s')) unit.pop_back();
-  for (const char* known :
-       {"year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"}) {
-    if (unit == known) return unit;
-  }
-  return {};
 }
 
 }  // namespace
@@ -41,7 +31,7 @@ Expression Parser::ReadPrimary() {
   if (token.Is("CASE")) return ReadCase();
   if (token.Is("INTERVAL") &&
       (Peek(1).kind == TokenKind::kString || Peek(1).kind == TokenKind::kNumber ||
-       (SeesAny({"-", "+"}, 1) && !IntervalUnit(Peek(3).text).empty()))) {
+       (SeesAny({"-", "+"}, 1) && FindTimeUnit(Peek(3).text) != nullptr))) {
     return ReadInterval();
   }
   if (Peek(1).kind == TokenKind::kString && Take("X")) {
@@ -50,13 +40,18 @@ Expression Parser::ReadPrimary() {
   if (Peek(1).kind == TokenKind::kString &&
       SeesAny({"DATE", "TIMESTAMP", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIME"})) {
     auto type = std::make_shared<Type>(ReadType());
-    Expression literal = Wrap(Form::kCast, position, ReadString());
-    literal.text = "literal";
+    Expression literal = Wrap(Form::kCast, position, ReadString(), "literal");
     literal.type = std::move(type);
     return literal;
   }
+  if (TakeAny({"CAST (", "TRY_CAST ("})) {
+    Expression cast = Wrap(Form::kCast, position, ReadExpression(), Lower(token.text));
+    Expect("AS");
+    cast.type = std::make_shared<Type>(ReadType());
+    Expect(")");
+    return cast;
+  }
   if (token.IsName() && Peek(1).Is("(") && !SeesAny({"FROM", "SELECT", "WHERE"})) {
-    if (SeesAny({"CAST", "TRY_CAST"})) return ReadCast();
     if (!token.Is("EXISTS") || !AtQuery(2)) return ReadCall();
     Advance();
     return {.form = Form::kExists, .position = position, .query = ReadSubquery()};
@@ -83,13 +78,12 @@ Expression Parser::ReadParenthesized() {
   const Position position = Peek().position;
   if (AtQuery(1)) return {.form = Form::kSubquery, .position = position, .query = ReadSubquery()};
   Advance();
-  std::vector<Expression> items;
-  do {
-    items.push_back(ReadArgument());
-  } while (Take(","));
+  Expression row{.form = Form::kCall, .position = position, .text = "struct"};
+  std::vector<Expression> items = List(&Parser::ReadArgument);
   Expect(")");
   if (items.size() == 1) return std::move(items[0]);
-  return Call("struct", position, std::move(items));
+  Add(row, std::move(items));
+  return row;
 }
 
 // The operands are the subject if there is one, the pairs of WHEN and THEN, and the ELSE if any.
@@ -110,29 +104,18 @@ Expression Parser::ReadCase() {
   return choice;
 }
 
-Expression Parser::ReadCast() {
-  const Token& word = Advance();
-  Advance();
-  Expression cast = Wrap(Form::kCast, word.position, ReadExpression());
-  cast.text = Lower(word.text);
-  Expect("AS");
-  cast.type = std::make_shared<Type>(ReadType());
-  Expect(")");
-  return cast;
-}
-
 Expression Parser::ReadInterval() {
   Expression interval{.form = Form::kInterval, .position = Advance().position};
   const auto add = [&](std::string amount, std::string_view unit) {
-    interval.names.push_back(IntervalUnit(unit));
-    if (interval.names.back().empty()) Expected("an interval such as INTERVAL 2 DAYS");
+    if (FindTimeUnit(unit) == nullptr) Expected("an interval such as INTERVAL 2 DAYS");
+    interval.names.emplace_back(unit);
     Add(interval, Text(std::move(amount), interval.position));
   };
   while (true) {
     const std::size_t signs = SeesAny({"-", "+"}) ? 1 : 0;
     const TokenKind kind = Peek(signs).kind;
     if (kind != TokenKind::kNumber && kind != TokenKind::kString) break;
-    if (IntervalUnit(Peek(signs + 1).text).empty()) break;
+    if (FindTimeUnit(Peek(signs + 1).text) == nullptr) break;
     std::string amount = signs == 1 && Advance().Is("-") ? "-" : "";
     amount += Trim(Advance().value);
     add(std::move(amount), Advance().text);
@@ -186,9 +169,7 @@ Expression Parser::ReadCall() {
   if (!Sees(")") && !ReadWordedArguments(call)) {
     call.distinct = Take("DISTINCT");
     if (!call.distinct && !SeesAny({")", ","}, 1)) Take("ALL");
-    do {
-      Add(call, ReadArgument());
-    } while (Take(","));
+    Add(call, List(&Parser::ReadArgument));
   }
   const auto read_nulls = [&] {
     if (Take("IGNORE NULLS")) call.ignore_nulls = true;
@@ -223,18 +204,18 @@ bool Parser::ReadWordedArguments(Expression& call) {
   const auto is = [&](Words names) { return IsAny(call.text, names); };
   const Position position = Peek().position;
   const bool unit = Peek().kind == TokenKind::kWord && Peek(1).Is(",") &&
-                    (!IntervalUnit(Peek().text).empty() || SeesAny({"QUARTER", "DAYOFYEAR"}));
+                    (FindTimeUnit(Peek().text) != nullptr || SeesAny({"QUARTER", "DAYOFYEAR"}));
   if (unit &&
       is({"timestampadd", "dateadd", "date_add", "timestampdiff", "datediff", "date_diff"})) {
     Expression first{.form = Form::kName, .position = position, .names = {Advance().value}};
     Advance();
-    std::vector<Expression> rest = ReadExpressions();
+    std::vector<Expression> rest = List(&Parser::ReadExpression);
     if (rest.size() == 2) {
       call.text = call.text.ends_with("add") ? "timestampadd" : "timestampdiff";
       first = Text(first.names[0], position);
     }
     Add(call, std::move(first));
-    for (Expression& operand : rest) Add(call, std::move(operand));
+    Add(call, std::move(rest));
   } else if (is({"extract"})) {
     call.text = "date_part";
     Add(call, Text(Advance().value, position));
@@ -259,7 +240,7 @@ bool Parser::ReadWordedArguments(Expression& call) {
 Expression Parser::ReadArgument() {
   const Position position = Peek().position;
   if (Peek(1).Is("=>")) Unsupported("a named argument", "give the arguments in order");
-  if (Sees("(") ? AfterClosing(0).Is("->") : Peek(1).Is("->")) {
+  if (Peek(Sees("(") ? AfterClosing(0) : 1).Is("->")) {
     std::vector<std::string> names = Sees("(") ? ReadNameList() : std::vector{ReadName()};
     Advance();
     Expression lambda = Wrap(Form::kLambda, position, ReadExpression());
@@ -268,9 +249,7 @@ Expression Parser::ReadArgument() {
   }
   Expression value = ReadExpression();
   if (!Take("AS")) return value;
-  Expression alias = Wrap(Form::kAlias, position, std::move(value));
-  alias.text = ReadName();
-  return alias;
+  return Wrap(Form::kAlias, position, std::move(value), ReadName());
 }
 
 Window Parser::ReadWindow() {
@@ -280,12 +259,10 @@ Window Parser::ReadWindow() {
     return window;
   }
   if (Peek().IsName() && Peek(1).Is(")")) window.name = ReadName();
-  if (Take("PARTITION BY") || Take("DISTRIBUTE BY")) {
-    window.partition = ReadExpressions();
-  }
-  if (Take("ORDER BY") || Take("SORT BY")) window.order = ReadSortKeys();
-  if (SeesAny({"ROWS", "RANGE"})) {
-    window.unit = Advance().Is("ROWS") ? "ROWS" : "RANGE";
+  if (TakeAny({"PARTITION BY", "DISTRIBUTE BY"})) window.partition = List(&Parser::ReadExpression);
+  if (TakeAny({"ORDER BY", "SORT BY"})) window.order = List(&Parser::ReadSortKey);
+  window.unit = TakeOneOf({"ROWS", "RANGE"});
+  if (!window.unit.empty()) {
     const bool between = Take("BETWEEN");
     window.start = ReadFrameBound();
     if (between) Expect("AND");
@@ -308,15 +285,10 @@ FrameBound Parser::ReadFrameBound() {
   return bound;
 }
 
-std::vector<SortKey> Parser::ReadSortKeys() {
-  std::vector<SortKey> keys;
-  do {
-    SortKey key{.value = ReadExpression()};
-    key.descending = !Take("ASC") && Take("DESC");
-    key.nulls_first = Take("NULLS FIRST") || (!Take("NULLS LAST") && !key.descending);
-    keys.push_back(std::move(key));
-  } while (Take(","));
-  return keys;
+SortKey Parser::ReadSortKey() {
+  SortKey key{.value = ReadExpression(), .descending = TakeOneOf({"ASC", "DESC"}) == "DESC"};
+  key.nulls_first = Take("NULLS FIRST") || (!Take("NULLS LAST") && !key.descending);
+  return key;
 }
 
 }  // namespace lakekey::sql::spark

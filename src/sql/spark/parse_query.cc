@@ -11,16 +11,9 @@ namespace {
 constexpr std::size_t kMaxJoins = 256;
 
 Query Around(Query inner) {
-  Query outer{.form = Query::Form::kCombination, .position = inner.position};
+  Query outer{.position = inner.position};
   outer.operands.push_back(std::make_shared<const Query>(std::move(inner)));
   return outer;
-}
-
-Query SelectAll(Source source) {
-  Query query{.position = source.position};
-  query.select.items.push_back({{.form = Expression::Form::kStar, .position = source.position}});
-  query.select.from.push_back(std::move(source));
-  return query;
 }
 
 bool HasOwnClauses(const Query& query) {
@@ -56,7 +49,7 @@ Query Parser::ReadQuery() {
     query = Around(std::move(query));
   }
   if (!with.empty()) query.with = std::move(with);
-  if (Take("ORDER BY")) query.order_by = ReadSortKeys();
+  if (Take("ORDER BY")) query.order_by = List(&Parser::ReadSortKey);
   if (SeesAny({"SORT", "CLUSTER", "DISTRIBUTE"})) {
     Unsupported(Str("{} BY", Peek().text), "remove it, or use ORDER BY");
   }
@@ -87,7 +80,7 @@ Query Parser::ReadCombination(bool intersections) {
 
 Query Parser::ReadQueryPrimary() {
   const Position position = Peek().position;
-  if (Sees("SELECT")) return {.position = position, .select = ReadSelect()};
+  if (Take("SELECT")) return {.position = position, .select = ReadSelect()};
   if (Take("(")) {
     Query query = ReadQuery();
     Expect(")");
@@ -102,30 +95,13 @@ Query Parser::ReadQueryPrimary() {
   } else {
     Expected("a query");
   }
-  return SelectAll(std::move(source));
-}
-
-Query Parser::ReadValues() {
-  Query query{.form = Query::Form::kValues, .position = Advance().position};
-  for (Expression& row : ReadExpressions()) {
-    query.rows.emplace_back();
-    if (row.IsCall("struct")) {
-      query.rows.back() = std::move(row.operands);
-    } else {
-      query.rows.back().push_back(std::move(row));
-    }
-  }
-  return query;
+  const Expression star{.form = Expression::Form::kStar, .position = source.position};
+  return {.position = star.position, .select = {.items = {{star}}, .from = {std::move(source)}}};
 }
 
 Select Parser::ReadSelect() {
-  Advance();
-  Select select;
-  select.distinct = Take("DISTINCT");
-  if (!select.distinct) Take("ALL");
-  do {
-    select.items.push_back(ReadSelectItem());
-  } while (Take(","));
+  Select select{.distinct = TakeOneOf({"DISTINCT", "ALL"}) == "DISTINCT"};
+  select.items = List(&Parser::ReadSelectItem);
   if (Take("FROM")) select.from = ReadJoins();
   if (Take("WHERE")) select.where = ReadExpression();
   if (Take("GROUP BY")) ReadGroupBy(select);
@@ -159,34 +135,27 @@ void Parser::ReadGroupBy(Select& select) {
     select.group_by_all = true;
     return;
   }
-  if (Take("ROLLUP (")) {
-    select.grouping = "ROLLUP";
-  } else if (Take("CUBE (")) {
-    select.grouping = "CUBE";
-  } else if (Take("GROUPING SETS (")) {
-    select.grouping = "GROUPING SETS";
-  }
-  do {
-    select.group_by.push_back(select.grouping.empty() ? std::vector{ReadExpression()}
-                                                      : ReadGroupingSet());
-  } while (Take(","));
-  if (!select.grouping.empty()) {
+  if (Sees("ROLLUP (") || Sees("CUBE (") || Sees("GROUPING SETS (")) {
+    select.grouping = TakeOneOf({"ROLLUP", "CUBE", "GROUPING SETS"});
+    Advance();
+    select.group_by =
+        CommaList([&] { return Take("( )") ? std::vector<Expression>() : ReadRow(); });
     Expect(")");
-  } else if (Take("WITH ROLLUP")) {
-    select.grouping = "ROLLUP";
-  } else if (Take("WITH CUBE")) {
-    select.grouping = "CUBE";
+  } else {
+    select.group_by = CommaList([&] { return std::vector{ReadExpression()}; });
+    if (SeesAny({"ROLLUP", "CUBE"}, 1) && Take("WITH"))
+      select.grouping = TakeOneOf({"ROLLUP", "CUBE"});
   }
   if (SeesAny({",", "GROUPING"})) {
     Unsupported("a mixture of grouping sets and other keys", "list all sets in GROUPING SETS");
   }
 }
 
-std::vector<Expression> Parser::ReadGroupingSet() {
-  if (Take("( )")) return {};
-  Expression set = ReadExpression();
-  if (set.IsCall("struct")) return std::move(set.operands);
-  return {std::move(set)};
+// Expressions in parentheses, or one without.
+std::vector<Expression> Parser::ReadRow() {
+  Expression row = ReadExpression();
+  if (row.IsCall("struct")) return std::move(row.operands);
+  return {std::move(row)};
 }
 
 // In Spark a comma binds as tightly as JOIN does.
@@ -204,11 +173,13 @@ std::vector<Source> Parser::ReadJoins() {
       continue;
     }
     const bool natural = Take("NATURAL");
-    const std::optional<Source::Join> join = ReadJoinWords();
-    if (!join && natural) Expected("JOIN");
-    if (!join) return sources;
+    if (Sees("LEFT SEMI") || Sees("LEFT ANTI")) Advance();
+    const std::string_view join = TakeOneOf({"LEFT", "RIGHT", "FULL", "SEMI", "ANTI"});
+    if (IsAny(join, {"LEFT", "RIGHT", "FULL"})) Take("OUTER");
+    if (join.empty() && !TakeAny({"INNER", "CROSS"}) && !natural && !Sees("JOIN")) return sources;
+    Expect("JOIN");
     Source& source = sources.emplace_back(ReadSource());
-    source.join = *join;
+    source.join = join;
     source.natural = natural;
     if (natural) continue;
     if (Take("ON")) {
@@ -222,36 +193,14 @@ std::vector<Source> Parser::ReadJoins() {
                      "split the query into views");
 }
 
-std::optional<Source::Join> Parser::ReadJoinWords() {
-  using enum Source::Join;
-  Source::Join join = kInner;
-  if (Take("LEFT SEMI") || Take("SEMI")) {
-    join = kSemi;
-  } else if (Take("LEFT ANTI") || Take("ANTI")) {
-    join = kAnti;
-  } else if (SeesAny({"LEFT", "RIGHT", "FULL"})) {
-    join = Sees("LEFT") ? kLeft : (Sees("RIGHT") ? kRight : kFull);
-    Advance();
-    Take("OUTER");
-  } else if (!Take("INNER") && !Take("CROSS") && !Sees("JOIN")) {
-    return std::nullopt;
-  }
-  Expect("JOIN");
-  return join;
-}
-
 Source Parser::ReadLateralView() {
-  Source source{.form = Source::Form::kFunction, .position = Peek().position, .lateral = true};
+  Source source{.position = Peek().position, .lateral = true};
   const bool outer = Take("OUTER");
   if (!Peek(1).Is("(")) Expected("a function such as explode(...)");
   source.function = ReadCall();
-  if (outer && !source.function.text.ends_with("_outer")) source.function.text += "_outer";
+  if (outer && !source.function->text.ends_with("_outer")) source.function->text += "_outer";
   if (AtFreeName()) source.alias = ReadName();
-  if (Take("AS") || AtFreeName()) {
-    do {
-      source.columns.push_back(ReadName());
-    } while (Take(","));
-  }
+  if (Take("AS") || AtFreeName()) source.columns = List(&Parser::ReadName);
   return source;
 }
 
@@ -259,14 +208,12 @@ Source Parser::ReadSource() {
   Source source;
   source.lateral = Take("LATERAL");
   source.position = Peek().position;
-  if (Sees("VALUES")) {
-    source.form = Source::Form::kQuery;
-    source.query = std::make_shared<const Query>(ReadValues());
+  if (Take("VALUES")) {
+    source.query = std::make_shared<const Query>(
+        Query{.position = source.position, .rows = List(&Parser::ReadRow)});
   } else if (Sees("(") && AtQuery(1)) {
-    source.form = Source::Form::kQuery;
     source.query = ReadSubquery();
   } else if (Take("(")) {
-    source.form = Source::Form::kJoins;
     source.joins = ReadJoins();
     Expect(")");
   } else if (Sees("STREAM (")) {
@@ -274,31 +221,10 @@ Source Parser::ReadSource() {
   } else if (Sees("table_changes (") || SeesFileReader(*this)) {
     Unsupported(Str("{} in this place", Peek().text), "name a table or a data file of the lake");
   } else if (Peek().IsName() && Peek(1).Is("(")) {
-    source.form = Source::Form::kFunction;
     source.function = ReadCall();
   } else {
     ReadTable(source);
   }
-  ReadAlias(source);
-  return source;
-}
-
-void Parser::ReadTable(Source& source) {
-  source.position = Peek().position;
-  if (Peek(1).Is(".") || AtFreeName() || SeesAny({"LEFT", "RIGHT", "FULL"})) {
-    source.table = ReadQualifiedName();
-  } else {
-    Expected("a table");
-  }
-  if (Sees("@") || (SeesAny({"VERSION", "TIMESTAMP"}) && Peek(1).Is("AS"))) {
-    Unsupported("time travel", "copy that version with lakekey cat --version");
-  }
-  if (source.table.size() > 1 || std::ranges::count(defined_, Lower(source.table[0])) == 0) {
-    tables_.push_back({.name = source.table, .position = source.position});
-  }
-}
-
-void Parser::ReadAlias(Source& source) {
   const auto refuse_others = [&] {
     if (SeesAny({"PIVOT", "UNPIVOT", "TABLESAMPLE"}) && SeesAny({"(", "INCLUDE", "EXCLUDE"}, 1)) {
       Unsupported(Peek().text, "write it with CASE, UNION ALL or LIMIT");
@@ -310,6 +236,19 @@ void Parser::ReadAlias(Source& source) {
     if (Sees("(")) source.columns = ReadNameList();
   }
   refuse_others();
+  return source;
+}
+
+void Parser::ReadTable(Source& source) {
+  source.position = Peek().position;
+  if (!Peek(1).Is(".") && !AtFreeName() && !SeesAny({"LEFT", "RIGHT", "FULL"})) Expected("a table");
+  source.table = ReadQualifiedName();
+  if (Sees("@") || (SeesAny({"VERSION", "TIMESTAMP"}) && Peek(1).Is("AS"))) {
+    Unsupported("time travel", "copy that version with lakekey cat --version");
+  }
+  if (source.table.size() > 1 || std::ranges::count(defined_, Lower(source.table[0])) == 0) {
+    tables_.push_back({.name = source.table, .position = source.position});
+  }
 }
 
 }  // namespace lakekey::sql::spark

@@ -56,14 +56,10 @@ void Parser::CheckDepth(int depth) const {
                      "split it into views or WITH clauses");
 }
 
-const Token& Parser::AfterClosing(std::size_t ahead) const {
-  return Peek(closing_[at() + ahead] + 1 - at());
-}
-
 bool Parser::AtQuery(std::size_t ahead) const {
   // ((SELECT 1) + 1) is an expression, and ((SELECT 1) UNION (SELECT 2)) is a query.
   for (; Peek(ahead).Is("("); ++ahead) {
-    const std::size_t after = closing_[at() + ahead] + 1 - at();
+    const std::size_t after = AfterClosing(ahead);
     if (!SeesAny({")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT"}, after)) {
       return false;
     }
@@ -103,10 +99,7 @@ QualifiedName Parser::ReadQualifiedName() {
 
 std::vector<std::string> Parser::ReadNameList() {
   Expect("(");
-  std::vector<std::string> names;
-  do {
-    names.push_back(ReadName());
-  } while (Take(","));
+  std::vector<std::string> names = List(&Parser::ReadName);
   Expect(")");
   return names;
 }
@@ -127,9 +120,9 @@ Type Parser::ReadType() {
     type = Type::Array(ReadType());
     Expect(">");
   } else if (Take("MAP <")) {
-    Type key = ReadType();
+    type = {Kind::kMap, {ReadType()}};
     Expect(",");
-    type = Type::Map(std::move(key), ReadType());
+    type.children.push_back(ReadType());
     Expect(">");
   } else if (TakeAny({"VARCHAR", "CHAR", "CHARACTER"})) {
     Expect("(");

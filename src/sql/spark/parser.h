@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,8 +43,13 @@ class Parser : private TokenCursor {
   [[noreturn]] void Expected(std::string_view what) const;
   [[noreturn]] void Unsupported(std::string_view what, std::string hint) const;
   void CheckDepth(int depth) const;
-  /// The token after the parenthesis that closes the one `ahead`.
-  const Token& AfterClosing(std::size_t ahead) const;
+  /// How far ahead the token is that follows the parenthesis which closes the one `ahead`.
+  std::size_t AfterClosing(std::size_t ahead) const { return closing_[at() + ahead] + 1 - at(); }
+  /// CommaList of one of the functions below.
+  template <typename Item>
+  std::vector<Item> List(Item (Parser::*read)()) {
+    return CommaList([&] { return (this->*read)(); });
+  }
   bool AtQuery(std::size_t ahead) const;
   /// Whether a name comes next that is not a word with which a clause goes on.
   bool AtFreeName() const;
@@ -57,17 +61,15 @@ class Parser : private TokenCursor {
   Type ReadStructType();
 
   // parse_expression.cc: operators.
-  Expression Call(std::string name, Position position, std::vector<Expression> operands) const;
+  Expression Wrap(Expression::Form form, Position position, Expression operand,
+                  std::string text = {}) const;
   Expression Call(std::string name, Position position, Expression operand) const;
-  Expression Wrap(Expression::Form form, Position position, Expression operand) const;
   void Add(Expression& parent, Expression operand) const;
-  std::vector<Expression> ReadExpressions();
+  void Add(Expression& parent, std::vector<Expression> operands) const;
   Expression ReadConnective(std::string_view word);
   Expression ReadNegation();
   Expression ReadPredicate(Expression value);
   Expression ReadIs(Expression value);
-  Expression ReadIn(Expression value);
-  Expression ReadLike(Expression value);
   Expression ReadBinary(int precedence);
   Expression ReadUnary();
   Expression ReadPostfix(Expression value);
@@ -78,7 +80,6 @@ class Parser : private TokenCursor {
   Expression ReadParenthesized();
   std::shared_ptr<const Query> ReadSubquery();
   Expression ReadCase();
-  Expression ReadCast();
   Expression ReadInterval();
   Expression ReadNameOrStar();
   Expression ReadCall();
@@ -86,22 +87,19 @@ class Parser : private TokenCursor {
   Expression ReadArgument();
   Window ReadWindow();
   FrameBound ReadFrameBound();
-  std::vector<SortKey> ReadSortKeys();
+  SortKey ReadSortKey();
 
   // parse_query.cc
   Query ReadCombination(bool intersections);
   Query ReadQueryPrimary();
-  Query ReadValues();
   Select ReadSelect();
   SelectItem ReadSelectItem();
   void ReadGroupBy(Select& select);
-  std::vector<Expression> ReadGroupingSet();
+  std::vector<Expression> ReadRow();
   std::vector<Source> ReadJoins();
-  std::optional<Source::Join> ReadJoinWords();
   Source ReadLateralView();
   Source ReadSource();
   void ReadTable(Source& source);
-  void ReadAlias(Source& source);
 
   std::vector<std::size_t> closing_;  ///< For each opening parenthesis, where it closes.
   int depth_ = 0;

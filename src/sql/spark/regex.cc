@@ -25,11 +25,7 @@ std::optional<std::string> Property(std::string_view name, bool negated) {
   constexpr auto kPosix = std::to_array<std::string_view>(
       {"Lower", "Upper", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank", "Cntrl",
        "XDigit", "Space", "ASCII"});
-  if (std::ranges::count(kPosix, name) > 0) {
-    std::string lower(name);
-    for (char& c : lower) c |= 0x20;
-    return Str("[:{}{}:]", negated ? "^" : "", lower);
-  }
+  if (std::ranges::count(kPosix, name) > 0) return Str("[:{}{}:]", negated ? "^" : "", Lower(name));
   const bool category =
       !name.empty() && name.size() <= 2 &&
       std::string_view("LMNPSZ").find(name[0]) != std::string_view::npos &&

@@ -82,22 +82,19 @@ struct SelectItem {
   std::vector<std::string> aliases;  ///< More than one only for a generator.
 };
 
-/// One item of a FROM clause, and how it is joined to all those before it.
+/// One item of a FROM clause, and how it is joined to all those before it. It has one of `table`,
+/// `query`, `function` and `joins`.
 struct Source {
-  enum class Form : std::uint8_t { kTable, kQuery, kFunction, kJoins };
-  enum class Join : std::uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
-
-  Form form = Form::kTable;
   Position position;
   QualifiedName table;
   std::shared_ptr<const Query> query;
-  Expression function;
+  std::optional<Expression> function;
   std::vector<Source> joins;  ///< In parentheses.
   std::string alias;
   std::vector<std::string> columns;
   bool lateral = false;
 
-  Join join = Join::kInner;
+  std::string_view join;  ///< "LEFT", "RIGHT", "FULL", "SEMI", "ANTI", or empty for an inner join.
   bool natural = false;
   std::optional<Expression> on;
   std::vector<std::string> using_columns;
@@ -123,10 +120,8 @@ struct NamedQuery {
   std::shared_ptr<const Query> query;
 };
 
+/// Has `rows` if it is VALUES, `operands` if it combines queries, and otherwise a `select`.
 struct Query {
-  enum class Form : std::uint8_t { kSelect, kValues, kCombination };
-
-  Form form = Form::kSelect;
   Position position;
   std::vector<NamedQuery> with;
   Select select;

@@ -69,11 +69,7 @@ constexpr std::string_view kFloatingText = R"(CASE
  WHEN abs($1) < 1 THEN -4 ELSE strpos(ltrim($2, '-'), '.') - 2 END END)";
 
 std::string Pattern(std::string_view written) {
-  std::string pattern;
-  for (const char c : written) {
-    if (c != '\n') pattern += c == '~' ? R"([\x00- \x7F]*)" : std::string(1, c);
-  }
-  return pattern;
+  return ReplaceAll(ReplaceAll(std::string(written), "\n", ""), "~", R"([\x00- \x7F]*)");
 }
 
 Value TryParse(const Value& text, const Type& to) {
@@ -94,7 +90,7 @@ Value TryParse(const Value& text, const Type& to) {
 /// Whether DuckDB reads the literal as Spark does. Such a cast is a constant that prunes files.
 bool IsPlain(std::string_view text, const Type& to) {
   std::string shape(text);
-  std::ranges::replace_if(shape, [](char c) { return c >= '0' && c <= '9'; }, '9');
+  std::ranges::replace_if(shape, IsDigit, '9');
   if (to.numeric()) return !shape.empty() && shape.find_first_not_of('9') == std::string::npos;
   if (!to.temporal()) return false;
   return shape == "9999-99-99" ||
@@ -109,22 +105,20 @@ Value NestedText(const Value& value) {
     return Fill(Kind::kString, "('[' || array_to_string($1, ', ') || ']')", {Each(value, item)});
   }
   return Let(value, [&](const Value& record) {
-    std::vector<Value> fields;
-    for (std::size_t i = 0; i < record.type.children.size(); ++i) {
-      fields.push_back(item(FieldOf(record, i)));
-    }
-    const std::string sql = Str("('{{' || concat_ws(', ', {}) || '}}')", JoinSql(fields));
+    const std::string sql =
+        Str("('{{' || concat_ws(', ', {}) || '}}')", JoinSql(Mapped(FieldsOf(record), item)));
     return UnlessNull(record, {.sql = sql, .type = Kind::kString});
   });
 }
 
 }  // namespace
 
-Value OrError(const Value& text, const Mapping& parsed, const std::string& expected) {
+Value ParseWith(const Value& text, const Mapping& parse, std::string_view type, OnFailure failure) {
+  if (failure == OnFailure::kNull) return Let(text, parse);
   return Let(text, [&](const Value& once) {
-    const Value value = parsed(once);
+    const Value value = parse(once);
     return Fill(value.type, "coalesce($1, error('cannot read ''' || $2 || $3))",
-                {value, once, TextValue("' as " + expected)});
+                {value, once, TextValue(Str("' as {}", type))});
   });
 }
 
@@ -137,7 +131,7 @@ Value FromText(const Value& text, const Type& to, OnFailure failure) {
     }
   }
   const auto parse = [&](const Value& once) { return TryParse(once, to); };
-  return failure == OnFailure::kNull ? Let(text, parse) : OrError(text, parse, SparkName(to));
+  return ParseWith(text, parse, SparkName(to), failure);
 }
 
 Value ToText(const Value& value) {

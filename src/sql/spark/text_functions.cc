@@ -85,21 +85,6 @@ Value Substring(Call& call) {
               {call[0], start, length});
 }
 
-Value Trimmed(Call& call) {
-  if (call.size() == 2 && call.name != "btrim") std::swap(call.args[0], call.args[1]);
-  if (call.size() == 1) call.args.push_back(TextValue(" "));
-  return Fill(Kind::kString, Str("{}($1, $2)", call.name == "btrim" ? "trim" : call.name),
-              call.args);
-}
-
-Value Padded(Call& call) {
-  return Fill(Kind::kString,
-              Str("CASE WHEN $3 = '' THEN left($1, $2 * CAST($2 > 0 AS INTEGER)) "
-                  "ELSE {}($1, $2, $3) END",
-                  call.name),
-              {call[0], call[1], call.Or(2, TextValue(" "))});
-}
-
 Value Like(Call& call) {
   const bool folds = call.name.starts_with("ilike");
   const Value escape = call.Or(2, TextValue("\\"));
@@ -239,14 +224,18 @@ constexpr auto kTextFunctions = std::to_array<Function>({
     {"left", "si", Kind::kString, "left($1, $2 * CAST($2 > 0 AS INTEGER))"},
     {"right", "si", Kind::kString,
      "CASE WHEN $2 > 0 THEN right($1, $2) WHEN $1 IS NOT NULL AND $2 <= 0 THEN '' END"},
-    {"trim,ltrim,rtrim,btrim", "s?s", Trimmed},
-    {"lpad,rpad", "si?s", Padded},
+    {"trim,ltrim,rtrim", "s", Kind::kString, "$0($1, ' ')"},
+    {"trim,ltrim,rtrim", "ss", Kind::kString, "$0($2, $1)"},
+    {"btrim", "s", Kind::kString, "trim($1, ' ')"},
+    {"btrim", "ss", Kind::kString, "trim($1, $2)"},
+    {"lpad,rpad", "si", Kind::kString, "$0($1, $2, ' ')"},
+    {"lpad,rpad", "sis", Kind::kString,
+     "CASE WHEN $3 = '' THEN left($1, $2 * CAST($2 > 0 AS INTEGER)) ELSE $0($1, $2, $3) END"},
     {"repeat", "si", Kind::kString, "repeat($1, $2)"},
     {"space", "i", Kind::kString, "repeat(' ', $1)"},
     {"reverse", "s", Kind::kString, "array_to_string(list_reverse(string_split($1, '')), '')"},
     {"replace", "ss", Kind::kString, "replace($1, $2, '')"},
-    {"replace", "sss", Kind::kString, "replace($1, $2, $3)"},
-    {"translate", "sss", Kind::kString, "translate($1, $2, $3)"},
+    {"replace,translate", "sss", Kind::kString, "$0($1, $2, $3)"},
     {"instr", "ss", Kind::kInt, "strpos($1, $2)"},
     {"locate,position", "ss", Kind::kInt, "strpos($2, $1)"},
     {"locate,position", "ssi", Kind::kInt,

@@ -1,11 +1,10 @@
-#include "sql/spark/time_formats.h"
-
 #include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "base/text.h"
+#include "sql/spark/casts.h"
 
 namespace lakekey::sql::spark {
 namespace {
@@ -156,8 +155,7 @@ Value ParseTime(const Value& text, std::string_view pattern, const Type& to, OnF
                               {once, TextValue(shape), spelled, TextValue(format)});
     return Cast(parsed, to);
   };
-  return failure == OnFailure::kNull ? Let(text, parse)
-                                     : OrError(text, parse, std::string(pattern));
+  return ParseWith(text, parse, pattern, failure);
 }
 
 }  // namespace lakekey::sql::spark

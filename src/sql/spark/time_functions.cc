@@ -1,37 +1,24 @@
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "sql/spark/functions.h"
-#include "sql/spark/time_formats.h"
 
 namespace lakekey::sql::spark {
 namespace {
 
 constexpr std::string_view kDefaultPattern = "yyyy-MM-dd HH:mm:ss";
 
-/// The first of the words, which are divided by commas, if `word` is among them.
-std::optional<std::string> Synonym(std::string_view words, const std::string& word) {
-  if (word.find(',') != std::string::npos ||
-      Str(",{},", words).find(Str(",{},", Lower(word))) == std::string::npos) {
-    return std::nullopt;
-  }
-  return std::string(words.substr(0, words.find(',')));
-}
-
-std::string UnitOf(const Call& call, std::size_t index,
-                   std::initializer_list<std::string_view> units) {
+/// The unit that an argument names. Each of `units` lists synonyms, and the first stands for all.
+std::string UnitOf(const Call& call, std::size_t index, Words units) {
   const std::string& word = LiteralText(call[index], "a unit of time");
   std::vector<std::string> known;
   for (const std::string_view words : units) {
-    if (std::optional<std::string> unit = Synonym(words, word)) return *std::move(unit);
-    known.emplace_back(words.substr(0, words.find(',')));
+    const std::vector<std::string> synonyms = SplitList(words);
+    if (std::ranges::count(synonyms, Lower(word)) > 0) return synonyms[0];
+    known.push_back(synonyms[0]);
   }
   Refuse(Str("the unit '{}' in {}", word, call.name), Str("use one of {}", Join(known)));
-}
-
-Value Floored(const Value& number, std::int64_t divisor) {
-  return Fill(Kind::kLong, "($1 // $2 - CAST($1 % $2 < 0 AS INTEGER))",
-              {number, IntValue(divisor)});
 }
 
 Value Part(Call& call) {
@@ -64,42 +51,35 @@ Value TruncateTime(Call& call) {
               Kind::kTimestamp);
 }
 
-/// A unit of timestampadd and timestampdiff, as a number of months or else of microseconds.
-struct Step {
-  bool months;
-  std::int64_t size;
-};
-
-Step StepOf(const Call& call) {
+/// The unit of timestampadd and timestampdiff.
+TimeUnit StepOf(const Call& call) {
   const std::string unit = UnitOf(call, 0,
                                   {"year", "quarter", "month", "week", "day,dayofyear", "hour",
                                    "minute", "second", "millisecond", "microsecond"});
-  if (unit == "quarter") return {true, 3};
-  const TimeUnit known = TimeUnitNamed(unit);
-  return {known.kind == Kind::kMonths, known.size};
+  return unit == "quarter" ? TimeUnit{"quarter", Kind::kMonths, 3} : *FindTimeUnit(unit);
 }
 
 Value AddSteps(Call& call) {
-  const Step step = StepOf(call);
+  const TimeUnit step = StepOf(call);
   const Type type = call[2].type.kind == Kind::kTimestampNtz ? call[2].type : Kind::kTimestamp;
   const Value time = Cast(Implicit(call[2], type, call.name), Kind::kTimestampNtz);
   return Cast(Fill(Kind::kTimestampNtz,
-                   step.months ? "($1 + to_months(CAST($2 * $3 AS INTEGER)))"
-                               : "($1 + to_microseconds($2 * $3))",
+                   step.kind == Kind::kMonths ? "($1 + to_months(CAST($2 * $3 AS INTEGER)))"
+                                              : "($1 + to_microseconds($2 * $3))",
                    {time, call[1], IntValue(step.size)}),
               type);
 }
 
 Value CountSteps(Call& call) {
-  const Step step = StepOf(call);
+  const TimeUnit step = StepOf(call);
   const auto count = [&](std::int64_t size) {
     return Fill(Kind::kLong, "((epoch_us($2) - epoch_us($1)) // $3)",
                 {call[1], call[2], IntValue(size)});
   };
-  if (!step.months) return count(step.size);
+  if (step.kind != Kind::kMonths) return count(step.size);
   // Whole days are counted first. A month is complete when the day of the month has come round.
   const Value end = Fill(Kind::kDate, "(CAST($1 AS DATE) + CAST($2 AS INTEGER))",
-                         {call[1], count(TimeUnitNamed("day").size)});
+                         {call[1], count(FindTimeUnit("day")->size)});
   return Fill(Kind::kLong,
               "((((year($2) - year($1)) * 12 + month($2) - month($1)) * 32 + day($2) - day($1)) "
               "// 32 // $3)",
@@ -145,14 +125,6 @@ Value Formatted(Call& call) {
   return FormatTime(time, LiteralText(pattern, "a time pattern"));
 }
 
-Value SinceEpoch(Call& call) {
-  Value micros = Fill(Kind::kLong, "epoch_us($1)", call.args);
-  if (call.name == "unix_micros") return micros;
-  return Floored(micros, call.name == "unix_millis" ? 1'000 : 1'000'000);
-}
-
-Value FromSeconds(Call& call) { return Cast(call[0], Kind::kTimestamp); }
-
 Value Rezoned(Call& call) {
   const std::string& zone = LiteralText(call[1], "a time zone");
   if (zone != "UTC" && zone.find('/') == std::string::npos) {
@@ -175,19 +147,13 @@ Value Rezoned(Call& call) {
 constexpr auto kTimeFunctions = std::to_array<Function>({
     {"current_date,curdate", "", Kind::kDate, "make_timestamp(epoch_us(now()))"},
     {"current_timestamp,now,getdate", "", Kind::kTimestamp, "now()"},
-    {"year", "D", Kind::kInt, "year($1)"},
-    {"quarter", "D", Kind::kInt, "quarter($1)"},
-    {"month", "D", Kind::kInt, "month($1)"},
+    {"year,quarter,month,day,dayofmonth,dayofyear", "D", Kind::kInt, "$0($1)"},
     {"weekofyear", "D", Kind::kInt, "week($1)"},
-    {"day,dayofmonth", "D", Kind::kInt, "day($1)"},
-    {"dayofyear", "D", Kind::kInt, "dayofyear($1)"},
     {"dayofweek", "D", Kind::kInt, "dayofweek($1) + 1"},
     {"weekday", "D", Kind::kInt, "isodow($1) - 1"},
     {"dayname", "D", Kind::kString, "strftime($1, '%a')"},
     {"monthname", "D", Kind::kString, "strftime($1, '%b')"},
-    {"hour", "t", Kind::kInt, "hour($1)"},
-    {"minute", "t", Kind::kInt, "minute($1)"},
-    {"second", "t", Kind::kInt, "second($1)"},
+    {"hour,minute,second", "t", Kind::kInt, "$0($1)"},
     {"date_part,datepart", "st", Part},
     {"date_add,dateadd", "Di", Kind::kDate, "$1 + $2"},
     {"date_sub", "Di", Kind::kDate, "$1 - $2"},
@@ -205,10 +171,14 @@ constexpr auto kTimeFunctions = std::to_array<Function>({
     {"to_unix_timestamp", "x?s", UnixTimestamp},
     {"date_format", "ts", Formatted},
     {"from_unixtime", "l?s", Formatted},
-    {"unix_seconds,unix_millis,unix_micros", "T", SinceEpoch},
+    {"unix_seconds", "T", Kind::kLong,
+     "epoch_us($1) // 1000000 - CAST(epoch_us($1) % 1000000 < 0 AS INTEGER)"},
+    {"unix_millis", "T", Kind::kLong,
+     "epoch_us($1) // 1000 - CAST(epoch_us($1) % 1000 < 0 AS INTEGER)"},
+    {"unix_micros", "T", Kind::kLong, "epoch_us($1)"},
     {"unix_date", "D", Kind::kInt, "$1 - DATE '1970-01-01'"},
     {"date_from_unix_date", "i", Kind::kDate, "DATE '1970-01-01' + $1"},
-    {"timestamp_seconds", "n", FromSeconds},
+    {"timestamp_seconds", "n", [](Call& call) { return Cast(call[0], Kind::kTimestamp); }},
     {"timestamp_millis", "l", Kind::kTimestamp, "make_timestamp($1 * 1000)"},
     {"timestamp_micros", "l", Kind::kTimestamp, "make_timestamp($1)"},
     {"from_utc_timestamp,to_utc_timestamp", "ts", Rezoned},

@@ -9,7 +9,7 @@
 namespace lakekey::sql::spark {
 namespace {
 
-std::shared_ptr<arrow::DataType> ResultType(const Value& value) {
+TypePtr ResultType(const Value& value) {
   for (const Kind kind : {Kind::kMonths, Kind::kDays, Kind::kMicros}) {
     if (value.type.Holds(kind)) {
       Refuse(Str("the interval {} as a result", value.name), "use datediff or timestampdiff");
@@ -38,7 +38,7 @@ TranslatedQuery TranslateQuery(std::string_view query, const Catalog& catalog) {
 
 TranslatedExpression TranslateExpression(std::string_view expression,
                                          const std::vector<NamedColumns>& tables,
-                                         const std::shared_ptr<arrow::DataType>& stored_as) {
+                                         const TypePtr& stored_as) {
   const Expression parsed = ParseExpression(expression);
   return At(parsed.position, [&]() -> TranslatedExpression {
     Scope scope;
@@ -53,8 +53,6 @@ TranslatedExpression TranslateExpression(std::string_view expression,
   });
 }
 
-std::shared_ptr<arrow::DataType> ParseType(std::string_view type) {
-  return ToArrow(ParseTypeName(type));
-}
+TypePtr ParseType(std::string_view type) { return ToArrow(ParseTypeName(type)); }
 
 }  // namespace lakekey::sql::spark

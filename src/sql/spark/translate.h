@@ -1,17 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sql/spark/tokens.h"
-
-namespace arrow {
-class DataType;
-class Schema;
-}  // namespace arrow
+#include "types/arrow_fwd.h"
 
 /// Databricks SQL to DuckDB SQL that gives Spark's answer, with Spark's column names and types.
 /// What an operator means depends on the types of its operands, so names are resolved here. The
@@ -22,7 +17,7 @@ namespace lakekey::sql::spark {
 using QualifiedName = std::vector<std::string>;
 
 /// The columns of a table or view, or null if there is none of that name.
-using Catalog = std::function<std::shared_ptr<arrow::Schema>(const QualifiedName& name)>;
+using Catalog = std::function<SchemaPtr(const QualifiedName& name)>;
 
 struct TableUse {
   QualifiedName name;
@@ -35,7 +30,7 @@ std::vector<TableUse> TablesIn(std::string_view query);
 
 struct TranslatedQuery {
   std::string sql;  ///< Names each table as the source did.
-  std::shared_ptr<arrow::Schema> columns;
+  SchemaPtr columns;
   std::vector<std::string> warnings;  ///< For the user: where an estimate is not Spark's own.
 };
 
@@ -45,21 +40,21 @@ TranslatedQuery TranslateQuery(std::string_view query, const Catalog& catalog);
 /// Columns that an expression can use, bare or as `alias.column`.
 struct NamedColumns {
   std::string alias;  ///< May be empty.
-  std::shared_ptr<arrow::Schema> columns;
+  SchemaPtr columns;
 };
 
 struct TranslatedExpression {
   std::string sql;  ///< A column is "alias"."column", or "column" where the alias is empty.
-  std::shared_ptr<arrow::DataType> type;
+  TypePtr type;
 };
 
 /// One expression over single rows: no aggregate, window or subquery. With `stored_as`, the value
 /// is converted as an INSERT into a column of that type would convert it.
 TranslatedExpression TranslateExpression(std::string_view expression,
                                          const std::vector<NamedColumns>& tables,
-                                         const std::shared_ptr<arrow::DataType>& stored_as = {});
+                                         const TypePtr& stored_as = {});
 
 /// A type such as "DECIMAL(12,2)" or "ARRAY<STRUCT<a: INT>>", as a Delta table holds it.
-std::shared_ptr<arrow::DataType> ParseType(std::string_view type);
+TypePtr ParseType(std::string_view type);
 
 }  // namespace lakekey::sql::spark

@@ -83,11 +83,8 @@ Value Translator::TranslateForm(const Expression& expression, Scope& scope) {
       return TextValue(expression.text);
     case Form::kBytes:
       return Bytes(expression.text);
-    case Form::kInterval: {
-      std::vector<std::string> amounts;
-      for (const Expression& amount : expression.operands) amounts.push_back(amount.text);
-      return IntervalValue(amounts, expression.names);
-    }
+    case Form::kInterval:
+      return IntervalValue(Mapped(expression.operands, &Expression::text), expression.names);
     case Form::kName:
       return TranslateName(expression, scope);
     case Form::kField: {
@@ -192,8 +189,7 @@ Value Translator::TranslateStruct(const Expression& call, Scope& scope) {
   }
   if (fields.empty()) Refuse("a struct without fields", "give it one");
   Value record = StructOf(names, fields);
-  for (std::size_t i = 0; i < fields.size(); ++i) names[i] = fields[i].name;
-  record.name = Str("struct({})", Join(names));
+  record.name = Str("struct({})", Join(Mapped(fields, &Value::name)));
   return record;
 }
 

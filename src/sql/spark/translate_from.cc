@@ -10,14 +10,6 @@
 namespace lakekey::sql::spark {
 namespace {
 
-using JoinKind = Source::Join;
-
-std::string_view JoinWords(JoinKind join) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "SEMI JOIN", "ANTI JOIN"});
-  return kWords[static_cast<std::size_t>(join)];
-}
-
 Column* Visible(std::vector<Column>& columns, const std::string& name) {
   Column* found = nullptr;
   for (Column& column : columns) {
@@ -54,8 +46,8 @@ std::string JoinByName(const Source& source, std::vector<Column>& left,
           "USING needs it on both sides");
     }
     equalities.push_back(Compare("=", a->value, b->value));
-    Value value = source.join == JoinKind::kRight ? b->value : a->value;
-    if (source.join == JoinKind::kFull) {
+    Value value = source.join == "RIGHT" ? b->value : a->value;
+    if (source.join == "FULL") {
       value = Apply({.name = "coalesce", .args = {a->value, b->value}});
       value.name = a->value.name;
     }
@@ -84,8 +76,6 @@ std::vector<Column> ColumnsOf(const arrow::Schema& schema, const QualifiedName& 
   return columns;
 }
 
-std::string Translator::NewAlias(const std::string& wanted) { return UniqueName(wanted, aliases_); }
-
 std::string Translator::TranslateJoins(const std::vector<Source>& sources, Scope& scope) {
   std::string sql;
   for (const Source& source : sources) {
@@ -97,13 +87,13 @@ std::string Translator::TranslateJoins(const std::vector<Source>& sources, Scope
       const std::size_t left_count = scope.columns.size();
       scope.columns.insert(scope.columns.end(), right.begin(), right.end());
       if (source.on) condition = TranslateCondition(*source.on, scope).sql;
-      if (source.join >= JoinKind::kSemi) scope.columns.resize(left_count);
+      if (source.join == "SEMI" || source.join == "ANTI") scope.columns.resize(left_count);
       if (sql.empty()) {
         sql = item;
-      } else if (condition.empty() && source.join == JoinKind::kInner) {
+      } else if (condition.empty() && source.join.empty()) {
         sql += " CROSS JOIN " + item;
       } else {
-        sql += Str(" {} {} ON {}", JoinWords(source.join), item,
+        sql += Str("{}{} JOIN {} ON {}", source.join.empty() ? "" : " ", source.join, item,
                    condition.empty() ? "true" : condition);
       }
       CheckSize(sql.size());
@@ -114,7 +104,7 @@ std::string Translator::TranslateJoins(const std::vector<Source>& sources, Scope
 
 std::string Translator::TranslateSource(const Source& source, Scope& left,
                                         std::vector<Column>& columns) {
-  if (source.form == Source::Form::kJoins) {
+  if (!source.joins.empty()) {
     if (!source.alias.empty()) Refuse("an alias for joins in parentheses", "make them a subquery");
     Scope inner{.outer = left.outer};
     const std::string sql = TranslateJoins(source.joins, inner);
@@ -129,25 +119,24 @@ std::string Translator::TranslateSource(const Source& source, Scope& left,
   });
   std::string sql;
   std::vector<Value> values;
-  if (source.form != Source::Form::kTable) {
+  if (source.table.empty()) {
     Scope unrelated{.outer = left.outer};
     Scope& scope = source.lateral ? left : unrelated;
     const Relation relation = source.query ? TranslateQuery(*source.query, &scope)
-                                           : TranslateTableFunction(source.function, scope);
+                                           : TranslateTableFunction(*source.function, scope);
     sql = Str("{}({})", source.lateral && !left.columns.empty() ? "LATERAL " : "", relation.sql);
     values = Qualified(relation, alias);
   } else if (with != defined.end()) {
     sql = with->relation.sql;
     values = Qualified(with->relation, alias);
   } else {
-    const std::shared_ptr<arrow::Schema> schema = (*catalog_)(source.table);
+    const SchemaPtr schema = (*catalog_)(source.table);
     if (!schema) {
       throw Error(ErrorKind::kNotFound, Str("there is no table {}", Join(source.table, ".")),
                   "check its name, and the folder given as --lake");
     }
     for (const std::string& part : source.table) sql += (sql.empty() ? "" : ".") + QuoteName(part);
-    for (Column& column : ColumnsOf(*schema, name, alias))
-      values.push_back(std::move(column.value));
+    values = Mapped(ColumnsOf(*schema, name, alias), &Column::value);
   }
   Rename(values, source.columns);
   for (Value& value : values) columns.push_back({std::move(value), name});

@@ -26,23 +26,11 @@ const Output* ByPosition(const Expression& key, const Scope& scope) {
   });
 }
 
-std::vector<Value> ValuesOf(const std::vector<Output>& outputs) {
-  std::vector<Value> values;
-  for (const Output& output : outputs) values.push_back(output.value);
-  return values;
-}
-
 /// Whether DuckDB would take it for a position, or refuse it as a key.
 bool IsBareConstant(const Value& value) {
   const std::string& sql = value.sql;
   return sql == "NULL" || sql == "true" || sql == "false" || sql.starts_with('\'') ||
          sql.find_first_not_of("(-0123456789)") == std::string::npos;
-}
-
-/// Casts of a column keep its name.
-const Expression& WithoutCasts(const Expression& value) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is part of the parse tree.
-  return value.form == Form::kCast ? WithoutCasts(value.operands[0]) : value;
 }
 
 }  // namespace
@@ -58,7 +46,8 @@ std::string UniqueName(const std::string& wanted, std::set<std::string>& taken) 
   return QuoteName(name);
 }
 
-Relation Projection(const std::vector<Value>& values, std::string_view words) {
+Relation Projection(const std::vector<Value>& values, std::string_view clauses,
+                    std::string_view words) {
   Relation relation;
   std::set<std::string> taken;
   std::vector<Value> items;
@@ -67,7 +56,7 @@ Relation Projection(const std::vector<Value>& values, std::string_view words) {
     items.push_back({.sql = Str("{} AS {}", value.sql, name)});
     relation.columns.push_back({.sql = name, .type = value.type, .name = value.name});
   }
-  relation.sql = Str("{} {}", words, JoinSql(items));
+  relation.sql = Str("{} {}{}", words, JoinSql(items), clauses);
   return relation;
 }
 
@@ -111,19 +100,19 @@ Relation Translator::TranslateQuery(const Query& query, Scope* outer) {
       defined_.push_back({named.name, std::move(relation)});
     }
     Relation relation;
-    if (query.form == Query::Form::kSelect) {
+    if (query.rows.empty() && query.operands.empty()) {
       relation = TranslateSelect(query, outer);
     } else {
-      relation = query.form == Query::Form::kValues ? TranslateValues(query, outer)
-                                                    : TranslateCombination(query, outer);
+      relation =
+          query.rows.empty() ? TranslateCombination(query, outer) : TranslateValues(query, outer);
       if (!query.order_by.empty() || query.limit || query.offset || query.operands.size() == 1) {
         const std::string alias = NewAlias("ordered");
         Scope scope{.outer = outer};
         for (Value& column : Qualified(relation, alias))
           scope.outputs.push_back({std::move(column)});
         const std::string from = Str(" FROM ({}) AS {}", relation.sql, alias);
-        relation = Projection(ValuesOf(scope.outputs));
-        relation.sql += from + TranslateOrderAndLimit(query, scope);
+        relation =
+            Projection(Qualified(relation, alias), from + TranslateOrderAndLimit(query, scope));
       }
     }
     if (!with.empty()) relation.sql = Str("WITH {} {}", JoinSql(with), relation.sql);
@@ -157,20 +146,15 @@ Relation Translator::TranslateSelect(const Query& query, Scope* outer) {
   if (generates && scope.windows > 0) {
     Refuse("a generator beside a window function", "move the generator to a LATERAL VIEW");
   }
-  for (Output& output : scope.outputs) {
+  std::vector<Value> values = Mapped(scope.outputs, &Output::value);
+  for (Value& value : values) {
+    if (select.distinct) RequireComparable(value.type, "DISTINCT");
     // A group of zeros is 0.0, whichever sign came first.
-    Value& value = output.value;
     if (value.type.floating() && (select.distinct || scope.group_keys.contains(value.sql))) {
       value.sql = Str("({} + 0)", value.sql);
     }
   }
-  Relation relation =
-      Projection(ValuesOf(scope.outputs), select.distinct ? "SELECT DISTINCT" : "SELECT");
-  for (const Value& column : relation.columns) {
-    if (select.distinct) RequireComparable(column.type, "DISTINCT");
-  }
-  relation.sql += clauses;
-  return relation;
+  return Projection(values, clauses, select.distinct ? "SELECT DISTINCT" : "SELECT");
 }
 
 // Returns whether an item is a generator.
@@ -192,10 +176,10 @@ bool Translator::TranslateItems(const Select& select, Scope& scope) {
         values = Generate({.name = written.text, .args = TranslateArguments(written, scope)});
       } else {
         values = {Translate(written, scope)};
-        const Expression& inner = WithoutCasts(written);
-        if (written.form == Form::kCast && inner.form == Form::kName) {
-          values[0].name = inner.names.back();
-        }
+        // Casts of a column keep its name.
+        const Expression* inner = &written;
+        while (inner->form == Form::kCast) inner = &inner->operands.front();
+        if (inner != &written && inner->form == Form::kName) values[0].name = inner->names.back();
       }
       Rename(values, item.aliases);
       for (Value& value : values) {
@@ -319,9 +303,7 @@ Relation Translator::Converted(const Relation& relation, const std::vector<Type>
     columns[i].name = relation.columns[i].name;
     ChargeBudget(columns[i]);
   }
-  Relation converted = Projection(columns);
-  converted.sql += Str(" FROM ({}) AS {}", relation.sql, alias);
-  return converted;
+  return Projection(columns, Str(" FROM ({}) AS {}", relation.sql, alias));
 }
 
 // Types widen from left to right, so that 1 UNION 1.0 UNION '1' removes what Spark removes.

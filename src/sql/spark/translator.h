@@ -31,6 +31,8 @@ auto At(Position position, const Action& action) {
 /// The columns of a table under the alias `sql_alias`, which is quoted or empty.
 std::vector<Column> ColumnsOf(const arrow::Schema& schema, const QualifiedName& table,
                               const std::string& sql_alias);
+/// A name like `wanted` that is not among the lower-case ones `taken`, which it joins. Quoted.
+std::string UniqueName(const std::string& wanted, std::set<std::string>& taken);
 
 /// Resolves names and types in one statement, and writes it out clause for clause. Every column
 /// is qualified, so that DuckDB's own rules for aliases never decide.
@@ -77,7 +79,7 @@ class Translator {
   std::string TranslateSource(const Source& source, Scope& left, std::vector<Column>& columns);
   Relation TranslateTableFunction(const Expression& call, Scope& scope);
   /// A quoted alias that nothing else in the statement has.
-  std::string NewAlias(const std::string& wanted);
+  std::string NewAlias(const std::string& wanted) { return UniqueName(wanted, aliases_); }
 
   /// Counts text that was produced, so that no input can keep the translator busy for long.
   void ChargeBudget(const Value& value);
@@ -91,10 +93,9 @@ class Translator {
   int depth_ = 0;
 };
 
-/// A name like `wanted` that is not among the lower-case ones `taken`, which it joins. Quoted.
-std::string UniqueName(const std::string& wanted, std::set<std::string>& taken);
-/// SELECT of the values, each under its name.
-Relation Projection(const std::vector<Value>& values, std::string_view words = "SELECT");
+/// SELECT of the values, each under its name, and then the clauses.
+Relation Projection(const std::vector<Value>& values, std::string_view clauses = {},
+                    std::string_view words = "SELECT");
 /// The columns of a relation under a quoted alias.
 std::vector<Value> Qualified(const Relation& relation, const std::string& alias);
 void Rename(std::vector<Value>& columns, const std::vector<std::string>& names);

@@ -1,51 +1,56 @@
 #include "sql/spark/types.h"
 
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
 #include <algorithm>
 #include <array>
-#include <utility>
+#include <functional>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "sql/lexer.h"
+#include "sql/spark/value.h"
+#include "types/type_facts.h"
 
 namespace lakekey::sql::spark {
 namespace {
 
-struct Spelling {
+using Id = arrow::Type;
+
+/// A type without parameters, in each of the three systems.
+struct SimpleType {
   Kind kind;
-  std::string_view spark;
+  std::vector<std::string_view> spark;  ///< The first name is the one that is printed.
   std::string_view duckdb;
+  arrow::DataTypeVector layouts;  ///< A table stores the first.
 };
 
-// The first row of a kind has the names that are printed.
-constexpr auto kSpellings = std::to_array<Spelling>({
-    {Kind::kNull, "VOID", "INTEGER"},
-    {Kind::kBoolean, "BOOLEAN", "BOOLEAN"},
-    {Kind::kByte, "TINYINT", "TINYINT"},
-    {Kind::kByte, "BYTE"},
-    {Kind::kShort, "SMALLINT", "SMALLINT"},
-    {Kind::kShort, "SHORT"},
-    {Kind::kInt, "INT", "INTEGER"},
-    {Kind::kInt, "INTEGER"},
-    {Kind::kLong, "BIGINT", "BIGINT"},
-    {Kind::kLong, "LONG"},
-    {Kind::kFloat, "FLOAT", "FLOAT"},
-    {Kind::kFloat, "REAL"},
-    {Kind::kDouble, "DOUBLE", "DOUBLE"},
-    {Kind::kString, "STRING", "VARCHAR"},
-    {Kind::kBinary, "BINARY", "BLOB"},
-    {Kind::kDate, "DATE", "DATE"},
-    {Kind::kTimestampNtz, "TIMESTAMP_NTZ", "TIMESTAMP"},
-    {Kind::kTimestamp, "TIMESTAMP", "TIMESTAMPTZ"},
-    {Kind::kTimestamp, "TIMESTAMP_LTZ"},
-    {Kind::kMonths, "INTERVAL YEAR TO MONTH", "INTERVAL"},
-    {Kind::kDays, "INTERVAL DAY", "INTERVAL"},
-    {Kind::kMicros, "INTERVAL DAY TO SECOND", "INTERVAL"},
-    {Kind::kForeign, "a type that Spark lacks", ""},
-});
+const std::vector<SimpleType>& SimpleTypes() {
+  static const std::vector<SimpleType> kTypes = {
+      {Kind::kNull, {"VOID"}, "INTEGER", {arrow::null()}},
+      {Kind::kBoolean, {"BOOLEAN"}, "BOOLEAN", {arrow::boolean()}},
+      {Kind::kByte, {"TINYINT", "BYTE"}, "TINYINT", {arrow::int8()}},
+      {Kind::kShort, {"SMALLINT", "SHORT"}, "SMALLINT", {arrow::int16(), arrow::uint8()}},
+      {Kind::kInt, {"INT", "INTEGER"}, "INTEGER", {arrow::int32(), arrow::uint16()}},
+      {Kind::kLong, {"BIGINT", "LONG"}, "BIGINT", {arrow::int64(), arrow::uint32()}},
+      {Kind::kFloat, {"FLOAT", "REAL"}, "FLOAT", {arrow::float32()}},
+      {Kind::kDouble, {"DOUBLE"}, "DOUBLE", {arrow::float64()}},
+      {Kind::kString, {"STRING"}, "VARCHAR", {arrow::utf8()}},
+      {Kind::kBinary, {"BINARY"}, "BLOB", {arrow::binary()}},
+      {Kind::kDate, {"DATE"}, "DATE", {arrow::date32(), arrow::date64()}},
+      {Kind::kTimestampNtz, {"TIMESTAMP_NTZ"}, "TIMESTAMP", {timestamp(arrow::TimeUnit::MICRO)}},
+      {Kind::kTimestamp,
+       {"TIMESTAMP", "TIMESTAMP_LTZ"},
+       "TIMESTAMPTZ",
+       {timestamp(arrow::TimeUnit::MICRO, "UTC")}},
+      {Kind::kMonths, {"INTERVAL YEAR TO MONTH"}, "INTERVAL", {arrow::month_day_nano_interval()}},
+      {Kind::kDays, {"INTERVAL DAY"}, "INTERVAL", {arrow::month_day_nano_interval()}},
+      {Kind::kMicros, {"INTERVAL DAY TO SECOND"}, "INTERVAL", {arrow::month_day_nano_interval()}},
+      {Kind::kForeign, {"a type that Spark lacks"}}};
+  return kTypes;
+}
 
-const Spelling& SpellingOf(Kind kind) {
-  return *std::ranges::find(kSpellings, kind, &Spelling::kind);
+const SimpleType& SimpleTypeOf(Kind kind) {
+  return *std::ranges::find(SimpleTypes(), kind, &SimpleType::kind);
 }
 
 Type CommonNumber(const Type& a, const Type& b) {
@@ -74,25 +79,6 @@ Type Type::Decimal(int precision, int scale) {
   return type;
 }
 
-Type Type::Array(Type element) {
-  Type type = Kind::kArray;
-  type.children.push_back(std::move(element));
-  return type;
-}
-
-Type Type::Map(Type key, Type value) {
-  Type type = Kind::kMap;
-  type.children = {std::move(key), std::move(value)};
-  return type;
-}
-
-Type Type::Struct(std::vector<std::string> names, std::vector<Type> fields) {
-  Type type = Kind::kStruct;
-  type.names = std::move(names);
-  type.children = std::move(fields);
-  return type;
-}
-
 bool Type::Holds(Kind wanted) const {
   return kind == wanted ||
          std::ranges::any_of(children, [&](const Type& child) { return child.Holds(wanted); });
@@ -113,15 +99,15 @@ int Type::Depth() const {
 bool Type::operator==(const Type& other) const = default;
 
 std::optional<Kind> KindNamed(std::string_view word) {
-  for (const Spelling& spelling : kSpellings) {
-    if (EqualsIgnoreCase(spelling.spark, word)) return spelling.kind;
+  for (const SimpleType& type : SimpleTypes()) {
+    if (std::ranges::any_of(type.spark, std::bind_front(EqualsIgnoreCase, word))) return type.kind;
   }
   return std::nullopt;
 }
 
 std::string SparkName(const Type& type) {
   if (type.kind == Kind::kDecimal) return Str("DECIMAL({},{})", type.precision, type.scale);
-  if (!type.nested()) return std::string(SpellingOf(type.kind).spark);
+  if (!type.nested()) return std::string(SimpleTypeOf(type.kind).spark[0]);
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < type.children.size(); ++i) {
     parts.push_back((type.names.empty() ? "" : type.names[i] + ": ") + SparkName(type.children[i]));
@@ -136,7 +122,7 @@ std::string DuckDbName(const Type& type) {
     throw Error(ErrorKind::kUnsupported, "a column of a type that Spark lacks can only be selected",
                 "use the DuckDB dialect to compute with it");
   }
-  if (!type.nested()) return std::string(SpellingOf(type.kind).duckdb);
+  if (!type.nested()) return std::string(SimpleTypeOf(type.kind).duckdb);
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < type.children.size(); ++i) {
     parts.push_back((type.names.empty() ? "" : QuoteName(type.names[i]) + " ") +
@@ -171,6 +157,59 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
     common.children[i] = *child;
   }
   return common;
+}
+
+Type FromArrow(const TypePtr& type) {
+  const Id::type id = type->id();
+  if (id == Id::DICTIONARY) {
+    return FromArrow(static_cast<const arrow::DictionaryType&>(*type).value_type());
+  }
+  if (id == Id::UINT64) return AsDecimal(Kind::kLong);
+  if (id == Id::TIMESTAMP) return types::IsZoned(*type) ? Kind::kTimestamp : Kind::kTimestampNtz;
+  if (types::IsText(*type)) return Kind::kString;
+  if (types::IsBytes(*type)) return Kind::kBinary;
+  if (arrow::is_decimal(id)) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
+    if (decimal.precision() <= kMaxPrecision && decimal.scale() >= 0 &&
+        decimal.scale() <= decimal.precision()) {
+      return Type::Decimal(decimal.precision(), decimal.scale());
+    }
+  }
+  const auto type_of = [](const FieldPtr& field) { return FromArrow(field->type()); };
+  if (id == Id::MAP) return {Kind::kMap, Mapped(type->field(0)->type()->fields(), type_of)};
+  if (arrow::is_list(id)) return Type::Array(type_of(type->field(0)));
+  if (id == Id::STRUCT && type->num_fields() > 0) {
+    return {Kind::kStruct, Mapped(type->fields(), type_of), types::FieldNames(*type)};
+  }
+  for (const SimpleType& simple : SimpleTypes()) {
+    const bool fits = std::ranges::count(simple.layouts, id, &arrow::DataType::id) > 0;
+    if (fits && !Type(simple.kind).interval()) return simple.kind;
+  }
+  Type foreign = Kind::kForeign;
+  foreign.foreign = type;
+  return foreign;
+}
+
+TypePtr ToArrow(const Type& type) {
+  if (type.kind == Kind::kForeign) return type.foreign;
+  if (type.kind == Kind::kDecimal) return arrow::decimal128(type.precision, type.scale);
+  if (!type.nested()) return SimpleTypeOf(type.kind).layouts[0];
+  const arrow::DataTypeVector parts = Mapped(type.children, ToArrow);
+  if (type.kind == Kind::kArray) return arrow::list(arrow::field("element", parts[0]));
+  if (type.kind == Kind::kMap) return arrow::map(parts[0], parts[1]);
+  arrow::FieldVector fields;
+  for (const TypePtr& part : parts) fields.push_back(arrow::field(type.names[fields.size()], part));
+  return arrow::struct_(fields);
+}
+
+bool NeedsCast(const arrow::DataType& type) {
+  if (type.id() == Id::TIMESTAMP) {
+    const auto& time = static_cast<const arrow::TimestampType&>(type);
+    return time.timezone().empty() && time.unit() != arrow::TimeUnit::MICRO;
+  }
+  return arrow::is_unsigned_integer(type.id()) || type.id() == Id::FIXED_SIZE_LIST ||
+         std::ranges::any_of(type.fields(),
+                             [](const auto& field) { return NeedsCast(*field->type()); });
 }
 
 }  // namespace lakekey::sql::spark

@@ -2,15 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-namespace arrow {
-class DataType;
-}  // namespace arrow
+#include "types/arrow_fwd.h"
 
 namespace lakekey::sql::spark {
 
@@ -44,11 +42,11 @@ enum class Kind : std::uint8_t {
 struct Type {
   Type() = default;
   Type(Kind simple) : kind(simple) {}  // NOLINT(google-explicit-constructor)
+  Type(Kind container, std::vector<Type> parts, std::vector<std::string> field_names = {})
+      : kind(container), children(std::move(parts)), names(std::move(field_names)) {}
 
   static Type Decimal(int precision, int scale);
-  static Type Array(Type element);
-  static Type Map(Type key, Type value);
-  static Type Struct(std::vector<std::string> names, std::vector<Type> fields);
+  static Type Array(const Type& element) { return {Kind::kArray, {element}}; }
 
   bool integral() const { return kind >= Kind::kByte && kind <= Kind::kLong; }
   bool exact() const { return kind >= Kind::kByte && kind <= Kind::kDecimal; }
@@ -70,7 +68,7 @@ struct Type {
   int scale = 0;
   std::vector<Type> children;      ///< An element, a key and a value, or fields.
   std::vector<std::string> names;  ///< Of the fields.
-  std::shared_ptr<arrow::DataType> foreign;
+  TypePtr foreign;
 };
 
 /// The type that a word such as "bigint" names by itself.
@@ -83,8 +81,8 @@ Type AsDecimal(const Type& type);
 /// The type to which Spark in ANSI mode brings both, to compare them or put them in one column.
 std::optional<Type> CommonType(const Type& a, const Type& b);
 
-Type FromArrow(const std::shared_ptr<arrow::DataType>& type);
-std::shared_ptr<arrow::DataType> ToArrow(const Type& type);
+Type FromArrow(const TypePtr& type);
+TypePtr ToArrow(const Type& type);
 /// Whether DuckDB reads such a column as another type than FromArrow gives, as with unsigned ones.
 bool NeedsCast(const arrow::DataType& type);
 

@@ -137,20 +137,21 @@ Value NumberValue(std::string_view written) {
   return TypedLiteral(text, single ? Kind::kFloat : Kind::kDouble);
 }
 
-TimeUnit TimeUnitNamed(std::string_view name) {
+const TimeUnit* FindTimeUnit(std::string_view word) {
   constexpr std::int64_t kSecond = 1'000'000;
-  constexpr auto kUnits = std::to_array<TimeUnit>({{"year", Kind::kMonths, 12},
-                                                   {"month", Kind::kMonths, 1},
-                                                   {"week", Kind::kDays, kSecond * 86'400 * 7},
-                                                   {"day", Kind::kDays, kSecond * 86'400},
-                                                   {"hour", Kind::kMicros, kSecond * 3'600},
-                                                   {"minute", Kind::kMicros, kSecond * 60},
-                                                   {"second", Kind::kMicros, kSecond},
-                                                   {"millisecond", Kind::kMicros, 1'000},
-                                                   {"microsecond", Kind::kMicros, 1}});
-  const auto* unit = std::ranges::find(kUnits, name, &TimeUnit::name);
-  Require(unit != kUnits.end(), "the unit of time is known");
-  return *unit;
+  static constexpr auto kUnits =
+      std::to_array<TimeUnit>({{"year", Kind::kMonths, 12},
+                               {"month", Kind::kMonths, 1},
+                               {"week", Kind::kDays, kSecond * 86'400 * 7},
+                               {"day", Kind::kDays, kSecond * 86'400},
+                               {"hour", Kind::kMicros, kSecond * 3'600},
+                               {"minute", Kind::kMicros, kSecond * 60},
+                               {"second", Kind::kMicros, kSecond},
+                               {"millisecond", Kind::kMicros, 1'000},
+                               {"microsecond", Kind::kMicros, 1}});
+  if (word.ends_with('s') || word.ends_with('S')) word.remove_suffix(1);
+  const auto* unit = std::ranges::find(kUnits, Lower(word), &TimeUnit::name);
+  return unit == kUnits.end() ? nullptr : unit;
 }
 
 Value IntervalValue(const std::vector<std::string>& amounts,
@@ -159,7 +160,7 @@ Value IntervalValue(const std::vector<std::string>& amounts,
   std::int64_t total = 0;
   std::string name = "INTERVAL";
   for (std::size_t i = 0; i < units.size(); ++i) {
-    const TimeUnit unit = TimeUnitNamed(units[i]);
+    const TimeUnit& unit = *FindTimeUnit(units[i]);
     const std::optional<Type> common = CommonType(type, unit.kind);
     if (!common) ThrowUsage("an interval cannot mix months and days", "add two intervals in turn");
     type = *common;
@@ -168,7 +169,7 @@ Value IntervalValue(const std::vector<std::string>& amounts,
         __builtin_add_overflow(total, *amount, &total)) {
       Refuse(Str("an interval of {} {}s", amounts[i], unit.name), "use a smaller, whole number");
     }
-    std::string word = units[i];
+    std::string word(unit.name);
     for (char& letter : word) letter = static_cast<char>(letter - 'a' + 'A');
     name += Str(" '{}' {}", amounts[i], word);
   }
@@ -253,10 +254,15 @@ Value FieldOf(const Value& record, std::size_t index) {
               {record, TextValue(record.type.names[index])});
 }
 
+std::vector<Value> FieldsOf(const Value& record) {
+  std::vector<Value> fields(record.type.children.size());
+  for (std::size_t i = 0; i < fields.size(); ++i) fields[i] = FieldOf(record, i);
+  return fields;
+}
+
 Value StructOf(std::vector<std::string> names, const std::vector<Value>& fields) {
   std::set<std::string> seen;
   std::vector<Value> items;
-  std::vector<Type> types;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (names[i].empty() || names[i].find('\0') != std::string::npos ||
         !seen.insert(Lower(names[i])).second) {
@@ -264,10 +270,9 @@ Value StructOf(std::vector<std::string> names, const std::vector<Value>& fields)
              "name each field with AS");
     }
     items.push_back({.sql = Str("{} := {}", QuoteName(names[i]), fields[i].sql)});
-    types.push_back(fields[i].type);
   }
   return {.sql = Str("struct_pack({})", JoinSql(items)),
-          .type = Type::Struct(std::move(names), std::move(types))};
+          .type = {Kind::kStruct, Mapped(fields, &Value::type), std::move(names)}};
 }
 
 Value UnlessNull(const Value& source, const Value& result) {

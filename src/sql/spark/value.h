@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/error.h"
@@ -14,6 +15,14 @@
 
 /// Typed pieces of DuckDB SQL, from which translations are put together.
 namespace lakekey::sql::spark {
+
+/// The results of `make` for each item, in order.
+template <typename Items, typename Make>
+auto Mapped(const Items& items, const Make& make) {
+  std::vector<std::decay_t<decltype(std::invoke(make, *items.begin()))>> results;
+  for (const auto& item : items) results.push_back(std::invoke(make, item));
+  return results;
+}
 
 struct Value {
   std::string sql;  ///< Needs no parentheses as an operand, and DuckDB gives it exactly `type`.
@@ -34,8 +43,8 @@ struct TimeUnit {
   std::int64_t size;  ///< In months, or else in microseconds.
 };
 
-/// From "year" to "microsecond".
-TimeUnit TimeUnitNamed(std::string_view name);
+/// From "year" to "microsecond", in any case and perhaps in the plural. Null for other words.
+const TimeUnit* FindTimeUnit(std::string_view word);
 
 /// Throw errors without a position, which the translator adds.
 [[noreturn]] void Refuse(std::string_view what, std::string hint);
@@ -73,6 +82,7 @@ Value Once(const Value& value, const Mapping& body);
 /// The array of `body` of each element. It must use no other value.
 Value Each(const Value& array, const Mapping& body);
 Value FieldOf(const Value& record, std::size_t index);
+std::vector<Value> FieldsOf(const Value& record);
 Value StructOf(std::vector<std::string> names, const std::vector<Value>& fields);
 /// `result`, or NULL where `source` is NULL.
 Value UnlessNull(const Value& source, const Value& result);

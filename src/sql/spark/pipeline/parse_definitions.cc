@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/spark/pipeline/parser.h"
+#include "sql/spark/pipeline/query_text.h"
 #include "sql/spark/translate.h"
 
 // Statements that define tables, views and flows.
@@ -32,28 +33,27 @@ std::optional<Statement> Parser::Definition(const Span& whole) {
   const bool or_refresh = Take("OR REFRESH");
   create.or_replace = or_refresh || Take("OR REPLACE");
   if (Take("FLOW")) {
-    Flow flow = FlowDefinition();
-    flow.span = whole;
+    Flow flow{.name = Dotted("the flow's name").back(), .span = whole};
+    if (Take("COMMENT")) Next();
+    Expect("AS");
+    FlowBody(flow, true);
     ExpectEnd();
     return Statement{whole, std::move(flow)};
   }
   // Schemas are folders, which come into being with their first table.
-  if (Take("SCHEMA") || Take("DATABASE") || Take("CATALOG")) {
+  if (TakeAny({"SCHEMA", "DATABASE", "CATALOG"})) {
     Take("IF NOT EXISTS");
     Dotted("a name");
     if (Take("COMMENT")) Next();
     ExpectEnd();
     return std::nullopt;
   }
-  create.is_private = Take("PRIVATE") || Take("TEMPORARY") || Take("TEMP");
+  create.is_private = TakeAny({"PRIVATE", "TEMPORARY", "TEMP"});
   if (Take("STREAMING") || Take("INCREMENTAL")) {
     Take("LIVE");
     create.kind = Kind::kStreamingTable;
-    if (Take("VIEW")) {
-      create.is_private = true;
-    } else {
-      Expect("TABLE");
-    }
+    create.is_private |= Sees("VIEW");
+    if (!Take("VIEW")) Expect("TABLE");
   } else if (Take("MATERIALIZED VIEW") || Take("LIVE TABLE")) {
     create.kind = Kind::kMaterializedView;
   } else if (Take("VIEW") || Take("LIVE VIEW")) {
@@ -108,9 +108,8 @@ void Parser::TableClauses(Create& create) {
       Next();
     } else if (Take("PARTITIONED BY")) {
       for (const Span& element : SplitElements(Bracketed())) {
-        Parser column(element, scope_);
         create.partition_by.push_back(Cursor(element).Name("a column's name"));
-        if (element.end > element.begin + 1) column.ColumnDefinition(create);
+        if (element.end > element.begin + 1) Parser(element, scope_).ColumnDefinition(create);
       }
     } else if (Take("CLUSTER BY")) {
       if (!Take("AUTO") && !Take("NONE")) Names();
@@ -212,9 +211,9 @@ Constraint Parser::ConstraintBody(std::string name, const std::string& column) {
   } else {
     Expected("PRIMARY KEY, FOREIGN KEY, UNIQUE, CHECK or EXPECT");
   }
-  while (Take("NOT ENFORCED") || Take("DEFERRABLE") || Take("INITIALLY DEFERRED") || Take("RELY") ||
-         Take("NORELY") || Take("ENABLE NOVALIDATE") || Take("ON UPDATE NO ACTION") ||
-         Take("ON DELETE NO ACTION") || Take("MATCH FULL")) {
+  while (
+      TakeAny({"NOT ENFORCED", "DEFERRABLE", "INITIALLY DEFERRED", "RELY", "NORELY",
+               "ENABLE NOVALIDATE", "ON UPDATE NO ACTION", "ON DELETE NO ACTION", "MATCH FULL"})) {
   }
   return constraint;
 }
@@ -226,23 +225,14 @@ std::string Parser::PropertyWord() {
 }
 
 Parameters Parser::Properties() {
-  Parameters properties;
   Expect("(");
-  do {
+  Parameters properties = CommaList([&] {
     std::string key = PropertyWord();
     Take("=");
-    properties.emplace_back(std::move(key), PropertyWord());
-  } while (Take(","));
+    return std::pair(std::move(key), PropertyWord());
+  });
   Expect(")");
   return properties;
-}
-
-Flow Parser::FlowDefinition() {
-  Flow flow{.name = Dotted("the flow's name").back()};
-  if (Take("COMMENT")) Next();
-  Expect("AS");
-  FlowBody(flow, true);
-  return flow;
 }
 
 void Parser::FlowBody(Flow& flow, bool names_target) {
@@ -272,8 +262,8 @@ void Parser::CdcClauses(Flow& flow) {
   };
   Expect("FROM");
   if (Sees("SNAPSHOT (")) Refuse("AUTO CDC FROM SNAPSHOT", "use lakekey cdc --snapshot-version");
-  const Span source = Until({"KEYS"}, "STREAM(source)");
-  flow.query = QueryOf(source.Bare(), !IsAny(source.At(source.Bare().begin), {"SELECT", "WITH"}));
+  const Span source = Until({"KEYS"}, "STREAM(source)").Bare();
+  flow.query = ReadQuery(source, !IsAny(source.At(source.begin), {"SELECT", "WITH"}), scope_);
   Expect("KEYS");
   AutoCdc& cdc = flow.cdc.emplace(AutoCdc{.keys = Names()});
   std::optional<Span> history;
@@ -337,15 +327,13 @@ Alter Parser::AlterTable() {
     alter.if_exists = Take("IF EXISTS");
     if (is_named) drop.name = Name("the constraint's name");
     if (drop.kind == Constraint::Kind::kForeign) drop.columns = Names();
-    if (!Take("RESTRICT")) Take("CASCADE");
+    TakeAny({"RESTRICT", "CASCADE"});
   } else if (Take("SET TBLPROPERTIES")) {
     alter.set = Properties();
   } else if (Take("UNSET TBLPROPERTIES")) {
     Take("IF EXISTS");
     Expect("(");
-    do {
-      alter.unset.push_back(PropertyWord());
-    } while (Take(","));
+    alter.unset = CommaList([&] { return PropertyWord(); });
     Expect(")");
   } else if (Take("ALTER") || Take("CHANGE")) {
     Take("COLUMN");

@@ -82,7 +82,7 @@ void Parser::Use() {
     scope_ = {Peek().kind == TokenKind::kString ? Next().value : Name("a catalog's name"),
               "default"};
   } else {
-    if (!Take("SCHEMA")) Take("DATABASE");
+    TakeAny({"SCHEMA", "DATABASE"});
     const Span span = Rest();
     std::vector<std::string> parts = Dotted("a schema's name");
     if (parts.size() > 2)
@@ -100,13 +100,9 @@ pipeline::Name Parser::TableName() {
   return name;
 }
 
-Query Parser::QueryOf(const Span& span, bool is_from_item) {
-  return ReadQuery(span, is_from_item, scope_);
-}
-
 Query Parser::LastQuery() {
   if (!StartsQuery(Peek())) Expected("a query");
-  return QueryOf(Until({}, "a query"));
+  return ReadQuery(Until({}, "a query"), false, scope_);
 }
 
 ColumnChoice Parser::Choice() {
@@ -130,39 +126,38 @@ Insert Parser::InsertInto() {
   return insert;
 }
 
-std::string Parser::Alias() {
+std::string Parser::Alias(const std::string& otherwise) {
   if (Take("AS")) return Name("an alias");
-  return Peek().IsName() && !SeesAny({"USING", "ON", "SET", "WHERE"}) ? Next().value : "";
+  const bool is_given = Peek().IsName() && !SeesAny({"USING", "ON", "SET", "WHERE"});
+  const std::string alias = is_given ? Next().value : "";
+  return alias.empty() ? otherwise : alias;
 }
 
 MergeInto Parser::Merge() {
   MergeInto merge{.evolves_schema = Take("WITH SCHEMA EVOLUTION")};
   Expect("INTO");
   merge.target = TableName();
-  merge.target_alias = Alias();
-  if (merge.target_alias.empty()) merge.target_alias = merge.target.parts.back();
-  target_alias_ = merge.target_alias;
+  merge.target_alias = Alias(merge.target.parts.back());
   Expect("USING");
   const std::size_t begin = at();
   std::string name = "source";
   if (!Sees("(")) name = Dotted("a table's name, or a query in brackets").back();
   if (Sees("(")) Bracketed();
   const Span item = Since(begin);
-  merge.source_alias = Alias();
+  merge.source_alias = Alias(name);
   if (Sees("(")) {
     Bracketed();
-    merge.source = QueryOf(Since(begin), true);
+    merge.source = ReadQuery(Since(begin), true, scope_);
   } else {
-    merge.source = QueryOf(item.Bare(), !item.At(begin).Is("("));
+    merge.source = ReadQuery(item.Bare(), !item.At(begin).Is("("), scope_);
   }
-  if (merge.source_alias.empty()) merge.source_alias = name;
   if (EqualsIgnoreCase(merge.source_alias, merge.target_alias))
     item.Fail(Str("both tables are called {}", merge.source_alias), "give one of them an alias");
   Expect("ON");
   merge.on = Until({"WHEN"}, "a condition");
   RequireNoSubquery(merge.on);
   do {
-    MergeClause clause = Clause();
+    MergeClause clause = Clause(merge.target_alias);
     if (std::ranges::any_of(merge.clauses, [&](const MergeClause& earlier) {
           return earlier.when == clause.when && earlier.condition.empty();
         })) {
@@ -174,7 +169,7 @@ MergeInto Parser::Merge() {
   return merge;
 }
 
-MergeClause Parser::Clause() {
+MergeClause Parser::Clause(const std::string& alias) {
   using When = MergeClause::When;
   MergeClause clause{.span = Rest()};
   Expect("WHEN");
@@ -201,8 +196,8 @@ MergeClause Parser::Clause() {
                             "give one value for each column");
       }
       for (std::size_t i = 0; i < columns.size(); ++i) {
-        Parser column(columns[i], scope_);
-        if (column.Peek(1).Is(".")) column.Take(target_alias_ + " .");
+        Cursor column(columns[i]);
+        if (column.Peek(1).Is(".")) column.Take(alias + " .");
         const Span name = column.Rest();
         column.Name("a column's name");
         column.ExpectEnd();
@@ -211,48 +206,39 @@ MergeClause Parser::Clause() {
     }
   } else if (Take("DELETE")) {
     clause.deletes = true;
+  } else if (!Take("UPDATE SET")) {
+    Expected("UPDATE SET or DELETE");
+  } else if (clause.when == When::kMatched && Sees("*")) {
+    clause.star = Choice();
   } else {
-    if (!Take("UPDATE SET")) Expected("UPDATE SET or DELETE");
-    if (clause.when == When::kMatched && Sees("*")) {
-      clause.star = Choice();
-    } else {
-      clause.assignments = Assignments(target_alias_);
-    }
+    clause.assignments = CommaList([&] { return SetColumn(alias); });
   }
   clause.span.end = at();
   RequireNoSubquery(clause.span);
   return clause;
 }
 
-std::vector<Assignment> Parser::Assignments(const std::string& alias) {
-  std::vector<Assignment> assignments;
-  do {
-    if (Peek(1).Is(".") && EqualsIgnoreCase(Peek().value, alias)) {
-      Next();
-      Next();
-    }
-    if (Peek(1).Is(".")) {
-      Refuse("an assignment to a field, or to a column of another table",
-             Str("set a whole column of {}", alias));
-    }
-    const std::size_t begin = at();
-    Name("a column's name");
-    const Span column = Since(begin);
-    Expect("=");
-    assignments.push_back({column, Until({",", "WHEN", "WHERE"}, "a value")});
-  } while (Take(","));
-  return assignments;
+Assignment Parser::SetColumn(const std::string& alias) {
+  if (Peek(1).Is(".") && EqualsIgnoreCase(Peek().value, alias)) Seek(at() + 2);
+  if (Peek(1).Is(".")) {
+    Refuse("an assignment to a field, or to a column of another table",
+           Str("set a whole column of {}", alias));
+  }
+  Name("a column's name");
+  const Span column = Since(at() - 1);
+  Expect("=");
+  return {column, Until({",", "WHEN", "WHERE"}, "a value")};
 }
 
 MergeInto Parser::UpdateOrDelete(bool deletes) {
-  MergeInto merge{.target = TableName(), .target_alias = Alias()};
-  if (merge.target_alias.empty()) merge.target_alias = merge.target.parts.back();
+  MergeInto merge{.target = TableName()};
+  merge.target_alias = Alias(merge.target.parts.back());
   MergeClause clause{
       .span = Rest(), .when = MergeClause::When::kNotMatchedBySource, .deletes = deletes};
   RequireNoSubquery(clause.span);
   if (!deletes) {
     Expect("SET");
-    clause.assignments = Assignments(merge.target_alias);
+    clause.assignments = CommaList([&] { return SetColumn(merge.target_alias); });
   }
   if (Take("WHERE")) clause.condition = Until({}, "a condition");
   merge.clauses.push_back(std::move(clause));

@@ -18,16 +18,15 @@ class Parser : private Cursor {
  private:
   // In parser.cc.
   pipeline::Name TableName();
-  Query QueryOf(const Span& span, bool is_from_item = false);
   Query LastQuery();
   ColumnChoice Choice();
   void Use();
   Insert InsertInto();
   MergeInto Merge();
   MergeInto UpdateOrDelete(bool deletes);
-  MergeClause Clause();
-  std::vector<Assignment> Assignments(const std::string& alias);
-  std::string Alias();
+  MergeClause Clause(const std::string& alias);
+  Assignment SetColumn(const std::string& alias);
+  std::string Alias(const std::string& otherwise);
 
   // In parse_definitions.cc.
   std::optional<Statement> Definition(const Span& whole);
@@ -37,13 +36,11 @@ class Parser : private Cursor {
   Constraint ConstraintBody(std::string name, const std::string& column);
   std::string PropertyWord();
   Parameters Properties();
-  Flow FlowDefinition();
   void FlowBody(Flow& flow, bool names_target);
   void CdcClauses(Flow& flow);
   Alter AlterTable();
 
   std::vector<std::string>& scope_;
-  std::string target_alias_;
 };
 
 }  // namespace lakekey::pipeline

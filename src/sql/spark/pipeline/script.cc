@@ -196,8 +196,7 @@ Span Cursor::Bracketed() {
 
 std::vector<std::string> Cursor::Names() {
   const bool is_bracketed = Take("(");
-  std::vector<std::string> names = {Name("a column's name")};
-  while (Take(",")) names.push_back(Name("a column's name"));
+  std::vector<std::string> names = CommaList([&] { return Name("a column's name"); });
   if (is_bracketed) Expect(")");
   return names;
 }
