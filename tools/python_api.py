@@ -47,11 +47,17 @@ CONVERTERS = {
 }
 STOP = {"keyword": "stop", "help": "Setting it ends the call, as Ctrl-C ends the command"}
 ON_BATCH = {"keyword": "on_batch", "help": "Gets the report of each batch, on the calling thread"}
+#: Follows `ties`, and stands for the keywords of its section.
+RULE = {"keyword": "rule", "type": "WinnerRule", "help": "Or all of those as one lakekey.Rule"}
 STOP_TYPE = '"Event | None"'
 
 
 def keywords_of(command: Definition) -> list[Definition]:
-    return [option for option in command["options"] if option["keyword"]]
+    options = []
+    for option in command["options"]:
+        options += [option] if option["keyword"] else []
+        options += [option | RULE] if option["keyword"] == "ties" else []
+    return options
 
 
 def alias_of(choice: Definition) -> str:
@@ -149,6 +155,8 @@ def options_module(commands: Definition) -> list[str]:
     choices = [option for option in every if option["type"] == "Literal"]
     aliases = {type_of(option, "") for option in every if option not in choices}
     parts = [f'"""The types of arguments, and keywords that several functions share."""\n{HEADER}']
+    parts[0] += "from lakekey._rule import Rule as _Rule\n"
+    parts.append("WinnerRule: TypeAlias = _Rule\n")
     for alias in sorted(aliases - {"bool", "int", "str"} | {"ArrowStream"}):
         parts[0] += f"from lakekey._values import {alias} as {alias}\n"
     # Two choices of one name and different words would be two lines, which mypy refuses.

@@ -42,14 +42,15 @@ struct DedupOptions {
     set.Finally([this] {
       deletion_vectors = output->deletion_vectors;
       if (quarantine) quarantine->overwrite = output->overwrite;
-      if (in_place && output->path.empty() &&
-          (output->append || !output->partition_by.empty() || !output->properties.empty())) {
-        throw Error(
-            ErrorKind::kUsage,
-            "--append, --partition-by and --property describe an output, and --in-place has none",
-            "leave them out, or write a table with -o");
-      }
     });
+    set.RefuseWhen(
+        [this] {
+          return in_place && output->path.empty() &&
+                 (output->append || !output->partition_by.empty() || !output->properties.empty());
+        },
+        "`--append`, `--partition-by` and `--property` describe an output, and `--in-place` has "
+        "none",
+        "leave them out, or write a table with `-o`");
     DefineOptionalOutput(set, output);
     set.Flag("--in-place", "Remove the losers from the Delta table, in one commit", in_place);
     set.Flag("--dry-run", "Show winners beside losers, and write nothing", dry_run);

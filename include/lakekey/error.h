@@ -4,7 +4,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
+
+#include "lakekey/message.h"
 
 namespace lakekey {
 
@@ -31,15 +32,18 @@ std::string_view ToString(ErrorKind kind);
 /// kInDoubt. `what()` names the cause and `hint()` the next step.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message, std::string hint = {})
-      : std::runtime_error(message), kind_(kind), hint_(std::move(hint)) {}
+  Error(ErrorKind kind, Message message, Message hint = {});
 
   ErrorKind kind() const { return kind_; }
-  const std::string& hint() const { return hint_; }
+  const std::string& hint() const { return hint_.text(); }
+  /// `what()` and `hint()`, with the commands and options that they name as data.
+  const Message& message() const { return message_; }
+  const Message& advice() const { return hint_; }
 
  private:
   ErrorKind kind_;
-  std::string hint_;
+  Message message_;
+  Message hint_;
 };
 
 }  // namespace lakekey

@@ -18,7 +18,6 @@ struct DeclaredKey {
 };
 
 /// The word that --ties takes.
-std::string ToString(Ties ties);
 
 /// "primary key (id), --latest updated_at".
 std::string Describe(const DeclaredKey& key);

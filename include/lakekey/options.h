@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lakekey/error.h"
+#include "lakekey/rule.h"
 
 struct ArrowArrayStream;
 
@@ -37,6 +38,9 @@ struct Resources {
   Stress stress;
   /// Write to a table on S3 although Spark or Databricks has, whose commits can replace ours.
   bool allow_spark_writers = false;
+  /// Words the warnings, also those in reports, for a caller with its own names for commands and
+  /// options. Default: as a shell spells them.
+  std::function<std::string(const Message&)> spell;
 
   void Define(auto& set) {
     set.Count("--threads", "Default: every core", [this](std::int64_t count) {
@@ -153,13 +157,7 @@ void DefineProperties(auto& set, std::vector<std::pair<std::string, std::string>
       .Keyword("properties");
 }
 void DefineExamples(auto& set, std::size_t& examples) {
-  set.Count("--examples", "How many keys to show. Default: 5", [&examples](std::int64_t count) {
-    if (count > 10'000) {
-      throw Error(ErrorKind::kLimit, "--examples is limited to 10,000",
-                  "to get every repeated row, use dedup --drop-all --quarantine FILE");
-    }
-    examples = count;
-  });
+  set.Examples("--examples", "How many keys to show. Default: 5", examples);
 }
 
 /// Where rows go: "-" for standard output, a file, a folder of files, a Delta table, or a stream.
@@ -207,32 +205,6 @@ void DefineQuarantine(auto& set, const char* help, std::optional<Output>& quaran
   set.Path("--quarantine", "OUT", help,
            [&quarantine](const std::string& path) { quarantine.emplace().path = path; });
 }
-
-enum class Ties : std::uint8_t {
-  kLast,   ///< The last in the input wins.
-  kFirst,  ///< The first in the input wins.
-  kAll,    ///< Every row that ties for first place is kept.
-  kError,  ///< Tied rows that differ are refused.
-};
-
-/// Which row of a key wins: the first under `prefer`, then under the order, then under `ties`.
-struct Rule {
-  std::string prefer;    ///< "column=best,next,...". Unlisted values come last.
-  std::string latest;    ///< "c,d", short for the order "c desc, d desc".
-  std::string order_by;  ///< A SQL ORDER BY list. NULL loses unless it says `nulls first`.
-  std::optional<Ties> ties;
-
-  void Define(auto& set) {
-    set.Section("Which row wins");
-    set.Preference("--prefer", "COL=V1,V2", "First, the row with the earliest of these values",
-                   prefer);
-    set.JoinedList("--latest", "COLS", "Then the greatest values; short for 'c desc, d desc'",
-                   latest);
-    set.JoinedList("--order-by", "ORDER", "Or the first in this SQL order. NULL loses", order_by);
-    set.Choice("--ties", "Then by position in the input (default: last), or keep or refuse ties",
-               {"last", "first", "all", "error"}, ties);
-  }
-};
 
 enum class NullKeys : std::uint8_t {
   kGroup,   ///< NULL equals NULL.

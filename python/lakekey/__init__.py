@@ -21,6 +21,7 @@ from lakekey._commands import (
     tune,
     verify_sync,
 )
+from lakekey._rule import Order, Rule
 from lakekey.errors import (
     ConflictError,
     Error,
@@ -43,6 +44,8 @@ __all__ = [
     "LakekeyWarning",
     "NotFoundError",
     "NotUniqueError",
+    "Order",
+    "Rule",
     "UsageError",
     "ViolationError",
     "assert_unique",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Protocol, TypeAlias
 
+from lakekey._rule import expand_rule
 from lakekey.errors import usage
 
 
@@ -110,5 +111,7 @@ def _flattened(keyword: str, value: object) -> Iterator[Value]:
 
 def flatten(keywords: Mapping[str, object]) -> tuple[Value, ...]:
     """A list or a map becomes several values of its keyword, and None becomes no value."""
-    given = ((keyword, value) for keyword, value in keywords.items() if value is not None)
+    given = (
+        (keyword, value) for keyword, value in expand_rule(keywords).items() if value is not None
+    )
     return tuple(flat for keyword, value in given for flat in _flattened(keyword, value))

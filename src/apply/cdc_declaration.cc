@@ -59,7 +59,7 @@ Rule SequenceRule(const CdcDeclaration& declaration) {
   for (std::string& name : names) {
     if (name.find_first_of(" ,()'\"") != std::string::npos) name = Quote(name, '"');
   }
-  return {.latest = Join(names, ",")};
+  return Rule::Latest(names);
 }
 
 std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table) {
@@ -80,9 +80,9 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table)
   }
   if (declaration.id.empty() || declaration.key.empty() ||
       declaration.id.find_first_not_of("0123456789abcdef-") != std::string::npos) {
-    throw Error(ErrorKind::kBadInput,
-                Str("the property {} of {} is damaged", kCdcProperty, table.path()),
-                "go back to a version from before it was changed, with lakekey table restore");
+    throw Error(
+        ErrorKind::kBadInput, Str("the property {} of {} is damaged", kCdcProperty, table.path()),
+        Msg("go back to a version from before it was changed, with `lakekey table restore`"));
   }
   return declaration;
 }
@@ -108,27 +108,29 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
             .delete_when = options.delete_when,
             .truncate_when = options.truncate_when};
   }
-  const auto refuse = [&](bool differs, const std::string& made) {
+  const auto refuse = [&](bool differs, const Message& made) {
     if (!differs) return;
     throw Error(ErrorKind::kUsage,
-                Str("{} was made {}, and that cannot change", options.table.path, made),
+                Msg("{} was made {}, and that cannot change", options.table.path, made),
                 "give the flag as it was then, or apply the events to a new table");
   };
-  const auto same_names = [&](const char* flag, const std::vector<std::string>& given,
+  const auto same_names = [&](const Message& flag, const std::vector<std::string>& given,
                               const std::vector<std::string>& made) {
     refuse(!given.empty() && !std::ranges::is_permutation(given, made, IsSameName),
-           made.empty() ? Str("without {}", flag) : Str("with {} {}", flag, Join(made, ",")));
+           made.empty() ? Msg("without {}", flag) : Msg("with {} {}", flag, Join(made, ",")));
   };
-  same_names("--key", options.key, declared->key);
-  same_names("--track-history", options.track_history, declared->track_history);
-  same_names("--track-history-except", options.track_history_except,
+  same_names(Msg("`--key`"), options.key, declared->key);
+  same_names(Msg("`--track-history`"), options.track_history, declared->track_history);
+  same_names(Msg("`--track-history-except`"), options.track_history_except,
              declared->track_history_except);
-  refuse(options.scd.value_or(declared->scd) != declared->scd, Str("with --scd {}", declared->scd));
-  refuse(options.ignore_null_updates && !declared->ignores_nulls, "without --ignore-null-updates");
+  refuse(options.scd.value_or(declared->scd) != declared->scd,
+         Msg("with `--scd {}`", declared->scd));
+  refuse(options.ignore_null_updates && !declared->ignores_nulls,
+         Msg("without `--ignore-null-updates`"));
   refuse(!options.effective_time.empty() && declared->effective_time.empty(),
-         "without --effective-time");
+         Msg("without `--effective-time`"));
   refuse(options.purge.empty() && options.snapshot_version.has_value() != declared->from_snapshots,
-         Str("{} --snapshot-version", declared->from_snapshots ? "with" : "without"));
+         Msg("{} `--snapshot-version`", declared->from_snapshots ? "with" : "without"));
 
   // Each source may have its own names for a sequence that is hidden.
   CdcDeclaration declaration = *declared;
@@ -137,7 +139,7 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
   refuse(declared->stores_sequence
              ? !std::ranges::equal(options.sequence_by, declared->sequence_by, IsSameName)
              : options.sequence_by.size() != declared->sequence_by.size(),
-         Str("with --sequence-by {}", Join(declared->sequence_by, ",")));
+         Msg("with `--sequence-by {}`", Join(declared->sequence_by, ",")));
   declaration.sequence_by = options.sequence_by;
   return declaration;
 }
@@ -146,10 +148,10 @@ void RequireNoCdc(const table::Definition& table, std::string_view command) {
   if (!table.Property(kCdcProperty)) return;
   throw Error(
       ErrorKind::kUsage,
-      Str("{} is kept by lakekey cdc, and {} would put it out of step with its hidden state",
+      Msg("{} is kept by `lakekey cdc`, and {} would put it out of step with its hidden state",
           table.path(), command),
-      Str("send the change as an event; to stop taking events: lakekey key drop {}",
-          ShellWord(table.path())));
+      Msg("send the change as an event; to stop taking events: `lakekey key drop {}`",
+          table.path()));
 }
 
 }  // namespace lakekey::apply

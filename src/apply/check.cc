@@ -34,7 +34,7 @@ class Checker {
     const bool has_key = options_.exact || !options_.key.empty();
     if (!has_key && options_.references.empty()) {
       throw Error(ErrorKind::kUsage, Str("{} declares no key to check", input_.rows->name()),
-                  "name one with --key a,b, or look for identical rows with --exact");
+                  Msg("name one with `--key a,b`, or look for identical rows with `--exact`"));
     }
     report_.key = options_.key;
     report_.allow_null = options_.allow_null;
@@ -251,7 +251,7 @@ std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& outpu
     throw Error(
         ErrorKind::kViolation,
         Str("{} would break what it declares: {}", proposed->path(), DescribeFailure(found)),
-        "fix the rows, or update the table with lakekey merge");
+        Msg("fix the rows, or update the table with `lakekey merge`"));
   };
   return io::OpenSink(context, output, std::move(rules));
 }

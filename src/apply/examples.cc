@@ -94,24 +94,26 @@ void ThrowConflicts(const keys::Projection& key, const keys::Duplicates& duplica
                   has_no_order ? "no rule says which to keep" : "tie for first place",
                   Counted(duplicates.conflicts, "key"),
                   DescribeExamples(key.names(), MakeExamples(key, duplicates.worst_conflicts))),
-              has_no_order ? "say which row wins, with --latest COLUMN, --order-by or --ties last"
-                           : "add a column to the order, or choose --ties last or --ties first");
+              has_no_order
+                  ? Msg("say which row wins, with `--latest COLUMN`, `--order-by` or `--ties last`")
+                  : Msg("add a column to the order, or choose `--ties last` or `--ties first`"));
 }
 
 void WarnOfNullLosers(const Context& context, const keys::Duplicates& duplicates) {
   if (const auto lost = duplicates.null_keys.Intersection(duplicates.losers).Count(); lost > 0) {
-    context.Warn(Str("NULL keys count as equal, which removes {}; --null-keys keep keeps them all",
-                     Counted(lost, "row")));
+    context.Warn(
+        Msg("NULL keys count as equal, which removes {}; `--null-keys keep` keeps them all",
+            Counted(lost, "row")));
   }
 }
 
-void RejectNullKeys(const keys::Projection& key, const RowSet& null_keys, const std::string& hint) {
+void RejectNullKeys(const keys::Projection& key, const RowSet& null_keys, const Message& hint) {
   const RowId first = null_keys.Next(0);
   if (first < null_keys.size()) ThrowNullKeys(key, null_keys.Count(), first, hint);
 }
 
 void ThrowNullKeys(const keys::Projection& key, std::int64_t rows, RowId first,
-                   const std::string& hint) {
+                   const Message& hint) {
   throw Error(ErrorKind::kViolation,
               Str("the key ({}) has a NULL in {}, such as {} at {}", Join(key.names()),
                   Counted(rows, "row"), DescribeKey(key.names(), ReadCells(key, {first})[first]),

@@ -34,8 +34,8 @@ std::string DescribeExamples(std::span<const std::string> names,
 void WarnOfNullLosers(const Context& context, const keys::Duplicates& duplicates);
 
 /// Throws kViolation, naming the first row, if `null_keys` has any.
-void RejectNullKeys(const keys::Projection& key, const RowSet& null_keys, const std::string& hint);
+void RejectNullKeys(const keys::Projection& key, const RowSet& null_keys, const Message& hint);
 [[noreturn]] void ThrowNullKeys(const keys::Projection& key, std::int64_t rows, RowId first,
-                                const std::string& hint);
+                                const Message& hint);
 
 }  // namespace lakekey::apply

@@ -205,7 +205,7 @@ table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::Snap
                                        const table::Operation& operation) {
   if (IsStream(output_)) {
     throw Error(ErrorKind::kUsage, "rows sent down a pipe cannot be withdrawn if the commit fails",
-                "give --quarantine a file or a table");
+                Msg("give `--quarantine` a file or a table"));
   }
   // A file that is to be overwritten must not go on showing an earlier run's rows.
   const bool replaces = output_.overwrite && storage::For(output_.path).Stat(output_.path);

@@ -63,7 +63,7 @@ void SuggestDeletionVectors(const Context& context, std::int64_t rewritten_bytes
   constexpr std::int64_t kMuchBytes = 32'000'000;
   if (rewritten_bytes < kMuchBytes) return;
   context.Warn(
-      Str("--deletion-vectors on would spare rewriting {} of files, but locks out older readers",
+      Msg("`--deletion-vectors on` would spare rewriting {} of files, but locks out older readers",
           ByteSize(rewritten_bytes)));
 }
 

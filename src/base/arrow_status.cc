@@ -9,7 +9,7 @@ namespace lakekey {
 void ThrowStatus(const arrow::Status& status, std::string_view file) {
   if (status.IsOutOfMemory() || status.IsCapacityError()) {
     throw Error(ErrorKind::kLimit, Str("{}{}{}", file, file.empty() ? "" : ": ", status.message()),
-                "set a lower --memory-limit or fewer --threads");
+                Msg("set a lower `--memory-limit` or fewer `--threads`"));
   }
   if (file.empty()) ThrowBug(status.ToString(), std::source_location::current());
   throw Error(status.IsNotImplemented() ? ErrorKind::kUnsupported : ErrorKind::kBadInput,

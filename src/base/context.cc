@@ -33,14 +33,14 @@ std::int64_t AvailableMemoryBytes() {
 Context::Context(Resources resources) : resources_(std::move(resources)) {
   if (resources_.threads < 0 || resources_.threads > kMaxThreads) {
     throw Error(ErrorKind::kUsage, Str("cannot use {} threads", resources_.threads),
-                Str("give --threads a number from 1 to {}", kMaxThreads));
+                Msg("give `--threads` a number from 1 to {}", kMaxThreads));
   }
   if (resources_.memory_limit_bytes == 0) {
     resources_.memory_limit_bytes = AvailableMemoryBytes() / 2;
   } else if (resources_.memory_limit_bytes < kMinMemoryBytes) {
     throw Error(ErrorKind::kUsage,
                 Str("a memory limit of {} bytes is too small", resources_.memory_limit_bytes),
-                "give --memory-limit at least 16MB");
+                Msg("give `--memory-limit` at least 16MB"));
   }
   if (resources_.threads == 0) {
     const std::int64_t cores = arrow::internal::GetNumAffinityCores().ValueOr(
@@ -57,10 +57,10 @@ void Context::CheckCancelled() const {
   }
 }
 
-void Context::Warn(std::string_view message) const {
+void Context::Warn(const Message& message) const {
   if (!resources_.on_warning) return;
   const std::scoped_lock lock(callback_mutex_);
-  resources_.on_warning(message);
+  resources_.on_warning(Spell(message));
 }
 
 void Context::ReportProgress(std::string_view step, std::int64_t done, std::int64_t total) const {

@@ -23,7 +23,11 @@ class Context {
 
   /// Throws kCancelled if the caller has asked to stop.
   void CheckCancelled() const;
-  void Warn(std::string_view message) const;
+  /// The message as the caller would spell it, for a report.
+  std::string Spell(const Message& message) const {
+    return resources_.spell ? resources_.spell(message) : message.text();
+  }
+  void Warn(const Message& message) const;
   void ReportProgress(std::string_view step, std::int64_t done, std::int64_t total) const;
 
  private:

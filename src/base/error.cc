@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 namespace lakekey {
 
@@ -40,6 +41,16 @@ std::string_view ToString(ErrorKind kind) {
   return "internal";
 }
 
+Error::Error(ErrorKind kind, Message message, Message hint)
+    : std::runtime_error(message.text()),
+      kind_(kind),
+      message_(std::move(message)),
+      hint_(std::move(hint)) {}
+
+void RefuseIf(bool is_wrong, const char* message, const char* hint) {
+  if (is_wrong) throw Error(ErrorKind::kUsage, FormatMessage(message, {}), FormatMessage(hint, {}));
+}
+
 std::string FormatArgs(fmt::string_view format, fmt::format_args args) {
   return fmt::vformat(format, args);
 }
@@ -51,10 +62,10 @@ void ThrowBug(std::string_view what, std::source_location where) {
               "this is a bug in lakekey; please report it with the command that you ran");
 }
 
-void ThrowErrno(std::string_view action, std::string_view path) {
+void ThrowErrno(const Message& action, std::string_view path) {
   const int code = errno;
-  const std::string message =
-      Str("cannot {} {}: {}", action, path, std::generic_category().message(code));
+  const Message message =
+      Msg("cannot {} {}: {}", action, path, std::generic_category().message(code));
   switch (code) {
     case ENOENT:
     case ENOTDIR:

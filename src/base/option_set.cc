@@ -14,14 +14,16 @@ namespace {
 
 using std::chrono::milliseconds;
 
+Message Named(const Option& option) { return {option.name, {.name = option.name}}; }
+
 [[noreturn]] void RefuseValue(const Option& option, std::string_view text, std::string hint) {
-  throw Error(ErrorKind::kUsage, Str("{} cannot be \"{}\"", option.name, text), std::move(hint));
+  throw Error(ErrorKind::kUsage, Msg("{} cannot be \"{}\"", Named(option), text), std::move(hint));
 }
 
 const std::string& DataOf(const Option& option, const OptionValue& value) {
   if (const auto* text = std::get_if<std::string>(&value.data)) return *text;
   throw Error(ErrorKind::kUsage,
-              Str("{} cannot be {}", option.name,
+              Msg("{} cannot be {}", Named(option),
                   std::holds_alternative<bool>(value.data) ? "true" : "an Arrow stream"),
               option.kind == OptionKind::kPath ? "give a path" : "give it a value");
 }
@@ -32,7 +34,7 @@ std::string TextOf(const Option& option, const OptionValue& value) {
 
 const OptionValue& OnlyValue(const Option& option) {
   if (option.values.size() == 1) return option.values.front();
-  throw Error(ErrorKind::kUsage, Str("{} has {} values", option.name, option.values.size()),
+  throw Error(ErrorKind::kUsage, Msg("{} has {} values", Named(option), option.values.size()),
               "give it one value, or leave it out");
 }
 
@@ -41,7 +43,7 @@ std::string OnlyText(const Option& option) { return TextOf(option, OnlyValue(opt
 // An unset shell variable must not quietly turn a filter or an order off.
 std::string NotBlank(const Option& option, std::string text) {
   if (!Trim(text).empty()) return text;
-  throw Error(ErrorKind::kUsage, Str("{} is empty", option.name),
+  throw Error(ErrorKind::kUsage, Msg("{} is empty", Named(option)),
               "give it a value, or leave it out");
 }
 
@@ -241,6 +243,16 @@ Option& OptionSet::Count(View names, View help, OptionTarget<std::int64_t> targe
              });
 }
 
+Option& OptionSet::Examples(View names, View help, std::size_t& target) {
+  return Count(names, help, [&target](std::int64_t count) {
+    if (count > 10'000) {
+      throw Error(ErrorKind::kLimit, Msg("`--examples` is limited to 10,000"),
+                  Msg("to get every repeated row, use dedup `--drop-all --quarantine FILE`"));
+    }
+    target = count;
+  });
+}
+
 Option& OptionSet::Number(View names, View label, View help, OptionTarget<double> target) {
   return Add(names, label, help, OptionKind::kNumber,
              [take = std::move(target)](const Option& option) {
@@ -304,7 +316,7 @@ Option& OptionSet::List(View names, View label, View help, Texts& target) {
       const std::string text = TextOf(option, value);
       const Texts items = SplitList(text);
       if (items.empty() || std::ranges::any_of(items, &std::string::empty)) {
-        throw Error(ErrorKind::kUsage, Str("{} has an empty name in \"{}\"", option.name, text),
+        throw Error(ErrorKind::kUsage, Msg("{} has an empty name in \"{}\"", Named(option), text),
                     "write the names with commas between them: a,b");
       }
       target.insert(target.end(), items.begin(), items.end());
@@ -365,6 +377,10 @@ Option& OptionSet::KafkaSettingsFile(View names, View help, Pairs& target) {
     }
   };
   return Path(names, "FILE", help, read);
+}
+
+void OptionSet::RefuseWhen(std::function<bool()> is_wrong, const char* message, const char* hint) {
+  Finally([test = std::move(is_wrong), message, hint] { RefuseIf(test(), message, hint); });
 }
 
 Option* OptionSet::Find(View keyword) {

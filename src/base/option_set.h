@@ -129,6 +129,8 @@ class OptionSet {
                     char meaning = 0);
   /// A whole number, zero or more.
   Option& Count(View names, View help, OptionTarget<std::int64_t> target);
+  /// A Count that is small enough for a report.
+  Option& Examples(View names, View help, std::size_t& target);
   /// Text that is no number becomes -1, for the command to refuse with its own hint.
   Option& Number(View names, View label, View help, OptionTarget<double> target);
   /// 0.05 or 5%.
@@ -169,6 +171,9 @@ class OptionSet {
 
   /// Runs once every option has been applied, after the steps that were added before it.
   void Finally(std::function<void()> step) { final_steps_.push_back(std::move(step)); }
+
+  /// A final step that is a RefuseIf.
+  void RefuseWhen(std::function<bool()> is_wrong, const char* message, const char* hint);
 
   std::deque<Option>& options() { return options_; }
   /// Null if there is none.

@@ -181,20 +181,20 @@ bool IsSameName(std::string_view a, std::string_view b) {
 }
 
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
-                        std::string_view where) {
+                        const Message& where) {
   if (const auto found = FindName(names, name)) return *found;
   const std::size_t dot = name.find('.');
   if (dot != std::string_view::npos && FindName(names, name.substr(0, dot))) {
     std::string alias(name);
     std::ranges::replace(alias, '.', '_');
     throw Error(ErrorKind::kUsage,
-                Str("{} has no column \"{}\", and a nested field cannot stand here", where, name),
-                Str("make it a column first, and use {}: lakekey sql {} -o OUT", alias,
-                    ShellWord(Str("SELECT *, {} AS {} FROM SOURCE", name, alias))));
+                Msg("{} has no column \"{}\", and a nested field cannot stand here", where, name),
+                Msg("make it a column first, and use {}: `lakekey sql {} -o OUT`", alias,
+                    Str("SELECT *, {} AS {} FROM SOURCE", name, alias)));
   }
   constexpr std::size_t kListed = 20;
   const auto nearest = NearestName(names, name);
-  throw Error(ErrorKind::kUsage, Str("{} has no column \"{}\"", where, name),
+  throw Error(ErrorKind::kUsage, Msg("{} has no column \"{}\"", where, name),
               nearest
                   ? Str("did you mean \"{}\"?", *nearest)
                   : Str("its columns are: {}{}", Join(names.first(std::min(names.size(), kListed))),

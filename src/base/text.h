@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lakekey/message.h"
+
 namespace lakekey {
 
 /// Character classes of ASCII only, whatever the locale.
@@ -46,7 +48,7 @@ bool HasNames(std::span<const std::string> names, std::span<const std::string> w
 bool IsSameName(std::string_view a, std::string_view b);
 /// As FindName, but a miss is an error that names `where` and suggests the nearest column.
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
-                        std::string_view where);
+                        const Message& where);
 /// The name that a typo most likely meant, by edit distance, if any is close.
 std::optional<std::string> NearestName(std::span<const std::string> names, std::string_view name);
 

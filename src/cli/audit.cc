@@ -35,9 +35,9 @@ std::string KeyTable(const AuditReport& report) {
   return Columns(rows);
 }
 
-std::string AuditSummary(const AuditOptions& options, const AuditReport& report) {
+Message AuditSummary(const AuditOptions& options, const AuditReport& report) {
   const auto unchanged = std::ranges::count_if(report.tables, &AuditTable::unchanged);
-  std::string text =
+  Message text =
       Str("{} has {}.{}\n", OneLine(report.lake), Describe(report),
           unchanged > 0 ? Str(" Unchanged since the last audit: {}.", Counted(unchanged, "table"))
                         : "");
@@ -58,9 +58,9 @@ std::string AuditSummary(const AuditOptions& options, const AuditReport& report)
   if (report.findings.empty()) {
     text += "No fault was found.\n";
   } else {
-    text += Str(
+    text += Msg(
         "\n{}{}. {}\n", Counted(std::ssize(report.findings), "finding"),
-        listed < report.findings.size() ? ", which --json and --html list in full" : "",
+        listed < report.findings.size() ? Msg(", which `--json` and `--html` list in full") : "",
         report.holds ? "No declared key was found to be violated." : "A declared key is violated.");
   }
   for (const std::string& file : {options.html, options.junit}) {

@@ -8,7 +8,7 @@
 namespace lakekey::cli {
 namespace {
 
-std::string Summary(const CdcOptions& options, const MergeReport& report) {
+Message Summary(const CdcOptions& options, const MergeReport& report) {
   const std::string& table = options.table.path;
   if (report.skipped) return DescribeSkip(table, *options.step);
   std::string text =
@@ -20,13 +20,13 @@ std::string Summary(const CdcOptions& options, const MergeReport& report) {
   text += DescribeCommit(report);
   if (options.purge.empty() || report.dry_run) return text;
   return text +
-         Str("Earlier versions keep the purged rows until: lakekey table vacuum {} --apply\n",
-             ShellWord(table));
+         Msg("Earlier versions keep the purged rows until: `lakekey table vacuum {} --apply`\n",
+             table);
 }
 
 int RunCdc(CdcOptions& options, Reporter& reporter) {
   options.on_batch = [&](const MergeReport& batch) {
-    const std::string summary = Summary(options, batch);
+    const Message summary = Summary(options, batch);
     if (!reporter.ReportBatch(ToJson(batch), summary) && !reporter.json)
       reporter.Report("", summary);
   };

@@ -26,7 +26,7 @@ std::string ExampleTable(const std::vector<std::string>& names,
   return Columns(rows);
 }
 
-std::string NextStep(const CheckOptions& options, const CheckReport& report) {
+Message NextStep(const CheckOptions& options, const CheckReport& report) {
   index::RepeatedKey repeated{
       .source = options.source,
       .columns = report.columns,
@@ -39,17 +39,17 @@ std::string NextStep(const CheckOptions& options, const CheckReport& report) {
   }
   // Among some rows of a history, such as the current ones, the business key can be meant to hold.
   if (!options.where.empty()) std::erase(repeated.columns, index::kEndColumn);
-  if (const auto why = index::WhyNotDuplicates(repeated)) return Str("Note: {}\n", *why);
-  return Str("To compare the rows: {}\n", index::PreviewCommand(repeated));
+  if (const auto why = index::WhyNotDuplicates(repeated)) return Msg("Note: {}\n", *why);
+  return Msg("To compare the rows: {}\n", index::PreviewCommand(repeated));
 }
 
-std::string KeySummary(const CheckOptions& options, const CheckReport& report) {
+Message KeySummary(const CheckOptions& options, const CheckReport& report) {
   const std::string& source = options.source.path;
   const bool holds = report.duplicate_keys == 0 && (report.allow_null || report.null_key_rows == 0);
-  std::string text = Str("{} {} in {}: {}, {} distinct.\n",
-                         options.exact ? "The whole-row key" : Str("Key ({})", Join(report.key)),
-                         holds ? "holds" : "does not hold", source, Counted(report.rows, "row"),
-                         Grouped(report.distinct_keys));
+  Message text = Str("{} {} in {}: {}, {} distinct.\n",
+                     options.exact ? "The whole-row key" : Str("Key ({})", Join(report.key)),
+                     holds ? "holds" : "does not hold", source, Counted(report.rows, "row"),
+                     Grouped(report.distinct_keys));
   if (report.duplicate_keys > 0) {
     text += Str("{} repeated, with {}.\n", Counted(report.duplicate_keys, "key"),
                 Counted(report.surplus_rows, "surplus row"));
@@ -57,8 +57,8 @@ std::string KeySummary(const CheckOptions& options, const CheckReport& report) {
     if (!io::IsPipe(source) && options.source.stream == nullptr) text += NextStep(options, report);
   }
   if (report.null_key_rows > 0) {
-    text += Str("{} with a NULL in the key{}{}{}\n", Counted(report.null_key_rows, "row"),
-                report.allow_null ? ", which is allowed" : " (--allow-null accepts that)",
+    text += Msg("{} with a NULL in the key{}{}{}\n", Counted(report.null_key_rows, "row"),
+                report.allow_null ? ", which is allowed" : Msg(" (`--allow-null` accepts that)"),
                 report.null_examples.empty() ? "." : ": ", Describe(report.null_examples));
   }
   return text;
@@ -74,8 +74,8 @@ std::string ConstraintSummary(const ConstraintReport& item) {
                          : "is false");
 }
 
-std::string Summary(const CheckOptions& options, const CheckReport& report) {
-  std::string text = report.key.empty() && !options.exact ? "" : KeySummary(options, report);
+Message Summary(const CheckOptions& options, const CheckReport& report) {
+  Message text = report.key.empty() && !options.exact ? "" : KeySummary(options, report);
   for (const ReferenceReport& item : report.references) {
     text += Str("Reference {} ", Describe(item.reference));
     text += item.orphan_rows == 0

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <new>
 
+#include "base/error.h"
+
 namespace lakekey::cli {
 
 Commands AllCommands() {
@@ -15,10 +17,14 @@ Commands AllCommands() {
   return commands;
 }
 
+Error Spelled(const Error& error, const std::function<std::string(const Message&)>& spell) {
+  return {error.kind(), spell(error.message()), spell(error.advice())};
+}
+
 Error AsError(const std::exception& failure) {
   if (const auto* error = dynamic_cast<const Error*>(&failure)) return *error;
   if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr)
-    return {ErrorKind::kLimit, "out of memory", "set a lower --memory-limit"};
+    return {ErrorKind::kLimit, "out of memory", Msg("set a lower `--memory-limit`")};
   if (dynamic_cast<const std::filesystem::filesystem_error*>(&failure) != nullptr)
     return {ErrorKind::kIo, failure.what(), "check the path and its permissions"};
   return {ErrorKind::kInternal, failure.what(), "this is a bug in lakekey; please report it"};

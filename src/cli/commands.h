@@ -74,5 +74,7 @@ void AddCompletion(Commands& commands);
 
 /// Any failure, with a kind and a hint.
 Error AsError(const std::exception& failure);
+/// The error as `spell` words it.
+Error Spelled(const Error& error, const std::function<std::string(const Message&)>& spell);
 
 }  // namespace lakekey::cli

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
-#include "io/command_text.h"
 
 namespace lakekey::cli {
 namespace {
@@ -54,7 +53,7 @@ std::string ExampleTable(const DedupReport& report) {
   return Columns(rows);
 }
 
-std::string Outcome(const DedupOptions& options, const DedupReport& report) {
+Message Outcome(const DedupOptions& options, const DedupReport& report) {
   if (report.dry_run) {
     return ExampleTable(report) +
            (options.in_place && report.removed > 0
@@ -72,13 +71,14 @@ std::string Outcome(const DedupOptions& options, const DedupReport& report) {
   }
   if (!options.in_place) return text;
   if (!report.undo_version) return text + "The table is clean, so nothing was committed.\n";
-  return text + Str("Committed version {} ({}). To undo: lakekey table restore {} --version {}{}\n",
-                    report.version.value_or(0), ByteSize(report.bytes_written),
-                    io::PathWord(options.source.path), *report.undo_version,
-                    options.resources.allow_spark_writers ? " --allow-spark-writers" : "");
+  return text +
+         Msg("Committed version {} ({}). To undo: `lakekey table restore {} --version {}`{}\n",
+             report.version.value_or(0), ByteSize(report.bytes_written), options.source.path,
+             *report.undo_version,
+             options.resources.allow_spark_writers ? Msg(" `--allow-spark-writers`") : "");
 }
 
-std::string Summary(const DedupOptions& options, const DedupReport& report) {
+Message Summary(const DedupOptions& options, const DedupReport& report) {
   std::string text = Str("{} {} of {} by {}, {} {}.\n", report.dry_run ? "Would remove" : "Removed",
                          Grouped(report.removed), Counted(report.rows_in, "row"),
                          report.key.empty() ? "whole row" : Str("key ({})", Join(report.key)),

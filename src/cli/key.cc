@@ -3,15 +3,16 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "index/declarations.h"
 
 namespace lakekey::cli {
 namespace {
 
 int ReportKeys(Reporter& reporter, const std::string& table, const KeysReport& report) {
-  std::string text = report.committed ? Str("Committed version {}. ", report.version) : "";
+  Message text = report.committed ? Str("Committed version {}. ", report.version) : "";
   text +=
       Str("{} declares{}\n", table, report.key || !report.references.empty() ? ":" : " no key.");
-  if (report.key) text += Str("  {}\n", Describe(*report.key));
+  if (report.key) text += Msg("  {}\n", index::DescribeKey(*report.key));
   for (const Reference& reference : report.references) {
     text += Str("  reference {}\n", Describe(reference));
   }

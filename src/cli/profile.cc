@@ -51,11 +51,10 @@ std::string DescribeUniqueness(const KeyProfile& key) {
   return Str("{:g}% unique: {}", std::floor((key.uniqueness * 1000) + 1e-9) / 10, Join(faults));
 }
 
-std::string Summary(const ProfileOptions& options, const ProfileReport& report) {
-  std::string text =
-      Str("{}{} has {} and {}.\n", options.source.path,
-          report.version ? Str(" at version {}", *report.version) : "", Counted(report.rows, "row"),
-          Counted(std::ssize(report.columns), "column"));
+Message Summary(const ProfileOptions& options, const ProfileReport& report) {
+  Message text = Str("{}{} has {} and {}.\n", options.source.path,
+                     report.version ? Str(" at version {}", *report.version) : "",
+                     Counted(report.rows, "row"), Counted(std::ssize(report.columns), "column"));
   if (!options.output && !report.statistics.empty() && !report.columns.empty()) {
     text += StatisticsTables(report);
   }
@@ -75,7 +74,7 @@ std::string Summary(const ProfileOptions& options, const ProfileReport& report) 
                 Counted(static_cast<std::int64_t>(options.search.max_columns), "column"));
   }
   if (!report.search_complete)
-    text += "Not every combination was tried; --columns narrows the search.\n";
+    text += Msg("Not every combination was tried; `--columns` narrows the search.\n");
   return text + WhereNote(options.where);
 }
 

@@ -46,6 +46,7 @@ void Reporter::Define(OptionSet& set) {
 
 void Reporter::Attach(Resources& resources) {
   resources.cancelled = is_embedded() ? embedder_.cancelled : [] { return interrupted.load(); };
+  resources.spell = embedder_.spell;
   resources.on_warning = std::bind_front(&Reporter::Warn, this);
   if (!quiet && !is_embedded() && isatty(STDERR_FILENO) != 0) {
     resources.on_progress = std::bind_front(&Reporter::ShowProgress, this);
@@ -80,20 +81,22 @@ std::string Reporter::WithWarnings(WarningList& warnings, std::string object) {
   return warnings.MoveInto(std::move(object));
 }
 
-void Reporter::Report(const std::string& as_json, const std::string& summary) {
+void Reporter::Report(const std::string& as_json, const Message& summary) {
   std::FILE* stream = stdout_has_rows_ ? stderr : stdout;
   if (is_embedded()) {
-    embedder_.on_event("report", WithWarnings(report_warnings_, as_json), Printable(summary));
+    embedder_.on_event("report", WithWarnings(report_warnings_, as_json),
+                       Printable(embedder_.spell(summary)));
   } else if (json) {
     Print(stream, WithWarnings(report_warnings_, as_json) + "\n");
   } else {
-    Print(stream, quiet ? "" : summary);
+    Print(stream, quiet ? "" : summary.text());
   }
 }
 
-bool Reporter::ReportBatch(const std::string& as_json, const std::string& summary) {
+bool Reporter::ReportBatch(const std::string& as_json, const Message& summary) {
   if (is_embedded())
-    embedder_.on_event("batch", WithWarnings(batch_warnings_, as_json), Printable(summary));
+    embedder_.on_event("batch", WithWarnings(batch_warnings_, as_json),
+                       Printable(embedder_.spell(summary)));
   return is_embedded();
 }
 
@@ -105,7 +108,8 @@ void Reporter::Status(const std::string& line) {
   progress_shown_ = is_live;
 }
 
-void Reporter::Warn(std::string_view message) {
+void Reporter::Warn(const Message& warning) {
+  const std::string message = embedder_.spell(warning);
   {
     const std::scoped_lock lock(warnings_mutex_);
     report_warnings_.Add(message);

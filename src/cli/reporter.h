@@ -20,6 +20,7 @@ struct Embedder {
   /// JSON.
   std::function<void(const char* event, std::string json, std::string text)> on_event;
   std::function<bool()> cancelled;
+  std::function<std::string(const Message&)> spell = &Message::text;
 };
 
 /// Takes all that a command reports, to the terminal or to an Embedder. Control characters in the
@@ -41,13 +42,13 @@ class Reporter {
   void MakeWayFor(const Output& output);
 
   /// Prints the JSON or the summary, as was asked.
-  void Report(const std::string& as_json, const std::string& summary);
+  void Report(const std::string& as_json, const Message& summary);
   /// Whether there was an embedder to take the report of one batch of many. The batch's warnings
   /// are also in the last report.
-  bool ReportBatch(const std::string& as_json, const std::string& summary);
+  bool ReportBatch(const std::string& as_json, const Message& summary);
   /// On stderr: a line that the next one replaces if that is a terminal.
   void Status(const std::string& line);
-  void Warn(std::string_view message);
+  void Warn(const Message& warning);
   /// Leaves a warning out of the next report's list, since another part of the report has it.
   void MarkReported(const std::string& warning);
   /// On stderr only, for an error that a report holds.

@@ -79,7 +79,11 @@ std::string Summary(const RunReport& report) {
 }
 
 int RunPipeline(RunOptions& options, Reporter& reporter) {
-  const RunReport report = Run(options);
+  RunReport report = Run(options);
+  if (report.error) report.error = Spelled(*report.error, options.resources.spell);
+  for (StepReport& step : report.steps) {
+    if (step.error) step.error = Spelled(*step.error, options.resources.spell);
+  }
   reporter.Report(ToJson(report), Summary(report));
   for (const StepReport& step : report.steps) {
     if (step.error) reporter.Explain(*step.error);

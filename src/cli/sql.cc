@@ -103,7 +103,7 @@ int RunSql(SqlArguments& options, Reporter& reporter) {
   std::vector<std::string> texts;
   for (const QueryReport& query : report.queries) {
     if (query.truncated) {
-      reporter.Warn(Str("only the first {} of the result are given; --max-rows sets how many",
+      reporter.Warn(Msg("only the first {} of the result are given; `--max-rows` sets how many",
                         Counted(query.row_count, "row")));
     }
     for (const std::string& warning : query.warnings) {

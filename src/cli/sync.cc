@@ -29,9 +29,9 @@ std::string Summary(const SyncReport& report) {
   return text;
 }
 
-std::string Summary(const VerifySyncReport& report) {
+Message Summary(const VerifySyncReport& report) {
   const std::string source = report.version ? Str("version {}", *report.version) : "the source";
-  std::string text =
+  Message text =
       report.matches()
           ? Str("{} matches {}: {}.\n", report.table, source, Counted(report.rows, "row"))
           : Str("{} differs from {}: {} missing, {} extra, {} different.\n", report.table, source,
@@ -43,7 +43,7 @@ std::string Summary(const VerifySyncReport& report) {
       for (const Cell& cell : example.key) lines.back().push_back(Describe(cell));
       lines.back().push_back(example.kind);
     }
-    text += Columns(lines) + "To fix it, sync with --mode snapshot --online.\n";
+    text += Columns(lines) + Msg("To fix it, sync with `--mode snapshot --online`.\n");
   }
   if (report.latest_version > report.version) {
     text += Str("The source has moved on to version {}.\n", *report.latest_version);

@@ -59,8 +59,8 @@ int RunHistory(WithResources<HistoryOptions>& options, Reporter& reporter) {
 
 int RunRestore(WithResources<RestoreOptions>& options, Reporter& reporter) {
   if (options.version < 0) {
-    throw Error(ErrorKind::kUsage, "restore needs --version",
-                Str("find one with: lakekey table history {}", ShellWord(options.table)));
+    throw Error(ErrorKind::kUsage, Msg("restore needs `--version`"),
+                Msg("find one with: `lakekey table history {}`", options.table));
   }
   const RestoreReport report = Restore(options, options.resources);
   std::string text = Str("The table is already as it was at version {}.\n", options.version);
@@ -107,7 +107,7 @@ int RunAlter(WithResources<AlterOptions>& options, Reporter& reporter) {
 int RunVacuum(WithResources<VacuumOptions>& options, Reporter& reporter) {
   constexpr std::size_t kMaxShown = 20;
   const VacuumReport report = Vacuum(options, options.resources);
-  std::string text =
+  Message text =
       Str("{} {} ({}), keeping the last {} hours.\n", report.dry_run ? "Would delete" : "Deleted",
           Counted(std::ssize(report.files), "file"), ByteSize(report.bytes), report.retain_hours);
   if (report.dry_run && !report.files.empty()) {
@@ -115,7 +115,7 @@ int RunVacuum(WithResources<VacuumOptions>& options, Reporter& reporter) {
       text += Str("  {}\n", report.files[i]);
     }
     if (report.files.size() > kMaxShown) text += "  ...\n";
-    text += "Dry run: add --apply to delete them.\n";
+    text += Msg("Dry run: add `--apply` to delete them.\n");
   }
   reporter.Report(ToJson(report), text);
   return kExitOk;

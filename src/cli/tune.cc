@@ -11,7 +11,7 @@
 namespace lakekey::cli {
 namespace {
 
-std::string StageTable(std::vector<SparkStage> stages) {
+Message StageTable(std::vector<SparkStage> stages) {
   constexpr std::size_t kShown = 15;
   const std::size_t all = stages.size();
   std::ranges::stable_sort(stages, std::greater(), &SparkStage::seconds);
@@ -28,7 +28,7 @@ std::string StageTable(std::vector<SparkStage> stages) {
                     Describe(Cell{stage.name}) + (stage.completed ? "" : " (not completed)")});
   }
   return Columns(rows) +
-         (all > kShown ? Str("These are the {} longest; --json has all.\n", kShown) : "");
+         (all > kShown ? Msg("These are the {} longest; `--json` has all.\n", kShown) : "");
 }
 
 std::string ComparisonSummary(const TuneComparison& comparison) {
@@ -42,8 +42,8 @@ std::string ComparisonSummary(const TuneComparison& comparison) {
              comparison.settings.empty() ? "No setting differs.\n" : Columns(rows));
 }
 
-std::string AdviceSummary(const TuneReport& report) {
-  std::string text;
+Message AdviceSummary(const TuneReport& report) {
+  Message text;
   for (const TuneFinding& finding : report.findings) {
     text += Str("{}: {}\n  {}\n  {}\n", text.empty() ? "Change one thing" : "Later, if it remains",
                 finding.setting.empty() ? "the job's code" : finding.setting + "=" + finding.value,
@@ -53,19 +53,19 @@ std::string AdviceSummary(const TuneReport& report) {
     text = report.run.failed_jobs > 0 ? "The log shows no cause that a setting would cure.\n"
                                       : "Nothing to change.\n";
   } else if (!report.comparison) {
-    text +=
-        Str("Then run it again: lakekey tune {} --compare NEW_LOG\n", ShellWord(report.run.log));
+    text += Msg("Then run it again: `lakekey tune {} --compare NEW_LOG`\n", report.run.log);
   }
   for (const std::string& note : report.notes) text += note + "\n";
   return text;
 }
 
-std::string TuneSummary(const TuneReport& report) {
+Message TuneSummary(const TuneReport& report) {
   const SparkRun& run = report.run;
   const std::string comparison = report.comparison ? ComparisonSummary(*report.comparison) : "";
   if (report.stages.empty()) return Str("{} ran no stages.\n", run.log);
-  return Str("{}{} ran {} in {:.1f} s on {}{}.\n{}{}", comparison, run.log,
-             Counted(std::ssize(report.stages), "stage"), run.seconds, Counted(run.cores, "core"),
+  return Msg("{}{} ran {} in {} s on {}{}.\n{}{}", comparison, run.log,
+             Counted(std::ssize(report.stages), "stage"), Str("{:.1f}", run.seconds),
+             Counted(run.cores, "core"),
              run.failed_jobs > 0
                  ? Str(", and {} failed or did not end", Counted(run.failed_jobs, "job"))
                  : "",

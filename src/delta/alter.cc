@@ -209,7 +209,7 @@ void SetSchema(Metadata& metadata, const SchemaPtr& schema,
   std::vector<std::string>& chosen = metadata.partition_columns;
   chosen.clear();
   for (const std::string& name : partition_by) {
-    const table::Field& column = columns[RequireName(names, name, "--partition-by")];
+    const table::Field& column = columns[RequireName(names, name, Msg("`--partition-by`"))];
     if (column.kind != table::Field::Kind::kPrimitive || FindName(chosen, column.name)) {
       throw Error(ErrorKind::kUsage, Str("cannot partition by {}", column.name),
                   "name each column once, and only columns of plain types");
@@ -218,7 +218,7 @@ void SetSchema(Metadata& metadata, const SchemaPtr& schema,
   }
   if (columns.size() == chosen.size()) {
     throw Error(ErrorKind::kUsage, "a Delta table needs a column that it is not partitioned by",
-                "leave a column out of --partition-by");
+                Msg("leave a column out of `--partition-by`"));
   }
 }
 
@@ -354,7 +354,7 @@ table::Altered Apply(const Definition& table, const table::ColumnDrop& change) {
                 Str("cannot drop {}: it is {} of {}", table.column_names()[column],
                     table.IsPartitionColumn(column) ? "a partition column" : "the last data column",
                     table.path()),
-                "write the other columns to a new table with lakekey sql");
+                Msg("write the other columns to a new table with `lakekey sql`"));
   }
   Metadata metadata = table.metadata();
   nlohmann::json schema = nlohmann::json::parse(metadata.schema_json);

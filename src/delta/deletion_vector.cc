@@ -118,7 +118,7 @@ DeletionVector DeletionVectorFile::Add(const table::RowBitmap& deleted) {
   const std::int64_t offset = std::ssize(bytes_);
   if (offset + std::ssize(bitmap) > std::numeric_limits<std::int32_t>::max()) {
     throw Error(ErrorKind::kLimit, "the deletion vectors of one commit pass 2 GB",
-                "work on part of the table at a time, with --where");
+                Msg("work on part of the table at a time, with `--where`"));
   }
   AppendBigEndian<std::uint32_t>(bytes_, bitmap.size());
   bytes_ += bitmap;

@@ -188,9 +188,10 @@ std::string ResolvePath(std::string_view folder, std::string_view uri) {
     return path.starts_with(place) ? storage::JoinPath(folder, path.substr(place.size())) : path;
   }
   if (storage::IsRemote(folder) && uri.starts_with("file:/")) {
-    throw Error(ErrorKind::kUnsupported,
-                Str("the log of {} names the local file {}", folder, Quote(uri, '\'')),
-                "copy the table with a tool that rewrites such paths, as lakekey cat -o does");
+    throw Error(
+        ErrorKind::kUnsupported,
+        Str("the log of {} names the local file {}", folder, Quote(uri, '\'')),
+        Msg("copy the table with a tool that rewrites such paths, as `lakekey cat -o` does"));
   }
   if (storage::IsRemote(folder) && uri.starts_with('/'))
     return std::string(folder.substr(0, folder.find('/', folder.find("://") + 3))) + path;

@@ -293,14 +293,14 @@ Json TypeJson(const arrow::Field& field, const TypePtr& type, int depth) {
   for (const auto& [name, primitive] : Primitives()) {
     if (type->Equals(primitive)) return name;
   }
-  std::string hint = Str("store it as text, with --types {}", ShellWord(field.name() + "=text"));
+  Message hint = Msg("store it as text, with `--types {}`", field.name() + "=text");
   if (arrow::is_time(type->id()) || type->id() == Type::DURATION) {
-    hint += Str(", or as a number, with --types {}",
-                ShellWord(field.name() + "=decimal(24,9) seconds"));
+    hint += Msg(", or as a number, with `--types {}`", field.name() + "=decimal(24,9) seconds");
   }
-  throw Error(ErrorKind::kUnsupported,
-              Str("column {} has the type {}, which Delta lacks", field.name(), type->ToString()),
-              depth == 0 ? hint : "store the column that holds it as JSON, with --types COL=text");
+  throw Error(
+      ErrorKind::kUnsupported,
+      Str("column {} has the type {}, which Delta lacks", field.name(), type->ToString()),
+      depth == 0 ? hint : Msg("store the column that holds it as JSON, with `--types COL=text`"));
 }
 
 Json StructJson(std::span<const FieldPtr> fields, Json json, int depth) {

@@ -53,7 +53,7 @@ void RequireEnd(const Log& log, const LogListing& listing, Version hint, Version
               Str("{} is damaged: {} is missing, although {} shows that version {} was committed",
                   LogPath(log.table(), ""), CommitPath(log.table(), latest + 1),
                   known == hint ? "_last_checkpoint" : Str("{:020}.crc", known), known),
-              Str("put it back from a copy, or read --version {}", latest));
+              Msg("put it back from a copy, or read `--version {}`", latest));
 }
 
 Segment FindSegment(const Log& log, std::optional<Version> wanted) {

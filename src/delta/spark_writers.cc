@@ -17,10 +17,11 @@ void RefuseSpark(const std::string& table, Version version, const std::string& e
   const bool is_old_spark =
       engine.empty() && Has(text, "\"isBlindAppend\"") && !Has(text, "\"clientVersion\"");
   if (!Has(engine, "Spark") && !Has(engine, "Databricks") && !is_old_spark) return;
-  throw Error(ErrorKind::kUsage,
-              Str("{} wrote version {} of {}, and on S3 it can overwrite another writer's commit",
-                  is_old_spark ? "Spark" : engine, version, table),
-              "if it does not write to this table while lakekey does, add --allow-spark-writers");
+  throw Error(
+      ErrorKind::kUsage,
+      Str("{} wrote version {} of {}, and on S3 it can overwrite another writer's commit",
+          is_old_spark ? "Spark" : engine, version, table),
+      Msg("if it does not write to this table while lakekey does, add `--allow-spark-writers`"));
 }
 
 // Refuses a commit by Spark. Returns whether the commits before this one were checked already.

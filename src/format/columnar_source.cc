@@ -78,9 +78,9 @@ FieldPtr ColumnarSource::FieldAs(std::size_t column, const TypePtr& type) const 
   if (type) return fields_[column]->WithType(type);
   const auto conflict = type_conflicts_.find(column);
   if (conflict == type_conflicts_.end()) return fields_[column];
-  throw Error(ErrorKind::kBadInput, conflict->second,
-              Str("no type holds both; give it one, as in --types {}",
-                  ShellWord(column_names_[column] + "=text")));
+  throw Error(
+      ErrorKind::kBadInput, conflict->second,
+      Msg("no type holds both; give it one, as in `--types {}`", column_names_[column] + "=text"));
 }
 
 std::vector<int> ColumnarSource::AddColumns(const arrow::Schema& schema,

@@ -63,7 +63,7 @@ std::optional<UnsupportedKind> BinaryKindOf(std::string_view head) {
   for (const FileFormat& entry : AllFormats()) {
     if (entry.magic.empty() || !head.starts_with(entry.magic)) continue;
     return {{entry.description,
-             Str("add --input-format {}, and unpack it if it is compressed", entry.name)}};
+             Msg("add `--input-format {}`, and unpack it if it is compressed", entry.name)}};
   }
   const auto* found = std::ranges::find_if(kSignatures, [&](const Signature& signature) {
     return head.substr(std::min(signature.offset, head.size())).starts_with(signature.magic);

@@ -7,11 +7,13 @@
 #include <string>
 #include <string_view>
 
+#include "lakekey/message.h"
+
 namespace lakekey::format {
 
 struct UnsupportedKind {
   std::string_view description;
-  std::string hint;
+  Message hint;
 };
 
 /// `ending` is in lower case, without the dot.

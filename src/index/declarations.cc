@@ -1,7 +1,6 @@
 #include "index/declarations.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <functional>
 #include <nlohmann/json.hpp>
@@ -19,7 +18,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
-constexpr std::array<std::string_view, 4> kTies = {"last", "first", "all", "error"};
 
 // Relative to the table where it can be, so that a lake can be moved or mounted elsewhere.
 std::string ParentFrom(const std::string& table, const std::string& parent) {
@@ -55,7 +53,7 @@ std::vector<std::string> ReadColumns(const table::Definition& table, const Json&
     } else if (!lenient && !FindName(table.column_names(), names[i])) {
       throw Error(ErrorKind::kUsage,
                   Str("{} declares a key on {}, but has no such column", table.path(), names[i]),
-                  Str("drop the declaration: lakekey key drop {}", ShellWord(table.path())));
+                  Msg("drop the declaration: `lakekey key drop {}`", table.path()));
     }
   }
   if (names.empty()) throw std::out_of_range("it names no column");
@@ -63,13 +61,12 @@ std::vector<std::string> ReadColumns(const table::Definition& table, const Json&
 }
 
 DeclaredKey ReadKey(const table::Definition& table, const Json& json, bool lenient) {
-  DeclaredKey key{ReadColumns(table, json, lenient),
-                  json.value("allowNull", false),
-                  {json.value("prefer", ""), json.value("latest", ""), json.value("orderBy", "")}};
-  if (json.contains("ties")) {
-    const auto* word = std::ranges::find(kTies, json.at("ties").get<std::string>());
-    if (word == kTies.end()) throw std::out_of_range("its ties are unknown");
-    key.rule.ties = static_cast<Ties>(word - kTies.begin());
+  DeclaredKey key{ReadColumns(table, json, lenient), json.value("allowNull", false)};
+  try {
+    key.rule = Rule::Parse({json.value("prefer", ""), json.value("latest", ""),
+                            json.value("orderBy", ""), json.value("ties", "")});
+  } catch (const Error& error) {
+    throw std::out_of_range(error.what());  // The property is damaged, and no option is wrong.
   }
   return key;
 }
@@ -116,7 +113,7 @@ Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
       if (lenient) continue;
       throw Error(ErrorKind::kBadInput,
                   Str("the property {} of {} is damaged: {}", name, table.path(), error.what()),
-                  Str("drop it: lakekey key drop {}", ShellWord(table.path())));
+                  Msg("drop it: `lakekey key drop {}`", table.path()));
     }
   }
   return declared;
@@ -147,10 +144,11 @@ bool IsSameReference(const Reference& a, const Reference& b) {
 void Declare(const DeclaredKey& key, table::Transaction& transaction) {
   Json json = ColumnsJson(*transaction.definition(), key.columns);
   json["allowNull"] = key.allow_null;
-  if (!key.rule.prefer.empty()) json["prefer"] = key.rule.prefer;
-  if (!key.rule.latest.empty()) json["latest"] = key.rule.latest;
-  if (!key.rule.order_by.empty()) json["orderBy"] = key.rule.order_by;
-  if (key.rule.ties) json["ties"] = ToString(*key.rule.ties);
+  const RuleText rule = key.rule.Text();
+  if (!rule.prefer.empty()) json["prefer"] = rule.prefer;
+  if (!rule.latest.empty()) json["latest"] = rule.latest;
+  if (!rule.order_by.empty()) json["orderBy"] = rule.order_by;
+  if (!rule.ties.empty()) json["ties"] = rule.ties;
   transaction.SetProperty(kKeyProperty, json.dump());
 }
 
@@ -195,21 +193,25 @@ bool IsDeclared(const table::Definition& table, const Declarations& declared,
   return declared.key && columns && std::ranges::is_permutation(*columns, declared.key->columns);
 }
 
-Rule Completed(Rule given, const Rule& declared) {
-  if (!given.prefer.empty() || !given.latest.empty() || !given.order_by.empty()) return given;
-  return {declared.prefer, declared.latest, declared.order_by,
-          given.ties ? given.ties : declared.ties};
+Rule Completed(const Rule& given, Rule declared) {
+  if (given.ties) declared.ties = given.ties;
+  return given.ranks() ? given : declared;
 }
 
-std::string RuleFlags(const Rule& rule) {
-  std::string flags = io::Flag("--prefer", rule.prefer) + io::Flag("--latest", rule.latest) +
-                      io::Flag("--order-by", rule.order_by);
-  if (rule.ties) flags += Str(" --ties {}", ToString(*rule.ties));
+Message RuleFlags(const Rule& rule, std::string_view lead) {
+  const RuleText text = rule.Text();
+  Message flags;
+  for (const auto& [name, value] : {std::pair{"--prefer", text.prefer},
+                                    {"--latest", text.latest},
+                                    {"--order-by", text.order_by},
+                                    {"--ties", text.ties}})
+    flags += io::Flag(name, value, flags.empty() ? lead : " ");
   return flags;
 }
 
-}  // namespace lakekey::index
-
-std::string lakekey::ToString(Ties ties) {
-  return std::string(index::kTies[static_cast<std::size_t>(ties)]);
+Message DescribeKey(const DeclaredKey& key) {
+  return Msg("{} key ({}){}", key.allow_null ? "unique" : "primary", Join(key.columns),
+             RuleFlags(key.rule, ", "));
 }
+
+}  // namespace lakekey::index

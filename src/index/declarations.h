@@ -45,9 +45,11 @@ bool IsDeclared(const table::Definition& table, const Declarations& declared,
                 const std::vector<std::string>& names);
 
 /// `given`, with whatever it leaves unsaid taken from `declared`.
-Rule Completed(Rule given, const Rule& declared);
+Rule Completed(const Rule& given, Rule declared);
 
-/// The flags that give a rule, each after a space.
-std::string RuleFlags(const Rule& rule);
+/// `lead` and the flags that give a rule, or nothing for an empty one.
+Message RuleFlags(const Rule& rule, std::string_view lead = " ");
+/// "primary key (id), --latest changed".
+Message DescribeKey(const DeclaredKey& key);
 
 }  // namespace lakekey::index

@@ -42,11 +42,11 @@ std::string KeyList(const RepeatedKey& repeated) {
   return Join(parts, ",");
 }
 
-std::string DedupOf(const RepeatedKey& repeated) {
+Message DedupOf(const RepeatedKey& repeated) {
   const std::string key = KeyList(repeated);
-  return Str("lakekey dedup {}{}{}{}{}{}", io::SourceWords(repeated.source),
-             key.empty() ? " --exact" : io::Flag("--key", key), RuleFlags(repeated.key.rule),
-             repeated.key.allow_null ? " --null-keys keep" : "",
+  return Msg("`lakekey dedup` {}{}{}{}{}{}", io::SourceWords(repeated.source),
+             key.empty() ? Msg(" `--exact`") : io::Flag("--key", key), RuleFlags(repeated.key.rule),
+             repeated.key.allow_null ? Msg(" `--null-keys keep`") : "",
              io::Flag("--where", repeated.where), repeated.flags);
 }
 
@@ -62,16 +62,16 @@ bool IsBusinessKeyOfHistory(std::span<const std::string> columns,
          std::ranges::none_of(key, is_period);
 }
 
-std::string CurrentRowsCommand(const Source& source, const std::string& where) {
+Message CurrentRowsCommand(const Source& source, const std::string& where) {
   const std::string current = Str("{} IS NULL", kEndColumn);
-  return Str("lakekey cat {}{}", io::SourceWords(source),
+  return Msg("`lakekey cat` {}{}", io::SourceWords(source),
              io::Flag("--where", where.empty() ? current : Str("({}) AND {}", where, current)));
 }
 
-std::optional<std::string> WhyNotDuplicates(const RepeatedKey& repeated) {
+std::optional<Message> WhyNotDuplicates(const RepeatedKey& repeated) {
   const std::vector<std::string>& key = repeated.key.columns;
   if (IsBusinessKeyOfHistory(repeated.columns, key)) {
-    return Str(
+    return Msg(
         "this is history (SCD 2), where a key has a row for each version; add {} to the key, or "
         "read the current rows: {}",
         kStartColumn, CurrentRowsCommand(repeated.source, repeated.where));
@@ -89,21 +89,23 @@ std::optional<std::string> WhyNotDuplicates(const RepeatedKey& repeated) {
   const bool is_coarse =
       repeated.surplus_rows > kFewRows && distinct * (is_own_id ? 4 : 2) < repeated.rows;
   if (!is_reference && !is_coarse) return std::nullopt;
-  return Str("({}) may not be the key, with {} in {}; to find one: lakekey profile {}{}", Join(key),
-             Counted(distinct, "value"), Counted(repeated.rows, "row"),
+  return Msg("({}) may not be the key, with {} in {}; to find one: `lakekey profile` {}{}",
+             Join(key), Counted(distinct, "value"), Counted(repeated.rows, "row"),
              io::SourceWords(repeated.source), io::Flag("--where", repeated.where));
 }
 
-std::string PreviewCommand(const RepeatedKey& repeated) { return DedupOf(repeated) + " --dry-run"; }
-
-std::string RepairHint(const std::string& lead, const RepeatedKey& repeated) {
-  if (auto why = WhyNotDuplicates(repeated)) return std::move(*why);
-  // Without a rule, an in-place dedup removes only identical rows.
-  return Str("{}: {} --in-place{}", lead, DedupOf(repeated),
-             RuleFlags(repeated.key.rule).empty() ? "" : QuarantineFlag(repeated.source.path));
+Message PreviewCommand(const RepeatedKey& repeated) {
+  return DedupOf(repeated) + Msg(" `--dry-run`");
 }
 
-std::string QuarantineFlag(const std::string& table) {
+Message RepairHint(const std::string& lead, const RepeatedKey& repeated) {
+  if (auto why = WhyNotDuplicates(repeated)) return std::move(*why);
+  // Without a rule, an in-place dedup removes only identical rows.
+  return Msg("{}: {} `--in-place`{}", lead, DedupOf(repeated),
+             repeated.key.rule.empty() ? "" : QuarantineFlag(repeated.source.path));
+}
+
+Message QuarantineFlag(const std::string& table) {
   std::string folder;
   std::string name;
   if (storage::IsName(table)) {

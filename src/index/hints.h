@@ -21,7 +21,7 @@ inline constexpr const char* kEndColumn = "__END_AT";
 /// apart. An empty key stands for whole rows.
 bool IsBusinessKeyOfHistory(std::span<const std::string> columns, std::span<const std::string> key);
 /// The command that prints the current rows of such a table.
-std::string CurrentRowsCommand(const Source& source, const std::string& where = "");
+Message CurrentRowsCommand(const Source& source, const std::string& where = "");
 
 struct RepeatedKey {
   Source source;
@@ -31,17 +31,17 @@ struct RepeatedKey {
   std::int64_t rows = 0;
   std::int64_t surplus_rows = 0;
   std::string where;
-  std::string flags;  ///< Others to keep, each after a space.
+  Message flags;  ///< Others to keep, each after a space.
 };
 
 /// What to say in place of a dedup, if the rows are plainly not duplicates.
-std::optional<std::string> WhyNotDuplicates(const RepeatedKey& repeated);
+std::optional<Message> WhyNotDuplicates(const RepeatedKey& repeated);
 /// A dedup that only shows winners beside losers.
-std::string PreviewCommand(const RepeatedKey& repeated);
+Message PreviewCommand(const RepeatedKey& repeated);
 /// `lead` and the command that repairs a Delta table, or else why there is none.
-std::string RepairHint(const std::string& lead, const RepeatedKey& repeated);
+Message RepairHint(const std::string& lead, const RepeatedKey& repeated);
 
 /// The flag that keeps the rows removed from a table, in a table beside it that lakes do not list.
-std::string QuarantineFlag(const std::string& table);
+Message QuarantineFlag(const std::string& table);
 
 }  // namespace lakekey::index

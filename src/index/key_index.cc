@@ -72,7 +72,7 @@ KeyIndex::KeyIndex(const Context& context, table::SnapshotPtr snapshot,
       live_rows_(table_.size()) {
   const Declarations declared = ReadDeclarations(*snapshot_->definition(), true);
   is_declared_ = IsDeclared(*snapshot_->definition(), declared, columns_);
-  if (is_declared_ && !keys::Ranking(declared.key->rule).empty()) rule_ = declared.key->rule;
+  if (is_declared_ && declared.key->rule.ranks()) rule_ = declared.key->rule;
   order_ = OrderSignature(keys::Ranking(rule_));
   if (order_.empty()) rule_ = {};
   for (const table::FilePtr& file : snapshot_->files()) live_rows_ -= file->DeletedRows();

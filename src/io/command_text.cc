@@ -23,7 +23,7 @@ constexpr std::string_view kReservedWords =
     " then to trailing true try_cast tuple union unique unpack unpivot using variadic verbose when"
     " where window with ";
 
-std::string CharFlag(std::string_view name, std::optional<char> value) {
+Message CharFlag(std::string_view name, std::optional<char> value) {
   if (!value) return "";
   if (*value == '\0') return Flag(name, "none");
   return Flag(name, *value == '\t' ? "\\t" : std::string(1, *value));
@@ -46,49 +46,46 @@ std::string SqlColumns(std::span<const std::string> names) {
   return Join(spelled, ",");
 }
 
-std::string PathWord(const std::string& path) {
-  return ShellWord(path.starts_with('-') ? "./" + path : path);
-}
-
-std::string Flag(std::string_view name, std::string_view value) {
+Message Flag(std::string_view name, std::string_view value, std::string_view lead) {
   if (value.empty()) return "";
   // SQL with a string in it is easier to read in double quotes, where the shell leaves it alone.
   const bool suits_double_quotes = value.find('\'') != std::string_view::npos &&
                                    value.find_first_of("\"\\$`!") == std::string_view::npos;
-  return Str(" {}{}{}", name, value.starts_with('-') ? '=' : ' ',
-             suits_double_quotes ? Str("\"{}\"", value) : ShellWord(value));
+  return lead + Message(Str("{}{}{}", name, value.starts_with('-') ? '=' : ' ',
+                            suits_double_quotes ? Str("\"{}\"", value) : ShellWord(value)),
+                        {.name = std::string(name), .value = std::string(value)});
 }
 
-std::string TextFlags(const TextOptions& text) {
-  std::string flags = CharFlag("--delimiter", text.delimiter) + CharFlag("--quote", text.quote) +
-                      CharFlag("--escape", text.escape) + CharFlag("--comment", text.comment) +
-                      Flag("--names", Join(text.names, ",")) + Flag("--encoding", text.encoding);
-  if (text.no_header) flags += " --no-header";
+Message TextFlags(const TextOptions& text) {
+  Message flags = CharFlag("--delimiter", text.delimiter) + CharFlag("--quote", text.quote) +
+                  CharFlag("--escape", text.escape) + CharFlag("--comment", text.comment) +
+                  Flag("--names", Join(text.names, ",")) + Flag("--encoding", text.encoding);
+  if (text.no_header) flags += Msg(" `--no-header`");
   for (const std::string& null : text.nulls) {
-    flags += null.empty() ? " --null ''" : Flag("--null", null);
+    flags += null.empty() ? Msg(" `--null ''`") : Flag("--null", null);
   }
   for (const auto& [name, type] : text.types)
     flags += Flag("--types", SqlColumn(name) + "=" + type);
-  if (text.skip_lines) flags += Str(" --skip-lines {}", *text.skip_lines);
+  if (text.skip_lines) flags += Msg(" `--skip-lines {}`", *text.skip_lines);
   if (text.total_row)
     flags += Flag("--total-row", text.total_row == TotalRow::kKeep ? "keep" : "skip");
   return flags;
 }
 
-std::string SourceWords(const Source& source) {
-  std::string words = PathWord(source.path);
-  if (source.version) words += Str(" --version {}", *source.version);
+Message SourceWords(const Source& source) {
+  Message words = Msg("`{}`", source.path);
+  if (source.version) words += Msg(" `--version {}`", *source.version);
   if (source.format) words += Flag("--input-format", format::NameOf(*source.format));
   return words + TextFlags(source.text);
 }
 
-std::string ResourceFlags(const Resources& resources) {
-  std::string flags = Flag("--temp-dir", resources.temp_dir);
-  if (resources.threads > 0) flags += Str(" --threads {}", resources.threads);
+Message ResourceFlags(const Resources& resources) {
+  Message flags = Flag("--temp-dir", resources.temp_dir);
+  if (resources.threads > 0) flags += Msg(" `--threads {}`", resources.threads);
   if (const std::int64_t bytes = resources.memory_limit_bytes; bytes > 0) {
-    flags += Str(" --memory-limit {}MB", bytes / 1'000'000);
+    flags += Msg(" `--memory-limit {}MB`", bytes / 1'000'000);
   }
-  if (resources.allow_spark_writers) flags += " --allow-spark-writers";
+  if (resources.allow_spark_writers) flags += Msg(" `--allow-spark-writers`");
   return flags;
 }
 

@@ -68,8 +68,8 @@ void RequireNoFileEnding(const std::string& path) {
     throw Error(
         ErrorKind::kUsage, Str("{} is named as a file, not as a table or a folder", path),
         is_plain_text
-            ? "leave out the ending for a table; for a file, end the name in "
-              ".csv, .tsv or .jsonl, or give -o a --format"
+            ? Msg("leave out the ending for a table; for a file, end the name in .csv, .tsv or "
+                  ".jsonl, or give `-o` a `--format`")
             : "leave out the ending; merge and cdc take the table first, and then the source");
   }
   if (!HasReadOnlyEnding(path) && !HasUnreadableEnding(path) &&

@@ -155,7 +155,7 @@ void RefuseUnreadData(const Listing& listing, const std::string& file) {
   if (!is_part || listing.Stat(file).value_or(storage::Entry()).size == 0) return;
   throw Error(ErrorKind::kUsage,
               Str("{} looks like data, but lacks the ending of the files beside it", file),
-              "rename it, or give a glob with --input-format");
+              Msg("rename it, or give a glob with `--input-format`"));
 }
 
 // Leaves the files of one format. Others, such as a README, are skipped with a warning.
@@ -172,7 +172,7 @@ void KeepDataFiles(const Context& context, const std::string& path, bool is_glob
       throw Error(ErrorKind::kUsage,
                   Str("{} holds both {} and {} files", path, format::NameOf(*listing.format),
                       format::NameOf(*format)),
-                  "choose one kind with a glob or with --input-format");
+                  Msg("choose one kind with a glob or with `--input-format`"));
     }
     listing.format = listing.format && *listing.format != *format ? Format::kCsv : *format;
   }

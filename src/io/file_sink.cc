@@ -36,8 +36,8 @@ class FileSink final : public Sink {
     if (output_.append || !output_.partition_by.empty() || !output_.properties.empty() ||
         output_.deletion_vectors) {
       throw Error(ErrorKind::kUsage, Str("{} is not a Delta table", output_.path),
-                  "--append, --partition-by, --property and --deletion-vectors are for tables; "
-                  "give an output without a file ending");
+                  Msg("`--append`, `--partition-by`, `--property` and `--deletion-vectors` are for "
+                      "tables; give an output without a file ending"));
     }
     if (!format::IsText(format) && CompressionOf(output_.path) != format::Compression::kNone) {
       throw Error(
@@ -47,19 +47,20 @@ class FileSink final : public Sink {
     const Format named = FormatOf(output_.path).value_or(format);
     if (named != format && !(format::IsDelimited(named) && format::IsDelimited(format))) {
       throw Error(ErrorKind::kUsage,
-                  Str("{} is named as {}, but --format says {}", output_.path,
+                  Msg("{} is named as {}, but `--format` says {}", output_.path,
                       format::NameOf(named), format::NameOf(format)),
-                  "change the ending, or leave out --format");
+                  Msg("change the ending, or leave out `--format`"));
     }
     if (!format::IsText(format) && output_.path == "-" && isatty(STDOUT_FILENO) != 0) {
       throw Error(ErrorKind::kUsage,
                   Str("{} cannot be shown on a terminal", format::Describe(format).title),
-                  "write it to a file with -o, or pipe it to a program");
+                  Msg("write it to a file with `-o`, or pipe it to a program"));
     }
     if (storage::IsName(output_.path)) {
-      throw Error(ErrorKind::kUsage,
-                  Str("{} is in a catalog, where lakekey writes only Delta tables", output_.path),
-                  "give the table's name alone, without --format, or write the files to a path");
+      throw Error(
+          ErrorKind::kUsage,
+          Str("{} is in a catalog, where lakekey writes only Delta tables", output_.path),
+          Msg("give the table's name alone, without `--format`, or write the files to a path"));
     }
     if (IsPipe(output_.path)) return;
     RequireOutsideTables(output_.path);
@@ -84,7 +85,7 @@ class FileSink final : public Sink {
       const std::size_t at = staged_ ? message.find(staged_->path()) : std::string::npos;
       if (at == std::string::npos) throw;
       throw Error(error.kind(), message.replace(at, staged_->path().size(), output_.path),
-                  error.hint());
+                  error.advice());
     }
   }
 
@@ -116,13 +117,14 @@ class FileSink final : public Sink {
     }
     if (is_folder_ && storage::IsRemote(path)) {
       if (storage::For(path).List(path, "").empty()) return;
-      throw Error(ErrorKind::kExists,
-                  Str("{} already exists, and a store cannot replace a folder in one step", path),
-                  "choose a new folder, or write a Delta table, which --overwrite can replace");
+      throw Error(
+          ErrorKind::kExists,
+          Str("{} already exists, and a store cannot replace a folder in one step", path),
+          Msg("choose a new folder, or write a Delta table, which `--overwrite` can replace"));
     }
     if (!output_.overwrite && !(is_folder_ && fs::is_empty(path))) {
       throw Error(ErrorKind::kExists, Str("{} already exists", path),
-                  "add --overwrite to replace it, or choose another output");
+                  Msg("add `--overwrite` to replace it, or choose another output"));
     }
   }
 

@@ -16,6 +16,7 @@
 #include "format/text/type_inference.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/type_hints.h"
 #include "types/type_names.h"
 
 namespace lakekey::io {
@@ -102,7 +103,7 @@ class HiveScan final : public Scan {
       return format::InferAndConvert(strings, is_stored ? types::View::kStoredKey : column.view);
     } catch (const types::ConversionError& error) {
       throw Error(error.kind(), Str("partition folders {}=...: {}", column.name, error.what()),
-                  error.HintFor(column.name));
+                  types::NamingColumn(error.advice(), column.name));
     }
   }
 

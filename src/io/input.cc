@@ -45,7 +45,9 @@ void PrefetchHeads(const std::vector<format::NamedInput>& objects) {
   }
 }
 
-constexpr const char* kInputFormatHint = "add --input-format csv, tsv, jsonl, parquet or orc";
+Message InputFormatHint() {
+  return Msg("add `--input-format csv`, `tsv`, `jsonl`, `parquet` or `orc`");
+}
 
 // Parquet and ORC files without an ending are common, and say what they are. Nothing if all the
 // files are empty.
@@ -55,7 +57,7 @@ std::optional<Format> DetectFormat(const std::vector<format::NamedInput>& files)
     if (file->size() == 0) continue;
     if (const auto found = format::DetectFormat(*file)) return found;
     throw Error(ErrorKind::kUsage, Str("cannot tell the format of {}", input.name),
-                kInputFormatHint);
+                InputFormatHint());
   }
   return std::nullopt;
 }
@@ -117,7 +119,7 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
                                    : ListFiles(context, source.path, source.format);
   if (is_stdin && !source.format) {
     throw Error(ErrorKind::kUsage, "standard input has no name to tell its format by",
-                kInputFormatHint);
+                InputFormatHint());
   }
   std::vector<format::NamedInput> files;
   for (const std::string& path : listing.paths) {
@@ -167,7 +169,7 @@ Input OpenInput(const Context& context, const Source& source, const InputOptions
   if (source.version && !is_table) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is not a Delta table, so it has no versions", source.path),
-                "leave out --version");
+                Msg("leave out `--version`"));
   }
   Input input = is_table
                     ? OpenInput(context, catalog::OpenTable(context, source.path, source.version),
@@ -175,10 +177,10 @@ Input OpenInput(const Context& context, const Source& source, const InputOptions
                     : OpenFiles(context, source, options);
   TextOptions for_text_only = source.text;
   for_text_only.types.clear();
-  if (const std::string flags = TextFlags(for_text_only);
+  if (const Message flags = TextFlags(for_text_only);
       !flags.empty() && !format::IsText(input.format) && !input.IsBlank()) {
     context.Warn(
-        Str("{} is not text, so the options for text input do not apply:{}", source.path, flags));
+        Msg("{} is not text, so the options for text input do not apply:{}", source.path, flags));
   }
   return is_table ? WithTypes(context, input, source.text) : input;
 }

@@ -23,7 +23,7 @@ std::string TopicOf(const std::string& url) {
   // The URL is left out of these messages, in case it holds a password.
   if (url.find_first_of("@?") != std::string::npos) {
     throw Error(ErrorKind::kUsage, "a Kafka URL takes no user, password or settings",
-                "give them with --kafka-config FILE");
+                Msg("give them with `--kafka-config FILE`"));
   }
   const std::size_t slash = url.find('/', kScheme.size());
   if (slash == std::string::npos || slash == kScheme.size() || slash + 1 == url.size()) {

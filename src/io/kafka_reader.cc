@@ -15,7 +15,7 @@ KafkaReader::KafkaReader(const Context& context, const std::string& url,
                          const KafkaOptions& options, const Stored& stored, bool once)
     : context_(context), start_(options.start.empty() ? "earliest" : options.start), once_(once) {
   if (start_ != "earliest" && start_ != "latest" && ParseInteger(start_).value_or(-1) < 0) {
-    throw Error(ErrorKind::kUsage, Str("--start cannot be \"{}\"", start_),
+    throw Error(ErrorKind::kUsage, Msg("`--start` cannot be \"{}\"", start_),
                 "give earliest, latest or an offset");
   }
   KafkaOptions tuned = options;

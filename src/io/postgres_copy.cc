@@ -41,7 +41,7 @@ constexpr std::int64_t kEndOfTimestamps = 106'751'983;
 constexpr std::int64_t kMicrosPerSecond = 1'000'000;
 constexpr std::int64_t kMicrosPerDay = types::kSecondsPerDay * kMicrosPerSecond;
 
-constexpr const char* kFixHint = "fix it in the source, or leave the column out with --except";
+Message FixHint() { return Msg("fix it in the source, or leave the column out with `--except`"); }
 
 bool HoldsVariant(const arrow::Field& field) {
   const arrow::DataType& type = *field.type();
@@ -142,13 +142,13 @@ Values Numerics(const ArrayPtr& array) {
 }
 
 [[noreturn]] void ThrowOutOfRange(std::int64_t row) {
-  throw UnfitValue{row, "is outside the range of its Postgres type", kFixHint};
+  throw UnfitValue{row, "is outside the range of its Postgres type", FixHint()};
 }
 
 std::int64_t Micros(std::int64_t ticks, std::int64_t per_second, std::int64_t row) {
   if (per_second > kMicrosPerSecond) {
     if (ticks % 1000 == 0) return ticks / 1000;
-    throw UnfitValue{row, "has nanoseconds, and Postgres keeps only microseconds", kFixHint};
+    throw UnfitValue{row, "has nanoseconds, and Postgres keeps only microseconds", FixHint()};
   }
   std::int64_t micros = 0;
   if (__builtin_mul_overflow(ticks, kMicrosPerSecond / per_second, &micros)) ThrowOutOfRange(row);
@@ -220,12 +220,13 @@ Values Texts(const ArrayPtr& text, bool is_json, bool replace_nul) {
   }
   return Bytes(*text, [&](std::int64_t i, StringsBuilder& out) {
     std::string_view rest = values[i];
-    if (!arrow::util::ValidateUTF8(rest)) throw UnfitValue{i, "is not valid UTF-8", kFixHint};
+    if (!arrow::util::ValidateUTF8(rest)) throw UnfitValue{i, "is not valid UTF-8", FixHint()};
     if (is_json) out.Put("\x01");  // The version of jsonb's binary format.
     for (std::size_t at = 0; (at = FindNul(rest, is_json)) != std::string_view::npos;) {
       if (!replace_nul) {
-        throw UnfitValue{i, "holds a NUL character, which Postgres cannot store",
-                         "fix it in the source; outside the key, --replace-nul stores U+FFFD"};
+        throw UnfitValue{
+            i, "holds a NUL character, which Postgres cannot store",
+            Msg("fix it in the source; outside the key, `--replace-nul` stores U+FFFD")};
       }
       out.Put(rest.substr(0, at));
       out.Put("\xef\xbf\xbd");
@@ -335,7 +336,7 @@ std::string PostgresType(const arrow::Field& field) {
   if (HoldsVariant(field)) {
     throw Error(ErrorKind::kUnsupported,
                 Str("column \"{}\" holds variants, which have no Postgres type", field.name()),
-                "leave it out with --except");
+                Msg("leave it out with `--except`"));
   }
   if (IsJson(field, type)) return "jsonb";
   if (types::IsText(type) || type.id() == Type::NA) return "text";

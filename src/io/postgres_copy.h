@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lakekey/message.h"
 #include "types/arrow_fwd.h"
 
 // Postgres's types for Arrow's, and their values in the binary format of COPY.
@@ -21,7 +22,7 @@ std::string PostgresType(const arrow::Field& field);
 struct UnfitValue {
   std::int64_t row = 0;
   std::string problem;  ///< Such as "holds a NUL character".
-  std::string hint;
+  Message hint;
   int column = 0;
 };
 

@@ -86,7 +86,8 @@ Format FormatOf(const Output& output) {
 std::unique_ptr<Sink> OpenSink(const Context& context, const Output& output, TableRules rules) {
   if (output.stream != nullptr) return std::make_unique<StreamSink>(context, output.stream);
   if (output.path.empty()) {
-    throw Error(ErrorKind::kUsage, "the output has no name", "give -o a path, or - for stdout");
+    throw Error(ErrorKind::kUsage, "the output has no name",
+                Msg("give `-o` a path, or - for stdout"));
   }
   if (output.format && format::IsReadOnly(*output.format)) {
     throw Error(
@@ -97,7 +98,7 @@ std::unique_ptr<Sink> OpenSink(const Context& context, const Output& output, Tab
   if (FormatOf(output) != Format::kDelta) return OpenFileSink(context, output, FormatOf(output));
   if (IsPipe(output.path)) {
     throw Error(ErrorKind::kUsage, "a Delta table is a folder, and cannot go down a pipe",
-                "give -o a path, or choose another --format");
+                Msg("give `-o` a path, or choose another `--format`"));
   }
   return OpenTableSink(context, output, std::move(rules));
 }

@@ -74,11 +74,11 @@ std::string DescribePlace(const catalog::TableFolder& table) {
 }
 
 [[noreturn]] void ThrowOutputInTable(const catalog::TableFolder& table) {
-  std::string hint = "choose a path outside the table";
+  Message hint = "choose a path outside the table";
   if (table.kind == catalog::TableKind::kDelta && table.below.empty()) {
-    hint += ", or leave out --format to write to the table";
+    hint += Msg(", or leave out `--format` to write to the table");
   } else if (table.kind == catalog::TableKind::kDelta) {
-    hint += "; to change its rows, use merge, or dedup with --in-place and --where";
+    hint += Msg("; to change its rows, use merge, or dedup with `--in-place` and `--where`");
   }
   throw Error(ErrorKind::kUsage,
               DescribePlace(table) + ", where an output could destroy data or be vacuumed", hint);
@@ -95,11 +95,12 @@ void ThrowNotPlainFiles(const catalog::TableFolder& table) {
                     catalog::FormatOfTable(table).reader));
   }
   const std::string filter = PartitionFilter(table);
-  throw Error(ErrorKind::kUsage,
-              DescribePlace(table) + ", and its files can hold removed or uncommitted rows",
-              Str("give the table itself as the source{}, as in: lakekey cat {}{}",
-                  filter.empty() ? "" : ", and join any --where of yours to this one with AND",
-                  PathWord(table.path), Flag("--where", filter)));
+  throw Error(
+      ErrorKind::kUsage,
+      DescribePlace(table) + ", and its files can hold removed or uncommitted rows",
+      Msg("give the table itself as the source{}, as in: `lakekey cat {}`{}",
+          filter.empty() ? "" : Msg(", and join any `--where` of yours to this one with AND"),
+          table.path, Flag("--where", filter)));
 }
 
 void RequirePlainFiles(const std::string& source) {

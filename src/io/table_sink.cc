@@ -35,8 +35,9 @@ void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
     } else if (entry.name.size() != kNameLength || !entry.name.starts_with("part-") ||
                entry.name[10] != '-' || entry.name[17] != '-') {
       if (catalog::IsTable(table)) return;
-      throw Error(ErrorKind::kExists, Str("{} is not a Delta table, and holds {}", table, path),
-                  "choose a new folder for the table; for a folder of files add --format parquet");
+      throw Error(
+          ErrorKind::kExists, Str("{} is not a Delta table, and holds {}", table, path),
+          Msg("choose a new folder for the table; for a folder of files add `--format parquet`"));
     }
   }
 }
@@ -50,7 +51,7 @@ class TableSink final : public Sink {
         base_(OpenTableIfPresent(context, output_.path)) {
     catalog::RequireWritable(output_.path);
     if (output_.append && output_.overwrite) {
-      throw Error(ErrorKind::kUsage, "--append and --overwrite contradict each other",
+      throw Error(ErrorKind::kUsage, Msg("`--append` and `--overwrite` contradict each other"),
                   "use one of them");
     }
     RequirePermission();
@@ -72,8 +73,8 @@ class TableSink final : public Sink {
     try {
       WriteFeed(context_, feed, *transaction_);
     } catch (const types::RowError& error) {
-      throw types::RowError(error.row(), error.what(),
-                            types::NamingTable(error, output_.path).hint());
+      throw types::RowError(error.row(), error.message(),
+                            types::NamingTable(error, output_.path).advice());
     }
   }
 
@@ -108,7 +109,7 @@ class TableSink final : public Sink {
   void RequirePermission() const {
     if (!base_ || output_.append || output_.overwrite) return;
     throw Error(ErrorKind::kExists, Str("{} already exists", output_.path),
-                "add --append or --overwrite, or choose another output");
+                Msg("add `--append` or `--overwrite`, or choose another output"));
   }
 
   const char* Mode() const {
@@ -222,7 +223,7 @@ void ApplySettings(const Output& output, table::Transaction& transaction) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is partitioned by ({}), not by ({})", table->path(), Join(partitioning),
                     Join(output.partition_by)),
-                "leave out --partition-by");
+                Msg("leave out `--partition-by`"));
   }
   for (const auto& [key, value] : output.properties) transaction.SetProperty(key, value);
   if (output.deletion_vectors && *output.deletion_vectors != table->WritesDeletionVectors())

@@ -169,7 +169,7 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part, RowIds ro
       if (rows.empty()) throw;
       throw Error(error.kind(),
                   Str("{}: {}", DescribePlace(source_, rows[error.position()]), error.what()),
-                  error.hint());
+                  error.advice());
     }
   }
   if (schema_) return types::MakeBatch(schema_, inputs->num_rows(), std::move(values));

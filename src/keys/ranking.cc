@@ -9,61 +9,18 @@
 #include "types/convert.h"
 
 namespace lakekey::keys {
-namespace {
-
-// Takes `word` off the end of `text`, if it stands there after a space.
-bool TakeLastWord(std::string_view& text, std::string_view word) {
-  const std::size_t space = text.find_last_of(" \t\r\n");
-  if (space == std::string_view::npos || !EqualsIgnoreCase(text.substr(space + 1), word)) {
-    return false;
-  }
-  text = Trim(text.substr(0, space));
-  return true;
-}
-
-Direction TakeDirection(std::string_view& text) {
-  Direction direction{.nulls_first = false};
-  std::string_view rest = text;
-  const bool first = TakeLastWord(rest, "first");
-  if ((first || TakeLastWord(rest, "last")) && TakeLastWord(rest, "nulls")) {
-    direction.nulls_first = first;
-    text = rest;
-  }
-  direction.descending = TakeLastWord(text, "desc");
-  if (!direction.descending) TakeLastWord(text, "asc");
-  return direction;
-}
-
-}  // namespace
 
 Ranking::Ranking(const Rule& rule) {
-  if (!rule.latest.empty() && !rule.order_by.empty()) {
-    throw Error(ErrorKind::kUsage, "--latest and --order-by both give an order",
-                "use one of them: --latest c,d means --order-by 'c desc, d desc'");
-  }
-  if (!rule.prefer.empty()) {
-    const std::size_t equals = rule.prefer.find('=');
-    if (equals != std::string::npos) preferred_ = SplitList(rule.prefer.substr(equals + 1));
-    if (equals == 0 || preferred_.empty()) {
-      throw Error(ErrorKind::kUsage, Str("cannot read --prefer \"{}\"", rule.prefer),
-                  "give a column and its values, best first: --prefer source=crm,erp");
-    }
-    for (std::string& value : preferred_) value = Unquote(value);
+  if (rule.prefer) {
+    preferred_ = rule.prefer->values;
+    RefuseIf(preferred_.empty(), "the rule prefers no value", "list the values, best first");
     preferred_met_ = std::vector<std::atomic<bool>>(preferred_.size());
-    terms_.push_back({std::string(Trim(rule.prefer.substr(0, equals))), types::View::kWritten});
+    terms_.push_back({rule.prefer->column, types::View::kWritten});
     directions_.emplace_back();
   }
-  for (const std::string& item : SplitList(rule.latest + rule.order_by)) {
-    std::string_view text = item;
-    Direction direction = TakeDirection(text);
-    if (text.empty() || (!rule.latest.empty() && text != item)) {
-      throw Error(ErrorKind::kUsage,
-                  Str("cannot read the order \"{}\"", rule.latest + rule.order_by),
-                  "write --latest c,d, or with directions --order-by 'c desc, d nulls first'");
-    }
-    direction.descending |= !rule.latest.empty();
-    terms_.push_back({std::string(text), types::View::kOrdered});
-    directions_.push_back(direction);
+  for (const OrderTerm& term : rule.order) {
+    terms_.push_back({term.expression, types::View::kOrdered});
+    directions_.push_back({term.descending, term.nulls_first});
   }
 }
 
@@ -81,7 +38,7 @@ void Ranking::Bind(std::span<const FieldPtr> fields) {
     const ArrayPtr values = types::Convert(Ok(builder.Finish()), type);
     preferred_bytes_ = EncodedRows({&values, 1}, values->length());
   } catch (const types::ConversionError& error) {
-    throw Error(ErrorKind::kUsage, Str("--prefer {}: {}", fields.front()->name(), error.what()),
+    throw Error(ErrorKind::kUsage, Msg("`--prefer` {}: {}", fields.front()->name(), error.what()),
                 "list values of that column's type");
   }
 }
@@ -116,7 +73,7 @@ std::string Ranking::DescribeDirections() const {
 void Ranking::WarnOfUnmetPreferences(const Context& context) const {
   for (std::size_t i = 0; i < preferred_.size(); ++i) {
     if (preferred_met_[i]) continue;
-    context.Warn(Str("--prefer lists \"{}\", but no row of a repeated key has that {}",
+    context.Warn(Msg("`--prefer` lists \"{}\", but no row of a repeated key has that {}",
                      preferred_[i], terms_.front().text));
   }
 }

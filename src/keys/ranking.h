@@ -12,10 +12,9 @@
 
 namespace lakekey::keys {
 
-/// A RULE's --prefer and order, as bytes of which the least wins.
+/// A rule's preference and order, as bytes of which the least wins.
 class Ranking {
  public:
-  /// Throws kUsage if the rule is malformed.
   explicit Ranking(const Rule& rule);
 
   bool empty() const { return terms_.empty(); }

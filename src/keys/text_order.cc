@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "keys/ranking.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/text/strings.h"
@@ -194,22 +193,20 @@ struct TextOrderCheck::Column {
   }
 };
 
-TextOrderCheck::TextOrderCheck(const Context& context, Rule rule, const types::RowSource& source,
-                               const TextOptions* text)
+TextOrderCheck::TextOrderCheck(const Context& context, const Rule& rule,
+                               const types::RowSource& source, const TextOptions* text)
     : context_(context), takes_types_(text != nullptr) {
-  rule.prefer.clear();
-  const Ranking ranking(rule);
-  for (const Term& term : ranking.terms()) {
+  for (const OrderTerm& term : rule.order) {
     const auto is_stated_text = [&](const auto& stated) {
-      return EqualsIgnoreCase(stated.first, Unquote(term.text)) &&
+      return EqualsIgnoreCase(stated.first, Unquote(term.expression)) &&
              types::IsText(*types::ParseTypeSpec(stated.second).type);
     };
     // A column of lakekey's own holds the values of an expression.
-    const bool is_column =
-        FindName(source.column_names(), Unquote(term.text)) && !term.text.starts_with("_lakekey_");
-    columns_.push_back({term.text, is_column,
+    const bool is_column = FindName(source.column_names(), Unquote(term.expression)) &&
+                           !term.expression.starts_with("_lakekey_");
+    columns_.push_back({term.expression, is_column,
                         is_column ? takes_types_ && std::ranges::any_of(text->types, is_stated_text)
-                                  : !IsFieldPath(term.text)});
+                                  : !IsFieldPath(term.expression)});
   }
 }
 
@@ -252,9 +249,9 @@ void TextOrderCheck::Require(const HintMaker& make_hint) const {
       examples = Str("{} and {}", types::QuoteValue(column.first->example), examples);
     const char* type = kTypes.at(static_cast<std::size_t>(column.kind));
     const bool takes_types = column.is_column && takes_types_;
-    const std::string typed = ShellWord(Str("{}={}", column.term, type));
-    std::string by_value = Str("order by CAST({} AS {})", column.term, type);
-    if (takes_types) by_value = make_hint ? make_hint(typed) : "add --types " + typed;
+    const std::string typed = Str("{}={}", column.term, type);
+    Message by_value = Str("order by CAST({} AS {})", column.term, type);
+    if (takes_types) by_value = make_hint ? make_hint(typed) : Msg("add `--types {}`", typed);
     if (column.kind == ValueFormat::Kind::kOtherTime)
       by_value =
           Str("order by an expression that reads them, such as strptime({}, '%m/%Y')", column.term);
@@ -263,8 +260,8 @@ void TextOrderCheck::Require(const HintMaker& make_hint) const {
         Str("{} holds {} as text, such as {}, and their bytes are not in the order of their values",
             column.term, column.kind <= ValueFormat::Kind::kFraction ? "numbers" : "dates or times",
             examples),
-        Str("to order by value, {}; to order by bytes, {}", by_value,
-            takes_types ? "add --types " + ShellWord(column.term + "=text")
+        Msg("to order by value, {}; to order by bytes, {}", by_value,
+            takes_types ? Msg("add `--types {}=text`", column.term)
                         : Str("order by CAST({} AS string)", column.term)));
   }
 }

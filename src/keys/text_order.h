@@ -17,12 +17,12 @@ namespace lakekey::keys {
 class TextOrderCheck {
  public:
   /// Words the hint for ordering by value, given a --types entry such as `changed=date`.
-  using HintMaker = std::function<std::string(const std::string& typed)>;
+  using HintMaker = std::function<Message(const std::string& typed)>;
 
   /// Checks the order terms that are columns or fields of `source`, unless `text` types them as
   /// text. Any other expression means what its SQL says. `text` is null for a caller without
   /// --types.
-  TextOrderCheck(const Context& context, Rule rule, const types::RowSource& source,
+  TextOrderCheck(const Context& context, const Rule& rule, const types::RowSource& source,
                  const TextOptions* text);
   ~TextOrderCheck();
 

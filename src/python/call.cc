@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "lakekey/report.h"
+#include "python/spelling.h"
 
 namespace lakekey::python {
 namespace {
@@ -58,7 +59,7 @@ void Call::Run(const std::function<void()>& work) {
     try {
       work();
     } catch (const std::exception& failure) {
-      Notify("error", ToJson(cli::AsError(failure)), "");
+      Notify("error", ToJson(cli::Spelled(cli::AsError(failure), SpellForPython)), "");
     }
     const std::scoped_lock lock(mutex_);
     done_ = true;

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "python/keywords.h"
 #include "python/rows.h"
+#include "python/spelling.h"
 
 namespace lakekey::python {
 namespace {
@@ -49,7 +50,7 @@ Object RunCommand(PyObject* arguments) {
       });
   call.Run([&] {
     cli::Reporter reporter(
-        {std::bind_front(&Call::Notify, &call), [&] { return call.cancelled(); }});
+        {std::bind_front(&Call::Notify, &call), [&] { return call.cancelled(); }, SpellForPython});
     OptionSet set;
     const cli::Action action = FindCommand(name).prepare(set, reporter);
     ApplyKeywords(name, keywords, set);
@@ -112,6 +113,7 @@ Object RunStep(PyObject* arguments) {
   Call call(listener);
   resources.allow_spark_writers = allow_spark_writers != 0;
   resources.cancelled = [&] { return call.cancelled(); };
+  resources.spell = SpellForPython;
   resources.on_warning = [&](std::string_view text) {
     call.Notify("warning", "", Printable(text));
   };

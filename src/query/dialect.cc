@@ -67,7 +67,7 @@ const DatabricksReader::Translation& DatabricksReader::Translated(const TableNam
     translation = Translate(view.sql);
   } catch (const spark::DialectError& error) {
     throw Error(error.kind(), Str("in the view {}, {}", Describe(name), error.what()),
-                error.hint());
+                error.advice());
   }
   open_.pop_back();
   if (!view.columns.empty()) {

@@ -236,7 +236,8 @@ class Engine::Impl {
       if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kUnsupported) throw;
       for (const auto& [view, ref] : plan.query.refs) {
         if (!ref.table->hides_columns()) continue;
-        throw Error(error.kind(), Str("{}: {}", ref.table->path(), error.what()), error.hint());
+        throw Error(error.kind(), Msg("{}: {}", ref.table->path(), error.message()),
+                    error.advice());
       }
       throw;
     }

@@ -38,8 +38,9 @@ bool NameFile(Node& item) {
                         "query the lake's tables by name; SHOW TABLES lists them");
   }
   if (call.operands.size() != 1 || call[0].kind != NodeKind::kString) {
-    throw sql::SqlError(Str("{} takes just one path here", call.name),
-                        "a path may be a glob, and flags such as --delimiter give the options");
+    throw sql::SqlError(
+        Str("{} takes just one path here", call.name),
+        Msg("a path may be a glob, and flags such as `--delimiter` give the options"));
   }
   item.kind = NodeKind::kTable;
   item.name = call[0].text;

@@ -140,12 +140,12 @@ void RequireLake(const std::string& path) {
     if (name.table.empty() && name.below.empty() && catalog::NamedCatalogOf(path).HasSchema(name))
       return;
     throw Error(ErrorKind::kNotFound, Str("the lake {} is not a schema of the catalog", path),
-                "give --lake the one that holds the tables, as uc://CATALOG.SCHEMA");
+                Msg("give `--lake` the one that holds the tables, as uc://CATALOG.SCHEMA"));
   }
   const auto folder = storage::For(path).Stat(path);
   if (!folder || !folder->is_folder) {
     throw Error(ErrorKind::kNotFound, Str("the lake {} is not a folder", path),
-                "give --lake the folder that holds the tables");
+                Msg("give `--lake` the folder that holds the tables"));
   }
 }
 

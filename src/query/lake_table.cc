@@ -114,8 +114,9 @@ std::shared_ptr<LakeTable> LakeTable::Open(Workspace& workspace, const LakeEntry
   const Context& context = workspace.context;
   const LakeOptions& lake = workspace.lake.options();
   if (version && lake.confined && !lake.allow_time_travel) {
-    throw Error(ErrorKind::kUsage, "this server does not allow time travel",
-                "query the latest version, or have the server started with --allow-time-travel");
+    throw Error(
+        ErrorKind::kUsage, "this server does not allow time travel",
+        Msg("query the latest version, or have the server started with `--allow-time-travel`"));
   }
   if (!catalog::IsTable(entry.path))
     return OpenFiles(workspace, entry, version, std::move(previous));

@@ -66,22 +66,22 @@ bool Redactor::MayQuoteHidden(const Error& error) const {
 
 Error Redactor::Redact(const Error& error) const {
   if (error.kind() == ErrorKind::kViolation) return error;
-  if (!MayQuoteHidden(error)) return {error.kind(), WithoutFolder(error.what()), error.hint()};
+  if (!MayQuoteHidden(error)) return {error.kind(), WithoutFolder(error.what()), error.advice()};
   return {error.kind(),
           Str("{} cannot be read in this way; the cause is withheld, since it may quote hidden "
               "columns",
               Subject(WholeText(error))),
-          "the lake's owner can see it by running the query with lakekey sql"};
+          Msg("the lake's owner can see it by running the query with `lakekey sql`")};
 }
 
 std::string Redactor::RedactWarning(std::string_view warning) const {
   const KnownTable* table = NamedIn(warning);
   if (tables_.empty() || (table != nullptr && !table->hides_columns))
     return WithoutFolder(std::string(warning));
-  return Str(
-      "reading {} gave a warning, whose text is withheld since it may quote hidden columns; the "
-      "lake's owner can see it with lakekey sql",
-      Subject(warning));
+  return Msg("reading {} gave a warning, whose text is withheld since it may quote hidden columns; "
+             "the lake's owner can see it with `lakekey sql`",
+             Subject(warning))
+      .text();
 }
 
 }  // namespace lakekey::query

@@ -19,13 +19,15 @@ ScriptStatement ReadStatement(std::string_view script, std::span<const sql::Toke
       names.push_back(in.Advance().value);
     return names;
   };
-  if (in.Take("explain")) throw sql::SqlError("EXPLAIN cannot run here", "add --explain instead");
+  if (in.Take("explain"))
+    throw sql::SqlError("EXPLAIN cannot run here", Msg("add `--explain` instead"));
   ScriptStatement statement;
   if (in.Take("create")) {
     if (in.Take("or")) in.Take("replace");
     in.TakeAny({"temporary", "temp"});
     if (!in.Take("view")) {
-      throw sql::SqlError("only a view can be created here", "write a query's rows with -o OUT");
+      throw sql::SqlError("only a view can be created here",
+                          Msg("write a query's rows with `-o OUT`"));
     }
     statement.view = take_names(".");
     const bool has_columns = in.Take("(");

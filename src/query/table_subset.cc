@@ -171,7 +171,7 @@ const TableSubset::KeyViolation* TableSubset::FindKeyViolation() {
     if (spec.rule.ties == Ties::kError) spec.rule.ties.reset();
     RowSet losers = keys::FindDuplicates(workspace_.context, *input_.rows, all.losers, spec).losers;
     violation_ = {all.repeated_keys, std::make_shared<RowSet>(std::move(all.losers)),
-                  std::move(losers), !index::RuleFlags(spec.rule).empty()};
+                  std::move(losers), !spec.rule.empty()};
   }
   return violation_->keys > 0 ? &*violation_ : nullptr;
 }

@@ -13,7 +13,7 @@ namespace {
 int OpenNameless(const std::string& folder) {
   std::string path = JoinPath(folder, "lakekey-XXXXXX");
   const int fd = mkostemp(path.data(), O_CLOEXEC);
-  if (fd < 0) ThrowErrno("create a temporary file (--temp-dir) in", folder);
+  if (fd < 0) ThrowErrno(Msg("create a temporary file (`--temp-dir`) in"), folder);
   unlink(path.c_str());
   return fd;
 }
@@ -22,7 +22,7 @@ int OpenNameless(const std::string& folder) {
 
 SpillFile::SpillFile(const Context& context)
     : file_(OpenNameless(context.temp_dir()),
-            Str("a temporary file (--temp-dir) in {}", context.temp_dir())) {}
+            context.Spell(Msg("a temporary file (`--temp-dir`) in {}", context.temp_dir()))) {}
 
 std::int64_t SpillFile::Append(std::string_view bytes) {
   const std::int64_t offset = size_.fetch_add(std::ssize(bytes));

@@ -14,6 +14,7 @@
 #include "table/table_source.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/type_hints.h"
 
 namespace lakekey::table {
 namespace {
@@ -93,7 +94,7 @@ std::vector<ArrayPtr> Constraints::Admit(const arrow::RecordBatch& batch, Change
     } catch (const types::ConversionError& error) {
       throw types::ConversionError(
           error.position(), Str("column {} of {}: {}", field.name, table_->path(), error.what()),
-          error.HintFor(field.name));
+          types::NamingColumn(error.advice(), field.name));
     }
     CheckValues(columns[i], field, field.name, 0);
   }

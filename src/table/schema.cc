@@ -106,7 +106,7 @@ bool IsWidening(const TypePtr& from, const TypePtr& to) {
 
 void ThrowDamaged(std::string_view file, std::string_view problem) {
   throw Error(ErrorKind::kBadInput, Str("{} is damaged: {}", file, problem),
-              "replace it with a good copy, or read an earlier --version");
+              Msg("replace it with a good copy, or read an earlier `--version`"));
 }
 
 }  // namespace lakekey::table

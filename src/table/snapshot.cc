@@ -65,8 +65,7 @@ std::optional<std::int64_t> AppVersionOf(const SnapshotPtr& table, const std::st
   return found->second.version;
 }
 
-std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version,
-                                 const std::string& hint) {
+std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version, const Message& hint) {
   const FileChanges changes = table.ReadCommit(version).files;
   if (changes.RemovesRows()) {
     throw Error(ErrorKind::kBadInput,

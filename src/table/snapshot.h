@@ -122,7 +122,6 @@ inline Snapshot::Since VersionOf(const SnapshotPtr& table) {
 std::optional<std::int64_t> AppVersionOf(const SnapshotPtr& table, const std::string& app_id);
 
 /// The files that a commit appended, in no order. Throws kBadInput with `hint` if it removed rows.
-std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version,
-                                 const std::string& hint);
+std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version, const Message& hint);
 
 }  // namespace lakekey::table

@@ -87,7 +87,7 @@ ArrayPtr ConvertStructs(const arrow::StructArray& structs, const TypePtr& type) 
       try {
         fields[*found] = ConvertPlain(values, type->field(static_cast<int>(*found))->type());
       } catch (const ConversionError& error) {
-        throw ConversionError(error.position(), error.what(), NestedHint(error.hint()));
+        throw ConversionError(error.position(), error.message(), NestedHint(error.advice()));
       }
     } else if (const std::int64_t first = FirstValue(*values); first < values->length()) {
       throw ConversionError(first,
@@ -127,7 +127,8 @@ ArrayPtr ConvertLists(const arrow::Array& array, const TypePtr& type) {
       }
     }
   } catch (const ConversionError& error) {
-    throw ConversionError(lists.ListOf(error.position()), error.what(), NestedHint(error.hint()));
+    throw ConversionError(lists.ListOf(error.position()), error.message(),
+                          NestedHint(error.advice()));
   }
   return MakeLists(type, std::move(lists), ValidityOf(array));
 }
@@ -183,19 +184,12 @@ ArrayPtr ConvertPlain(const ArrayPtr& array, const TypePtr& type) {
 
 }  // namespace
 
-std::string ConversionError::HintFor(std::string_view column) const {
-  // The stand-in is inside a quoted shell word, and --types splits at commas.
-  const bool is_plain = column.find_first_of(",'\"`()[]{}") == std::string_view::npos;
-  const std::string word = ShellWord((is_plain ? std::string(column) : Quote(column, '"')) + " ");
-  return ReplaceAll(hint(), "'COLUMN=", word.substr(0, word.size() - 2) + "=");
-}
-
 void ThrowAtRow(const SourceFile& file, std::int64_t row, std::string_view column,
                 const ConversionError& error) {
   throw RowError(
       row,
       Str("{} row {}, column \"{}\": {}", file.name, row - file.first + 1, column, error.what()),
-      error.HintFor(column));
+      NamingColumn(error.advice(), column));
 }
 
 ArrayPtr Convert(const ArrayPtr& array, const TypePtr& type) {

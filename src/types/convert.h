@@ -17,13 +17,11 @@ inline constexpr const char* kFixValueHint = "fix the value, or use a type that 
 /// A value that a type cannot hold exactly. Callers catch it to add the file, line or key.
 class ConversionError : public Error {
  public:
-  ConversionError(std::int64_t position, const std::string& message, std::string hint)
+  ConversionError(std::int64_t position, const Message& message, Message hint)
       : Error(ErrorKind::kBadInput, message, std::move(hint)), position_(position) {}
 
   /// Where in the array the first such value is.
   std::int64_t position() const { return position_; }
-  /// The hint, with the column's name in the place of COLUMN.
-  std::string HintFor(std::string_view column) const;
 
  private:
   std::int64_t position_;
@@ -32,7 +30,7 @@ class ConversionError : public Error {
 /// A ConversionError whose row in a source is known.
 class RowError : public Error {
  public:
-  RowError(std::int64_t row, const std::string& message, std::string hint)
+  RowError(std::int64_t row, const Message& message, Message hint)
       : Error(ErrorKind::kBadInput, message, std::move(hint)), row_(row) {}
 
   std::int64_t row() const { return row_; }

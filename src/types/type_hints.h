@@ -9,10 +9,14 @@
 // for, so they offer those of a table, and callers put their own in.
 namespace lakekey::types {
 
-inline constexpr std::string_view kRetypeHint =
-    "make the column text: lakekey table alter TABLE --retype 'COLUMN=text'";
-inline constexpr std::string_view kWidenHint =
-    "widen a table's column with --evolve-schema or lakekey table alter";
+/// For text that would lose its spelling. `as_number` is a column and its type, as --types has
+/// them.
+Message SpellingHint(const std::string& as_number);
+/// For a number that is too large.
+Message WidenHint();
+
+/// The hint, with the column's name in the place of COLUMN.
+Message NamingColumn(const Message& hint, std::string_view column);
 
 /// The error, with the table's path in the place of TABLE in its hint.
 Error NamingTable(const Error& error, std::string_view table);
@@ -21,6 +25,6 @@ Error NamingTable(const Error& error, std::string_view table);
 Error ForFixedType(const Error& error, std::string_view instead);
 
 /// A hint for a value inside a struct, list or map, whose type --types cannot state.
-std::string NestedHint(const std::string& hint);
+Message NestedHint(const Message& hint);
 
 }  // namespace lakekey::types

@@ -24,6 +24,7 @@ inserted: int = report.inserted
 version: int | None = report.version
 rows: list[list[object]] = lakekey.sql("FROM t", timeout=timedelta(seconds=1)).rows
 lakekey.cdc("t", lakekey.cat("a.csv"), scd=2, on_batch=lambda batch: batch.deleted)
+lakekey.dedup("t", key="id", rule=lakekey.Rule.latest("a", "b", ties="first"))
 lakekey.table.alter("t", rename={"a": "b"})
 lakekey.assert_unique("t", "id", threads=1)
 """
@@ -31,6 +32,7 @@ MISTAKES = [
     'lakekey.merge("t", "a.csv", kee="id")',
     'lakekey.merge("t", "a.csv", ties="some")',
     'lakekey.merge("t", "a.csv", insert_only="yes")',
+    'lakekey.merge("t", "a.csv", rule="a desc")',
     'lakekey.merge("t", "a.csv").insertd',
     'lakekey.table.restore("t")',
 ]
@@ -55,7 +57,8 @@ def test_every_flag_of_every_command_is_a_keyword(lakekey):
         assert flags - {"--help"} == {name for name in keywords if name.startswith("--")}
         parameters = inspect.signature(functools.reduce(getattr, words, lk)).parameters
         # An option without a keyword, such as --json, is defined as the shell's own.
-        assert set(keywords.values()) - {""} == parameters.keys() - {"on_batch", "stop", "unknown"}
+        of_python = {"on_batch", "rule", "stop", "unknown"}
+        assert set(keywords.values()) - {""} == parameters.keys() - of_python
 
 
 def test_the_package_has_the_version_of_the_program(lakekey):
@@ -69,7 +72,7 @@ def test_help_describes_each_keyword():
 def test_a_required_keyword_is_required():
     with pytest.raises(TypeError, match="version"):
         lk.table.restore("t")
-    with pytest.raises(lk.UsageError, match="needs --version"):
+    with pytest.raises(lk.UsageError, match="needs version="):
         lk.table.restore("t", version=None)
 
 

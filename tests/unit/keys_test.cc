@@ -87,7 +87,7 @@ TEST_P(Stressed, TheKernelKeepsEachKeysGreatestAndThenLastRow) {
   const BatchPtr batch = arrow::RecordBatch::Make(schema, rows, {keys, Ok(orders.Finish())});
   const auto source = types::OpenBatches("rows", schema, {batch->Slice(0, 700), batch->Slice(700)});
   const Duplicates duplicates = FindDuplicates(context, *source, source->LiveRows(),
-                                               {.key = {{"key"}}, .rule = {.latest = "order"}});
+                                               {.key = {{"key"}}, .rule = Rule::Latest({"order"})});
   EXPECT_EQ(duplicates.losers.Count(), rows - std::ssize(best));
   for (const auto& [key, winner] : best) ASSERT_FALSE(duplicates.losers.Contains(winner.second));
 }

@@ -12,6 +12,7 @@ from pyspark.sql.types import LongType, StructField, StructType
 
 import lakekey
 from lakekey import options as o
+from lakekey._rule import expand_rule
 from lakekey._values import as_list, quoted
 from lakekey.errors import usage
 from lakekey.reports import CheckReport
@@ -155,12 +156,12 @@ def dedup(
     Unless `partitions` is given, the frame is sampled and counted now, to measure it.
     """
     names = key_columns(frame, key)
-    last: dict[str, Any] = {**rule, "drop_all": drop_all, "null_keys": null_keys}
+    last: dict[str, Any] = {**expand_rule(rule), "drop_all": drop_all, "null_keys": null_keys}
     last["key"] = None if key is None else [*map(quoted, names)]
     # A mistake in the options shows here, and not in every task.
     kernel(frame.limit(0).toArrow(), **last)
     # Before the shuffle go only the rows that lose whatever the other tasks hold.
-    early = last | ({"ties": "all"} if key is not None and rule.get("ties") == "error" else {})
+    early = last | ({"ties": "all"} if key is not None and last.get("ties") == "error" else {})
     reduced = map_tables(
         frame,
         lambda table: table if drop_all else kernel(table, **early),

@@ -13,7 +13,6 @@
 #include "format/typed_source.h"
 #include "io/file_names.h"
 #include "io/table_sink.h"
-#include "keys/ranking.h"
 #include "types/type_facts.h"
 
 namespace lakekey::apply {
@@ -82,11 +81,9 @@ std::shared_ptr<const types::RowSource> ParsingStrings(const Context& context,
 
 }  // namespace
 
-ColumnRoles::ColumnRoles(std::vector<std::string> key_columns, Rule rule)
+ColumnRoles::ColumnRoles(std::vector<std::string> key_columns, const Rule& rule)
     : key(std::move(key_columns)) {
-  rule.prefer.clear();
-  const keys::Ranking ranking(rule);
-  for (const keys::Term& term : ranking.terms()) order.push_back(term.text);
+  for (const OrderTerm& term : rule.order) order.push_back(term.expression);
 }
 
 types::View ColumnRoles::ViewOf(const std::string& column) const {
@@ -157,8 +154,8 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
       throw Error(
           ErrorKind::kBadInput,
           Str("{} has a column {}, which {} lacks", source.rows->name(), name, table.path()),
-          Str("{}add it with --evolve-schema, or leave it out with --except {}",
-              nearest ? Str("is it {}? If not, ", *nearest) : "", ShellWord(name)));
+          Msg("{}add it with `--evolve-schema`, or leave it out with `--except {}`",
+              nearest ? Str("is it {}? If not, ", *nearest) : "", name));
     }
     if (Lists(batch.given, table.column_names()[*column])) {
       throw Error(ErrorKind::kBadInput, Str("{} has two columns for {}", source.rows->name(), name),
@@ -173,7 +170,7 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
     if (source.IsBlank() || Lists(batch.given, name)) continue;
     RequireName(source.rows->column_names(), name, source.rows->name());
     throw Error(ErrorKind::kUsage, Str("the key needs {}, which is left out", name),
-                "take it out of --except");
+                Msg("take it out of `--except`"));
   }
   batch.input = {std::make_shared<CastSource>(ParsingStrings(context, source, casts), casts),
                  Format::kParquet};
@@ -186,7 +183,7 @@ Error WithKeyOfRow(const Context& context, const io::Input& source,
   return {error.kind(),
           Str("{} (in the row with {})", error.what(),
               DescribeKey(key, ReadCells(columns, {row})[row])),
-          error.hint()};
+          error.advice()};
 }
 
 }  // namespace lakekey::apply

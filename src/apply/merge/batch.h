@@ -26,7 +26,7 @@ struct ColumnRoles {
   std::vector<std::string> key;
   std::vector<std::string> order;  ///< Order terms. Only plain columns among them count.
 
-  ColumnRoles(std::vector<std::string> key_columns, Rule rule);
+  ColumnRoles(std::vector<std::string> key_columns, const Rule& rule);
   types::View ViewOf(const std::string& column) const;
 };
 

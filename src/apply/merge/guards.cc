@@ -18,7 +18,7 @@ DeleteLimit ParseDeleteLimit(const std::string& text) {
   const char* end = text.data() + text.size() - (limit.is_percent ? 1 : 0);
   if (std::from_chars(text.data(), end, limit.amount, std::chars_format::fixed).ptr != end ||
       !(limit.amount >= 0)) {
-    throw Error(ErrorKind::kUsage, Str("--max-delete cannot be \"{}\"", text),
+    throw Error(ErrorKind::kUsage, Msg("`--max-delete` cannot be \"{}\"", text),
                 "give a number of rows, or a share such as 80%");
   }
   return limit;
@@ -30,7 +30,7 @@ JobStep ParseJobStep(const std::string& text) {
                            ? std::nullopt
                            : ParseInteger(std::string_view(text).substr(colon + 1));
   if (version.value_or(-1) < 0) {
-    throw Error(ErrorKind::kUsage, Str("--txn cannot be \"{}\"", text),
+    throw Error(ErrorKind::kUsage, Msg("`--txn` cannot be \"{}\"", text),
                 "give the job's name and a number that grows with each batch: nightly:42");
   }
   return {text.substr(0, colon), *version};
@@ -60,7 +60,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
       orphans = parent.FindOrphans(rows, kExamples);
     } catch (const types::RowError& error) {
       // The row may be the parent's, so the caller must not look for it in the source.
-      throw Error(error.kind(), error.what(), error.hint());
+      throw Error(error.kind(), error.message(), error.advice());
     }
     if (orphans.rows > 0 && IsOwnParent(reference, *table) &&
         HasNames(batch.given, reference.parent_columns)) {
@@ -79,7 +79,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
                   Str("{} would break the reference {} of {}:{}", Counted(orphans.rows, "row"),
                       Describe(reference), table->path(),
                       DescribeExamples(reference.columns, parent.MakeExamples(orphans))),
-                  "add their parents first, or set those rows aside with --quarantine");
+                  Msg("add their parents first, or set those rows aside with `--quarantine`"));
     }
     all.AddAll(orphans.members);
   }
@@ -99,7 +99,7 @@ void RequireFewMissing(std::int64_t missing, std::int64_t rows, const DeleteLimi
       ErrorKind::kViolation,
       Str("the source lacks {} of the {} of {}, and at most {}{} may be deleted", Grouped(missing),
           Counted(rows, "row"), table, limit.amount, limit.is_percent ? "%" : ""),
-      Str("if the source is whole, allow that with --max-delete {}", missing));
+      Msg("if the source is whole, allow that with `--max-delete {}`", missing));
 }
 
 bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
@@ -117,7 +117,7 @@ void RequireCreatable(const std::string& path, const std::vector<std::string>& k
   }
   if (!key.empty()) return;
   throw Error(ErrorKind::kNotFound, Str("there is no Delta table at {}", path),
-              "check the path, or add --key a,b to create the table");
+              Msg("check the path, or add `--key a,b` to create the table"));
 }
 
 }  // namespace apply

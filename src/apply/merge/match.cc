@@ -21,7 +21,7 @@ namespace {
                                 index::RepeatedKey repeated) {
   repeated.source.path = index.snapshot()->path();
   repeated.columns = index.table().column_names();
-  if (context.resources().allow_spark_writers) repeated.flags += " --allow-spark-writers";
+  if (context.resources().allow_spark_writers) repeated.flags += Msg(" `--allow-spark-writers`");
   const keys::Projection key(context, index.table(), keys::Terms(index.columns()));
   throw Error(ErrorKind::kViolation,
               Str("{} already repeats its key ({}):{}", index.snapshot()->path(),
@@ -94,7 +94,7 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
     --worst.front().group.rows;
     std::erase_if(worst.front().rows, [&](RowId row) { return row >= offset; });
     RefuseRepeats(context, index, worst,
-                  {.key = {index.columns(), false, rule}, .flags = " --null-keys group"});
+                  {.key = {index.columns(), false, rule}, .flags = Msg(" `--null-keys group`")});
   }
   std::ranges::sort(matching.pairs, {}, &Pair::source);
   return matching;

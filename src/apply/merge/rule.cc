@@ -22,16 +22,10 @@ bool UsesFileName(const Context& context, const types::RowSource& table, const s
 }
 
 Rule WithoutFileTerms(const Context& context, const types::RowSource& table, Rule rule) {
-  const keys::Ranking ranking(rule);
-  auto term = ranking.terms().begin();
-  const auto next_uses_file = [&] { return UsesFileName(context, table, term++->text); };
-  if (!rule.prefer.empty() && next_uses_file()) rule.prefer.clear();
-  std::string& order = rule.latest.empty() ? rule.order_by : rule.latest;
-  std::vector<std::string> kept;
-  for (const std::string& item : SplitList(order)) {
-    if (!next_uses_file()) kept.push_back(item);
-  }
-  order = Join(kept, ",");
+  if (rule.prefer && UsesFileName(context, table, rule.prefer->column)) rule.prefer.reset();
+  std::erase_if(rule.order, [&](const OrderTerm& term) {
+    return UsesFileName(context, table, term.expression);
+  });
   return rule;
 }
 
@@ -46,12 +40,10 @@ std::vector<std::string> MissingOrder(const Context& context, const types::RowSo
 }
 
 void RequireTypedOrder(const Context& context, const io::Input& source, const TextOptions& text,
-                       Rule rule) {
+                       const Rule& rule) {
   if (!format::IsText(source.format)) return;
-  rule.prefer.clear();
-  const keys::Ranking ranking(rule);
-  for (const keys::Term& term : ranking.terms()) {
-    const std::string name = Unquote(term.text);
+  for (const OrderTerm& term : rule.order) {
+    const std::string name = Unquote(term.expression);
     const auto names_it = [&](const auto& type) { return EqualsIgnoreCase(type.first, name); };
     if (!FindName(source.rows->column_names(), name) || std::ranges::any_of(text.types, names_it)) {
       continue;
@@ -68,7 +60,7 @@ void RequireTypedOrder(const Context& context, const io::Input& source, const Te
     throw Error(ErrorKind::kBadInput,
                 Str("{} has no value of {}, so its type in the new table is unknown",
                     source.rows->name(), name),
-                Str("give it, as in --types {}", ShellWord(name + "=timestamp")));
+                Msg("give it, as in `--types {}`", name + "=timestamp"));
   }
 }
 

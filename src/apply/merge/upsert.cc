@@ -166,7 +166,7 @@ table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
     conditions.push_back(Str("target.{0} <=> source.{0}", Quote(column, '`')));
   return {.name = "MERGE",
           .parameters = {{"predicate", Join(conditions, " AND ")},
-                         {"lakekey.rule", std::string(Trim(index::RuleFlags(rule)))}},
+                         {"lakekey.rule", index::RuleFlags(rule, "").text()}},
           .metrics = {{"numSourceRows", report.source_rows},
                       {"numOutputRows", report.inserted + report.updated},
                       {"numTargetRowsInserted", report.inserted},

@@ -19,11 +19,11 @@ namespace audit {
 namespace {
 
 // Checked before the lake is read, so that a mistyped path cannot overwrite a table.
-void RequireWritable(const std::string& path, const char* flag, const char* example) {
+void RequireWritable(const std::string& path, const Message& flag, const char* example) {
   if (path.empty()) return;
   const auto found = storage::For(path).Stat(path);
   if (path == "-" || path.ends_with('/') || (found && found->is_folder) || io::FormatOf(path)) {
-    throw Error(ErrorKind::kUsage, Str("{} cannot write a report to {}", flag, path),
+    throw Error(ErrorKind::kUsage, Msg("{} cannot write a report to {}", flag, path),
                 Str("name a file such as {}", example));
   }
   io::RequireOutsideTables(path);
@@ -34,7 +34,7 @@ bool IsOneTable(const std::string& path) {
   const auto folder = storage::For(path).Stat(path);
   if (!folder || !folder->is_folder) {
     throw Error(ErrorKind::kNotFound, Str("{} is not a folder", path),
-                "name the folder that holds the tables; lakekey profile describes one file");
+                Msg("name the folder that holds the tables; `lakekey profile` describes one file"));
   }
   return catalog::IsTable(path);
 }
@@ -62,7 +62,7 @@ void WarnOfUnusedTypes(const Job& job, const Tables& tables) {
       return FindName(table->ColumnNames(), typed.first).has_value();
     };
     if (std::ranges::none_of(tables, has_it)) {
-      job.context.Warn(Str("--types names {}, which no readable table has", typed.first));
+      job.context.Warn(Msg("`--types` names {}, which no readable table has", typed.first));
     }
   }
 }
@@ -127,11 +127,11 @@ void WriteReport(const Context& context, const std::string& path, const std::str
 
 AuditReport Audit(const AuditOptions& options) {
   const Context context(options.resources);
-  audit::RequireWritable(options.html, "--html", "audit.html");
-  audit::RequireWritable(options.junit, "--junit", "audit.xml");
+  audit::RequireWritable(options.html, Msg("`--html`"), "audit.html");
+  audit::RequireWritable(options.junit, Msg("`--junit`"), "audit.xml");
   if (!options.html.empty() && !options.junit.empty() &&
       storage::Canonical(options.html) == storage::Canonical(options.junit)) {
-    throw Error(ErrorKind::kUsage, Str("--html and --junit both name {}", options.html),
+    throw Error(ErrorKind::kUsage, Msg("`--html` and `--junit` both name {}", options.html),
                 "give each a file of its own");
   }
   const std::vector<query::LakeEntry> entries = audit::ListLake(options);

@@ -18,7 +18,8 @@ constexpr std::int64_t kRetentionMs = std::int64_t{30} * 24 * 3'600'000;
 // The cache holds values from every table, so it stays out of the lake, where others may read it.
 Cache::Cache(const Context& context, const std::string& lake, bool fresh)
     : context_(context),
-      signature_(Str("lakekey audit {} of {}", kCacheVersion, storage::Canonical(lake))) {
+      signature_(  // Spelled, since the warnings in the cache are.
+          context.Spell(Msg("`lakekey audit` {} of {}", kCacheVersion, storage::Canonical(lake)))) {
   if (index::UserCache().empty()) return;
   folder_ = storage::JoinPath(index::UserCache(), "audit");
   path_ = storage::JoinPath(folder_, Str("{:016x}", keys::HashBytes(signature_)));

@@ -66,7 +66,7 @@ std::optional<DenseMatches> MatchDenseKeys(const Link& link, const keys::Project
   const auto build = [&](std::uint64_t number, RowId row, std::size_t /*worker*/) {
     if (number - *least >= size) {
       throw Error(ErrorKind::kIo, Str("{} changed while it was read", link.parent->report.name),
-                  "run the audit again, with --full");
+                  Msg("run the audit again, with `--full`"));
     }
     slots[number - *least] = row + 1;
   };

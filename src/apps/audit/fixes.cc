@@ -14,8 +14,8 @@
 namespace lakekey::audit {
 namespace {
 
-using io::PathWord;
-using io::TextFlags;
+// A finding's command is for a shell, whoever asked for the audit.
+std::string PathWord(const std::string& path) { return Msg("`{}`", path).text(); }
 
 std::string PathOf(const Table& table) { return PathWord(table.entry().path); }
 
@@ -27,7 +27,7 @@ Source ReadingOf(const Table& table) {
   return source;
 }
 
-std::string SourceOf(const Table& table) { return io::SourceWords(ReadingOf(table)); }
+std::string SourceOf(const Table& table) { return io::SourceWords(ReadingOf(table)).text(); }
 
 std::string CopyOf(const Table& table, std::string_view adjective) {
   const Format format = io::FormatOf("." + table.report.format).value_or(Format::kDelta);
@@ -50,7 +50,7 @@ std::string LakeOf(const Table& table) {
 }
 
 bool HasDeclaredRule(const Table& table, const AuditKey& key) {
-  return key.declared && !index::RuleFlags(table.declared().key->rule).empty();
+  return key.declared && !table.declared().key->rule.empty();
 }
 
 std::string PreventDuplicates(const Table& table, const AuditKey& key, const std::string& flags) {
@@ -103,7 +103,7 @@ void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& f
                         in_place ? "--in-place" : "-o " + CopyOf(table, "clean"));
   finding.remedy = Str("{} {}.", in_place ? "Keep only" : "Write a copy with only", kept);
   if (in_place && key.conflicting_rows > 0) {
-    finding.command += index::QuarantineFlag(table.entry().path);
+    finding.command += index::QuarantineFlag(table.entry().path).text();
   }
   if (has_other_key) {
     finding.prevention = Str(
@@ -136,7 +136,7 @@ void AdviseOnHistory(const Table& table, const AuditKey& key, AuditFinding& find
   finding.remedy = "Join on the period too, or to a copy of the current rows.";
   const Columns business_key = ReferredColumns(key);
   finding.command = index::IsBusinessKeyOfHistory(table.ColumnNames(), business_key)
-                        ? index::CurrentRowsCommand(ReadingOf(table))
+                        ? index::CurrentRowsCommand(ReadingOf(table)).text()
                         : Str("lakekey dedup {} --key {} --latest {} --null-keys keep",
                               SourceOf(table), ShellWord(io::SqlColumns(business_key)),
                               ShellWord(io::SqlColumn(key.history_column)));
@@ -162,7 +162,7 @@ void AdviseOnOrphans(const Relation& relation, AuditFinding& finding) {
   for (const Table* table : {child, parent}) {
     if (table->is_text()) text = ForColumns(text, table->ColumnNames());
   }
-  const std::string lake = Str("--lake {}{}", LakeOf(*child), TextFlags(text));
+  const std::string lake = Str("--lake {}{}", LakeOf(*child), io::TextFlags(text).text());
   if (parent->cdc()) {
     finding.remedy =
         Str("List the missing keys, and send their events to {}.", parent->report.name);

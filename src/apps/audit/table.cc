@@ -73,7 +73,7 @@ void Table::List() {
   // With other types it counts as plain rows.
   if (declared_.key || !declared_.references.empty()) {
     job_.context.Warn(
-        Str("--types applies to {}, so its declared keys are not checked", report.name));
+        Msg("`--types` applies to {}, so its declared keys are not checked", report.name));
   }
   layout_ += TypesOf(text);
   snapshot_ = nullptr;

@@ -210,13 +210,13 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
     result = run.Apply(input);
   } catch (const Error& error) {
     // The hints of `cdc` name its flags.
-    if (error.hint().find(" --") == std::string::npos ||
-        error.hint().find("lakekey ") != std::string::npos)
+    const std::vector<Mention>& named = error.advice().mentions();
+    if (named.empty() || std::ranges::count(named, Mention::Kind::kCommand, &Mention::kind) > 0)
       throw;
-    throw Error(error.kind(), error.what(),
+    throw Error(error.kind(), error.message(),
                 error.kind() == ErrorKind::kViolation
                     ? "fix those events, or drop them with an expectation"
-                    : "check the flow against its table, or run with --full-refresh");
+                    : Msg("check the flow against its table, or run with `--full-refresh`"));
   }
   if (job.workspace.rehearses()) {
     job.workspace.Plan(run.Preview());

@@ -48,7 +48,7 @@ void DeclareKey(const Job& job, const Constraint& constraint, table::Transaction
     key = {declared.key->columns, key.allow_null, declared.key->rule};
   } else if (declared.key && (job.step.kind == "alter" || table->Property(apply::kCdcProperty))) {
     throw Error(ErrorKind::kExists,
-                Str("{} already has the {}", job.target().label, Describe(*declared.key)),
+                Msg("{} already has the {}", job.target().label, index::DescribeKey(*declared.key)),
                 table->Property(apply::kCdcProperty)
                     ? "declare that one, which follows from KEYS"
                     : "drop it first, with ALTER TABLE ... DROP PRIMARY KEY");
@@ -111,7 +111,7 @@ void Drop(const Job& job, const Alter& alter, table::Transaction& transaction) {
     Undeclare(*property, transaction);
   } else if (!alter.if_exists) {
     drop.span.Fail(Str("{} has no such constraint", job.target().label),
-                   Str("add IF EXISTS, or see: lakekey key show {}", ShellWord(table->path())),
+                   Msg("add IF EXISTS, or see: `lakekey key show {}`", table->path()),
                    ErrorKind::kNotFound);
   }
 }

@@ -40,9 +40,10 @@ std::optional<DatasetState> ReadState(const table::SnapshotPtr& table) {
     json.at("fileColumns").get_to(state.file_columns);
     return state;
   } catch (const Json::exception&) {
-    throw Error(ErrorKind::kBadInput,
-                Str("the property {} of {} is damaged", kStateProperty, table->path()),
-                "go back to a version from before it was changed, with lakekey table restore");
+    throw Error(
+        ErrorKind::kBadInput,
+        Str("the property {} of {} is damaged", kStateProperty, table->path()),
+        Msg("go back to a version from before it was changed, with `lakekey table restore`"));
   }
 }
 

@@ -62,7 +62,7 @@ DatasetState StateFor(const Job& job, const std::string& shape, bool anew) {
   }
   if (state && !anew && state->shape != shape) {
     name.span.Fail(Str("{} was made as {}, and is now {}", name.label, state->shape, shape),
-                   "run with --full-refresh, which makes it anew from all of its input");
+                   Msg("run with `--full-refresh`, which makes it anew from all of its input"));
   }
   if (state && !anew) return *state;
   return {.shape = shape,

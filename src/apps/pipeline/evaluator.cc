@@ -208,14 +208,15 @@ std::optional<Selection> Evaluator::AsUsableSelection(const Query& query) {
     // The engine reads fewer files for a condition.
     return selection->picks && selection->where.empty() ? selection : std::nullopt;
   }
-  for (auto* names : {&selection->numbering->key, &selection->numbering->order_columns}) {
-    for (std::string& name : *names) {
-      const FieldPtr field = FindField(schema, name);
-      if (!field || field->type()->id() == arrow::Type::NA) return std::nullopt;
-      name = field->name();
-    }
-  }
-  return selection;
+  const auto resolve = [&](std::string& name) {
+    const FieldPtr field = FindField(schema, name);
+    if (field) name = field->name();
+    return field && field->type()->id() != arrow::Type::NA;
+  };
+  const bool is_resolved =
+      std::ranges::all_of(selection->numbering->key, resolve) &&
+      std::ranges::all_of(selection->numbering->order, resolve, &OrderTerm::expression);
+  return is_resolved ? selection : std::nullopt;
 }
 
 Rows Evaluator::Select(const Selection& selection) {
@@ -227,11 +228,10 @@ Rows Evaluator::Select(const Selection& selection) {
     live = keys::RowsWhere(job_.context, rows.source(), live, where.value.term.text);
   }
   const Numbering& numbering = *selection.numbering;
-  std::vector<std::string> order;
-  for (std::size_t i = 0; i < numbering.directions.size(); ++i)
-    order.push_back(sql::QuoteName(numbering.order_columns[i]) + numbering.directions[i]);
+  Rule rule{.order = numbering.order, .ties = Ties::kError};
+  for (OrderTerm& term : rule.order) term.expression = sql::QuoteName(term.expression);
   const keys::DedupSpec spec{.key = keys::Terms(numbering.key),
-                             .rule = {.order_by = Join(order), .ties = Ties::kError},
+                             .rule = rule,
                              .payload = keys::AllColumns(rows.source()),
                              .examples = 1};
   const keys::Duplicates duplicates = keys::FindDuplicates(job_.context, rows.source(), live, spec);

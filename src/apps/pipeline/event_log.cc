@@ -62,7 +62,7 @@ void RequireEventLog(const Context& context, const std::string& path) {
   const table::SnapshotPtr table = io::OpenTableIfPresent(context, path);
   if (!table || table->definition()->Property(kVersionProperty) == kEventLogFormat) return;
   throw Error(ErrorKind::kExists, Str("{} is no event log that this lakekey can write", path),
-              "choose another table with --event-log");
+              Msg("choose another table with `--event-log`"));
 }
 
 void LogEvents(const Context& context, const std::string& path, const RunReport& report,

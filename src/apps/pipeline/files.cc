@@ -27,8 +27,7 @@ std::optional<std::string> Option(const Source& source, const std::string& name)
   return found == source.options.end() ? std::nullopt : std::optional(found->second);
 }
 
-[[noreturn]] void RefuseOption(const Source& source, const std::string& name,
-                               const std::string& hint) {
+[[noreturn]] void RefuseOption(const Source& source, const std::string& name, const Message& hint) {
   source.span.Fail(
       Str("lakekey does not read files with {} => {}", name, Quote(source.options.at(name), '\'')),
       hint, ErrorKind::kUnsupported);
@@ -76,30 +75,42 @@ lakekey::Source HowToRead(const Source& source, const std::string& path) {
     } else if (name == "skiprows" && ParseInteger(value).value_or(-1) >= 0) {
       how.text.skip_lines = ParseInteger(value);
     } else if (!IsKnown(name, Lower(value))) {
-      RefuseOption(source, name, "leave the option out, or convert the files with lakekey cat");
+      RefuseOption(source, name,
+                   Msg("leave the option out, or convert the files with `lakekey cat`"));
     }
   }
   return how;
 }
 
 // A hint of the text reader, with its flags spelled as the options of read_files.
-std::string WithOptionNames(std::string hint) {
-  constexpr auto kOptions = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"--no-header --escape", "--no-header, --escape"},
-       {"--no-header", "header => false"},
-       {"--names", "a schema"},
-       {R"(--escape '\')", R"(escape => '\\')"},
-       {"--escape", "escape =>"},
-       {"--quote none", "quote => ''"},
-       {"--quote", "quote =>"},
-       {"--comment", "comment =>"},
-       {"--skip-lines 0", "skipRows => 0"},
-       {"--skip-lines", "skipRows"},
-       {"--delimiter", "sep"},
-       {"--total-row keep", "totalRow => 'keep'"},
-       {"--total-row skip", "totalRow => 'skip'"}});
-  for (const auto& [flag, option] : kOptions) hint = ReplaceAll(std::move(hint), flag, option);
-  return hint;
+Message WithOptionNames(const Message& hint) {
+  struct Spelling {
+    std::string_view flag;
+    std::string_view option;
+    const char* only_value = nullptr;
+  };
+  constexpr auto kOptions =
+      std::to_array<Spelling>({{"--no-header", "header => false"},
+                               {"--names", "a schema"},
+                               {"--escape", R"(escape => '\\')", "\\"},
+                               {"--escape", "escape =>"},
+                               {"--quote", "quote => ''", "none"},
+                               {"--quote", "quote =>"},
+                               {"--comment", "comment =>"},
+                               {"--skip-lines", "skipRows => 0", "0"},
+                               {"--skip-lines", "skipRows"},
+                               {"--delimiter", "sep"},
+                               {"--total-row", "totalRow => 'keep'", "keep"},
+                               {"--total-row", "totalRow => 'skip'", "skip"}});
+  return ReplaceMentions(hint, [&](const Mention& mention, const Message& as_is) -> Message {
+    const bool has_next = std::ranges::count(hint.mentions(), mention.end + 1, &Mention::begin) > 0;
+    for (const auto& [flag, option, only_value] : kOptions) {
+      if (flag != mention.name || (only_value != nullptr && mention.value != only_value)) continue;
+      return Str("{}{}{}", option, only_value != nullptr ? "" : as_is.text().substr(flag.size()),
+                 has_next ? "," : "");
+    }
+    return as_is;
+  });
 }
 
 // The files' columns by Spark's names, which without a header are _c0, _c1 and so on.
@@ -236,7 +247,7 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
     input = io::OpenInput(context, HowToRead(source, path), {.wanted = choose});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;
-    throw Error(error.kind(), error.what(), WithOptionNames(error.hint()));
+    throw Error(error.kind(), error.message(), WithOptionNames(error.advice()));
   }
   files.columns = arrow::schema(ChooseColumns(context, source, input, known));
 

@@ -220,7 +220,7 @@ class Planner {
     const auto nearest = NearestName(known, name.label);
     name.span.Fail(
         Str("there is no table {} in the pipeline or in {}", name.label, lake_.options().path),
-        nearest ? Str("did you mean {}?", *nearest) : "check the name, and --lake",
+        nearest ? Str("did you mean {}?", *nearest) : Msg("check the name, and `--lake`"),
         ErrorKind::kNotFound);
   }
 

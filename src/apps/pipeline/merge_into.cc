@@ -189,7 +189,7 @@ class Merger {
                             sql::QuoteName(given->name(), Dialect::kDatabricks),
                         Scope(When::kNotMatched), field->type());
       } catch (const DialectError& error) {
-        clause.span.Fail(Str("column {}: {}", field->name(), error.reason()), error.hint(),
+        clause.span.Fail(Str("column {}: {}", field->name(), error.reason()), error.advice(),
                          error.kind());
       }
     }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "lakekey/rule.h"
 #include "sql/spark/pipeline/query_text.h"
 #include "sql/spark/pipeline/statements.h"
 
@@ -45,8 +46,7 @@ using Picks = std::vector<Pick>;
 struct Numbering {
   Span span;
   std::vector<std::string> key;
-  std::vector<std::string> order_columns;
-  std::vector<std::string> directions;  ///< For each of those, such as " desc nulls last".
+  std::vector<OrderTerm> order;  ///< Each expression is a column's name.
 };
 
 /// A query that takes rows of one source: all of them, or the first of each key.

@@ -102,9 +102,7 @@ std::optional<Numbering> AsNumbering(const Span& span, const std::string& alias)
     const bool nulls_first =
         direction.Take("NULLS FIRST") || (!direction.Take("NULLS LAST") && !descends);
     if (!column || !direction.AtEnd()) return std::nullopt;
-    numbering.order_columns.push_back(*column);
-    numbering.directions.push_back(std::string(descends ? " desc" : " asc") +
-                                   (nulls_first ? " nulls first" : " nulls last"));
+    numbering.order.push_back({*column, descends, nulls_first});
   }
   return numbering;
 }

@@ -123,7 +123,7 @@ Derived Assigned(const FieldPtr& from, const FieldPtr& field, bool is_cast) {
                                     : AssignedSql(name, scope, field->type())),
                 field);
   } catch (const sql::spark::DialectError& error) {
-    throw Error(error.kind(), Str("column {}: {}", field->name(), error.reason()), error.hint());
+    throw Error(error.kind(), Str("column {}: {}", field->name(), error.reason()), error.advice());
   }
 }
 

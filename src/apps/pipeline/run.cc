@@ -90,10 +90,10 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
         return Attempt({workspace, context, step, base, report});
       } catch (const Error& error) {
         // A pipeline has no --types.
-        if (error.hint().find("--types") == std::string::npos) throw;
-        step.statement->span.Fail(error.what(),
-                                  "give the column its type with schemaHints or CAST, and change "
-                                  "a stored type with lakekey table alter",
+        if (error.advice().Find("--types") == nullptr) throw;
+        step.statement->span.Fail(error.message(),
+                                  Msg("give the column its type with schemaHints or CAST, and "
+                                      "change a stored type with `lakekey table alter`"),
                                   error.kind());
       }
     });

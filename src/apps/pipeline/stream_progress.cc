@@ -13,8 +13,9 @@
 namespace lakekey::pipeline {
 namespace {
 
-constexpr const char* kRefreshHint =
-    "run with --full-refresh, or read the source into a MATERIALIZED VIEW instead";
+Message RefreshHint() {
+  return Msg("run with `--full-refresh`, or read the source into a MATERIALIZED VIEW instead");
+}
 
 // The same for every spelling of a path, and after the lake has moved together with its input.
 std::string StableName(const std::string& path, const std::string& lake) {
@@ -73,14 +74,14 @@ bool StreamProgress::OpenTable(const std::string& name, const Source& source,
     throw Error(
         ErrorKind::kConflict,
         Str("{} has been replaced since {} took its version {}", path, job_.target().label, *last),
-        kRefreshHint);
+        RefreshHint());
   }
   Rows added{opened.schema};
   try {
     added.input = {cdc::OpenAppends(context, table, taken).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
-    throw Error(error.kind(), error.what(), kRefreshHint);
+    throw Error(error.kind(), error.message(), RefreshHint());
   }
   evaluator_.Provide(source, {added.schema, [added] { return added; }});
   return added.source().size() > 0;

@@ -137,7 +137,7 @@ Parcels Review(const Context& context, std::string_view job_json, Inbox inbox) {
     const keys::Projection key(context, *input.rows,
                                dedup::DedupSpecOf(job.options, input, nullptr).key);
     if (rejects_nulls)
-      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, dedup::kNullKeysHint);
+      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, dedup::NullKeysHint());
     apply::ThrowConflicts(key,
                           {.conflicts = tally.conflicts, .worst_conflicts = tally.worst_conflicts},
                           dedup::IsUnruled(job.options));

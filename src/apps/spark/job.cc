@@ -15,7 +15,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-const std::vector<std::string> kTies = {"last", "first", "all", "error"};
 const std::vector<std::string> kNullKeys = {"group", "keep", "reject"};
 constexpr std::size_t kMaxConflicts = 5;
 constexpr std::array kCounts = {&Tally::rows_in,   &Tally::removed,         &Tally::repeated_keys,
@@ -33,13 +32,13 @@ std::optional<Enum> ReadWord(const Json& json, const char* name,
 }
 
 // Visits the members that the JSON holds as they are, with their names there.
-void ForEachPlainMember(auto& job, const auto& visit) {
+void ForEachPlainMember(auto& job, auto& rule, const auto& visit) {
   visit("table", job.options.source.path);
   visit("key", job.options.key);
   visit("exact", job.options.exact);
-  visit("prefer", job.options.rule.prefer);
-  visit("latest", job.options.rule.latest);
-  visit("order_by", job.options.rule.order_by);
+  visit("prefer", rule.prefer);
+  visit("latest", rule.latest);
+  visit("order_by", rule.order_by);
   visit("drop_all", job.options.drop_all);
   visit("where", job.options.where);
   visit("dry_run", job.options.dry_run);
@@ -57,10 +56,12 @@ void ForEachPlainMember(auto& job, const auto& visit) {
 Job Job::Parse(std::string_view json) {
   const Json given = Json::parse(json);
   Job job;
-  ForEachPlainMember(job, [&](const char* name, auto& value) { value = given.value(name, value); });
+  RuleText rule{.ties = given.value("ties", "")};
+  ForEachPlainMember(job, rule,
+                     [&](const char* name, auto& value) { value = given.value(name, value); });
   DedupOptions& options = job.options;
   options.in_place = true;
-  options.rule.ties = ReadWord<Ties>(given, "ties", kTies);
+  options.rule = Rule::Parse(rule);
   options.null_keys = ReadWord<NullKeys>(given, "null_keys", kNullKeys);
   if (given.contains("deletion_vectors"))
     options.deletion_vectors = given.at("deletion_vectors").get<bool>();
@@ -69,8 +70,9 @@ Job Job::Parse(std::string_view json) {
 
 std::string Job::Format() const {
   Json json;
-  ForEachPlainMember(*this, [&](const char* name, const auto& value) { json[name] = value; });
-  if (options.rule.ties) json["ties"] = kTies[static_cast<std::size_t>(*options.rule.ties)];
+  const RuleText rule = options.rule.Text();
+  ForEachPlainMember(*this, rule, [&](const char* name, const auto& value) { json[name] = value; });
+  if (!rule.ties.empty()) json["ties"] = rule.ties;
   if (options.null_keys)
     json["null_keys"] = kNullKeys[static_cast<std::size_t>(*options.null_keys)];
   if (options.deletion_vectors) json["deletion_vectors"] = *options.deletion_vectors;

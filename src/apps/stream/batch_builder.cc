@@ -86,7 +86,7 @@ std::vector<Instant> ToInstants(ArrayPtr values, std::optional<TimeUnit> unit) {
     if (micros < kEarliest || micros > kLatest) {
       throw types::ConversionError(
           i, "it is not in the years 1 to 9999",
-          "a number counts seconds since 1970, unless --time-unit says ms, us or ns");
+          Msg("a number counts seconds since 1970, unless `--time-unit` says ms, us or ns"));
     }
     times[i] = static_cast<Instant>(micros);
   }
@@ -127,7 +127,7 @@ class BatchBuilder::Reader {
         if (!may_evolve) {
           throw NewFieldError(ErrorKind::kBadInput,
                               Str("{} has a new field, {}", input.rows->name(), name),
-                              "add --evolve-schema to give the output that column");
+                              Msg("add `--evolve-schema` to give the output that column"));
         }
         known = fields.size();
         fields.push_back(
@@ -195,7 +195,7 @@ class BatchBuilder::Reader {
           Str("{}: {} is no event time: {}", keys::DescribePlace(*source_, ids[error.position()]),
               format::ValueText(*batch->columns().back(), error.position()).value_or(""),
               error.what()),
-          error.hint());
+          error.advice());
     }
     chunk.outcomes.assign(ids.size(), RowOutcome::kNew);
     const bool has_nulls = keys::MayHaveNulls(chunk.key->columns());
@@ -210,7 +210,7 @@ class BatchBuilder::Reader {
                       chunk.outcomes[i] == RowOutcome::kNullKey
                           ? Str("the key ({})", Join(options_.key))
                           : Str("the event time ({})", options_.event_time)),
-                  "set such rows aside with --quarantine");
+                  Msg("set such rows aside with `--quarantine`"));
     }
     return chunk;
   }
@@ -299,7 +299,7 @@ std::vector<Chunk> BatchBuilder::Parse(const Records& records, std::span<const s
 }
 
 // The checkpoint holds keys in the encoding of their types, and the files of a folder keep theirs.
-std::string BatchBuilder::HintFor(const Error& error) const {
+Message BatchBuilder::HintFor(const Error& error) const {
   const bool is_fixed =
       output_ != Format::kDelta || std::ranges::any_of(options_.key, [&](const std::string& name) {
         return std::string_view(error.what()).find(Str("column {}:", Quote(Unquote(name), '"'))) !=
@@ -307,7 +307,7 @@ std::string BatchBuilder::HintFor(const Error& error) const {
       });
   return (is_fixed ? types::ForFixedType(error, "start a new checkpoint and output")
                    : types::NamingTable(error, options_.output.path))
-      .hint();
+      .advice();
 }
 
 // Bisects a set of records that cannot be parsed, down to the malformed ones.
@@ -332,11 +332,11 @@ void BatchBuilder::IsolateMalformed(const Records& records, std::span<const std:
       }
       const std::string message = Str("{}: {}", records.Place(chosen.front()), problem);
       if (!options_.quarantine) {
-        const std::string hint = HintFor(error);
+        const Message hint = HintFor(error);
         throw Error(error.kind(), message,
                     error.kind() == ErrorKind::kViolation
                         ? hint
-                        : hint + "; or set such records aside with --quarantine");
+                        : hint + Msg("; or set such records aside with `--quarantine`"));
       }
       malformed_.push_back({std::string(records.Bytes(chosen.front())), message});
       ++rows_;

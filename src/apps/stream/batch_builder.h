@@ -52,7 +52,7 @@ class BatchBuilder {
 
   std::vector<Chunk> Parse(const Records& records, std::span<const std::size_t> chosen,
                            StreamSchema& schema, bool is_trial) const;
-  std::string HintFor(const Error& error) const;
+  Message HintFor(const Error& error) const;
   void IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
                         std::vector<std::size_t>& good);
   types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;

@@ -134,17 +134,17 @@ void Checkpoint::Load() {
   const auto stored = store_.GetMetadata(kStateEntry);
   state_ = stored ? UnpackState(*stored, folder_)
                   : StreamState{NewUuid(), options_.key, options_.event_time, unit};
-  const auto refuse = [&](bool differs, const std::string& made) {
+  const auto refuse = [&](bool differs, const Message& made) {
     if (!differs) return;
-    throw Error(ErrorKind::kUsage, Str("the checkpoint {} was made {}", folder_, made),
+    throw Error(ErrorKind::kUsage, Msg("the checkpoint {} was made {}", folder_, made),
                 "give the flag as it was, or start a new checkpoint with a new output");
   };
   refuse(!std::ranges::equal(state_.key, options_.key, EqualsIgnoreCase),
-         Str("with --key {}", Join(state_.key, ",")));
+         Msg("with `--key {}`", Join(state_.key, ",")));
   refuse(!EqualsIgnoreCase(state_.event_time, options_.event_time),
-         state_.event_time.empty() ? "without --event-time"
-                                   : Str("with --event-time {}", state_.event_time));
-  refuse(state_.time_unit != unit, "with another --time-unit");
+         state_.event_time.empty() ? Msg("without `--event-time`")
+                                   : Msg("with `--event-time {}`", state_.event_time));
+  refuse(state_.time_unit != unit, Msg("with another `--time-unit`"));
   refuse(stored && ttl > state_.window.ttl,
          Str("with a TTL of {}s, and has not kept what a longer one needs",
              state_.window.ttl / 1'000'000));

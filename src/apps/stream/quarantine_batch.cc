@@ -122,7 +122,7 @@ void QuarantineBatch::Store(const std::string& run) const {
     if (header != std::exchange(text, {})) {
       throw Error(ErrorKind::kExists,
                   Str("{} has other columns than the rows to be added to it", output.path),
-                  "give --quarantine a table or a .jsonl file, which can gain columns");
+                  Msg("give `--quarantine` a table or a .jsonl file, which can gain columns"));
     }
   }
   for (const BatchPtr& batch : rows) text += format::TextRows(*batch, format);

@@ -47,14 +47,14 @@ TextFeed::TextFeed(const Context& context, std::string name,
       total_row_(options.total_row) {}
 
 void TextFeed::WarnOfLayout() const {
-  for (const std::string& warning : splitter_.header().warnings)
-    context_.Warn(Str("{}: {}", name(), warning));
+  for (const Message& warning : splitter_.header().warnings)
+    context_.Warn(Msg("{}: {}", name(), warning));
 }
 
 void TextFeed::FindTotals(std::int64_t offset) {
   format::TotalRows found = format::FindTotalRows(text_, splitter_.header(), offset, total_row_);
   totals_ = std::move(found.offsets);
-  if (!found.warning.empty()) context_.Warn(Str("{}: {}", name(), found.warning));
+  if (!found.warning.empty()) context_.Warn(Msg("{}: {}", name(), found.warning));
 }
 
 bool TextFeed::IsDataRow(const format::RecordSplitter::RawRecord& raw, std::int64_t offset,
@@ -90,8 +90,9 @@ void Records::AddLines(std::string_view& bytes, std::int64_t& offset, std::int64
   try {
     line_at(feed->splitter().Split(bytes, is_end, add));
   } catch (const format::TextError& error) {
-    throw Error(error.kind(), Str("{}, line {}: {}", name, line_at(error.offset()), error.what()),
-                error.hint());
+    throw Error(error.kind(),
+                Msg("{}, line {}: {}", name, line_at(error.offset()), error.message()),
+                error.advice());
   }
   bytes.remove_prefix(counted);
   offset += static_cast<std::int64_t>(counted);

@@ -217,9 +217,10 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
   const Format format = is_kafka ? Format::kJsonl : io::FormatOf(output);
   if (format != Format::kDelta &&
       (!output.partition_by.empty() || !output.properties.empty() || output.deletion_vectors)) {
-    throw Error(ErrorKind::kUsage,
-                "--partition-by, --property and --deletion-vectors are for a Delta table",
-                "leave them out");
+    throw Error(
+        ErrorKind::kUsage,
+        Msg("`--partition-by`, `--property` and `--deletion-vectors` are for a Delta table"),
+        "leave them out");
   }
   if (is_kafka) return std::make_unique<KafkaStreamSink>(context, options, id);
   if (io::IsPipe(output.path) && format::IsText(format))
@@ -227,14 +228,14 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
   if (io::IsPipe(output.path) || io::FormatOf(output.path) || format::IsText(format)) {
     throw Error(ErrorKind::kUsage,
                 Str("a stream cannot add batches to {} as {}", output.path, format::NameOf(format)),
-                "give -o a Delta table, a folder with --format parquet, a Kafka topic, or - for "
-                "text on stdout");
+                Msg("give `-o` a Delta table, a folder with `--format parquet`, a Kafka topic, or "
+                    "- for text on stdout"));
   }
   if (format == Format::kParquet && storage::IsRemote(output.path)) {
     throw Error(
         ErrorKind::kUnsupported,
         "a stream commits to a folder of files by renaming, which an object store cannot do",
-        "leave out --format parquet, to write a Delta table");
+        Msg("leave out `--format parquet`, to write a Delta table"));
   }
   if (format == Format::kParquet)
     return std::make_unique<FolderStreamSink>(context, output.path, id);

@@ -27,7 +27,7 @@ class PipeStreamSource final : public StreamSource {
     if (!options.source.format || !format::IsText(*options.source.format) ||
         !options.source.text.encoding.empty()) {
       throw Error(ErrorKind::kUsage, "a stream reads standard input as lines of UTF-8",
-                  "add --input-format jsonl, csv or tsv, and leave out --encoding");
+                  Msg("add `--input-format jsonl`, `csv` or `tsv`, and leave out `--encoding`"));
     }
   }
 
@@ -46,7 +46,7 @@ class PipeStreamSource final : public StreamSource {
     if (has_ended_ && bytes.empty() && offset_ > sample_size_) RequireNoTotal(records);
     if (records.items.empty() && std::ssize(bytes) >= builder.room_bytes()) {
       throw Error(ErrorKind::kLimit, Str("stdin, line {}: it is longer than a batch may be", line_),
-                  "raise --memory-limit");
+                  Msg("raise `--memory-limit`"));
     }
     held_.erase(0, held_.size() - bytes.size());
     is_behind_ = std::ssize(records.items) == builder.room_rows();
@@ -92,7 +92,7 @@ class PipeStreamSource final : public StreamSource {
     if (!rule) {
       throw Error(ErrorKind::kBadInput,
                   Str("{}: the last row looks like a total", records.Place(last)),
-                  format::kTotalRowHint);
+                  format::TotalRowHint());
     }
     context_.Warn(Str("{}: left out the total", records.Place(last)));
     records.text.resize(records.items.back().begin);
@@ -214,8 +214,8 @@ class TableStreamSource final : public StreamSource {
  private:
   std::vector<table::FilePtr> FilesOf(table::SnapshotId version) const {
     if (!done_) return catalog::OpenTable(context_, latest_->path(), version.number())->files();
-    return table::Sorted(table::ReadAppends(*latest_, version,
-                                            "follow such a table with lakekey cdc --change-feed"));
+    return table::Sorted(table::ReadAppends(
+        *latest_, version, Msg("follow such a table with `lakekey cdc --change-feed`")));
   }
 
   const Context& context_;

@@ -46,64 +46,63 @@ bool ShowsIn(const std::string& path, const std::string& folder) {
 }
 
 void Validate(const StreamOptions& options) {
-  const auto refuse = [](bool wrong, const char* message, const char* hint) {
-    if (wrong) throw Error(ErrorKind::kUsage, message, hint);
-  };
   // A URL with a password is refused before any message can show it.
   for (const std::string& path : {options.source.path, options.output.path}) {
     if (io::IsKafka(path)) io::TopicOf(path);
   }
-  refuse(options.output.path.empty(), "the rows have nowhere to go", "add -o OUT");
-  refuse(options.key.empty(), "a stream needs a key", "add --key a,b");
-  refuse(options.checkpoint.empty() || options.checkpoint.find("://") != std::string::npos,
-         "a stream needs a local folder for what it remembers", "add --checkpoint DIR");
-  refuse(!options.ttl || options.ttl->count() <= 0,
-         "a stream needs to know how long to remember a key",
-         "add --ttl 24h, or --ttl forever to let its state grow without bound");
-  refuse(options.event_time.empty() &&
-             (options.lateness || options.late != LateRows::kEmit || options.time_unit),
-         "--lateness, --late and --time-unit are about event time", "add --event-time COLUMN");
-  refuse(!options.quarantine &&
-             (options.late == LateRows::kQuarantine || options.quarantine_duplicates),
-         "there is no quarantine for those rows", "add --quarantine OUT");
-  refuse(options.batch_rows < 1 || options.batch_rows > 100'000'000,
-         "--batch-rows is from 1 to 100,000,000", "choose such a number");
-  refuse(options.output.overwrite || options.source.version || options.source.stream != nullptr ||
-             options.output.stream != nullptr,
-         "a stream follows its source and appends to its output",
-         "leave out --overwrite and --version");
-  refuse(!options.kafka.start.empty() && !io::IsKafka(options.source.path),
-         "--start is for a Kafka source", "leave it out");
-  refuse(LiesIn(options.output.path, options.source.path) ||
-             (io::IsKafka(options.output.path) && options.output.path == options.source.path) ||
-             (options.quarantine && LiesIn(options.quarantine->path, options.source.path)),
-         "the stream would read what it writes",
-         "put the output and the quarantine outside the source");
-  refuse(ShowsIn(options.checkpoint, options.source.path) ||
-             ShowsIn(options.checkpoint, options.output.path),
-         "the checkpoint's files would be taken for data",
-         "put it outside the source and the output, or start its name with _");
+  RefuseIf(options.output.path.empty(), "the rows have nowhere to go", "add `-o OUT`");
+  RefuseIf(options.key.empty(), "a stream needs a key", "add `--key a,b`");
+  RefuseIf(options.checkpoint.empty() || options.checkpoint.find("://") != std::string::npos,
+           "a stream needs a local folder for what it remembers", "add `--checkpoint DIR`");
+  RefuseIf(!options.ttl || options.ttl->count() <= 0,
+           "a stream needs to know how long to remember a key",
+           "add `--ttl 24h`, or `--ttl forever` to let its state grow without bound");
+  RefuseIf(options.event_time.empty() &&
+               (options.lateness || options.late != LateRows::kEmit || options.time_unit),
+           "`--lateness`, `--late` and `--time-unit` are about event time",
+           "add `--event-time COLUMN`");
+  RefuseIf(!options.quarantine &&
+               (options.late == LateRows::kQuarantine || options.quarantine_duplicates),
+           "there is no quarantine for those rows", "add `--quarantine OUT`");
+  RefuseIf(options.batch_rows < 1 || options.batch_rows > 100'000'000,
+           "`--batch-rows` is from 1 to 100,000,000", "choose such a number");
+  RefuseIf(options.output.overwrite || options.source.version || options.source.stream != nullptr ||
+               options.output.stream != nullptr,
+           "a stream follows its source and appends to its output",
+           "leave out `--overwrite` and `--version`");
+  RefuseIf(!options.kafka.start.empty() && !io::IsKafka(options.source.path),
+           "`--start` is for a Kafka source", "leave it out");
+  RefuseIf(LiesIn(options.output.path, options.source.path) ||
+               (io::IsKafka(options.output.path) && options.output.path == options.source.path) ||
+               (options.quarantine && LiesIn(options.quarantine->path, options.source.path)),
+           "the stream would read what it writes",
+           "put the output and the quarantine outside the source");
+  RefuseIf(ShowsIn(options.checkpoint, options.source.path) ||
+               ShowsIn(options.checkpoint, options.output.path),
+           "the checkpoint's files would be taken for data",
+           "put it outside the source and the output, or start its name with _");
   if (!options.quarantine) return;
-  refuse(io::FormatOf(options.output) == Format::kDelta &&
-             LiesIn(options.quarantine->path, options.output.path),
-         "the quarantine would be inside the output's table", "put it beside the table");
+  RefuseIf(io::FormatOf(options.output) == Format::kDelta &&
+               LiesIn(options.quarantine->path, options.output.path),
+           "the quarantine would be inside the output's table", "put it beside the table");
   const std::string& path = options.quarantine->path;
-  refuse(io::IsKafka(path) || io::IsPipe(path) ||
-             io::FormatOf(*options.quarantine) == Format::kParquet ||
-             io::CompressionOf(path) != format::Compression::kNone,
-         "a stream adds to its quarantine batch by batch",
-         "give --quarantine a table, or a .jsonl or .csv file");
-  refuse(storage::IsRemote(path) && io::FormatOf(*options.quarantine) != Format::kDelta,
-         "a stream adds to its quarantine batch by batch, and an object cannot be added to",
-         "give --quarantine a table, or a local file");
+  RefuseIf(io::IsKafka(path) || io::IsPipe(path) ||
+               io::FormatOf(*options.quarantine) == Format::kParquet ||
+               io::CompressionOf(path) != format::Compression::kNone,
+           "a stream adds to its quarantine batch by batch",
+           "give `--quarantine` a table, or a .jsonl or .csv file");
+  RefuseIf(storage::IsRemote(path) && io::FormatOf(*options.quarantine) != Format::kDelta,
+           "a stream adds to its quarantine batch by batch, and an object cannot be added to",
+           "give `--quarantine` a table, or a local file");
 }
 
 // Before the checkpoint is made, so that a refusal leaves nothing behind.
 void ValidatePlaces(const StreamOptions& options) {
   const std::string& source = options.source.path;
   if (source != "-" && io::IsPipe(source)) {
-    throw Error(ErrorKind::kUsage, Str("{} is a pipe, which a stream reads only as stdin", source),
-                Str("give - as the source, with --input-format, and add < {}", ShellWord(source)));
+    throw Error(
+        ErrorKind::kUsage, Str("{} is a pipe, which a stream reads only as stdin", source),
+        Msg("give - as the source, with `--input-format`, and add < {}", ShellWord(source)));
   }
   if (source != "-" && !io::IsKafka(source) && !catalog::IsTable(source)) {
     io::RequirePlainFiles(source);
@@ -175,8 +174,8 @@ class Streamer {
                   Str("{} has rows of a stream whose checkpoint is not {}, and this one could "
                       "write them again",
                       path, options_.checkpoint),
-                  "put that checkpoint back, or choose a new output; if this stream has other "
-                  "rows, add --new-stream");
+                  Msg("put that checkpoint back, or choose a new output; if this stream has other "
+                      "rows, add `--new-stream`"));
     }
     if (const auto pending = checkpoint_.pending()) {
       const bool has_rows = pending->mark != state_.mark;

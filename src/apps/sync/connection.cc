@@ -43,7 +43,7 @@ void RequireWellFormed(const std::string& address) {
   const bool is_parsed = parsed != nullptr;
   PQ(conninfoFree)(parsed);
   if (is_parsed && !has_stray_at) return;
-  throw Error(ErrorKind::kUsage, "--to is not a connection string that libpq can read",
+  throw Error(ErrorKind::kUsage, Msg("`--to` is not a connection string that libpq can read"),
               "write postgresql://user@host:5432/database, and give the password in PGPASSWORD or "
               "~/.pgpass; in a URL, write @ as %40, / as %2F and % as %25");
 }
@@ -75,7 +75,7 @@ void RequireWellFormed(const std::string& address) {
                 "if the role has a time limit, lift it with PGOPTIONS='-c statement_timeout=0'");
   }
   if (state == "54011") {
-    throw Error(ErrorKind::kLimit, message, "leave some columns out with --except");
+    throw Error(ErrorKind::kLimit, message, Msg("leave some columns out with `--except`"));
   }
   throw Error(ErrorKind::kIo, message,
               state == "42501"
@@ -102,9 +102,10 @@ Connection::Connection(const Context& context, const std::string& address)
                                            address.c_str(), "UTF8",  nullptr};
   handle_.reset(PQ(connectdbParams)(names.data(), values.data(), 1));
   if (PQ(status)(handle_.get()) != CONNECTION_OK) {
-    throw TransientError(
-        ErrorKind::kIo, "cannot connect to Postgres: " + OneLine(PQ(errorMessage)(handle_.get())),
-        "check --to, and that the server is up; the password may be in PGPASSWORD or ~/.pgpass");
+    throw TransientError(ErrorKind::kIo,
+                         "cannot connect to Postgres: " + OneLine(PQ(errorMessage)(handle_.get())),
+                         Msg("check `--to`, and that the server is up; the password may be in "
+                             "PGPASSWORD or ~/.pgpass"));
   }
   PQ(setNoticeProcessor)(handle_.get(), [](void*, const char*) {}, nullptr);
   if (PQ(setnonblocking)(handle_.get(), 1) != 0) ThrowConnectionLost();

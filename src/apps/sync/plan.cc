@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 6> kSystemColumns = {"tableoid", "xmin", 
 std::string ColumnName(const std::string& name) {
   if (name.empty() || name.find('\0') != std::string::npos || Contains(kSystemColumns, name)) {
     throw Error(ErrorKind::kUnsupported, Str("Postgres allows no column named \"{}\"", name),
-                "rename it in the source, or leave it out with --except");
+                Msg("rename it in the source, or leave it out with `--except`"));
   }
   if (name.size() <= kMaxNameBytes) return name;
   std::size_t end = kMaxNameBytes;
@@ -65,15 +65,15 @@ void ChooseKey(const SyncOptions& options, const io::Input& input, const Choices
     }
     plan.replace_nul |= last->replace_nul;
   }
-  plan.is_declared = given.key.empty() && keys::Ranking(given.rule).empty() && !given.rule.ties;
+  plan.is_declared = given.key.empty() && given.rule.empty();
   given = dedup::WithDeclaredKey(std::move(given), input);
   if (given.key.empty()) {
     throw Error(ErrorKind::kUsage, "a synced table needs a primary key, and none is declared",
-                "add --key a,b");
+                Msg("add `--key a,b`"));
   }
   if (given.rule.ties == Ties::kAll) {
-    throw Error(ErrorKind::kUsage, "--ties all would keep several rows of one primary key",
-                "choose --ties last, first or error");
+    throw Error(ErrorKind::kUsage, Msg("`--ties all` would keep several rows of one primary key"),
+                Msg("choose `--ties last`, `first` or `error`"));
   }
   plan.key = Resolve(*input.rows, given.key);
   plan.rule = given.rule;
@@ -105,7 +105,7 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
       plan.terms.push_back({name, is_key ? types::View::kStoredKey : types::View::kStored});
     } else if (is_key) {
       throw Error(ErrorKind::kUsage, Str("\"{}\" is in the key, so it cannot be left out", name),
-                  "take it out of --except");
+                  Msg("take it out of `--except`"));
     }
   }
   const keys::Projection columns(context, *input.rows, plan.terms);
@@ -118,7 +118,7 @@ Plan MakePlan(const Context& context, const SyncOptions& options, const io::Inpu
       throw Error(ErrorKind::kUnsupported,
                   Str("columns \"{}\" and \"{}\" are alike in the {} bytes that Postgres keeps",
                       plan.terms[*twin].text, field->name(), kMaxNameBytes),
-                  "rename one in the source, or leave it out with --except");
+                  Msg("rename one in the source, or leave it out with `--except`"));
     }
     plan.layout.columns.push_back(std::move(column));
   }
@@ -131,7 +131,7 @@ Winners ChooseWinners(const Context& context, const Plan& plan, const types::Row
   keys::DedupSpec spec{
       .key = keys::Terms(plan.key, types::View::kWritten), .rule = plan.rule, .group_nulls = false};
   const keys::Ranking ranking(plan.rule);
-  const bool is_unruled = ranking.empty() && !plan.rule.ties;
+  const bool is_unruled = plan.rule.empty();
   const Ties ties = plan.rule.ties.value_or(Ties::kLast);
   // Under kError the last row wins as well, and the ties between rows that differ are counted.
   if (compares_ties && ties == Ties::kLast && !is_unruled) spec.rule.ties = Ties::kError;
@@ -141,11 +141,12 @@ Winners ChooseWinners(const Context& context, const Plan& plan, const types::Row
     keys::RequireValueOrder(context, plan.rule, &plan.text, source, rows);
   const keys::Projection key(context, source, spec.key);
   if (is_unruled && duplicates.repeated_keys > 0) {
-    throw Error(ErrorKind::kViolation,
-                Str("({}) cannot be a primary key: {} repeated in {}{}", Join(plan.key),
-                    Counted(duplicates.repeated_keys, "key"), source.name(),
-                    apply::DescribeExamples(plan.key, apply::MakeExamples(key, duplicates.worst))),
-                "say which row to serve, with --latest COLUMN, --order-by or --ties last");
+    throw Error(
+        ErrorKind::kViolation,
+        Str("({}) cannot be a primary key: {} repeated in {}{}", Join(plan.key),
+            Counted(duplicates.repeated_keys, "key"), source.name(),
+            apply::DescribeExamples(plan.key, apply::MakeExamples(key, duplicates.worst))),
+        Msg("say which row to serve, with `--latest COLUMN`, `--order-by` or `--ties last`"));
   }
   if (ties == Ties::kError && duplicates.conflicts > 0)
     apply::ThrowConflicts(key, duplicates, false);

@@ -17,13 +17,14 @@ bool HasRecords(Connection& connection, const std::string& records) {
 }
 
 // Visits the members that the `detail` column stores as they are, with their names there.
-void ForEachDetail(auto& record, const auto& visit) {
+void ForEachDetail(auto& record, auto& rule, const auto& visit) {
   visit("source_id", record.source_id);
   visit("files", record.files);
   visit("key", record.choices.key);
-  visit("prefer", record.choices.rule.prefer);
-  visit("latest", record.choices.rule.latest);
-  visit("order_by", record.choices.rule.order_by);
+  visit("prefer", rule.prefer);
+  visit("latest", rule.latest);
+  visit("order_by", rule.order_by);
+  visit("ties", rule.ties);
   visit("is_declared", record.choices.is_declared);
   visit("except", record.choices.except);
   visit("replace_nul", record.choices.replace_nul);
@@ -46,18 +47,18 @@ std::optional<Record> ReadRecord(Connection& connection, const std::string& sche
   const std::vector<std::string>& row = found.rows.front();
   Record record{.source = row[0], .rows = std::stoll(row[2]), .null_key_rows = std::stoll(row[3])};
   if (!row[1].empty()) record.version = std::stoll(row[1]);
-  const std::string hint =
-      Str("use the lakekey that wrote it, or delete that row of {} and add --overwrite", records);
+  const Message hint =
+      Msg("use the lakekey that wrote it, or delete that row of {} and add `--overwrite`", records);
   try {
     const Json detail = Json::parse(row[4]);
     if (detail.at("format") != kFormat) {
       throw Error(ErrorKind::kUnsupported,
                   Str("the record of {} has format {}", table, detail.at("format").dump()), hint);
     }
-    ForEachDetail(record, [&](const char* name, auto& member) { detail.at(name).get_to(member); });
-    for (const Ties ties : {Ties::kLast, Ties::kFirst, Ties::kError}) {
-      if (detail.at("ties") == ToString(ties)) record.choices.rule.ties = ties;
-    }
+    RuleText rule;
+    ForEachDetail(record, rule,
+                  [&](const char* name, auto& member) { detail.at(name).get_to(member); });
+    record.choices.rule = Rule::Parse(rule);
   } catch (const Json::exception&) {
     throw Error(ErrorKind::kBadInput, Str("the record of {} is damaged", table), hint);
   }
@@ -76,9 +77,9 @@ void WriteRecord(Connection& connection, const std::string& schema, const std::s
         null_key_rows bigint NOT NULL, synced_at timestamptz NOT NULL, detail jsonb NOT NULL))",
                        records));
   }
-  Json detail = {{"format", kFormat},
-                 {"ties", record.choices.rule.ties ? ToString(*record.choices.rule.ties) : ""}};
-  ForEachDetail(record, [&](const char* name, const auto& member) { detail[name] = member; });
+  Json detail = {{"format", kFormat}};
+  const RuleText rule = record.choices.rule.Text();
+  ForEachDetail(record, rule, [&](const char* name, const auto& member) { detail[name] = member; });
   connection.Run(Str(R"(DELETE FROM {0} WHERE target IN (
       SELECT target FROM {0}
       WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = target)

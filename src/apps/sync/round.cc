@@ -14,9 +14,7 @@ constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 // The choices that decide which values the target holds.
 auto Settings(const Choices& choices) {
-  const Rule& rule = choices.rule;
-  return std::tie(choices.key, rule.prefer, rule.latest, rule.order_by, rule.ties,
-                  choices.replace_nul);
+  return std::tuple(choices.key, choices.rule.Text(), choices.replace_nul);
 }
 
 class Round {
@@ -85,15 +83,15 @@ class Round {
     }
     if (!table_ || options_.overwrite) return record;
     if (!last_) {
-      throw Error(ErrorKind::kExists,
-                  Str("{} exists, and lakekey did not create it", target_.name()),
-                  "choose another --table, or add --overwrite to replace its rows and columns");
+      throw Error(
+          ErrorKind::kExists, Str("{} exists, and lakekey did not create it", target_.name()),
+          Msg("choose another `--table`, or add `--overwrite` to replace its rows and columns"));
     }
     if (!is_snapshot_ && last_->version && last_->source_id != record.source_id &&
         last_->source != record.source) {
       throw Error(ErrorKind::kExists,
                   Str("{} follows another table, {}", target_.name(), last_->source),
-                  "choose another --table, or add --overwrite to follow this one instead");
+                  Msg("choose another `--table`, or add `--overwrite` to follow this one instead"));
     }
     return record;
   }
@@ -107,7 +105,7 @@ class Round {
         throw Error(ErrorKind::kExists,
                     Str("{} has a column \"{}\" that lakekey did not add, and so has the source",
                         target_.name(), column.name),
-                    "rename one, leave it out with --except, or add --overwrite");
+                    Msg("rename one, leave it out with `--except`, or add `--overwrite`"));
       }
       if (!wanted) return Str("its column \"{}\" is not in the source", column.name);
     }
@@ -128,9 +126,10 @@ class Round {
     if (!table_) return true;
     if (const std::string mismatch = SchemaMismatch(); !mismatch.empty()) {
       if (!options_.online && (is_snapshot_ || options_.overwrite)) return true;
-      throw Error(
-          ErrorKind::kConflict, Str("{} must be loaded again: {}", target_.name(), mismatch),
-          options_.online ? "run it once without --online" : "run it once with --mode snapshot");
+      throw Error(ErrorKind::kConflict,
+                  Str("{} must be loaded again: {}", target_.name(), mismatch),
+                  options_.online ? Msg("run it once without `--online`")
+                                  : Msg("run it once with `--mode snapshot`"));
     }
     // Emptying the table would break a foreign key, or lose the values of a user's own column.
     const bool keeps_rows = options_.online || table_->is_referenced ||

@@ -15,15 +15,12 @@ namespace {
 using sync::Target;
 
 void Validate(const SyncOptions& options) {
-  const auto refuse = [](bool wrong, const char* message, const char* hint) {
-    if (wrong) throw Error(ErrorKind::kUsage, message, hint);
-  };
-  refuse(options.to.empty(), "there is no database to sync to",
-         "add --to postgresql://user@host:5432/database, or --to postgresql:// to use PGHOST and "
-         "the like");
-  refuse(options.table.empty(), "the Postgres table has no name", "add --table NAME");
-  refuse(options.mode == SyncMode::kContinuous && options.source.version,
-         "a continuous sync follows the latest version", "leave out --version");
+  RefuseIf(options.to.empty(), "there is no database to sync to",
+           "add `--to postgresql://user@host:5432/database`, or `--to postgresql://` to use PGHOST "
+           "and the like");
+  RefuseIf(options.table.empty(), "the Postgres table has no name", "add `--table NAME`");
+  RefuseIf(options.mode == SyncMode::kContinuous && options.source.version,
+           "a continuous sync follows the latest version", "leave out `--version`");
 }
 
 void AddTo(SyncReport& total, const SyncReport& round) {
@@ -89,7 +86,7 @@ SyncReport FollowTable(const Context& context, SyncOptions options, table::Snaps
 
 void RequireSameColumns(const sync::TableLayout& wanted, const sync::TableLayout& found,
                         const std::string& table) {
-  const char* hint = "sync it again with --mode snapshot";
+  const Message hint = Msg("sync it again with `--mode snapshot`");
   for (const sync::Column& column : wanted.columns) {
     const auto at = found.Find(column.name);
     if (at && found.columns[*at].type == column.type) continue;
@@ -110,7 +107,7 @@ SyncReport Sync(const SyncOptions& options) {
   if (!input.snapshot && options.mode.value_or(SyncMode::kSnapshot) != SyncMode::kSnapshot) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is not a Delta table, so it has no changes to follow", input.rows->name()),
-                "use --mode snapshot; with --online it writes only the rows that differ");
+                Msg("use `--mode snapshot`; with `--online` it writes only the rows that differ"));
   }
   if (options.mode == SyncMode::kContinuous) return FollowTable(context, options, input.snapshot);
   Target target(context, options.to, options.table);
@@ -133,7 +130,7 @@ VerifySyncReport VerifySync(const SyncOptions& options) {
   const auto inspect = [&] {
     if (auto table = target.Inspect()) return *std::move(table);
     throw Error(ErrorKind::kNotFound, Str("there is no table {}", target.name()),
-                "sync it first, without --verify");
+                Msg("sync it first, without `--verify`"));
   };
   inspect();
   // The lock comes before the first query, so that the record and the rows are of one moment.

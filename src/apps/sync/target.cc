@@ -17,8 +17,9 @@ std::vector<std::string> SplitTarget(const std::string& text) {
   std::vector<std::string> parts = SplitName(text, "\"");
   for (const std::string& part : parts) {
     if (part.empty() || parts.size() > 2 || part.find('\0') != std::string::npos) {
-      throw Error(ErrorKind::kUsage, Str("\"{}\" is not the name of a table", text),
-                  "write --table NAME or SCHEMA.NAME, with double quotes around a dot in either");
+      throw Error(
+          ErrorKind::kUsage, Str("\"{}\" is not the name of a table", text),
+          Msg("write `--table NAME` or SCHEMA.NAME, with double quotes around a dot in either"));
     }
     if (part.size() > kMaxNameBytes) {
       throw Error(ErrorKind::kLimit,
@@ -55,7 +56,7 @@ Target::Target(const Context& context, const std::string& address, const std::st
     parts_.insert(parts_.begin(), connection_.Run("SELECT current_schema()").value());
     if (parts_.front().empty()) {
       throw Error(ErrorKind::kUsage, "the connection's search_path has no schema to create in",
-                  "write --table SCHEMA.NAME");
+                  Msg("write `--table SCHEMA.NAME`"));
     }
   }
   name_ = Join(parts_, ".");
@@ -86,7 +87,7 @@ std::optional<ExistingTable> Target::Inspect() {
   const std::vector<std::string>& facts = found.rows.front();
   if (facts[2] != "t") {
     throw Error(ErrorKind::kExists, Str("{} exists, and is not a plain table", name_),
-                "choose another --table");
+                Msg("choose another `--table`"));
   }
   ExistingTable table{.oid = facts[0], .storage = facts[1], .is_referenced = facts[3] == "t"};
   const Result columns = connection_.Run(R"(

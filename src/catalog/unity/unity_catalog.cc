@@ -26,7 +26,7 @@ namespace {
 void RefuseIfUnwritable(const Table& table, ErrorKind kind) {
   if (table.why_unwritable.empty()) return;
   throw Error(kind, Str("cannot write to {}: {}", table.name.url(), table.why_unwritable),
-              "lakekey writes only external Delta tables; write the result to one with -o");
+              Msg("lakekey writes only external Delta tables; write the result to one with `-o`"));
 }
 
 // What the catalog last said of a name.
@@ -184,7 +184,7 @@ class UnityCatalog final : public NamedCatalog {
   Entry Require(const Name& name, Age age) {
     if (name.table.empty()) {
       throw Error(ErrorKind::kUsage, Str("{} is a schema, which holds only tables", name.url()),
-                  Str("name one as {}.TABLE, or give the schema to --lake", name.url()));
+                  Msg("name one as {}.TABLE, or give the schema to `--lake`", name.url()));
     }
     const std::optional<Entry> entry = Find(name, age);
     if (!entry) ThrowNoTable(name);

@@ -118,7 +118,7 @@ void PendingEvents::OpenTopic() {
     ReadToEnd(offsets, *lines);
   }
   if (!can_record && lines->size() == 0 && !options_.kafka.start.empty()) {
-    context_.Warn(Str("{} has taken no event yet, so the next run looks for its --start anew",
+    context_.Warn(Msg("{} has taken no event yet, so the next run looks for its `--start` anew",
                       options_.table.path));
   }
   if (offsets == recorded) return;
@@ -151,15 +151,15 @@ Error PendingEvents::WithKafkaOffsets(const Error& error) const {
         begin, end - &message[begin],
         Str("{}, partition {}, offset {}", url, range.partition, range.offset + line - range.line));
   }
-  return {error.kind(), message, error.hint()};
+  return {error.kind(), message, error.advice()};
 }
 
 void PendingEvents::OpenTable() {
   const std::string& path = options_.source.path;
   if (options_.debezium) {
     throw Error(ErrorKind::kUsage,
-                Str("--debezium reads lines of JSON, and {} is a Delta table", path),
-                "leave out --debezium");
+                Msg("`--debezium` reads lines of JSON, and {} is a Delta table", path),
+                Msg("leave out `--debezium`"));
   }
   const table::SnapshotPtr source = catalog::OpenTable(context_, path, options_.source.version);
   // Recorded by path, so that another table in its place is not mistaken for a new source.
@@ -207,7 +207,8 @@ io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
   // Commits give the order of arrival, whatever the writers' clocks said.
   std::vector<table::FilePtr> files;
   for (const table::SnapshotId version : source->VersionsSince(since)) {
-    auto added = table::ReadAppends(*source, version, "add --change-feed to follow its changes");
+    auto added =
+        table::ReadAppends(*source, version, Msg("add `--change-feed` to follow its changes"));
     std::ranges::sort(added, {}, &table::DataFile::path);
     for (const table::FilePtr& file : added) {
       const std::string path = file->Locate(source->path());

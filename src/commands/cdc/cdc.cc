@@ -15,46 +15,44 @@ namespace lakekey {
 namespace {
 
 void Validate(const CdcOptions& options) {
-  const auto refuse = [](bool wrong, const char* message, const char* hint) {
-    if (wrong) throw Error(ErrorKind::kUsage, message, hint);
-  };
   const bool has_source = !options.source.path.empty() || options.source.stream != nullptr;
   const bool is_snapshot = options.snapshot_version.has_value();
-  refuse(!has_source && options.purge.empty(), "there are no events to apply",
-         "give a SOURCE, or --purge EXPR");
-  refuse(options.scd.value_or(1) != 1 && options.scd != 2, "--scd is 1 or 2",
-         "1 keeps the latest row, and 2 the history");
-  refuse(static_cast<int>(options.change_feed) + static_cast<int>(options.debezium) +
-                 static_cast<int>(is_snapshot) >
-             1,
-         "--change-feed, --debezium and --snapshot-version each say what the source is",
-         "use one of them");
-  refuse(is_snapshot && !(options.sequence_by.empty() && options.delete_when.empty() &&
-                          options.truncate_when.empty() && options.effective_time.empty()),
-         "a snapshot's number is its sequence, and it deletes the keys that it lacks",
-         "leave out --sequence-by, --delete-when, --truncate-when and --effective-time");
+  RefuseIf(!has_source && options.purge.empty(), "there are no events to apply",
+           "give a SOURCE, or `--purge EXPR`");
+  RefuseIf(options.scd.value_or(1) != 1 && options.scd != 2, "`--scd` is 1 or 2",
+           "1 keeps the latest row, and 2 the history");
+  RefuseIf(static_cast<int>(options.change_feed) + static_cast<int>(options.debezium) +
+                   static_cast<int>(is_snapshot) >
+               1,
+           "`--change-feed`, `--debezium` and `--snapshot-version` each say what the source is",
+           "use one of them");
+  RefuseIf(is_snapshot && !(options.sequence_by.empty() && options.delete_when.empty() &&
+                            options.truncate_when.empty() && options.effective_time.empty()),
+           "a snapshot's number is its sequence, and it deletes the keys that it lacks",
+           "leave out `--sequence-by`, `--delete-when`, `--truncate-when` and `--effective-time`");
   const bool is_kafka = io::IsKafka(options.source.path);
-  refuse(is_kafka && (is_snapshot || options.change_feed || options.source.version ||
-                      options.source.format.value_or(Format::kJsonl) != Format::kJsonl),
-         "a Kafka source gives events as JSON",
-         "leave out --snapshot-version, --change-feed, --version and --input-format");
-  refuse(!is_kafka && !options.kafka.start.empty(), "--start is for a Kafka source",
-         "leave it out");
-  refuse(options.step && (options.follow || !options.purge.empty()),
-         "--txn numbers one batch of events, so it does not go with --follow or --purge",
-         "leave it out");
-  refuse(!options.columns.empty() && !options.except.empty(),
-         "--columns and --except both choose the columns", "use one of them");
-  refuse(!options.track_history.empty() && !options.track_history_except.empty(),
-         "--track-history and --track-history-except both choose the columns", "use one of them");
-  refuse(options.follow && (is_snapshot || options.dry_run || !options.purge.empty() ||
-                            options.source.path == "-" || options.source.stream != nullptr ||
-                            options.source.version),
-         "--follow is for a folder, a Delta table or a topic that grows", "leave it out");
-  refuse(
+  RefuseIf(is_kafka && (is_snapshot || options.change_feed || options.source.version ||
+                        options.source.format.value_or(Format::kJsonl) != Format::kJsonl),
+           "a Kafka source gives events as JSON",
+           "leave out `--snapshot-version`, `--change-feed`, `--version` and `--input-format`");
+  RefuseIf(!is_kafka && !options.kafka.start.empty(), "`--start` is for a Kafka source",
+           "leave it out");
+  RefuseIf(options.step && (options.follow || !options.purge.empty()),
+           "`--txn` numbers one batch of events, so it does not go with `--follow` or `--purge`",
+           "leave it out");
+  RefuseIf(!options.columns.empty() && !options.except.empty(),
+           "`--columns` and `--except` both choose the columns", "use one of them");
+  RefuseIf(!options.track_history.empty() && !options.track_history_except.empty(),
+           "`--track-history` and `--track-history-except` both choose the columns",
+           "use one of them");
+  RefuseIf(options.follow && (is_snapshot || options.dry_run || !options.purge.empty() ||
+                              options.source.path == "-" || options.source.stream != nullptr ||
+                              options.source.version),
+           "`--follow` is for a folder, a Delta table or a topic that grows", "leave it out");
+  RefuseIf(
       options.follow && options.quarantine && io::FormatOf(*options.quarantine) != Format::kDelta,
-      "--follow adds to its quarantine again and again, which only a table allows",
-      "give --quarantine a path without a file ending");
+      "`--follow` adds to its quarantine again and again, which only a table allows",
+      "give `--quarantine` a path without a file ending");
 }
 
 void Add(MergeReport& total, const MergeReport& batch) {

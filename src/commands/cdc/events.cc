@@ -79,11 +79,11 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
 
 void RejectNullEvents(const Context& context, const apply::CdcDeclaration& declaration,
                       const table::Definition& state, bool tolerate, Events& events) {
-  constexpr const char* kHint = "fix those events, or set them aside with --quarantine";
+  const Message hint = Msg("fix those events, or set them aside with `--quarantine`");
   const types::RowSource& source = *events.batch.input.rows;
   const keys::Projection key(context, source, keys::Terms(declaration.key));
   events.null_keys = keys::TakeNulls(key, events.rows, false);
-  if (!tolerate) apply::RejectNullKeys(key, events.null_keys, kHint);
+  if (!tolerate) apply::RejectNullKeys(key, events.null_keys, hint);
   if (declaration.from_snapshots) return;
 
   const auto reject_nulls = [&](const std::vector<keys::Term>& terms, RowSet& rows,
@@ -93,8 +93,8 @@ void RejectNullEvents(const Context& context, const apply::CdcDeclaration& decla
       nulls = keys::TakeNulls({context, source, terms}, rows, true);
     } catch (const types::RowError& error) {
       if (declaration.stores_sequence) throw;
-      throw types::RowError(error.row(), error.what(),
-                            types::ForFixedType(error, "apply all events to a new table").hint());
+      throw types::RowError(error.row(), error.message(),
+                            types::ForFixedType(error, "apply all events to a new table").advice());
     }
     events.null_sequences.AddAll(nulls);
     if (const RowId row = nulls.Next(0); row < nulls.size() && !tolerate) {
@@ -103,7 +103,7 @@ void RejectNullEvents(const Context& context, const apply::CdcDeclaration& decla
           {ErrorKind::kViolation,
            Str("the {} is NULL in {}, such as {}", what, Counted(nulls.Count(), "event"),
                keys::DescribePlace(source, row)),
-           kHint},
+           hint},
           row);
     }
   };
@@ -132,8 +132,8 @@ keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
     throw Error(ErrorKind::kUnsupported,
                 Str("some events leave out unchanged values, and {} was not made to take those",
                     options.table.path),
-                "apply them to a table that is made with --debezium, or give the source table "
-                "REPLICA IDENTITY FULL");
+                Msg("apply them to a table that is made with `--debezium`, or give the source "
+                    "table REPLICA IDENTITY FULL"));
   }
   auto names = std::make_shared<std::map<RowId, std::string>>();
   std::mutex mutex;
@@ -200,7 +200,7 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
   if (texts.empty() && options.change_feed) texts = {table::kFeedVersionColumn};
   if (texts.empty()) {
     throw Error(ErrorKind::kUsage, "nothing says in which order the events happened",
-                "add --sequence-by COLUMN, or --snapshot-version N for a whole snapshot");
+                Msg("add `--sequence-by COLUMN`, or `--snapshot-version N` for a whole snapshot"));
   }
   return keys::Terms(texts, types::View::kOrdered);
 }
@@ -208,10 +208,7 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
 Rule EventOrder(const apply::CdcDeclaration& declaration) {
   std::vector<std::string> terms = declaration.sequence_by;
   if (!declaration.effective_time.empty()) terms.push_back(declaration.effective_time);
-  for (std::string& term : terms) {
-    if (SplitList(term).size() > 1) term = Quote(term, '"');
-  }
-  return {.latest = Join(terms)};
+  return Rule::Latest(terms);
 }
 
 std::vector<std::string> UnstoredColumns(const CdcOptions& options,

@@ -16,7 +16,7 @@ RowSet LatestEvents(Targets& targets, const Events& events) {
   std::vector<std::string> order = targets.state.sequence();
   order.insert(order.end(), events.arrival.begin(), events.arrival.end());
   keys::DedupSpec spec{
-      .key = keys::Terms(targets.declaration.key), .rule = {.latest = Join(order)}, .examples = 0};
+      .key = keys::Terms(targets.declaration.key), .rule = Rule::Latest(order), .examples = 0};
   const keys::Duplicates duplicates =
       keys::FindDuplicates(targets.context, source, events.rows, spec);
   targets.report.duplicates = duplicates.losers.Count();
@@ -97,7 +97,7 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
 
   // An event applies if it beats both the stored row and its key's row or tombstone in the state.
   const apply::Matching in_state = apply::Match(context, batch, applied, targets.state.index(),
-                                                {.latest = Join(targets.state.sequence())});
+                                                Rule::Latest(targets.state.sequence()));
   applied.RemoveAll(in_state.stale);
   const apply::Matching stored =
       apply::Match(context, batch, applied, targets.index, apply::SequenceRule(declaration));

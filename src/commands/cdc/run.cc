@@ -52,7 +52,7 @@ void RequireOneRowEach(const Context& context, const Events& events) {
               Str("the snapshot has rows that share a key and differ:{}",
                   apply::DescribeExamples(key.names(),
                                           apply::MakeExamples(key, duplicates.worst_conflicts))),
-              "choose among them first, with lakekey dedup");
+              Msg("choose among them first, with `lakekey dedup`"));
 }
 
 }  // namespace
@@ -68,14 +68,14 @@ CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::Snapsho
       report_{.key = declaration_.key, .dry_run = options.dry_run} {
   if (declaration_.scd == 2 && !options.truncate_when.empty()) {
     throw Error(ErrorKind::kUsage,
-                "--truncate-when is for SCD 1: a table with history is never emptied",
+                Msg("`--truncate-when` is for SCD 1: a table with history is never emptied"),
                 "leave it out");
   }
   if (declaration_.scd == 1 &&
       !(options.track_history.empty() && options.track_history_except.empty() &&
         options.effective_time.empty())) {
-    throw Error(ErrorKind::kUsage, "--track-history and --effective-time are for SCD 2",
-                "add --scd 2");
+    throw Error(ErrorKind::kUsage, Msg("`--track-history` and `--effective-time` are for SCD 2"),
+                Msg("add `--scd 2`"));
   }
 }
 
@@ -102,9 +102,9 @@ void CdcRun::RequireValueOrder(const Events& events) {
     check.Add(*truncate, truncate->LiveRows(), std::span(hidden).first(1));
   }
   const auto change_type = [&](const std::string& typed) {
-    return stored_declaration_ ? Str("{} with --types {}", kStartAnew, typed)
-                               : Str("run lakekey table alter {} --retype {}",
-                                     ShellWord(options_.table.path), typed);
+    return stored_declaration_
+               ? Msg("{} with `--types {}`", kStartAnew, typed)
+               : Msg("run `lakekey table alter {} --retype {}`", options_.table.path, typed);
   };
   check.Require(base_ ? change_type : keys::TextOrderCheck::HintMaker());
 }
@@ -117,7 +117,7 @@ bool CdcRun::Truncate(const Events& events) {
     throw Error(ErrorKind::kUnsupported,
                 Str("{} is a truncate, and a table with history is never emptied",
                     keys::DescribePlace(source, first)),
-                "leave truncates out with --where \"__op <> 't'\"");
+                Msg("leave truncates out with `--where \"__op <> 't'\"`"));
   }
   std::mutex mutex;
   std::string latest;
@@ -136,7 +136,7 @@ void CdcRun::DeleteMissing(const Events* events) {
   const io::Input table = io::OpenInput(context_, index_->snapshot());
   if (apply::UsesFileName(context_, *table.rows, options_.where)) {
     throw Error(ErrorKind::kUsage,
-                "a snapshot tests stored rows by --where, and they have no _file",
+                Msg("a snapshot tests stored rows by `--where`, and they have no _file"),
                 "choose the files by a glob, and the rows by their columns");
   }
   RowSet missing = table.rows->LiveRows();
@@ -224,7 +224,7 @@ table::CommitResult CdcRun::Purge() {
   if (!stored_declaration_) {
     throw Error(
         ErrorKind::kUsage,
-        Str("{} is not kept by lakekey cdc, so it has nothing to purge", options_.table.path),
+        Msg("{} is not kept by `lakekey cdc`, so it has nothing to purge", options_.table.path),
         "check the path");
   }
   Resume();

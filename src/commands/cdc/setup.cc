@@ -32,7 +32,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
     terms.push_back({declaration_.effective_time, types::View::kOrdered});
   for (const keys::Term& term : terms) {
     if (!base_ || !FindName(stored->field_names(), Unquote(term.text)))
-      apply::RequireTypedOrder(context_, source, options_.source.text, {.latest = term.text});
+      apply::RequireTypedOrder(context_, source, options_.source.text, Rule::Latest({term.text}));
   }
   const SchemaPtr read = keys::Projection(context_, *source.rows, terms).schema();
   keys::RequireComparable(read->fields(), "a sequence");
@@ -66,7 +66,7 @@ void CdcRun::BeginTable(const io::Input& source) {
         return IsTimeColumn(name) && !FindName(unstored, name);
       })) {
     throw Error(ErrorKind::kUsage, Str("{} has the columns that SCD 2 adds", source.rows->name()),
-                Str("add --except {},{}", index::kStartColumn, index::kEndColumn));
+                Msg("add `--except {},{}`", index::kStartColumn, index::kEndColumn));
   }
   if (base_) {
     transaction_.emplace(context_, base_);
@@ -111,8 +111,8 @@ void CdcRun::DeclareOnTable() {
   const std::string& path = options_.table.path;
   if (base_ && !base_->files().empty() && declaration_.KeepsEvents()) {
     throw Error(ErrorKind::kUnsupported,
-                Str("{} has rows, but not the events that SCD 2, --ignore-null-updates and "
-                    "--debezium would need to change them",
+                Msg("{} has rows, but not the events that SCD 2, `--ignore-null-updates` and "
+                    "`--debezium` would need to change them",
                     path),
                 "apply its rows to a new table as events, and go on from there");
   }
@@ -141,7 +141,7 @@ void CdcRun::DeclareOnTable() {
   const index::Declarations declared = index::ReadDeclarations(*table);
   if (declaration_.key.empty() && declared.key) declaration_.key = declared.key->columns;
   if (declaration_.key.empty())
-    throw Error(ErrorKind::kUsage, Str("{} declares no key", path), "add --key a,b");
+    throw Error(ErrorKind::kUsage, Str("{} declares no key", path), Msg("add `--key a,b`"));
   for (auto* names :
        {&declaration_.key, &declaration_.track_history, &declaration_.track_history_except}) {
     *names = index::RequireColumns(*table, *names);
@@ -150,9 +150,10 @@ void CdcRun::DeclareOnTable() {
     declaration_.sequence_by = index::RequireColumns(*table, declaration_.sequence_by);
   const DeclaredKey key{apply::TableKey(declaration_), false, apply::SequenceRule(declaration_)};
   if (declared.key && !index::IsDeclared(*table, declared, key.columns)) {
-    throw Error(ErrorKind::kUsage,
-                Str("{} has the {}, which is not the events' key", path, Describe(*declared.key)),
-                Str("drop it first: lakekey key drop {}", ShellWord(path)));
+    throw Error(
+        ErrorKind::kUsage,
+        Msg("{} has the {}, which is not the events' key", path, index::DescribeKey(*declared.key)),
+        Msg("drop it first: `lakekey key drop {}`", path));
   }
   index::Declare({key.columns, declared.key && declared.key->allow_null, key.rule}, *transaction_);
   apply::Declare(declaration_, *transaction_);
@@ -165,11 +166,12 @@ void CdcRun::FollowTable(const table::Definition& table, arrow::FieldVector& fie
     if (name.empty()) continue;
     const auto column = FindName(table.column_names(), name);
     if (!column) {
-      throw Error(ErrorKind::kConflict,
-                  Str("the column {} of {} has been dropped or renamed, and its hidden state has "
-                      "not",
-                      name, table.path()),
-                  "undo that with lakekey table restore, or apply all events to a new table");
+      throw Error(
+          ErrorKind::kConflict,
+          Str("the column {} of {} has been dropped or renamed, and its hidden state has "
+              "not",
+              name, table.path()),
+          Msg("undo that with `lakekey table restore`, or apply all events to a new table"));
     }
     if (name != field->name()) fields.push_back(field->WithType(table.columns()[*column].type));
   }

@@ -54,8 +54,8 @@ void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std
   throw Error(ErrorKind::kConflict,
               Str("the hidden state of {} has {} as {}, which cannot become {}", table,
                   stored->name(), stored->type()->ToString(), wanted->type()->ToString()),
-              "undo a change of type with lakekey table restore, or apply all events to a new "
-              "table");
+              Msg("undo a change of type with `lakekey table restore`, or apply all events to a "
+                  "new table"));
 }
 
 }  // namespace
@@ -140,7 +140,7 @@ HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& de
 }
 
 Rule HiddenState::OrderOfIndex() const {
-  return declaration_.KeepsEvents() ? Rule() : Rule{.latest = Join(sequence_)};
+  return declaration_.KeepsEvents() ? Rule() : Rule::Latest(sequence_);
 }
 
 bool HiddenState::Truncate(std::string_view below) {
@@ -226,9 +226,9 @@ void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration&
                 Str("the rows of {} were changed {} after the last cdc run, so they no longer "
                     "follow from its events",
                     table->path(), who),
-                Str("undo that with: lakekey table restore {} --version {} --force; or apply all "
+                Msg("undo that with: `lakekey table restore {} --version {} --force`; or apply all "
                     "events to a new table",
-                    ShellWord(table->path()), ours.number()));
+                    table->path(), ours.number()));
   };
   const auto require_same_count = [&] {
     if (declaration.Recorded(table, "rows") !=

@@ -20,7 +20,7 @@ std::vector<ConstraintReport> CatalogConstraints(const CheckOptions& options,
       throw Error(ErrorKind::kUsage,
                   Str("the catalog declares {} on ({}), but {} lacks such a column", each.name,
                       Join(each.columns), options.source.path),
-                  "drop the constraint in the catalog, or name a key with --key");
+                  Msg("drop the constraint in the catalog, or name a key with `--key`"));
     }
     constraints.push_back({each.name, {*columns, each.parent, each.parent_columns}, each.rely});
   }
@@ -47,7 +47,8 @@ bool ConstraintHolds(const Context& context, CheckOptions options, const io::Inp
 
 CheckReport Check(const CheckOptions& options) {
   if (options.exact && !options.key.empty()) {
-    throw Error(ErrorKind::kUsage, "--exact makes whole rows the key, and --key names another",
+    throw Error(ErrorKind::kUsage,
+                Msg("`--exact` makes whole rows the key, and `--key` names another"),
                 "use one of them");
   }
   const Context context(options.resources);

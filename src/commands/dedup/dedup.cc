@@ -37,31 +37,27 @@ void RequireAllRowsChosen(const DedupOptions& options, const io::Input& input,
                           const DedupReport& report) {
   const std::int64_t left_out = input.rows->LiveRows().Count() - report.rows_in;
   if (left_out == 0) return;
-  throw Error(ErrorKind::kViolation,
-              Str("the output replaces the source, which would lose the {} that --where leaves out",
-                  Counted(left_out, "row")),
-              input.snapshot && !options.source.version
-                  ? "use --in-place, which leaves those rows alone, or choose another output"
-                  : "choose another output");
+  throw Error(
+      ErrorKind::kViolation,
+      Msg("the output replaces the source, which would lose the {} that `--where` leaves out",
+          Counted(left_out, "row")),
+      input.snapshot && !options.source.version
+          ? Msg("use `--in-place`, which leaves those rows alone, or choose another output")
+          : "choose another output");
 }
 
 }  // namespace
 
 void dedup::ValidateDedup(const DedupOptions& options) {
-  const auto refuse = [](bool wrong, const char* message, const char* hint) {
-    if (wrong) throw Error(ErrorKind::kUsage, message, hint);
-  };
-  const Rule& rule = options.rule;
-  refuse(!options.output && !options.in_place && !options.dry_run, "the result has nowhere to go",
-         "add -o OUT, or --in-place for a Delta table, or --dry-run to only look");
-  refuse(options.output && options.in_place, "-o and --in-place both say where the result goes",
-         "use one of them");
-  refuse(options.exact && !options.key.empty(),
-         "--exact makes whole rows the key, and --key names another", "use one of them");
-  refuse(options.drop_all &&
-             (!rule.prefer.empty() || !rule.latest.empty() || !rule.order_by.empty() || rule.ties),
-         "--drop-all keeps no row of a repeated key, so there is no winner to choose",
-         "leave out either --drop-all or the rule");
+  RefuseIf(!options.output && !options.in_place && !options.dry_run, "the result has nowhere to go",
+           "add `-o OUT`, or `--in-place` for a Delta table, or `--dry-run` to only look");
+  RefuseIf(options.output && options.in_place,
+           "`-o` and `--in-place` both say where the result goes", "use one of them");
+  RefuseIf(options.exact && !options.key.empty(),
+           "`--exact` makes whole rows the key, and `--key` names another", "use one of them");
+  RefuseIf(options.drop_all && !options.rule.empty(),
+           "`--drop-all` keeps no row of a repeated key, so there is no winner to choose",
+           "leave out either `--drop-all` or the rule");
 }
 
 DedupReport Dedup(const DedupOptions& options) {

@@ -16,12 +16,13 @@ table::SnapshotPtr OpenLatest(const Context& context, const Source& source) {
   if (source.stream != nullptr || !catalog::IsTable(source.path)) {
     if (source.stream == nullptr && source.path != "-") io::RequirePlainFiles(source.path);
     throw Error(ErrorKind::kUsage,
-                Str("--in-place needs a Delta table, and {} is not one", source.path),
-                "write the result elsewhere with -o OUT");
+                Msg("`--in-place` needs a Delta table, and {} is not one", source.path),
+                Msg("write the result elsewhere with `-o OUT`"));
   }
   if (source.version) {
-    throw Error(ErrorKind::kUsage, "--in-place changes the latest version, not an earlier one",
-                "leave out --version, or write the result elsewhere with -o OUT");
+    throw Error(ErrorKind::kUsage,
+                Msg("`--in-place` changes the latest version, not an earlier one"),
+                Msg("leave out `--version`, or write the result elsewhere with `-o OUT`"));
   }
   return catalog::OpenTable(context, source.path);
 }

@@ -69,7 +69,7 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
   throw Error(ErrorKind::kViolation,
               Str("{} keeps history (SCD 2), so its rows of one ({}) are versions, not duplicates",
                   input.rows->name(), Join(options.key)),
-              Str("add {} to the key; or for the current rows: {}", index::kStartColumn,
+              Msg("add {} to the key; or for the current rows: {}", index::kStartColumn,
                   index::CurrentRowsCommand(source, options.where)));
 }
 
@@ -86,7 +86,7 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
                                               .rows = rows,
                                               .surplus_rows = duplicates.losers.Count(),
                                               .where = options.where});
-    throw Error(error.kind(), error.what(), why.value_or(error.hint()));
+    throw Error(error.kind(), error.message(), why.value_or(error.advice()));
   }
 }
 
@@ -97,9 +97,7 @@ NullKeys NullKeysOf(const DedupOptions& options) {
   return options.null_keys.value_or(options.in_place ? NullKeys::kReject : NullKeys::kGroup);
 }
 
-bool IsUnruled(const DedupOptions& options) {
-  return options.in_place && keys::Ranking(options.rule).empty() && !options.rule.ties;
-}
+bool IsUnruled(const DedupOptions& options) { return options.in_place && options.rule.empty(); }
 
 keys::DedupSpec DedupSpecOf(const DedupOptions& options, const io::Input& input,
                             const io::Sink* sink) {
@@ -132,7 +130,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 
   const keys::Projection key(context, *input.rows, spec.key);
   if (NullKeysOf(options) == NullKeys::kReject)
-    apply::RejectNullKeys(key, duplicates.null_keys, kNullKeysHint);
+    apply::RejectNullKeys(key, duplicates.null_keys, NullKeysHint());
   if (duplicates.conflicts > 0) RefuseConflicts(options, key, duplicates, plan.kept.Count());
   if (!whole_row) apply::WarnOfNullLosers(context, duplicates);
   if (duplicates.repeated_keys > 0)
@@ -173,11 +171,9 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   }
   RequireVersionsKept(options, input);
   // A rule without a key would be ignored, and its user would think that it had been applied.
-  const Rule& rule = options.rule;
-  if (options.key.empty() && (!rule.prefer.empty() || !rule.latest.empty() ||
-                              !rule.order_by.empty() || rule.ties == Ties::kAll)) {
+  if (options.key.empty() && (options.rule.ranks() || options.rule.ties == Ties::kAll)) {
     throw Error(ErrorKind::kUsage, "a rule chooses among the rows of a key, but there is no key",
-                "add --key a,b; without one, only identical rows are removed");
+                Msg("add `--key a,b`; without one, only identical rows are removed"));
   }
   return options;
 }

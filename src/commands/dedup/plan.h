@@ -2,6 +2,7 @@
 
 #include "apply/quarantine.h"
 #include "base/context.h"
+#include "base/error.h"
 #include "io/input.h"
 #include "io/sink.h"
 #include "keys/kernel.h"
@@ -16,8 +17,9 @@ struct DedupPlan {
   DedupReport report;
 };
 
-inline constexpr const char* kNullKeysHint =
-    "--null-keys keep leaves those rows alone; --null-keys group makes NULL a key";
+inline Message NullKeysHint() {
+  return Msg("`--null-keys keep` leaves those rows alone; `--null-keys group` makes NULL a key");
+}
 
 /// Refuses options that contradict each other.
 void ValidateDedup(const DedupOptions& options);

@@ -32,16 +32,16 @@ KeysReport ReportOf(const table::CommitResult& result) {
 
 void RequireUsableRule(const Context& context, const io::Input& table, const Rule& rule) {
   if (rule.ties == Ties::kAll) {
-    throw Error(ErrorKind::kUsage, "--ties all keeps several rows of a key",
-                "declare --ties last, first or error");
+    throw Error(ErrorKind::kUsage, Msg("`--ties all` keeps several rows of a key"),
+                Msg("declare `--ties last`, `first` or `error`"));
   }
   keys::Ranking ranking(rule);
   ranking.Bind(keys::Projection(context, *table.rows, ranking.terms()).schema()->fields());
 }
 
-std::string RepairHintFor(const AddKeysOptions& options, const table::Definition& table,
-                          const CheckReport& found) {
-  std::string flags = io::ResourceFlags(options.resources);
+Message RepairHintFor(const AddKeysOptions& options, const table::Definition& table,
+                      const CheckReport& found) {
+  Message flags = io::ResourceFlags(options.resources);
   if (options.deletion_vectors) {
     flags += io::Flag("--deletion-vectors", *options.deletion_vectors ? "on" : "off");
   }
@@ -66,9 +66,9 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
     const index::Declarations declared = index::ReadOwnDeclarations(table);
     if (declared.key && !index::IsDeclared(table, declared, key.columns)) {
       throw Error(ErrorKind::kExists,
-                  Str("{} already has the {}", options.table, Describe(*declared.key)),
-                  Str("drop it first: lakekey key drop {} --key {}", io::PathWord(options.table),
-                      ShellWord(io::SqlColumns(declared.key->columns))));
+                  Msg("{} already has the {}", options.table, index::DescribeKey(*declared.key)),
+                  Msg("drop it first: `lakekey key drop {} --key {}`", options.table,
+                      io::SqlColumns(declared.key->columns)));
     }
     if (declared.key) key.rule = index::Completed(key.rule, declared.key->rule);
     RequireUsableRule(context, input, key.rule);
@@ -84,11 +84,11 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
       context, {.key = key.columns, .references = options.references, .allow_null = key.allow_null},
       transaction.Preview());
   if (!found.holds) {
-    std::string hint = "add the missing parents, or remove those rows";
+    Message hint = "add the missing parents, or remove those rows";
     if (found.duplicate_keys > 0) {
       hint = RepairHintFor(options, table, found);
     } else if (found.null_key_rows > 0 && !key.allow_null) {
-      hint = "remove those rows, or declare a unique key with --allow-null";
+      hint = Msg("remove those rows, or declare a unique key with `--allow-null`");
     }
     throw Error(ErrorKind::kViolation,
                 Str("cannot declare that on {}: {}", options.table, apply::DescribeFailure(found)),
@@ -131,17 +131,12 @@ std::vector<std::string> NameParts(const ExportKeysOptions& options) {
 
 }  // namespace
 
-std::string Describe(const DeclaredKey& key) {
-  const std::string flags = index::RuleFlags(key.rule);
-  return Str("{} key ({}){}{}", key.allow_null ? "unique" : "primary", Join(key.columns),
-             flags.empty() ? "" : ",", flags);
-}
+std::string Describe(const DeclaredKey& key) { return index::DescribeKey(key).text(); }
 
 KeysReport AddKeys(const AddKeysOptions& options) {
-  if (options.key.columns.empty() &&
-      (options.references.empty() || !index::RuleFlags(options.key.rule).empty())) {
+  if (options.key.columns.empty() && (options.references.empty() || !options.key.rule.empty())) {
     throw Error(ErrorKind::kUsage, "there is no key to declare",
-                "add --key a,b, or --references 'col=PARENT(col)'");
+                Msg("add `--key a,b`, or `--references 'col=PARENT(col)'`"));
   }
   const Context context(options.resources);
   return ReportOf(table::RetryOnLostRace(context, catalog::OpenTable(context, options.table),
@@ -174,7 +169,7 @@ KeysReport DropKeys(const DropKeysOptions& options) {
       }
       throw Error(ErrorKind::kNotFound,
                   Str("{} declares no {} on ({})", options.table, kind, Join(columns)),
-                  Str("see what it declares: lakekey key show {}", ShellWord(options.table)));
+                  Msg("see what it declares: `lakekey key show {}`", options.table));
     };
     table::Transaction transaction(context, snapshot);
     if (options.key.empty() && options.references.empty()) {

@@ -61,7 +61,7 @@ void MergeAttempt::Begin() {
   declared_ = index::ReadDeclarations(*before);
   if (options_.key.empty() && !declared_.key) {
     throw Error(ErrorKind::kUsage, Str("{} declares no key to merge by", before->path()),
-                "add --key a,b, or declare one with lakekey key add");
+                Msg("add `--key a,b`, or declare one with `lakekey key add`"));
   }
   report_.key =
       index::RequireColumns(*before, options_.key.empty() ? declared_.key->columns : options_.key);
@@ -80,15 +80,15 @@ void MergeAttempt::Begin() {
 }
 
 void MergeAttempt::RequireRuleColumns() {
-  if (options_.insert_only && base_ && !keys::Ranking(options_.rule).empty()) return;
+  if (options_.insert_only && base_ && options_.rule.ranks()) return;
   const std::vector<std::string> missing =
       apply::MissingOrder(context_, index_->table(), batch_, rule_);
   if (missing.empty()) return;
-  if (!keys::Ranking(options_.rule).empty() || !(options_.rule.ties || options_.insert_only)) {
+  if (options_.rule.ranks() || !(options_.rule.ties || options_.insert_only)) {
     throw Error(ErrorKind::kUsage,
-                Str("the rule ({}) needs {}, which {} does not give", Trim(index::RuleFlags(rule_)),
+                Msg("the rule ({}) needs {}, which {} does not give", index::RuleFlags(rule_, ""),
                     missing.front(), source_.rows->name()),
-                "add that column, or let the source win by giving --ties last and no order");
+                Msg("add that column, or let the source win by giving `--ties last` and no order"));
   }
   rule_ = options_.rule;
 }
@@ -113,22 +113,21 @@ void MergeAttempt::ChooseWinners() {
                        .group_nulls = nulls == NullKeys::kGroup,
                        .payload = keys::Terms(batch_.given)};
   if (!options_.delete_when.empty()) spec.payload.push_back({options_.delete_when});
-  const bool is_unruled = keys::Ranking(rule_).empty() && !rule_.ties;
+  const bool is_unruled = rule_.empty();
   if (is_unruled) spec.rule.ties = Ties::kError;
   keys::Duplicates duplicates = keys::FindDuplicates(context_, *batch_.input.rows, winners_, spec);
   const keys::Projection key(context_, *batch_.input.rows, spec.key);
   if (nulls == NullKeys::kReject && quarantine_ == nullptr) {
     apply::RejectNullKeys(key, duplicates.null_keys,
-                          "fix those rows, or set them aside with --quarantine");
+                          Msg("fix those rows, or set them aside with `--quarantine`"));
   }
   // A key that is wholly NULL identifies nothing, so it must not make two rows one.
   if (nulls == NullKeys::kGroup && !options_.null_keys) {
     null_keys_ = keys::TakeNulls(key, duplicates.null_keys, true);
     if (quarantine_ == nullptr) {
-      apply::RejectNullKeys(
-          key, null_keys_,
-          "set those rows aside with --quarantine OUT, or insert each of them with "
-          "--null-keys keep");
+      apply::RejectNullKeys(key, null_keys_,
+                            Msg("set those rows aside with `--quarantine OUT`, or insert each of "
+                                "them with `--null-keys keep`"));
     }
     winners_.RemoveAll(null_keys_);
     if (null_keys_.Count() > 0)
@@ -148,8 +147,8 @@ void MergeAttempt::ChooseWinners() {
 
 void MergeAttempt::RequireValueOrder() const {
   const auto retype = [&](const std::string& typed) {
-    return Str("give the column a type: lakekey table alter {} --retype {}",
-               ShellWord(options_.table.path), typed);
+    return Msg("give the column a type: `lakekey table alter {} --retype {}`", options_.table.path,
+               typed);
   };
   text_order_->Require(base_ ? retype : keys::TextOrderCheck::HintMaker());
 }
@@ -217,7 +216,7 @@ void MergeAttempt::CompareWithTable() {
           {ErrorKind::kViolation,
            Str("{} tie with the stored row and differ from it",
                Counted(tied.Count(), "source row")),
-           "add a column to the order, or choose --ties last or --ties first"},
+           Msg("add a column to the order, or choose `--ties last` or `--ties first`")},
           row);
     }
   }
@@ -236,7 +235,7 @@ void MergeAttempt::CompareWithTable() {
 void MergeAttempt::DeleteMissing() {
   if (apply::UsesFileName(context_, index_->table(), options_.where)) {
     throw Error(ErrorKind::kUsage,
-                "--delete-missing tests stored rows by --where, and they have no _file",
+                Msg("`--delete-missing` tests stored rows by `--where`, and they have no _file"),
                 "choose the files by a glob, and the rows by their columns");
   }
   const table::TableSource& table =
@@ -282,7 +281,7 @@ void MergeAttempt::CheckResult() {
               Str("{} would break what it declares: {}", options_.table.path,
                   apply::DescribeFailure(found)),
               found.orphan_rows > 0 ? "delete or update those rows in the same batch"
-                                    : "leave out --key, to merge by the declared key");
+                                    : Msg("leave out `--key`, to merge by the declared key"));
 }
 
 // The conflict check of optimistic concurrency. Files that both commits touch are ruled out

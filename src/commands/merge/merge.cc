@@ -14,22 +14,19 @@ namespace lakekey {
 namespace {
 
 void Validate(const MergeOptions& options) {
-  const auto refuse = [](bool wrong, const char* message, const char* hint) {
-    if (wrong) throw Error(ErrorKind::kUsage, message, hint);
-  };
-  refuse(options.rule.ties == Ties::kAll,
-         "--ties all keeps several rows of a key, and only dedup takes it",
-         "choose --ties last, first or error");
-  refuse(options.insert_only && (!options.delete_when.empty() || options.delete_missing),
-         "--insert-only changes no stored row, so it cannot delete", "leave out one of them");
-  refuse(options.new_files_only && options.delete_missing,
-         "--delete-missing needs the whole source, and --new-files-only reads part of it",
-         "leave out one of them");
-  refuse(
+  RefuseIf(options.rule.ties == Ties::kAll,
+           "`--ties all` keeps several rows of a key, and only dedup takes it",
+           "choose `--ties last`, `first` or `error`");
+  RefuseIf(options.insert_only && (!options.delete_when.empty() || options.delete_missing),
+           "`--insert-only` changes no stored row, so it cannot delete", "leave out one of them");
+  RefuseIf(options.new_files_only && options.delete_missing,
+           "`--delete-missing` needs the whole source, and `--new-files-only` reads part of it",
+           "leave out one of them");
+  RefuseIf(
       options.new_files_only && (options.source.path == "-" || options.source.stream != nullptr ||
                                  catalog::IsTable(options.source.path)),
-      "--new-files-only is for a folder or a glob of files",
-      "to follow a Delta table, use lakekey cdc");
+      "`--new-files-only` is for a folder or a glob of files",
+      "to follow a Delta table, use `lakekey cdc`");
 }
 
 }  // namespace

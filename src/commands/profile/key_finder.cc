@@ -223,11 +223,11 @@ CandidateKeys KeyFinder::Search(const KeySearch& search) const {
 void RequireValid(const KeySearch& search) {
   if (search.max_columns < 1 || search.max_columns > kMaxKeyColumns) {
     throw Error(ErrorKind::kUsage, Str("cannot look for keys of {} columns", search.max_columns),
-                Str("give --key-columns a number from 1 to {}", kMaxKeyColumns));
+                Msg("give `--key-columns` a number from 1 to {}", kMaxKeyColumns));
   }
   if (std::isnan(search.min_unique) || search.min_unique <= 0 || search.min_unique > 1) {
     throw Error(ErrorKind::kUsage, Str("{} is not a share of the rows", search.min_unique),
-                "give --min-unique more than 0 and at most 1, such as 0.95 or 95%");
+                Msg("give `--min-unique` more than 0 and at most 1, such as 0.95 or 95%"));
   }
 }
 

@@ -195,10 +195,11 @@ Object ObjectOf(const DedupReport& report) {
 
 template <>
 Object ObjectOf(const Rule& rule) {
+  const RuleText text = rule.Text();
   return Object()
-      .Set("prefer", OrNull(rule.prefer))
-      .Set("latest", OrNull(rule.latest))
-      .Set("order_by", OrNull(rule.order_by))
+      .Set("prefer", OrNull(text.prefer))
+      .Set("latest", OrNull(text.latest))
+      .Set("order_by", OrNull(text.order_by))
       .Set("ties", rule.ties);
 }
 

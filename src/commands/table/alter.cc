@@ -16,7 +16,7 @@
 #include "index/declarations.h"
 #include "io/table_sink.h"
 #include "io/typed_input.h"
-#include "keys/ranking.h"
+#include "keys/projection.h"
 #include "lakekey/table.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -114,9 +114,9 @@ class Alteration {
         std::ranges::any_of(renamed_, is_in_state, [](const auto& each) { return each.first; }) ||
         std::ranges::any_of(retyped_, is_time)) {
       throw Error(ErrorKind::kUnsupported,
-                  Str("{} is kept by lakekey cdc, and its hidden state cannot follow that change",
+                  Msg("{} is kept by `lakekey cdc`, and its hidden state cannot follow that change",
                       before_.path()),
-                  "apply all events to a new table, with --types or --except");
+                  Msg("apply all events to a new table, with `--types` or `--except`"));
     }
   }
 
@@ -155,36 +155,28 @@ class Alteration {
   void RequireStays(const std::string& name, const std::string& user) const {
     if (!dropped_.contains(name)) return;
     throw Error(ErrorKind::kUsage, Str("cannot drop {}, which {} uses", name, user),
-                Str("declare another with lakekey key add, or drop it: lakekey key drop {}",
-                    ShellWord(before_.path())));
+                Msg("declare another with `lakekey key add`, or drop it: `lakekey key drop {}`",
+                    before_.path()));
   }
 
-  // The rule is text, in which only a term that is a whole column's name can be replaced.
+  // Only a term that is a whole column's name can be replaced.
   Rule Renamed(Rule rule) const {
     const io::Input table = io::OpenInput(context_, base_, table::Parts::kFiles);
-    const keys::Ranking ranking(rule);
-    auto term = ranking.terms().begin();
-    const auto rename = [&](const std::string& item) {
-      const std::string text = (term++)->text;
+    const auto rename = [&](std::string& text) {
       for (const std::string& name : keys::ColumnsUsed(context_, *table.rows, {&text, 1})) {
         RequireStays(name, "the declared rule");
         if (!renamed_.contains(name) || NewName(text) != text) continue;
         throw Error(ErrorKind::kUnsupported,
                     Str("cannot rename {} inside the declared rule's {}", name, text),
-                    "declare a rule without it first, with lakekey key add");
+                    Msg("declare a rule without it first, with `lakekey key add`"));
       }
       const std::string name = NewName(text);
       const bool is_plain =
           std::ranges::all_of(name, [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; });
-      return name == text ? item
-                          : (is_plain ? name : Quote(name, '"')) +
-                                std::string(Trim(item).substr(text.size()));
+      if (name != text) text = is_plain ? name : Quote(name, '"');
     };
-    if (!rule.prefer.empty()) rule.prefer = rename(rule.prefer);
-    std::string& order = rule.latest.empty() ? rule.order_by : rule.latest;
-    std::vector<std::string> items = SplitList(order);
-    for (std::string& item : items) item = rename(item);
-    if (items != SplitList(order)) order = Join(items, ",");
+    if (rule.prefer) rename(rule.prefer->column);
+    for (OrderTerm& term : rule.order) rename(term.expression);
     return rule;
   }
 
@@ -279,7 +271,7 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources) {
   if (options.add.empty() && options.rename.empty() && options.drop.empty() &&
       options.retype.empty() && options.properties.empty()) {
     throw Error(ErrorKind::kUsage, "there is nothing to alter",
-                "give --add, --rename, --drop, --retype or --property");
+                Msg("give `--add`, `--rename`, `--drop`, `--retype` or `--property`"));
   }
   const Context context(resources);
   AlterReport report;
@@ -288,7 +280,13 @@ AlterReport Alter(const AlterOptions& options, const Resources& resources) {
       return Alteration(context, options, table).Run(report);
     } catch (const types::RowError& error) {
       // The hints of a conversion speak of --types, whose words --retype takes too.
-      throw Error(error.kind(), error.what(), ReplaceAll(error.hint(), "--types", "--retype"));
+      const auto retype = [](Mention mention, const Message& as_is) {
+        if (mention.name != "--types") return as_is;
+        const std::string value = as_is.text().substr(mention.name.size());
+        mention.name = "--retype";
+        return Message(mention.name + value, mention);
+      };
+      throw Error(error.kind(), error.message(), ReplaceMentions(error.advice(), retype));
     }
   };
   const auto result =

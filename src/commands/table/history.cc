@@ -57,7 +57,7 @@ void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& repor
       ErrorKind::kViolation,
       Str("restoring version {} of {} would discard {}, with another writer's among them: {}",
           options.version, options.table, Counted(count, "commit"), Join(shown)),
-      "add --force to discard them");
+      Msg("add `--force` to discard them"));
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
                 Str("{} keeps its old files for {} hours; with {}, a vacuum can take files that a "
                     "reader, a restore or a write in progress needs",
                     options.table, table_hours, report.retain_hours),
-                "add --force if nothing else is using the table");
+                Msg("add `--force` if nothing else is using the table"));
   }
   const std::int64_t cutoff_ms =
       now_ms - static_cast<std::int64_t>(

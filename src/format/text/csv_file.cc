@@ -87,7 +87,7 @@ class CsvFile final : public TextFile {
     }
     if (header_lines > 0) {
       warnings_.push_back(RepeatedHeaderWarning(header_lines, text_.LineAt(first_header)));
-      if (!header_.has_values) warnings_.back() += "; add --no-header if the file has none";
+      if (!header_.has_values) warnings_.back() += Msg("; add `--no-header` if the file has none");
     }
     if (ends_with_total || header_lines > 0) LeaveOutTotals(parts);
   }
@@ -187,15 +187,15 @@ class CsvFile final : public TextFile {
     const std::string_view names = Trim(header_.line);
     if (!names.empty() && line.ends_with(names))
       throw MissingLineBreak(line, window.offset + record.begin);
-    std::string hint = line.starts_with('#') ? "add --comment '#' if such lines are comments"
-                                             : QuotingHint(line, header_.dialect);
+    Message hint = line.starts_with('#') ? Msg("add `--comment '#'` if such lines are comments")
+                                         : QuotingHint(line, header_.dialect);
     if (!hint.empty()) hint += "; or ";
     throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
                     Str("found {} where the {} has {}: {}", Counted(record.fields, "field"),
                         header_.written.empty() ? "first row" : "header", header_.names.size(),
                         types::QuoteValue(line)),
-                    Str("{}fix the line; if fields are not separated by {} use --delimiter, and if "
-                        "the header is on another line use --skip-lines",
+                    Msg("{}fix the line; if fields are not separated by {} use `--delimiter`, and "
+                        "if the header is on another line use `--skip-lines`",
                         hint, DelimiterName(header_.dialect.delimiter)));
   }
 
@@ -208,9 +208,10 @@ class CsvFile final : public TextFile {
         const std::string_view field = splitter.Field(record, i);
         if (!field.starts_with(header_.dialect.quote) || field.find(kDoubled) == field.npos)
           continue;
-        throw TextError(window.offset + record.begin, ErrorKind::kBadInput,
-                        Str("two backslashes may stand for one in {}", types::QuoteValue(field)),
-                        R"(add --escape '\' for Spark's default, or --escape '"' to keep both)");
+        throw TextError(
+            window.offset + record.begin, ErrorKind::kBadInput,
+            Str("two backslashes may stand for one in {}", types::QuoteValue(field)),
+            Msg(R"(add `--escape '\'` for Spark's default, or `--escape '"'` to keep both)"));
       }
     }
   }

@@ -194,7 +194,7 @@ TextError AmbiguousDelimiter(std::int64_t offset, char one, char other) {
   return {
       offset, ErrorKind::kBadInput,
       Str("the fields may be separated by {} or by {}", DelimiterName(one), DelimiterName(other)),
-      "say which with --delimiter"};
+      Msg("say which with `--delimiter`")};
 }
 
 // Without a header, only --names or a writer's habits can choose between dialects that are even.
@@ -258,13 +258,15 @@ std::string Delimiters(const PlainText& text, std::int64_t& begin, Format format
   for (const char mark : {dialect.quote, dialect.escape, dialect.comment}) {
     if (mark == CsvDialect::kNone) continue;
     if (marks.find(mark) != std::string::npos || (mark & 0x80) != 0) {
-      throw Error(ErrorKind::kUsage, "--quote, --escape and --comment cannot be used as given",
+      throw Error(ErrorKind::kUsage,
+                  Msg("`--quote`, `--escape` and `--comment` cannot be used as given"),
                   "give each an ASCII character of its own that is not a line break");
     }
     marks += mark;
   }
   if (dialect.quote == CsvDialect::kNone && options.escape) {
-    throw Error(ErrorKind::kUsage, "--escape applies inside quotes, and --quote none has none",
+    throw Error(ErrorKind::kUsage,
+                Msg("`--escape` applies inside quotes, and `--quote none` has none"),
                 "leave out one of them");
   }
   std::string delimiters = format == Format::kTsv ? "\t,;|" : ",;\t|";
@@ -274,8 +276,8 @@ std::string Delimiters(const PlainText& text, std::int64_t& begin, Format format
                 [&](char c) { return marks.find(c) != std::string::npos || (c & 0x80) != 0; });
   if (delimiters.empty()) {
     throw Error(ErrorKind::kUsage, Str("{} cannot be split at that delimiter", text.name()),
-                "give --delimiter one ASCII character that is not a line break, and is not the "
-                "quote, escape or comment character");
+                Msg("give `--delimiter` one ASCII character that is not a line break, and is not "
+                    "the quote, escape or comment character"));
   }
   return options.no_header && delimiters.size() > 1
              ? DelimitersOfRows(text, begin, delimiters, options)
@@ -289,8 +291,8 @@ void ReadAroundHeader(const PlainText& text, const DialectCandidate& candidate, 
   const auto below = std::span(candidate.lines()).subspan(candidate.header() + 1);
   for (const Line& title : titles) header.extra_lines.push_back(title.text);
   if (!titles.empty()) {
-    header.warnings.push_back(Str(
-        "skipped {} above the header, starting with {}; --skip-lines sets their number",
+    header.warnings.push_back(Msg(
+        "skipped {} above the header, starting with {}; `--skip-lines` sets their number",
         Counted(text.CountLineBreaks(text.begin(), line.begin), "line"),
         types::QuoteValue(*std::ranges::find_if_not(titles.front().cells, std::ranges::empty))));
   }
@@ -298,8 +300,7 @@ void ReadAroundHeader(const PlainText& text, const DialectCandidate& candidate, 
   for (const Line& row : below) rows.emplace_back(row.cells);
   if (rows.size() > 1 && AreUnits(rows[0], rows[1])) {
     header.warnings.push_back(
-        Str("skipped the units below the header, {}; with --skip-lines {} "
-            "they are a row",
+        Msg("skipped the units below the header, {}; with `--skip-lines {}` they are a row",
             types::QuoteValue(below[0].text), text.CountLineBreaks(text.begin(), line.begin)));
     header.extra_lines.push_back(below[0].text);
     header.rows_begin = below[0].end;
@@ -316,7 +317,7 @@ void ReplaceNames(const Line& line, const TextOptions& options, CsvHeader& heade
   for (const std::string& name : options.names) {
     if (Unquote(name).empty() || !seen.insert(Unquote(name)).second) {
       throw Error(ErrorKind::kUsage,
-                  Str("--names has a blank or repeated name: {}", types::QuoteValue(name)),
+                  Msg("`--names` has a blank or repeated name: {}", types::QuoteValue(name)),
                   "give each column a name of its own");
     }
   }
@@ -324,8 +325,8 @@ void ReplaceNames(const Line& line, const TextOptions& options, CsvHeader& heade
     throw TextError(line.begin, ErrorKind::kBadInput,
                     Str("found {} for {}: {}", Counted(std::ssize(line.cells), "field"),
                         Counted(std::ssize(options.names), "name"), types::QuoteValue(line.text)),
-                    "give --names one name for each field, or say with --delimiter what "
-                    "separates them");
+                    Msg("give `--names` one name for each field, or say with `--delimiter` what "
+                        "separates them"));
   }
   header.named_fields = count > 0 ? count : line.cells.size();
   header.names.resize(header.named_fields);
@@ -358,7 +359,7 @@ CsvHeader FindCsvHeader(const PlainText& text, std::int64_t begin, Format format
   if (std::ranges::any_of(line.cells,
                           [](const auto& name) { return name.find('\0') != name.npos; })) {
     throw TextError(line.begin, ErrorKind::kBadInput, "the header holds NUL bytes",
-                    "if the file is text, name its encoding, as in --encoding utf-16le");
+                    Msg("if the file is text, name its encoding, as in `--encoding utf-16le`"));
   }
   CsvHeader header{.dialect = DialectOf(candidate.delimiter(), options),
                    .names = line.cells,

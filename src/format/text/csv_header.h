@@ -6,6 +6,7 @@
 
 #include "format/text/csv_splitter.h"
 #include "format/text/plain_text.h"
+#include "lakekey/message.h"
 #include "lakekey/options.h"
 
 namespace lakekey::format {
@@ -24,7 +25,7 @@ struct CsvHeader {
   std::string line;                      ///< The header as it is in the file, with its line break.
   std::vector<std::string> extra_lines;  ///< The titles above it, and the units below.
   std::int64_t rows_begin = 0;
-  std::vector<std::string> warnings;
+  std::vector<Message> warnings;
 };
 
 /// Finds the delimiter and the header at or after `begin`. May throw TextError.

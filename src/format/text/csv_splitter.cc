@@ -49,7 +49,8 @@ std::size_t CsvSplitter::Split(const Window& window) {
     Fail(taken, ErrorKind::kBadInput,
          Str("{} lines may be as many rows with stray quotes, or one row with a quoted field",
              CountLineBreaks(Line(*doubtful)) + 1),
-         "add --quote none if quotes are ordinary characters in this file, or else --quote '\"'");
+         Msg("add `--quote none` if quotes are ordinary characters in this file, or else `--quote "
+             "'\"'`"));
     records_.erase(doubtful, records_.end());
   }
   return taken;
@@ -234,17 +235,16 @@ bool CsvSplitter::MayClose(std::size_t at) const {
   return word.back() != '\\' && std::ranges::none_of(word, [&](char c) { return IsSeparator(c); });
 }
 
-void CsvSplitter::Fail(std::size_t at, ErrorKind kind, const std::string& message,
-                       std::string hint) {
+void CsvSplitter::Fail(std::size_t at, ErrorKind kind, const std::string& message, Message hint) {
   error_.emplace(window_.offset + static_cast<std::int64_t>(at), kind, message, std::move(hint));
 }
 
 void CsvSplitter::FailAtQuote(std::size_t seen, const std::string& message) {
-  const std::string hint =
+  const Message hint =
       QuotingHint(window_.text.substr(opened_at_, seen + 1 - opened_at_), dialect_);
   Fail(
       opened_at_, ErrorKind::kBadInput, message,
-      Str("{}; or put the whole field in quotes, and write a quote inside it as {}{}", hint,
+      Msg("{}; or put the whole field in quotes, and write a quote inside it as {}{}", hint,
           dialect_.escape == CsvDialect::kNone ? dialect_.quote : dialect_.escape, dialect_.quote));
 }
 
@@ -287,14 +287,15 @@ std::vector<std::string> SplitCells(std::string_view line, const CsvDialect& dia
   return cells;
 }
 
-std::string QuotingHint(std::string_view text, const CsvDialect& dialect) {
+Message QuotingHint(std::string_view text, const CsvDialect& dialect) {
   if (text.find(dialect.quote) == std::string_view::npos) return {};
   if (dialect.escape == CsvDialect::kNone &&
       text.find(std::string{'\\', dialect.quote}) != std::string_view::npos) {
-    return R"(add --escape '\' if a backslash escapes quotes, or --no-header --escape '\' for )"
-           "Spark's default files";
+    return Msg(
+        "add `--escape '\\'` if a backslash escapes quotes, or `--no-header --escape '\\'` for "
+        "Spark's default files");
   }
-  return "add --quote none if quotes are ordinary characters in this file";
+  return Msg("add `--quote none` if quotes are ordinary characters in this file");
 }
 
 }  // namespace lakekey::format

@@ -77,7 +77,7 @@ class CsvSplitter {
   bool IsSeparator(char c) const { return c == dialect_.delimiter || c == '\n' || c == '\r'; }
   bool StartsField(std::size_t at) const;
   bool MayClose(std::size_t at) const;
-  void Fail(std::size_t at, ErrorKind kind, const std::string& message, std::string hint);
+  void Fail(std::size_t at, ErrorKind kind, const std::string& message, Message hint);
   void FailAtQuote(std::size_t seen, const std::string& message);
 
   CsvDialect dialect_;
@@ -107,6 +107,6 @@ std::string_view QuotedValue(std::string_view field, const CsvDialect& dialect,
 std::vector<std::string> SplitCells(std::string_view line, const CsvDialect& dialect);
 
 /// The flag that may make malformed `text` readable, as a hint. Empty if its quotes suggest none.
-std::string QuotingHint(std::string_view text, const CsvDialect& dialect);
+Message QuotingHint(std::string_view text, const CsvDialect& dialect);
 
 }  // namespace lakekey::format

@@ -140,7 +140,7 @@ class Transcoder {
       if (error == EILSEQ || (error == EINVAL && bytes.empty())) {
         throw Error(ErrorKind::kBadInput,
                     Str("{}, line {}: the text is not {}", file_, line_, encoding_),
-                    "name the file's real encoding with --encoding");
+                    Msg("name the file's real encoding with `--encoding`"));
       }
     }
     pending_.erase(0, pending_.size() - in_left);

@@ -73,11 +73,11 @@ std::optional<std::string_view> JobOfPart(std::string_view path) {
   return name.substr(kPrefix.size() + kDigits, kJobBytes);
 }
 
-std::string NoHeaderHint(std::string_view path) {
-  return Str(
-      "add --no-header{} if it is a row, with --names to name the columns; or --skip-lines "
-      "0 if the first line is the header",
-      IsSparkPart(path) ? R"( --escape '\')" : "");
+Message NoHeaderHint(std::string_view path) {
+  return Msg(
+      "add `--no-header`{} if it is a row, with `--names` to name the columns; or `--skip-lines 0` "
+      "if the first line is the header",
+      IsSparkPart(path) ? Msg(R"( `--escape '\'`)") : "");
 }
 
 bool IsUnit(std::string_view cell) {
@@ -123,8 +123,8 @@ bool AreUnits(CellSpan line, CellSpan next) {
   return true;
 }
 
-std::optional<std::string> RequireHeader(std::string_view path, std::int64_t offset, CellSpan line,
-                                         std::span<const CellSpan> rows) {
+std::optional<Message> RequireHeader(std::string_view path, std::int64_t offset, CellSpan line,
+                                     std::span<const CellSpan> rows) {
   std::vector<Evidence> columns;
   for (std::size_t i = 0; i < line.size(); ++i) {
     // A line of plain names, as nearly all are, needs no look at the rows.
@@ -153,7 +153,7 @@ std::optional<std::string> RequireHeader(std::string_view path, std::int64_t off
                     NoHeaderHint(path));
   }
   if (rows.empty()) return std::nullopt;
-  return Str("the line that starts with {} is read as the header; {}",
+  return Msg("the line that starts with {} is read as the header; {}",
              types::QuoteValue(line.front()), NoHeaderHint(path));
 }
 

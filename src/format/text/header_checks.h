@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "lakekey/message.h"
+
 namespace lakekey::format {
 
 using CellSpan = std::span<const std::string>;
@@ -29,8 +31,8 @@ bool AreUnits(CellSpan line, CellSpan next);
 
 /// Throws TextError if a file's first line, at `offset`, reads as one of the `rows` below it.
 /// Returns a warning where that cannot be told, and the file's writer often leaves the header out.
-std::optional<std::string> RequireHeader(std::string_view path, std::int64_t offset, CellSpan line,
-                                         std::span<const CellSpan> rows);
+std::optional<Message> RequireHeader(std::string_view path, std::int64_t offset, CellSpan line,
+                                     std::span<const CellSpan> rows);
 
 /// The part files of one job share their header, so first lines that differ are rows.
 class PartHeaders {

@@ -53,8 +53,8 @@ class ObjectChecker {
     } catch (const Error& error) {
       Window{json, offset}.RequireUtf8(json.size());
       if (IsPrettyPrinted(json)) offset += static_cast<std::int64_t>(reader_.FindError(json));
-      throw TextError(offset, error.kind(), error.what(),
-                      error.hint().empty() ? kJsonHint : error.hint());
+      throw TextError(offset, error.kind(), error.message(),
+                      error.hint().empty() ? kJsonHint : error.advice());
     }
   }
 

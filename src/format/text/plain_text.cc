@@ -30,9 +30,10 @@ storage::SpillFile& Spool::file() {
 void Window::RequireUtf8(std::size_t bytes) const {
   const std::size_t valid = types::ValidUtf8Prefix(text.substr(0, bytes));
   if (valid == bytes) return;
-  throw TextError(offset + static_cast<std::int64_t>(valid), ErrorKind::kBadInput,
-                  Str("the byte 0x{:02X} is not UTF-8", static_cast<unsigned char>(text[valid])),
-                  "name the file's encoding, as in --encoding windows-1252 or --encoding utf-16");
+  throw TextError(
+      offset + static_cast<std::int64_t>(valid), ErrorKind::kBadInput,
+      Str("the byte 0x{:02X} is not UTF-8", static_cast<unsigned char>(text[valid])),
+      Msg("name the file's encoding, as in `--encoding windows-1252` or `--encoding utf-16`"));
 }
 
 PlainText::PlainText(NamedInput input, const std::string& encoding, Spool& spool)

@@ -20,7 +20,7 @@ inline constexpr std::string_view kByteOrderMark = "\ufeff";
 /// An error at a known byte offset. WithLineNumbers turns the offset into a file name and a line.
 class TextError : public Error {
  public:
-  TextError(std::int64_t offset, ErrorKind kind, const std::string& message, std::string hint)
+  TextError(std::int64_t offset, ErrorKind kind, const Message& message, Message hint)
       : Error(kind, message, std::move(hint)), offset_(offset) {}
 
   std::int64_t offset() const { return offset_; }
@@ -96,8 +96,8 @@ auto WithLineNumbers(const PlainText& text, const Step& step) {
     return step();
   } catch (const TextError& error) {
     throw Error(error.kind(),
-                Str("{}, line {}: {}", text.name(), text.LineAt(error.offset()), error.what()),
-                error.hint());
+                Msg("{}, line {}: {}", text.name(), text.LineAt(error.offset()), error.message()),
+                error.advice());
   }
 }
 

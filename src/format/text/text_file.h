@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "format/text/plain_text.h"
+#include "lakekey/message.h"
 #include "lakekey/options.h"
 #include "types/arrow_fwd.h"
 #include "types/text/json.h"
@@ -64,7 +65,7 @@ class TextFile {
   std::int64_t rows_begin() const { return rows_begin_; }
   /// The columns and the warnings are complete after Finalize.
   const std::vector<TextColumn>& columns() const { return columns_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<Message>& warnings() const { return warnings_; }
 
   /// Checks the records that start in [begin, limit), and throws TextError at a bad one.
   /// The result holds only if a record really starts at `begin`.
@@ -95,7 +96,7 @@ class TextFile {
   std::vector<std::string> nulls_;
   std::int64_t rows_begin_;
   std::vector<TextColumn> columns_;
-  std::vector<std::string> warnings_;
+  std::vector<Message> warnings_;
 };
 
 /// OpenCsv and OpenJsonl may throw TextError.

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/name_index.h"
+#include "types/type_hints.h"
 
 namespace lakekey::format {
 
@@ -68,8 +69,8 @@ void TextTable::ReportWarnings() const {
   constexpr std::int64_t kShown = 10;
   std::int64_t count = 0;
   for (const CheckedFile& checked : checked_) {
-    for (const std::string& warning : checked.file->warnings()) {
-      if (count++ < kShown) context().Warn(Str("{}: {}", checked.file->text().name(), warning));
+    for (const Message& warning : checked.file->warnings()) {
+      if (count++ < kShown) context().Warn(Msg("{}: {}", checked.file->text().name(), warning));
     }
   }
   if (count > kShown) {
@@ -131,7 +132,7 @@ void TextTable::ThrowAt(RowId row, std::size_t column, const types::ConversionEr
   throw types::RowError(row,
                         Str("{}, line {}, column \"{}\": {}", files_[parts_[PartOf(row)].file].name,
                             LineOf(row), name, error.what()),
-                        error.HintFor(name));
+                        types::NamingColumn(error.advice(), name));
 }
 
 }  // namespace lakekey::format

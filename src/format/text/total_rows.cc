@@ -213,7 +213,7 @@ class TotalFinder {
   };
 
   static TextError AmbiguousTotal(std::int64_t offset, std::string_view what) {
-    return {offset, ErrorKind::kBadInput, Str("the row looks like {}", what), kTotalRowHint};
+    return {offset, ErrorKind::kBadInput, Str("the row looks like {}", what), TotalRowHint()};
   }
 
   static void RequireUnambiguous(const Closing& row) {
@@ -314,16 +314,16 @@ TotalRows FindTotalRows(const PlainText& text, const CsvHeader& header, std::int
         [&] { finder.EndSection(); });
     TotalRows totals{std::move(finder.offsets)};
     if (totals.offsets.size() == 1) {
-      totals.warning = Str("left out the total on line {}; --total-row keep reads it as data",
+      totals.warning = Msg("left out the total on line {}; `--total-row keep` reads it as data",
                            text.LineAt(totals.offsets.front()));
     } else if (!totals.offsets.empty()) {
-      totals.warning = Str("left out {}, from line {} on; --total-row keep reads them as data",
+      totals.warning = Msg("left out {}, from line {} on; `--total-row keep` reads them as data",
                            Counted(std::ssize(totals.offsets), "total row"),
                            text.LineAt(totals.offsets.front()));
     } else if (finder.first_kept) {
       totals.warning =
-          Str("line {} looks like a total, but does not add up and is read as data; "
-              "--total-row skip leaves it out",
+          Msg("line {} looks like a total, but does not add up and is read as data; `--total-row "
+              "skip` leaves it out",
               text.LineAt(*finder.first_kept));
     }
     return totals;

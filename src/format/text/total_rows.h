@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "format/text/csv_header.h"
 
 namespace lakekey::format {
@@ -20,7 +21,7 @@ bool HasTotalLabel(const CsvSplitter& splitter, const CsvSplitter::Record& recor
 
 struct TotalRows {
   std::vector<std::int64_t> offsets;  ///< Where the rows to leave out start, in order.
-  std::string warning;
+  Message warning;
 };
 
 /// Finds the totals, with their subtotals, if one closes a section at or after `from`, which is the
@@ -31,7 +32,8 @@ TotalRows FindTotalRows(const PlainText& text, const CsvHeader& header, std::int
 /// Whether a row's label is nothing but a word for a total, and a figure stands beside it.
 bool LooksLikeTotal(const std::vector<std::string>& cells);
 
-inline constexpr const char* kTotalRowHint =
-    "add --total-row skip to leave it out, or --total-row keep to read it as data";
+inline Message TotalRowHint() {
+  return Msg("add `--total-row skip` to leave it out, or `--total-row keep` to read it as data");
+}
 
 }  // namespace lakekey::format

@@ -19,7 +19,7 @@ constexpr int kDecimal256Digits = 76;
 
 template <typename Occurrences>
 [[noreturn]] void ThrowInconsistent(const Occurrences& a, const Occurrences& b,
-                                    std::string_view how, std::string hint) {
+                                    std::string_view how, Message hint) {
   const bool a_first = a.row < b.row;
   const Occurrences& later = a_first ? b : a;
   throw types::ConversionError(later.row,
@@ -115,17 +115,17 @@ void TypeInference::ThrowMixed(bool of_numbers) const {
       first->row,
       Str("{} is not a {}, as other values are, so it has no place in their order",
           types::QuoteValue(first->value), of_numbers ? "number" : "date or time"),
-      Str("if it stands for a missing value, add --null {}; to compare the column as text, add "
-          "--types 'COLUMN=text'",
-          first->value.size() <= 60 ? ShellWord(first->value) : "VALUE"));
+      Msg("if it stands for a missing value, add `--null {}`; to compare the column as text, add "
+          "`--types 'COLUMN=text'`",
+          first->value.size() <= 60 ? first->value : "VALUE"));
 }
 
 types::TypeSpec TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
   if (nans_.count > 0) {
     throw types::ConversionError(
         nans_.row, Str("{} has no place in an order of numbers", types::QuoteValue(nans_.value)),
-        Str("if it stands for a missing value, add --null {}; to rank it above "
-            "all numbers, add --types 'COLUMN=double'",
+        Msg("if it stands for a missing value, add `--null {}`; to rank it above all numbers, add "
+            "`--types 'COLUMN=double'`",
             nans_.value));
   }
   if (in_other_unit_.count > 0) {
@@ -159,7 +159,7 @@ types::TypeSpec TypeInference::OrderedNumbers(bool decimal_comma_likely) const {
   throw types::ConversionError(
       first.row,
       Str("no type of at most {} digits holds all of the column's numbers", kDecimal256Digits),
-      "to compare the column as text, add --types 'COLUMN=text'");
+      Msg("to compare the column as text, add `--types 'COLUMN=text'`"));
 }
 
 types::TypeSpec TypeInference::OrderedTimes() const {
@@ -178,14 +178,15 @@ types::TypeSpec TypeInference::OrderedTimes() const {
         "fix the value");
   }
   if (zoned_.count > 0 && unzoned_.count > 0) {
-    ThrowInconsistent(zoned_, unzoned_, "cannot be compared, since only one has a time zone",
-                      "to take times without a zone as UTC, add --types 'COLUMN=timestamptz'");
+    ThrowInconsistent(
+        zoned_, unzoned_, "cannot be compared, since only one has a time zone",
+        Msg("to take times without a zone as UTC, add `--types 'COLUMN=timestamptz'`"));
   }
   if (const TypePtr type = TimeType()) return {type, ProvenSpelling()};
   throw types::ConversionError(
       zoned_.count > 0 ? zoned_.row : unzoned_.row,
       "the column's times span more years than a timestamp of their precision holds",
-      "name a stand-in for \"never\" with --null, or add --types 'COLUMN=text'");
+      Msg("name a stand-in for \"never\" with `--null`, or add `--types 'COLUMN=text'`"));
 }
 
 ArrayPtr InferAndConvert(const ArrayPtr& strings, types::View view) {

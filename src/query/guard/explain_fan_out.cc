@@ -37,8 +37,8 @@ Source SourceOf(const Workspace& workspace, const LakeTable& table) {
 }
 
 // A dedup to preview, unless the joined columns are plainly no key of the table.
-std::string OfferPreview(const Workspace& workspace, const TableSubset& subset,
-                         const std::set<int>& positions) {
+Message OfferPreview(const Workspace& workspace, const TableSubset& subset,
+                     const std::set<int>& positions) {
   const LakeTable& table = subset.table();
   if (table.path().empty() || table.hides_columns() || table.key()) return "";
   index::RepeatedKey repeated{.source = SourceOf(workspace, table), .columns = table.columns()};
@@ -57,7 +57,7 @@ std::string OfferPreview(const Workspace& workspace, const TableSubset& subset,
                index::kEndColumn);
   }
   if (index::WhyNotDuplicates(repeated)) return "";
-  return Str(". If {} should have one row for each ({}), compare its rows: {}", table.name(),
+  return Msg(". If {} should have one row for each ({}), compare its rows: {}", table.name(),
              Join(repeated.key.columns), index::PreviewCommand(repeated));
 }
 
@@ -174,7 +174,7 @@ class FanOutExplainer {
                                  : "\n    " + DescribeWorst(step.source->Label(), names, *keys);
   }
 
-  std::string Hint(const JoinStep& step) const {
+  Message Hint(const JoinStep& step) const {
     const Relation& source = *step.source;
     std::vector<std::string> columns;
     std::set<int> positions;
@@ -239,7 +239,7 @@ Finding ExplainFanOut(Prober& prober, const UniquenessRequirement& requirement,
   } catch (const sql::SqlError& error) {
     return {.message = Str("a join repeats rows of {}. To say more, {}", repeated.Label(),
                            WhyFailed(error)),
-            .hint = "aggregate before the join; --explain shows the joins"};
+            .hint = Msg("aggregate before the join; `--explain` shows the joins")};
   }
 }
 
@@ -278,21 +278,21 @@ std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
                        *workspace.connection.Query(WorstKeysSql(keys, "count(*)", from)));
 }
 
-std::string FixCopies(const Workspace& workspace, const LakeTable& table) {
-  std::string removal;
+Message FixCopies(const Workspace& workspace, const LakeTable& table) {
+  Message removal;
   if (!table.path().empty() && !table.hides_columns()) {
     const std::string copy = io::CopyName("clean", table.name(), table.input().format);
-    removal = Str("Remove them: lakekey dedup {} --exact{}. Or read",
+    removal = Msg("Remove them: `lakekey dedup` {} `--exact`{}. Or read",
                   io::SourceWords(SourceOf(workspace, table)),
-                  table.input().snapshot ? " --in-place" : io::Flag("-o", copy));
+                  table.input().snapshot ? Msg(" `--in-place`") : io::Flag("-o", copy));
   }
-  return Str(
-      "{0} has identical rows. {1} it without them, by --on-fanout fix or as "
-      "(SELECT DISTINCT * FROM {0})",
-      table.name(), removal.empty() ? "Read" : removal);
+  return Msg(
+      "{} has identical rows. {} it without them, by `--on-fanout fix` or as (SELECT DISTINCT * "
+      "FROM {})",
+      table.name(), removal.empty() ? "Read" : removal, table.name());
 }
 
-std::string RepairDeclaredKey(const LakeTable& table) {
+Message RepairDeclaredKey(const LakeTable& table) {
   return index::RepairHint(
       "fix the table",
       {.source = {.path = table.path()}, .columns = table.columns(), .key = *table.key()});

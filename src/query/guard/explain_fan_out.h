@@ -34,8 +34,8 @@ std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
                             const std::vector<int>& columns, std::shared_ptr<const RowSet> rows);
 
 /// How to be rid of a table's identical copies.
-std::string FixCopies(const Workspace& workspace, const LakeTable& table);
+Message FixCopies(const Workspace& workspace, const LakeTable& table);
 /// How to make a declared key true again.
-std::string RepairDeclaredKey(const LakeTable& table);
+Message RepairDeclaredKey(const LakeTable& table);
 
 }  // namespace lakekey::query

@@ -17,7 +17,7 @@ struct Finding {
 
   Level level = Level::kRefusal;
   std::string message;
-  std::string hint;
+  Message hint;
   std::vector<TableRef*> offenders;  ///< The tables whose identical copies may be the cause.
 };
 

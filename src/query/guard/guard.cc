@@ -66,10 +66,10 @@ void FixKey(const Context& context, TableRef& ref, std::vector<std::string>& war
   const LakeTable& table = *ref.table;
   keys::RequireValueOrder(context, table.key()->rule, nullptr, *ref.subset->input().rows,
                           *violation->repeated);
-  warnings.push_back(Str("{} is read through its declared rule{}, which leaves out {}",
-                         table.name(),
-                         table.hides_columns() ? "" : index::RuleFlags(table.key()->rule),
-                         Counted(violation->losers.Count(), "row")));
+  warnings.push_back(
+      context.Spell(Msg("{} is read through its declared rule{}, which leaves out {}", table.name(),
+                        table.hides_columns() ? "" : index::RuleFlags(table.key()->rule),
+                        Counted(violation->losers.Count(), "row"))));
   ref.subset = ref.subset->Without(violation->losers);
 }
 
@@ -107,7 +107,8 @@ std::vector<std::string> GuardQuery(Workspace& workspace, Expansion& query, cons
   std::ranges::stable_sort(findings, std::greater(), &Finding::level);
   std::vector<Finding> refusals;
   for (Finding& finding : findings) {
-    std::string warning = Str("{}\n  hint: {}", finding.message, finding.hint);
+    std::string warning =
+        workspace.context.Spell(Msg("{}\n  hint: {}", finding.message, finding.hint));
     if (std::ranges::count(warnings, warning) > 0) continue;
     warnings.push_back(std::move(warning));
     if (options.on_fanout != OnFanout::kWarn &&

@@ -150,7 +150,7 @@ Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level lev
   const DeclaredKey& key = *table.key();
   const auto columns = table.Positions(key.columns);
   Finding finding{level, Str("the declared key of {} is false{}", table.name(), effect),
-                  "the table's owner can fix it with lakekey dedup"};
+                  Msg("the table's owner can fix it with `lakekey dedup`")};
   if (columns) {
     finding.message += "\n    " + DescribeRepeats(workspace, subset, *columns,
                                                   subset.FindKeyViolation()->repeated);
@@ -158,7 +158,7 @@ Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level lev
   if (table.hides_columns()) return finding;
   finding.hint = RepairDeclaredKey(table);
   if (subset.FindKeyViolation()->has_rule)
-    finding.hint += ". Or read it by its rule, with --on-fanout fix";
+    finding.hint += Msg(". Or read it by its rule, with `--on-fanout fix`");
   return finding;
 }
 

@@ -67,7 +67,7 @@ class Group {
     if (used > budget_.limit_bytes) {
       throw SqlError(
           Str("its sketches need more than {}", ByteSize(budget_.limit_bytes)),
-          "use fewer groups, a larger rsd or count(DISTINCT ...), or raise --memory-limit");
+          Msg("use fewer groups, a larger rsd or count(DISTINCT ...), or raise `--memory-limit`"));
     }
   }
 

@@ -129,8 +129,8 @@ void RefuseCollatedRows(const arrow::Schema& columns) {
                 Str("cannot compare whole rows with the column {}: {}, which lakekey does not "
                     "implement",
                     field->name(), note),
-                "list the columns in --key; for collated text x, encode(lower(x)) ignores case and "
-                "encode(x) takes the bytes");
+                Msg("list the columns in `--key`; for collated text x, encode(lower(x)) ignores "
+                    "case and encode(x) takes the bytes"));
   }
 }
 

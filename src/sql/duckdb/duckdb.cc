@@ -24,7 +24,7 @@ namespace {
   if (text.starts_with("Out of Memory Error")) {
     throw Error(ErrorKind::kLimit,
                 Str("SQL ran out of memory: {}", text.substr(0, text.find('\n'))),
-                "raise --memory-limit, or use fewer --threads");
+                Msg("raise `--memory-limit`, or use fewer `--threads`"));
   }
   if (text.starts_with("INTERRUPT Error")) throw Error(ErrorKind::kCancelled, "interrupted");
   // After a blank line DuckDB quotes the whole statement, most of which the user did not write.

@@ -21,7 +21,7 @@ class ReadLog;
 /// DuckDB refused or failed a statement, in its own words. Callers add whose SQL it was.
 class SqlError : public Error {
  public:
-  explicit SqlError(const std::string& message, std::string hint = {})
+  explicit SqlError(const std::string& message, Message hint = {})
       : Error(ErrorKind::kUsage, message, std::move(hint)) {}
 };
 

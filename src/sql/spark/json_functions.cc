@@ -124,7 +124,7 @@ Value FromJson(Call& call) {
   try {
     type = ParseTypeName(whole ? schema : Str("STRUCT<{}>", schema));
   } catch (const DialectError& error) {
-    throw Error(error.kind(), Str("in this schema: {}", error.reason()), error.hint());
+    throw Error(error.kind(), Str("in this schema: {}", error.reason()), error.advice());
   }
   if (type.kind != Kind::kStruct) return Typed(Document(call[0]), type);
   // Text that is no JSON gives a struct of NULLs.

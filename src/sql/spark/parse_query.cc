@@ -244,7 +244,7 @@ void Parser::ReadTable(Source& source) {
   if (!Peek(1).Is(".") && !AtFreeName() && !SeesAny({"LEFT", "RIGHT", "FULL"})) Expected("a table");
   source.table = ReadQualifiedName();
   if (Sees("@") || (SeesAny({"VERSION", "TIMESTAMP"}) && Peek(1).Is("AS"))) {
-    Unsupported("time travel", "copy that version with lakekey cat --version");
+    Unsupported("time travel", Msg("copy that version with `lakekey cat --version`"));
   }
   if (source.table.size() > 1 || std::ranges::count(defined_, Lower(source.table[0])) == 0) {
     tables_.push_back({.name = source.table, .position = source.position});

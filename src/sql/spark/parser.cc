@@ -44,7 +44,7 @@ void Parser::Expected(std::string_view what) const {
                                : "correct the SQL; a name that is also a keyword needs backticks");
 }
 
-void Parser::Unsupported(std::string_view what, std::string hint) const {
+void Parser::Unsupported(std::string_view what, Message hint) const {
   throw DialectError(ErrorKind::kUnsupported, Peek().position, Str("{} is not supported", what),
                      std::move(hint));
 }

@@ -41,7 +41,7 @@ class Parser : private TokenCursor {
   // parser.cc: tokens, names and types.
   void Expect(std::string_view word);
   [[noreturn]] void Expected(std::string_view what) const;
-  [[noreturn]] void Unsupported(std::string_view what, std::string hint) const;
+  [[noreturn]] void Unsupported(std::string_view what, Message hint) const;
   void CheckDepth(int depth) const;
   /// How far ahead the token is that follows the parenthesis which closes the one `ahead`.
   std::size_t AfterClosing(std::size_t ahead) const { return closing_[at() + ahead] + 1 - at(); }

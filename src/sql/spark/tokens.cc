@@ -9,7 +9,7 @@
 namespace lakekey::sql::spark {
 
 DialectError::DialectError(ErrorKind kind, Position position, const std::string& reason,
-                           std::string hint)
+                           Message hint)
     : Error(kind, Str("line {}, column {}: {}", position.line, position.column, reason),
             std::move(hint)),
       position_(position),

@@ -14,7 +14,7 @@ namespace lakekey::sql::spark {
 /// `what()` is "line 3, column 7: " and the reason.
 class DialectError : public Error {
  public:
-  DialectError(ErrorKind kind, Position position, const std::string& reason, std::string hint = {});
+  DialectError(ErrorKind kind, Position position, const std::string& reason, Message hint = {});
 
   Position position() const { return position_; }
   const std::string& reason() const { return reason_; }

@@ -133,7 +133,7 @@ std::string Translator::TranslateSource(const Source& source, Scope& left,
     const SchemaPtr schema = (*catalog_)(source.table);
     if (!schema) {
       throw Error(ErrorKind::kNotFound, Str("there is no table {}", Join(source.table, ".")),
-                  "check its name, and the folder given as --lake");
+                  Msg("check its name, and the folder given as `--lake`"));
     }
     for (const std::string& part : source.table) sql += (sql.empty() ? "" : ".") + QuoteName(part);
     values = Mapped(ColumnsOf(*schema, name, alias), &Column::value);

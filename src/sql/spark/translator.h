@@ -24,7 +24,7 @@ auto At(Position position, const Action& action) {
   } catch (const DialectError&) {
     throw;
   } catch (const Error& error) {
-    throw DialectError(error.kind(), position, error.what(), error.hint());
+    throw DialectError(error.kind(), position, error.what(), error.advice());
   }
 }
 

@@ -92,7 +92,7 @@ class ObjectStorage final : public Storage {
                              : failure.status == RequestFailure::kNotImplemented
                                  ? ErrorKind::kUnsupported
                                  : error.kind();
-      throw Error(kind, error.what(), error.hint());
+      throw Error(kind, error.message(), error.advice());
     }
   }
 

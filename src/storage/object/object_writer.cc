@@ -91,10 +91,11 @@ bool ObjectWriter::Finish(ErrorKind doubt) {
     try {
       if (!HasLanded()) {
         if (is_taken) return false;
-        throw Error(failure.may_have_landed ? doubt : error.kind(), error.what(), error.hint());
+        throw Error(failure.may_have_landed ? doubt : error.kind(), error.message(),
+                    error.advice());
       }
     } catch (const RequestFailure&) {
-      throw Error(doubt, error.what(), error.hint());
+      throw Error(doubt, error.message(), error.advice());
     }
   }
   upload_.reset();

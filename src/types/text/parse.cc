@@ -53,18 +53,16 @@ bool HasTwoNumbers(std::string_view text) {
   if (const auto datetime = ParseDateTime(value, spelling.order);
       datetime && (type.id() == Type::TIMESTAMP || arrow::is_time(type.id())) &&
       datetime->nanos * TicksPerSecond(type) % kNanosPerSecond != 0) {
-    throw ConversionError(
-        position, message + ", which has fewer fractional digits",
-        Str("to drop those digits, add --types 'COLUMN={} truncate'; to keep them in a new "
-            "table, add --types 'COLUMN=text'",
-            SqlTypeName(type)));
+    throw ConversionError(position, message + ", which has fewer fractional digits",
+                          Msg("to drop those digits, add `--types 'COLUMN={} truncate'`; to keep "
+                              "them in a new table, add `--types 'COLUMN=text'`",
+                              SqlTypeName(type)));
   }
-  throw ConversionError(
-      position, message,
-      IsNumber(type) && ParseNumber(value)
-          ? Str("fix the value, or {}", kWidenHint)
-          : "fix the value or use a type that holds it; if it stands for a missing value in a "
-            "text file, name it with --null");
+  throw ConversionError(position, message,
+                        IsNumber(type) && ParseNumber(value)
+                            ? WidenHint()
+                            : Msg("fix the value or use a type that holds it; if it stands for a "
+                                  "missing value in a text file, name it with `--null`"));
 }
 
 // Turns text into the fixed-width values of one type.
@@ -337,14 +335,14 @@ ArrayPtr DecodeBase64(const arrow::Array& text) {
 void ThrowAmbiguousMark(std::int64_t position, std::string_view value) {
   throw ConversionError(
       position, Str("{} may have a decimal mark or a thousands separator", QuoteValue(value)),
-      "say which with --types, as in 'COLUMN=decimal(18,3) decimal-comma' or "
-      "'COLUMN=bigint decimal-point'");
+      Msg("say which with `--types`, as in `'COLUMN=decimal(18,3) decimal-comma'` or "
+          "`'COLUMN=bigint decimal-point'`"));
 }
 
 void ThrowAmbiguousDate(std::int64_t position, std::string_view value) {
-  throw ConversionError(
-      position, Str("{} may have the day or the month first", QuoteValue(value)),
-      "say which with --types, as in 'COLUMN=timestamp day-first' or 'COLUMN=date month-first'");
+  throw ConversionError(position, Str("{} may have the day or the month first", QuoteValue(value)),
+                        Msg("say which with `--types`, as in `'COLUMN=timestamp day-first'` or "
+                            "`'COLUMN=date month-first'`"));
 }
 
 std::string_view TrimValue(std::string_view text) {

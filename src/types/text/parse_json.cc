@@ -39,7 +39,7 @@ ArrayPtr ParseField(const ArrayPtr& json, const arrow::Field& field) {
   try {
     return IsMarkedAsJson(field) ? json : ParseJson(json, field.type());
   } catch (const ConversionError& error) {
-    throw ConversionError(error.position(), error.what(), NestedHint(error.hint()));
+    throw ConversionError(error.position(), error.message(), NestedHint(error.advice()));
   }
 }
 
@@ -100,7 +100,7 @@ ArrayPtr ParseListsOrMaps(const arrow::Array& json, const TypePtr& type) {
       lists.values = ParseField(items.Finish(), element);
     }
   } catch (const ConversionError& error) {
-    throw ConversionError(lists.ListOf(error.position()), error.what(), error.hint());
+    throw ConversionError(lists.ListOf(error.position()), error.message(), error.advice());
   }
   return MakeLists(type, std::move(lists), ValidityOf(json));
 }

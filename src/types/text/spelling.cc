@@ -56,8 +56,7 @@ void RequireSpellingKept(std::int64_t position, std::string_view text, const arr
       position,
       Str("{} would lose its spelling as a {}{}", QuoteValue(text), SqlTypeName(type),
           strictness == Strictness::kKey ? ", and be the same key as another spelling" : ""),
-      Str("to keep it, {}; if it is only a number, add --types 'COLUMN={}'", kRetypeHint,
-          SqlTypeName(type)));
+      SpellingHint("COLUMN=" + SqlTypeName(type)));
 }
 
 }  // namespace lakekey::types

@@ -32,7 +32,7 @@ class DeltaCommand : public TableTest {
   DedupOptions Fix(bool with_quarantine = false) const {
     DedupOptions options{.source = {.path = path},
                          .key = {"zone"},
-                         .rule = {.latest = "id"},
+                         .rule = Rule::Latest({"id"}),
                          .in_place = true,
                          .resources = OneThread()};
     if (with_quarantine) options.quarantine = {.path = quarantine};

@@ -164,7 +164,7 @@ TEST_P(DeltaDedup, ARivalsCompactionMovesTheLosers) {
 
 TEST_P(DeltaDedup, ARivalWithTheOppositeRuleLeavesNothingToDo) {
   DedupOptions opposite = Fix();
-  opposite.rule = {.order_by = "id"};
+  opposite.rule = {.order = {{"id"}}};
   Race([&] { Dedup(opposite); }, {"1 a", "2 b", "3 c", "4 d"}, {});
 }
 
@@ -210,7 +210,7 @@ TEST_P(DeltaDedup, AKeyIsOneKeyAcrossPartitions) {
   Create(R"([[1, "east"], [2, "east"], [1, "west"]])", Vectors(), {"zone"});
   DedupOptions options = Fix();
   options.key = {"id"};
-  options.rule = {.prefer = "zone=west"};
+  options.rule = {.prefer = Preference{"zone", {"west"}}};
   Dedup(options);
   EXPECT_THAT(Read(), ElementsAre("1 west", "2 east"));
 }

@@ -20,7 +20,7 @@ class DeltaMerge : public DeltaCommand {
     return {.table = {.path = path},
             .source = {.path = file},
             .key = {"zone"},
-            .rule = {.latest = "id"},
+            .rule = Rule::Latest({"id"}),
             .resources = OneThread()};
   }
 

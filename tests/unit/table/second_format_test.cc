@@ -62,13 +62,15 @@ class SecondFormat : public delta::TableTest, public testing::WithParamInterface
   }
 
   MergeReport Upsert(const Model& rows) const {
-    return Merge(
-        {.table = {.path = name}, .source = Csv(rows), .key = {"key"}, .rule = {.latest = "id"}});
+    return Merge({.table = {.path = name},
+                  .source = Csv(rows),
+                  .key = {"key"},
+                  .rule = Rule::Latest({"id"})});
   }
 
   DedupReport Deduplicate() const {
     return Dedup(
-        {.source = {.path = name}, .key = {"key"}, .rule = {.latest = "id"}, .in_place = true});
+        {.source = {.path = name}, .key = {"key"}, .rule = Rule::Latest({"id"}), .in_place = true});
   }
 
   Model Stored(CatOptions options = {}) const {

@@ -30,10 +30,10 @@ constexpr std::int64_t kLeastAnswerBytes = 1000;
 
 McpOptions Completed(McpOptions options) {
   if (!(options.query.max_rows > 0)) {
-    throw Error(ErrorKind::kUsage, "mcp needs a limit of rows", "give --max-rows 1 or more");
+    throw Error(ErrorKind::kUsage, "mcp needs a limit of rows", Msg("give `--max-rows 1` or more"));
   }
   if (options.max_bytes < kLeastAnswerBytes) {
-    throw Error(ErrorKind::kUsage, "no answer would fit", "give --max-bytes 1KB or more");
+    throw Error(ErrorKind::kUsage, "no answer would fit", Msg("give `--max-bytes 1KB` or more"));
   }
   sandbox::Confine("mcp", options.lake, options.query, options.resources);
   return options;

@@ -47,7 +47,7 @@ void RequireOwnUser(const Socket& socket) {
       Str("this server has no password, so it admits only the user who started it, and {}",
           user ? Str("this connection is from user {}", *user)
                : "it cannot tell whose this connection is"),
-      "connect as that user, or have it started with --password-file");
+      Msg("connect as that user, or have it started with `--password-file`"));
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ std::optional<std::map<std::string, std::string>> Authenticator::Authenticate(
     own.is_logged_in = false;
     throw PgError("53300",
                   Str("the server already has {}", Counted(max_connections_, "connection")),
-                  "close one, or raise --max-connections");
+                  Msg("close one, or raise `--max-connections`"));
   }
   socket.Send(Message{'R'}.Int32(0));
   socket.Send(Message{'K'}.Int32(static_cast<std::int32_t>(slot) + 1).Int32(own.secret));

@@ -25,19 +25,16 @@ constexpr std::int64_t kSpareSlots = 32;
 constexpr unsigned kLoginSeconds = 10;
 
 ServeOptions Completed(ServeOptions options) {
-  const auto require = [](bool holds, const char* message, const char* hint) {
-    if (!holds) throw Error(ErrorKind::kUsage, message, hint);
-  };
-  require(options.port >= 0 && options.port <= 65'535, "there is no such port",
-          "give --port up to 65535");
-  require(options.max_connections > 0 && options.max_connections <= kMaxConnections,
-          "the limit of connections is out of range", "give --max-connections from 1 to 10000");
-  require(options.idle_timeout.count() > 0, "serve needs a limit for silent clients",
-          "give --idle-timeout, such as 1h");
-  require(options.tls_certificate.empty() == options.tls_key.empty(),
-          "TLS needs a certificate and its key", "give both --tls-cert and --tls-key");
-  require(options.query.dialect == Dialect::kDuckDb, "serve takes only the SQL of Postgres",
-          "leave the dialect unset");
+  RefuseIf(options.port < 0 || options.port > 65'535, "there is no such port",
+           "give `--port` up to 65535");
+  RefuseIf(options.max_connections <= 0 || options.max_connections > kMaxConnections,
+           "the limit of connections is out of range", "give `--max-connections` from 1 to 10000");
+  RefuseIf(options.idle_timeout.count() <= 0, "serve needs a limit for silent clients",
+           "give `--idle-timeout`, such as 1h");
+  RefuseIf(options.tls_certificate.empty() != options.tls_key.empty(),
+           "TLS needs a certificate and its key", "give both `--tls-cert` and `--tls-key`");
+  RefuseIf(options.query.dialect != Dialect::kDuckDb, "serve takes only the SQL of Postgres",
+           "leave the dialect unset");
   sandbox::Confine("serve", options.lake, options.query, options.resources);
   return options;
 }

@@ -37,14 +37,14 @@ int Listen(const ServeOptions& options) {
   const std::string host = options.host == "localhost" ? "127.0.0.1" : options.host;
   if (getaddrinfo(host.c_str(), std::to_string(options.port).c_str(), &wanted, &found) != 0) {
     throw Error(ErrorKind::kUsage, Str("{} is not an IP address", host),
-                "give --host one of this machine's addresses, or 0.0.0.0 for all");
+                Msg("give `--host` one of this machine's addresses, or 0.0.0.0 for all"));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
   if (!IsLoopback(address->ai_addr) &&
       (options.password.empty() || options.tls_certificate.empty())) {
     throw Error(ErrorKind::kUsage,
                 Str("other machines can reach {}, so it needs a password and TLS", host),
-                "add --password-file, --tls-cert and --tls-key, or leave out --host");
+                Msg("add `--password-file`, `--tls-cert` and `--tls-key`, or leave out `--host`"));
   }
   const storage::Descriptor listener(
       socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "a socket");
@@ -53,7 +53,7 @@ int Listen(const ServeOptions& options) {
       listen(listener.fd(), SOMAXCONN) != 0) {
     throw Error(ErrorKind::kIo,
                 Str("cannot listen on {} port {}: {}", host, options.port, std::strerror(errno)),
-                "choose another --port or --host");
+                Msg("choose another `--port` or `--host`"));
   }
   return dup(listener.fd());
 }

@@ -62,7 +62,7 @@ void RequireQuery(const Token& verb) {
   if (IsAny(verb,
             {"copy", "explain", "prepare", "execute", "listen", "notify", "call", "do", "load"})) {
     throw PgError(PgError::kUnsupported, Str("{} is not available", name),
-                  verb.Is("explain") ? "use lakekey sql --explain" : "write a SELECT");
+                  verb.Is("explain") ? Msg("use `lakekey sql --explain`") : "write a SELECT");
   }
 }
 

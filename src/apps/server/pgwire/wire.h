@@ -24,7 +24,7 @@ class PgError : public Error {
   static constexpr const char* kLimit = "54000";
   static constexpr const char* kCancelled = "57014";
 
-  PgError(const char* code, const std::string& message, std::string hint = {})
+  PgError(const char* code, const std::string& message, Message hint = {})
       : Error(ErrorKind::kUsage, message, std::move(hint)), code_(code) {}
 
   /// Any failure, with the code that Postgres gives its like.

@@ -83,7 +83,7 @@ Child::Child(ChildLimits limits, const Work& work)
   pipe_.emplace(ends[0], "a pipe");
   const storage::Descriptor far_end(ends[1], "a pipe");
   if (mkdtemp(folder_.data()) == nullptr) {
-    ThrowErrno("create a temporary folder (--temp-dir) in", limits_.temp_dir);
+    ThrowErrno(Msg("create a temporary folder (`--temp-dir`) in"), limits_.temp_dir);
   }
   const pid_t parent = getpid();
   pid_ = fork();

@@ -57,16 +57,14 @@ void TryLakeInChild(const LakeOptions& lake, std::chrono::milliseconds time,
 
 void Confine(const char* command, LakeOptions& lake, const QueryOptions& query,
              Resources& resources) {
-  const auto require = [](bool holds, const std::string& message, const char* hint) {
-    if (!holds) throw Error(ErrorKind::kUsage, message, hint);
-  };
-  require(!lake.path.empty(), Str("{} needs a lake", command), "name its folder with --lake DIR");
-  require(query.timeout.count() > 0, Str("{} needs a time limit", command),
-          "give --timeout, such as 30s");
+  RefuseIf(lake.path.empty(), Str("{} needs a lake", command).c_str(),
+           "name its folder with `--lake DIR`");
+  RefuseIf(query.timeout.count() <= 0, Str("{} needs a time limit", command).c_str(),
+           "give `--timeout`, such as 30s");
   const Context usual(resources);
   std::int64_t& memory = resources.memory_limit_bytes;
   if (memory == 0) memory = std::min(kUsualMemoryBytes, usual.memory_limit_bytes());
-  require(memory >= kLeastMemoryBytes, "no query would fit", "give --memory-limit 128MB or more");
+  RefuseIf(memory < kLeastMemoryBytes, "no query would fit", "give `--memory-limit 128MB` or more");
   resources.temp_dir = usual.temp_dir();
   lake.confined = true;
   // query::Redactor knows a message about a table by the table's path, which a bare name is not.

@@ -261,7 +261,8 @@ void Parser::CdcClauses(Flow& flow) {
     return Since(begin);
   };
   Expect("FROM");
-  if (Sees("SNAPSHOT (")) Refuse("AUTO CDC FROM SNAPSHOT", "use lakekey cdc --snapshot-version");
+  if (Sees("SNAPSHOT ("))
+    Refuse("AUTO CDC FROM SNAPSHOT", Msg("use `lakekey cdc --snapshot-version`"));
   const Span source = Until({"KEYS"}, "STREAM(source)").Bare();
   flow.query = ReadQuery(source, !IsAny(source.At(source.begin), {"SELECT", "WITH"}), scope_);
   Expect("KEYS");

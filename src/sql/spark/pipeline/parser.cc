@@ -67,9 +67,9 @@ std::optional<Statement> Parser::Parse() {
   } else if (SeesAny({"DROP", "TRUNCATE"})) {
     Refuse(Peek().value, "use CREATE OR REPLACE TABLE, which keeps the table's history");
   } else if (SeesAny({"OPTIMIZE", "VACUUM", "RESTORE", "DESCRIBE"})) {
-    Refuse(Peek().value, "see lakekey table --help");
+    Refuse(Peek().value, Msg("see `lakekey table --help`"));
   } else if (SeesAny({"SET", "DECLARE"})) {
-    Refuse(Peek().value, "write ${name} in the file, and give --param name=value");
+    Refuse(Peek().value, Msg("write ${{name}} in the file, and give `--param name=value`"));
   } else {
     Expected("a statement such as CREATE, INSERT, MERGE, ALTER or SELECT");
   }

@@ -78,7 +78,8 @@ std::optional<Source> ReadSpecial(const Query& query, std::size_t token) {
   if (source.is_stream) in.Next();
   const auto read = [&](Cursor& from) {
     if (!sql::spark::SeesFileReader(from) && from.Peek(1).Is("("))
-      from.Refuse(from.Peek().value, "read a table or read_files; lakekey stream reads Kafka");
+      from.Refuse(from.Peek().value,
+                  Msg("read a table or read_files; `lakekey stream` reads Kafka"));
     sql::spark::SeesFileReader(from) ? ReadFiles(from, source) : ReadName(from, source);
   };
   if (in.Sees("(")) {
@@ -90,7 +91,8 @@ std::optional<Source> ReadSpecial(const Query& query, std::size_t token) {
   }
   for (const std::size_t ahead : {0, 1, 2}) {
     if (in.Peek(ahead).Is("WATERMARK") && in.Peek(ahead + 2).Is("DELAY"))
-      in.Refuse("WATERMARK", "leave it out; lakekey stream removes duplicates within a window");
+      in.Refuse("WATERMARK",
+                Msg("leave it out; `lakekey stream` removes duplicates within a window"));
   }
   source.span = in.Since(token);
   return source;
@@ -127,7 +129,7 @@ void Rewritten::WithLocation(const std::function<void()>& step) const {
       step();
     } catch (const DialectError& error) {
       throw LocatedError(error.kind(), span_.script->Location(Origin(error.position().offset)),
-                         error.reason(), error.hint());
+                         error.reason(), error.advice());
     }
   });
 }

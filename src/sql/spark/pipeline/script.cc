@@ -36,14 +36,14 @@ Script::Script(std::string path, std::string text, const Parameters& parameters)
         std::string_view(text_).substr(error.position().offset).starts_with("${");
     throw LocatedError(error.kind(), Location(error.position().offset),
                        is_parameter ? "this parameter has no value" : error.reason(),
-                       is_parameter ? "add --param NAME=VALUE" : error.hint());
+                       is_parameter ? Msg("add `--param NAME=VALUE`") : error.advice());
   }
   for (const Token& token : tokens_) {
     const std::size_t at = token.text.find("${");
     if (at == std::string_view::npos || token.text.find('}', at) == std::string_view::npos)
       continue;
     throw LocatedError(ErrorKind::kUsage, Location(token.position.offset + at),
-                       "this parameter has no value", "add --param NAME=VALUE");
+                       "this parameter has no value", Msg("add `--param NAME=VALUE`"));
   }
   PairBrackets();
 }
@@ -138,7 +138,7 @@ Span Span::Bare() const {
   return bare;
 }
 
-void Span::Fail(const std::string& message, std::string hint, ErrorKind kind) const {
+void Span::Fail(const Message& message, Message hint, ErrorKind kind) const {
   throw LocatedError(kind, Location(), message, std::move(hint));
 }
 
@@ -149,9 +149,9 @@ void Span::WithLocation(const std::function<void()>& step) const {
     throw;
   } catch (const DialectError& error) {
     throw LocatedError(error.kind(), script->Location(offset() + error.position().offset),
-                       error.reason(), error.hint());
+                       error.reason(), error.advice());
   } catch (const Error& error) {
-    Fail(error.what(), error.hint(), error.kind());
+    Fail(error.message(), error.advice(), error.kind());
   }
 }
 
@@ -212,10 +212,10 @@ void Cursor::Expected(std::string_view what) const {
   const std::string_view found = span_.script->tokens()[at()].text;
   Rest().Fail(Str("expected {}, but found {}", what,
                   found.empty() ? "the end of the file" : found.substr(0, 60)),
-              "lakekey run --help lists the statements");
+              Msg("`lakekey run --help` lists the statements"));
 }
 
-void Cursor::Refuse(const std::string& construct, std::string hint) const {
+void Cursor::Refuse(const std::string& construct, Message hint) const {
   Rest().Fail(Str("lakekey does not run {}", construct), std::move(hint), ErrorKind::kUnsupported);
 }
 

@@ -50,8 +50,7 @@ class Script {
 /// An error whose message starts with a place in a file.
 class LocatedError : public Error {
  public:
-  LocatedError(ErrorKind kind, const std::string& place, const std::string& message,
-               std::string hint)
+  LocatedError(ErrorKind kind, const std::string& place, const Message& message, Message hint)
       : Error(kind, place + ": " + message, std::move(hint)) {}
 };
 
@@ -77,7 +76,7 @@ struct Span {
   /// Without the brackets around all of it.
   Span Bare() const;
 
-  [[noreturn]] void Fail(const std::string& message, std::string hint = {},
+  [[noreturn]] void Fail(const Message& message, Message hint = {},
                          ErrorKind kind = ErrorKind::kUsage) const;
   /// Runs `step`, and gives its errors this place. A DialectError is taken to be about Text().
   void WithLocation(const std::function<void()>& step) const;
@@ -106,7 +105,7 @@ class Cursor : public sql::TokenCursor {
   Span Until(sql::Words words, std::string_view what);
 
   [[noreturn]] void Expected(std::string_view what) const;
-  [[noreturn]] void Refuse(const std::string& construct, std::string hint) const;
+  [[noreturn]] void Refuse(const std::string& construct, Message hint) const;
 
  private:
   Span span_;
