@@ -9,7 +9,6 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "io/table_sink.h"
-#include "types/convert.h"
 #include "types/type_facts.h"
 
 namespace lakekey::apply {

@@ -188,8 +188,8 @@ void Quarantine::RollBack(const std::string& run) {
   });
 }
 
-void Quarantine::Before(const Rejects& rejects, const std::string& run,
-                        const std::function<void()>& publish) {
+void Quarantine::StoreBefore(const Rejects& rejects, const std::string& run,
+                             const std::function<void()>& publish) {
   Store(rejects, run, "");
   try {
     publish();
@@ -212,7 +212,7 @@ table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::Snap
   const auto is_empty = [](const Rejected& group) { return group.rows->Count() == 0; };
   if (!replaces && std::ranges::all_of(rejects.groups, is_empty)) {
     table::CommitResult result = transaction.Commit(operation);
-    Settle(*result.snapshot);
+    Recover(*result.snapshot);
     return result;
   }
   transaction.Stage();
@@ -231,11 +231,11 @@ table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::Snap
     throw;
   }
   if (result.lost_race()) RollBack(run);
-  Settle(*result.snapshot);
+  Recover(*result.snapshot);
   return result;
 }
 
-void Quarantine::Settle(const table::Snapshot& target) {
+void Quarantine::Recover(const table::Snapshot& target) {
   if (!is_table_) return;
   CleanUpOrWarn(context_, output_.path, [&] {
     const table::SnapshotPtr quarantine = catalog::FindTable(context_, output_.path);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -39,7 +37,8 @@ class Quarantine {
              const std::string& target);
 
   /// Stores the rows and then calls `publish`.
-  void Before(const Rejects& rejects, const std::string& run, const std::function<void()>& publish);
+  void StoreBefore(const Rejects& rejects, const std::string& run,
+                   const std::function<void()>& publish);
 
   /// Stores the rows and then commits, as the version right after `base` or not at all. That is
   /// what lets a later run tell, after a crash, whether this one can still land.
@@ -47,7 +46,7 @@ class Quarantine {
                              table::Transaction& transaction, const table::Operation& operation);
 
   /// Crash recovery: removes the rows of every run whose commit to `target` never landed.
-  void Settle(const table::Snapshot& target);
+  void Recover(const table::Snapshot& target);
 
   /// Clears the pending marks of some runs in a quarantine table, and deletes the failed runs'
   /// rows.

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "index/declarations.h"
 #include "index/prove.h"
-#include "io/file_names.h"
 #include "keys/ranking.h"
 #include "storage/storage.h"
 #include "types/convert.h"

@@ -5,7 +5,6 @@
 #include "apply/quarantine.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "io/file_names.h"
 
 namespace lakekey::apply {
 

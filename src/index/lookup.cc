@@ -4,8 +4,6 @@
 #include <bit>
 #include <mutex>
 
-#include "base/error.h"
-#include "base/tasks.h"
 #include "index/open_run.h"
 #include "keys/hash.h"
 #include "keys/nulls.h"

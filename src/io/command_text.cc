@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/registry.h"
-#include "io/endings.h"
 
 namespace lakekey::io {
 namespace {

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "format/registry.h"
-#include "io/file_names.h"
 #include "io/folder_replacement.h"
 #include "io/table_folders.h"
 #include "storage/names.h"

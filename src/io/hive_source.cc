@@ -17,7 +17,6 @@
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
-#include "types/type_names.h"
 
 namespace lakekey::io {
 namespace {

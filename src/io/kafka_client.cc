@@ -7,7 +7,6 @@
 #include <chrono>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "io/kafka.h"
 
 namespace lakekey::io {

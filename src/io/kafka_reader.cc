@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "io/kafka.h"
 #include "io/kafka_client.h"
 

@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/text.h"
 #include "io/kafka.h"
 #include "io/kafka_client.h"
 

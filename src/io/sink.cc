@@ -10,7 +10,6 @@
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "format/registry.h"
-#include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/table_sink.h"
 #include "types/batch.h"

@@ -3,9 +3,7 @@
 #include <arrow/type.h>
 #include <arrow/util/uri.h>
 
-#include <algorithm>
 #include <filesystem>
-#include <utility>
 #include <vector>
 
 #include "base/error.h"

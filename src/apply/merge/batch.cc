@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/typed_source.h"
-#include "io/file_names.h"
 #include "io/table_sink.h"
 #include "types/type_facts.h"
 

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <mutex>
 
-#include "apply/check.h"
 #include "apply/examples.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "index/declarations.h"
 #include "index/hints.h"
 #include "index/prove.h"
 

@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "io/file_names.h"
 #include "keys/ranking.h"
 
 namespace lakekey::apply {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "apply/check.h"
 #include "apply/merge/old_rows.h"
 #include "apply/rows.h"
 #include "base/arrow_status.h"

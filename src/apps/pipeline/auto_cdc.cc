@@ -3,13 +3,13 @@
 
 #include <algorithm>
 
+#include "apply/cdc/run.h"
 #include "apply/evolution.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "commands/cdc/run.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -189,7 +189,7 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
                                {.exempt = &removals});
   check.Enforce();
 
-  cdc::CdcRun run(job.context, builder.OptionsFor(events), anew ? nullptr : job.base, nullptr);
+  apply::CdcRun run(job.context, builder.OptionsFor(events), anew ? nullptr : job.base, nullptr);
   std::string commit;
   run.Extend({.replaced = anew ? job.base : nullptr,
               .define =

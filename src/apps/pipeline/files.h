@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "apply/ingested_files.h"
 #include "apply/merge/guards.h"
-#include "apply/source_progress.h"
 #include "apps/pipeline/rows.h"
 #include "sql/spark/pipeline/statements.h"
 
@@ -19,9 +19,9 @@ inline constexpr const char* kRescuedColumn = "_rescued_data";
 
 struct Files {
   Rows rows;
-  SchemaPtr columns;                       ///< Those that come from the files.
-  std::string listing;                     ///< Changes when a file does.
-  std::optional<apply::TakenFiles> taken;  ///< By a stream.
+  SchemaPtr columns;                          ///< Those that come from the files.
+  std::string listing;                        ///< Changes when a file does.
+  std::optional<apply::IngestedFiles> taken;  ///< By a stream.
 };
 
 /// A relative path is in the current folder, or else in the lake.

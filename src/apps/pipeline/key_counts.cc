@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include "apply/cdc/pending_events.h"
 #include "apply/maintenance.h"
 #include "apps/pipeline/definitions.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
-#include "commands/cdc/arrivals.h"
 #include "index/key_index.h"
 
 namespace lakekey::pipeline {
@@ -87,7 +87,7 @@ std::optional<io::Input> KeyCounts::OpenAdded() const {
     if (!failed || (expectation.action == OnViolation::kDrop && failed != 0)) return std::nullopt;
   }
   try {
-    io::Input added = cdc::OpenAppends(job_.context, table_, table::SnapshotId(*version));
+    io::Input added = apply::OpenAppends(job_.context, table_, table::SnapshotId(*version));
     // A table that was put back from a copy may have another history under the same versions.
     if (ReadNumber(job_.base, "counted.rows") !=
         table_->CountLiveRows() - added.rows->LiveRows().Count())

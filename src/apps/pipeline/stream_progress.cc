@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "apply/source_progress.h"
+#include "apply/cdc/pending_events.h"
+#include "apply/ingested_files.h"
 #include "base/error.h"
 #include "catalog/column_types.h"
-#include "commands/cdc/arrivals.h"
 #include "storage/storage.h"
 
 namespace lakekey::pipeline {
@@ -78,7 +78,7 @@ bool StreamProgress::OpenTable(const std::string& name, const Source& source,
   }
   Rows added{opened.schema};
   try {
-    added.input = {cdc::OpenAppends(context, table, taken).rows};
+    added.input = {apply::OpenAppends(context, table, taken).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.message(), RefreshHint());
@@ -95,13 +95,13 @@ Files StreamProgress::FindFiles(const std::string& name, const Source& source,
       json != state_.file_columns.end() && !whole) {
     known = catalog::DecodeColumns(json->second, kStateProperty);
   }
-  apply::TakenFiles taken(job_.base, "run." + name);
+  apply::IngestedFiles taken(job_.base, "run." + name);
   Files files = OpenFiles(
       job_.context, source, path, known, [&](const std::string& file, const storage::Entry& entry) {
         const std::string stable = StableName(file, lake);
-        if (whole || !taken.Knows(stable) || IsOn(source, "allowoverwrites", false))
-          return taken.Take(file, entry, stable) || whole;
-        if (apply::TakenFiles(job_.base, "run." + name).Take(file, entry, stable)) {
+        if (whole || !taken.Contains(stable) || IsOn(source, "allowoverwrites", false))
+          return taken.AddIfNew(file, entry, stable) || whole;
+        if (apply::IngestedFiles(job_.base, "run." + name).AddIfNew(file, entry, stable)) {
           job_.workspace.Warn(
               source.span,
               Str("{} has changed since it was read, and is not read again; put new rows "
@@ -133,7 +133,7 @@ bool StreamProgress::OpenFolder(const std::string& name, const Source& source,
 
 void StreamProgress::Commit(table::Transaction& transaction) const {
   for (const auto& [what, value] : versions_) StoreNumber(what, value, transaction);
-  for (const apply::TakenFiles* files : files_) files->Record(transaction);
+  for (const apply::IngestedFiles* files : files_) files->Record(transaction);
 }
 
 }  // namespace lakekey::pipeline

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apply/source_progress.h"
+#include "apply/ingested_files.h"
 #include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/evaluator.h"
 
@@ -37,7 +37,7 @@ class StreamProgress {
   DatasetState& state_;
   Evaluator& evaluator_;
   std::map<std::string, std::int64_t> versions_;
-  std::vector<const apply::TakenFiles*> files_;
+  std::vector<const apply::IngestedFiles*> files_;
 };
 
 }  // namespace lakekey::pipeline

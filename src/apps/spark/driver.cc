@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "apply/dedup.h"
 #include "apply/examples.h"
 #include "apply/rows.h"
 #include "apps/spark/job.h"
@@ -13,8 +14,6 @@
 #include "base/packing.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "commands/dedup/in_place.h"
-#include "commands/dedup/plan.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
 #include "keys/text_order.h"
@@ -33,7 +32,7 @@ double MeasureRecords(const Context& context, const DedupOptions& options,
   for (std::size_t i = 0; i < table->files().size(); i += stride)
     files.push_back(table->files()[i]);
   const io::Input sample = io::OpenInput(context, table, std::move(files));
-  const keys::DedupSpec spec = dedup::DedupSpecOf(options, sample, nullptr);
+  const keys::DedupSpec spec = apply::DedupSpecOf(options, sample, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *sample.rows,
                                  keys::ConcatTerms(spec.key, ranking.terms()));
@@ -78,10 +77,10 @@ bool OnlyAdded(const table::SnapshotPtr& /*latest*/, std::span<const table::Comm
 Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/) {
   Job job = Job::Parse(job_json);
   job.options.key = SplitList(Join(job.options.key, ","));
-  dedup::ValidateDedup(job.options);
-  const table::SnapshotPtr table = dedup::OpenLatest(context, job.options.source);
+  apply::ValidateDedup(job.options);
+  const table::SnapshotPtr table = apply::OpenLatest(context, job.options.source);
   const io::Input input = io::OpenInput(context, table, table::Parts::kFiles);
-  job.options = dedup::WithDeclaredKey(job.options, input);
+  job.options = apply::WithDeclaredKey(job.options, input);
   job.table_id = table->definition()->id();
   job.version = table->version().number();
   table::Transaction trial(context, table);
@@ -131,16 +130,16 @@ Parcels Review(const Context& context, std::string_view job_json, Inbox inbox) {
   const Job job = Job::Parse(job_json);
   const Tally tally = Tally::Sum(inbox);
   const bool rejects_nulls =
-      tally.null_key_rows > 0 && dedup::NullKeysOf(job.options) == NullKeys::kReject;
+      tally.null_key_rows > 0 && apply::NullKeysOf(job.options) == NullKeys::kReject;
   if (rejects_nulls || tally.conflicts > 0) {
     const io::Input input = Reopen(context, job);
     const keys::Projection key(context, *input.rows,
-                               dedup::DedupSpecOf(job.options, input, nullptr).key);
+                               apply::DedupSpecOf(job.options, input, nullptr).key);
     if (rejects_nulls)
-      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, dedup::NullKeysHint());
+      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, apply::NullKeysHint());
     apply::ThrowConflicts(key,
                           {.conflicts = tally.conflicts, .worst_conflicts = tally.worst_conflicts},
-                          dedup::IsUnruled(job.options));
+                          apply::HasNoRule(job.options));
   }
   const bool compares = job.ListsTies() && job.ties() == Ties::kError;
   return Parcels(compares && tally.compared_keys < tally.tied_keys ? 1 : 0);
@@ -170,7 +169,7 @@ Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     for (const std::string_view share : Unwrap(inbox, Kind::kShare)) transaction.Adopt(share);
     const table::CommitResult result =
-        transaction.Commit(dedup::DescribeDedup(report, options.where), OnlyAdded);
+        transaction.Commit(apply::DescribeDedup(report, options.where), OnlyAdded);
     if (result.lost_race()) return {};
     report.run = transaction.id();
     report.bytes_written = transaction.bytes_written();

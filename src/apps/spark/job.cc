@@ -4,11 +4,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "apply/dedup.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/pack_fields.h"
 #include "base/text.h"
-#include "commands/dedup/plan.h"
 
 namespace lakekey::cluster {
 namespace {
@@ -80,7 +80,7 @@ std::string Job::Format() const {
 }
 
 Ties Job::ties() const {
-  return dedup::IsUnruled(options) ? Ties::kError : options.rule.ties.value_or(Ties::kLast);
+  return apply::HasNoRule(options) ? Ties::kError : options.rule.ties.value_or(Ties::kLast);
 }
 
 bool Job::ListsTies() const {

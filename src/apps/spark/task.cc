@@ -7,12 +7,12 @@
 #include <unordered_map>
 
 #include "apply/cdc_declaration.h"
+#include "apply/dedup.h"
 #include "apply/rows.h"
 #include "apps/spark/job.h"
 #include "base/error.h"
 #include "base/packing.h"
 #include "catalog/catalog.h"
-#include "commands/dedup/plan.h"
 #include "keys/hash.h"
 #include "keys/hash_filter.h"
 #include "keys/ranking.h"
@@ -129,7 +129,7 @@ class Dealer {
 Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
   const Task task(context, job_json, inbox);
   const Job& job = task.job;
-  const keys::DedupSpec spec = dedup::DedupSpecOf(job.options, task.input, nullptr);
+  const keys::DedupSpec spec = apply::DedupSpecOf(job.options, task.input, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *task.input.rows,
                                  keys::ConcatTerms(spec.key, ranking.terms()));
@@ -158,7 +158,7 @@ Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
 Parcels Compare(const Context& context, std::string_view job_json, Inbox inbox) {
   const Task task(context, job_json, inbox);
   const types::RowSource& source = *task.input.rows;
-  const std::vector<keys::Term> key = dedup::DedupSpecOf(task.job.options, task.input, nullptr).key;
+  const std::vector<keys::Term> key = apply::DedupSpecOf(task.job.options, task.input, nullptr).key;
   const keys::Projection columns(
       context, source, keys::ConcatTerms(key, keys::AllColumns(source, types::View::kWritten)));
   Dealer dealer(task, columns, key.size(), [](std::span<const ArrayPtr> values, std::int64_t rows) {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "apply/dedup.h"
 #include "apply/examples.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "commands/dedup/plan.h"
 #include "index/declarations.h"
 #include "io/postgres_copy.h"
 #include "keys/kernel.h"
@@ -66,7 +66,7 @@ void ChooseKey(const SyncOptions& options, const io::Input& input, const Choices
     plan.replace_nul |= last->replace_nul;
   }
   plan.is_declared = given.key.empty() && given.rule.empty();
-  given = dedup::WithDeclaredKey(std::move(given), input);
+  given = apply::WithDeclaredKey(std::move(given), input);
   if (given.key.empty()) {
     throw Error(ErrorKind::kUsage, "a synced table needs a primary key, and none is declared",
                 Msg("add `--key a,b`"));

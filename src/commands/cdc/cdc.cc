@@ -1,12 +1,12 @@
 #include "lakekey/cdc.h"
 
+#include "apply/cdc/run.h"
 #include "apply/rows.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "commands/cdc/run.h"
 #include "io/kafka.h"
 #include "io/table_sink.h"
 #include "lakekey/table.h"
@@ -87,7 +87,7 @@ MergeReport RunOnce(const Context& context, const CdcOptions& options, bool purg
     if (!table) apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
     if (options.quarantine && !purge && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
-    cdc::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
+    apply::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
     table::CommitResult result = purge ? run.Purge() : run.Apply(once);
     report = run.report();
     return result;
@@ -109,7 +109,8 @@ void ErasePurgedRows(const Context& context, const CdcOptions& options, MergeRep
   report.version = Compact({.table = path}, options.resources).version;
   const table::SnapshotPtr table = catalog::OpenTable(context, path);
   index::RemoveCache(*table->definition());
-  cdc::EraseEarlierStates(context, apply::ReadCdcDeclaration(*table->definition()).value(), table);
+  apply::EraseEarlierStates(context, apply::ReadCdcDeclaration(*table->definition()).value(),
+                            table);
 }
 
 }  // namespace

@@ -4,14 +4,16 @@
 #include <optional>
 #include <utility>
 
+#include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "apply/dedup.h"
 #include "apply/quarantine.h"
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "commands/dedup/in_place.h"
-#include "commands/dedup/plan.h"
 #include "io/pipes.h"
+#include "io/table_sink.h"
+#include "io/typed_input.h"
 #include "storage/storage.h"
 
 namespace lakekey {
@@ -46,22 +48,54 @@ void RequireAllRowsChosen(const DedupOptions& options, const io::Input& input,
           : "choose another output");
 }
 
-}  // namespace
+// Removes the losers from a table in one commit. `quarantine` may be null.
+DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
+                         apply::Quarantine* quarantine) {
+  DedupReport report;
+  // Any concurrent commit can change the losers, so a lost race is always retried from the start.
+  const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
+    table::Transaction transaction(context, snapshot);
+    const io::Input input =
+        io::WithTypes(context, io::OpenInput(context, snapshot), given.source.text);
+    const DedupOptions options = apply::WithDeclaredKey(given, input);
+    const apply::DedupPlan plan = apply::PlanDedup(context, options, input, nullptr);
+    report = plan.report;
+    if (report.removed == 0) {
+      if (quarantine != nullptr && !options.dry_run) quarantine->Recover(*snapshot);
+      return {.snapshot = snapshot};
+    }
+    apply::RequireNoCdc(*snapshot->definition(), "removing rows from it");
+    io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
+    transaction.Delete(input.table(), plan.removed);
+    if (!transaction.definition()->WritesDeletionVectors()) {
+      report.bytes_to_rewrite = apply::BytesToRewrite(input.table(), plan.removed);
+    }
+    if (options.dry_run) return {.snapshot = snapshot};
 
-void dedup::ValidateDedup(const DedupOptions& options) {
-  RefuseIf(!options.output && !options.in_place && !options.dry_run, "the result has nowhere to go",
-           "add `-o OUT`, or `--in-place` for a Delta table, or `--dry-run` to only look");
-  RefuseIf(options.output && options.in_place,
-           "`-o` and `--in-place` both say where the result goes", "use one of them");
-  RefuseIf(options.exact && !options.key.empty(),
-           "`--exact` makes whole rows the key, and `--key` names another", "use one of them");
-  RefuseIf(options.drop_all && !options.rule.empty(),
-           "`--drop-all` keeps no row of a repeated key, so there is no winner to choose",
-           "leave out either `--drop-all` or the rule");
+    report.run = transaction.id();
+    const table::Operation operation = apply::DescribeDedup(report, options.where);
+    const io::Input stored =
+        input.untyped ? io::Input{input.untyped, input.format, snapshot} : input;
+    const table::CommitResult result =
+        quarantine != nullptr ? quarantine->Commit(apply::RejectsOf(options, stored, plan),
+                                                   snapshot, transaction, operation)
+                              : transaction.Commit(operation);
+    report.bytes_written =
+        transaction.bytes_written() + (quarantine != nullptr ? quarantine->bytes_written() : 0);
+    report.undo_version = snapshot->version().number();
+    return result;
+  };
+  const table::CommitResult result =
+      table::RetryOnLostRace(context, apply::OpenLatest(context, given.source), attempt);
+  report.version = result.snapshot->version().number();
+  if (!given.deletion_vectors) apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
+  return report;
 }
 
+}  // namespace
+
 DedupReport Dedup(const DedupOptions& options) {
-  dedup::ValidateDedup(options);
+  apply::ValidateDedup(options);
   const Context context(options.resources);
   const auto sink = options.output ? apply::OpenOutput(context, *options.output) : nullptr;
   std::optional<apply::Quarantine> quarantine;
@@ -69,19 +103,18 @@ DedupReport Dedup(const DedupOptions& options) {
     quarantine.emplace(context, *options.quarantine, options.source.path,
                        options.output ? options.output->path : "");
   }
-  if (options.in_place)
-    return dedup::DedupInPlace(context, options, quarantine ? &*quarantine : nullptr);
+  if (options.in_place) return DedupInPlace(context, options, quarantine ? &*quarantine : nullptr);
 
   const io::Input input = io::OpenInput(context, options.source);
-  DedupOptions resolved = dedup::WithDeclaredKey(options, input);
+  DedupOptions resolved = apply::WithDeclaredKey(options, input);
   const bool replaces_source = ReplacesSource(options, input);
   if (replaces_source) {
     // The safeguards of an in-place run, since there is no other copy.
     DedupOptions in_place = options;
     in_place.in_place = true;
-    resolved.null_keys = dedup::NullKeysOf(dedup::WithDeclaredKey(std::move(in_place), input));
+    resolved.null_keys = apply::NullKeysOf(apply::WithDeclaredKey(std::move(in_place), input));
   }
-  dedup::DedupPlan plan = dedup::PlanDedup(context, resolved, input, sink.get());
+  apply::DedupPlan plan = apply::PlanDedup(context, resolved, input, sink.get());
   DedupReport& report = plan.report;
   if (replaces_source) RequireAllRowsChosen(options, input, report);
   if (resolved.dry_run) return report;
@@ -94,7 +127,7 @@ DedupReport Dedup(const DedupOptions& options) {
   io::Written written;
   const auto publish = [&] { written = sink->Publish(); };
   // The output may replace the source, so the removed rows are made safe first.
-  quarantine ? quarantine->Before(dedup::RejectsOf(resolved, input, plan), report.run, publish)
+  quarantine ? quarantine->StoreBefore(apply::RejectsOf(resolved, input, plan), report.run, publish)
              : publish();
   report.bytes_written = written.bytes + (quarantine ? quarantine->bytes_written() : 0);
   report.version = written.version;

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "format/text/writer.h"
-#include "io/file_names.h"
 #include "keys/projection.h"
 #include "sql/duckdb/collation.h"
 #include "types/type_facts.h"

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "commands/cdc/events.h"
-#include "commands/cdc/state.h"
+#include "apply/cdc/events.h"
+#include "apply/cdc/state.h"
 #include "index/declarations.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 /// The table and the hidden state that one run changes, and the run's report.
 struct Targets {
   const Context& context;
-  const apply::CdcDeclaration& declaration;
+  const CdcDeclaration& declaration;
   const index::Declarations& declared;
   table::Transaction& transaction;
   index::KeyIndex& index;
@@ -39,4 +39,4 @@ RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& ke
                       const types::RowSource& source, const RowSet& rows,
                       const types::RowSource& other, const RowSet& other_rows);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

@@ -1,13 +1,11 @@
 #include <arrow/record_batch.h>
 
-#include "apply/examples.h"
+#include "apply/cdc/appliers.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
-#include "base/text.h"
-#include "commands/cdc/appliers.h"
 #include "keys/kernel.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 // Each key's latest event. In a snapshot, rows of one key must be identical.
@@ -42,22 +40,22 @@ void Truncate(Targets& targets) {
 }
 
 // Stores the applied events' sequences and tombstones in the state, in place of the older ones.
-void UpdateState(Targets& targets, const Events& events, const apply::Matching& in_state,
+void UpdateState(Targets& targets, const Events& events, const Matching& in_state,
                  const RowSet& applied) {
   HiddenState& state = targets.state;
   RowSet to_store = applied.Copy();
   if (targets.declaration.stores_sequence) to_store.KeepOnly(events.deletes);
   // A row of the state is kept if the event only repeats it.
-  apply::Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
+  Batch batch{events.batch.input, targets.declaration.key, {}, targets.declaration.key};
   batch.given.insert(batch.given.end(), state.sequence().begin(), state.sequence().end());
   batch.given.emplace_back(kDeletedColumn);
   const RowSet repeats =
-      apply::FindUnchanged(targets.context, batch, in_state, in_state.tied.Intersection(to_store));
+      FindUnchanged(targets.context, batch, in_state, in_state.tied.Intersection(to_store));
   to_store.RemoveAll(repeats);
   targets.state_deletes.AddAll(in_state.StoredRows(applied.Without(repeats)));
   batch.given.emplace_back(kSeenColumn);
-  apply::WriteRows(targets.context, batch, {.matched = RowSet(to_store.size())}, to_store,
-                   state.transaction(), targets.dry_run);
+  WriteRows(targets.context, batch, {.matched = RowSet(to_store.size())}, to_store,
+            state.transaction(), targets.dry_run);
 }
 
 }  // namespace
@@ -87,8 +85,8 @@ RowSet RowsWithoutKey(const Context& context, const std::vector<std::string>& ke
 
 void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   const Context& context = targets.context;
-  const apply::CdcDeclaration& declaration = targets.declaration;
-  const apply::Batch& batch = events.batch;
+  const CdcDeclaration& declaration = targets.declaration;
+  const Batch& batch = events.batch;
   if (truncated) Truncate(targets);
   RowSet applied = LatestEvents(targets, events);
   const std::int64_t latest = applied.Count();
@@ -96,11 +94,10 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
                               targets.state.truncated_below()));
 
   // An event applies if it beats both the stored row and its key's row or tombstone in the state.
-  const apply::Matching in_state = apply::Match(context, batch, applied, targets.state.index(),
-                                                Rule::Latest(targets.state.sequence()));
+  const Matching in_state =
+      Match(context, batch, applied, targets.state.index(), Rule::Latest(targets.state.sequence()));
   applied.RemoveAll(in_state.stale);
-  const apply::Matching stored =
-      apply::Match(context, batch, applied, targets.index, apply::SequenceRule(declaration));
+  const Matching stored = Match(context, batch, applied, targets.index, SequenceRule(declaration));
   applied.RemoveAll(stored.stale);
   targets.report.stale = latest - applied.Count();
   if (!declaration.from_snapshots) UpdateState(targets, events, in_state, applied);
@@ -114,15 +111,15 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
 
   const RowSet& tied =
       declaration.stores_sequence || declaration.from_snapshots ? stored.tied : in_state.tied;
-  const RowSet unchanged = apply::FindUnchanged(
-      context, batch, stored, tied.Intersection(upserts).Intersection(stored.matched));
+  const RowSet unchanged = FindUnchanged(context, batch, stored,
+                                         tied.Intersection(upserts).Intersection(stored.matched));
   upserts.RemoveAll(unchanged);
   targets.report.unchanged = unchanged.Count() + deletes.Count() - deleted.Count();
 
-  apply::FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
-  apply::WriteRows(context, batch, stored, upserts, targets.transaction, targets.dry_run);
+  FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
+  WriteRows(context, batch, stored, upserts, targets.transaction, targets.dry_run);
   targets.replaced = stored.StoredRows(upserts);
   targets.report.inserted = upserts.Count() - targets.replaced.Count();
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

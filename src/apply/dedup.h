@@ -8,7 +8,7 @@
 #include "keys/kernel.h"
 #include "lakekey/dedup.h"
 
-namespace lakekey::dedup {
+namespace lakekey::apply {
 
 /// What a dedup would do to one reading of its source.
 struct DedupPlan {
@@ -25,7 +25,7 @@ inline Message NullKeysHint() {
 void ValidateDedup(const DedupOptions& options);
 NullKeys NullKeysOf(const DedupOptions& options);
 /// Whether rows would be destroyed although nothing says which to keep.
-bool IsUnruled(const DedupOptions& options);
+bool HasNoRule(const DedupOptions& options);
 keys::DedupSpec DedupSpecOf(const DedupOptions& options, const io::Input& input,
                             const io::Sink* sink);
 
@@ -36,7 +36,11 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 /// The options with the key and the rule that the input declares, where they give none.
 DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input);
 
-apply::Rejects RejectsOf(const DedupOptions& options, const io::Input& input,
-                         const DedupPlan& plan);
+Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan);
 
-}  // namespace lakekey::dedup
+/// Opens the table of an in-place run. Refuses a source that is not a table's latest version.
+table::SnapshotPtr OpenLatest(const Context& context, const Source& source);
+
+table::Operation DescribeDedup(const DedupReport& report, const std::string& where);
+
+}  // namespace lakekey::apply

@@ -11,17 +11,17 @@
 namespace lakekey::apply {
 
 /// The source files that a job has ingested, recorded as the table's application versions.
-class TakenFiles {
+class IngestedFiles {
  public:
-  TakenFiles(const table::SnapshotPtr& table, std::string job)
+  IngestedFiles(const table::SnapshotPtr& table, std::string job)
       : table_(table), job_(std::move(job)) {}
 
   /// Whether a file is new or has changed its content. If so, Record will name it.
-  bool Take(const std::string& path, const storage::Entry& entry);
+  bool AddIfNew(const std::string& path, const storage::Entry& entry);
   /// Like the above, for a file that is recorded under `name` rather than its absolute path.
-  bool Take(const std::string& path, const storage::Entry& entry, const std::string& name);
+  bool AddIfNew(const std::string& path, const storage::Entry& entry, const std::string& name);
   /// Whether the table has ingested any content under that name.
-  bool Knows(const std::string& name) const { return Fingerprint(name).has_value(); }
+  bool Contains(const std::string& name) const { return Fingerprint(name).has_value(); }
   void Record(table::Transaction& transaction) const;
   bool empty() const { return added_.empty(); }
 

@@ -5,17 +5,17 @@
 #include <mutex>
 #include <numeric>
 
+#include "apply/cdc/appliers.h"
+#include "apply/cdc/replay.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
 #include "base/tasks.h"
-#include "commands/cdc/appliers.h"
-#include "commands/cdc/replay.h"
 #include "keys/hash.h"
 #include "types/batch.h"
 #include "types/memory_source.h"
 
 // SCD 2 and partial updates: loads the events of a share of the keys at a time, and replays them.
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 // A replay holds an event in several forms, and about as many stored ones and rows again.
@@ -129,30 +129,28 @@ class Scd2Applier {
   }
 
   void StoreEvents(const std::string& source, const Replayed& replayed) {
-    const apply::Batch added{
-        {types::OpenBatches(source, replayed.added->schema(), {replayed.added})},
-        targets_.state.definition().column_names()};
+    const Batch added{{types::OpenBatches(source, replayed.added->schema(), {replayed.added})},
+                      targets_.state.definition().column_names()};
     const RowSet all = added.input.rows->LiveRows();
-    apply::WriteRows(context_, added, {.matched = RowSet(all.size())}, all,
-                     targets_.state.transaction(), targets_.dry_run);
+    WriteRows(context_, added, {.matched = RowSet(all.size())}, all, targets_.state.transaction(),
+              targets_.dry_run);
   }
 
   void ChangeRows(const std::string& source, const Replayed& replayed) {
     const table::Definition& table = *targets_.transaction.definition();
-    const apply::Batch changes{{types::OpenBatches(source, table.schema(), {replayed.rows})},
-                               table.column_names(),
-                               {},
-                               targets_.index.columns()};
+    const Batch changes{{types::OpenBatches(source, table.schema(), {replayed.rows})},
+                        table.column_names(),
+                        {},
+                        targets_.index.columns()};
     RowSet upserts = changes.input.rows->LiveRows();
-    const apply::Matching matching = apply::Match(context_, changes, upserts, targets_.index, {});
+    const Matching matching = Match(context_, changes, upserts, targets_.index, {});
     RowSet gone(upserts.size());
     for (RowId row = 0; row < gone.size(); ++row) {
       if (replayed.is_gone[row]) gone.AddUnsynchronized(row);
     }
     upserts.RemoveAll(gone);
-    apply::FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared,
-                          false);
-    apply::WriteRows(context_, changes, matching, upserts, targets_.transaction, targets_.dry_run);
+    FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared, false);
+    WriteRows(context_, changes, matching, upserts, targets_.transaction, targets_.dry_run);
     const RowSet replaced = matching.StoredRows(upserts);
     targets_.replaced.AddAll(replaced);
     targets_.deleted.AddAll(matching.StoredRows(gone));
@@ -174,4 +172,4 @@ void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
   if (truncated) applier.Truncate();
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

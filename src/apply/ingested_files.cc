@@ -1,4 +1,4 @@
-#include "apply/source_progress.h"
+#include "apply/ingested_files.h"
 
 #include <algorithm>
 
@@ -24,16 +24,16 @@ std::uint64_t HashFile(const std::string& path) {
 
 }  // namespace
 
-bool TakenFiles::Take(const std::string& path, const storage::Entry& entry) {
-  return Take(path, entry, storage::Canonical(path));
+bool IngestedFiles::AddIfNew(const std::string& path, const storage::Entry& entry) {
+  return AddIfNew(path, entry, storage::Canonical(path));
 }
 
-std::string TakenFiles::Id(const std::string& name) const {
+std::string IngestedFiles::Id(const std::string& name) const {
   return Str("lakekey.{}.v1:{}", job_, name);
 }
 
-bool TakenFiles::Take(const std::string& path, const storage::Entry& entry,
-                      const std::string& name) {
+bool IngestedFiles::AddIfNew(const std::string& path, const storage::Entry& entry,
+                             const std::string& name) {
   // A fingerprint's high bits hash the size and time, which spares reading an untouched file. Its
   // low bits hash the content, so a file that was only copied is not applied again.
   constexpr std::int64_t kContentBits = 0xffff'ffff;
@@ -47,7 +47,7 @@ bool TakenFiles::Take(const std::string& path, const storage::Entry& entry,
   return true;
 }
 
-void TakenFiles::Record(table::Transaction& transaction) const {
+void IngestedFiles::Record(table::Transaction& transaction) const {
   for (const auto& [id, fingerprint] : added_) transaction.SetAppVersion(id, fingerprint);
 }
 

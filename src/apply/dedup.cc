@@ -1,4 +1,4 @@
-#include "commands/dedup/plan.h"
+#include "apply/dedup.h"
 
 #include <algorithm>
 
@@ -7,15 +7,16 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "format/registry.h"
 #include "index/declarations.h"
-#include "io/file_names.h"
+#include "io/table_folders.h"
 #include "keys/kernel.h"
 #include "keys/ranking.h"
 #include "keys/text_order.h"
 #include "sql/duckdb/collation.h"
 
-namespace lakekey::dedup {
+namespace lakekey::apply {
 namespace {
 
 // Rows are compared as they will be stored, so that the output has no repeated key.
@@ -23,7 +24,7 @@ std::vector<keys::Term> KeyTerms(const DedupOptions& options, const io::Input& i
                                  const io::Sink* sink) {
   if (options.key.empty()) {
     return sink != nullptr && !format::IsText(sink->format())
-               ? apply::OutputColumns(input, *sink)
+               ? OutputColumns(input, *sink)
                : keys::AllColumns(*input.rows, types::View::kWritten);
   }
   std::vector<keys::Term> terms = keys::Terms(options.key, types::View::kWritten);
@@ -43,14 +44,12 @@ std::vector<DedupExample> ShowWinners(const Context& context, const keys::Projec
     std::ranges::remove_copy(item.rows, std::back_inserter(shown.back()), item.group.winner);
     all.insert(all.end(), shown.back().begin(), shown.back().end());
   }
-  auto cells =
-      apply::ReadCells({context, source, keys::AllColumns(source, types::View::kWritten)}, all);
+  auto cells = ReadCells({context, source, keys::AllColumns(source, types::View::kWritten)}, all);
   std::vector<DedupExample> examples;
-  for (const KeyExample& example : apply::MakeExamples(key, duplicates.worst)) {
+  for (const KeyExample& example : MakeExamples(key, duplicates.worst)) {
     DedupExample item{whole_row ? std::vector<Cell>() : example.key, example.rows};
     for (const RowId row : shown[examples.size()]) {
-      item.shown.push_back(
-          {apply::PlaceOf(source, row), !duplicates.losers.Contains(row), cells[row]});
+      item.shown.push_back({PlaceOf(source, row), !duplicates.losers.Contains(row), cells[row]});
     }
     examples.push_back(std::move(item));
   }
@@ -63,8 +62,7 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
   if (!options.in_place && !options.where.empty()) return;
   // sync deletes nothing at its source, and so refuses only the tables that cdc keeps.
   const bool is_sync = !options.output && !options.in_place && !options.dry_run;
-  if (is_sync && !(input.snapshot && apply::ReadCdcDeclaration(*input.snapshot->definition())))
-    return;
+  if (is_sync && !(input.snapshot && ReadCdcDeclaration(*input.snapshot->definition()))) return;
   const Source source = is_sync ? Source{.path = input.rows->name()} : options.source;
   throw Error(ErrorKind::kViolation,
               Str("{} keeps history (SCD 2), so its rows of one ({}) are versions, not duplicates",
@@ -77,9 +75,9 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
 [[noreturn]] void RefuseConflicts(const DedupOptions& options, const keys::Projection& key,
                                   const keys::Duplicates& duplicates, std::int64_t rows) {
   try {
-    apply::ThrowConflicts(key, duplicates, IsUnruled(options));
+    ThrowConflicts(key, duplicates, HasNoRule(options));
   } catch (const Error& error) {
-    if (!IsUnruled(options)) throw;
+    if (!HasNoRule(options)) throw;
     const auto why = index::WhyNotDuplicates({.source = options.source,
                                               .columns = key.source().column_names(),
                                               .key = {key.names()},
@@ -92,12 +90,24 @@ void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
 
 }  // namespace
 
+void ValidateDedup(const DedupOptions& options) {
+  RefuseIf(!options.output && !options.in_place && !options.dry_run, "the result has nowhere to go",
+           "add `-o OUT`, or `--in-place` for a Delta table, or `--dry-run` to only look");
+  RefuseIf(options.output && options.in_place,
+           "`-o` and `--in-place` both say where the result goes", "use one of them");
+  RefuseIf(options.exact && !options.key.empty(),
+           "`--exact` makes whole rows the key, and `--key` names another", "use one of them");
+  RefuseIf(options.drop_all && !options.rule.empty(),
+           "`--drop-all` keeps no row of a repeated key, so there is no winner to choose",
+           "leave out either `--drop-all` or the rule");
+}
+
 NullKeys NullKeysOf(const DedupOptions& options) {
   if (options.key.empty()) return NullKeys::kGroup;
   return options.null_keys.value_or(options.in_place ? NullKeys::kReject : NullKeys::kGroup);
 }
 
-bool IsUnruled(const DedupOptions& options) { return options.in_place && options.rule.empty(); }
+bool HasNoRule(const DedupOptions& options) { return options.in_place && options.rule.empty(); }
 
 keys::DedupSpec DedupSpecOf(const DedupOptions& options, const io::Input& input,
                             const io::Sink* sink) {
@@ -110,7 +120,7 @@ keys::DedupSpec DedupSpecOf(const DedupOptions& options, const io::Input& input,
                        .group_nulls = NullKeysOf(options) == NullKeys::kGroup,
                        .drop_all = options.drop_all,
                        .examples = options.examples};
-  if (IsUnruled(options)) spec.rule.ties = Ties::kError;
+  if (HasNoRule(options)) spec.rule.ties = Ties::kError;
   return spec;
 }
 
@@ -119,7 +129,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
   const bool whole_row = options.key.empty();
   const keys::Ranking ranking(options.rule);
   DedupPlan plan{
-      .kept = apply::SelectRows(context, input, options.where),
+      .kept = SelectRows(context, input, options.where),
       .removed = RowSet(input.rows->size()),
       .report = {
           .key = options.key, .columns = input.rows->column_names(), .dry_run = options.dry_run}};
@@ -130,9 +140,9 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 
   const keys::Projection key(context, *input.rows, spec.key);
   if (NullKeysOf(options) == NullKeys::kReject)
-    apply::RejectNullKeys(key, duplicates.null_keys, NullKeysHint());
+    RejectNullKeys(key, duplicates.null_keys, NullKeysHint());
   if (duplicates.conflicts > 0) RefuseConflicts(options, key, duplicates, plan.kept.Count());
-  if (!whole_row) apply::WarnOfNullLosers(context, duplicates);
+  if (!whole_row) WarnOfNullLosers(context, duplicates);
   if (duplicates.repeated_keys > 0)
     keys::RequireValueOrder(context, options.rule, &options.source.text, *input.rows, plan.kept);
 
@@ -178,9 +188,33 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   return options;
 }
 
-apply::Rejects RejectsOf(const DedupOptions& options, const io::Input& input,
-                         const DedupPlan& plan) {
+Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan) {
   return {&input, options.key, {{options.drop_all ? "repeated_key" : "duplicate", &plan.removed}}};
 }
 
-}  // namespace lakekey::dedup
+table::SnapshotPtr OpenLatest(const Context& context, const Source& source) {
+  if (source.stream != nullptr || !catalog::IsTable(source.path)) {
+    if (source.stream == nullptr && source.path != "-") io::RequirePlainFiles(source.path);
+    throw Error(ErrorKind::kUsage,
+                Msg("`--in-place` needs a Delta table, and {} is not one", source.path),
+                Msg("write the result elsewhere with `-o OUT`"));
+  }
+  if (source.version) {
+    throw Error(ErrorKind::kUsage,
+                Msg("`--in-place` changes the latest version, not an earlier one"),
+                Msg("leave out `--version`, or write the result elsewhere with `-o OUT`"));
+  }
+  return catalog::OpenTable(context, source.path);
+}
+
+table::Operation DescribeDedup(const DedupReport& report, const std::string& where) {
+  table::Operation operation{.name = "DELETE",
+                             .parameters = {{"predicate", "[]"},
+                                            {"lakekey.command", "dedup"},
+                                            {"lakekey.key", Join(report.key, ",")}},
+                             .metrics = {{"numDeletedRows", report.removed}}};
+  if (!where.empty()) operation.parameters["lakekey.where"] = where;
+  return operation;
+}
+
+}  // namespace lakekey::apply

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
-#include "apply/evolution.h"
+#include "apply/cdc/run.h"
 #include "apply/merge/rule.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "commands/cdc/run.h"
 #include "format/text/type_inference.h"
-#include "io/file_names.h"
 #include "io/table_sink.h"
 
 // Makes, or opens, the table and the hidden state that a run is about to change.
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 bool IsTimeColumn(const std::string& name) {
@@ -32,7 +30,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
     terms.push_back({declaration_.effective_time, types::View::kOrdered});
   for (const keys::Term& term : terms) {
     if (!base_ || !FindName(stored->field_names(), Unquote(term.text)))
-      apply::RequireTypedOrder(context_, source, options_.source.text, Rule::Latest({term.text}));
+      RequireTypedOrder(context_, source, options_.source.text, Rule::Latest({term.text}));
   }
   const SchemaPtr read = keys::Projection(context_, *source.rows, terms).schema();
   keys::RequireComparable(read->fields(), "a sequence");
@@ -72,19 +70,17 @@ void CdcRun::BeginTable(const io::Input& source) {
     transaction_.emplace(context_, base_);
     io::ApplySettings(options_.table, *transaction_);
     if (options_.evolve_schema) {
-      std::vector<std::string> left_out =
-          apply::ColumnsUsedBy(context_, source, declaration_.sequence_by);
+      std::vector<std::string> left_out = ColumnsUsedBy(context_, source, declaration_.sequence_by);
       std::erase_if(left_out, [&](const std::string& name) {
         return FindName(base_->definition()->column_names(), name).has_value();
       });
       std::ranges::copy(unstored, std::back_inserter(left_out));
-      apply::EvolveSchema(context_, base_, source, {declaration_.key, {}}, left_out, *transaction_,
-                          report_);
+      EvolveSchema(context_, base_, source, {declaration_.key, {}}, left_out, *transaction_,
+                   report_);
     }
     times_ = TimeColumns(source, transaction_->definition()->schema());
   } else {
-    arrow::FieldVector fields =
-        apply::SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
+    arrow::FieldVector fields = SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
     for (FieldPtr& field : fields) field = io::AsTableField(field);
     const SchemaPtr stored = arrow::schema(std::move(fields));
     times_ = TimeColumns(source, stored);
@@ -101,7 +97,7 @@ void CdcRun::BeginNewTable(table::NewTable table) {
     return;
   }
   transaction_.emplace(context_, extension_.replaced);
-  transaction_->UnsetProperty(apply::kCdcProperty);
+  transaction_->UnsetProperty(kCdcProperty);
   transaction_->UnsetProperty(index::kKeyProperty);
   transaction_->Overwrite(table.schema, table.partition_by);
   io::ApplySettings(options_.table, *transaction_);
@@ -148,7 +144,7 @@ void CdcRun::DeclareOnTable() {
   }
   if (declaration_.stores_sequence)
     declaration_.sequence_by = index::RequireColumns(*table, declaration_.sequence_by);
-  const DeclaredKey key{apply::TableKey(declaration_), false, apply::SequenceRule(declaration_)};
+  const DeclaredKey key{TableKey(declaration_), false, SequenceRule(declaration_)};
   if (declared.key && !index::IsDeclared(*table, declared, key.columns)) {
     throw Error(
         ErrorKind::kUsage,
@@ -156,7 +152,7 @@ void CdcRun::DeclareOnTable() {
         Msg("drop it first: `lakekey key drop {}`", path));
   }
   index::Declare({key.columns, declared.key && declared.key->allow_null, key.rule}, *transaction_);
-  apply::Declare(declaration_, *transaction_);
+  Declare(declaration_, *transaction_);
 }
 
 // Refuses a table that has lost a column of the state, and adds the stored sequence to `fields`.
@@ -203,7 +199,7 @@ void CdcRun::BeginState() {
   // A table that is replaced has no rows for the events to meet.
   index_.emplace(context_,
                  extension_.replaced ? transaction_->PreviewEmpty() : transaction_->Preview(),
-                 apply::TableKey(declaration_), apply::SequenceRule(declaration_));
+                 TableKey(declaration_), SequenceRule(declaration_));
   targets_.emplace(Targets{context_, declaration_, declared_, *transaction_, *index_, *state_,
                            report_, options_.dry_run, RowSet(index_->table().size()),
                            RowSet(index_->table().size()), RowSet(state_->index().table().size())});
@@ -216,4 +212,4 @@ void CdcRun::Resume() {
   RequireNoOutsideWrites(context_, declaration_, base_);
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

@@ -6,7 +6,7 @@
 #include "base/context.h"
 #include "format/text/source.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 // The columns that an envelope adds to its row, under the names that Debezium gives them when it
 // flattens one itself.
@@ -29,4 +29,4 @@ std::string DebeziumColumn(const std::string& field, const std::vector<std::stri
 /// The position in the database's log, as far as the columns give one.
 std::vector<std::string> DebeziumSequence(const std::vector<std::string>& columns);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

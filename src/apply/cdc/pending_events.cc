@@ -1,21 +1,19 @@
-#include "commands/cdc/arrivals.h"
+#include "apply/cdc/pending_events.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "apply/source_progress.h"
+#include "apply/cdc/debezium.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
-#include "commands/cdc/debezium.h"
 #include "io/kafka.h"
 #include "io/pipes.h"
 #include "io/typed_input.h"
 #include "keys/hash.h"
 #include "table/change_feed.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 // While a folder is followed, a file this young may still be being written.
@@ -26,8 +24,8 @@ constexpr const char* kRebuildHint =
 }  // namespace
 
 PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
-                             const apply::CdcDeclaration& declaration,
-                             const table::SnapshotPtr& table, std::optional<io::Input>& once)
+                             const CdcDeclaration& declaration, const table::SnapshotPtr& table,
+                             std::optional<io::Input>& once)
     : context_(context),
       options_(options),
       declaration_(declaration),
@@ -67,7 +65,7 @@ void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   }
   how.wanted = [&](const std::string& path, const storage::Entry& entry) {
     if (options_.follow && std::abs(NowMs() - entry.modified_ms) < kMinFileAgeMs) return false;
-    return files_.Take(path, entry);
+    return files_.AddIfNew(path, entry);
   };
   const io::Input input = io::OpenInput(context_, source, how);
   if (!files_.empty()) input_ = input;
@@ -112,7 +110,7 @@ void PendingEvents::OpenTopic() {
   auto lines = std::make_shared<storage::SpillFile>(context_);
   ReadToEnd(offsets, *lines);
   // Until its first event a table can record nothing, and the next look would start anew.
-  const bool can_record = table_ && apply::ReadCdcDeclaration(*table_->definition());
+  const bool can_record = table_ && ReadCdcDeclaration(*table_->definition());
   while (!can_record && lines->size() == 0 && options_.follow) {
     Pause(context_, *options_.follow);
     ReadToEnd(offsets, *lines);
@@ -227,4 +225,4 @@ void PendingEvents::Record(table::Transaction& transaction) const {
     transaction.SetAppVersion(declaration_.AppId(what), value);
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

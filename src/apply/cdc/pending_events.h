@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "apply/cdc_declaration.h"
+#include "apply/ingested_files.h"
 #include "apply/merge/guards.h"
-#include "apply/source_progress.h"
 #include "io/input.h"
 #include "lakekey/error.h"
 #include "storage/spill_file.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 /// The events that a table has not yet applied, and the source offsets to commit with them.
 /// Committing both together gives exactly-once, idempotent ingestion.
@@ -21,7 +21,7 @@ class PendingEvents {
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
   /// `once`.
   PendingEvents(const Context& context, const CdcOptions& options,
-                const apply::CdcDeclaration& declaration, const table::SnapshotPtr& table,
+                const CdcDeclaration& declaration, const table::SnapshotPtr& table,
                 std::optional<io::Input>& once);
 
   const io::Input& input() const { return input_; }
@@ -47,9 +47,9 @@ class PendingEvents {
 
   const Context& context_;
   const CdcOptions& options_;
-  const apply::CdcDeclaration& declaration_;
+  const CdcDeclaration& declaration_;
   table::SnapshotPtr table_;
-  apply::TakenFiles files_;
+  IngestedFiles files_;
   std::map<std::string, std::int64_t> progress_;
   io::Input input_;
   std::vector<OffsetRange> ranges_;
@@ -60,4 +60,4 @@ class PendingEvents {
 io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
                       table::SnapshotId since);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

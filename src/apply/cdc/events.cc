@@ -1,4 +1,4 @@
-#include "commands/cdc/events.h"
+#include "apply/cdc/events.h"
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/builder_binary.h>
@@ -13,18 +13,18 @@
 #include "base/text.h"
 #include "types/batch.h"
 
+#include "apply/cdc/debezium.h"
+#include "apply/cdc/state.h"
 #include "apply/examples.h"
 #include "apply/rows.h"
 #include "base/clock.h"
-#include "commands/cdc/debezium.h"
-#include "commands/cdc/state.h"
 #include "keys/computed_source.h"
 #include "keys/nulls.h"
 #include "table/change_feed.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 constexpr const char* kUpsertsColumn = "_lakekey_upserts";
@@ -57,8 +57,7 @@ std::vector<RowSet> SplitByValue(const Context& context, const types::RowSource&
   return sets;
 }
 
-void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declaration,
-                     Events& events) {
+void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   const std::vector<RowSet> types =
       SplitByValue(context, source, events.rows, table::kFeedTypeColumn,
@@ -77,13 +76,13 @@ void ReadChangeTypes(const Context& context, const apply::CdcDeclaration& declar
   events.arrival.emplace_back(kUpsertsColumn);
 }
 
-void RejectNullEvents(const Context& context, const apply::CdcDeclaration& declaration,
+void RejectNullEvents(const Context& context, const CdcDeclaration& declaration,
                       const table::Definition& state, bool tolerate, Events& events) {
   const Message hint = Msg("fix those events, or set them aside with `--quarantine`");
   const types::RowSource& source = *events.batch.input.rows;
   const keys::Projection key(context, source, keys::Terms(declaration.key));
   events.null_keys = keys::TakeNulls(key, events.rows, false);
-  if (!tolerate) apply::RejectNullKeys(key, events.null_keys, hint);
+  if (!tolerate) RejectNullKeys(key, events.null_keys, hint);
   if (declaration.from_snapshots) return;
 
   const auto reject_nulls = [&](const std::vector<keys::Term>& terms, RowSet& rows,
@@ -98,13 +97,12 @@ void RejectNullEvents(const Context& context, const apply::CdcDeclaration& decla
     }
     events.null_sequences.AddAll(nulls);
     if (const RowId row = nulls.Next(0); row < nulls.size() && !tolerate) {
-      throw apply::WithKeyOfRow(
-          context, events.batch.input, declaration.key,
-          {ErrorKind::kViolation,
-           Str("the {} is NULL in {}, such as {}", what, Counted(nulls.Count(), "event"),
-               keys::DescribePlace(source, row)),
-           hint},
-          row);
+      throw WithKeyOfRow(context, events.batch.input, declaration.key,
+                         {ErrorKind::kViolation,
+                          Str("the {} is NULL in {}, such as {}", what,
+                              Counted(nulls.Count(), "event"), keys::DescribePlace(source, row)),
+                          hint},
+                         row);
     }
   };
   std::vector<keys::Term> sequence;
@@ -119,8 +117,8 @@ void RejectNullEvents(const Context& context, const apply::CdcDeclaration& decla
 
 // The columns that each event leaves as they were.
 keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
-                             const apply::CdcDeclaration& declaration, const io::Input& source,
-                             const apply::Batch& batch) {
+                             const CdcDeclaration& declaration, const io::Input& source,
+                             const Batch& batch) {
   std::string lacking;
   for (const std::string& name : batch.kept) {
     if (name != index::kStartColumn && name != index::kEndColumn) lacking += name + kNameSeparator;
@@ -158,7 +156,7 @@ std::string Condition(const Context& context, const io::Input& source, const std
                       const std::string& recorded) {
   if (!given.empty()) return given;
   try {
-    apply::ColumnsUsedBy(context, source, {recorded});
+    ColumnsUsedBy(context, source, {recorded});
     return recorded;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUsage) throw;
@@ -176,7 +174,7 @@ std::map<std::string, keys::Computed> BookkeepingColumns(const Events& events) {
 }  // namespace
 
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
-                         const apply::CdcDeclaration& declaration) {
+                         const CdcDeclaration& declaration) {
   if (!options.debezium || source.IsBlank() ||
       !std::ranges::all_of(source.rows->column_names(), IsEnvelopeColumn))
     return source;
@@ -188,7 +186,7 @@ io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOpti
 }
 
 std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input& source,
-                                      apply::CdcDeclaration& declaration) {
+                                      CdcDeclaration& declaration) {
   std::vector<std::string>& texts = declaration.sequence_by;
   if (declaration.from_snapshots) return {};
   if (options.debezium) {
@@ -205,16 +203,16 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
   return keys::Terms(texts, types::View::kOrdered);
 }
 
-Rule EventOrder(const apply::CdcDeclaration& declaration) {
+Rule EventOrder(const CdcDeclaration& declaration) {
   std::vector<std::string> terms = declaration.sequence_by;
   if (!declaration.effective_time.empty()) terms.push_back(declaration.effective_time);
   return Rule::Latest(terms);
 }
 
 std::vector<std::string> UnstoredColumns(const CdcOptions& options,
-                                         const apply::CdcDeclaration& declaration,
+                                         const CdcDeclaration& declaration,
                                          const io::Input& source) {
-  std::vector<std::string> unstored = apply::ColumnsToLeaveOut(source, options.except);
+  std::vector<std::string> unstored = ColumnsToLeaveOut(source, options.except);
   const std::vector<std::string>& names = source.rows->column_names();
   std::vector<std::string> chosen;
   for (const auto* list : {&options.columns, &declaration.key}) {
@@ -231,9 +229,9 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 }
 
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
-                                   const apply::CdcDeclaration& declaration,
-                                   const io::Input& source, const table::Definition& table,
-                                   const table::Definition& state, bool tolerate) {
+                                   const CdcDeclaration& declaration, const io::Input& source,
+                                   const table::Definition& table, const table::Definition& state,
+                                   bool tolerate) {
   const RowId size = source.rows->size();
   const std::string delete_when =
       Condition(context, source, options.delete_when, declaration.delete_when);
@@ -241,17 +239,17 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
       Condition(context, source, options.truncate_when, declaration.truncate_when);
   std::vector<std::string> used = declaration.sequence_by;
   used.insert(used.end(), {delete_when, truncate_when, options.where, declaration.effective_time});
-  auto events = std::make_unique<Events>(Events{
-      .batch = apply::BindBatch(context, source, table, {declaration.key, EventOrder(declaration)},
+  auto events = std::make_unique<Events>(
+      Events{.batch = BindBatch(context, source, table, {declaration.key, EventOrder(declaration)},
                                 UnstoredColumns(options, declaration, source),
-                                apply::ColumnsUsedBy(context, source, used)),
-      .deletes = RowSet(size),
-      .upserts = RowSet(size),
-      .truncates = RowSet(size),
-      .null_sequences = RowSet(size)});
-  apply::Batch& batch = events->batch;
+                                ColumnsUsedBy(context, source, used)),
+             .deletes = RowSet(size),
+             .upserts = RowSet(size),
+             .truncates = RowSet(size),
+             .null_sequences = RowSet(size)});
+  Batch& batch = events->batch;
   const types::RowSource& typed = *batch.input.rows;
-  events->rows = apply::SelectRows(context, batch.input, options.where);
+  events->rows = SelectRows(context, batch.input, options.where);
   events->count = events->rows.Count();
   if (options.change_feed) ReadChangeTypes(context, declaration, *events);
   if (options.debezium) {
@@ -293,7 +291,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   return events;
 }
 
-std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclaration& declaration,
+std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
                                   const io::Input& table, RowSet rows, std::int64_t version) {
   auto events = std::make_unique<Events>(
       Events{.batch = {.key = declaration.key}, .rows = rows.Copy(), .deletes = std::move(rows)});
@@ -304,4 +302,4 @@ std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclar
   return events;
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "apply/cdc_declaration.h"
 #include "types/arrow_fwd.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 /// The changes that new events make to the rows and the stored events of their keys.
 struct Replayed {
@@ -23,7 +22,7 @@ struct Replayed {
 /// difference. `events` has the hidden state's columns: first every stored event of those keys,
 /// then from `first_new` on the new ones in the order of their arrival. Events whose sequence
 /// encodes below `truncated_below` are dropped.
-Replayed Replay(const apply::CdcDeclaration& declaration, const SchemaPtr& table,
-                const BatchPtr& events, std::int64_t first_new, std::string_view truncated_below);
+Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
+                std::int64_t first_new, std::string_view truncated_below);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

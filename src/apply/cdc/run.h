@@ -2,12 +2,12 @@
 
 #include <optional>
 
+#include "apply/cdc/appliers.h"
+#include "apply/cdc/pending_events.h"
 #include "apply/quarantine.h"
 #include "base/clock.h"
-#include "commands/cdc/appliers.h"
-#include "commands/cdc/arrivals.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 /// One attempt at one commit, on one version of a table, or on none if it is yet to be made. The
 /// caller retries with a new CdcRun after losing a commit race.
@@ -15,7 +15,7 @@ class CdcRun {
  public:
   /// `quarantine` may be null.
   CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
-         apply::Quarantine* quarantine);
+         Quarantine* quarantine);
 
   /// A source that can be read only once is kept in `once`.
   table::CommitResult Apply(std::optional<io::Input>& once);
@@ -56,10 +56,10 @@ class CdcRun {
   const Context& context_;
   const CdcOptions& options_;
   table::SnapshotPtr base_;
-  apply::Quarantine* quarantine_;
+  Quarantine* quarantine_;
   Extension extension_;
-  std::optional<apply::CdcDeclaration> stored_declaration_;
-  apply::CdcDeclaration declaration_;
+  std::optional<CdcDeclaration> stored_declaration_;
+  CdcDeclaration declaration_;
   MergeReport report_;
   std::int64_t started_ms_ = NowMs();
   bool has_null_keys_ = false;
@@ -73,4 +73,4 @@ class CdcRun {
   std::optional<Targets> targets_;
 };
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

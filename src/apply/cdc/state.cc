@@ -1,4 +1,4 @@
-#include "commands/cdc/state.h"
+#include "apply/cdc/state.h"
 
 #include <arrow/type.h>
 #include <arrow/util/base64.h>
@@ -16,7 +16,7 @@
 #include "storage/remote.h"
 #include "types/type_facts.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 constexpr const char* kVersionProperty = "lakekey.state.version";
@@ -39,7 +39,7 @@ void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std
                     table::Transaction& transaction) {
   const FieldPtr stored = transaction.definition()->schema()->field(static_cast<int>(column));
   const FieldPtr evolved = types::Evolve(stored, wanted, types::Evolution::kRetype,
-                                         apply::EmptinessIn(context, state, stored->name()));
+                                         EmptinessIn(context, state, stored->name()));
   // The latest truncate is recorded in the encoding of the sequence's present types.
   const bool is_fixed = stored->name().starts_with("_lakekey_") &&
                         transaction.definition()->Property(kTruncateProperty).has_value();
@@ -48,7 +48,7 @@ void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std
   if (!is_fixed &&
       (becomes_text || table::IsWidening(stored->type(), wanted->type()) ||
        evolved->type()->Equals(wanted->type())) &&
-      apply::EvolveColumn(context, state, wanted, transaction)) {
+      EvolveColumn(context, state, wanted, transaction)) {
     return;
   }
   throw Error(ErrorKind::kConflict,
@@ -60,8 +60,7 @@ void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std
 
 }  // namespace
 
-std::string TableColumnOf(const apply::CdcDeclaration& declaration,
-                          const std::string& state_column) {
+std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& state_column) {
   for (std::size_t i = 0; i < declaration.sequence_by.size(); ++i) {
     if (declaration.stores_sequence && state_column == SequenceColumn(i))
       return Unquote(declaration.sequence_by[i]);
@@ -71,8 +70,7 @@ std::string TableColumnOf(const apply::CdcDeclaration& declaration,
 
 std::string SequenceColumn(std::size_t position) { return Str("_lakekey_sequence_{}", position); }
 
-table::SnapshotPtr HiddenState::Open(const Context& context,
-                                     const apply::CdcDeclaration& declaration,
+table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaration& declaration,
                                      const table::SnapshotPtr& table) {
   const std::string path = declaration.StatePath(table->path());
   const auto lost = [&](std::string_view why) {
@@ -105,7 +103,7 @@ table::SnapshotPtr HiddenState::Open(const Context& context,
   return state;
 }
 
-HiddenState::HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
+HiddenState::HiddenState(const Context& context, const CdcDeclaration& declaration,
                          const table::Definition& table, const table::SnapshotPtr& base,
                          const SchemaPtr& columns, bool dry_run)
     : context_(context), declaration_(declaration) {
@@ -157,7 +155,7 @@ table::SnapshotPtr HiddenState::Commit(bool purge) {
 
   // No other command compacts the state.
   const table::Snapshot& state = *result.snapshot;
-  auto groups = apply::PlanCompaction(state, state.definition()->TargetFileBytes(), purge);
+  auto groups = PlanCompaction(state, state.definition()->TargetFileBytes(), purge);
   for (const table::FilePtr& file : purge ? std::vector<table::FilePtr>() : state.files()) {
     const auto holds = [&](const auto& group) { return std::ranges::count(group, file) > 0; };
     if (file->DeletedRows() * 2 > file->RecordedRows() && file->DeletedRows() > 10'000 &&
@@ -174,11 +172,11 @@ table::SnapshotPtr HiddenState::Commit(bool purge) {
 }
 
 void HiddenState::Index(const table::SnapshotPtr& committed) {
-  bytes_written_ += apply::MaintainAfterCommit(
-      context_, committed, {.columns = declaration_.key, .rule = OrderOfIndex()});
+  bytes_written_ += MaintainAfterCommit(context_, committed,
+                                        {.columns = declaration_.key, .rule = OrderOfIndex()});
 }
 
-void RecordStateVersion(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+void RecordStateVersion(const CdcDeclaration& declaration, const table::Snapshot& state,
                         table::SnapshotId version, std::int64_t rows,
                         table::Transaction& transaction) {
   transaction.SetAppVersion(declaration.AppId("state"), state.version().number());
@@ -186,7 +184,7 @@ void RecordStateVersion(const apply::CdcDeclaration& declaration, const table::S
   transaction.SetAppVersion(declaration.AppId("rows"), rows);
 }
 
-void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& declaration,
+void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
                         const table::SnapshotPtr& table) {
   const table::SnapshotPtr state = HiddenState::Open(context, declaration, table);
   const auto name_of = [](const table::DataFile& file) {
@@ -200,8 +198,7 @@ void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& dec
   // A run that can still commit began after this commit, and so did its files.
   storage::Storage& storage = storage::For(table->path());
   const std::int64_t committed_ms = table->ReadStoredTime();
-  for (std::vector folders = {storage::JoinPath(table->path(), apply::kStateFolder)};
-       !folders.empty();) {
+  for (std::vector folders = {storage::JoinPath(table->path(), kStateFolder)}; !folders.empty();) {
     const std::string folder = std::move(folders.back());
     folders.pop_back();
     for (const storage::Entry& entry : storage.List(folder, "")) {
@@ -218,7 +215,7 @@ void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& dec
   index::RemoveCache(*state->definition());
 }
 
-void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration& declaration,
+void RequireNoOutsideWrites(const Context& context, const CdcDeclaration& declaration,
                             const table::SnapshotPtr& table) {
   const table::SnapshotId ours(declaration.Recorded(table, "version").value_or(0));
   const auto refuse = [&](const std::string& who) {
@@ -264,4 +261,4 @@ void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration&
   }
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

@@ -7,7 +7,7 @@
 #include "apply/cdc_declaration.h"
 #include "index/key_index.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 // The columns that the hidden state has beside the table's own.
 std::string SequenceColumn(std::size_t position);
@@ -21,8 +21,7 @@ inline constexpr const char* kAbsentColumn = "_lakekey_absent";
 inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
 
 /// The table's column that a column of its state repeats, or "" if that is only the state's.
-std::string TableColumnOf(const apply::CdcDeclaration& declaration,
-                          const std::string& state_column);
+std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& state_column);
 
 /// What a table's rows do not show of the applied events: sequences, tombstones for deleted keys,
 /// and under SCD 2 the events. The state is a table inside the table. Each commit of the table
@@ -30,12 +29,12 @@ std::string TableColumnOf(const apply::CdcDeclaration& declaration,
 class HiddenState {
  public:
   /// The version that `table` names. Its loss is an error.
-  static table::SnapshotPtr Open(const Context& context, const apply::CdcDeclaration& declaration,
+  static table::SnapshotPtr Open(const Context& context, const CdcDeclaration& declaration,
                                  const table::SnapshotPtr& table);
 
   /// Begins a change to `base`, or to a new state if that is null. It gains any of `columns` that
   /// it lacks, and their types where those have evolved.
-  HiddenState(const Context& context, const apply::CdcDeclaration& declaration,
+  HiddenState(const Context& context, const CdcDeclaration& declaration,
               const table::Definition& table, const table::SnapshotPtr& base,
               const SchemaPtr& columns, bool dry_run);
 
@@ -60,7 +59,7 @@ class HiddenState {
   Rule OrderOfIndex() const;
 
   const Context& context_;
-  const apply::CdcDeclaration& declaration_;
+  const CdcDeclaration& declaration_;
   std::vector<std::string> sequence_;
   std::optional<table::Transaction> transaction_;
   std::optional<index::KeyIndex> index_;
@@ -69,17 +68,17 @@ class HiddenState {
 };
 
 /// Records the state's version in the table's commit. `rows` is the table's new row count.
-void RecordStateVersion(const apply::CdcDeclaration& declaration, const table::Snapshot& state,
+void RecordStateVersion(const CdcDeclaration& declaration, const table::Snapshot& state,
                         table::SnapshotId version, std::int64_t rows,
                         table::Transaction& transaction);
 
 /// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
 /// versions, and what killed runs and dropped declarations left.
-void EraseEarlierStates(const Context& context, const apply::CdcDeclaration& declaration,
+void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
                         const table::SnapshotPtr& table);
 
 /// Refuses a table whose rows anything but cdc has changed.
-void RequireNoOutsideWrites(const Context& context, const apply::CdcDeclaration& declaration,
+void RequireNoOutsideWrites(const Context& context, const CdcDeclaration& declaration,
                             const table::SnapshotPtr& table);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

@@ -1,4 +1,4 @@
-#include "commands/cdc/replay.h"
+#include "apply/cdc/replay.h"
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_nested.h>
@@ -9,18 +9,17 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
-#include <numeric>
 
+#include "apply/cdc/debezium.h"
+#include "apply/cdc/state.h"
 #include "base/arrow_status.h"
 #include "base/text.h"
-#include "commands/cdc/debezium.h"
-#include "commands/cdc/state.h"
 #include "keys/encoding.h"
 #include "keys/hash.h"
 #include "types/batch.h"
 #include "types/layout.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 using Event = std::int32_t;  // A row of the batch. The last is all NULL, and stands for none.
@@ -33,9 +32,9 @@ ArrayPtr TakeValues(const ArrayPtr& values, const EventIds& rows) {
       ->column(0);
 }
 
-// What an event sets or leaves as one: a column, or a field within a struct. A struct has a cell of
+// What an event sets or leaves as one: a column, or a field within a struct. A struct has a slot of
 // its own, for whether it is NULL.
-struct Cell {
+struct Slot {
   std::string column;
   ArrayPtr values;
   keys::EncodedRows bytes;
@@ -43,16 +42,16 @@ struct Cell {
   bool is_tracked = false;
 };
 
-// A row of the table: for each cell, the event whose value it shows.
+// A row of the table: for each slot, the event whose value it shows.
 struct Version {
   Event start = 0;
   Event end = 0;
-  EventIds cells;  // Empty while the key is deleted.
+  EventIds slots;  // Empty while the key is deleted.
 };
 
 class Replayer {
  public:
-  Replayer(const apply::CdcDeclaration& declaration, SchemaPtr table, const BatchPtr& events,
+  Replayer(const CdcDeclaration& declaration, SchemaPtr table, const BatchPtr& events,
            Event first_new)
       : declaration_(declaration),
         table_(std::move(table)),
@@ -76,9 +75,9 @@ class Replayer {
     const arrow::Int64Array stored(Column(kArrivalColumn)->data());
     arrivals_.assign(stored.raw_values(), stored.raw_values() + none_);
     for (const FieldPtr& field : table_->fields()) {
-      if (IsData(*field)) AddCells(field->name(), Column(field->name()));
+      if (IsData(*field)) AddSlots(field->name(), Column(field->name()));
     }
-    sources_.resize(cells_.size());
+    sources_.resize(slots_.size());
   }
 
   Replayed Run(std::string_view truncated_below) {
@@ -122,7 +121,7 @@ class Replayer {
     return effective_.size() > 0 ? effective_[event] : sequences_[event];
   }
 
-  void AddCells(const std::string& column, const ArrayPtr& values) {
+  void AddSlots(const std::string& column, const ArrayPtr& values) {
     const auto lists = [&](const std::vector<std::string>& names) {
       return FindName(names, column).has_value();
     };
@@ -130,46 +129,46 @@ class Replayer {
     const auto& metadata = table_->GetFieldByName(column)->metadata();
     const bool is_struct = values->type_id() == arrow::Type::STRUCT &&
                            !(metadata && metadata->Contains(table::kLogicalTypeKey));
-    cells_.push_back(
+    slots_.push_back(
         {column, values,
          is_struct ? keys::EncodedRows() : keys::EncodedRows({&values, 1}, values->length()),
          is_struct,
          (declaration_.track_history.empty() || lists(declaration_.track_history)) &&
              !lists(declaration_.track_history_except)});
     for (int i = 0; is_struct && i < values->num_fields(); ++i) {
-      AddCells(column, Ok(static_cast<const arrow::StructArray&>(*values).GetFlattenedField(i)));
+      AddSlots(column, Ok(static_cast<const arrow::StructArray&>(*values).GetFlattenedField(i)));
     }
   }
 
-  bool Gives(Event event, const Cell& cell) const {
-    if (declaration_.ignores_nulls && cell.values->IsNull(event)) return false;
+  bool Gives(Event event, const Slot& slot) const {
+    if (declaration_.ignores_nulls && slot.values->IsNull(event)) return false;
     for (std::string_view names = absent_->IsNull(event) ? "" : absent_->GetView(event);
          !names.empty();) {
       const std::size_t end = std::min(names.find(kNameSeparator), names.size() - 1);
-      if (EqualsIgnoreCase(names.substr(0, end), cell.column)) return false;
+      if (EqualsIgnoreCase(names.substr(0, end), slot.column)) return false;
       names.remove_prefix(end + 1);
     }
     return true;
   }
 
-  static bool IsSameValue(const Cell& cell, Event a, Event b) {
-    return a == b || (cell.is_struct ? cell.values->IsNull(a) == cell.values->IsNull(b)
-                                     : cell.bytes[a] == cell.bytes[b]);
+  static bool IsSameValue(const Slot& slot, Event a, Event b) {
+    return a == b || (slot.is_struct ? slot.values->IsNull(a) == slot.values->IsNull(b)
+                                     : slot.bytes[a] == slot.bytes[b]);
   }
 
   bool IsSameEvent(Event a, Event b) const {
     return sequences_[a] == sequences_[b] && Time(a) == Time(b) &&
            deleted_->Value(a) == deleted_->Value(b) &&
-           (deleted_->Value(a) || std::ranges::all_of(cells_, [&](const Cell& cell) {
-              return Gives(a, cell) == Gives(b, cell) && IsSameValue(cell, a, b);
+           (deleted_->Value(a) || std::ranges::all_of(slots_, [&](const Slot& slot) {
+              return Gives(a, slot) == Gives(b, slot) && IsSameValue(slot, a, b);
             }));
   }
 
   bool HasSameValues(const Version& a, const Version& b, bool only_tracked) const {
-    if (a.cells.empty() || b.cells.empty()) return a.cells.empty() == b.cells.empty();
-    for (std::size_t i = 0; i < cells_.size(); ++i) {
-      if ((cells_[i].is_tracked || !only_tracked) &&
-          !IsSameValue(cells_[i], a.cells[i], b.cells[i]))
+    if (a.slots.empty() || b.slots.empty()) return a.slots.empty() == b.slots.empty();
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      if ((slots_[i].is_tracked || !only_tracked) &&
+          !IsSameValue(slots_[i], a.slots[i], b.slots[i]))
         return false;
     }
     return true;
@@ -186,11 +185,11 @@ class Replayer {
           i + 1 == events.size() ||
           (declaration_.scd == 2 &&
            (sequences_[event] != sequences_[events[i + 1]] || Time(event) != Time(events[i + 1])));
-      if (is_last) settled.assign(cells_.size(), false);
+      if (is_last) settled.assign(slots_.size(), false);
       bool matters = is_last;
-      for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
-        if (settled[cell] || !(deleted_->Value(event) || Gives(event, cells_[cell]))) continue;
-        settled[cell] = matters = true;
+      for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+        if (settled[slot] || !(deleted_->Value(event) || Gives(event, slots_[slot]))) continue;
+        settled[slot] = matters = true;
       }
       if (matters) needed.push_back(event);
     }
@@ -200,26 +199,26 @@ class Replayer {
 
   std::vector<Version> Fold(const EventIds& events) const {
     std::vector<Version> points;
-    EventIds cells;
+    EventIds slots;
     for (const Event event : events) {
-      cells.resize(deleted_->Value(event) ? 0 : cells_.size(), none_);
-      for (std::size_t i = 0; i < cells.size(); ++i)
-        cells[i] = Gives(event, cells_[i]) ? event : cells[i];
+      slots.resize(deleted_->Value(event) ? 0 : slots_.size(), none_);
+      for (std::size_t i = 0; i < slots.size(); ++i)
+        slots[i] = Gives(event, slots_[i]) ? event : slots[i];
       // An event takes effect from its time on, whatever earlier events said about that span.
       while (!points.empty() && (declaration_.scd == 1 || Time(points.back().start) >= Time(event)))
         points.pop_back();
-      points.push_back({event, none_, cells});
+      points.push_back({event, none_, slots});
     }
     std::vector<Version> versions;
     for (Version& point : points) {
       if (!versions.empty() && HasSameValues(versions.back(), point, true)) {
-        versions.back().cells = std::move(point.cells);
+        versions.back().slots = std::move(point.slots);
         continue;
       }
       if (!versions.empty()) versions.back().end = point.start;
       versions.push_back(std::move(point));
     }
-    std::erase_if(versions, [](const Version& version) { return version.cells.empty(); });
+    std::erase_if(versions, [](const Version& version) { return version.slots.empty(); });
     return versions;
   }
 
@@ -286,7 +285,7 @@ class Replayer {
   }
 
   void Emit(const Version& version, bool is_gone) {
-    for (std::size_t i = 0; i < cells_.size(); ++i) sources_[i].push_back(version.cells[i]);
+    for (std::size_t i = 0; i < slots_.size(); ++i) sources_[i].push_back(version.slots[i]);
     starts_.push_back(version.start);
     ends_.push_back(version.end);
     result_.is_gone.push_back(is_gone);
@@ -301,9 +300,9 @@ class Replayer {
   }
 
   ArrayPtr Assemble(std::size_t& next) const {
-    const Cell& cell = cells_[next];
-    ArrayPtr values = TakeValues(cell.values, sources_[next++]);
-    if (!cell.is_struct) return values;
+    const Slot& slot = slots_[next];
+    ArrayPtr values = TakeValues(slot.values, sources_[next++]);
+    if (!slot.is_struct) return values;
     std::vector<ArrayPtr> fields(values->num_fields());
     for (ArrayPtr& field : fields) field = Assemble(next);
     return types::MakeStructs(values->type(), values->length(), fields, types::ValidityOf(*values));
@@ -330,7 +329,7 @@ class Replayer {
     return arrow::RecordBatch::Make(table_, std::ssize(starts_), std::move(columns));
   }
 
-  const apply::CdcDeclaration& declaration_;
+  const CdcDeclaration& declaration_;
   SchemaPtr table_;
   Event first_new_;
   Event none_;
@@ -342,21 +341,21 @@ class Replayer {
   std::shared_ptr<arrow::BooleanArray> deleted_;
   std::shared_ptr<arrow::StringArray> absent_;
   std::vector<std::int64_t> arrivals_;
-  std::vector<Cell> cells_;
+  std::vector<Slot> slots_;
 
   Replayed result_;
   EventIds added_;
   // For each row of the result, the events that supply its values and its period.
-  std::vector<EventIds> sources_;  // By cell.
+  std::vector<EventIds> sources_;  // By slot.
   EventIds starts_;
   EventIds ends_;
 };
 
 }  // namespace
 
-Replayed Replay(const apply::CdcDeclaration& declaration, const SchemaPtr& table,
-                const BatchPtr& events, std::int64_t first_new, std::string_view truncated_below) {
+Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
+                std::int64_t first_new, std::string_view truncated_below) {
   return Replayer(declaration, table, events, static_cast<Event>(first_new)).Run(truncated_below);
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

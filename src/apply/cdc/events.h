@@ -8,12 +8,12 @@
 #include "apply/merge/batch.h"
 #include "lakekey/cdc.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 
 /// A source's rows as change events. Not movable, since its computed columns borrow its row sets.
 struct Events {
   /// The batch's input also has the hidden state's columns; `given` lists only the table's.
-  apply::Batch batch;
+  Batch batch;
   RowSet rows;     ///< The upserts and deletes to apply.
   RowSet deletes;  ///< May also hold rows that are not in `rows`.
   RowSet upserts;
@@ -29,29 +29,29 @@ struct Events {
 
 /// Debezium's truncates have no row, so a batch of only those is given a key of NULLs.
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
-                         const apply::CdcDeclaration& declaration);
+                         const CdcDeclaration& declaration);
 
 /// The terms of a source that give the sequence. The declaration learns them if it had none.
 std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input& source,
-                                      apply::CdcDeclaration& declaration);
+                                      CdcDeclaration& declaration);
 
 /// The sequence, and then the effective time if there is one.
-Rule EventOrder(const apply::CdcDeclaration& declaration);
+Rule EventOrder(const CdcDeclaration& declaration);
 
 /// The source's columns that are not to be stored.
 std::vector<std::string> UnstoredColumns(const CdcOptions& options,
-                                         const apply::CdcDeclaration& declaration,
+                                         const CdcDeclaration& declaration,
                                          const io::Input& source);
 
 /// Classifies a source's rows as upserts, deletes and truncates. `state` has the types of the
 /// hidden columns. Unless `tolerate`, an event with a NULL key or sequence is refused.
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
-                                   const apply::CdcDeclaration& declaration,
-                                   const io::Input& source, const table::Definition& table,
-                                   const table::Definition& state, bool tolerate);
+                                   const CdcDeclaration& declaration, const io::Input& source,
+                                   const table::Definition& table, const table::Definition& state,
+                                   bool tolerate);
 
 /// Deletes of some rows of the table itself, at the sequence `version`.
-std::unique_ptr<Events> DeletesOf(const Context& context, const apply::CdcDeclaration& declaration,
+std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
                                   const io::Input& table, RowSet rows, std::int64_t version);
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

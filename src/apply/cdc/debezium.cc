@@ -1,4 +1,4 @@
-#include "commands/cdc/debezium.h"
+#include "apply/cdc/debezium.h"
 
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
@@ -19,7 +19,7 @@
 #include "types/text/json.h"
 #include "types/text/json_object.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 using types::JsonMember;
@@ -322,4 +322,4 @@ std::vector<std::string> DebeziumSequence(const std::vector<std::string>& column
   return {};
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply

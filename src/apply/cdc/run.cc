@@ -1,4 +1,4 @@
-#include "commands/cdc/run.h"
+#include "apply/cdc/run.h"
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
@@ -12,12 +12,10 @@
 #include "apply/maintenance.h"
 #include "apply/merge/rule.h"
 #include "apply/merge/upsert.h"
-#include "apply/rows.h"
 #include "base/arrow_status.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "io/file_names.h"
 #include "keys/kernel.h"
 #include "keys/nulls.h"
 #include "keys/text_order.h"
@@ -26,7 +24,7 @@
 #include "types/text/time_text.h"
 #include "types/type_hints.h"
 
-namespace lakekey::cdc {
+namespace lakekey::apply {
 namespace {
 
 using Outcome = table::CommitResult::Outcome;
@@ -50,21 +48,20 @@ void RequireOneRowEach(const Context& context, const Events& events) {
   const keys::Projection key(context, *events.batch.input.rows, spec.key);
   throw Error(ErrorKind::kViolation,
               Str("the snapshot has rows that share a key and differ:{}",
-                  apply::DescribeExamples(key.names(),
-                                          apply::MakeExamples(key, duplicates.worst_conflicts))),
+                  DescribeExamples(key.names(), MakeExamples(key, duplicates.worst_conflicts))),
               Msg("choose among them first, with `lakekey dedup`"));
 }
 
 }  // namespace
 
 CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
-               apply::Quarantine* quarantine)
+               Quarantine* quarantine)
     : context_(context),
       options_(options),
       base_(std::move(base)),
       quarantine_(quarantine),
-      stored_declaration_(base_ ? apply::ReadCdcDeclaration(*base_->definition()) : std::nullopt),
-      declaration_(apply::Reconcile(options, stored_declaration_)),
+      stored_declaration_(base_ ? ReadCdcDeclaration(*base_->definition()) : std::nullopt),
+      declaration_(Reconcile(options, stored_declaration_)),
       report_{.key = declaration_.key, .dry_run = options.dry_run} {
   if (declaration_.scd == 2 && !options.truncate_when.empty()) {
     throw Error(ErrorKind::kUsage,
@@ -134,7 +131,7 @@ bool CdcRun::Truncate(const Events& events) {
 // `events` is null for a snapshot that has not even columns.
 void CdcRun::DeleteMissing(const Events* events) {
   const io::Input table = io::OpenInput(context_, index_->snapshot());
-  if (apply::UsesFileName(context_, *table.rows, options_.where)) {
+  if (UsesFileName(context_, *table.rows, options_.where)) {
     throw Error(ErrorKind::kUsage,
                 Msg("a snapshot tests stored rows by `--where`, and they have no _file"),
                 "choose the files by a glob, and the rows by their columns");
@@ -148,7 +145,7 @@ void CdcRun::DeleteMissing(const Events* events) {
   if (events != nullptr)
     missing = RowsWithoutKey(context_, declaration_.key, *table.rows, missing,
                              *events->batch.input.rows, events->rows);
-  apply::RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
+  RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   if (declaration_.KeepsEvents()) {
     ApplyHistory(
         *targets_,
@@ -196,8 +193,8 @@ table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
     }
     BeginState();
     if (base_)
-      has_null_keys_ = apply::RequireUniqueKey(context_, *index_, apply::SequenceRule(declaration_),
-                                               !options_.dry_run);
+      has_null_keys_ =
+          RequireUniqueKey(context_, *index_, SequenceRule(declaration_), !options_.dry_run);
     if (!source.IsBlank()) {
       events = ReadEvents(context_, options_, declaration_, source, *transaction_->definition(),
                           state_->definition(), quarantine_ != nullptr);
@@ -210,8 +207,7 @@ table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
     }
   } catch (const types::RowError& error) {
     throw pending.WithKafkaOffsets(types::NamingTable(
-        apply::WithKeyOfRow(context_, source, declaration_.key, error, error.row()),
-        options_.table.path));
+        WithKeyOfRow(context_, source, declaration_.key, error, error.row()), options_.table.path));
   } catch (const Error& error) {
     throw pending.WithKafkaOffsets(error);
   }
@@ -251,8 +247,7 @@ table::CommitResult CdcRun::Purge() {
 
 table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* events) {
   Targets& targets = *targets_;
-  apply::RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_,
-                    report_);
+  RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_, report_);
   if (options_.dry_run) return {.snapshot = base_};
 
   if (pending != nullptr) pending->Record(*transaction_);
@@ -265,8 +260,7 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
     RecordStateVersion(declaration_, *state, version,
                        index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
   }
-  table::Operation operation =
-      apply::DescribeMerge(report_, apply::SequenceRule(declaration_), started_ms_);
+  table::Operation operation = DescribeMerge(report_, SequenceRule(declaration_), started_ms_);
   operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();
   // The commit records its own version, so it is retried, never rebased on a concurrent commit.
@@ -283,15 +277,14 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   if (!report_.committed) return result;
 
   state_->Index(state);
-  report_.bytes_written =
-      transaction_->bytes_written() + state_->bytes_written() +
-      (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
-      apply::MaintainAfterCommit(context_, result.snapshot,
-                                 {.columns = apply::TableKey(declaration_),
-                                  .rule = apply::SequenceRule(declaration_),
-                                  .is_proven = pending != nullptr && !has_null_keys_,
-                                  .rewritten_bytes = report_.bytes_to_rewrite});
+  report_.bytes_written = transaction_->bytes_written() + state_->bytes_written() +
+                          (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
+                          MaintainAfterCommit(context_, result.snapshot,
+                                              {.columns = TableKey(declaration_),
+                                               .rule = SequenceRule(declaration_),
+                                               .is_proven = pending != nullptr && !has_null_keys_,
+                                               .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }
 
-}  // namespace lakekey::cdc
+}  // namespace lakekey::apply
