@@ -1,12 +1,15 @@
 """What `cmake --install` leaves works with no environment, and other projects can build on it."""
 
 import json
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-CONSUMER = Path(__file__).parent / "consumer"
+ROOT = Path(__file__).resolve().parent.parent
+CONSUMER = ROOT / "tests/consumer"
 
 
 def run(*command, **options):
@@ -33,8 +36,13 @@ def test_the_program_needs_no_environment_even_for_sql(prefix, lakekey_binary, t
 
 def test_another_project_links_the_library(prefix, tmp_path):
     build = tmp_path / "build"
-    run("cmake", "-S", CONSUMER, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S))
+    (example := tmp_path / "example.cc").write_text(blocks["cpp"])
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DMANUAL_EXAMPLE={example}"]
+    run("cmake", "-S", CONSUMER, "-B", build, "-G", "Ninja", *settings)
     run("cmake", "--build", build)
     program = build / "count_duplicates"
     assert run(program, "rows.csv", "id", cwd=tmp_path, env={}) == "1 of 2 keys repeat\n"
     assert run(program, "rows.csv", "nope", cwd=tmp_path, env={}) == "refused: usage\n"
+    data = shutil.copytree(ROOT / "examples/data", tmp_path / "data")
+    assert run(build / "manual_example", cwd=data, env={}) == blocks["text"]

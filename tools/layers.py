@@ -28,6 +28,7 @@ LAYERS = (
     "apply",
     "commands",
     "apps",
+    "handles",
     "cli",
     "python",
 )

@@ -1,4 +1,4 @@
-"""Writes the package's functions, keyword types and report classes from the C++ definitions.
+"""Writes the package's functions, methods, types and report classes from the C++ definitions.
 
 usage: python_api.py NATIVE_MODULE PACKAGE_DIR
 
@@ -45,6 +45,8 @@ CONVERTERS = {
     "Source": "_values.as_source",
     "Streams": "_values.as_streams",
 }
+#: The keywords of sql, apart from those of its output, that are no settings of a Session.
+PER_QUERY = ("query", "lake", "tables", "explain")
 STOP = {"keyword": "stop", "help": "Setting it ends the call, as Ctrl-C ends the command"}
 ON_BATCH = {"keyword": "on_batch", "help": "Gets the report of each batch, on the calling thread"}
 #: Follows `ties`, and stands for the keywords of its section.
@@ -84,11 +86,12 @@ def optional_type_of(option: Definition, prefix: str = "") -> str:
     return "bool" if is_flag(option) else f"{type_of(option, prefix)} | None"
 
 
-def parameter(option: Definition, is_required: bool) -> str:
+def parameter(option: Definition, is_required: bool, in_method: bool) -> str:
+    """In a method a flag may be None too, so that False can override the handle's default."""
+    typed = f"{option['keyword']}: {type_of(option, 'o.')}"
     if is_required:
-        return f"{option['keyword']}: {type_of(option, 'o.')}"
-    default = False if is_flag(option) else None
-    return f"{option['keyword']}: {optional_type_of(option, 'o.')} = {default}"
+        return typed
+    return f"{typed} = False" if is_flag(option) and not in_method else f"{typed} | None = None"
 
 
 def docstring(summary: str, options: Iterable[Definition]) -> str:
@@ -100,14 +103,25 @@ def docstring(summary: str, options: Iterable[Definition]) -> str:
     return '"""' + text.replace("\\", "\\\\") + '\n    """'
 
 
-def function(name: str, command: Definition) -> str:
-    """The first option is always positional and required, as the lake of a server is."""
-    first, *others = options = keywords_of(command)
-    positional = [first, *(option for option in others if option["is_positional"])]
-    parameters = [parameter(each, each is first or each["is_required"]) for each in positional]
+def definition(name: str, parameters: list[str], returns: str, doc: str, body: str) -> str:
+    # A type checker refuses any other keyword, and a call raises UsageError with the nearest one.
+    signature = "".join(f"    {each},\n" for each in [*parameters, "**unknown: Never"])
+    return f"def {name}(\n{signature}) -> {returns}:\n    {doc}\n    {body}\n"
+
+
+def function(name: str, command: Definition, place: str = "") -> str:
+    """The first option is always positional and required, as the lake of a server is. With a
+    `place`, this is a method of the handle that stands for that keyword."""
+    first = keywords_of(command)[0]
+    options = [option for option in keywords_of(command) if option["keyword"] != place]
+    positional = [option for option in options if option is first or option["is_positional"]]
+    parameters = ["self"] if place else []
+    parameters += [parameter(o, o is first or o["is_required"], bool(place)) for o in positional]
     parameters.append("*")
-    parameters += [parameter(o, o["is_required"]) for o in others if o not in positional]
-    arguments = [repr(name), "locals()"]
+    parameters += [
+        parameter(o, o["is_required"], bool(place)) for o in options if o not in positional
+    ]
+    arguments = [repr(name), *([repr(place)] if place else []), "locals()"]
     arguments += [
         f"{option['keyword']}={CONVERTERS[option['type']]}({option['keyword']})"
         for option in options
@@ -115,7 +129,9 @@ def function(name: str, command: Definition) -> str:
     ]
     if command["report"]:
         returns = f"reports.{command['report']}"
-        body = f"return _call.call({returns}, {', '.join(arguments)})"
+        body = (
+            f"return {'self._call' if place else '_call.call'}({returns}, {', '.join(arguments)})"
+        )
         if command["has_batches"]:
             parameters.append(f"on_batch: Callable[[{returns}], object] | None = None")
             options.append(ON_BATCH)
@@ -123,11 +139,42 @@ def function(name: str, command: Definition) -> str:
         options.append(STOP)
     else:
         returns, body = "None", f"_call.run_server({', '.join(arguments)})"
-    # A type checker refuses any other keyword, and a call raises UsageError with the nearest one.
-    parameters.append("**unknown: Never")
-    signature = "".join(f"    {each},\n" for each in parameters)
     doc = docstring(DOCS.get(name, f"{command['summary']}."), options)
-    return f"def {name.split()[-1]}(\n{signature}) -> {returns}:\n    {doc}\n    {body}\n"
+    group, _, verb = name.rpartition(" ")
+    # The functions table.history and key.add are the methods history and add_key.
+    own_name = f"{verb}_{group}" if place and group not in ("", "table") else verb
+    return definition(own_name, parameters, returns, doc, body)
+
+
+def handle_class(name: str, place: str, defaults: list[Definition], methods: list[str]) -> str:
+    parameters = ["self", place, "*", *(parameter(option, False, True) for option in defaults)]
+    doc = docstring("Reads nothing. The keywords are defaults for the methods.", defaults)
+    body = f"self._open({place.partition(':')[0]}, locals())"
+    members = [definition("__init__", parameters, "None", doc, body), *methods]
+    return f"class {name}(Handle):\n" + textwrap.indent("\n".join(members), " " * 4)
+
+
+def methods_module(commands: Definition) -> list[str]:
+    """A Table has the commands that start with a table or a source, a Session those with a lake."""
+    of_table, of_session = [], []
+    for name, command in commands.items():
+        keywords = [option["keyword"] for option in keywords_of(command) if command["report"]]
+        if "lake" in keywords:
+            of_session.append(function(name, command, "lake"))
+        elif keywords and keywords[0] in ("table", "source"):
+            of_table.append(function(name, command, keywords[0]))
+    settings = [
+        option
+        for option in keywords_of(commands["sql"])
+        if option["keyword"] not in PER_QUERY and option["section"] not in ("Output", "Delta table")
+    ]
+    general = [option for option in settings if option["section"] == "General"]
+    imports = "from lakekey import _values, reports\nfrom lakekey import options as o\n"
+    return [
+        f'"""The commands as methods."""\n{HEADER}{imports}from lakekey._handle import Handle\n',
+        handle_class("TableMethods", "path: o.Path", general, of_table),
+        handle_class("SessionMethods", 'lake: o.Path = "."', settings, of_session),
+    ]
 
 
 def functions_module(summary: str, commands: Definition) -> list[str]:
@@ -196,6 +243,7 @@ def main(native: Path, package: Path) -> None:
         "options": options_module(commands),
         "reports": reports_module(commands, definitions["reports"]),
         "_commands": functions_module("A function for each command", ungrouped),
+        "_methods": methods_module(commands),
     }
     for group in groups:
         members = {name: each for name, each in commands.items() if name.startswith(f"{group} ")}

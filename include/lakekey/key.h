@@ -49,7 +49,7 @@ struct AddKeysOptions {
 /// Proves the keys and then declares them, in one commit. A false one is kViolation.
 KeysReport AddKeys(const AddKeysOptions& options);
 
-KeysReport ShowKeys(const std::string& table);
+KeysReport ShowKeys(const std::string& table, const Resources& resources = {});
 
 /// With no key and no references, every declaration is dropped.
 struct DropKeysOptions {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ struct ArrowArrayStream;
 // Python and MCP. It is a template, so it costs a program that includes these headers nothing. Only
 // lakekey calls it, with the OptionSet of src/base/option_set.h.
 namespace lakekey {
+
+class HandleCache;
 
 /// Drives a call down its rare paths, to test them. The result must not change.
 struct Stress {
@@ -41,6 +44,8 @@ struct Resources {
   /// Words the warnings, also those in reports, for a caller with its own names for commands and
   /// options. Default: as a shell spells them.
   std::function<std::string(const Message&)> spell;
+  /// Set by a Table or a Session, to what its calls share. Without it a call starts from nothing.
+  std::shared_ptr<HandleCache> cache;
 
   void Define(auto& set) {
     set.Count("--threads", "Default: every core", [this](std::int64_t count) {
@@ -78,6 +83,8 @@ struct TextOptions {
   std::optional<char> escape;
   std::optional<char> comment;
   std::optional<TotalRow> total_row;
+
+  bool operator==(const TextOptions&) const = default;
 
   void Define(auto& set) {
     set.Character("--delimiter", "Default: found from the first lines", delimiter, "tab", '\t');

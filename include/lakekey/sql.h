@@ -41,6 +41,8 @@ struct LakeOptions {
   /// If any, the only tables that exist, each as "name" or as "name(column,column)".
   std::vector<std::string> only;
 
+  bool operator==(const LakeOptions&) const = default;
+
   /// For mcp and serve, which serve no folder by default.
   void DefineServed(auto& set) {
     path.clear();

@@ -38,7 +38,7 @@ struct TableReport {
 };
 
 /// Reads only the log.
-TableReport DescribeTable(const DescribeOptions& options);
+TableReport DescribeTable(const DescribeOptions& options, const Resources& resources = {});
 
 struct HistoryEntry {
   std::int64_t version = 0;

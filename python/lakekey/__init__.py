@@ -1,6 +1,6 @@
 """Primary keys for the lakehouse: find duplicates, remove them, keep them out."""
 
-# tools/python_api.py writes _commands, key, options, reports and table when the package is built.
+# tools/python_api.py writes _commands, _methods, key, options, reports and table in the build.
 from lakekey import key, options, reports, table
 from lakekey._assertions import assert_unique
 from lakekey._auto_cdc import create_auto_cdc_flow
@@ -33,6 +33,7 @@ from lakekey.errors import (
     UsageError,
     ViolationError,
 )
+from lakekey.handles import Session, Table
 
 __version__ = "0.1.0"
 
@@ -46,6 +47,8 @@ __all__ = [
     "NotUniqueError",
     "Order",
     "Rule",
+    "Session",
+    "Table",
     "UsageError",
     "ViolationError",
     "assert_unique",

@@ -58,8 +58,15 @@ def _keywords(parameters: dict[str, Any], converted: dict[str, object]) -> dict[
     return {**keywords, **unknown}
 
 
-def call(kind: type[R], command: str, parameters: dict[str, Any], /, **converted: object) -> R:
-    """Takes a function's locals(), and what stands in for some of them."""
+def call(
+    kind: type[R],
+    command: str,
+    parameters: dict[str, Any],
+    cache: object = None,
+    /,
+    **converted: object,
+) -> R:
+    """Takes a function's locals(), a handle's cache, and what stands in for some of the locals."""
     from lakekey import _native  # Not at the top, since the lakekey command has no need of it.
 
     keywords = _keywords(parameters, converted)
@@ -70,7 +77,7 @@ def call(kind: type[R], command: str, parameters: dict[str, Any], /, **converted
         and keywords["output"] is None
         and not any(map(keywords.get, _INSTEAD_OF_ROWS))
     )
-    kept = _native.run_command(listener, command, flatten(keywords), wants_rows)
+    kept = _native.run_command(listener, command, flatten(keywords), wants_rows, cache)
     report = listener.reports[-1]
     report._kept = kept
     if failure := getattr(report, "error", None):

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/handle_cache.h"
 
 namespace lakekey {
 namespace {
@@ -49,6 +50,7 @@ Context::Context(Resources resources) : resources_(std::move(resources)) {
         1, std::min(cores, resources_.memory_limit_bytes / kBytesPerThread)));
   }
   if (resources_.temp_dir.empty()) resources_.temp_dir = std::filesystem::temp_directory_path();
+  if (!resources_.cache) resources_.cache = std::make_shared<HandleCache>();
 }
 
 void Context::CheckCancelled() const {

@@ -1,5 +1,6 @@
 #include "catalog/catalog.h"
 
+#include "base/handle_cache.h"
 #include "catalog/path/path_catalog.h"
 #include "catalog/unity/unity_catalog.h"
 
@@ -18,11 +19,27 @@ Catalog& CatalogOf(const std::string& name) {
   return paths;
 }
 
+// Null if the table must be opened anew, which also gives the error for one that is gone or
+// damaged.
+table::SnapshotPtr TryToReopen(const table::SnapshotPtr& known) {
+  try {
+    return known ? known->Reopen() : nullptr;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;
+    return nullptr;
+  }
+}
+
 }  // namespace
 
-table::SnapshotPtr OpenTable(const Context& /*context*/, const std::string& name,
+table::SnapshotPtr OpenTable(const Context& context, const std::string& name,
                              std::optional<std::int64_t> version) {
-  return CatalogOf(name).Open(name, std::optional<table::SnapshotId>(version));
+  if (version) return CatalogOf(name).Open(name, table::SnapshotId(*version));
+  const std::string key = "snapshot " + name;
+  table::SnapshotPtr latest = TryToReopen(context.cache().Find<table::Snapshot>(key));
+  if (!latest) latest = CatalogOf(name).Open(name, std::nullopt);
+  context.cache().Put(key, latest);
+  return latest;
 }
 
 bool IsTable(const std::string& name) { return CatalogOf(name).HasTable(name); }

@@ -25,7 +25,8 @@ struct Constraint {
 };
 
 /// Opens a version of a table, by default the latest. Every table is opened here. kNotFound if
-/// there is no such table or version.
+/// there is no such table or version. If the context's cache has an earlier snapshot, the latest
+/// costs only the commits since.
 table::SnapshotPtr OpenTable(const Context& context, const std::string& name,
                              std::optional<std::int64_t> version = {});
 

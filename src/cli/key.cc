@@ -32,7 +32,7 @@ struct ShowKeysArguments {
 };
 
 int RunKeyShow(ShowKeysArguments& options, Reporter& reporter) {
-  return ReportKeys(reporter, options.table, ShowKeys(options.table));
+  return ReportKeys(reporter, options.table, ShowKeys(options.table, options.resources));
 }
 
 int RunKeyDrop(DropKeysOptions& options, Reporter& reporter) {

@@ -47,6 +47,7 @@ void Reporter::Define(OptionSet& set) {
 void Reporter::Attach(Resources& resources) {
   resources.cancelled = is_embedded() ? embedder_.cancelled : [] { return interrupted.load(); };
   resources.spell = embedder_.spell;
+  resources.cache = embedder_.cache;
   resources.on_warning = std::bind_front(&Reporter::Warn, this);
   if (!quiet && !is_embedded() && isatty(STDERR_FILENO) != 0) {
     resources.on_progress = std::bind_front(&Reporter::ShowProgress, this);

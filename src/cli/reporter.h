@@ -21,6 +21,7 @@ struct Embedder {
   std::function<void(const char* event, std::string json, std::string text)> on_event;
   std::function<bool()> cancelled;
   std::function<std::string(const Message&)> spell = &Message::text;
+  std::shared_ptr<HandleCache> cache;  ///< Of the handle on which the command was called, if any.
 };
 
 /// Takes all that a command reports, to the terminal or to an Embedder. Control characters in the

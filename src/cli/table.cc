@@ -35,7 +35,7 @@ std::string HistoryTable(const std::vector<HistoryEntry>& commits) {
   return Columns(rows);
 }
 int RunDescribe(WithResources<DescribeOptions>& options, Reporter& reporter) {
-  const TableReport report = DescribeTable(options);
+  const TableReport report = DescribeTable(options, options.resources);
   std::vector<std::vector<std::string>> columns;
   for (const auto& [name, type] : report.columns) columns.push_back({name, type});
   std::vector<std::vector<std::string>> properties;

@@ -63,11 +63,10 @@ std::string CommitPath(std::string_view table, Version version) {
 
 LogListing Log::List(Version from, const std::function<void()>& before_listing) const {
   // The catalog forgets a commit once it is in the folder, so it is asked first.
-  const std::optional<RatifiedCommits> ratified = AskCatalog();
-  {
-    const std::scoped_lock lock(mutex_);
-    ratified_ = ratified;
-  }
+  // The lock keeps one thread's earlier answer from replacing another's later one.
+  std::unique_lock lock(mutex_);
+  const std::optional<RatifiedCommits> ratified = ratified_ = AskCatalog();
+  lock.unlock();
   if (before_listing) before_listing();
   const Version last = ratified ? std::min(ratified->latest, kMaxVersion) : kMaxVersion;
 

@@ -7,6 +7,7 @@
 
 #include <array>
 #include "base/error.h"
+#include "base/packing.h"
 #include "delta/checkpoint.h"
 #include "delta/commit_series.h"
 #include "delta/log_integrity.h"
@@ -14,7 +15,6 @@
 #include "table/file_stamps.h"
 
 namespace lakekey::delta {
-namespace {
 
 // The log files that make up one version.
 struct Segment {
@@ -23,7 +23,19 @@ struct Segment {
   std::vector<std::string> checkpoint;
   bool has_commit = false;  // Whether the commit of `version` itself is still there.
   std::optional<Version> checksum_version;  // Of the last .crc file after the checkpoint.
+  std::size_t digest = 0;  // Of the commits from the checkpoint's to that of `version`.
 };
+
+namespace {
+
+// Changes if one of these commits is removed or overwritten.
+std::size_t DigestOf(const LogListing& listing, Version first, Version last) {
+  std::string times;
+  for (const auto& [version, modified_ms] : listing.commits) {
+    if (version >= first && version <= last) Pack(times, std::array{version, modified_ms});
+  }
+  return std::hash<std::string>()(times);
+}
 
 // A listing made while others commit can skip a name.
 bool HasCommit(const Log& log, const LogListing& listing, Version version) {
@@ -56,14 +68,8 @@ void RequireEnd(const Log& log, const LogListing& listing, Version hint, Version
               Msg("put it back from a copy, or read `--version {}`", latest));
 }
 
-Segment FindSegment(const Log& log, std::optional<Version> wanted) {
-  // So many commits before the checkpoint are searched for gaps. They fit in one page of a listing.
-  constexpr Version kEarlierCommits = 200;
-  const Version hint = log.CheckpointHint();
-  LogListing listing;
-  if (hint > kEarlierCommits && hint <= wanted.value_or(hint))
-    listing = log.List(hint - kEarlierCommits);
-  if (!listing.checkpoints.contains(hint)) listing = log.List();
+Segment SegmentIn(const Log& log, const LogListing& listing, Version hint,
+                  std::optional<Version> wanted) {
   if (listing.commits.empty() && listing.checkpoints.empty()) {
     throw Error(ErrorKind::kNotFound, Str("there is no Delta table at {}", log.table()),
                 "give the folder that holds _delta_log");
@@ -99,7 +105,19 @@ Segment FindSegment(const Log& log, std::optional<Version> wanted) {
       after != listing.checksums.begin() && *--after > segment.checkpoint_version) {
     segment.checksum_version = *after;
   }
+  segment.digest = DigestOf(listing, segment.checkpoint_version, segment.version);
   return segment;
+}
+
+Segment FindSegment(const Log& log, std::optional<Version> wanted) {
+  // So many commits before the checkpoint are searched for gaps. They fit in one page of a listing.
+  constexpr Version kEarlierCommits = 200;
+  const Version hint = log.CheckpointHint();
+  LogListing listing;
+  if (hint > kEarlierCommits && hint <= wanted.value_or(hint))
+    listing = log.List(hint - kEarlierCommits);
+  if (!listing.checkpoints.contains(hint)) listing = log.List();
+  return SegmentIn(log, listing, hint, wanted);
 }
 
 std::string FileKey(const AddFile& file) { return file.path + '\0' + file.DeletesId(); }
@@ -119,6 +137,13 @@ class Snapshot::Replay {
     }
     protocol_ = AsDelta(*base->definition_).protocol();
     metadata_ = AsDelta(*base->definition_).metadata();
+  }
+
+  // Makes the snapshot that of a new opening, which knows nothing of the data files yet.
+  void StartFrom(const Segment& segment) {
+    next_->stamps_ = std::make_shared<table::FileStamps>(path_);
+    next_->listed_ = {std::max<Version>(segment.checkpoint_version, 0), segment.version,
+                      segment.digest};
   }
 
   void ApplyState(const Actions& actions, const std::string& origin) {
@@ -210,24 +235,43 @@ class Snapshot::Replay {
 };
 
 SnapshotPtr Snapshot::Open(const LogPtr& log, std::optional<table::SnapshotId> version) {
+  return Load(log, FindSegment(*log, version ? std::optional(version->number()) : std::nullopt),
+              nullptr);
+}
+
+table::SnapshotPtr Snapshot::Reopen() const {
+  const auto listing = fingerprint_ ? ListIfSameTable(listed_.first) : std::nullopt;
+  if (!listing || DigestOf(*listing, listed_.first, listed_.last) != listed_.digest ||
+      (listed_.first > 0 && listing->checkpoints.empty())) {
+    return nullptr;
+  }
+  // Reading a checkpoint costs about as much as reading so many commits.
+  constexpr Version kCommitsPerCheckpoint = 16;
+  const Segment segment = SegmentIn(*log(), *listing, 0, std::nullopt);
+  const bool is_far_behind = segment.checkpoint_version > number() + kCommitsPerCheckpoint;
+  return Load(log(), segment, is_far_behind ? nullptr : this);
+}
+
+// Applies the commits after `base`, or if that is null, the whole segment.
+SnapshotPtr Snapshot::Load(const LogPtr& log, const Segment& segment, const Snapshot* base) {
   const std::string& path = log->table();
-  const Segment segment =
-      FindSegment(*log, version ? std::optional(version->number()) : std::nullopt);
-  Replay replay(log, nullptr);
+  Replay replay(log, base);
+  replay.StartFrom(segment);
   std::optional<CheckpointReader> checkpoint;
-  if (!segment.checkpoint.empty()) {
+  if (base == nullptr && !segment.checkpoint.empty()) {
     checkpoint.emplace(path, segment.checkpoint_version, segment.checkpoint);
     replay.ApplyState(checkpoint->state(), segment.checkpoint.front());
     if (segment.checkpoint_version == segment.version && segment.has_commit) {
       replay.Stamp(ParseCommitHead(path, segment.version, log->ReadText(segment.version)));
     }
   }
-  CommitSeries commits(*log, segment.checkpoint_version + 1, segment.version);
+  const Version start = base != nullptr ? base->number() : segment.checkpoint_version;
+  CommitSeries commits(*log, start + 1, segment.version);
+  const bool has_checksum = segment.checksum_version > start;
+  const Version stop = has_checksum ? *segment.checksum_version : segment.version;
   std::future<std::string> checksum;
-  if (segment.checksum_version)
-    checksum = storage::ReadLater(LogPath(path, Str("{:020}.crc", *segment.checksum_version)));
-  const Version stop = segment.checksum_version.value_or(segment.version);
-  for (Version done = segment.checkpoint_version; done < stop; ++done) replay.Apply(commits.Next());
+  if (has_checksum) checksum = storage::ReadLater(LogPath(path, Str("{:020}.crc", stop)));
+  for (Version done = start; done < stop; ++done) replay.Apply(commits.Next());
   SnapshotPtr snapshot = replay.Finish(stop, checkpoint ? &*checkpoint : nullptr);
   if (checksum.valid()) RequireMatchesChecksum(*snapshot, checksum.get());
   if (stop == segment.version) return snapshot;
@@ -257,16 +301,22 @@ SnapshotPtr Snapshot::Import(const LogPtr& log, std::string_view bytes) {
 }
 
 // Nothing if the table was replaced, or its log has been cleaned up past this version.
-std::optional<std::vector<Commit>> Snapshot::ReadFollowing() const {
+std::optional<LogListing> Snapshot::ListIfSameTable(Version from) const {
   const Version own = number();
   std::future<std::string> text;
-  const LogListing listing =
-      log()->List(own, [&] { text = storage::ReadLater(log()->FileOf(own)); });
+  LogListing listing = log()->List(from, [&] { text = storage::ReadLater(log()->FileOf(own)); });
   const bool same_table =
       fingerprint_ ? listing.commits.contains(own) &&
                          ParseCommitHead(path(), own, text.get()).fingerprint == fingerprint_
                    : listing.checkpoints.contains(own);
-  if (!same_table) return std::nullopt;
+  return same_table ? std::optional(std::move(listing)) : std::nullopt;
+}
+
+std::optional<std::vector<Commit>> Snapshot::ReadFollowing() const {
+  const Version own = number();
+  const std::optional<LogListing> listed = ListIfSameTable(own);
+  if (!listed) return std::nullopt;
+  const LogListing& listing = *listed;
   std::vector<Commit> commits;
   const Version last = listing.commits.empty() ? own : listing.commits.rbegin()->first;
   try {

@@ -15,6 +15,7 @@
 
 namespace lakekey::delta {
 
+struct Segment;
 class Snapshot;
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
@@ -47,14 +48,24 @@ class Snapshot final : public table::Snapshot {
   std::optional<std::int64_t> Fingerprint(table::SnapshotId version) const override;
   std::vector<table::Commit> ReadFeed(const Context& context, Since since) const override;
   table::NewCommits ReadNewCommits() const override;
+  table::SnapshotPtr Reopen() const override;
 
  private:
   class Replay;
+  // The commits since the last checkpoint, as they were listed when the table was opened.
+  struct Listed {
+    Version first = 0;
+    Version last = -1;
+    std::size_t digest = 0;
+  };
 
+  static SnapshotPtr Load(const LogPtr& log, const Segment& segment, const Snapshot* base);
+  std::optional<LogListing> ListIfSameTable(Version from) const;
   std::optional<std::vector<Commit>> ReadFollowing() const;
 
   table::Properties domains_;
   std::optional<std::size_t> fingerprint_;
+  Listed listed_;
 };
 
 /// For a version of a Delta table.

@@ -40,9 +40,9 @@ std::string KeySubject(const Context& context, const table::Definition& table,
   return (context.stress().collide ? "colliding key " : "key ") + DescribeColumns(table, columns);
 }
 
-std::optional<Run> TryToOpen(const CacheFile& file) {
+std::optional<Run> TryToOpen(const Context& context, const CacheFile& file) {
   try {
-    return Run(file.path, file.size);
+    return Run(context, file);
   } catch (const CorruptCache&) {
     return std::nullopt;
   } catch (const Error&) {
@@ -103,7 +103,7 @@ void KeyIndex::OpenRuns() {
   const std::vector<CacheFile> files = cache_dir_.List(kRunEnding);
   std::vector<std::optional<Run>> opened(files.size());
   storage::ParallelRequests(context_, snapshot_->path(), files.size(),
-                            [&](std::size_t i) { opened[i] = TryToOpen(files[i]); });
+                            [&](std::size_t i) { opened[i] = TryToOpen(context_, files[i]); });
   for (std::size_t i = 0; i < files.size(); ++i) {
     const CacheFile& stored = files[i];
     std::optional<Run>& run = opened[i];
@@ -227,7 +227,7 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
     for (const CacheFile& file : ListCacheDir(folder, "")) {
       bool is_dead = IsAbandoned(file);
       if (file.path.ends_with(kRunEnding)) {
-        if (const auto run = TryToOpen(file)) {
+        if (const auto run = TryToOpen(context, file)) {
           is_dead = !run->label().signature.starts_with(ours) ||
                     (file.sequence <= snapshot->sequence_number() &&
                      std::ranges::none_of(run->label().files, [&](const CoveredFile& covered) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/handle_cache.h"
 #include "base/tasks.h"
 #include "keys/hash.h"
 #include "storage/remote.h"
@@ -23,25 +25,35 @@ std::string_view ReadInto(std::string& buffer, const storage::InputFile& file, s
 
 }  // namespace
 
-Run::Run(const std::string& path, std::int64_t bytes)
-    : file_(storage::OpenKnown(path, {.size = bytes})) {
+Run::Footer::Footer(const std::shared_ptr<storage::InputFile>& file)
+    : remote_file(file->is_remote() ? file : nullptr) {
   // Enough for the footer of a run of twenty million keys, and for all of a small one.
   constexpr std::int64_t kTailBytes = 128 << 10;
-  storage::PrefetchTail(*file_, kTailBytes);
+  storage::PrefetchTail(*file, kTailBytes);
   std::string buffer;
-  const std::uint64_t end = file_->size() - sizeof(std::uint64_t);
-  const auto size = Load<std::uint64_t>(ReadInto(buffer, *file_, end, sizeof(end)).data());
-  Unpacker footer(VerifyChecksum(ReadInto(buffer, *file_, end - size, size), 0));
-  label_.signature = footer.Text();
-  label_.order = footer.Text();
+  const std::uint64_t end = file->size() - sizeof(std::uint64_t);
+  const auto size = Load<std::uint64_t>(ReadInto(buffer, *file, end, sizeof(end)).data());
+  Unpacker footer(VerifyChecksum(ReadInto(buffer, *file, end - size, size), 0));
+  label.signature = footer.Text();
+  label.order = footer.Text();
   for (auto count = footer.Next<std::uint64_t>(); count > 0; --count) {
-    label_.files.push_back({std::string(footer.Text()), footer.Next<std::int64_t>(),
-                            footer.Next<std::uint32_t>(), footer.Next<std::uint64_t>()});
-    firsts_.push_back(firsts_.back() + label_.files.back().rows);
+    label.files.push_back({std::string(footer.Text()), footer.Next<std::int64_t>(),
+                           footer.Next<std::uint32_t>(), footer.Next<std::uint64_t>()});
+    firsts.push_back(firsts.back() + label.files.back().rows);
   }
-  id_ = footer.Next<std::uint64_t>();
-  segment_bits_ = footer.Next<std::uint8_t>() & 31;
-  while (!footer.rest().empty()) segments_.push_back(footer.Next<layout::Segment>());
+  id = footer.Next<std::uint64_t>();
+  segment_bits = footer.Next<std::uint8_t>() & 31;
+  while (!footer.rest().empty()) segments.push_back(footer.Next<layout::Segment>());
+}
+
+// A run never changes. If one is overwritten all the same, its blocks fail their checksums.
+Run::Run(const Context& context, const CacheFile& file)
+    : file_(storage::OpenKnown(file.path, {.size = file.size})) {
+  const std::string key = Str("run {} {} {}", file.size, file.modified_ms, file.path);
+  footer_ = context.cache().Find<Footer>(key);
+  if (footer_) return;
+  footer_ = std::make_shared<Footer>(file_);
+  context.cache().Put(key, footer_);
 }
 
 // One thread's buffers.
@@ -56,7 +68,7 @@ class Run::Search {
   void InSegment(const layout::Segment& segment, std::span<const std::uint64_t> hashes,
                  bool only_fetch = false) {
     Unpacker head(VerifyChecksum(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
-                                 layout::Seed(run_.id_, segment.prefix, kBlocks)));
+                                 layout::Seed(run_.footer_->id, segment.prefix, kBlocks)));
     const auto blocks = head.Next<std::uint64_t>();
     const auto starts = head.Next<std::array<std::uint32_t, kBlocks + 1>>();
     const std::string_view sample = head.Text();
@@ -101,7 +113,7 @@ class Run::Search {
             std::find_if(next, last + 1, [&](std::uint64_t hash) { return Block(hash) != block; });
         InBlock(
             VerifyChecksum(bytes.substr(starts[block] - begin, starts[block + 1] - starts[block]),
-                           layout::Seed(run_.id_, segment.prefix, block)),
+                           layout::Seed(run_.footer_->id, segment.prefix, block)),
             stencil, {next, end});
         next = end;
       }
@@ -110,7 +122,7 @@ class Run::Search {
 
  private:
   std::size_t Block(std::uint64_t hash) const {
-    return layout::BlockOf(hash, run_.segment_bits_) & (kBlocks - 1);
+    return layout::BlockOf(hash, run_.footer_->segment_bits) & (kBlocks - 1);
   }
 
   void InBlock(std::string_view block, const layout::Stencil& stencil,
@@ -121,8 +133,8 @@ class Run::Search {
       const std::string_view key(&entry_[sizeof(header)], header.key_size);
       if (!std::ranges::binary_search(hashes, collide_ ? 0 : keys::HashBytes(key))) continue;
       if (header.row >= run_.rows()) throw CorruptCache();
-      const auto first = std::ranges::upper_bound(run_.firsts_, header.row) - 1;
-      visit_({static_cast<std::size_t>(first - run_.firsts_.begin()),
+      const auto first = std::ranges::upper_bound(run_.footer_->firsts, header.row) - 1;
+      visit_({static_cast<std::size_t>(first - run_.footer_->firsts.begin()),
               header.row - *first,
               key,
               {key.data() + key.size(), header.order_size}});
@@ -141,17 +153,18 @@ class Run::Search {
 void Run::Find(const Context& context, std::span<const std::uint64_t> hashes,
                const std::function<void(const Entry&, std::size_t)>& visit) const {
   const auto prefix = [&](std::uint64_t hash) {
-    return static_cast<std::uint32_t>(layout::BlockOf(hash, segment_bits_) >> layout::kBlockBits);
+    return static_cast<std::uint32_t>(layout::BlockOf(hash, footer_->segment_bits) >>
+                                      layout::kBlockBits);
   };
   const auto hashes_in = [&](const layout::Segment& segment) {
     return std::ranges::equal_range(hashes, segment.prefix, {}, prefix);
   };
   // A remote run is searched in few, large shares, since each waits twice for the store.
   const std::size_t per_task = file_->is_remote() ? 2048 : 256;
-  const std::size_t tasks = (segments_.size() + per_task - 1) / per_task;
+  const std::size_t tasks = (footer_->segments.size() + per_task - 1) / per_task;
   ParallelFor(context, tasks, [&](std::size_t task, std::size_t worker) {
     Search search(context, *this, [&](const Entry& entry) { visit(entry, worker); });
-    auto share = std::span(segments_).subspan(task * per_task);
+    auto share = std::span(footer_->segments).subspan(task * per_task);
     share = share.first(std::min(per_task, share.size()));
     if (file_->is_remote()) {
       std::vector<storage::ByteRange> heads;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/context.h"
+#include "index/cache_dir.h"
 #include "index/run_layout.h"
 #include "keys/encoding.h"
 #include "keys/partitions.h"
@@ -42,10 +43,11 @@ struct Entry {
 /// Its calls throw CorruptCache for a file that is damaged, or Error for one that cannot be read.
 class Run {
  public:
-  Run(const std::string& path, std::int64_t bytes);
+  /// The footer is read only if the context's cache lacks it.
+  Run(const Context& context, const CacheFile& file);
 
-  const RunLabel& label() const { return label_; }
-  std::int64_t rows() const { return firsts_.back(); }
+  const RunLabel& label() const { return footer_->label; }
+  std::int64_t rows() const { return footer_->firsts.back(); }
 
   /// Visits, in parallel, the entries whose keys have one of these hashes, which ascend.
   void Find(const Context& context, std::span<const std::uint64_t> hashes,
@@ -54,12 +56,20 @@ class Run {
  private:
   class Search;
 
+  struct Footer {
+    explicit Footer(const std::shared_ptr<storage::InputFile>& file);
+
+    RunLabel label;
+    std::uint64_t id = 0;
+    int segment_bits = 0;
+    std::vector<layout::Segment> segments;
+    std::vector<std::int64_t> firsts = {0};
+    /// An object stays open, and so keeps the blocks that were fetched. A local file does not.
+    std::shared_ptr<storage::InputFile> remote_file;
+  };
+
   std::shared_ptr<storage::InputFile> file_;
-  RunLabel label_;
-  std::uint64_t id_ = 0;
-  int segment_bits_ = 0;
-  std::vector<layout::Segment> segments_;
-  std::vector<std::int64_t> firsts_ = {0};
+  std::shared_ptr<const Footer> footer_;
 };
 
 /// Sorts entries within the memory limit, and writes them as a run.

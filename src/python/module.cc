@@ -3,14 +3,20 @@
 
 #include "python/call.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
+#include <utility>
 
 #include "apps/spark/cluster.h"
 #include "apps/spark/job.h"
+#include "base/handle_cache.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "lakekey/handles.h"
 #include "python/keywords.h"
 #include "python/rows.h"
 #include "python/spelling.h"
@@ -27,12 +33,51 @@ Object BytesObject(std::string_view bytes) {
   return Own(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
 }
 
+// What a Table or a Session holds. A forked child lacks the threads of its parent's DuckDB, so it
+// can neither use nor destroy the parent's cache. It abandons that, and starts another.
+class OwnCache {
+ public:
+  static constexpr const char* kName = "lakekey.cache";
+
+  static OwnCache& In(PyObject* capsule) {
+    auto* own = static_cast<OwnCache*>(PyCapsule_GetPointer(capsule, kName));
+    if (own == nullptr) throw Raised();
+    if (std::exchange(own->process_, getpid()) != getpid()) {
+      std::construct_at(&own->cache, std::make_shared<HandleCache>());
+    }
+    return *own;
+  }
+
+  std::shared_ptr<HandleCache> cache = std::make_shared<HandleCache>();
+
+ private:
+  pid_t process_ = getpid();
+};
+
+Object NewCache(PyObject* /*arguments*/) {
+  return Own(PyCapsule_New(new OwnCache(), OwnCache::kName,
+                           [](PyObject* capsule) { delete &OwnCache::In(capsule); }));
+}
+
+Object TablePath(PyObject* arguments) {
+  PyObject* listener = nullptr;
+  const char* lake = nullptr;
+  const char* name = nullptr;
+  ReadArguments(arguments, "Oyy", &listener, &lake, &name);
+  std::string path;
+  Call(listener).Run([&] { path = Session({.path = lake}).Table(name).name(); });
+  return BytesObject(path);
+}
+
 Object RunCommand(PyObject* arguments) {
   PyObject* listener = nullptr;
   const char* name = nullptr;
   PyObject* values = nullptr;
   int wants_rows = 0;
-  ReadArguments(arguments, "OsO!p", &listener, &name, &PyTuple_Type, &values, &wants_rows);
+  PyObject* handle = nullptr;
+  ReadArguments(arguments, "OsO!pO", &listener, &name, &PyTuple_Type, &values, &wants_rows,
+                &handle);
+  const auto cache = handle != Py_None ? OwnCache::In(handle).cache : nullptr;
   Keywords keywords = ReadKeywords(values);
   ArrowArrayStream output = {};
   if (wants_rows != 0) keywords.push_back({"output", {&output}});
@@ -49,8 +94,8 @@ Object RunCommand(PyObject* arguments) {
         PyErr_Restore(type, value, trace);
       });
   call.Run([&] {
-    cli::Reporter reporter(
-        {std::bind_front(&Call::Notify, &call), [&] { return call.cancelled(); }, SpellForPython});
+    cli::Reporter reporter({std::bind_front(&Call::Notify, &call), [&] { return call.cancelled(); },
+                            SpellForPython, cache});
     OptionSet set;
     const cli::Action action = FindCommand(name).prepare(set, reporter);
     ApplyKeywords(name, keywords, set);
@@ -156,14 +201,16 @@ PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
   }
 }
 
-std::array<PyMethodDef, 8> methods = {{{"run_command", Guarded<RunCommand>, METH_VARARGS},
-                                       {"server_flags", Guarded<ServerFlags>, METH_VARARGS},
-                                       {"make_job", Guarded<MakeJob>, METH_VARARGS},
-                                       {"definitions", Guarded<Definitions>, METH_VARARGS},
-                                       {"run_step", Guarded<RunStep>, METH_VARARGS},
-                                       {"export_rows", Guarded<Export>, METH_VARARGS},
-                                       {"describe_rows", Guarded<DescribeKept>, METH_VARARGS},
-                                       {}}};
+std::array<PyMethodDef, 10> methods = {{{"run_command", Guarded<RunCommand>, METH_VARARGS},
+                                        {"new_cache", Guarded<NewCache>, METH_VARARGS},
+                                        {"table_path", Guarded<TablePath>, METH_VARARGS},
+                                        {"server_flags", Guarded<ServerFlags>, METH_VARARGS},
+                                        {"make_job", Guarded<MakeJob>, METH_VARARGS},
+                                        {"definitions", Guarded<Definitions>, METH_VARARGS},
+                                        {"run_step", Guarded<RunStep>, METH_VARARGS},
+                                        {"export_rows", Guarded<Export>, METH_VARARGS},
+                                        {"describe_rows", Guarded<DescribeKept>, METH_VARARGS},
+                                        {}}};
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "lakekey._native", nullptr, -1, methods.data()};
 
 }  // namespace

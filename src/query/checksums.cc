@@ -50,7 +50,7 @@ void ChecksumVerifier::Verify(const Context& context, const sql::ReadLog::RowGro
     if (used.empty()) continue;
     const storage::Entry now = storage::For(path).Stat(path).value_or(storage::Entry());
     VerifiedChunks& known = verified_[path];
-    const std::pair size_and_time(now.size, now.modified_ms);
+    const std::pair size_and_time(now.size, now.changed_ns);
     if (known.size_and_time != size_and_time) known = {size_and_time, {}};
     ChunkNames chunks;
     for (const std::size_t group : groups) {

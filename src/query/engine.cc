@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <map>
+#include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
@@ -100,6 +101,30 @@ class Engine::Impl {
     LakeEntry entry{name, input.snapshot ? input.snapshot->definition()->path() : ""};
     defined_[KeyOf(name)] = std::make_shared<LakeTable>(workspace_, std::move(entry),
                                                         std::move(input), std::move(rows));
+  }
+
+  void StartCall(QueryOptions options) {
+    options_ = options;
+    workspace_.is_long_lived = true;
+  }
+
+  bool EndCall() {
+    constexpr std::size_t kMaxTables = 64;
+    std::string drops;
+    for (const auto& [view, rows] : std::exchange(shown_, {}))
+      drops += Str("DROP VIEW IF EXISTS main.{};", sql::QuoteName(view));
+    views_.clear();
+    defined_.clear();
+    pinned_.clear();
+    if (latest_.size() > kMaxTables) latest_.clear();
+    find_ = std::bind_front(&Lake::Require, &workspace_.lake);
+    try {
+      // After a fatal error, DuckDB refuses every statement.
+      connection_.Execute(drops + "SELECT 1");
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   sql::Connection& connection() { return connection_; }
@@ -310,6 +335,10 @@ void Engine::DefineView(const TableName& name, std::vector<std::string> columns,
 void Engine::DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
   impl_->DefineTable(name, std::move(input), std::move(rows));
 }
+
+void Engine::StartCall(QueryOptions options) { impl_->StartCall(options); }
+
+bool Engine::EndCall() { return impl_->EndCall(); }
 
 sql::Connection& Engine::connection() { return impl_->connection(); }
 

@@ -37,6 +37,11 @@ class Engine {
   /// live rows of a Delta table, its declared keys count.
   void DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows = {});
 
+  /// For an engine that serves one call after another: the next call's options.
+  void StartCall(QueryOptions options);
+  /// Forgets all that the call has defined. False if DuckDB can no longer be used.
+  bool EndCall();
+
   /// For parsing and printing SQL.
   sql::Connection& connection();
   /// Replaces Lake::Require as the way from a name to a table.

@@ -45,11 +45,15 @@ std::string DescribeListing(const Lake& lake, const LakeEntry& entry) {
   return listing;
 }
 
-// The same for a Delta table, whose log does not show that a file was lost or overwritten.
+// The same for a Delta table, whose log does not show that a file was lost or overwritten, nor
+// what its catalog declares.
 std::string DescribeStamps(const Context& context, const table::Snapshot& snapshot) {
   std::string listing;
   for (const table::FileStamp& stamp : snapshot.stamps().Find(context, snapshot.files()))
     Pack(listing, stamp.rows);
+  for (const catalog::Constraint& each : catalog::ConstraintsOf(snapshot.path()))
+    listing +=
+        Str("{} {} {} {}\n", Join(each.columns), each.parent, Join(each.parent_columns), each.rely);
   return listing;
 }
 
@@ -118,18 +122,22 @@ std::shared_ptr<LakeTable> LakeTable::Open(Workspace& workspace, const LakeEntry
         ErrorKind::kUsage, "this server does not allow time travel",
         Msg("query the latest version, or have the server started with `--allow-time-travel`"));
   }
+  if (previous && previous->entry_.name != entry.name) previous = nullptr;
   if (!catalog::IsTable(entry.path))
     return OpenFiles(workspace, entry, version, std::move(previous));
+  const table::SnapshotPtr snapshot = catalog::OpenTable(context, entry.path, version);
   const table::SnapshotPtr before = previous ? previous->input_.snapshot : nullptr;
-  const table::SnapshotPtr snapshot =
-      before && !version ? before->Refresh() : catalog::OpenTable(context, entry.path, version);
-  if (snapshot != before) {
+  const bool is_same = before && before->definition() == snapshot->definition() &&
+                       before->version() == snapshot->version() &&
+                       before->files() == snapshot->files();
+  if (!is_same) {
     for (const table::FilePtr& file : snapshot->files())
       RequireInside(workspace.lake, entry, file->Locate(entry.path));
   }
-  // A server keeps what it has proven for as long as a client stays.
-  std::string listing = lake.confined ? DescribeStamps(context, *snapshot) : "";
-  if (snapshot == before && previous->listing_ == listing) return previous;
+  // A server keeps what it has proven for as long as a client stays, and so does a Session.
+  std::string listing =
+      lake.confined || workspace.is_long_lived ? DescribeStamps(context, *snapshot) : "";
+  if (is_same && previous->listing_ == listing) return previous;
   auto table = std::make_shared<LakeTable>(
       workspace, entry,
       WithLakeTypes(context, io::OpenInput(context, snapshot, table::Parts::kFiles), lake.text));

@@ -18,6 +18,8 @@ struct Workspace {
   const Context& context;
   const Lake& lake;
   sql::Connection& connection;
+  /// Whether the engine outlasts a call, and so must notice files that are lost or overwritten.
+  bool is_long_lived = false;
   std::int64_t views_made = 0;
   ChecksumVerifier checksums;
 

@@ -103,6 +103,10 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   virtual NewCommits ReadNewCommits() const = 0;
   /// That latest version, whose stamps() are taken anew.
   SnapshotPtr Refresh() const;
+  /// What opening the table anew would give, for the cost of the new commits. The result has
+  /// stamps() of its own, so other threads may go on using this object. Null unless the history
+  /// that this version was read from is known to be unchanged.
+  virtual SnapshotPtr Reopen() const { return nullptr; }
 
  protected:
   DefinitionPtr definition_;

@@ -27,6 +27,10 @@ lakekey.cdc("t", lakekey.cat("a.csv"), scd=2, on_batch=lambda batch: batch.delet
 lakekey.dedup("t", key="id", rule=lakekey.Rule.latest("a", "b", ties="first"))
 lakekey.table.alter("t", rename={"a": "b"})
 lakekey.assert_unique("t", "id", threads=1)
+with lakekey.Session("lake", strict=True) as session:
+    table: lakekey.Table = session.table("t")
+    updated: int = table.merge(lakekey.Table("u", threads=1), key="id").updated
+    lakekey.check(table)
 """
 MISTAKES = [
     'lakekey.merge("t", "a.csv", kee="id")',
@@ -35,6 +39,8 @@ MISTAKES = [
     'lakekey.merge("t", "a.csv", rule="a desc")',
     'lakekey.merge("t", "a.csv").insertd',
     'lakekey.table.restore("t")',
+    'lakekey.Table("t").add_key(kee="id")',
+    'lakekey.Session("lake", on_fanout="never")',
 ]
 
 

@@ -48,11 +48,8 @@ void Workspace::EndRehearsal() {
   planned_.clear();
 }
 
-table::SnapshotPtr Workspace::Table(const std::string& path) {
-  if (IsPlanned(path)) return planned_.at(path);
-  if (!catalog::IsTable(path)) return nullptr;
-  table::SnapshotPtr& table = seen_[path];
-  return table = table ? table->Refresh() : catalog::OpenTable(context, path);
+table::SnapshotPtr Workspace::Table(const std::string& path) const {
+  return IsPlanned(path) ? planned_.at(path) : catalog::FindTable(context, path);
 }
 
 void Workspace::Warn(const Span& place, const std::string& message) {

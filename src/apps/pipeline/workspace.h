@@ -30,7 +30,7 @@ class Workspace {
   bool IsPlanned(const std::string& path) const { return planned_.contains(path); }
 
   /// The latest or the planned version, or null if no Delta table is there.
-  table::SnapshotPtr Table(const std::string& path);
+  table::SnapshotPtr Table(const std::string& path) const;
   /// Says each thing once.
   void Warn(const Span& place, const std::string& message);
 
@@ -45,7 +45,6 @@ class Workspace {
   RunReport& report_;
   bool rehearses_ = true;
   std::map<std::string, table::SnapshotPtr> planned_;
-  std::map<std::string, table::SnapshotPtr> seen_;
 };
 
 /// One try at one step.

@@ -143,8 +143,8 @@ KeysReport AddKeys(const AddKeysOptions& options) {
                                          std::bind_front(TryToAdd, std::cref(context), options)));
 }
 
-KeysReport ShowKeys(const std::string& table) {
-  const table::SnapshotPtr snapshot = catalog::OpenTable(Context(), table);
+KeysReport ShowKeys(const std::string& table, const Resources& resources) {
+  const table::SnapshotPtr snapshot = catalog::OpenTable(Context(resources), table);
   index::ReadDeclarations(*snapshot->definition());
   return ReportOf({.snapshot = snapshot});
 }

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/writer.h"
-#include "query/engine.h"
+#include "query/engine_reuse.h"
 #include "query/lake_table.h"
 #include "query/script.h"
 #include "types/batch.h"
@@ -54,20 +54,10 @@ std::vector<std::vector<Cell>> ReadRows(const Context& context, const io::Input&
   return rows;
 }
 
-}  // namespace
-
-SqlReport Sql(const SqlOptions& options) {
-  const Context context(options.resources);
-  const std::vector<query::ScriptStatement> script =
-      query::SplitScript(options.sql, options.query.dialect);
-  if (script.empty() || script.back().view) {
-    throw Error(ErrorKind::kUsage, "the SQL does not end in a query",
-                "add one, such as SELECT * FROM orders; SHOW TABLES lists the tables");
-  }
-  const bool writes = options.output && !options.explain;
-  const auto sink = writes ? apply::OpenOutput(context, *options.output) : nullptr;
-  const query::Lake lake(options.lake);
-  query::Engine engine(context, lake, options.query);
+// `sink` takes the last query's rows, unless it is null.
+SqlReport RunScript(const Context& context, const SqlOptions& options,
+                    const std::vector<query::ScriptStatement>& script, query::Engine& engine,
+                    const query::Lake& lake, io::Sink* sink) {
   std::vector<io::Input> given;
   for (const auto& [name, stream] : options.tables) {
     const io::Input rows = io::OpenInput(context, Source{.path = name, .stream = stream});
@@ -93,17 +83,36 @@ SqlReport Sql(const SqlOptions& options) {
       RequireTypedColumns(options.lake.text, given);
     }
     for (const std::string& warning : answer.report.warnings) context.Warn(warning);
-    if (writes && &statement == &script.back()) {
+    if (sink != nullptr && &statement == &script.back()) {
       const io::Written written = Write(context, answer.input, *sink);
       report.bytes_written = written.bytes;
       report.version = written.version;
-    } else if (writes && options.output->path == "-") {
+    } else if (sink != nullptr && options.output->path == "-") {
       Write(context, answer.input, *apply::OpenOutput(context, *options.output));
     } else if (!options.explain) {
       answer.report.rows = ReadRows(context, answer.input);
     }
     report.queries.push_back(std::move(answer.report));
   }
+  return report;
+}
+
+}  // namespace
+
+SqlReport Sql(const SqlOptions& options) {
+  const Context context(options.resources);
+  const std::vector<query::ScriptStatement> script =
+      query::SplitScript(options.sql, options.query.dialect);
+  if (script.empty() || script.back().view) {
+    throw Error(ErrorKind::kUsage, "the SQL does not end in a query",
+                "add one, such as SELECT * FROM orders; SHOW TABLES lists the tables");
+  }
+  const auto sink =
+      options.output && !options.explain ? apply::OpenOutput(context, *options.output) : nullptr;
+  SqlReport report;
+  query::WithEngine(context, options, [&](query::Engine& engine, const query::Lake& lake) {
+    report = RunScript(context, options, script, engine, lake, sink.get());
+  });
   return report;
 }
 

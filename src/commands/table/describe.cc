@@ -6,8 +6,9 @@
 
 namespace lakekey {
 
-TableReport DescribeTable(const DescribeOptions& options) {
-  const table::SnapshotPtr snapshot = catalog::OpenTable(Context(), options.table, options.version);
+TableReport DescribeTable(const DescribeOptions& options, const Resources& resources) {
+  const table::SnapshotPtr snapshot =
+      catalog::OpenTable(Context(resources), options.table, options.version);
   const table::Definition& table = *snapshot->definition();
   const table::FormatVersion format = table.format();
   const table::Properties& properties = table.properties();

@@ -56,8 +56,9 @@ class TableTest : public testing::Test {
   /// The same for a change of the definition.
   void Redefine(const std::function<void(Protocol&, Metadata&)>& change) const;
 
+  /// As a new process would, with nothing cached.
   table::SnapshotPtr Open(const std::string& name, std::optional<Version> version = {}) const {
-    return catalog::OpenTable(context, name, version);
+    return catalog::OpenTable(Context({.threads = context.threads()}), name, version);
   }
   table::SnapshotPtr Latest() const { return Open(path); }
   Rows Read(std::vector<std::string> columns = {}) const;
