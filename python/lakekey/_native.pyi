@@ -21,7 +21,7 @@ def run_step(
     listener: _Listener,
     step: str,
     job: bytes,
-    parcels: tuple[bytes, ...],
+    packets: tuple[bytes, ...],
     threads: int,
     allow_spark_writers: bool,
     /,

@@ -6,13 +6,13 @@
 #include "base/packing.h"
 #include "base/type_traits.h"
 
-// Binary serialization of numbers, strings, optionals, vectors, maps, tuples and plain structs.
-// A struct is stored member by member, so a change to one changes the stored format.
+// Binary serialization of numbers, enums, strings, optionals, vectors, maps, tuples and plain
+// structs. A struct is stored member by member, so a change to one changes the stored format.
 namespace lakekey {
 
 template <typename T>
 void PackFields(std::string& out, const T& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_scalar_v<T>) {
     Pack(out, value);
   } else if constexpr (std::is_same_v<T, std::string>) {
     PackText(out, value);
@@ -34,7 +34,7 @@ template <typename T, typename... More>
 void UnpackFields(Unpacker& in, T& value, More&... more) {
   if constexpr (std::is_same_v<T, bool>) {
     value = in.Next<char>() != 0;
-  } else if constexpr (std::is_arithmetic_v<T>) {
+  } else if constexpr (std::is_scalar_v<T>) {
     value = in.Next<T>();
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = in.Text();

@@ -128,32 +128,36 @@ Object MakeJob(PyObject* arguments) {
   const Keywords keywords = ReadKeywords(values);
   cluster::Job job;
   job.partition_bytes = partition_bytes;
-  job.least_tasks = tasks;
+  job.min_tasks = tasks;
   Call(listener).Run([&] {
     OptionSet set;
     job.options.Define(set);
     ApplyKeywords("spark.dedup_in_place", keywords, set);
   });
-  return BytesObject(job.Format());
+  return BytesObject(job.Serialize());
 }
 
 Object Definitions(PyObject* /*arguments*/) { return BytesObject(DefinitionsJson()); }
 
 Object RunStep(PyObject* arguments) {
   static const std::map<std::string_view, decltype(&cluster::Plan)> kSteps = {
-      {"plan", cluster::Plan},    {"deal", cluster::Deal},     {"compare", cluster::Compare},
-      {"judge", cluster::Judge},  {"review", cluster::Review}, {"stage", cluster::Stage},
+      {"plan", cluster::Plan},
+      {"shuffle_keys", cluster::ShuffleKeys},
+      {"shuffle_ties", cluster::ShuffleTies},
+      {"pick_losers", cluster::PickLosers},
+      {"check_rule", cluster::CheckRule},
+      {"stage", cluster::Stage},
       {"commit", cluster::Commit}};
   PyObject* listener = nullptr;
   const char* step = nullptr;
   PyObject* job = nullptr;
-  PyObject* parcels = nullptr;
+  PyObject* packets = nullptr;
   Resources resources;
   int allow_spark_writers = 0;
-  ReadArguments(arguments, "OsSO!ip", &listener, &step, &job, &PyTuple_Type, &parcels,
+  ReadArguments(arguments, "OsSO!ip", &listener, &step, &job, &PyTuple_Type, &packets,
                 &resources.threads, &allow_spark_writers);
-  const std::string_view json = BytesOf(job);
-  const std::vector<std::string_view> inbox = BytesIn(parcels);
+  const std::string_view job_bytes = BytesOf(job);
+  const std::vector<std::string_view> inbox = BytesIn(packets);
 
   Call call(listener);
   resources.allow_spark_writers = allow_spark_writers != 0;
@@ -162,13 +166,15 @@ Object RunStep(PyObject* arguments) {
   resources.on_warning = [&](std::string_view text) {
     call.Notify("warning", "", Printable(text));
   };
-  cluster::Parcels sent;
-  call.Run([&] { sent = kSteps.at(step)(Context(resources), json, inbox); });
+  cluster::Packets sent;
+  call.Run([&] {
+    sent = kSteps.at(step)(Context(resources), cluster::Job::Deserialize(job_bytes), inbox);
+  });
   Object list = Own(PyList_New(0));
-  for (cluster::Parcel& parcel : sent) {
-    const std::string bytes = std::move(parcel.bytes);
+  for (cluster::Packet& packet : sent) {
+    const std::string bytes = std::move(packet.bytes);
     const Object pair = Own(
-        Py_BuildValue("Ly#", static_cast<long long>(parcel.to), bytes.data(), std::ssize(bytes)));
+        Py_BuildValue("Ly#", static_cast<long long>(packet.to), bytes.data(), std::ssize(bytes)));
     if (PyList_Append(list.get(), pair.get()) != 0) throw Raised();
   }
   return list;

@@ -1,4 +1,4 @@
-"""The rule of `stream`, its state, and what it sets aside."""
+"""The rule of `stream`, its state, and what it quarantines."""
 
 import json
 import time
@@ -29,7 +29,7 @@ def test_any_batches_and_runs_give_what_the_model_does(lakekey, seed):
     late = ("emit", "drop", "quarantine")[seed % 3]
     lateness = random.choice([0, 4, 10, 25])
     model = Model(lateness=lateness, emits_late=late == "emit")
-    flags = ["--late", late, "--lateness", f"{lateness}s", "--quarantine", "aside"]
+    flags = ["--late", late, "--lateness", f"{lateness}s", "--quarantine", "quarantined"]
     flags += ["--quarantine-duplicates", "--format", random.choice(["delta", "parquet"])]
     first = 0
     for run in range(4):
@@ -45,9 +45,9 @@ def test_any_batches_and_runs_give_what_the_model_does(lakekey, seed):
         assert report["late"] == len(model.fates["late"]) - before["late"]
         assert report["state_keys"] == model.state_keys()
     assert numbers(lakekey.folder / "out") == model.output()
-    aside = [(n, "duplicate") for n in model.fates["duplicate"]]
-    aside += [(n, "late") for n in model.fates["late"] if late == "quarantine"]
-    assert rows(lakekey.folder / "aside", "n, _lakekey_reason") == sorted(aside)
+    quarantined = [(n, "duplicate") for n in model.fates["duplicate"]]
+    quarantined += [(n, "late") for n in model.fates["late"] if late == "quarantine"]
+    assert rows(lakekey.folder / "quarantined", "n, _lakekey_reason") == sorted(quarantined)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_malformed_record_stops_the_stream_at_its_line(lakekey, line):
     assert "in/2.jsonl, line 3: " in message
     assert "--quarantine" in message
     assert numbers(lakekey.folder / "out") == [0]
-    assert once(lakekey, "--quarantine=aside")["rejected"] == 1
+    assert once(lakekey, "--quarantine=quarantined")["rejected"] == 1
     assert numbers(lakekey.folder / "out") == [0, 1]
 
 
@@ -169,12 +169,12 @@ def test_a_quarantine_keeps_malformed_bytes_and_whole_rows(lakekey):
     once(lakekey)
     more = [b'{"t": 1, "n": 1}', b'{"k": "b", "n": 2}', b'{"k": "b", "t": 1, "n": 3}', b""]
     drop(lakekey, "2.jsonl", b"\n".join(BAD_LINES + more))
-    report = once(lakekey, "--quarantine=aside")
+    report = once(lakekey, "--quarantine=quarantined")
     assert (report["rows_in"], report["rows_out"], report["rejected"]) == (8, 1, 7)
-    aside = lakekey.folder / "aside"
+    quarantined = lakekey.folder / "quarantined"
     reasons = [(1, "null_key"), (2, "null_time")] + [(None, "malformed")] * 5
-    assert rows(aside, "n, _lakekey_reason") == reasons
-    records = rows(aside, "_lakekey_error, _lakekey_record, _lakekey_bytes")[:5]
+    assert rows(quarantined, "n, _lakekey_reason") == reasons
+    records = rows(quarantined, "_lakekey_error, _lakekey_record, _lakekey_bytes")[:5]
     for line, (error, text, raw) in enumerate(records):
         assert error.startswith(f"in/2.jsonl, line {line + 1}: ")
         assert (raw or text.encode()) == BAD_LINES[line]
@@ -190,9 +190,9 @@ def test_a_quarantine_keeps_malformed_bytes_and_whole_rows(lakekey):
 )
 def test_a_first_batch_can_have_a_malformed_record(lakekey, name, text, bad):
     drop(lakekey, name, text)
-    once(lakekey, "--quarantine=aside.jsonl")
+    once(lakekey, "--quarantine=quarantined.jsonl")
     assert numbers(lakekey.folder / "out") == [0, 1]
-    assert json.loads((lakekey.folder / "aside.jsonl").read_text())["_lakekey_record"] == bad
+    assert json.loads((lakekey.folder / "quarantined.jsonl").read_text())["_lakekey_record"] == bad
 
 
 def test_a_null_key_is_refused_by_default(lakekey):
@@ -203,7 +203,7 @@ def test_a_null_key_is_refused_by_default(lakekey):
 
 @pytest.mark.parametrize("sink", ["delta", "parquet"])
 def test_a_new_field_stops_the_stream_until_it_may_evolve(lakekey, sink):
-    flags = ("--format", sink, "--quarantine=aside")
+    flags = ("--format", sink, "--quarantine=quarantined")
     drop(lakekey, "1.jsonl", events("a@0"))
     once(lakekey, *flags)
     drop(lakekey, "2.jsonl", [{"k": "b", "t": 0, "n": 1, "extra": "x"}])

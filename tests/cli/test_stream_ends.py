@@ -48,7 +48,7 @@ ENCODINGS = {
 
 
 @pytest.mark.parametrize("ending", ENCODINGS)
-def test_each_file_is_taken_once_in_any_order_of_names(lakekey, ending):
+def test_each_file_is_read_once_in_any_order_of_names(lakekey, ending):
     (lakekey.folder / "in").mkdir()
     assert counts(once(lakekey)) == (0, 0, 0, 0, 0)
     drop(lakekey, f"m.{ending}", ENCODINGS[ending](events("a@0 b@0 a@1 c@1 d@1")))
@@ -92,7 +92,7 @@ def test_a_file_that_stays_unreadable_is_an_error(lakekey):
     assert "in/a.parquet" in refusal(lakekey)
 
 
-def test_a_rewritten_file_is_not_taken_again(lakekey):
+def test_a_rewritten_file_is_not_read_again(lakekey):
     drop(lakekey, "a.jsonl", events("a@0"))
     once(lakekey)
     drop(lakekey, "a.jsonl", events("b@0 c@0", 1))
@@ -198,7 +198,7 @@ def test_a_table_that_exists_gives_its_types_and_keeps_its_key(lakekey):
     assert numbers(out) == [0, 1, 9]
 
 
-def test_files_may_be_taken_out_of_a_parquet_folder(lakekey):
+def test_files_may_be_removed_from_a_parquet_folder(lakekey):
     drop(lakekey, "1.jsonl", events("a@0 b@0"))
     once(lakekey, "--format=parquet")
     (part,) = lakekey.folder.glob("out/*.parquet")

@@ -22,8 +22,10 @@ from streaming import (
 SINKS = pytest.mark.parametrize("sink", ["--format=delta", "--format=parquet"])
 
 
-@pytest.mark.parametrize(("sink", "aside"), [("delta", "aside.jsonl"), ("parquet", "aside")])
-def test_a_hundred_kills_lose_and_repeat_nothing(lakekey, sink, aside):
+@pytest.mark.parametrize(
+    ("sink", "quarantined"), [("delta", "quarantined.jsonl"), ("parquet", "quarantined")]
+)
+def test_a_hundred_kills_lose_and_repeat_nothing(lakekey, sink, quarantined):
     random = Random(sink)
     model = Model()
     malformed = []
@@ -34,21 +36,21 @@ def test_a_hundred_kills_lose_and_repeat_nothing(lakekey, sink, aside):
         malformed.append(f"bad {len(malformed):03}")
         drop(lakekey, f"{len(malformed):03}.jsonl", [*batch[:5], malformed[-1], *batch[5:]])
 
-    command = (*FOLDER, "--format", sink, "--quarantine", aside, "--quarantine-duplicates")
+    command = (*FOLDER, "--format", sink, "--quarantine", quarantined, "--quarantine-duplicates")
     kill_at_random(lakekey, (*command, "--batch-rows=8"), random, 100, feed)
     assert once(lakekey, command=command)["state_keys"] == model.state_keys()
     assert numbers(lakekey.folder / "out") == model.output()
-    if aside.endswith(".jsonl"):
-        lines = map(json.loads, (lakekey.folder / aside).read_text().splitlines())
+    if quarantined.endswith(".jsonl"):
+        lines = map(json.loads, (lakekey.folder / quarantined).read_text().splitlines())
         kept = [(line.get("n"), line.get("_lakekey_record")) for line in lines]
     else:
-        kept = rows(lakekey.folder / aside, "n, _lakekey_record")
+        kept = rows(lakekey.folder / quarantined, "n, _lakekey_record")
     assert [n for n, record in kept if record is None] == model.fates["duplicate"]
     assert [record for _, record in kept if record is not None] == malformed
 
 
 def test_a_batch_whose_commit_fails_leaves_nothing_in_the_quarantine_after_the_retry(lakekey):
-    flags = ("--quarantine=aside", "--quarantine-duplicates")
+    flags = ("--quarantine=quarantined", "--quarantine-duplicates")
     drop(lakekey, "1.jsonl", events("a@0"))
     once(lakekey, *flags)
     lakekey("key", "add", "out", "--key=k")
@@ -57,7 +59,7 @@ def test_a_batch_whose_commit_fails_leaves_nothing_in_the_quarantine_after_the_r
     lakekey("key", "drop", "out")
     once(lakekey, *flags)
     assert numbers(lakekey.folder / "out") == [0, 2]
-    assert numbers(lakekey.folder / "aside") == [1]
+    assert numbers(lakekey.folder / "quarantined") == [1]
 
 
 def two_batches(lakekey, sink):

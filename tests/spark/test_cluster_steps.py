@@ -148,7 +148,7 @@ def test_a_hot_key_is_one_record_a_task(tmp_path):
     report = on_lists(tmp_path, context, key="k", latest="v", partition_bytes=10**6)
     assert (report.rows_out, report.tasks) == (1, 3)
     assert 0.5e6 < report.measured_bytes / report.partitions <= 1e6
-    blocks = [parcel for to, parcel in context.sent if to < report.partitions]
+    blocks = [packet for to, packet in context.sent if to < report.partitions]
     assert len(blocks) == 3 and sum(map(len, blocks)) < 500
 
 
@@ -178,7 +178,7 @@ def test_an_append_is_committed_over(table, monkeypatch):
     before_commits(
         monkeypatch, lambda: write_deltalake(table, pa.table({"k": [1], "v": [9]}), mode="append")
     )
-    with pytest.warns(lk.LakekeyWarning, match="were not judged"):
+    with pytest.warns(lk.LakekeyWarning, match="were not checked"):
         assert on_lists(table, key="k", latest="v").undo_version == 2
     assert pairs(table) == [(1, 2), (1, 9), (2, 1), (3, 2)]
 

@@ -47,9 +47,9 @@ def ids(table):
     return pa.table(rows.read_all())["id"].to_pylist()
 
 
-def die_once_done(marker, parcels):
+def die_once_done(marker, packets):
     """Kills the executor of a task that has written its deletion vectors, but not reported them."""
-    parcels = list(parcels)
+    packets = list(packets)
     if TaskContext.get().partitionId() == 1 and not marker.exists():
         marker.touch()
         # The worker's parent is PySpark's daemon, and that one's is the executor.
@@ -57,7 +57,7 @@ def die_once_done(marker, parcels):
         assert "CoarseGrainedExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_text()
         os.kill(int(executor), signal.SIGKILL)
         os._exit(1)
-    return parcels
+    return packets
 
 
 def test_in_place_outlives_an_executor(on_driver, tmp_path):

@@ -1,4 +1,4 @@
-"""Carries the parcels of src/apps/spark between its steps, through Spark's shuffle."""
+"""Carries the packets of src/apps/spark between its steps, through Spark's shuffle."""
 
 import json
 import os
@@ -18,8 +18,8 @@ from lakekey.reports import DedupReport, Report
 PARTITION_BYTES = 200_000_000
 _ATTEMPTS = 3
 
-#: An error travels to the driver as a parcel, since running its task again would not help.
-Parcel: TypeAlias = tuple[int, bytes | errors.Error]
+#: An error travels to the driver as a packet, since running its task again would not help.
+Packet: TypeAlias = tuple[int, bytes | errors.Error]
 
 
 class ClusterReport(DedupReport):
@@ -31,7 +31,7 @@ class ClusterReport(DedupReport):
 
 @dataclass(frozen=True)
 class _Job:
-    text: bytes
+    serialized: bytes
     allow_spark_writers: bool
     partitions: int = 0
     tasks: int = 0
@@ -39,13 +39,13 @@ class _Job:
     warnings: list[str] = field(default_factory=list)
 
     def step(
-        self, name: str, parcels: Iterable[Parcel], threads: int = 0
+        self, name: str, packets: Iterable[Packet], threads: int = 0
     ) -> list[tuple[int, bytes]]:
         inbox = []
-        for _, parcel in parcels:
-            if isinstance(parcel, errors.Error):
-                raise parcel
-            inbox.append(parcel)
+        for _, packet in packets:
+            if isinstance(packet, errors.Error):
+                raise packet
+            inbox.append(packet)
         listener = Listener(Report)
 
         def listen(event: str, data: bytes, text: bytes) -> bool:
@@ -54,59 +54,59 @@ class _Job:
             return listener(event, data, text)
 
         return _native.run_step(
-            listen, name, self.text, tuple(inbox), threads, self.allow_spark_writers
+            listen, name, self.serialized, tuple(inbox), threads, self.allow_spark_writers
         )
 
-    def in_executor(self, name: str, parcels: list[Parcel]) -> Iterator[Parcel]:
+    def in_executor(self, name: str, packets: list[Packet]) -> Iterator[Packet]:
         try:
-            yield from self.step(name, parcels, threads=1)
+            yield from self.step(name, packets, threads=1)
         except errors.Error as error:
             if error.kind == "io":
                 raise
             yield self.partitions + self.tasks, error
 
-    def in_tasks(self, name: str, inboxes: RDD[Parcel]) -> RDD[Parcel]:
-        def run(index: int, parcels: Iterable[Parcel]) -> Iterable[Parcel]:
-            return self.in_executor(name, list(parcels)) if index < self.tasks else []
+    def in_tasks(self, name: str, inboxes: RDD[Packet]) -> RDD[Packet]:
+        def run(index: int, packets: Iterable[Packet]) -> Iterable[Packet]:
+            return self.in_executor(name, list(packets)) if index < self.tasks else []
 
         return inboxes.mapPartitionsWithIndex(run)
 
-    def judged(self, dealt: RDD[Parcel]) -> RDD[Parcel]:
+    def reduced(self, shuffled: RDD[Packet]) -> RDD[Packet]:
         """The inbox of each task, and last that of the driver."""
 
-        def run(parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+        def run(packets: Iterable[Packet]) -> Iterator[Packet]:
             blocks = []
-            for parcel in parcels:
-                if parcel[0] < self.partitions:
-                    blocks.append(parcel)
+            for packet in packets:
+                if packet[0] < self.partitions:
+                    blocks.append(packet)
                 else:
-                    yield parcel
-            yield from self.in_executor("judge", blocks)
+                    yield packet
+            yield from self.in_executor("pick_losers", blocks)
 
-        verdicts = dealt.partitionBy(self.partitions, int).mapPartitions(run)
-        return verdicts.partitionBy(self.tasks + 1, lambda to: to - self.partitions)
+        results = shuffled.partitionBy(self.partitions, int).mapPartitions(run)
+        return results.partitionBy(self.tasks + 1, lambda to: to - self.partitions)
 
-    def for_driver(self, inboxes: RDD[Parcel]) -> list[Parcel]:
+    def for_driver(self, inboxes: RDD[Packet]) -> list[Packet]:
         return inboxes.context.runJob(inboxes, list, [self.tasks])
 
 
 def _attempt(context: SparkContext, request: _Job) -> ClusterReport | None:
-    (_, text), *tasks = request.step("plan", [])
-    plan = json.loads(text)
-    job = _Job(text, request.allow_spark_writers, plan["partitions"], len(tasks))
-    notes: list[Parcel] = []
+    (_, planned), (_, sizes), *tasks = request.step("plan", [])
+    partitions, measured_bytes = map(int, sizes.split())
+    job = _Job(planned, request.allow_spark_writers, partitions, len(tasks))
+    notes: list[Packet] = []
     if tasks:
         # Spark keeps what was shuffled, so the three uses of these inboxes read the keys once.
-        inboxes = job.judged(job.in_tasks("deal", context.parallelize(tasks, len(tasks))))
+        inboxes = job.reduced(job.in_tasks("shuffle_keys", context.parallelize(tasks, len(tasks))))
         notes += job.for_driver(inboxes)
-        if job.step("review", notes):
-            notes += job.for_driver(job.judged(job.in_tasks("compare", inboxes)))
-            job.step("review", notes)
+        if job.step("check_rule", notes):
+            notes += job.for_driver(job.reduced(job.in_tasks("shuffle_ties", inboxes)))
+            job.step("check_rule", notes)
         notes += job.in_tasks("stage", inboxes).collect()
     for _, report in job.step("commit", notes):
         fields = json.loads(report)
         fields |= {
-            "measured_bytes": plan["measured_bytes"],
+            "measured_bytes": measured_bytes,
             "partitions": job.partitions,
             "tasks": job.tasks,
             "warnings": list(dict.fromkeys(request.warnings + job.warnings)),

@@ -66,7 +66,7 @@ def first_occurrences(stream: DataFrame, *, key: o.Names, ttl: timedelta) -> Dat
         rows = pa.array(map(pickle.dumps, kept.to_pylist()), pa.binary())
         return kept.select(names).rename_columns(aliases).append_column(_ROW, rows)
 
-    def judge(
+    def first_of_key(
         _key: Any, frames: Iterable["pd.DataFrame"], state: GroupState
     ) -> Iterator["pd.DataFrame"]:
         if state.hasTimedOut:
@@ -93,7 +93,7 @@ def first_occurrences(stream: DataFrame, *, key: o.Names, ttl: timedelta) -> Dat
         map_tables(stream, pack, with_position([*keys, row]))
         .groupBy(*aliases)
         .applyInPandasWithState(
-            judge, StructType([row]), "emitted_ms long", "append", "ProcessingTimeTimeout"
+            first_of_key, StructType([row]), "emitted_ms long", "append", "ProcessingTimeTimeout"
         )
     )
     return map_tables(firsts, unpack, schema)

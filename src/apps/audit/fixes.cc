@@ -120,7 +120,7 @@ void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& fin
   finding.command = Str("lakekey cat {} --where {} -o {}", SourceOf(table),
                         ShellWord(Join(terms, " AND ")), CopyOf(table, "keyed"));
   finding.prevention =
-      "Load through a primary key (lakekey key add), which refuses a NULL, or set such rows aside "
+      "Load through a primary key (lakekey key add), which refuses a NULL, or drop such rows "
       "with an expectation.";
 }
 

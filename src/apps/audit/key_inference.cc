@@ -53,10 +53,10 @@ class KeyGuesser {
     if (keys_.empty() && IsUniqueColumn(first)) Accept({first.name}, "It is the first column");
   }
 
-  // `taken` has the labels of the columns that are the whole key of some table.
-  void GuessOtherKeys(const std::set<std::string>& taken) {
+  // `key_labels` has the labels of the columns that are the whole key of some table.
+  void GuessOtherKeys(const std::set<std::string>& key_labels) {
     for (const AuditColumn& column : columns_) {
-      if (!taken.contains(NameIndex::Label(table_, column.name))) TryNearlyUnique(column);
+      if (!key_labels.contains(NameIndex::Label(table_, column.name))) TryNearlyUnique(column);
     }
     for (const AuditColumn& column : columns_) {
       if (keys_.empty() && profile::LooksLikeIdentifier(column.name) &&
@@ -254,20 +254,20 @@ void InferKeys(const Tables& tables, const NameIndex& names) {
   const auto needs_guess = [](const Table& table) {
     return !table.declared().key && table.report.rows > 0;
   };
-  std::set<std::string> taken;
+  std::set<std::string> key_labels;
   for (const auto& table : tables) {
     table->Try([&] {
       if (table->declared().key) table->report.keys.push_back(CheckDeclaredKey(*table));
       if (needs_guess(*table)) KeyGuesser(*table, names).GuessPlainKeys();
     });
     for (const AuditKey& key : table->report.keys) {
-      if (key.columns.size() == 1) taken.insert(NameIndex::Label(*table, key.columns[0]));
+      if (key.columns.size() == 1) key_labels.insert(NameIndex::Label(*table, key.columns[0]));
     }
   }
   for (const auto& table : tables) {
     if (!needs_guess(*table)) continue;
     table->Try([&] {
-      KeyGuesser(*table, names).GuessOtherKeys(taken);
+      KeyGuesser(*table, names).GuessOtherKeys(key_labels);
       if (!table->report.keys.empty()) return;
       table->report.whole_rows = CountKey(*table, {});
       table->report.whole_rows->evidence =

@@ -57,7 +57,7 @@ class CdcEventBuilder {
                 .scd = cdc.scd,
                 .ignore_null_updates = cdc.ignore_null_updates,
                 .evolve_schema = true,
-                .dry_run = job.workspace.rehearses()};
+                .dry_run = job.workspace.is_planning()};
     (cdc.track_history.is_except ? options_.track_history_except : options_.track_history) =
         cdc.track_history.names;
     const auto columns = SequenceColumns(create);
@@ -97,7 +97,7 @@ class CdcEventBuilder {
   RowSet Removals(const Rows& events) const {
     RowSet removals(events.source().size());
     for (const std::string& flag : {options_.delete_when, options_.truncate_when}) {
-      if (flag.empty() || create_.expectations.empty() || job_.workspace.rehearses()) continue;
+      if (flag.empty() || create_.expectations.empty() || job_.workspace.is_planning()) continue;
       removals.AddAll(keys::RowsWhere(job_.context, events.source(), events.Live(), flag));
     }
     return removals;
@@ -218,14 +218,14 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
                     ? "fix those events, or drop them with an expectation"
                     : Msg("check the flow against its table, or run with `--full-refresh`"));
   }
-  if (job.workspace.rehearses()) {
+  if (job.workspace.is_planning()) {
     job.workspace.Plan(run.Preview());
     return {table::CommitResult::Outcome::kCommitted, job.base};
   }
   job.report.inserted = run.report().inserted;
   job.report.updated = run.report().updated;
-  job.report.deleted = anew && job.base ? job.base->CountLiveRows() : run.report().deleted;
-  if (anew && run.report().committed) job.WithdrawDropped(commit);
+  job.report.deleted = anew && job.base ? job.CountRows() : run.report().deleted;
+  if (anew && run.report().committed) job.PurgeQuarantine(commit);
   return result;
 }
 

@@ -191,7 +191,7 @@ void ForbidNulls(const Job& job, const std::string& column, bool is_empty,
   const table::DefinitionPtr table = transaction.definition();
   const std::size_t at = RequireName(table->column_names(), column, job.target().label);
   if (!table->columns()[at].nullable) return;
-  if (!is_empty && !job.workspace.rehearses()) {
+  if (!is_empty && !job.workspace.is_planning()) {
     const table::TableSource rows(job.context, *transaction.Preview());
     RowSet live = rows.LiveRows();
     const RowSet nulls =
@@ -240,7 +240,7 @@ table::CommitResult Execute(const Job& job, const Alter& alter) {
       transaction.UnsetProperty(name);
   }
   // A constraint that is there already is proven again, since another engine may have broken it.
-  if (alter.add && !job.workspace.rehearses()) job.RequireKeysHold(transaction.Preview());
+  if (alter.add && !job.workspace.is_planning()) job.RequireKeysHold(transaction.Preview());
   if (transaction.definition()->Equals(table)) return job.Unchanged();
   return job.Commit(transaction, operation);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a dataset's table remembers between runs. All of it commits with the rows.
+// The state that a dataset's table keeps between runs: its checkpoint. It commits atomically with
+// the rows, so each input is ingested exactly once and a retry is idempotent.
 
 #include <cstdint>
 #include <map>
@@ -16,7 +17,7 @@ inline constexpr const char* kStateProperty = "lakekey.pipeline";
 struct DatasetState {
   /// What only a full refresh can change, such as "a materialized view".
   std::string shape;
-  /// Names the progress of its flows. A full refresh takes a new one.
+  /// Namespaces the flows' offsets. A full refresh starts a new generation.
   std::string generation;
   std::int64_t definition = 0;  ///< A Digest of its SQL.
   /// The properties that hold the constraints of its definition.
@@ -28,7 +29,7 @@ struct DatasetState {
 std::optional<DatasetState> ReadState(const table::SnapshotPtr& table);
 void Store(const DatasetState& state, table::Transaction& transaction);
 
-/// Numbers that a table keeps as application versions.
+/// Named numbers, such as offsets, which a table keeps as application versions.
 std::optional<std::int64_t> ReadNumber(const table::SnapshotPtr& table, const std::string& what);
 void StoreNumber(const std::string& what, std::int64_t value, table::Transaction& transaction);
 
@@ -36,7 +37,7 @@ void StoreNumber(const std::string& what, std::int64_t value, table::Transaction
 std::int64_t Digest(const std::string& text);
 /// Text that changes with the table's id or its columns.
 std::string DescribeIdentity(const table::Snapshot& table);
-/// The same, or with its rows.
+/// Text that changes with the table's id, its columns or its rows.
 std::string DescribeContent(const table::Snapshot& table);
 
 }  // namespace lakekey::pipeline

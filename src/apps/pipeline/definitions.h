@@ -15,8 +15,8 @@ namespace lakekey::pipeline {
 
 /// A Digest of the SQL that makes a table, with that of its flows and its views.
 std::int64_t DigestOf(const Job& job, const Create& create);
-/// The record of a dataset, or a new one if the table is to be made anew. Refuses a table that is
-/// no dataset, or that has another shape unless `anew`.
+/// The state of a dataset, or a new one if the table is to be made anew. Refuses a table that is no
+/// dataset, or that has another shape unless `anew`.
 DatasetState StateFor(const Job& job, const std::string& shape, bool anew);
 
 /// A listed column, with its own type or else that of `given`, which may be null.
@@ -32,11 +32,11 @@ Output SettingsOf(const Job& job, const Create& create);
 std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
                                           const SchemaPtr& columns, bool replace,
                                           DatasetState* state);
-/// The part of Begin that declares constraints and stores the record, if there is one.
+/// The part of Begin that declares constraints and stores the state, if there is one.
 void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState* state,
                table::Transaction& transaction);
 
-/// Returns how many rows there were.
+/// Writes the live rows, and returns their number.
 std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transaction,
                    table::Change change = table::Change::kPlain);
 
@@ -55,7 +55,7 @@ void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
 /// Makes a column NOT NULL. Unless `is_empty`, the rows that stay are looked at first.
 void ForbidNulls(const Job& job, const std::string& column, bool is_empty,
                  table::Transaction& transaction);
-/// TBLPROPERTIES as the table keeps them. Those that hold lakekey's own records are refused.
+/// TBLPROPERTIES as the table stores them. Refuses the properties that lakekey manages.
 Parameters AsStoredProperties(const Parameters& properties);
 
 }  // namespace lakekey::pipeline

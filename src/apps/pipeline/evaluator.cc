@@ -205,7 +205,7 @@ std::optional<Selection> Evaluator::AsUsableSelection(const Query& query) {
     return std::nullopt;
   }
   if (!selection->numbering) {
-    // The engine reads fewer files for a condition.
+    // A filter is left to the engine, whose predicate pushdown skips files.
     return selection->picks && selection->where.empty() ? selection : std::nullopt;
   }
   const auto resolve = [&](std::string& name) {
@@ -308,8 +308,8 @@ Rows Evaluator::RunInEngine(const Query& query, const spark::TranslatedQuery& tr
 Rows Evaluator::Evaluate(const Query& query) {
   const spark::TranslatedQuery translation = Translate(query);
   const std::optional<Selection> selection = AsUsableSelection(query);
-  if (selection && selection->numbering) job_.Took("dedup kernel");
-  if (job_.workspace.rehearses()) return NoAnswer(job_.context, translation.columns);
+  if (selection && selection->numbering) job_.NoteMethod("dedup kernel");
+  if (job_.workspace.is_planning()) return NoAnswer(job_.context, translation.columns);
   if (!selection) return RunInEngine(query, translation, nullptr);
   const Rows rows = Select(*selection);
   if (std::optional<Rows> picked = Pick(*selection, rows, translation.columns)) return *picked;
@@ -352,7 +352,7 @@ Derived Condition(const Span& span, const std::string& name, const SchemaPtr& co
 
 Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::string, Rows>& tables,
                const SchemaPtr& schema) {
-  if (job.workspace.rehearses()) return NoAnswer(job.context, schema);
+  if (job.workspace.is_planning()) return NoAnswer(job.context, schema);
   query::Engine session(job.context, job.workspace.lake, {.on_fanout = OnFanout::kWarn});
   for (const auto& [name, rows] : tables) session.DefineTable({name}, rows.input);
   return AsColumns(job.context, session.Query(sql).input, schema);

@@ -13,10 +13,10 @@ namespace lakekey::pipeline {
 /// What a source gives a query.
 struct SourceRows {
   SchemaPtr schema;
-  std::function<Rows()> open;  ///< Never called in a rehearsal.
-  table::SnapshotPtr table;    ///< If it is all of one.
+  std::function<Rows()> open;  ///< Never called in the planning pass.
+  table::SnapshotPtr table;    ///< Set if the source is a whole table.
   std::string content;         ///< Changes when the rows do.
-  bool is_planned = false;     ///< The rehearsal has changed it.
+  bool is_planned = false;     ///< The planning pass has changed the source.
 };
 
 /// Answers the queries of one step, which sees one version of each table.
@@ -24,12 +24,12 @@ class Evaluator {
  public:
   explicit Evaluator(const Job& job) : job_(job) {}
 
-  /// Of a source that is no view: all of it, unless `Provide` has said otherwise.
+  /// Opens a source that is not a view: all its rows, unless Provide has replaced them.
   const SourceRows& Read(const Source& source);
   void Provide(const Source& source, SourceRows opened);
 
   SchemaPtr Describe(const Query& query);
-  /// In a rehearsal there are no rows. Columns of one name are told apart by a suffix.
+  /// Gives no rows in the planning pass. Columns of one name are told apart by a suffix.
   Rows Evaluate(const Query& query);
 
  private:
@@ -63,7 +63,7 @@ Derived Condition(const Span& span, const std::string& name, const SchemaPtr& co
 /// Runs DuckDB SQL of lakekey's own, whose columns are those of `schema`. Nothing is refused.
 Rows RunOwnSql(const Job& job, const std::string& sql, const std::map<std::string, Rows>& tables,
                const SchemaPtr& schema);
-/// All the rows, with their columns paired by name.
+/// UNION ALL BY NAME: all the rows, with their columns paired by name.
 Rows UnionByName(const Job& job, const std::vector<Rows>& parts);
 
 }  // namespace lakekey::pipeline

@@ -87,7 +87,7 @@ void ExpectationCheck::Enforce() const {
     expectation.condition.Fail(
         Str("the expectation {} of {} failed on {}:{}", expectation.name, job_.target().label,
             Counted(failed(i), "row"), DescribeRows(job_.context, rows_, broken_[i])),
-        "fix the input, or set such rows aside with ON VIOLATION DROP ROW", ErrorKind::kViolation);
+        "fix the input, or drop such rows with ON VIOLATION DROP ROW", ErrorKind::kViolation);
   }
   job_.report.dropped += dropped.Count();
 }

@@ -9,11 +9,11 @@
 
 namespace lakekey::pipeline {
 
-/// How some rows stand against a dataset's expectations. A NULL condition is a violation.
+/// Evaluates a dataset's expectations (data quality rules) on rows. NULL is a violation.
 class ExpectationCheck {
  public:
   struct Hints {
-    const RowSet* exempt = nullptr;  ///< Rows that are kept without being judged.
+    const RowSet* exempt = nullptr;  ///< Rows that are kept without being tested.
     std::string count_column;        ///< A BIGINT that is known to be at least 1.
   };
 
@@ -22,7 +22,7 @@ class ExpectationCheck {
   ExpectationCheck(const ExpectationCheck&) = delete;
   ExpectationCheck& operator=(const ExpectationCheck&) = delete;
 
-  /// The rows that break the expectation at this position.
+  /// The number of rows that violate the expectation at this position.
   std::int64_t failed(std::size_t expectation) const { return broken_[expectation].Count(); }
   /// Adds the counts to the step's report, and throws kViolation if the update must fail.
   void Enforce() const;

@@ -19,9 +19,9 @@ inline constexpr const char* kRescuedColumn = "_rescued_data";
 
 struct Files {
   Rows rows;
-  SchemaPtr columns;                          ///< Those that come from the files.
-  std::string listing;                        ///< Changes when a file does.
-  std::optional<apply::IngestedFiles> taken;  ///< By a stream.
+  SchemaPtr columns;                             ///< The columns that the files hold.
+  std::string listing;                           ///< Changes when a file does.
+  std::optional<apply::IngestedFiles> ingested;  ///< The files that a stream ingests.
 };
 
 /// A relative path is in the current folder, or else in the lake.

@@ -21,6 +21,8 @@ namespace {
 using Kind = Create::Kind;
 
 constexpr std::size_t kMaxViewDepth = 50;
+// The folder in a lake that holds private datasets, where queries do not look.
+constexpr const char* kPrivateFolder = "_private";
 
 // What one statement names.
 struct Uses {
@@ -182,7 +184,7 @@ class Planner {
     datasets_[name.path] = i;
   }
 
-  // Statement `i` uses the name.
+  // Resolves a name that statement `i` uses.
   void Resolve(Name& name, std::size_t i) const {
     Locate(name);
     auto found = definitions_.find(Lower(name.label));

@@ -21,12 +21,9 @@ struct Step {
   std::vector<std::size_t> after;   ///< The earlier steps that must succeed first.
 };
 
-/// The folder in a lake that holds private datasets, where queries do not look.
-inline constexpr const char* kPrivateFolder = "_private";
-
-/// Finds what each name stands for, gives each streaming table its flows, and returns the steps in
-/// the order in which they run. They point into `statements`. Views and flows are no steps.
-/// Throws LocatedError for an unknown table, a name that is defined twice, or a cycle.
+/// Resolves names, attaches flows to their streaming tables, and returns the steps of the DAG in
+/// topological order. They point into `statements`. Views and flows are not steps. Throws
+/// LocatedError for an unknown table, a name that is defined twice, or a cycle.
 std::vector<Step> PlanSteps(std::vector<Statement>& statements, const query::Lake& lake);
 
 /// Visits the sources of a query, and of the views that it reads, each view once.

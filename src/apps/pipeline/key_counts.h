@@ -7,8 +7,8 @@
 
 namespace lakekey::pipeline {
 
-/// A materialized view that counts the rows of each key of a Delta table. It is kept up from the
-/// rows that the table has gained, which are looked up in a key index of the view.
+/// Incremental view maintenance for a view that counts the rows of each key of a Delta table. The
+/// table's appended rows are looked up in a key index of the view.
 class KeyCounts {
  public:
   /// Nothing if the view is of any other form.
@@ -24,7 +24,7 @@ class KeyCounts {
   /// Nothing if the table has changed in another way than by appends, or the view by any.
   std::optional<Change> FindChange() const;
 
-  /// Notes in a staged transaction what the view then stands for.
+  /// Records in a staged transaction which version of the table the view reflects.
   void Record(table::Transaction& transaction) const;
   /// Brings the index up to the version that was committed.
   void Index(const table::SnapshotPtr& view) const;

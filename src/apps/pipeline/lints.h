@@ -1,6 +1,6 @@
 #pragma once
 
-// SQL that runs, and seldom does what its author meant.
+// Lints: warnings about SQL that runs, but seldom does what its author meant.
 
 #include <vector>
 
@@ -8,9 +8,9 @@
 
 namespace lakekey::pipeline {
 
-/// RANK used to keep one row or as a count, and windows that may tie.
+/// Warns of RANK used to keep one row or as a count, and of windows that may tie.
 void WarnOfWindows(Workspace& workspace, const std::vector<Statement>& statements);
-/// A MERGE that lets an older row win. `source` are its source's columns.
+/// Warns of a MERGE that lets an older row win. `source` has the columns of its source.
 void WarnOfOlderWinners(const Job& job, const MergeInto& merge, const SchemaPtr& source);
 
 }  // namespace lakekey::pipeline

@@ -27,7 +27,7 @@ class Refresh {
         ReadNumber(job_.base, "result") == ResultFor(*job_.base))
       return job_.Unchanged();
     if (const auto counts = KeyCounts::Of(job_, create_, evaluator_)) counts_.emplace(*counts);
-    const bool may_update = counts_ && job_.base && !is_forced && !job_.workspace.rehearses();
+    const bool may_update = counts_ && job_.base && !is_forced && !job_.workspace.is_planning();
     const auto change = may_update ? counts_->FindChange() : std::nullopt;
     return change ? Update(*change) : Replace();
   }
@@ -69,15 +69,15 @@ class Refresh {
     check.Enforce();
     const auto transaction = Begin(job_, create_, rows.schema, true, state_ ? &*state_ : nullptr);
     job_.report.inserted = Write(job_, check.Kept(), *transaction);
-    job_.report.deleted = job_.base ? job_.base->CountLiveRows() : 0;
+    job_.report.deleted = job_.CountRows();
     table::CommitResult result = Commit(*transaction, check);
-    if (result.committed() && state_) job_.WithdrawDropped(transaction->id());
+    if (result.committed() && state_) job_.PurgeQuarantine(transaction->id());
     return result;
   }
 
   // The report counts all rows of the view, as it would after Replace.
   table::CommitResult Update(const KeyCounts::Change& change) {
-    job_.Took("added rows");
+    job_.NoteMethod("added rows");
     const ExpectationCheck before(job_, create_.expectations, change.superseded, Hints());
     const RowSet superseded = change.superseded.Live();
     const std::int64_t staying = job_.base->CountLiveRows() - superseded.Count();
@@ -100,7 +100,7 @@ class Refresh {
   }
 
   table::CommitResult Commit(table::Transaction& transaction, const ExpectationCheck& check) {
-    const bool is_real = !job_.workspace.rehearses();
+    const bool is_real = !job_.workspace.is_planning();
     if (is_real) {
       transaction.Stage();
       StoreNumber("result", ResultFor(*transaction.Preview()), transaction);
@@ -123,7 +123,7 @@ class Refresh {
   std::optional<DatasetState> state_;
   std::optional<KeyCounts> counts_;
   std::string inputs_;
-  bool may_differ_ = false;  // The answer may, though `inputs_` does not.
+  bool may_differ_ = false;  // The result may change though `inputs_` does not.
 };
 
 // The query's columns under the names of those that they are inserted into.
@@ -168,7 +168,7 @@ table::CommitResult Materialize(const Job& job, const Create& create) {
                             ErrorKind::kExists);
   }
   if (create.query) return Refresh(job, create).Run();
-  job.report.deleted = job.base ? job.base->CountLiveRows() : 0;
+  job.report.deleted = job.CountRows();
   return job.Commit(*Begin(job, create, ListedColumns(create), true, nullptr),
                     {job.base ? "CREATE OR REPLACE TABLE" : "CREATE TABLE"});
 }

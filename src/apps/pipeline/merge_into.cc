@@ -53,8 +53,8 @@ class Merger {
     const TranslatedQuery arriving = Compose(When::kNotMatched);
     const TranslatedQuery staying = Compose(When::kNotMatchedBySource);
     const std::optional<std::vector<std::string>> key = JoinedKey();
-    if (key) job_.Took("key index");
-    if (job_.workspace.rehearses()) return job_.Commit(transaction_, {});
+    if (key) job_.NoteMethod("key index");
+    if (job_.workspace.is_planning()) return job_.Commit(transaction_, {});
 
     target_ = TableRows(job_.context, job_.base);
     unmatched_target_ = target_.Live();

@@ -12,7 +12,7 @@
 
 namespace lakekey::pipeline {
 
-/// How a query over streams takes new rows.
+/// Whether a query over streams can be evaluated incrementally.
 struct Increment {
   enum class Kind : std::uint8_t {
     kRowByRow,  ///< The answer for the new rows is what is new in the answer for all.
@@ -28,7 +28,7 @@ Increment IncrementOf(const Query& query);
 
 /// Whether the token starts something whose value for one row depends on other rows.
 bool CombinesRows(const Span& span, std::size_t token);
-/// Whether it asks the clock or draws a random number.
+/// Whether the span is nondeterministic: it reads the clock or draws a random number.
 bool IsVolatile(const Span& span);
 
 // The queries below are answered with lakekey's own kernel. Each is recognised only in a form whose

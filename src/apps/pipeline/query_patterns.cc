@@ -82,7 +82,7 @@ std::optional<Pick> AsPick(const Span& item, const std::string& alias) {
   return in.AtEnd() ? std::optional(pick) : std::nullopt;
 }
 
-// At the start of the span.
+// Parses a ROW_NUMBER window at the start of the span.
 std::optional<Numbering> AsNumbering(const Span& span, const std::string& alias) {
   Cursor in(span);
   if (!in.Take("ROW_NUMBER ( ) OVER") || !in.Sees("( PARTITION BY")) return std::nullopt;

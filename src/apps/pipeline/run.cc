@@ -24,7 +24,7 @@ namespace {
 
 using Outcome = table::CommitResult::Outcome;
 
-// Names are looked up in a folder. One that is made for that goes again if it stays empty.
+// Creates the lake's folder so that names can be resolved, and removes it if it stays empty.
 class LakeFolder {
  public:
   explicit LakeFolder(const std::string& path) {
@@ -48,7 +48,7 @@ class LakeFolder {
 void RunSelect(const Job& job, const Select& select) {
   const Rows rows = Evaluator(job).Evaluate(select.query);
   job.report.columns = rows.schema->field_names();
-  if (job.workspace.rehearses()) return;
+  if (job.workspace.is_planning()) return;
   const RowSet live = rows.Live();
   job.report.rows = live.Count();
   const keys::Projection columns(job.context, rows.source(), keys::AllColumns(rows.source()));
@@ -99,12 +99,12 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
     });
   });
   report.status = result.outcome == Outcome::kNoChange ? StepStatus::kUnchanged
-                  : workspace.rehearses()              ? StepStatus::kPlanned
+                  : workspace.is_planning()            ? StepStatus::kPlanned
                                                        : StepStatus::kDone;
-  if (workspace.rehearses()) report.deleted = 0;
+  if (workspace.is_planning()) report.deleted = 0;
 }
 
-// What the step's table is like now.
+// Reports the current version and row count of the step's table.
 void DescribeTable(Workspace& workspace, const Step& step, StepReport& report) {
   try {
     const auto table = step.target != nullptr ? workspace.Table(step.target->path) : nullptr;
@@ -180,7 +180,7 @@ RunReport RunPipeline(const RunOptions& options) {
   CheckViews(workspace, statements);
   if (options.dry_run) return report;
 
-  workspace.EndRehearsal();
+  workspace.EndPlanning();
   RunSteps(workspace, steps, report);
   try {
     if (!log.empty()) LogEvents(context, log, report, started_ms);

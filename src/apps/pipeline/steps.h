@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-// One try at each kind of step. kNoChange means that there was nothing to do.
+// One attempt at each kind of step, retried after a lost race. kNoChange means nothing to do.
 
 #include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/evaluator.h"
@@ -22,7 +22,7 @@ table::CommitResult Execute(const Job& job, const Alter& alter);
 /// A query's rows, once it is certain that no two of its columns have one name.
 Rows EvaluateForTable(Evaluator& evaluator, const Query& query);
 
-/// A flow, and what it has brought.
+/// A flow and its new rows.
 struct FlowRows {
   const Flow* flow = nullptr;
   Rows rows;

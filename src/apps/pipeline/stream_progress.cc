@@ -17,7 +17,7 @@ Message RefreshHint() {
   return Msg("run with `--full-refresh`, or read the source into a MATERIALIZED VIEW instead");
 }
 
-// The same for every spelling of a path, and after the lake has moved together with its input.
+// A name that is the same for every spelling of a path, also after the lake and its input move.
 std::string StableName(const std::string& path, const std::string& lake) {
   if (storage::IsRemote(path) || storage::IsRemote(lake)) return storage::Canonical(path);
   const auto place = (std::filesystem::path(storage::Canonical(path)) / "").parent_path();
@@ -67,10 +67,10 @@ bool StreamProgress::OpenTable(const std::string& name, const Source& source,
   const auto last = ReadNumber(job_.base, name + ":version");
   if (!last) return true;
   if (whole) return last != table->version().number() || ReadNumber(job_.base, name + ":id") != id;
-  const table::SnapshotId taken(*last);
+  const table::SnapshotId ingested(*last);
   const auto then = ReadNumber(job_.base, name + ":commit");
-  if (ReadNumber(job_.base, name + ":id") != id || !table->Includes(taken) ||
-      (then && table->Fingerprint(taken).value_or(*then) != *then)) {
+  if (ReadNumber(job_.base, name + ":id") != id || !table->Includes(ingested) ||
+      (then && table->Fingerprint(ingested).value_or(*then) != *then)) {
     throw Error(
         ErrorKind::kConflict,
         Str("{} has been replaced since {} took its version {}", path, job_.target().label, *last),
@@ -78,7 +78,7 @@ bool StreamProgress::OpenTable(const std::string& name, const Source& source,
   }
   Rows added{opened.schema};
   try {
-    added.input = {apply::OpenAppends(context, table, taken).rows};
+    added.input = {apply::OpenAppends(context, table, ingested).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.message(), RefreshHint());
@@ -95,12 +95,12 @@ Files StreamProgress::FindFiles(const std::string& name, const Source& source,
       json != state_.file_columns.end() && !whole) {
     known = catalog::DecodeColumns(json->second, kStateProperty);
   }
-  apply::IngestedFiles taken(job_.base, "run." + name);
+  apply::IngestedFiles ingested(job_.base, "run." + name);
   Files files = OpenFiles(
       job_.context, source, path, known, [&](const std::string& file, const storage::Entry& entry) {
         const std::string stable = StableName(file, lake);
-        if (whole || !taken.Contains(stable) || IsOn(source, "allowoverwrites", false))
-          return taken.AddIfNew(file, entry, stable) || whole;
+        if (whole || !ingested.Contains(stable) || IsOn(source, "allowoverwrites", false))
+          return ingested.AddIfNew(file, entry, stable) || whole;
         if (apply::IngestedFiles(job_.base, "run." + name).AddIfNew(file, entry, stable)) {
           job_.workspace.Warn(
               source.span,
@@ -110,25 +110,24 @@ Files StreamProgress::FindFiles(const std::string& name, const Source& source,
         }
         return false;
       });
-  files.taken = std::move(taken);
+  files.ingested = std::move(ingested);
   return files;
 }
 
 bool StreamProgress::OpenFolder(const std::string& name, const Source& source,
                                 const std::string& path, bool whole) {
-  // A table that is made anew has another generation in the rehearsal, so its files are found
-  // again.
+  // A fully refreshed table has another generation while planning, so its files are listed again.
   const std::pair key(&source, Str("{} {}", name, job_.base ? job_.base->version().number() : -1));
   auto& found = job_.workspace.files;
   if (!found.contains(key)) found[key] = FindFiles(name, source, path, whole);
   const Files& files = found[key];
-  files_.push_back(&*files.taken);
+  files_.push_back(&*files.ingested);
   if (files.columns->num_fields() > 0) {
     state_.file_columns[StableName(path, job_.workspace.options.lake)] =
         catalog::EncodeColumns(files.columns->fields());
   }
   evaluator_.Provide(source, {files.rows.schema, [&files] { return files.rows; }});
-  return !files.taken->empty();
+  return !files.ingested->empty();
 }
 
 void StreamProgress::Commit(table::Transaction& transaction) const {

@@ -10,7 +10,7 @@
 
 namespace lakekey::pipeline {
 
-/// What the streams of a table's flows hold that it has not taken, and the progress to commit.
+/// Opens the rows of a table's streams that it has not ingested, and commits the new offsets.
 class StreamProgress {
  public:
   /// The columns of streams of files are kept in `state`.
@@ -20,7 +20,7 @@ class StreamProgress {
   /// Gives the evaluator the new rows of each stream of a flow, or all of them if `whole`. Returns
   /// whether anything is new, or may be once the steps before have run.
   bool Open(const Flow& flow, bool whole);
-  /// Whether a flow that runs once has.
+  /// Whether a ONCE flow has already run.
   bool IsDone(const Flow& flow) const;
   void Commit(table::Transaction& transaction) const;
 

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-// Tables that take only what is new in their sources.
+// Streaming tables, which ingest only what is new in their sources.
 namespace lakekey::pipeline {
 namespace {
 
@@ -59,9 +59,9 @@ bool MayReset(const Job& job, const Create& create) {
   return false;
 }
 
-// For SELECT DISTINCT.
+// The rows that the table does not hold yet, for SELECT DISTINCT.
 Rows WithoutStored(const Job& job, const Rows& rows) {
-  if (job.workspace.rehearses()) return rows;
+  if (job.workspace.is_planning()) return rows;
   const Rows stored = Conform(job.context, TableRows(job.context, job.base), rows.schema->fields());
   return RunOwnSql(job, "SELECT * FROM arrived EXCEPT SELECT * FROM stored",
                    {{"arrived", rows}, {"stored", stored}}, rows.schema);
@@ -83,7 +83,7 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
   check.Enforce();
   const auto transaction = Begin(job, create, rows.schema, replace, &state);
   job.report.inserted = Write(job, check.Kept(), *transaction);
-  job.report.deleted = replace && job.base ? job.base->CountLiveRows() : 0;
+  job.report.deleted = replace ? job.CountRows() : 0;
   progress.Commit(*transaction);
   table::CommitResult result =
       job.Commit(*transaction,
@@ -91,7 +91,7 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
                   .parameters = {{"outputMode", replace && job.base ? "Complete" : "Append"}},
                   .metrics = {{"numOutputRows", job.report.inserted}}},
                  &check.dropped());
-  if (replace && result.committed()) job.WithdrawDropped(transaction->id());
+  if (replace && result.committed()) job.PurgeQuarantine(transaction->id());
   return result;
 }
 

@@ -43,8 +43,8 @@ void Job::RequireKeysHold(const table::SnapshotPtr& proposed) const {
           : "fix those rows, or leave them out");
 }
 
-void Workspace::EndRehearsal() {
-  rehearses_ = false;
+void Workspace::EndPlanning() {
+  is_planning_ = false;
   planned_.clear();
 }
 
@@ -59,7 +59,7 @@ void Workspace::Warn(const Span& place, const std::string& message) {
   context.Warn(text);
 }
 
-void Job::Took(const std::string& method) const {
+void Job::NoteMethod(const std::string& method) const {
   if (std::ranges::count(report.methods, method) == 0) report.methods.push_back(method);
 }
 
@@ -73,7 +73,7 @@ table::CommitResult Job::Commit(table::Transaction& transaction, table::Operatio
   std::string path;
   std::optional<apply::Quarantine> quarantine =
       dropped != nullptr && !dropped->groups.empty() ? OpenQuarantine(*this, path) : std::nullopt;
-  if (workspace.rehearses()) {
+  if (workspace.is_planning()) {
     workspace.Plan(transaction.Preview());
     return {table::CommitResult::Outcome::kCommitted, base};
   }
@@ -86,8 +86,8 @@ table::CommitResult Job::Commit(table::Transaction& transaction, table::Operatio
                     : transaction.Commit(operation);
 }
 
-void Job::WithdrawDropped(const std::string& except_commit) const {
-  if (workspace.rehearses() || !base) return;
+void Job::PurgeQuarantine(const std::string& except_commit) const {
+  if (workspace.is_planning() || !base) return;
   try {
     std::string path;
     std::optional<apply::Quarantine> quarantine = OpenQuarantine(*this, path);
@@ -106,10 +106,11 @@ void Job::WithdrawDropped(const std::string& except_commit) const {
                    }
                  });
     commits.erase(except_commit);
-    // A rival that has refreshed the table since tidies up in its turn.
-    const bool is_overtaken =
+    // A concurrent run that has refreshed the table since cleans up the quarantine itself.
+    const bool was_refreshed_since =
         workspace.Table(target().path)->CountCommitsSince(base->version()) > 1;
-    if (!commits.empty() && !is_overtaken) quarantine->Close({}, {commits.begin(), commits.end()});
+    if (!commits.empty() && !was_refreshed_since)
+      quarantine->Close({}, {commits.begin(), commits.end()});
   } catch (const Error& error) {
     workspace.Warn(target().span,
                    Str("the quarantine still has the rows of earlier refreshes: {}", error.what()));

@@ -13,9 +13,9 @@
 
 namespace lakekey::pipeline {
 
-/// What the steps of a run share. Every step runs twice, through the same code: in a rehearsal, in
-/// which queries give no rows and tables get their new definitions only in memory, and then in
-/// earnest. So whatever can be known beforehand stops a run before it writes.
+/// What the steps of a run share. Every step runs twice through the same code. In the planning pass
+/// (a dry run), queries give no rows and tables get their new definitions only in memory. So
+/// whatever can be known beforehand stops a run before it writes.
 class Workspace {
  public:
   Workspace(const Context& call, const RunOptions& given, const query::Lake& tables,
@@ -23,31 +23,31 @@ class Workspace {
       : context(call), options(given), lake(tables), report_(report) {}
 
   const std::string& run() const { return report_.run; }
-  bool rehearses() const { return rehearses_; }
-  void EndRehearsal();
+  bool is_planning() const { return is_planning_; }
+  void EndPlanning();
   void Plan(const table::SnapshotPtr& table) { planned_[table->path()] = table; }
-  /// Whether the rehearsal has changed the table.
+  /// Whether the planning pass has changed the table.
   bool IsPlanned(const std::string& path) const { return planned_.contains(path); }
 
   /// The latest or the planned version, or null if no Delta table is there.
   table::SnapshotPtr Table(const std::string& path) const;
-  /// Says each thing once.
+  /// Warns once of each distinct message.
   void Warn(const Span& place, const std::string& message);
 
   const Context& context;
   const RunOptions& options;
   const query::Lake& lake;
-  /// Files are listed and typed once, for each version of the table that takes them as a stream.
+  /// Files are listed and typed once, for each version of the table that streams them.
   std::map<std::pair<const Source*, std::string>, Files> files;
   std::set<const Create*> checked_views;
 
  private:
   RunReport& report_;
-  bool rehearses_ = true;
+  bool is_planning_ = true;
   std::map<std::string, table::SnapshotPtr> planned_;
 };
 
-/// One try at one step.
+/// One attempt at one step.
 struct Job {
   Workspace& workspace;
   const Context& context;
@@ -56,18 +56,19 @@ struct Job {
   StepReport& report;
 
   const Name& target() const { return *step.target; }
-  void Took(const std::string& method) const;
+  void NoteMethod(const std::string& method) const;
   /// The step's table, which must be there.
   const table::Definition& Table() const;
+  std::int64_t CountRows() const { return base ? base->CountLiveRows() : 0; }
   table::CommitResult Unchanged() const { return {.snapshot = base}; }
 
   void RequireKeysHold(const table::SnapshotPtr& proposed) const;
   /// Commits right after `base` or not at all, once the table's keys are proven for the result.
-  /// `dropped` goes to the quarantine, if there is one. A rehearsal only notes the definition.
+  /// `dropped` goes to the quarantine, if there is one. Planning only notes the definition.
   table::CommitResult Commit(table::Transaction& transaction, table::Operation operation,
                              const apply::Rejects* dropped = nullptr) const;
-  /// Takes out of the quarantine what earlier commits to the table dropped.
-  void WithdrawDropped(const std::string& except_commit) const;
+  /// Removes from the quarantine the rows that earlier commits to the table dropped.
+  void PurgeQuarantine(const std::string& except_commit) const;
 };
 
 /// For a table that is used before the statement that makes it.

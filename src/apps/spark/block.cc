@@ -37,19 +37,21 @@ std::string NextSection(Unpacker& bytes) {
 
 }  // namespace
 
-void BlockWriter::Add(std::string_view key, std::string_view order, RowId row, const Pile* pile) {
+void BlockWriter::Add(std::string_view key, std::string_view order, RowId row,
+                      const PartialGroup* partial) {
   if (records_++ == 0) first_row_ = last_row_ = row;
   keys_ += key;
   orders_ += order;
   AppendVarint(numbers_, key.size());
   AppendVarint(numbers_, order.size());
-  AppendVarint(numbers_, ((row - std::exchange(last_row_, row)) * 2) + (pile != nullptr ? 1 : 0));
-  if (pile == nullptr) return;
-  AppendVarint(numbers_, pile->rows);
-  AppendVarint(numbers_, pile->tied);
-  AppendVarint(numbers_, pile->equals.size());
+  AppendVarint(numbers_,
+               ((row - std::exchange(last_row_, row)) * 2) + (partial != nullptr ? 1 : 0));
+  if (partial == nullptr) return;
+  AppendVarint(numbers_, partial->rows);
+  AppendVarint(numbers_, partial->tied);
+  AppendVarint(numbers_, partial->equals.size());
   RowId previous = 0;
-  for (const RowId equal : pile->equals)
+  for (const RowId equal : partial->equals)
     AppendVarint(numbers_, equal - std::exchange(previous, equal));
 }
 
@@ -69,8 +71,9 @@ std::int64_t RecordsIn(std::string_view block) {
   return Unpacker(block.substr(sizeof(RowId))).Next<std::int64_t>();
 }
 
-void ReadBlock(std::string_view block,
-               const std::function<void(std::string_view, std::string_view, RowId, Pile*)>& visit) {
+void ReadBlock(
+    std::string_view block,
+    const std::function<void(std::string_view, std::string_view, RowId, PartialGroup*)>& visit) {
   Unpacker sections(block);
   auto row = sections.Next<RowId>();
   const auto records = sections.Next<std::int64_t>();
@@ -89,11 +92,11 @@ void ReadBlock(std::string_view block,
       visit(key, order, row, nullptr);
       continue;
     }
-    Pile pile{NextNumber(numbers), NextNumber(numbers)};
-    pile.equals.resize(NextNumber(numbers));
+    PartialGroup partial{NextNumber(numbers), NextNumber(numbers)};
+    partial.equals.resize(NextNumber(numbers));
     RowId previous = 0;
-    for (RowId& equal : pile.equals) equal = previous += NextNumber(numbers);
-    visit(key, order, row, &pile);
+    for (RowId& equal : partial.equals) equal = previous += NextNumber(numbers);
+    visit(key, order, row, &partial);
   }
 }
 

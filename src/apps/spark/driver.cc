@@ -74,8 +74,8 @@ bool OnlyAdded(const table::SnapshotPtr& /*latest*/, std::span<const table::Comm
 
 }  // namespace
 
-Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/) {
-  Job job = Job::Parse(job_json);
+Packets Plan(const Context& context, const Job& request, Inbox /*inbox*/) {
+  Job job = request;
   job.options.key = SplitList(Join(job.options.key, ","));
   apply::ValidateDedup(job.options);
   const table::SnapshotPtr table = apply::OpenLatest(context, job.options.source);
@@ -92,12 +92,12 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
                                                  static_cast<double>(rows));
   job.partitions = std::max<std::int64_t>(1, DivideUp(job.measured_bytes, job.partition_bytes));
   // A whole number of waves keeps every core busy to the end.
-  const std::int64_t wanted_tasks = DivideUp(job.partitions, job.least_tasks) * job.least_tasks;
+  const std::int64_t wanted_tasks = DivideUp(job.partitions, job.min_tasks) * job.min_tasks;
   const std::int64_t task_rows = std::max<std::int64_t>(1, DivideUp(rows, wanted_tasks));
 
   const table::SnapshotPtr planned = trial.Preview();
   std::vector<table::FilePtr> share;
-  Parcels parcels(1);
+  Packets packets(2);
   job.firsts = {0};
   for (std::size_t i = 0; i < input.rows->files().size(); ++i) {
     const RowId end = input.rows->files()[i].first + input.rows->files()[i].rows;
@@ -105,7 +105,7 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
     if (end < task_rows * (job.tasks() + 1) && i + 1 < input.rows->files().size()) continue;
     std::string task;
     Pack(task, job.tasks());
-    parcels.push_back(Wrap(job.AddressOf(job.tasks()), Kind::kTask, task + planned->Export(share)));
+    packets.push_back(Wrap(job.AddressOf(job.tasks()), Kind::kTask, task + planned->Export(share)));
     job.firsts.push_back(end);
     share.clear();
   }
@@ -122,47 +122,47 @@ Parcels Plan(const Context& context, std::string_view job_json, Inbox /*inbox*/)
     order.Add(*file.rows, sample);
   }
   order.Require();
-  parcels.front() = {job.driver(), job.Format()};
-  return parcels;
+  packets[0] = {job.driver(), job.Serialize()};
+  packets[1] = {job.driver(), Str("{} {}", job.partitions, job.measured_bytes)};
+  return packets;
 }
 
-Parcels Review(const Context& context, std::string_view job_json, Inbox inbox) {
-  const Job job = Job::Parse(job_json);
-  const Tally tally = Tally::Sum(inbox);
+Packets CheckRule(const Context& context, const Job& job, Inbox inbox) {
+  const Counters counters = Counters::Sum(inbox);
   const bool rejects_nulls =
-      tally.null_key_rows > 0 && apply::NullKeysOf(job.options) == NullKeys::kReject;
-  if (rejects_nulls || tally.conflicts > 0) {
+      counters.null_key_rows > 0 && apply::NullKeysOf(job.options) == NullKeys::kReject;
+  if (rejects_nulls || counters.conflicts > 0) {
     const io::Input input = Reopen(context, job);
     const keys::Projection key(context, *input.rows,
                                apply::DedupSpecOf(job.options, input, nullptr).key);
     if (rejects_nulls)
-      apply::ThrowNullKeys(key, tally.null_key_rows, tally.first_null_key, apply::NullKeysHint());
-    apply::ThrowConflicts(key,
-                          {.conflicts = tally.conflicts, .worst_conflicts = tally.worst_conflicts},
-                          apply::HasNoRule(job.options));
+      apply::ThrowNullKeys(key, counters.null_key_rows, counters.first_null_key,
+                           apply::NullKeysHint());
+    apply::ThrowConflicts(
+        key, {.conflicts = counters.conflicts, .worst_conflicts = counters.worst_conflicts},
+        apply::HasNoRule(job.options));
   }
   const bool compares = job.ListsTies() && job.ties() == Ties::kError;
-  return Parcels(compares && tally.compared_keys < tally.tied_keys ? 1 : 0);
+  return Packets(compares && counters.compared_keys < counters.tied_keys ? 1 : 0);
 }
 
-Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
-  Require(Review(context, job_json, inbox).empty(), "tied rows are compared before the commit");
-  const Job job = Job::Parse(job_json);
+Packets Commit(const Context& context, const Job& job, Inbox inbox) {
+  Require(CheckRule(context, job, inbox).empty(), "tied rows are compared before the commit");
   const DedupOptions& options = job.options;
-  const Tally tally = Tally::Sum(inbox);
+  const Counters counters = Counters::Sum(inbox);
   const io::Input input = Reopen(context, job);
   const bool has_ties = !options.key.empty() && !options.drop_all && !job.ListsTies();
   DedupReport report{
       .key = keys::Projection(context, *input.rows, keys::Terms(options.key, types::View::kWritten))
                  .names(),
       .dry_run = options.dry_run,
-      .rows_in = tally.rows_in,
-      .rows_out = tally.rows_in - tally.removed,
-      .removed = tally.removed,
-      .duplicate_keys = tally.repeated_keys,
-      .ties_by_position = has_ties ? tally.tied_keys : 0,
-      .null_key_rows = tally.null_key_rows,
-      .bytes_to_rewrite = tally.bytes_to_rewrite,
+      .rows_in = counters.rows_in,
+      .rows_out = counters.rows_in - counters.removed,
+      .removed = counters.removed,
+      .duplicate_keys = counters.repeated_keys,
+      .ties_by_position = has_ties ? counters.tied_keys : 0,
+      .null_key_rows = counters.null_key_rows,
+      .bytes_to_rewrite = counters.bytes_to_rewrite,
       .version = job.version};
   if (report.removed > 0 && !options.dry_run) {
     table::Transaction transaction(context, input.snapshot);
@@ -178,7 +178,7 @@ Parcels Commit(const Context& context, std::string_view job_json, Inbox inbox) {
     if (report.undo_version != job.version) {
       context.Warn(
           Str("others have committed to {} since version {}, and the rows that they added were not "
-              "judged",
+              "checked",
               options.source.path, job.version));
     }
   }

@@ -15,8 +15,8 @@
 namespace lakekey::cluster {
 
 struct Job {
-  static Job Parse(std::string_view json);
-  std::string Format() const;
+  static Job Deserialize(std::string_view bytes);
+  std::string Serialize() const;
 
   std::int64_t tasks() const { return std::ssize(firsts) - 1; }
   std::int64_t AddressOf(std::int64_t task) const { return partitions + task; }
@@ -27,7 +27,7 @@ struct Job {
 
   DedupOptions options;
   std::int64_t partition_bytes = 0;  ///< The target size of a shuffle partition.
-  std::int64_t least_tasks = 1;
+  std::int64_t min_tasks = 1;
 
   std::string table_id;
   std::int64_t version = 0;
@@ -36,26 +36,26 @@ struct Job {
   std::vector<RowId> firsts;  ///< Each task's first row in the table, and then the table's size.
 };
 
-/// A parcel's first byte.
+/// A packet's first byte.
 enum class Kind : char {
   kTask = 'T',      ///< The task's number, and a commit that adds its files.
   kKeys = 'K',      ///< A Block of keys and order.
   kPayloads = 'P',  ///< A Block of keys and whole rows.
   kLosers = 'L',    ///< Positions among a task's rows.
   kTied = 'E',      ///< Positions among a task's rows, of those that tie for first place.
-  kTally = 'N',
+  kCounters = 'N',
   kShare = 'S',  ///< For Transaction::Adopt.
 };
 
-Parcel Wrap(std::int64_t to, Kind kind, std::string_view bytes);
+Packet Wrap(std::int64_t to, Kind kind, std::string_view bytes);
 std::vector<std::string_view> Unwrap(Inbox inbox, Kind kind);
 /// Addresses rows of the table to the tasks that own them.
-void SendRows(const Job& job, Kind kind, std::vector<RowId> rows, Parcels& parcels);
+void SendRows(const Job& job, Kind kind, std::vector<RowId> rows, Packets& packets);
 
 /// Counts for the driver to add up.
-struct Tally {
-  static Tally Sum(Inbox inbox);
-  Parcel ToDriver(const Job& job) const;
+struct Counters {
+  static Counters Sum(Inbox inbox);
+  Packet ToDriver(const Job& job) const;
   void AddConflict(keys::KeyRows conflict);
 
   std::int64_t rows_in = 0;
@@ -71,7 +71,7 @@ struct Tally {
 };
 
 /// The partial aggregate of a key that has several rows in one task.
-struct Pile {
+struct PartialGroup {
   std::int64_t rows = 1;
   std::int64_t tied = 1;      ///< The rows that tie with the record's own, including it.
   std::vector<RowId> equals;  ///< The other tied rows, ascending, if the job lists them.
@@ -81,7 +81,7 @@ struct Pile {
 class BlockWriter {
  public:
   /// Rows must ascend. `partial` is null for a key that has one row in the task.
-  void Add(std::string_view key, std::string_view order, RowId row, const Pile* pile);
+  void Add(std::string_view key, std::string_view order, RowId row, const PartialGroup* partial);
   bool empty() const { return numbers_.empty(); }
   /// Returns the block, and resets the writer.
   std::string Finish();
@@ -100,6 +100,6 @@ RowId FirstRowOf(std::string_view block);
 std::int64_t RecordsIn(std::string_view block);
 void ReadBlock(std::string_view block,
                const std::function<void(std::string_view key, std::string_view order, RowId row,
-                                        Pile* pile)>& visit);
+                                        PartialGroup* partial)>& visit);
 
 }  // namespace lakekey::cluster

@@ -10,7 +10,7 @@ namespace {
 
 struct GroupMember {
   RowId row;
-  const Pile* pile;
+  const PartialGroup* partial;
   bool is_tied;
   bool is_winner;
 };
@@ -30,83 +30,83 @@ void ForEachDuplicateGroup(const Context& context, const Job& job,
   std::int64_t records = 0;
   for (const std::string_view block : blocks) records += RecordsIn(block);
   std::vector<RowId> rows;
-  std::vector<std::uint32_t> pile_of;
+  std::vector<std::uint32_t> partial_of;
   rows.reserve(records);
-  pile_of.reserve(records);
-  std::vector<Pile> piles(1);  // The first is shared by all single-row keys.
-  RowSet is_piled(records);
+  partial_of.reserve(records);
+  std::vector<PartialGroup> partials(1);  // The first is shared by all single-row keys.
+  RowSet has_partial(records);
   keys::Grouper grouper(context, records);
   for (const std::string_view block : blocks) {
     context.CheckCancelled();
-    ReadBlock(block, [&](std::string_view key, std::string_view order, RowId row, Pile* pile) {
-      grouper.Add(0, key, order, std::ssize(rows));
-      pile_of.push_back(pile != nullptr ? piles.size() : 0);
-      if (pile != nullptr) {
-        is_piled.AddUnsynchronized(std::ssize(rows));
-        piles.push_back(std::move(*pile));
-      }
-      rows.push_back(row);
-    });
+    ReadBlock(block,
+              [&](std::string_view key, std::string_view order, RowId row, PartialGroup* partial) {
+                grouper.Add(0, key, order, std::ssize(rows));
+                partial_of.push_back(partial != nullptr ? partials.size() : 0);
+                if (partial != nullptr) {
+                  has_partial.AddUnsynchronized(std::ssize(rows));
+                  partials.push_back(std::move(*partial));
+                }
+                rows.push_back(row);
+              });
   }
 
   std::vector<std::pair<std::size_t, GroupMember>> members;
   DuplicateGroup duplicates;
-  grouper.Resolve(
-      job.ties() != Ties::kFirst, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-        members.clear();
-        groups.ForEachRow([&](std::size_t index, RowId record, bool is_tied) {
-          const keys::Group& group = groups.all()[index];
-          if (group.rows == 1 && !is_piled.Contains(record)) return;
-          members.push_back(
-              {index, {rows[record], &piles[pile_of[record]], is_tied, record == group.winner}});
-        });
-        std::ranges::sort(members, {},
-                          [](const auto& each) { return std::pair(each.first, each.second.row); });
-        for (std::size_t i = 0; i < members.size(); ++i) {
-          const GroupMember& member = duplicates.members.emplace_back(members[i].second);
-          duplicates.rows += member.pile->rows;
-          duplicates.tied += member.is_tied ? member.pile->tied : 0;
-          if (i + 1 < members.size() && members[i + 1].first == members[i].first) continue;
-          visit(duplicates);
-          duplicates.rows = duplicates.tied = 0;
-          duplicates.members.clear();
-        }
-      });
+  grouper.Resolve(job.ties() != Ties::kFirst, [&](const keys::Groups& groups,
+                                                  std::size_t /*worker*/) {
+    members.clear();
+    groups.ForEachRow([&](std::size_t index, RowId record, bool is_tied) {
+      const keys::Group& group = groups.all()[index];
+      if (group.rows == 1 && !has_partial.Contains(record)) return;
+      members.push_back(
+          {index, {rows[record], &partials[partial_of[record]], is_tied, record == group.winner}});
+    });
+    std::ranges::sort(members, {},
+                      [](const auto& each) { return std::pair(each.first, each.second.row); });
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      const GroupMember& member = duplicates.members.emplace_back(members[i].second);
+      duplicates.rows += member.partial->rows;
+      duplicates.tied += member.is_tied ? member.partial->tied : 0;
+      if (i + 1 < members.size() && members[i + 1].first == members[i].first) continue;
+      visit(duplicates);
+      duplicates.rows = duplicates.tied = 0;
+      duplicates.members.clear();
+    }
+  });
 }
 
 // With the whole row as the order, a key's rows are identical exactly when all of them tie.
-void CountConflict(const DuplicateGroup& duplicates, Tally& tally) {
+void CountConflict(const DuplicateGroup& duplicates, Counters& counters) {
   constexpr std::size_t kShownRows = 3;
-  ++tally.compared_keys;
+  ++counters.compared_keys;
   if (duplicates.tied == duplicates.rows) return;
-  ++tally.conflicts;
+  ++counters.conflicts;
   keys::KeyRows conflict{{.rows = duplicates.rows, .first = duplicates.members.front().row}};
   for (const GroupMember& member :
        std::span(duplicates.members).first(std::min(kShownRows, duplicates.members.size())))
     conflict.rows.push_back(member.row);
-  tally.AddConflict(std::move(conflict));
+  counters.AddConflict(std::move(conflict));
 }
 
 void AddWithEquals(const GroupMember& member, std::vector<RowId>& rows) {
   rows.push_back(member.row);
-  rows.insert(rows.end(), member.pile->equals.begin(), member.pile->equals.end());
+  rows.insert(rows.end(), member.partial->equals.begin(), member.partial->equals.end());
 }
 
 }  // namespace
 
-Parcels Judge(const Context& context, std::string_view job_json, Inbox inbox) {
-  const Job job = Job::Parse(job_json);
+Packets PickLosers(const Context& context, const Job& job, Inbox inbox) {
   const bool keeps_ties = job.ListsTies() && job.ties() == Ties::kAll;
   const bool compares_ties = job.ListsTies() && job.ties() == Ties::kError;
-  Tally tally;
+  Counters counters;
   std::vector<RowId> losers;
   std::vector<RowId> tied;
   ForEachDuplicateGroup(
       context, job, Unwrap(inbox, Kind::kPayloads),
-      [&](const DuplicateGroup& duplicates) { CountConflict(duplicates, tally); });
+      [&](const DuplicateGroup& duplicates) { CountConflict(duplicates, counters); });
   const auto pick_losers = [&](const DuplicateGroup& duplicates) {
-    ++tally.repeated_keys;
-    tally.tied_keys += duplicates.tied > 1 ? 1 : 0;
+    ++counters.repeated_keys;
+    counters.tied_keys += duplicates.tied > 1 ? 1 : 0;
     for (const GroupMember& member : duplicates.members) {
       if (keeps_ties) {
         if (!member.is_tied) AddWithEquals(member, losers);
@@ -117,11 +117,11 @@ Parcels Judge(const Context& context, std::string_view job_json, Inbox inbox) {
     }
   };
   ForEachDuplicateGroup(context, job, Unwrap(inbox, Kind::kKeys), pick_losers);
-  tally.removed = std::ssize(losers);
-  Parcels parcels = {tally.ToDriver(job)};
-  SendRows(job, Kind::kLosers, std::move(losers), parcels);
-  SendRows(job, Kind::kTied, std::move(tied), parcels);
-  return parcels;
+  counters.removed = std::ssize(losers);
+  Packets packets = {counters.ToDriver(job)};
+  SendRows(job, Kind::kLosers, std::move(losers), packets);
+  SendRows(job, Kind::kTied, std::move(tied), packets);
+  return packets;
 }
 
 }  // namespace lakekey::cluster

@@ -23,8 +23,7 @@ namespace {
 
 // A task's files, as if they were the whole table.
 struct Task {
-  Task(const Context& context, std::string_view job_json, Inbox inbox)
-      : job(Job::Parse(job_json)), parcels(inbox) {
+  Task(const Context& context, const Job& whole, Inbox inbox) : job(whole), packets(inbox) {
     Require(context.threads() == 1, "a task meets its rows in order");
     Unpacker bytes(Unwrap(inbox, Kind::kTask).at(0));
     number = bytes.Next<std::int64_t>();
@@ -38,7 +37,7 @@ struct Task {
 
   RowSet Received(Kind kind) const {
     RowSet rows(input.rows->size());
-    for (const std::string_view bytes : Unwrap(parcels, kind)) {
+    for (const std::string_view bytes : Unwrap(packets, kind)) {
       const table::RowBitmap positions = table::RowBitmap::Deserialize(bytes).value();
       Require(positions.AllBelow(rows.size()), "a task gets only its own rows");
       positions.AddTo(rows, 0);
@@ -46,29 +45,29 @@ struct Task {
     return rows;
   }
 
-  Job job;
-  Inbox parcels;
+  const Job& job;
+  Inbox packets;
   std::int64_t number = 0;
   io::Input input;
 };
 
-// Sends one record for each key, so a hot key costs the shuffle one record a task.
-class Dealer {
+// A map-side combiner: sends one record for each key, so a hot key costs one record a task.
+class Combiner {
  public:
   using EncodeOrder = std::function<keys::EncodedRows(std::span<const ArrayPtr>, std::int64_t)>;
 
   /// The first `key_size` columns are the key, and the others make the order.
-  Dealer(const Task& task, const keys::Projection& columns, std::size_t key_size,
-         EncodeOrder encode_order)
+  Combiner(const Task& task, const keys::Projection& columns, std::size_t key_size,
+           EncodeOrder encode_order)
       : task_(task),
         columns_(columns),
         key_size_(key_size),
         encode_order_(std::move(encode_order)) {}
 
-  /// Takes all but the best row of each key among `suspects` out of `rows`. Returns those of them
-  /// that lose whatever the other tasks hold.
-  std::vector<RowId> Reduce(const Context& context, const RowSet& candidates, bool lists_ties,
-                            RowSet& rows) {
+  /// Removes from `rows` all but the best row of each key among `candidates`. Returns the removed
+  /// rows that lose whatever the other tasks hold.
+  std::vector<RowId> Combine(const Context& context, const RowSet& candidates, bool lists_ties,
+                             RowSet& rows) {
     keys::Grouper grouper(context, candidates.Count());
     Read(candidates, [&](std::string_view key, std::string_view order, RowId row) {
       grouper.Add(0, key, order, row);
@@ -80,27 +79,29 @@ class Dealer {
         const keys::Group& group = groups.all()[index];
         if (row == group.winner) return;
         rows.Remove(row);
-        Pile& pile = piles_.try_emplace(group.winner, Pile{group.rows, group.tied}).first->second;
-        if (is_tied && lists_ties) pile.equals.push_back(task_.first() + row);
+        PartialGroup& partial =
+            partials_.try_emplace(group.winner, PartialGroup{group.rows, group.tied}).first->second;
+        if (is_tied && lists_ties) partial.equals.push_back(task_.first() + row);
         if (!is_tied || !lists_ties || ties != Ties::kAll) losers.push_back(task_.first() + row);
       });
     });
-    piled_ = RowSet(rows.size());
-    for (auto& [row, pile] : piles_) {
-      piled_.AddUnsynchronized(row);
-      std::ranges::sort(pile.equals);
+    has_partial_ = RowSet(rows.size());
+    for (auto& [row, partial] : partials_) {
+      has_partial_.AddUnsynchronized(row);
+      std::ranges::sort(partial.equals);
     }
     return losers;
   }
 
-  void Send(const RowSet& rows, Kind kind, Parcels& parcels) const {
+  void Send(const RowSet& rows, Kind kind, Packets& packets) const {
     std::vector<BlockWriter> blocks(task_.job.partitions);
     Read(rows, [&](std::string_view key, std::string_view order, RowId row) {
       blocks[keys::HashBytes(key) % blocks.size()].Add(
-          key, order, task_.first() + row, piled_.Contains(row) ? &piles_.at(row) : nullptr);
+          key, order, task_.first() + row,
+          has_partial_.Contains(row) ? &partials_.at(row) : nullptr);
     });
     for (std::int64_t i = 0; i < std::ssize(blocks); ++i) {
-      if (!blocks[i].empty()) parcels.push_back(Wrap(i, kind, blocks[i].Finish()));
+      if (!blocks[i].empty()) packets.push_back(Wrap(i, kind, blocks[i].Finish()));
     }
   }
 
@@ -120,15 +121,14 @@ class Dealer {
   const keys::Projection& columns_;
   std::size_t key_size_;
   EncodeOrder encode_order_;
-  std::unordered_map<RowId, Pile> piles_;  // By their best row.
-  RowSet piled_;
+  std::unordered_map<RowId, PartialGroup> partials_;  // By their best row.
+  RowSet has_partial_;
 };
 
 }  // namespace
 
-Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
-  const Task task(context, job_json, inbox);
-  const Job& job = task.job;
+Packets ShuffleKeys(const Context& context, const Job& job, Inbox inbox) {
+  const Task task(context, job, inbox);
   const keys::DedupSpec spec = apply::DedupSpecOf(job.options, task.input, nullptr);
   keys::Ranking ranking(spec.rule);
   const keys::Projection columns(context, *task.input.rows,
@@ -139,52 +139,55 @@ Parcels Deal(const Context& context, std::string_view job_json, Inbox inbox) {
   keys::RequireValueOrder(context, job.options.rule, nullptr, *task.input.rows, rows);
   const keys::DuplicateCandidates filtered =
       keys::FilterByHash(context, {context, *task.input.rows, spec.key}, rows, spec.group_nulls);
-  Tally tally{.rows_in = rows.Count(),
-              .null_key_rows = spec.whole_row ? 0 : filtered.null_keys.Count()};
-  if (tally.null_key_rows > 0) tally.first_null_key = task.first() + filtered.null_keys.Next(0);
+  Counters counters{.rows_in = rows.Count(),
+                    .null_key_rows = spec.whole_row ? 0 : filtered.null_keys.Count()};
+  if (counters.null_key_rows > 0)
+    counters.first_null_key = task.first() + filtered.null_keys.Next(0);
   if (!spec.group_nulls) rows.RemoveAll(filtered.null_keys);
 
-  Dealer dealer(task, columns, spec.key.size(), std::bind_front(&keys::Ranking::Encode, &ranking));
-  std::vector<RowId> losers = dealer.Reduce(context, filtered.candidates, job.ListsTies(), rows);
-  tally.removed = std::ssize(losers);
-  Parcels parcels = {
+  Combiner combiner(task, columns, spec.key.size(),
+                    std::bind_front(&keys::Ranking::Encode, &ranking));
+  std::vector<RowId> losers = combiner.Combine(context, filtered.candidates, job.ListsTies(), rows);
+  counters.removed = std::ssize(losers);
+  Packets packets = {
       Wrap(job.AddressOf(task.number), Kind::kTask, Unwrap(inbox, Kind::kTask).at(0)),
-      tally.ToDriver(job)};
-  SendRows(job, Kind::kLosers, std::move(losers), parcels);
-  dealer.Send(rows, Kind::kKeys, parcels);
-  return parcels;
+      counters.ToDriver(job)};
+  SendRows(job, Kind::kLosers, std::move(losers), packets);
+  combiner.Send(rows, Kind::kKeys, packets);
+  return packets;
 }
 
-Parcels Compare(const Context& context, std::string_view job_json, Inbox inbox) {
-  const Task task(context, job_json, inbox);
+Packets ShuffleTies(const Context& context, const Job& job, Inbox inbox) {
+  const Task task(context, job, inbox);
   const types::RowSource& source = *task.input.rows;
-  const std::vector<keys::Term> key = apply::DedupSpecOf(task.job.options, task.input, nullptr).key;
+  const std::vector<keys::Term> key = apply::DedupSpecOf(job.options, task.input, nullptr).key;
   const keys::Projection columns(
       context, source, keys::ConcatTerms(key, keys::AllColumns(source, types::View::kWritten)));
-  Dealer dealer(task, columns, key.size(), [](std::span<const ArrayPtr> values, std::int64_t rows) {
-    return keys::EncodedRows(values, rows);
-  });
+  Combiner combiner(task, columns, key.size(),
+                    [](std::span<const ArrayPtr> values, std::int64_t rows) {
+                      return keys::EncodedRows(values, rows);
+                    });
   RowSet rows = task.Received(Kind::kTied);
-  dealer.Reduce(context, rows.Copy(), false, rows);
-  Parcels parcels;
-  dealer.Send(rows, Kind::kPayloads, parcels);
-  return parcels;
+  combiner.Combine(context, rows.Copy(), false, rows);
+  Packets packets;
+  combiner.Send(rows, Kind::kPayloads, packets);
+  return packets;
 }
 
-Parcels Stage(const Context& context, std::string_view job_json, Inbox inbox) {
-  const Task task(context, job_json, inbox);
+Packets Stage(const Context& context, const Job& job, Inbox inbox) {
+  const Task task(context, job, inbox);
   const RowSet losers = task.Received(Kind::kLosers);
   if (losers.Count() == 0) return {};
   apply::RequireNoCdc(*task.input.snapshot->definition(), "removing rows from it");
   table::Transaction transaction(context, task.input.snapshot);
   transaction.Delete(task.input.table(), losers);
-  Tally tally;
+  Counters counters;
   if (!transaction.definition()->WritesDeletionVectors())
-    tally.bytes_to_rewrite = apply::BytesToRewrite(task.input.table(), losers);
-  Parcels parcels = {tally.ToDriver(task.job)};
-  if (!task.job.options.dry_run)
-    parcels.push_back(Wrap(task.job.driver(), Kind::kShare, transaction.Release()));
-  return parcels;
+    counters.bytes_to_rewrite = apply::BytesToRewrite(task.input.table(), losers);
+  Packets packets = {counters.ToDriver(job)};
+  if (!job.options.dry_run)
+    packets.push_back(Wrap(job.driver(), Kind::kShare, transaction.Release()));
+  return packets;
 }
 
 }  // namespace lakekey::cluster

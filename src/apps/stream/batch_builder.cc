@@ -210,7 +210,7 @@ class BatchBuilder::Reader {
                       chunk.outcomes[i] == RowOutcome::kNullKey
                           ? Str("the key ({})", Join(options_.key))
                           : Str("the event time ({})", options_.event_time)),
-                  Msg("set such rows aside with `--quarantine`"));
+                  Msg("divert such rows with `--quarantine`"));
     }
     return chunk;
   }
@@ -336,7 +336,7 @@ void BatchBuilder::IsolateMalformed(const Records& records, std::span<const std:
         throw Error(error.kind(), message,
                     error.kind() == ErrorKind::kViolation
                         ? hint
-                        : hint + Msg("; or set such records aside with `--quarantine`"));
+                        : hint + Msg("; or divert such records with `--quarantine`"));
       }
       malformed_.push_back({std::string(records.Bytes(chosen.front())), message});
       ++rows_;

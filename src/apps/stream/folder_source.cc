@@ -70,7 +70,7 @@ class FolderStreamSource final : public StreamSource {
       : context_(context), options_(options), offsets_(offsets) {}
 
   Status Read(BatchBuilder& builder) override {
-    // --once takes the files that are there when it starts.
+    // --once reads only the files that exist when it starts.
     if (next_ == listing_.paths.size() && !(options_.once && has_listed_)) List();
     for (; next_ < listing_.paths.size() && !builder.IsFull(); ++next_) {
       if (!ReadFile(listing_.paths[next_], builder)) break;

@@ -111,7 +111,7 @@ class FolderStreamSink final : public StreamSink {
   std::optional<std::int64_t> Commit(const Batch& batch) override {
     const storage::Descriptor lock(folder_, O_RDONLY);
     flock(lock.fd(), LOCK_EX);
-    // A process that starts on a copy of the checkpoint takes the staged file for a leftover.
+    // A process that starts on a copy of the checkpoint deletes the staged file as a leftover.
     if (Mark() != batch.previous_mark || !storage::Local().Stat(Staged(batch.mark)))
       ThrowConcurrentWriter(folder_);
     storage::Local().Put(storage::JoinPath(folder_, kMarkPrefix + id_), std::to_string(batch.mark),

@@ -37,7 +37,7 @@ std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
   return columns;
 }
 
-// Takes out of `rows` those candidates that went exactly as often as they came.
+// Removes from `rows` the candidates that were removed exactly as often as they were added.
 void CancelMoves(const Context& context, const types::RowSource& source, const RowSet& candidates,
                  const RowSet& added, RowSet& rows) {
   keys::Grouper grouper(context, candidates.Count());

@@ -84,7 +84,7 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
     changes.winners.rows.AddAll(chosen.rows);
     changes.winners.by_position = chosen.by_position;
   }
-  // If no row went, an old row that wins has won before.
+  // If no row was removed, an old row that wins has won before.
   if (changed.only_new_files) {
     RowSet old_rows(table.size());
     for (std::size_t i = 0; i < table.files().size(); ++i) {
