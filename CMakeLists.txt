@@ -83,7 +83,7 @@ target_link_libraries(lakekey_cli PRIVATE lakekey_commands lakekey_core CLI11::C
 
 group_by_folder(lakekey_core lakekey_commands)
 # These set macros for the headers that they include.
-set_source_files_properties(src/base/packing.cc src/sql/duckdb/vector_hash.cc
+set_source_files_properties(src/base/packing.cc src/sql/duckdb/approx_distinct.cc
   src/format/parquet/column_encoder.cc src/keys/hash.cc src/keys/mix.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These include all of fmt, which must come before any use of it.

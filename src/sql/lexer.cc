@@ -14,7 +14,7 @@
 namespace lakekey::sql {
 namespace {
 
-// Longer ones first.
+// Spark's symbols of several characters, the longer ones first.
 constexpr auto kSparkSymbols = std::to_array<std::string_view>(
     {"<=>", "?::", "<>", "!=", "<=", ">=", "==", "!<", "!>", "||", "|>", "::", "->", "=>", "<<"});
 constexpr std::string_view kSparkMarks = "()[]{},.;:+-*/%=<>!~&|^?@$";
@@ -220,7 +220,7 @@ class Lexer {
     return fraction ? whole : 0;
   }
 
-  /// Each includes those before it.
+  /// The escapes within quotes. Each kind includes the kinds before it.
   enum class Escapes : std::uint8_t { kNone, kDoubledQuote, kBackslash };
 
   TokenKind ScanQuoted(TokenKind kind, Escapes escapes, std::string& value) {
@@ -285,7 +285,7 @@ class Lexer {
       ++at_;
       return true;
     }
-    if (c == '%' || c == '_') value += '\\';  // They stay escaped, for LIKE.
+    if (c == '%' || c == '_') value += '\\';  // LIKE's wildcards stay escaped.
     return false;
   }
 
@@ -295,11 +295,6 @@ class Lexer {
   std::size_t at_ = 0;
   Position start_;  // Of the latest token.
 };
-
-const Token& EndToken() {
-  static const Token kEnd;
-  return kEnd;
-}
 
 }  // namespace
 
@@ -372,8 +367,6 @@ std::string DottedName(const std::vector<std::string>& parts, Dialect dialect) {
 }
 
 std::string QuoteText(std::string_view text) { return Quote(text, '\''); }
-
-TokenCursor::TokenCursor(std::span<const Token> tokens) : TokenCursor(tokens, EndToken()) {}
 
 std::size_t TokenCursor::Length(std::string_view phrase) const {
   std::size_t length = 0;

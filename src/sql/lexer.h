@@ -54,11 +54,13 @@ struct Token {
   std::size_t end() const { return position.offset + text.size(); }
 };
 
+inline const Token kEndToken;
+
 /// Whether the text is one of the words, in any case.
 bool IsAny(std::string_view text, Words words);
 inline bool IsAny(const Token& token, Words words) { return IsAny(token.text, words); }
 
-/// Is told of an open quote or comment, a stray character, or bytes that are not UTF-8.
+/// A callback for an open quote or comment, a stray character, or bytes that are not UTF-8.
 using LexErrorHandler = std::function<void(Position, const std::string& reason, std::string hint)>;
 
 /// The tokens of `source`, without spaces, comments and hints. The last one is kEnd. Any text has
@@ -83,9 +85,9 @@ std::string QuoteText(std::string_view text);
 class TokenCursor {
  public:
   /// Peek gives `end` past the last of the tokens.
-  TokenCursor(std::span<const Token> tokens, const Token& end, std::size_t at = 0)
+  explicit TokenCursor(std::span<const Token> tokens, const Token& end = kEndToken,
+                       std::size_t at = 0)
       : tokens_(tokens), end_(&end), at_(at) {}
-  explicit TokenCursor(std::span<const Token> tokens);
 
   std::size_t at() const { return at_; }
   bool AtEnd() const { return Peek().kind == TokenKind::kEnd; }

@@ -6,7 +6,7 @@
 
 namespace lakekey::sql {
 
-/// Makes the aggregate lakekey_approx_count_distinct(x [, rsd]) in the connection's database.
+/// Registers the aggregate lakekey_approx_count_distinct(x [, rsd]) in the connection's database.
 /// DuckDB cannot spill its sketches, so a query fails once they hold `memory_limit_bytes`.
 ///
 /// The aggregate must not be called over a window or with an ORDER BY of its own. There DuckDB's C

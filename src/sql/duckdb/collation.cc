@@ -54,7 +54,7 @@ std::optional<Collated> CollatedField(const Collated& values, const std::string&
 
 }  // namespace
 
-std::optional<Collated> AsCollated(const std::shared_ptr<arrow::Field>& column) {
+std::optional<Collated> AsCollated(const FieldPtr& column) {
   if (CollationNote(*column).empty()) return std::nullopt;
   return Collated{column->name(), column};
 }

@@ -12,7 +12,6 @@
 #include "sql/duckdb/tree.h"
 
 namespace arrow {
-class Field;
 class KeyValueMetadata;
 }  // namespace arrow
 
@@ -24,28 +23,28 @@ namespace lakekey::sql {
 struct Collated {
   std::string column;
   /// The column or a field of it. It has a collation, or holds a field that has one.
-  std::shared_ptr<arrow::Field> field;
+  FieldPtr field;
 };
 
-std::optional<Collated> AsCollated(const std::shared_ptr<arrow::Field>& column);
-/// The same for a field of a struct, a field of that, and so on.
+std::optional<Collated> AsCollated(const FieldPtr& column);
+/// AsCollated for a field of a struct, a field of that, and so on.
 std::optional<Collated> CollatedFields(std::optional<Collated> values,
                                        std::span<const std::string> path);
 
-/// Tells of a column reference, or of a subquery's result, in a parse tree of DuckDB's.
+/// Finds the collated values, if any, behind a column reference or a subquery's result.
 using CollatedSources = std::function<std::optional<Collated>(const Node& node)>;
 
 /// The collated values that an expression passes on. Refuses one that compares, sorts or searches
 /// them, unless it gives a COLLATE of its own.
 std::optional<Collated> TraceCollation(const Node& expression, const CollatedSources& sources);
 
-/// TraceCollation for the results of ParseScalar over `columns`. Gives the field metadata that
+/// TraceCollation for scalar expressions over `columns`. Gives the field metadata that
 /// marks each result as collated, or null for one that is not.
 std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> TraceCollations(
     Connection& connection, const std::vector<std::string>& expressions,
     const arrow::Schema& columns);
 
-/// For a command whose result depends on which whole rows are equal.
+/// Refuses collated columns, for a command whose result depends on which whole rows are equal.
 void RefuseCollatedRows(const arrow::Schema& columns);
 
 /// `use` goes between "cannot" and "the column".

@@ -95,8 +95,7 @@ Database::Database(const DatabaseOptions& options)
   }
 }
 
-void Statement::Run(
-    const std::function<bool(const std::shared_ptr<arrow::RecordBatch>&)>& visit) const {
+void Statement::Run(const std::function<bool(const BatchPtr&)>& visit) const {
   Result result;
   DUCKDB(execute_prepared_streaming)(handle_.get(), &result.raw);
   result.Check(*registry_);
@@ -151,7 +150,7 @@ Statement Connection::Prepare(const std::string& sql) {
   return statement;
 }
 
-std::shared_ptr<arrow::RecordBatch> Connection::Query(const std::string& sql) {
+BatchPtr Connection::Query(const std::string& sql) {
   const Statement statement = Prepare(sql);
   arrow::RecordBatchVector batches;
   statement.Run([&](const auto& batch) {
@@ -162,8 +161,7 @@ std::shared_ptr<arrow::RecordBatch> Connection::Query(const std::string& sql) {
   return batches.size() == 1 ? batches[0] : Ok(arrow::ConcatenateRecordBatches(batches));
 }
 
-void Connection::ReplaceTable(const std::string& name,
-                              const std::shared_ptr<arrow::RecordBatch>& rows) {
+void Connection::ReplaceTable(const std::string& name, const BatchPtr& rows) {
   const Registration registration = registry().Register(rows);
   Execute(Str("CREATE OR REPLACE TEMP TABLE {} AS FROM {}", name, registration.sql()));
 }

@@ -7,11 +7,7 @@
 #include <vector>
 
 #include "lakekey/error.h"
-
-namespace arrow {
-class RecordBatch;
-class Schema;
-}  // namespace arrow
+#include "types/arrow_fwd.h"
 
 namespace lakekey::sql {
 
@@ -52,18 +48,18 @@ class Database {
 class Statement {
  public:
   /// Column names may repeat. A HUGEINT is a decimal128(38, 0), and IsHugeint tells it from those.
-  const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
+  const SchemaPtr& schema() const { return schema_; }
   bool IsHugeint(std::size_t column) const { return hugeints_[column]; }
 
   /// Visits the result in order, in small batches, for as long as `visit` returns true.
-  void Run(const std::function<bool(const std::shared_ptr<arrow::RecordBatch>&)>& visit) const;
+  void Run(const std::function<bool(const BatchPtr&)>& visit) const;
 
  private:
   friend class Connection;
   DataRegistry* registry_ = nullptr;
   std::shared_ptr<void> handle_;
   std::shared_ptr<void> arrow_options_;
-  std::shared_ptr<arrow::Schema> schema_;
+  SchemaPtr schema_;
   std::vector<bool> hugeints_;
 };
 
@@ -76,9 +72,9 @@ class Connection {
   void Execute(const std::string& sql);
   Statement Prepare(const std::string& sql);
   /// All rows of the result, in its order.
-  std::shared_ptr<arrow::RecordBatch> Query(const std::string& sql);
+  BatchPtr Query(const std::string& sql);
   /// Makes `rows` the content of the temporary table `name`, which is a plain SQL word.
-  void ReplaceTable(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows);
+  void ReplaceTable(const std::string& name, const BatchPtr& rows);
   /// Makes the running statement throw kCancelled. Any thread may call this.
   void Interrupt();
 

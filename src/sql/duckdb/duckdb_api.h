@@ -8,6 +8,9 @@
 
 #include "base/lazy_library.h"
 
+/// DUCKDB(query) is duckdb_query, from a library that is loaded on first use.
+#define DUCKDB(name) LAKEKEY_LAZY("libduckdb.so", duckdb_##name)
+
 struct ArrowArray;
 struct ArrowSchema;
 
@@ -19,9 +22,7 @@ using State = int;  ///< 0 is success.
 
 inline constexpr int kBooleanType = 1;
 inline constexpr int kBigintType = 5;
-inline constexpr int kDoubleType = 11;
 inline constexpr int kHugeintType = 16;
-inline constexpr int kAnyType = 34;
 
 struct RawResult {
   Index columns, rows, rows_changed;
@@ -166,7 +167,8 @@ struct Destroyer {
 /// An object of DuckDB's, with the function that destroys it.
 using Owned = std::unique_ptr<void, Destroyer>;
 
-}  // namespace lakekey::sql
+inline Owned LogicalType(int id) {
+  return Owned(DUCKDB(create_logical_type)(id), {DUCKDB(destroy_logical_type)});
+}
 
-/// DUCKDB(query) is duckdb_query, from a library that is loaded on first use.
-#define DUCKDB(name) LAKEKEY_LAZY("libduckdb.so", duckdb_##name)
+}  // namespace lakekey::sql

@@ -1,21 +1,19 @@
 #include "sql/duckdb/expressions.h"
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <cstdint>
-#include <mutex>
+#include <array>
 #include <set>
-#include <utility>
+#include <span>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/duckdb/collation.h"
-#include "sql/duckdb/duckdb.h"
-#include "sql/duckdb/scalar_syntax.h"
+#include "sql/duckdb/parser.h"
 #include "sql/lexer.h"
 #include "types/batch.h"
 
@@ -27,71 +25,159 @@ namespace {
 constexpr std::int64_t kSliceRows = 120'000;
 // DuckDB's limit is a ceiling on the slices in flight, and must leave room for one on each thread.
 constexpr std::int64_t kLeastBytesPerThread = 64'000'000;
+constexpr int kMaxNesting = 200;
 
-}  // namespace
+/// The expressions that reach beyond one value of one row, apart from subqueries.
+constexpr std::array<std::pair<NodeKind, std::string_view>, 5> kRefusedKinds = {{
+    {NodeKind::kWindow, "a window function"},
+    {NodeKind::kStar, "a star"},
+    {NodeKind::kParameter, "a parameter"},
+    {NodeKind::kColumnNumber, "a column number"},
+    {NodeKind::kDefault, "DEFAULT"},
+}};
 
-class Expressions::Impl {
+[[noreturn]] void Refuse(std::string_view what) {
+  throw SqlError(Str("{} is not allowed here", what));
+}
+
+/// The tree of `text`, if "SELECT text" differs from "SELECT 1" only in its one item.
+Node ParseItem(Connection& connection, const std::string& text) {
+  ParsedSql parsed = TryParse(connection, "SELECT " + text);
+  if (parsed.has_infinite_number) Refuse("a number beyond the range of DOUBLE");
+  if (!parsed.error.empty()) throw SqlError(parsed.error);
+  if (parsed.queries.size() != 1) Refuse("a second statement");
+  const Node plain = ParseQuery(connection, "SELECT 1");
+  std::vector<Node> items =
+      std::exchange(parsed.queries[0].parts[Part::kItems], plain.All(Part::kItems));
+  if (items.size() != 1 || parsed.queries[0] != plain) {
+    throw SqlError("it is not a single expression");
+  }
+  return std::move(items[0]);
+}
+
+/// Walks a syntax tree, refusing what is not scalar and noting the columns and functions.
+class Walker {
  public:
-  Impl(const Context& context, std::vector<std::string> texts,
-       const std::vector<std::string>& columns, std::string where)
-      : texts_(std::move(texts)),
-        where_(std::move(where)),
-        database_({.threads = 1,
-                   .memory_limit_bytes = std::max(context.memory_limit_bytes() / 2,
-                                                  context.threads() * kLeastBytesPerThread)}) {
-    Connection connection(database_);
-    std::set<std::size_t> used;
-    for (const std::string& text : texts_) {
-      try {
-        ScalarExpression expression = ParseScalar(connection, text, columns, where_);
-        items_.push_back(std::move(expression.sql));
-        used.merge(expression.inputs);
-      } catch (const SqlError& error) {
-        throw Error(ErrorKind::kUsage,
-                    Str("cannot use the expression `{}` on {}: {}", text, where_, error.what()),
-                    "write one DuckDB expression over the columns of a single row");
-      }
+  /// `inputs` gets the positions of the columns that are used.
+  Walker(std::span<const std::string> columns, std::string_view where,
+         std::set<std::size_t>& inputs)
+      : columns_(columns), where_(where), inputs_(inputs) {}
+
+  const std::vector<std::string>& function_literals() const { return function_literals_; }
+
+  void Visit(const Node& node, int depth) {
+    if (++depth > kMaxNesting) Refuse(Str("nesting deeper than {}", kMaxNesting));
+    if (node.IsSubquery()) Refuse("a subquery");
+    for (const auto& [refused, name] : kRefusedKinds) {
+      if (node.kind == refused) Refuse(name);
     }
-    for (const std::size_t column : used) AddInput(columns[column]);
-  }
-
-  const std::vector<std::string>& inputs() const { return inputs_; }
-
-  std::shared_ptr<const arrow::KeyValueMetadata> CollationOf(std::size_t index) {
-    const std::scoped_lock lock(mutex_);
-    return collations_.at(index);
-  }
-
-  std::vector<std::shared_ptr<arrow::Array>> Evaluate(const arrow::RecordBatch& batch) {
-    if (items_.empty()) return {};
-    arrow::RecordBatchVector results;
-    try {
-      Session session = TakeSession();
-      std::int64_t done = 0;
-      do {
-        results.push_back(EvaluateSlice(session, *batch.Slice(done, kSliceRows)));
-        done += kSliceRows;
-      } while (done < batch.num_rows());
-      const std::scoped_lock lock(mutex_);
-      idle_.push_back(std::move(session));
-    } catch (const SqlError& error) {
-      throw EvaluationError(
-          Str("cannot evaluate `{}` on {}: {}", Join(texts_), where_, error.what()), error.what());
-    }
-    std::vector<std::shared_ptr<arrow::Array>> arrays =
-        (results.size() == 1 ? results[0] : Ok(arrow::ConcatenateRecordBatches(results)))
-            ->columns();
-    std::ranges::transform(arrays, arrays.begin(), types::Decode);
-    return arrays;
+    if (node.kind == NodeKind::kColumn) UseName(node.names.at(0));
+    if (node.kind == NodeKind::kCall) UseFunction(node);
+    if (node.kind == NodeKind::kLambda && VisitLambda(node, depth)) return;
+    ForEachSubexpression(node, [&](const Node& child) { Visit(child, depth); });
   }
 
  private:
-  struct Session {
-    Connection connection;
-    bool proven_scalar = false;
+  struct Parameter {
+    std::string name;
+    bool used = false;
   };
 
-  void AddInput(const std::string& name) {
+  void UseName(const std::string& name) {
+    for (std::size_t i = parameters_.size(); i-- > 0;) {
+      if (EqualsIgnoreCase(parameters_[i].name, name)) {
+        parameters_[i].used = true;
+        return;
+      }
+    }
+    if (HasTrait(Lower(name), Trait::kNeedsNoBrackets) && !FindName(columns_, name)) return;
+    inputs_.insert(RequireName(columns_, name, where_));
+  }
+
+  void UseFunction(const Node& call) {
+    if (call.Calls(Trait::kUnnests)) Refuse(call.name);
+    if (call.Calls(Trait::kInspectsEngine)) Refuse(Str("the function {}", call.name));
+    if (!call.is_operator) function_literals_.push_back(QuoteText(call.name));
+    // In a chained call such as name.lower(), the column is parsed as the function's schema.
+    const std::string& owner = call.catalog.empty() ? call.schema : call.catalog;
+    if (!owner.empty() && owner != "main" && owner != "pg_catalog") UseName(owner);
+  }
+
+  /// False if the left side is no list of parameters: `->` is also the JSON operator.
+  bool VisitLambda(const Node& node, int depth) {
+    const Node& left = node[0];
+    std::vector<Parameter> declared;
+    for (const Node& item : left.Calls("row") ? left.operands : std::vector{left}) {
+      if (item.kind != NodeKind::kColumn || item.names.size() != 1) return false;
+      declared.push_back({item.names[0]});
+    }
+    if (declared.empty()) return false;
+    parameters_.insert(parameters_.end(), declared.begin(), declared.end());
+    Visit(node[1], depth);
+    // A "parameter" that the right side never uses, and that names a column, is a JSON document.
+    const Parameter last = parameters_.back();
+    parameters_.resize(parameters_.size() - declared.size());
+    if (!last.used && FindName(columns_, last.name)) UseName(last.name);
+    return true;
+  }
+
+  std::span<const std::string> columns_;
+  std::string_view where_;
+  std::set<std::size_t>& inputs_;
+  std::vector<Parameter> parameters_;
+  std::vector<std::string> function_literals_;
+};
+
+/// Aggregates parse like any other call, so only the catalog can tell them.
+void RefuseAggregates(Connection& connection, std::span<const std::string> function_literals) {
+  if (function_literals.empty()) return;
+  const auto found =
+      connection.Query(Str("SELECT function_name FROM duckdb_functions() "
+                           "WHERE function_type = 'aggregate' AND function_name IN ({}) ORDER BY 1",
+                           Join(function_literals)));
+  const auto& names = static_cast<const arrow::StringArray&>(*found->column(0));
+  if (names.length() > 0) Refuse(Str("the aggregate {}", names.Value(0)));
+}
+
+/// A user's text in brackets, safe to place in a statement. Throws SqlError unless it is exactly
+/// one scalar expression. Types are not known yet, so what a macro expands to is left to the
+/// binder.
+std::string ParseScalar(Connection& connection, const std::string& text, Walker walker) {
+  if (text.find('\0') != std::string::npos) Refuse("a NUL character");
+  // Alone, the text cannot close a bracket that it did not open. In brackets, it cannot carry an
+  // alias or a semicolon. The line break ends a trailing comment.
+  ParseItem(connection, text);
+  std::string sql = Str("({}\n)", text);
+  const Node tree = ParseItem(connection, sql);
+  // Arrow has no collations, so the caller would compare the result as if there were none.
+  if (tree.kind == NodeKind::kCollate) Refuse("COLLATE outside a comparison");
+  walker.Visit(tree, 0);
+  RefuseAggregates(connection, walker.function_literals());
+  return sql;
+}
+
+}  // namespace
+
+Expressions::Expressions(const Context& context, std::vector<std::string> sql,
+                         const std::vector<std::string>& columns, std::string where)
+    : texts_(std::move(sql)),
+      where_(std::move(where)),
+      database_({.threads = 1,
+                 .memory_limit_bytes = std::max(context.memory_limit_bytes() / 2,
+                                                context.threads() * kLeastBytesPerThread)}) {
+  Connection connection(database_);
+  std::set<std::size_t> used;
+  for (const std::string& text : texts_) {
+    try {
+      items_.push_back(ParseScalar(connection, text, Walker(columns, where_, used)));
+    } catch (const SqlError& error) {
+      throw Error(ErrorKind::kUsage,
+                  Str("cannot use the expression `{}` on {}: {}", text, where_, error.what()),
+                  "write one DuckDB expression over the columns of a single row");
+    }
+  }
+  for (const std::size_t column : used) {
+    const std::string& name = columns[column];
     for (const std::string& earlier : inputs_) {
       if (!EqualsIgnoreCase(earlier, name)) continue;
       throw Error(ErrorKind::kUnsupported,
@@ -101,75 +187,69 @@ class Expressions::Impl {
     inputs_.push_back(name);
     quoted_inputs_.push_back(QuoteName(name));
   }
-
-  Session TakeSession() {
-    const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) return {Connection(database_)};
-    Session session = std::move(idle_.back());
-    idle_.pop_back();
-    return session;
-  }
-
-  /// Gives DuckDB the inputs, and returns the FROM item that holds them. The table's columns are
-  /// numbered, so that users' names reach SQL only through our own quoting.
-  std::string Load(Connection& connection, const arrow::RecordBatch& slice) const {
-    if (inputs_.empty()) return Str("range({})", slice.num_rows());
-    arrow::FieldVector fields;
-    arrow::ArrayVector arrays;
-    for (const std::string& name : inputs_) {
-      const auto column = slice.GetColumnByName(name);
-      Require(column != nullptr, "the batch holds every input of the expressions");
-      arrays.push_back(types::Decode(column));
-      fields.push_back(arrow::field(Str("c{}", fields.size()), arrays.back()->type()));
-    }
-    connection.ReplaceTable(
-        "lakekey_rows", arrow::RecordBatch::Make(arrow::schema(fields), slice.num_rows(), arrays));
-    return Str("lakekey_rows AS lakekey_row({})", Join(quoted_inputs_));
-  }
-
-  std::shared_ptr<arrow::RecordBatch> EvaluateSlice(Session& session,
-                                                    const arrow::RecordBatch& slice) {
-    const std::string from = Load(session.connection, slice);
-    if (!session.proven_scalar) {
-      // A macro can hide an aggregate or an unnest, and the binder refuses both in a condition.
-      session.connection.Execute(
-          Str("DESCRIBE FROM {} WHERE {} IS NULL", from, Join(items_, " IS NULL AND ")));
-      auto collations = TraceCollations(session.connection, items_, *slice.schema());
-      const std::scoped_lock lock(mutex_);
-      collations_ = std::move(collations);
-      session.proven_scalar = true;
-    }
-    auto result = session.connection.Query(Str("SELECT {} FROM {}", Join(items_), from));
-    Require(result->num_rows() == slice.num_rows(), "scalar expressions give one row for each row");
-    return result;
-  }
-
-  std::vector<std::string> texts_;
-  std::string where_;
-  Database database_;
-  std::vector<std::string> items_;
-  std::vector<std::string> inputs_;
-  std::vector<std::string> quoted_inputs_;
-  std::mutex mutex_;
-  std::vector<Session> idle_;
-  std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> collations_;
-};
-
-Expressions::Expressions(const Context& context, std::vector<std::string> sql,
-                         const std::vector<std::string>& columns, const std::string& where)
-    : impl_(std::make_unique<Impl>(context, std::move(sql), columns, where)) {}
-
-Expressions::~Expressions() = default;
-
-const std::vector<std::string>& Expressions::inputs() const { return impl_->inputs(); }
-
-std::vector<std::shared_ptr<arrow::Array>> Expressions::Evaluate(
-    const arrow::RecordBatch& batch) const {
-  return impl_->Evaluate(batch);
 }
 
 std::shared_ptr<const arrow::KeyValueMetadata> Expressions::CollationOf(std::size_t index) const {
-  return impl_->CollationOf(index);
+  const std::scoped_lock lock(mutex_);
+  return collations_.at(index);
+}
+
+std::vector<ArrayPtr> Expressions::Evaluate(const arrow::RecordBatch& batch) const {
+  if (items_.empty()) return {};
+  arrow::RecordBatchVector results;
+  try {
+    std::optional<Connection> idle = TakeIdle();
+    const bool is_new = !idle;
+    Connection connection = is_new ? Connection(database_) : *std::move(idle);
+    for (std::int64_t done = 0; done == 0 || done < batch.num_rows(); done += kSliceRows) {
+      const BatchPtr slice = batch.Slice(done, kSliceRows);
+      const std::string from = LoadInputs(connection, *slice);
+      if (is_new && done == 0) {
+        // A macro can hide an aggregate or an unnest, and the binder refuses both in a condition.
+        connection.Execute(
+            Str("DESCRIBE FROM {} WHERE {} IS NULL", from, Join(items_, " IS NULL AND ")));
+        auto collations = TraceCollations(connection, items_, *batch.schema());
+        const std::scoped_lock lock(mutex_);
+        collations_ = std::move(collations);
+      }
+      results.push_back(connection.Query(Str("SELECT {} FROM {}", Join(items_), from)));
+      Require(results.back()->num_rows() == slice->num_rows(),
+              "scalar expressions give one row for each row");
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(connection));
+  } catch (const SqlError& error) {
+    throw EvaluationError(Str("cannot evaluate `{}` on {}: {}", Join(texts_), where_, error.what()),
+                          error.what());
+  }
+  std::vector<ArrayPtr> arrays =
+      (results.size() == 1 ? results[0] : Ok(arrow::ConcatenateRecordBatches(results)))->columns();
+  std::ranges::transform(arrays, arrays.begin(), types::Decode);
+  return arrays;
+}
+
+std::optional<Connection> Expressions::TakeIdle() const {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) return std::nullopt;
+  Connection connection = std::move(idle_.back());
+  idle_.pop_back();
+  return connection;
+}
+
+// The table's columns are numbered, so that users' names reach SQL only through our own quoting.
+std::string Expressions::LoadInputs(Connection& connection, const arrow::RecordBatch& slice) const {
+  if (inputs_.empty()) return Str("range({})", slice.num_rows());
+  arrow::FieldVector fields;
+  arrow::ArrayVector arrays;
+  for (const std::string& name : inputs_) {
+    const auto column = slice.GetColumnByName(name);
+    Require(column != nullptr, "the batch holds every input of the expressions");
+    arrays.push_back(types::Decode(column));
+    fields.push_back(arrow::field(Str("c{}", fields.size()), arrays.back()->type()));
+  }
+  connection.ReplaceTable(
+      "lakekey_rows", arrow::RecordBatch::Make(arrow::schema(fields), slice.num_rows(), arrays));
+  return Str("lakekey_rows AS lakekey_row({})", Join(quoted_inputs_));
 }
 
 }  // namespace lakekey::sql

@@ -1,18 +1,17 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/context.h"
-#include "lakekey/error.h"
+#include "sql/duckdb/duckdb.h"
 
 namespace arrow {
-class Array;
 class KeyValueMetadata;
-class RecordBatch;
-class Schema;
 }  // namespace arrow
 
 namespace lakekey::sql {
@@ -39,22 +38,32 @@ class Expressions {
   /// Parses `sql` and resolves its column references among `columns`. Throws kUsage, naming
   /// `where`, for bad syntax, an unknown column, or anything but one scalar expression each.
   Expressions(const Context& context, std::vector<std::string> sql,
-              const std::vector<std::string>& columns, const std::string& where);
-  ~Expressions();
+              const std::vector<std::string>& columns, std::string where);
 
   /// The columns that the expressions use, spelled as in `columns`.
-  const std::vector<std::string>& inputs() const;
+  const std::vector<std::string>& inputs() const { return inputs_; }
 
   /// One array for each expression, row for row. The batch holds at least inputs(), by name, and
   /// may be empty or dictionary-encoded. Threads may call this at once. What depends on a field's
   /// collation is refused.
-  std::vector<std::shared_ptr<arrow::Array>> Evaluate(const arrow::RecordBatch& batch) const;
+  std::vector<ArrayPtr> Evaluate(const arrow::RecordBatch& batch) const;
   /// After Evaluate: the field metadata of a result that is collated text, or else null.
   std::shared_ptr<const arrow::KeyValueMetadata> CollationOf(std::size_t index) const;
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  /// Gives DuckDB the inputs, and returns the FROM item that holds them.
+  std::string LoadInputs(Connection& connection, const arrow::RecordBatch& slice) const;
+  std::optional<Connection> TakeIdle() const;
+
+  std::vector<std::string> texts_;
+  std::string where_;
+  Database database_;
+  std::vector<std::string> items_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> quoted_inputs_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Connection> idle_;
+  mutable std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> collations_;
 };
 
 }  // namespace lakekey::sql

@@ -24,7 +24,7 @@ namespace {
 // column gets a chunk of its own.
 class Converter {
  public:
-  Converter(Handle connection, const std::shared_ptr<arrow::Field>& field)
+  Converter(Handle connection, const FieldPtr& field)
       : connection_(connection), schema_(arrow::schema({field})) {
     ArrowSchema exported{};
     Ok(arrow::ExportSchema(*schema_, &exported));
@@ -35,7 +35,7 @@ class Converter {
     converted_ = Owned(converted, {DUCKDB(destroy_arrow_converted_schema)});
   }
 
-  Owned Chunk(const std::shared_ptr<arrow::Array>& array) const {
+  Owned Chunk(const ArrayPtr& array) const {
     ArrowArray exported{};
     Ok(arrow::ExportRecordBatch(*arrow::RecordBatch::Make(schema_, array->length(), {array}),
                                 &exported));
@@ -53,7 +53,7 @@ class Converter {
 
  private:
   Handle connection_;
-  std::shared_ptr<arrow::Schema> schema_;
+  SchemaPtr schema_;
   Owned converted_;
 };
 
@@ -69,7 +69,7 @@ struct SharedScan {
 };
 
 struct ThreadScan {
-  std::deque<std::shared_ptr<arrow::RecordBatch>> batches;
+  std::deque<BatchPtr> batches;
   std::int64_t done = 0;      // Rows of the first batch.
   std::vector<Owned> chunks;  // What the last output refers to.
 };
@@ -77,10 +77,6 @@ struct ThreadScan {
 template <typename T>
 void Delete(void* object) {
   delete static_cast<T*>(object);
-}
-
-Owned TypeOf(int id) {
-  return Owned(DUCKDB(create_logical_type)(id), {DUCKDB(destroy_logical_type)});
 }
 
 }  // namespace
@@ -202,7 +198,7 @@ DataRegistry::DataRegistry(std::shared_ptr<void> database) : database_(std::move
   Handle connection = nullptr;
   Require(DUCKDB(connect)(database_.get(), &connection) == 0, "DuckDB gives a connection");
   connection_ = Owned(connection, {DUCKDB(disconnect)});
-  const Owned bigint = TypeOf(kBigintType);
+  const Owned bigint = LogicalType(kBigintType);
 
   const Owned scan(DUCKDB(create_table_function)(), {DUCKDB(destroy_table_function)});
   DUCKDB(table_function_set_name)(scan.get(), "lakekey_scan");
@@ -219,7 +215,7 @@ DataRegistry::DataRegistry(std::shared_ptr<void> database) : database_(std::move
   DUCKDB(scalar_function_set_name)(has.get(), "lakekey_has");
   DUCKDB(scalar_function_add_parameter)(has.get(), bigint.get());
   DUCKDB(scalar_function_add_parameter)(has.get(), bigint.get());
-  DUCKDB(scalar_function_set_return_type)(has.get(), TypeOf(kBooleanType).get());
+  DUCKDB(scalar_function_set_return_type)(has.get(), LogicalType(kBooleanType).get());
   DUCKDB(scalar_function_set_extra_info)(has.get(), this, nullptr);
   DUCKDB(scalar_function_set_function)(has.get(), Callbacks::Has);
   Require(DUCKDB(register_scalar_function)(connection, has.get()) == 0, "DuckDB takes a function");
@@ -247,16 +243,12 @@ Registration DataRegistry::Register(ExternalTable table) {
   return Add(std::make_shared<const ExternalTable>(std::move(table)));
 }
 
-Registration DataRegistry::Register(const std::shared_ptr<arrow::RecordBatch>& rows) {
+Registration DataRegistry::Register(const BatchPtr& rows) {
   return Register(ExternalTable{rows->schema(), rows->num_rows(), 1, [rows](const auto& columns) {
                                   return [chosen = Ok(rows->SelectColumns(columns))](std::size_t) {
                                     return ExternalTable::Batches{chosen};
                                   };
                                 }});
-}
-
-Registration DataRegistry::Register(std::shared_ptr<const RowSet> set) {
-  return Add(std::move(set));
 }
 
 void DataRegistry::RethrowFailure() {

@@ -7,13 +7,11 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
-namespace arrow {
-class RecordBatch;
-class Schema;
-}  // namespace arrow
+#include "types/arrow_fwd.h"
 
 namespace lakekey {
 class RowSet;
@@ -23,10 +21,10 @@ namespace lakekey::sql {
 
 /// Rows that DuckDB pulls from us, by column and in parallel.
 struct ExternalTable {
-  using Batches = std::vector<std::shared_ptr<arrow::RecordBatch>>;
+  using Batches = std::vector<BatchPtr>;
   using ReadPart = std::function<Batches(std::size_t part)>;
 
-  std::shared_ptr<arrow::Schema> schema;
+  SchemaPtr schema;
   std::int64_t rows = 0;
   std::size_t parts = 0;
   /// Starts a scan of some columns. Threads call the result at once.
@@ -50,9 +48,9 @@ class DataRegistry : public std::enable_shared_from_this<DataRegistry> {
   explicit DataRegistry(std::shared_ptr<void> database);
 
   Registration Register(ExternalTable table);
-  Registration Register(const std::shared_ptr<arrow::RecordBatch>& rows);
+  Registration Register(const BatchPtr& rows);
   /// For lakekey_has(set, row), which tells whether a row number is in the set.
-  Registration Register(std::shared_ptr<const RowSet> set);
+  Registration Register(std::shared_ptr<const RowSet> set) { return Add(std::move(set)); }
 
   /// DuckDB keeps only the text of what a scan throws. Throws the error itself, once.
   void RethrowFailure();

@@ -11,23 +11,6 @@
 namespace lakekey::sql {
 namespace {
 
-template <typename Tree, typename Visit>
-void VisitChildren(Tree& node, const Visit& visit, bool enters_queries = true) {
-  for (auto& operand : node.operands) visit(operand);
-  for (auto& [part, children] : node.parts) {
-    if (part == Part::kQuery && !enters_queries) continue;
-    for (auto& child : children) visit(child);
-  }
-}
-
-template <typename Tree, typename Visit>
-void VisitSubexpressions(Tree& node, const Visit& visit) {
-  const auto enter = [&](Tree& child) {
-    child.IsExpression() ? visit(child) : VisitSubexpressions(child, visit);
-  };
-  VisitChildren(node, enter, /*enters_queries=*/false);
-}
-
 // `withs` are the names that WITH clauses define here, in lower case.
 void WalkWithin(Node& node, const std::set<std::string>& withs, int depth,
                 const std::function<bool(Node&, int)>& visit) {
@@ -40,7 +23,7 @@ void WalkWithin(Node& node, const std::set<std::string>& withs, int depth,
                                node.schema.empty() && withs.contains(Lower(node.name));
   if (is_common_table || !visit(node, depth)) return;
   if (node.All(Part::kWith).empty() && node.kind != NodeKind::kRecursive) {
-    return VisitChildren(node, [&](Node& child) { WalkWithin(child, withs, depth + 1, visit); });
+    return ForEachChild(node, [&](Node& child) { WalkWithin(child, withs, depth + 1, visit); });
   }
   std::set<std::string> inner = withs;
   for (Node& with : node.parts[Part::kWith]) {
@@ -49,7 +32,7 @@ void WalkWithin(Node& node, const std::set<std::string>& withs, int depth,
   }
   std::set<std::string> recursive = inner;
   recursive.insert(Lower(node.name));
-  VisitChildren(node, [&](Node& child) {
+  ForEachChild(node, [&](Node& child) {
     if (child.kind == NodeKind::kCommonTable) return;
     const bool is_step = node.kind == NodeKind::kRecursive && &child == &node[1];
     WalkWithin(child, is_step ? recursive : inner, depth + 1, visit);
@@ -106,32 +89,16 @@ bool IsCondition(const Node& node) {
   return node.Is(NodeKind::kExists, NodeKind::kIsNotNull) || node.Calls(Trait::kPredicate);
 }
 
-void ForEachChild(Node& node, const std::function<void(Node&)>& visit) {
-  VisitChildren(node, visit);
-}
-
-void ForEachChild(const Node& node, const std::function<void(const Node&)>& visit) {
-  VisitChildren(node, visit);
-}
-
-void ForEachSubexpression(Node& node, const std::function<void(Node&)>& visit) {
-  VisitSubexpressions(node, visit);
-}
-
-void ForEachSubexpression(const Node& node, const std::function<void(const Node&)>& visit) {
-  VisitSubexpressions(node, visit);
-}
-
 bool AnyExpression(const Node& expression, const std::function<bool(const Node&)>& test) {
   bool found = test(expression);
-  VisitSubexpressions(expression,
-                      [&](const Node& child) { found = found || AnyExpression(child, test); });
+  ForEachSubexpression(expression,
+                       [&](const Node& child) { found = found || AnyExpression(child, test); });
   return found;
 }
 
 bool AnyNode(const Node& tree, const std::function<bool(const Node&)>& test) {
   bool found = test(tree);
-  VisitChildren(tree, [&](const Node& child) { found = found || AnyNode(child, test); });
+  ForEachChild(tree, [&](const Node& child) { found = found || AnyNode(child, test); });
   return found;
 }
 

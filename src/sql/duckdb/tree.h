@@ -189,12 +189,25 @@ bool IsVolatile(const Node& node);
 /// Whether the node says yes or no of its operands, and does not pass their values on.
 bool IsCondition(const Node& node);
 
-/// Visits the operands, and then the parts.
-void ForEachChild(Node& node, const std::function<void(Node&)>& visit);
-void ForEachChild(const Node& node, const std::function<void(const Node&)>& visit);
+/// Visits the operands, and then the parts. `Tree` is Node or const Node.
+template <typename Tree, typename Visit>
+void ForEachChild(Tree& node, const Visit& visit, bool enters_queries = true) {
+  for (auto& operand : node.operands) visit(operand);
+  for (auto& [part, children] : node.parts) {
+    if (part == Part::kQuery && !enters_queries) continue;
+    for (auto& child : children) visit(child);
+  }
+}
+
 /// Visits the outermost expressions within a node, but none within a subquery.
-void ForEachSubexpression(Node& node, const std::function<void(Node&)>& visit);
-void ForEachSubexpression(const Node& node, const std::function<void(const Node&)>& visit);
+template <typename Tree, typename Visit>
+void ForEachSubexpression(Tree& node, const Visit& visit) {
+  const auto enter = [&](Tree& child) {
+    child.IsExpression() ? void(visit(child)) : ForEachSubexpression(child, visit);
+  };
+  ForEachChild(node, enter, /*enters_queries=*/false);
+}
+
 /// Whether `test` holds for the expression or for any within it, outside subqueries.
 bool AnyExpression(const Node& expression, const std::function<bool(const Node&)>& test);
 /// Whether `test` holds for any node of the tree.

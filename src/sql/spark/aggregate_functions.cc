@@ -123,10 +123,10 @@ Value Spread(Call& call) {
       Str("{}_{}", call.name.starts_with("std") ? "stddev" : "var", population ? "pop" : "samp");
   const Value finite = Fill({}, "CASE WHEN abs($1) > 1e150 THEN 0 ELSE $1 END", call.args);
   const Value spread = Aggregate(call, Kind::kDouble, name, {finite});
-  const Value wild = Aggregate(call, {}, "max", {Fill({}, "abs($1)", call.args)});
+  const Value largest = Aggregate(call, {}, "max", {Fill({}, "abs($1)", call.args)});
   return Fill(Kind::kDouble,
               "CASE WHEN $2 > 1e150 AND isfinite($2) THEN error($3) ELSE $1 + 0 * $2 END",
-              {spread, wild, TextValue(call.name + " of numbers above 1e150 is not supported")});
+              {spread, largest, TextValue(call.name + " of numbers above 1e150 is not supported")});
 }
 
 Value Covariance(Call& call) { return Aggregate(call, Kind::kDouble, call.name, call.args); }

@@ -58,13 +58,9 @@ Value CastNested(const Value& value, const Type& to, OnFailure failure) {
   });
 }
 
-bool SameShape(const Type& a, const Type& b) {
-  return a.nested() && a.kind == b.kind && a.children.size() == b.children.size();
-}
-
 bool Assignable(const Type& from, const Type& to) {
   if (from == to || from.kind == Kind::kNull) return true;
-  if (SameShape(from, to)) return std::ranges::equal(from.children, to.children, Assignable);
+  if (from.HasShapeOf(to)) return std::ranges::equal(from.children, to.children, Assignable);
   if (from.nested() || to.nested()) return false;
   return from.kind == Kind::kString || to.kind == Kind::kString ||
          (from.numeric() && to.numeric()) || (from.temporal() && to.temporal());
@@ -72,7 +68,7 @@ bool Assignable(const Type& from, const Type& to) {
 
 /// Whether some field has its namesake in another place.
 bool Shuffled(const Type& from, const Type& to) {
-  for (std::size_t i = 0; SameShape(from, to) && i < from.children.size(); ++i) {
+  for (std::size_t i = 0; from.HasShapeOf(to) && i < from.children.size(); ++i) {
     if (Shuffled(from.children[i], to.children[i])) return true;
     if (from.kind == Kind::kStruct && FindName(to.names, from.names[i]).value_or(i) != i) {
       return true;
@@ -115,7 +111,7 @@ Value Cast(const Value& value, const Type& to, OnFailure failure) {
   }
   if (from.numeric() && to.numeric()) return CastNumber(value, to, failure);
   if (from.temporal() && to.temporal()) return CastTime(value, to);
-  if (SameShape(from, to)) return CastNested(value, to, failure);
+  if (from.HasShapeOf(to)) return CastNested(value, to, failure);
   if (to.kind == Kind::kString) return ToText(value);
   if (from.kind == Kind::kString && to.kind > Kind::kNull && to.kind <= Kind::kTimestamp) {
     return FromText(value, to, failure);

@@ -29,7 +29,7 @@ Value PlainCast(const Value& value, const Type& to, OnFailure failure = OnFailur
 /// though the double is less. `finish` is applied to it, or `slow` to a number of over 14 digits.
 Value RoundPrinted(const Value& number, int places, const Mapping& finish, const Mapping& slow);
 
-/// The halves of Cast that parse and print.
+/// Cast from and to STRING.
 Value FromText(const Value& text, const Type& to, OnFailure failure);
 Value ToText(const Value& value);
 /// `parse` of the text. It gives NULL for a failure, whose error says that the text is no `type`.

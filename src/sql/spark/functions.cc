@@ -18,9 +18,9 @@ const Index& AllFunctions() {
   static const Index kIndex = [] {
     Index index;
     // The forms for arrays come before the forms for text, which take anything.
-    for (const auto functions :
-         {CollectionFunctions(), LogicFunctions(), NumberFunctions(), TextFunctions(),
-          TimeFunctions(), JsonFunctions(), AggregateFunctions(), WindowFunctions()}) {
+    for (const auto functions : {CollectionFunctions(), LogicFunctions(), NumberFunctions(),
+                                 TextFunctions(), RegexFunctions(), TimeFunctions(),
+                                 JsonFunctions(), AggregateFunctions(), WindowFunctions()}) {
       for (const Function& function : functions) {
         for (const auto name : std::views::split(function.names, ',')) {
           index[{name.begin(), name.end()}].push_back(&function);

@@ -53,6 +53,7 @@ struct Function {
 std::span<const Function> LogicFunctions();
 std::span<const Function> NumberFunctions();
 std::span<const Function> TextFunctions();
+std::span<const Function> RegexFunctions();
 std::span<const Function> TimeFunctions();
 std::span<const Function> CollectionFunctions();
 std::span<const Function> JsonFunctions();

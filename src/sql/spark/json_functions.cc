@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "sql/spark/functions.h"
-#include "sql/spark/syntax.h"
+#include "sql/spark/parser.h"
 
 namespace lakekey::sql::spark {
 namespace {
 
-// JSON travels as a STRING here. Only these functions see it.
+// Between the functions of this file, DuckDB's JSON values have the type STRING.
 
 /// NULL for text that neither engine reads. Spark also reads single quotes and ignores what
 /// follows the value, and DuckDB also reads trailing commas, so such text is an error.
@@ -122,7 +122,7 @@ Value FromJson(Call& call) {
       lower.starts_with("struct<") || lower.starts_with("array<") || lower.starts_with("map<");
   Type type;
   try {
-    type = ParseTypeName(whole ? schema : Str("STRUCT<{}>", schema));
+    type = Parser::ReadAll(whole ? schema : Str("STRUCT<{}>", schema), &Parser::ReadType);
   } catch (const DialectError& error) {
     throw Error(error.kind(), Str("in this schema: {}", error.reason()), error.advice());
   }

@@ -112,9 +112,7 @@ Value TypeOf(Call& call) {
   if (type.Holds(Kind::kStruct) || type.interval()) {
     Refuse(Str("typeof of {}", SparkName(type)), "ask for the type of a part");
   }
-  std::string name = Lower(SparkName(type));
-  std::erase(name, ' ');
-  return TextValue(name);
+  return TextValue(ReplaceAll(Lower(SparkName(type)), " ", ""));
 }
 
 Value AssertTrue(Call& call) {

@@ -151,13 +151,13 @@ std::optional<Value> TimeArithmetic(std::string_view op, Value left, Value right
 /// + - * / % or div. `failure` is for a divisor of zero.
 Value Arithmetic(std::string_view op, Value left, Value right,
                  OnFailure failure = OnFailure::kError) {
-  const auto timely = [](const Value& value) {
+  const auto is_time = [](const Value& value) {
     return value.type.temporal() || value.type.interval();
   };
   const auto refuse = [op, a = left.type, b = right.type] {
     Refuse(Str("{} {} {}", SparkName(a), op, SparkName(b)), "convert an operand with CAST");
   };
-  if (timely(left) || timely(right)) {
+  if (is_time(left) || is_time(right)) {
     const std::optional<Value> result = TimeArithmetic(op, left, right);
     if (!result) refuse();
     return *result;

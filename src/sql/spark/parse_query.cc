@@ -16,10 +16,6 @@ Query Around(Query inner) {
   return outer;
 }
 
-bool HasOwnClauses(const Query& query) {
-  return !query.with.empty() || !query.order_by.empty() || query.limit || query.offset;
-}
-
 }  // namespace
 
 Query Parser::ReadQuery() {
@@ -45,7 +41,9 @@ Query Parser::ReadQuery() {
     } while (Take(","));
   }
   Query query = ReadCombination(false);
-  if (HasOwnClauses(query) && (!with.empty() || SeesAny({"ORDER", "LIMIT", "OFFSET"}))) {
+  const bool has_clauses =
+      !query.with.empty() || !query.order_by.empty() || query.limit || query.offset;
+  if (has_clauses && (!with.empty() || SeesAny({"ORDER", "LIMIT", "OFFSET"}))) {
     query = Around(std::move(query));
   }
   if (!with.empty()) query.with = std::move(with);
@@ -104,7 +102,8 @@ Select Parser::ReadSelect() {
   select.items = List(&Parser::ReadSelectItem);
   if (Take("FROM")) select.from = ReadJoins();
   if (Take("WHERE")) select.where = ReadExpression();
-  if (Take("GROUP BY")) ReadGroupBy(select);
+  select.group_by_all = Take("GROUP BY ALL");
+  if (!select.group_by_all && Take("GROUP BY")) ReadGroupBy(select);
   if (Take("HAVING")) select.having = ReadExpression();
   const auto read_windows = [&] {
     if (!Take("WINDOW")) return;
@@ -131,10 +130,6 @@ SelectItem Parser::ReadSelectItem() {
 }
 
 void Parser::ReadGroupBy(Select& select) {
-  if (Take("ALL")) {
-    select.group_by_all = true;
-    return;
-  }
   if (Sees("ROLLUP (") || Sees("CUBE (") || Sees("GROUPING SETS (")) {
     select.grouping = TakeOneOf({"ROLLUP", "CUBE", "GROUPING SETS"});
     Advance();
@@ -164,12 +159,8 @@ std::vector<Source> Parser::ReadJoins() {
   std::vector<Source> sources;
   sources.push_back(ReadSource());
   while (sources.size() <= kMaxJoins) {
-    if (Take("LATERAL VIEW")) {
-      sources.push_back(ReadLateralView());
-      continue;
-    }
-    if (Take(",")) {
-      sources.push_back(ReadSource());
+    if (const std::string_view taken = TakeOneOf({",", "LATERAL VIEW"}); !taken.empty()) {
+      sources.push_back(taken == "," ? ReadSource() : ReadLateralView());
       continue;
     }
     const bool natural = Take("NATURAL");

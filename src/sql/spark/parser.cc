@@ -173,28 +173,4 @@ Type Parser::ReadStructType() {
   return type;
 }
 
-ParsedQuery ParseQuery(std::string_view text) {
-  const std::vector<Token> tokens = Lex(text);
-  Parser parser(tokens);
-  auto query = std::make_shared<const Query>(parser.ReadQuery());
-  parser.ExpectEnd();
-  return {.query = std::move(query), .tables = parser.tables()};
-}
-
-Expression ParseExpression(std::string_view text) {
-  const std::vector<Token> tokens = Lex(text);
-  Parser parser(tokens);
-  Expression expression = parser.ReadExpression();
-  parser.ExpectEnd();
-  return expression;
-}
-
-Type ParseTypeName(std::string_view text) {
-  const std::vector<Token> tokens = Lex(text);
-  Parser parser(tokens);
-  Type type = parser.ReadType();
-  parser.ExpectEnd();
-  return type;
-}
-
 }  // namespace lakekey::sql::spark

@@ -14,14 +14,19 @@ namespace lakekey::sql::spark {
 /// Recursive descent that never backtracks. As in Spark, few words are reserved.
 class Parser : private TokenCursor {
  public:
-  /// `tokens` are from Lex, and must outlive the parser.
-  explicit Parser(std::span<const Token> tokens);
+  /// What `read` gives for the text, of which it must take all. Throws DialectError.
+  template <typename Result>
+  static Result ReadAll(std::string_view text, Result (Parser::*read)()) {
+    const std::vector<Token> tokens = Lex(text);
+    Parser parser(tokens);
+    Result result = (parser.*read)();
+    parser.ExpectEnd();
+    return result;
+  }
 
-  Query ReadQuery();
+  ParsedQuery ReadStatement() { return {ReadQuery(), tables_}; }
   Expression ReadExpression();
   Type ReadType();
-  void ExpectEnd();
-  const std::vector<TableUse>& tables() const { return tables_; }
 
  private:
   /// Counts levels of nesting for as long as it lives.
@@ -39,6 +44,8 @@ class Parser : private TokenCursor {
   };
 
   // parser.cc: tokens, names and types.
+  explicit Parser(std::span<const Token> tokens);
+  void ExpectEnd();
   void Expect(std::string_view word);
   [[noreturn]] void Expected(std::string_view what) const;
   [[noreturn]] void Unsupported(std::string_view what, Message hint) const;
@@ -90,6 +97,7 @@ class Parser : private TokenCursor {
   SortKey ReadSortKey();
 
   // parse_query.cc
+  Query ReadQuery();
   Query ReadCombination(bool intersections);
   Query ReadQueryPrimary();
   Select ReadSelect();

@@ -1,11 +1,9 @@
-#include "sql/spark/scope.h"
-
 #include <algorithm>
 #include <ranges>
 #include <span>
 
 #include "base/text.h"
-#include "sql/spark/casts.h"
+#include "sql/spark/translator.h"
 
 namespace lakekey::sql::spark {
 namespace {

@@ -135,13 +135,8 @@ struct Query {
 };
 
 struct ParsedQuery {
-  std::shared_ptr<const Query> query;
+  Query query;
   std::vector<TableUse> tables;
 };
-
-/// Each parses the whole text, or throws DialectError.
-ParsedQuery ParseQuery(std::string_view text);
-Expression ParseExpression(std::string_view text);
-Type ParseTypeName(std::string_view text);
 
 }  // namespace lakekey::sql::spark

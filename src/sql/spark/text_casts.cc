@@ -6,7 +6,7 @@
 namespace lakekey::sql::spark {
 namespace {
 
-// Each of these gives NULL where Spark's try_cast does. The regular expressions admit what Spark
+// Each pattern gives NULL where Spark's try_cast does. The regular expressions admit what Spark
 // parses, because DuckDB alone would also take such text as '2.7', '1_000' or '2024/01/31'.
 // In them, ~ stands for the spaces and control characters that Spark trims. The first branch
 // is a quick one for the usual spelling.

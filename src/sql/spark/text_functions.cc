@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "sql/spark/functions.h"
-#include "sql/spark/regex.h"
 
 namespace lakekey::sql::spark {
 namespace {
@@ -114,77 +113,6 @@ Value LikeSeveral(Call& call) {
           .type = Kind::kBoolean};
 }
 
-/// Translates the second argument. The first gets a check for text that RE2 would treat otherwise.
-Regex TakeRegex(Call& call, RegexUse use) {
-  Regex regex = TranslateRegex(LiteralText(call[1], "a regular expression"), use);
-  const auto refuse = [&](const char* text, const char* reason) {
-    call.args[0] =
-        Fill(Kind::kString, "CASE WHEN regexp_matches($1, $2) THEN error($3) ELSE $1 END",
-             {call[0], TextValue(text), TextValue(Str("{} is not supported", reason))});
-  };
-  if (regex.strict_end) {
-    refuse(R"([\n\r\x{85}\x{2028}\x{2029}]$)",
-           "$ in a regular expression, on text that ends in a line break,");
-  }
-  if (regex.has_boundary) {
-    refuse(R"([^\x00-\x7F])", "\\b in a regular expression, on text that is not ASCII,");
-  }
-  call.args[1] = TextValue(regex.pattern);
-  return regex;
-}
-
-void RefuseEmptyMatches(const Call& call) {
-  Refuse(Str("{} with an expression that can match empty text", call.name), "use + in place of *");
-}
-
-Value Matches(Call& call) {
-  TakeRegex(call, RegexUse::kTest);
-  return Fill(Kind::kBoolean, "regexp_matches($1, $2)", call.args);
-}
-
-Value RegexReplace(Call& call) {
-  const Regex regex = TakeRegex(call, RegexUse::kExtent);
-  const std::string text =
-      TranslateReplacement(LiteralText(call[2], "a replacement"), regex.groups);
-  if (regex.matches_empty && !regex.anchored && !text.empty()) RefuseEmptyMatches(call);
-  return Fill(Kind::kString, "regexp_replace($1, $2, $3, 'g')",
-              {call[0], call[1], TextValue(text)});
-}
-
-Value RegexExtract(Call& call) {
-  const Regex regex = TakeRegex(call, RegexUse::kExtent);
-  if (call.name == "regexp_substr") {
-    return Fill(Kind::kString, "nullif(regexp_extract($1, $2), '')", call.args);
-  }
-  const bool counts = call.name == "regexp_count";
-  const int group = LiteralInt(call.Or(2, IntValue(counts ? 0 : 1)), "a group");
-  if (group < 0 || group > std::min(regex.groups, 9)) {
-    ThrowUsage(Str("the regular expression has no group {} among its first 9", group),
-               "give 0 as the third argument for the whole match");
-  }
-  const std::vector<Value> operands = {call[0], call[1], IntValue(group)};
-  if (call.name == "regexp_extract") {
-    return Fill(Kind::kString, "regexp_extract($1, $2, $3)", operands);
-  }
-  if (regex.matches_empty) RefuseEmptyMatches(call);
-  if (counts) return Fill(Kind::kInt, "CAST(len(regexp_extract_all($1, $2)) AS INTEGER)", operands);
-  return Fill(Type::Array(Kind::kString),
-              "list_transform(regexp_extract_all($1, $2, $3), lambda @m: coalesce(@m, ''))",
-              operands);
-}
-
-Value Split(Call& call) {
-  if (LiteralInt(call.Or(2, IntValue(0)), "a limit") > 0) {
-    Refuse("split with a limit", "use regexp_extract or substring_index");
-  }
-  const Regex regex = TakeRegex(call, RegexUse::kExtent);
-  const Type type = Type::Array(Kind::kString);
-  if (regex.pattern.empty()) return Fill(type, "string_split($1, '')", call.args);
-  if (regex.matches_empty) RefuseEmptyMatches(call);
-  if (regex.looks_back) Refuse("split at ^ or \\b", "use regexp_extract_all");
-  return Fill(type, "string_split_regex($1, $2)", call.args);
-}
-
 Value Sha2(Call& call) {
   const int bits = LiteralInt(call[1], "a number of bits");
   if (bits != 0 && bits != 256) Refuse(Str("sha2 with {} bits", bits), "use 256");
@@ -247,7 +175,6 @@ constexpr auto kTextFunctions = std::to_array<Function>({
     {"ascii", "s", Kind::kInt, "ascii($1)"},
     {"chr,char", "l", Kind::kString,
      "CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"},
-    {"split", "ss?x", Split},
     {"split_part", "ssi", Kind::kString,
      "CASE WHEN $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL "
      "WHEN $3 = 0 THEN error('the parts of split_part count from 1') "
@@ -260,10 +187,6 @@ constexpr auto kTextFunctions = std::to_array<Function>({
      "ELSE string_split($1, $2)[$3:] END, lambda @a, @b: @a || $2 || @b) END"},
     {"like,ilike", "ss?s", Like},
     {"like any,like all,ilike any,ilike all", "ss+", LikeSeveral},
-    {"rlike,regexp,regexp_like", "ss", Matches},
-    {"regexp_replace", "sss", RegexReplace},
-    {"regexp_extract,regexp_extract_all", "ss?x", RegexExtract},
-    {"regexp_substr,regexp_count", "ss", RegexExtract},
     {"md5", "Y", Kind::kString, "md5($1)"},
     {"md5", "s", Kind::kString, "md5($1)"},
     {"sha,sha1", "Y", Kind::kString, "sha1($1)"},

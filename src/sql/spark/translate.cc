@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/text.h"
+#include "sql/spark/parser.h"
 #include "sql/spark/translator.h"
 
 namespace lakekey::sql::spark {
@@ -20,16 +22,42 @@ TypePtr ResultType(const Value& value) {
 
 }  // namespace
 
-std::vector<TableUse> TablesIn(std::string_view query) { return ParseQuery(query).tables; }
+DialectError::DialectError(ErrorKind kind, Position position, const std::string& reason,
+                           Message hint)
+    : Error(kind, Str("line {}, column {}: {}", position.line, position.column, reason),
+            std::move(hint)),
+      position_(position),
+      reason_(reason) {}
+
+std::vector<Token> Lex(std::string_view source) {
+  constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
+  if (source.size() > kMaxSourceBytes) {
+    throw DialectError(ErrorKind::kLimit, {}, "the SQL text is longer than 16 MiB",
+                       "put the data in a file, and select from it");
+  }
+  return Tokenize(source, Dialect::kDatabricks,
+                  [](Position position, const std::string& reason, std::string hint) {
+                    throw DialectError(ErrorKind::kUsage, position, reason, std::move(hint));
+                  });
+}
+
+bool SeesFileReader(const TokenCursor& in) {
+  return in.Peek(1).Is("(") &&
+         HasTrait(Lower(in.Peek().text), Trait::kReadsFile, Dialect::kDatabricks);
+}
+
+std::vector<TableUse> TablesIn(std::string_view query) {
+  return Parser::ReadAll(query, &Parser::ReadStatement).tables;
+}
 
 TranslatedQuery TranslateQuery(std::string_view query, const Catalog& catalog) {
-  const ParsedQuery parsed = ParseQuery(query);
+  const ParsedQuery parsed = Parser::ReadAll(query, &Parser::ReadStatement);
   Translator translator(&catalog, parsed.tables);
-  Relation relation = translator.TranslateQuery(*parsed.query, nullptr);
+  Relation relation = translator.TranslateQuery(parsed.query, nullptr);
   arrow::FieldVector fields;
   for (const Value& column : relation.columns) {
     fields.push_back(
-        arrow::field(column.name, At(parsed.query->position, [&] { return ResultType(column); })));
+        arrow::field(column.name, At(parsed.query.position, [&] { return ResultType(column); })));
   }
   return {.sql = std::move(relation.sql),
           .columns = arrow::schema(fields),
@@ -39,7 +67,7 @@ TranslatedQuery TranslateQuery(std::string_view query, const Catalog& catalog) {
 TranslatedExpression TranslateExpression(std::string_view expression,
                                          const std::vector<NamedColumns>& tables,
                                          const TypePtr& stored_as) {
-  const Expression parsed = ParseExpression(expression);
+  const Expression parsed = Parser::ReadAll(expression, &Parser::ReadExpression);
   return At(parsed.position, [&]() -> TranslatedExpression {
     Scope scope;
     for (const auto& [alias, schema] : tables) {
@@ -53,6 +81,8 @@ TranslatedExpression TranslateExpression(std::string_view expression,
   });
 }
 
-TypePtr ParseType(std::string_view type) { return ToArrow(ParseTypeName(type)); }
+TypePtr ParseType(std::string_view type) {
+  return ToArrow(Parser::ReadAll(type, &Parser::ReadType));
+}
 
 }  // namespace lakekey::sql::spark

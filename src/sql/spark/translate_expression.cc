@@ -32,15 +32,13 @@ Value CastOf(const Expression& cast, const Value& operand) {
                       : Str("{}CAST({} AS {})", tries ? "TRY_" : "", operand.name, type)};
 }
 
-const Window& Named(const Window& window, const Scope& scope) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is part of the parse tree.
-  if (window.name.empty()) return window;
+const Window& NamedWindow(const std::string& wanted, const Scope& scope) {
   if (scope.select != nullptr) {
     for (const auto& [name, defined] : scope.select->windows) {
-      if (EqualsIgnoreCase(name, window.name) && defined.name.empty()) return defined;
+      if (EqualsIgnoreCase(name, wanted) && defined.name.empty()) return defined;
     }
   }
-  ThrowUsage(Str("there is no window {}", window.name), "define it in a WINDOW clause");
+  ThrowUsage(Str("there is no window {}", wanted), "define it in a WINDOW clause");
 }
 
 }  // namespace
@@ -257,7 +255,8 @@ Value Translator::TranslateAggregate(const Expression& call, Scope& scope) {
                   .ignore_nulls = call.ignore_nulls};
   if (call.filter) translated.filter = TranslateCondition(*call.filter, scope).sql;
   if (windowed) {
-    const Window& window = Named(*call.over, scope);
+    const Window& window =
+        call.over->name.empty() ? *call.over : NamedWindow(call.over->name, scope);
     if (window.order.empty() && Has(WindowFunctions(), call.text)) {
       ThrowUsage(Str("{} needs an ordered window", call.text), "add ORDER BY inside OVER (...)");
     }

@@ -12,20 +12,6 @@ using Clause = Scope::Clause;
 
 constexpr std::size_t kMaxColumns = 10'000;
 
-/// The item that a key such as the 2 of ORDER BY 2 stands for.
-const Output* ByPosition(const Expression& key, const Scope& scope) {
-  if (key.form != Form::kNumber) return nullptr;
-  return At(key.position, [&]() -> const Output* {
-    const Value number = NumberValue(key.text);
-    if (number.type.kind != Kind::kInt) return nullptr;
-    const int position = LiteralInt(number, "a position");
-    if (position < 1 || position > std::ssize(scope.outputs)) {
-      ThrowUsage(Str("the SELECT list has no item {}", position), "positions count from 1");
-    }
-    return &scope.outputs[position - 1];
-  });
-}
-
 /// Whether DuckDB would take it for a position, or refuse it as a key.
 bool IsBareConstant(const Value& value) {
   const std::string& sql = value.sql;
@@ -196,6 +182,17 @@ bool Translator::TranslateItems(const Select& select, Scope& scope) {
   return generates;
 }
 
+// A key such as the 2 of ORDER BY 2 stands for that item of the SELECT list.
+Value Translator::TranslateKey(const Expression& key, Scope& scope) {
+  Value value = Translate(key, scope);
+  if (key.form != Form::kNumber || value.type.kind != Kind::kInt) return value;
+  const int position = LiteralInt(value, "a position");
+  if (position >= 1 && position <= std::ssize(scope.outputs))
+    return scope.outputs[position - 1].value;
+  throw DialectError(ErrorKind::kUsage, key.position,
+                     Str("the SELECT list has no item {}", position), "positions count from 1");
+}
+
 std::string Translator::TranslateGroupBy(const Select& select, Scope& scope) {
   scope.clause = Clause::kGroupBy;
   const auto key_sql = [&](const Value& key) {
@@ -210,10 +207,7 @@ std::string Translator::TranslateGroupBy(const Select& select, Scope& scope) {
   }
   for (const std::vector<Expression>& set : select.group_by) {
     std::vector<std::string> keys;
-    for (const Expression& key : set) {
-      const Output* item = ByPosition(key, scope);
-      keys.push_back(key_sql(item != nullptr ? item->value : Translate(key, scope)));
-    }
+    for (const Expression& key : set) keys.push_back(key_sql(TranslateKey(key, scope)));
     sets.push_back(select.grouping.empty() ? keys[0] : Str("({})", Join(keys)));
   }
   if (sets.empty()) return {};
@@ -245,8 +239,7 @@ std::string Translator::TranslateOrderAndLimit(const Query& query, Scope& scope)
         EqualsIgnoreCase(written.names[0], "all") && !scope.Find(written.names)) {
       for (const Output& output : scope.outputs) add(output.value, key);
     } else {
-      const Output* item = ByPosition(written, scope);
-      add(item != nullptr ? item->value : Translate(written, scope), key);
+      add(TranslateKey(written, scope), key);
     }
   }
   std::string sql = keys.empty() ? "" : " ORDER BY " + Join(keys);

@@ -72,13 +72,6 @@ std::optional<Type> CommonWithString(const Type& other) {
 
 }  // namespace
 
-Type Type::Decimal(int precision, int scale) {
-  Type type = Kind::kDecimal;
-  type.precision = precision;
-  type.scale = scale;
-  return type;
-}
-
 bool Type::Holds(Kind wanted) const {
   return kind == wanted ||
          std::ranges::any_of(children, [&](const Type& child) { return child.Holds(wanted); });
@@ -146,10 +139,7 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
   if (b.kind == Kind::kString) return CommonWithString(a);
   if (a.temporal() && b.temporal()) return std::max(a.kind, b.kind);
   if (a.interval() && b.interval() && std::min(a.kind, b.kind) == Kind::kDays) return Kind::kMicros;
-  if (!a.nested() || a.kind != b.kind || a.children.size() != b.children.size() ||
-      !std::ranges::equal(a.names, b.names, EqualsIgnoreCase)) {
-    return std::nullopt;
-  }
+  if (!a.HasShapeOf(b) || !std::ranges::equal(a.names, b.names, EqualsIgnoreCase)) return {};
   Type common = a;
   for (std::size_t i = 0; i < a.children.size(); ++i) {
     const std::optional<Type> child = CommonType(a.children[i], b.children[i]);

@@ -42,10 +42,11 @@ enum class Kind : std::uint8_t {
 struct Type {
   Type() = default;
   Type(Kind simple) : kind(simple) {}  // NOLINT(google-explicit-constructor)
+  Type(Kind decimal, int digits, int places) : kind(decimal), precision(digits), scale(places) {}
   Type(Kind container, std::vector<Type> parts, std::vector<std::string> field_names = {})
       : kind(container), children(std::move(parts)), names(std::move(field_names)) {}
 
-  static Type Decimal(int precision, int scale);
+  static Type Decimal(int digits, int places) { return {Kind::kDecimal, digits, places}; }
   static Type Array(const Type& element) { return {Kind::kArray, {element}}; }
 
   bool integral() const { return kind >= Kind::kByte && kind <= Kind::kLong; }
@@ -55,6 +56,9 @@ struct Type {
   bool temporal() const { return kind >= Kind::kDate && kind <= Kind::kTimestamp; }
   bool interval() const { return kind >= Kind::kMonths && kind <= Kind::kMicros; }
   bool nested() const { return kind >= Kind::kArray && kind <= Kind::kStruct; }
+  bool HasShapeOf(const Type& other) const {
+    return nested() && kind == other.kind && children.size() == other.children.size();
+  }
   /// Whether this type, or one inside it, is of that kind.
   bool Holds(Kind wanted) const;
   /// How many types this is made of, itself included.

@@ -90,8 +90,6 @@ void CheckSize(std::size_t bytes) {
               "compute repeated parts once, in a view or a WITH clause");
 }
 
-Value NullValue() { return {.sql = "NULL", .name = "NULL"}; }
-
 Value FlagValue(bool flag) {
   const std::string word = flag ? "true" : "false";
   return {.sql = word, .type = Kind::kBoolean, .name = word, .literal = word};
@@ -177,8 +175,6 @@ Value IntervalValue(const std::vector<std::string>& amounts,
           .type = type,
           .name = name};
 }
-
-Value Verbatim(std::string sql) { return {.sql = std::move(sql), .literal = ""}; }
 
 const std::string& LiteralText(const Value& value, std::string_view what) {
   if (!value.literal || value.type.kind != Kind::kString) {

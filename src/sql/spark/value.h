@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -52,7 +53,7 @@ const TimeUnit* FindTimeUnit(std::string_view word);
 /// Throws kLimit if a translation of this many bytes is too long.
 void CheckSize(std::size_t bytes);
 
-Value NullValue();
+inline Value NullValue() { return {.sql = "NULL", .name = "NULL"}; }
 Value FlagValue(bool flag);
 Value TextValue(std::string text);
 Value IntValue(std::int64_t number);
@@ -60,7 +61,7 @@ Value IntValue(std::int64_t number);
 Value NumberValue(std::string_view written);
 Value IntervalValue(const std::vector<std::string>& amounts, const std::vector<std::string>& units);
 /// SQL that is no expression, such as a type, as an operand of Fill.
-Value Verbatim(std::string sql);
+inline Value Verbatim(std::string sql) { return {.sql = std::move(sql), .literal = ""}; }
 
 /// Refuse what is not such a literal, naming it as `what`.
 const std::string& LiteralText(const Value& value, std::string_view what);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "sql/spark/pipeline/parser.h"
 #include "sql/spark/pipeline/query_text.h"
-#include "sql/spark/translate.h"
 
 // Statements that define tables, views and flows.
 namespace lakekey::pipeline {
@@ -181,7 +180,7 @@ void Parser::ColumnDefinition(Create& create) {
   create.columns.push_back(std::move(column));
 }
 
-// `column` is the one in whose definition it stands, if any.
+// `column` is the one in whose definition the constraint stands, if any.
 Constraint Parser::ConstraintBody(std::string name, const std::string& column) {
   Constraint constraint{.span = Rest(), .name = std::move(name)};
   const auto read_columns = [&] {

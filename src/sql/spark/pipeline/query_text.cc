@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sql/spark/translate.h"
 
 namespace lakekey::pipeline {
 namespace {

@@ -98,8 +98,7 @@ std::string Script::Location(std::size_t offset) const {
 }
 
 const Token& Span::At(std::size_t token) const {
-  static const Token end_of_nothing;
-  if (script == nullptr) return end_of_nothing;
+  if (script == nullptr) return sql::kEndToken;
   return token >= begin && token < end ? script->tokens()[token] : script->tokens().back();
 }
 

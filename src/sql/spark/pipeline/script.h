@@ -1,6 +1,6 @@
 #pragma once
 
-// A pipeline's files as tokens, and the means to read them.
+// A pipeline's files as tokens, with the spans and the cursor that its parser uses.
 
 #include <cstddef>
 #include <functional>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "sql/spark/tokens.h"
+#include "sql/spark/translate.h"
 
 namespace lakekey::pipeline {
 
@@ -24,7 +24,7 @@ void CheckScriptSize(const std::string& path, std::size_t bytes);
 /// One file. Spans point to it, so it stays where it is made.
 class Script {
  public:
-  /// Refuses text that has no tokens to give, or whose brackets do not pair.
+  /// Refuses text that cannot be tokenized, or whose brackets do not pair.
   Script(std::string path, std::string text, const Parameters& parameters);
   Script(const Script&) = delete;
   Script& operator=(const Script&) = delete;

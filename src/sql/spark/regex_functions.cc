@@ -1,5 +1,3 @@
-#include "sql/spark/regex.h"
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -7,13 +5,28 @@
 #include <utility>
 
 #include "base/text.h"
-#include "sql/spark/value.h"
+#include "sql/spark/functions.h"
 
 namespace lakekey::sql::spark {
 namespace {
 
 constexpr int kMaxNesting = 64;
 constexpr std::string_view kLineBreaks = R"(\n\r\x{85}\x{2028}\x{2029})";
+
+/// One of Java's regular expressions, as RE2 needs it to match the same text.
+struct Regex {
+  std::string pattern;
+  int groups = 0;
+  bool matches_empty = false;
+  bool anchored = false;      ///< The pattern matches only at the start.
+  bool looks_back = false;    ///< The pattern has ^, \A, \b or \B.
+  bool has_boundary = false;  ///< \b or \B, which agree with Java's only beside ASCII.
+  /// The pattern has a $ that, unlike Java's, does not match before a final line break.
+  bool strict_end = false;
+};
+
+/// What is wanted of a match: only whether there is one, or its text too.
+enum class RegexUse : bool { kTest, kExtent };
 
 std::string Spelled(char32_t c) {
   if (IsLetter(c) || (c >= '0' && c <= '9')) return {static_cast<char>(c)};
@@ -34,9 +47,10 @@ std::optional<std::string> Property(std::string_view name, bool negated) {
   return Str("\\{}{{{}}}", negated ? 'P' : 'p', name);
 }
 
-class Reader {
+/// Translates a regular expression. Refuses what RE2 lacks, such as lookaround and backreferences.
+class RegexReader {
  public:
-  Reader(std::string_view java, RegexUse use) : rest_(java), use_(use) {}
+  RegexReader(std::string_view java, RegexUse use) : rest_(java), use_(use) {}
 
   Regex Read() && {
     for (const auto* flags : {"(?i)", "(?s)", "(?is)", "(?si)"}) {
@@ -239,10 +253,7 @@ class Reader {
   Regex regex_;
 };
 
-}  // namespace
-
-Regex TranslateRegex(std::string_view java, RegexUse use) { return Reader(java, use).Read(); }
-
+/// Java's replacement text, with $1, as RE2's, with \1.
 std::string TranslateReplacement(std::string_view java, int groups) {
   std::string replacement;
   for (std::size_t i = 0; i < java.size(); ++i) {
@@ -261,5 +272,88 @@ std::string TranslateReplacement(std::string_view java, int groups) {
   }
   return replacement;
 }
+
+/// Translates the second argument. The first gets a check for text that RE2 would treat otherwise.
+Regex TakeRegex(Call& call, RegexUse use) {
+  Regex regex = RegexReader(LiteralText(call[1], "a regular expression"), use).Read();
+  const auto refuse = [&](const char* text, const char* reason) {
+    call.args[0] =
+        Fill(Kind::kString, "CASE WHEN regexp_matches($1, $2) THEN error($3) ELSE $1 END",
+             {call[0], TextValue(text), TextValue(Str("{} is not supported", reason))});
+  };
+  if (regex.strict_end) {
+    refuse(R"([\n\r\x{85}\x{2028}\x{2029}]$)",
+           "$ in a regular expression, on text that ends in a line break,");
+  }
+  if (regex.has_boundary) {
+    refuse(R"([^\x00-\x7F])", "\\b in a regular expression, on text that is not ASCII,");
+  }
+  call.args[1] = TextValue(regex.pattern);
+  return regex;
+}
+
+void RefuseEmptyMatches(const Call& call) {
+  Refuse(Str("{} with an expression that can match empty text", call.name), "use + in place of *");
+}
+
+Value Matches(Call& call) {
+  TakeRegex(call, RegexUse::kTest);
+  return Fill(Kind::kBoolean, "regexp_matches($1, $2)", call.args);
+}
+
+Value RegexReplace(Call& call) {
+  const Regex regex = TakeRegex(call, RegexUse::kExtent);
+  const std::string text =
+      TranslateReplacement(LiteralText(call[2], "a replacement"), regex.groups);
+  if (regex.matches_empty && !regex.anchored && !text.empty()) RefuseEmptyMatches(call);
+  return Fill(Kind::kString, "regexp_replace($1, $2, $3, 'g')",
+              {call[0], call[1], TextValue(text)});
+}
+
+Value RegexExtract(Call& call) {
+  const Regex regex = TakeRegex(call, RegexUse::kExtent);
+  if (call.name == "regexp_substr") {
+    return Fill(Kind::kString, "nullif(regexp_extract($1, $2), '')", call.args);
+  }
+  const bool counts = call.name == "regexp_count";
+  const int group = LiteralInt(call.Or(2, IntValue(counts ? 0 : 1)), "a group");
+  if (group < 0 || group > std::min(regex.groups, 9)) {
+    ThrowUsage(Str("the regular expression has no group {} among its first 9", group),
+               "give 0 as the third argument for the whole match");
+  }
+  const std::vector<Value> operands = {call[0], call[1], IntValue(group)};
+  if (call.name == "regexp_extract") {
+    return Fill(Kind::kString, "regexp_extract($1, $2, $3)", operands);
+  }
+  if (regex.matches_empty) RefuseEmptyMatches(call);
+  if (counts) return Fill(Kind::kInt, "CAST(len(regexp_extract_all($1, $2)) AS INTEGER)", operands);
+  return Fill(Type::Array(Kind::kString),
+              "list_transform(regexp_extract_all($1, $2, $3), lambda @m: coalesce(@m, ''))",
+              operands);
+}
+
+Value Split(Call& call) {
+  if (LiteralInt(call.Or(2, IntValue(0)), "a limit") > 0) {
+    Refuse("split with a limit", "use regexp_extract or substring_index");
+  }
+  const Regex regex = TakeRegex(call, RegexUse::kExtent);
+  const Type type = Type::Array(Kind::kString);
+  if (regex.pattern.empty()) return Fill(type, "string_split($1, '')", call.args);
+  if (regex.matches_empty) RefuseEmptyMatches(call);
+  if (regex.looks_back) Refuse("split at ^ or \\b", "use regexp_extract_all");
+  return Fill(type, "string_split_regex($1, $2)", call.args);
+}
+
+constexpr auto kRegexFunctions = std::to_array<Function>({
+    {"rlike,regexp,regexp_like", "ss", Matches},
+    {"regexp_replace", "sss", RegexReplace},
+    {"regexp_extract,regexp_extract_all", "ss?x", RegexExtract},
+    {"regexp_substr,regexp_count", "ss", RegexExtract},
+    {"split", "ss?x", Split},
+});
+
+}  // namespace
+
+std::span<const Function> RegexFunctions() { return kRegexFunctions; }
 
 }  // namespace lakekey::sql::spark
