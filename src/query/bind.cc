@@ -1,11 +1,11 @@
-#include "query/bind.h"
-
 #include <algorithm>
 #include <list>
 #include <map>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "query/scope.h"
 #include "query/spool.h"
 
 namespace lakekey::query {
@@ -32,15 +32,6 @@ struct Location {
   With* withs;
 };
 
-Names ColumnsOfFunction(const Node& item) {
-  Names columns = {item[0].name};
-  if (item[0].name.starts_with("json_")) {
-    columns = {"key", "value", "type", "atom", "id", "parent", "fullkey", "path"};
-  }
-  if (item.has_ordinality) columns.emplace_back("ordinality");
-  return columns;
-}
-
 void Rename(Names& columns, const Names& names) {
   std::copy_n(names.begin(), std::min(columns.size(), names.size()), columns.begin());
 }
@@ -48,13 +39,10 @@ void Rename(Names& columns, const Names& names) {
 // The names that a query gives its columns itself, for one that is not bound.
 Names DeclaredNames(const Node& node) {
   if (node.kind != NodeKind::kSelect) return DeclaredNames(node[0]);
-  Names names;
-  for (const Node& item : node.All(Part::kItems)) {
+  return Map(node.All(Part::kItems), [](const Node& item) {
     if (item.kind == NodeKind::kStar) throw BindFailure("a * in a recursive query");
-    const bool is_bare = item.alias.empty() && item.kind == NodeKind::kColumn;
-    names.push_back(is_bare ? item.names.back() : item.alias);
-  }
-  return names;
+    return item.alias.empty() && item.kind == NodeKind::kColumn ? item.names.back() : item.alias;
+  });
 }
 
 class Binder {
@@ -135,7 +123,7 @@ class Binder {
     Scope grouped = scope;
     std::erase_if(grouped.columns, [&](const NamedValue& column) {
       return FindValue(scope.aliases, column.name) != nullptr &&
-             std::ranges::count(block.groups, column.value) == 0;
+             !Contains(block.groups, column.value);
     });
     ungrouped_[&grouped] = &scope;
     block.having = BindWhole(node.Get(Part::kHaving), {block, &grouped, location.withs});
@@ -144,12 +132,11 @@ class Binder {
 
     block.needed.assign(block.items.size(), true);
     block.is_grouped = !block.groups.empty() || block.having || !block.group_sets.empty();
-    block.ForEachExpression([&](const Node& expression) {
-      block.is_grouped |= sql::AnyExpression(expression, sql::IsAggregate);
-      block.has_unnest |= sql::AnyExpression(expression, sql::IsUnnest);
-      block.has_window |= sql::AnyExpression(
-          expression, [](const Node& part) { return part.kind == NodeKind::kWindow; });
-    });
+    for (const Node* part : block.ExpressionNodes()) {
+      block.is_grouped |= sql::IsAggregate(*part);
+      block.has_unnest |= sql::IsUnnest(*part);
+      block.has_window |= part->kind == NodeKind::kWindow;
+    }
     if (block.has_unnest) model_.is_rewritable = false;  // Of a struct, it makes several columns.
   }
 
@@ -298,7 +285,10 @@ class Binder {
     });
     if (is_call) {
       source.name = item[0].name;
-      source.columns = ColumnsOfFunction(item);
+      source.columns = source.name.starts_with("json_") ? Names{"key", "value",  "type",    "atom",
+                                                                "id",  "parent", "fullkey", "path"}
+                                                        : Names{source.name};
+      if (item.has_ordinality) source.columns.emplace_back("ordinality");
     }
     for (std::size_t i = 0; !is_call && i < item[0].operands.size(); ++i) {
       source.columns.push_back(Str("col{}", i));
@@ -384,12 +374,11 @@ class Binder {
       });
       BindPart(child[1], within, more);
     });
-    if (sql::IsAggregate(part)) RequireOwnColumn(part, location.block);
-  }
-
-  void RequireOwnColumn(const Node& call, const Relation& block) const {
-    const std::vector<ColumnUse> columns = model_.ColumnsOf(call);
-    const auto is_own = [&](const ColumnUse& use) { return use.relation->parent == &block; };
+    if (!sql::IsAggregate(part)) return;
+    const std::vector<ColumnUse> columns = model_.ColumnsOf(part);
+    const auto is_own = [&](const ColumnUse& use) {
+      return use.relation->parent == &location.block;
+    };
     if (!columns.empty() && std::ranges::none_of(columns, is_own)) {
       throw BindFailure("an aggregate of an outer query within a subquery");
     }

@@ -33,10 +33,6 @@ void VerifyChunks(const Context& context, const std::string& path, const ChunkNa
 
 }  // namespace
 
-void ChecksumVerifier::Expect(std::shared_ptr<const NativeFiles> files, std::vector<bool> columns) {
-  expected_.emplace_back(std::move(files), std::move(columns));
-}
-
 void ChecksumVerifier::Verify(const Context& context, const sql::ReadLog::RowGroups& read) {
   std::vector<std::pair<std::string, ChunkNames>> pending;
   for (const auto& [path, groups] : read) {

@@ -27,7 +27,9 @@ class ChecksumVerifier {
  public:
   void StartQuery() { expected_.clear(); }
   /// Says that the running query depends on these of the table's columns.
-  void Expect(std::shared_ptr<const NativeFiles> files, std::vector<bool> columns);
+  void Expect(std::shared_ptr<const NativeFiles> files, std::vector<bool> columns) {
+    expected_.emplace_back(std::move(files), std::move(columns));
+  }
   /// Throws kBadInput, naming the file, for a page that fails its checksum.
   void Verify(const Context& context, const sql::ReadLog::RowGroups& read);
 

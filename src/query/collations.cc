@@ -1,11 +1,10 @@
-#include "query/collations.h"
-
 #include <arrow/type.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/text.h"
+#include "query/passes.h"
 #include "sql/duckdb/collation.h"
 
 namespace lakekey::query {

@@ -3,9 +3,8 @@
 #include <arrow/result.h>
 #include <arrow/type.h>
 
-#include <algorithm>
-
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 #include "sql/spark/types.h"
@@ -19,11 +18,10 @@ constexpr std::size_t kMaxNestedViews = 32;
 
 // As Spark does, in the columns col_name and data_type.
 std::string Description(const arrow::Schema& schema) {
-  std::vector<std::string> rows;
-  for (const auto& field : schema.fields()) {
+  const auto rows = Map(schema.fields(), [](const auto& field) {
     const std::string type = spark::SparkName(spark::FromArrow(field->type()));
-    rows.push_back(Str("({}, {})", sql::QuoteText(field->name()), sql::QuoteText(type)));
-  }
+    return Str("({}, {})", sql::QuoteText(field->name()), sql::QuoteText(type));
+  });
   return Str("SELECT * FROM (VALUES {}) AS described(col_name, data_type)", Join(rows));
 }
 
@@ -45,7 +43,7 @@ DatabricksReader::Translation DatabricksReader::Translate(const std::string& que
   };
   Translation translation = spark::TranslateQuery(query, columns);
   for (const std::string& warning : translation.warnings) {
-    if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
+    if (!Contains(warnings_, warning)) warnings_.push_back(warning);
   }
   return translation;
 }
@@ -53,7 +51,7 @@ DatabricksReader::Translation DatabricksReader::Translate(const std::string& que
 const DatabricksReader::Translation& DatabricksReader::Translated(const TableName& name,
                                                                   const ViewText& view) {
   if (const auto known = translated_.find(&view); known != translated_.end()) return known->second;
-  if (std::ranges::count(open_, &view) > 0) {
+  if (Contains(open_, &view)) {
     throw Error(ErrorKind::kUsage, Str("the view {} is defined by way of itself", Describe(name)),
                 "give it a name that its query does not use");
   }

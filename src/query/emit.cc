@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -12,6 +14,8 @@ using Kind = Relation::Kind;
 using Extras = std::vector<const ExtraColumn*>;
 
 std::string ColumnName(std::size_t column) { return Str("c{}", column); }
+
+Node SelectAll(Node from) { return sql::MakeSelect({Node{NodeKind::kStar}}, std::move(from)); }
 
 Node SelectFrom(std::vector<Node> items, Node query) {
   return sql::MakeSelect(std::move(items), sql::MakeDerivedTable(std::move(query), "q"));
@@ -38,8 +42,7 @@ class Emitter {
       : model_(model), connection_(connection), rows_(rows) {}
 
   Node Run() {
-    Extras all;
-    for (const ExtraColumn& extra : rows_.extras) all.push_back(&extra);
+    const Extras all = Map(rows_.extras, [](const ExtraColumn& extra) { return &extra; });
     const Relation& block = *rows_.block;
     if (rows_.stage != Stage::kOutput) return Select(block, rows_.stage, all);
     Node query = Query(block, all);
@@ -53,13 +56,9 @@ class Emitter {
 
  private:
   Node Expression(Node part) {
-    Fill(part);
-    return part;
-  }
-
-  void Fill(Node& part) {
     if (const Relation* inner = model_.AsSubquery(part)) part.Set(Part::kQuery, Query(*inner, {}));
-    sql::ForEachSubexpression(part, [&](Node& child) { Fill(child); });
+    sql::ForEachSubexpression(part, [&](Node& child) { child = Expression(std::move(child)); });
+    return part;
   }
 
   Node Query(const Relation& relation, Extras extras) {
@@ -80,8 +79,7 @@ class Emitter {
   }
 
   Node Unnumbered(const Relation& relation, const Extras& extras) {
-    if (relation.kind == Kind::kTable)
-      return sql::MakeSelect({Node{NodeKind::kStar}}, Table(relation));
+    if (relation.kind == Kind::kTable) return SelectAll(Table(relation));
     if (relation.kind == Kind::kOpaque) return Opaque(relation);
     const bool merges = relation.is_distinct && !extras.empty();
     Node query = relation.kind == Kind::kSelect
@@ -116,10 +114,9 @@ class Emitter {
   }
 
   Node Opaque(const Relation& relation) {
-    Node item = sql::MakeDerivedTable(
-        sql::MakeSelect({Node{NodeKind::kStar}}, Expression(relation.node)), "q");
+    Node item = sql::MakeDerivedTable(SelectAll(Expression(relation.node)), "q");
     for (std::size_t i = 0; i < relation.columns.size(); ++i) item.names.push_back(ColumnName(i));
-    return sql::MakeSelect({Node{NodeKind::kStar}}, std::move(item));
+    return SelectAll(std::move(item));
   }
 
   Node SetOperation(const Relation& relation, const Extras& extras, bool keeps_all) {
@@ -175,7 +172,7 @@ class Emitter {
   Node Source(const From& from, const Extras& extras) {
     if (const Relation* source = from.source) {
       const bool is_bare =
-          source->kind == Kind::kTable && std::ranges::count(extras, source, &ExtraColumn::of) == 0;
+          source->kind == Kind::kTable && !Contains(extras, source, &ExtraColumn::of);
       return is_bare ? Table(*source)
                      : sql::MakeDerivedTable(Query(*source, extras), Str("s{}", source->id));
     }
@@ -198,6 +195,17 @@ class Emitter {
 std::string Emit(const Model& model, sql::Connection& connection, const BlockRows& rows) {
   const std::string sql = sql::Print(connection, Emitter(model, connection, rows).Run());
   return rows.max_rows == 0 ? sql : Str("FROM ({}) LIMIT {}", sql, rows.max_rows);
+}
+
+std::string BlockRows::Number(const Relation& relation) {
+  std::string name = Str("row{}", relation.id);
+  if (!Contains(extras, name, &ExtraColumn::name)) extras.push_back({&relation, name});
+  return name;
+}
+
+std::string BlockRows::HasAny(const Relations& relations) {
+  const auto names = Map(relations, [&](const Relation* relation) { return Number(*relation); });
+  return Str("coalesce({}) IS NOT NULL", names.empty() ? "NULL" : Join(names));
 }
 
 }  // namespace lakekey::query

@@ -30,6 +30,12 @@ struct BlockRows {
   std::vector<ExtraColumn> extras;
   std::map<const Relation*, TableSubset*> subsets;  ///< In the place of the tables' own.
   std::int64_t max_rows = 0;                        ///< If not 0, any that many of them will do.
+
+  /// Adds a column that numbers the rows of a relation, and returns its name. The number is NULL
+  /// where a row has none of them.
+  std::string Number(const Relation& relation);
+  /// SQL that is true where a row has a row of any of these relations.
+  std::string HasAny(const Relations& relations);
 };
 
 /// A query with the extra columns. At kOutput they follow the block's own columns, which are

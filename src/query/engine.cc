@@ -3,24 +3,16 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include <atomic>
-#include <map>
 #include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/bind.h"
-#include "query/collations.h"
-#include "query/dialect.h"
 #include "query/emit.h"
-#include "query/guard/guard.h"
 #include "query/guard/joins.h"
-#include "query/prune.h"
-#include "query/rewrite.h"
-#include "query/scan.h"
+#include "query/passes.h"
 #include "query/spool.h"
-#include "query/watchdog.h"
+#include "query/table_subset.h"
 #include "sql/duckdb/approx_distinct.h"
 #include "sql/duckdb/parser.h"
 #include "sql/lexer.h"
@@ -29,19 +21,8 @@
 namespace lakekey::query {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // The rest of the memory is for proofs and for the result.
 constexpr double kDuckDbShare = 0.6;
-
-struct Plan {
-  Expansion query;
-  std::unique_ptr<Model> model;  // Null if the query cannot be followed.
-  std::string bind_failure;
-  std::string sql;
-  sql::Statement statement;
-  QueryReport report;
-};
 
 std::string KeyOf(const TableName& name) { return Lower(Describe(name)); }
 
@@ -72,286 +53,243 @@ bool HaveSameTypes(const sql::Statement& a, const sql::Statement& b) {
 
 }  // namespace
 
-class Engine::Impl {
- public:
-  Impl(const Context& context, const Lake& lake, QueryOptions options)
-      : caller_(context),
-        options_(options),
-        context_(WithDeadline(context.resources())),
-        connection_(sql::Database({
-            .threads = context.threads(),
-            .memory_limit_bytes = static_cast<std::int64_t>(
-                kDuckDbShare * static_cast<double>(context.memory_limit_bytes())),
-            .spill_folder = storage::JoinPath(context.temp_dir(), "lakekey-" + NewUuid()),
-            .readable_folder = ReadableFolder(lake),
-        })),
-        workspace_{context_, lake, connection_},
-        find_(std::bind_front(&Lake::Require, &lake)) {
-    connection_.Execute(Str("CREATE SCHEMA {}", kOwnSchema));
-    sql::RegisterApproxDistinct(connection_, context.memory_limit_bytes() / 2);
-  }
-
-  void DefineView(const TableName& name, std::vector<std::string> columns, std::string sql) {
-    defined_.erase(KeyOf(name));
-    views_[KeyOf(name)] = {std::move(columns), std::move(sql)};
-  }
-
-  void DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
-    views_.erase(KeyOf(name));
-    LakeEntry entry{name, input.snapshot ? input.snapshot->definition()->path() : ""};
-    defined_[KeyOf(name)] = std::make_shared<LakeTable>(workspace_, std::move(entry),
-                                                        std::move(input), std::move(rows));
-  }
-
-  void StartCall(QueryOptions options) {
-    options_ = options;
-    workspace_.is_long_lived = true;
-  }
-
-  bool EndCall() {
-    constexpr std::size_t kMaxTables = 64;
-    std::string drops;
-    for (const auto& [view, rows] : std::exchange(shown_, {}))
-      drops += Str("DROP VIEW IF EXISTS main.{};", sql::QuoteName(view));
-    views_.clear();
-    defined_.clear();
-    pinned_.clear();
-    if (latest_.size() > kMaxTables) latest_.clear();
-    find_ = std::bind_front(&Lake::Require, &workspace_.lake);
-    try {
-      // After a fatal error, DuckDB refuses every statement.
-      connection_.Execute(drops + "SELECT 1");
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
-  sql::Connection& connection() { return connection_; }
-  void FindTablesWith(std::function<LakeEntry(const TableName&)> find) { find_ = std::move(find); }
-
-  std::shared_ptr<LakeTable> Latest(const LakeEntry& entry) {
-    std::shared_ptr<LakeTable>& latest = latest_[entry.path];
-    return latest = LakeTable::Open(workspace_, entry, {}, latest);
-  }
-
-  SchemaPtr Describe(const std::string& sql) {
-    return WithLimits([&] {
-      Plan plan = Open(sql);
-      ChooseFiles(workspace_, plan.query, nullptr);
-      Prepare(plan);
-      return ResultSchema(plan.statement);
-    });
-  }
-
-  QueryResult Query(const std::string& sql) {
-    return WithLimits([&] {
-      Plan plan = PlanGuarded(sql, options_);
-      Optimize(plan);
-      Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
-      plan.report.row_count = rows.input.rows->size();
-      plan.report.truncated = rows.truncated;
-      return QueryResult{std::move(rows.input), std::move(plan.report)};
-    });
-  }
-
-  QueryReport Explain(const std::string& sql) {
-    return WithLimits([&] {
-      Plan plan;
-      try {
-        plan = PlanGuarded(sql, options_);
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::kViolation) throw;
-        plan = PlanGuarded(sql, {.on_fanout = OnFanout::kWarn});
-      }
-      if (plan.model) {
-        Prober prober(workspace_, *plan.model);
-        plan.report.joins = ExplainJoins(prober);
-      }
-      Optimize(plan);
-      return std::move(plan.report);
-    });
-  }
-
- private:
-  Resources WithDeadline(Resources resources) const {
-    resources.cancelled = [this, cancelled = resources.cancelled] {
-      return Clock::now() > deadline_.load() || (cancelled && cancelled());
-    };
-    return resources;
-  }
-
-  template <typename Work>
-  auto WithLimits(const Work& work) -> decltype(work()) {
-    deadline_ =
-        options_.timeout.count() > 0 ? Clock::now() + options_.timeout : Clock::time_point::max();
-    pinned_.clear();
-    const Watchdog watchdog(connection_, context_.resources().cancelled);
-    try {
-      auto result = workspace_.Verified(work);
-      deadline_ = Clock::time_point::max();
-      return result;
-    } catch (const Error& error) {
-      const bool is_late = Clock::now() > deadline_.exchange(Clock::time_point::max());
-      if (error.kind() != ErrorKind::kCancelled || !is_late) throw;
-      throw Error(ErrorKind::kLimit,
-                  Str("the query took longer than {:g} s",
-                      std::chrono::duration<double>(options_.timeout).count()),
-                  "filter its tables, or aggregate them before they are joined");
-    }
-  }
-
-  std::shared_ptr<LakeTable> OpenTable(const TableName& name, std::optional<std::int64_t> version) {
-    if (const auto found = defined_.find(KeyOf(name)); found != defined_.end() && !version) {
-      return found->second;
-    }
-    const LakeEntry entry = find_(name);
-    std::shared_ptr<LakeTable>& table = pinned_[{entry.path, version}];
-    if (table) return table;
-    return table = version ? LakeTable::Open(workspace_, entry, version, nullptr) : Latest(entry);
-  }
-
-  const ViewText* FindView(const TableName& name) const {
-    const auto view = views_.find(KeyOf(name));
-    return view == views_.end() ? nullptr : &view->second;
-  }
-
-  Plan Open(const std::string& written) {
-    const bool translates = options_.dialect == Dialect::kDatabricks;
-    DatabricksReader reader(std::bind_front(&Impl::FindView, this),
-                            [&](const TableName& name) { return OpenTable(name, {})->schema(); });
-    const std::string sql = translates ? reader.Statement(written) : written;
-    const auto definition = [&](const TableName& name) -> std::optional<ViewDefinition> {
-      const ViewText* view = FindView(name);
-      if (view == nullptr) return std::nullopt;
-      const std::string& text = translates ? reader.View(name) : view->sql;
-      return ViewDefinition{sql::ParseQuery(connection_, text), view->columns};
-    };
-    Plan plan{Expand(sql::ParseQuery(connection_, sql), workspace_,
-                     {definition, std::bind_front(&Impl::OpenTable, this)})};
-    plan.sql = plan.query.is_changed ? sql::Print(connection_, plan.query.node) : sql;
-    plan.report.warnings = reader.warnings();
-    return plan;
-  }
-
-  // Makes each table's name stand for the rows that are read of it.
-  void Prepare(Plan& plan) {
-    for (const auto& [view, ref] : plan.query.refs) {
-      const std::string& rows = ref.subset->View();
-      if (shown_[view] == rows) continue;
-      std::vector<std::string> items;
-      for (const std::string& name : DistinctNames(ref.table->columns())) {
-        items.push_back(Str("c{} AS {}", items.size(), sql::QuoteName(name)));
-      }
-      connection_.Execute(Str("CREATE OR REPLACE VIEW main.{} AS SELECT {} FROM {}.{}",
-                              sql::QuoteName(view), Join(items), kOwnSchema, rows));
-      shown_[view] = rows;
-    }
-    plan.statement = connection_.Prepare(plan.sql);
-  }
-
-  // The guard reads hidden columns too, for a declared rule or to find copies. An error of that
-  // gets the table's path, by which a Redactor knows it.
-  std::vector<std::string> RunGuard(Plan& plan, const QueryOptions& options) {
-    try {
-      return GuardQuery(workspace_, plan.query, plan.model.get(), plan.bind_failure, options);
-    } catch (const sql::SqlError&) {
-      throw;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kUnsupported) throw;
-      for (const auto& [view, ref] : plan.query.refs) {
-        if (!ref.table->hides_columns()) continue;
-        throw Error(error.kind(), Msg("{}: {}", ref.table->path(), error.message()),
-                    error.advice());
-      }
-      throw;
-    }
-  }
-
-  Plan PlanGuarded(const std::string& sql, const QueryOptions& options) {
-    Plan plan = Open(sql);
-    try {
-      plan.model = Bind(plan.query);
-    } catch (const BindFailure& bind_failure) {
-      plan.bind_failure = bind_failure.what();
-    }
-    ChooseFiles(workspace_, plan.query, plan.model.get());
-    Prepare(plan);
-    RefuseCollations(plan.query, plan.model.get());
-    QueryReport& report = plan.report;
-    report.columns = ColumnNames(plan.statement);
-    report.types = TypeNames(connection_, ResultSchema(plan.statement));
-    std::ranges::move(RunGuard(plan, options), std::back_inserter(report.warnings));
-    if (options.on_fanout == OnFanout::kFix) Prepare(plan);
-    for (const auto& [view, ref] : plan.query.refs) {
-      const io::Input& input = ref.table->input();
-      report.scans.push_back(
-          {ref.table->name(),
-           input.snapshot ? std::optional(input.snapshot->version().number()) : std::nullopt,
-           std::ssize(input.rows->files()), std::ssize(ref.subset->files())});
-    }
-    return plan;
-  }
-
-  // The query runs as it was written unless DuckDB takes the rewritten one for its like.
-  void Optimize(Plan& plan) {
-    if (!plan.model) return;
-    try {
-      std::vector<std::string> rewrites = Rewrite(workspace_, *plan.model);
-      if (rewrites.empty()) return;
-      sql::Statement better =
-          connection_.Prepare(Emit(*plan.model, connection_, {&plan.model->root()}));
-      if (!HaveSameTypes(better, plan.statement)) return;
-      plan.statement = std::move(better);
-      plan.report.rewrites = std::move(rewrites);
-    } catch (const sql::SqlError&) {  // NOLINT(bugprone-empty-catch)
-    }
-  }
-
-  const Context& caller_;
-  QueryOptions options_;
-  std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
-  Context context_;
-  sql::Connection connection_;
-  Workspace workspace_;
-  std::function<LakeEntry(const TableName&)> find_;
-  std::map<std::string, ViewText> views_;
-  std::map<std::string, std::shared_ptr<LakeTable>> defined_;
-  std::map<std::string, std::shared_ptr<LakeTable>> latest_;  // By path.
-  // What the running query has opened, by path and version.
-  std::map<std::pair<std::string, std::optional<std::int64_t>>, std::shared_ptr<LakeTable>> pinned_;
-  std::map<std::string, std::string> shown_;  // The rows behind each of DuckDB's views.
+struct Engine::Plan {
+  Expansion query;
+  std::unique_ptr<Model> model;  // Null if the query cannot be followed.
+  std::string bind_failure;
+  std::string sql;
+  sql::Statement statement;
+  QueryReport report;
 };
 
 Engine::Engine(const Context& context, const Lake& lake, QueryOptions options)
-    : impl_(std::make_unique<Impl>(context, lake, options)) {}
-
-Engine::~Engine() = default;
+    : caller_(context),
+      options_(options),
+      context_(WithDeadline(context.resources())),
+      connection_(sql::Database({
+          .threads = context.threads(),
+          .memory_limit_bytes = static_cast<std::int64_t>(
+              kDuckDbShare * static_cast<double>(context.memory_limit_bytes())),
+          .spill_folder = storage::JoinPath(context.temp_dir(), "lakekey-" + NewUuid()),
+          .readable_folder = ReadableFolder(lake),
+      })),
+      workspace_{context_, lake, connection_},
+      find_(std::bind_front(&Lake::Require, &lake)) {
+  connection_.Execute(Str("CREATE SCHEMA {}", kOwnSchema));
+  sql::RegisterApproxDistinct(connection_, context.memory_limit_bytes() / 2);
+}
 
 void Engine::DefineView(const TableName& name, std::vector<std::string> columns, std::string sql) {
-  impl_->DefineView(name, std::move(columns), std::move(sql));
+  defined_.erase(KeyOf(name));
+  views_[KeyOf(name)] = {std::move(columns), std::move(sql)};
 }
 
 void Engine::DefineTable(const TableName& name, io::Input input, std::optional<RowSet> rows) {
-  impl_->DefineTable(name, std::move(input), std::move(rows));
+  views_.erase(KeyOf(name));
+  LakeEntry entry{name, input.snapshot ? input.snapshot->definition()->path() : ""};
+  defined_[KeyOf(name)] =
+      std::make_shared<LakeTable>(workspace_, std::move(entry), std::move(input), std::move(rows));
 }
 
-void Engine::StartCall(QueryOptions options) { impl_->StartCall(options); }
-
-bool Engine::EndCall() { return impl_->EndCall(); }
-
-sql::Connection& Engine::connection() { return impl_->connection(); }
-
-void Engine::FindTablesWith(std::function<LakeEntry(const TableName&)> find) {
-  impl_->FindTablesWith(std::move(find));
+void Engine::StartCall(QueryOptions options) {
+  options_ = options;
+  workspace_.is_long_lived = true;
 }
 
-std::shared_ptr<LakeTable> Engine::Latest(const LakeEntry& entry) { return impl_->Latest(entry); }
+bool Engine::EndCall() {
+  constexpr std::size_t kMaxTables = 64;
+  std::string drops;
+  for (const auto& [view, rows] : std::exchange(shown_, {}))
+    drops += Str("DROP VIEW IF EXISTS main.{};", sql::QuoteName(view));
+  views_.clear();
+  defined_.clear();
+  pinned_.clear();
+  if (latest_.size() > kMaxTables) latest_.clear();
+  find_ = std::bind_front(&Lake::Require, &workspace_.lake);
+  try {
+    // After a fatal error, DuckDB refuses every statement.
+    connection_.Execute(drops + "SELECT 1");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
-SchemaPtr Engine::Describe(const std::string& sql) { return impl_->Describe(sql); }
+std::shared_ptr<LakeTable> Engine::Latest(const LakeEntry& entry) {
+  std::shared_ptr<LakeTable>& latest = latest_[entry.path];
+  return latest = LakeTable::Open(workspace_, entry, {}, latest);
+}
 
-QueryResult Engine::Query(const std::string& sql) { return impl_->Query(sql); }
+template <typename Work>
+auto Engine::WithLimits(const Work& work) -> decltype(work()) {
+  deadline_ =
+      options_.timeout.count() > 0 ? Clock::now() + options_.timeout : Clock::time_point::max();
+  pinned_.clear();
+  const Watchdog watchdog(connection_, context_.resources().cancelled);
+  try {
+    auto result = workspace_.Verified(work);
+    deadline_ = Clock::time_point::max();
+    return result;
+  } catch (const Error& error) {
+    const bool is_late = Clock::now() > deadline_.exchange(Clock::time_point::max());
+    if (error.kind() != ErrorKind::kCancelled || !is_late) throw;
+    throw Error(ErrorKind::kLimit,
+                Str("the query took longer than {:g} s",
+                    std::chrono::duration<double>(options_.timeout).count()),
+                "filter its tables, or aggregate them before they are joined");
+  }
+}
 
-QueryReport Engine::Explain(const std::string& sql) { return impl_->Explain(sql); }
+SchemaPtr Engine::Describe(const std::string& sql) {
+  return WithLimits([&] {
+    Plan plan = Open(sql);
+    ChooseFiles(workspace_, plan.query, nullptr);
+    Prepare(plan);
+    return ResultSchema(plan.statement);
+  });
+}
+
+QueryResult Engine::Query(const std::string& sql) {
+  return WithLimits([&] {
+    Plan plan = PlanGuarded(sql, options_);
+    Optimize(plan);
+    Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
+    plan.report.row_count = rows.input.rows->size();
+    plan.report.truncated = rows.truncated;
+    return QueryResult{std::move(rows.input), std::move(plan.report)};
+  });
+}
+
+QueryReport Engine::Explain(const std::string& sql) {
+  return WithLimits([&] {
+    Plan plan;
+    try {
+      plan = PlanGuarded(sql, options_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kViolation) throw;
+      plan = PlanGuarded(sql, {.on_fanout = OnFanout::kWarn});
+    }
+    if (plan.model) {
+      Prober prober(workspace_, *plan.model);
+      plan.report.joins = ExplainJoins(prober);
+    }
+    Optimize(plan);
+    return std::move(plan.report);
+  });
+}
+
+Resources Engine::WithDeadline(Resources resources) const {
+  resources.cancelled = [this, cancelled = resources.cancelled] {
+    return Clock::now() > deadline_.load() || (cancelled && cancelled());
+  };
+  return resources;
+}
+
+std::shared_ptr<LakeTable> Engine::OpenTable(const TableName& name,
+                                             std::optional<std::int64_t> version) {
+  if (const auto found = defined_.find(KeyOf(name)); found != defined_.end() && !version) {
+    return found->second;
+  }
+  const LakeEntry entry = find_(name);
+  std::shared_ptr<LakeTable>& table = pinned_[{entry.path, version}];
+  if (table) return table;
+  return table = version ? LakeTable::Open(workspace_, entry, version, nullptr) : Latest(entry);
+}
+
+const ViewText* Engine::FindView(const TableName& name) const {
+  const auto view = views_.find(KeyOf(name));
+  return view == views_.end() ? nullptr : &view->second;
+}
+
+Engine::Plan Engine::Open(const std::string& written) {
+  const bool translates = options_.dialect == Dialect::kDatabricks;
+  DatabricksReader reader(std::bind_front(&Engine::FindView, this),
+                          [&](const TableName& name) { return OpenTable(name, {})->schema(); });
+  const std::string sql = translates ? reader.Statement(written) : written;
+  const auto definition = [&](const TableName& name) -> std::optional<ViewDefinition> {
+    const ViewText* view = FindView(name);
+    if (view == nullptr) return std::nullopt;
+    const std::string& text = translates ? reader.View(name) : view->sql;
+    return ViewDefinition{sql::ParseQuery(connection_, text), view->columns};
+  };
+  Plan plan{Expand(sql::ParseQuery(connection_, sql), workspace_,
+                   {definition, std::bind_front(&Engine::OpenTable, this)})};
+  plan.sql = plan.query.is_changed ? sql::Print(connection_, plan.query.node) : sql;
+  plan.report.warnings = reader.warnings();
+  return plan;
+}
+
+// Makes each table's name stand for the rows that are read of it.
+void Engine::Prepare(Plan& plan) {
+  for (const auto& [view, ref] : plan.query.refs) {
+    const std::string& rows = ref.subset->View();
+    if (shown_[view] == rows) continue;
+    std::vector<std::string> items;
+    for (const std::string& name : DistinctNames(ref.table->columns())) {
+      items.push_back(Str("c{} AS {}", items.size(), sql::QuoteName(name)));
+    }
+    connection_.Execute(Str("CREATE OR REPLACE VIEW main.{} AS SELECT {} FROM {}.{}",
+                            sql::QuoteName(view), Join(items), kOwnSchema, rows));
+    shown_[view] = rows;
+  }
+  plan.statement = connection_.Prepare(plan.sql);
+}
+
+// The guard reads hidden columns too, for a declared rule or to find copies. An error of that
+// gets the table's path, by which a Redactor knows it.
+std::vector<std::string> Engine::RunGuard(Plan& plan, const QueryOptions& options) {
+  try {
+    return GuardQuery(workspace_, plan.query, plan.model.get(), plan.bind_failure, options);
+  } catch (const sql::SqlError&) {
+    throw;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kUnsupported) throw;
+    for (const auto& [view, ref] : plan.query.refs) {
+      if (!ref.table->hides_columns()) continue;
+      throw Error(error.kind(), Msg("{}: {}", ref.table->path(), error.message()), error.advice());
+    }
+    throw;
+  }
+}
+
+Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& options) {
+  Plan plan = Open(sql);
+  try {
+    plan.model = Bind(plan.query);
+  } catch (const BindFailure& bind_failure) {
+    plan.bind_failure = bind_failure.what();
+  }
+  ChooseFiles(workspace_, plan.query, plan.model.get());
+  Prepare(plan);
+  RefuseCollations(plan.query, plan.model.get());
+  QueryReport& report = plan.report;
+  report.columns = ColumnNames(plan.statement);
+  report.types = TypeNames(connection_, ResultSchema(plan.statement));
+  std::ranges::move(RunGuard(plan, options), std::back_inserter(report.warnings));
+  if (options.on_fanout == OnFanout::kFix) Prepare(plan);
+  for (const auto& [view, ref] : plan.query.refs) {
+    const io::Input& input = ref.table->input();
+    report.scans.push_back(
+        {ref.table->name(),
+         input.snapshot ? std::optional(input.snapshot->version().number()) : std::nullopt,
+         std::ssize(input.rows->files()), std::ssize(ref.subset->files())});
+  }
+  return plan;
+}
+
+// The query runs as it was written unless DuckDB takes the rewritten one for its like.
+void Engine::Optimize(Plan& plan) {
+  if (!plan.model) return;
+  try {
+    std::vector<std::string> rewrites = Rewrite(workspace_, *plan.model);
+    if (rewrites.empty()) return;
+    sql::Statement better =
+        connection_.Prepare(Emit(*plan.model, connection_, {&plan.model->root()}));
+    if (!HaveSameTypes(better, plan.statement)) return;
+    plan.statement = std::move(better);
+    plan.report.rewrites = std::move(rewrites);
+  } catch (const sql::SqlError&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
 
 }  // namespace lakekey::query

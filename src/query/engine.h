@@ -1,16 +1,16 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/context.h"
 #include "io/input.h"
-#include "lakekey/sql.h"
-#include "query/lake.h"
-#include "sql/duckdb/duckdb.h"
+#include "query/dialect.h"
+#include "query/workspace.h"
 
 namespace lakekey::query {
 
@@ -28,7 +28,6 @@ struct QueryResult {
 class Engine {
  public:
   Engine(const Context& context, const Lake& lake, QueryOptions options = {});
-  ~Engine();
 
   /// The name stands for the query from now on, before any table of the lake. The text is not
   /// looked at until a query uses it.
@@ -43,9 +42,9 @@ class Engine {
   bool EndCall();
 
   /// For parsing and printing SQL.
-  sql::Connection& connection();
+  sql::Connection& connection() { return connection_; }
   /// Replaces Lake::Require as the way from a name to a table.
-  void FindTablesWith(std::function<LakeEntry(const TableName&)> find);
+  void FindTablesWith(std::function<LakeEntry(const TableName&)> find) { find_ = std::move(find); }
   /// The latest version of a table, with whatever queries have proven of it.
   std::shared_ptr<LakeTable> Latest(const LakeEntry& entry);
 
@@ -57,8 +56,33 @@ class Engine {
   QueryReport Explain(const std::string& sql);
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  using Clock = std::chrono::steady_clock;
+  struct Plan;
+
+  Resources WithDeadline(Resources resources) const;
+  template <typename Work>
+  auto WithLimits(const Work& work) -> decltype(work());
+  std::shared_ptr<LakeTable> OpenTable(const TableName& name, std::optional<std::int64_t> version);
+  const ViewText* FindView(const TableName& name) const;
+  Plan Open(const std::string& written);
+  void Prepare(Plan& plan);
+  std::vector<std::string> RunGuard(Plan& plan, const QueryOptions& options);
+  Plan PlanGuarded(const std::string& sql, const QueryOptions& options);
+  void Optimize(Plan& plan);
+
+  const Context& caller_;
+  QueryOptions options_;
+  std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
+  Context context_;
+  sql::Connection connection_;
+  Workspace workspace_;
+  std::function<LakeEntry(const TableName&)> find_;
+  std::map<std::string, ViewText> views_;
+  std::map<std::string, std::shared_ptr<LakeTable>> defined_;
+  std::map<std::string, std::shared_ptr<LakeTable>> latest_;  // By path.
+  // What the running query has opened, by path and version.
+  std::map<std::pair<std::string, std::optional<std::int64_t>>, std::shared_ptr<LakeTable>> pinned_;
+  std::map<std::string, std::string> shown_;  // The rows behind each of DuckDB's views.
 };
 
 }  // namespace lakekey::query

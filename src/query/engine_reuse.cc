@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/handle_cache.h"
 #include "base/text.h"
-#include "query/scan.h"
+#include "query/table_subset.h"
 
 namespace lakekey::query {
 namespace {

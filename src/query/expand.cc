@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "io/file_names.h"
+#include "io/endings.h"
 #include "sql/duckdb/parser.h"
 #include "sql/lexer.h"
 
@@ -127,12 +128,11 @@ class Expander {
   }
 
   void ListTables(Node& item) {
-    if (Lower(item.name).find("tables") == std::string::npos || !item.schema.empty()) {
+    if (!Contains(Lower(item.name), "tables") || !item.schema.empty()) {
       throw sql::SqlError("that SHOW is not available", "try SHOW TABLES, or DESCRIBE a table");
     }
-    std::vector<std::string> names;
-    for (const LakeEntry& entry : workspace_.lake.List())
-      names.push_back(sql::QuoteText(Describe(entry.name)));
+    const auto quoted = [](const LakeEntry& entry) { return sql::QuoteText(Describe(entry.name)); };
+    const std::vector<std::string> names = Map(workspace_.lake.List(), quoted);
     const std::string list = Str("SELECT unnest([{}]::VARCHAR[]) AS name", Join(names));
     item = sql::MakeDerivedTable(sql::ParseQuery(workspace_.connection, list), "tables");
     result_.is_changed = true;
@@ -148,8 +148,7 @@ class Expander {
     const std::optional<std::int64_t> version = VersionOf(item);
     if (item.alias.empty()) item.alias = AliasFor(name);
     if (auto view = version ? std::nullopt : resolver_.view(name)) {
-      Inline(name, std::move(*view), item, depth);
-      return;
+      return Inline(name, std::move(*view), item, depth);
     }
     // A table is opened once for a query, so that it is read at one version.
     auto& table = tables_[{name, version}];
@@ -177,7 +176,7 @@ class Expander {
 
   void Inline(const TableName& name, ViewDefinition view, Node& item, int depth) {
     const std::string own = Lower(Describe(name));
-    if (std::ranges::count(open_views_, own) > 0 || open_views_.size() == kMaxViewDepth) {
+    if (Contains(open_views_, own) || open_views_.size() == kMaxViewDepth) {
       throw sql::SqlError(Str("the view {} uses itself, or is more than {} views deep",
                               Describe(name), kMaxViewDepth),
                           "give a view a name that differs from the tables it reads");

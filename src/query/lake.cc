@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "io/file_names.h"
@@ -43,7 +44,7 @@ bool IsTableFolder(const std::string& folder) {
   if (catalog::IsTable(folder)) return true;
   const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
   const auto is_part = [](const storage::Entry& entry) {
-    return entry.is_folder ? entry.name.find('=') != std::string::npos && !io::IsHidden(entry.name)
+    return entry.is_folder ? Contains(entry.name, "=") && !io::IsHidden(entry.name)
                            : entry.name.starts_with("part-") || entry.name.starts_with("data_0.");
   };
   return std::ranges::any_of(entries, is_part) || catalog::TableKindOf(folder, entries);
@@ -155,6 +156,7 @@ std::string Describe(const TableName& name) { return sql::DottedName(name); }
 
 Lake::Lake(LakeOptions options) : options_(std::move(options)) {
   RequireLake(options_.path);
+  if (storage::IsName(options_.path)) schema_ = catalog::ParseName(options_.path);
   const std::vector<std::string> only = std::exchange(options_.only, {});
   for (const std::string& text : only) {
     const std::size_t open = text.ends_with(')') ? text.find('(') : std::string::npos;
@@ -175,10 +177,9 @@ Lake::Lake(LakeOptions options) : options_(std::move(options)) {
 
 std::vector<LakeEntry> Lake::List() const {
   std::vector<LakeEntry> all = listed_;
-  if (options_.only.empty() && storage::IsName(options_.path)) {
-    const catalog::Name lake = catalog::ParseName(options_.path);
-    for (const catalog::Name& table : catalog::NamedCatalogOf(lake.scheme).ListTables(lake))
-      all.push_back(EntryIn(lake, table));
+  if (options_.only.empty() && schema_) {
+    all = Map(catalog::NamedCatalogOf(schema_->scheme).ListTables(*schema_),
+              std::bind_front(EntryIn, *schema_));
   } else if (options_.only.empty()) {
     Collect(options_.path, {}, all);
   }
@@ -195,8 +196,7 @@ std::vector<LakeEntry> Lake::List() const {
 }
 
 TableName Lake::Shorten(TableName name) const {
-  if (storage::IsName(options_.path))
-    return ShortenIn(catalog::ParseName(options_.path), std::move(name));
+  if (schema_) return ShortenIn(*schema_, std::move(name));
   std::string folder = options_.path;
   for (std::size_t i = 0; i + 1 < name.size();) {
     if (const auto found = FindFolder(folder, name[i])) {
@@ -214,10 +214,10 @@ TableName Lake::Shorten(TableName name) const {
 }
 
 std::optional<LakeEntry> Lake::Locate(const TableName& name) const {
-  if (storage::IsName(options_.path)) {
+  if (schema_) {
     // A confined lake does not even tell what other schemas hold.
     if (options_.confined && name.size() > 1) return std::nullopt;
-    return LocateIn(catalog::ParseName(options_.path), name);
+    return LocateIn(*schema_, name);
   }
   std::string folder = options_.path;
   TableName schema;
@@ -247,8 +247,7 @@ std::optional<LakeEntry> Lake::Find(const TableName& name) const {
   if (options_.confined || name.size() > 1 || path.find_first_of("/.*?") == std::string::npos) {
     return std::nullopt;
   }
-  const bool is_whole = path.starts_with('/') || path.find("://") != std::string::npos ||
-                        storage::IsName(options_.path);
+  const bool is_whole = path.starts_with('/') || Contains(path, "://") || schema_;
   const std::string inside = is_whole ? path : Within(options_.path, path);
   const std::string fixed = inside.substr(0, inside.rfind('/', inside.find_first_of("*?[")) + 1);
   const bool is_inside =
@@ -267,7 +266,7 @@ LakeEntry Lake::Require(const TableName& name) const {
       names, [&](const std::string& other) { return Lower(other).ends_with("." + Lower(wanted)); });
   if (const auto nearest = in_schema != names.end() ? *in_schema : NearestName(names, wanted)) {
     hint = Str("did you mean {}?", *nearest);
-  } else if (!options_.confined && name.size() == 1 && !storage::IsName(options_.path) &&
+  } else if (!options_.confined && name.size() == 1 && !schema_ &&
              FindFolder(options_.path, name[0])) {
     hint = Str("that folder is a schema; to read its files as one table, write FROM {}",
                Quote(name[0] + "/", '\''));
@@ -279,9 +278,9 @@ LakeEntry Lake::Require(const TableName& name) const {
 }
 
 std::string Lake::PathFor(const TableName& name) const {
-  if (storage::IsName(options_.path)) {
+  if (schema_) {
     const auto entry = Locate(Shorten(name));
-    return entry ? entry->path : InFull(catalog::ParseName(options_.path), Shorten(name)).url();
+    return entry ? entry->path : InFull(*schema_, Shorten(name)).url();
   }
   std::string path = options_.path;
   for (const std::string& part : Shorten(name)) {
@@ -295,7 +294,7 @@ std::string Lake::PathFor(const TableName& name) const {
 }
 
 bool Lake::Holds(const std::string& path) const {
-  if (storage::IsName(options_.path)) {
+  if (schema_) {
     if (!storage::IsName(path)) return false;
     const catalog::Name name = catalog::ParseName(path);
     return Shorten({name.catalog, name.schema, name.table}).size() == 1 &&
@@ -303,7 +302,7 @@ bool Lake::Holds(const std::string& path) const {
                                       storage::JoinPath(storage::Canonical(name.url()), "")));
   }
   const auto real = [](const std::string& given) {
-    return given.find("://") == std::string::npos
+    return !Contains(given, "://")
                ? std::filesystem::weakly_canonical(std::filesystem::absolute(given))
                : std::filesystem::path(given).lexically_normal();
   };

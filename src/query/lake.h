@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/name.h"
 #include "lakekey/sql.h"
 
 namespace lakekey::query {
@@ -49,6 +50,7 @@ class Lake {
   std::optional<LakeEntry> Admit(LakeEntry entry) const;
 
   LakeOptions options_;
+  std::optional<catalog::Name> schema_;  // If the lake is a schema of a catalog, and no folder.
   std::vector<LakeEntry> listed_;
 };
 

@@ -1,13 +1,10 @@
 #include "query/lake_table.h"
 
-#include <arrow/builder.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/packing.h"
 #include "base/text.h"
@@ -20,6 +17,7 @@
 #include "query/table_subset.h"
 #include "sql/lexer.h"
 #include "storage/storage.h"
+#include "table/file_bounds.h"
 #include "types/batch.h"
 
 namespace lakekey::query {
@@ -32,7 +30,7 @@ void RequireInside(const Lake& lake, const LakeEntry& entry, const std::string& 
               "query another table");
 }
 
-// It changes when a file is added, removed or written.
+// The listing of plain files, which changes when one is added, removed or written.
 std::string DescribeListing(const Lake& lake, const LakeEntry& entry) {
   const Context silent;
   std::string listing;
@@ -217,8 +215,7 @@ bool LakeTable::ReferenceHolds(const std::vector<std::pair<int, int>>& pairs,
   if (!parent.input_.snapshot || std::ranges::none_of(declared_.references, is_wanted))
     return false;
 
-  std::vector<std::string> theirs;
-  for (const auto& pair : pairs) theirs.push_back(parent.columns_[pair.second]);
+  const auto theirs = parent.NamesAt(Map(pairs, &std::pair<int, int>::second));
   index::KeyIndex index(workspace_.context, parent.input_.snapshot, theirs);
   std::vector<std::string> ours;
   for (const std::string& column : index.columns()) {
@@ -250,14 +247,6 @@ ArrayPtr LakeTable::PartitionValues(int column) {
   if (!is_new) return known->second;
   if (!input_.snapshot) return known->second = HiveValues(columns_[column]);
   return known->second = table::PartitionValues(input_.table(), columns_[column]);
-}
-
-std::optional<table::FileBounds> LakeTable::Bounds(int column) const {
-  return input_.snapshot ? table::ReadBounds(input_.table(), columns_[column]) : std::nullopt;
-}
-
-bool LakeTable::RecordsNoNulls(int column) const {
-  return input_.snapshot && table::RecordsNoNulls(input_.table(), columns_[column]);
 }
 
 std::shared_ptr<TableSubset> LakeTable::Whole() {

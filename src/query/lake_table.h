@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/ranges.h"
 #include "base/warning_recorder.h"
 #include "index/declarations.h"
 #include "io/input.h"
 #include "query/workspace.h"
-#include "table/file_bounds.h"
 
 namespace lakekey::query {
 
@@ -45,8 +45,13 @@ class LakeTable {
   bool hides_columns() const { return !entry_.columns.empty(); }
   /// The positions in columns() of these names, unless one is hidden.
   std::optional<std::vector<int>> Positions(const std::vector<std::string>& names) const;
+  std::vector<std::string> NamesAt(const std::vector<int>& positions) const {
+    return Map(positions, [&](int position) { return columns_[position]; });
+  }
 
   const std::optional<DeclaredKey>& key() const { return declared_.key; }
+  /// Nothing if no key is declared, or a column of the key is hidden.
+  auto KeyPositions() const { return key() ? Positions(key()->columns) : std::nullopt; }
   /// Whether a key is declared, and no value of it repeats in this version.
   bool KeyHolds();
   bool KeyHasNulls();
@@ -56,9 +61,6 @@ class LakeTable {
 
   /// The column's value in each file, if it is a partition column. Otherwise null.
   ArrayPtr PartitionValues(int column);
-  /// What the metadata says of the column. Plain files have none.
-  std::optional<table::FileBounds> Bounds(int column) const;
-  bool RecordsNoNulls(int column) const;
 
   std::shared_ptr<TableSubset> Whole();
   /// Only some of the input's files, in ascending order.

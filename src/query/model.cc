@@ -36,9 +36,7 @@ std::string Relation::Label() const {
 }
 
 bool Relation::Contains(const Relation& other) const {
-  const Relation* at = &other;
-  while (at != nullptr && at != this) at = at->parent;
-  return at != nullptr;
+  return &other == this || PartWith(other) != nullptr;
 }
 
 const Relation* Relation::PartWith(const Relation& other) const {
@@ -106,6 +104,16 @@ void Relation::ForEachExpression(const std::function<void(const Node&)>& visit) 
   ForEachSortKey(visit);
   sql::ForEachSubexpression(limit, visit);
   sql::ForEachSubexpression(node, visit);
+}
+
+std::vector<const Node*> Relation::ExpressionNodes() const {
+  std::vector<const Node*> nodes;
+  const std::function<void(const Node&)> add = [&](const Node& expression) {
+    nodes.push_back(&expression);
+    sql::ForEachSubexpression(expression, add);
+  };
+  ForEachExpression(add);
+  return nodes;
 }
 
 void Relation::ForEachSortKey(const std::function<void(const Node&)>& visit) const {
@@ -186,23 +194,20 @@ void Model::Mark(Relation& relation) {
     if (sql::AnyExpression(relation.items[i], sql::IsUnnest)) relation.needed[i] = true;
   }
 
-  const auto mark_part = [&](const Node& part) {
-    if (const auto use = ColumnIn(part)) {
+  for (const Node* part : relation.ExpressionNodes()) {
+    if (const auto use = ColumnIn(*part)) {
       Relation& owner = relations_[use->relation->id];
       owner.needed[use->column] = true;
       ++owner.uses;
       for (Relation* at = &relation; at != owner.parent; at = at->parent) {
         at->outer.push_back(MakeColumn(owner, use->column));
       }
-    } else if (const Relation* found = AsSubquery(part); found != nullptr && !found->is_live) {
+    } else if (const Relation* found = AsSubquery(*part); found != nullptr && !found->is_live) {
       Relation& inner = relations_[found->id];
-      inner.needed.assign(inner.columns.size(), part.kind != NodeKind::kExists);
+      inner.needed.assign(inner.columns.size(), part->kind != NodeKind::kExists);
       Mark(inner);
     }
-    return false;
-  };
-  relation.ForEachExpression(
-      [&](const Node& expression) { sql::AnyExpression(expression, mark_part); });
+  }
   for (Relation* part : std::views::reverse(relation.parts)) {
     if (has_branches) part->needed = relation.needed;
     Mark(*part);

@@ -1,5 +1,3 @@
-#include "query/prune.h"
-
 #include <arrow/array.h>
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
@@ -9,7 +7,10 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
+#include "query/passes.h"
 #include "sql/duckdb/parser.h"
+#include "table/file_bounds.h"
 
 namespace lakekey::query {
 namespace {
@@ -87,21 +88,23 @@ class FileTests {
  public:
   FileTests(const Model& model, LakeTable& table) : model_(model), table_(table) {}
 
+  std::vector<Node> TranslateAll(const std::vector<Node>& tests) {
+    return Map(tests, [&](const Node& test) { return Translate(test); });
+  }
+
   Node Translate(const Node& test) {
     const std::vector<ColumnUse> columns = model_.ColumnsOf(test);
-    if (std::ranges::all_of(columns,
-                            [&](const ColumnUse& use) { return IsPartition(use.column); })) {
+    if (std::ranges::all_of(columns, [&](const ColumnUse& use) {
+          return table_.PartitionValues(use.column) != nullptr;
+        })) {
       Node exact = test;
       Unqualify(exact);
       return exact;
     }
-    std::vector<Node> parts;
-    if (test.IsConjunction()) {
-      for (const Node& child : test.operands) parts.push_back(Translate(child));
-      return sql::MakeNode(test.kind, std::move(parts));
-    }
+    if (test.IsConjunction()) return sql::MakeNode(test.kind, TranslateAll(test.operands));
     constexpr std::size_t kLongestList = 1'000;
     if (test.kind == NodeKind::kIn && test.operands.size() <= kLongestList) {
+      std::vector<Node> parts;
       for (std::size_t i = 1; i < test.operands.size(); ++i) {
         parts.push_back(Between(test[0], test[i], test[i]));
       }
@@ -133,8 +136,6 @@ class FileTests {
   }
 
  private:
-  bool IsPartition(int column) { return table_.PartitionValues(column) != nullptr; }
-
   void Unqualify(Node& part) {
     if (const auto use = model_.ColumnIn(part)) {
       part.names.erase(part.names.begin());
@@ -164,7 +165,8 @@ class FileTests {
     if (!use || !model_.ColumnsOf(limit).empty()) return sql::MakeAnd({});
     const auto [known, is_new] = bounds_.try_emplace(use->column);
     std::optional<table::FileBounds>& bounds = known->second;
-    if (is_new) bounds = table_.Bounds(use->column);
+    if (is_new && table_.input().snapshot)
+      bounds = table::ReadBounds(table_.input().table(), table_.columns()[use->column]);
     // Text that is cast to be compared no longer sorts as its bounds do.
     const bool is_text = limit.kind == NodeKind::kString;
     if (!bounds || (bounds->lower->type_id() == arrow::Type::STRING && !is_text))
@@ -195,10 +197,7 @@ std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Fi
   FileTests tests(model, table);
   std::vector<Node> uses;
   for (const Relation& use : model.relations()) {
-    if (use.ref != &ref) continue;
-    std::vector<Node> all;
-    for (const Node& test : filters[&use]) all.push_back(tests.Translate(test));
-    uses.push_back(sql::MakeAnd(std::move(all)));
+    if (use.ref == &ref) uses.push_back(sql::MakeAnd(tests.TranslateAll(filters[&use])));
   }
   if (uses.empty()) return table.Whole();
   try {

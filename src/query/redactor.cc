@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "storage/storage.h"
 
 namespace lakekey::query {
@@ -19,8 +20,6 @@ bool MentionsPath(std::string_view text, const std::string& path) {
   }
   return false;
 }
-
-std::string WholeText(const Error& error) { return Str("{} {}", error.what(), error.hint()); }
 
 }  // namespace
 
@@ -46,31 +45,23 @@ const Redactor::KnownTable* Redactor::NamedIn(std::string_view text) const {
   return found == tables_.end() ? nullptr : &*found;
 }
 
-std::string Redactor::Subject(std::string_view text) const {
-  const KnownTable* table = NamedIn(text);
-  return table != nullptr ? table->name : "a table";
-}
-
 std::string Redactor::WithoutFolder(std::string text) const {
-  for (std::size_t at = 0; !folder_.empty() && (at = text.find(folder_, at)) != std::string::npos;)
-    text.erase(at, folder_.size());
-  return text;
-}
-
-bool Redactor::MayQuoteHidden(const Error& error) const {
-  if (tables_.empty()) return false;
-  if (const KnownTable* table = NamedIn(WholeText(error))) return table->hides_columns;
-  return error.kind() == ErrorKind::kBadInput || error.kind() == ErrorKind::kIo ||
-         error.kind() == ErrorKind::kInternal;
+  return folder_.empty() ? text : ReplaceAll(std::move(text), folder_, "");
 }
 
 Error Redactor::Redact(const Error& error) const {
   if (error.kind() == ErrorKind::kViolation) return error;
-  if (!MayQuoteHidden(error)) return {error.kind(), WithoutFolder(error.what()), error.advice()};
+  const std::string text = Str("{} {}", error.what(), error.hint());
+  const KnownTable* table = NamedIn(text);
+  const bool is_of_reader = error.kind() == ErrorKind::kBadInput ||
+                            error.kind() == ErrorKind::kIo || error.kind() == ErrorKind::kInternal;
+  const bool may_quote_hidden = table != nullptr ? table->hides_columns : is_of_reader;
+  if (tables_.empty() || !may_quote_hidden)
+    return {error.kind(), WithoutFolder(error.what()), error.advice()};
   return {error.kind(),
           Str("{} cannot be read in this way; the cause is withheld, since it may quote hidden "
               "columns",
-              Subject(WholeText(error))),
+              table != nullptr ? table->name : "a table"),
           Msg("the lake's owner can see it by running the query with `lakekey sql`")};
 }
 
@@ -80,7 +71,7 @@ std::string Redactor::RedactWarning(std::string_view warning) const {
     return WithoutFolder(std::string(warning));
   return Msg("reading {} gave a warning, whose text is withheld since it may quote hidden columns; "
              "the lake's owner can see it with `lakekey sql`",
-             Subject(warning))
+             table != nullptr ? table->name : "a table")
       .text();
 }
 

@@ -31,8 +31,6 @@ class Redactor {
 
   /// A table whose path is in the text, and by preference one that hides columns. Null if none.
   const KnownTable* NamedIn(std::string_view text) const;
-  std::string Subject(std::string_view text) const;
-  bool MayQuoteHidden(const Error& error) const;
   std::string WithoutFolder(std::string text) const;
 
   std::string folder_;  // With its last slash. Empty unless the lake is given by an absolute path.

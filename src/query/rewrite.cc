@@ -1,20 +1,14 @@
-#include "query/rewrite.h"
-
 #include <algorithm>
 #include <set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/functional_dependencies.h"
+#include "query/passes.h"
 
 namespace lakekey::query {
 namespace {
-
-// Makes a join stand for one of its sides.
-void Keep(From& join, std::unique_ptr<From>& side) {
-  const std::unique_ptr<From> kept = std::move(side);
-  join = std::move(*kept);
-}
 
 class Rewriter {
  public:
@@ -59,7 +53,8 @@ class Rewriter {
       const bool is_outer = join.NullExtends(**side) && !join.NullExtends(**other);
       if (is_outer ? DropOuter(*source, join) : DropParent(block, *source, join)) {
         std::erase(block.parts, source);
-        Keep(join, *other);
+        const std::unique_ptr<From> kept = std::move(*other);
+        join = std::move(*kept);
         return true;
       }
     }
@@ -67,11 +62,8 @@ class Rewriter {
   }
 
   bool DropOuter(const Relation& source, const From& join) {
-    int uses = 0;
-    for (const Node& test : join.on) {
-      uses += static_cast<int>(
-          std::ranges::count(model_.ColumnsOf(test), &source, &ColumnUse::relation));
-    }
+    const auto uses =
+        std::ranges::count(model_.ColumnsOf(sql::MakeAnd(join.on)), &source, &ColumnUse::relation);
     FunctionalDependencies dependencies(prober_, Evidence::kProvenKeys);
     return uses == source.uses && dependencies.MatchesOnce(source, join.on) &&
            Note("the unused LEFT JOIN of " + source.Label(), dependencies);
@@ -101,12 +93,10 @@ class Rewriter {
   }
 
   bool DropParent(Relation& block, const Relation& parent, From& join) {
-    if (parent.ref == nullptr || !parent.ref->table->key() || model_.has_collation) {
-      return false;
-    }
+    if (parent.ref == nullptr || !parent.ref->table->key() || model_.has_collation) return false;
     std::vector<std::vector<Node>*> lists = {&block.where};
     CollectFilters(*block.from, lists);
-    if (std::ranges::count(lists, &join.on) == 0) return false;
+    if (!Contains(lists, &join.on)) return false;
     std::set<const Relation*> children;
     std::vector<std::pair<int, int>> pairs;
     std::vector<Node> tests;
@@ -136,7 +126,7 @@ class Rewriter {
             "NULL, and {}",
             parent.Label(), child.table->name(), Join(names), dependencies.reasons()[0]));
     for (std::vector<Node>* list : lists) {
-      std::erase_if(*list, [&](const Node& test) { return std::ranges::count(tests, test) > 0; });
+      std::erase_if(*list, [&](const Node& test) { return Contains(tests, test); });
     }
     std::ranges::move(join.on, std::back_inserter(block.where));
     return true;

@@ -1,5 +1,3 @@
-#include "query/scan.h"
-
 #include <arrow/array.h>
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
@@ -7,15 +5,18 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/type_notes.h"
 #include "format/text/writer.h"
+#include "query/table_subset.h"
 #include "sql/lexer.h"
 #include "storage/names.h"
 #include "table/stored.h"
@@ -37,8 +38,7 @@ TypePtr ExternalType(const TypePtr& type) {
   return type->id() == Type::DECIMAL256 ? arrow::utf8() : type;
 }
 
-std::string ExternalScan(Workspace& workspace, const TableSubset& subset,
-                         std::vector<sql::Registration>& registrations) {
+TableScan ExternalScan(Workspace& workspace, const TableSubset& subset) {
   arrow::FieldVector fields;
   std::vector<types::Column> all;
   for (const FieldPtr& field : subset.table().schema()->fields()) {
@@ -79,9 +79,9 @@ std::string ExternalScan(Workspace& workspace, const TableSubset& subset,
       return batches;
     };
   };
-  registrations.push_back(workspace.connection.registry().Register(
-      sql::ExternalTable{schema, subset.row_count(), source->parts().size(), open}));
-  return "FROM " + registrations.back().sql();
+  const sql::Registration registration = workspace.connection.registry().Register(
+      sql::ExternalTable{schema, subset.row_count(), source->parts().size(), open});
+  return {"FROM " + registration.sql(), nullptr, registration};
 }
 
 // Whether DuckDB makes the same of a column that is stored as `stored` as of one registered as
@@ -138,25 +138,13 @@ std::optional<std::vector<std::string>> StoredNames(const TableSubset& subset,
   return names;
 }
 
+// DuckDB's name for the type of a partition column. Null if lakekey must read the column.
 const char* PartitionType(const arrow::DataType& type) {
-  switch (type.id()) {
-    case Type::STRING:
-      return "VARCHAR";
-    case Type::BOOL:
-      return "BOOLEAN";
-    case Type::INT8:
-      return "TINYINT";
-    case Type::INT16:
-      return "SMALLINT";
-    case Type::INT32:
-      return "INTEGER";
-    case Type::INT64:
-      return "BIGINT";
-    case Type::DATE32:
-      return "DATE";
-    default:
-      return nullptr;
-  }
+  static const std::map<Type::type, const char*> kNames = {
+      {Type::STRING, "VARCHAR"}, {Type::BOOL, "BOOLEAN"},  {Type::INT8, "TINYINT"},
+      {Type::INT16, "SMALLINT"}, {Type::INT32, "INTEGER"}, {Type::INT64, "BIGINT"},
+      {Type::DATE32, "DATE"}};
+  return kNames.contains(type.id()) ? kNames.at(type.id()) : nullptr;
 }
 
 // An expression that has one of `values` in each file.
@@ -169,8 +157,7 @@ std::string PerFile(const std::vector<std::string>& values, const char* type) {
              values.size() > kMaxLoggedValues ? " + 0 * file_row_number" : "");
 }
 
-std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& subset,
-                                    std::vector<sql::Registration>& registrations) {
+std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& subset) {
   const io::Input& input = subset.input();
   LakeTable& table = subset.table();
   const bool has_files =
@@ -198,9 +185,7 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& sub
     stored_rows += files.back()->rows;
   }
   // DuckDB's errors can quote a deleted row that a filter meets, and a path with partition values.
-  const auto has_partition = [](const std::string& path) {
-    return path.find('=') != std::string::npos;
-  };
+  const auto has_partition = [](const std::string& path) { return Contains(path, "="); };
   if (workspace.lake.options().confined &&
       (subset.row_count() < stored_rows ||
        (table.hides_columns() && std::ranges::any_of(paths, has_partition)))) {
@@ -219,7 +204,6 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& sub
   });
   const std::optional<std::vector<std::string>>& first = names[0];
   if (!first || std::ranges::count(names, first) != std::ssize(names)) return std::nullopt;
-
   native->columns = *first;
 
   std::vector<std::string> items;
@@ -230,11 +214,10 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& sub
     if (arrow::is_floating(table.schema()->field(static_cast<int>(i))->type()->id()))
       value += " * 1::FLOAT";
     if (partitions[i]) {
-      std::vector<std::string> values;
-      for (const std::size_t file : subset.files()) {
+      const auto values = Map(subset.files(), [&](std::size_t file) {
         const auto text = format::ValueText(*partitions[i], static_cast<std::int64_t>(file));
-        values.push_back(text ? sql::QuoteText(*text) : "NULL");
-      }
+        return text ? sql::QuoteText(*text) : "NULL";
+      });
       value = PerFile(values, PartitionType(*partitions[i]->type()));
     }
     items.push_back(Str("{} AS c{}", value, i));
@@ -246,9 +229,8 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& sub
           "true) f",
           Join(items), id, Join(paths));
   if (subset.row_count() == stored_rows) return TableScan{std::move(sql), native};
-  registrations.push_back(workspace.connection.registry().Register(subset.rows()));
-  return TableScan{Str("{} WHERE lakekey_has({}, {})", sql, registrations.back().sql(), id),
-                   native};
+  const sql::Registration live = workspace.connection.registry().Register(subset.rows());
+  return TableScan{Str("{} WHERE lakekey_has({}, {})", sql, live.sql(), id), native, live};
 }
 
 }  // namespace
@@ -260,12 +242,9 @@ std::string ReadableFolder(const Lake& lake) {
   return remote ? "" : (folder / "").string();
 }
 
-TableScan PlanScan(Workspace& workspace, const TableSubset& subset,
-                   std::vector<sql::Registration>& registrations) {
-  if (!workspace.context.stress().spill) {
-    if (auto scan = NativeScan(workspace, subset, registrations)) return std::move(*scan);
-  }
-  return {ExternalScan(workspace, subset, registrations)};
+TableScan TableSubset::PlanScan() const {
+  auto scan = workspace_.context.stress().spill ? std::nullopt : NativeScan(workspace_, *this);
+  return scan ? std::move(*scan) : ExternalScan(workspace_, *this);
 }
 
 }  // namespace lakekey::query

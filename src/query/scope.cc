@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::query {
@@ -18,15 +19,6 @@ const Relation* FindSource(const Relations& sources, std::string_view alias) {
   const auto found = std::ranges::find_if(
       sources, [&](const Relation* source) { return EqualsIgnoreCase(source->alias, alias); });
   return found == sources.end() ? nullptr : *found;
-}
-
-std::vector<std::string> SharedNames(const Scope& left, const Scope& right, const Node& item) {
-  if (item.join_method != sql::JoinMethod::kNatural) return item.names;
-  std::vector<std::string> names;
-  for (const NamedValue& column : left.columns) {
-    if (FindValue(right.columns, column.name) != nullptr) names.push_back(column.name);
-  }
-  return names;
 }
 
 }  // namespace
@@ -47,7 +39,11 @@ Scope Scope::Of(const Relation& source, const Scope* outer) {
 
 Scope Scope::Joined(Scope left, const Scope& right, const Node& item, From& join) {
   std::vector<NamedValue> added = right.columns;
-  const std::vector<std::string> shared = SharedNames(left, right, item);
+  std::vector<std::string> shared = item.names;
+  if (item.join_method == sql::JoinMethod::kNatural) {
+    shared = Map(left.columns, &NamedValue::name);
+    std::erase_if(shared, [&](const auto& name) { return FindValue(added, name) == nullptr; });
+  }
   for (const std::string& name : shared) {
     const NamedValue* ours = FindValue(left.columns, name);
     const NamedValue* theirs = FindValue(added, name);

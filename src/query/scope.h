@@ -1,19 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "query/model.h"
+#include "query/passes.h"
 
 namespace lakekey::query {
-
-/// The query may be valid, but lakekey cannot follow it. The text completes "it uses …".
-class BindFailure : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 struct NamedValue {
   std::string name;

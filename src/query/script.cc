@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "sql/duckdb/duckdb.h"
 #include "sql/lexer.h"
 
@@ -50,11 +51,7 @@ std::vector<ScriptStatement> SplitScript(std::string_view sql, Dialect dialect) 
                 "put long lists of values in a file, and join to it");
   }
   const std::vector<sql::Token> tokens = sql::Tokenize(sql, dialect);
-  std::vector<ScriptStatement> statements;
-  for (const auto statement : sql::SplitStatements(tokens)) {
-    statements.push_back(ReadStatement(sql, statement));
-  }
-  return statements;
+  return Map(sql::SplitStatements(tokens), std::bind_front(ReadStatement, sql));
 }
 
 }  // namespace lakekey::query

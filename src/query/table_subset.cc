@@ -6,23 +6,18 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "format/parquet/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"
-#include "query/scan.h"
 #include "sql/lexer.h"
+#include "table/file_bounds.h"
 #include "types/batch.h"
 
 namespace lakekey::query {
 namespace {
 
 keys::Term TermFor(const std::string& column) { return {sql::QuoteName(column)}; }
-
-std::vector<keys::Term> TermsFor(const std::vector<std::string>& columns) {
-  std::vector<keys::Term> terms;
-  std::ranges::transform(columns, std::back_inserter(terms), TermFor);
-  return terms;
-}
 
 constexpr std::int64_t kSampleRows = 16'384;
 
@@ -57,9 +52,8 @@ TableSubset::~TableSubset() {
 const std::string& TableSubset::View() {
   if (view_.empty()) {
     std::string name = Str("rows{}", ++workspace_.views_made);
-    const TableScan scan = PlanScan(workspace_, *this, registrations_);
-    workspace_.connection.Execute(Str("CREATE VIEW {}.{} AS {}", kOwnSchema, name, scan.sql));
-    native_files_ = scan.files;
+    scan_ = PlanScan();
+    workspace_.connection.Execute(Str("CREATE VIEW {}.{} AS {}", kOwnSchema, name, scan_.sql));
     view_ = std::move(name);
   }
   return view_;
@@ -67,7 +61,7 @@ const std::string& TableSubset::View() {
 
 void TableSubset::ExpectReads(std::vector<bool> columns) {
   View();
-  if (native_files_) workspace_.checksums.Expect(native_files_, std::move(columns));
+  if (scan_.files) workspace_.checksums.Expect(scan_.files, std::move(columns));
 }
 
 bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
@@ -97,22 +91,21 @@ bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
 std::int64_t TableSubset::Surplus(const RowSet& rows,
                                   const std::vector<std::string>& columns) const {
   const keys::DedupSpec spec{
-      .key = TermsFor(columns), .whole_row = true, .examples = 0, .only_counts = true};
+      .key = Map(columns, TermFor), .whole_row = true, .examples = 0, .only_counts = true};
   return keys::FindDuplicates(workspace_.context, *input_.rows, rows, spec).surplus_rows;
 }
 
 bool TableSubset::HasNulls(int column) {
-  if (table_.RecordsNoNulls(column)) return false;
+  const io::Input& all = table_.input();
+  if (all.snapshot && table::RecordsNoNulls(all.table(), table_.columns()[column])) return false;
   const std::string sql =
       Str("SELECT 1 FROM {}.{} WHERE c{} IS NULL LIMIT 1", kOwnSchema, View(), column);
   return types::RowCount(workspace_.connection.Query(sql)) > 0;
 }
 
 bool TableSubset::StartsWithRepeats(const std::vector<int>& columns) const {
-  std::vector<std::string> names;
-  for (const int column : columns) names.push_back(table_.columns()[column]);
   const RowSet sample = FirstOf(*rows_);
-  const std::int64_t surplus = Surplus(sample, names);
+  const std::int64_t surplus = Surplus(sample, table_.NamesAt(columns));
   return surplus > 0 && surplus > Surplus(sample, table_.columns());
 }
 
@@ -139,7 +132,7 @@ const RowSet& TableSubset::Copies() {
     return copies_.emplace(rows_->size());
   }
   const keys::Projection all(workspace_.context, *input_.rows,
-                             TermsFor(input_.rows->column_names()));
+                             Map(input_.rows->column_names(), TermFor));
   // Copies agree in the leading whole numbers, which are cheap to read and often hold the key.
   constexpr std::size_t kLeadingColumns = 4;
   keys::DedupSpec narrow{.drop_all = true, .examples = 0};
@@ -164,7 +157,7 @@ const TableSubset::KeyViolation* TableSubset::FindKeyViolation() {
   if (!key || table_.KeyHolds()) return nullptr;
   if (!violation_) {
     keys::DedupSpec spec{
-        .key = TermsFor(key->columns), .group_nulls = false, .drop_all = true, .examples = 0};
+        .key = Map(key->columns, TermFor), .group_nulls = false, .drop_all = true, .examples = 0};
     keys::Duplicates all = keys::FindDuplicates(workspace_.context, *input_.rows, *rows_, spec);
     spec.drop_all = false;
     spec.rule = key->rule;

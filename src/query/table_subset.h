@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +9,15 @@
 #include "sql/duckdb/registry.h"
 
 namespace lakekey::query {
+
+/// The folder in which DuckDB may open the files of this lake. Empty if it may open none.
+std::string ReadableFolder(const Lake& lake);
+
+struct TableScan {
+  std::string sql;
+  std::shared_ptr<const NativeFiles> files;  ///< Null if DuckDB opens none.
+  sql::Registration registration;            ///< What the SQL needs of lakekey's data, if anything.
+};
 
 /// The rows of a table that a query reads, and what the kernel has found out about them.
 /// The table must outlive the object.
@@ -65,6 +73,9 @@ class TableSubset {
     bool is_unique = false;
   };
 
+  /// The query behind View. DuckDB reads the Parquet files itself where it would see just what
+  /// lakekey does, and otherwise pulls the rows from lakekey's readers.
+  TableScan PlanScan() const;
   std::int64_t Surplus(const RowSet& rows, const std::vector<std::string>& columns) const;
 
   Workspace& workspace_;
@@ -75,8 +86,7 @@ class TableSubset {
   std::int64_t row_count_;
   bool is_fixed_ = false;
   std::string view_;
-  std::shared_ptr<const NativeFiles> native_files_;
-  std::vector<sql::Registration> registrations_;
+  TableScan scan_;
   std::vector<Uniqueness> uniqueness_;
   std::optional<RowSet> copies_;
   std::optional<KeyViolation> violation_;

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
+#include <functional>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #include "base/context.h"
 #include "query/checksums.h"
@@ -40,6 +44,24 @@ struct Workspace {
       throw;
     }
   }
+};
+
+/// A thread that interrupts the connection's statements whenever `should_stop` says so.
+class Watchdog {
+ public:
+  Watchdog(sql::Connection& connection, const std::function<bool()>& should_stop)
+      : thread_([&](const std::stop_token& done) {
+          constexpr std::chrono::milliseconds kPause(20);
+          std::mutex mutex;
+          std::condition_variable_any never;
+          std::unique_lock lock(mutex);
+          while (!never.wait_for(lock, done, kPause, [&] { return done.stop_requested(); })) {
+            if (should_stop()) connection.Interrupt();
+          }
+        }) {}
+
+ private:
+  std::jthread thread_;
 };
 
 }  // namespace lakekey::query

@@ -8,7 +8,6 @@
 #include <random>
 
 #include "apps/server/pgwire/parameters.h"
-#include "apps/server/pgwire/peer.h"
 #include "apps/server/pgwire/protocol.h"
 #include "apps/server/pgwire/socket.h"
 #include "apps/server/pgwire/translate.h"

@@ -1,5 +1,3 @@
-#include "query/guard/explain_fan_out.h"
-
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
@@ -7,12 +5,14 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/text/writer.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "keys/kernel.h"
 #include "lakekey/report.h"
+#include "query/guard/findings.h"
 #include "query/guard/grain.h"
 #include "query/guard/joins.h"
 #include "sql/lexer.h"
@@ -43,10 +43,8 @@ Message OfferPreview(const Workspace& workspace, const TableSubset& subset,
   if (table.path().empty() || table.hides_columns() || table.key()) return "";
   index::RepeatedKey repeated{.source = SourceOf(workspace, table), .columns = table.columns()};
   keys::DedupSpec spec{.group_nulls = false, .examples = 0};
-  for (const int position : positions) {
-    repeated.key.columns.push_back(table.columns()[position]);
-    spec.key.push_back({sql::QuoteName(table.columns()[position])});
-  }
+  repeated.key.columns = table.NamesAt({positions.begin(), positions.end()});
+  for (const std::string& name : repeated.key.columns) spec.key.push_back({sql::QuoteName(name)});
   const keys::Duplicates duplicates =
       keys::FindDuplicates(workspace.context, *subset.input().rows, *subset.rows(), spec);
   repeated.key.allow_null = duplicates.null_keys.Count() > 0;
@@ -90,7 +88,7 @@ class FanOutExplainer {
                   const Relation& repeated, const Relations& absent)
       : prober_(prober), requirement_(requirement), repeated_(repeated) {
     std::tie(rows_, where_) = requirement.Select(absent);
-    where_ += " AND " + HasAny(rows_, {&repeated});
+    where_ += " AND " + rows_.HasAny({&repeated});
   }
 
   Finding Run() {
@@ -224,7 +222,7 @@ std::pair<BlockRows, std::string> UniquenessRequirement::Select(const Relations&
   if (!absent.empty() && value && !call.Calls(sql::Trait::kCollectsNulls)) {
     tests.push_back(sql::MakeNode(NodeKind::kIsNotNull, {value}));
   }
-  std::string where = Str("NOT {}", HasAny(rows, absent));
+  std::string where = Str("NOT {}", rows.HasAny(absent));
   if (!tests.empty()) {
     rows.extras.push_back({block, "passes", sql::MakeAnd(std::move(tests))});
     where += " AND passes";
@@ -265,16 +263,11 @@ std::string ExplainCopies(Prober& prober, const Relation& table, const Relation&
 
 std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
                             const std::vector<int>& columns, std::shared_ptr<const RowSet> rows) {
-  std::vector<std::string> names;
-  std::vector<std::string> keys;
-  for (const int column : columns) {
-    names.push_back(subset.table().columns()[column]);
-    keys.push_back(Str("c{}", column));
-  }
+  const auto keys = Map(columns, [](int column) { return Str("c{}", column); });
   const sql::Registration registration = workspace.connection.registry().Register(std::move(rows));
   const std::string from =
       Str("{}.{} WHERE lakekey_has({}, id)", kOwnSchema, subset.View(), registration.sql());
-  return DescribeWorst(subset.table().name(), names,
+  return DescribeWorst(subset.table().name(), subset.table().NamesAt(columns),
                        *workspace.connection.Query(WorstKeysSql(keys, "count(*)", from)));
 }
 

@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "query/guard/explain_fan_out.h"
 #include "query/guard/findings.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/grain.h"
@@ -50,12 +50,9 @@ class FanOutFinder {
         AddUncertain(block, "aggregates a join within a recursive query");
       }
       if (block.kind != Kind::kSelect || !block.HasJoin()) continue;
-      block.ForEachExpression([&](const Node& expression) {
-        sql::AnyExpression(expression, [&](const Node& part) {
-          if (sql::IsRepeatSensitive(part)) CheckAggregate(block, part);
-          return false;
-        });
-      });
+      for (const Node* part : block.ExpressionNodes()) {
+        if (sql::IsRepeatSensitive(*part)) CheckAggregate(block, *part);
+      }
     }
     const Relation& result = model_.root();
     if (result.PassesRows() && result.HasJoin() && !result.columns.empty() && findings_.empty()) {
@@ -70,8 +67,7 @@ class FanOutFinder {
     if (call.kind == NodeKind::kWindow && block.is_grouped) {
       requirement.stage = Stage::kGroups;
       requirement.measured = MeasuredInGroups(model_, block, call);
-      if (requirement.measured.empty() || std::ranges::count(requirement.measured, &block) > 0)
-        return;
+      if (requirement.measured.empty() || Contains(requirement.measured, &block)) return;
     } else {
       requirement.measured = Measured(model_, call);
       requirement.filter = FilterOf(call);
@@ -103,7 +99,7 @@ class FanOutFinder {
         requirement.measured.size() > 1 && may_lack ? requirement.value : requirement.filter;
     const std::tuple question(&block, requirement.stage, requirement.measured, requirement.filter,
                               decides);
-    if (std::ranges::count(checked_, question) > 0) return;
+    if (Contains(checked_, question)) return;
     checked_.push_back(question);
     // A relation that is not repeated clears the rows that have it. The other rows remain.
     Relations remaining = requirement.measured;
@@ -151,7 +147,7 @@ class FanOutFinder {
     auto [rows, where] = requirement.Select(absent);
     std::vector<std::string> surpluses;
     for (const Relation* candidate : candidates) {
-      const std::string number = Prober::Number(rows, *candidate);
+      const std::string number = rows.Number(*candidate);
       surpluses.push_back(Str("count({0}) - count(DISTINCT {1}) FILTER ({0} IS NOT NULL)", number,
                               prober_.Identify(rows, {candidate})));
     }
@@ -209,7 +205,7 @@ class FanOutFinder {
     const RowSet& copies = ref.subset->Copies();
     if (copies.Count() == 0) return;
     auto [rows, where] = requirement.Select(absent);
-    where += Str(" AND {} AND {}", HasAny(rows, {&table}), HasAny(rows, others));
+    where += Str(" AND {} AND {}", rows.HasAny({&table}), rows.HasAny(others));
     const std::int64_t with = prober_.Count(rows, {"count(*)"}, where)[0];
     const std::shared_ptr<TableSubset> clean = ref.subset->Without(copies);
     rows.subsets[&table] = clean.get();

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/grain.h"
 #include "types/type_facts.h"
@@ -58,7 +59,7 @@ class FunctionalDependencies::Block {
   // Whether two rows of a relation are the same if they agree in these columns.
   static bool DeterminesRow(FunctionalDependencies& dependencies, const Relation& relation,
                             const Premise& premise, const Columns& columns) {
-    if (std::ranges::count(premise.present, &relation) > 0) return true;
+    if (Contains(premise.present, &relation)) return true;
     if (relation.limit.kind == NodeKind::kLimit &&
         std::ranges::any_of(relation.limit.operands, IsOne))
       return true;
@@ -85,7 +86,7 @@ class FunctionalDependencies::Block {
       changed_ |= is_new || (how.is_strict && !known->second.is_strict);
       known->second.is_strict |= how.is_strict;
       known->second.is_constant &= how.is_constant;
-    } else if (std::ranges::count(values_, value) == 0) {
+    } else if (!Contains(values_, value)) {
       values_.push_back(value);
       changed_ = true;
     }
@@ -129,16 +130,15 @@ class FunctionalDependencies::Block {
                                  const Columns& columns) {
     LakeTable& table = *relation.ref->table;
     const auto rely = [&](const std::vector<int>& key, const char* because) {
-      std::vector<std::string> names;
-      for (const int column : key) names.push_back(table.columns()[column]);
+      const std::string names = Join(table.NamesAt(key));
       dependencies.reasons_.push_back(key.empty()
                                           ? Str("{} has at most one row", table.name())
-                                          : Str("{} ({}) {}", table.name(), Join(names), because));
+                                          : Str("{} ({}) {}", table.name(), names, because));
       return true;
     };
     const auto is_known = [&](int column) { return columns.contains(column); };
     const auto is_strict = [&](int column) { return columns.at(column).is_strict; };
-    const auto key = table.key() ? table.Positions(table.key()->columns) : std::nullopt;
+    const auto key = table.KeyPositions();
     if (key && std::ranges::all_of(*key, is_known) && table.KeyHolds() &&
         (std::ranges::all_of(*key, is_strict) || !table.KeyHasNulls())) {
       return rely(*key, "is a proven key");
@@ -159,7 +159,7 @@ class FunctionalDependencies::Block {
   }
 
   bool IsKnown(const Node& value) const {
-    if (std::ranges::count(values_, value) > 0) return true;
+    if (Contains(values_, value)) return true;
     if (const auto use = model_.ColumnIn(value)) return IsKnown(*use);
     if (sql::IsVolatile(value) || sql::IsAggregate(value) || sql::IsUnnest(value) ||
         value.kind == NodeKind::kWindow || value.IsSubquery()) {
@@ -266,7 +266,7 @@ class FunctionalDependencies::Block {
     const bool is_absent = std::ranges::any_of(premise_.absent, [&](const Relation* absent) {
       return source.Contains(*absent) && !absent->IsOptionalIn(source);
     });
-    if (!is_absent && std::ranges::count(premise_.present, &source) == 0) {
+    if (!is_absent && !Contains(premise_.present, &source)) {
       const Columns& columns = columns_[&source];
       // A value that is not NULL shows that both rows have a row of it.
       const bool is_decided =
@@ -285,7 +285,7 @@ class FunctionalDependencies::Block {
   static bool HasKeyWithoutNulls(const Relation& source, const Columns& columns) {
     if (source.ref == nullptr) return false;
     LakeTable& table = *source.ref->table;
-    const auto key = table.key() ? table.Positions(table.key()->columns) : std::nullopt;
+    const auto key = table.KeyPositions();
     return key && columns.contains(key->front()) && !table.KeyHasNulls();
   }
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
+
 namespace lakekey::query {
 namespace {
 
 void AddAll(Relations& all, const Relations& more) {
   for (const Relation* relation : more) {
-    if (std::ranges::count(all, relation) == 0) all.push_back(relation);
+    if (!Contains(all, relation)) all.push_back(relation);
   }
 }
 
@@ -77,7 +79,7 @@ Relations MeasuredInGroups(const Model& model, const Relation& block, const Node
     Relations keyed;
     for (const Node& key : block.groups) AddAll(keyed, Measured(model, key));
     found = Measured(model, expression[0]);
-    std::erase_if(found, [&](const Relation* one) { return std::ranges::count(keyed, one) == 0; });
+    std::erase_if(found, [&](const Relation* one) { return !Contains(keyed, one); });
   }
   return found.empty() ? Relations{&block} : found;
 }

@@ -1,10 +1,11 @@
-#include "query/guard/guard.h"
-
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "keys/text_order.h"
+#include "query/guard/findings.h"
+#include "query/passes.h"
 
 namespace lakekey::query {
 namespace {
@@ -75,10 +76,8 @@ void FixKey(const Context& context, TableRef& ref, std::vector<std::string>& war
 
 [[noreturn]] void Refuse(const std::vector<Finding>& refusals, const QueryOptions& options) {
   constexpr std::size_t kMaxShown = 3;
-  std::vector<std::string> messages;
-  for (std::size_t i = 0; i < std::min(refusals.size(), kMaxShown); ++i) {
-    messages.push_back(refusals[i].message);
-  }
+  std::vector<std::string> messages = Map(refusals, &Finding::message);
+  messages.resize(std::min(messages.size(), kMaxShown));
   if (options.on_fanout == OnFanout::kFix) {
     messages.emplace_back("no declared rule fixes that, and neither does leaving out copies");
   }
@@ -109,7 +108,7 @@ std::vector<std::string> GuardQuery(Workspace& workspace, Expansion& query, cons
   for (Finding& finding : findings) {
     std::string warning =
         workspace.context.Spell(Msg("{}\n  hint: {}", finding.message, finding.hint));
-    if (std::ranges::count(warnings, warning) > 0) continue;
+    if (Contains(warnings, warning)) continue;
     warnings.push_back(std::move(warning));
     if (options.on_fanout != OnFanout::kWarn &&
         finding.level >= (options.strict ? Level::kUncertain : Level::kRefusal)) {

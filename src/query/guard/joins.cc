@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/grain.h"
@@ -16,14 +17,11 @@ struct Link {
   Relations sources;
 };
 
-bool Has(const Relations& relations, const Relation* one) {
-  return std::ranges::count(relations, one) > 0;
-}
-
 Relations SourcesIn(const Model& model, const Relation& block, const Node& expression) {
   Relations found;
   for (const ColumnUse& use : model.ColumnsOf(expression)) {
-    if (use.relation->parent == &block && !Has(found, use.relation)) found.push_back(use.relation);
+    if (use.relation->parent == &block && !Contains(found, use.relation))
+      found.push_back(use.relation);
   }
   return found;
 }
@@ -54,16 +52,18 @@ JoinStep MakeStep(const Model& model, const std::vector<Link>& links, const Rela
   JoinStep step{&source};
   const Relation& block = *source.parent;
   for (const auto& [test, sources] : links) {
-    const auto is_there = [&](const Relation* one) { return one == &source || Has(joined, one); };
-    if (!Has(sources, &source) || !std::ranges::all_of(sources, is_there)) continue;
+    const auto is_there = [&](const Relation* one) {
+      return one == &source || Contains(joined, one);
+    };
+    if (!Contains(sources, &source) || !std::ranges::all_of(sources, is_there)) continue;
     step.conditions.push_back(*test);
     for (const Relation* other : sources) {
-      if (other != &source && !Has(step.partners, other)) step.partners.push_back(other);
+      if (other != &source && !Contains(step.partners, other)) step.partners.push_back(other);
     }
     if (!test->IsEquality()) continue;
     for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
       if (SourcesIn(model, block, (*test)[ours]) == Relations{&source} &&
-          !Has(SourcesIn(model, block, (*test)[theirs]), &source)) {
+          !Contains(SourcesIn(model, block, (*test)[theirs]), &source)) {
         step.keys.push_back((*test)[ours]);
         step.partner_keys.push_back((*test)[theirs]);
       }
@@ -72,11 +72,7 @@ JoinStep MakeStep(const Model& model, const std::vector<Link>& links, const Rela
   return step;
 }
 
-std::string Labels(const Relations& relations) {
-  std::vector<std::string> labels;
-  for (const Relation* relation : relations) labels.push_back(relation->Label());
-  return Join(labels);
-}
+std::string Labels(const Relations& relations) { return Join(Map(relations, &Relation::Label)); }
 
 JoinReport Explain(Prober& prober, const JoinStep& step) {
   const Relation& block = *step.source->parent;
@@ -105,7 +101,7 @@ JoinReport Explain(Prober& prober, const JoinStep& step) {
     const Relations right = Leaves(*step.source);
     const std::string ours = prober.Identify(rows, left);
     const std::string theirs = prober.Identify(rows, right);
-    const std::string both = Str("{} AND {}", HasAny(rows, left), HasAny(rows, right));
+    const std::string both = Str("{} AND {}", rows.HasAny(left), rows.HasAny(right));
     const std::vector<std::int64_t> counts =
         prober.Count(rows,
                      {Str("count(DISTINCT ({}, {}))", ours, theirs),
@@ -151,16 +147,9 @@ std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start) {
 std::string Describe(const Prober& prober, const JoinStep& step) {
   const std::string left = Labels(step.partners);
   if (step.conditions.empty()) return Str("{} CROSS JOIN {}", left, step.source->Label());
-  std::vector<std::string> tests;
-  for (const Node& test : step.conditions) tests.push_back(prober.Print(test));
+  const auto tests = Map(step.conditions, [&](const Node& test) { return prober.Print(test); });
   return Str("{} {}JOIN {} ON {}", left, step.source->IsOptional() ? "LEFT " : "",
              step.source->Label(), Join(tests, " AND "));
-}
-
-std::string HasAny(BlockRows& rows, const Relations& relations) {
-  std::vector<std::string> names;
-  for (const Relation* relation : relations) names.push_back(Prober::Number(rows, *relation));
-  return Str("coalesce({}) IS NOT NULL", names.empty() ? "NULL" : Join(names));
 }
 
 std::vector<JoinReport> ExplainJoins(Prober& prober) {

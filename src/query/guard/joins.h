@@ -24,9 +24,6 @@ std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start);
 /// "sales s JOIN country c ON s.country_id = c.id".
 std::string Describe(const Prober& prober, const JoinStep& step);
 
-/// SQL that is true where a row has a row of any of these relations.
-std::string HasAny(BlockRows& rows, const Relations& relations);
-
 /// Every join of the query, with its cardinality in the data.
 std::vector<JoinReport> ExplainJoins(Prober& prober);
 

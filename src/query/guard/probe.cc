@@ -3,8 +3,6 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "query/guard/grain.h"
@@ -37,19 +35,11 @@ void Respell(const Model& model, Node& part) {
 
 }  // namespace
 
-std::string Prober::Number(BlockRows& rows, const Relation& relation) {
-  std::string name = Str("row{}", relation.id);
-  if (std::ranges::count(rows.extras, name, &ExtraColumn::name) == 0) {
-    rows.extras.push_back({&relation, name});
-  }
-  return name;
-}
-
 std::string Prober::Identify(BlockRows& rows, const Relations& relations) const {
   std::vector<std::string> names;
   for (const Relation* relation : relations) {
     for (const Relation* part : Identity(model_, *relation, *rows.block)) {
-      names.push_back(Number(rows, *part));
+      names.push_back(rows.Number(*part));
     }
   }
   return Str("({})", Join(names));

@@ -17,10 +17,7 @@ class Prober {
   Workspace& workspace() const { return workspace_; }
   const Model& model() const { return model_; }
 
-  /// Makes `rows` carry a number for the rows of a relation, and returns that column's name. It is
-  /// NULL where a row has none of them.
-  static std::string Number(BlockRows& rows, const Relation& relation);
-  /// The same for SQL that differs just where the rows of one of these relations do.
+  /// SQL, of columns that it adds to `rows`, which differs just where these relations' rows do.
   std::string Identify(BlockRows& rows, const Relations& relations) const;
 
   /// The values of some aggregates over the rows for which `where` holds. The values of a

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "query/guard/explain_fan_out.h"
+#include "query/guard/findings.h"
 #include "query/guard/joins.h"
 
 namespace lakekey::query {
@@ -26,7 +26,7 @@ class ViolationTracer {
       : prober_(prober),
         table_(table),
         subset_(*table.ref->subset),
-        key_(subset_.table().Positions(subset_.table().key()->columns)) {}
+        key_(subset_.table().KeyPositions()) {}
 
   Finding Run() {
     const Consumer consumer = FindConsumer();
@@ -52,14 +52,10 @@ class ViolationTracer {
   }
 
   static const Node* FindCall(const Relation& block, const std::function<bool(const Node&)>& test) {
-    const Node* found = nullptr;
-    block.ForEachExpression([&](const Node& expression) {
-      sql::AnyExpression(expression, [&](const Node& part) {
-        if (found == nullptr && test(part)) found = &part;
-        return false;
-      });
-    });
-    return found;
+    for (const Node* part : block.ExpressionNodes()) {
+      if (test(*part)) return part;
+    }
+    return nullptr;
   }
 
   Consumer FindConsumer() const {
@@ -107,7 +103,7 @@ class ViolationTracer {
     if (consumer.block == nullptr) return true;
     const TableSubset::KeyViolation& violation = *subset_.FindKeyViolation();
     BlockRows rows{consumer.block, Stage::kJoined};
-    const std::string id = Prober::Number(rows, table_);
+    const std::string id = rows.Number(table_);
     std::string met = "count(*)";
     std::shared_ptr<const RowSet> suspects = violation.repeated;
     if (consumer.may_deduplicate && key_ && table_.role == Role::kSource) {
@@ -128,7 +124,7 @@ class ViolationTracer {
   std::string Growth(const Consumer& consumer) {
     if (consumer.block == nullptr) return "";
     BlockRows rows{consumer.block, Stage::kJoined};
-    Prober::Number(rows, table_);
+    rows.Number(table_);
     const std::int64_t with = prober_.Count(rows, {"count(*)"})[0];
     const std::shared_ptr<TableSubset> clean = subset_.Without(subset_.FindKeyViolation()->losers);
     rows.subsets[&table_] = clean.get();
@@ -147,11 +143,9 @@ class ViolationTracer {
 Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level level,
                             const std::string& effect) {
   const LakeTable& table = subset.table();
-  const DeclaredKey& key = *table.key();
-  const auto columns = table.Positions(key.columns);
   Finding finding{level, Str("the declared key of {} is false{}", table.name(), effect),
                   Msg("the table's owner can fix it with `lakekey dedup`")};
-  if (columns) {
+  if (const auto columns = table.KeyPositions()) {
     finding.message += "\n    " + DescribeRepeats(workspace, subset, *columns,
                                                   subset.FindKeyViolation()->repeated);
   }

@@ -4,28 +4,14 @@
 
 #include <algorithm>
 
-#include "apps/server/pgwire/definitions.h"
 #include "apps/server/pgwire/parameters.h"
 #include "apps/server/pgwire/translate.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "query/spool.h"
-#include "query/watchdog.h"
 
 namespace lakekey::serve {
 namespace {
-
-const Definition* FindDefinition(const std::string& name) {
-  static const auto kByName = [] {
-    std::map<std::string_view, const Definition*> by_name;
-    for (const auto& group : {PgCatalog(), InformationSchema(), CatalogFunctions()}) {
-      for (const Definition& definition : group) by_name[definition.name()] = &definition;
-    }
-    return by_name;
-  }();
-  const auto found = kByName.find(name);
-  return found != kByName.end() ? found->second : nullptr;
-}
 
 // What some SQL uses, directly or not.
 struct Uses {
@@ -49,6 +35,10 @@ struct Uses {
 
 }  // namespace
 
+std::string SchemaOf(const query::TableName& name) {
+  return name.size() == 1 ? kTopSchema : Join(std::span(name).first(name.size() - 1), ".");
+}
+
 bool MentionsCatalog(const Tokens& query) {
   return std::ranges::any_of(query, [](const Token& token) {
     if (!token.IsName()) return false;
@@ -59,10 +49,11 @@ bool MentionsCatalog(const Tokens& query) {
 }
 
 Catalog::Catalog(const Context& context, const query::Lake& lake, const Settings& settings,
-                 OpenLatest open)
+                 query::Engine& engine)
     : context_(context),
       settings_(settings),
-      data_(context, lake, settings, std::move(open)),
+      lake_(lake),
+      engine_(engine),
       connection_(sql::Database({.memory_limit_bytes = context.memory_limit_bytes() / 2})) {
   connection_.Execute(Str("CREATE SCHEMA {}", kInformationSchema));
 }
@@ -97,7 +88,7 @@ sql::Statement Catalog::Prepare(const std::string& sql) {
   // These two must hide DuckDB's own, in whatever way the query spells their names.
   uses.Add("current_setting pg_settings");
   uses.Add(sql);
-  for (auto& [table, rows] : data_.TableQueries(uses.detail)) {
+  for (auto& [table, rows] : TableQueries(uses.detail)) {
     if (!uses.names.contains(table) || loaded_[table] == rows) continue;
     connection_.Execute(Str("CREATE OR REPLACE TABLE {} AS {}", table, rows));
     loaded_[table] = std::move(rows);

@@ -1,14 +1,13 @@
-#include "apps/server/pgwire/catalog_data.h"
-
 #include <arrow/type.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "apps/server/pgwire/names.h"
+#include "apps/server/pgwire/catalog.h"
 #include "apps/server/pgwire/types.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/lake_table.h"
 #include "sql/lexer.h"
@@ -53,8 +52,8 @@ class OidAllocator {
 struct CatalogTable {
   Oid oid = 0;
   query::LakeEntry entry;
-  std::shared_ptr<query::LakeTable> table;  // Null unless it has been opened.
-  std::vector<int> key;                     // If it holds.
+  std::shared_ptr<query::LakeTable> table;  // Null unless the table has been opened.
+  std::vector<int> key;                     // Empty unless the key holds.
   Oid index = 0;
 
   const std::string& name() const { return entry.name.back(); }
@@ -75,22 +74,12 @@ std::string Spelled(const std::string& name) {
   return Lower(name) == name ? query::Describe({name}) : sql::QuoteName(name);
 }
 
-std::vector<std::string> NamesAt(const query::LakeTable& table, const std::vector<int>& positions) {
-  std::vector<std::string> names;
-  names.reserve(positions.size());
-  for (const int position : positions) names.push_back(table.columns()[position]);
-  return names;
-}
-
 std::string SpelledList(const query::LakeTable& table, const std::vector<int>& positions) {
-  std::vector<std::string> names = NamesAt(table, positions);
-  std::ranges::transform(names, names.begin(), Spelled);
-  return Join(names);
+  return Join(Map(table.NamesAt(positions), Spelled));
 }
 
-Json FromOne(std::vector<int> positions) {
-  for (int& position : positions) ++position;
-  return positions;
+Json FromOne(const std::vector<int>& positions) {
+  return Map(positions, [](int position) { return position + 1; });
 }
 
 void AddColumns(const CatalogTable& listed, Json& rows) {
@@ -104,9 +93,8 @@ void AddColumns(const CatalogTable& listed, Json& rows) {
 
 void AddKey(CatalogTable& listed, OidAllocator& numbers, Json& rows) {
   query::LakeTable& table = *listed.table;
-  const std::optional<DeclaredKey>& key = table.key();
-  const auto positions = key ? table.Positions(key->columns) : std::nullopt;
-  if (!key || !positions || !table.KeyHolds()) return;
+  const auto positions = table.KeyPositions();
+  if (!positions || !table.KeyHolds()) return;
   const bool is_primary = !table.KeyHasNulls();
   const std::string name = listed.name() + (is_primary ? "_pkey" : "_key");
   listed.key = *positions;
@@ -133,12 +121,10 @@ void AddReference(const CatalogTable& child, const Reference& reference, const C
                                      schema == kTopSchema ? "" : Spelled(schema) + ".",
                                      Spelled(parent.name()), SpelledList(*parent.table, *theirs));
   const std::string name =
-      Str("{}_{}_{}_fkey", child.name(), Join(NamesAt(*child.table, *ours), "_"), parent.name());
+      Str("{}_{}_{}_fkey", child.name(), Join(child.table->NamesAt(*ours), "_"), parent.name());
   // Two references of the same columns both hold for each of their parents.
-  if (std::ranges::any_of(
-          rows, [&](const Json& row) { return row[3] == child.oid && row[7] == definition; })) {
-    return;
-  }
+  const auto is_same = [&](const Json& row) { return row[3] == child.oid && row[7] == definition; };
+  if (std::ranges::any_of(rows, is_same)) return;
   rows.push_back({numbers.For(Str("{} {}", child.oid, definition)), name, "f", child.oid,
                   parent.index, FromOne(*ours), columns, definition, parent.oid, FromOne(*theirs)});
 }
@@ -177,19 +163,16 @@ std::string SelectTypes() {
 }
 
 std::string SelectSession(const Settings& settings) {
-  Json row = {settings.database(), settings.Get("session_authorization").value, Json::array(),
-              Json::array()};
-  for (const auto& [name, value] : settings.all()) {
-    row[2].push_back(name);
-    row[3].push_back(value);
-  }
+  const Json row = {settings.database(), settings.Get("session_authorization").value,
+                    Map(settings.all(), &Settings::Setting::name),
+                    Map(settings.all(), &Settings::Setting::value)};
   return Select("s_database VARCHAR, s_user VARCHAR, s_names VARCHAR[], s_values VARCHAR[]",
                 Json::array({row}));
 }
 
 }  // namespace
 
-std::map<std::string, std::string> CatalogData::TableQueries(CatalogDetail detail) {
+std::map<std::string, std::string> Catalog::TableQueries(CatalogDetail detail) {
   constexpr Oid kTopSchemaOid = 2200;
   OidAllocator numbers;
   std::map<std::string, Oid> schemas = {{kTopSchema, kTopSchemaOid}};
@@ -204,14 +187,13 @@ std::map<std::string, std::string> CatalogData::TableQueries(CatalogDetail detai
     all.push_back({oid, std::move(entry)});
   }
   Json columns = Json::array();
-  std::vector<std::shared_ptr<query::LakeTable>> opened;
   for (CatalogTable& listed : detail >= CatalogDetail::kColumns ? all : std::span<CatalogTable>()) {
     OrWarn(context_, listed, [&] {
-      listed.table = open_(listed.entry);
+      listed.table = engine_.Latest(listed.entry);
       AddColumns(listed, columns);
     });
-    opened.push_back(listed.table);
   }
+  auto opened = Map(all, &CatalogTable::table);
   if (detail == CatalogDetail::kKeys && (keys_.empty() || opened != proven_)) {
     keys_ = SelectKeys(context_, all, numbers);
     proven_ = std::move(opened);

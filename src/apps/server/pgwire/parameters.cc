@@ -4,6 +4,7 @@
 
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/script.h"
 
@@ -96,9 +97,7 @@ std::vector<Oid> ParameterTypes(const Tokens& statement, std::vector<Oid> given)
 }
 
 std::string ListLiteral(const Elements& elements) {
-  std::vector<std::string> items;
-  std::ranges::transform(elements, std::back_inserter(items), StringLiteral);
-  return Str("[{}]", Join(items));
+  return Str("[{}]", Join(Map(elements, StringLiteral)));
 }
 
 std::string Literal(Oid oid, std::optional<std::string_view> value, bool is_binary) {

@@ -10,7 +10,6 @@
 
 #include "apps/server/pgwire/tokens.h"
 #include "apps/server/pgwire/types.h"
-#include "apps/server/pgwire/values.h"
 
 namespace lakekey::serve {
 

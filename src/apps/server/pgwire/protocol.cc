@@ -5,6 +5,7 @@
 #include "apps/server/pgwire/parameters.h"
 #include "apps/server/pgwire/statements.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/script.h"
 #include "sql/duckdb/duckdb.h"
@@ -13,17 +14,9 @@ namespace lakekey::serve {
 namespace {
 
 Formats ReadFormats(MessageReader& fields) {
-  Formats formats;
-  for (int left = fields.Int<std::uint16_t>(); left > 0; --left) {
-    formats.codes.push_back(fields.Int<std::int16_t>());
-  }
+  Formats formats{std::vector<std::int16_t>(fields.Int<std::uint16_t>())};
+  for (std::int16_t& code : formats.codes) code = fields.Int<std::int16_t>();
   return formats;
-}
-
-std::vector<Oid> OidsOf(const std::vector<Column>& columns) {
-  std::vector<Oid> oids;
-  std::ranges::transform(columns, std::back_inserter(oids), &Column::oid);
-  return oids;
 }
 
 // Whether a Describe or Close message is about a statement, and not a portal.
@@ -90,7 +83,9 @@ class ProtocolHandler {
         return Execute(*portal, fields.Int<std::int32_t>());
       }
       case 'C':
-        return Close(fields);
+        TakeIsStatement(fields) ? statements_.DropPrepared(fields.Text())
+                                : statements_.DropPortal(fields.Text());
+        return channel_.Send({'3'});
       case 'H':
         return channel_.Flush();
       case 'F':
@@ -167,12 +162,11 @@ class ProtocolHandler {
   // The types of the columns may depend on values that have not come yet.
   std::vector<Column> ColumnsWithoutValues(const Prepared& prepared) {
     const auto columns_with = [&](bool uses_zeros) {
-      std::vector<std::string> literals;
-      for (const Oid oid : prepared.types) {
+      const auto literals = Map(prepared.types, [&](Oid oid) {
         const PgType* type = FindType(oid);
         const bool fits_zero = type == nullptr || (type->category == 'S' && type->oid == oid);
-        literals.push_back(uses_zeros && fits_zero ? "'0'" : Literal(oid, std::nullopt, false));
-      }
+        return uses_zeros && fits_zero ? "'0'" : Literal(oid, std::nullopt, false);
+      });
       return statements_.Columns(Substitute(prepared.statement, literals));
     };
     try {
@@ -190,7 +184,7 @@ class ProtocolHandler {
     for (const Oid type : prepared.types) types.Int32(type != 0 ? type : kTextOid);
     channel_.Send(types);
     channel_.Send(gives_rows ? RowDescription(columns, {}) : Message{'n'});
-    prepared.described_types = OidsOf(columns);
+    prepared.described_types = Map(columns, &Column::oid);
   }
 
   void DescribePortal(Portal& portal) {
@@ -198,7 +192,7 @@ class ProtocolHandler {
         portal.outcome || GivesRows(portal.statement) ? Start(portal).rows.get() : nullptr;
     channel_.Send(rows != nullptr ? RowDescription(rows->columns(), portal.formats) : Message{'n'});
     const std::shared_ptr<Prepared> prepared = std::exchange(portal.undescribed, nullptr);
-    if (prepared && rows != nullptr) prepared->described_types = OidsOf(rows->columns());
+    if (prepared && rows != nullptr) prepared->described_types = Map(rows->columns(), &Column::oid);
   }
 
   Outcome& Start(Portal& portal) {
@@ -210,7 +204,7 @@ class ProtocolHandler {
   // A client reads rows by the types that it was last told, even if a table has changed since.
   static void RequireDescribedTypes(const Portal& portal, const Rows& rows) {
     if (!portal.undescribed || portal.undescribed->described_types.empty()) return;
-    if (portal.undescribed->described_types == OidsOf(rows.columns())) return;
+    if (portal.undescribed->described_types == Map(rows.columns(), &Column::oid)) return;
     throw PgError(PgError::kUnsupported, "cached plan must not change result type",
                   "prepare the statement again, or cast its columns and parameters");
   }
@@ -231,15 +225,6 @@ class ProtocolHandler {
     if (count < left) return channel_.Send({'s'});
     channel_.Send(
         Message{'C'}.Text(outcome.tag == "SHOW" ? outcome.tag : Str("{} {}", outcome.tag, count)));
-  }
-
-  void Close(MessageReader& fields) {
-    if (TakeIsStatement(fields)) {
-      statements_.DropPrepared(fields.Text());
-    } else {
-      statements_.DropPortal(fields.Text());
-    }
-    channel_.Send({'3'});
   }
 
   Channel& channel_;

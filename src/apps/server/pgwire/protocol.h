@@ -1,9 +1,6 @@
 #pragma once
 
-#include "apps/server/pgwire/channel.h"
 #include "apps/server/pgwire/queries.h"
-#include "apps/server/pgwire/query_watchdog.h"
-#include "apps/server/pgwire/settings.h"
 
 namespace lakekey::serve {
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "apps/server/sandbox/child.h"
-#include "base/error.h"
 
 namespace lakekey::serve {
 namespace {

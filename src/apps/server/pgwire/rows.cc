@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "apps/server/pgwire/values.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "io/postgres_copy.h"

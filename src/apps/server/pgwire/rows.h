@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "apps/server/pgwire/channel.h"
 #include "apps/server/pgwire/types.h"
+#include "apps/server/pgwire/wire.h"
 #include "types/row_source.h"
 
 namespace lakekey::serve {

@@ -1,12 +1,10 @@
-#include "apps/server/pgwire/semantics.h"
-
 #include <algorithm>
 #include <map>
 
+#include "apps/server/pgwire/translate.h"
 #include "apps/server/pgwire/wire.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "sql/lexer.h"
 
 namespace lakekey::serve {
 namespace {
@@ -39,19 +37,13 @@ class SemanticsRewriter {
   void Visit(Node& node, bool is_in_from) {
     const bool is_table = node.kind == NodeKind::kTableFunction;
     sql::ForEachChild(node, [&](Node& child) { Visit(child, is_table); });
-    if (is_table) NameTheColumn(node);
+    if (is_table && sql::IsAny(node[0].name, {"unnest", "generate_series"}) &&
+        !node.alias.empty() && node.names.empty()) {
+      node.names = {node.alias};  // In Postgres the alias also names the one column.
+      is_changed_ = true;
+    }
     if (node.kind == NodeKind::kCall && !is_in_from) calls_.push_back(&node);
     if (node.Is(NodeKind::kEqual, NodeKind::kNotIn)) comparisons_.push_back(&node);
-  }
-
-  // In Postgres the alias also names the one column.
-  void NameTheColumn(Node& table) {
-    if (!sql::IsAny(table[0].name, {"unnest", "generate_series"}) || table.alias.empty() ||
-        !table.names.empty()) {
-      return;
-    }
-    table.names = {table.alias};
-    is_changed_ = true;
   }
 
   void UnquoteFractions(std::vector<Node>& values) {

@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,7 +21,7 @@ namespace serve {
 namespace {
 
 constexpr std::int64_t kMaxConnections = 10'000;
-// For those who are logging in, cancelling, or about to be told that the server is full.
+// For clients that are logging in, cancelling, or about to be told that the server is full.
 constexpr std::int64_t kSpareSlots = 32;
 constexpr unsigned kLoginSeconds = 10;
 
@@ -39,7 +40,7 @@ ServeOptions Completed(ServeOptions options) {
   return options;
 }
 
-// SIGALRM ends the process if the client does not take it.
+// SIGALRM ends the process if the client does not read the error.
 void SendFatal(Socket& socket, const PgError& failure) {
   alarm(1);
   try {
@@ -49,12 +50,23 @@ void SendFatal(Socket& socket, const PgError& failure) {
   }
 }
 
+// Connection slots in memory that forked processes share.
+std::shared_ptr<ConnectionSlot> MapSlots(std::size_t count) {
+  const std::size_t bytes = count * sizeof(ConnectionSlot);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) ThrowErrno("map", "shared memory");
+  auto* slots = static_cast<ConnectionSlot*>(memory);
+  std::uninitialized_value_construct_n(slots, count);
+  return {slots, [bytes](void* mapped) { munmap(mapped, bytes); }};
+}
+
 // The server has one thread, which only accepts and forks. So no client can hold it up.
 class Server {
  public:
   explicit Server(const ServeOptions& options)
       : options_(options),
-        slots_(options.max_connections + kSpareSlots),
+        memory_(MapSlots(options.max_connections + kSpareSlots)),
+        slots_(memory_.get(), options.max_connections + kSpareSlots),
         authenticator_(options, slots_),
         listener_(options) {}
 
@@ -81,20 +93,20 @@ class Server {
   };
 
   void Disconnect(std::list<Client>::iterator client) {
-    ConnectionSlot& slot = slots_.all()[client->slot];
+    ConnectionSlot& slot = slots_[client->slot];
     clients_.erase(client);
     slot.is_logged_in = false;
     slot.is_cancelled = false;
   }
 
-  // If none is free, it is taken from whoever has been longest at logging in.
+  // If no slot is free, the client that has been logging in for longest loses its own.
   std::size_t FreeSlot() {
-    if (clients_.size() == slots_.all().size()) {
+    if (clients_.size() == slots_.size()) {
       const auto slowest = std::ranges::find_if(
-          clients_, [&](const Client& client) { return !slots_.all()[client.slot].is_logged_in; });
+          clients_, [&](const Client& client) { return !slots_[client.slot].is_logged_in; });
       Disconnect(slowest != clients_.end() ? slowest : std::prev(slowest));
     }
-    std::vector<bool> is_taken(slots_.all().size());
+    std::vector<bool> is_taken(slots_.size());
     for (const Client& client : clients_) is_taken[client.slot] = true;
     return std::find(is_taken.begin(), is_taken.end(), false) - is_taken.begin();
   }
@@ -127,7 +139,7 @@ class Server {
     signal(SIGALRM, SIG_DFL);
     alarm(kLoginSeconds);
     Socket socket(fd, options_.idle_timeout);
-    ConnectionSlot& own = slots_.all()[slot];
+    ConnectionSlot& own = slots_[slot];
     try {
       const auto parameters = authenticator_.Authenticate(socket, slot);
       if (!parameters) return;
@@ -150,7 +162,8 @@ class Server {
   }
 
   const ServeOptions& options_;
-  ConnectionSlots slots_;
+  std::shared_ptr<ConnectionSlot> memory_;
+  std::span<ConnectionSlot> slots_;
   Authenticator authenticator_;
   Listener listener_;
   std::list<Client> clients_;  // In the order of arrival.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/server/pgwire/channel.h"
+#include "apps/server/pgwire/wire.h"
 
 namespace lakekey::serve {
 
@@ -32,7 +32,7 @@ class Settings {
   std::chrono::milliseconds timeout() const;
   std::vector<std::string> SearchPath() const;
 
-  /// Sends those that drivers follow, if they have changed since the last call.
+  /// Sends the settings that drivers follow, if they have changed since the last call.
   void Report(Channel& channel);
 
  private:

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "apps/server/pgwire/channel.h"
+#include "apps/server/pgwire/wire.h"
 #include "lakekey/serve.h"
 #include "storage/descriptor.h"
 
@@ -27,7 +30,7 @@ class Tls {
   std::shared_ptr<ssl_ctx_st> context_;
 };
 
-/// An accepted connection, which it borrows.
+/// An accepted connection. The descriptor is borrowed.
 class Socket final : public Channel {
  public:
   Socket(int fd, std::chrono::milliseconds idle_timeout);
@@ -58,5 +61,9 @@ class Listener {
  private:
   storage::Descriptor socket_;
 };
+
+/// The user who owns the other end of a TCP connection within this machine, as the kernel has it.
+/// Nothing if that cannot be told: the end is elsewhere, or no process holds it any more.
+std::optional<uid_t> PeerUser(int fd);
 
 }  // namespace lakekey::serve

@@ -66,6 +66,19 @@ void RequireQuery(const Token& verb) {
   }
 }
 
+// Passes such words as READ ONLY. Each query sees the latest versions, so an isolation level that
+// promises one view for all queries is a PgError.
+void TakeTransactionModes(Cursor& words) {
+  while (words.TakeAny({"isolation", "level", "read", "committed", "uncommitted", "only", "write",
+                        "not", "deferrable", ","})) {
+  }
+  if (words.TakeAny({"serializable", "repeatable"})) {
+    throw PgError(PgError::kUnsupported,
+                  "each query sees the tables' latest versions, so reads are not repeatable",
+                  "use READ COMMITTED, or pin a table with AT (VERSION => 3)");
+  }
+}
+
 }  // namespace
 
 bool GivesRows(const Tokens& statement) {
@@ -78,7 +91,9 @@ bool GivesRows(const Tokens& statement) {
 Outcome Statements::Run(const Tokens& statement) {
   const bool was_open = transaction_.is_open();
   Cursor words(statement);
-  if (auto tag = transaction_.Control(words)) {
+  std::optional<std::string> tag = transaction_.Control(words);
+  if (!tag) tag = Discard(words);
+  if (tag) {
     words.RequireEnd();
     if (was_open && !transaction_.is_open()) DropUnheld();
     return {std::move(*tag)};
@@ -92,10 +107,6 @@ Outcome Statements::Run(const Tokens& statement) {
     const std::int64_t count = std::min(fetch.max_rows, fetch.rows->left());
     fetch.rows->Skip(count);
     return {Str("MOVE {}", count)};
-  }
-  if (auto outcome = Discard(words)) {
-    words.RequireEnd();
-    return std::move(*outcome);
   }
   RequireQuery(statement[0]);
   return {"SELECT", queries_.Run(statement)};
@@ -168,41 +179,41 @@ Outcome Statements::Fetch(Cursor& words) const {
   return {"FETCH", cursor->outcome->rows, count};
 }
 
-std::optional<Outcome> Statements::Discard(Cursor& words) {
+std::optional<std::string> Statements::Discard(Cursor& words) {
   if (words.Take("discard all")) {
     prepared_.clear();
     portals_.clear();
     settings_.ResetAll();
-    return Outcome{"DISCARD ALL"};
+    return "DISCARD ALL";
   }
   if (words.TakeAny({"discard", "unlisten"})) {
-    return Outcome{IsAny(words.Next(), {"plans", "sequences", "temp", "temporary"}) ? "DISCARD"
-                                                                                    : "UNLISTEN"};
+    return IsAny(words.Next(), {"plans", "sequences", "temp", "temporary"}) ? "DISCARD"
+                                                                            : "UNLISTEN";
   }
   if (words.Take("reset all")) {
     settings_.ResetAll();
-    return Outcome{"RESET"};
+    return "RESET";
   }
   if (words.Take("reset")) {
     transaction_.Set(TakeSettingName(words), std::nullopt, false);
-    return Outcome{"RESET"};
+    return "RESET";
   }
   if (words.Take("deallocate all") || words.Take("deallocate prepare all")) {
     prepared_.clear();
-    return Outcome{"DEALLOCATE ALL"};
+    return "DEALLOCATE ALL";
   }
   if (words.Take("deallocate")) {
     words.Take("prepare");
     DropPrepared(NameOf(words.Next()));
-    return Outcome{"DEALLOCATE"};
+    return "DEALLOCATE";
   }
   if (words.Take("close all")) {
     portals_.clear();
-    return Outcome{"CLOSE CURSOR ALL"};
+    return "CLOSE CURSOR ALL";
   }
   if (words.Take("close")) {
     DropPortal(NameOf(words.Next()));
-    return Outcome{"CLOSE CURSOR"};
+    return "CLOSE CURSOR";
   }
   return std::nullopt;
 }
@@ -241,6 +252,79 @@ std::shared_ptr<Prepared> Statements::FindPrepared(const std::string& name) cons
 std::shared_ptr<Portal> Statements::FindPortal(const std::string& name) const {
   if (const auto found = portals_.find(name); found != portals_.end()) return found->second;
   throw PgError("34000", Str("no cursor {} is open", Quote(name, '"')));
+}
+
+std::optional<std::string> Transaction::Control(Cursor& words) {
+  constexpr std::size_t kMaxSavepoints = 10'000;
+  const bool commits = words.TakeAny({"commit", "end"});
+  if (commits || words.TakeAny({"rollback", "abort"})) {
+    words.TakeAny({"work", "transaction"});
+    if (commits || !words.Take("to")) return End(commits && !has_failed_);
+    savepoints_.erase(FindSavepoint(words) + 1, savepoints_.end());
+    for (const auto& [name, value] : savepoints_.back().settings) settings_.Set(name, value);
+    has_failed_ = false;
+    return "ROLLBACK";
+  }
+  if (has_failed_) {
+    throw PgError("25P02", "the transaction has failed, and takes no more statements",
+                  "send ROLLBACK");
+  }
+  if (const bool is_begin = words.Take("begin"); is_begin || words.Take("start transaction")) {
+    words.TakeAny({"work", "transaction"});
+    TakeTransactionModes(words);
+    if (!is_open()) savepoints_.push_back({"", settings_.all()});
+    return is_begin ? "BEGIN" : "START TRANSACTION";
+  }
+  if (words.Take("savepoint")) {
+    RequireOpen();
+    if (savepoints_.size() > kMaxSavepoints) {
+      throw PgError(PgError::kLimit, Str("there are {} savepoints", kMaxSavepoints),
+                    "release some");
+    }
+    savepoints_.push_back({NameOf(words.Next()), settings_.all()});
+    return "SAVEPOINT";
+  }
+  if (!words.Take("release")) return std::nullopt;
+  savepoints_.erase(FindSavepoint(words), savepoints_.end());
+  return "RELEASE";
+}
+
+std::string Transaction::End(bool commits) {
+  if (commits) {
+    for (const auto& [name, value] : after_commit_) settings_.Set(name, value);
+  } else if (is_open()) {
+    for (const auto& [name, value] : savepoints_[0].settings) settings_.Set(name, value);
+  }
+  savepoints_.clear();
+  after_commit_.clear();
+  has_failed_ = false;
+  return commits ? "COMMIT" : "ROLLBACK";
+}
+
+void Transaction::RequireOpen() const {
+  if (!is_open()) throw PgError("25P01", "a savepoint needs a transaction", "send BEGIN first");
+}
+
+std::vector<Transaction::Savepoint>::iterator Transaction::FindSavepoint(Cursor& words) {
+  RequireOpen();
+  words.Take("savepoint");
+  const std::string name = NameOf(words.Next());
+  for (auto savepoint = savepoints_.end() - 1; savepoint != savepoints_.begin(); --savepoint) {
+    if (savepoint->name == name) return savepoint;
+  }
+  throw PgError("3B001", Str("there is no savepoint {}", Quote(name, '"')));
+}
+
+void Transaction::Set(const std::string& name, const std::optional<std::string>& value,
+                      bool is_local) {
+  const Settings::Setting before = settings_.Get(name);
+  if (is_local && !is_open()) return;
+  settings_.Set(name, value);
+  if (is_local) {
+    after_commit_.try_emplace(before.name, before.value);
+  } else {
+    after_commit_.erase(before.name);
+  }
 }
 
 }  // namespace lakekey::serve

@@ -9,10 +9,6 @@
 #include <vector>
 
 #include "apps/server/pgwire/queries.h"
-#include "apps/server/pgwire/rows.h"
-#include "apps/server/pgwire/settings.h"
-#include "apps/server/pgwire/tokens.h"
-#include "apps/server/pgwire/transaction.h"
 
 namespace lakekey::serve {
 
@@ -24,9 +20,8 @@ struct Outcome {
 
 struct Prepared {
   Tokens statement;
-  std::vector<Oid> types;  ///< Of the parameters.
-  std::vector<Oid>
-      described_types;  ///< The types of the columns, as the client was last told them.
+  std::vector<Oid> types;            ///< Of the parameters.
+  std::vector<Oid> described_types;  ///< Of the columns, as the client was last told them.
 };
 
 /// A statement with its values, or a cursor.
@@ -39,6 +34,37 @@ struct Portal {
 };
 
 bool GivesRows(const Tokens& statement);
+
+/// Nothing is written, so a transaction only bounds the life of cursors and settings.
+class Transaction {
+ public:
+  explicit Transaction(Settings& settings) : settings_(settings) {}
+
+  bool is_open() const { return !savepoints_.empty(); }
+  char status() const { return has_failed_ ? 'E' : is_open() ? 'T' : 'I'; }
+  void Fail() { has_failed_ = is_open(); }
+
+  /// Carries out BEGIN, COMMIT and their like, and returns the tag. For any other statement it
+  /// gives nothing, or throws a PgError if the transaction has failed.
+  std::optional<std::string> Control(Cursor& words);
+  void Set(const std::string& name, const std::optional<std::string>& value, bool is_local);
+
+ private:
+  /// The beginning, or a savepoint.
+  struct Savepoint {
+    std::string name;
+    std::vector<Settings::Setting> settings;
+  };
+
+  std::string End(bool commits);
+  std::vector<Savepoint>::iterator FindSavepoint(Cursor& words);
+  void RequireOpen() const;
+
+  Settings& settings_;
+  std::vector<Savepoint> savepoints_;
+  std::map<std::string, std::string> after_commit_;  // The values that SET LOCAL has covered.
+  bool has_failed_ = false;
+};
 
 /// Runs one connection's statements, and keeps what they leave behind. Borrows its arguments.
 class Statements {
@@ -54,7 +80,7 @@ class Statements {
   /// Ends an implicit transaction, and returns the status for ReadyForQuery.
   char EndImplicitTransaction();
 
-  /// Only what has no name is replaced.
+  /// Only the unnamed statement or portal can be replaced.
   void Add(const std::string& name, Prepared prepared);
   void Add(const std::string& name, Portal portal);
   std::shared_ptr<Prepared> FindPrepared(const std::string& name) const;
@@ -67,7 +93,8 @@ class Statements {
   Outcome Show(Cursor& words) const;
   Outcome Declare(Cursor& words, const Tokens& statement);
   Outcome Fetch(Cursor& words) const;
-  std::optional<Outcome> Discard(Cursor& words);
+  /// Runs DISCARD, RESET, DEALLOCATE or CLOSE, and returns the tag. Nothing for other statements.
+  std::optional<std::string> Discard(Cursor& words);
   void DropUnheld();
 
   Settings& settings_;

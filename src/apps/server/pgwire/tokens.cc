@@ -2,6 +2,7 @@
 
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace lakekey::serve {
@@ -9,10 +10,7 @@ namespace lakekey::serve {
 std::vector<Tokens> SplitStatements(std::string_view sql) {
   RequireText(sql);
   const Tokens tokens = sql::Tokenize(sql, Dialect::kDuckDb);
-  std::vector<Tokens> statements;
-  for (const auto own : sql::SplitStatements(tokens))
-    statements.emplace_back(own.begin(), own.end());
-  return statements;
+  return Map(sql::SplitStatements(tokens), [](auto own) { return Tokens(own.begin(), own.end()); });
 }
 
 std::string NameOf(const Token& token) {

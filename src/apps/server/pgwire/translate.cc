@@ -121,7 +121,9 @@ class Translator {
     const std::string text = Last().value;
     const auto elements = is_all_of || IsCastTo("[") ? ParseArray(text) : std::nullopt;
     if (!elements) {
-      if (IsCastTo("bytea") || Last(1).Is("bytea")) TranslateBytes(Literal(kByteaOid, text, false));
+      if (!IsCastTo("bytea") && !Last(1).Is("bytea")) return;
+      if (Last(1).Is("bytea")) out_.pop_back();
+      out_.back() = Fragment(Literal(kByteaOid, text, false));
       return;
     }
     const std::string list = ListLiteral(*elements);
@@ -135,11 +137,6 @@ class Translator {
     out_[out_.size() - 4].text.clear();
     out_[out_.size() - 3] = Fragment("IN");
     out_.back() = Fragment(list.substr(1, list.size() - 2));
-  }
-
-  void TranslateBytes(std::string literal) {
-    if (Last(1).Is("bytea")) out_.pop_back();
-    out_.back() = Fragment(std::move(literal));
   }
 
   // In DuckDB the pattern must match the whole text.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -58,5 +59,18 @@ struct Column {
 
 /// The types are those that sync gives a column, but a list of plain values is an array.
 std::vector<Column> ColumnsOf(const arrow::Schema& schema);
+
+using Elements = std::vector<std::optional<std::string>>;
+
+/// Postgres's text for a value in its binary format. Results and parameters both go this way.
+/// Malformed bytes are a PgError.
+std::string ToText(const PgType& type, std::string_view binary);
+/// The texts of the elements of an array of one dimension.
+Elements ElementsOf(const PgType& type, std::string_view binary);
+
+/// Such as {a,"b c",NULL}.
+std::string ArrayText(const Elements& elements);
+/// The other way. Gives nothing unless the text is an array of one dimension.
+std::optional<Elements> ParseArray(std::string_view text);
 
 }  // namespace lakekey::serve

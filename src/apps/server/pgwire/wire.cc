@@ -3,49 +3,39 @@
 #include <algorithm>
 #include <array>
 #include <new>
+#include <tuple>
 
-#include "base/numbers.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "types/text/json.h"
 
 namespace lakekey::serve {
 namespace {
 
-// DuckDB's messages begin with the class of the error.
-const char* CodeOfSql(std::string_view message) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 6> kCodes = {
-      {{"Binder Error: Referenced column", "42703"},
-       {"Binder Error: No function", "42883"},
-       {"Catalog Error", "42704"},
-       {"Conversion Error", "22P02"},
-       {"Out of Range Error", "22003"},
-       {"Invalid Input Error", PgError::kBadValue}}};
-  for (const auto& [start, code] : kCodes) {
-    if (message.starts_with(start)) return code;
-  }
-  return PgError::kSyntax;
-}
+constexpr std::size_t kBufferBytes = 1 << 16;
 
+// The SQLSTATE of an error, by its kind and the start of its message, where DuckDB puts its class.
 const char* CodeOf(const Error& error) {
-  switch (error.kind()) {
-    case ErrorKind::kUsage:
-      return CodeOfSql(error.what());
-    case ErrorKind::kViolation:
-      return "21000";
-    case ErrorKind::kNotFound:
-      return "42P01";
-    case ErrorKind::kUnsupported:
-      return PgError::kUnsupported;
-    case ErrorKind::kLimit:
-      return PgError::kLimit;
-    case ErrorKind::kCancelled:
-      return PgError::kCancelled;
-    case ErrorKind::kBadInput:
-      return "XX001";
-    case ErrorKind::kIo:
-      return "58030";
-    default:
-      return "XX000";
+  constexpr auto kCodes = std::to_array<std::tuple<ErrorKind, std::string_view, const char*>>({
+      {ErrorKind::kUsage, "Binder Error: Referenced column", "42703"},
+      {ErrorKind::kUsage, "Binder Error: No function", "42883"},
+      {ErrorKind::kUsage, "Catalog Error", "42704"},
+      {ErrorKind::kUsage, "Conversion Error", "22P02"},
+      {ErrorKind::kUsage, "Out of Range Error", "22003"},
+      {ErrorKind::kUsage, "Invalid Input Error", PgError::kBadValue},
+      {ErrorKind::kUsage, "", PgError::kSyntax},
+      {ErrorKind::kViolation, "", "21000"},
+      {ErrorKind::kNotFound, "", "42P01"},
+      {ErrorKind::kUnsupported, "", PgError::kUnsupported},
+      {ErrorKind::kLimit, "", PgError::kLimit},
+      {ErrorKind::kCancelled, "", PgError::kCancelled},
+      {ErrorKind::kBadInput, "", "XX001"},
+      {ErrorKind::kIo, "", "58030"},
+  });
+  for (const auto& [kind, start, code] : kCodes) {
+    if (kind == error.kind() && std::string_view(error.what()).starts_with(start)) return code;
   }
+  return "XX000";
 }
 
 [[noreturn]] void ThrowMalformed() { throw PgError(PgError::kProtocol, "a message is malformed"); }
@@ -121,6 +111,44 @@ void RequireText(std::string_view text) {
     throw PgError("22021", "the text is not UTF-8, or holds a NUL character",
                   "set the client's encoding to UTF8");
   }
+}
+
+std::string Channel::Take(std::size_t count) {
+  while (incoming_.size() - used_ < count) {
+    incoming_.erase(0, std::exchange(used_, 0));
+    std::array<char, kBufferBytes> bytes;
+    incoming_.append(bytes.data(), Read(bytes.data(), bytes.size()));
+  }
+  return incoming_.substr(std::exchange(used_, used_ + count), count);
+}
+
+std::string Channel::ReceiveBody(std::size_t max_bytes) {
+  const auto length = MessageReader(Take(4)).Int<std::uint32_t>();
+  if (length < 4) throw PgError(PgError::kProtocol, "a message has an impossible length");
+  if (length - 4 > max_bytes) {
+    throw PgError(PgError::kLimit,
+                  Str("a message has {} bytes, and may have {}", Grouped(length),
+                      Grouped(static_cast<std::int64_t>(max_bytes))),
+                  "put long lists of values in a table of the lake, and join to it");
+  }
+  return Take(length - 4);
+}
+
+Message Channel::Receive(std::size_t max_bytes) {
+  const char type = Take(1)[0];
+  return {type, ReceiveBody(max_bytes)};
+}
+
+void Channel::Send(const Message& message) {
+  outgoing_ += message.type;
+  AppendBigEndian<std::uint32_t>(outgoing_, message.body.size() + 4);
+  outgoing_ += message.body;
+  if (outgoing_.size() >= kBufferBytes) Flush();
+}
+
+void Channel::Flush() {
+  if (!outgoing_.empty()) Write(outgoing_);
+  outgoing_.clear();
 }
 
 }  // namespace lakekey::serve
