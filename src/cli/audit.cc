@@ -17,7 +17,7 @@ constexpr std::size_t kFindingsListed = 10;
 std::string OneLine(const std::string& text) { return Printable(text, ""); }
 
 std::string KeyTable(const AuditReport& report) {
-  std::vector<std::vector<std::string>> rows = {{"table", "rows", "key"}};
+  Lines rows = {{"table", "rows", "key"}};
   for (const AuditTable& table : report.tables) {
     const std::string name = OneLine(table.name);
     if (!table.error.empty()) {
@@ -69,12 +69,6 @@ Message AuditSummary(const AuditOptions& options, const AuditReport& report) {
   return text;
 }
 
-int RunAudit(AuditOptions& options, Reporter& reporter) {
-  const AuditReport report = Audit(options);
-  reporter.Report(ToJson(report), AuditSummary(options, report));
-  return report.holds ? kExitOk : kExitViolation;
-}
-
 }  // namespace
 
 void AddAudit(Commands& commands) {
@@ -83,7 +77,7 @@ void AddAudit(Commands& commands) {
                       .examples = R"(  lakekey audit lake/
   lakekey audit lake/ --html audit.html --no-samples
   lakekey audit exports/ --null NA --junit audit.xml)",
-                      .prepare = Prepare(RunAudit),
+                      .prepare = Prepare(Audit, AuditSummary),
                       .report = "AuditReport"});
 }
 

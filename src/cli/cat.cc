@@ -25,7 +25,7 @@ void AddCat(Commands& commands) {
   lakekey cat 'drops/*.csv.gz' -o orders.parquet
   lakekey cat orders.csv -o lake/orders --partition-by country
   lakekey cat lake/orders --version 3 --format jsonl)",
-                      .prepare = Prepare(RunCat),
+                      .prepare = Prepare<CatOptions>(RunCat),
                       .report = "CatReport"});
 }
 

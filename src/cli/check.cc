@@ -14,7 +14,7 @@ namespace {
 std::string ExampleTable(const std::vector<std::string>& names,
                          const std::vector<KeyExample>& examples) {
   if (examples.empty()) return "";
-  std::vector<std::vector<std::string>> rows = {names};
+  Lines rows = {names};
   rows.front().insert(rows.front().end(), {"rows", "found at"});
   for (const KeyExample& example : examples) {
     std::vector<std::string>& row = rows.emplace_back();
@@ -74,7 +74,7 @@ std::string ConstraintSummary(const ConstraintReport& item) {
                          : "is false");
 }
 
-Message Summary(const CheckOptions& options, const CheckReport& report) {
+Message CheckSummary(const CheckOptions& options, const CheckReport& report) {
   Message text = report.key.empty() && !options.exact ? "" : KeySummary(options, report);
   for (const ReferenceReport& item : report.references) {
     text += Str("Reference {} ", Describe(item.reference));
@@ -96,12 +96,6 @@ Message Summary(const CheckOptions& options, const CheckReport& report) {
   return text + WhereNote(options.where);
 }
 
-int RunCheck(CheckOptions& options, Reporter& reporter) {
-  const CheckReport report = Check(options);
-  reporter.Report(ToJson(report), Summary(options, report));
-  return report.holds ? kExitOk : kExitViolation;
-}
-
 }  // namespace
 
 void AddCheck(Commands& commands) {
@@ -111,7 +105,7 @@ void AddCheck(Commands& commands) {
   lakekey check 'drops/*.csv' --key shop,day --null NA
   lakekey check orders/ --references 'customer_id=customers.parquet(id)'
   lakekey check lake/orders)",
-                      .prepare = Prepare(RunCheck),
+                      .prepare = Prepare(Check, CheckSummary),
                       .report = "CheckReport"});
 }
 

@@ -10,8 +10,8 @@ namespace lakekey::cli {
 Commands AllCommands() {
   Commands commands;
   for (const auto add :
-       {AddCheck, AddDedup, AddKey, AddMerge, AddCdc, AddStream, AddSql, AddRun, AddSync,
-        AddProfile, AddAudit, AddTune, AddMcp, AddServe, AddCat, AddTable, AddCompletion}) {
+       {AddCheck, AddDedup, AddKey, AddMergeAndCdc, AddStream, AddSql, AddRun, AddSync, AddProfile,
+        AddAudit, AddTune, AddServers, AddCat, AddTable, AddCompletion}) {
     add(commands);
   }
   return commands;

@@ -37,7 +37,7 @@ using Commands = std::vector<Command>;
 
 /// The `prepare` of a command that has its own options and then the general ones.
 template <typename Options>
-auto Prepare(int (*run)(Options&, Reporter&)) {
+auto Prepare(std::function<int(Options&, Reporter&)> run) {
   return [run](OptionSet& set, Reporter& reporter) -> Action {
     const auto options = std::make_shared<Options>();
     options->Define(set);
@@ -51,14 +51,25 @@ auto Prepare(int (*run)(Options&, Reporter&)) {
   };
 }
 
+/// The same for a command that is one call of the library. If its report has `holds`, that decides
+/// the exit status.
+template <typename Options, typename Report, typename Summarize>
+auto Prepare(Report (*call)(const Options&), Summarize summarize) {
+  return Prepare<Options>([=](Options& options, Reporter& reporter) {
+    const Report report = call(options);
+    reporter.Report(ToJson(report), summarize(options, report));
+    if constexpr (requires { report.holds; }) return report.holds ? kExitOk : kExitViolation;
+    return kExitOk;
+  });
+}
+
 /// In the order of the help. A group comes before its commands.
 Commands AllCommands();
 
 void AddCheck(Commands& commands);
 void AddDedup(Commands& commands);
 void AddKey(Commands& commands);
-void AddMerge(Commands& commands);
-void AddCdc(Commands& commands);
+void AddMergeAndCdc(Commands& commands);
 void AddStream(Commands& commands);
 void AddRun(Commands& commands);
 void AddProfile(Commands& commands);
@@ -66,8 +77,7 @@ void AddAudit(Commands& commands);
 void AddSql(Commands& commands);
 void AddSync(Commands& commands);
 void AddTune(Commands& commands);
-void AddMcp(Commands& commands);
-void AddServe(Commands& commands);
+void AddServers(Commands& commands);
 void AddCat(Commands& commands);
 void AddTable(Commands& commands);
 void AddCompletion(Commands& commands);

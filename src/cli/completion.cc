@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -14,6 +15,8 @@ struct Usage {
   std::string path;  ///< Its whole name, such as "lakekey key add".
   std::vector<Option> options;
   Commands below;
+
+  std::string QuotedPath() const { return ShellWord(path); }
 };
 using Usages = std::vector<Usage>;
 
@@ -39,12 +42,6 @@ Usages ListUsages(Reporter& reporter) {
   return usages;
 }
 
-std::string QuotedPaths(const Usages& usages, std::string_view separator) {
-  std::vector<std::string> words;
-  for (const Usage& usage : usages) words.push_back(ShellWord(usage.path));
-  return Join(words, separator);
-}
-
 // What bash and zsh share: from $typed and $before, it sets the arrays flags and choices.
 std::string ChooseWords(const Usages& usages, bool with_help) {
   const auto item = [&](const std::string& name, const std::string& help) {
@@ -66,8 +63,8 @@ std::string ChooseWords(const Usages& usages, bool with_help) {
                          Join(option.words, " "));
       }
     }
-    by_command += Str("    {}) flags=({}) choices=({}) ;;\n", ShellWord(usage.path),
-                      Join(flags, " "), Join(choices, " "));
+    by_command += Str("    {}) flags=({}) choices=({}) ;;\n", usage.QuotedPath(), Join(flags, " "),
+                      Join(choices, " "));
   }
   return Str(R"sh(  local command=lakekey each
   local -a flags choices
@@ -79,7 +76,7 @@ std::string ChooseWords(const Usages& usages, bool with_help) {
   case "$command $before" in
 {}  esac
 )sh",
-             QuotedPaths(usages, " | "), by_command, by_option);
+             Join(Map(usages, &Usage::QuotedPath), " | "), by_command, by_option);
 }
 
 std::string BashScript(const Usages& usages) {
@@ -122,7 +119,7 @@ std::string FishScript(const Usages& usages) {
     test "$command" = "$argv"
 end
 )sh",
-                           QuotedPaths(usages, " "));
+                           Join(Map(usages, &Usage::QuotedPath), " "));
   for (const Usage& usage : usages) {
     const std::string start = Str("complete -c lakekey -n '__lakekey_in {}'", usage.path);
     for (const Command& below : usage.below) {
@@ -168,7 +165,7 @@ void AddCompletion(Commands& commands) {
     commands.push_back({.name = Str("completion {}", shell),
                         .summary = Str("For {}", shell),
                         .examples = Str("  lakekey completion {}", shell),
-                        .prepare = Prepare(run),
+                        .prepare = Prepare<CompletionArguments>(run),
                         .is_in_python = false});
   }
 }

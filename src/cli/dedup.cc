@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
@@ -14,11 +15,10 @@ namespace {
 std::vector<std::size_t> ColumnsToShow(const DedupReport& report) {
   constexpr std::size_t kMaxOthers = 4;
   std::vector<std::size_t> shown;
-  const auto is_new = [&](std::size_t column) { return std::ranges::count(shown, column) == 0; };
   for (const auto* names : {&report.key, &report.order_columns}) {
     for (const std::string& name : *names) {
       const auto column = FindName(report.columns, name);
-      if (column && is_new(*column)) shown.push_back(*column);
+      if (column && !Contains(shown, *column)) shown.push_back(*column);
     }
   }
   const std::size_t max_shown = shown.size() + (report.key.empty() ? 2 * kMaxOthers : kMaxOthers);
@@ -29,7 +29,8 @@ std::vector<std::size_t> ColumnsToShow(const DedupReport& report) {
         return row.values[column].text != example.shown.front().values[column].text;
       });
     };
-    if (is_new(column) && (report.key.empty() || std::ranges::any_of(report.examples, differs))) {
+    if (!Contains(shown, column) &&
+        (report.key.empty() || std::ranges::any_of(report.examples, differs))) {
       shown.push_back(column);
     }
   }
@@ -39,7 +40,7 @@ std::vector<std::size_t> ColumnsToShow(const DedupReport& report) {
 std::string ExampleTable(const DedupReport& report) {
   if (report.examples.empty()) return "";
   const std::vector<std::size_t> columns = ColumnsToShow(report);
-  std::vector<std::vector<std::string>> rows = {{""}};
+  Lines rows = {{""}};
   for (const std::size_t column : columns) rows.front().push_back(report.columns[column]);
   rows.front().emplace_back("found at");
   for (const DedupExample& example : report.examples) {
@@ -78,7 +79,7 @@ Message Outcome(const DedupOptions& options, const DedupReport& report) {
              options.resources.allow_spark_writers ? Msg(" `--allow-spark-writers`") : "");
 }
 
-Message Summary(const DedupOptions& options, const DedupReport& report) {
+Message DedupSummary(const DedupOptions& options, const DedupReport& report) {
   std::string text = Str("{} {} of {} by {}, {} {}.\n", report.dry_run ? "Would remove" : "Removed",
                          Grouped(report.removed), Counted(report.rows_in, "row"),
                          report.key.empty() ? "whole row" : Str("key ({})", Join(report.key)),
@@ -89,12 +90,13 @@ Message Summary(const DedupOptions& options, const DedupReport& report) {
   }
   return text + WhereNote(options.where) + Outcome(options, report);
 }
+
 int RunDedup(DedupOptions& options, Reporter& reporter) {
   for (const auto& out : {options.output, options.quarantine}) {
     if (out && !options.dry_run) reporter.MakeWayFor(*out);
   }
   const DedupReport report = Dedup(options);
-  reporter.Report(ToJson(report), Summary(options, report));
+  reporter.Report(ToJson(report), DedupSummary(options, report));
   return kExitOk;
 }
 
@@ -109,7 +111,7 @@ void AddDedup(Commands& commands) {
   lakekey dedup 'in/*.csv' --key email --prefer _file=crm.csv,shop.csv -o people.csv
   lakekey dedup events.jsonl.gz -o - --format jsonl
   lakekey dedup lake/orders --key order_id --latest updated_at --in-place --quarantine lake/removed)",
-       .prepare = Prepare(RunDedup),
+       .prepare = Prepare<DedupOptions>(RunDedup),
        .report = "DedupReport"});
 }
 

@@ -8,20 +8,16 @@
 namespace lakekey::cli {
 namespace {
 
-int ReportKeys(Reporter& reporter, const std::string& table, const KeysReport& report) {
+template <typename Options>
+Message KeysSummary(const Options& options, const KeysReport& report) {
   Message text = report.committed ? Str("Committed version {}. ", report.version) : "";
-  text +=
-      Str("{} declares{}\n", table, report.key || !report.references.empty() ? ":" : " no key.");
+  text += Str("{} declares{}\n", options.table,
+              report.key || !report.references.empty() ? ":" : " no key.");
   if (report.key) text += Msg("  {}\n", index::DescribeKey(*report.key));
   for (const Reference& reference : report.references) {
     text += Str("  reference {}\n", Describe(reference));
   }
-  reporter.Report(ToJson(report), text);
-  return kExitOk;
-}
-
-int RunKeyAdd(AddKeysOptions& options, Reporter& reporter) {
-  return ReportKeys(reporter, options.table, AddKeys(options));
+  return text;
 }
 
 struct ShowKeysArguments {
@@ -31,12 +27,8 @@ struct ShowKeysArguments {
   void Define(OptionSet& set) { DefineTableArgument(set, table); }
 };
 
-int RunKeyShow(ShowKeysArguments& options, Reporter& reporter) {
-  return ReportKeys(reporter, options.table, ShowKeys(options.table, options.resources));
-}
-
-int RunKeyDrop(DropKeysOptions& options, Reporter& reporter) {
-  return ReportKeys(reporter, options.table, DropKeys(options));
+KeysReport Show(const ShowKeysArguments& options) {
+  return ShowKeys(options.table, options.resources);
 }
 
 int RunKeyExport(ExportKeysOptions& options, Reporter& reporter) {
@@ -66,23 +58,23 @@ void AddKey(Commands& commands) {
        .summary = "Prove a key, and then declare it",
        .examples = R"(  lakekey key add lake/orders --key order_id --latest updated_at
   lakekey key add lake/orders --references 'customer_id=lake/customers(id)')",
-       .prepare = Prepare(RunKeyAdd),
+       .prepare = Prepare(AddKeys, KeysSummary<AddKeysOptions>),
        .report = "KeysReport"});
   commands.push_back({.name = "key show",
                       .summary = "List the declared keys",
                       .examples = "  lakekey key show lake/orders",
-                      .prepare = Prepare(RunKeyShow),
+                      .prepare = Prepare(Show, KeysSummary<ShowKeysArguments>),
                       .report = "KeysReport"});
   commands.push_back({.name = "key drop",
                       .summary = "Drop the named declarations, or else all of them",
                       .examples = R"(  lakekey key drop lake/orders
   lakekey key drop lake/orders --references customer_id)",
-                      .prepare = Prepare(RunKeyDrop),
+                      .prepare = Prepare(DropKeys, KeysSummary<DropKeysOptions>),
                       .report = "KeysReport"});
   commands.push_back({.name = "key export",
                       .summary = "Print Databricks RELY statements for the keys that hold",
                       .examples = "  lakekey key export lake/orders --name main.sales.orders",
-                      .prepare = Prepare(RunKeyExport),
+                      .prepare = Prepare<ExportKeysOptions>(RunKeyExport),
                       .report = "ExportReport"});
 }
 

@@ -4,11 +4,50 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
+#include "lakekey/cdc.h"
 
 namespace lakekey::cli {
 namespace {
 
-std::string Summary(const MergeOptions& options, const MergeReport& report) {
+std::string DescribeSkip(const std::string& table, const JobStep& step) {
+  return Str("{} already has step {} of {}, so nothing was done.\n", table, step.version, step.app);
+}
+
+// The lines that end a summary.
+std::string DescribeCommit(const MergeReport& report) {
+  std::string text;
+  if (!report.added_columns.empty()) text += Str("New columns: {}.\n", Join(report.added_columns));
+  if (!report.changed_columns.empty())
+    text += Str("Columns with a new type: {}.\n", Join(report.changed_columns));
+  if (report.ties_by_position > 0) {
+    text += Str("Position in the input decided the winner of {}.\n",
+                Counted(report.ties_by_position, "key"));
+  }
+  if (report.dry_run) {
+    if (report.created) text += "It would create the table.\n";
+    return text + Str("It would rewrite {} of data files.\nDry run: nothing was written.\n",
+                      ByteSize(report.bytes_to_rewrite));
+  }
+  if (!report.committed) return text + "Nothing changed, so nothing was committed.\n";
+  return text + Str("Committed version {} ({}).\n", report.version.value_or(0),
+                    ByteSize(report.bytes_written));
+}
+
+std::string DescribeChanges(const MergeReport& report) {
+  std::vector<std::string> counts;
+  for (const auto& [count, word] : {std::pair{report.inserted, "inserted"},
+                                    {report.updated, "updated"},
+                                    {report.deleted, "deleted"},
+                                    {report.unchanged, "unchanged"},
+                                    {report.stale, "stale"},
+                                    {report.duplicates, "superseded in the source"},
+                                    {report.rejected, "rejected"}}) {
+    if (count > 0) counts.push_back(Str("{} {}", Grouped(count), word));
+  }
+  return counts.empty() ? "no change" : Join(counts);
+}
+
+std::string MergeSummary(const MergeOptions& options, const MergeReport& report) {
   const std::string& table = options.table.path;
   if (report.skipped) return DescribeSkip(table, *options.step);
   std::string text =
@@ -17,15 +56,38 @@ std::string Summary(const MergeOptions& options, const MergeReport& report) {
   return text + WhereNote(options.where) + DescribeCommit(report);
 }
 
-int RunMerge(MergeOptions& options, Reporter& reporter) {
-  const MergeReport report = Merge(options);
-  reporter.Report(ToJson(report), Summary(options, report));
+Message CdcSummary(const CdcOptions& options, const MergeReport& report) {
+  const std::string& table = options.table.path;
+  if (report.skipped) return DescribeSkip(table, *options.step);
+  std::string text =
+      options.source.path.empty()
+          ? Str("{} {} of {}.\n", report.dry_run ? "Would purge" : "Purged",
+                Counted(report.deleted, "row"), table)
+          : Str("{} {} to {}: {}.\n", report.dry_run ? "Would apply" : "Applied",
+                Counted(report.source_rows, "event"), table, DescribeChanges(report));
+  text += DescribeCommit(report);
+  if (options.purge.empty() || report.dry_run) return text;
+  return text +
+         Msg("Earlier versions keep the purged rows until: `lakekey table vacuum {} --apply`\n",
+             table);
+}
+
+int RunCdc(CdcOptions& options, Reporter& reporter) {
+  options.on_batch = [&](const MergeReport& batch) {
+    const Message summary = CdcSummary(options, batch);
+    if (!reporter.ReportBatch(ToJson(batch), summary) && !reporter.json)
+      reporter.Report("", summary);
+  };
+  const MergeReport report = Cdc(options);
+  reporter.Report(ToJson(report),
+                  options.follow ? Str("Stopped after {}.\n", Counted(report.source_rows, "event"))
+                                 : CdcSummary(options, report));
   return kExitOk;
 }
 
 }  // namespace
 
-void AddMerge(Commands& commands) {
+void AddMergeAndCdc(Commands& commands) {
   commands.push_back(
       {.name = "merge",
        .summary = "Upsert rows into a Delta table by key, creating it if need be",
@@ -33,8 +95,20 @@ void AddMerge(Commands& commands) {
   lakekey merge lake/orders drops/ --new-files-only --quarantine lake/rejected
   lakekey merge lake/orders changes.jsonl --delete-when "op = 'D'" --txn nightly:42
   lakekey merge lake/customers export.parquet --delete-missing --dry-run)",
-       .prepare = Prepare(RunMerge),
+       .prepare = Prepare(Merge, MergeSummary),
        .report = "MergeReport"});
+  commands.push_back(
+      {.name = "cdc",
+       .summary = "Apply change events that arrive in any order, as SCD 1 or 2",
+       .examples =
+           R"(  lakekey cdc lake/users events/ --key id --sequence-by seq --delete-when "op = 'D'" --except op
+  lakekey cdc lake/history lake/users --change-feed --key id --scd 2 --follow
+  lakekey cdc lake/users kafka://localhost:9092/app.users --debezium --key id
+  lakekey cdc lake/prices today.csv --key sku --scd 2 --snapshot-version 20240309
+  lakekey cdc lake/users --purge 'id = 42')",
+       .prepare = Prepare<CdcOptions>(RunCdc),
+       .report = "MergeReport",
+       .has_batches = true});
 }
 
 }  // namespace lakekey::cli

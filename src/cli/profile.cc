@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
@@ -14,7 +15,7 @@ namespace {
 // As many columns side by side as fit a wide terminal, and the others below.
 std::string StatisticsTables(const ProfileReport& report) {
   constexpr std::size_t kLineWidth = 120;
-  std::vector<std::vector<std::string>> labels = {{""}, {"type"}};
+  Lines labels = {{""}, {"type"}};
   std::size_t label_width = 0;
   for (const std::string& name : report.statistics) {
     labels.push_back({name});
@@ -51,7 +52,7 @@ std::string DescribeUniqueness(const KeyProfile& key) {
   return Str("{:g}% unique: {}", std::floor((key.uniqueness * 1000) + 1e-9) / 10, Join(faults));
 }
 
-Message Summary(const ProfileOptions& options, const ProfileReport& report) {
+Message ProfileSummary(const ProfileOptions& options, const ProfileReport& report) {
   Message text = Str("{}{} has {} and {}.\n", options.source.path,
                      report.version ? Str(" at version {}", *report.version) : "",
                      Counted(report.rows, "row"), Counted(std::ssize(report.columns), "column"));
@@ -63,10 +64,9 @@ Message Summary(const ProfileOptions& options, const ProfileReport& report) {
               options.columns.empty() ? "" : ", in these columns", Grouped(*report.identical_rows));
   if (report.key)
     text += Str("Key ({}) is {}.\n", Join(report.key->columns), DescribeUniqueness(*report.key));
-  std::vector<std::vector<std::string>> rows;
-  rows.reserve(report.candidate_keys.size());
-  for (const KeyProfile& key : report.candidate_keys)
-    rows.push_back({Join(key.columns), DescribeUniqueness(key)});
+  const Lines rows = Map(report.candidate_keys, [](const KeyProfile& key) {
+    return std::vector{Join(key.columns), DescribeUniqueness(key)};
+  });
   if (!rows.empty()) {
     text += "Candidate keys:\n" + Columns(rows);
   } else if (options.search.candidates > 0) {
@@ -81,7 +81,7 @@ Message Summary(const ProfileOptions& options, const ProfileReport& report) {
 int RunProfile(ProfileOptions& options, Reporter& reporter) {
   if (options.output) reporter.MakeWayFor(*options.output);
   const ProfileReport report = Profile(options);
-  reporter.Report(ToJson(report), Summary(options, report));
+  reporter.Report(ToJson(report), ProfileSummary(options, report));
   return kExitOk;
 }
 
@@ -94,7 +94,7 @@ void AddProfile(Commands& commands) {
   lakekey profile lake/orders --stats count,min,75% --no-keys
   lakekey profile 'drops/*.csv' --stats none --key order_id
   lakekey profile orders/ --approx --rsd 1%)",
-                      .prepare = Prepare(RunProfile),
+                      .prepare = Prepare<ProfileOptions>(RunProfile),
                       .report = "ProfileReport"});
 }
 

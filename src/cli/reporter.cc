@@ -6,11 +6,11 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
-#include <functional>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "lakekey/report.h"
 
@@ -21,6 +21,28 @@ using std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 std::atomic<bool> interrupted = false;
+
+constexpr std::size_t kMaxWarnings = 1000;
+constexpr std::string_view kWarningsMember = R"("warnings":)";
+
+// Where the object's own member of warnings begins and ends, or else its closing brace twice. The
+// text is not parsed, since it may hold a whole result, with numbers that must keep every digit.
+std::pair<std::size_t, std::size_t> FindWarnings(std::string_view object) {
+  std::size_t begin = std::string_view::npos;
+  int depth = 0;
+  for (std::size_t at = 0; at < object.size(); ++at) {
+    const char c = object[at];
+    if (c == '"') {
+      if (depth == 1 && object.substr(at).starts_with(kWarningsMember)) begin = at;
+      for (++at; at < object.size() && object[at] != '"';) at += object[at] == '\\' ? 2 : 1;
+    } else if (c == '{' || c == '[') {
+      ++depth;
+    } else if ((c == '}' || c == ']') && --depth == 1 && begin != std::string_view::npos) {
+      return {begin, at + 1};
+    }
+  }
+  return {object.size() - 1, object.size() - 1};
+}
 
 }  // namespace
 
@@ -77,18 +99,13 @@ void Reporter::Print(std::FILE* stream, std::string_view text) {
   if (!written && stream == stdout && errno != EPIPE) std::perror("warning: cannot write stdout");
 }
 
-std::string Reporter::WithWarnings(WarningList& warnings, std::string object) {
-  const std::scoped_lock lock(warnings_mutex_);
-  return warnings.MoveInto(std::move(object));
-}
-
 void Reporter::Report(const std::string& as_json, const Message& summary) {
   std::FILE* stream = stdout_has_rows_ ? stderr : stdout;
   if (is_embedded()) {
-    embedder_.on_event("report", WithWarnings(report_warnings_, as_json),
+    embedder_.on_event("report", report_warnings_.MoveInto(as_json),
                        Printable(embedder_.spell(summary)));
   } else if (json) {
-    Print(stream, WithWarnings(report_warnings_, as_json) + "\n");
+    Print(stream, report_warnings_.MoveInto(as_json) + "\n");
   } else {
     Print(stream, quiet ? "" : summary.text());
   }
@@ -96,7 +113,7 @@ void Reporter::Report(const std::string& as_json, const Message& summary) {
 
 bool Reporter::ReportBatch(const std::string& as_json, const Message& summary) {
   if (is_embedded())
-    embedder_.on_event("batch", WithWarnings(batch_warnings_, as_json),
+    embedder_.on_event("batch", batch_warnings_.MoveInto(as_json),
                        Printable(embedder_.spell(summary)));
   return is_embedded();
 }
@@ -111,19 +128,11 @@ void Reporter::Status(const std::string& line) {
 
 void Reporter::Warn(const Message& warning) {
   const std::string message = embedder_.spell(warning);
-  {
-    const std::scoped_lock lock(warnings_mutex_);
-    report_warnings_.Add(message);
-    batch_warnings_.Add(message);
-  }
+  report_warnings_.Add(message);
+  batch_warnings_.Add(message);
   if (quiet) return;
   is_embedded() ? embedder_.on_event("warning", "", Printable(message))
                 : Print(stderr, Str("warning: {}\n", message));
-}
-
-void Reporter::MarkReported(const std::string& warning) {
-  const std::scoped_lock lock(warnings_mutex_);
-  report_warnings_.Remove(warning);
 }
 
 void Reporter::Explain(const Error& error) {
@@ -134,11 +143,39 @@ void Reporter::Explain(const Error& error) {
 
 void Reporter::Fail(const Error& error) {
   Explain(error);
-  if (json) Print(stdout, WithWarnings(report_warnings_, ToJson(error)) + "\n");
+  if (json) Print(stdout, report_warnings_.MoveInto(ToJson(error)) + "\n");
 }
 
 void Reporter::Finish() {
   if (json && !report_warnings_.empty()) Report("{}", "");
+}
+
+void WarningList::Remove(const std::string& warning) {
+  const std::scoped_lock lock(mutex_);
+  std::erase(warnings_, warning);
+}
+
+void WarningList::Add(std::string_view warning) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(warnings_, warning) > 0) return;
+  if (warnings_.size() < kMaxWarnings) {
+    warnings_.emplace_back(warning);
+  } else {
+    ++left_out_;
+  }
+}
+
+std::string WarningList::MoveInto(std::string object) {
+  const std::scoped_lock lock(mutex_);
+  Require(object.ends_with('}'), "a report is a JSON object");
+  nlohmann::ordered_json list = std::exchange(warnings_, {});
+  if (const std::int64_t count = std::exchange(left_out_, 0); count > 0)
+    list.push_back(Str("{} not shown", Counted(count, "more warning")));
+  const auto [begin, end] = FindWarnings(object);
+  const bool is_appended = begin == end && begin > 1;
+  object.replace(begin, end - begin,
+                 Str("{}{}{}", is_appended ? "," : "", kWarningsMember, Dump(list)));
+  return object;
 }
 
 }  // namespace lakekey::cli

@@ -6,13 +6,30 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/option_set.h"
-#include "cli/warning_list.h"
 #include "lakekey/error.h"
 #include "lakekey/options.h"
 
 namespace lakekey::cli {
+
+/// The distinct warnings that wait for a JSON object. A command that runs for months may give any
+/// number, so those beyond a thousand are only counted.
+class WarningList {
+ public:
+  void Add(std::string_view warning);
+  void Remove(const std::string& warning);
+  bool empty() const { return warnings_.empty(); }
+
+  /// Moves the warnings into the member "warnings" of a JSON object, in place of any that it has.
+  std::string MoveInto(std::string object);
+
+ private:
+  std::mutex mutex_;  // Warnings come from any of the command's threads.
+  std::vector<std::string> warnings_;
+  std::int64_t left_out_ = 0;
+};
 
 /// A program that runs the commands inside its own process, in the place of a terminal.
 struct Embedder {
@@ -51,7 +68,7 @@ class Reporter {
   void Status(const std::string& line);
   void Warn(const Message& warning);
   /// Leaves a warning out of the next report's list, since another part of the report has it.
-  void MarkReported(const std::string& warning);
+  void MarkReported(const std::string& warning) { report_warnings_.Remove(warning); }
   /// On stderr only, for an error that a report holds.
   void Explain(const Error& error);
   void Fail(const Error& error);
@@ -65,10 +82,7 @@ class Reporter {
   void ShowProgress(std::string_view step, std::int64_t done, std::int64_t total);
   void Print(std::FILE* stream, std::string_view text);
 
-  std::string WithWarnings(WarningList& warnings, std::string object);
-
   Embedder embedder_;
-  std::mutex warnings_mutex_;
   WarningList report_warnings_;
   WarningList batch_warnings_;
   bool stdout_has_rows_ = false;

@@ -1,7 +1,5 @@
 #include "lakekey/run.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -9,8 +7,6 @@
 
 namespace lakekey::cli {
 namespace {
-
-using Lines = std::vector<std::vector<std::string>>;
 
 constexpr const char* kHelp =
     R"(  lakekey run pipeline.sql --lake lake
@@ -98,7 +94,7 @@ void AddRun(Commands& commands) {
   commands.push_back({.name = "run",
                       .summary = "Run a pipeline written in Databricks SQL",
                       .examples = kHelp,
-                      .prepare = Prepare(RunPipeline),
+                      .prepare = Prepare<RunOptions>(RunPipeline),
                       .report = "RunReport"});
 }
 

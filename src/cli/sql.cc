@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
@@ -54,7 +55,7 @@ bool IsNumber(const std::string& type) {
 }
 
 std::string AsTable(const QueryReport& report) {
-  std::vector<std::vector<std::string>> lines(report.rows.size() + 2);
+  Lines lines(report.rows.size() + 2);
   for (std::size_t i = 0; i < report.columns.size(); ++i) {
     std::size_t width = 1;
     const auto add = [&](std::size_t line, const std::string& text) {
@@ -86,6 +87,7 @@ std::string Explanation(const QueryReport& report) {
   for (const std::string& rewrite : report.rewrites) text += Str("Rewrite: {}\n", rewrite);
   return report.rewrites.empty() ? text + "No rewrites.\n" : text;
 }
+
 int RunSql(SqlArguments& options, Reporter& reporter) {
   // An empty query from Python must not wait for standard input.
   if (!options.sql.empty() || !reporter.is_embedded()) options.sql = ReadSql(options.sql);
@@ -107,8 +109,7 @@ int RunSql(SqlArguments& options, Reporter& reporter) {
                         Counted(query.row_count, "row")));
     }
     for (const std::string& warning : query.warnings) {
-      if (std::ranges::count(report.queries.back().warnings, warning) == 0)
-        reporter.MarkReported(warning);
+      if (!Contains(report.queries.back().warnings, warning)) reporter.MarkReported(warning);
     }
     const bool is_written =
         options.output && (&query == &report.queries.back() || options.output->path == "-");
@@ -133,7 +134,7 @@ void AddSql(Commands& commands) {
   lakekey sql report.sql --lake lake -o report.parquet
   lakekey sql report.sql --lake lake --explain
   lakekey sql --on-fanout fix < report.sql)",
-                      .prepare = Prepare(RunSql),
+                      .prepare = Prepare<SqlArguments>(RunSql),
                       .report = "SqlReport"});
 }
 

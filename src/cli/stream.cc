@@ -14,6 +14,7 @@ std::string Counts(const StreamReport& report) {
              report.rejected > 0 ? Str(", {} rejected", Grouped(report.rejected)) : "",
              Grouped(report.lag), Counted(report.state_keys, "key"), ByteSize(report.state_bytes));
 }
+
 int RunStream(StreamOptions& options, Reporter& reporter) {
   reporter.MakeWayFor(options.output);
   // With --once, --json prints one object like any other command.
@@ -41,7 +42,7 @@ void AddStream(Commands& commands) {
   lakekey stream kafka://localhost:9092/views -o lake/views --key view_id --ttl 1h \
       --event-time viewed_at --checkpoint views.state --quarantine lake/bad_views
   tail -f views.jsonl | lakekey stream - --input-format jsonl -o - --key view_id --ttl 5m --checkpoint s)",
-       .prepare = Prepare(RunStream),
+       .prepare = Prepare<StreamOptions>(RunStream),
        .report = "StreamReport",
        .has_batches = true});
 }

@@ -1,7 +1,6 @@
 #include "cli/summary.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,7 +14,7 @@ std::size_t Width(const std::string& text) {
 
 }  // namespace
 
-std::string Columns(const std::vector<std::vector<std::string>>& rows) {
+std::string Columns(const Lines& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -42,43 +41,6 @@ std::string DescribeWritten(std::int64_t rows, const Output& output, std::int64_
 
 std::string WhereNote(const std::string& where) {
   return where.empty() ? "" : Str("The key was judged only among the rows where {}.\n", where);
-}
-
-std::string DescribeSkip(const std::string& table, const JobStep& step) {
-  return Str("{} already has step {} of {}, so nothing was done.\n", table, step.version, step.app);
-}
-
-std::string DescribeCommit(const MergeReport& report) {
-  std::string text;
-  if (!report.added_columns.empty()) text += Str("New columns: {}.\n", Join(report.added_columns));
-  if (!report.changed_columns.empty())
-    text += Str("Columns with a new type: {}.\n", Join(report.changed_columns));
-  if (report.ties_by_position > 0) {
-    text += Str("Position in the input decided the winner of {}.\n",
-                Counted(report.ties_by_position, "key"));
-  }
-  if (report.dry_run) {
-    if (report.created) text += "It would create the table.\n";
-    return text + Str("It would rewrite {} of data files.\nDry run: nothing was written.\n",
-                      ByteSize(report.bytes_to_rewrite));
-  }
-  if (!report.committed) return text + "Nothing changed, so nothing was committed.\n";
-  return text + Str("Committed version {} ({}).\n", report.version.value_or(0),
-                    ByteSize(report.bytes_written));
-}
-
-std::string DescribeChanges(const MergeReport& report) {
-  std::vector<std::string> counts;
-  for (const auto& [count, word] : {std::pair{report.inserted, "inserted"},
-                                    {report.updated, "updated"},
-                                    {report.deleted, "deleted"},
-                                    {report.unchanged, "unchanged"},
-                                    {report.stale, "stale"},
-                                    {report.duplicates, "superseded in the source"},
-                                    {report.rejected, "rejected"}}) {
-    if (count > 0) counts.push_back(Str("{} {}", Grouped(count), word));
-  }
-  return counts.empty() ? "no change" : Join(counts);
 }
 
 }  // namespace lakekey::cli

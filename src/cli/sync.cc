@@ -37,7 +37,7 @@ Message Summary(const VerifySyncReport& report) {
           : Str("{} differs from {}: {} missing, {} extra, {} different.\n", report.table, source,
                 Grouped(report.missing), Grouped(report.extra), Grouped(report.different));
   if (!report.matches()) {
-    std::vector<std::vector<std::string>> lines = {report.key};
+    Lines lines = {report.key};
     for (const SyncDifference& example : report.examples) {
       lines.emplace_back();
       for (const Cell& cell : example.key) lines.back().push_back(Describe(cell));
@@ -90,12 +90,12 @@ void AddSync(Commands& commands) {
            R"(  lakekey sync lake/orders --to postgresql://app@db/shop --table orders --key order_id --latest updated_at
   lakekey sync lake/orders --to postgresql://app@db/shop --table orders --mode continuous
   lakekey sync lake/orders --to postgresql://app@db/shop --table orders --verify)",
-       .prepare = Prepare(RunSync),
+       .prepare = Prepare<SyncArguments>(RunSync),
        .report = "SyncReport",
        .has_batches = true});
   commands.push_back({.name = "verify_sync",
                       .summary = "Compare a Postgres table with the version that it was synced to",
-                      .prepare = Prepare(RunVerifySync),
+                      .prepare = Prepare<SyncOptions>(RunVerifySync),
                       .report = "VerifySyncReport",
                       .is_in_shell = false});
 }

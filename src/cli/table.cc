@@ -1,6 +1,7 @@
 #include "lakekey/table.h"
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
@@ -14,8 +15,22 @@ struct WithResources : Options {
   Resources resources;
 };
 
+template <typename Options, typename Report, typename Summarize>
+auto PrepareWithResources(Report (*call)(const Options&, const Resources&), Summarize summarize) {
+  return Prepare<WithResources<Options>>([=](auto& options, Reporter& reporter) {
+    const Report report = call(options, options.resources);
+    reporter.Report(ToJson(report), summarize(options, report));
+    return kExitOk;
+  });
+}
+
+template <typename Pairs>
+std::string PairTable(const Pairs& pairs) {
+  return Columns(Map(pairs, [](const auto& pair) { return std::vector{pair.first, pair.second}; }));
+}
+
 std::string HistoryTable(const std::vector<HistoryEntry>& commits) {
-  std::vector<std::vector<std::string>> rows = {{"version", "time", "operation", "by", "rows"}};
+  Lines rows = {{"version", "time", "operation", "by", "rows"}};
   for (const HistoryEntry& commit : commits) {
     std::vector<std::string> counts;
     for (const auto& [metric, word] : {std::pair{"numOutputRows", "written"},
@@ -34,27 +49,20 @@ std::string HistoryTable(const std::vector<HistoryEntry>& commits) {
   }
   return Columns(rows);
 }
-int RunDescribe(WithResources<DescribeOptions>& options, Reporter& reporter) {
-  const TableReport report = DescribeTable(options, options.resources);
-  std::vector<std::vector<std::string>> columns;
-  for (const auto& [name, type] : report.columns) columns.push_back({name, type});
-  std::vector<std::vector<std::string>> properties;
-  for (const auto& [name, value] : report.properties) properties.push_back({name, value});
+
+std::string TableSummary(const DescribeOptions& options, const TableReport& report) {
   std::string text = Str("{} at version {}: {}{}, {}.\n", options.table, report.version,
                          report.rows ? Counted(*report.rows, "row") + " in " : "",
                          Counted(report.files, "file"), ByteSize(report.bytes));
-  text += Columns(columns);
+  text += PairTable(report.columns);
   if (!report.partition_by.empty()) text += Str("Partitioned by {}.\n", Join(report.partition_by));
   text += Str("Reader version {}, writer version {}{}{}.\n", report.reader_version,
               report.writer_version, report.features.empty() ? "" : ": ", Join(report.features));
-  reporter.Report(ToJson(report), text + Columns(properties));
-  return kExitOk;
+  return text + PairTable(report.properties);
 }
 
-int RunHistory(WithResources<HistoryOptions>& options, Reporter& reporter) {
-  const HistoryReport report = History(options, options.resources);
-  reporter.Report(ToJson(report), HistoryTable(report.commits));
-  return kExitOk;
+std::string HistorySummary(const HistoryOptions& /*options*/, const HistoryReport& report) {
+  return HistoryTable(report.commits);
 }
 
 int RunRestore(WithResources<RestoreOptions>& options, Reporter& reporter) {
@@ -75,23 +83,17 @@ int RunRestore(WithResources<RestoreOptions>& options, Reporter& reporter) {
   return kExitOk;
 }
 
-int RunCompact(WithResources<CompactOptions>& options, Reporter& reporter) {
-  const CompactReport report = Compact(options, options.resources);
+std::string CompactSummary(const CompactOptions& /*options*/, const CompactReport& report) {
+  if (report.files_removed == 0) return "There is nothing to compact.\n";
   const std::string work =
       Str("{} ({}), purging {}", Counted(report.files_removed, "file"),
           ByteSize(report.bytes_to_rewrite), Counted(report.rows_purged, "deleted row"));
-  std::string text = report.dry_run ? Str("Would rewrite {}.\n", work)
-                                    : Str("Rewrote {}, as {}. Committed version {}.\n", work,
-                                          Counted(report.files_added, "file"), report.version);
-  if (report.files_removed == 0) text = "There is nothing to compact.\n";
-  reporter.Report(ToJson(report), text);
-  return kExitOk;
+  if (report.dry_run) return Str("Would rewrite {}.\n", work);
+  return Str("Rewrote {}, as {}. Committed version {}.\n", work,
+             Counted(report.files_added, "file"), report.version);
 }
 
-int RunAlter(WithResources<AlterOptions>& options, Reporter& reporter) {
-  const AlterReport report = Alter(options, options.resources);
-  std::vector<std::vector<std::string>> columns;
-  for (const auto& [name, type] : report.columns) columns.push_back({name, type});
+std::string AlterSummary(const AlterOptions& /*options*/, const AlterReport& report) {
   std::string text = "Nothing changed, so nothing was committed.\n";
   if (report.dry_run) {
     text = Str("It would rewrite {} of data files.\nDry run: nothing was written.\n",
@@ -100,13 +102,11 @@ int RunAlter(WithResources<AlterOptions>& options, Reporter& reporter) {
     text = Str("Rewrote {} of data files, and committed version {}.\n",
                ByteSize(report.bytes_to_rewrite), report.version);
   }
-  reporter.Report(ToJson(report), Columns(columns) + text);
-  return kExitOk;
+  return PairTable(report.columns) + text;
 }
 
-int RunVacuum(WithResources<VacuumOptions>& options, Reporter& reporter) {
+Message VacuumSummary(const VacuumOptions& /*options*/, const VacuumReport& report) {
   constexpr std::size_t kMaxShown = 20;
-  const VacuumReport report = Vacuum(options, options.resources);
   Message text =
       Str("{} {} ({}), keeping the last {} hours.\n", report.dry_run ? "Would delete" : "Deleted",
           Counted(std::ssize(report.files), "file"), ByteSize(report.bytes), report.retain_hours);
@@ -117,8 +117,7 @@ int RunVacuum(WithResources<VacuumOptions>& options, Reporter& reporter) {
     if (report.files.size() > kMaxShown) text += "  ...\n";
     text += Msg("Dry run: add `--apply` to delete them.\n");
   }
-  reporter.Report(ToJson(report), text);
-  return kExitOk;
+  return text;
 }
 
 }  // namespace
@@ -131,34 +130,34 @@ void AddTable(Commands& commands) {
   commands.push_back({.name = "table describe",
                       .summary = "Show a table's columns, size and features",
                       .examples = "  lakekey table describe lake/orders",
-                      .prepare = Prepare(RunDescribe),
+                      .prepare = PrepareWithResources(DescribeTable, TableSummary),
                       .report = "TableReport"});
   commands.push_back({.name = "table history",
                       .summary = "List a table's commits, the newest first",
                       .examples = "  lakekey table history lake/orders --limit 10",
-                      .prepare = Prepare(RunHistory),
+                      .prepare = PrepareWithResources(History, HistorySummary),
                       .report = "HistoryReport"});
   commands.push_back({.name = "table alter",
                       .summary = "Add, rename, drop or retype columns",
                       .examples = R"(  lakekey table alter lake/orders --add note=text --drop fax
   lakekey table alter lake/orders --rename qty=quantity --retype 'changed=date month-first')",
-                      .prepare = Prepare(RunAlter),
+                      .prepare = PrepareWithResources(Alter, AlterSummary),
                       .report = "AlterReport"});
   commands.push_back({.name = "table restore",
                       .summary = "Go back to an earlier version, in a new commit",
                       .examples = "  lakekey table restore lake/orders --version 41",
-                      .prepare = Prepare(RunRestore),
+                      .prepare = Prepare<WithResources<RestoreOptions>>(RunRestore),
                       .report = "RestoreReport"});
   commands.push_back({.name = "table compact",
                       .summary = "Join small files, and purge deleted rows",
                       .examples = "  lakekey table compact lake/orders",
-                      .prepare = Prepare(RunCompact),
+                      .prepare = PrepareWithResources(Compact, CompactSummary),
                       .report = "CompactReport"});
   commands.push_back({.name = "table vacuum",
                       .summary = "List, or with --apply delete, the files that no version needs",
                       .examples = R"(  lakekey table vacuum lake/orders
   lakekey table vacuum lake/orders --apply)",
-                      .prepare = Prepare(RunVacuum),
+                      .prepare = PrepareWithResources(Vacuum, VacuumSummary),
                       .report = "VacuumReport"});
 }
 

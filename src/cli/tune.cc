@@ -18,7 +18,7 @@ Message StageTable(std::vector<SparkStage> stages) {
   stages.resize(std::min(all, kShown));
   std::ranges::sort(stages, {}, &SparkStage::id);
   const auto size = [](std::int64_t bytes) { return bytes == 0 ? "-" : ByteSize(bytes); };
-  std::vector<std::vector<std::string>> rows = {
+  Lines rows = {
       {"stage", "seconds", "tasks", "read", "median task", "largest", "skew", "spill", "name"}};
   for (const SparkStage& stage : stages) {
     rows.push_back({std::to_string(stage.id), Str("{:.1f}", stage.seconds), Grouped(stage.tasks),
@@ -32,7 +32,7 @@ Message StageTable(std::vector<SparkStage> stages) {
 }
 
 std::string ComparisonSummary(const TuneComparison& comparison) {
-  std::vector<std::vector<std::string>> rows = {{"setting", "before", "after"}};
+  Lines rows = {{"setting", "before", "after"}};
   for (const SettingChange& change : comparison.settings) {
     rows.push_back({change.setting, change.before.value_or("-"), change.after.value_or("-")});
   }
@@ -59,7 +59,7 @@ Message AdviceSummary(const TuneReport& report) {
   return text;
 }
 
-Message TuneSummary(const TuneReport& report) {
+Message TuneSummary(const TuneOptions& /*options*/, const TuneReport& report) {
   const SparkRun& run = report.run;
   const std::string comparison = report.comparison ? ComparisonSummary(*report.comparison) : "";
   if (report.stages.empty()) return Str("{} ran no stages.\n", run.log);
@@ -72,12 +72,6 @@ Message TuneSummary(const TuneReport& report) {
              StageTable(report.stages), AdviceSummary(report));
 }
 
-int RunTune(TuneOptions& options, Reporter& reporter) {
-  const TuneReport report = Tune(options);
-  reporter.Report(ToJson(report), TuneSummary(report));
-  return kExitOk;
-}
-
 }  // namespace
 
 void AddTune(Commands& commands) {
@@ -86,7 +80,7 @@ void AddTune(Commands& commands) {
                       .examples = R"(  lakekey tune spark-events/eventlog_v2_app-0042
   lakekey tune before/ --compare after/
   lakekey tune old-1 old-2 old-3 --compare new-1 --compare new-2 --compare new-3)",
-                      .prepare = Prepare(RunTune),
+                      .prepare = Prepare(Tune, TuneSummary),
                       .report = "TuneReport"});
 }
 

@@ -1,13 +1,18 @@
-#include "lakekey/serve.h"
-
 #include <cstdlib>
 #include <fstream>
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "lakekey/mcp.h"
+#include "lakekey/serve.h"
 
 namespace lakekey::cli {
 namespace {
+
+int RunMcp(McpOptions& options, Reporter& /*reporter*/) {
+  ServeMcp(options);
+  return kExitOk;
+}
 
 struct ServeArguments : ServeOptions {
   std::string password_file;
@@ -37,6 +42,7 @@ std::string ReadPassword(const std::string& path) {
   }
   return password;
 }
+
 int RunServe(ServeArguments& options, Reporter& reporter) {
   options.password = ReadPassword(options.password_file);
   options.on_listening = [&](int port) {
@@ -49,13 +55,19 @@ int RunServe(ServeArguments& options, Reporter& reporter) {
 
 }  // namespace
 
-void AddServe(Commands& commands) {
+void AddServers(Commands& commands) {
+  commands.push_back({.name = "mcp",
+                      .summary = "Serve guarded, read-only SQL to an AI assistant, on stdio",
+                      .examples = R"(  lakekey mcp --lake /data/lake
+  lakekey mcp --lake /data/lake --only 'orders,customers(customer_id,country)'
+  lakekey mcp --lake /data/lake --max-rows 50 --timeout 10s --log calls.jsonl)",
+                      .prepare = Prepare<McpOptions>(RunMcp)});
   commands.push_back({.name = "serve",
                       .summary = "Serve guarded, read-only SQL over the Postgres protocol",
                       .examples = R"(  lakekey serve --lake /data/lake
   lakekey serve --lake /data/lake --on-fanout fix --only 'orders,customers(customer_id,country)'
   lakekey serve --lake /data/lake --host 0.0.0.0 --password-file pw --tls-cert c.pem --tls-key k.pem)",
-                      .prepare = Prepare(RunServe)});
+                      .prepare = Prepare<ServeArguments>(RunServe)});
 }
 
 }  // namespace lakekey::cli
