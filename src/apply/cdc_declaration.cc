@@ -139,7 +139,7 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
   refuse(declared->stores_sequence
              ? !std::ranges::equal(options.sequence_by, declared->sequence_by, IsSameName)
              : options.sequence_by.size() != declared->sequence_by.size(),
-         Msg("with `--sequence-by {}`", Join(declared->sequence_by, ",")));
+         Msg("with `--sequence-by` {}", Join(declared->sequence_by, ",")));
   declaration.sequence_by = options.sequence_by;
   return declaration;
 }

@@ -150,7 +150,7 @@ def test_serve_answers_until_it_is_interrupted():
         ("orders.csv", {"key": []}, lk.UsageError, "empty list"),
         ("orders.csv", {"where": ""}, lk.UsageError, "is empty"),
         ("orders.csv", {"where": "status = 'a\0b'"}, lk.UsageError, "NUL"),
-        ("orders.csv", {"output": "sales.csv"}, lk.ExistsError, "--overwrite"),
+        ("orders.csv", {"output": "sales.csv"}, lk.ExistsError, "overwrite=True"),
         ("--help", {}, lk.NotFoundError, "--help"),
         ([1, 2], {}, lk.UsageError, "a list is neither"),
         (

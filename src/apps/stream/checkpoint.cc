@@ -140,10 +140,10 @@ void Checkpoint::Load() {
                 "give the flag as it was, or start a new checkpoint with a new output");
   };
   refuse(!std::ranges::equal(state_.key, options_.key, EqualsIgnoreCase),
-         Msg("with `--key {}`", Join(state_.key, ",")));
+         Msg("with `--key` {}", Join(state_.key, ",")));
   refuse(!EqualsIgnoreCase(state_.event_time, options_.event_time),
          state_.event_time.empty() ? Msg("without `--event-time`")
-                                   : Msg("with `--event-time {}`", state_.event_time));
+                                   : Msg("with `--event-time` {}", state_.event_time));
   refuse(state_.time_unit != unit, Msg("with another `--time-unit`"));
   refuse(stored && ttl > state_.window.ttl,
          Str("with a TTL of {}s, and has not kept what a longer one needs",

@@ -18,7 +18,7 @@ FILES = {
     "total.csv": "item,n\na,1\nb,2\nc,4\nTotal,7\n",
     "zeros.csv": "id,v,at\n007,a,1\n",
     "odd name's.csv": '"a,b";v\n1;NA\n1;x\n2;y\n3;z\n',
-    "pipeline.sql": "SELECT ${x}",
+    "pipeline.sql": "SET x = 1",
 }
 ERRORS = {
     'lk.dedup("rows.csv", key="id", in_place=True)': "in_place=True needs a Delta table",
@@ -40,14 +40,14 @@ ERRORS = {
     'lk.cat("pipeline.sql")': 'input_format="csv", "tsv", "jsonl", "parquet" or "orc"',
     'lk.merge("new", "rows.csv")': 'add key=["a", "b"] to create',
     'lk.merge("keyed", "extra.csv")': 'evolve_schema=True, or leave it out with except_="more"',
-    'lk.merge("keyed", "nulls.csv")': 'insert each of them with null_keys="keep"',
+    'lk.merge("keyed", "nulls.csv")': "set them aside with quarantine=",
     'lk.merge("keyed", "rows.csv", ties="all")': 'choose ties="last", "first" or "error"',
     'lk.merge("keyed", "zeros.csv")': 'lakekey.table.alter("keyed", retype={"id": "text"})',
     'lk.cdc("new", "rows.csv", key="id")': 'sequence_by="COLUMN", or snapshot_version=N',
     'lk.cdc("new", "rows.csv", key="id", sequence_by="at", track_history="v")': "add scd=2",
     'lk.stream(".", output="o", key="id", checkpoint="c", ttl=None)': 'ttl="24h", or ttl="forever"',
     'lk.sql("EXPLAIN SELECT 1")': "add explain=True instead",
-    'lk.run("pipeline.sql", lake="lake")': 'add params={"NAME": "VALUE"}',
+    'lk.run("pipeline.sql", lake="lake")': 'give params={"name": "value"}',
     'lk.key.add("keyed", key="v")': 'has the primary key (id), latest="at"',
     'lk.key.add("t")': 'references="col=PARENT(col)"',
     'lk.table.alter("t")': "give add=, rename=, drop=, retype= or properties=",
@@ -129,4 +129,4 @@ def test_the_text_of_a_user_is_never_respelled():
 
 def test_a_shell_still_gets_flags(lakekey):
     refused = lakekey("merge", Path("keyed").resolve(), Path("nulls.csv").resolve(), status=1)
-    assert "with --quarantine OUT, or insert each of them with --null-keys keep" in refused.stderr
+    assert "set them aside with --quarantine\n" in refused.stderr
