@@ -211,7 +211,7 @@ def test_a_table_that_was_replaced_is_left_alone(table, monkeypatch):
     ("options", "text"),
     [
         ({"key": "kk"}, "kk"),
-        ({"key": ""}, "key has an empty name"),
+        ({"key": ""}, "key= has an empty name"),
         ({"key": "k", "latest": "w"}, '"w"'),
         ({"key": "k", "where": "v"}, "not a condition"),
         ({"key": "k", "ties": "some"}, "choose one of"),
