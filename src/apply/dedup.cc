@@ -181,14 +181,13 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   }
   RequireVersionsKept(options, input);
   // A rule without a key would be ignored, and its user would think that it had been applied.
-  if (options.key.empty() && (options.rule.ranks() || options.rule.ties == Ties::kAll)) {
-    throw Error(ErrorKind::kUsage, "a rule chooses among the rows of a key, but there is no key",
-                Msg("add `--key a,b`; without one, only identical rows are removed"));
-  }
+  RefuseIf(options.key.empty() && (options.rule.ranks() || options.rule.ties == Ties::kAll),
+           "a rule chooses among the rows of a key, but there is no key",
+           "add `--key a,b`; without one, only identical rows are removed");
   return options;
 }
 
-Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan) {
+RejectedRows RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan) {
   return {&input, options.key, {{options.drop_all ? "repeated_key" : "duplicate", &plan.removed}}};
 }
 
@@ -199,11 +198,9 @@ table::SnapshotPtr OpenLatest(const Context& context, const Source& source) {
                 Msg("`--in-place` needs a Delta table, and {} is not one", source.path),
                 Msg("write the result elsewhere with `-o OUT`"));
   }
-  if (source.version) {
-    throw Error(ErrorKind::kUsage,
-                Msg("`--in-place` changes the latest version, not an earlier one"),
-                Msg("leave out `--version`, or write the result elsewhere with `-o OUT`"));
-  }
+  RefuseIf(source.version.has_value(),
+           "`--in-place` changes the latest version, not an earlier one",
+           "leave out `--version`, or write the result elsewhere with `-o OUT`");
   return catalog::OpenTable(context, source.path);
 }
 

@@ -36,7 +36,7 @@ DedupPlan PlanDedup(const Context& context, const DedupOptions& options, const i
 /// The options with the key and the rule that the input declares, where they give none.
 DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input);
 
-Rejects RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan);
+RejectedRows RejectsOf(const DedupOptions& options, const io::Input& input, const DedupPlan& plan);
 
 /// Opens the table of an in-place run. Refuses a source that is not a table's latest version.
 table::SnapshotPtr OpenLatest(const Context& context, const Source& source);

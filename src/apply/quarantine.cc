@@ -98,7 +98,8 @@ Quarantine::Quarantine(const Context& context, Output output, const std::string&
   io::OpenSink(context, output_);
 }
 
-void Quarantine::Store(const Rejects& rejects, const std::string& run, const std::string& pending) {
+void Quarantine::Store(const RejectedRows& rejects, const std::string& run,
+                       const std::string& pending) {
   Output output = output_;
   if (is_table_ && !pending.empty()) {
     output.properties.emplace_back(std::string(kPendingPrefix) + run, pending);
@@ -188,7 +189,7 @@ void Quarantine::RollBack(const std::string& run) {
   });
 }
 
-void Quarantine::StoreBefore(const Rejects& rejects, const std::string& run,
+void Quarantine::StoreBefore(const RejectedRows& rejects, const std::string& run,
                              const std::function<void()>& publish) {
   Store(rejects, run, "");
   try {
@@ -200,13 +201,11 @@ void Quarantine::StoreBefore(const Rejects& rejects, const std::string& run,
   }
 }
 
-table::CommitResult Quarantine::Commit(const Rejects& rejects, const table::SnapshotPtr& base,
+table::CommitResult Quarantine::Commit(const RejectedRows& rejects, const table::SnapshotPtr& base,
                                        table::Transaction& transaction,
                                        const table::Operation& operation) {
-  if (IsStream(output_)) {
-    throw Error(ErrorKind::kUsage, "rows sent down a pipe cannot be withdrawn if the commit fails",
-                Msg("give `--quarantine` a file or a table"));
-  }
+  RefuseIf(IsStream(output_), "rows sent down a pipe cannot be withdrawn if the commit fails",
+           "give `--quarantine` a file or a table");
   // A file that is to be overwritten must not go on showing an earlier run's rows.
   const bool replaces = output_.overwrite && storage::For(output_.path).Stat(output_.path);
   const auto is_empty = [](const Rejected& group) { return group.rows->Count() == 0; };

@@ -21,7 +21,7 @@ struct Rejected {
 };
 
 /// The rows of an input that go to the quarantine. The input and the row sets are borrowed.
-struct Rejects {
+struct RejectedRows {
   const io::Input* input = nullptr;
   std::vector<std::string> key;
   std::vector<Rejected> groups;
@@ -37,12 +37,12 @@ class Quarantine {
              const std::string& target);
 
   /// Stores the rows and then calls `publish`.
-  void StoreBefore(const Rejects& rejects, const std::string& run,
+  void StoreBefore(const RejectedRows& rejects, const std::string& run,
                    const std::function<void()>& publish);
 
   /// Stores the rows and then commits, as the version right after `base` or not at all. That is
   /// what lets a later run tell, after a crash, whether this one can still land.
-  table::CommitResult Commit(const Rejects& rejects, const table::SnapshotPtr& base,
+  table::CommitResult Commit(const RejectedRows& rejects, const table::SnapshotPtr& base,
                              table::Transaction& transaction, const table::Operation& operation);
 
   /// Crash recovery: removes the rows of every run whose commit to `target` never landed.
@@ -55,7 +55,7 @@ class Quarantine {
   std::int64_t bytes_written() const { return bytes_written_; }
 
  private:
-  void Store(const Rejects& rejects, const std::string& run, const std::string& pending);
+  void Store(const RejectedRows& rejects, const std::string& run, const std::string& pending);
   void RollBack(const std::string& run);
 
   const Context& context_;

@@ -45,7 +45,7 @@ IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& ta
   }
 }
 
-std::vector<std::string> ListShelves(const std::string& table) {
+std::vector<std::string> ListCacheDirs(const std::string& table) {
   const std::string root = storage::JoinPath(table, kCacheFolder);
   std::vector<std::string> folders;
   for (const storage::Entry& entry : storage::For(root).List(root, "")) {
@@ -126,7 +126,7 @@ std::string DescribeColumns(const table::Definition& table, const std::vector<st
 }
 
 void RemoveCache(const table::Definition& table) {
-  for (const std::string& folder : ListShelves(table.path())) {
+  for (const std::string& folder : ListCacheDirs(table.path())) {
     for (const CacheFile& file : ListCacheDir(folder, ""))
       storage::For(file.path).Delete(file.path);
   }

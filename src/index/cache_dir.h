@@ -56,7 +56,7 @@ class IndexCacheDir {
 };
 
 /// A table's cache folders. Links are skipped, since their targets may belong to someone else.
-std::vector<std::string> ListShelves(const std::string& table);
+std::vector<std::string> ListCacheDirs(const std::string& table);
 /// The files in a folder whose names end so, the newest first.
 std::vector<CacheFile> ListCacheDir(const std::string& folder, std::string_view ending);
 

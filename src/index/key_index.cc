@@ -222,7 +222,7 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
   for (const table::FilePtr& file : snapshot->files()) live.insert(file->path);
   const std::string ours = IndexCacheDir(context, *snapshot->definition(), "").title();
   std::vector<CacheFile> dead;
-  for (const std::string& folder : ListShelves(snapshot->path())) {
+  for (const std::string& folder : ListCacheDirs(snapshot->path())) {
     bool has_proof = false;
     for (const CacheFile& file : ListCacheDir(folder, "")) {
       bool is_dead = IsAbandoned(file);

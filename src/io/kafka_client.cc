@@ -20,15 +20,12 @@ bool IsKafka(std::string_view path) { return path.starts_with(kScheme); }
 
 std::string TopicOf(const std::string& url) {
   // The URL is left out of these messages, in case it holds a password.
-  if (url.find_first_of("@?") != std::string::npos) {
-    throw Error(ErrorKind::kUsage, "a Kafka URL takes no user, password or settings",
-                Msg("give them with `--kafka-config FILE`"));
-  }
+  RefuseIf(url.find_first_of("@?") != std::string::npos,
+           "a Kafka URL takes no user, password or settings",
+           "give them with `--kafka-config FILE`");
   const std::size_t slash = url.find('/', kScheme.size());
-  if (slash == std::string::npos || slash == kScheme.size() || slash + 1 == url.size()) {
-    throw Error(ErrorKind::kUsage, "a Kafka URL needs a broker and a topic",
-                "write it as kafka://host:9092/topic");
-  }
+  RefuseIf(slash == std::string::npos || slash == kScheme.size() || slash + 1 == url.size(),
+           "a Kafka URL needs a broker and a topic", "write it as kafka://host:9092/topic");
   return url.substr(slash + 1);
 }
 

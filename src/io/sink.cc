@@ -84,10 +84,7 @@ Format FormatOf(const Output& output) {
 
 std::unique_ptr<Sink> OpenSink(const Context& context, const Output& output, TableRules rules) {
   if (output.stream != nullptr) return std::make_unique<StreamSink>(context, output.stream);
-  if (output.path.empty()) {
-    throw Error(ErrorKind::kUsage, "the output has no name",
-                Msg("give `-o` a path, or - for stdout"));
-  }
+  RefuseIf(output.path.empty(), "the output has no name", "give `-o` a path, or - for stdout");
   if (output.format && format::IsReadOnly(*output.format)) {
     throw Error(
         ErrorKind::kUnsupported,
@@ -95,10 +92,8 @@ std::unique_ptr<Sink> OpenSink(const Context& context, const Output& output, Tab
         "write Parquet instead");
   }
   if (FormatOf(output) != Format::kDelta) return OpenFileSink(context, output, FormatOf(output));
-  if (IsPipe(output.path)) {
-    throw Error(ErrorKind::kUsage, "a Delta table is a folder, and cannot go down a pipe",
-                Msg("give `-o` a path, or choose another `--format`"));
-  }
+  RefuseIf(IsPipe(output.path), "a Delta table is a folder, and cannot go down a pipe",
+           "give `-o` a path, or choose another `--format`");
   return OpenTableSink(context, output, std::move(rules));
 }
 

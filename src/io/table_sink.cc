@@ -50,10 +50,8 @@ class TableSink final : public Sink {
         rules_(std::move(rules)),
         base_(OpenTableIfPresent(context, output_.path)) {
     catalog::RequireWritable(output_.path);
-    if (output_.append && output_.overwrite) {
-      throw Error(ErrorKind::kUsage, Msg("`--append` and `--overwrite` contradict each other"),
-                  "use one of them");
-    }
+    RefuseIf(output_.append && output_.overwrite,
+             "`--append` and `--overwrite` contradict each other", "use one of them");
     RequirePermission();
   }
 

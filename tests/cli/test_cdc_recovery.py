@@ -23,7 +23,7 @@ def state_of(table):
 
 
 @every_kind
-def test_a_null_key_or_sequence_is_named_or_set_aside(lakekey, kind):
+def test_a_null_key_or_sequence_is_named_or_quarantined(lakekey, kind):
     table = start(lakekey, kind)
     assert "line 3" in refuses(lakekey, "4,1,d ,6,z", status=1)
     error = refuses(lakekey, "4,1,d 2,,z", status=1)

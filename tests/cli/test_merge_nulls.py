@@ -7,7 +7,7 @@ from merging import STORED, merge, refuses, start
 DELETES = ("--delete-when", "op = 'D'")
 
 
-def test_a_key_that_is_wholly_null_is_refused_or_set_aside(lakekey):
+def test_a_key_that_is_wholly_null_is_refused_or_quarantined(lakekey):
     table = start(lakekey)
     guests = "k,v,x\n,1,one\n,1,two\n4,1,d\n"
     assert "--null-keys keep" in refuses(lakekey, guests, status=1)

@@ -78,7 +78,7 @@ void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, 
 
 void RejectNullEvents(const Context& context, const CdcDeclaration& declaration,
                       const table::Definition& state, bool tolerate, Events& events) {
-  const Message hint = Msg("fix those events, or set them aside with `--quarantine`");
+  const Message hint = Msg("fix those events, or quarantine them with `--quarantine`");
   const types::RowSource& source = *events.batch.input.rows;
   const keys::Projection key(context, source, keys::Terms(declaration.key));
   events.null_keys = keys::TakeNulls(key, events.rows, false);
@@ -128,7 +128,7 @@ keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
   }
   if (!declaration.KeepsEvents()) {
     throw Error(ErrorKind::kUnsupported,
-                Str("some events leave out unchanged values, and {} was not made to take those",
+                Str("some events leave out unchanged values, and {} was not made to accept those",
                     options.table.path),
                 Msg("apply them to a table that is made with `--debezium`, or give the source "
                     "table REPLICA IDENTITY FULL"));
@@ -196,10 +196,8 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
         DebeziumColumn(declaration.effective_time, source.rows->column_names());
   }
   if (texts.empty() && options.change_feed) texts = {table::kFeedVersionColumn};
-  if (texts.empty()) {
-    throw Error(ErrorKind::kUsage, "nothing says in which order the events happened",
-                Msg("add `--sequence-by COLUMN`, or `--snapshot-version N` for a whole snapshot"));
-  }
+  RefuseIf(texts.empty(), "nothing says in which order the events happened",
+           "add `--sequence-by COLUMN`, or `--snapshot-version N` for a whole snapshot");
   return keys::Terms(texts, types::View::kOrdered);
 }
 

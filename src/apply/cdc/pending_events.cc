@@ -116,7 +116,7 @@ void PendingEvents::OpenTopic() {
     ReadToEnd(offsets, *lines);
   }
   if (!can_record && lines->size() == 0 && !options_.kafka.start.empty()) {
-    context_.Warn(Msg("{} has taken no event yet, so the next run looks for its `--start` anew",
+    context_.Warn(Msg("{} has applied no event yet, so the next run looks for its `--start` anew",
                       options_.table.path));
   }
   if (offsets == recorded) return;
@@ -172,7 +172,7 @@ void PendingEvents::OpenTable() {
         (!source->Includes(applied) && !options_.source.version) ||
         (fingerprint && source->Fingerprint(applied).value_or(*fingerprint) != *fingerprint)) {
       throw Error(ErrorKind::kConflict,
-                  Str("{} has been replaced since {} took its version {}", path,
+                  Str("{} has been replaced since {} applied its version {}", path,
                       options_.table.path, *last),
                   kRebuildHint);
     }

@@ -63,17 +63,12 @@ CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::Snapsho
       stored_declaration_(base_ ? ReadCdcDeclaration(*base_->definition()) : std::nullopt),
       declaration_(Reconcile(options, stored_declaration_)),
       report_{.key = declaration_.key, .dry_run = options.dry_run} {
-  if (declaration_.scd == 2 && !options.truncate_when.empty()) {
-    throw Error(ErrorKind::kUsage,
-                Msg("`--truncate-when` is for SCD 1: a table with history is never emptied"),
-                "leave it out");
-  }
-  if (declaration_.scd == 1 &&
-      !(options.track_history.empty() && options.track_history_except.empty() &&
-        options.effective_time.empty())) {
-    throw Error(ErrorKind::kUsage, Msg("`--track-history` and `--effective-time` are for SCD 2"),
-                Msg("add `--scd 2`"));
-  }
+  RefuseIf(declaration_.scd == 2 && !options.truncate_when.empty(),
+           "`--truncate-when` is for SCD 1: a table with history is never emptied", "leave it out");
+  RefuseIf(declaration_.scd == 1 &&
+               !(options.track_history.empty() && options.track_history_except.empty() &&
+                 options.effective_time.empty()),
+           "`--track-history` and `--effective-time` are for SCD 2", "add `--scd 2`");
 }
 
 void CdcRun::RequireValueOrder(const Events& events) {
@@ -131,11 +126,9 @@ bool CdcRun::Truncate(const Events& events) {
 // `events` is null for a snapshot that has not even columns.
 void CdcRun::DeleteMissing(const Events* events) {
   const io::Input table = io::OpenInput(context_, index_->snapshot());
-  if (UsesFileName(context_, *table.rows, options_.where)) {
-    throw Error(ErrorKind::kUsage,
-                Msg("a snapshot tests stored rows by `--where`, and they have no _file"),
-                "choose the files by a glob, and the rows by their columns");
-  }
+  RefuseIf(UsesFileName(context_, *table.rows, options_.where),
+           "a snapshot tests stored rows by `--where`, and they have no _file",
+           "choose the files by a glob, and the rows by their columns");
   RowSet missing = table.rows->LiveRows();
   if (declaration_.scd == 2)
     missing = keys::TakeNulls({context_, *table.rows, {{index::kEndColumn}}}, missing, true);

@@ -79,7 +79,7 @@ RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& 
                   Str("{} would break the reference {} of {}:{}", Counted(orphans.rows, "row"),
                       Describe(reference), table->path(),
                       DescribeExamples(reference.columns, parent.MakeExamples(orphans))),
-                  Msg("add their parents first, or set those rows aside with `--quarantine`"));
+                  Msg("add their parents first, or quarantine those rows with `--quarantine`"));
     }
     all.AddAll(orphans.members);
   }
@@ -111,10 +111,8 @@ bool SharesKeys(const Context& context, const Batch& batch, const RowSet& rows,
 }
 
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key) {
-  if (path == "-") {
-    throw Error(ErrorKind::kUsage, "standard input is not a Delta table",
-                "give the table first, and then the source");
-  }
+  RefuseIf(path == "-", "standard input is not a Delta table",
+           "give the table first, and then the source");
   if (!key.empty()) return;
   throw Error(ErrorKind::kNotFound, Str("there is no Delta table at {}", path),
               Msg("check the path, or add `--key a,b` to create the table"));

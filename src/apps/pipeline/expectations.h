@@ -29,7 +29,7 @@ class ExpectationCheck {
 
   Rows Kept() const;
   /// The dropped rows, each under the first rule that dropped it.
-  const apply::Rejects& dropped() const { return dropped_; }
+  const apply::RejectedRows& dropped() const { return dropped_; }
 
  private:
   const Job& job_;
@@ -37,7 +37,7 @@ class ExpectationCheck {
   Rows rows_;
   std::int64_t tested_rows_ = 0;
   std::deque<RowSet> broken_;  // For each expectation. `dropped_` points into it.
-  apply::Rejects dropped_;
+  apply::RejectedRows dropped_;
 };
 
 }  // namespace lakekey::pipeline

@@ -69,7 +69,7 @@ const table::Definition& Job::Table() const {
 }
 
 table::CommitResult Job::Commit(table::Transaction& transaction, table::Operation operation,
-                                const apply::Rejects* dropped) const {
+                                const apply::RejectedRows* dropped) const {
   std::string path;
   std::optional<apply::Quarantine> quarantine =
       dropped != nullptr && !dropped->groups.empty() ? OpenQuarantine(*this, path) : std::nullopt;

@@ -66,7 +66,7 @@ struct Job {
   /// Commits right after `base` or not at all, once the table's keys are proven for the result.
   /// `dropped` goes to the quarantine, if there is one. Planning only notes the definition.
   table::CommitResult Commit(table::Transaction& transaction, table::Operation operation,
-                             const apply::Rejects* dropped = nullptr) const;
+                             const apply::RejectedRows* dropped = nullptr) const;
   /// Removes from the quarantine the rows that earlier commits to the table dropped.
   void PurgeQuarantine(const std::string& except_commit) const;
 };

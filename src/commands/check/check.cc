@@ -46,11 +46,8 @@ bool ConstraintHolds(const Context& context, CheckOptions options, const io::Inp
 }  // namespace
 
 CheckReport Check(const CheckOptions& options) {
-  if (options.exact && !options.key.empty()) {
-    throw Error(ErrorKind::kUsage,
-                Msg("`--exact` makes whole rows the key, and `--key` names another"),
-                "use one of them");
-  }
+  RefuseIf(options.exact && !options.key.empty(),
+           "`--exact` makes whole rows the key, and `--key` names another", "use one of them");
   const Context context(options.resources);
   const io::Input input = io::OpenInput(context, options.source, {.parts = table::Parts::kFiles});
   std::vector<ConstraintReport> constraints = CatalogConstraints(options, input);

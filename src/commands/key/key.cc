@@ -31,10 +31,8 @@ KeysReport ReportOf(const table::CommitResult& result) {
 }
 
 void RequireUsableRule(const Context& context, const io::Input& table, const Rule& rule) {
-  if (rule.ties == Ties::kAll) {
-    throw Error(ErrorKind::kUsage, Msg("`--ties all` keeps several rows of a key"),
-                Msg("declare `--ties last`, `first` or `error`"));
-  }
+  RefuseIf(rule.ties == Ties::kAll, "`--ties all` keeps several rows of a key",
+           "declare `--ties last`, `first` or `error`");
   keys::Ranking ranking(rule);
   ranking.Bind(keys::Projection(context, *table.rows, ranking.terms()).schema()->fields());
 }
@@ -134,10 +132,8 @@ std::vector<std::string> NameParts(const ExportKeysOptions& options) {
 std::string Describe(const DeclaredKey& key) { return index::DescribeKey(key).text(); }
 
 KeysReport AddKeys(const AddKeysOptions& options) {
-  if (options.key.columns.empty() && (options.references.empty() || !options.key.rule.empty())) {
-    throw Error(ErrorKind::kUsage, "there is no key to declare",
-                Msg("add `--key a,b`, or `--references 'col=PARENT(col)'`"));
-  }
+  RefuseIf(options.key.columns.empty() && (options.references.empty() || !options.key.rule.empty()),
+           "there is no key to declare", "add `--key a,b`, or `--references 'col=PARENT(col)'`");
   const Context context(options.resources);
   return ReportOf(table::RetryOnLostRace(context, catalog::OpenTable(context, options.table),
                                          std::bind_front(TryToAdd, std::cref(context), options)));
@@ -155,9 +151,7 @@ KeysReport DropKeys(const DropKeysOptions& options) {
     const table::Definition& table = *snapshot->definition();
     const index::Declarations declared = index::ReadOwnDeclarations(table, true);
     const auto same = [](const std::vector<std::string>& given, const auto& columns) {
-      return std::ranges::is_permutation(given, columns, [](const auto& a, const auto& b) {
-        return EqualsIgnoreCase(Unquote(a), Unquote(b));
-      });
+      return std::ranges::is_permutation(given, columns, IsSameName);
     };
     const auto refuse = [&](const char* kind, const std::vector<std::string>& columns) {
       for (const catalog::Constraint& constraint : catalog::ConstraintsOf(options.table)) {

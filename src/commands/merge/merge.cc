@@ -183,15 +183,16 @@ class MergeAttempt {
     const keys::Projection key(context_, *batch_.input.rows, spec.key);
     if (nulls == NullKeys::kReject && quarantine_ == nullptr) {
       apply::RejectNullKeys(key, duplicates.null_keys,
-                            Msg("fix those rows, or set them aside with `--quarantine`"));
+                            Msg("fix those rows, or quarantine them with `--quarantine`"));
     }
     // A key that is wholly NULL identifies nothing, so it must not make two rows one.
     if (nulls == NullKeys::kGroup && !options_.null_keys) {
       null_keys_ = keys::TakeNulls(key, duplicates.null_keys, true);
       if (quarantine_ == nullptr) {
-        apply::RejectNullKeys(key, null_keys_,
-                              Msg("set those rows aside with `--quarantine OUT`, or insert each of "
-                                  "them with `--null-keys keep`"));
+        apply::RejectNullKeys(
+            key, null_keys_,
+            Msg("quarantine those rows with `--quarantine OUT`, or insert each of "
+                "them with `--null-keys keep`"));
       }
       winners_.RemoveAll(null_keys_);
       if (null_keys_.Count() > 0)
@@ -297,11 +298,9 @@ class MergeAttempt {
   }
 
   void DeleteMissing() {
-    if (apply::UsesFileName(context_, index_->table(), options_.where)) {
-      throw Error(ErrorKind::kUsage,
-                  Msg("`--delete-missing` tests stored rows by `--where`, and they have no _file"),
-                  "choose the files by a glob, and the rows by their columns");
-    }
+    RefuseIf(apply::UsesFileName(context_, index_->table(), options_.where),
+             "`--delete-missing` tests stored rows by `--where`, and they have no _file",
+             "choose the files by a glob, and the rows by their columns");
     const table::TableSource& table =
         index_->TableFor(options_.where.empty() ? 0 : index_->live_rows());
     RowSet missing = table.LiveRows();
@@ -321,12 +320,12 @@ class MergeAttempt {
     files.Record(*transaction_);
     if (options_.step) transaction_->SetAppVersion(options_.step->app, options_.step->version);
     report_.run = transaction_->id();
-    const apply::Rejects rejects{&batch_.input,
-                                 batch_.key,
-                                 {{"null_key", &null_keys_},
-                                  {"orphan", &orphans_},
-                                  {"duplicate", &duplicates_},
-                                  {options_.insert_only ? "exists" : "stale", &stale_}}};
+    const apply::RejectedRows rejects{&batch_.input,
+                                      batch_.key,
+                                      {{"null_key", &null_keys_},
+                                       {"orphan", &orphans_},
+                                       {"duplicate", &duplicates_},
+                                       {options_.insert_only ? "exists" : "stale", &stale_}}};
     const table::Operation operation = apply::DescribeMerge(report_, rule_, started_ms_);
     const table::CommitResult result =
         quarantine_ != nullptr

@@ -268,11 +268,10 @@ class Alteration {
 }  // namespace
 
 AlterReport Alter(const AlterOptions& options, const Resources& resources) {
-  if (options.add.empty() && options.rename.empty() && options.drop.empty() &&
-      options.retype.empty() && options.properties.empty()) {
-    throw Error(ErrorKind::kUsage, "there is nothing to alter",
-                Msg("give `--add`, `--rename`, `--drop`, `--retype` or `--property`"));
-  }
+  RefuseIf(options.add.empty() && options.rename.empty() && options.drop.empty() &&
+               options.retype.empty() && options.properties.empty(),
+           "there is nothing to alter",
+           "give `--add`, `--rename`, `--drop`, `--retype` or `--property`");
   const Context context(resources);
   AlterReport report;
   const auto attempt = [&](const table::SnapshotPtr& table) {

@@ -63,9 +63,8 @@ void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& repor
 }  // namespace
 
 HistoryReport History(const HistoryOptions& options, const Resources& resources) {
-  if (options.limit.value_or(0) < 0) {
-    throw Error(ErrorKind::kUsage, "the limit cannot be negative", "give a number of commits");
-  }
+  RefuseIf(options.limit.value_or(0) < 0, "the limit cannot be negative",
+           "give a number of commits");
   const Context context(resources);
   return {ReadHistory(context, *catalog::OpenTable(context, options.table), std::nullopt,
                       options.limit)};

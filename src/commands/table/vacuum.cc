@@ -117,10 +117,8 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
   const double table_hours = static_cast<double>(snapshot->definition()->RetentionMs()) / kHourMs;
   VacuumReport report{.dry_run = options.dry_run,
                       .retain_hours = options.retain_hours.value_or(table_hours)};
-  if (!(report.retain_hours >= 0)) {
-    throw Error(ErrorKind::kUsage, "the retention must be a number of hours, 0 or more",
-                "leave it out to use the table's");
-  }
+  RefuseIf(!(report.retain_hours >= 0), "the retention must be a number of hours, 0 or more",
+           "leave it out to use the table's");
   if (report.retain_hours < table_hours && !options.force && !options.dry_run) {
     throw Error(ErrorKind::kViolation,
                 Str("{} keeps its old files for {} hours; with {}, a vacuum can take files that a "
