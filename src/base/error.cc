@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -10,35 +11,12 @@
 namespace lakekey {
 
 std::string_view ToString(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kUsage:
-      return "usage";
-    case ErrorKind::kNotFound:
-      return "not_found";
-    case ErrorKind::kExists:
-      return "exists";
-    case ErrorKind::kBadInput:
-      return "bad_input";
-    case ErrorKind::kUnsupported:
-      return "unsupported";
-    case ErrorKind::kLimit:
-      return "limit";
-    case ErrorKind::kViolation:
-      return "violation";
-    case ErrorKind::kConflict:
-      return "conflict";
-    case ErrorKind::kInDoubt:
-      return "in_doubt";
-    case ErrorKind::kIo:
-      return "io";
-    case ErrorKind::kCancelled:
-      return "cancelled";
-    case ErrorKind::kClosedPipe:
-      return "closed_pipe";
-    case ErrorKind::kInternal:
-      break;
-  }
-  return "internal";
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"usage", "not_found", "exists", "bad_input", "unsupported", "limit", "violation", "conflict",
+       "in_doubt", "io", "cancelled", "closed_pipe", "internal"});
+  static_assert(kNames.size() == static_cast<std::size_t>(ErrorKind::kInternal) + 1,
+                "a name for each ErrorKind, in the order of the enum");
+  return kNames.at(static_cast<std::size_t>(kind));
 }
 
 Error::Error(ErrorKind kind, Message message, Message hint)

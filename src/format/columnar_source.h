@@ -79,4 +79,13 @@ class ColumnarScan : public types::Scan {
   SchemaPtr schema_;
 };
 
+/// Each row group or stripe is a part. A column that a file lacks is NULL there.
+std::unique_ptr<types::RowSource> OpenParquet(const Context& context, std::string name,
+                                              std::vector<NamedInput> files);
+std::unique_ptr<types::RowSource> OpenOrc(const Context& context, std::string name,
+                                          std::vector<NamedInput> files);
+
+/// Whether a file ends as ORC does. Text can start with the letters ORC, but does not end so.
+bool HasOrcPostscript(const storage::InputFile& file);
+
 }  // namespace lakekey::format

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "format/orc/source.h"
-#include "format/parquet/source.h"
+#include "format/columnar_source.h"
 #include "format/parquet/writer.h"
 #include "format/text/source.h"
 #include "format/text/writer.h"

@@ -113,8 +113,7 @@ class TypedSource final : public types::RowSource {
     if (HasText(name)) {
       spec.spelling = InferFromText(name).ProvenSpelling(spec.spelling);
     } else if (!spec.spelling.truncates && !spec.spelling.in_seconds) {
-      parsed_[name].reset();
-      return std::nullopt;
+      return parsed_[name] = std::nullopt;
     }
     return parsed_[name] = spec;
   }

@@ -10,13 +10,14 @@
 namespace lakekey::format {
 namespace {
 
-struct Endings {
-  std::string_view endings;
+struct Signature {
+  std::string_view mark;  // Endings, or the magic bytes at `offset`.
   std::string_view description;
   const char* hint;
+  std::size_t offset = 0;
 };
 
-constexpr auto kEndings = std::to_array<Endings>({
+constexpr auto kEndings = std::to_array<Signature>({
     {"xlsx,xlsm,xlsb", "an Excel workbook (xlsx)", "save the sheet as CSV"},
     {"xls,ods,numbers", "a spreadsheet", "save the sheet as CSV"},
     {"zip", "a zip archive", "unzip it, and give the files that were in it"},
@@ -26,13 +27,6 @@ constexpr auto kEndings = std::to_array<Endings>({
     {"avro", "an Avro file", "convert it to Parquet"},
     {"arrow,arrows,feather,ipc", "an Arrow file", "convert it to Parquet"},
 });
-
-struct Signature {
-  std::string_view magic;
-  std::string_view description;
-  const char* hint;
-  std::size_t offset = 0;
-};
 
 constexpr const char* kSheetHint = "save each sheet as CSV";
 constexpr const char* kArchiveHint = "unpack it first; lakekey reads gzip, zstd and bzip2 itself";
@@ -66,7 +60,7 @@ std::optional<UnsupportedKind> BinaryKindOf(std::string_view head) {
              Msg("add `--input-format {}`, and unpack it if it is compressed", entry.name)}};
   }
   const auto* found = std::ranges::find_if(kSignatures, [&](const Signature& signature) {
-    return head.substr(std::min(signature.offset, head.size())).starts_with(signature.magic);
+    return head.substr(std::min(signature.offset, head.size())).starts_with(signature.mark);
   });
   if (found == kSignatures.end()) return std::nullopt;
   // An office document is a zip archive, whose first entries have telling names.
@@ -82,8 +76,8 @@ std::optional<UnsupportedKind> BinaryKindOf(std::string_view head) {
 }  // namespace
 
 std::optional<UnsupportedKind> UnsupportedKindWithEnding(std::string_view ending) {
-  for (const Endings& kind : kEndings) {
-    if (FindName(SplitList(kind.endings), ending)) return {{kind.description, kind.hint}};
+  for (const Signature& kind : kEndings) {
+    if (FindName(SplitList(kind.mark), ending)) return {{kind.description, kind.hint}};
   }
   return std::nullopt;
 }

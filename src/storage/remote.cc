@@ -7,7 +7,6 @@
 #include "base/tasks.h"
 #include "storage/names.h"
 #include "storage/object/client.h"
-#include "storage/object/object_reader.h"
 
 namespace lakekey::storage {
 

@@ -28,7 +28,7 @@ void ListBetween(const KeyRange& listing, std::vector<std::optional<Entry>>& ent
   while (shared > 0 && shared < first.size() && (first[shared] & 0xc0) == 0x80) --shared;
   Page page;
   do {
-    Client::Of(listing.place).Ask("list", listing.place, [&](Bucket& bucket) {
+    SendRequest("list", listing.place, [&](Bucket& bucket) {
       page = bucket.List(
           {.prefix = first.substr(0, shared), .page = page.next, .most = kPageKeys, .deep = true});
     });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
@@ -31,16 +32,11 @@ TypePtr CommonInteger(const TypePtr& a, const TypePtr& b) {
   }
   const int signed_bytes = (a_signed ? a : b)->byte_width();
   const int unsigned_bytes = (a_signed ? b : a)->byte_width();
-  switch (std::max(signed_bytes, unsigned_bytes * 2)) {
-    case 2:
-      return arrow::int16();
-    case 4:
-      return arrow::int32();
-    case 8:
-      return arrow::int64();
-    default:
-      return arrow::decimal128(20, 0);
+  const int bytes = std::max(signed_bytes, unsigned_bytes * 2);
+  for (const TypePtr& type : arrow::SignedIntTypes()) {
+    if (type->byte_width() == bytes) return type;
   }
+  return arrow::decimal128(20, 0);
 }
 
 TypePtr CommonNumber(const TypePtr& a, const TypePtr& b) {
@@ -82,8 +78,7 @@ FieldPtr CommonField(const FieldPtr& a, const FieldPtr& b) {
 
 TypePtr CommonStruct(const TypePtr& a, const TypePtr& b) {
   const std::vector<std::string> names = FieldNames(*a);
-  arrow::FieldVector fields;
-  for (const FieldPtr& field : a->fields()) fields.push_back(AsOptional(field));
+  arrow::FieldVector fields = Map(a->fields(), AsOptional);
   for (const FieldPtr& field : b->fields()) {
     if (const auto found = FindName(names, field->name())) {
       fields[*found] = CommonField(a->fields()[*found], field);

@@ -140,20 +140,15 @@ void ForEachLeaf(const arrow::Array& array, const std::function<void(const arrow
       break;
     case Type::LIST:
     case Type::MAP:
-      ForEachLeaf(*ItemsOf<arrow::ListArray>(array), visit);
-      break;
+      return ForEachLeaf(*ItemsOf<arrow::ListArray>(array), visit);
     case Type::LARGE_LIST:
-      ForEachLeaf(*ItemsOf<arrow::LargeListArray>(array), visit);
-      break;
+      return ForEachLeaf(*ItemsOf<arrow::LargeListArray>(array), visit);
     case Type::FIXED_SIZE_LIST:
-      ForEachLeaf(*ItemsOf<arrow::FixedSizeListArray>(array), visit);
-      break;
+      return ForEachLeaf(*ItemsOf<arrow::FixedSizeListArray>(array), visit);
     case Type::DICTIONARY:
-      ForEachLeaf(*static_cast<const arrow::DictionaryArray&>(array).dictionary(), visit);
-      break;
+      return ForEachLeaf(*static_cast<const arrow::DictionaryArray&>(array).dictionary(), visit);
     case Type::EXTENSION:
-      ForEachLeaf(*static_cast<const arrow::ExtensionArray&>(array).storage(), visit);
-      break;
+      return ForEachLeaf(*static_cast<const arrow::ExtensionArray&>(array).storage(), visit);
     default:
       if (array.num_fields() == 0) visit(array);
       for (const auto& child : array.data()->child_data)

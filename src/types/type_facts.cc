@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/arrow_status.h"
+#include "base/ranges.h"
 
 namespace lakekey::types {
 
@@ -66,16 +67,13 @@ int IntegerDigits(const arrow::DataType& type) {
 }
 
 std::vector<std::string> FieldNames(const arrow::DataType& type) {
-  std::vector<std::string> names;
-  for (const FieldPtr& field : type.fields()) names.push_back(field->name());
-  return names;
+  return Map(type.fields(), &arrow::Field::name);
 }
 
 FieldPtr AsOptional(const FieldPtr& field) {
   if (field->type()->id() != arrow::Type::STRUCT) return field->WithNullable(true);
-  arrow::FieldVector children;
-  for (const FieldPtr& child : field->type()->fields()) children.push_back(AsOptional(child));
-  return field->WithType(arrow::struct_(children))->WithNullable(true);
+  return field->WithType(arrow::struct_(Map(field->type()->fields(), AsOptional)))
+      ->WithNullable(true);
 }
 
 bool IsUntyped(const arrow::Field& field) {

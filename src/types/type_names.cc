@@ -15,14 +15,6 @@
 namespace lakekey::types {
 namespace {
 
-[[noreturn]] void ThrowUnknownType(std::string_view name) {
-  throw Error(
-      ErrorKind::kUsage, Str("{} is not a type", QuoteValue(name)),
-      "use text, boolean, integer, bigint, decimal(P,S) with P up to 38, double, date, time, "
-      "timestamp, timestamptz, uuid or blob; day-first, month-first, year-first, "
-      "decimal-comma, decimal-point, truncate or seconds may follow");
-}
-
 // The first name of each is the one that hints give.
 std::vector<std::pair<std::string_view, TypePtr>> NamedTypes() {
   using arrow::TimeUnit;
@@ -91,7 +83,13 @@ TypePtr ParseTypeName(std::string_view name) {
       open != std::string_view::npos && rest.ends_with(')')
           ? SizedType(Trim(rest.substr(0, open)), rest.substr(open + 1, rest.size() - open - 2))
           : NamedType(rest);
-  if (!type) ThrowUnknownType(name);
+  if (!type) {
+    throw Error(
+        ErrorKind::kUsage, Str("{} is not a type", QuoteValue(name)),
+        "use text, boolean, integer, bigint, decimal(P,S) with P up to 38, double, date, time, "
+        "timestamp, timestamptz, uuid or blob; day-first, month-first, year-first, "
+        "decimal-comma, decimal-point, truncate or seconds may follow");
+  }
   for (; lists > 0; --lists) type = arrow::list(type);
   return type;
 }

@@ -1,5 +1,3 @@
-#include "format/orc/source.h"
-
 #include <arrow/adapters/orc/adapter.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>

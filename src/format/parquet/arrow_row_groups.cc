@@ -17,7 +17,6 @@
 #include <vector>
 
 #include "base/arrow_status.h"
-#include "format/parquet/file_footer.h"
 #include "format/parquet/row_groups.h"
 #include "types/batch.h"
 #include "types/layout.h"
@@ -79,16 +78,16 @@ class SignedZeroPageWriter final : public parquet::PageWriter {
 // ColumnEncoder, gives it none.
 class BufferedRowGroup final : public parquet::RowGroupWriter::Contents {
  public:
-  explicit BufferedRowGroup(FileFooter& footer) : group_(footer.AppendRowGroup()) {
-    const FileLayout& layout = footer.layout();
+  explicit BufferedRowGroup(RowGroups& owner) : group_(owner.AppendRowGroup()) {
+    const FileLayout& layout = owner.layout();
     for (int i = 0; i < group_.num_columns(); ++i) {
       Chunk& chunk = chunks_.emplace_back(
-          Chunk{group_.NextColumnChunk(), footer.indexes().GetColumnIndexBuilder(i)});
+          Chunk{group_.NextColumnChunk(), owner.indexes().GetColumnIndexBuilder(i)});
       auto pages = parquet::PageWriter::Open(layout.sink, parquet::Compression::SNAPPY,
                                              chunk.metadata, -1, -1, arrow::default_memory_pool(),
                                              /*buffered_row_group=*/true, nullptr, nullptr,
                                              /*page_write_checksum_enabled=*/true, chunk.index,
-                                             footer.indexes().GetOffsetIndexBuilder(i));
+                                             owner.indexes().GetOffsetIndexBuilder(i));
       const parquet::Type::type type = chunk.metadata->descr()->physical_type();
       if (type == parquet::Type::FLOAT) {
         pages = std::make_unique<SignedZeroPageWriter<float>>(std::move(pages));
@@ -162,20 +161,19 @@ class BufferedRowGroup final : public parquet::RowGroupWriter::Contents {
 // The file as Arrow's writer sees it. Its owner writes the footer.
 class BufferedFile final : public parquet::ParquetFileWriter::Contents {
  public:
-  explicit BufferedFile(FileFooter& footer)
-      : Contents(footer.layout().root, nullptr), footer_(footer) {}
+  explicit BufferedFile(RowGroups& owner) : Contents(owner.layout().root, nullptr), owner_(owner) {}
 
-  /// The open one.
+  /// The open row group.
   BufferedRowGroup& row_group() { return *row_group_; }
 
   parquet::RowGroupWriter* AppendBufferedRowGroup() override {
-    auto group = std::make_unique<BufferedRowGroup>(footer_);
+    auto group = std::make_unique<BufferedRowGroup>(owner_);
     row_group_ = group.get();
     writer_ = std::make_unique<parquet::RowGroupWriter>(std::move(group));
     return writer_.get();
   }
   const std::shared_ptr<parquet::WriterProperties>& properties() const override {
-    return footer_.layout().properties;
+    return owner_.layout().properties;
   }
   int num_columns() const override { return schema_.num_columns(); }
 
@@ -188,23 +186,24 @@ class BufferedFile final : public parquet::ParquetFileWriter::Contents {
       const std::shared_ptr<const arrow::KeyValueMetadata>& /*metadata*/) override {}
 
  private:
-  FileFooter& footer_;
+  RowGroups& owner_;
   std::unique_ptr<parquet::RowGroupWriter> writer_;
   BufferedRowGroup* row_group_ = nullptr;
 };
 
 class ArrowRowGroups final : public RowGroups {
  public:
-  ArrowRowGroups(const Context& context, const FileLayout& layout) : footer_(layout) {
-    if (layout.parallel_columns && context.threads() > 1) {
+  ArrowRowGroups(const Context& context, FileLayout file_layout)
+      : RowGroups(std::move(file_layout)) {
+    if (layout().parallel_columns && context.threads() > 1) {
       pool_ = Ok(arrow::internal::ThreadPool::Make(context.threads()));
     }
-    auto contents = std::make_unique<BufferedFile>(footer_);
+    auto contents = std::make_unique<BufferedFile>(*this);
     file_ = contents.get();
     auto file = std::make_unique<parquet::ParquetFileWriter>();
     file->Open(std::move(contents));
     ThrowIfFailed(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file),
-                                                   layout.schema,
+                                                   layout().schema,
                                                    parquet::ArrowWriterProperties::Builder()
                                                        .set_use_threads(pool_ != nullptr)
                                                        ->set_executor(pool_.get())
@@ -213,7 +212,7 @@ class ArrowRowGroups final : public RowGroups {
   }
 
   void Append(const BatchPtr& encoded) override {
-    const BatchPtr batch = types::Concatenate(footer_.layout().schema, {&encoded, 1});
+    const BatchPtr batch = types::Concatenate(layout().schema, {&encoded, 1});
     if (held_bytes_ == 0) ThrowIfFailed(writer_->NewBufferedRowGroup());
     ThrowIfFailed(writer_->WriteRecordBatch(*batch));
     file_->row_group().FindNan(*batch);
@@ -221,14 +220,13 @@ class ArrowRowGroups final : public RowGroups {
   }
   std::int64_t held_bytes() const override { return held_bytes_; }
   void EndRowGroup() override { held_bytes_ = 0; }
-  std::shared_ptr<parquet::FileMetaData> Close() override {
-    ThrowIfFailed(writer_->Close());
-    EndRowGroup();
-    return footer_.Write();
-  }
 
  private:
-  FileFooter footer_;
+  void EndLastRowGroup() override {
+    ThrowIfFailed(writer_->Close());
+    EndRowGroup();
+  }
+
   std::shared_ptr<arrow::internal::ThreadPool> pool_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
   BufferedFile* file_ = nullptr;  // Owned by writer_.

@@ -11,6 +11,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/exception.h>
 #include <parquet/file_reader.h>
+#include <parquet/page_index.h>
 
 #include <algorithm>
 #include <numeric>
@@ -18,10 +19,10 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "format/arrow_files.h"
 #include "format/parquet/page_selection.h"
 #include "format/parquet/page_stream.h"
-#include "format/parquet/prefetch.h"
 #include "format/parquet/scan_prefetcher.h"
 #include "format/parquet/spark_calendar.h"
 #include "format/parquet/type_notes.h"
@@ -85,6 +86,34 @@ std::vector<std::vector<int>> LeavesByField(const parquet::SchemaDescriptor& sch
     throw parquet::ParquetException("it has a column without fields");
   }
   return leaves;
+}
+
+// A reader looks a little past a page, for the next one's header.
+storage::ByteRange WithOverread(std::int64_t offset, std::int64_t size) {
+  constexpr std::int64_t kOverreadBytes = 1024;
+  return {offset, std::min(size, INT64_MAX - kOverreadBytes) + kOverreadBytes};
+}
+
+storage::ByteRange RangeOf(const parquet::ColumnChunkMetaData& chunk) {
+  return WithOverread(ChunkStart(chunk), chunk.total_compressed_size());
+}
+
+// Adds the pages that hold the wanted rows, or the whole chunk if it has no offset index.
+void AddPageRanges(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk,
+                   const RowsInGroup& wanted, std::vector<storage::ByteRange>& ranges) {
+  const std::vector<parquet::PageLocation> pages = PageLocations(file, chunk);
+  const std::int64_t start = ChunkStart(chunk);
+  if (pages.empty() || start < 0 || pages.front().offset < start) {
+    ranges.push_back(RangeOf(chunk));
+    return;
+  }
+  // The dictionary, if there is one.
+  ranges.push_back(WithOverread(start, pages.front().offset - start));
+  for (const std::int64_t row : wanted.rows) {
+    const auto page = std::prev(std::ranges::upper_bound(pages, row - wanted.begin, {},
+                                                         &parquet::PageLocation::first_row_index));
+    ranges.push_back(WithOverread(page->offset, page->compressed_page_size));
+  }
 }
 
 }  // namespace
@@ -225,14 +254,32 @@ BatchPtr ParquetReader::Take(std::span<const int> fields,
 void ParquetReader::Prefetch(std::size_t row_group, std::span<const int> fields) const {
   if (!file_->is_remote()) return;
   TranslateErrors(name_, [&] {
-    PrefetchChunks(*file_, *footer_, static_cast<int>(row_group), LeavesOf(fields));
+    const auto group = footer_->RowGroup(static_cast<int>(row_group));
+    file_->Prefetch(
+        Map(LeavesOf(fields), [&](int leaf) { return RangeOf(*group->ColumnChunk(leaf)); }));
   });
 }
 
 void ParquetReader::PrefetchRows(std::span<const int> fields,
                                  std::span<const std::int64_t> rows) const {
   if (!file_->is_remote()) return;
-  TranslateErrors(name_, [&] { PrefetchPages(*file_, *footer_, LeavesOf(fields), rows); });
+  TranslateErrors(name_, [&] {
+    const std::vector<RowsInGroup> groups = SplitByRowGroup(*footer_, rows);
+    std::vector<storage::ByteRange> ranges;
+    for (const RowsInGroup& wanted : groups) {
+      for (const int leaf : LeavesOf(fields)) {
+        const auto chunk = footer_->RowGroup(wanted.group)->ColumnChunk(leaf);
+        if (const auto index = chunk->GetOffsetIndexLocation())
+          ranges.push_back({index->offset, index->length});
+      }
+    }
+    file_->Prefetch(std::exchange(ranges, {}));
+    for (const RowsInGroup& wanted : groups) {
+      for (const int leaf : LeavesOf(fields))
+        AddPageRanges(*file_, *footer_->RowGroup(wanted.group)->ColumnChunk(leaf), wanted, ranges);
+    }
+    file_->Prefetch(ranges);
+  });
 }
 
 void ParquetReader::VerifyChecksums(std::size_t row_group, std::span<const int> fields) const {
@@ -274,9 +321,7 @@ std::vector<int> ParquetReader::LeavesOf(std::span<const int> fields) const {
 }
 
 SchemaPtr ParquetReader::Project(std::span<const int> fields) const {
-  arrow::FieldVector chosen;
-  for (const int field : fields) chosen.push_back(schema_->field(field));
-  return arrow::schema(std::move(chosen));
+  return arrow::schema(Map(fields, [&](int field) { return schema_->field(field); }));
 }
 
 std::unique_ptr<ColumnDecoder> ParquetReader::OpenDecoder(const parquet::ColumnChunkMetaData& chunk,

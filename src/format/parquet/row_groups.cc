@@ -4,13 +4,14 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
+#include <parquet/exception.h>
+#include <parquet/file_writer.h>
 
 #include <utility>
 #include <vector>
 
 #include "base/tasks.h"
 #include "format/parquet/column_encoder.h"
-#include "format/parquet/file_footer.h"
 #include "types/batch.h"
 
 namespace lakekey::format {
@@ -18,9 +19,9 @@ namespace {
 
 class FlatRowGroups final : public RowGroups {
  public:
-  FlatRowGroups(const Context& context, const FileLayout& layout,
+  FlatRowGroups(const Context& context, FileLayout file_layout,
                 std::vector<std::unique_ptr<ColumnEncoder>> columns)
-      : context_(context), footer_(layout), columns_(std::move(columns)) {}
+      : RowGroups(std::move(file_layout)), context_(context), columns_(std::move(columns)) {}
 
   void Append(const BatchPtr& batch) override {
     const auto append = [&](std::size_t i, std::size_t /*worker*/) {
@@ -35,7 +36,7 @@ class FlatRowGroups final : public RowGroups {
       }
       columns_[i]->Append(*values);
     };
-    if (footer_.layout().parallel_columns) {
+    if (layout().parallel_columns) {
       ParallelFor(context_, columns_.size(), append);
     } else {
       for (std::size_t i = 0; i < columns_.size(); ++i) append(i, 0);
@@ -51,30 +52,47 @@ class FlatRowGroups final : public RowGroups {
 
   void EndRowGroup() override {
     if (rows_ == 0) return;
-    parquet::RowGroupMetaDataBuilder& group = footer_.AppendRowGroup();
+    parquet::RowGroupMetaDataBuilder& group = AppendRowGroup();
     std::int64_t bytes = 0;
     for (int i = 0; i < std::ssize(columns_); ++i) {
-      bytes += columns_[i]->Flush({*footer_.layout().sink, *group.NextColumnChunk(),
-                                   *footer_.indexes().GetColumnIndexBuilder(i),
-                                   *footer_.indexes().GetOffsetIndexBuilder(i)});
+      bytes += columns_[i]->Flush({*layout().sink, *group.NextColumnChunk(),
+                                   *indexes().GetColumnIndexBuilder(i),
+                                   *indexes().GetOffsetIndexBuilder(i)});
     }
     group.set_num_rows(std::exchange(rows_, 0));
     group.Finish(bytes);
   }
 
-  std::shared_ptr<parquet::FileMetaData> Close() override {
-    EndRowGroup();
-    return footer_.Write();
-  }
-
  private:
   const Context& context_;
-  FileFooter footer_;
   std::vector<std::unique_ptr<ColumnEncoder>> columns_;
   std::int64_t rows_ = 0;
 };
 
 }  // namespace
+
+RowGroups::RowGroups(FileLayout layout) : layout_(std::move(layout)) {
+  descriptor_.Init(layout_.root);
+  footer_ = parquet::FileMetaDataBuilder::Make(&descriptor_, layout_.properties);
+  indexes_ = parquet::PageIndexBuilder::Make(&descriptor_);
+  PARQUET_THROW_NOT_OK(layout_.sink->Write("PAR1"));
+}
+
+parquet::RowGroupMetaDataBuilder& RowGroups::AppendRowGroup() {
+  indexes_->AppendRowGroup();
+  return *footer_->AppendRowGroup();
+}
+
+std::shared_ptr<parquet::FileMetaData> RowGroups::Close() {
+  EndLastRowGroup();
+  indexes_->Finish();
+  const auto locations = indexes_->WriteTo(layout_.sink.get());
+  footer_->SetIndexLocations(parquet::IndexKind::kColumnIndex, locations.column_index_locations);
+  footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex, locations.offset_index_locations);
+  std::shared_ptr<parquet::FileMetaData> footer = footer_->Finish(layout_.metadata);
+  parquet::WriteFileMetaData(*footer, layout_.sink.get());
+  return footer;
+}
 
 std::unique_ptr<RowGroups> OpenRowGroups(const Context& context, const FileLayout& layout) {
   parquet::SchemaDescriptor descriptor;

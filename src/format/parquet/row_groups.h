@@ -1,24 +1,14 @@
 #pragma once
 
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+#include <parquet/schema.h>
+
 #include <cstdint>
 #include <memory>
 
 #include "base/context.h"
 #include "types/arrow_fwd.h"
-
-namespace arrow {
-class KeyValueMetadata;
-namespace io {
-class OutputStream;
-}
-}  // namespace arrow
-namespace parquet {
-class FileMetaData;
-class WriterProperties;
-namespace schema {
-class GroupNode;
-}
-}  // namespace parquet
 
 namespace lakekey::format {
 
@@ -32,16 +22,32 @@ struct FileLayout {
   bool parallel_columns = false;
 };
 
-/// Writes the row groups and the footer of a file. Throws ParquetException.
+/// Writes a file's magic bytes, row groups, page indexes and footer. Throws ParquetException.
 class RowGroups {
  public:
+  explicit RowGroups(FileLayout layout);
   virtual ~RowGroups() = default;
+
   virtual void Append(const BatchPtr& batch) = 0;
   /// The memory that the open row group holds.
   virtual std::int64_t held_bytes() const = 0;
   /// The next batch starts a new row group.
   virtual void EndRowGroup() = 0;
-  virtual std::shared_ptr<parquet::FileMetaData> Close() = 0;
+  /// Writes the last row group, the page indexes and the footer.
+  std::shared_ptr<parquet::FileMetaData> Close();
+
+  const FileLayout& layout() const { return layout_; }
+  parquet::RowGroupMetaDataBuilder& AppendRowGroup();
+  /// The page indexes of the latest row group.
+  parquet::PageIndexBuilder& indexes() { return *indexes_; }
+
+ private:
+  virtual void EndLastRowGroup() { EndRowGroup(); }
+
+  FileLayout layout_;
+  parquet::SchemaDescriptor descriptor_;
+  std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
+  std::unique_ptr<parquet::PageIndexBuilder> indexes_;
 };
 
 /// Through ColumnEncoder if that takes every column, and otherwise through Arrow's writer.

@@ -1,5 +1,3 @@
-#include "format/parquet/source.h"
-
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>

@@ -7,9 +7,17 @@
 #include <vector>
 
 #include "format/file_format.h"
-#include "format/parquet/row_groups.h"
+
+namespace arrow::io {
+class OutputStream;
+}
+namespace parquet {
+class FileMetaData;
+}
 
 namespace lakekey::format {
+
+class RowGroups;
 
 struct ParquetWriteOptions {
   /// Write what Spark writes: lists as list/element, small decimals as integers, and no Arrow
@@ -50,7 +58,7 @@ class ParquetWriter {
   SchemaPtr schema_;
   ParquetWriteOptions options_;
   std::int64_t row_group_bytes_;
-  std::unique_ptr<RowGroups> groups_;
+  std::shared_ptr<RowGroups> groups_;
   std::shared_ptr<parquet::FileMetaData> footer_;
   std::vector<BatchPtr> pending_;
   std::int64_t pending_rows_ = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/text/byte_masks.h"
 #include "format/text/csv_header.h"
@@ -104,12 +105,10 @@ class CsvFile final : public TextFile {
         if (IsData(part, splitter, record, window)) rows.push_back(record);
       }
       if (rows.empty()) return taken;
-      std::vector<ArrayPtr> cells;
-      cells.reserve(requests.size());
-      for (const CellRequest& request : requests) {
-        cells.push_back(ReadColumn(splitter, rows, request, window));
-      }
-      visit(std::move(cells), std::ssize(rows));
+      const auto read = [&](const CellRequest& request) {
+        return ReadColumn(splitter, rows, request, window);
+      };
+      visit(Map(requests, read), std::ssize(rows));
       return taken;
     });
   }

@@ -92,8 +92,8 @@ class DialectCandidate {
   auto Score() const {
     const std::size_t fields = lines_.empty() ? 0 : lines_[header_].cells.size();
     const std::size_t rows = lines_.empty() ? 0 : lines_.size() - header_ - 1;
-    const bool mostly_even = fields > 1 && RowsWith(UsualFields(header_), header_) * 2 >= rows;
-    const bool even = mostly_even && !error_ && RowsWith(UsualFields(header_), header_) == rows;
+    const bool mostly_even = fields > 1 && AreRowsMostlyEven(header_);
+    const bool even = mostly_even && !error_ && UsualRows(header_) == rows;
     return std::tuple(fields > 1, mostly_even, -static_cast<int>(header_), even, fields);
   }
 
@@ -101,15 +101,14 @@ class DialectCandidate {
   // could explain.
   std::size_t UsualFields(std::size_t header) const {
     const Line& names = lines_[header];
-    std::map<std::size_t, std::size_t> counts;
+    std::map<std::size_t, std::size_t> counts = {{names.cells.size(), 0}};
     for (std::size_t i = header + 1; i < lines_.size(); ++i) {
       const std::size_t fields = lines_[i].cells.size();
       if (fields >= names.used && lines_[i].used <= names.cells.size()) ++counts[fields];
     }
     std::size_t usual = names.cells.size();
-    std::size_t most = counts[usual];
     for (const auto& [fields, count] : counts) {
-      if (count > most) std::tie(usual, most) = std::pair(fields, count);
+      if (count > counts.at(usual)) usual = fields;
     }
     return usual;
   }
@@ -119,9 +118,13 @@ class DialectCandidate {
   }
 
  private:
-  std::size_t RowsWith(std::size_t fields, std::size_t header) const {
-    return std::count_if(lines_.begin() + static_cast<std::ptrdiff_t>(header) + 1, lines_.end(),
-                         [&](const Line& line) { return line.cells.size() == fields; });
+  std::size_t UsualRows(std::size_t header) const {
+    return std::ranges::count(std::span(lines_).subspan(header + 1), UsualFields(header),
+                              [](const Line& line) { return line.cells.size(); });
+  }
+
+  bool AreRowsMostlyEven(std::size_t header) const {
+    return UsualRows(header) * 2 >= lines_.size() - header - 1;
   }
 
   // Lines are skipped only if a better header follows them, and they are plainly no header.
@@ -131,10 +134,8 @@ class DialectCandidate {
       const Line& line = lines_[i];
       const bool below_labels = line.after_blank && lines_[0].cells[0].ends_with(':');
       const bool better = i > 0 && (line.filled > widest || below_labels || AreComments(i));
-      if (better && LooksLikeHeader(i) && AreTitles(i)) {
-        // Where a title and a first line of details fit together, the table still lies below.
-        if (RowsWith(UsualFields(i), i) * 2 >= lines_.size() - i - 1) return i;
-      }
+      // Where a title and a first line of details fit together, the table still lies below.
+      if (better && LooksLikeHeader(i) && AreTitles(i) && AreRowsMostlyEven(i)) return i;
       widest = std::max(widest, line.filled);
     }
     return 0;
@@ -147,10 +148,9 @@ class DialectCandidate {
   }
 
   bool AreComments(std::size_t count) const {
-    return std::all_of(
-        lines_.begin(), lines_.begin() + static_cast<std::ptrdiff_t>(count), [&](const Line& line) {
-          return line.cells[0].starts_with('#') && line.cells.size() != lines_[count].cells.size();
-        });
+    return std::ranges::all_of(std::span(lines_).first(count), [&](const Line& line) {
+      return line.cells[0].starts_with('#') && line.cells.size() != lines_[count].cells.size();
+    });
   }
 
   bool AreTitles(std::size_t count) const {
@@ -254,26 +254,21 @@ DialectCandidate SniffDialect(const PlainText& text, std::int64_t begin,
 std::string Delimiters(const PlainText& text, std::int64_t& begin, Format format,
                        const TextOptions& options) {
   std::string marks = "\r\n";
+  const auto is_unusable = [&](char c) { return marks.find(c) != marks.npos || (c & 0x80) != 0; };
   const CsvDialect dialect = DialectOf(',', options);
   for (const char mark : {dialect.quote, dialect.escape, dialect.comment}) {
     if (mark == CsvDialect::kNone) continue;
-    if (marks.find(mark) != std::string::npos || (mark & 0x80) != 0) {
-      throw Error(ErrorKind::kUsage,
-                  Msg("`--quote`, `--escape` and `--comment` cannot be used as given"),
-                  "give each an ASCII character of its own that is not a line break");
-    }
+    RefuseIf(is_unusable(mark), "`--quote`, `--escape` and `--comment` cannot be used as given",
+             "give each an ASCII character of its own that is not a line break");
     marks += mark;
   }
-  if (dialect.quote == CsvDialect::kNone && options.escape) {
-    throw Error(ErrorKind::kUsage,
-                Msg("`--escape` applies inside quotes, and `--quote none` has none"),
-                "leave out one of them");
-  }
+  RefuseIf(dialect.quote == CsvDialect::kNone && options.escape,
+           "`--escape` applies inside quotes, and `--quote none` has none",
+           "leave out one of them");
   std::string delimiters = format == Format::kTsv ? "\t,;|" : ",;\t|";
   if (const auto stated = TakeSeparatorLine(text, begin)) delimiters = *stated;
   if (options.delimiter) delimiters = *options.delimiter;
-  std::erase_if(delimiters,
-                [&](char c) { return marks.find(c) != std::string::npos || (c & 0x80) != 0; });
+  std::erase_if(delimiters, is_unusable);
   if (delimiters.empty()) {
     throw Error(ErrorKind::kUsage, Str("{} cannot be split at that delimiter", text.name()),
                 Msg("give `--delimiter` one ASCII character that is not a line break, and is not "
@@ -337,16 +332,9 @@ void ReplaceNames(const Line& line, const TextOptions& options, CsvHeader& heade
 }  // namespace
 
 std::string DelimiterName(char delimiter) {
-  switch (delimiter) {
-    case ',':
-      return "commas";
-    case ';':
-      return "semicolons";
-    case '\t':
-      return "tabs";
-    default:
-      return Str("'{}'", delimiter);
-  }
+  if (delimiter == ',') return "commas";
+  if (delimiter == ';') return "semicolons";
+  return delimiter == '\t' ? "tabs" : Str("'{}'", delimiter);
 }
 
 CsvHeader FindCsvHeader(const PlainText& text, std::int64_t begin, Format format,

@@ -82,11 +82,9 @@ Message NoHeaderHint(std::string_view path) {
 
 bool IsUnit(std::string_view cell) {
   constexpr std::string_view kUnits =
-      " % $ € £ ¥ ₹ ° °c °f usd eur gbp jpy chf cad aud cny inr mg g kg t lb lbs oz mm cm m km in "
-      "ft "
-      "mi ml l ms s sec min h hours days years pcs units count m2 m3 m² m³ m/s km/h mph w kw mw "
-      "kwh "
-      "mwh v hz pa kpa hpa bar psi ppm kb mb gb ";
+      " % $ € £ ¥ ₹ ° °c °f usd eur gbp jpy chf cad aud cny inr mg g kg t lb lbs oz mm cm m km "
+      "in ft mi ml l ms s sec min h hours days years pcs units count m2 m3 m² m³ m/s km/h mph w "
+      "kw mw kwh mwh v hz pa kpa hpa bar psi ppm kb mb gb ";
   if (cell.starts_with('(') || cell.starts_with('[')) cell = cell.substr(1, cell.size() - 2);
   return !cell.empty() && kUnits.find(" " + Lower(cell) + " ") != std::string_view::npos;
 }

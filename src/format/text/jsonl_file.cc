@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/text/json_splitter.h"
 #include "format/text/name_index.h"
@@ -32,11 +33,6 @@ std::size_t ForEachLine(const Window& window, const Visit& visit) {
     begin = SkipLineBreak(text, end);
   }
   return begin;
-}
-
-Error TooManyKeys() {
-  return {ErrorKind::kLimit, Str("the objects have over {} different keys", kMaxColumns),
-          "move keys that are data into a nested object"};
 }
 
 // Checks objects in turn, and notes their keys in a part, which it borrows.
@@ -73,14 +69,16 @@ class ObjectChecker {
       }
       if (std::exchange(last_folded_rows_[use.folded], part_.rows) == part_.rows)
         part_.case_clashes.insert(Lower(key));
-      const bool is_null_word =
-          !nulls_.empty() && std::ranges::find(nulls_, reader_.Text(value)) != nulls_.end();
+      const bool is_null_word = !nulls_.empty() && Contains(nulls_, reader_.Text(value));
       part_.keys[column].kinds |= is_null_word ? kJsonNullWord : types::KindOf(value);
     }
   }
 
   void AddKey(std::string_view key) {
-    if (uses_.size() == kMaxColumns) throw TooManyKeys();
+    if (uses_.size() == kMaxColumns) {
+      throw Error(ErrorKind::kLimit, Str("the objects have over {} different keys", kMaxColumns),
+                  "move keys that are data into a nested object");
+    }
     part_.keys.push_back({.name = std::string(key)});
     uses_.push_back({.folded = folded_.FindOrAdd(key)});
     last_folded_rows_.resize(folded_.names().size(), -1);
@@ -109,13 +107,12 @@ class JsonlFile final : public TextFile {
 
   // Lines are quicker to find than the ends of objects, so they are tried first.
   TextPart Check(std::int64_t begin, std::int64_t limit) const override {
-    if (is_array_) return CheckPart({.begin = begin, .is_free_form = true}, limit);
     try {
-      return CheckPart({.begin = begin}, limit);
+      if (!is_array_) return CheckPart({.begin = begin}, limit);
     } catch (const TextError&) {
       if (text_.is_one_per_line()) throw;
-      return CheckPart({.begin = begin, .is_free_form = true}, limit);
     }
+    return CheckPart({.begin = begin, .is_free_form = true}, limit);
   }
 
   // Keys that differ only in letter case are one column, unless some object has both.

@@ -8,8 +8,10 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
 #include <utility>
 
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/text/json_type_inference.h"
@@ -31,14 +33,7 @@ struct Plan {
 class TextScan final : public types::Scan {
  public:
   TextScan(const TextTable& table, std::vector<Plan> plans)
-      : table_(table), plans_(std::move(plans)) {
-    arrow::FieldVector fields;
-    for (const Plan& plan : plans_) {
-      fields.push_back(plan.field);
-      requests_.push_back(plan.cells);
-    }
-    schema_ = arrow::schema(std::move(fields));
-  }
+      : table_(table), plans_(std::move(plans)) {}
 
   const SchemaPtr& schema() const override { return schema_; }
 
@@ -66,8 +61,8 @@ class TextScan final : public types::Scan {
 
   const TextTable& table_;
   std::vector<Plan> plans_;
-  std::vector<CellRequest> requests_;
-  SchemaPtr schema_;
+  std::vector<CellRequest> requests_ = Map(plans_, &Plan::cells);
+  SchemaPtr schema_ = arrow::schema(Map(plans_, &Plan::field));
 };
 
 enum class InferenceMode : std::uint8_t { kStrict, kLenient };
@@ -99,22 +94,18 @@ class TextSource final : public TextTable {
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     const std::scoped_lock lock(mutex_);
+    std::set<InferenceKey> missing;
     std::vector<std::size_t> numbers;
-    std::vector<InferenceKey> missing;
     for (const types::Column& column : columns) {
-      numbers.push_back(RequireName(column_names_, column.name, name_));
-      const auto mode = InferenceNeeded(numbers.back(), column);
-      if (mode && !inferences_.contains({numbers.back(), *mode})) {
-        missing.emplace_back(numbers.back(), *mode);
-      }
+      const std::size_t number =
+          numbers.emplace_back(RequireName(column_names_, column.name, name_));
+      const auto mode = InferenceNeeded(number, column);
+      if (mode && !inferences_.contains({number, *mode})) missing.emplace(number, *mode);
     }
-    std::ranges::sort(missing);
-    missing.erase(std::ranges::unique(missing).begin(), missing.end());
-    if (!missing.empty()) InferTypes(missing);
+    if (!missing.empty()) InferTypes({missing.begin(), missing.end()});
     std::vector<Plan> plans;
-    plans.reserve(columns.size());
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      plans.push_back(MakePlan(numbers[i], columns[i]));
+    for (const types::Column& column : columns)
+      plans.push_back(MakePlan(numbers[plans.size()], column));
     return std::make_unique<TextScan>(*this, std::move(plans));
   }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranges.h"
 #include "format/text/plain_text.h"
 #include "lakekey/message.h"
 #include "lakekey/options.h"
@@ -33,6 +33,7 @@ struct TextPart {
   std::int64_t end = 0;
   std::int64_t rows = 0;
   std::int64_t line_breaks = 0;
+  std::int64_t first_line = 0;  ///< Set by CheckFiles.
 
   std::vector<TextColumn> keys;  ///< JSONL: in order of appearance.
   /// JSONL: keys, in lower case, that one object spells in two ways.
@@ -88,9 +89,7 @@ class TextFile {
         nulls_(options.nulls),
         rows_begin_(text_.AfterLines(options.skip_lines.value_or(0))) {}
 
-  bool IsNullWord(std::string_view value) const {
-    return std::ranges::find(nulls_, value) != nulls_.end();
-  }
+  bool IsNullWord(std::string_view value) const { return Contains(nulls_, value); }
 
   PlainText text_;
   std::vector<std::string> nulls_;
@@ -102,5 +101,10 @@ class TextFile {
 /// OpenCsv and OpenJsonl may throw TextError.
 std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options);
 std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options);
+
+/// Checks every record, on all threads, and returns each file's parts that have rows, in order. An
+/// error names its file and line.
+std::vector<std::vector<TextPart>> CheckFiles(const Context& context,
+                                              std::span<const std::unique_ptr<TextFile>> files);
 
 }  // namespace lakekey::format

@@ -9,7 +9,9 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/tasks.h"
 #include "base/text.h"
+#include "format/text/header_checks.h"
 #include "format/text/name_index.h"
 #include "types/type_hints.h"
 
@@ -17,16 +19,21 @@ namespace lakekey::format {
 
 TextTable::TextTable(const Context& context, std::string name, std::vector<NamedInput> inputs,
                      Format format, const TextOptions& options)
-    : spool_(context),
-      is_json_(format == Format::kJsonl),
-      checked_(CheckFiles(std::move(inputs), format, options, spool_)) {
+    : spool_(context), is_json_(format == Format::kJsonl), text_files_(inputs.size()) {
   name_ = std::move(name);
-  for (const CheckedFile& checked : checked_) {
-    std::vector<std::int64_t> rows;
-    rows.reserve(checked.parts.size());
-    for (const TextPart& part : checked.parts) rows.push_back(part.rows);
-    first_parts_.push_back(parts_.size());
-    AddFile(checked.file->text().name(), rows);
+  ParallelFor(context, inputs.size(), [&](std::size_t i, std::size_t) {
+    context.CheckCancelled();
+    const PlainText text(std::move(inputs[i]), options.encoding, spool_);
+    text_files_[i] = WithLineNumbers(
+        text, [&] { return is_json_ ? OpenJsonl(text, options) : OpenCsv(text, format, options); });
+  });
+  PartHeaders headers;
+  for (const auto& file : text_files_) {
+    if (!options.skip_lines) headers.Add(file->text().name(), file->header());
+  }
+  for (const std::vector<TextPart>& checked : CheckFiles(context, text_files_)) {
+    AddFile(text_files_[files_.size()]->text().name(), Map(checked, &TextPart::rows));
+    text_parts_.insert(text_parts_.end(), checked.begin(), checked.end());
   }
   UniteColumns();
   ReportWarnings();
@@ -37,22 +44,21 @@ void TextTable::UniteColumns() {
   NameIndex exact(NameIndex::Case::kExact);
   std::unordered_map<std::string, std::size_t> folded;
   std::vector<const TextFile*> last_user;
-  for (const CheckedFile& checked : checked_) {
-    const TextFile* file = checked.file.get();
+  for (const auto& file : text_files_) {
     for (const TextColumn& column : file->columns()) {
-      if (const auto same = exact.Find(column.name)) last_user[*same] = file;
+      if (const auto same = exact.Find(column.name)) last_user[*same] = file.get();
     }
     auto& own = own_columns_.emplace_back();
     for (const TextColumn& column : file->columns()) {
       std::optional<std::size_t> united = exact.Find(column.name);
       if (!united) {
         const auto [alike, is_new] = folded.emplace(Lower(Trim(column.name)), last_user.size());
-        united = is_new || last_user[alike->second] == file ? exact.FindOrAdd(column.name)
-                                                            : alike->second;
+        united = is_new || last_user[alike->second] == file.get() ? exact.FindOrAdd(column.name)
+                                                                  : alike->second;
       }
       last_user.resize(exact.names().size());
       kinds_.resize(exact.names().size());
-      last_user[*united] = file;
+      last_user[*united] = file.get();
       kinds_[*united] |= column.kinds;
       own.emplace_back(*united, own.size());
     }
@@ -68,9 +74,9 @@ void TextTable::UniteColumns() {
 void TextTable::ReportWarnings() const {
   constexpr std::int64_t kShown = 10;
   std::int64_t count = 0;
-  for (const CheckedFile& checked : checked_) {
-    for (const Message& warning : checked.file->warnings()) {
-      if (count++ < kShown) context().Warn(Msg("{}: {}", checked.file->text().name(), warning));
+  for (const auto& file : text_files_) {
+    for (const Message& warning : file->warnings()) {
+      if (count++ < kShown) context().Warn(Msg("{}: {}", file->text().name(), warning));
     }
   }
   if (count > kShown) {
@@ -79,14 +85,12 @@ void TextTable::ReportWarnings() const {
 }
 
 bool TextTable::ExpectsDecimalComma() const {
-  return std::ranges::any_of(
-      checked_, [](const CheckedFile& checked) { return checked.file->ExpectsDecimalComma(); });
+  return std::ranges::any_of(text_files_, &TextFile::ExpectsDecimalComma);
 }
 
 void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> requests,
                           const Visitor& visit) const {
   const types::Part& place = parts_[part];
-  const CheckedFile& checked = checked_[place.file];
   const auto& own = own_columns_[place.file];
   std::vector<CellRequest> present;
   std::vector<std::size_t> positions;
@@ -114,17 +118,16 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
     while (done < place.rows) pass_batch({}, std::min(kBatchRows, place.rows - done));
     return;
   }
-  checked.file->Read(checked.parts[LocalPart(part)], present, pass_batch);
+  text_files_[place.file]->Read(text_parts_[part], present, pass_batch);
   if (done != place.rows) ThrowChanged(file_name);
 }
 
 std::int64_t TextTable::LineOf(RowId row) const {
   const std::size_t part = PartOf(row);
-  const CheckedFile& checked = checked_[parts_[part].file];
-  const TextPart& bytes = checked.parts[LocalPart(part)];
-  const std::int64_t offset = checked.file->OffsetOf(bytes, row - parts_[part].first);
-  return checked.first_lines[LocalPart(part)] +
-         checked.file->text().CountLineBreaks(bytes.begin, offset);
+  const TextFile& file = *text_files_[parts_[part].file];
+  const TextPart& bytes = text_parts_[part];
+  const std::int64_t offset = file.OffsetOf(bytes, row - parts_[part].first);
+  return bytes.first_line + file.text().CountLineBreaks(bytes.begin, offset);
 }
 
 void TextTable::ThrowAt(RowId row, std::size_t column, const types::ConversionError& error) const {

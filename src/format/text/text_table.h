@@ -2,12 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "format/text/text_parts.h"
+#include "format/text/text_file.h"
 #include "types/convert.h"
 #include "types/row_source.h"
 
@@ -37,13 +36,11 @@ class TextTable : public types::RowSource {
  private:
   void UniteColumns();
   void ReportWarnings() const;
-  /// The number that a part has within its file.
-  std::size_t LocalPart(std::size_t part) const { return part - first_parts_[parts_[part].file]; }
 
   Spool spool_;
   bool is_json_;
-  std::vector<CheckedFile> checked_;
-  std::vector<std::size_t> first_parts_;
+  std::vector<std::unique_ptr<TextFile>> text_files_;
+  std::vector<TextPart> text_parts_;  // The bytes of each of parts_.
   std::vector<types::JsonKinds> kinds_;
   /// For each file, pairs of a column of the table and the file's own number for it, in order.
   std::vector<std::vector<std::pair<std::size_t, std::size_t>>> own_columns_;

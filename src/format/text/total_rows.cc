@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
 #include <map>
 #include <span>
 #include <string_view>
@@ -9,11 +12,112 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "format/text/column_sums.h"
 #include "format/text/repeated_header.h"
+#include "types/text/numbers.h"
 
 namespace lakekey::format {
 namespace {
+
+// A number as people write it, near enough to tell whether a column adds up to it.
+struct Figure {
+  double value = 0;
+  double step = 1;  // The worth of its last digit.
+};
+
+// A cell as read with a decimal point, and with a decimal comma.
+using FigureReadings = std::array<std::optional<Figure>, 2>;
+
+std::optional<Figure> FigureOf(std::string_view text) {
+  const auto number = types::ParseNumber(text);
+  Figure figure;
+  if (!number || !number->finite ||
+      std::from_chars(text.data(), text.data() + text.size(), figure.value).ec != std::errc()) {
+    return std::nullopt;
+  }
+  if (number->Scale() > 0) figure.step = std::pow(10.0, -number->Scale());
+  return figure;
+}
+
+// "12 kg" and "EUR 12" without their units.
+std::string_view WithoutUnit(std::string_view cell) {
+  const std::size_t word = std::ranges::find_if_not(cell, IsLetter) - cell.begin();
+  if (word <= 3 && cell.substr(word).starts_with(' ')) cell.remove_prefix(word);
+  while (!cell.empty() && IsLetter(cell.back())) cell.remove_suffix(1);
+  return Trim(cell);
+}
+
+FigureReadings ReadFigure(std::string_view cell) {
+  if (std::ranges::all_of(cell, IsDigit)) {
+    const auto figure = FigureOf(cell);
+    return {figure, figure};
+  }
+  const auto read = [text = WithoutUnit(cell)](types::DecimalMark mark) {
+    const auto plain = types::ToPlainNumber(text, mark);
+    return plain ? FigureOf(plain->text) : std::nullopt;
+  };
+  return {read(types::DecimalMark::kPoint), read(types::DecimalMark::kComma)};
+}
+
+// The sum of one column's figures, in both readings.
+class ColumnSum {
+ public:
+  enum class Match : std::uint8_t {
+    kNone,
+    kSummary,  // The mean or the count, or a zero that says nothing.
+    kCounter,  // The sum, but also the next of consecutive numbers, as 3 is after 1 and 2.
+    kSum,
+  };
+
+  void Add(const FigureReadings& figure) {
+    for (std::size_t i = 0; i < sums_.size(); ++i) {
+      if (!figure[i]) continue;
+      const auto [value, step] = *figure[i];
+      Sum& sum = sums_[i];
+      sum.sum += value;
+      sum.magnitude += std::abs(value);
+      if (step < 1) sum.rounding += step / 2;
+      sum.min = std::min(sum.min, value);
+      sum.max = std::max(sum.max, value);
+      ++sum.count;
+    }
+  }
+
+  Match Compare(const FigureReadings& total) const {
+    Match best = Match::kNone;
+    for (std::size_t i = 0; i < sums_.size(); ++i) {
+      if (total[i]) best = std::max(best, sums_[i].Compare(*total[i]));
+    }
+    return best;
+  }
+
+ private:
+  struct Sum {
+    long double sum = 0;
+    double magnitude = 0;
+    double rounding = 0;  // How far the true sum may be off, if figures with decimals are rounded.
+    double min = std::numeric_limits<double>::infinity();
+    double max = -std::numeric_limits<double>::infinity();
+    double count = 0;
+
+    Match Compare(const Figure& total) const {
+      if (magnitude == 0) return total.value == 0 ? Match::kSummary : Match::kNone;
+      // Whole numbers add up exactly. Others may each be rounded, but never by much of the total.
+      double slack = 0;
+      if (rounding > 0) {
+        slack = std::min(rounding + (total.step / 2), std::abs(total.value) / 100) +
+                (magnitude * 1e-12);
+      }
+      if (std::abs(sum - total.value) <= slack) {
+        const bool counts_on = count > 1 && max - min + 1 == count && total.value == max + 1;
+        return counts_on ? Match::kCounter : Match::kSum;
+      }
+      const bool is_mean = std::abs((sum / count) - total.value) <= total.step / 2;
+      return is_mean || total.value == count ? Match::kSummary : Match::kNone;
+    }
+  };
+
+  std::array<Sum, 2> sums_;
+};
 
 bool IsTotalWord(std::string_view word) {
   constexpr auto kWords = std::to_array<std::string_view>(

@@ -53,7 +53,7 @@ class Transport final : public Azure::Core::Http::HttpTransport {
     std::vector<std::string> headers;
     for (const auto& [name, value] : request.GetHeaders())
       headers.push_back(Str("{}: {}", name, value));
-    // The signature covers it, so curl must not add one.
+    // The signature covers the content type, so curl must not add one.
     if (!request.GetHeader("Content-Type")) headers.emplace_back("Content-Type:");
     std::string body(request.GetBodyStream()->Length(), '\0');
     request.GetBodyStream()->ReadToCount(reinterpret_cast<std::uint8_t*>(body.data()), body.size(),
@@ -120,8 +120,8 @@ auto Send(const Call& call) {
     const int status = error.ErrorCode == "BlobAlreadyExists" ? RequestFailure::kTaken
                                                               : static_cast<int>(error.StatusCode);
     if (status == RequestFailure::kNoReply) throw RequestFailure{status, error.what()};
-    if (status == RequestFailure::kMissing) throw RequestFailure{status, "it does not exist"};
-    throw RequestFailure{status, error.ErrorCode.empty() ? "it was refused" : error.ErrorCode};
+    if (status == RequestFailure::kMissing || error.ErrorCode.empty()) throw Refusal(status);
+    throw RequestFailure{status, error.ErrorCode};
   } catch (const Azure::Core::Credentials::AuthenticationException& error) {
     throw RequestFailure{401, error.what()};
   } catch (const std::runtime_error& error) {
@@ -171,7 +171,7 @@ class BlockUpload final : public Upload {
   void Abort() override {}
 
  private:
-  // Rivals for one name stage their blocks in the same place.
+  // Concurrent writers of one name stage their blocks in the same place.
   std::string IdOf(int number) const {
     const std::string id = Str("{}{:06}", placement_.writer, number);
     return Azure::Core::Convert::Base64Encode({id.begin(), id.end()});
@@ -259,7 +259,7 @@ std::unique_ptr<Bucket> OpenAzure(const Location& location) {
   } catch (const Error&) {
     throw;
   } catch (const std::exception&) {
-    // Its message could repeat a secret.
+    // The exception's message could repeat a secret.
     throw Error(ErrorKind::kUsage, "the settings for Azure Storage are malformed",
                 "check the variables whose names start with AZURE_");
   }

@@ -28,6 +28,11 @@ struct RequestFailure {
   bool may_have_landed = false;  ///< Some attempt at it ended without a reply.
 };
 
+/// A failure for which the store gives no reason.
+inline RequestFailure Refusal(int status) {
+  return {status, status == RequestFailure::kMissing ? "it does not exist" : "it was refused"};
+}
+
 struct Object {
   Entry entry;
   std::string bytes;

@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
@@ -14,6 +13,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "storage/object/vended_credentials.h"
 
 namespace lakekey::storage {
@@ -23,10 +23,8 @@ int Attempts() {
   constexpr int kDefault = 10;
   constexpr int kMax = 1000;
   const std::string text = Setting("LAKEKEY_STORE_ATTEMPTS");
-  int attempts = text.empty() ? kDefault : 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, attempts).ptr == end && attempts >= 1 && attempts <= kMax)
-    return attempts;
+  const int attempts = text.empty() ? kDefault : ParseWhole<int>(text).value_or(0);
+  if (attempts >= 1 && attempts <= kMax) return attempts;
   throw Error(ErrorKind::kUsage, Str("LAKEKEY_STORE_ATTEMPTS cannot be \"{}\"", text),
               Str("give a number from 1 to {}", kMax));
 }
@@ -163,11 +161,13 @@ void Client::Retry(const std::function<void(Bucket&)>& request) {
   });
 }
 
-void Client::Ask(std::string_view action, const Location& location,
-                 const std::function<void(Bucket&)>& request) {
+bool SendRequest(std::string_view action, const Location& location,
+                 const std::function<void(Bucket&)>& request, std::optional<int> expected) {
   try {
-    Retry(request);
+    Client::Of(location).Retry(request);
+    return true;
   } catch (const RequestFailure& failure) {
+    if (failure.status == expected) return false;
     throw ErrorFor(failure, action, location);
   }
 }

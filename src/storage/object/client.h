@@ -39,11 +39,8 @@ class Client {
 
   /// RetryPolicy::Retry, with credentials that are current.
   void Retry(const std::function<void(Bucket&)>& request);
-  /// The same, but throws the Error "cannot <action> <url>".
-  void Ask(std::string_view action, const Location& location,
-           const std::function<void(Bucket&)>& request);
 
-  /// Whether it has been seen to refuse a conditional put.
+  /// Whether the store has been seen to refuse a conditional put.
   std::atomic<bool> honours_conditions = false;
 
  private:
@@ -52,9 +49,18 @@ class Client {
   RetryPolicy retry_policy_;
 };
 
+/// Client::Retry at `location`. Returns false if the request fails with the `expected` status, and
+/// throws the Error "cannot <action> <url>" for any other failure.
+bool SendRequest(std::string_view action, const Location& location,
+                 const std::function<void(Bucket&)>& request, std::optional<int> expected = {});
+
 Error ErrorFor(const RequestFailure& failure, std::string_view action, const Location& location);
 
-/// Runs a task on the threads that wait for stores. It must not wait for another such task.
+/// An object of which `entry` gives the size and, if it is known, the tag. No request is made
+/// before the first read, and all who have the object open share what has been fetched.
+std::shared_ptr<InputFile> OpenObject(const Location& location, const Entry& entry);
+
+/// Runs a task on the threads that wait for stores. The task must not wait for another of them.
 std::future<void> InBackground(std::function<void()> task);
 
 }  // namespace lakekey::storage

@@ -178,9 +178,7 @@ class GcsBucket final : public Bucket {
     const Json::json_pointer message("/error/message");
     if (error.contains(message) && error[message].is_string())
       throw RequestFailure{reply.status, error[message]};
-    throw RequestFailure{reply.status, reply.status == RequestFailure::kMissing
-                                           ? "it does not exist"
-                                           : "it was refused"};
+    throw Refusal(reply.status);
   }
 
   std::string name_;

@@ -21,13 +21,6 @@ using arrow::util::UriEscape;
 
 constexpr int kLifeSeconds = 3600;
 
-// The message leaves out what the file holds.
-[[noreturn]] void ThrowUnusable(const std::string& path) {
-  throw Error(ErrorKind::kUnsupported,
-              Str("{} is neither a service account's key nor a gcloud login", path),
-              "put a token in GOOGLE_OAUTH_ACCESS_TOKEN, from: gcloud auth print-access-token");
-}
-
 std::string Base64Url(std::string_view bytes) {
   std::string text = arrow::util::base64_encode(bytes);
   std::ranges::replace(text, '+', '-');
@@ -77,7 +70,12 @@ HttpReply Exchange(const std::string& path) {
   const std::string claim =
       Base64Url(R"({"alg":"RS256","typ":"JWT"})") + "." + Base64Url(claims.dump());
   const std::string signature = Sign(text("private_key"), claim);
-  if (text("type") != "service_account" || signature.empty()) ThrowUnusable(path);
+  if (text("type") != "service_account" || signature.empty()) {
+    // The message leaves out what the file holds.
+    throw Error(ErrorKind::kUnsupported,
+                Str("{} is neither a service account's key nor a gcloud login", path),
+                "put a token in GOOGLE_OAUTH_ACCESS_TOKEN, from: gcloud auth print-access-token");
+  }
   return Http(
       "POST", url, {},
       Str("grant_type={}&assertion={}.{}", UriEscape("urn:ietf:params:oauth:grant-type:jwt-bearer"),

@@ -1,5 +1,3 @@
-#include "storage/object/object_reader.h"
-
 #include <algorithm>
 #include <cstring>
 #include <list>
@@ -28,13 +26,9 @@ class Origin {
 
   std::string Fetch(ByteRange range) {
     Object object;
-    try {
-      Client::Of(location_).Retry(
-          [&](Bucket& bucket) { object = bucket.Get(location_.key, range); });
-    } catch (const RequestFailure& failure) {
-      if (failure.status == RequestFailure::kBeyondTheEnd) ThrowShort(range.offset);
-      throw ErrorFor(failure, "read", location_);
-    }
+    const auto get = [&](Bucket& bucket) { object = bucket.Get(location_.key, range); };
+    if (!SendRequest("read", location_, get, RequestFailure::kBeyondTheEnd))
+      ThrowShort(range.offset);
     const std::scoped_lock lock(mutex_);
     if (tag_.empty()) tag_ = object.entry.tag;
     if (!object.entry.tag.empty() && object.entry.tag != tag_) {

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/read_meter.h"
 #include "storage/object/client.h"
-#include "storage/object/object_reader.h"
 #include "storage/object/object_writer.h"
 #include "storage/object/vended_credentials.h"
 #include "storage/remote.h"
@@ -22,14 +21,8 @@ class ObjectStorage final : public Storage {
   std::optional<Entry> Stat(const std::string& path) override {
     const Location location = Place(path);
     std::optional<Entry> entry;
-    try {
-      if (!location.key.empty()) {
-        Client::Of(location).Retry(
-            [&](Bucket& bucket) { entry = bucket.Head(location.key).entry; });
-      }
-    } catch (const RequestFailure& failure) {
-      if (failure.status != RequestFailure::kMissing) throw ErrorFor(failure, "look at", location);
-    }
+    const auto head = [&](Bucket& bucket) { entry = bucket.Head(location.key).entry; };
+    if (!location.key.empty()) SendRequest("look at", location, head, RequestFailure::kMissing);
     if (!entry && (!ListKeys(location, "", 1).empty() || location.key.empty()))
       entry = Entry{.is_folder = true};
     if (entry) entry->name = location.key.substr(location.key.rfind('/') + 1);
@@ -59,17 +52,15 @@ class ObjectStorage final : public Storage {
   std::shared_ptr<InputFile> Open(const std::string& path) override {
     const Location location = Place(path);
     Entry entry;
-    Client::Of(location).Ask("open", location,
-                             [&](Bucket& bucket) { entry = bucket.Head(location.key).entry; });
+    SendRequest("open", location, [&](Bucket& bucket) { entry = bucket.Head(location.key).entry; });
     return OpenObject(location, entry);
   }
 
   std::string ReadAll(const std::string& path) override {
     const Location location = Place(path);
     std::string bytes;
-    Client::Of(location).Ask("read", location, [&](Bucket& bucket) {
-      bytes = bucket.Get(location.key, std::nullopt).bytes;
-    });
+    SendRequest("read", location,
+                [&](Bucket& bucket) { bytes = bucket.Get(location.key, std::nullopt).bytes; });
     ReadMeter::Count(bytes.size());
     return bytes;
   }
@@ -104,11 +95,8 @@ class ObjectStorage final : public Storage {
 
   void Delete(const std::string& path) override {
     const Location location = Place(path);
-    try {
-      Client::Of(location).Retry([&](Bucket& bucket) { bucket.Delete(location.key); });
-    } catch (const RequestFailure& failure) {
-      if (failure.status != RequestFailure::kMissing) throw ErrorFor(failure, "delete", location);
-    }
+    const auto remove = [&](Bucket& bucket) { bucket.Delete(location.key); };
+    SendRequest("delete", location, remove, RequestFailure::kMissing);
   }
 
  private:
@@ -125,7 +113,7 @@ class ObjectStorage final : public Storage {
     std::vector<Entry> entries;
     Page page;
     do {
-      Client::Of(folder).Ask("list", folder, [&](Bucket& bucket) {
+      SendRequest("list", folder, [&](Bucket& bucket) {
         page = bucket.List({PrefixOf(folder), after, page.next, most});
       });
       std::ranges::move(page.entries, std::back_inserter(entries));

@@ -42,12 +42,12 @@ void ObjectWriter::Write(std::string_view bytes) {
 
 void ObjectWriter::SendPart() {
   if (!upload_)
-    client_.Ask("write", location_, [&](Bucket& bucket) { upload_ = bucket.Begin(placement_); });
+    SendRequest("write", location_, [&](Bucket& bucket) { upload_ = bucket.Begin(placement_); });
   AwaitParts(upload_->width() - 1);
   sending_.push_back(
       InBackground([this, number = parts_++, part = std::exchange(unsent_, {})]() mutable {
         const std::string bytes = std::move(part);
-        client_.Ask("write", location_, [&](Bucket&) { upload_->Add(number, bytes); });
+        SendRequest("write", location_, [&](Bucket&) { upload_->Add(number, bytes); });
       }));
 }
 

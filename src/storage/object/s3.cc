@@ -15,6 +15,7 @@
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 
+#include <functional>
 #include <mutex>
 #include <sstream>
 
@@ -27,6 +28,7 @@ namespace lakekey::storage {
 namespace {
 
 namespace model = Aws::S3::Model;
+using Aws::S3::S3Client;
 
 // A client serves one bucket, so its rules, which are slow to run, always give the same answer.
 class FixedEndpoint final : public Aws::S3::Endpoint::S3EndpointProvider {
@@ -90,8 +92,7 @@ RequestFailure FailureOf(const Aws::S3::S3Error& error) {
              name == "OperationAborted") {
     failure.status = RequestFailure::kBusy;
   } else if (name.empty()) {
-    failure.reason =
-        failure.status == RequestFailure::kMissing ? "it does not exist" : "it was refused";
+    return Refusal(failure.status);
   }
   return failure;
 }
@@ -121,8 +122,7 @@ class S3Bucket final : public Bucket {
   }
 
   Object Head(const std::string& key) override {
-    auto request = For<model::HeadObjectRequest>(key);
-    const auto reply = Send([&](const auto& client) { return client.HeadObject(request); });
+    const auto reply = Send(&S3Client::HeadObject, For<model::HeadObjectRequest>(key));
     const auto writer = reply.GetMetadata().find(kWriterMetadata);
     return {.entry = {.size = reply.GetContentLength(),
                       .modified_ms = reply.GetLastModified().Millis(),
@@ -138,7 +138,7 @@ class S3Bucket final : public Bucket {
       room.reserve(range ? range->size : 0);
       return Aws::New<std::stringstream>("lakekey", std::move(room));
     });
-    auto reply = Send([&](const auto& client) { return client.GetObject(request); });
+    auto reply = Send(&S3Client::GetObject, request);
     return {.entry = {.tag = Unquote(reply.GetETag())},
             .bytes = std::move(static_cast<std::stringstream&>(reply.GetBody())).str()};
   }
@@ -152,7 +152,7 @@ class S3Bucket final : public Bucket {
     } else if (!wanted.after.empty()) {
       request.SetStartAfter(wanted.after);
     }
-    const auto reply = Send([&](const auto& client) { return client.ListObjectsV2(request); });
+    const auto reply = Send(&S3Client::ListObjectsV2, request);
     Page found{.next = reply.GetIsTruncated() ? reply.GetNextContinuationToken() : ""};
     if (reply.GetIsTruncated() && found.next.empty())
       throw RequestFailure{RequestFailure::kNotImplemented,
@@ -173,20 +173,18 @@ class S3Bucket final : public Bucket {
     if (!placement.writer.empty()) request.AddMetadata(kWriterMetadata, placement.writer);
     if (placement.if_absent) request.SetIfNoneMatch("*");
     const Body body(request, bytes);
-    Send([&](const auto& client) { return client.PutObject(request); });
+    Send(&S3Client::PutObject, request);
   }
 
   std::unique_ptr<Upload> Begin(const Placement& placement) override {
     auto request = For<model::CreateMultipartUploadRequest>(placement.key);
     request.AddMetadata(kWriterMetadata, placement.writer);
-    return std::make_unique<Parts>(*this, placement, Send([&](const auto& client) {
-                                                       return client.CreateMultipartUpload(request);
-                                                     }).GetUploadId());
+    const auto reply = Send(&S3Client::CreateMultipartUpload, request);
+    return std::make_unique<Parts>(*this, placement, reply.GetUploadId());
   }
 
   void Delete(const std::string& key) override {
-    auto request = For<model::DeleteObjectRequest>(key);
-    Send([&](const auto& client) { return client.DeleteObject(request); });
+    Send(&S3Client::DeleteObject, For<model::DeleteObjectRequest>(key));
   }
 
  private:
@@ -199,8 +197,7 @@ class S3Bucket final : public Bucket {
       auto request = bucket_.For<model::UploadPartRequest>(placement_.key);
       request.WithUploadId(id_).WithPartNumber(number + 1);
       const Body body(request, bytes);
-      const auto reply =
-          bucket_.Send([&](const auto& client) { return client.UploadPart(request); });
+      const auto reply = bucket_.Send(&S3Client::UploadPart, request);
       const std::scoped_lock lock(mutex_);
       tags_[number] = reply.GetETag();
     }
@@ -212,13 +209,13 @@ class S3Bucket final : public Bucket {
       auto request = bucket_.For<model::CompleteMultipartUploadRequest>(placement_.key);
       request.WithUploadId(id_).WithMultipartUpload(std::move(list));
       if (placement_.if_absent) request.SetIfNoneMatch("*");
-      bucket_.Send([&](const auto& client) { return client.CompleteMultipartUpload(request); });
+      bucket_.Send(&S3Client::CompleteMultipartUpload, request);
     }
 
     void Abort() override {
       auto request = bucket_.For<model::AbortMultipartUploadRequest>(placement_.key);
       request.SetUploadId(id_);
-      bucket_.Send([&](const auto& client) { return client.AbortMultipartUpload(request); });
+      bucket_.Send(&S3Client::AbortMultipartUpload, request);
     }
 
    private:
@@ -239,19 +236,19 @@ class S3Bucket final : public Bucket {
 
   void Connect() {
     const auto endpoint = std::make_shared<FixedEndpoint>();
-    client_ = vended_ ? std::make_shared<Aws::S3::S3Client>(std::make_shared<VendedKeys>(vended_),
-                                                            endpoint, config_)
-                      : std::make_shared<Aws::S3::S3Client>(config_, endpoint);
+    client_ = vended_ ? std::make_shared<S3Client>(std::make_shared<VendedKeys>(vended_), endpoint,
+                                                   config_)
+                      : std::make_shared<S3Client>(config_, endpoint);
   }
 
-  template <typename Call>
-  auto Send(const Call& call)
-      -> std::decay_t<decltype(call(std::declval<const Aws::S3::S3Client&>()).GetResult())> {
+  template <typename Result, typename Request>
+  Result Send(Aws::Utils::Outcome<Result, Aws::S3::S3Error> (S3Client::*call)(const Request&) const,
+              const Request& request) {
     std::unique_lock lock(mutex_);
     const auto client = client_;
     const std::string region = config_.region;
     lock.unlock();
-    auto outcome = call(*client);
+    auto outcome = std::invoke(call, client, request);
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
     const RequestFailure failure = FailureOf(outcome.GetError());
     // A bucket in another region says which.
@@ -271,7 +268,7 @@ class S3Bucket final : public Bucket {
   std::shared_ptr<VendedCredentials> vended_;
   std::mutex mutex_;
   Aws::S3::S3ClientConfiguration config_;
-  std::shared_ptr<Aws::S3::S3Client> client_;
+  std::shared_ptr<S3Client> client_;
 };
 
 }  // namespace

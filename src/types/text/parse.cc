@@ -11,6 +11,7 @@
 #include <arrow/util/float16.h>
 #include <arrow/visit_type_inline.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -21,7 +22,6 @@
 #include "base/text.h"
 #include "types/convert.h"
 #include "types/text/calendar.h"
-#include "types/text/spelling.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
 #include "types/type_hints.h"
@@ -63,6 +63,50 @@ bool HasTwoNumbers(std::string_view text) {
                             ? WidenHint()
                             : Msg("fix the value or use a type that holds it; if it stands for a "
                                   "missing value in a text file, name it with `--null`"));
+}
+
+bool IsAmount(std::string_view text, const arrow::DataType& type) {
+  auto number = ParseNumber(text);
+  std::optional<PlainNumber> plain;
+  if (!number) {
+    plain = ToPlainNumber(text, DecimalMark::kPoint);
+    if (!plain) plain = ToPlainNumber(text, DecimalMark::kComma);
+    if (!plain || !plain->unit.empty() || text.starts_with('+')) return false;
+    number = ParseNumber(plain->text);
+  }
+  // Programs write a whole number with an exponent as 1e+05 or 1.0E7, and 12E3 is a code.
+  const bool is_code = number->has_exponent && !number->has_point &&
+                       !arrow::is_floating(type.id()) &&
+                       IsDigit(text[text.find_first_of("eE") + 1]);
+  return !number->padded && !is_code;
+}
+
+bool IsOnlySpelling(std::string_view text, const arrow::DataType& type) {
+  const auto number = ParseNumber(text);
+  if (!number || number->padded || number->has_exponent) return false;
+  if (!number->finite) return true;
+  if (!IsDigit(text[number->negative ? 1 : 0]) || text.ends_with('.') ||
+      (number->negative && number->IsZero())) {
+    return false;
+  }
+  if (number->fraction.find_first_not_of('0') == std::string_view::npos) return true;
+  return arrow::is_decimal(type.id())
+             ? number->Scale() == static_cast<const arrow::DecimalType&>(type).scale()
+             : !number->fraction.ends_with('0');
+}
+
+// Keeps text such as 007 from becoming a number unasked: throws ConversionError if `text`, which
+// fits the numeric `type`, is not one of the spellings that `strictness` allows.
+void RequireSpellingKept(std::int64_t position, std::string_view text, const arrow::DataType& type,
+                         Strictness strictness) {
+  if (text.front() != '0' && std::ranges::all_of(text, IsDigit)) return;
+  if (strictness == Strictness::kKey ? IsOnlySpelling(text, type) : IsAmount(TrimValue(text), type))
+    return;
+  throw ConversionError(
+      position,
+      Str("{} would lose its spelling as a {}{}", QuoteValue(text), SqlTypeName(type),
+          strictness == Strictness::kKey ? ", and be the same key as another spelling" : ""),
+      SpellingHint("COLUMN=" + SqlTypeName(type)));
 }
 
 // Turns text into the fixed-width values of one type.
@@ -164,7 +208,7 @@ class ScalarParser {
     return ParseNumber(plain_->text);
   }
 
-  // The number borrows `plain_` if people's marks had to be taken out of it.
+  // The number borrows `plain_` if separators or a unit had to be taken out of the text.
   std::optional<Number> ReadNumber(std::string_view text) {
     const DecimalMark mark = spelling_.mark;
     if (spelling_.in_seconds) return ReadSeconds(text);
@@ -314,20 +358,15 @@ class ScalarParser {
 
 ArrayPtr DecodeBase64(const arrow::Array& text) {
   const Strings values(text);
-  StringsBuilder out(values.size());
-  for (std::int64_t i = 0; i < values.size(); ++i) {
-    if (values.IsNull(i)) {
-      out.AppendNull();
-      continue;
-    }
+  const ArrayPtr decoded = RenderEach(text, [&](std::int64_t i, StringsBuilder& out) {
     const arrow::Result<std::string> bytes = arrow::util::base64_decode(values[i]);
     if (!bytes.ok() || arrow::util::base64_encode(*bytes) != values[i]) {
       throw ConversionError(i, Str("{} is not base64", QuoteValue(values[i])),
                             "binary values are written as base64 in text files");
     }
-    out.Append(*bytes);
-  }
-  return Ok(out.Finish()->View(arrow::binary()));
+    out.Put(*bytes);
+  });
+  return Ok(decoded->View(arrow::binary()));
 }
 
 }  // namespace
