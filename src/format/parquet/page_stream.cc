@@ -48,8 +48,8 @@ bool HasChecksumAt(const storage::InputFile& file, std::int64_t offset) {
 
 }  // namespace
 
-// The file as Parquet's page reader wants it, through one buffer that is used again and again. It
-// verifies each page that it hands over.
+// The file as Parquet's page reader wants it, through one reused buffer. Each page's checksum is
+// verified as the page is handed over.
 class PageStream::Bytes final : public arrow::io::InputStream {
  public:
   Bytes(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk, bool sparse)
@@ -135,10 +135,7 @@ PageStream::PageStream(const storage::InputFile& file, const parquet::ColumnChun
       bytes_, rows_, is_snappy_ ? parquet::Compression::UNCOMPRESSED : chunk.compression(),
       parquet::default_reader_properties(), column);
   if (!sparse) return;
-  for (const parquet::PageLocation& page : PageLocations(file, chunk)) {
-    page_rows_.push_back(page.first_row_index);
-    page_offsets_.push_back(page.offset);
-  }
+  locations_ = PageLocations(file, chunk);
   reader_->set_data_page_filter([this](const parquet::DataPageStats& page) {
     if (next_row_ + page.num_values > wanted_row_) return false;
     next_row_ += page.num_values;
@@ -152,7 +149,7 @@ PageStream::~PageStream() = default;
 void PageStream::VerifyChecksums(const storage::InputFile& file,
                                  const parquet::ColumnChunkMetaData& chunk,
                                  const parquet::ColumnDescriptor& column) {
-  // Some writers give them only to dictionary pages, and some only to data pages.
+  // Some writers give checksums only to dictionary pages, and some only to data pages.
   const std::int64_t start = ChunkStart(chunk);
   const std::int64_t data = chunk.data_page_offset();
   if (!HasChecksumAt(file, data) && (start == data || !HasChecksumAt(file, start))) return;
@@ -212,11 +209,12 @@ FlatPage PageStream::Next(std::int64_t row) {
   wanted_row_ = row;
   while (true) {
     // The dictionary lies before the first page that the offset index knows.
-    if (!page_rows_.empty() && Ok(bytes_->Tell()) >= page_offsets_.front()) {
-      const auto page = std::ranges::upper_bound(page_rows_, row) - page_rows_.begin() - 1;
-      if (page_rows_[page] > next_row_) {
-        next_row_ = page_rows_[page];
-        bytes_->Seek(page_offsets_[page]);
+    if (!locations_.empty() && Ok(bytes_->Tell()) >= locations_.front().offset) {
+      const auto page = std::prev(
+          std::ranges::upper_bound(locations_, row, {}, &parquet::PageLocation::first_row_index));
+      if (page->first_row_index > next_row_) {
+        next_row_ = page->first_row_index;
+        bytes_->Seek(page->offset);
       }
     }
     page_ = reader_->NextPage();

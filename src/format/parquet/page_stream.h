@@ -18,6 +18,7 @@ class ColumnChunkMetaData;
 class ColumnDescriptor;
 class Page;
 class PageReader;
+struct PageLocation;
 }  // namespace parquet
 
 namespace lakekey::format {
@@ -45,7 +46,7 @@ class PageStream {
   /// The dictionary if that is next, or else the page that holds `row`.
   FlatPage Next(std::int64_t row);
 
-  /// Verifies all pages of a chunk of any type. It reads none if the writer gave them no checksums.
+  /// Verifies all pages of a chunk of any type. None is read if the first have no checksums.
   static void VerifyChecksums(const storage::InputFile& file,
                               const parquet::ColumnChunkMetaData& chunk,
                               const parquet::ColumnDescriptor& column);
@@ -65,8 +66,7 @@ class PageStream {
   std::int64_t rows_;
   std::int64_t next_row_ = 0;
   std::int64_t wanted_row_ = 0;
-  std::vector<std::int64_t> page_rows_;  // From the offset index.
-  std::vector<std::int64_t> page_offsets_;
+  std::vector<parquet::PageLocation> locations_;  // From the offset index.
 };
 
 }  // namespace lakekey::format

@@ -6,7 +6,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/int_util.h>
-#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/exception.h>
@@ -158,12 +157,6 @@ ParquetReader::ParquetReader(std::shared_ptr<storage::InputFile> file, std::stri
        name_);
     schema_ = NoteParquetTypes(schema_, *footer_->schema());
   });
-}
-
-std::optional<std::string> ParquetReader::Metadata(const std::string& key) const {
-  const auto& metadata = footer()->key_value_metadata();
-  if (!metadata || !metadata->Contains(key)) return std::nullopt;
-  return Ok(metadata->Get(key));
 }
 
 void ParquetReader::Read(std::size_t row_group, std::span<const int> fields,

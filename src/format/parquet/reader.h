@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,7 +35,6 @@ class ParquetReader {
 
   const SchemaPtr& schema() const { return schema_; }
   const std::shared_ptr<parquet::FileMetaData>& footer() const { return footer_; }
-  std::optional<std::string> Metadata(const std::string& key) const;
   std::int64_t rows() const { return rows_; }
   const std::vector<std::int64_t>& row_group_rows() const { return row_group_rows_; }
 

@@ -205,14 +205,11 @@ class JsonlFile final : public TextFile {
     return part;
   }
 
-  bool IsNullJson(std::string_view value, types::JsonReader& reader) const {
-    return !nulls_.empty() && IsNullWord(reader.Text(value));
-  }
-
   void AppendCell(std::string_view value, const CellRequest& request, bool is_free_form,
                   types::JsonReader& reader, types::StringsBuilder& out) const {
     const types::JsonKinds kind = types::KindOf(value);
-    if (kind == 0 || (!request.verbatim && IsNullJson(value, reader))) return out.AppendNull();
+    const bool find_nulls = !request.verbatim && !nulls_.empty();
+    if (kind == 0 || (find_nulls && IsNullWord(reader.Text(value)))) return out.AppendNull();
     if (kind == types::kJsonString && !request.as_json) {
       out.Put(reader.Text(value));
     } else if (kind == types::kJsonString && !request.verbatim) {

@@ -1,17 +1,17 @@
 #include "storage/object/client.h"
 
+#include <arrow/util/thread_pool.h>
 #include <openssl/crypto.h>
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <cstdlib>
-#include <deque>
 #include <map>
 #include <mutex>
 #include <random>
 #include <thread>
 
+#include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "storage/object/vended_credentials.h"
@@ -38,58 +38,25 @@ void BackOff(int failures) {
       std::chrono::milliseconds(std::uniform_int_distribution(longest / 2, longest)(random)));
 }
 
+std::atomic<bool> is_exiting = false;
+
 // Threads start as they are needed, and stay.
-class Pool {
- public:
-  static Pool& Get() {
-    static Pool* const pool = [] {
-      // Handlers run in reverse, so OpenSSL's, which this installs, comes after ours.
-      OPENSSL_init_crypto(0, nullptr);
-      std::atexit([] { Get().Drain(); });
-      return new Pool();
-    }();
-    return *pool;
-  }
-
-  void Add(std::packaged_task<void()> task) {
-    const std::scoped_lock lock(mutex_);
-    tasks_.push_back(std::move(task));
-    if (tasks_.size() > idle_ && threads_ < kMaxRequests) {
-      std::thread([this] { Work(); }).detach();
-      ++threads_;
-    }
-    has_task_.notify_one();
-  }
-
- private:
-  // Bytes that were fetched ahead in vain may be on their way when a program ends.
-  void Drain() {
-    std::unique_lock lock(mutex_);
-    tasks_.clear();
-    has_idle_.wait_for(lock, std::chrono::seconds(2), [&] { return idle_ == threads_; });
-  }
-
-  [[noreturn]] void Work() {
-    while (true) {
-      std::unique_lock lock(mutex_);
-      ++idle_;
-      has_idle_.notify_all();
-      has_task_.wait(lock, [&] { return !tasks_.empty(); });
-      --idle_;
-      std::packaged_task<void()> task = std::move(tasks_.front());
-      tasks_.pop_front();
-      lock.unlock();
-      task();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable has_task_;
-  std::condition_variable has_idle_;
-  std::deque<std::packaged_task<void()>> tasks_;
-  std::size_t idle_ = 0;
-  std::size_t threads_ = 0;
-};
+arrow::internal::ThreadPool& RequestThreads() {
+  static const auto* const kPool = [] {
+    // Handlers run in reverse, so OpenSSL's, which this installs, comes after ours.
+    OPENSSL_init_crypto(0, nullptr);
+    auto* pool = new std::shared_ptr(Ok(arrow::internal::ThreadPool::Make(kMaxRequests)));
+    // Bytes that were fetched ahead in vain may be on their way when a program ends.
+    std::atexit([] {
+      is_exiting = true;
+      const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+      while (RequestThreads().GetNumTasks() > 0 && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    });
+    return pool;
+  }();
+  return **kPool;
+}
 
 }  // namespace
 
@@ -196,7 +163,9 @@ Error ErrorFor(const RequestFailure& failure, std::string_view action, const Loc
 std::future<void> InBackground(std::function<void()> task) {
   std::packaged_task<void()> packaged(std::move(task));
   std::future<void> done = packaged.get_future();
-  Pool::Get().Add(std::move(packaged));
+  Ok(RequestThreads().Spawn([run = std::move(packaged)]() mutable {
+    if (!is_exiting) run();
+  }));
   return done;
 }
 
