@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "lakekey/dialect.h"
 #include "lakekey/options.h"
 #include "lakekey/report.h"
 
@@ -18,8 +19,6 @@ enum class OnFanout : std::uint8_t {
   kWarn,  ///< It runs as written, and the refusal becomes a warning.
   kFix,   ///< Tables are read through their declared rule, or without their identical copies.
 };
-
-enum class Dialect : std::uint8_t { kDuckDb, kDatabricks };
 
 void DefineOnFanout(auto& set, OnFanout& action) {
   set.Choice("--on-fanout", "When duplicates would make the answer wrong. Default: refuse",

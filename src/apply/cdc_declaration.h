@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "index/hints.h"
 #include "lakekey/cdc.h"
 #include "table/transaction.h"
 

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "io/input.h"
 #include "keys/projection.h"
 #include "table/transaction.h"
 #include "types/evolve.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "lakekey/options.h"
+#include "lakekey/rule.h"
 #include "table/snapshot.h"
 
 namespace lakekey::apply {

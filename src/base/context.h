@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "lakekey/options.h"
+#include "lakekey/resources.h"
 
 namespace lakekey {
 

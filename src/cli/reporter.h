@@ -10,7 +10,6 @@
 
 #include "base/option_set.h"
 #include "lakekey/error.h"
-#include "lakekey/options.h"
 
 namespace lakekey::cli {
 

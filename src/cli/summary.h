@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "lakekey/options.h"
-
 // The parts of summaries that several commands print.
 namespace lakekey::cli {
 

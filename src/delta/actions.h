@@ -3,7 +3,6 @@
 // The records of a Delta log, and their JSON form.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>

@@ -2,7 +2,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/arrow_status.h"

@@ -1,7 +1,6 @@
 // Commits to a Delta log by put-if-absent.
 
 #include <algorithm>
-#include <chrono>
 #include <exception>
 
 #include <array>

@@ -6,10 +6,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "delta/log.h"
-#include "delta/schema.h"
 
 namespace lakekey::delta {
 

@@ -2,8 +2,6 @@
 
 #include <arrow/util/uri.h>
 
-#include <chrono>
-
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"

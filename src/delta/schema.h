@@ -3,7 +3,6 @@
 // Delta's JSON schema.
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>

@@ -3,7 +3,6 @@
 // Single values as the log spells them, in partition values and in statistics.
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/context.h"
-#include "storage/storage.h"
 #include "table/snapshot.h"
 
 namespace lakekey::index {

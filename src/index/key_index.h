@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "index/cache_dir.h"
-#include "index/run.h"
 #include "keys/grouper.h"
 #include "keys/ranking.h"
 #include "table/file_stamps.h"

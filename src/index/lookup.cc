@@ -7,6 +7,7 @@
 #include "index/open_run.h"
 #include "keys/hash.h"
 #include "keys/nulls.h"
+#include "lakekey/error.h"
 #include "storage/remote.h"
 
 namespace lakekey::index {

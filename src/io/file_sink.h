@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "io/pipes.h"
 #include "io/sink.h"
 
 namespace lakekey::io {

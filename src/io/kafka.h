@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/context.h"
+#include "lakekey/options.h"
 
 namespace lakekey::io {
 

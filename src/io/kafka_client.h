@@ -12,6 +12,7 @@
 
 #include "base/context.h"
 #include "base/lazy_library.h"
+#include "lakekey/options.h"
 
 #define KAFKA(function) LAKEKEY_LAZY("librdkafka.so.1", rd_kafka_##function)
 

@@ -8,7 +8,7 @@
 #include "base/row_set.h"
 #include "keys/projection.h"
 #include "keys/worst_keys.h"
-#include "lakekey/options.h"
+#include "lakekey/rule.h"
 
 namespace lakekey::keys {
 

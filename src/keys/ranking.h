@@ -8,7 +8,7 @@
 #include "base/context.h"
 #include "keys/encoding.h"
 #include "keys/projection.h"
-#include "lakekey/options.h"
+#include "lakekey/rule.h"
 
 namespace lakekey::keys {
 

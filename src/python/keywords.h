@@ -1,7 +1,5 @@
 #pragma once
 
-#include "python/call.h"
-
 #include <string>
 #include <string_view>
 #include <utility>

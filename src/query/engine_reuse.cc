@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/handle_cache.h"
 #include "base/text.h"
 #include "query/table_subset.h"
 

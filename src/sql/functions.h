@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "lakekey/sql.h"
+#include "lakekey/dialect.h"
 
 namespace lakekey::sql {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lakekey/sql.h"
+#include "lakekey/dialect.h"
 
 /// The tokens of SQL text in every dialect, and the quoting that turns names and text into tokens.
 /// DuckDB has the lexical rules of Postgres, so Dialect::kDuckDb serves for both.

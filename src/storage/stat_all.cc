@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <string_view>
 
 #include "base/tasks.h"
 #include "storage/names.h"

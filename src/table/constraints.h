@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/context.h"
-#include "table/definition.h"
 #include "table/transaction.h"
 
 namespace lakekey::sql {

@@ -1,7 +1,5 @@
 #include "table/file_stamps.h"
 
-#include <utility>
-
 #include "base/error.h"
 #include "base/packing.h"
 #include "keys/hash.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "table/file_stamps.h"
 
 namespace lakekey::table {
 

@@ -3,11 +3,7 @@
 // The one way to change a table, whatever its format.
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <memory>
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "base/row_set.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::types {

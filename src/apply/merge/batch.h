@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "io/input.h"
-#include "keys/projection.h"
 #include "lakekey/error.h"
 #include "lakekey/merge.h"
 #include "table/transaction.h"

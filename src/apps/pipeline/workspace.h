@@ -1,10 +1,8 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "apply/quarantine.h"
 #include "apps/pipeline/files.h"

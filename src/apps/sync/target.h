@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "apps/sync/connection.h"
-#include "lakekey/options.h"
+#include "lakekey/rule.h"
 
 namespace lakekey::sync {
 

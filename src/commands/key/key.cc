@@ -3,7 +3,6 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "apply/cdc_declaration.h"

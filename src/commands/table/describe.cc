@@ -2,7 +2,6 @@
 
 #include "catalog/catalog.h"
 #include "lakekey/table.h"
-#include "table/snapshot.h"
 
 namespace lakekey {
 

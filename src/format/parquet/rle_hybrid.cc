@@ -3,7 +3,6 @@
 #include <parquet/exception.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "base/numbers.h"
 #include "base/packing.h"

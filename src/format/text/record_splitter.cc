@@ -1,6 +1,5 @@
 #include "format/text/record_splitter.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/text.h"

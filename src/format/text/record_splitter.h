@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "format/text/csv_header.h"
 #include "format/text/repeated_header.h"

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
 #include "sql/lexer.h"
 #include "sql/spark/types.h"
 

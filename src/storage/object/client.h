@@ -4,7 +4,6 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <string>
 
 #include "lakekey/error.h"
 #include "storage/object/bucket.h"

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "lakekey/options.h"
 #include "lakekey/sql.h"
 
 // What the servers, mcp and serve, do alike before they fork.
