@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "index/hints.h"
 #include "lakekey/cdc.h"
 #include "table/transaction.h"
 

@@ -6,6 +6,8 @@
 #include "io/input.h"
 #include "io/sink.h"
 #include "lakekey/check.h"
+#include "lakekey/key.h"
+#include "table/snapshot.h"
 
 // Checks as a step of other commands.
 namespace lakekey::apply {

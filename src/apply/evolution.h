@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "io/input.h"
 #include "keys/projection.h"
 #include "table/transaction.h"
 #include "types/evolve.h"

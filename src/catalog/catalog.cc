@@ -1,5 +1,6 @@
 #include "catalog/catalog.h"
 
+#include "base/handle_cache.h"
 #include "catalog/path/path_catalog.h"
 #include "catalog/unity/unity_catalog.h"
 

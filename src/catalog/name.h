@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "storage/names.h"
+
 namespace lakekey::catalog {
 
 /// The parts of SCHEME://catalog.schema, SCHEME://catalog.schema.table, or that with /file after

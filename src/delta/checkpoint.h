@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "delta/actions.h"
+#include "delta/schema.h"
 
 namespace lakekey::format {
 class ParquetReader;

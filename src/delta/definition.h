@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "delta/log.h"
+#include "delta/schema.h"
 
 namespace lakekey::delta {
 

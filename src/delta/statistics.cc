@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include "base/arrow_status.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "delta/values.h"
 #include "types/text/json.h"

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/error.h"
 #include "base/tasks.h"
 #include "format/text/type_inference.h"
 #include "types/batch.h"
@@ -112,9 +113,11 @@ class TypedSource final : public types::RowSource {
     if (HasText(name)) {
       spec.spelling = InferFromText(name).ProvenSpelling(spec.spelling);
     } else if (!spec.spelling.truncates && !spec.spelling.in_seconds) {
-      return parsed_[name] = std::nullopt;
+      parsed_.try_emplace(name);
+      return std::nullopt;
     }
-    return parsed_[name] = spec;
+    parsed_.try_emplace(name, spec);
+    return spec;
   }
 
   // Files that disagree on the column's type can all give it as text.

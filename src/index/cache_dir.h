@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/context.h"
+#include "storage/storage.h"
 #include "table/snapshot.h"
 
 namespace lakekey::index {

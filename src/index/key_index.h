@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "index/cache_dir.h"
+#include "index/run.h"
 #include "keys/grouper.h"
 #include "keys/ranking.h"
 #include "table/file_stamps.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/context.h"
+#include "io/endings.h"
 #include "lakekey/options.h"
 #include "storage/storage.h"
 

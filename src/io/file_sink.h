@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "io/pipes.h"
 #include "io/sink.h"
 
 namespace lakekey::io {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "python/call.h"
+
 #include <string>
 #include <string_view>
 #include <utility>

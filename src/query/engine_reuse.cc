@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/handle_cache.h"
 #include "base/text.h"
 #include "query/table_subset.h"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/context.h"
+#include "table/definition.h"
 #include "table/transaction.h"
 
 namespace lakekey::sql {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "table/file_stamps.h"
 
 namespace lakekey::table {
 

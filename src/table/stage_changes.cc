@@ -8,6 +8,7 @@
 #include "format/parquet/reader.h"
 #include "storage/remote.h"
 #include "table/copy_rows.h"
+#include "table/table_source.h"
 
 namespace lakekey::table {
 namespace {

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/arrow_status.h"
+#include "base/error.h"
 #include "table/schema.h"
 #include "types/batch.h"
 

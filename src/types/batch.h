@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/row_set.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::types {

@@ -284,7 +284,7 @@ def test_warnings_stop_and_errors_are_those_of_the_call(session, table):
     assert failure.value.kind == "cancelled"
     with pytest.raises(lk.UsageError):
         session.sql("SELECT nope FROM t")
-    with pytest.raises(lk.Error, match="has a column other"):
+    with pytest.raises(lk.UsageError):
         table.merge(pa.table({"other": [1]}))
     twice = {"t": rows([(1, 1), (1, 2)]), "s": rows([(1, 5)])}
     for _ in range(2):

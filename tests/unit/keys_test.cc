@@ -109,7 +109,9 @@ TEST_P(Stressed, ARunFindsEveryRowOfAKeyOrSaysThatItIsDamaged) {
   const auto find = [&] {
     std::mutex mutex;
     std::vector<RowId> found;
-    const index::Run run(path, static_cast<std::int64_t>(std::filesystem::file_size(path)));
+    const Context cold;  // Its cache does not have the run's footer.
+    const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path));
+    const index::Run run(cold, {.path = path, .size = size});
     run.Find(context, hashes, [&](const index::Entry& entry, std::size_t /*worker*/) {
       const std::scoped_lock lock(mutex);
       found.push_back(entry.position + (entry.file == 0 ? 0 : 100));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/input.h"
+#include "keys/projection.h"
 #include "lakekey/error.h"
 #include "lakekey/merge.h"
 #include "table/transaction.h"

@@ -10,6 +10,7 @@
 #include "format/registry.h"
 #include "io/file_names.h"
 #include "keys/hash.h"
+#include "table/file_stamps.h"
 
 namespace lakekey::audit {
 namespace {

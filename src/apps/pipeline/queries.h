@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lakekey/rule.h"
+#include "sql/spark/pipeline/query_text.h"
 #include "sql/spark/pipeline/statements.h"
 
 namespace lakekey::pipeline {

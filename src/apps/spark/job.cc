@@ -4,6 +4,7 @@
 #include <array>
 
 #include "apply/dedup.h"
+#include "base/error.h"
 #include "base/pack_fields.h"
 
 namespace lakekey::cluster {

@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.h"
 #include "lakekey/table.h"
+#include "table/snapshot.h"
 
 namespace lakekey {
 

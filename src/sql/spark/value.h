@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "sql/lexer.h"
 #include "sql/spark/types.h"
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace lakekey::storage {
