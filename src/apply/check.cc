@@ -67,13 +67,13 @@ class Checker {
   void AdoptDeclarations() {
     report_.version = input_.snapshot->version().number();
     const bool is_plain = NamesNoKey(options_);
-    declared_ = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
+    const auto declared = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
     if (!is_plain) return;
     history_ = ReadCdcDeclaration(*input_.snapshot->definition());
-    options_.references = declared_.references;
-    if (!declared_.key) return;
-    options_.key = declared_.key->columns;
-    options_.allow_null |= declared_.key->allow_null;
+    options_.references = declared.references;
+    if (!declared.key) return;
+    options_.key = declared.key->columns;
+    options_.allow_null |= declared.key->allow_null;
   }
 
   bool HasProofs() const { return input_.snapshot && !input_.untyped && options_.where.empty(); }
@@ -193,7 +193,6 @@ class Checker {
   CheckOptions options_;
   io::Input input_;
   bool may_store_;
-  index::Declarations declared_;
   std::optional<CdcDeclaration> history_;
   std::optional<RowSet> rows_;
   CheckReport report_;

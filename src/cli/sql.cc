@@ -36,10 +36,8 @@ struct SqlArguments : SqlOptions {
 
 std::string ReadSql(const std::string& argument) {
   const bool is_stdin = argument == "-" || argument.empty();
-  if (argument.empty() && isatty(STDIN_FILENO) != 0) {
-    throw Error(ErrorKind::kUsage, "there is no query",
-                "give it in quotes, as a file, or on stdin");
-  }
+  RefuseIf(argument.empty() && isatty(STDIN_FILENO) != 0, "there is no query",
+           "give it in quotes, as a file, or on stdin");
   std::error_code too_long;
   const bool is_file = std::filesystem::exists(argument, too_long) ||
                        (argument.ends_with(".sql") && argument.find(' ') == std::string::npos);

@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/registry.h"
+#include "sql/lexer.h"
 
 namespace lakekey::io {
 namespace {
@@ -31,18 +33,12 @@ Message CharFlag(std::string_view name, std::optional<char> value) {
 }  // namespace
 
 std::string SqlColumn(const std::string& name) {
-  const bool is_plain =
-      !name.empty() && !IsDigit(name.front()) &&
-      std::ranges::all_of(name,
-                          [](unsigned char c) { return c == '_' || IsLetter(c) || IsDigit(c); }) &&
-      kReservedWords.find(Str(" {} ", Lower(name))) == std::string_view::npos;
-  return is_plain ? name : Quote(name, '"');
+  const bool is_reserved = Contains(kReservedWords, Str(" {} ", Lower(name)));
+  return is_reserved ? sql::QuoteName(name) : sql::DottedName({name});
 }
 
 std::string SqlColumns(std::span<const std::string> names) {
-  std::vector<std::string> spelled;
-  for (const std::string& name : names) spelled.push_back(SqlColumn(name));
-  return Join(spelled, ",");
+  return Join(Map(names, SqlColumn), ",");
 }
 
 Message Flag(std::string_view name, std::string_view value, std::string_view lead) {

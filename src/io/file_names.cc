@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/name.h"
 #include "format/registry.h"
@@ -136,10 +137,7 @@ std::string Glob(const Context& context, const std::string& glob, Files& files) 
         "write the table first, or correct its location in the catalog");
   }
   const std::size_t slash = path.rfind('/') + 1;
-  std::vector<std::string> siblings;
-  for (const storage::Entry& entry : Entries(path.substr(0, slash), 0)) {
-    siblings.push_back(entry.name);
-  }
+  const auto siblings = Map(Entries(path.substr(0, slash), 0), &storage::Entry::name);
   const auto nearest = NearestName(siblings, path.substr(slash));
   throw Error(
       ErrorKind::kNotFound, Str("{} does not exist", path),

@@ -129,7 +129,7 @@ void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
     KAFKA(get_watermark_offsets)(client_->handle(), KAFKA(topic_name)(client_->topic()), number,
                                  &low, &high);
     partition.end = std::max({partition.end, partition.next, once_ ? 0 : high});
-    // Its messages may be waiting behind those of a busier partition.
+    // This partition's messages may be waiting behind those of a busier partition.
     if (!once_ && partition.end > partition.next) partition.is_drained = false;
   }
 }

@@ -67,7 +67,7 @@ char* Put(Integer value, char* out) {
 
 // One column, ready to be laid into rows: words of `width` bytes, or else byte strings.
 struct Values {
-  ArrayPtr array;  // It says which are NULL, and holds the strings.
+  ArrayPtr array;  // The source of the NULLs, and of the strings.
   int width = 0;
   std::vector<std::uint64_t> words;  // Big-endian, in their first bytes.
 };
@@ -87,20 +87,6 @@ template <typename Wire, typename Stored = Wire>
 Values Numbers(const ArrayPtr& array) {
   const auto* stored = array->data()->GetValues<Stored>(1);
   return Words<Wire>(array, [&](std::int64_t i) { return stored[i]; });
-}
-
-template <typename Write>
-Values Bytes(const arrow::Array& array, const Write& write) {
-  StringsBuilder out(array.length(), array.length() * 16);
-  for (std::int64_t i = 0; i < array.length(); ++i) {
-    if (array.IsNull(i)) {
-      out.AppendNull();
-    } else {
-      write(i, out);
-      out.EndValue();
-    }
-  }
-  return {out.Finish()};
 }
 
 // A numeric is four words (how many digits, the weight of the first, sign and scale), and then
@@ -138,7 +124,8 @@ void PutNumeric(std::string_view text, StringsBuilder& out) {
 Values Numerics(const ArrayPtr& array) {
   const ArrayPtr text = types::RenderText(array);
   const Strings digits(*text);
-  return Bytes(*text, [&](std::int64_t i, StringsBuilder& out) { PutNumeric(digits[i], out); });
+  return {types::RenderEach(
+      *text, [&](std::int64_t i, StringsBuilder& out) { PutNumeric(digits[i], out); })};
 }
 
 [[noreturn]] void ThrowOutOfRange(std::int64_t row) {
@@ -179,7 +166,7 @@ Values Times(const ArrayPtr& array, std::int64_t epoch, std::int64_t first, std:
 
 Values Intervals(const arrow::Array& array) {
   const arrow::ArrayData& data = *array.data();
-  return Bytes(array, [&](std::int64_t i, StringsBuilder& out) {
+  return {types::RenderEach(array, [&](std::int64_t i, StringsBuilder& out) {
     std::int64_t micros = 0;
     std::int32_t days = 0;
     std::int32_t months = 0;
@@ -199,7 +186,7 @@ Values Intervals(const arrow::Array& array) {
     }
     Put(months, Put(days, Put(micros, out.Reserve(16))));
     out.Advance(16);
-  });
+  })};
 }
 
 // Where the next NUL is, which in JSON is an escape.
@@ -218,7 +205,7 @@ Values Texts(const ArrayPtr& text, bool is_json, bool replace_nul) {
       arrow::util::ValidateUTF8(values.bytes())) {
     return {text};
   }
-  return Bytes(*text, [&](std::int64_t i, StringsBuilder& out) {
+  return {types::RenderEach(*text, [&](std::int64_t i, StringsBuilder& out) {
     std::string_view rest = values[i];
     if (!arrow::util::ValidateUTF8(rest)) throw UnfitValue{i, "is not valid UTF-8", FixHint()};
     if (is_json) out.Put("\x01");  // The version of jsonb's binary format.
@@ -233,7 +220,7 @@ Values Texts(const ArrayPtr& text, bool is_json, bool replace_nul) {
       rest.remove_prefix(at + (is_json ? 6 : 1));
     }
     out.Put(rest);
-  });
+  })};
 }
 
 Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_nul) {

@@ -85,7 +85,7 @@ Object RunCommand(PyObject* arguments) {
   Call call(listener);
   const std::unique_ptr<ArrowArrayStream, void (*)(ArrowArrayStream*)> unless_kept(
       &output, [](ArrowArrayStream* left) {
-        // Its buffers may be Python's, and their release must not see a pending exception.
+        // The stream's buffers may be Python's, whose release must not see a pending exception.
         PyObject* type = nullptr;
         PyObject* value = nullptr;
         PyObject* trace = nullptr;

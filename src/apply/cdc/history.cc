@@ -9,6 +9,7 @@
 #include "apply/cdc/replay.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "keys/hash.h"
 #include "types/batch.h"
@@ -31,9 +32,7 @@ std::vector<BatchPtr> Load(const keys::Projection& columns, const RowSet& rows) 
     const std::scoped_lock lock(mutex);
     batches[ids.front()] = std::move(plain);
   });
-  std::vector<BatchPtr> ordered;
-  for (auto& [first, batch] : batches) ordered.push_back(std::move(batch));
-  return ordered;
+  return Map(batches, [](const auto& entry) { return entry.second; });
 }
 
 class Scd2Applier {

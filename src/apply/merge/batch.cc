@@ -9,6 +9,7 @@
 #include "apply/examples.h"
 #include "apply/quarantine.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/typed_source.h"
 #include "io/table_sink.h"
@@ -39,10 +40,6 @@ class CastSource final : public types::RowSource {
   std::vector<types::Column> casts_;
 };
 
-bool Lists(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 bool HoldsText(const types::RowSource& source, const types::Column& column) {
   return types::IsText(*source.Prepare({column})->schema()->field(0)->type());
 }
@@ -52,7 +49,7 @@ std::vector<types::Column> ColumnsToStore(const io::Input& source, const ColumnR
                                           const std::vector<std::string>& except) {
   std::vector<types::Column> columns;
   for (const std::string& name : source.rows->column_names()) {
-    if (Lists(except, name)) continue;
+    if (Contains(except, name)) continue;
     types::View view = roles.ViewOf(name);
     if (view == types::View::kOrdered && !HoldsText(*source.rows, {name}))
       view = types::View::kStoredWithHeadroom;
@@ -81,9 +78,7 @@ std::shared_ptr<const types::RowSource> ParsingStrings(const Context& context,
 }  // namespace
 
 ColumnRoles::ColumnRoles(std::vector<std::string> key_columns, const Rule& rule)
-    : key(std::move(key_columns)) {
-  for (const OrderTerm& term : rule.order) order.push_back(term.expression);
-}
+    : key(std::move(key_columns)), order(Map(rule.order, &OrderTerm::expression)) {}
 
 types::View ColumnRoles::ViewOf(const std::string& column) const {
   const auto names_it = [&](const std::string& term) {
@@ -145,10 +140,10 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
   Batch batch{.key = roles.key};
   std::vector<types::Column> casts;
   for (const std::string& name : source.rows->column_names()) {
-    if (Lists(except, name)) continue;
+    if (Contains(except, name)) continue;
     const auto column = FindName(table.column_names(), name);
     if (!column) {
-      if (Lists(optional, name)) continue;
+      if (Contains(optional, name)) continue;
       const auto nearest = NearestName(table.column_names(), name);
       throw Error(
           ErrorKind::kBadInput,
@@ -156,7 +151,7 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
           Msg("{}add it with `--evolve-schema`, or leave it out with `--except {}`",
               nearest ? Str("is it {}? If not, ", *nearest) : "", name));
     }
-    if (Lists(batch.given, table.column_names()[*column])) {
+    if (Contains(batch.given, table.column_names()[*column])) {
       throw Error(ErrorKind::kBadInput, Str("{} has two columns for {}", source.rows->name(), name),
                   "rename one of them");
     }
@@ -164,9 +159,9 @@ Batch BindBatch(const Context& context, const io::Input& source, const table::De
     casts.push_back({name, roles.ViewOf(name), table.columns()[*column].type});
   }
   std::ranges::copy_if(table.column_names(), std::back_inserter(batch.kept),
-                       [&](const std::string& name) { return !Lists(batch.given, name); });
+                       [&](const std::string& name) { return !Contains(batch.given, name); });
   for (const std::string& name : batch.key) {
-    if (source.IsBlank() || Lists(batch.given, name)) continue;
+    if (source.IsBlank() || Contains(batch.given, name)) continue;
     RequireName(source.rows->column_names(), name, source.rows->name());
     throw Error(ErrorKind::kUsage, Str("the key needs {}, which is left out", name),
                 Msg("take it out of `--except`"));

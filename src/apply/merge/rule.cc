@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "keys/ranking.h"
 
@@ -31,9 +32,8 @@ Rule WithoutFileTerms(const Context& context, const types::RowSource& table, Rul
 std::vector<std::string> MissingOrder(const Context& context, const types::RowSource& table,
                                       const Batch& batch, const Rule& rule) {
   const keys::Ranking ranking(rule);
-  std::vector<std::string> texts;
-  for (const keys::Term& term : ranking.terms()) texts.push_back(term.text);
-  std::vector<std::string> names = keys::ColumnsUsed(context, table, texts);
+  std::vector<std::string> names =
+      keys::ColumnsUsed(context, table, Map(ranking.terms(), &keys::Term::text));
   std::erase_if(names, [&](const std::string& name) { return !FindName(batch.kept, name); });
   return names;
 }

@@ -9,6 +9,7 @@
 #include "base/arrow_status.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "index/declarations.h"
@@ -96,8 +97,7 @@ RowSet FindUnchanged(const Context& context, const Batch& batch, const Matching&
   const std::vector<Pair> pairs = PairsOf(matching, rows);
   if (pairs.empty()) return unchanged;
   std::vector<keys::Term> terms = keys::Terms(batch.given);
-  std::erase_if(
-      terms, [&](const keys::Term& term) { return std::ranges::count(batch.key, term.text) > 0; });
+  std::erase_if(terms, [&](const keys::Term& term) { return Contains(batch.key, term.text); });
   const OldRows old_rows(context, {context, matching.index->TableFor(std::ssize(pairs)), terms},
                          pairs);
   std::vector<OldRows::Reader> readers(context.threads(), OldRows::Reader(old_rows));
@@ -159,12 +159,11 @@ void RemoveRows(const table::TableSource& table, RowSet replaced, const RowSet& 
 
 table::Operation DescribeMerge(const MergeReport& report, const Rule& rule,
                                std::int64_t started_ms) {
-  std::vector<std::string> conditions;
-  conditions.reserve(report.key.size());
-  for (const std::string& column : report.key)
-    conditions.push_back(Str("target.{0} <=> source.{0}", Quote(column, '`')));
+  const auto condition = [](const std::string& column) {
+    return Str("target.{0} <=> source.{0}", Quote(column, '`'));
+  };
   return {.name = "MERGE",
-          .parameters = {{"predicate", Join(conditions, " AND ")},
+          .parameters = {{"predicate", Join(Map(report.key, condition), " AND ")},
                          {"lakekey.rule", index::RuleFlags(rule, "").text()}},
           .metrics = {{"numSourceRows", report.source_rows},
                       {"numOutputRows", report.inserted + report.updated},

@@ -215,13 +215,10 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
   const Output& output = options.output;
   const bool is_kafka = io::IsKafka(output.path);
   const Format format = is_kafka ? Format::kJsonl : io::FormatOf(output);
-  if (format != Format::kDelta &&
-      (!output.partition_by.empty() || !output.properties.empty() || output.deletion_vectors)) {
-    throw Error(
-        ErrorKind::kUsage,
-        Msg("`--partition-by`, `--property` and `--deletion-vectors` are for a Delta table"),
-        "leave them out");
-  }
+  RefuseIf(format != Format::kDelta && (!output.partition_by.empty() ||
+                                        !output.properties.empty() || output.deletion_vectors),
+           "`--partition-by`, `--property` and `--deletion-vectors` are for a Delta table",
+           "leave them out");
   if (is_kafka) return std::make_unique<KafkaStreamSink>(context, options, id);
   if (io::IsPipe(output.path) && format::IsText(format))
     return std::make_unique<PipeStreamSink>(context, output);

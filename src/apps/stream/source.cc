@@ -24,11 +24,10 @@ class PipeStreamSource final : public StreamSource {
  public:
   PipeStreamSource(const Context& context, const StreamOptions& options)
       : context_(context), options_(options) {
-    if (!options.source.format || !format::IsText(*options.source.format) ||
-        !options.source.text.encoding.empty()) {
-      throw Error(ErrorKind::kUsage, "a stream reads standard input as lines of UTF-8",
-                  Msg("add `--input-format jsonl`, `csv` or `tsv`, and leave out `--encoding`"));
-    }
+    RefuseIf(!options.source.format || !format::IsText(*options.source.format) ||
+                 !options.source.text.encoding.empty(),
+             "a stream reads standard input as lines of UTF-8",
+             "add `--input-format jsonl`, `csv` or `tsv`, and leave out `--encoding`");
   }
 
   Status Read(BatchBuilder& builder) override {

@@ -104,7 +104,7 @@ std::string SqlNames(std::vector<std::string> names, std::string_view separator 
   return Join(names, separator);
 }
 
-// Its name in the catalog, or else that of its folder in `schema`.
+// A table's name in the catalog, or else that of its folder in `schema`.
 std::vector<std::string> NameOfTable(const std::string& path,
                                      std::vector<std::string> schema = {}) {
   if (catalog::IsBareName(path)) {

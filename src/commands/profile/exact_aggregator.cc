@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/packing.h"
+#include "base/ranges.h"
 #include "base/tasks.h"
 
 namespace lakekey::profile {
@@ -187,10 +188,7 @@ std::vector<Word> ExactAggregator<Word>::Select(std::span<const std::int64_t> ra
       if (target.least != target.most) counts[0][range_of(target.least)].Narrow(target);
     }
   }
-  std::vector<Word> words;
-  words.reserve(targets.size());
-  for (const RankRange<Word>& target : targets) words.push_back(target.least);
-  return words;
+  return Map(targets, &RankRange<Word>::least);
 }
 
 template class ExactAggregator<std::uint64_t>;

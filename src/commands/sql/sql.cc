@@ -103,10 +103,8 @@ SqlReport Sql(const SqlOptions& options) {
   const Context context(options.resources);
   const std::vector<query::ScriptStatement> script =
       query::SplitScript(options.sql, options.query.dialect);
-  if (script.empty() || script.back().view) {
-    throw Error(ErrorKind::kUsage, "the SQL does not end in a query",
-                "add one, such as SELECT * FROM orders; SHOW TABLES lists the tables");
-  }
+  RefuseIf(script.empty() || script.back().view, "the SQL does not end in a query",
+           "add one, such as SELECT * FROM orders; SHOW TABLES lists the tables");
   const auto sink =
       options.output && !options.explain ? apply::OpenOutput(context, *options.output) : nullptr;
   SqlReport report;
