@@ -1,7 +1,6 @@
 #include "io/command_text.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "base/error.h"
 #include "base/ranges.h"

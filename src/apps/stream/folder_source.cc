@@ -94,7 +94,7 @@ class FolderStreamSource final : public StreamSource {
   }
 
   void List() {
-    const bool is_glob = options_.source.path.find_first_of("*?[") != std::string::npos;
+    const bool is_glob = io::HasWildcard(options_.source.path);
     try {
       listing_ = io::ListFiles(has_listed_ ? silent_ : context_, options_.source.path,
                                options_.source.format);
