@@ -99,11 +99,14 @@ std::pair<std::string, std::string> SplitPair(const std::string& text, std::size
 }
 
 // The entries of a map go to `target` as they are, and any other text to `parse`.
-auto PairsInto(OptionSet::Pairs& target, auto parse) {
-  return [&target, parse](const Option& option) {
+auto PairsInto(OptionSet::Pairs& target, auto parse, bool trims = true) {
+  return [&target, parse, trims](const Option& option) {
+    const auto clean = [&](std::string_view text) {
+      return std::string(trims ? Trim(text) : text);
+    };
     for (const OptionValue& value : option.values) {
       if (value.key && !value.key->empty()) {
-        target.emplace_back(*value.key, DataOf(option, value));
+        target.emplace_back(clean(*value.key), clean(DataOf(option, value)));
       } else {
         parse(TextOf(option, value));
       }
@@ -353,7 +356,7 @@ Option& OptionSet::ColumnPairs(View names, View label, View help, Pairs& target)
       target.back().second = Unquote(target.back().second);
     }
   };
-  return Add(names, label, help, OptionKind::kPairs, PairsInto(target, parse));
+  return Add(names, label, help, OptionKind::kPairs, PairsInto(target, parse, /*trims=*/false));
 }
 
 Option& OptionSet::Settings(View names, View label, View help, View example, Pairs& target) {

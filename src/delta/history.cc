@@ -114,11 +114,11 @@ std::vector<table::Commit> Snapshot::ReadFeed(const Context& context, Since sinc
       actions.removes.clear();
     }
     CompleteRemoves(table, commit);
-    const auto time_ms = table.HasInCommitTimestamps() && actions.info
-                             ? actions.info->in_commit_timestamp_ms
-                             : std::nullopt;
+    std::int64_t time_ms = listing.commits.at(next);
+    if (table.HasInCommitTimestamps() && actions.info)
+      time_ms = actions.info->in_commit_timestamp_ms.value_or(time_ms);
     feed.push_back(Describe(commit));
-    feed.back().time_ms = time_ms.value_or(listing.commits.at(next));
+    feed.back().time_ms = time_ms;
   }
   return feed;
 }

@@ -240,6 +240,7 @@ SnapshotPtr Snapshot::Open(const LogPtr& log, std::optional<table::SnapshotId> v
 }
 
 table::SnapshotPtr Snapshot::Reopen() const {
+  const Version hint = log()->CheckpointHint();  // It shows a log that has lost its end.
   const auto listing = fingerprint_ ? ListIfSameTable(listed_.first) : std::nullopt;
   if (!listing || DigestOf(*listing, listed_.first, listed_.last) != listed_.digest ||
       (listed_.first > 0 && listing->checkpoints.empty())) {
@@ -247,7 +248,7 @@ table::SnapshotPtr Snapshot::Reopen() const {
   }
   // Reading a checkpoint costs about as much as reading so many commits.
   constexpr Version kCommitsPerCheckpoint = 16;
-  const Segment segment = SegmentIn(*log(), *listing, 0, std::nullopt);
+  const Segment segment = SegmentIn(*log(), *listing, hint, std::nullopt);
   const bool is_far_behind = segment.checkpoint_version > number() + kCommitsPerCheckpoint;
   return Load(log(), segment, is_far_behind ? nullptr : this);
 }

@@ -105,7 +105,8 @@ void IndexCacheDir::Try(const std::function<void()>& step) const {
     step();
   } catch (const Error& error) {
     if (!IsStorageError(error)) throw;
-    context_.Warn(Str("the key index is not up to date, which only costs time: {}", error.what()));
+    context_.Warn(
+        Msg("the key index is not up to date, which only costs time: {}", error.message()));
   }
 }
 

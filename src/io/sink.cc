@@ -10,6 +10,7 @@
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "format/registry.h"
+#include "io/endings.h"
 #include "io/file_sink.h"
 #include "io/table_sink.h"
 #include "types/batch.h"

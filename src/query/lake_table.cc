@@ -1,6 +1,7 @@
 #include "query/lake_table.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <numeric>

@@ -184,6 +184,19 @@ def test_a_proof_does_not_outlive_the_rows(session, table, by):
     assert seen == (outcome(lambda: lk.check(PATH)), outcome(lambda: lk.sql(JOIN, lake="lake")))
 
 
+def test_a_log_that_has_lost_its_end_is_refused_as_by_the_function(table):
+    lk.table.alter(PATH, properties={"delta.checkpointInterval": " 1\n"})
+    assert table.describe().properties["delta.checkpointInterval"] == "1"
+    lost = lk.merge(PATH, rows([(99, 1)])).version
+    for file in Path(PATH, "_delta_log").glob(f"{lost:020}.*"):
+        file.unlink()
+    with pytest.raises(lk.Error) as expected:
+        lk.check(PATH)
+    with pytest.raises(lk.Error) as raised:
+        table.merge(rows([(100, 1)]))
+    assert raised.value.message == expected.value.message
+
+
 def test_a_table_may_come_and_go(session):
     table = session.table("t")
     assert table.version is None

@@ -222,7 +222,7 @@ class Round {
       index.Update();
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kCancelled) {
-        context_.Warn(Str("the key index was not updated: {}", error.what()));
+        context_.Warn(Msg("the key index was not updated: {}", error.message()));
       }
     }
   }
