@@ -105,7 +105,7 @@ struct VerifySyncReport {
 };
 
 /// Compares every value of the table with the version that it was synced to, and changes nothing.
-/// It may run beside a sync.
+/// A verification may run beside a sync.
 VerifySyncReport VerifySync(const SyncOptions& options);
 
 std::string ToJson(const SyncReport& report);

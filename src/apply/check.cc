@@ -242,7 +242,7 @@ std::string DescribeFailure(const CheckReport& report) {
 
 std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& output,
                                      io::TableRules rules) {
-  rules.vet = [&context](const table::SnapshotPtr& proposed) {
+  rules.validate = [&context](const table::SnapshotPtr& proposed) {
     RequireNoCdc(*proposed->definition(), "writing rows to it");
     if (index::ReadDeclarations(*proposed->definition()).empty()) return false;
     const CheckReport found = CheckTable(context, {}, proposed);

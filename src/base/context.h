@@ -20,7 +20,7 @@ class Context {
   std::int64_t memory_limit_bytes() const { return resources_.memory_limit_bytes; }
   const std::string& temp_dir() const { return resources_.temp_dir; }
   const Stress& stress() const { return resources_.stress; }
-  /// That of the caller's handle, or else one that lasts for this call.
+  /// The cache of the caller's handle, or else one that lasts for this call.
   HandleCache& cache() const { return *resources_.cache; }
 
   /// Throws kCancelled if the caller has asked to stop.

@@ -178,7 +178,7 @@ class OptionSet {
   std::deque<Option>& options() { return options_; }
   /// Null if there is none.
   Option* Find(View keyword);
-  /// Those of the options that help shows.
+  /// The keywords of the options that help shows.
   Texts Keywords() const;
 
   /// Applies the options in the order of their definition. A bad value throws kUsage, and so does

@@ -15,8 +15,8 @@ inline constexpr std::string_view kProofEnding = ".proof";
 /// The rows with a NULL in their key, by their file's path.
 using NullKeyRows = std::map<std::string, table::RowBitmap>;
 
-/// The exact rows among which something was found to hold: files, each with its deletion vector.
-/// It holds among any subset of them too, whichever version they turn up in.
+/// The exact rows among which a constraint was found to hold: files, each with its deletion vector.
+/// The constraint holds among any subset of them too, whichever version they turn up in.
 struct Proof {
   std::vector<table::FilePtr> files;
   /// For a foreign key: the parent's rows, among which every parent was found.

@@ -76,7 +76,7 @@ class Run::Search {
     const std::string_view filter = head.rest();
     const std::size_t words = filter.size() / sizeof(std::uint64_t);
     if (words == 0 || sample.size() < sizeof(layout::Header) ||
-        sample.size() > layout::Stencil::kMaxBytes || !std::ranges::is_sorted(starts)) {
+        sample.size() > layout::CommonBytes::kMaxBytes || !std::ranges::is_sorted(starts)) {
       throw CorruptCache();
     }
     passed_.clear();
@@ -94,8 +94,8 @@ class Run::Search {
       return run_.file_->Prefetch(ranges);
     }
 
-    const layout::Stencil stencil(sample, varies);
-    stencil.Prime(entry_);
+    const layout::CommonBytes common_bytes(sample, varies);
+    common_bytes.Prime(entry_);
     for (auto next = passed_.begin(); next != passed_.end();) {
       // One read takes in the blocks that lie close together.
       constexpr std::uint32_t kMaxGapBytes = 4096;
@@ -114,7 +114,7 @@ class Run::Search {
         InBlock(
             VerifyChecksum(bytes.substr(starts[block] - begin, starts[block + 1] - starts[block]),
                            layout::Seed(run_.footer_->id, segment.prefix, block)),
-            stencil, {next, end});
+            common_bytes, {next, end});
         next = end;
       }
     }
@@ -125,11 +125,11 @@ class Run::Search {
     return layout::BlockOf(hash, run_.footer_->segment_bits) & (kBlocks - 1);
   }
 
-  void InBlock(std::string_view block, const layout::Stencil& stencil,
+  void InBlock(std::string_view block, const layout::CommonBytes& common_bytes,
                std::span<const std::uint64_t> hashes) {
     auto count = Unpacker(block).Next<std::uint32_t>();
     for (block.remove_prefix(sizeof(count)); count > 0; --count) {
-      const layout::Header header = stencil.Expand(block, entry_);
+      const layout::Header header = common_bytes.Expand(block, entry_);
       const std::string_view key(&entry_[sizeof(header)], header.key_size);
       if (!std::ranges::binary_search(hashes, collide_ ? 0 : keys::HashBytes(key))) continue;
       if (header.row >= run_.rows()) throw CorruptCache();

@@ -56,12 +56,12 @@ inline constexpr std::size_t kSlack = 8;
 
 /// The leading bytes that all entries of a segment have in common, such as sizes, the dashes of a
 /// UUID and the high bytes of a time. They are stored once.
-class Stencil {
+class CommonBytes {
  public:
   static constexpr std::size_t kMaxBytes = 128;
 
   /// `varies` has a byte for each of `sample`, which is zero if that one is common.
-  Stencil(std::string_view sample, std::string_view varies) : size_(sample.size()) {
+  CommonBytes(std::string_view sample, std::string_view varies) : size_(sample.size()) {
     std::memcpy(sample_.data(), sample.data(), size_);
     for (std::size_t i = 0; i < size_; ++i) {
       if (varies[i] == 0) continue;

@@ -88,14 +88,15 @@ class alignas(64) Sorter {
     const std::size_t size = entries_.size();
     entries_.append(layout::kSlack, '\0');
     HashEntries(size);
-    const layout::Stencil stencil(std::string_view(entries_).substr(0, varies_.size()), varies_);
+    const layout::CommonBytes common_bytes(std::string_view(entries_).substr(0, varies_.size()),
+                                           varies_);
 
     // First every block's size, then its place, and then its entries.
     std::vector<std::uint32_t> counts(blocks_);
     std::vector<std::size_t> cursors(blocks_);
     for (const Item& item : items_) {
       ++counts[Block(item)];
-      cursors[Block(item)] += item.size - stencil.saved();
+      cursors[Block(item)] += item.size - common_bytes.saved();
     }
     std::vector<Plan> plans;
     std::size_t end = 0;
@@ -104,7 +105,7 @@ class alignas(64) Sorter {
                             std::span(cursors).subspan(first, kBlocks), end));
     }
     if (out_.size() < end + layout::kSlack) out_.resize(end + layout::kSlack);
-    Fill(stencil, plans, cursors);
+    Fill(common_bytes, plans, cursors);
 
     const std::uint64_t base = layout::BlockOf(items_.front().hash, segment_bits_) & ~(blocks_ - 1);
     std::vector<layout::Segment> segments;
@@ -141,8 +142,8 @@ class alignas(64) Sorter {
   // Hashes the entries, and finds the bytes in which they differ.
   void HashEntries(std::size_t size) {
     items_.clear();
-    std::size_t common = layout::Stencil::kMaxBytes;
-    std::array<std::uint64_t, layout::Stencil::kMaxBytes / 8> differences = {};
+    std::size_t common = layout::CommonBytes::kMaxBytes;
+    std::array<std::uint64_t, layout::CommonBytes::kMaxBytes / 8> differences = {};
     const char* first = entries_.data();
     for (std::size_t at = 0; at < size; at += items_.back().size) {
       const auto header = Load<Header>(first + at);
@@ -179,7 +180,7 @@ class alignas(64) Sorter {
     return plan;
   }
 
-  void Fill(const layout::Stencil& stencil, std::span<const Plan> plans,
+  void Fill(const layout::CommonBytes& common_bytes, std::span<const Plan> plans,
             std::span<std::size_t> cursors) {
     char* out = out_.data();
     char* heads = heads_.data();
@@ -188,7 +189,8 @@ class alignas(64) Sorter {
       const Plan& plan = plans[block / kBlocks];
       char* word = heads + plan.filter + (layout::FilterWord(item.hash, plan.words) * 8);
       Store(word, Load<std::uint64_t>(word) | layout::FilterBits(item.hash));
-      cursors[block] = stencil.Squeeze(&entries_[item.at], item.size, out + cursors[block]) - out;
+      cursors[block] =
+          common_bytes.Squeeze(&entries_[item.at], item.size, out + cursors[block]) - out;
     }
   }
 

@@ -57,7 +57,7 @@ class Sink {
 struct TableRules {
   bool add_columns = false;  ///< An append may bring columns that the table lacks.
   /// Sees the version about to be committed, and may throw. Returns whether it looked at rows.
-  std::function<bool(const std::shared_ptr<const table::Snapshot>&)> vet;
+  std::function<bool(const std::shared_ptr<const table::Snapshot>&)> validate;
   /// Sees each transaction before its rows, with the version it builds on, which may be null.
   std::function<void(const std::shared_ptr<const table::Snapshot>&, table::Transaction&)> begin;
 };

@@ -146,9 +146,9 @@ class TableSink final : public Sink {
 
   // Shows the rules the version that a commit on top of `base` would make.
   bool Validate(const table::SnapshotPtr& base) {
-    if (!rules_.vet) return false;
+    if (!rules_.validate) return false;
     transaction_->Stage();
-    return rules_.vet(transaction_->Preview(base));
+    return rules_.validate(transaction_->Preview(base));
   }
 
   const Context& context_;

@@ -112,7 +112,7 @@ struct Relation {
   void ForEachJoin(const std::function<void(From&)>& visit) const;
   /// Visits the whole expressions of this relation that can affect the query's result.
   void ForEachExpression(const std::function<void(const Node&)>& visit) const;
-  /// Those expressions and all within them, outside subqueries, from the outside in.
+  /// The relation's expressions and all nodes in them, outside subqueries, from the outside in.
   std::vector<const Node*> ExpressionNodes() const;
   /// Visits the keys of `distinct_on` and `orders`.
   void ForEachSortKey(const std::function<void(const Node&)>& visit) const;

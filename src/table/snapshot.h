@@ -37,7 +37,7 @@ struct Tombstone {
 
 struct NewCommits {
   SnapshotPtr latest;
-  /// Those that led to `latest`, the oldest first. Unknown if the table was replaced, or its
+  /// The commits that led to `latest`, the oldest first. Unknown if the table was replaced, or its
   /// history has been cleaned up.
   std::optional<std::vector<Commit>> commits;
 };
@@ -101,7 +101,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
 
   /// Costs the new commits only. If there are none, the latest version is this object.
   virtual NewCommits ReadNewCommits() const = 0;
-  /// That latest version, whose stamps() are taken anew.
+  /// The latest version, whose stamps() are taken anew.
   SnapshotPtr Refresh() const;
   /// What opening the table anew would give, for the cost of the new commits. The result has
   /// stamps() of its own, so other threads may go on using this object. Null unless the history

@@ -113,7 +113,7 @@ class Stager {
     Copy(rewrites, FileSeries::Kind::kCompacted);
   }
 
-  // Those that lose no row, and so are not rewritten already. Their copies change no data.
+  // Copies the outdated files that lose no row, and so are not rewritten already. No data changes.
   void StageOutdatedFiles() {
     std::unordered_set<std::string_view> removed;
     for (const FileChange& change : staged_.files.removed) removed.insert(change.file->path);

@@ -34,7 +34,7 @@ enum class Parts : std::uint8_t {
 };
 
 /// The rows of a table's files, numbered by physical position, deleted ones included.
-/// It borrows the context.
+/// The context must outlive the source.
 class TableSource final : public types::RowSource {
  public:
   TableSource(const Context& context, const Snapshot& snapshot);

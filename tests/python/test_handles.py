@@ -191,7 +191,7 @@ def test_a_log_that_has_lost_its_end_is_refused_as_by_the_function(table):
     for file in Path(PATH, "_delta_log").glob(f"{lost:020}.*"):
         file.unlink()
     with pytest.raises(lk.Error) as expected:
-        lk.check(PATH)
+        lk.check(table.path)
     with pytest.raises(lk.Error) as raised:
         table.merge(rows([(100, 1)]))
     assert raised.value.message == expected.value.message
@@ -297,7 +297,7 @@ def test_warnings_stop_and_errors_are_those_of_the_call(session, table):
     assert failure.value.kind == "cancelled"
     with pytest.raises(lk.UsageError):
         session.sql("SELECT nope FROM t")
-    with pytest.raises(lk.UsageError):
+    with pytest.raises(lk.Error, match="has a column other"):
         table.merge(pa.table({"other": [1]}))
     twice = {"t": rows([(1, 1), (1, 2)]), "s": rows([(1, 5)])}
     for _ in range(2):

@@ -40,7 +40,7 @@ ERRORS = {
     'lk.cat("pipeline.sql")': 'input_format="csv", "tsv", "jsonl", "parquet" or "orc"',
     'lk.merge("new", "rows.csv")': 'add key=["a", "b"] to create',
     'lk.merge("keyed", "extra.csv")': 'evolve_schema=True, or leave it out with except_="more"',
-    'lk.merge("keyed", "nulls.csv")': "set them aside with quarantine=",
+    'lk.merge("keyed", "nulls.csv")': "quarantine them with quarantine=",
     'lk.merge("keyed", "rows.csv", ties="all")': 'choose ties="last", "first" or "error"',
     'lk.merge("keyed", "zeros.csv")': 'lakekey.table.alter("keyed", retype={"id": "text"})',
     'lk.cdc("new", "rows.csv", key="id")': 'sequence_by="COLUMN", or snapshot_version=N',
@@ -129,4 +129,4 @@ def test_the_text_of_a_user_is_never_respelled():
 
 def test_a_shell_still_gets_flags(lakekey):
     refused = lakekey("merge", Path("keyed").resolve(), Path("nulls.csv").resolve(), status=1)
-    assert "set them aside with --quarantine\n" in refused.stderr
+    assert "quarantine them with --quarantine\n" in refused.stderr

@@ -37,7 +37,7 @@ class CdcRun {
   table::SnapshotPtr Preview() const { return transaction_->Preview(); }
 
  private:
-  // These are in setup.cc.
+  // The set-up of the table is in setup.cc.
   void BeginTable(const io::Input& source);
   void BeginNewTable(table::NewTable table);
   void FollowTable(const table::Definition& table, std::vector<FieldPtr>& fields) const;

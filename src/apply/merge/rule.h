@@ -20,7 +20,7 @@ std::vector<std::string> MissingOrder(const Context& context, const types::RowSo
                                       const Batch& batch, const Rule& rule);
 
 /// For a new table: refuses an order column of a text file that has no value to show its type.
-/// It would be stored as text, by which 9 comes after 10.
+/// The column would be stored as text, by which 9 comes after 10.
 void RequireTypedOrder(const Context& context, const io::Input& source, const TextOptions& text,
                        const Rule& rule);
 

@@ -29,7 +29,7 @@ struct Table {
 
 bool HasSchema(const Name& schema);
 std::optional<Table> GetTable(const Name& name);
-/// Those that can be read, without their constraints or `is_catalog_managed`.
+/// The tables that can be read, without their constraints or `is_catalog_managed`.
 std::vector<Table> ListTables(const Name& schema);
 storage::Credentials GetCredentials(const Table& table, storage::Access access);
 delta::RatifiedCommits GetCommits(const Table& table);
