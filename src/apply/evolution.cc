@@ -17,7 +17,8 @@ namespace {
 bool ValuesFit(const Context& context, const types::RowSource& source, const RowSet& rows,
                const keys::Term& term) {
   try {
-    keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](auto, auto) {});
+    keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](const auto&, auto) {
+    });
     return true;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;

@@ -37,7 +37,7 @@ using Commands = std::vector<Command>;
 
 /// The `prepare` of a command that has its own options and then the general ones.
 template <typename Options>
-auto Prepare(std::function<int(Options&, Reporter&)> run) {
+auto Prepare(const std::function<int(Options&, Reporter&)>& run) {
   return [run](OptionSet& set, Reporter& reporter) -> Action {
     const auto options = std::make_shared<Options>();
     options->Define(set);

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include "base/arrow_status.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "delta/values.h"
 #include "types/text/json.h"

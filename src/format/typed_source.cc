@@ -7,7 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/error.h"
 #include "base/tasks.h"
 #include "format/text/type_inference.h"
 #include "types/batch.h"

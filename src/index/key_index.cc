@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "index/declarations.h"
 #include "index/open_run.h"
 #include "index/proof.h"

@@ -59,6 +59,8 @@ class KeyIndex {
 
   /// A point lookup: the live rows that have the key of one of `rows` of `source`.
   RowSet FindRows(const types::RowSource& source, const RowSet& rows);
+  /// The same, where `key` gives the source's values for the key's columns.
+  RowSet FindRows(const keys::Projection& key, const RowSet& rows);
 
   /// Indexes the files that no run covers, joins runs that have piled up, and removes those that
   /// are of no more use. Returns the bytes written.

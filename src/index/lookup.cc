@@ -219,9 +219,12 @@ std::unique_ptr<keys::Grouper> KeyIndex::Probe(const ProbeKeys& probe) {
 }
 
 RowSet KeyIndex::FindRows(const types::RowSource& source, const RowSet& rows) {
+  if (live_rows_ == 0) return RowSet(table_.size());
+  return FindRows(keys::Projection(context_, source, keys::Terms(columns_)), rows);
+}
+
+RowSet KeyIndex::FindRows(const keys::Projection& key, const RowSet& rows) {
   RowSet found(table_.size());
-  if (live_rows_ == 0) return found;
-  const keys::Projection key(context_, source, keys::Terms(columns_));
   Probe({.columns = &key, .rows = &rows, .offset = found.size()})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
         groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {

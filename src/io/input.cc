@@ -7,19 +7,21 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "format/typed_source.h"
 #include "io/command_text.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
 #include "io/pipes.h"
 #include "io/table_folders.h"
-#include "io/typed_input.h"
 #include "storage/remote.h"
 #include "types/memory_source.h"
+#include "types/type_names.h"
 
 namespace lakekey::io {
 namespace {
@@ -183,6 +185,22 @@ Input OpenInput(const Context& context, const Source& source, const InputOptions
         Msg("{} is not text, so the options for text input do not apply:{}", source.path, flags));
   }
   return is_table ? WithTypes(context, input, source.text) : input;
+}
+
+Input WithTypes(const Context& context, Input input, const TextOptions& text) {
+  if (text.types.empty() || input.IsBlank()) return input;
+  const std::vector<std::string>& names = input.rows->column_names();
+  std::map<std::string, types::TypeSpec> types;
+  for (const auto& [column, type] : text.types) {
+    const std::size_t at = RequireName(names, column, input.rows->name());
+    const types::TypeSpec typing = types::ParseTypeSpec(type);
+    if (!input.snapshot || !input.snapshot->definition()->columns()[at].type->Equals(typing.type))
+      types[names[at]] = typing;
+  }
+  if (types.empty()) return input;
+  input.untyped = input.rows;
+  input.rows = format::WithTypes(context, input.rows, std::move(types));
+  return input;
 }
 
 }  // namespace lakekey::io

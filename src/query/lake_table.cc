@@ -14,7 +14,6 @@
 #include "format/registry.h"
 #include "index/prove.h"
 #include "io/file_names.h"
-#include "io/typed_input.h"
 #include "query/table_subset.h"
 #include "sql/lexer.h"
 #include "storage/storage.h"

@@ -8,7 +8,6 @@
 #include "format/parquet/reader.h"
 #include "storage/remote.h"
 #include "table/copy_rows.h"
-#include "table/table_source.h"
 
 namespace lakekey::table {
 namespace {

@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "base/arrow_status.h"
-#include "base/error.h"
 #include "table/schema.h"
 #include "types/batch.h"
 

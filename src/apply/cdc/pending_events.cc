@@ -9,7 +9,6 @@
 #include "catalog/catalog.h"
 #include "io/kafka.h"
 #include "io/pipes.h"
-#include "io/typed_input.h"
 #include "keys/hash.h"
 #include "table/change_feed.h"
 

@@ -126,23 +126,14 @@ class Merger {
     std::vector<keys::Term> terms;
     for (const std::string& name : index.columns())
       terms.push_back(From(equal_.at(name)->name(), stored_->GetFieldByName(name)).value.term);
-    const RowId offset = index.table().size();
-    RowSet candidates(offset);
     try {
-      const keys::Projection columns(job_.context, source_.source(), terms);
-      index.Probe({.columns = &columns, .rows = &unmatched_source_, .offset = offset})
-          ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-            groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
-              if (row < offset && groups.all()[group].last >= offset) candidates.Add(row);
-            });
-          });
+      return index.FindRows({job_.context, source_.source(), terms}, unmatched_source_);
     } catch (const Error& error) {
       // A number that is too large for the key matches no row, and need not be inserted.
       if (error.kind() != ErrorKind::kBadInput) throw;
       std::erase(job_.report.methods, "key index");
       return target_.Live();
     }
-    return candidates;
   }
 
   std::vector<spark::NamedColumns> Scope(When when) const {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "apply/dedup.h"
-#include "base/error.h"
 #include "base/pack_fields.h"
 
 namespace lakekey::cluster {

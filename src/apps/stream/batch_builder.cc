@@ -285,7 +285,7 @@ std::vector<Chunk> BatchBuilder::Parse(const Records& records, std::span<const s
   // Until the stream has a schema, a trial can check only the syntax of the records.
   if (source.size() == 0 || (is_trial && !schema.key)) {
     keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
-        .ForEach(source.LiveRows(), "reading", [](auto, auto) {});
+        .ForEach(source.LiveRows(), "reading", [](const auto&, auto) {});
     return {};
   }
   const Reader reader(*this, input, schema, may_evolve_ || is_trial);

@@ -13,7 +13,6 @@
 #include "format/text/header_checks.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
-#include "io/typed_input.h"
 #include "keys/hash.h"
 #include "storage/remote.h"
 

@@ -9,7 +9,6 @@
 #include "format/text/total_rows.h"
 #include "io/hive_source.h"
 #include "io/kafka.h"
-#include "io/typed_input.h"
 
 namespace lakekey::stream {
 namespace {

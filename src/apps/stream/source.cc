@@ -12,7 +12,6 @@
 #include "catalog/catalog.h"
 #include "format/text/total_rows.h"
 #include "io/kafka.h"
-#include "io/typed_input.h"
 #include "storage/storage.h"
 
 namespace lakekey::stream {

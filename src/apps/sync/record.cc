@@ -3,7 +3,6 @@
 #include "apps/sync/target.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "lakekey/key.h"
 
 namespace lakekey::sync {
 namespace {

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "io/typed_input.h"
 #include "lakekey/sync.h"
 
 namespace lakekey {

@@ -4,7 +4,6 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
-#include "io/typed_input.h"
 #include "table/change_feed.h"
 
 namespace lakekey {

@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "io/pipes.h"
 #include "io/table_sink.h"
-#include "io/typed_input.h"
 #include "storage/storage.h"
 
 namespace lakekey {

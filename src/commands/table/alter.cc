@@ -15,7 +15,6 @@
 #include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "io/table_sink.h"
-#include "io/typed_input.h"
 #include "keys/projection.h"
 #include "lakekey/table.h"
 #include "types/convert.h"
@@ -216,7 +215,7 @@ class Alteration {
     const keys::Projection columns(context_, *table.rows, terms);
     const RowSet live = table.rows->LiveRows();
     if (options_.dry_run) {
-      columns.ForEach(live, "trying the types", [](auto, auto) {});
+      columns.ForEach(live, "trying the types", [](const auto&, auto) {});
       return;
     }
     io::Feed feed = apply::MakeFeed(columns, live);

@@ -10,7 +10,6 @@
 #include "format/parquet/pandas_index.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/scan_prefetcher.h"
-#include "storage/remote.h"
 
 namespace lakekey::format {
 namespace {

@@ -80,14 +80,14 @@ class CsvFile final : public TextFile {
     quoted_empty_is_null_ = !has_unquoted || HasOneColumn();
     NameColumns(used);
     if (bare_rows > 0) {
-      warnings_.push_back(
+      warnings_.emplace_back(
           HasOneColumn()
               ? Str("{} in a file of one column: each is a NULL, except at the end of the file",
                     Counted(bare_rows, "blank line"))
               : Str("skipped {} of only delimiters", Counted(bare_rows, "row")));
     }
     if (header_lines > 0) {
-      warnings_.push_back(RepeatedHeaderWarning(header_lines, text_.LineAt(first_header)));
+      warnings_.emplace_back(RepeatedHeaderWarning(header_lines, text_.LineAt(first_header)));
       if (!header_.has_values) warnings_.back() += Msg("; add `--no-header` if the file has none");
     }
     if (ends_with_total || header_lines > 0) LeaveOutTotals(parts);
@@ -245,9 +245,9 @@ class CsvFile final : public TextFile {
       if (written.empty() || !seen.insert(written).second) {
         name = Str("{}_{}", written.empty() ? "column" : written, i + 1);
         while (!taken.insert(name).second) name += '_';
-        warnings_.push_back(Str("column {} {}, and is called {}", i + 1,
-                                written.empty() ? "has no name" : "repeats a name",
-                                types::QuoteValue(name)));
+        warnings_.emplace_back(Str("column {} {}, and is called {}", i + 1,
+                                   written.empty() ? "has no name" : "repeats a name",
+                                   types::QuoteValue(name)));
       }
       columns_.push_back({.name = std::move(name)});
     }

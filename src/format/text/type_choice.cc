@@ -4,11 +4,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "format/text/type_inference.h"
 #include "types/convert.h"
 #include "types/text/strings.h"
-#include "types/type_facts.h"
 
 // The half of TypeInference that chooses a type from the collected evidence.
 namespace lakekey::format {

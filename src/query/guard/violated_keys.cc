@@ -88,7 +88,7 @@ class ViolationTracer {
       }
       const auto counts = [&](const Node& part) {
         return sql::IsRepeatSensitive(part) &&
-               !(part.kind == NodeKind::kWindow && CoversKey(part.All(Part::kPartitions)));
+               (part.kind != NodeKind::kWindow || !CoversKey(part.All(Part::kPartitions)));
       };
       if (const Node* call = FindCall(block, counts)) return reach(prober_.Print(*call), true);
       if (const Node* call = FindCall(block, sql::IsAggregate))

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/read_meter.h"
 #include "storage/object/client.h"
 #include "storage/object/object_writer.h"

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
 
 namespace lakekey::storage {

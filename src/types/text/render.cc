@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "types/layout.h"
 #include "types/text/json.h"
-#include "types/text/numbers.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
 

@@ -34,9 +34,10 @@ TEST(Registry, ReadsBackAndDetectsWhatEachFormatWrites) {
     const std::int64_t size = writer->Close();
     EXPECT_EQ(size, std::ssize(bytes));
 
-    const auto file = std::make_shared<MemoryFile>(bytes);
+    const std::shared_ptr<storage::InputFile> file = std::make_shared<MemoryFile>(bytes);
     EXPECT_EQ(DetectFormat(*file), IsText(entry.id) ? std::nullopt : std::optional(entry.id));
-    const auto source = OpenFiles(context, "f", {{"f", [&] { return file; }}}, entry.id);
+    const auto source =
+        OpenFiles(context, "f", {{"f", [&] { return std::shared_ptr(file); }}}, entry.id);
     const BatchPtr read = source->Prepare({{"id"}})->Take(0, std::vector<RowId>{0, 1});
     EXPECT_EQ(TextsOf(*read->column(0)), (Texts{"7", "8"}));
   }

@@ -220,7 +220,7 @@ class MemoryCommitter final : public table::Committer {
     const MemoryServer::Fault fault = std::exchange(server_.fault, kNone);
     if (const auto rival = std::exchange(server_.rival, nullptr)) rival();
     if (fault == kRefuse) throw Error(ErrorKind::kIo, "the server refused");
-    const table::Committed committed{Preview(base, proposal)};
+    table::Committed committed{Preview(base, proposal)};
     const bool lands =
         fault != kLoseRequest && table::VersionOf(server_.head) == table::VersionOf(base);
     if (lands) server_.head = committed.snapshot;
