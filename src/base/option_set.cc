@@ -98,7 +98,7 @@ std::pair<std::string, std::string> SplitPair(const std::string& text, std::size
   return {Unquote(Trim(text.substr(0, equals))), std::string(Trim(text.substr(equals + 1)))};
 }
 
-// The entries of a map go to `target` as they are, and any other text to `parse`.
+// The entries of a map go to `target`, trimmed if `trims` is set, and any other text to `parse`.
 auto PairsInto(OptionSet::Pairs& target, auto parse, bool trims = true) {
   return [&target, parse, trims](const Option& option) {
     const auto clean = [&](std::string_view text) {

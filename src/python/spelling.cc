@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -38,8 +39,7 @@ const KeywordKind* FindKeyword(const std::string& name) {
 }
 
 std::string StringLiteral(const std::string& text) {
-  const bool suits_single_quotes =
-      text.find('"') != std::string::npos && text.find('\'') == std::string::npos;
+  const bool suits_single_quotes = Contains(text, "\"") && !Contains(text, "'");
   const char quote = suits_single_quotes ? '\'' : '"';
   std::string escaped;
   for (const char c : text) escaped += c == quote || c == '\\' ? Str("\\{}", c) : Str("{}", c);

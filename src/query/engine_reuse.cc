@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/handle_cache.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/table_subset.h"
 
@@ -68,7 +69,7 @@ void WithEngine(const Context& call, const SqlOptions& options,
   held->engine.StartCall(options.query);
   const auto keep = [&] {
     // A seed is the one state of a connection that a query can set.
-    const bool is_seeded = Lower(options.sql).find("setseed") != std::string::npos;
+    const bool is_seeded = Contains(Lower(options.sql), "setseed");
     if (++held->calls < kMaxCalls && !is_seeded && held->engine.EndCall())
       call.cache().Put(kKey, held);
   };
