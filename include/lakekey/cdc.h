@@ -41,6 +41,7 @@ struct CdcOptions {
   DeleteLimit max_delete;
 
   std::string purge;
+  bool adopt = false;
 
   std::optional<JobStep> step;
   bool dry_run = false;
@@ -70,6 +71,8 @@ struct CdcOptions {
     set.Flag("--ignore-null-updates", "A NULL keeps the value that was there", ignore_null_updates);
     DefineEvolveSchema(set, evolve_schema);
     set.Text("--purge", "EXPR", "Erase these keys, with their history and hidden state", purge);
+    set.Flag("--adopt", "Take over the rows as they are, or resynchronise with a replaced source",
+             adopt);
     DefineCommit(set, *this);
 
     set.Section("History");

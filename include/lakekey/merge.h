@@ -63,6 +63,7 @@ struct MergeOptions {
   bool evolve_schema = false;
   bool new_files_only = false;
   std::optional<JobStep> step;
+  bool adopt = false;
 
   bool dry_run = false;
   /// Receives the rows that are not applied, instead of NULL keys and orphans failing the merge.
@@ -83,6 +84,7 @@ struct MergeOptions {
     DefineMaxDelete(set, max_delete);
     DefineEvolveSchema(set, evolve_schema);
     set.Flag("--new-files-only", "Skip files that an earlier such merge ingested", new_files_only);
+    set.Flag("--adopt", "Go on although the record of those files may not match the rows", adopt);
     DefineCommit(set, *this);
     rule.Define(set);
     table.DefineTableSettings(set);

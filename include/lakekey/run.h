@@ -20,6 +20,7 @@ struct RunOptions {
   bool dry_run = false;
   bool full_refresh = false;
   bool evolve_schema = false;
+  bool adopt = false;
   OnFanout on_fanout = OnFanout::kRefuse;
   std::string quarantine;
   std::string event_log;
@@ -35,6 +36,7 @@ struct RunOptions {
         .Keyword("params");
     set.Flag("--dry-run", "Validate and print the plan, and write nothing", dry_run);
     set.Flag("--full-refresh", "Make every dataset anew from all of its input", full_refresh);
+    set.Flag("--adopt", "Go on although a streaming table or its source has been replaced", adopt);
     set.Flag("--evolve-schema", "Let every MERGE and INSERT BY NAME add and widen columns",
              evolve_schema);
     set.Path("--quarantine", "DIR",

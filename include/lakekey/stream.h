@@ -56,6 +56,8 @@ struct StreamOptions {
   bool quarantine_duplicates = false;
   bool evolve_schema = false;
   bool new_stream = false;
+  bool adopt = false;
+  bool skip_change_commits = false;
   KafkaOptions kafka;
 
   bool once = false;
@@ -79,6 +81,9 @@ struct StreamOptions {
     set.Count("--batch-rows", "The most rows in a batch. Default: 1000000", batch_rows);
     DefineEvolveSchema(set, evolve_schema);
     set.Flag("--new-stream", "Start a new checkpoint on another stream's output", new_stream);
+    set.Flag("--adopt", "Go on although the source or the output has been replaced", adopt);
+    set.Flag("--skip-change-commits", "Leave out a table's commits that update or delete rows",
+             skip_change_commits);
     DefineQuarantine(set, "A table or text file for malformed records and NULL keys", quarantine);
     set.Flag("--quarantine-duplicates", "Put the dropped duplicates there too",
              quarantine_duplicates);

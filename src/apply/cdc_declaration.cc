@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "storage/storage.h"
 
 namespace lakekey::apply {
@@ -12,7 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 // Calls visit(name, member) for all that is stored.
 template <typename Declaration, typename Visit>
@@ -34,13 +35,16 @@ void ForEachMember(Declaration& declaration, const Visit& visit) {
 
 }  // namespace
 
-std::string CdcDeclaration::AppId(std::string_view what) const {
-  return Str("lakekey.cdc.{}.{}", id, what);
-}
-
-std::optional<std::int64_t> CdcDeclaration::Recorded(const table::SnapshotPtr& table,
-                                                     std::string_view what) const {
-  return table::AppVersionOf(table, AppId(what));
+table::Progress OpenProgress(const Context& context, const CdcDeclaration& declaration,
+                             const table::SnapshotPtr& table, bool adopt) {
+  return {context,
+          table,
+          {.job = Str("{}.{}", kCdcProperty, declaration.id),
+           .ownership = table::Ownership::kExclusive,
+           .is_expected = table && table->definition()->Property(kCdcProperty),
+           .adopt = adopt,
+           .way_on = Msg("go on from the rows as they are, with `--adopt`"),
+           .open = catalog::OpenTable}};
 }
 
 std::string CdcDeclaration::StatePath(const std::string& table) const {
@@ -68,7 +72,7 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table)
   CdcDeclaration declaration;
   try {
     const Json json = Json::parse(*text);
-    if (json.at("version") != kFormatVersion) {
+    if (json.at("version") != 1 && json.at("version") != kFormatVersion) {
       throw Error(ErrorKind::kUnsupported,
                   Str("the property {} of {} is from a later lakekey", kCdcProperty, table.path()),
                   "upgrade lakekey");
@@ -85,6 +89,12 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table)
         Msg("go back to a version from before it was changed, with `lakekey table restore`"));
   }
   return declaration;
+}
+
+void UpgradeDeclaration(table::Transaction& transaction) {
+  const auto text = transaction.definition()->Property(kCdcProperty);
+  if (text && Json::parse(*text).at("version") != kFormatVersion)
+    Declare(*ReadCdcDeclaration(*transaction.definition()), transaction);
 }
 
 void Declare(const CdcDeclaration& declaration, table::Transaction& transaction) {

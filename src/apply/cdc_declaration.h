@@ -6,7 +6,7 @@
 
 #include "index/hints.h"
 #include "lakekey/cdc.h"
-#include "table/transaction.h"
+#include "table/cursor/progress.h"
 
 namespace lakekey::apply {
 
@@ -33,13 +33,15 @@ struct CdcDeclaration {
 
   /// Whether the hidden state holds whole events, of which the table's rows are a function.
   bool KeepsEvents() const { return scd == 2 || has_partial_events; }
-  /// The application id under which the table records `what`, such as a Kafka offset.
-  std::string AppId(std::string_view what) const;
-  /// The value that the table records under AppId(what).
-  std::optional<std::int64_t> Recorded(const table::SnapshotPtr& table,
-                                       std::string_view what) const;
   std::string StatePath(const std::string& table) const;
 };
+
+/// The position of a table's Progress that names the current version of its hidden state.
+inline constexpr const char* kStatePosition = "state";
+
+/// The progress of cdc in `table`, which may be null, or not yet have the declaration.
+table::Progress OpenProgress(const Context& context, const CdcDeclaration& declaration,
+                             const table::SnapshotPtr& table, bool adopt);
 
 /// The table's unique key: under SCD 2, the business key and the start of the version.
 std::vector<std::string> TableKey(const CdcDeclaration& declaration);
@@ -48,6 +50,8 @@ Rule SequenceRule(const CdcDeclaration& declaration);
 
 std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table);
 void Declare(const CdcDeclaration& declaration, table::Transaction& transaction);
+/// Raises its format version, so that a release which cannot read the progress refuses the table.
+void UpgradeDeclaration(table::Transaction& transaction);
 
 /// The declaration that the options ask for, which must agree with the table's if it has one. In a
 /// new declaration, `stores_sequence` is still unset.

@@ -29,7 +29,7 @@ bool IngestedFiles::AddIfNew(const std::string& path, const storage::Entry& entr
 }
 
 std::string IngestedFiles::Id(const std::string& name) const {
-  return Str("lakekey.{}.v1:{}", job_, name);
+  return Str("{}v1:{}", scope_, name);
 }
 
 bool IngestedFiles::AddIfNew(const std::string& path, const storage::Entry& entry,
@@ -47,8 +47,8 @@ bool IngestedFiles::AddIfNew(const std::string& path, const storage::Entry& entr
   return true;
 }
 
-void IngestedFiles::Record(table::Transaction& transaction) const {
-  for (const auto& [id, fingerprint] : added_) transaction.SetAppVersion(id, fingerprint);
+void IngestedFiles::RecordIn(table::Positions& positions) const {
+  for (const auto& [id, fingerprint] : added_) positions.Set(id, fingerprint);
 }
 
 }  // namespace lakekey::apply

@@ -9,6 +9,7 @@
 #include "index/proof.h"
 #include "index/prove.h"
 #include "lakekey/table.h"
+#include "table/cursor/progress.h"
 
 namespace lakekey {
 namespace apply {
@@ -40,6 +41,7 @@ table::CommitResult Compact(const Context& context, const table::SnapshotPtr& sn
   // The writer counts rows that it has yet to compress, and should not split a group for them.
   table::Transaction transaction(context, snapshot, {.target_file_bytes = 2 * target_bytes});
   for (const auto& group : groups) transaction.Compact(group);
+  table::RecordCompaction(snapshot, transaction);
   const auto result = transaction.Commit(
       {.name = "OPTIMIZE"}, [](const auto& /*latest*/, auto /*winners*/) { return true; });
   report.files_added = std::ssize(transaction.copies());

@@ -299,13 +299,15 @@ std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snaps
                            .Add("configuration", &Metadata::properties)
                            .Add("createdTime", &Metadata::created_ms)
                            .Finish());
-  columns.emplace_back(
-      "txn", StructColumn<table::AppVersion>(
-                 Pointers(snapshot.app_versions(), [](const auto& entry) { return &entry.second; }))
-                 .Add("appId", &table::AppVersion::app_id)
-                 .Add("version", &table::AppVersion::version)
-                 .Add("lastUpdated", &table::AppVersion::updated_ms)
-                 .Finish());
+  std::vector<const table::AppVersion*> apps;
+  for (const auto& [app_id, app] : snapshot.app_versions()) {
+    if (app.version >= 0 || !table::IsOwnApp(app_id)) apps.push_back(&app);
+  }
+  columns.emplace_back("txn", StructColumn<table::AppVersion>(apps)
+                                  .Add("appId", &table::AppVersion::app_id)
+                                  .Add("version", &table::AppVersion::version)
+                                  .Add("lastUpdated", &table::AppVersion::updated_ms)
+                                  .Finish());
   std::vector<Domain> domains;
   for (const auto& [name, configuration] : snapshot.domains()) {
     domains.push_back({name, configuration});

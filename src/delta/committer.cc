@@ -129,8 +129,11 @@ std::string Finalize(const Context& context, const table::Proposal& proposal,
   Actions actions = ActionsOf(proposal);
   AddDefinition(actions, table, latest);
   actions.info = InfoOf(context, proposal);
+  // Under delta.setTransactionRetentionDuration, engines drop a txn action whose lastUpdated is
+  // old, and Spark one that has none. Progress must not expire, so it is dated at the end of time.
+  constexpr std::int64_t kEndOfYear9999Ms = 253'402'300'799'999;
   for (const auto& [app_id, reached] : proposal.app_versions)
-    actions.app_versions.push_back({app_id, reached, NowMs()});
+    actions.app_versions.push_back({app_id, reached, reached < 0 ? NowMs() : kEndOfYear9999Ms});
   std::int64_t now = NowMs();
   if (table.HasInCommitTimestamps()) {
     if (latest != nullptr && AsDelta(*latest->definition()).HasInCommitTimestamps()) {

@@ -152,6 +152,12 @@ std::int64_t Definition::RetentionMs() const {
   return *span;
 }
 
+// lakekey cleans no log, so it can do without a setting that it cannot read.
+std::int64_t Definition::HistoryRetentionMs() const {
+  const auto value = Property("delta.logRetentionDuration");
+  return types::ParseInterval(value.value_or("interval 30 days")).value_or(0);
+}
+
 void Definition::RequireWritable() const { delta::RequireWritable(protocol_, *log_); }
 
 std::unique_ptr<table::Committer> Definition::NewCommitter(const Context& context,

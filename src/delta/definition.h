@@ -45,6 +45,10 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   std::string_view CheckPrefix() const override;
   std::int64_t TargetFileBytes() const override;
   std::int64_t RetentionMs() const override;
+  std::int64_t HistoryRetentionMs() const override;
+  bool ExpiresAppVersions() const override {
+    return Property("delta.setTransactionRetentionDuration").has_value();
+  }
   void RequireWritable() const override;
   table::Altered Alter(const table::Alteration& alteration) const override;
   std::unique_ptr<table::Committer> NewCommitter(const Context& context,

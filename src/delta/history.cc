@@ -81,6 +81,15 @@ std::int64_t Snapshot::ReadStoredTime() const {
   return storage::For(path()).Stat(log()->FileOf(number())).value_or(storage::Entry()).modified_ms;
 }
 
+table::SnapshotPtr Snapshot::FindVersion(table::SnapshotId version) const {
+  try {
+    return Open(log(), version);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    return nullptr;
+  }
+}
+
 table::Commit Snapshot::ReadCommit(table::SnapshotId version) const {
   return Describe(log()->Read(version.number()));
 }

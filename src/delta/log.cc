@@ -165,10 +165,14 @@ table::Commit Describe(const Commit& commit) {
     files.removed.push_back({remove.file, remove.data_change});
   files.change_files.assign(actions.change_files.begin(), actions.change_files.end());
   for (const table::AppVersion& app : actions.app_versions) described.app_ids.push_back(app.app_id);
-  if (info.operation == "RESTORE" && info.parameters.contains("version")) {
-    if (const auto version = ParseInteger(info.parameters.at("version")))
-      described.restored.emplace(*version);
-  }
+  const auto version_in = [&](const char* parameter) -> std::optional<table::SnapshotId> {
+    const auto found = info.parameters.find(parameter);
+    const auto number = found == info.parameters.end() ? std::nullopt : ParseInteger(found->second);
+    return number ? std::optional(table::SnapshotId(*number)) : std::nullopt;
+  };
+  described.is_restore = info.operation == "RESTORE";
+  if (described.is_restore) described.restored = version_in("version");
+  if (info.operation == "CLONE") described.cloned = version_in("sourceVersion");
   return described;
 }
 

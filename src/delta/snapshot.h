@@ -43,6 +43,7 @@ class Snapshot final : public table::Snapshot {
   std::optional<std::int64_t> CountCommitsSince(Since since) const override;
   std::vector<table::KeptVersion> ListVersions(Since since) const override;
   std::int64_t ReadStoredTime() const override;
+  table::SnapshotPtr FindVersion(table::SnapshotId version) const override;
   table::Commit ReadCommit(table::SnapshotId version) const override;
   std::optional<std::int64_t> Fingerprint(table::SnapshotId version) const override;
   std::vector<table::Commit> ReadFeed(const Context& context, Since since) const override;

@@ -11,6 +11,7 @@
 
 #include "base/context.h"
 #include "lakekey/options.h"
+#include "table/cursor/topic_cursor.h"
 
 namespace lakekey::io {
 
@@ -32,15 +33,19 @@ class KafkaReader {
     std::int64_t end = 0;   ///< As last seen.
     bool is_drained = false;
   };
-  using Stored = std::function<std::optional<std::int64_t>(std::int32_t partition)>;
+  struct Reading {
+    bool once = false;  ///< Stops at the ends that the partitions have now.
+    /// Goes on from the earliest message, if the topic was made anew or messages expired unread.
+    bool adopt = false;
+  };
   /// Returns whether there is room for another.
   using Visit =
       std::function<bool(std::int32_t partition, std::int64_t offset, std::string_view value)>;
 
-  /// Goes on from the `stored` offsets. If there are none at all, `options.start` applies. With
-  /// `once`, it stops at the ends that the partitions have now.
+  /// Goes on from the offsets in `positions`, and advances them. If there are none at all,
+  /// `options.start` applies. It borrows the context and the positions.
   KafkaReader(const Context& context, const std::string& url, const KafkaOptions& options,
-              const Stored& stored, bool once);
+              table::Positions& positions, Reading reading);
   ~KafkaReader();
 
   /// Visits messages, skipping tombstones, until there is no more room, every partition is drained
@@ -50,16 +55,24 @@ class KafkaReader {
   bool IsDrained() const;
   /// Whether the brokers were lost, and nothing has come from them since.
   bool is_away() const { return is_away_; }
+  /// Whether the topic was made anew, and is read from its start under `adopt`.
+  bool has_restarted() const { return has_restarted_; }
 
  private:
   /// Returns false if a broker did not answer.
-  bool AddPartitions(const Stored& stored, bool is_first_run);
-  [[noreturn]] void ThrowGap(std::int32_t partition, std::int64_t offset) const;
+  bool AddPartitions(bool is_first_run);
+  /// Like the above. Throws if the topic is not the one that has been read.
+  bool VerifyTopic(bool may_restart);
+  void Poll(std::chrono::milliseconds max_wait, const Visit& visit);
+  Error DescribeGap(std::int32_t partition, std::int64_t offset) const;
 
   const Context& context_;
   std::unique_ptr<KafkaClient> client_;
+  table::TopicCursor cursor_;
   std::string start_;
   bool once_;
+  bool adopt_;
+  bool has_restarted_ = false;
   bool is_away_ = false;
   std::map<std::int32_t, Partition> partitions_;
   std::chrono::steady_clock::time_point listed_;

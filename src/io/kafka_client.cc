@@ -109,13 +109,42 @@ std::optional<int> KafkaClient::CountPartitions() const {
       metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR_UNKNOWN;
   const int count = code == RD_KAFKA_RESP_ERR_NO_ERROR ? metadata->topics->partition_cnt : 0;
   KAFKA(metadata_destroy)(metadata);
+  return IsAvailable(code) ? std::optional(count) : std::nullopt;
+}
+
+bool KafkaClient::IsAvailable(rd_kafka_resp_err_t code) const {
   if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
     throw Error(ErrorKind::kNotFound, Str("the topic {} does not exist", url_),
                 "check its name, or create it");
   }
-  if (code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) return std::nullopt;
+  if (code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) return false;
   Check(code, "look at");
-  return count;
+  return true;
+}
+
+std::optional<std::string> KafkaClient::ReadTopicId() const {
+  const char* name = KAFKA(topic_name)(topic_);
+  const std::shared_ptr<rd_kafka_TopicCollection_t> topics(
+      KAFKA(TopicCollection_of_topic_names)(&name, 1), KAFKA(TopicCollection_destroy));
+  const std::shared_ptr<rd_kafka_AdminOptions_t> options(
+      KAFKA(AdminOptions_new)(handle_, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS),
+      KAFKA(AdminOptions_destroy));
+  KAFKA(AdminOptions_set_request_timeout)(options.get(), 3 * kKafkaTryMs, nullptr, 0);
+  const std::shared_ptr<rd_kafka_queue_t> replies(KAFKA(queue_new)(handle_), KAFKA(queue_destroy));
+  KAFKA(DescribeTopics)(handle_, topics.get(), options.get(), replies.get());
+  const std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)> reply(
+      KAFKA(queue_poll)(replies.get(), kKafkaTimeoutMs), KAFKA(event_destroy));
+  if (!reply || KAFKA(event_error)(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+  std::size_t count = 0;
+  const rd_kafka_TopicDescription_t** described =
+      KAFKA(DescribeTopics_result_topics)(KAFKA(event_DescribeTopics_result)(reply.get()), &count);
+  if (count != 1) return std::nullopt;
+  const rd_kafka_error_t* error = KAFKA(TopicDescription_error)(*described);
+  if (error != nullptr && !IsAvailable(KAFKA(error_code)(error))) return std::nullopt;
+  const rd_kafka_Uuid_t* id = KAFKA(TopicDescription_topic_id)(*described);
+  const std::int64_t high = KAFKA(Uuid_most_significant_bits)(id);
+  const std::int64_t low = KAFKA(Uuid_least_significant_bits)(id);
+  return high == 0 && low == 0 ? "" : Str("{} {}", high, low);
 }
 
 void KafkaClient::Await(const Context& context, const std::function<bool()>& request) {
@@ -123,7 +152,7 @@ void KafkaClient::Await(const Context& context, const std::function<bool()>& req
       std::chrono::steady_clock::now() + std::chrono::milliseconds(kKafkaTimeoutMs);
   while (!request()) {
     context.CheckCancelled();
-    KAFKA(poll)(handle_, 50);
+    if (!is_consuming_) KAFKA(poll)(handle_, 50);
     if (HasSeenError(RD_KAFKA_RESP_ERR__AUTHENTICATION)) Fail("log in to", "the broker refused");
     if (std::chrono::steady_clock::now() > deadline) Fail("reach", "no broker answers");
   }

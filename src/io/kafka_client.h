@@ -45,8 +45,15 @@ class KafkaClient {
 
   /// How many partitions the topic has, if a broker answers in time.
   std::optional<int> CountPartitions() const;
+  /// The topic's id, if a broker answers in time. It is empty before Kafka 2.8.
+  std::optional<std::string> ReadTopicId() const;
   /// Retries a first request until it is answered. Throws if authentication fails, or on timeout.
   void Await(const Context& context, const std::function<bool()>& request);
+  /// From now on, only consumer_poll serves its queues.
+  void StartConsuming() {
+    KAFKA(poll_set_consumer)(handle_);
+    is_consuming_ = true;
+  }
   /// Whether polling has met this error of a connection since the last such call.
   bool HasSeenError(rd_kafka_resp_err_t code) { return seen_errors_.erase(code) > 0; }
   /// A list with one of the topic's partitions.
@@ -57,9 +64,13 @@ class KafkaClient {
   [[noreturn]] void Fail(std::string_view action, std::string_view reason) const;
 
  private:
+  /// By the error that a broker gives for the topic. Throws unless waiting may help.
+  bool IsAvailable(rd_kafka_resp_err_t code) const;
+
   std::string url_;
   rd_kafka_t* handle_ = nullptr;
   rd_kafka_topic_t* topic_ = nullptr;
+  bool is_consuming_ = false;
   std::set<rd_kafka_resp_err_t> seen_errors_;
   mutable std::mutex mutex_;
   std::string last_error_;  // Says why a request timed out, such as a refused login.

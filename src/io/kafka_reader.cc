@@ -11,8 +11,12 @@ using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
 KafkaReader::KafkaReader(const Context& context, const std::string& url,
-                         const KafkaOptions& options, const Stored& stored, bool once)
-    : context_(context), start_(options.start.empty() ? "earliest" : options.start), once_(once) {
+                         const KafkaOptions& options, table::Positions& positions, Reading reading)
+    : context_(context),
+      cursor_(positions, TopicOf(url)),
+      start_(options.start.empty() ? "earliest" : options.start),
+      once_(reading.once),
+      adopt_(reading.adopt) {
   if (start_ != "earliest" && start_ != "latest" && ParseInteger(start_).value_or(-1) < 0) {
     throw Error(ErrorKind::kUsage, Msg("`--start` cannot be \"{}\"", start_),
                 "give earliest, latest or an offset");
@@ -31,21 +35,39 @@ KafkaReader::KafkaReader(const Context& context, const std::string& url,
                                                           {"auto.offset.reset", "error"},
                                                           {"enable.partition.eof", "true"},
                                                           {"isolation.level", "read_committed"}});
-  client_->Await(context, [&] { return AddPartitions(stored, !stored(0)); });
-  KAFKA(poll_set_consumer)(client_->handle());
+  client_->Await(context, [&] { return VerifyTopic(adopt_); });
+  const bool is_first_run = !cursor_.Offset(0);
+  client_->Await(context, [&] { return AddPartitions(is_first_run); });
+  client_->StartConsuming();
 }
 
 KafkaReader::~KafkaReader() = default;
 
-void KafkaReader::ThrowGap(std::int32_t partition, std::int64_t offset) const {
-  throw Error(ErrorKind::kNotFound,
-              Str("partition {} of {} no longer has offset {}: its messages expired unread, or the "
-                  "topic was made anew",
-                  partition, client_->url(), offset),
-              "to go on without them, start again from a new checkpoint or table");
+Error KafkaReader::DescribeGap(std::int32_t partition, std::int64_t offset) const {
+  return {ErrorKind::kNotFound,
+          Str("partition {} of {} no longer has offset {}: its messages expired unread, or the "
+              "topic was made anew",
+              partition, client_->url(), offset),
+          Msg("to go on without them, add `--adopt`")};
 }
 
-bool KafkaReader::AddPartitions(const Stored& stored, bool is_first_run) {
+bool KafkaReader::VerifyTopic(bool may_restart) {
+  const auto id = client_->ReadTopicId();
+  if (!id || id->empty() || cursor_.Identify(*id)) return id.has_value();
+  const std::string problem =
+      Str("{} has been deleted and made anew since it was last read", client_->url());
+  if (!may_restart) {
+    throw Error(ErrorKind::kConflict, problem,
+                Msg("to read the new topic from its start, run with `--adopt`"));
+  }
+  context_.Warn(Str("{}; it is read from its start", problem));
+  cursor_.Restart();
+  start_ = "earliest";
+  has_restarted_ = true;
+  return cursor_.Identify(*id);
+}
+
+bool KafkaReader::AddPartitions(bool is_first_run) {
   const std::optional<int> count = client_->CountPartitions();
   listed_ = steady_clock::now();
   for (auto partition = static_cast<std::int32_t>(partitions_.size());
@@ -58,10 +80,15 @@ bool KafkaReader::AddPartitions(const Stored& stored, bool is_first_run) {
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) client_->Check(code, "read");
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return false;
     // A partition that is made later has nothing from before the start.
-    std::int64_t next = is_first_run ? low : stored(partition).value_or(0);
+    std::int64_t next = is_first_run ? low : cursor_.Offset(partition).value_or(0);
     if (is_first_run && start_ != "earliest")
       next = std::min(ParseInteger(start_).value_or(high), high);
-    if (next < low || next > high) ThrowGap(partition, next);
+    if (next < low || next > high) {
+      if (!adopt_) throw DescribeGap(partition, next);
+      context_.Warn(Str("{}; it is read from offset {}", DescribeGap(partition, next).what(), low));
+      has_restarted_ |= next > high;
+      next = low;
+    }
     partitions_[partition] = {next, high, next == high};
     client_->Check(KAFKA(incremental_assign)(client_->handle(), client_->At(partition, next).get()),
                    "read");
@@ -75,9 +102,20 @@ bool KafkaReader::IsDrained() const {
 }
 
 void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
-  if (!once_ && steady_clock::now() - listed_ > std::chrono::seconds(10)) {
-    AddPartitions([](std::int32_t /*partition*/) { return std::nullopt; }, false);
-  }
+  const bool is_due = !once_ && steady_clock::now() - listed_ > std::chrono::seconds(10);
+  if (is_due && VerifyTopic(false)) AddPartitions(false);
+  bool has_read = false;
+  Poll(max_wait, [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
+    has_read = true;
+    return visit(partition, offset, value);
+  });
+  // The client follows a name, so the messages may be of a topic that was made meanwhile.
+  if (has_read && once_) client_->Await(context_, [&] { return VerifyTopic(false); });
+  while (has_read && !once_ && !VerifyTopic(false)) context_.CheckCancelled();
+  for (const auto& [number, partition] : partitions_) cursor_.Advance(number, partition.next);
+}
+
+void KafkaReader::Poll(milliseconds max_wait, const Visit& visit) {
   auto heard = steady_clock::now();
   const auto deadline = heard + max_wait;
   for (bool has_room = true; has_room && !(once_ && IsDrained());) {
@@ -101,8 +139,9 @@ void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
       case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
       case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
       case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
-        ThrowGap(message->partition,
-                 found == partitions_.end() ? message->offset : found->second.next);
+        VerifyTopic(false);
+        throw DescribeGap(message->partition,
+                          found == partitions_.end() ? message->offset : found->second.next);
       case RD_KAFKA_RESP_ERR__TRANSPORT:
       case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
       case RD_KAFKA_RESP_ERR__RESOLVE:

@@ -60,6 +60,8 @@ struct TableRules {
   std::function<bool(const std::shared_ptr<const table::Snapshot>&)> validate;
   /// Sees each transaction before its rows, with the version it builds on, which may be null.
   std::function<void(const std::shared_ptr<const table::Snapshot>&, table::Transaction&)> begin;
+  /// Sees each transaction once its rows are written.
+  std::function<void(table::Transaction&)> finish;
 };
 
 Format FormatOf(const Output& output);

@@ -74,6 +74,7 @@ class TableSink final : public Sink {
       throw types::RowError(error.row(), error.message(),
                             types::NamingTable(error, output_.path).advice());
     }
+    if (rules_.finish) rules_.finish(*transaction_);
   }
 
   Written Publish() override {

@@ -39,8 +39,10 @@ struct Commit {
   SnapshotId version;
   FileChanges files;
   bool changes_definition = false;
-  std::vector<std::string> app_ids;    ///< Of the application versions that it sets.
-  std::optional<SnapshotId> restored;  ///< The version that it went back to.
+  std::vector<std::string> app_ids;  ///< Of the application versions that it sets.
+  bool is_restore = false;
+  std::optional<SnapshotId> restored;  ///< The version that it went back to, if it says so.
+  std::optional<SnapshotId> cloned;    ///< The version of another table that it copied.
   std::string transaction_id;
   std::string operation;
   std::string writer;

@@ -38,7 +38,9 @@ bool Conflicts(const Proposal& proposal, std::span<const Commit> winners) {
     return proposal.app_versions.contains(app_id);
   };
   return std::ranges::any_of(winners, [&](const Commit& winner) {
-    return winner.changes_definition || std::ranges::any_of(winner.files.added, touches) ||
+    // Progress that was read before a restore no longer goes with the rows.
+    return winner.changes_definition || (winner.is_restore && !proposal.app_versions.empty()) ||
+           std::ranges::any_of(winner.files.added, touches) ||
            std::ranges::any_of(winner.files.removed, touches) ||
            std::ranges::any_of(winner.app_ids, is_ours);
   });

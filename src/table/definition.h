@@ -82,6 +82,10 @@ class Definition : public Schema {
   virtual std::int64_t TargetFileBytes() const { return kDefaultFileBytes; }
   /// How long the files of earlier versions are kept.
   virtual std::int64_t RetentionMs() const { return kDefaultRetentionMs; }
+  /// How long any engine that cleans up the history keeps a commit.
+  virtual std::int64_t HistoryRetentionMs() const { return kDefaultRetentionMs; }
+  /// Whether other engines drop the application versions that have not been set for a while.
+  virtual bool ExpiresAppVersions() const { return false; }
 
   /// Refuses, by name, a table whose files lakekey must not add to or delete.
   virtual void RequireWritable() const = 0;

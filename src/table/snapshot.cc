@@ -65,15 +65,4 @@ std::optional<std::int64_t> AppVersionOf(const SnapshotPtr& table, const std::st
   return found->second.version;
 }
 
-std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version, const Message& hint) {
-  const FileChanges changes = table.ReadCommit(version).files;
-  if (changes.RemovesRows()) {
-    throw Error(ErrorKind::kBadInput,
-                Str("version {} of {} updated or deleted rows, so it is no append-only source",
-                    version.number(), table.path()),
-                hint);
-  }
-  return WithChangedRows(changes.added);
-}
-
 }  // namespace lakekey::table

@@ -16,12 +16,16 @@ namespace lakekey::table {
 
 class FileStamps;
 
-/// How far an application has got. It commits with the rows, which makes a write idempotent.
+/// How far an application has got. It commits with the rows, which makes a write idempotent. A
+/// negative version erases one of lakekey's own.
 struct AppVersion {
   std::string app_id;
   std::int64_t version = 0;
   std::optional<std::int64_t> updated_ms;
 };
+
+/// Whether the application id is one that lakekey made up, and no user chose.
+inline bool IsOwnApp(std::string_view app_id) { return app_id.starts_with("lakekey."); }
 
 /// A version whose commit can still be read.
 struct KeptVersion {
@@ -91,6 +95,8 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   virtual std::vector<KeptVersion> ListVersions(Since since) const = 0;
   /// This version's KeptVersion::stored_ms, or 0 if its commit is gone.
   virtual std::int64_t ReadStoredTime() const = 0;
+  /// Another version of the table, or null if it can no longer be opened.
+  virtual SnapshotPtr FindVersion(SnapshotId version) const = 0;
   /// kNotFound if the commit is gone.
   virtual Commit ReadCommit(SnapshotId version) const = 0;
   std::optional<Commit> FindCommit(SnapshotId version) const;
@@ -124,8 +130,5 @@ inline Snapshot::Since VersionOf(const SnapshotPtr& table) {
 
 /// What a table, which may be null, records for an application. A negative version is none.
 std::optional<std::int64_t> AppVersionOf(const SnapshotPtr& table, const std::string& app_id);
-
-/// The files that a commit appended, in no order. Throws kBadInput with `hint` if it removed rows.
-std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version, const Message& hint);
 
 }  // namespace lakekey::table

@@ -201,10 +201,12 @@ void Transaction::Restore(const Snapshot& earlier) {
   changes.same_schema = definition()->schema()->Equals(now.schema()) &&
                         definition()->partition_columns() == now.partition_columns();
   // What lakekey has recorded of its sources goes back with the rows. A negative version is none.
-  for (const auto& [app_id, app] : state.base->app_versions()) {
-    const auto then = earlier.app_versions().find(app_id);
-    const std::int64_t version = then == earlier.app_versions().end() ? -1 : then->second.version;
-    if (app_id.starts_with("lakekey.") && version != app.version) SetAppVersion(app_id, version);
+  for (const auto* apps : {&state.base->app_versions(), &earlier.app_versions()}) {
+    for (const auto& [app_id, app] : *apps) {
+      const auto then = AppVersionOf(earlier.shared_from_this(), app_id);
+      if (IsOwnApp(app_id) && then != AppVersionOf(state.base, app_id))
+        SetAppVersion(app_id, then.value_or(-1));
+    }
   }
   state.replaces_files = state.covers_every_file = true;
 }

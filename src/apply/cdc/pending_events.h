@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,22 +10,24 @@
 #include "io/input.h"
 #include "lakekey/error.h"
 #include "storage/spill_file.h"
+#include "table/cursor/progress.h"
 
 namespace lakekey::apply {
 
-/// The events that a table has not yet applied, and the source offsets to commit with them.
+/// The events that a table has not yet applied. Opening them advances `progress` past them.
 /// Committing both together gives exactly-once, idempotent ingestion.
 class PendingEvents {
  public:
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
   /// `once`.
-  PendingEvents(const Context& context, const CdcOptions& options,
-                const CdcDeclaration& declaration, const table::SnapshotPtr& table,
-                std::optional<io::Input>& once);
+  PendingEvents(const Context& context, const CdcOptions& options, const table::SnapshotPtr& table,
+                table::Progress& progress, std::optional<io::Input>& once);
 
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
   bool empty() const { return input_.rows == nullptr; }
+  /// Whether the source no longer continued what was read, and `adopt` made it start over.
+  bool has_restarted() const { return has_restarted_; }
   void Record(table::Transaction& transaction) const;
   /// The error, with a partition and an offset in place of a line that stands for a Kafka message.
   Error WithKafkaOffsets(const Error& error) const;
@@ -40,24 +41,19 @@ class PendingEvents {
   };
 
   void OpenTopic();
-  /// Appends a line for each message from `offsets` to the present end, and moves them there.
-  void ReadToEnd(std::map<std::int32_t, std::int64_t>& offsets, storage::SpillFile& lines);
+  /// Appends a line for each message up to the present end. Returns whether the offsets moved.
+  bool ReadToEnd(storage::SpillFile& lines);
   void OpenTable();
   void OpenFiles(std::optional<io::Input>& once);
 
   const Context& context_;
   const CdcOptions& options_;
-  const CdcDeclaration& declaration_;
   table::SnapshotPtr table_;
+  table::Progress& progress_;
   IngestedFiles files_;
-  std::map<std::string, std::int64_t> progress_;
+  bool has_restarted_ = false;
   io::Input input_;
   std::vector<OffsetRange> ranges_;
 };
-
-/// The rows that the commits after `since` appended to a table, in their order. Throws kBadInput
-/// if one of them changed rows, and kNotFound if a commit or a file is gone.
-io::Input OpenAppends(const Context& context, const table::SnapshotPtr& source,
-                      table::SnapshotId since);
 
 }  // namespace lakekey::apply

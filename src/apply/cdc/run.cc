@@ -172,7 +172,8 @@ void CdcRun::ExpireTombstones() {
 
 table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
   Resume();
-  const PendingEvents pending(context_, options_, declaration_, base_, once);
+  const PendingEvents pending(context_, options_, base_, *progress_, once);
+  if (pending.empty() && stored_declaration_ && !options_.dry_run) return progress_->Renew();
   if (pending.empty() || (!stored_declaration_ && ShowsNoTypes(pending.input())))
     return {.snapshot = base_};
   const io::Input source = WithKeyColumns(context_, pending.input(), options_, declaration_);
@@ -248,11 +249,8 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   state_->transaction().Delete(state_->index().table(), targets.state_deletes);
   const table::SnapshotPtr state = state_->Commit(pending == nullptr);
   if (!state) return {Outcome::kLostRace, base_};
-  const table::SnapshotId version = index_->snapshot()->version();
-  if (!transaction_->IsEmpty() || state->version() != state_base_->version()) {
-    RecordStateVersion(declaration_, *state, version,
-                       index_->live_rows() + report_.inserted - report_.deleted, *transaction_);
-  }
+  progress_->Set(kStatePosition, state->version().number());
+  progress_->Record(*transaction_);
   table::Operation operation = DescribeMerge(report_, SequenceRule(declaration_), started_ms_);
   operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();

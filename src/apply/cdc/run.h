@@ -64,6 +64,7 @@ class CdcRun {
   std::int64_t started_ms_ = NowMs();
   bool has_null_keys_ = false;
 
+  std::optional<table::Progress> progress_;
   table::SnapshotPtr state_base_;
   SchemaPtr times_;  // The hidden columns of the sequence and the effective time.
   std::optional<table::Transaction> transaction_;

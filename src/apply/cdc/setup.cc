@@ -174,6 +174,7 @@ void CdcRun::FollowTable(const table::Definition& table, arrow::FieldVector& fie
 }
 
 void CdcRun::BeginState() {
+  UpgradeDeclaration(*transaction_);
   const table::Definition& table = *transaction_->definition();
   arrow::FieldVector fields;
   for (const FieldPtr& field : table.schema()->fields()) {
@@ -207,9 +208,15 @@ void CdcRun::BeginState() {
 }
 
 void CdcRun::Resume() {
+  progress_.emplace(OpenProgress(context_, declaration_, base_, options_.adopt));
   if (!stored_declaration_) return;
-  state_base_ = HiddenState::Open(context_, declaration_, base_);
-  RequireNoOutsideWrites(context_, declaration_, base_);
+  if (progress_->folder() != base_->path()) {
+    throw Error(
+        ErrorKind::kConflict,
+        Str("{} is a clone of {}, and lacks its hidden state", base_->path(), progress_->folder()),
+        Msg("go on from the rows as they are, with `--adopt`"));
+  }
+  state_base_ = HiddenState::Open(context_, declaration_, *progress_);
 }
 
 }  // namespace lakekey::apply

@@ -71,14 +71,14 @@ std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& 
 std::string SequenceColumn(std::size_t position) { return Str("_lakekey_sequence_{}", position); }
 
 table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaration& declaration,
-                                     const table::SnapshotPtr& table) {
-  const std::string path = declaration.StatePath(table->path());
+                                     const table::Progress& progress) {
+  const std::string path = declaration.StatePath(progress.folder());
   const auto lost = [&](std::string_view why) {
     return Error(ErrorKind::kBadInput,
-                 Str("the hidden state of {} is lost: {}", table->path(), why),
+                 Str("the hidden state of {} is lost: {}", progress.folder(), why),
                  Str("put {} back from a backup, or apply all events to a new table", path));
   };
-  const auto version = declaration.Recorded(table, "state");
+  const auto version = progress.Get(kStatePosition);
   if (!version) throw lost("the table's log no longer says which version of it is current");
   table::SnapshotPtr state;
   try {
@@ -176,17 +176,10 @@ void HiddenState::Index(const table::SnapshotPtr& committed) {
                                         {.columns = declaration_.key, .rule = OrderOfIndex()});
 }
 
-void RecordStateVersion(const CdcDeclaration& declaration, const table::Snapshot& state,
-                        table::SnapshotId version, std::int64_t rows,
-                        table::Transaction& transaction) {
-  transaction.SetAppVersion(declaration.AppId("state"), state.version().number());
-  transaction.SetAppVersion(declaration.AppId("version"), version.number());
-  transaction.SetAppVersion(declaration.AppId("rows"), rows);
-}
-
 void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
                         const table::SnapshotPtr& table) {
-  const table::SnapshotPtr state = HiddenState::Open(context, declaration, table);
+  const table::SnapshotPtr state =
+      HiddenState::Open(context, declaration, OpenProgress(context, declaration, table, false));
   const auto name_of = [](const table::DataFile& file) {
     return std::filesystem::path(file.path).filename().string();
   };
@@ -213,52 +206,6 @@ void EraseEarlierStates(const Context& context, const CdcDeclaration& declaratio
     }
   }
   index::RemoveCache(*state->definition());
-}
-
-void RequireNoOutsideWrites(const Context& context, const CdcDeclaration& declaration,
-                            const table::SnapshotPtr& table) {
-  const table::SnapshotId ours(declaration.Recorded(table, "version").value_or(0));
-  const auto refuse = [&](const std::string& who) {
-    throw Error(ErrorKind::kConflict,
-                Str("the rows of {} were changed {} after the last cdc run, so they no longer "
-                    "follow from its events",
-                    table->path(), who),
-                Msg("undo that with: `lakekey table restore {} --version {} --force`; or apply all "
-                    "events to a new table",
-                    table->path(), ours.number()));
-  };
-  const auto require_same_count = [&] {
-    if (declaration.Recorded(table, "rows") !=
-        index::KeyIndex(context, table, declaration.key).live_rows())
-      refuse("by another writer");
-  };
-  const auto later = table->CountCommitsSince(ours);
-  if (!later) return require_same_count();
-  for (std::int64_t steps = 0; steps < *later;) {
-    const table::SnapshotId version = *table->Ancestor(steps);
-    const auto commit = table->FindCommit(version);
-    if (!commit) {
-      require_same_count();
-      context.Warn(
-          Str("the log of {} no longer shows versions {} to {}; it has as many rows as the last "
-              "cdc run left",
-              table->path(), table->Successor(ours)->number(), version.number()));
-      return;
-    }
-    // A restore takes back the commits between.
-    const auto restored =
-        commit->restored ? table->CountCommitsSince(commit->restored) : std::nullopt;
-    if (restored > steps && restored <= later) {
-      steps = *restored;
-      continue;
-    }
-    if (commit->files.AddsRows() || commit->files.RemovesRows()) {
-      refuse(Str("in version {} ({} by {})", version.number(),
-                 commit->operation.empty() ? "a commit" : commit->operation,
-                 commit->writer.empty() ? "another writer" : commit->writer));
-    }
-    ++steps;
-  }
 }
 
 }  // namespace lakekey::apply

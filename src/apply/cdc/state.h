@@ -28,9 +28,9 @@ std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& 
 /// records its version of the state, so a version left by a killed or outraced run has no effect.
 class HiddenState {
  public:
-  /// The version that `table` names. Its loss is an error.
+  /// The version that a table's progress names. Its loss is an error.
   static table::SnapshotPtr Open(const Context& context, const CdcDeclaration& declaration,
-                                 const table::SnapshotPtr& table);
+                                 const table::Progress& progress);
 
   /// Begins a change to `base`, or to a new state if that is null. It gains any of `columns` that
   /// it lacks, and their types where those have evolved.
@@ -67,18 +67,9 @@ class HiddenState {
   std::int64_t bytes_written_ = 0;
 };
 
-/// Records the state's version in the table's commit. `rows` is the table's new row count.
-void RecordStateVersion(const CdcDeclaration& declaration, const table::Snapshot& state,
-                        table::SnapshotId version, std::int64_t rows,
-                        table::Transaction& transaction);
-
 /// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
 /// versions, and what killed runs and dropped declarations left.
 void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
                         const table::SnapshotPtr& table);
-
-/// Refuses a table whose rows anything but cdc has changed.
-void RequireNoOutsideWrites(const Context& context, const CdcDeclaration& declaration,
-                            const table::SnapshotPtr& table);
 
 }  // namespace lakekey::apply

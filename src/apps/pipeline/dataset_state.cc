@@ -8,14 +8,13 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "keys/hash.h"
 
 namespace lakekey::pipeline {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 std::string AppId(const std::string& what) { return "lakekey.run.v1." + what; }
 
@@ -26,13 +25,13 @@ std::optional<DatasetState> ReadState(const table::SnapshotPtr& table) {
   if (!text) return std::nullopt;
   try {
     const Json json = Json::parse(*text);
-    if (json.at("version") != kFormatVersion) {
+    if (json.at("version") != 1 && json.at("version") != kFormatVersion) {
       throw Error(
           ErrorKind::kUnsupported,
           Str("the property {} of {} is from a later lakekey", kStateProperty, table->path()),
           "upgrade lakekey");
     }
-    DatasetState state;
+    DatasetState state{.has_progress = json.at("version") != 1 || !table->files().empty()};
     json.at("shape").get_to(state.shape);
     json.at("generation").get_to(state.generation);
     json.at("definition").get_to(state.definition);
@@ -60,10 +59,6 @@ std::optional<std::int64_t> ReadNumber(const table::SnapshotPtr& table, const st
 
 void StoreNumber(const std::string& what, std::int64_t value, table::Transaction& transaction) {
   transaction.SetAppVersion(AppId(what), value);
-}
-
-std::int64_t Digest(const std::string& text) {
-  return static_cast<std::int64_t>(keys::HashBytes(text) >> 1);
 }
 
 std::string DescribeIdentity(const table::Snapshot& table) {

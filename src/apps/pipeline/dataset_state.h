@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "table/cursor/positions.h"
 #include "table/transaction.h"
 
 namespace lakekey::pipeline {
@@ -19,6 +20,8 @@ struct DatasetState {
   std::string shape;
   /// Namespaces the flows' offsets. A full refresh starts a new generation.
   std::string generation;
+  /// Whether its table has recorded progress, as format version 1 did only once it had input.
+  bool has_progress = true;
   std::int64_t definition = 0;  ///< A Digest of its SQL.
   /// The properties that hold the constraints of its definition.
   std::vector<std::string> constraints;
@@ -29,12 +32,13 @@ struct DatasetState {
 std::optional<DatasetState> ReadState(const table::SnapshotPtr& table);
 void Store(const DatasetState& state, table::Transaction& transaction);
 
-/// Named numbers, such as offsets, which a table keeps as application versions.
+/// Named numbers that a materialized view keeps as application versions. Without them it is only
+/// computed again.
 std::optional<std::int64_t> ReadNumber(const table::SnapshotPtr& table, const std::string& what);
 void StoreNumber(const std::string& what, std::int64_t value, table::Transaction& transaction);
 
-/// A hash that is not negative, as an application version must be.
-std::int64_t Digest(const std::string& text);
+using table::Digest;
+
 /// Text that changes with the table's id or its columns.
 std::string DescribeIdentity(const table::Snapshot& table);
 /// Text that changes with the table's id, its columns or its rows.

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "apply/cdc/pending_events.h"
+#include "apply/appends.h"
 #include "apply/maintenance.h"
 #include "apps/pipeline/definitions.h"
 #include "base/arrow_status.h"
@@ -19,6 +19,15 @@ namespace {
 // Past this many added rows, and this share of the view, counting all again is quicker.
 constexpr std::int64_t kManyRows = 1 << 20;
 constexpr std::int64_t kShareOfView = 8;
+
+constexpr const char* kCountedScope = "counted.";
+
+// The positions of a cursor that has read all of the table.
+table::MemoryPositions PositionsNow(const Context& context, const table::SnapshotPtr& table) {
+  table::MemoryPositions positions;
+  table::TableCursor(context, positions, table, {.scope = kCountedScope}).Advance(table->version());
+  return positions;
+}
 
 // A key whose count is not 1.
 struct Repeat {
@@ -77,22 +86,19 @@ std::int64_t KeyCounts::DigestFor(const table::Snapshot& view) const {
 }
 
 std::optional<io::Input> KeyCounts::OpenAdded() const {
-  const auto version = ReadNumber(job_.base, "counted.version");
-  if (!version || !table_->Includes(table::SnapshotId(*version)) ||
-      ReadNumber(job_.base, "counted") != DigestFor(*job_.base))
-    return std::nullopt;
+  if (ReadNumber(job_.base, "counted") != DigestFor(*job_.base)) return std::nullopt;
+  table::MemoryPositions counted;
+  for (const auto& [name, value] : PositionsNow(job_.context, table_).values)
+    counted.Set(name, ReadNumber(job_.base, name));
+  const table::TableCursor cursor(job_.context, counted, table_, {.scope = kCountedScope});
+  if (!cursor.last() || !cursor.discontinuity().empty()) return std::nullopt;
   // The view has forgotten the counts of keys that it dropped.
   for (const Expectation& expectation : create_.expectations) {
     const auto failed = ReadNumber(job_.base, "failed." + expectation.name);
     if (!failed || (expectation.action == OnViolation::kDrop && failed != 0)) return std::nullopt;
   }
   try {
-    io::Input added = apply::OpenAppends(job_.context, table_, table::SnapshotId(*version));
-    // A table that was put back from a copy may have another history under the same versions.
-    if (ReadNumber(job_.base, "counted.rows") !=
-        table_->CountLiveRows() - added.rows->LiveRows().Count())
-      return std::nullopt;
-    return added;
+    return apply::OpenAppends(job_.context, table_, *cursor.last(), {});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     return std::nullopt;
@@ -145,8 +151,8 @@ std::optional<KeyCounts::Change> KeyCounts::FindChange() const {
 
 void KeyCounts::Record(table::Transaction& transaction) const {
   StoreNumber("counted", DigestFor(*transaction.Preview()), transaction);
-  StoreNumber("counted.version", table_->version().number(), transaction);
-  StoreNumber("counted.rows", table_->CountLiveRows(), transaction);
+  for (const auto& [name, value] : PositionsNow(job_.context, table_).values)
+    StoreNumber(name, value, transaction);
   for (const ExpectationReport& expectation : job_.report.expectations)
     StoreNumber("failed." + expectation.name, expectation.failed, transaction);
 }

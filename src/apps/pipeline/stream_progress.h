@@ -1,12 +1,13 @@
 #pragma once
 
-#include <map>
+#include <list>
 #include <string>
-#include <vector>
 
 #include "apply/ingested_files.h"
 #include "apps/pipeline/dataset_state.h"
 #include "apps/pipeline/evaluator.h"
+#include "table/cursor/progress.h"
+#include "table/cursor/table_cursor.h"
 
 namespace lakekey::pipeline {
 
@@ -14,8 +15,7 @@ namespace lakekey::pipeline {
 class StreamProgress {
  public:
   /// The columns of streams of files are kept in `state`.
-  StreamProgress(const Job& job, DatasetState& state, Evaluator& evaluator)
-      : job_(job), state_(state), evaluator_(evaluator) {}
+  StreamProgress(const Job& job, DatasetState& state, Evaluator& evaluator);
 
   /// Gives the evaluator the new rows of each stream of a flow, or all of them if `whole`. Returns
   /// whether anything is new, or may be once the steps before have run.
@@ -23,10 +23,12 @@ class StreamProgress {
   /// Whether a ONCE flow has already run.
   bool IsDone(const Flow& flow) const;
   void Commit(table::Transaction& transaction) const;
+  /// In the place of that, if nothing is new.
+  table::CommitResult Renew() const;
 
  private:
   std::string NameOf(const Flow& flow, const std::string& what) const;
-  bool OpenTable(const std::string& name, const Source& source, const std::string& path,
+  bool OpenTable(const std::string& scope, const Source& source, const std::string& path,
                  const table::SnapshotPtr& table, bool whole);
   bool OpenFolder(const std::string& name, const Source& source, const std::string& path,
                   bool whole);
@@ -36,8 +38,8 @@ class StreamProgress {
   const Job& job_;
   DatasetState& state_;
   Evaluator& evaluator_;
-  std::map<std::string, std::int64_t> versions_;
-  std::vector<const apply::IngestedFiles*> files_;
+  table::Progress progress_;
+  std::list<table::TableCursor> cursors_;  // Of the flow that is being opened.
 };
 
 }  // namespace lakekey::pipeline

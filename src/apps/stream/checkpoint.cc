@@ -13,6 +13,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/pack_fields.h"
 #include "base/text.h"
 #include "storage/storage.h"
@@ -95,11 +96,40 @@ Instant Span(std::chrono::milliseconds span) {
 
 std::optional<std::string> Offsets::Get(const std::string& name) const {
   const auto changed = changes_.find(kPositionEntry + name);
-  return changed != changes_.end() ? changed->second : store_.GetMetadata(kPositionEntry + name);
+  if (changed == changes_.end()) return store_.GetMetadata(kPositionEntry + name);
+  return changed->second.empty() ? std::nullopt : std::optional(changed->second);
+}
+
+std::map<std::string, std::string> Offsets::List(const std::string& prefix) const {
+  const std::string first = kPositionEntry + prefix;
+  std::map<std::string, std::string> entries = store_.ListMetadata(first);
+  for (auto changed = changes_.lower_bound(first);
+       changed != changes_.end() && changed->first.starts_with(first); ++changed) {
+    entries[changed->first] = changed->second;
+  }
+  std::map<std::string, std::string> found;
+  for (auto& [entry, value] : entries) {
+    if (!value.empty())
+      found.emplace_hint(found.end(), entry.substr(first.size() - prefix.size()), std::move(value));
+  }
+  return found;
 }
 
 void Offsets::Set(const std::string& name, std::string value) {
-  if (Get(name) != value) changes_[kPositionEntry + name] = std::move(value);
+  changes_.erase(kPositionEntry + name);
+  if (Get(name).value_or("") != value) changes_[kPositionEntry + name] = std::move(value);
+}
+
+std::optional<std::int64_t> CheckpointPositions::Get(const std::string& name) const {
+  return ParseInteger(offsets_.Get(name).value_or(""));
+}
+
+std::map<std::string, std::int64_t> CheckpointPositions::List(const std::string& prefix) const {
+  std::map<std::string, std::int64_t> found;
+  for (const auto& [name, text] : offsets_.List(prefix)) {
+    if (const auto value = ParseInteger(text)) found[name] = *value;
+  }
+  return found;
 }
 
 Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)

@@ -7,6 +7,7 @@
 #include "apps/stream/window.h"
 #include "lakekey/stream.h"
 #include "storage/descriptor.h"
+#include "table/cursor/positions.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::stream {
@@ -38,6 +39,9 @@ class Offsets {
   explicit Offsets(const KeyStore& store) : store_(store) {}
 
   std::optional<std::string> Get(const std::string& name) const;
+  /// Those whose names start with `prefix`.
+  std::map<std::string, std::string> List(const std::string& prefix) const;
+  /// An empty value erases the name.
   void Set(const std::string& name, std::string value);
   /// Returns the offsets set since the last call, as metadata entries for the store.
   std::map<std::string, std::string> TakeChanges() { return std::exchange(changes_, {}); }
@@ -46,6 +50,21 @@ class Offsets {
  private:
   const KeyStore& store_;
   std::map<std::string, std::string> changes_;
+};
+
+/// The offsets that are numbers, for a cursor.
+class CheckpointPositions final : public table::Positions {
+ public:
+  explicit CheckpointPositions(Offsets& offsets) : offsets_(offsets) {}
+
+  std::optional<std::int64_t> Get(const std::string& name) const override;
+  std::map<std::string, std::int64_t> List(const std::string& prefix) const override;
+  void Set(const std::string& name, std::optional<std::int64_t> value) override {
+    offsets_.Set(name, value ? std::to_string(*value) : "");
+  }
+
+ private:
+  Offsets& offsets_;
 };
 
 /// Exactly-once output by two-phase commit: a batch is prepared in this folder, committed to the

@@ -124,6 +124,26 @@ std::optional<std::string> KeyStore::GetMetadata(const std::string& name) const 
   return value.empty() ? std::nullopt : std::optional(std::move(value));
 }
 
+std::map<std::string, std::string> KeyStore::ListMetadata(const std::string& prefix) const {
+  const std::string first = kMetadataTag + prefix;
+  const auto entries = Owned(ROCKS(create_iterator)(handles_->db.get(), handles_->reading.get()),
+                             ROCKS(iter_destroy));
+  std::map<std::string, std::string> found;
+  for (ROCKS(iter_seek)(entries.get(), first.data(), first.size());
+       ROCKS(iter_valid)(entries.get()) != 0; ROCKS(iter_next)(entries.get())) {
+    std::size_t size = 0;
+    const char* bytes = ROCKS(iter_key)(entries.get(), &size);
+    const std::string_view key(bytes, size);
+    if (!key.starts_with(first)) break;
+    bytes = ROCKS(iter_value)(entries.get(), &size);
+    found.emplace_hint(found.end(), key.substr(1), std::string(bytes, size));
+  }
+  char* error = nullptr;
+  ROCKS(iter_get_error)(entries.get(), &error);
+  Check(error);
+  return found;
+}
+
 std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const {
   constexpr std::size_t kKeysPerTask = 4096;
   std::vector<Times> found(keys.size());
@@ -159,9 +179,11 @@ void KeyStore::Prepare(const std::string& path, const std::map<std::string, std:
   char* error = nullptr;
   ROCKS(sstfilewriter_open)(writer.get(), path.c_str(), &error);
   const auto put = [&](std::string_view key, std::string_view value) {
-    if (error == nullptr)
-      ROCKS(sstfilewriter_put)(writer.get(), key.data(), key.size(), value.data(), value.size(),
-                               &error);
+    if (error != nullptr) return;
+    if (value.empty())
+      return ROCKS(sstfilewriter_delete)(writer.get(), key.data(), key.size(), &error);
+    ROCKS(sstfilewriter_put)(writer.get(), key.data(), key.size(), value.data(), value.size(),
+                             &error);
   };
   for (const auto& [name, value] : metadata) put(kMetadataTag + name, value);
   for (std::size_t i = 0; i < keys.size(); ++i) {

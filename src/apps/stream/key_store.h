@@ -35,10 +35,13 @@ class KeyStore {
   static constexpr std::size_t kPrefixBytes = 5;
 
   std::optional<std::string> GetMetadata(const std::string& name) const;
+  /// The metadata entries whose names start with `prefix`.
+  std::map<std::string, std::string> ListMetadata(const std::string& prefix) const;
   /// Looks up `keys`, which must be prefixed and sorted. An absent key has no times.
   std::vector<Times> Find(std::span<const std::string_view> keys) const;
 
-  /// Writes a durable SST file to ingest later. Keys without times are left out.
+  /// Writes a durable SST file to ingest later. Keys without times are left out, and
+  /// metadata without a value is deleted.
   void Prepare(const std::string& path, const std::map<std::string, std::string>& metadata,
                std::span<const std::string_view> keys, std::span<const Times> times) const;
   void Ingest(const std::string& path);

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/ranges.h"
+#include "catalog/catalog.h"
 #include "format/parquet/writer.h"
 #include "format/registry.h"
 #include "format/text/writer.h"
@@ -19,6 +20,7 @@
 #include "io/file_sink.h"
 #include "io/kafka.h"
 #include "io/table_sink.h"
+#include "table/cursor/progress.h"
 
 namespace lakekey::stream {
 namespace {
@@ -30,31 +32,61 @@ namespace {
 
 class TableStreamSink final : public StreamSink {
  public:
-  TableStreamSink(const Context& context, Output output, const std::string& id)
-      : context_(context), output_(std::move(output)), app_id_(kPrefix + id) {
+  TableStreamSink(const Context& context, const StreamOptions& options, const std::string& id)
+      : context_(context), output_(options.output), adopt_(options.adopt), job_(kPrefix + id) {
     output_.append = true;
   }
 
   Format format() const override { return Format::kDelta; }
 
-  RecordedState ReadRecordedState() override {
-    const table::SnapshotPtr table = io::OpenTableIfPresent(context_, output_.path);
+  RecordedState ReadRecordedState(std::int64_t last_mark) override {
+    const auto attempt = [&](const table::SnapshotPtr& table) {
+      progress_.emplace(OpenProgress(table, last_mark, adopt_));
+      // A table that is behind the checkpoint is not recorded as right.
+      return Mark() >= last_mark ? progress_->Renew() : table::CommitResult{.snapshot = table};
+    };
+    const table::SnapshotPtr table =
+        table::RetryOnLostRace(context_, io::OpenTableIfPresent(context_, output_.path), attempt)
+            .snapshot;
     if (!table) return {};
     const auto is_other_stream = [&](const auto& app) {
-      return app.first.starts_with(kPrefix) && app.first != app_id_ && app.second.version > 0;
+      return app.first.starts_with(kPrefix) && !app.first.starts_with(job_) &&
+             app.second.version > 0;
     };
-    return {.mark = MarkOf(table),
+    return {.mark = Mark(),
             .has_others = std::ranges::any_of(table->app_versions(), is_other_stream),
-            .columns = table->definition()->schema()};
+            .columns = table->definition()->schema(),
+            .restore_to = table::AppVersionOf(table, job_) == last_mark
+                              ? table::AppVersionOf(table, job_ + ".version")
+                              : std::nullopt};
+  }
+
+  bool Adopt(std::int64_t mark) override {
+    const table::SnapshotPtr base = io::OpenTableIfPresent(context_, output_.path);
+    if (!base) return false;
+    table::RetryOnLostRace(context_, base, [&](const table::SnapshotPtr& table) {
+      table::Progress progress = table::Progress::Anew(context_, table, OptionsOf(mark, true));
+      progress.Set("", mark);
+      return progress.Renew();
+    });
+    return true;
   }
 
   void Stage(const Batch& batch) override {
     const auto begin = [this, &batch](const table::SnapshotPtr& base, table::Transaction& change) {
-      if (MarkOf(base) != batch.previous_mark) ThrowConcurrentWriter(output_.path);
+      progress_.emplace(OpenProgress(base, batch.previous_mark, false));
+      if (Mark() > batch.previous_mark) ThrowConcurrentWriter(output_.path);
+      if (Mark() < batch.previous_mark) {
+        throw Error(ErrorKind::kConflict,
+                    Str("{} has been restored or replaced while the stream ran", output_.path),
+                    "run the command again, which says how to go on");
+      }
       apply::EvolveToSchema(context_, base, batch.columns, types::Evolution::kRetype, change);
-      change.SetAppVersion(app_id_, batch.mark);
+      progress_->Set("", batch.mark);
     };
-    sink_ = apply::OpenOutput(context_, output_, {.add_columns = true, .begin = begin});
+    const auto finish = [this](table::Transaction& change) { progress_->Record(change); };
+    sink_ = apply::OpenOutput(context_, output_,
+                              {.add_columns = true, .begin = begin, .finish = finish});
     sink_->Stage(io::FeedOf(batch.columns, Map(batch.chunks, &Chunk::values)));
   }
 
@@ -65,13 +97,26 @@ class TableStreamSink final : public StreamSink {
  private:
   static constexpr const char* kPrefix = "lakekey.stream.";
 
-  std::int64_t MarkOf(const table::SnapshotPtr& table) const {
-    return table::AppVersionOf(table, app_id_).value_or(0);
+  table::ProgressOptions OptionsOf(std::int64_t last_mark, bool adopt) const {
+    return {.job = job_,
+            .ownership = table::Ownership::kAppended,
+            .is_expected = last_mark != 0,
+            .adopt = adopt,
+            .way_on = Msg("start a new checkpoint with a new output, or go on from the rows as "
+                          "they are with `--adopt`"),
+            .open = catalog::OpenTable};
   }
+  table::Progress OpenProgress(const table::SnapshotPtr& table, std::int64_t last_mark,
+                               bool adopt) const {
+    return {context_, table, OptionsOf(last_mark, adopt)};
+  }
+  std::int64_t Mark() const { return progress_->Get("").value_or(0); }
 
   const Context& context_;
   Output output_;
-  std::string app_id_;
+  bool adopt_;
+  std::string job_;
+  std::optional<table::Progress> progress_;
   std::unique_ptr<io::Sink> sink_;
 };
 
@@ -84,7 +129,7 @@ class FolderStreamSink final : public StreamSink {
 
   Format format() const override { return Format::kParquet; }
 
-  RecordedState ReadRecordedState() override {
+  RecordedState ReadRecordedState(std::int64_t /*last_mark*/) override {
     if (!storage::Local().Stat(folder_)) return {};
     const storage::Descriptor lock(folder_, O_RDONLY);
     flock(lock.fd(), LOCK_EX);
@@ -150,7 +195,7 @@ class KafkaStreamSink final : public StreamSink {
 
   Format format() const override { return Format::kJsonl; }
 
-  RecordedState ReadRecordedState() override {
+  RecordedState ReadRecordedState(std::int64_t /*last_mark*/) override {
     const auto mark = writer_.Mark(false);
     return {.is_retained = mark.has_value(),
             .mark = mark.value_or(0),
@@ -185,7 +230,9 @@ class PipeStreamSink final : public StreamSink {
       : format_(io::FormatOf(output)), pipe_(io::OpenPipe(context, output.path)) {}
 
   Format format() const override { return format_; }
-  RecordedState ReadRecordedState() override { return {.is_retained = false}; }
+  RecordedState ReadRecordedState(std::int64_t /*last_mark*/) override {
+    return {.is_retained = false};
+  }
 
   void Stage(const Batch& batch) override {
     const std::string header = format::TextHeader(*batch.columns, format_);
@@ -236,7 +283,7 @@ std::unique_ptr<StreamSink> OpenStreamSink(const Context& context, const StreamO
   }
   if (format == Format::kParquet)
     return std::make_unique<FolderStreamSink>(context, output.path, id);
-  return std::make_unique<TableStreamSink>(context, output, id);
+  return std::make_unique<TableStreamSink>(context, options, id);
 }
 
 }  // namespace lakekey::stream

@@ -21,6 +21,8 @@ class StreamSink {
     std::int64_t mark = 0;
     bool has_others = false;
     SchemaPtr columns;  ///< The output's schema, if it has a fixed one.
+    /// The version of a restored table that had the rows of the last mark.
+    std::optional<std::int64_t> restore_to;
   };
 
   struct Batch {
@@ -32,8 +34,11 @@ class StreamSink {
 
   virtual ~StreamSink() = default;
   virtual Format format() const = 0;
-  /// Reads the recorded state, and finishes a commit that a crash interrupted.
-  virtual RecordedState ReadRecordedState() = 0;
+  /// Reads the recorded state, and finishes a commit that a crash interrupted. `last_mark` is the
+  /// checkpoint's.
+  virtual RecordedState ReadRecordedState(std::int64_t last_mark = 0) = 0;
+  /// Records the mark although the output lacks rows up to it. Returns false if it cannot.
+  virtual bool Adopt(std::int64_t /*mark*/) { return false; }
   /// Writes what it can without making rows visible. The batch must live until Commit returns.
   virtual void Stage(const Batch& /*batch*/) {}
   /// Makes the staged rows visible. Returns the new version, if the output is a Delta table.

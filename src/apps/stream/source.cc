@@ -5,10 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "catalog/catalog.h"
 #include "format/text/total_rows.h"
 #include "io/kafka.h"
@@ -123,14 +121,10 @@ class KafkaStreamSource final : public StreamSource {
  public:
   KafkaStreamSource(const StreamOptions& options, Offsets& offsets)
       : options_(options),
-        offsets_(offsets),
+        positions_(offsets),
         stoppable_(options.resources),
-        reader_(
-            stoppable_, options.source.path, options.kafka,
-            [&](std::int32_t partition) {
-              return ParseInteger(offsets.Get(Name(partition)).value_or(""));
-            },
-            options.once) {}
+        reader_(stoppable_, options.source.path, options.kafka, positions_,
+                {.once = options.once, .adopt = options.adopt}) {}
 
   Status Read(BatchBuilder& builder) override {
     Records records{.name = options_.source.path};
@@ -143,7 +137,6 @@ class KafkaStreamSource final : public StreamSource {
     builder.AddRecords(records);
     Status status{.has_more = !reader_.IsDrained(), .partitions = {}};
     for (const auto& [number, partition] : reader_.partitions()) {
-      offsets_.Set(Name(number), std::to_string(partition.next));
       status.lag += partition.is_drained ? 0 : partition.end - partition.next;
       // While no broker answers, a partition may be filling up unseen.
       if (partition.end > 0) status.partitions[number] = partition.is_drained && !reader_.is_away();
@@ -152,80 +145,10 @@ class KafkaStreamSource final : public StreamSource {
   }
 
  private:
-  std::string Name(std::int32_t partition) const {
-    return Str("kafka:{}:{}", io::TopicOf(options_.source.path), partition);
-  }
-
   const StreamOptions& options_;
-  Offsets& offsets_;
+  CheckpointPositions positions_;
   Context stoppable_;
   io::KafkaReader reader_;
-};
-
-// Reads the version that it first meets whole, and then each commit's new files.
-class TableStreamSource final : public StreamSource {
- public:
-  TableStreamSource(const Context& context, const StreamOptions& options, Offsets& offsets)
-      : context_(context),
-        options_(options),
-        offsets_(offsets),
-        latest_(catalog::OpenTable(context, options.source.path)),
-        name_("table:" + storage::Canonical(options.source.path)),
-        id_(latest_->definition()->id()),
-        first_(latest_->version()) {
-    const auto stored = offsets.Get(name_);
-    if (!stored) return;
-    std::int64_t first = 0;
-    std::int64_t place = 0;
-    std::istringstream in(*stored);
-    std::getline(in >> first >> place >> row_ >> std::ws, id_);
-    first_ = table::SnapshotId(first);
-    if (place != first) done_ = table::SnapshotId::FromBookmark(place);
-  }
-
-  Status Read(BatchBuilder& builder) override {
-    if (!options_.once) latest_ = latest_->Refresh();
-    const auto later = latest_->CountCommitsSince(done_.value_or(first_));
-    if (latest_->definition()->id() != id_ || !later) {
-      throw Error(ErrorKind::kConflict,
-                  Str("{} has been replaced since the stream last read it", latest_->path()),
-                  "start a new checkpoint with a new output");
-    }
-    std::int64_t lag = *later + (done_ ? 0 : 1);
-    for (; lag > 0 && !builder.IsFull(); --lag) {
-      const table::SnapshotId version = *latest_->Ancestor(lag - 1);
-      if (!input_.rows) {
-        input_ = io::WithTypes(context_, io::OpenInput(context_, latest_, FilesOf(version)),
-                               options_.source.text);
-      }
-      row_ = builder.AddRows(input_, row_);
-      if (row_ < input_.rows->size()) break;
-      input_ = {};
-      row_ = 0;
-      done_ = version;
-    }
-    offsets_.Set(name_, Str("{} {} {} {}", first_.number(),
-                            done_ ? done_->bookmark() : first_.number(), row_, id_));
-    return {.has_more = lag > 0, .lag = lag};
-  }
-
- private:
-  std::vector<table::FilePtr> FilesOf(table::SnapshotId version) const {
-    if (!done_) return catalog::OpenTable(context_, latest_->path(), version.number())->files();
-    return table::Sorted(table::ReadAppends(
-        *latest_, version, Msg("follow such a table with `lakekey cdc --change-feed`")));
-  }
-
-  const Context& context_;
-  const StreamOptions& options_;
-  Offsets& offsets_;
-  table::SnapshotPtr latest_;
-  std::string name_;
-  std::string id_;
-  table::SnapshotId first_;
-  std::optional<table::SnapshotId> done_;  // The version after it is being read, from row_ on.
-  RowId row_ = 0;
-  io::Input input_;
 };
 
 }  // namespace
@@ -235,7 +158,7 @@ std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const Str
   const std::string& path = options.source.path;
   if (path == "-") return std::make_unique<PipeStreamSource>(context, options);
   if (io::IsKafka(path)) return std::make_unique<KafkaStreamSource>(options, offsets);
-  if (catalog::IsTable(path)) return std::make_unique<TableStreamSource>(context, options, offsets);
+  if (catalog::IsTable(path)) return OpenTableStreamSource(context, options, offsets);
   return OpenFolderStreamSource(context, options, offsets);
 }
 

@@ -26,6 +26,8 @@ class StreamSource {
 // The arguments must outlive the source.
 std::unique_ptr<StreamSource> OpenStreamSource(const Context& context, const StreamOptions& options,
                                                Offsets& offsets);
+std::unique_ptr<StreamSource> OpenTableStreamSource(const Context& context,
+                                                    const StreamOptions& options, Offsets& offsets);
 std::unique_ptr<StreamSource> OpenFolderStreamSource(const Context& context,
                                                      const StreamOptions& options,
                                                      Offsets& offsets);

@@ -6,10 +6,9 @@
 
 #include <ranges>
 #include "apps/sync/changes.h"
-#include "base/arrow_status.h"
-#include "keys/grouper.h"
 #include "keys/projection.h"
 #include "table/change_feed.h"
+#include "table/cursor/same_rows.h"
 #include "table/table_source.h"
 #include "types/batch.h"
 
@@ -27,35 +26,6 @@ struct FilePair {
            before->size == after->size;
   }
 };
-
-// The key encoding makes 0 and -0 one value, and Postgres shows the difference.
-std::vector<ArrayPtr> WithFloatsAsBits(std::vector<ArrayPtr> columns) {
-  for (ArrayPtr& column : columns) {
-    if (column->type_id() == arrow::Type::FLOAT) column = Ok(column->View(arrow::int32()));
-    if (column->type_id() == arrow::Type::DOUBLE) column = Ok(column->View(arrow::int64()));
-  }
-  return columns;
-}
-
-// Removes from `rows` the candidates that were removed exactly as often as they were added.
-void CancelMoves(const Context& context, const types::RowSource& source, const RowSet& candidates,
-                 const RowSet& added, RowSet& rows) {
-  keys::Grouper grouper(context, candidates.Count());
-  keys::Projection(context, source, keys::AllColumns(source))
-      .ForEach(candidates, "comparing rewritten files",
-               [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
-                 grouper.Add(worker, {WithFloatsAsBits(batch->columns()), batch->num_rows()}, {},
-                             ids);
-               });
-  grouper.Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
-    std::vector<std::int64_t> gain(groups.all().size());
-    groups.ForEachRow(
-        [&](std::size_t group, RowId row, bool) { gain[group] += added.Contains(row) ? 1 : -1; });
-    groups.ForEachRow([&](std::size_t group, RowId row, bool) {
-      if (gain[group] == 0) rows.Remove(row);
-    });
-  });
-}
 
 }  // namespace
 
@@ -135,7 +105,7 @@ ChangedRows ChangedRowsFromFiles(const Context& context, const table::Snapshot& 
   if (!with_moved && removed->Intersection(in_one_version).Count() > 0 &&
       added->Intersection(in_one_version).Count() > 0) {
     in_one_version.KeepOnly(rows);
-    CancelMoves(context, *source, in_one_version, *added, rows);
+    table::CancelMoves(context, *source, in_one_version, *added, rows);
   }
   return {.source = source,
           .rows = std::move(rows),

@@ -8,6 +8,7 @@
 #include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "keys/text_order.h"
+#include "table/cursor/table_cursor.h"
 
 namespace lakekey::sync {
 namespace {
@@ -36,6 +37,14 @@ bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& 
     }
   }
   return true;
+}
+
+bool HasFilesOfFormat1(const Record& last, const table::Snapshot& version) {
+  if (last.files.empty()) return true;
+  std::string text;
+  for (const table::FilePtr& file : version.files())
+    text += Str("{} {} {}\n", file->path, file->size, file->DeletesId());
+  return Str("{:016x}", keys::HashBytes(text)) == last.files;
 }
 
 // Finds each touched key's rows in the index. The touched rows themselves lose to any of those.
@@ -102,14 +111,6 @@ Changes Follow(const Context& context, const Plan& plan, const table::Snapshot& 
 
 }  // namespace
 
-std::string HashFiles(const table::Snapshot& snapshot) {
-  std::string text;
-  for (const table::FilePtr& file : snapshot.files()) {
-    text += Str("{} {} {}\n", file->path, file->size, file->DeletesId());
-  }
-  return Str("{:016x}", keys::HashBytes(text));
-}
-
 std::optional<Changes> FindChanges(const Context& context, const Plan& plan, const Record& last,
                                    const table::SnapshotPtr& known, index::KeyIndex& index) {
   const table::Snapshot& after = *index.snapshot();
@@ -118,7 +119,9 @@ std::optional<Changes> FindChanges(const Context& context, const Plan& plan, con
     const table::SnapshotPtr before = known && known->version().number() == last.version
                                           ? known
                                           : catalog::OpenTable(context, after.path(), last.version);
-    if (HashFiles(*before) != last.files) {
+    table::MemoryPositions synced = last.cursor;
+    if (!table::TableCursor(context, synced, before, {}).discontinuity().empty() ||
+        !HasFilesOfFormat1(last, *before)) {
       reason = "that version is not the one that was synced";
     } else if (!KeepsValues(plan, last, *before->definition(), *after.definition())) {
       reason = "the columns have changed";

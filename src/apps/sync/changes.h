@@ -42,9 +42,6 @@ struct Changes {
   Winners winners;  ///< Rows of the new version. `null_key_rows` is the net change.
 };
 
-/// A hash of a version's files and deletion vectors.
-std::string HashFiles(const table::Snapshot& snapshot);
-
 /// The changes from the recorded version to the index's. There are none to give, after a warning,
 /// if the table no longer shows them. `known` spares opening that version again, if it is that.
 std::optional<Changes> FindChanges(const Context& context, const Plan& plan, const Record& last,

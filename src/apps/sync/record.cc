@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 bool HasRecords(Connection& connection, const std::string& records) {
   return !connection.Run("SELECT to_regclass($1)", {records}).value().empty();
@@ -18,7 +18,6 @@ bool HasRecords(Connection& connection, const std::string& records) {
 // Visits the members that the `detail` column stores as they are, with their names there.
 void ForEachDetail(auto& record, auto& rule, const auto& visit) {
   visit("source_id", record.source_id);
-  visit("files", record.files);
   visit("key", record.choices.key);
   visit("prefer", rule.prefer);
   visit("latest", rule.latest);
@@ -50,7 +49,11 @@ std::optional<Record> ReadRecord(Connection& connection, const std::string& sche
       Msg("use the lakekey that wrote it, or delete that row of {} and add `--overwrite`", records);
   try {
     const Json detail = Json::parse(row[4]);
-    if (detail.at("format") != kFormat) {
+    if (detail.at("format") == 1) {
+      detail.at("files").get_to(record.files);
+    } else if (detail.at("format") == kFormat) {
+      detail.at("cursor").get_to(record.cursor.values);
+    } else {
       throw Error(ErrorKind::kUnsupported,
                   Str("the record of {} has format {}", table, detail.at("format").dump()), hint);
     }
@@ -76,7 +79,7 @@ void WriteRecord(Connection& connection, const std::string& schema, const std::s
         null_key_rows bigint NOT NULL, synced_at timestamptz NOT NULL, detail jsonb NOT NULL))",
                        records));
   }
-  Json detail = {{"format", kFormat}};
+  Json detail = {{"format", kFormat}, {"cursor", record.cursor.values}};
   const RuleText rule = record.choices.rule.Text();
   ForEachDetail(record, rule, [&](const char* name, const auto& member) { detail[name] = member; });
   connection.Run(Str(R"(DELETE FROM {0} WHERE target IN (

@@ -6,6 +6,7 @@
 #include "apps/sync/transfer.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "table/cursor/table_cursor.h"
 
 namespace lakekey::sync {
 namespace {
@@ -51,7 +52,7 @@ class Round {
       Load();
     } else if (!index || !CanFollow()) {  // NOLINT(bugprone-branch-clone): in order of cost.
       Compare();
-    } else if (last_->version == next_.version && last_->files == next_.files &&
+    } else if (last_->version == next_.version && last_->cursor.values == next_.cursor.values &&
                last_->columns == next_.columns) {
       next_ = *last_;
       updates_index = false;
@@ -79,7 +80,8 @@ class Round {
     if (input_.snapshot) {
       record.version = input_.snapshot->version().number();
       record.source_id = input_.snapshot->definition()->id();
-      record.files = HashFiles(*input_.snapshot);
+      table::TableCursor(context_, record.cursor, input_.snapshot, {})
+          .Advance(input_.snapshot->version());
     }
     if (!table_ || options_.overwrite) return record;
     if (!last_) {

@@ -9,6 +9,7 @@
 
 #include "apps/sync/connection.h"
 #include "lakekey/rule.h"
+#include "table/cursor/positions.h"
 
 namespace lakekey::sync {
 
@@ -28,8 +29,9 @@ struct Record {
   std::int64_t rows = 0;
   std::int64_t null_key_rows = 0;
 
-  std::string source_id;  ///< The id of a Delta source.
-  std::string files;      ///< A hash that tells the version from another of the same number.
+  std::string source_id;          ///< The id of a Delta source.
+  table::MemoryPositions cursor;  ///< Tells the version from another of the same number.
+  std::string files;              ///< The hash by which format 1 did that.
   Choices choices;
   std::vector<std::string> columns;  ///< The target's columns that lakekey fills.
   bool by_position = false;          ///< As Winners::by_position, for any key.

@@ -28,6 +28,7 @@
 #include "keys/nulls.h"
 #include "keys/text_order.h"
 #include "lakekey/check.h"
+#include "table/cursor/progress.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
 
@@ -40,6 +41,8 @@ void Validate(const MergeOptions& options) {
            "choose `--ties last`, `first` or `error`");
   RefuseIf(options.insert_only && (!options.delete_when.empty() || options.delete_missing),
            "`--insert-only` changes no stored row, so it cannot delete", "leave out one of them");
+  RefuseIf(options.adopt && !options.new_files_only,
+           "`--adopt` is about the record of files that `--new-files-only` keeps", "leave it out");
   RefuseIf(options.new_files_only && options.delete_missing,
            "`--delete-missing` needs the whole source, and `--new-files-only` reads part of it",
            "leave out one of them");
@@ -48,6 +51,21 @@ void Validate(const MergeOptions& options) {
                                  catalog::IsTable(options.source.path)),
       "`--new-files-only` is for a folder or a glob of files",
       "to follow a Delta table, use `lakekey cdc`");
+}
+
+// A clone keeps a table's properties, so this one shows that it has lost its record of files.
+constexpr const char* kIngestsProperty = "lakekey.merge.newFilesOnly";
+
+table::Progress OpenProgress(const Context& context, const MergeOptions& options,
+                             const table::SnapshotPtr& table) {
+  return {context,
+          table,
+          {.job = "lakekey.merge",
+           .is_expected = table && table->definition()->Property(kIngestsProperty),
+           .adopt = options.adopt,
+           .way_on = Msg("merge the files that it lacks without `--new-files-only`, and then go on "
+                         "with `--adopt`"),
+           .open = catalog::OpenTable}};
 }
 
 // A merge into one version of a table, or into none if it is yet to be made.
@@ -65,11 +83,12 @@ class MergeAttempt {
         report_{.key = options.key, .dry_run = options.dry_run, .created = !base_},
         rule_(options.rule) {}
 
-  table::CommitResult Run(const apply::IngestedFiles& files) {
-    Begin();
+  // `progress` is null unless the merge ingests only new files.
+  table::CommitResult Run(const table::Progress* progress) {
+    Begin(progress != nullptr && progress->has_changes());
     try {
       Stage();
-      return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(files);
+      return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(progress);
     } catch (const types::RowError& error) {
       throw types::NamingTable(
           apply::WithKeyOfRow(context_, source_, batch_.key, error, error.row()),
@@ -80,7 +99,7 @@ class MergeAttempt {
   const MergeReport& report() const { return report_; }
 
  private:
-  void Begin() {
+  void Begin(bool ingests_files) {
     std::vector<std::string> except = apply::ColumnsToLeaveOut(source_, options_.except);
     if (!base_) {
       apply::RequireTypedOrder(context_, source_, options_.source.text, rule_);
@@ -96,6 +115,7 @@ class MergeAttempt {
       transaction_.emplace(context_, base_);
       io::ApplySettings(options_.table, *transaction_);
     }
+    if (ingests_files) transaction_->SetProperty(kIngestsProperty, "true");
 
     const table::DefinitionPtr before = transaction_->definition();
     declared_ = index::ReadDeclarations(*before);
@@ -315,9 +335,9 @@ class MergeAttempt {
     deleted_.AddAll(missing);
   }
 
-  table::CommitResult Commit(const apply::IngestedFiles& files) {
+  table::CommitResult Commit(const table::Progress* progress) {
     CheckResult();
-    files.Record(*transaction_);
+    if (progress != nullptr) progress->Record(*transaction_);
     if (options_.step) transaction_->SetAppVersion(options_.step->app, options_.step->version);
     report_.run = transaction_->id();
     const apply::RejectedRows rejects{&batch_.input,
@@ -441,12 +461,14 @@ MergeReport Merge(const MergeOptions& options) {
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
 
     // Before a retry, another writer may ingest some of the files. Other sources are opened once.
-    apply::IngestedFiles files(table, "merge");
+    std::optional<table::Progress> progress;
     if (options.new_files_only) {
+      apply::IngestedFiles files(progress.emplace(OpenProgress(context, options, table)), "");
       source = io::OpenInput(context, options.source,
                              {.wanted = [&](const std::string& file, const storage::Entry& entry) {
                                return files.AddIfNew(file, entry);
                              }});
+      files.Record();
     } else if (!source) {
       source = io::OpenInput(context, options.source);
     }
@@ -455,7 +477,7 @@ MergeReport Merge(const MergeOptions& options) {
       return {};
     }
     MergeAttempt merge(context, options, *source, table, quarantine ? &*quarantine : nullptr);
-    table::CommitResult result = merge.Run(files);
+    table::CommitResult result = merge.Run(progress ? &*progress : nullptr);
     report = merge.report();
     return result;
   };

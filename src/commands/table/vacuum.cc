@@ -98,7 +98,10 @@ void FindDeadState(const Context& context, const table::SnapshotPtr& table, std:
   const auto cdc = apply::ReadCdcDeclaration(*table->definition());
   const table::SnapshotPtr state =
       cdc ? catalog::FindTable(context, cdc->StatePath(table->path())) : nullptr;
-  if (!state || state->version().number() != cdc->Recorded(table, "state")) return;
+  const Context quiet({.threads = 1});
+  if (!state || state->version().number() !=
+                    apply::OpenProgress(quiet, *cdc, table, true).Get(apply::kStatePosition))
+    return;
   VacuumReport found;
   FindDead(context, *state, cutoff_ms, found);
   FindDeadCache(context, state, found);

@@ -186,6 +186,11 @@ class MemorySnapshot final : public table::Snapshot {
     return Head(path()).At(version).commit_;
   }
 
+  SnapshotPtr FindVersion(SnapshotId version) const override {
+    if (version == version_) return shared_from_this();
+    return parent_ ? parent_->FindVersion(version) : nullptr;
+  }
+
   std::optional<std::int64_t> Fingerprint(SnapshotId version) const override {
     return version.number();
   }

@@ -1,0 +1,35 @@
+#include "apply/cdc/debezium.h"
+#include "apply/cdc/pending_events.h"
+#include "base/clock.h"
+#include "io/pipes.h"
+
+// The events of files and pipes.
+namespace lakekey::apply {
+namespace {
+
+// While a folder is followed, a file this young may still be being written.
+constexpr std::int64_t kMinFileAgeMs = 1000;
+
+}  // namespace
+
+void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
+  Source source = options_.source;
+  io::InputOptions how;
+  if (options_.debezium) {
+    source.format = Format::kJsonl;
+    how.translate = std::bind_front(FlattenDebezium, std::cref(context_));
+  }
+  if (source.stream != nullptr || io::IsPipe(source.path)) {
+    if (!once) once = io::OpenInput(context_, source, how);
+    input_ = *once;
+    return;
+  }
+  how.wanted = [&](const std::string& path, const storage::Entry& entry) {
+    if (options_.follow && std::abs(NowMs() - entry.modified_ms) < kMinFileAgeMs) return false;
+    return files_.AddIfNew(path, entry);
+  };
+  const io::Input input = io::OpenInput(context_, source, how);
+  if (!files_.empty()) input_ = input;
+}
+
+}  // namespace lakekey::apply

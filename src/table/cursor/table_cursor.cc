@@ -1,0 +1,208 @@
+#include "table/cursor/table_cursor.h"
+
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "storage/storage.h"
+#include "table/cursor/file_set.h"
+#include "table/file_stamps.h"
+
+namespace lakekey::table {
+namespace {
+
+using Columns = std::map<std::string, std::int64_t>;
+
+std::string PrefixOf(const std::string& scope, std::int64_t id) {
+  return Str("{}table:{:x}:", scope, id);
+}
+
+std::string PlaceName(const std::string& scope, const std::string& place) {
+  return Str("{}place:{}", scope, place);
+}
+
+// What each column and field is stored under, by `prefix` and its name.
+void AddColumns(std::span<const Field> fields, const std::string& prefix, Columns& columns) {
+  for (const Field& field : fields) {
+    const std::string name = prefix + Lower(field.name);
+    if (!field.physical_name.empty()) columns[name] = Digest(field.physical_name);
+    AddColumns(field.children, name + ".", columns);
+  }
+}
+
+Columns ColumnsOf(const Snapshot& table, const std::string& prefix) {
+  Columns columns;
+  AddColumns(table.definition()->columns(), prefix, columns);
+  return columns;
+}
+
+bool MapsColumns(const Snapshot& table) {
+  return table.definition()->column_mapping() != ColumnMapping::kNone;
+}
+
+}  // namespace
+
+std::string RelativePlace(const std::string& path, const std::string& anchor) {
+  if (storage::IsRemote(path) || storage::IsRemote(anchor)) return storage::Canonical(path);
+  const auto place = (std::filesystem::path(storage::Canonical(path)) / "").parent_path();
+  return place.lexically_relative(storage::Canonical(anchor));
+}
+
+TableCursor::TableCursor(const Context& context, Positions& positions, SnapshotPtr source,
+                         TableCursorOptions options)
+    : context_(context),
+      positions_(positions),
+      source_(std::move(source)),
+      options_(std::move(options)) {
+  Load();
+}
+
+void TableCursor::Load() {
+  id_ = Digest(source_->definition()->id());
+  prefix_ = PrefixOf(options_.scope, id_);
+  last_.reset();
+  if (const auto version = positions_.Get(NameOf("version"))) last_.emplace(*version);
+  discontinuity_ = FindDiscontinuity();
+}
+
+std::vector<std::string> TableCursor::PlaceNames() const {
+  if (options_.reader.empty()) return {};
+  return {PlaceName(options_.scope, storage::Canonical(source_->path())),
+          PlaceName(options_.scope, RelativePlace(source_->path(), options_.reader))};
+}
+
+std::string TableCursor::FindDiscontinuity() const {
+  if (!last_) {
+    // A table that is new here is a new source, unless it stands where another one was read.
+    for (const std::string& place : PlaceNames()) {
+      if (positions_.Get(place).value_or(id_) != id_) return "has been replaced by another table";
+    }
+    return {};
+  }
+  if (options_.may_be_behind && !source_->Includes(*last_)) return {};
+  if (!HasSameHistory()) {
+    return Str("has been replaced by a copy that lacks the version {} that was read",
+               last_->number());
+  }
+  return FindReplacedColumn();
+}
+
+bool TableCursor::HasSameHistory() const {
+  if (!source_->Includes(*last_)) return false;
+  const auto files = positions_.Get(NameOf("files"));
+  if (source_->version() == last_ && files && files != HashFiles(*source_)) return false;
+  const auto then = positions_.Get(NameOf("commit"));
+  if (const auto now = then ? source_->Fingerprint(*last_) : std::nullopt) return now == then;
+  if (!files) return true;
+  // That commit has been cleaned out of the log, but the later ones lead back to its files.
+  FileSetHash hash(source_->files());
+  for (const SnapshotId version : source_->VersionsSince(last_)) {
+    context_.CheckCancelled();
+    const auto commit = source_->FindCommit(version);
+    if (!commit) return true;  // Whoever reads the commits since then will find the gap.
+    hash.Undo(*commit);
+  }
+  return files == hash.value();
+}
+
+// Without column mapping, a column is replaced only by rewriting all rows, which readers see.
+std::string TableCursor::FindReplacedColumn() const {
+  if (!MapsColumns(*source_)) return {};
+  const std::string prefix = NameOf("column:");
+  Columns known = positions_.List(prefix);
+  if (known.empty() && source_->version() != last_) {
+    if (const SnapshotPtr then = source_->FindVersion(*last_)) known = ColumnsOf(*then, prefix);
+  }
+  std::map<std::int64_t, std::string> names;
+  for (const auto& [name, stored] : known) names[stored] = name;
+  for (const auto& [name, stored] : ColumnsOf(*source_, prefix)) {
+    const auto then = known.find(name);
+    if (then != known.end() && then->second != stored) {
+      return Str(
+          "has a column {} that is not the one that was read: it was dropped and added again, "
+          "or another was renamed",
+          name.substr(prefix.size()));
+    }
+    if (then == known.end() && options_.is_replica && names.contains(stored)) {
+      return Str("has had its column {} renamed to {}", names[stored].substr(prefix.size()),
+                 name.substr(prefix.size()));
+    }
+  }
+  return {};
+}
+
+void TableCursor::RequireContinuity(const Message& way_on) const {
+  if (discontinuity_.empty()) return;
+  throw Error(ErrorKind::kConflict, Str("{} {}", source_->path(), discontinuity_), way_on);
+}
+
+void TableCursor::Refresh() {
+  source_->stamps().Clear();
+  const auto [latest, commits] = source_->ReadNewCommits();
+  const bool has_same_columns = latest->definition() == source_->definition();
+  source_ = latest;
+  if (!commits) return Load();
+  if (!has_same_columns && last_ && discontinuity_.empty()) discontinuity_ = FindReplacedColumn();
+}
+
+void TableCursor::Adopt() {
+  if (discontinuity_.empty()) return;
+  const bool goes_on = last_ && !options_.is_replica && HasSameHistory();
+  context_.Warn(Str("{} {}; {}", source_->path(), discontinuity_,
+                    goes_on ? "its new rows are read as they are" : "it is read from its start"));
+  if (!goes_on) return Restart();
+  discontinuity_.clear();
+  Advance(*last_);
+}
+
+void TableCursor::Restart() {
+  positions_.EraseAll(prefix_);
+  for (const std::string& place : PlaceNames()) positions_.Erase(place);
+  last_.reset();
+  discontinuity_.clear();
+}
+
+void TableCursor::Advance(SnapshotId version) {
+  // Where the table was before it moved, another may be a source of its own.
+  for (const auto& [place, id] : positions_.List(PlaceName(options_.scope, ""))) {
+    if (id == id_) positions_.Erase(place);
+  }
+  for (const std::string& place : PlaceNames()) positions_.Set(place, id_);
+  if (MapsColumns(*source_)) {
+    for (const auto& [name, stored] : ColumnsOf(*source_, NameOf("column:")))
+      positions_.Set(name, stored);
+  }
+  if (std::exchange(last_, version) == version) return;
+  positions_.Set(NameOf("version"), version.number());
+  positions_.Set(NameOf("commit"), source_->Fingerprint(version));
+  positions_.Set(NameOf("files"),
+                 version == source_->version() ? std::optional(HashFiles(*source_)) : std::nullopt);
+}
+
+std::optional<std::string> TableCursor::Import(Positions& positions, const std::string& scope,
+                                               const Imported& old) {
+  if (!old.place.empty()) positions.Set(PlaceName(scope, old.place), old.id);
+  const std::string prefix = PrefixOf(scope, old.id);
+  // Version 1 took a table that had moved for a second source.
+  if (positions.Get(prefix + "version") > old.version) return std::nullopt;
+  positions.Set(prefix + "version", old.version);
+  positions.Set(prefix + "commit", old.fingerprint);
+  return prefix;
+}
+
+std::vector<FilePtr> ReadAppends(const Snapshot& table, SnapshotId version,
+                                 const OnChangeCommit& on_change) {
+  const Commit commit = table.ReadCommit(version);
+  // The rows that a restore brings back have been read before.
+  const bool revives_rows = commit.is_restore && commit.files.AddsRows();
+  if (!commit.files.RemovesRows() && !revives_rows) return WithChangedRows(commit.files.added);
+  if (on_change.skip) return {};
+  throw Error(
+      ErrorKind::kBadInput,
+      Str("version {} of {} {}, so it is no append-only source", version.number(), table.path(),
+          commit.is_restore ? "restored an earlier one" : "updated or deleted rows"),
+      on_change.hint);
+}
+
+}  // namespace lakekey::table
