@@ -1,0 +1,400 @@
+"""The oracle's rule: is each value counted once, at its own grain, within each group?
+
+Every row of a table has an `Identity`, and every value carries the identities that it came from
+(its lineage) through the query. An aggregate is judged only by the identities that reach it.
+Nothing here reads SQL, infers a key or asks lakekey.
+
+A `Finding` gives the mildest and the severest verdict that is right. The two differ where the data
+and the text leave the intent open, as in avg(orders.total) over `lines JOIN orders`.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from shop import Role
+
+#: `Term.what` of a constant, which counts the row that it stands in.
+ROW = "the row"
+#: `Term.what` of a value that a group passes on unchanged: a grouping column, or a min or max.
+KEPT = "a kept value"
+
+
+class Verdict(IntEnum):
+    SILENT = 0
+    WARNED = 1
+    REFUSED = 2
+
+
+SILENT, WARNED, REFUSED = Verdict
+
+
+class Identity:
+    """A row of a table or, with no table, one that the query makes, such as a group."""
+
+    __slots__ = ("entity", "is_doubtful", "name", "table")
+
+    def __init__(self, name, table=None, entity=None, is_doubtful=False):
+        self.name = name
+        self.table = table
+        #: Set only if another row of the table describes the same thing.
+        self.entity = entity
+        #: Whether it may be read as a row of its own or as a repeat, as a subtotal row may.
+        self.is_doubtful = is_doubtful
+
+    def has_role(self, *roles):
+        return self.table is not None and self.table.role in roles
+
+
+class Term(NamedTuple):
+    """One additive part of a value."""
+
+    #: The term's grain: one identity, or one for each factor of a product.
+    rows: tuple
+    what: str
+    amount: float | None
+    #: Of a total, the terms that were added up.
+    parts: tuple = ()
+    #: False if the term may rightly be counted again, as a group's maximum in another group may.
+    is_firm: bool = True
+
+
+class Cell(NamedTuple):
+    value: object
+    terms: tuple = ()
+    findings: tuple = ()
+
+
+class Row(NamedTuple):
+    cells: dict
+    #: An identity for each table of FROM, in order. None where an outer join found no row.
+    origin: tuple
+
+
+class Repair(Enum):
+    """What `--on-fanout fix` can do about a finding."""
+
+    COUNT_ONCE = auto()
+    #: No value is right, as for count(*) over a many-to-many join.
+    NONE = auto()
+    #: More than one value can be defended.
+    OPEN = auto()
+
+
+@dataclass(eq=False)
+class Finding:
+    least: Verdict
+    most: Verdict
+    reason: str
+    repair: Repair = Repair.OPEN
+    #: Whether it takes several groups to show it, so that a filter on groups may end it.
+    spans_groups: bool = False
+    #: Whether it has passed a join or a further aggregate, beyond which a filter need not reach.
+    is_buried: bool = False
+    #: Whether it is a plain fan or chasm trap: a join repeats a table's own value.
+    is_trap: bool = False
+
+
+def open_intent(reason):
+    return Finding(SILENT, REFUSED, reason)
+
+
+def _repeats(items):
+    return len(set(items)) < len(items)
+
+
+def _unrepeated(groups, position):
+    return not any(_repeats([o[position] for o in group if o[position]]) for group in groups)
+
+
+class Grain(Enum):
+    CLEAR = auto()
+    UNCLEAR = auto()
+    NONE = auto()
+
+
+def grain_of(groups):
+    """Whether one position of the origins names each row of every group once."""
+    origins = [origin for group in groups for origin in group]
+    if not origins:
+        return Grain.CLEAR
+    if any(row and row.is_doubtful for origin in origins for row in origin):
+        return Grain.UNCLEAR
+    return _grain_among(groups, origins, range(len(origins[0])))
+
+
+def _grain_among(groups, origins, positions):
+    best = Grain.NONE
+    for position in positions:
+        having = [origin for origin in origins if origin[position]]
+        if not having or not _unrepeated(groups, position):
+            continue
+        if len(having) == len(origins):
+            return Grain.CLEAR
+        # An outer join's unmatched rows are at the grain of the side that it preserves.
+        preserved = [p for p in positions if p != position and all(o[p] for o in having)]
+        rest = [[origin for origin in group if not origin[position]] for group in groups]
+        if _grain_among(rest, [o for group in rest for o in group], preserved) is Grain.CLEAR:
+            return Grain.CLEAR
+        best = Grain.UNCLEAR
+    return best
+
+
+class Twins(NamedTuple):
+    """Rows of one table that describe the same thing, and that all reach one place."""
+
+    rows: set
+    #: Whether the same rows of the other tables are joined to more than one of them.
+    multiply: bool
+
+    @property
+    def table(self):
+        return next(iter(self.rows)).table
+
+
+def twins_in(origins):
+    for position in range(len(origins[0]) if origins else 0):
+        by_entity = defaultdict(set)
+        for origin in origins:
+            if (row := origin[position]) and row.entity:
+                by_entity[row.table, row.entity].add(origin)
+        for met in by_entity.values():
+            rows = {origin[position] for origin in met}
+            if len(rows) > 1:
+                yield Twins(rows, _repeats([o[:position] + o[position + 1 :] for o in met]))
+
+
+def tolerated_alarm(twins, may_refuse=False):
+    """Repeats of a key that reach a group or the result, whether or not they change it."""
+    table = twins.table
+    if table.role is Role.HISTORY:
+        return None
+    most = REFUSED if may_refuse or table.declared else WARNED
+    return Finding(SILENT, most, f"the query meets {table.planted} in {table.name}")
+
+
+def _judge_history(twins, counted):
+    """A row that meets two versions of one thing is counted twice, in whatever groups."""
+    reason = f"{twins.table.name} is joined without its period"
+    met = [(row, cell) for row, cell in counted if not twins.rows.isdisjoint(row.origin)]
+    for row, cell in met:
+        for term in cell.terms:
+            if term.what != ROW and any(r.has_role(Role.FACT) for r in term.rows):
+                return Finding(REFUSED, REFUSED, reason)
+        is_lookup = row.origin[0] and row.origin[0].has_role(Role.FACT)
+        versions = [r for other, _ in met for r in other.origin if r in twins.rows]
+        if is_lookup and _repeats(versions) and all(term.what == ROW for term in cell.terms):
+            return Finding(REFUSED, REFUSED, reason)
+    return open_intent(reason)
+
+
+def _judge_twins(twins, counted, grouped_by):
+    table = twins.table
+    is_joined = len(counted[0][0].origin) > 1
+    if table.role is Role.HISTORY:
+        return _judge_history(twins, counted) if twins.multiply and is_joined else None
+    terms = [
+        term for _, cell in counted for term in cell.terms if not twins.rows.isdisjoint(term.rows)
+    ]
+    if not terms and not twins.multiply:
+        return None
+    if any(row in twins.rows for row in grouped_by):
+        return None  # This is how duplicates are looked for.
+    reason = f"{table.planted} in {table.name} are counted"
+    if table.declared:
+        return Finding(REFUSED, REFUSED, f"{reason}, against its declared key", Repair.NONE)
+    if table.role is Role.DIMENSION and twins.multiply:
+        factors = (row for term in terms if term.what != ROW for row in term.rows)
+        if any(row.has_role(Role.FACT) for row in factors):
+            return Finding(REFUSED, REFUSED, f"{reason} as a factor", Repair.NONE)
+    least = SILENT if table.role is Role.BRIDGE else WARNED  # A bridge has no evident key.
+    return Finding(least, REFUSED if is_joined else WARNED, reason, Repair.NONE)
+
+
+def _all_terms(terms, into):
+    for term in terms:
+        into[term.rows, term.what] = term
+        _all_terms(term.parts, into)
+    return into
+
+
+def _name(term):
+    return f"{term.what} of {' and '.join(row.name for row in term.rows if row)}"
+
+
+def _is_joined_again(term, row, earlier):
+    own = term.rows[0]
+    places = zip(row.origin, earlier.origin, strict=True)
+    return own.table and row.origin != earlier.origin and any(a is b is own for a, b in places)
+
+
+def _counted_twice(group):
+    """The worst repeat of a term, at any depth, among the rows of one group."""
+    seen, seen_in, found = {}, {}, None
+    for row, cell in group:
+        terms = [term for term in cell.terms if term.what != ROW]
+        for token, term in _all_terms(terms, {}).items():
+            if token in seen:
+                reason = f"{_name(term)} is counted twice"
+                if term.is_firm and seen[token].is_firm and term.amount:
+                    is_trap = term in terms and _is_joined_again(term, row, seen_in[token])
+                    return Finding(REFUSED, REFUSED, reason, Repair.COUNT_ONCE, is_trap=is_trap)
+                found = open_intent(reason)
+            seen[token], seen_in[token] = term, row
+    return found
+
+
+def _judge_products(groups):
+    """A product none of whose factors is counted once may be an allocation, or a mistake."""
+    families = defaultdict(lambda: defaultdict(list))
+    for number, group in enumerate(groups):
+        for _, cell in group:
+            terms = [term for term in cell.terms if term.what != ROW]
+            for term in _all_terms(terms, {}).values():
+                if len(term.rows) > 1 and term.is_firm:
+                    families[term.what, len(term.rows)][number].append(term.rows)
+    for (what, _), family in families.items():
+        if grain_of(list(family.values())) is not Grain.CLEAR:
+            yield open_intent(f"{what} is many-to-many"), family
+
+
+def _judge_row_count(groups):
+    """count(*), or a sum of constants."""
+    origins = [[row.origin for row, _ in group] for group in groups]
+    constants = [
+        [term.rows for _, cell in group for term in cell.terms if term.what == ROW]
+        for group in groups
+    ]
+    grain = grain_of(origins)
+    if grain is Grain.CLEAR:
+        for number, rows in enumerate(constants):
+            if _repeats(rows):
+                yield open_intent("a subquery's constant is repeated by a join"), [number]
+        return
+    reason = "the rows that are counted repeat every table"
+    alone = [grain_of([group]) for group in origins]
+    for number in (number for number, own in enumerate(alone) if own is Grain.NONE):
+        yield Finding(REFUSED, REFUSED, reason, Repair.NONE), [number]
+    if grain is Grain.UNCLEAR:
+        yield open_intent("the grain of the rows is unclear"), range(len(groups))
+    elif Grain.NONE not in alone:
+        yield open_intent("each group counts rows of another table"), range(len(groups))
+
+
+def _judge_sum(groups):
+    for number, group in enumerate(groups):
+        if finding := _counted_twice(group):
+            yield finding, [number]
+    yield from _judge_products(groups)
+    constant = [
+        [(row, cell) for row, cell in group if any(t.what == ROW and t.amount for t in cell.terms)]
+        for group in groups
+    ]
+    yield from _judge_row_count(constant)
+
+
+def grain_key(cell):
+    return tuple((term.rows, term.what) for term in cell.terms if term.what != ROW)
+
+
+def _judge_repeated_attribute(groups, number, aggregate):
+    """A value that avg, count or a list takes more than once may describe a finer table's rows."""
+    keys = Counter(grain_key(cell) for _, cell in groups[number])
+    row, cell = next((r, c) for r, c in groups[number] if grain_key(c) and keys[grain_key(c)] > 1)
+    term = cell.terms[0]
+    reason = f"{_name(term)} is taken twice"
+    is_unchanged = aggregate.function in ("avg", "median") and len(keys) == 1
+    if is_unchanged or not all(term.is_firm for term in cell.terms):
+        return open_intent(reason)
+    origins = [[row.origin for row, _ in group] for group in groups]
+    owners = {owner for term in cell.terms for owner in term.rows}
+    if len(owners) == 1 and term.rows[0] is row.origin[0] and row.origin[0].has_role(Role.FACT):
+        return Finding(REFUSED, REFUSED, reason, Repair.COUNT_ONCE)
+    if grain_of([origins[number]]) is Grain.NONE:
+        return Finding(REFUSED, REFUSED, f"{reason}, and at no table's grain")
+    leads = [origin[0] for group in origins for origin in group]
+    if (
+        all(owner and owner.has_role(Role.DIMENSION, Role.HISTORY) for owner in owners)
+        and all(lead and lead.has_role(Role.FACT) for lead in leads)
+        and _unrepeated(origins, 0)
+        and not aggregate.may_count_entities
+    ):
+        return None
+    return open_intent(reason)
+
+
+def _judge_sample(groups, aggregate):
+    """avg, median, count(x) and lists, which take whole values and do not add them up."""
+    constant = [[pair for pair in group if not grain_key(pair[1])] for group in groups]
+    if constant == groups:
+        yield from _judge_row_count(groups)
+        return
+    origins = [[row.origin for row, _ in group] for group in groups]
+    if any(constant) and grain_of(origins) is not Grain.CLEAR:
+        yield open_intent("constants are taken at no table's grain"), range(len(groups))
+    for number, group in enumerate(groups):
+        keys = [key for _, cell in group if (key := grain_key(cell))]
+        if _repeats(keys):
+            if finding := _judge_repeated_attribute(groups, number, aggregate):
+                yield finding, [number]
+            continue
+        terms = [term for _, cell in group for term in cell.terms if term.what != ROW]
+        kept = [part for term in terms if term.what.endswith(KEPT) for part in term.parts]
+        if _repeats([(term.rows, term.what) for term in terms + kept]):
+            yield open_intent("a part of the value is taken twice"), [number]
+        elif any(row.is_doubtful for term in terms for row in term.rows if row):
+            yield open_intent("subtotals are taken with their details"), [number]
+    shallow = [
+        [(row, Cell(None, tuple(t._replace(parts=()) for t in cell.terms))) for row, cell in group]
+        for group in groups
+    ]
+    yield from _judge_products(shallow)
+
+
+def judge(aggregate, groups, grouped_by):
+    """Yields each finding of an aggregate that repeats can change, with its groups' numbers.
+
+    `groups` has the (row, cell) pairs that the aggregate takes. `grouped_by` has the identities
+    whose key is among the grouping columns.
+    """
+    if aggregate.function == "sum":
+        yield from _judge_sum(groups)
+        groups = [[pair for pair in g if any(t.amount for t in pair[1].terms)] for g in groups]
+    else:
+        yield from _judge_sample(groups, aggregate)
+    counted = [pair for group in groups for pair in group]
+    for twins in twins_in([row.origin for row, _ in counted]):
+        if finding := _judge_twins(twins, counted, grouped_by):
+            meets = [any(not twins.rows.isdisjoint(r.origin) for r, _ in g) for g in groups]
+            finding.spans_groups = sum(meets) > 1
+            yield finding, [number for number, does in enumerate(meets) if does]
+
+
+def judge_listing(rows, has_join):
+    """The findings of a result's own rows."""
+    origins = [row.origin for row in rows]
+    if grain_of([origins]) is not Grain.CLEAR and has_join:
+        yield Finding(SILENT, WARNED, "the rows that are listed repeat every table")
+    for twins in twins_in(origins):
+        if finding := tolerated_alarm(twins):
+            yield finding
+        elif twins.multiply and has_join:
+            yield Finding(SILENT, WARNED, f"{twins.table.name} is listed without its period")
+
+
+def sum_once(cells):
+    """The sum in which each term counts once."""
+    constants = sum(term.amount for cell in cells for term in cell.terms if term.what == ROW)
+    leaves = {}
+
+    def visit(terms):
+        for term in terms:
+            parts = [part for part in term.parts if part.is_firm]
+            if parts:
+                visit(parts)
+            else:
+                leaves[term.rows, term.what] = term.amount
+
+    visit(term for cell in cells for term in cell.terms if term.what != ROW)
+    return constants + sum(leaves.values())

@@ -1,0 +1,581 @@
+"""Queries that know their SQL, and how to compute their rows with identities in plain Python."""
+
+from collections import Counter, defaultdict
+
+from expressions import NULL, Aggregate, Grouping, RowNumber, Window, kept
+from lineage import (
+    REFUSED,
+    ROW,
+    SILENT,
+    WARNED,
+    Cell,
+    Finding,
+    Identity,
+    Repair,
+    Row,
+    Term,
+    judge,
+    judge_listing,
+    open_intent,
+    tolerated_alarm,
+    twins_in,
+)
+from shop import Kind, Role
+
+MAX_ROWS = 150
+
+
+class TooManyRows(Exception):
+    pass
+
+
+def load(table, rows):
+    """Rows of a table, each with an identity that its values carry."""
+    entities = Counter(map(table.entity, rows))
+    loaded = []
+    for number, values in enumerate(rows, 1):
+        entity = table.entity(values)
+        is_shared = entities[entity] > 1 and None not in entity
+        identity = Identity(f"{table.name} row {number}", table, entity if is_shared else None)
+        cells = {}
+        for column in table.columns:
+            value = values[column.name]
+            term = Term((identity,), column.name, value if column.kind is Kind.MEASURE else None)
+            cells[column.name] = NULL if value is None else Cell(value, (term,))
+        loaded.append(Row(cells, (identity,)))
+    return loaded
+
+
+class Run:
+    """One evaluation of a query over `tables`, which maps names to loaded rows."""
+
+    def __init__(self, tables, has_join, count_once=False):
+        self.tables = tables
+        self.has_join = has_join
+        self.count_once = count_once
+        self.findings = []
+        self.false_keys = set()
+        #: The rows that a recursive query has just made.
+        self.frontier = []
+        self._made = {}
+
+    def made(self, *key, is_doubtful=False):
+        """The identity of a row that the query makes. It is the same in each use of a view."""
+        if key not in self._made:
+            self._made[key] = Identity(f"made row {len(self._made) + 1}", is_doubtful=is_doubtful)
+        return self._made[key]
+
+    def bury(self, start):
+        for finding in self.findings[start:]:
+            finding.is_buried = True
+
+    def result(self, query):
+        """The rows, the findings that reach them, and all findings that may be reported."""
+        rows = query.rows(self, {})
+        listed = list(judge_listing(rows, self.has_join))
+        reached = [f for row in rows for cell in row.cells.values() for f in cell.findings]
+        keys = [Finding(SILENT, WARNED, f"the key of {name} is false") for name in self.false_keys]
+        values = [[cell.value for cell in row.cells.values()] for row in rows]
+        return values, reached + listed, self.findings + listed + keys
+
+
+# The items of FROM. Their cells are named "alias.column". `width` is the length of an origin.
+
+
+def _aliased(rows, alias):
+    keys = [f"{alias}.{name}" for name in rows[0].cells] if rows else []
+    return [Row(dict(zip(keys, row.cells.values(), strict=True)), row.origin) for row in rows]
+
+
+class Scan:
+    width = 1
+
+    def __init__(self, table, alias):
+        self.table = table
+        self.alias = alias
+        self.keys = [f"{alias}.{column.name}" for column in table.columns]
+        self.text = f"{table.name} {alias}"
+
+    def rows(self, run, outer):
+        if self.table.has_false_key:
+            run.false_keys.add(self.table.name)
+        return _aliased(run.tables[self.table.name], self.alias)
+
+
+class Subquery:
+    """A query in FROM: in place, or by the `name` of a view or a WITH clause."""
+
+    def __init__(self, query, alias, name=None):
+        self.query = query
+        self.alias = alias
+        self.width = query.width
+        self.keys = [f"{alias}.{column}" for column in query.names]
+        self.text = f"{name} {alias}" if name else f"({query.text}) {alias}"
+
+    def rows(self, run, outer):
+        return _aliased(self.query.rows(run, outer), self.alias)
+
+
+class Unnest:
+    width = 1
+
+    def __init__(self, column, alias):
+        self.column = column
+        self.keys = [f"{alias}.item"]
+        self.text = f"unnest({column.text}) {alias}(item)"
+
+    def rows(self, run, outer):
+        cell = outer[self.column.key]
+        rows = []
+        for position, value in enumerate(cell.value or []):
+            item = run.made(self, cell.terms[0].rows, position)
+            rows.append(Row({self.keys[0]: Cell(value, (Term((item,), "item", None),))}, (item,)))
+        return rows
+
+
+class Join:
+    """`kind` is the SQL before JOIN. An as-of join takes the match whose `latest` is greatest."""
+
+    def __init__(self, left, kind, right, on=None, *, using=None, lateral=False, latest=None):
+        self.left = left
+        self.kind = kind
+        self.right = right
+        self.on = on
+        self.lateral = lateral
+        self.latest = latest
+        self.only_tests = kind in ("SEMI", "ANTI")
+        self.width = left.width + (0 if self.only_tests else right.width)
+        self.keys = left.keys + ([] if self.only_tests else right.keys)
+        words = [left.text, latest and "ASOF", kind, "JOIN", lateral and "LATERAL", right.text]
+        if kind != "CROSS":
+            words.append(f"USING ({using})" if using else f"ON {on.text if on else 'true'}")
+        self.text = " ".join(filter(None, words))
+
+    def rows(self, run, outer):
+        start = len(run.findings)
+        lefts = self.left.rows(run, outer)
+        rights = [] if self.lateral else self.right.rows(run, outer)
+        joined, matched = [], set()
+        for left in lefts:
+            if self.lateral:
+                rights = self.right.rows(run, left.cells)
+            pairs = [(right, left.cells | right.cells) for right in rights]
+            pairs = [pair for pair in pairs if not self.on or self.on.holds(pair[1], run)]
+            if self.latest and pairs:
+                pairs = [max(pairs, key=lambda pair: pair[1][self.latest.key].value)]
+            if self.only_tests:
+                joined += [left] if bool(pairs) == (self.kind == "SEMI") else []
+                continue
+            matched.update(id(right) for right, _ in pairs)
+            joined += [Row(cells, left.origin + right.origin) for right, cells in pairs]
+            if not pairs and self.kind in ("LEFT", "FULL"):
+                joined.append(_beside(left, _missing(self.right)))
+        if self.kind in ("RIGHT", "FULL"):
+            joined += [_beside(_missing(self.left), r) for r in rights if id(r) not in matched]
+        if len(joined) > MAX_ROWS:
+            raise TooManyRows
+        run.bury(start)
+        return joined
+
+
+def _missing(source):
+    return Row(dict.fromkeys(source.keys, NULL), (None,) * source.width)
+
+
+def _beside(left, right):
+    return Row(left.cells | right.cells, left.origin + right.origin)
+
+
+# Queries. Their cells have the `names` of their columns.
+
+
+def _values(row, columns):
+    return tuple(row.cells[column.key].value for column in columns)
+
+
+def _partitions(rows, key):
+    found = defaultdict(list)
+    for row in rows:
+        found[key(row)].append(row)
+    return found
+
+
+def _findings(rows):
+    return {finding for row in rows for cell in row.cells.values() for finding in cell.findings}
+
+
+def _with_findings(cell, findings):
+    return Cell(cell.value, cell.terms, cell.findings + tuple(findings)) if findings else cell
+
+
+def _determined(cells):
+    """The table rows whose key is among `cells`."""
+    terms = (term for cell in cells for term in cell.terms)
+    terms = [own for term in terms for own in (term, *term.parts) if len(own.rows) == 1]
+    return {t.rows[0] for t in terms if t.rows[0] and t.rows[0].table and _is_key(t)}
+
+
+def _is_key(term):
+    return term.rows[0].table.key == [term.what]
+
+
+def _aggregate(aggregate, groups, identities, determined, run):
+    """The aggregate's cell for each group of rows."""
+    start = len(run.findings)
+    taken = [aggregate.taken(group, run) for group in groups]
+    run.bury(start)
+    findings = [[] for _ in groups]
+    if aggregate.is_sensitive:
+        grouped_by = set().union(*determined)
+        for finding, numbers in judge(aggregate, taken, grouped_by):
+            run.findings.append(finding)
+            for number in numbers:
+                findings[number].append(finding)
+    cells = []
+    for pairs, identity, own, found in zip(taken, identities, determined, findings, strict=True):
+        once = run.count_once and any(f.repair is Repair.COUNT_ONCE for f in found)
+        cells.append(_with_findings(aggregate.result(pairs, identity, own, once), found))
+    return cells
+
+
+def _tolerated(groups, run, merging_is_right=False):
+    """For each group, the findings of repeated keys in it.
+
+    DISTINCT and row_number() are how repeats are removed (`merging_is_right`). Repeats that they
+    leave go on under other identities, and a join may then be refused for them.
+    """
+    findings = [[] for _ in groups]
+    for twins in twins_in([row.origin for group in groups for row in group]):
+        meets = [any(not twins.rows.isdisjoint(row.origin) for row in group) for group in groups]
+        holds_all = (twins.rows <= {r for row in g for r in row.origin} for g in groups)
+        is_merged = all(whole for whole, does in zip(holds_all, meets, strict=True) if does)
+        if merging_is_right and is_merged and not twins.table.declared:
+            continue
+        if finding := tolerated_alarm(twins, may_refuse=merging_is_right and run.has_join):
+            run.findings.append(finding)
+            for number in (number for number, does in enumerate(meets) if does):
+                findings[number].append(finding)
+    return findings
+
+
+def _distinct(rows, node, run):
+    groups = _partitions(rows, lambda row: tuple(cell.value for cell in row.cells.values()))
+    _tolerated(list(groups.values()), run, merging_is_right=True)
+    merged = []
+    for values, group in groups.items():
+        identity, determined = run.made(node, values), _determined(group[0].cells.values())
+        cells = {
+            name: kept([row.cells[name] for row in group], identity, determined)
+            for name in group[0].cells
+        }
+        merged.append(Row(cells, (identity,)))
+    return merged
+
+
+def _descending(columns):
+    """A key for a reversed sort, which leaves NULL last."""
+    return lambda row: [(value is not None, value or 0) for value in _values(row, columns)]
+
+
+class Select:
+    """`items` maps names to expressions. `sets` lists the grouping sets, if rows are grouped.
+
+    `on_groups` says that `where` tests only a subquery's grouping columns. `correlated` lists the
+    columns of an outer query that it uses. `top` is an order and a limit.
+    """
+
+    def __init__(
+        self, items, source, where=None, *, sets=None, group_by=None, having=None, qualify=None,
+        distinct=False, top=None, on_groups=False, correlated=(), select_list=None,
+    ):  # fmt: skip
+        self.items = items
+        self.names = list(items)
+        self.source = source
+        self.where = where
+        self.sets = sets
+        self.having = having
+        self.qualify = qualify
+        self.distinct = distinct
+        self.top = top
+        self.on_groups = on_groups
+        self.correlated = correlated
+        self.width = 1 if distinct or sets is not None else source.width
+        listed = (
+            item.text if item.text.endswith(f".{name}") else f"{item.text} AS {name}"
+            for name, item in items.items()
+        )
+        clauses = [
+            "SELECT DISTINCT" if distinct else "SELECT",
+            select_list or ", ".join(listed),
+            f"FROM {source.text}",
+            where and f"WHERE {where.text}",
+            group_by and f"GROUP BY {group_by}",
+            having and f"HAVING {having[1].text}",
+            qualify and f"QUALIFY {qualify.text} = 1",
+            top and f"ORDER BY {', '.join(f'{c.text} DESC' for c in top[0])} LIMIT {top[1]}",
+        ]
+        self.text = " ".join(filter(None, clauses))
+
+    def _find(self, kind):
+        return list(dict.fromkeys(e for item in self.items.values() for e in item.find(kind)))
+
+    def rows(self, run, outer):
+        start = len(run.findings)
+        rows = self.source.rows(run, outer)
+        if self.correlated:
+            given = {column.key: outer[column.key] for column in self.correlated}
+            rows = [Row(row.cells | given, row.origin) for row in rows]
+        if self.where:
+            rows = self._filtered(rows, run)
+        if self.sets is not None:
+            run.bury(start)
+            context = tuple(outer[column.key].value for column in self.correlated)
+            rows = [row for keys in self.sets for row in self._grouped(rows, keys, context, run)]
+        if self.having:
+            rows = self._having(rows, run)
+        for window in self._find(Window):
+            rows = _windowed(rows, window, run)
+            run.bury(start)
+        for number in self._find(RowNumber) + ([self.qualify] if self.qualify else []):
+            rows = _numbered(rows, number, run)
+            run.bury(start)
+        if self.qualify:
+            rows = [row for row in rows if row.cells[self.qualify].value == 1]
+        if self.top:
+            rows = sorted(rows, key=_descending(self.top[0]), reverse=True)[: self.top[1]]
+            run.bury(start)
+        rows = [
+            Row({name: item.cell(row, run) for name, item in self.items.items()}, row.origin)
+            for row in rows
+        ]
+        return _distinct(rows, self, run) if self.distinct else rows
+
+    def _filtered(self, rows, run):
+        passing, failing = [], []
+        for row in rows:
+            (passing if self.where.holds(row.cells, run) else failing).append(row)
+        if run.findings:
+            dropped = _findings(failing)
+            for finding in dropped:
+                finding.least = SILENT if finding.spans_groups else finding.least
+            if self.on_groups:
+                gone = dropped - _findings(passing)
+                run.findings[:] = [f for f in run.findings if f.is_buried or f not in gone]
+        return passing
+
+    def _grouped(self, rows, keys, context, run):
+        by_key = _partitions(rows, lambda row: _values(row, keys)) if keys else {(): rows}
+        groups = list(by_key.values())
+        every_key = self.sets[0] if len(self.sets) == 1 else {k for s in self.sets for k in s}
+        is_subtotal = len(keys) < len(every_key)
+        identities = [
+            run.made(self, tuple(keys), values, context, is_doubtful=is_subtotal)
+            for values in by_key
+        ]
+        determined = [
+            _determined(row.cells[key.key] for row in group for key in keys) for group in groups
+        ]
+        results = [dict.fromkeys((key.key for key in every_key), NULL) for _ in groups]
+        for cells, group, identity, own in zip(
+            results, groups, identities, determined, strict=True
+        ):
+            for key in keys:
+                cells[key.key] = kept([row.cells[key.key] for row in group], identity, own)
+            for grouping in self._find(Grouping):
+                bits = "".join("0" if column in keys else "1" for column in grouping.columns)
+                cells[grouping] = Cell(int(bits, 2))
+        for aggregate in {*self._find(Aggregate), *(self.having or ())[:1]}:
+            computed = _aggregate(aggregate, groups, identities, determined, run)
+            for cells, cell in zip(results, computed, strict=True):
+                cells[aggregate] = cell
+        return [
+            Row({key: _with_findings(cell, found) for key, cell in cells.items()}, (identity,))
+            for cells, identity, found in zip(
+                results, identities, _tolerated(groups, run), strict=True
+            )
+        ]
+
+    def _having(self, rows, run):
+        """A group that an inflated total lets through is wrong in every column."""
+        aggregate, test = self.having
+        passing = []
+        for row in rows:
+            found = row.cells[aggregate].findings
+            if test.holds(row.cells, run):
+                cells = {key: _with_findings(cell, found) for key, cell in row.cells.items()}
+                passing.append(Row(cells, row.origin))
+            else:
+                for finding in _findings([row]):
+                    finding.least = SILENT if finding.spans_groups else finding.least
+        return passing
+
+
+def _windowed(rows, window, run):
+    def frame_of(row):
+        return _values(row, window.partition), window.order and row.cells[window.order.key].value
+
+    partitions = _partitions(rows, lambda row: _values(row, window.partition))
+    frames = {}
+    for partition, end in map(frame_of, rows):
+        frames[partition, end] = [
+            row
+            for row in partitions[partition]
+            if not window.order or window.reaches(end, row.cells[window.order.key].value)
+        ]
+    groups = list(frames.values())
+    identities = [run.made(window, frame) for frame in frames]
+    determined = [
+        _determined(row.cells[key.key] for row in group for key in window.partition)
+        for group in groups
+    ]
+    cells = _aggregate(window.aggregate, groups, identities, determined, run)
+    _tolerated(groups, run)
+    by_frame = dict(zip(frames, cells, strict=True))
+    return [Row(row.cells | {window: by_frame[frame_of(row)]}, row.origin) for row in rows]
+
+
+def _numbered(rows, number, run):
+    partitions = _partitions(rows, lambda row: _values(row, number.partition))
+    _tolerated(list(partitions.values()), run, merging_is_right=True)
+    return [
+        Row(row.cells | {number: Cell(rank, (Term(row.origin, ROW, rank),))}, row.origin)
+        for partition in partitions.values()
+        for rank, row in enumerate(
+            sorted(partition, key=_descending(number.order), reverse=True), 1
+        )
+    ]
+
+
+class Probe:
+    """A query that a client wraps so as to learn its columns, and that returns no row."""
+
+    def __init__(self, query, template):
+        self.names = query.names
+        self.query = query
+        self.text = template.format(query.text)
+
+    def rows(self, run, outer):
+        self.query.rows(run, outer)
+        run.findings.clear()
+        return []
+
+
+class SetOperation:
+    """Each side's first table gives its rows their grain."""
+
+    width = 1
+
+    def __init__(self, left, operator, right):
+        self.sides = left, right
+        self.operator = operator
+        self.names = left.names
+        self.text = f"({left.text}) {operator} ({right.text})"
+
+    def rows(self, run, outer):
+        start = len(run.findings)
+        left, right = (
+            [Row(dict(zip(self.names, r.cells.values(), strict=True)), r.origin) for r in rows]
+            for rows in (side.rows(run, outer) for side in self.sides)
+        )
+        run.bury(start)
+        if self.operator.startswith("UNION ALL"):
+            return self._concatenated(left, right, run)
+        if self.operator == "UNION":
+            return _distinct(self._concatenated(left, right, run), self, run)
+        others = {tuple(cell.value for cell in row.cells.values()) for row in right}
+        _tolerated([[row for row in right if _is_declared(row)]], run)
+        return [
+            row
+            for row in _distinct(left, self, run)
+            if (tuple(c.value for c in row.cells.values()) in others) == (self.operator != "EXCEPT")
+        ]
+
+    def _concatenated(self, left, right, run):
+        """A row that comes again unchanged keeps its identity. One that comes again with other
+        values, as under another label, may be meant as a row of its own."""
+        for side in (left, right):
+            if any(twins.table.role is not Role.HISTORY for twins in _later_twins(side)):
+                run.findings.append(open_intent("a side of a union joins a repeated key"))
+        first_seen, rows = {}, []
+        for number, side in enumerate((left, right)):
+            for position, row in enumerate(side):
+                lead = row.origin[0]
+                values = [cell.value for cell in row.cells.values()]
+                first_side, first_values = first_seen.setdefault(lead, (number, row.cells))
+                is_first = first_values is row.cells
+                is_same = first_side != number and values == [
+                    c.value for c in first_values.values()
+                ]
+                if not is_first and not is_same:
+                    if lead.entity:
+                        run.findings.append(
+                            Finding(SILENT, REFUSED, "a union meets a repeated key")
+                        )
+                    lead = run.made(self, number, position, is_doubtful=True)
+                rows.append(Row(row.cells, (lead,)))
+        return rows
+
+
+def _is_declared(row):
+    return any(r and r.table and r.table.declared for r in row.origin)
+
+
+def _later_twins(rows):
+    return twins_in([row.origin[1:] for row in rows])
+
+
+class Unpivot:
+    def __init__(self, source, measures, text):
+        """`source` is a query, and `measures` are the names of those columns that become rows."""
+        self.source = source
+        self.measures = measures
+        self.others = [name for name in source.names if name not in measures]
+        self.names = [*self.others, "metric", "reading"]
+        self.width = source.width + 1
+        self.text = text
+
+    def rows(self, run, outer):
+        rows = []
+        for row in self.source.rows(run, outer):
+            for name in self.measures:
+                if row.cells[name].value is not None:
+                    identity = run.made(self, row.origin, name)
+                    cells = {other: row.cells[other] for other in self.others}
+                    cells["metric"] = Cell(name, (Term((identity,), "metric", None),))
+                    cells["reading"] = row.cells[name]
+                    rows.append(Row(cells, (*row.origin, identity)))
+        return rows
+
+
+class Frontier:
+    """A recursive query's use of itself."""
+
+    width = 1
+
+    def __init__(self, names, alias):
+        self.alias = alias
+        self.keys = [f"{alias}.{name}" for name in names]
+        self.text = f"tree {alias}"
+
+    def rows(self, run, outer):
+        return _aliased(run.frontier, self.alias)
+
+
+class Recursive:
+    """Each path that the recursion takes is a row of its own."""
+
+    width = 1
+
+    def __init__(self, anchor, step):
+        self.anchor = anchor
+        self.step = step
+        self.names = anchor.names
+        self.text = f"WITH RECURSIVE tree AS ({anchor.text} UNION ALL {step.text}) FROM tree"
+
+    def rows(self, run, outer):
+        rows, new = [], self.anchor.rows(run, outer)
+        while new:
+            run.frontier = [Row(row.cells, (run.made(self, row.origin),)) for row in new]
+            rows += run.frontier
+            new = self.step.rows(run, outer)
+        return rows

@@ -1,0 +1,83 @@
+"""A quick slice of `./dev fanout`, and the oracle's own verdicts on cases that need no argument."""
+
+import operator
+
+import pytest
+from comparison import Expected, try_shop
+from expressions import Aggregate, Arithmetic, Reference, compare
+from generator import Query
+from relations import Join, Scan, Select, SetOperation, Subquery, load
+from shop import Column, Kind, Role, Table
+
+
+@pytest.mark.parametrize("seed", range(1, 13))
+def test_the_guard_agrees_with_the_oracle(seed):
+    tally = try_shop(seed, range(30))
+    assert not tally.failures, "\n\n".join(map(str, tally.failures))
+    assert tally.counts["all", "must pass"] and tally.counts["all", "must refuse"]
+
+
+def table(name, role, header, *rows):
+    names = header.split()
+    columns = [Column(n, Kind.KEY if n.endswith("_id") else Kind.MEASURE) for n in names]
+    return Table(name, role, names[:1], columns, [dict(zip(names, r, strict=True)) for r in rows])
+
+
+ORDERS = table("orders", Role.FACT, "order_id total", (1, 100), (2, 50))
+LINES = table("lines", Role.FACT, "line_id order_id item_id qty", (1, 1, 1, 2), (2, 1, 1, 3))
+ITEMS = table("items", Role.DIMENSION, "item_id price", (1, 10))
+TWO_PRICES = table("prices", Role.DIMENSION, "item_id price", (1, 10), (1, 11))
+
+
+def join(left, right, key):
+    on = compare("{} = {}", operator.eq, Reference(f"a.{key}"), Reference(f"b.{key}"))
+    return Join(Scan(left, "a"), "", Scan(right, "b"), on)
+
+
+def select(function, value, source, *keys):
+    value = Reference(value) if isinstance(value, str) else value
+    return Select({"v": Aggregate(function, value)}, source, sets=[[*map(Reference, keys)]])
+
+
+def judged(tree, count_once=False):
+    tables = {t.name: load(t, t.rows) for t in (ORDERS, LINES, ITEMS, TWO_PRICES)}
+    return Expected(Query(tree.text, tree, set(), set(), has_join=True), tables, count_once)
+
+
+FAN = join(ORDERS, LINES, "order_id")
+NET = Arithmetic(Reference("a.total"), "-", Reference("b.qty"))
+DUE = Arithmetic(Reference("a.qty"), "*", Reference("b.price"))
+TOTALS = Select({"total": Reference("a.total")}, Scan(ORDERS, "a"))
+BY_LINE = select("sum", "a.total", FAN, "b.line_id")
+
+
+@pytest.mark.parametrize(
+    ("tree", "verdict"),
+    [
+        (select("sum", "b.qty", FAN), "must pass"),
+        (select("sum", "a.total", FAN), "must refuse"),
+        (select("max", "a.total", FAN), "must pass"),
+        (select("sum", NET, FAN), "must refuse"),
+        (BY_LINE, "must pass"),
+        (select("sum", "s.v", Subquery(BY_LINE, "s")), "must refuse"),
+        (select("avg", "s.v", Subquery(BY_LINE, "s")), "must pass"),
+        (select("sum", DUE, join(LINES, ITEMS, "item_id")), "must pass"),
+        (select("sum", DUE, join(LINES, TWO_PRICES, "item_id")), "must refuse"),
+        (select("count", "b.price", join(LINES, ITEMS, "item_id")), "must pass"),
+        (select("sum", "b.price", join(LINES, ITEMS, "item_id")), "must refuse"),
+        (select("sum", "a.price", Scan(TWO_PRICES, "a")), "must warn"),
+        (
+            select("sum", "s.total", Subquery(SetOperation(TOTALS, "UNION ALL", TOTALS), "s")),
+            "must refuse",
+        ),
+    ],
+    ids=lambda value: getattr(value, "text", value),
+)
+def test_the_oracles_verdict(tree, verdict):
+    assert judged(tree).name == verdict
+
+
+def test_the_oracle_counts_each_term_once():
+    net = select("sum", NET, FAN)
+    assert judged(net).rows == [[195]]
+    assert judged(net, count_once=True).rows == [[95]]
