@@ -22,7 +22,8 @@ class Model:
     def __init__(self, ttl=10, lateness=None, emits_late=True):
         self.ttl, self.emits_late = ttl, emits_late
         self.lateness = ttl if lateness is None else lateness
-        self.watermark = float("-inf")
+        self.watermark = self.greatest = float("-inf")
+        self.outlier = None
         self.emitted = {}
         self.fates = {"new": [], "duplicate": [], "late": []}
 
@@ -39,8 +40,21 @@ class Model:
                 self.emitted.setdefault(key, []).append(t)
             self.fates[fate].append(event["n"])
             if t <= time.time():
-                self.watermark = max(self.watermark, t - self.lateness)
+                self.advance(key, t, fate)
         return self
+
+    def advance(self, key, t, fate):
+        reach = self.lateness + min(self.ttl, 3600)
+        if t <= self.greatest + reach:
+            self.greatest = max(self.greatest, t)
+            self.outlier = None if fate == "new" else self.outlier
+        elif self.outlier is None:
+            self.outlier = (key, t)
+        elif (fate, key) != ("duplicate", self.outlier[0]):
+            earlier, later = sorted([t, self.outlier[1]])
+            self.greatest = max(self.greatest, later if later <= earlier + reach else earlier)
+            self.outlier = (key, t) if t > self.greatest else None
+        self.watermark = self.greatest - self.lateness
 
     def output(self):
         return sorted(self.fates["new"] + (self.fates["late"] if self.emits_late else []))

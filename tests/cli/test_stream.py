@@ -34,7 +34,8 @@ def test_any_batches_and_runs_give_what_the_model_does(lakekey, seed):
     first = 0
     for run in range(4):
         batch = random_events(random, random.randint(10, 50), first)
-        random.choice(batch)["t"] += random.choice([0, 15, 10**10])
+        for event in random.sample(batch, 4):
+            event["t"] += random.choice([0, 15, 40, 10**6, 10**10])
         first += len(batch)
         drop(lakekey, f"{run}.jsonl", batch)
         stress = random.choice([[], ["--stress-collide"], ["--threads=1"]])
@@ -69,13 +70,44 @@ def test_edges_of_the_window(lakekey, given, emitted, late):
 
 
 def test_a_time_next_year_makes_nothing_late_and_expired_keys_are_freed(lakekey):
-    drop(lakekey, "1.jsonl", events("a@0 c@1 a@5 a@60"))
-    assert counts(once(lakekey, "--late=drop")) == (4, 3, 1, 0, 1)
+    drop(lakekey, "1.jsonl", events("a@0 c@1 c@45 a@60"))
+    assert counts(once(lakekey, "--late=drop")) == (4, 4, 0, 0, 2)
     drop(lakekey, "2.jsonl", events(f"z@{int(time.time()) + 365 * 86400} b@61 b@62", 4))
     report = once(lakekey, "--late=drop")
-    assert counts(report) == (3, 2, 1, 0, 3)
+    assert counts(report) == (3, 2, 1, 0, 4)
     assert report["watermark"].startswith("1970-01-01T00:00:52")
-    assert numbers(lakekey.folder / "out") == [0, 1, 3, 4, 5]
+    assert numbers(lakekey.folder / "out") == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("batch_rows", [1, 100])
+@pytest.mark.parametrize(
+    ("given", "emitted", "watermark"),
+    [
+        ("a@20 b@21 z@9000 a@22 c@23", [0, 1, 2, 4], "00:00:13"),
+        ("z@9000 a@20 b@21 a@22", [0, 1, 2], "00:00:12"),
+        ("z@9000 z@9000 z@9001 a@20 a@21", [0, 3], "00:00:11"),
+        ("a@20 b@21 z@9000 z@9000 a@22 z@9000 b@23", [0, 1, 2], "00:00:13"),
+        ("a@20 b@21 y@9000 c@19 z@9001 a@22", [0, 1, 2, 3, 4], "00:00:12"),
+        ("a@20 b@21 y@9000 z@9001 a@22", [0, 1, 2, 3], "02:29:51"),  # A real jump.
+        ("a@20 b@21 y@9000 a@22 c@0 z@9001", [0, 1, 2, 5], "02:29:51"),  # With stragglers.
+        ("a@100 a@200 a@300 a@400", [0, 1, 2, 3], "00:04:50"),  # Each row is far ahead.
+    ],
+)
+def test_one_event_far_ahead_does_not_move_the_watermark(
+    lakekey, given, emitted, watermark, batch_rows
+):
+    all_events = events(given)
+    for run, part in enumerate([all_events[:3], all_events[3:]]):
+        drop(lakekey, f"{run}.jsonl", part)
+        report = once(lakekey, "--late=drop", "--batch-rows", batch_rows)
+    assert numbers(lakekey.folder / "out") == emitted
+    assert watermark in report["watermark"]
+
+
+def test_an_event_far_ahead_makes_nothing_late_under_a_long_ttl(lakekey):
+    drop(lakekey, "1.jsonl", events("a@0 b@1 z@86400 c@2"))
+    flags = ("--ttl=forever", "--event-time=t", "--lateness=1m", "--late=drop")
+    assert counts(once(lakekey, *flags, command=BY_CLOCK)) == (4, 4, 0, 0, 4)
 
 
 @pytest.mark.parametrize(
@@ -131,9 +163,9 @@ def test_expired_keys_leave_the_disk(lakekey):
         assert once(lakekey, "--batch-rows=5000")["state_keys"] == 20_000
         sizes.append(sum(path.stat().st_size for path in lakekey.folder.glob("state/**/*.sst")))
     assert max(sizes) < 3 * sizes[0]
-    pq.write_table(pa.table({"k": [-1], "t": [10_000]}), lakekey.folder / "in/last.parquet")
+    pq.write_table(pa.table({"k": [-1, -2], "t": [10_000] * 2}), lakekey.folder / "in/last.parquet")
     report = once(lakekey)
-    assert report["state_keys"] == 1
+    assert report["state_keys"] == 2
     assert report["state_bytes"] < sizes[0] / 20
 
 

@@ -157,10 +157,10 @@ def test_stdin_is_followed_in_full_batches_and_a_stop_keeps_what_was_read(lakeke
 
 
 def test_a_follower_prints_a_line_for_each_batch_and_stops_cleanly(lakekey):
-    drop(lakekey, "1.jsonl", events("a@0 a@1 b@30 c@2"))
+    drop(lakekey, "1.jsonl", events("a@0 a@1 b@20 c@0"))
     with following(lakekey, *FOLDER, "--batch-rows=3") as stream:
         first, second = stream.batch(), stream.batch()
-        drop(lakekey, "2.jsonl", events("b@31", 4))
+        drop(lakekey, "2.jsonl", events("b@21", 4))
         third = stream.batch()
         assert stream.stop() == ""
     assert [counts(first), counts(second), counts(third)] == [

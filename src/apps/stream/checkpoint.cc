@@ -21,7 +21,8 @@
 namespace lakekey::stream {
 namespace {
 
-constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatVersion = 2;
+constexpr std::uint32_t kPendingVersion = 1;
 constexpr const char* kStateEntry = "ledger";
 constexpr const char* kPositionEntry = "position:";
 constexpr const char* kLockName = "lock";
@@ -71,13 +72,14 @@ std::string PackState(StreamState& state) {
   std::string out;
   PackFields(out, std::tuple(kFormatVersion, state.id, Join(state.key, ","), PlainMembers(state),
                              EncodeSchema(state.schema.columns), EncodeSchema(state.schema.key),
-                             state.window.partitions, state.histogram.keys));
+                             state.window.partitions, state.histogram.keys, state.window.outliers));
   return out;
 }
 
 StreamState UnpackState(std::string_view bytes, const std::string& folder) {
   Unpacker in(bytes);
-  if (in.Next<std::uint32_t>() != kFormatVersion) {
+  const auto version = in.Next<std::uint32_t>();
+  if (version > kFormatVersion) {
     throw Error(ErrorKind::kUnsupported, Str("the checkpoint {} is from a later lakekey", folder),
                 "upgrade lakekey");
   }
@@ -85,6 +87,7 @@ StreamState UnpackState(std::string_view bytes, const std::string& folder) {
   std::apply([&](auto&... members) { UnpackFields(in, members...); }, PlainMembers(state));
   state.schema = {UnpackSchema(in), UnpackSchema(in)};
   UnpackFields(in, state.window.partitions, state.histogram.keys);
+  if (version >= 2) UnpackFields(in, state.window.outliers);
   return state;
 }
 
@@ -148,7 +151,7 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     const std::string path = storage::JoinPath(folder_, kPendingName);
     if (!storage::Local().Stat(path)) return;
     const std::string bytes = storage::Local().ReadAll(path);
-    Unpacker in(VerifyChecksum(bytes, kFormatVersion));
+    Unpacker in(VerifyChecksum(bytes, kPendingVersion));
     const std::string id(in.Text());
     UnpackFields(in, pending_.emplace());
     if (state_.batches == 0) state_.id = id;
@@ -193,7 +196,7 @@ void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_vie
   store_.Prepare(storage::JoinPath(folder_, kChangesName), metadata, keys, times);
   std::string bytes;
   PackFields(bytes, std::tie(state_.id, pending));
-  AppendChecksum(bytes, kFormatVersion);
+  AppendChecksum(bytes, kPendingVersion);
   storage::Local().Put(storage::JoinPath(folder_, kPendingName), bytes,
                        storage::Durability::kDurable);
 }

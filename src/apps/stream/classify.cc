@@ -90,8 +90,9 @@ Classified ClassifyRows(const Context& context, const KeyStore& store, StreamSta
       const Instant last = times.empty() ? kNever : LastOf(times);
       const Instant time = chunk.times.empty() ? now : chunk.times[i];
       const bool is_retained = time > window.cutoff;
-      const RowOutcome outcome = chunk.outcomes[i] = window.Classify(
-          time, chunk.partitions.empty() ? 0 : chunk.partitions[i], now, emits_late, times);
+      const Window::Event event{classified.keys[key_of[row]], time,
+                                chunk.partitions.empty() ? 0 : chunk.partitions[i]};
+      const RowOutcome outcome = chunk.outcomes[i] = window.Classify(event, now, emits_late, times);
       if (!is_retained || outcome == RowOutcome::kDuplicate ||
           (outcome == RowOutcome::kLate && !emits_late))
         continue;

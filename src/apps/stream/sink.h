@@ -36,7 +36,7 @@ class StreamSink {
   virtual Format format() const = 0;
   /// Reads the recorded state, and finishes a commit that a crash interrupted. `last_mark` is the
   /// checkpoint's.
-  virtual RecordedState ReadRecordedState(std::int64_t last_mark = 0) = 0;
+  virtual RecordedState ReadRecordedState(std::int64_t last_mark) = 0;
   /// Records the mark although the output lacks rows up to it. Returns false if it cannot.
   virtual bool Adopt(std::int64_t /*mark*/) { return false; }
   /// Writes what it can without making rows visible. The batch must live until Commit returns.

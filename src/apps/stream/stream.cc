@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "apply/quarantine.h"
@@ -104,9 +105,11 @@ void ValidatePlaces(const StreamOptions& options) {
         ErrorKind::kUsage, Str("{} is a pipe, which a stream reads only as stdin", source),
         Msg("give - as the source, with `--input-format`, and add < {}", ShellWord(source)));
   }
-  if (source != "-" && !io::IsKafka(source) && !catalog::IsTable(source)) {
-    io::RequirePlainFiles(source);
-  }
+  const bool is_stored = source != "-" && !io::IsKafka(source);
+  const bool is_table = is_stored && catalog::IsTable(source);
+  if (is_stored && !is_table) io::RequirePlainFiles(source);
+  RefuseIf(options.skip_change_commits && !is_table,
+           "`--skip-change-commits` is for a source that is a table", "leave it out");
   io::RequirePlaceForCheckpoint(options.checkpoint);
   for (const auto& output : {std::optional(options.output), options.quarantine}) {
     if (!output || io::IsKafka(output->path) || io::IsPipe(output->path)) continue;
@@ -167,7 +170,7 @@ class Streamer {
 
   void Recover() {
     const std::string& path = options_.output.path;
-    const StreamSink::RecordedState recorded = sink_->ReadRecordedState();
+    const StreamSink::RecordedState recorded = sink_->ReadRecordedState(state_.mark);
     if (state_.mark == 0 && recorded.mark == 0 && recorded.has_others && state_.batches == 0 &&
         !options_.new_stream) {
       throw Error(ErrorKind::kExists,
@@ -186,16 +189,32 @@ class Streamer {
             kStartOverHint);
       }
       const bool was_committed = has_rows && recorded.mark == pending->mark;
-      if (!was_committed) RequireMark(recorded);
+      if (!was_committed && !MayAdopt(recorded)) RequireMark(recorded);
       if (!was_committed) QuarantineBatch::RollBack(context_, *pending);
       checkpoint_.Recover(was_committed);
     }
-    RequireMark(recorded);
+    if (MayAdopt(recorded) && sink_->Adopt(state_.mark)) {
+      context_.Warn(Str("{} lacks the rows of batches {} to {}, which are not written again", path,
+                        (recorded.mark >> kMarkRandomBits) + 1, state_.mark >> kMarkRandomBits));
+    } else {
+      RequireMark(recorded);
+    }
     if (recorded.columns) state_.schema.columns = recorded.columns;
+  }
+
+  bool MayAdopt(const StreamSink::RecordedState& recorded) const {
+    return options_.adopt && recorded.is_retained && recorded.mark < state_.mark;
   }
 
   void RequireMark(const StreamSink::RecordedState& recorded) const {
     if (!recorded.is_retained || recorded.mark == state_.mark) return;
+    Message hint = kStartOverHint;
+    if (recorded.restore_to) {
+      hint = Msg("get those rows back with `lakekey table restore {} --version {}`",
+                 options_.output.path, *recorded.restore_to);
+    }
+    if (recorded.columns && recorded.mark < state_.mark)
+      hint = Msg("{}; or go on without the rows that it lacks, with `--adopt`", hint);
     throw Error(
         ErrorKind::kConflict,
         Str("the checkpoint {} does not go with {}: its last rows are of batch {}, and the "
@@ -203,7 +222,7 @@ class Streamer {
             options_.checkpoint, options_.output.path, state_.mark >> kMarkRandomBits,
             recorded.mark >> kMarkRandomBits == state_.mark >> kMarkRandomBits ? "another " : "",
             recorded.mark >> kMarkRandomBits),
-        kStartOverHint);
+        hint);
   }
 
   void NoteActivity(const StreamSource::Status& status, std::span<const Chunk> chunks,
@@ -211,11 +230,12 @@ class Streamer {
     std::set<std::int32_t> heard;
     for (const Chunk& chunk : chunks)
       heard.insert(chunk.partitions.begin(), chunk.partitions.end());
-    std::set<std::int32_t> active;
+    std::map<std::int32_t, bool> active;
     for (const auto& [number, is_drained] : status.partitions) {
       std::int64_t& active_ms = state_.window.partitions[number].active_ms;
-      if (!is_drained || heard.contains(number) || active_ms == 0) active_ms = now_ms;
-      if (now_ms - active_ms < options_.idle_timeout.count()) active.insert(number);
+      const bool has_rows = !is_drained || heard.contains(number);
+      if (has_rows || active_ms == 0) active_ms = now_ms;
+      if (now_ms - active_ms < options_.idle_timeout.count()) active[number] = has_rows;
     }
     state_.window.SetActive(std::move(active));
   }

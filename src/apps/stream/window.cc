@@ -39,20 +39,55 @@ void Window::Advance(Instant to) {
 }
 
 void Window::UpdateWatermark() {
-  if (active_.empty()) return;
   slowest_ = INT64_MAX;
-  for (const std::int32_t partition : active_)
-    slowest_ = std::min(slowest_, partitions[partition].greatest);
-  if (lateness < kEndless) Advance(Before(slowest_, lateness));
+  bool is_confirmed = false;
+  for (const auto& [partition, has_rows] : active_) {
+    Instant greatest = partitions[partition].greatest;
+    is_confirmed |= greatest != kNever;
+    // A partition that has had a single event holds the others back only as far as that event.
+    if (const auto only = outliers.find(partition);
+        greatest == kNever && !has_rows && only != outliers.end()) {
+      greatest = only->second.time;
+    }
+    slowest_ = std::min(slowest_, greatest);
+  }
+  if (is_confirmed && lateness < kEndless) Advance(Before(slowest_, lateness));
 }
 
-void Window::SetActive(std::set<std::int32_t> active) {
+void Window::SetActive(std::map<std::int32_t, bool> active) {
   active_ = std::move(active);
   UpdateWatermark();
 }
 
-RowOutcome Window::Classify(Instant time, std::int32_t partition, Instant now, bool emits_late,
-                            Times& times) {
+// Whether the watermark would pass `greatest` by more than the TTL, or by more than an hour.
+bool Window::IsFarAhead(Instant time, Instant greatest) const {
+  constexpr Instant kHour = 3'600'000'000;
+  return greatest == kNever || Before(Before(time, lateness), std::min(ttl, kHour)) > greatest;
+}
+
+Instant Window::GreatestWith(const Event& event, RowOutcome outcome, Instant greatest) {
+  if (!IsFarAhead(event.time, greatest)) {
+    if (outcome == RowOutcome::kNew && !outliers.empty()) outliers.erase(event.partition);
+    return std::max(greatest, event.time);
+  }
+  const auto [held, is_first] = outliers.try_emplace(event.partition);
+  Outlier& outlier = held->second;
+  if (!is_first) {
+    if (outcome == RowOutcome::kDuplicate && event.key == outlier.key) return greatest;
+    const auto [earlier, later] = std::minmax(outlier.time, event.time);
+    greatest = std::max(greatest, IsFarAhead(later, earlier) ? earlier : later);
+    if (event.time <= greatest) {
+      outliers.erase(held);
+      return greatest;
+    }
+  }
+  outlier.time = event.time;
+  outlier.key = event.key;
+  return greatest;
+}
+
+RowOutcome Window::Classify(const Event& event, Instant now, bool emits_late, Times& times) {
+  const Instant time = event.time;
   const auto at = [&](std::size_t offset) { return Load<Instant>(&times[offset]); };
   // The first remembered time that is less than the TTL before this one, or else after it.
   const Instant floor = std::max(cutoff, Before(time, ttl));
@@ -66,9 +101,10 @@ RowOutcome Window::Classify(Instant time, std::int32_t partition, Instant now, b
     while (at(0) <= cutoff) times.erase(0, sizeof(Instant));
   }
 
-  Instant& greatest = partitions[partition].greatest;
-  if (time <= now && time > greatest && std::exchange(greatest, time) <= slowest_)
-    UpdateWatermark();
+  if (time > now) return outcome;
+  Instant& greatest = partitions[event.partition].greatest;
+  const Instant before = std::exchange(greatest, GreatestWith(event, outcome, greatest));
+  if (greatest > before && before <= slowest_) UpdateWatermark();
   return outcome;
 }
 

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
+#include <string>
+#include <string_view>
 
 #include "apps/stream/key_store.h"
 
@@ -33,26 +34,42 @@ struct Window {
     std::int64_t active_ms = 0;  ///< When it last had something to read.
   };
 
+  /// A row so far ahead of its partition that it moves the watermark only once the next confirms
+  /// it.
+  struct Outlier {
+    Instant time = kNever;
+    std::string key;
+  };
+  struct Event {
+    std::string_view key;
+    Instant time = kNever;
+    std::int32_t partition = 0;
+  };
+
   Instant ttl = 0;
   Instant lateness = 0;
   Instant watermark = kNever;
   /// Emitted times at or before this are forgotten.
   Instant cutoff = kNever;
   std::map<std::int32_t, Partition> partitions;
+  std::map<std::int32_t, Outlier> outliers;  ///< By partition.
 
-  /// Sets the non-idle partitions, which hold the watermark back, and advances it if it can.
-  void SetActive(std::set<std::int32_t> active);
+  /// Sets the non-idle partitions, which hold the watermark back, and advances it if it can. Each
+  /// comes with whether it has rows in this batch or still to read.
+  void SetActive(std::map<std::int32_t, bool> active);
   /// Advances the watermark to `to`, and the expiry cutoff with it.
   void Advance(Instant to);
   /// Classifies a row against the times of its key, to which it is added if it is emitted. Then the
-  /// row moves the watermark, unless it is ahead of `now`.
-  RowOutcome Classify(Instant time, std::int32_t partition, Instant now, bool emits_late,
-                      Times& times);
+  /// row moves the watermark, unless it is ahead of `now` or an outlier.
+  RowOutcome Classify(const Event& event, Instant now, bool emits_late, Times& times);
 
  private:
+  bool IsFarAhead(Instant time, Instant greatest) const;
+  /// The greatest time of the event's partition, once the event is taken into account.
+  Instant GreatestWith(const Event& event, RowOutcome outcome, Instant greatest);
   void UpdateWatermark();
 
-  std::set<std::int32_t> active_;
+  std::map<std::int32_t, bool> active_;
   Instant slowest_ = kNever;  // The minimum of the active partitions' greatest times.
 };
 
