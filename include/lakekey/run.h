@@ -18,7 +18,10 @@ struct RunOptions {
   std::string lake = ".";
   std::vector<std::pair<std::string, std::string>> parameters;
   bool dry_run = false;
+  std::vector<std::string> select;  ///< The tables to run. Default: all statements.
+  bool descendants = false;
   bool full_refresh = false;
+  bool force = false;
   bool evolve_schema = false;
   bool adopt = false;
   OnFanout on_fanout = OnFanout::kRefuse;
@@ -35,7 +38,10 @@ struct RunOptions {
                  "landing=/data/in", parameters)
         .Keyword("params");
     set.Flag("--dry-run", "Validate and print the plan, and write nothing", dry_run);
-    set.Flag("--full-refresh", "Make every dataset anew from all of its input", full_refresh);
+    set.List("--select", "NAMES", "Run only the statements that write these tables", select);
+    set.Flag("--descendants", "Also select all that is made from them", descendants);
+    set.Flag("--full-refresh", "Make each dataset that runs anew from all its input", full_refresh);
+    set.Flag("--force", "Refresh a dataset although files that it has read are gone", force);
     set.Flag("--adopt", "Go on although a streaming table or its source has been replaced", adopt);
     set.Flag("--evolve-schema", "Let every MERGE and INSERT BY NAME add and widen columns",
              evolve_schema);

@@ -7,6 +7,7 @@
 #include "apply/evolution.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
+#include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/steps.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -216,7 +217,7 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
     throw Error(error.kind(), error.message(),
                 error.kind() == ErrorKind::kViolation
                     ? "fix those events, or drop them with an expectation"
-                    : Msg("check the flow against its table, or run with `--full-refresh`"));
+                    : Msg("check the flow against its table, or run with {}", RefreshFlags(job)));
   }
   if (job.workspace.is_planning()) {
     job.workspace.Plan(run.Preview());

@@ -7,6 +7,7 @@
 #include "apply/cdc_declaration.h"
 #include "apply/evolution.h"
 #include "apply/rows.h"
+#include "apps/pipeline/full_refresh.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -61,8 +62,9 @@ DatasetState StateFor(const Job& job, const std::string& shape, bool anew) {
                    "give the dataset another name, or move that table away", ErrorKind::kExists);
   }
   if (state && !anew && state->shape != shape) {
-    name.span.Fail(Str("{} was made as {}, and is now {}", name.label, state->shape, shape),
-                   Msg("run with `--full-refresh`, which makes it anew from all of its input"));
+    name.span.Fail(
+        Str("{} was made as {}, and is now {}", name.label, state->shape, shape),
+        Msg("run with {}, which makes it anew from all of its input", RefreshFlags(job)));
   }
   if (state && !anew) return *state;
   return {.shape = shape,

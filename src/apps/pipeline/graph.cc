@@ -413,8 +413,9 @@ class Planner {
     };
     for (const Query* query : uses.queries) {
       ForEachSource(*query, [&](const Source& source) {
-        if (source.name.view == nullptr)
-          add(source.files.empty() ? source.name.label : source.files);
+        if (source.name.view != nullptr) return;
+        step.sources.push_back(&source);
+        add(source.files.empty() ? source.name.label : source.files);
       });
     }
     for (const Name* parent : uses.parents) add(parent->label);

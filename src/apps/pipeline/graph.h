@@ -17,8 +17,9 @@ struct Step {
   const Statement* statement = nullptr;
   const Name* target = nullptr;  ///< Null for a SELECT.
   std::string kind;
-  std::vector<std::string> inputs;  ///< For people.
-  std::vector<std::size_t> after;   ///< The earlier steps that must succeed first.
+  std::vector<std::string> inputs;     ///< For people.
+  std::vector<std::size_t> after;      ///< The earlier steps that must succeed first.
+  std::vector<const Source*> sources;  ///< The tables and files that it reads, also through views.
 };
 
 /// Resolves names, attaches flows to their streaming tables, and returns the steps of the DAG in

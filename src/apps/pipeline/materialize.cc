@@ -3,6 +3,7 @@
 #include "apply/cdc_declaration.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
+#include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/key_counts.h"
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/steps.h"
@@ -20,7 +21,7 @@ class Refresh {
   Refresh(const Job& job, const Create& create) : job_(job), create_(create), evaluator_(job) {}
 
   table::CommitResult Run() {
-    const bool is_forced = create_.IsDataset() && job_.workspace.options.full_refresh;
+    const bool is_forced = StartRefresh(job_, create_);
     if (create_.IsDataset()) state_ = StateFor(job_, "a materialized view", is_forced);
     DescribeInputs();
     if (job_.base && !is_forced && !may_differ_ &&

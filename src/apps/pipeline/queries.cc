@@ -107,6 +107,10 @@ class IncrementFinder {
 
 Increment IncrementOf(const Query& query) { return IncrementFinder(query).found; }
 
+bool IsWhole(const Flow& flow) {
+  return !flow.once && IncrementOf(flow.query).kind == Increment::Kind::kWhole;
+}
+
 bool CombinesRows(const Span& span, std::size_t token) {
   const Token& word = span.At(token);
   const Token& next = span.At(token + 1);

@@ -25,6 +25,8 @@ struct Increment {
 };
 
 Increment IncrementOf(const Query& query);
+/// Whether a flow's table is computed from all rows of its streams whenever any are new.
+bool IsWhole(const Flow& flow);
 
 /// Whether the token starts something whose value for one row depends on other rows.
 bool CombinesRows(const Span& span, std::size_t token);

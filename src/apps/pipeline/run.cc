@@ -6,8 +6,10 @@
 #include <filesystem>
 
 #include "apps/pipeline/event_log.h"
+#include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/lints.h"
 #include "apps/pipeline/script_files.h"
+#include "apps/pipeline/step_selection.h"
 #include "apps/pipeline/steps.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -157,6 +159,10 @@ void RunSteps(Workspace& workspace, const std::vector<Step>& steps, RunReport& r
 }
 
 RunReport RunPipeline(const RunOptions& options) {
+  RefuseIf(options.force && !options.full_refresh, "`--force` is for a full refresh",
+           "add `--full-refresh`, or leave it out");
+  RefuseIf(options.descendants && options.select.empty(),
+           "`--descendants` are those of selected tables", "add `--select NAME`");
   const std::int64_t started_ms = NowMs();
   const Context context(options.resources);
   const auto scripts = ReadScripts(options.files, options.parameters);
@@ -165,7 +171,8 @@ RunReport RunPipeline(const RunOptions& options) {
     std::ranges::move(ParseStatements(*script), std::back_inserter(statements));
   const LakeFolder folder(options.lake);
   const query::Lake lake({.path = options.lake});
-  const std::vector<Step> steps = PlanSteps(statements, lake);
+  const std::vector<Step> all_steps = PlanSteps(statements, lake);
+  const std::vector<Step> steps = SelectSteps(all_steps, options);
   // A schema has no place for a table that is not registered.
   const std::string log = options.event_log.empty() && !storage::IsName(options.lake)
                               ? storage::JoinPath(options.lake, "lakekey_event_log")
@@ -177,7 +184,11 @@ RunReport RunPipeline(const RunOptions& options) {
   WarnOfWindows(workspace, statements);
   for (const Step& step : steps)
     Perform(workspace, step, report.steps.emplace_back(BlankReport(step)));
-  CheckViews(workspace, statements);
+  if (options.select.empty()) {
+    CheckViews(workspace, statements);
+  } else {
+    WarnOfUnselectedStreams(workspace, all_steps);
+  }
   if (options.dry_run) return report;
 
   workspace.EndPlanning();

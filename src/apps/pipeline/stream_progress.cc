@@ -1,6 +1,7 @@
 #include "apps/pipeline/stream_progress.h"
 
 #include "apply/appends.h"
+#include "apps/pipeline/full_refresh.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
 
@@ -8,7 +9,7 @@ namespace lakekey::pipeline {
 namespace {
 
 Message RefreshHint(const Job& job) {
-  return Msg("make {} anew with `--full-refresh`", job.target().label);
+  return Msg("make {} anew with {}", job.target().label, RefreshFlags(job));
 }
 
 table::Progress OpenProgress(const Job& job, const DatasetState& state) {
@@ -97,11 +98,15 @@ bool StreamProgress::OpenTable(const std::string& scope, const Source& source,
   if (!last || whole) return last != table->version();
   Rows added{opened.schema};
   try {
-    added.input = {apply::OpenAppends(context, table, *last, {}).rows};
+    added.input = {
+        apply::OpenAppends(context, table, *last, {.skip = source.skips_change_commits}).rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.message(),
-                Msg("{}, or read the source into a MATERIALIZED VIEW instead", RefreshHint(job_)));
+                Msg("{} from the rows that the source has now{}", RefreshHint(job_),
+                    error.kind() == ErrorKind::kBadInput
+                        ? ", or keep its rows and add WITH (SKIPCHANGECOMMITS) to the stream"
+                        : ""));
   }
   evaluator_.Provide(source, {added.schema, [added] { return added; }});
   return added.source().size() > 0;

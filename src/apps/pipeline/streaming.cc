@@ -4,6 +4,7 @@
 
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
+#include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/steps.h"
 #include "apps/pipeline/stream_progress.h"
@@ -13,10 +14,6 @@
 // Streaming tables, which ingest only what is new in their sources.
 namespace lakekey::pipeline {
 namespace {
-
-bool IsWhole(const Flow& flow) {
-  return !flow.once && IncrementOf(flow.query).kind == Increment::Kind::kWhole;
-}
 
 std::string CheckedShape(const Create& create) {
   std::string shape = "a streaming table";
@@ -29,6 +26,13 @@ std::string CheckedShape(const Create& create) {
       flow.query.span.Fail(Str("with {}, this flow cannot take only the new rows of its stream",
                                IncrementOf(flow.query).reason),
                            "move that part to a MATERIALIZED VIEW", ErrorKind::kUnsupported);
+    }
+    if (IsWhole(flow) && std::ranges::any_of(flow.query.sources, &Source::skips_change_commits)) {
+      flow.query.span.Fail(
+          Str("with {}, this flow reads all current rows of its stream, so it cannot skip commits",
+              IncrementOf(flow.query).reason),
+          "read the stream into a STREAMING TABLE first, and move that part to a MATERIALIZED VIEW",
+          ErrorKind::kUnsupported);
     }
     if (IsWhole(flow)) shape = "a streaming table that combines its rows";
     if (!flow.cdc) continue;
@@ -45,18 +49,6 @@ std::string CheckedShape(const Create& create) {
   return create.partition_by.empty()
              ? shape
              : Str("{}, PARTITIONED BY ({})", shape, Lower(Join(create.partition_by)));
-}
-
-bool MayReset(const Job& job, const Create& create) {
-  constexpr const char* kProperty = "pipelines.reset.allowed";
-  std::string allowed = job.Table().Property(kProperty).value_or("true");
-  for (const auto& [name, value] : create.properties) {
-    if (name == kProperty) allowed = value;
-  }
-  if (Lower(allowed) != "false") return true;
-  job.workspace.Warn(create.target.span,
-                     Str("{} keeps its rows, since {} is false", create.target.label, kProperty));
-  return false;
 }
 
 // The rows that the table does not hold yet, for SELECT DISTINCT.
@@ -98,7 +90,7 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
 }  // namespace
 
 table::CommitResult RefreshStreamingTable(const Job& job, const Create& create) {
-  const bool anew = !job.base || (job.workspace.options.full_refresh && MayReset(job, create));
+  const bool anew = !job.base || StartRefresh(job, create);
   DatasetState state = StateFor(job, CheckedShape(create), anew);
   const bool is_redefined = anew || state.definition != DigestOf(job, create);
   const bool is_whole = std::ranges::any_of(create.flows, IsWhole);
@@ -110,7 +102,7 @@ table::CommitResult RefreshStreamingTable(const Job& job, const Create& create) 
     arrivals.push_back({&flow, EvaluateForTable(evaluator, flow.query)});
   }
   const bool is_cdc = !create.flows.empty() && create.flows.front().cdc;
-  if (arrivals.empty() && (is_cdc || !is_redefined)) return job.Unchanged();
+  if (arrivals.empty() && (is_cdc || !is_redefined)) return progress.Renew();
   return is_cdc ? ApplyChanges(job, create, arrivals, anew, state, progress)
                 : AppendRows(job, create, arrivals, anew || is_whole, state, progress);
 }

@@ -38,6 +38,8 @@ class Workspace {
   /// Files are listed and typed once, for each version of the table that streams them.
   std::map<std::pair<const Source*, std::string>, Files> files;
   std::set<const Create*> checked_views;
+  std::set<std::string>
+      refreshed;  ///< The paths of the datasets whose rows a full refresh replaces.
 
  private:
   RunReport& report_;

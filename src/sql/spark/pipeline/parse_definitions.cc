@@ -51,7 +51,8 @@ std::optional<Statement> Parser::Definition(const Span& whole) {
   if (Take("STREAMING") || Take("INCREMENTAL")) {
     Take("LIVE");
     create.kind = Kind::kStreamingTable;
-    create.is_private |= Sees("VIEW");
+    create.is_stored_view = Sees("VIEW");
+    create.is_private |= create.is_stored_view;
     if (!Take("VIEW")) Expect("TABLE");
   } else if (Take("MATERIALIZED VIEW") || Take("LIVE TABLE")) {
     create.kind = Kind::kMaterializedView;
@@ -84,7 +85,7 @@ std::optional<Statement> Parser::Definition(const Span& whole) {
     const bool streams = std::ranges::any_of(create.query->sources, &Source::is_stream);
     if (streams || !create.expectations.empty()) {
       create.kind = streams ? Kind::kStreamingTable : Kind::kMaterializedView;
-      create.is_private = true;
+      create.is_private = create.is_stored_view = true;
     } else if (!create.constraints.empty()) {
       create.constraints.front().span.Fail("a view has no keys", "make it a MATERIALIZED VIEW");
     }

@@ -62,6 +62,30 @@ void ReadName(Cursor& in, Source& source) {
   source.name.span = in.Since(begin);
 }
 
+// The read options of a stream: WITH (name [[=] value], ...). A name alone is true.
+void ReadStreamOptions(Cursor& in, Source& source) {
+  if (!source.is_stream || !in.Sees("WITH (")) return;
+  in.Next();
+  for (const Span& span : in.Bracketed().Split(",")) {
+    Cursor option(span);
+    const std::string name = option.Peek().kind == TokenKind::kString
+                                 ? option.Next().value
+                                 : option.Name("an option's name");
+    const bool has_value = option.Take("=") || !option.AtEnd();
+    const std::string value = has_value ? Lower(Literal(option)) : "true";
+    option.ExpectEnd();
+    if (EqualsIgnoreCase(name, "skipChangeCommits")) {
+      if (value != "true" && value != "false")
+        span.Fail(Str("{} is true or false", name), "write WITH (SKIPCHANGECOMMITS)");
+      source.skips_change_commits = value == "true";
+    } else if (!EqualsIgnoreCase(name, "maxFilesPerTrigger") &&
+               !EqualsIgnoreCase(name, "maxBytesPerTrigger")) {
+      Cursor(span).Refuse(Str("the read option {}", name),
+                          "leave it out; SKIPCHANGECOMMITS skips updates and deletes");
+    }
+  }
+}
+
 // STREAM and read_files are not part of the query language, so they are found here.
 std::optional<Source> ReadSpecial(const Query& query, std::size_t token) {
   const Span& span = query.span;
@@ -80,11 +104,13 @@ std::optional<Source> ReadSpecial(const Query& query, std::size_t token) {
       from.Refuse(from.Peek().value,
                   Msg("read a table or read_files; `lakekey stream` reads Kafka"));
     sql::spark::SeesFileReader(from) ? ReadFiles(from, source) : ReadName(from, source);
+    ReadStreamOptions(from, source);
   };
   if (in.Sees("(")) {
     Cursor inner(in.Bracketed());
     read(inner);
     inner.ExpectEnd();
+    ReadStreamOptions(in, source);
   } else {
     read(in);
   }

@@ -44,6 +44,7 @@ struct Source {
   std::string files;
   std::map<std::string, std::string> options;  ///< Of read_files, with names in lower case.
   bool is_stream = false;
+  bool skips_change_commits = false;
   bool has_alias = false;
   // Files get these columns only if something asks for them.
   bool has_metadata = false;
@@ -115,6 +116,7 @@ struct Create {
   bool or_replace = false;
   bool if_not_exists = false;
   bool is_private = false;
+  bool is_stored_view = false;  ///< Written as a view, and stored as a private dataset.
   std::vector<Column> columns;
   std::vector<Expectation> expectations;
   std::vector<Constraint> constraints;
