@@ -78,8 +78,16 @@ class Topic:
         self.broker, self.name = broker, f"topic-{uuid.uuid4().hex[:8]}"
         self.url = f"kafka://{broker.plain}/{self.name}"
         self.admin = AdminClient(broker.client)
+        self.create(partitions)
+
+    def create(self, partitions):
         self.admin.create_topics([NewTopic(self.name, partitions, 1)])[self.name].result()
         self.await_partitions(partitions)
+
+    def recreate(self):
+        self.admin.delete_topics([self.name])[self.name].result()
+        wait_until(lambda: self.name not in self.admin.list_topics().topics)
+        self.create(self.partitions)
 
     def await_partitions(self, count):
         self.partitions = count

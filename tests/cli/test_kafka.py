@@ -256,3 +256,34 @@ def test_cdc_follows_debezium_from_the_latest_offset(lakekey, broker):
         cdc.stop()
     topic.send([{"k": 3}])
     assert ", partition 0, offset " in lakekey("cdc", "t", topic.url, *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["stream", "cdc"])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_recreated_topic_is_noticed_at_any_offset(lakekey, broker, command, count):
+    topic = Topic(broker)
+    topic.send({"k": k, "t": 1} for k in range(2))
+    run = {
+        "stream": f"stream {topic.url} -o t --key k --ttl 1h --checkpoint state --once",
+        "cdc": f"cdc t {topic.url} --key k --sequence-by t",
+    }[command].split()
+    lakekey(*run)
+    topic.recreate()
+    topic.send({"k": 10 + k, "t": 1} for k in range(count))
+    error = lakekey.json(*run, status=2)["error"]
+    assert "deleted and made anew" in error["message"] and "--adopt" in error["hint"]
+    lakekey(*run, "--adopt")
+    lakekey(*run)
+    assert rows(lakekey.folder / "t", "k") == [(k,) for k in [0, 1, *range(10, 10 + count)]]
+
+
+def test_messages_that_expired_unread_can_be_given_up(lakekey, broker):
+    topic = Topic(broker)
+    topic.send([{"k": 0}])
+    run = f"stream {topic.url} -o t --key k --ttl 1h --checkpoint state --once".split()
+    lakekey(*run)
+    topic.send({"k": k} for k in (1, 2))
+    topic.delete_before(2)
+    assert "--adopt" in lakekey.json(*run, status=2)["error"]["hint"]
+    assert "read from offset 2" in lakekey.json(*run, "--adopt")["warnings"][0]
+    assert rows(lakekey.folder / "t") == [(0,), (2,)]
