@@ -196,7 +196,7 @@ def test_a_stream_can_adopt_a_restored_output(lakekey):
     job.drop(10, 20)
     job.table.restore(0)
     assert job("--adopt") == [10]
-    assert "lacks the rows of batches 2 to 2" in job.report["warnings"][0]
+    assert "lacks the rows of batches 2 to 2" in job.report["warnings"][-1]
     assert job.drop(30) == [10, 30]
 
 

@@ -259,7 +259,7 @@ def test_mistakes_are_explained(lakekey, db, flags, where, said):
 
 
 def test_a_record_of_another_format_is_refused(db, table):
-    db("""UPDATE _lakekey_sync SET detail = detail || '{"format": 2}'""")
-    assert "format 2" in db.refused()
+    db("""UPDATE _lakekey_sync SET detail = detail || '{"format": 3}'""")
+    assert "format 3" in db.refused()
     db("UPDATE _lakekey_sync SET detail = '[]'")
     assert "damaged" in db.refused()
