@@ -24,6 +24,18 @@ void AppendAsLine(std::string_view value, std::string& lines);
 
 class KafkaClient;
 
+/// A message, whose bytes last as long as its visit.
+struct KafkaMessage {
+  std::int32_t partition = 0;
+  std::int64_t offset = 0;
+  std::string_view key;          ///< Empty if it has none.
+  std::string_view value;        ///< Empty in a tombstone.
+  const void* handle = nullptr;  ///< The client library's message, for Header.
+
+  /// The value of the last header of that name.
+  std::optional<std::string_view> Header(const char* name) const;
+};
+
 /// Reads the committed messages of all partitions of a topic. It joins no group: the caller stores
 /// the offsets with the rows.
 class KafkaReader {
@@ -41,6 +53,7 @@ class KafkaReader {
   /// Returns whether there is room for another.
   using Visit =
       std::function<bool(std::int32_t partition, std::int64_t offset, std::string_view value)>;
+  using VisitMessage = std::function<bool(const KafkaMessage&)>;
 
   /// Goes on from the offsets in `positions`, and advances them. If there are none at all,
   /// `options.start` applies. It borrows the context and the positions.
@@ -48,8 +61,10 @@ class KafkaReader {
               table::Positions& positions, Reading reading);
   ~KafkaReader();
 
-  /// Visits messages, skipping tombstones, until there is no more room, every partition is drained
-  /// or, unless `once`, `max_wait` has passed. Offsets that have expired unread are an error.
+  /// Visits messages, tombstones too, until there is no more room, every partition is drained or,
+  /// unless `once`, `max_wait` has passed. Offsets that have expired unread are an error.
+  void ReadMessages(std::chrono::milliseconds max_wait, const VisitMessage& visit);
+  /// ReadMessages for the values alone, skipping tombstones.
   void Read(std::chrono::milliseconds max_wait, const Visit& visit);
   const std::map<std::int32_t, Partition>& partitions() const { return partitions_; }
   bool IsDrained() const;
@@ -63,7 +78,7 @@ class KafkaReader {
   bool AddPartitions(bool is_first_run);
   /// Like the above. Throws if the topic is not the one that has been read.
   bool VerifyTopic(bool may_restart);
-  void Poll(std::chrono::milliseconds max_wait, const Visit& visit);
+  void Poll(std::chrono::milliseconds max_wait, const VisitMessage& visit);
   Error DescribeGap(std::int32_t partition, std::int64_t offset) const;
 
   const Context& context_;

@@ -10,6 +10,18 @@ namespace lakekey::io {
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
+std::optional<std::string_view> KafkaMessage::Header(const char* name) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* bytes = nullptr;
+  std::size_t size = 0;
+  if (KAFKA(message_headers)(static_cast<const rd_kafka_message_t*>(handle), &headers) !=
+          RD_KAFKA_RESP_ERR_NO_ERROR ||
+      KAFKA(header_get_last)(headers, name, &bytes, &size) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return std::nullopt;
+  }
+  return std::string_view(static_cast<const char*>(bytes), size);
+}
+
 KafkaReader::KafkaReader(const Context& context, const std::string& url,
                          const KafkaOptions& options, table::Positions& positions, Reading reading)
     : context_(context),
@@ -102,12 +114,18 @@ bool KafkaReader::IsDrained() const {
 }
 
 void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
+  ReadMessages(max_wait, [&](const KafkaMessage& message) {
+    return message.value.empty() || visit(message.partition, message.offset, message.value);
+  });
+}
+
+void KafkaReader::ReadMessages(milliseconds max_wait, const VisitMessage& visit) {
   const bool is_due = !once_ && steady_clock::now() - listed_ > std::chrono::seconds(10);
   if (is_due && VerifyTopic(false)) AddPartitions(false);
   bool has_read = false;
-  Poll(max_wait, [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
+  Poll(max_wait, [&](const KafkaMessage& message) {
     has_read = true;
-    return visit(partition, offset, value);
+    return visit(message);
   });
   // The client follows a name, so the messages may be of a topic that was made meanwhile.
   if (has_read && once_) client_->Await(context_, [&] { return VerifyTopic(false); });
@@ -115,7 +133,7 @@ void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
   for (const auto& [number, partition] : partitions_) cursor_.Advance(number, partition.next);
 }
 
-void KafkaReader::Poll(milliseconds max_wait, const Visit& visit) {
+void KafkaReader::Poll(milliseconds max_wait, const VisitMessage& visit) {
   auto heard = steady_clock::now();
   const auto deadline = heard + max_wait;
   for (bool has_room = true; has_room && !(once_ && IsDrained());) {
@@ -158,9 +176,12 @@ void KafkaReader::Poll(milliseconds max_wait, const Visit& visit) {
     const bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     partition.next = std::max(partition.next, message->offset + (is_end ? 0 : 1));
     partition.is_drained = is_end || (once_ && partition.next >= partition.end);
-    if (is_end || message->len == 0) continue;
-    has_room &= visit(message->partition, message->offset,
-                      {static_cast<const char*>(message->payload), message->len});
+    if (is_end) continue;
+    has_room &= visit({.partition = message->partition,
+                       .offset = message->offset,
+                       .key = {static_cast<const char*>(message->key), message->key_len},
+                       .value = {static_cast<const char*>(message->payload), message->len},
+                       .handle = message.get()});
   }
   for (auto& [number, partition] : partitions_) {
     std::int64_t low = 0;
