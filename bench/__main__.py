@@ -15,6 +15,7 @@ from bench import (
     codecs,
     delta,
     files,
+    guard,
     handles,
     merge,
     objects,
@@ -38,6 +39,7 @@ SUITES = {
     "handles": handles.CASES,
     "stream": stream.CASES,
     "sql": sql.CASES,
+    "guard": guard.CASES,
     "serve": serve.CASES,
     "sync": sync.CASES,
     "run": pipelines.CASES,
@@ -57,7 +59,8 @@ def describe(bench: Bench) -> str:
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}; "
         f"{', '.join(f'{name} {importlib.metadata.version(name)}' for name in packages)}.\n"
         f"{bench.rows:,} orders; the median of {bench.repeats} run(s), or of fewer once they "
-        f"have taken {SLOW_SECONDS} s.\nlakekey is timed as a whole process. "
+        f"have taken {SLOW_SECONDS} s.\nlakekey is timed as a whole process, unless a line "
+        "names a handle or a Session. "
         "A peer's time leaves out starting Python or the JVM and importing; its memory "
         "includes Python. All engines that ran a job gave the same answer."
     )

@@ -1,7 +1,6 @@
 """Small calls on a table with a long log, through the functions and through handles."""
 
 import functools
-import importlib
 import statistics
 import sys
 import time
@@ -10,17 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from bench.harness import LAKEKEY, Bench, Case, Job, Run
+from bench.harness import Bench, Case, Job, Run, package
 
 ROWS = 1_000_000
 COMMITS = 1_000
 CALLS = 200
-
-
-def _package() -> Any:
-    """The Python package that was built beside the program."""
-    sys.path.insert(0, str(LAKEKEY.parent.parent / "python"))
-    return importlib.import_module("lakekey")
 
 
 def _rows(first: int, count: int) -> pa.Table:
@@ -37,7 +30,7 @@ def _timed(label: str, call: Callable[[int], object]) -> Run:
 
 
 def small_calls(bench: Bench) -> None:
-    lakekey = _package()
+    lakekey = package()
     bench.start(Job("", lambda _: None))
     lake = bench.work
     session = lakekey.Session(lake, quiet=True)

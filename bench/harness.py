@@ -1,6 +1,7 @@
 """Times commands, compares their answers, and reports ratios against targets."""
 
 import functools
+import importlib
 import json
 import os
 import shutil
@@ -39,6 +40,12 @@ class Job:
     #: Reduces what a run printed and wrote to a value on which all engines must agree.
     answer: Callable[[Run], object]
     prepare: Callable[[], None] = lambda: None
+
+
+def package() -> Any:
+    """The Python package that was built beside the program."""
+    sys.path.insert(0, str(LAKEKEY.parent.parent / "python"))
+    return importlib.import_module("lakekey")
 
 
 def digest(relation: duckdb.DuckDBPyRelation) -> object:

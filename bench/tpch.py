@@ -7,8 +7,16 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
+
+
+def script_queries(script: Path) -> list[str]:
+    """The queries of a file that has a heading, and a blank line before each."""
+    return [query.strip("\n;") for query in script.read_text().split("\n\n")[1:]]
+
+
 SCRIPT = Path(__file__).with_suffix(".sql")
-QUERIES = [query.strip("\n;") for query in SCRIPT.read_text().split("\n\n")[1:]]
+QUERIES = script_queries(SCRIPT)
 KEYS = {
     "region": "r_regionkey",
     "nation": "n_nationkey",
@@ -46,6 +54,15 @@ def make_lakes(lakekey: Path, scale: float, folder: Path) -> None:
         run("keyed", "key", "add", table, "--key", key)
         for reference in REFERENCES.get(table, []):
             run("keyed", "key", "add", table, "--references", reference)
+
+
+def write_lake(lakekey: Path, db: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    """Makes a Delta table of each of DuckDB's tables."""
+    folder.mkdir(parents=True)
+    with tempfile.NamedTemporaryFile(dir=folder.parent, suffix=".parquet") as raw:
+        for (table,) in db.execute("SHOW TABLES").fetchall():
+            db.table(table).write_parquet(raw.name)
+            subprocess.run([lakekey, "cat", raw.name, "-o", folder / table, "--quiet"], check=True)
 
 
 def comparable(rows: Iterable[Sequence[object]]) -> list[list[str]]:
