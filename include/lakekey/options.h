@@ -18,7 +18,7 @@ struct ArrowArrayStream;
 // lakekey calls it, with the OptionSet of src/base/option_set.h.
 namespace lakekey {
 
-enum class Format : std::uint8_t { kParquet, kCsv, kTsv, kJsonl, kDelta, kOrc };
+enum class Format : std::uint8_t { kParquet, kCsv, kTsv, kJsonl, kDelta, kOrc, kAvro };
 
 /// What becomes of a closing row of a CSV file that is labelled as a total.
 enum class TotalRow : std::uint8_t { kKeep, kSkip };
@@ -59,9 +59,11 @@ struct TextOptions {
 
 /// For a source or an output that is "kafka://host:port/topic".
 struct KafkaOptions {
-  /// librdkafka's own, such as those for TLS and SASL. Their values are never logged or stored.
+  /// librdkafka's own, such as those for TLS and SASL, and those of the schema registry under
+  /// Confluent's names. Their values are never logged or stored.
   std::vector<std::pair<std::string, std::string>> settings;
   std::string start;
+  std::string schema_registry;  ///< The URL from which the schemas of Avro messages are fetched.
 
   void Define(auto& set) {
     set.Section("Kafka");
@@ -69,6 +71,7 @@ struct KafkaOptions {
         .AsNumber();
     set.KafkaSettings("--kafka", "A setting of librdkafka. May be repeated", settings);
     set.KafkaSettingsFile("--kafka-config", "Such settings, one to a line", settings);
+    set.Text("--schema-registry", "URL", "Where the schemas of Avro messages are", schema_registry);
   }
 };
 
@@ -87,8 +90,9 @@ struct Source {
     set.Section("Input");
     set.Count("--version", "Read this version of a Delta table", version);
     set.Choice("--input-format", "Default: from the file names",
-               {"parquet", "csv", "tsv", "jsonl", "orc"}, format,
-               {Format::kParquet, Format::kCsv, Format::kTsv, Format::kJsonl, Format::kOrc});
+               {"parquet", "csv", "tsv", "jsonl", "orc", "avro"}, format,
+               {Format::kParquet, Format::kCsv, Format::kTsv, Format::kJsonl, Format::kOrc,
+                Format::kAvro});
     text.Define(set);
   }
 };
