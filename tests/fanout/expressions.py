@@ -134,6 +134,16 @@ class Spelled(Expression):
         return self.operands[0].cell(row, run)
 
 
+class MonthOf(Expression):
+    def __init__(self, operand):
+        self.operands = (operand,)
+        self.text = f"date_trunc('month', {operand.text})::DATE"
+
+    def cell(self, row, run):
+        cell = self.operands[0].cell(row, run)
+        return cell._replace(value=cell.value and cell.value.replace(day=1))
+
+
 class Coalesce(Expression):
     def __init__(self, *operands):
         self.operands = operands
@@ -228,6 +238,8 @@ class Aggregate(Computed):
         #: count(c.id) is a match rate only where a match can fail. Elsewhere it may be meant as
         #: the number of customers.
         self.may_count_entities = False
+        #: The position in a row's origin of the table that a comment names as the grain.
+        self.stated_grain = None
         self.is_sensitive = not distinct and function not in ("min", "max")
         inner = ("DISTINCT " if distinct else "") + (argument.text if argument else "*")
         if function in ("string_agg", "list"):

@@ -9,6 +9,7 @@ from expressions import (
     Arithmetic,
     Constant,
     Grouping,
+    MonthOf,
     Reference,
     RowNumber,
     Scalar,
@@ -24,10 +25,12 @@ from relations import (
     Recursive,
     Scan,
     Select,
+    Series,
     SetOperation,
     Subquery,
     Unnest,
     Unpivot,
+    scanned,
 )
 from scopes import COUNT, Field, Outputs, Phrases, Scope
 from shop import LABELS, Kind, Role
@@ -42,6 +45,13 @@ class Query:
     constructs: set
     tables: set
     has_join: bool
+
+
+def equal(left, right, is_null_safe=False):
+    if not is_null_safe:
+        return compare("{} = {}", operator.eq, left, right)
+    text = f"{left.text} IS NOT DISTINCT FROM {right.text}"
+    return Test(text, lambda cells, _: cells[left.key].value == cells[right.key].value)
 
 
 class Sources(Phrases):
@@ -109,8 +119,12 @@ class Sources(Phrases):
         if kind:
             self.constructs.add(f"{kind} JOIN")
         node = Join(left.node, kind, right.node, on, **options)
-        added = [replace(field, is_optional=kind in ("LEFT", "FULL")) for field in right.fields]
-        return Scope(node, left.fields + ([] if node.only_tests else added))
+        added = [replace(field, is_optional=True) for field in right.fields]
+        added = added if kind in ("LEFT", "FULL") else right.fields
+        kept = left.fields
+        if kind in ("RIGHT", "FULL"):
+            kept = [replace(field, is_optional=True) for field in kept]
+        return Scope(node, kept + ([] if node.only_tests else added))
 
     def key_join(self, scope, depth):
         keys = scope.of(Kind.KEY)
@@ -121,10 +135,9 @@ class Sources(Phrases):
         theirs = self.rng.choice([field for field in right.fields if field.domain == ours.domain])
         kind = self.pick(INNER=10, LEFT=7, RIGHT=0.6, FULL=0.6, SEMI=0.3, ANTI=0.3)
         kind = kind.replace("INNER", "")
-        tests, using = [compare("{} = {}", operator.eq, theirs, ours)], None
+        tests, using = [equal(theirs, ours)], None
         if self.chance(0.03, "NULL-safe join"):
-            text = f"{theirs.text} IS NOT DISTINCT FROM {ours.text}"
-            tests = [Test(text, lambda c, _: c[theirs.key].value == c[ours.key].value)]
+            tests = [equal(theirs, ours, is_null_safe=True)]
         elif self.chance(0.03, "join on an expression"):
             tests = [compare("{}::VARCHAR = {}::VARCHAR", operator.eq, theirs, ours)]
         elif self.chance(0.12, "filter in ON"):
@@ -148,7 +161,7 @@ class Sources(Phrases):
         days = scope.of(Kind.DATE)
         day = self.rng.choice(days) if days else None
         form = self.pick(range=3 * bool(day), asof=2 * bool(day), current=2, open=1, none=3)
-        tests, latest = [compare("{} = {}", operator.eq, theirs, ours)], None
+        tests, latest = [equal(theirs, ours)], None
         if form in ("range", "asof"):
             tests.append(compare("{} >= {}", operator.ge, day, start))
         if form == "range":
@@ -182,10 +195,16 @@ class Sources(Phrases):
         template = "{1} BETWEEN {0} - INTERVAL 45 DAYS AND {0}"
         return compare(template, lambda m, d: 0 <= (m - d).days <= 45, month, day)
 
+    def spine(self):
+        if self.chance(0.7):
+            return self.scan(self.shop.tables["months"])
+        alias = self.alias("m")
+        return Scope(Series(alias), [Field("month_start", Kind.DATE, alias=alias)])
+
     def spine_join(self, scope, _depth):
         if not scope.of(Kind.DATE):
             return None
-        months = self.scan(self.shop.tables["months"])
+        months = self.spine()
         return self.joined(scope, "", months, self.in_month(months.fields[0], scope))
 
     def correlated(self, scope):
@@ -193,7 +212,7 @@ class Sources(Phrases):
         ours = self.rng.choice(scope.of(Kind.KEY))
         inner = self.scan(self.table_with(ours.domain, [ours.domain]))
         theirs = next(field for field in inner.fields if field.domain == ours.domain)
-        tests = [compare("{} = {}", operator.eq, theirs, ours)]
+        tests = [equal(theirs, ours)]
         tests += [self.test(inner.fields)] if self.chance(0.25) else []
         self.has_join = True
         return inner, all_of(tests), ours
@@ -231,6 +250,34 @@ class Sources(Phrases):
         total = Scope(Select(outputs.items, inner.node, sets=[[]]), outputs.fields)
         return self.joined(scope, "CROSS", self.nested(total))
 
+    def detail_join(self, scope, _depth):
+        """A level-of-detail subquery: one of the tables, grouped and joined back on its groups."""
+        if not (tables := list(scanned(scope.node).values())):
+            return None
+        outer = self.rng.choice(tables)
+        inner = self.scan(outer.table)
+        keys = self.some(inner.of(*GROUPABLE), 1, 1, 2)
+        self.constructs.add("level-of-detail subquery")
+        outputs = Outputs().pass_on(keys)
+        outputs.add(*self.aggregate(inner, numeric=True))
+        group_by = ", ".join(key.text for key in keys)
+        query = Select(outputs.items, inner.node, self.where(inner), sets=[keys], group_by=group_by)
+        right = self.nested(Scope(query, outputs.fields))
+        # Now and then a grouping column is forgotten.
+        tied = right.fields[: 1 if self.chance(0.2) else len(keys)]
+        is_null_safe = self.chance(0.5)
+        tests = [equal(theirs, replace(theirs, alias=outer.alias), is_null_safe) for theirs in tied]
+        return self.joined(scope, self.rng.choice(["", "LEFT"]), right, all_of(tests))
+
+    def comma_join(self, scope):
+        ours = self.rng.choice(scope.of(Kind.KEY))
+        right = self.item(0, ours.domain)
+        theirs = next(field for field in right.fields if field.domain == ours.domain)
+        self.has_join = True
+        node = Join(scope.node, "CROSS", right.node)
+        node.text = f"{scope.node.text}, {right.node.text}"
+        return Scope(node, scope.fields + right.fields, equal(theirs, ours))
+
     def total_order(self, scope):
         """Columns that leave no tie but between rows that are alike."""
         rest = [f for f in scope.fields if f.kind is not Kind.LIST and f.is_exact]
@@ -239,24 +286,30 @@ class Sources(Phrases):
     def from_clause(self, depth, domain=None, joins=(0, 1, 1, 1, 2, 2, 3), share=0.3):
         scope = self.item(depth, domain, share)
         if scope.of(Kind.DATE) and self.chance(0.06):
-            months = self.scan(self.shop.tables["months"])
+            months = self.spine()
             on = self.in_month(months.fields[0], scope)
             scope = self.joined(months, self.rng.choice(["", "LEFT"]), scope, on)
         for _ in range(self.rng.choice(joins)):
             way = self.pick(
                 key_join=16, history_join=3, spine_join=0.7, lateral_join=1, unnest_join=1,
-                total_join=0.5,
+                total_join=0.5, detail_join=1.2,
             )  # fmt: skip
             scope = getattr(self, way)(scope, depth) or self.key_join(scope, depth) or scope
+        if scope.of(Kind.KEY) and self.chance(0.05, "comma join"):
+            scope = self.comma_join(scope)
         return scope
 
     def where(self, scope, share=0.35):
         tests = [self.test(scope.fields) for _ in range(2) if self.chance(share / 2, "WHERE")]
-        if scope.of(Kind.KEY) and self.chance(0.04, "EXISTS"):
+        tests += [scope.tie] if scope.tie else []
+        if scope.of(Kind.KEY) and self.chance(0.05, "EXISTS or IN"):
             inner, tie, ours = self.correlated(scope)
             query = Select({"one": Constant(1)}, inner.node, tie, correlated=[ours])
             wanted = self.chance(0.7)
             text = f"{'' if wanted else 'NOT '}EXISTS ({query.text})"
+            if wanted and " AND " not in tie.text and self.chance(0.5):
+                theirs = next(field for field in inner.fields if field.domain == ours.domain)
+                text = f"{ours.text} IN (SELECT {theirs.text} FROM {inner.node.text})"
             tests.append(Test(text, lambda cells, run: bool(query.rows(run, cells)) == wanted))
         return all_of(tests)
 
@@ -289,14 +342,14 @@ class Generator(Sources):
         positions = ", ".join(str(number + 1) for number in range(len(keys)))
         return [keys], keys and self.rng.choice([listed, listed, positions, "ALL"])
 
-    def grouped(self, depth, domain, is_result=False):
-        joins = (0, 1, 1, 1, 2, 2, 3) if is_result else (0, 0, 0, 1, 1, 2)
-        scope = self.from_clause(depth, domain, joins, 0.4 if is_result else 0.3)
-        keys = self.group_keys(scope, domain, (0, 0, 1, 1, 1, 2) if is_result else (1, 1, 2))
+    def grouped(self, depth, domain, is_outermost=False):
+        joins = (0, 1, 1, 1, 2, 2, 3) if is_outermost else (0, 0, 0, 1, 1, 2)
+        scope = self.from_clause(depth, domain, joins, 0.4 if is_outermost else 0.3)
+        keys = self.group_keys(scope, domain, (0, 0, 1, 1, 1, 2) if is_outermost else (1, 1, 2))
         outputs = Outputs().pass_on(keys, is_group_key=True)
-        sets, group_by = self.grouping(keys, 0.06 if is_result else 0.15)
+        sets, group_by = self.grouping(keys, 0.06 if is_outermost else 0.15)
         for _ in range(self.rng.choice([1, 1, 1, 2])):
-            outputs.add(*self.aggregate(scope, numeric=not is_result), is_group_key=False)
+            outputs.add(*self.aggregate(scope, numeric=not is_outermost), is_group_key=False)
         total, field = list(outputs.items.values())[-1], outputs.fields[-1]
         is_number = isinstance(total, Aggregate) and field.kind is Kind.MEASURE
         if len(sets) > 1 and self.chance(0.4):
@@ -308,10 +361,13 @@ class Generator(Sources):
         having = None
         if is_number and field.is_exact and self.chance(0.06, "HAVING"):
             having = total, compare("{} > 1", lambda value: value > 1, total)
-        where = self.where(scope)
-        query = Select(
-            outputs.items, scope.node, where, sets=sets, group_by=group_by, having=having
-        )
+        can_state = is_outermost and scope.of(Kind.MEASURE) and scanned(scope.node)
+        if can_state and self.chance(0.06):
+            outputs.add(*self.with_stated_grain(scope), is_group_key=False)
+        options = {"sets": sets, "group_by": group_by, "having": having}
+        if keys and not having and "overall" not in outputs.items and self.chance(0.05, "HAVING"):
+            options["having_key"] = self.test(keys)
+        query = Select(outputs.items, scope.node, self.where(scope), **options)
         return Scope(query, outputs.fields)
 
     def projected(self, depth, domain):
@@ -325,7 +381,18 @@ class Generator(Sources):
             total, field = self.aggregate(inner, numeric=True)
             query = Select({"value": total}, inner.node, tie, sets=[[]], correlated=[ours])
             outputs.add(Scalar(query), field)
-        return Scope(Select(outputs.items, scope.node, self.where(scope)), outputs.fields)
+        if scope.of(Kind.DATE) and self.chance(0.15):
+            day = self.rng.choice(scope.of(Kind.DATE))
+            outputs.add(MonthOf(day.reference), day, name="period", is_group_key=False)
+        where, source, top = self.where(scope), scope.node, None
+        if scope.of(Kind.LIST) and self.chance(0.1):
+            unnested = self.unnest_join(scope, depth)
+            source, item = unnested.node, unnested.fields[-1]
+            source.text = scope.node.text
+            outputs.add(Reference(item.key, f"unnest({source.right.column.text})"), item)
+        elif self.chance(0.07, "LIMIT"):
+            top = self.total_order(scope), 4
+        return Scope(Select(outputs.items, source, where, top=top), outputs.fields)
 
     def windowed(self, depth, domain):
         scope = self.from_clause(depth, domain, (0, 0, 1, 1, 2))
@@ -352,15 +419,22 @@ class Generator(Sources):
         else:
             self.constructs.add("DISTINCT")
             options = {"distinct": True}
-        return Scope(
-            Select(outputs.items, scope.node, self.where(scope), **options), outputs.fields
-        )
+        query = Select(outputs.items, scope.node, self.where(scope), **options)
+        if "qualify" in options and self.chance(0.25, "DISTINCT ON"):
+            body = query.text.removeprefix("SELECT").rpartition(" QUALIFY ")[0]
+            order = ", ".join(f"{field.text} DESC" for field in options["qualify"].order)
+            query.text = f"SELECT DISTINCT ON ({by.text}){body} ORDER BY {by.text}, {order}"
+        return Scope(query, outputs.fields)
 
     def union_side(self, table, domain, measure, label, is_grouped):
         scope = self.scan(table)
         key = next(field for field in scope.of(Kind.KEY) if field.domain == domain)
         value = scope.of(Kind.MEASURE)[measure % len(scope.of(Kind.MEASURE))]
         outputs = Outputs().pass_on([key])
+        if self.chance(0.25):
+            # The rows of a side keep their first table's identity, so it joins only to a parent.
+            parent = self.scan(self.shop.tables[domain])
+            scope = self.joined(scope, "", parent, equal(parent.fields[0], key))
         if label:
             outputs.add(Constant(label), Field("side", Kind.LABEL))
         where = self.test(scope.fields) if self.chance(0.8) else None
@@ -389,10 +463,13 @@ class Generator(Sources):
         self.constructs.add(operation)
         is_labelled = operation == "UNION ALL" and self.chance(0.4)
         is_grouped = self.chance(0.2)
+        sides = [(first, 0, "a", is_grouped)]
+        sides += [(second, self.chance(0.25), "b", is_grouped != self.chance(0.1))]
         left, right = (
-            self.union_side(table, domain, measure, is_labelled and label, is_grouped)
-            for table, measure, label in ((first, 0, "a"), (second, self.chance(0.25), "b"))
+            self.union_side(table, domain, measure, is_labelled and label, is_summed)
+            for table, measure, label, is_summed in sides
         )
+        operation += " BY NAME" if operation == "UNION ALL" and self.chance(0.15) else ""
         amount = replace(left.fields[-1], base=left.fields[-1].base | right.fields[-1].base)
         return Scope(SetOperation(left.node, operation, right.node), [*left.fields[:-1], amount])
 
@@ -459,7 +536,7 @@ class Generator(Sources):
         own, budget, ancestor = (replace(field, alias="t") for field in outputs.fields)
         parent = next(field for field in step.fields if field.name == "parent_id")
         tests = [
-            compare("{} = {}", operator.eq, step.fields[0], ancestor),
+            equal(step.fields[0], ancestor),
             compare("{} IS NOT NULL", lambda _: True, parent),
         ]
         paths = self.joined(Scope(Frontier(outputs.items, "t"), []), "", step, all_of(tests))
@@ -526,12 +603,12 @@ class Generator(Sources):
         """An analyst's repair of a fan trap: only one row of each key has its value counted."""
         scope = self.from_clause(depth, None, (1, 1, 2))
         if not scope.of(Kind.KEY) or not scope.of(Kind.MEASURE):
-            return self.grouped(depth, None, is_result=True)
+            return self.grouped(depth, None, is_outermost=True)
         self.constructs.add("row_number flag")
         outputs = Outputs().pass_on(self.some(scope.of(Kind.MEASURE), 1), is_group_key=False)
         number = RowNumber(scope.of(Kind.KEY)[:1], self.total_order(scope))
         outputs.add(number, Field("rn", Kind.OTHER))
-        outer = self.nested(Scope(Select(outputs.items, scope.node), outputs.fields))
+        outer = self.nested(Scope(Select(outputs.items, scope.node, scope.tie), outputs.fields))
         value, rank = outer.fields
         total = Aggregate("sum", value.reference, only=compare("{} = 1", lambda n: n == 1, rank))
         return Scope(Select({value.name: total}, outer.node, sets=[[]]), [value])
@@ -554,7 +631,7 @@ class Generator(Sources):
             first_rows_only=0.4, share_of_total=0.7,
         )  # fmt: skip
         if way == "grouped":
-            result = self.grouped(depth, None, is_result=True)
+            result = self.grouped(depth, None, is_outermost=True)
         elif way in ("windowed", "projected", "pivoted"):
             result = getattr(self, way)(depth, None)
         else:

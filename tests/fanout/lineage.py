@@ -352,6 +352,19 @@ def _judge_sample(groups, aggregate):
     yield from _judge_products(shallow)
 
 
+def _judge_stated(groups, aggregate):
+    for number, group in enumerate(groups):
+        rows = [row.origin[aggregate.stated_grain] for row, _ in group]
+        if None in rows:
+            yield open_intent("a row lacks the stated grain"), [number]
+        elif _repeats(rows):
+            is_unchanged = aggregate.function == "avg" and len(set(rows)) == 1
+            least = SILENT if is_unchanged else REFUSED
+            yield Finding(least, REFUSED, "the stated grain is repeated"), [number]
+    for twins in twins_in([row.origin for group in groups for row, _ in group]):
+        yield open_intent(f"a grain is stated, and {twins.table.name} has versions"), []
+
+
 def judge(aggregate, groups, grouped_by):
     """Yields each finding of an aggregate that repeats can change, with its groups' numbers.
 
@@ -359,10 +372,12 @@ def judge(aggregate, groups, grouped_by):
     whose key is among the grouping columns.
     """
     if aggregate.function == "sum":
-        yield from _judge_sum(groups)
+        yield from _judge_sum(groups) if aggregate.stated_grain is None else ()
         groups = [[pair for pair in g if any(t.amount for t in pair[1].terms)] for g in groups]
-    else:
+    elif aggregate.stated_grain is None:
         yield from _judge_sample(groups, aggregate)
+    if aggregate.stated_grain is not None:
+        yield from _judge_stated(groups, aggregate)
     counted = [pair for group in groups for pair in group]
     for twins in twins_in([row.origin for row, _ in counted]):
         if finding := _judge_twins(twins, counted, grouped_by):

@@ -20,7 +20,7 @@ from lineage import (
     tolerated_alarm,
     twins_in,
 )
-from shop import Kind, Role
+from shop import MONTHS, Kind, Role
 
 MAX_ROWS = 150
 
@@ -116,6 +116,21 @@ class Subquery:
         return _aliased(self.query.rows(run, outer), self.alias)
 
 
+class Series:
+    """A date spine that is no table."""
+
+    width = 1
+
+    def __init__(self, alias):
+        self.keys = [f"{alias}.month_start"]
+        months = f"range(DATE '{MONTHS[0]}', DATE '{MONTHS[-1]}' + 1, INTERVAL 1 MONTH)"
+        self.text = f"(SELECT range::DATE AS month_start FROM {months}) {alias}"
+
+    def rows(self, run, outer):
+        made = ((month, (run.made(self, month),)) for month in MONTHS)
+        return [Row({self.keys[0]: Cell(m, (Term(own, "month", None),))}, own) for m, own in made]
+
+
 class Unnest:
     width = 1
 
@@ -176,6 +191,14 @@ class Join:
             raise TooManyRows
         run.bury(start)
         return joined
+
+
+def scanned(source):
+    """The tables that FROM names itself, by their position in a row's origin."""
+    if not isinstance(source, Join):
+        return {0: source} if isinstance(source, Scan) else {}
+    is_table = isinstance(source.right, Scan) and not source.only_tests
+    return scanned(source.left) | ({source.left.width: source.right} if is_table else {})
 
 
 def _missing(source):
@@ -280,6 +303,7 @@ def _descending(columns):
 class Select:
     """`items` maps names to expressions. `sets` lists the grouping sets, if rows are grouped.
 
+    `having` is an aggregate and a test of it, and `having_key` a test of the grouping columns.
     `on_groups` says that `where` tests only a subquery's grouping columns. `correlated` lists the
     columns of an outer query that it uses. `top` is an order and a limit.
     """
@@ -287,6 +311,7 @@ class Select:
     def __init__(
         self, items, source, where=None, *, sets=None, group_by=None, having=None, qualify=None,
         distinct=False, top=None, on_groups=False, correlated=(), select_list=None,
+        having_key=None,
     ):  # fmt: skip
         self.items = items
         self.names = list(items)
@@ -294,6 +319,7 @@ class Select:
         self.where = where
         self.sets = sets
         self.having = having
+        self.having_key = having_key
         self.qualify = qualify
         self.distinct = distinct
         self.top = top
@@ -311,6 +337,7 @@ class Select:
             where and f"WHERE {where.text}",
             group_by and f"GROUP BY {group_by}",
             having and f"HAVING {having[1].text}",
+            having_key and f"HAVING {having_key.text}",
             qualify and f"QUALIFY {qualify.text} = 1",
             top and f"ORDER BY {', '.join(f'{c.text} DESC' for c in top[0])} LIMIT {top[1]}",
         ]
@@ -326,13 +353,15 @@ class Select:
             given = {column.key: outer[column.key] for column in self.correlated}
             rows = [Row(row.cells | given, row.origin) for row in rows]
         if self.where:
-            rows = self._filtered(rows, run)
+            rows = _filtered(rows, self.where, self.on_groups, run)
         if self.sets is not None:
             run.bury(start)
             context = tuple(outer[column.key].value for column in self.correlated)
             rows = [row for keys in self.sets for row in self._grouped(rows, keys, context, run)]
         if self.having:
             rows = self._having(rows, run)
+        if self.having_key:
+            rows = _filtered(rows, self.having_key, True, run)
         for window in self._find(Window):
             rows = _windowed(rows, window, run)
             run.bury(start)
@@ -349,19 +378,6 @@ class Select:
             for row in rows
         ]
         return _distinct(rows, self, run) if self.distinct else rows
-
-    def _filtered(self, rows, run):
-        passing, failing = [], []
-        for row in rows:
-            (passing if self.where.holds(row.cells, run) else failing).append(row)
-        if run.findings:
-            dropped = _findings(failing)
-            for finding in dropped:
-                finding.least = SILENT if finding.spans_groups else finding.least
-            if self.on_groups:
-                gone = dropped - _findings(passing)
-                run.findings[:] = [f for f in run.findings if f.is_buried or f not in gone]
-        return passing
 
     def _grouped(self, rows, keys, context, run):
         by_key = _partitions(rows, lambda row: _values(row, keys)) if keys else {(): rows}
@@ -408,6 +424,21 @@ class Select:
                 for finding in _findings([row]):
                     finding.least = SILENT if finding.spans_groups else finding.least
         return passing
+
+
+def _filtered(rows, test, on_groups, run):
+    """The findings of a group go with it, if it is left out for its grouping columns."""
+    passing, failing = [], []
+    for row in rows:
+        (passing if test.holds(row.cells, run) else failing).append(row)
+    if run.findings:
+        dropped = _findings(failing)
+        for finding in dropped:
+            finding.least = SILENT if finding.spans_groups else finding.least
+        if on_groups:
+            gone = dropped - _findings(passing)
+            run.findings[:] = [f for f in run.findings if f.is_buried or f not in gone]
+    return passing
 
 
 def _windowed(rows, window, run):

@@ -15,6 +15,7 @@ from expressions import (
     Test,
     compare,
 )
+from relations import scanned
 from shop import LABELS, Kind
 
 #: `Field.base` of a count.
@@ -52,6 +53,8 @@ class Scope:
 
     node: object
     fields: list
+    #: The condition of a join that is written with a comma, which belongs in WHERE.
+    tie: Test | None = None
 
     def of(self, *kinds):
         return [field for field in self.fields if field.kind in kinds]
@@ -194,6 +197,13 @@ class Phrases:
             if function == "list":
                 only = compare("{} IS NOT NULL", lambda _: True, label)
             return Aggregate(function, label.reference, only=only), Field("names", Kind.OTHER)
+        stamps = [f for f in scope.fields if f.name == "updated_at" and not f.is_optional]
+        stamps = [f for f in stamps if f.alias in {s.alias for s in scanned(scope.node).values()}]
+        if form == "count" and stamps and self.chance(0.1, "whole-row value"):
+            stamp = self.rng.choice(stamps)  # Like the row, it is never NULL.
+            counted = Aggregate("count", Reference(stamp.key, stamp.alias), only=only)
+            counted.may_count_entities = True
+            return counted, count
         if form in ("count", "distinct") and countable:
             self.constructs.add("count(x)" if form == "count" else "count(DISTINCT)")
             field = self.rng.choice(countable)
@@ -217,6 +227,19 @@ class Phrases:
         is_exact = field.is_exact and function not in ("avg", "median")
         field = replace(field, name=f"{function}_{field.name}"[-24:], is_exact=is_exact)
         return Aggregate(function, value, only=only, text=text), field
+
+    def with_stated_grain(self, scope):
+        """An aggregate with a comment that names one of the tables as its grain."""
+        self.constructs.add("grain comment")
+        position, table = self.rng.choice(list(scanned(scope.node).items()))
+        field = self.rng.choice(scope.of(Kind.MEASURE))
+        function, comment = self.pick(sum=4, avg=1, count=1), f"/* grain: {table.alias} */"
+        inside, after = (f" {comment}", "") if self.chance(0.7) else ("", f" {comment}")
+        aggregate = Aggregate(
+            function, field.reference, text=f"{function}({field.text}{inside}){after}"
+        )
+        aggregate.stated_grain = position
+        return aggregate, replace(field, name="stated", is_exact=False)
 
     def symmetric(self, scope):
         """A sum that a BI tool makes safe by adding a large multiple of the row's key."""

@@ -1,6 +1,7 @@
 """Seeded schemas of a small shop, with their rows, planted faults and declared keys."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from enum import Enum, auto
@@ -196,6 +197,19 @@ class _Builder:
         for row in table.rows:
             row["ended"] = row["started"] + timedelta(self.rng.randint(20, 90))
 
+    def number_lines(self):
+        """Replaces the key of `lines` with a composite one."""
+        table = self.shop.tables["lines"]
+        self.shop.shapes.add("composite key")
+        own, seen = table.columns.pop(0), Counter()
+        table.columns.append(Column("line_number", Kind.OTHER))
+        table.key = ["order_id", "line_number"]
+        for row in table.rows:
+            del row[own.name]
+            row["order_id"] = row["order_id"] or 1
+            seen[row["order_id"]] += 1
+            row["line_number"] = seen[row["order_id"]]
+
     def schema(self):
         shapes = ["snowflake", "bridge", "history", "two facts"]
         self.shop.shapes = has = {shape for shape in shapes if self.rng.random() < 0.6} or {"star"}
@@ -212,6 +226,8 @@ class _Builder:
         self.entities("orders", fact, 5, ["customers"], ordered=day, **kinds)
         kinds = {"shipped": day, "qty": measure, "discount": measure}
         self.entities("lines", fact, 7, ["orders", "products"], **kinds)
+        if self.rng.random() < 0.25:
+            self.number_lines()
         if "two facts" in has:
             self.entities("refunds", fact, 4, ["orders"], reason=label, amount=measure)
             self.entities("payments", fact, 5, ["orders"], method=label, paid=measure)
