@@ -9,6 +9,7 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "io/table_sink.h"
+#include "types/rejects.h"
 #include "types/type_facts.h"
 
 namespace lakekey::apply {
@@ -16,6 +17,7 @@ namespace {
 
 bool ValuesFit(const Context& context, const types::RowSource& source, const RowSet& rows,
                const keys::Term& term) {
+  const types::Rejects::Scope strict(source.rejects(), types::Rejects::Mode::kStrict);
   try {
     keys::Projection(context, source, {term}).ForEach(rows, "trying a type", [](const auto&, auto) {
     });

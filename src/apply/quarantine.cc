@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "apply/evolution.h"
 #include "apply/rows.h"
@@ -22,6 +23,8 @@
 #include "io/kafka.h"
 #include "storage/storage.h"
 #include "types/batch.h"
+#include "types/memory_source.h"
+#include "types/text/json_object.h"
 
 namespace lakekey::apply {
 namespace {
@@ -46,6 +49,27 @@ bool IsSameEndpoint(const std::string& a, const std::string& b) {
   return io::IsKafka(a) || io::IsKafka(b) ? a == b : storage::IsSamePlace(a, b);
 }
 
+// Whether a pending mark, without its bookmark, is of a run on `target`, which may have moved
+// since.
+bool IsMarkOf(const Context& context, std::string_view mark, const table::Snapshot& target) {
+  const std::string& id = target.definition()->id();
+  const std::string folder = AsFolder(target.path());
+  if (mark.starts_with(id + "@")) {
+    const std::string then(mark.substr(id.size() + 1));
+    if (then == folder) return true;
+    // A copy of a table has its id.
+    const table::SnapshotPtr there = catalog::FindTable(context, then);
+    return !there || there->definition()->id() != id;
+  }
+  if (mark == folder) return true;
+  // A table that was yet to be made had no id, so only its name can tell.
+  const std::string then(mark);
+  const bool is_path = then.starts_with('/') || then.find("://") < then.find('@');
+  return is_path &&
+         fs::path(then).parent_path().filename() == fs::path(folder).parent_path().filename() &&
+         !storage::For(then).Stat(then);
+}
+
 // Runs a step whose failure leaves only surplus rows in the quarantine.
 void CleanUpOrWarn(const Context& context, const std::string& path,
                    const std::function<void()>& step) {
@@ -56,10 +80,70 @@ void CleanUpOrWarn(const Context& context, const std::string& path,
   }
 }
 
+BatchPtr AsRecordColumns(std::span<const types::RejectedRecord* const> records) {
+  arrow::StringBuilder errors;
+  arrow::StringBuilder texts;
+  arrow::BinaryBuilder bytes;
+  for (const types::RejectedRecord* record : records) {
+    std::string error = Str("{}: {}", record->place, record->problem);
+    if (!types::IsUtf8(error))
+      std::ranges::replace_if(error, [](char c) { return (c & 0x80) != 0; }, '?');
+    const bool is_text = types::IsUtf8(record->bytes);
+    Ok(errors.Append(error));
+    Ok(is_text ? texts.Append(record->bytes) : texts.AppendNull());
+    Ok(is_text ? bytes.AppendNull() : bytes.Append(record->bytes));
+  }
+  return arrow::RecordBatch::Make(RecordColumns(), std::ssize(records),
+                                  {Ok(errors.Finish()), Ok(texts.Finish()), Ok(bytes.Finish())});
+}
+
+ArrayPtr RepeatedText(const std::string& text, std::int64_t count) {
+  return Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(text), count));
+}
+
+// A batch of the quarantine. `values` are its columns from `first` on, and the others are NULL.
+BatchPtr WithNotes(const SchemaPtr& schema, const arrow::RecordBatch& values, int first,
+                   ArrayPtr reasons, const std::string& run) {
+  std::vector<ArrayPtr> arrays;
+  for (int i = 0; i < schema->num_fields() - 2; ++i) {
+    arrays.push_back(i >= first && i < first + values.num_columns()
+                         ? values.column(i - first)
+                         : Ok(arrow::MakeArrayOfNull(schema->field(i)->type(), values.num_rows())));
+  }
+  arrays.push_back(std::move(reasons));
+  arrays.push_back(RepeatedText(run, values.num_rows()));
+  return types::MakeBatch(schema, values.num_rows(), std::move(arrays));
+}
+
 }  // namespace
 
 bool IsQuarantineColumn(const std::string& name) {
-  return name == kReasonColumn || name == kRunColumn;
+  return name == kReasonColumn || name == kRunColumn ||
+         (name.starts_with("_lakekey_") && RecordColumns()->GetFieldByName(name));
+}
+
+SchemaPtr RecordColumns() {
+  return arrow::schema({{"_lakekey_error", arrow::utf8()},
+                        {"_lakekey_record", arrow::utf8()},
+                        {"_lakekey_bytes", arrow::binary()}});
+}
+
+std::vector<std::pair<std::string, BatchPtr>> RecordBatches(
+    std::span<const types::RejectedRecord> records) {
+  constexpr std::size_t kBatchBytes = 64 << 20;
+  std::map<std::string, std::vector<const types::RejectedRecord*>> by_reason;
+  for (const types::RejectedRecord& record : records) by_reason[record.reason].push_back(&record);
+  std::vector<std::pair<std::string, BatchPtr>> batches;
+  for (const auto& [reason, all] : by_reason) {
+    for (std::span rest(all); !rest.empty();) {
+      std::size_t count = 0;
+      for (std::size_t bytes = 0; count < rest.size() && bytes < kBatchBytes; ++count)
+        bytes += rest[count]->bytes.size() + rest[count]->problem.size();
+      batches.emplace_back(reason, AsRecordColumns(rest.first(count)));
+      rest = rest.subspan(count);
+    }
+  }
+  return batches;
 }
 
 Quarantine::Quarantine(const Context& context, Output output, const std::string& source,
@@ -109,7 +193,10 @@ void Quarantine::Store(const RejectedRows& rejects, const std::string& run,
     EvolveToSchema(context_, base, stored, types::Evolution::kWiden, transaction);
   };
   const auto sink = io::OpenSink(context_, output, {.add_columns = true, .begin = evolve});
-  const io::Input& input = *rejects.input;
+  const io::Input input =
+      rejects.input != nullptr
+          ? *rejects.input
+          : io::Input{types::OpenBatches("", arrow::schema(arrow::FieldVector()), {})};
   std::vector<keys::Term> terms = OutputColumns(input, *sink, rejects.key);
   std::erase_if(terms, [](const keys::Term& term) { return IsQuarantineColumn(term.text); });
   WidenTerms(context_, *input.rows, terms);
@@ -120,20 +207,31 @@ void Quarantine::Store(const RejectedRows& rejects, const std::string& run,
 
   io::Feed feed = MakeFeed(columns, rows);
   arrow::FieldVector fields = feed.schema->fields();
+  const auto records = RecordBatches(rejects.records);
+  if (!records.empty()) {
+    const SchemaPtr more = RecordColumns();
+    for (FieldPtr& field : fields) field = field->WithNullable(true);
+    std::ranges::copy(more->fields(), std::back_inserter(fields));
+  }
   fields.push_back(arrow::field(kReasonColumn, arrow::utf8()));
   fields.push_back(arrow::field(kRunColumn, arrow::utf8()));
   feed.schema = arrow::schema(std::move(fields));
+  const std::size_t row_parts = feed.part_rows.size();
+  for (const auto& [reason, batch] : records) feed.part_rows.push_back(batch->num_rows());
   feed.read = [&](std::size_t part, const io::Feed::Visitor& visit) {
+    if (part >= row_parts) {
+      const auto& [reason, batch] = records[part - row_parts];
+      visit(WithNotes(feed.schema, *batch, stored->num_fields(),
+                      RepeatedText(reason, batch->num_rows()), run));
+      return;
+    }
     columns.ReadPart(part, rows, [&](const BatchPtr& batch, RowIds ids) {
       arrow::StringBuilder reasons;
       for (const RowId row : ids) {
         const auto has_row = [&](const Rejected& group) { return group.rows->Contains(row); };
         Ok(reasons.Append(std::ranges::find_if(rejects.groups, has_row)->reason));
       }
-      std::vector<ArrayPtr> arrays = batch->columns();
-      arrays.push_back(Ok(reasons.Finish()));
-      arrays.push_back(Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(run), std::ssize(ids))));
-      visit(types::MakeBatch(feed.schema, batch->num_rows(), std::move(arrays)));
+      visit(WithNotes(feed.schema, *batch, 0, Ok(reasons.Finish()), run));
     });
   };
   sink->Stage(feed);
@@ -209,7 +307,7 @@ table::CommitResult Quarantine::Commit(const RejectedRows& rejects, const table:
   // A file that is to be overwritten must not go on showing an earlier run's rows.
   const bool replaces = output_.overwrite && storage::For(output_.path).Stat(output_.path);
   const auto is_empty = [](const Rejected& group) { return group.rows->Count() == 0; };
-  if (!replaces && std::ranges::all_of(rejects.groups, is_empty)) {
+  if (!replaces && rejects.records.empty() && std::ranges::all_of(rejects.groups, is_empty)) {
     table::CommitResult result = transaction.Commit(operation);
     Recover(*result.snapshot);
     return result;
@@ -239,14 +337,12 @@ void Quarantine::Recover(const table::Snapshot& target) {
   CleanUpOrWarn(context_, output_.path, [&] {
     const table::SnapshotPtr quarantine = catalog::FindTable(context_, output_.path);
     if (!quarantine) return;
-    // A copy of a table has its id.
-    const std::string ours = Str("{}@{}@", target.definition()->id(), AsFolder(target.path()));
     std::vector<std::string> landed;
     std::vector<std::string> failed;
 
     for (const auto& [name, value] : quarantine->definition()->properties()) {
       if (!name.starts_with(kPendingPrefix) ||
-          !(value.starts_with(ours) || value == AsFolder(target.path()) + "@0"))
+          !IsMarkOf(context_, value.substr(0, value.rfind('@')), target))
         continue;
       const auto bookmark = ParseInteger(value.substr(value.rfind('@') + 1));
       const auto version =

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/input.h"
@@ -15,6 +17,13 @@ inline constexpr const char* kRunColumn = "_lakekey_run";
 /// Whether a column is one that a quarantine adds to its rows.
 bool IsQuarantineColumn(const std::string& name);
 
+/// The columns in which a quarantine keeps a record that is no row: the place with the problem, and
+/// the record as text if it is UTF-8, and otherwise as bytes.
+SchemaPtr RecordColumns();
+/// The records in those columns, in batches that each have one reason.
+std::vector<std::pair<std::string, BatchPtr>> RecordBatches(
+    std::span<const types::RejectedRecord> records);
+
 struct Rejected {
   std::string reason;
   const RowSet* rows = nullptr;
@@ -22,9 +31,11 @@ struct Rejected {
 
 /// The rows of an input that go to the quarantine. The input and the row sets are borrowed.
 struct RejectedRows {
-  const io::Input* input = nullptr;
+  const io::Input* input = nullptr;  ///< May be null if there are no groups.
   std::vector<std::string> key;
   std::vector<Rejected> groups;
+  /// Those that do not fit the input's columns, or cannot be stored.
+  std::vector<types::RejectedRecord> records;
 };
 
 /// The dead-letter output: rejected rows, whole, each with its reason and its run's id. A table is

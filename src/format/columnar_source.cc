@@ -13,6 +13,7 @@
 #include "storage/remote.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 #include "types/type_facts.h"
 
 namespace lakekey::format {
@@ -143,7 +144,8 @@ BatchPtr ColumnarScan::Conform(std::size_t file, const std::vector<ArrayPtr>& st
     const int position = source_.file(file).field_of_column[columns_[arrays.size()]];
     try {
       arrays.push_back(position == kAbsent ? Ok(arrow::MakeArrayOfNull(field->type(), rows))
-                                           : types::Convert(*next++, field->type()));
+                                           : source_.rejects().Convert(*next++, field->type(),
+                                                                       field->name(), row_at));
     } catch (const types::ConversionError& error) {
       types::ThrowAtRow(source_.files()[file], row_at(error.position()), field->name(), error);
     }

@@ -11,6 +11,7 @@
 #include "format/text/type_inference.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 #include "types/type_facts.h"
 
 namespace lakekey::format {
@@ -52,10 +53,14 @@ class TypedScan final : public types::Scan {
     std::vector<ArrayPtr> columns = batch.columns();
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const FieldPtr& field = schema_->field(static_cast<int>(i));
+      const auto convert = [&, &spec = specs_[i]](const ArrayPtr& values) {
+        return types::Convert(
+            spec ? types::ParseText(types::Decode(values), spec->type, spec->spelling) : values,
+            field->type());
+      };
       try {
-        if (const auto& spec = specs_[i])
-          columns[i] = types::ParseText(types::Decode(columns[i]), spec->type, spec->spelling);
-        columns[i] = types::Convert(columns[i], field->type());
+        columns[i] =
+            source_.rejects().Convert(columns[i], field->type(), field->name(), row_at, convert);
       } catch (const types::ConversionError& error) {
         const RowId row = row_at(error.position());
         const types::SourceFile& file = source_.files()[source_.parts()[source_.PartOf(row)].file];

@@ -1,6 +1,7 @@
 #include "keys/projection.h"
 
 #include <arrow/array/array_primitive.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
@@ -18,6 +19,7 @@
 #include "sql/duckdb/expressions.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 #include "types/text/json.h"
 
 namespace lakekey::keys {
@@ -56,6 +58,36 @@ TypePtr KeepingSpellings(const TypePtr& type) {
 void ExposeJsonFields(const types::RowSource& source, types::Column& column) {
   const TypePtr stored = source.Prepare({{column.name}})->schema()->field(0)->type();
   if (arrow::is_nested(stored->id())) column.type = KeepingSpellings(stored);
+}
+
+// The values of the expressions, with NULLs for each row that is rejected because one fails on it.
+std::vector<ArrayPtr> EvaluateOrReject(const sql::Expressions& expressions,
+                                       const arrow::RecordBatch& inputs, RowIds rows,
+                                       types::Rejects& rejects) {
+  try {
+    return expressions.Evaluate(inputs);
+  } catch (const sql::EvaluationError&) {
+    if (rows.empty() || !rejects.MayReject()) throw;
+  }
+  std::vector<ArrayPtr> results = expressions.Evaluate(*inputs.Slice(0, 0));
+  std::vector<std::vector<ArrayPtr>> pieces(results.size());
+  types::IsolateBadRows(
+      inputs.num_rows(),
+      [&](std::int64_t first, std::int64_t count) {
+        const std::vector<ArrayPtr> some = expressions.Evaluate(*inputs.Slice(first, count));
+        for (std::size_t i = 0; i < some.size(); ++i) pieces[i].push_back(some[i]);
+      },
+      [](const Error& error) {
+        return dynamic_cast<const sql::EvaluationError*>(&error) != nullptr;
+      },
+      [&](std::int64_t position, const Error& error) {
+        const auto& failure = static_cast<const sql::EvaluationError&>(error);
+        if (!rejects.Reject(rows[position], failure.reason())) throw sql::EvaluationError(failure);
+        for (std::size_t i = 0; i < results.size(); ++i)
+          pieces[i].push_back(Ok(arrow::MakeArrayOfNull(results[i]->type(), 1)));
+      });
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = Ok(arrow::Concatenate(pieces[i]));
+  return results;
 }
 
 }  // namespace
@@ -157,14 +189,18 @@ BatchPtr Projection::Compute(const BatchPtr& inputs, std::size_t part, RowIds ro
           expressions->inputs()[i], arrays.back()->type(),
           indices[i] == kFileInput ? nullptr : scan_->schema()->field(indices[i])->metadata()));
     }
-    computed[group] = expressions->Evaluate(
-        *arrow::RecordBatch::Make(arrow::schema(fields), inputs->num_rows(), arrays));
+    computed[group] = EvaluateOrReject(
+        *expressions, *arrow::RecordBatch::Make(arrow::schema(fields), inputs->num_rows(), arrays),
+        rows, source_.rejects());
   }
   std::vector<ArrayPtr> values;
   for (const Slot& slot : slots_) {
     values.push_back(slot.is_expression ? computed[slot.group][slot.index] : column(slot.index));
     try {
-      if (slot.type) values.back() = types::Convert(values.back(), slot.type);
+      if (slot.type) {
+        values.back() = source_.rejects().Convert(values.back(), slot.type, "",
+                                                  [&](std::int64_t i) { return rows[i]; });
+      }
     } catch (const types::ConversionError& error) {
       if (rows.empty()) throw;
       throw Error(error.kind(),
@@ -272,6 +308,7 @@ RowSet RowsWhere(const Context& context, const types::RowSource& source, const R
 std::string DescribePlace(const types::RowSource& source, RowId row) {
   const types::SourceFile& file = source.files()[source.parts()[source.PartOf(row)].file];
   const std::int64_t line = source.LineOf(row);
+  if (file.place_of) return Str("{}, {}", file.name, file.place_of(line));
   return line > 0 ? Str("{} line {}", file.name, line)
                   : Str("{} row {}", file.name, row - file.first + 1);
 }

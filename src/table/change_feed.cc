@@ -14,6 +14,7 @@
 #include "table/table_source.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 
 namespace lakekey::table {
 namespace {
@@ -76,7 +77,7 @@ class ChangeSource final : public types::RowSource {
         rows.Without(piece.files->DeletedRows(i)).AddTo(live, piece.first + file.first);
       }
     }
-    return live;
+    return rejects().WithoutExcluded(std::move(live));
   }
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
@@ -107,6 +108,8 @@ class ChangeSource final : public types::RowSource {
       for (types::Column column : columns_) {
         if (Constant(piece, column.name)) continue;
         if (column.name == kFeedTypeColumn) column.name = kChangeTypeColumn;
+        // A bad value must be reported under the number that its row has here.
+        column.type = nullptr;
         stored.push_back(std::move(column));
       }
       piece.files->Prepare(stored)->Read(part - piece.first_part, [&](const BatchPtr& batch,
@@ -115,16 +118,27 @@ class ChangeSource final : public types::RowSource {
         int next = 0;
         for (const FieldPtr& field : schema_->fields()) {
           const ScalarPtr constant = Constant(piece, field->name());
-          arrays.push_back(constant ? types::Convert(Ok(arrow::MakeArrayFromScalar(
-                                                         *constant, batch->num_rows())),
-                                                     field->type())
-                                    : batch->column(next++));
+          const ArrayPtr values = constant
+                                      ? Ok(arrow::MakeArrayFromScalar(*constant, batch->num_rows()))
+                                      : batch->column(next++);
+          arrays.push_back(Converted(values, *field, part, piece.first + first));
         }
         visit(types::MakeBatch(schema_, batch->num_rows(), std::move(arrays)), piece.first + first);
       });
     }
 
    private:
+    ArrayPtr Converted(const ArrayPtr& values, const arrow::Field& field, std::size_t part,
+                       RowId first) const {
+      try {
+        return source_.rejects().Convert(values, field.type(), field.name(),
+                                         [&](std::int64_t i) { return first + i; });
+      } catch (const types::ConversionError& error) {
+        types::ThrowAtRow(source_.files_[source_.parts_[part].file], first + error.position(),
+                          field.name(), error);
+      }
+    }
+
     static ScalarPtr Constant(const Piece& piece, const std::string& column) {
       if (column == kFeedVersionColumn) return std::make_shared<arrow::Int64Scalar>(piece.version);
       if (column == kFeedTimeColumn) {

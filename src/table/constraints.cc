@@ -5,9 +5,11 @@
 #include <arrow/scalar.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "sql/duckdb/expressions.h"
 #include "sql/spark/translate.h"
@@ -100,6 +102,41 @@ std::vector<ArrayPtr> Constraints::Admit(const arrow::RecordBatch& batch, Change
   }
   if (conditions_) CheckConditions(types::MakeBatch(table_->schema(), batch.num_rows(), columns));
   return columns;
+}
+
+void Constraints::CheckKnown(const arrow::RecordBatch& batch, Nulls nulls) const {
+  std::vector<ArrayPtr> columns;
+  std::vector<std::int32_t> decided(batch.num_rows());
+  std::iota(decided.begin(), decided.end(), 0);
+  for (const Field& field : table_->columns()) {
+    const ArrayPtr given = batch.GetColumnByName(field.name);
+    const ArrayPtr& values = columns.emplace_back(
+        given ? types::Decode(given) : Ok(arrow::MakeArrayOfNull(field.type, batch.num_rows())));
+    const bool is_partial = !given || nulls == Nulls::kUnknown;
+    // A NULL in a field of a struct may be unknown too.
+    if (!is_partial || field.kind != Field::Kind::kStruct)
+      CheckValues(values, field, field.name, is_partial ? values->null_count() : 0);
+    if (is_partial && conditions_ && Contains(conditions_->inputs(), field.name)) {
+      std::erase_if(decided, [&](std::int32_t row) {
+        return field.kind == Field::Kind::kStruct || values->IsNull(row);
+      });
+    }
+  }
+  if (!conditions_ || decided.empty()) return;
+  const BatchPtr rows = types::MakeBatch(table_->schema(), batch.num_rows(), std::move(columns));
+  CheckConditions(std::ssize(decided) == batch.num_rows() ? rows : types::TakeRows(rows, decided));
+}
+
+std::vector<std::string> Constraints::CheckedColumns(std::span<const std::string> not_null) const {
+  std::vector<std::string> names;
+  for (const Field& field : table_->columns()) {
+    const bool is_checked_elsewhere = field.kind == Field::Kind::kPrimitive && !field.max_length &&
+                                      FindName(not_null, field.name);
+    if ((HasValueRules(field) && !is_checked_elsewhere) ||
+        (conditions_ && Contains(conditions_->inputs(), field.name)))
+      names.push_back(field.name);
+  }
+  return names;
 }
 
 void Constraints::CheckOrigin(const Field& column, bool given, Change change) const {

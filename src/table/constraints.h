@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,14 @@ class Constraints {
 
   /// The rows with the table's columns and types, in its order, once they pass every rule.
   std::vector<ArrayPtr> Admit(const arrow::RecordBatch& batch, Change change) const;
+
+  /// What a NULL in a row stands for.
+  enum class Nulls : std::uint8_t { kNull, kUnknown };
+  /// Throws kViolation if rows that have only some of the table's columns, under its names and
+  /// types, break a rule whatever their unknown values are.
+  void CheckKnown(const arrow::RecordBatch& batch, Nulls nulls) const;
+  /// The columns that a rule is about, but for those of `not_null` that have no other rule.
+  std::vector<std::string> CheckedColumns(std::span<const std::string> not_null) const;
 
  private:
   void CheckOrigin(const Field& column, bool given, Change change) const;

@@ -17,6 +17,7 @@
 #include "table/stored.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 
 namespace lakekey::table {
 namespace {
@@ -63,8 +64,9 @@ class FileScan {
  public:
   FileScan(const Definition& table, const DataFile& file, const std::vector<Request>& requests,
            std::shared_ptr<storage::InputFile> bytes, std::shared_ptr<parquet::FileMetaData> footer,
-           RowId first)
+           RowId first, types::Rejects& rejects)
       : first_(first),
+        rejects_(rejects),
         file_(file),
         requests_(requests),
         path_(file.Locate(table.path())),
@@ -111,11 +113,13 @@ class FileScan {
         column =
             FillNulls(*column, [&](std::int64_t) { return *file_.default_row_commit_version; });
       }
+      const auto row_at = [&](std::int64_t row) { return first_ + position(row); };
       try {
-        columns.push_back(request.convert_to ? types::Convert(column, request.convert_to) : column);
+        columns.push_back(request.convert_to ? rejects_.Convert(column, request.convert_to,
+                                                                request.field.name, row_at)
+                                             : column);
       } catch (const types::ConversionError& error) {
-        types::ThrowAtRow({path_, first_}, first_ + position(error.position()), request.field.name,
-                          error);
+        types::ThrowAtRow({path_, first_}, row_at(error.position()), request.field.name, error);
       }
     }
     return columns;
@@ -139,6 +143,7 @@ class FileScan {
   }
 
   RowId first_;
+  types::Rejects& rejects_;
   const DataFile& file_;
   const std::vector<Request>& requests_;
   std::string path_;
@@ -231,9 +236,9 @@ class TableSource::TableScan final : public types::Scan {
   }
 
   std::unique_ptr<FileScan> Open(std::size_t file) const {
-    auto scan = std::make_unique<FileScan>(*source_.definition_, *source_.data_files_[file],
-                                           requests_, source_.OpenFile(file),
-                                           source_.footers_[file], source_.files_[file].first);
+    auto scan = std::make_unique<FileScan>(
+        *source_.definition_, *source_.data_files_[file], requests_, source_.OpenFile(file),
+        source_.footers_[file], source_.files_[file].first, source_.rejects());
     RequireRows(scan->path(), scan->reader().rows(), source_.files_[file].rows);
     return scan;
   }
@@ -317,7 +322,7 @@ std::unique_ptr<types::Scan> TableSource::Prepare(const std::vector<types::Colum
 }
 
 RowSet TableSource::LiveRows() const {
-  RowSet live = RowSet::All(size());
+  RowSet live = RowSource::LiveRows();
   storage::ParallelRequests(context_, name_, files_.size(), [&](std::size_t file) {
     if (!data_files_[file]->DeletesId().empty())
       DeletedRows(file).RemoveFrom(live, files_[file].first);

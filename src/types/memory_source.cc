@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "types/batch.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 
 namespace lakekey::types {
 namespace {
@@ -50,7 +51,9 @@ class MemorySource final : public RowSource {
       std::vector<ArrayPtr> arrays;
       for (const FieldPtr& field : schema_->fields()) {
         try {
-          arrays.push_back(Convert(batch->column(columns_[arrays.size()]), field->type()));
+          arrays.push_back(source_.rejects().Convert(batch->column(columns_[arrays.size()]),
+                                                     field->type(), field->name(),
+                                                     [&](std::int64_t i) { return first + i; }));
         } catch (const ConversionError& error) {
           ThrowAtRow(source_.files_.front(), first + error.position(), field->name(), error);
         }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "types/batch.h"
+#include "types/rejects.h"
 
 namespace lakekey::types {
 
@@ -43,6 +44,10 @@ BatchPtr Scan::Take(std::size_t part, std::span<const RowId> rows) const {
   });
   return Concatenate(schema(), pieces);
 }
+
+RowSource::RowSource() : rejects_(std::make_shared<Rejects>(*this)) {}
+
+RowSet RowSource::LiveRows() const { return rejects_->WithoutExcluded(RowSet::All(size())); }
 
 std::size_t RowSource::PartOf(RowId row) const {
   return std::ranges::upper_bound(parts_, row, {}, &Part::first) - parts_.begin() - 1;

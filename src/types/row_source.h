@@ -10,8 +10,11 @@
 
 #include "base/row_set.h"
 #include "types/arrow_fwd.h"
+#include "types/rejected_record.h"
 
 namespace lakekey::types {
+
+class Rejects;
 
 /// How a column of a text file is read. Typed formats give the same values in every view, and so
 /// does a text column that --types names, except in kVerbatim.
@@ -36,6 +39,8 @@ struct SourceFile {
   std::string name;  ///< The value of `_file`, and the name in messages.
   RowId first = 0;
   std::int64_t rows = 0;
+  /// If set, what a line stands for, such as "partition 0, offset 7".
+  std::function<std::string(std::int64_t line)> place_of;
 };
 
 /// A run of rows in one file that one thread reads, such as a row group.
@@ -90,12 +95,19 @@ class RowSource {
 
   /// A column may be asked for twice, in different views. Text may take a pass to find its types.
   virtual std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const = 0;
-  /// The rows that are not deleted.
-  virtual RowSet LiveRows() const { return RowSet::All(size()); }
+  /// The rows that are neither deleted nor rejected.
+  virtual RowSet LiveRows() const;
   /// The line, from 1, on which a row of a text file starts; 0 in other formats.
   virtual std::int64_t LineOf(RowId /*row*/) const { return 0; }
 
+  /// The bad records. A source that is copied from another, to wrap it, shares them.
+  Rejects& rejects() const { return *rejects_; }
+  /// The place and the text of rows in ascending order. Only a source that parses text has them.
+  virtual std::vector<RejectedRecord> ReadRecords(RowIds /*rows*/) const { return {}; }
+
  protected:
+  RowSource();
+
   /// Appends a file that is made of parts with these numbers of rows. Empty parts are left out.
   void AddFile(std::string name, std::span<const std::int64_t> part_rows);
 
@@ -103,6 +115,9 @@ class RowSource {
   std::vector<std::string> column_names_;
   std::vector<SourceFile> files_;
   std::vector<Part> parts_;
+
+ private:
+  std::shared_ptr<Rejects> rejects_;
 };
 
 }  // namespace lakekey::types

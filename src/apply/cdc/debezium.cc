@@ -12,10 +12,12 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "format/text/decompress.h"
+#include "format/text/malformed_records.h"
 #include "format/text/writer.h"
 #include "storage/spill_file.h"
+#include "types/rejects.h"
 #include "types/text/json.h"
 #include "types/text/json_object.h"
 
@@ -192,12 +194,16 @@ class Flattener {
   std::string Row(std::string_view image) {
     std::string row;
     std::string unavailable;
-    for (const JsonMember& member : types::JsonMembers(image)) {
+    const Members members = types::JsonMembers(image);
+    for (const JsonMember& member : members) {
       const bool is_there = !IsUnavailable(member);
       if (!is_there) unavailable += member.name + kNameSeparator;
       const Encoding& encoding = encodings_[member.name];
       types::AddJsonMember(row, member.name, is_there ? Decoded(member, encoding) : "null");
-      if (!encoding.type.empty()) types_[member.name] = encoding.type;
+    }
+    for (const JsonMember& member : members) {
+      const std::string& type = encodings_[member.name].type;
+      if (!type.empty()) types_[member.name] = type;
     }
     if (row.empty()) throw MalformedEvent{"its row has no fields"};
     if (!unavailable.empty())
@@ -208,18 +214,25 @@ class Flattener {
   void ReadSchema(const JsonMember* schema) {
     if ((schema == nullptr ? "" : schema->text) == schema_text_) return;
     encodings_.clear();
-    schema_text_ = schema == nullptr ? "" : schema->text;
+    schema_text_.clear();
     if (schema == nullptr) return;
+    std::map<std::string, Encoding> encodings;
     try {
-      const Json parsed = Json::parse(schema_text_);
+      // EncodingOf recurses, so the depth must be bounded.
+      types::JsonReader().Validate(schema->text);
+      const Json parsed = Json::parse(schema->text);
       for (const Json& part : parsed.at("fields")) {
         if (part.value("field", "") != "after" && part.value("field", "") != "before") continue;
         for (const Json& field : part.at("fields"))
-          encodings_[field.at("field")] = EncodingOf(field);
+          encodings[field.at("field")] = EncodingOf(field);
       }
     } catch (const Json::exception& error) {
       throw MalformedEvent{Str("its schema is not Kafka Connect's: {}", error.what())};
+    } catch (const Error& error) {
+      throw MalformedEvent{Str("its schema is not Kafka Connect's: {}", error.what())};
     }
+    encodings_ = std::move(encodings);
+    schema_text_ = schema->text;
   }
 
   std::string schema_text_;
@@ -227,67 +240,114 @@ class Flattener {
   std::map<std::string, std::string> types_;
 };
 
-// A run of bytes in the spill file that all the files share.
-class FileSlice final : public storage::InputFile {
+// Whether a line is a row as it is without an envelope.
+bool IsPlainRow(std::string_view line, const std::vector<std::string>& key) {
+  const std::vector<std::string> names = Map(types::JsonMembers(line), &JsonMember::name);
+  return !key.empty() && HasNames(names, key);
+}
+
+// Finds the lines of a text by their numbers, once the first is asked for.
+class LineIndex {
  public:
-  FileSlice(std::shared_ptr<storage::SpillFile> file, std::int64_t begin)
-      : file_(std::move(file)), begin_(begin), size_(file_->size() - begin) {}
-  std::int64_t size() const override { return size_; }
-  void ReadAt(std::int64_t offset, std::size_t bytes, char* out) const override {
-    file_->ReadAt(begin_ + offset, bytes, out);
+  explicit LineIndex(format::PlainText text) : text_(std::move(text)) {}
+
+  std::string Original(std::int64_t line) {
+    if (starts_.empty()) starts_.push_back(text_.begin());
+    while (std::ssize(starts_) <= line && starts_.back() < text_.size()) IndexMore();
+    if (std::ssize(starts_) <= line) return {};
+    const std::string bytes = text_.Read(starts_[line - 1], starts_[line] - starts_[line - 1]);
+    return text_.input().RecordAt(line, Trim(bytes)).bytes;
   }
 
  private:
-  std::shared_ptr<storage::SpillFile> file_;
-  std::int64_t begin_;
-  std::int64_t size_;
+  void IndexMore() {
+    constexpr std::int64_t kIndexedBytes = 1 << 20;
+    const std::int64_t begin = std::max(indexed_, text_.begin());
+    const std::string block = text_.Read(begin, kIndexedBytes);
+    for (std::size_t at = 0; (at = block.find('\n', at)) != std::string::npos;)
+      starts_.push_back(begin + static_cast<std::int64_t>(++at));
+    indexed_ = begin + std::ssize(block);
+    if (indexed_ == text_.size()) starts_.push_back(indexed_);
+  }
+
+  format::PlainText text_;
+  std::vector<std::int64_t> starts_;
+  std::int64_t indexed_ = 0;
 };
 
-void FlattenFile(const Context& context, const storage::InputFile& file, const std::string& name,
-                 Flattener& flattener, storage::SpillFile& out) {
+// Writes a line for each line of `text`, and returns the malformed ones if they are to be skipped.
+std::vector<types::RejectedRecord> FlattenFile(const Context& context,
+                                               const format::PlainText& text,
+                                               const std::vector<std::string>& key,
+                                               Flattener& flattener, storage::SpillFile& out) {
   constexpr std::int64_t kBlockBytes = 4 << 20;
-  constexpr std::size_t kMaxLineBytes = 64 << 20;
-  std::string text;
-  std::int64_t line = 0;
-  for (std::int64_t offset = 0; offset < file.size();) {
+  std::vector<types::RejectedRecord> malformed;
+  const auto refuse = [](const types::RejectedRecord& record) {
+    return Error(ErrorKind::kBadInput, Str("{}: {}", record.place, record.problem),
+                 "give Debezium's change events as its JSON converter writes them, one to a line");
+  };
+  const auto skip = [&](types::RejectedRecord record) {
+    if (!text.input().skips_malformed) throw types::MalformedRecordError(refuse(record));
+    malformed.push_back(std::move(record));
+  };
+  bool has_events = false;
+  std::int64_t line = text.input().first_line;
+  for (std::int64_t offset = std::max(text.begin(), text.rows_from()), bytes = kBlockBytes;
+       offset < text.size();) {
     context.CheckCancelled();
-    const std::int64_t more = std::min(kBlockBytes, file.size() - offset);
-    text.resize(text.size() + more);
-    file.ReadAt(offset, more, &text[text.size() - more]);
-    if (offset == 0 && text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-    offset += more;
-    if (offset == file.size()) text += '\n';
+    std::string block = text.Read(offset, bytes);
+    if (offset + std::ssize(block) == text.size()) block += '\n';
     std::string rows;
     std::size_t begin = 0;
-    try {
-      for (std::size_t end = 0; ++line, (end = text.find('\n', begin)) != std::string::npos;
-           begin = end + 1) {
-        rows += flattener.Flatten(Trim(std::string_view(text).substr(begin, end - begin))) + '\n';
+    for (std::size_t end = 0; (end = block.find('\n', begin)) != std::string::npos;
+         begin = end + 1, ++line) {
+      const std::string_view event = Trim(std::string_view(block).substr(begin, end - begin));
+      try {
+        rows += flattener.Flatten(event);
+        has_events |= !event.empty();
+      } catch (const MalformedEvent& error) {
+        types::RejectedRecord record = text.input().RecordAt(line, event);
+        record.problem = types::IsUtf8(event) ? error.problem : "it is not UTF-8";
+        skip(std::move(record));
       }
-      if (text.size() - begin > kMaxLineBytes) throw MalformedEvent{"it is longer than 64 MiB"};
-    } catch (const MalformedEvent& malformed) {
-      throw Error(ErrorKind::kBadInput, Str("{}, line {}: {}", name, line, malformed.problem),
-                  "give Debezium's change events as its JSON converter writes them, one to a line");
+      rows += '\n';
     }
-    --line;
-    text.erase(0, begin);
+    offset += static_cast<std::int64_t>(begin);
+    if (begin == 0 && bytes >= format::kMaxRecordBytes) {
+      skip(format::TakeOverlongLine(text, offset, line++));
+      rows += '\n';
+    }
+    bytes = rows.empty() ? bytes * 2 : kBlockBytes;
     out.Append(rows);
   }
+  const auto is_plain = [&](const types::RejectedRecord& record) {
+    return IsPlainRow(record.bytes, key);
+  };
+  if (!has_events && !malformed.empty() &&
+      (std::ranges::all_of(malformed, is_plain) || format::IsOtherThanJson(text)))
+    throw refuse(malformed.front());
+  return malformed;
 }
 
 }  // namespace
 
-void FlattenDebezium(const Context& context, std::vector<format::NamedInput>& files,
-                     TextOptions& text) {
+void FlattenDebezium(const Context& context, const std::vector<std::string>& key,
+                     std::vector<format::NamedInput>& files, TextOptions& text) {
   const auto out = std::make_shared<storage::SpillFile>(context);
-  format::Spool spool(context);
+  const auto spool = std::make_shared<format::Spool>(context);
   Flattener flattener;
   for (format::NamedInput& input : files) {
-    const auto file = input.open();
-    const auto unpacked = format::DecompressAndTranscode(*file, input.name, text.encoding, spool);
+    const format::PlainText envelopes(input, text.encoding, *spool);
     const std::int64_t begin = out->size();
-    FlattenFile(context, unpacked ? *unpacked : *file, input.name, flattener, *out);
-    input.open = [flat = std::make_shared<FileSlice>(out, begin)] { return flat; };
+    input.malformed = FlattenFile(context, envelopes, key, flattener, *out);
+    input.open = [flat = format::TailOf(out, begin)] { return flat; };
+    input.rows_from = 0;
+    if (!input.skips_malformed) continue;
+    // Each line is one event, so a bad one must not be taken for the start of the next.
+    input.is_one_per_line = true;
+    input.original_of = [spool, lines = std::make_shared<LineIndex>(envelopes)](std::int64_t line) {
+      return lines->Original(line);
+    };
   }
   text.encoding.clear();
   for (const auto& typed : flattener.types()) {

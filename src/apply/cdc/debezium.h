@@ -18,9 +18,10 @@ inline constexpr const char* kDebeziumUnavailable = "__unavailable";
 inline constexpr char kNameSeparator = '\x1f';
 
 /// Turns files of envelopes into JSONL of flat rows, line for line, and adds to `text` the types
-/// that their schemas give.
-void FlattenDebezium(const Context& context, std::vector<format::NamedInput>& files,
-                     TextOptions& text);
+/// that their schemas give. Where malformed lines are skipped, it still refuses files that hold
+/// nothing but plain rows with the columns of `key`.
+void FlattenDebezium(const Context& context, const std::vector<std::string>& key,
+                     std::vector<format::NamedInput>& files, TextOptions& text);
 
 bool IsEnvelopeColumn(const std::string& name);
 

@@ -17,7 +17,7 @@ void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   io::InputOptions how;
   if (options_.debezium) {
     source.format = Format::kJsonl;
-    how.translate = std::bind_front(FlattenDebezium, std::cref(context_));
+    how.translate = std::bind_front(FlattenDebezium, std::cref(context_), options_.key);
   }
   if (source.stream != nullptr || io::IsPipe(source.path)) {
     if (!once) once = io::OpenInput(context_, source, how);

@@ -51,7 +51,7 @@ void PendingEvents::OpenTopic() {
       {.name = url, .open = [lines] { return lines; }, .is_one_per_line = true}};
   TextOptions text = options_.source.text;
   try {
-    if (options_.debezium) FlattenDebezium(context_, files, text);
+    if (options_.debezium) FlattenDebezium(context_, options_.key, files, text);
     input_ = {format::OpenFiles(context_, url, std::move(files), Format::kJsonl, text),
               Format::kJsonl};
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "apply/bad_rows.h"
 #include "apply/merge/old_rows.h"
 #include "apply/rows.h"
 #include "base/arrow_status.h"
@@ -60,8 +61,16 @@ class Applier {
           constraints_.Admit(*image, change);
         }
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::kViolation) RefuseFirstViolation(*image, chosen, change);
-        throw;
+        if (error.kind() != ErrorKind::kViolation) throw;
+        types::Rejects& rejects = batch_.input.rows->rejects();
+        if (!rejects.MayReject()) {
+          RefuseFirstViolation(*image, chosen, change);
+          throw;
+        }
+        const auto admit = [&](const arrow::RecordBatch& some) {
+          constraints_.Admit(some, change);
+        };
+        RejectViolations(*image, chosen, admit, rejects);
       }
     }
   }

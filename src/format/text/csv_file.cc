@@ -29,8 +29,8 @@ class CsvFile final : public TextFile {
         total_row_(options.total_row),
         may_have_escapes_(!options.escape && IsSparkPart(text_.name())),
         rows_end_(text_.size()) {
-    rows_begin_ = header_.rows_begin;
-    warnings_ = header_.warnings;
+    rows_begin_ = std::max(header_.rows_begin, text_.rows_from());
+    if (text_.rows_from() == 0) warnings_ = header_.warnings;
     if (HasOneColumn()) rows_end_ = FindTrailingBreaks();
   }
 
@@ -113,22 +113,33 @@ class CsvFile final : public TextFile {
     });
   }
 
-  std::int64_t OffsetOf(const TextPart& part, std::int64_t row) const override {
+  void ForEachRecord(const TextPart& part, const RecordVisitor& visit) const override {
     CsvSplitter splitter(header_.dialect);
-    std::int64_t offset = part.begin;
+    bool wants_more = true;
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
-      if (row < 0) return window.stop;
+      if (!wants_more) return window.stop;
       const std::size_t taken = splitter.Split(window);
       if (splitter.error()) ThrowChanged(text_.name());
       for (const Record& record : splitter.records()) {
-        if (IsData(part, splitter, record, window) && row-- == 0)
-          offset = window.offset + record.begin;
+        if (wants_more && IsData(part, splitter, record, window))
+          wants_more = visit(splitter.Line(record), window.offset + record.begin);
       }
       return taken;
     });
-    return offset;
   }
 
+  void CheckRecord(std::string_view line, CsvSplitter& splitter) const {
+    const Window window{line, 0, line.size(), true};
+    window.RequireUtf8(line.size());
+    splitter.Split(window);
+    if (splitter.error()) throw TextError(*splitter.error());
+    TextPart ignored;
+    for (const Record& record : splitter.records()) {
+      if (IsRow(splitter, record, window)) CheckRow(splitter, record, window, ignored);
+    }
+  }
+
+  const CsvDialect& dialect() const { return header_.dialect; }
   bool ExpectsDecimalComma() const override { return header_.dialect.delimiter == ';'; }
   std::span<const std::string> header() const override { return header_.written; }
 
@@ -301,6 +312,13 @@ class CsvFile final : public TextFile {
 
 std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options) {
   return std::make_unique<CsvFile>(std::move(text), format, options);
+}
+
+RecordCheck MakeCsvCheck(PlainText text, Format format, const TextOptions& options) {
+  const auto file = std::make_shared<CsvFile>(std::move(text), format, options);
+  return [file, splitter = CsvSplitter(file->dialect())](std::string_view record) mutable {
+    file->CheckRecord(record, splitter);
+  };
 }
 
 }  // namespace lakekey::format

@@ -1,3 +1,4 @@
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -100,6 +101,7 @@ class ObjectChecker {
 class JsonlFile final : public TextFile {
  public:
   JsonlFile(PlainText text, const TextOptions& options) : TextFile(std::move(text), options) {
+    rows_begin_ = std::max(rows_begin_, text_.rows_from());
     is_array_ = !text_.is_one_per_line() && Trim(text_.Read(rows_begin_, 256)).starts_with('[');
     if (is_array_) rows_begin_ = text_.ForEachWindow(rows_begin_, rows_begin_ + 1, SkipArrayStart);
   }
@@ -169,15 +171,14 @@ class JsonlFile final : public TextFile {
     });
   }
 
-  std::int64_t OffsetOf(const TextPart& part, std::int64_t row) const override {
-    std::int64_t found = part.begin;
+  void ForEachRecord(const TextPart& part, const RecordVisitor& visit) const override {
+    bool wants_more = true;
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
-      if (row < 0) return window.stop;
-      return ForEachRow(part, window, [&](std::string_view, std::int64_t offset) {
-        if (row-- == 0) found = offset;
+      if (!wants_more) return window.stop;
+      return ForEachRow(part, window, [&](std::string_view json, std::int64_t offset) {
+        wants_more = wants_more && visit(json, offset);
       });
     });
-    return found;
   }
 
  private:
@@ -231,6 +232,23 @@ class JsonlFile final : public TextFile {
 
 std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options) {
   return std::make_unique<JsonlFile>(std::move(text), options);
+}
+
+RecordCheck MakeJsonCheck() {
+  struct State {
+    TextPart part;
+    std::optional<ObjectChecker> checker;
+  };
+  return [state = std::make_shared<State>()](std::string_view record) {
+    if (!state->checker) state->checker.emplace(state->part = {}, std::span<const std::string>());
+    try {
+      state->checker->Check(Trim(record), 0);
+    } catch (const TextError&) {
+      // The keys of a malformed object must not count against the next.
+      state->checker.reset();
+      throw;
+    }
+  };
 }
 
 }  // namespace lakekey::format

@@ -39,7 +39,10 @@ void Window::RequireUtf8(std::size_t bytes) const {
 PlainText::PlainText(NamedInput input, const std::string& encoding, Spool& spool)
     : input_(std::move(input)) {
   auto file = input_.open();
-  if (auto decoded = DecompressAndTranscode(*file, input_.name, encoding, spool)) {
+  // The first message does not speak for the others, whatever bytes it starts with.
+  const bool may_be_packed = !input_.is_one_per_line || !encoding.empty();
+  if (auto decoded =
+          may_be_packed ? DecompressAndTranscode(*file, input_.name, encoding, spool) : nullptr) {
     file = std::move(decoded);
     input_.open = [file] { return file; };
   }

@@ -60,10 +60,12 @@ class PlainText {
   /// Decompresses or transcodes the file into `spool`, which it borrows, if that is needed.
   PlainText(NamedInput input, const std::string& encoding, Spool& spool);
 
+  const NamedInput& input() const { return input_; }
   const std::string& name() const { return input_.name; }
   /// Where the text starts, after any byte order mark.
   std::int64_t begin() const { return begin_; }
   std::int64_t size() const { return size_; }
+  std::int64_t rows_from() const { return input_.rows_from; }
   bool is_one_per_line() const { return input_.is_one_per_line; }
 
   /// Fewer bytes at the end of the file.
@@ -79,7 +81,11 @@ class PlainText {
   /// Where the text goes on after its first `count` lines.
   std::int64_t AfterLines(std::int64_t count) const;
   std::int64_t CountLineBreaks(std::int64_t begin, std::int64_t end) const;
-  std::int64_t LineAt(std::int64_t offset) const { return CountLineBreaks(0, offset) + 1; }
+  std::int64_t LineAt(std::int64_t offset) const {
+    return offset < input_.rows_from
+               ? CountLineBreaks(0, offset) + 1
+               : input_.first_line + CountLineBreaks(input_.rows_from, offset);
+  }
 
  private:
   std::shared_ptr<storage::InputFile> Open() const;
@@ -96,7 +102,7 @@ auto WithLineNumbers(const PlainText& text, const Step& step) {
     return step();
   } catch (const TextError& error) {
     throw Error(error.kind(),
-                Msg("{}, line {}: {}", text.name(), text.LineAt(error.offset()), error.message()),
+                Msg("{}: {}", text.input().Place(text.LineAt(error.offset())), error.message()),
                 error.advice());
   }
 }

@@ -20,12 +20,14 @@ std::optional<std::size_t> WholeLineSize(std::string_view bytes, bool is_end) {
 RecordSplitter::RecordSplitter(const PlainText& text, Format format, TextOptions options)
     : format_(format),
       options_(std::move(options)),
-      rows_begin_(text.AfterLines(options_.skip_lines.value_or(0))) {
+      rows_begin_(text.AfterLines(options_.skip_lines.value_or(0))),
+      is_one_per_line_(text.is_one_per_line()) {
   if (format == Format::kJsonl) {
     const std::string head = text.Read(rows_begin_, 256);
     const std::string_view start = Trim(head);
     has_layout_ = !start.empty() || rows_begin_ + std::ssize(head) < text.size();
-    is_array_ = start.starts_with('[') && Trim(start.substr(1)).find_first_not_of("{]") != 0;
+    is_array_ = !is_one_per_line_ && start.starts_with('[') &&
+                Trim(start.substr(1)).find_first_not_of("{]") != 0;
   } else {
     header_ =
         WithLineNumbers(text, [&] { return FindCsvHeader(text, rows_begin_, format, options_); });
@@ -91,7 +93,7 @@ std::size_t RecordSplitter::SplitJson(std::string_view bytes, bool is_end,
 // An object, or what is malformed in its place: as a rule, the rest of the line.
 std::optional<std::size_t> RecordSplitter::JsonRecordSize(std::string_view bytes,
                                                           bool is_end) const {
-  if (!bytes.starts_with('{')) return WholeLineSize(bytes, is_end);
+  if (is_one_per_line_ || !bytes.starts_with('{')) return WholeLineSize(bytes, is_end);
   const ObjectEnd end = FindObjectEnd(bytes);
   if (end.kind == ObjectEnd::Kind::kNotReached && !is_end) return std::nullopt;
   if (is_array_ || IsPrettyPrinted(bytes)) return end.size;

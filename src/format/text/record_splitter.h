@@ -51,6 +51,7 @@ class RecordSplitter {
   TextOptions options_;
   bool has_layout_ = false;
   std::int64_t rows_begin_ = 0;
+  bool is_one_per_line_;
   bool is_array_ = false;
   CsvHeader header_;
   std::optional<RepeatedHeader> repeated_;

@@ -11,12 +11,15 @@
 #include <set>
 #include <utility>
 
+#include "base/error.h"
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/text/json_type_inference.h"
 #include "format/text/text_table.h"
 #include "types/convert.h"
+#include "types/rejects.h"
+#include "types/text/strings.h"
 #include "types/type_facts.h"
 #include "types/type_names.h"
 
@@ -48,12 +51,17 @@ class TextScan final : public types::Scan {
 
  private:
   ArrayPtr Typed(const ArrayPtr& cells, const Plan& plan, RowId first) const {
-    const auto& [type, spelling] = plan.spec;
-    if (!type) return cells;
-    try {
-      return types::Convert(plan.cells.as_json ? types::ParseJson(cells, type)
-                                               : types::ParseText(cells, type, spelling),
+    const types::TypeSpec& spec = plan.spec;
+    if (!spec.type) return cells;
+    const auto parse = [&](const ArrayPtr& texts) {
+      return types::Convert(plan.cells.as_json ? types::ParseJson(texts, spec.type)
+                                               : types::ParseText(texts, spec.type, spec.spelling),
                             plan.field->type());
+    };
+    try {
+      return table_.rejects().Convert(
+          cells, plan.field->type(), plan.field->name(), [&](std::int64_t i) { return first + i; },
+          parse);
     } catch (const types::ConversionError& error) {
       table_.ThrowAt(first + error.position(), plan.cells.column, error);
     }
@@ -88,12 +96,17 @@ class TextSource final : public TextTable {
       : TextTable(context, std::move(name), std::move(inputs), format, options) {
     for (const auto& [column, type] : options.types) {
       const types::TypeSpec spec = types::ParseTypeSpec(type);
+      // The field may have been only in records that are left out.
+      if (!rejects().malformed().empty() && is_json() && !FindName(column_names_, column)) continue;
       if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = spec;
     }
   }
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     const std::scoped_lock lock(mutex_);
+    // A rejected row has no say in the types.
+    if (std::exchange(generation_, rejects().generation()) != rejects().generation())
+      inferences_.clear();
     std::set<InferenceKey> missing;
     std::vector<std::size_t> numbers;
     for (const types::Column& column : columns) {
@@ -176,6 +189,24 @@ class TextSource final : public TextTable {
       inferences_.emplace(keys[i], std::move((*totals)[i]));
   }
 
+  // Rejects the rows whose values have no place in the order of a column's other values.
+  void RejectOutliers(std::size_t number, const TypeInference& inference) const {
+    if (!rejects().MayReject()) return;
+    const auto reject = [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
+      const types::Strings values(*cells.front());
+      for (std::int64_t i = 0; i < rows; ++i) {
+        const std::string_view why = values.IsNull(i) ? "" : inference.WhyOutlier(values[i]);
+        if (why.empty()) continue;
+        rejects().Reject(first + i, Str("column \"{}\": {} {}", column_names_[number],
+                                        types::QuoteValue(values[i]), why));
+      }
+    };
+    const CellRequest request{.column = number};
+    ParallelFor(context(), parts_.size(), [&](std::size_t part, std::size_t /*worker*/) {
+      ReadCells(part, {&request, 1}, reject);
+    });
+  }
+
   Plan MakePlan(std::size_t number, const types::Column& column) const {
     Plan plan{.cells = {.column = number}};
     const auto mode = InferenceNeeded(number, column);
@@ -195,6 +226,7 @@ class TextSource final : public TextTable {
       try {
         plan.spec = inference->text.OrderedSpec(ExpectsDecimalComma());
       } catch (const types::ConversionError& error) {
+        RejectOutliers(number, inference->text);
         ThrowAt(error.position(), number, error);
       }
     } else if (is_json()) {
@@ -216,6 +248,7 @@ class TextSource final : public TextTable {
   std::map<std::size_t, types::TypeSpec> stated_;
   mutable std::mutex mutex_;
   mutable std::map<InferenceKey, ColumnInference> inferences_;
+  mutable std::int64_t generation_ = 0;  // Of the rejects, when `inferences_` were made.
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/ranges.h"
@@ -55,6 +56,9 @@ struct CellRequest {
 };
 
 using CellVisitor = std::function<void(std::vector<ArrayPtr> cells, std::int64_t rows)>;
+using RecordVisitor = std::function<bool(std::string_view record, std::int64_t offset)>;
+/// Throws TextError if one record, taken alone, is malformed.
+using RecordCheck = std::function<void(std::string_view record)>;
 
 /// The records of one CSV or JSONL file. Its const methods may run on several threads at once.
 class TextFile {
@@ -76,8 +80,8 @@ class TextFile {
 
   virtual void Read(const TextPart& part, std::span<const CellRequest> requests,
                     const CellVisitor& visit) const = 0;
-  /// Where a row, counted from the start of its part, starts in the file.
-  virtual std::int64_t OffsetOf(const TextPart& part, std::int64_t row) const = 0;
+  /// Visits the text of a part's rows, with their offsets in the file, until `visit` says false.
+  virtual void ForEachRecord(const TextPart& part, const RecordVisitor& visit) const = 0;
   /// Whether the file is of a kind in which a point often separates thousands.
   virtual bool ExpectsDecimalComma() const { return false; }
   /// The cells of the header line, if there is one.
@@ -101,6 +105,9 @@ class TextFile {
 /// OpenCsv and OpenJsonl may throw TextError.
 std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options);
 std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options);
+
+RecordCheck MakeCsvCheck(PlainText text, Format format, const TextOptions& options);
+RecordCheck MakeJsonCheck();
 
 /// Checks every record, on all threads, and returns each file's parts that have rows, in order. An
 /// error names its file and line.

@@ -47,7 +47,7 @@ std::vector<TextPart> JoinPieces(const Context& context, TextFile& file, std::sp
     begin = parts.back().end;
   }
   file.Finalize(parts);
-  std::int64_t line = file.text().CountLineBreaks(0, file.rows_begin()) + 1;
+  std::int64_t line = file.text().LineAt(file.rows_begin());
   for (TextPart& part : parts) {
     part.first_line = std::exchange(line, line + part.line_breaks);
     part.keys = std::vector<TextColumn>();  // Only Finalize needs them, and they may be many.

@@ -1,9 +1,11 @@
 #include "format/text/text_table.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -12,31 +14,100 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/text/header_checks.h"
+#include "format/text/malformed_records.h"
 #include "format/text/name_index.h"
+#include "types/rejects.h"
+#include "types/text/strings.h"
 #include "types/type_hints.h"
 
 namespace lakekey::format {
+
+namespace {
+
+// Runs a step that reads records, and marks its errors as those of one record.
+template <typename Step>
+auto BlamingRecords(const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kLimit) throw;
+    throw types::MalformedRecordError(error);
+  }
+}
+
+ArrayPtr WithNullsAt(const arrow::Array& cells, const RowSet& rows, RowId first) {
+  const types::Strings values(cells);
+  types::StringsBuilder out(values.size(), values.bytes().size());
+  for (std::int64_t i = 0; i < values.size(); ++i)
+    values.IsNull(i) || rows.Contains(first + i) ? out.AppendNull() : out.Append(values[i]);
+  return out.Finish();
+}
+
+}  // namespace
 
 TextTable::TextTable(const Context& context, std::string name, std::vector<NamedInput> inputs,
                      Format format, const TextOptions& options)
     : spool_(context), is_json_(format == Format::kJsonl), text_files_(inputs.size()) {
   name_ = std::move(name);
-  ParallelFor(context, inputs.size(), [&](std::size_t i, std::size_t) {
-    context.CheckCancelled();
-    const PlainText text(std::move(inputs[i]), options.encoding, spool_);
-    text_files_[i] = WithLineNumbers(
-        text, [&] { return is_json_ ? OpenJsonl(text, options) : OpenCsv(text, format, options); });
+  const bool skips_malformed = std::ranges::any_of(inputs, &NamedInput::skips_malformed);
+  for (NamedInput& input : inputs)
+    std::ranges::move(std::exchange(input.malformed, {}),
+                      std::back_inserter(rejects().malformed()));
+  std::vector<std::optional<PlainText>> texts(inputs.size());
+  const auto text_of = [&](std::size_t i) -> PlainText& {
+    return texts[i] ? *texts[i] : texts[i].emplace(std::move(inputs[i]), options.encoding, spool_);
+  };
+  Parts parts;
+  try {
+    parts = OpenAll(text_of, format, options);
+  } catch (const types::MalformedRecordError&) {
+    if (!skips_malformed) throw;
+    for (std::size_t i = 0; i < texts.size(); ++i) SkipMalformed(text_of(i), format, options);
+    parts = OpenAll(text_of, format, options);
+  }
+  for (const std::vector<TextPart>& checked : parts) {
+    const NamedInput& input = text_files_[files_.size()]->text().input();
+    AddFile(input.name, Map(checked, &TextPart::rows));
+    files_.back().place_of = input.place_of;
+    text_parts_.insert(text_parts_.end(), checked.begin(), checked.end());
+  }
+  UniteColumns();
+  ReportWarnings();
+}
+
+std::unique_ptr<TextFile> TextTable::OpenFile(const PlainText& text, Format format,
+                                              const TextOptions& options) const {
+  // A bad header spoils the whole of a CSV file, and JSON has only records.
+  if (!is_json_) return WithLineNumbers(text, [&] { return OpenCsv(text, format, options); });
+  return BlamingRecords(
+      [&] { return WithLineNumbers(text, [&] { return OpenJsonl(text, options); }); });
+}
+
+TextTable::Parts TextTable::OpenAll(const std::function<const PlainText&(std::size_t)>& text_of,
+                                    Format format, const TextOptions& options) {
+  ParallelFor(context(), text_files_.size(), [&](std::size_t i, std::size_t) {
+    context().CheckCancelled();
+    text_files_[i] = OpenFile(text_of(i), format, options);
   });
   PartHeaders headers;
   for (const auto& file : text_files_) {
     if (!options.skip_lines) headers.Add(file->text().name(), file->header());
   }
-  for (const std::vector<TextPart>& checked : CheckFiles(context, text_files_)) {
-    AddFile(text_files_[files_.size()]->text().name(), Map(checked, &TextPart::rows));
-    text_parts_.insert(text_parts_.end(), checked.begin(), checked.end());
+  return BlamingRecords([&] { return CheckFiles(context(), text_files_); });
+}
+
+void TextTable::SkipMalformed(PlainText& text, Format format, const TextOptions& options) {
+  try {
+    const std::unique_ptr<TextFile> file = OpenFile(text, format, options);
+    BlamingRecords([&] { return CheckFiles(context(), {&file, 1}); });
+  } catch (const types::MalformedRecordError&) {
+    if (!filtered_) filtered_ = std::make_shared<storage::SpillFile>(context());
+    auto copy = WithoutMalformedRecords(context(), text, format, options, filtered_);
+    if (!copy) throw;
+    std::ranges::move(std::exchange(copy->malformed, {}),
+                      std::back_inserter(rejects().malformed()));
+    text = PlainText(*std::move(copy), "", spool_);
   }
-  UniteColumns();
-  ReportWarnings();
 }
 
 // Names that differ only in case or space are one column, unless one file has both.
@@ -110,8 +181,13 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
                                ? Ok(arrow::MakeArrayOfNull(arrow::utf8(), rows))
                                : nullptr;
     std::vector<ArrayPtr> cells(requests.size(), nulls);
-    for (std::size_t i = 0; i < read.size(); ++i) cells[positions[i]] = std::move(read[i]);
-    visit(std::move(cells), place.first + std::exchange(done, done + rows), rows);
+    const RowId first = place.first + std::exchange(done, done + rows);
+    const RowSet* rejected = rejects().excluded();
+    const bool has_rejected = rejected != nullptr && rejected->Count(first, first + rows) > 0;
+    for (std::size_t i = 0; i < read.size(); ++i)
+      cells[positions[i]] =
+          has_rejected ? WithNullsAt(*read[i], *rejected, first) : std::move(read[i]);
+    visit(std::move(cells), first, rows);
   };
   if (present.empty()) {
     constexpr std::int64_t kBatchRows = 64 << 10;
@@ -126,15 +202,42 @@ std::int64_t TextTable::LineOf(RowId row) const {
   const std::size_t part = PartOf(row);
   const TextFile& file = *text_files_[parts_[part].file];
   const TextPart& bytes = text_parts_[part];
-  const std::int64_t offset = file.OffsetOf(bytes, row - parts_[part].first);
-  return bytes.first_line + file.text().CountLineBreaks(bytes.begin, offset);
+  std::int64_t found = bytes.begin;
+  RowId next = parts_[part].first;
+  file.ForEachRecord(bytes, [&](std::string_view, std::int64_t offset) {
+    found = offset;
+    return next++ < row;
+  });
+  return bytes.first_line + file.text().CountLineBreaks(bytes.begin, found);
+}
+
+std::vector<types::RejectedRecord> TextTable::ReadRecords(RowIds rows) const {
+  std::vector<types::RejectedRecord> records;
+  while (records.size() < rows.size()) {
+    const std::size_t before = records.size();
+    const std::size_t part = PartOf(rows[before]);
+    const TextFile& file = *text_files_[parts_[part].file];
+    const TextPart& bytes = text_parts_[part];
+    RowId next = parts_[part].first;
+    std::int64_t counted = bytes.begin;
+    std::int64_t line = bytes.first_line;
+    file.ForEachRecord(bytes, [&](std::string_view record, std::int64_t offset) {
+      if (next++ < rows[records.size()]) return true;
+      line += file.text().CountLineBreaks(std::exchange(counted, offset), offset);
+      records.push_back(file.text().input().RecordAt(line, record));
+      return records.size() < rows.size();
+    });
+    if (records.size() == before) ThrowChanged(file.text().name());
+  }
+  return records;
 }
 
 void TextTable::ThrowAt(RowId row, std::size_t column, const types::ConversionError& error) const {
   const std::string& name = column_names_[column];
+  const NamedInput& input = text_files_[parts_[PartOf(row)].file]->text().input();
   throw types::RowError(row,
-                        Str("{}, line {}, column \"{}\": {}", files_[parts_[PartOf(row)].file].name,
-                            LineOf(row), name, error.what()),
+                        Str("{}{} column \"{}\": {}", input.Place(LineOf(row)),
+                            input.place_of ? ":" : ",", name, error.what()),
                         types::NamingColumn(error.advice(), name));
 }
 

@@ -101,6 +101,19 @@ types::TypeSpec TypeInference::OrderedSpec(bool decimal_comma_likely) const {
   return {arrow::utf8()};
 }
 
+std::string_view TypeInference::WhyOutlier(std::string_view value) const {
+  TypeInference one(/*lenient=*/true);
+  one.Add(value, 0);
+  if (!one.has_values()) return {};
+  if (numbers_.count() >= datetimes_.count()) {
+    const bool is_number = one.numbers_.count() > 0 && one.nans_.count == 0;
+    return is_number ? "" : "has no place in an order of numbers";
+  }
+  if (one.datetimes_.count() == 0) return "has no place in an order of dates or times";
+  const bool lacks_date = one.clocks_.count > 0 && clocks_.count * 2 <= datetimes_.count();
+  return lacks_date ? "has no date, as other values do" : "";
+}
+
 void TypeInference::ThrowMixed(bool of_numbers) const {
   const TwoConventions& fewer = of_numbers ? datetimes_ : numbers_;
   const Occurrences* first = nullptr;

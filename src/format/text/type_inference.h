@@ -37,6 +37,8 @@ class TypeInference {
   /// The type for View::kOrdered, after lenient inference. A column that is mixed or ambiguous is a
   /// ConversionError at a row. Where `decimal_comma_likely`, 1.234 is ambiguous too.
   types::TypeSpec OrderedSpec(bool decimal_comma_likely) const;
+  /// Where OrderedSpec fails: how one of the values differs from most, or nothing if it does not.
+  std::string_view WhyOutlier(std::string_view value) const;
   /// `spelling`, with as much of the decimal mark and the order of dates as the values prove.
   types::Spelling ProvenSpelling(types::Spelling spelling = {}) const;
 

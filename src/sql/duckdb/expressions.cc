@@ -212,7 +212,14 @@ std::vector<ArrayPtr> Expressions::Evaluate(const arrow::RecordBatch& batch) con
         const std::scoped_lock lock(mutex_);
         collations_ = std::move(collations);
       }
-      results.push_back(connection.Query(Str("SELECT {} FROM {}", Join(items_), from)));
+      try {
+        results.push_back(connection.Query(Str("SELECT {} FROM {}", Join(items_), from)));
+      } catch (const SqlError&) {
+        // A caller that looks for the bad rows fails many times, and a connection is slow to make.
+        const std::scoped_lock lock(mutex_);
+        idle_.push_back(std::move(connection));
+        throw;
+      }
       Require(results.back()->num_rows() == slice->num_rows(),
               "scalar expressions give one row for each row");
     }
