@@ -48,7 +48,7 @@ table::Progress OpenProgress(const Context& context, const CdcDeclaration& decla
 }
 
 std::string CdcDeclaration::StatePath(const std::string& table) const {
-  return storage::JoinPath(storage::JoinPath(table, kStateFolder), id);
+  return storage::JoinPath(storage::JoinPath(table, kStateFolder), state.empty() ? id : state);
 }
 
 std::vector<std::string> TableKey(const CdcDeclaration& declaration) {
@@ -79,11 +79,13 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table)
     }
     ForEachMember(declaration,
                   [&](const char* name, auto& member) { json.at(name).get_to(member); });
+    declaration.state = json.value("state", "");
   } catch (const Json::exception&) {
     declaration = {};
   }
   if (declaration.id.empty() || declaration.key.empty() ||
-      declaration.id.find_first_not_of("0123456789abcdef-") != std::string::npos) {
+      (declaration.id + declaration.state).find_first_not_of("0123456789abcdef-") !=
+          std::string::npos) {
     throw Error(
         ErrorKind::kBadInput, Str("the property {} of {} is damaged", kCdcProperty, table.path()),
         Msg("go back to a version from before it was changed, with `lakekey table restore`"));
@@ -100,6 +102,7 @@ void UpgradeDeclaration(table::Transaction& transaction) {
 void Declare(const CdcDeclaration& declaration, table::Transaction& transaction) {
   Json json = {{"version", kFormatVersion}};
   ForEachMember(declaration, [&](const char* name, const auto& member) { json[name] = member; });
+  if (!declaration.state.empty()) json["state"] = declaration.state;
   transaction.SetProperty(kCdcProperty, json.dump());
 }
 
@@ -139,7 +142,9 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
          Msg("without `--ignore-null-updates`"));
   refuse(!options.effective_time.empty() && declared->effective_time.empty(),
          Msg("without `--effective-time`"));
-  refuse(options.purge.empty() && options.snapshot_version.has_value() != declared->from_snapshots,
+  const bool has_source = !options.source.path.empty() || options.source.stream != nullptr;
+  refuse(has_source && options.purge.empty() &&
+             options.snapshot_version.has_value() != declared->from_snapshots,
          Msg("{} `--snapshot-version`", declared->from_snapshots ? "with" : "without"));
 
   // Each source may have its own names for a sequence that is hidden.

@@ -13,10 +13,11 @@ namespace lakekey::apply {
 inline constexpr const char* kCdcProperty = "lakekey.cdc";
 inline constexpr const char* kStateFolder = "_lakekey_state";
 
-/// How a table applies change data capture (CDC) events, as SCD 1 or SCD 2. The declaration never
-/// changes once the table has applied an event.
+/// How a table applies change data capture (CDC) events, as SCD 1 or SCD 2. The declaration changes
+/// only when the hidden state is replaced.
 struct CdcDeclaration {
-  std::string id;  ///< Names the table's hidden state and its progress markers.
+  std::string id;     ///< Names the table's progress markers, and its first hidden state.
+  std::string state;  ///< Names a hidden state that has taken the place of that one.
   std::vector<std::string> key;
   int scd = 1;
   std::vector<std::string> sequence_by;

@@ -27,6 +27,8 @@ struct ProbeKeys {
   /// table itself.
   RowId offset = 0;
   RowId table_offset = 0;
+  /// If set, the files that are known to have none of the keys. See FilesWithoutKeys.
+  const std::vector<bool>* ruled_out = nullptr;
 };
 
 /// Finds the rows of one version of a table by key: in the runs that cover its files, and by
@@ -60,7 +62,8 @@ class KeyIndex {
   /// A point lookup: the live rows that have the key of one of `rows` of `source`.
   RowSet FindRows(const types::RowSource& source, const RowSet& rows);
   /// The same, where `key` gives the source's values for the key's columns.
-  RowSet FindRows(const keys::Projection& key, const RowSet& rows);
+  RowSet FindRows(const keys::Projection& key, const RowSet& rows,
+                  const std::vector<bool>* ruled_out = nullptr);
 
   /// Indexes the files that no run covers, joins runs that have piled up, and removes those that
   /// are of no more use. Returns the bytes written.

@@ -47,7 +47,8 @@ class KeyIndex::Lookup {
                                 [&](std::size_t file) { DeletedRows(file); });
     }
     const std::string order = probe_.ranking ? index_.OrderSignature(*probe_.ranking) : "";
-    std::vector<bool> answered(table_.files().size());
+    std::vector<bool> answered =
+        probe_.ruled_out != nullptr ? *probe_.ruled_out : std::vector<bool>(table_.files().size());
     for (damaged = 0; damaged < index_.runs_->size(); ++damaged) {
       const OpenRun& open = (*index_.runs_)[damaged];
       const bool is_cheaper =
@@ -223,9 +224,10 @@ RowSet KeyIndex::FindRows(const types::RowSource& source, const RowSet& rows) {
   return FindRows(keys::Projection(context_, source, keys::Terms(columns_)), rows);
 }
 
-RowSet KeyIndex::FindRows(const keys::Projection& key, const RowSet& rows) {
+RowSet KeyIndex::FindRows(const keys::Projection& key, const RowSet& rows,
+                          const std::vector<bool>* ruled_out) {
   RowSet found(table_.size());
-  Probe({.columns = &key, .rows = &rows, .offset = found.size()})
+  Probe({.columns = &key, .rows = &rows, .offset = found.size(), .ruled_out = ruled_out})
       ->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
         groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
           if (row < found.size() && groups.all()[group].last >= found.size()) found.Add(row);

@@ -207,4 +207,16 @@ std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Sn
   return source;
 }
 
+std::unique_ptr<types::RowSource> OpenRowChanges(const Context& context, const DefinitionPtr& table,
+                                                 const std::vector<RowChanges>& changes) {
+  auto source = std::make_unique<ChangeSource>(context, table);
+  for (const RowChanges& some : changes) {
+    source->Add({some.file}, {.type = some.type,
+                              .version = some.version.number(),
+                              .time_ms = some.time_ms,
+                              .only = {{some.file->path, some.rows}}});
+  }
+  return source;
+}
+
 }  // namespace lakekey::table

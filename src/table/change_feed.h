@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/context.h"
 #include "table/snapshot.h"
@@ -20,5 +21,18 @@ std::unique_ptr<types::RowSource> OpenChanges(const Context& context, const Snap
 
 /// The rows of a version, as a feed in which that version inserted them all.
 std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Snapshot& snapshot);
+
+/// Rows of one file that are to show as changes of one type in one commit. `file` has them live.
+struct RowChanges {
+  FilePtr file;
+  RowBitmap rows;
+  const char* type = nullptr;
+  SnapshotId version;
+  std::int64_t time_ms = 0;
+};
+
+/// A feed of chosen rows, in the order given.
+std::unique_ptr<types::RowSource> OpenRowChanges(const Context& context, const DefinitionPtr& table,
+                                                 const std::vector<RowChanges>& changes);
 
 }  // namespace lakekey::table

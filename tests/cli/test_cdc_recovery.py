@@ -55,20 +55,29 @@ def test_lost_state_is_an_error_until_it_is_put_back(lakekey, damage):
     assert apply(lakekey, "1,5,old") == {"stale": 1}
 
 
-@pytest.mark.parametrize("change", ["append", "delete", "restore"])
+@pytest.mark.parametrize("change", ["append", "delete"])
 def test_another_engines_change_is_refused_until_it_is_undone_as_told(lakekey, change):
     table = start(lakekey, "--deletion-vectors=off")
     apply(lakekey, "4,5,d")
     {
         "append": lambda: append(table, k=[9], s=[1], x=["z"]),
         "delete": lambda: DeltaTable(table).delete("k = 2"),
-        "restore": lambda: DeltaTable(table).restore(0),
     }[change]()
     error = refuses(lakekey, "5,5,e", status=2)
     assert "in version 2" in error
     lakekey(*shlex.split(error.partition("with: lakekey ")[2].partition(";")[0]))
     apply(lakekey, "5,5,e")
     assert rows(table) == [*STORED, (4, 5, "d"), (5, 5, "e")]
+
+
+@every_kind
+def test_another_engines_restore_takes_back_the_state_too(lakekey, kind):
+    table = start(lakekey, kind, "--deletion-vectors=off")
+    apply(lakekey, "1,9, 4,9,d", *DELETES)
+    DeltaTable(table).restore(0)
+    apply(lakekey, "1,6,y 4,6,y")
+    assert rows(table, "x").count(("y",)) == 2
+    lakekey("check", "t")
 
 
 @pytest.mark.parametrize("column", ["k", "s"])

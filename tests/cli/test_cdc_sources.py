@@ -131,9 +131,9 @@ def test_a_source_that_cannot_be_caught_up_with_says_how_to_start_again(lakekey,
             (source / f"_delta_log/{old:020}.json").unlink()
     error = refused(lakekey, *FEED, status=2)
     assert loss in error
-    assert "new table" in error
-    lakekey("cdc", "new", *FEED[2:])
-    assert rows(lakekey.folder / "new") == rows(source)
+    assert "--adopt" in error
+    lakekey(*FEED, "--adopt")
+    assert rows(lakekey.folder / "t") == rows(source)
 
 
 def envelope(op, lsn, row, fields=None, source=None):

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "apply/cdc/events.h"
+#include "apply/cdc/sequence_value.h"
 #include "apply/cdc/state.h"
 #include "index/declarations.h"
 
@@ -21,6 +24,16 @@ struct Targets {
   RowSet replaced;
   /// Rows of the hidden state to delete.
   RowSet state_deletes;
+
+  /// The stored events may not give the table's rows, and are then replaced with some that do.
+  bool rebuilds_state = false;
+  /// Set in a resynchronisation: where events go that do not follow the stored ones of their key.
+  std::optional<SequenceValue> resync_at;
+  /// The keys that have gained a current row, less those that have lost it.
+  std::int64_t gained_keys = 0;
+  /// The rows of the state, and while that is rebuilt of the table, whose keys have been replayed.
+  RowSet replayed_events;
+  RowSet replayed_rows;
 };
 
 /// SCD 1, where the state holds only sequences and tombstones: each key's latest event wins.
@@ -29,6 +42,13 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated);
 
 /// SCD 2 and partial updates: each key's rows are recomputed from all of its events.
 void ApplyHistory(Targets& targets, const Events& events, bool truncated);
+
+/// Rebuilds the stored events of the keys that no call of ApplyHistory has reached.
+void RebuildOtherKeys(Targets& targets);
+
+/// The live rows of the table, and under SCD 2 only those without an end.
+RowSet CurrentRows(const Context& context, const CdcDeclaration& declaration,
+                   const types::RowSource& table);
 
 /// The rows among `rows` whose `sequence` columns encode below `bound`.
 RowSet RowsBelow(const Context& context, const types::RowSource& source, const RowSet& rows,

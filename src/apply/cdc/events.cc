@@ -29,11 +29,6 @@ namespace {
 
 constexpr const char* kUpsertsColumn = "_lakekey_upserts";
 
-bool IsFeedColumn(const std::string& name) {
-  return name == table::kFeedTypeColumn || name == table::kFeedVersionColumn ||
-         name == table::kFeedTimeColumn;
-}
-
 // For each of `words`, the rows in which a text column has it. Any other value is refused.
 std::vector<RowSet> SplitByValue(const Context& context, const types::RowSource& source,
                                  const RowSet& rows, const std::string& column,
@@ -57,15 +52,23 @@ std::vector<RowSet> SplitByValue(const Context& context, const types::RowSource&
   return sets;
 }
 
-void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, Events& events) {
+void ReadChangeTypes(const Context& context, const CdcDeclaration& declaration, bool has_winners,
+                     Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   const std::vector<RowSet> types =
       SplitByValue(context, source, events.rows, table::kFeedTypeColumn,
                    {"delete", "update_preimage", "insert", "update_postimage"});
   events.deletes.AddAll(types[0]);
+  events.removals = types[0].Copy();
+  events.removals.AddAll(types[1]);
+  if (has_winners && !FollowsCommits(declaration)) {
+    events.retractions.AddAll(types[1]);
+    events.replacements.AddAll(types[3]);
+  }
   // Where commits are the sequence, a pre-image is a delete that its post-image outweighs at once,
-  // unless the update gave the row another key. Anywhere else it would undo an earlier event.
-  if (IsFeedColumn(declaration.sequence_by.front()) && !declaration.has_partial_events) {
+  // unless the update gave the row another key. Anywhere else it would undo an earlier event, so
+  // it is left to PairUpdates.
+  if (has_winners || (FollowsCommits(declaration) && !declaration.has_partial_events)) {
     events.deletes.AddAll(types[1]);
   } else {
     events.rows.RemoveAll(types[1]);
@@ -105,9 +108,7 @@ void RejectNullEvents(const Context& context, const CdcDeclaration& declaration,
                          row);
     }
   };
-  std::vector<keys::Term> sequence;
-  while (FindName(state.column_names(), SequenceColumn(sequence.size())))
-    sequence.push_back({SequenceColumn(sequence.size())});
+  const std::vector<keys::Term> sequence = keys::Terms(SequenceColumns(*state.schema()));
   for (RowSet* rows : {&events.rows, &events.truncates})
     reject_nulls(sequence, *rows, Str("sequence ({})", Join(declaration.sequence_by)));
   if (!declaration.effective_time.empty())
@@ -168,10 +169,21 @@ std::map<std::string, keys::Computed> BookkeepingColumns(const Events& events) {
   return {{kDeletedColumn, keys::Membership(events.deletes)},
           {kUpsertsColumn, keys::Membership(events.upserts)},
           {kSeenColumn, keys::Constant(NowMs())},
-          {kArrivalColumn, keys::Constant(0)}};
+          {kArrivalColumn, keys::Constant(0)},
+          {kOriginColumn, keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::binary(), 1)))},
+          {kStartsVersionColumn, keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::boolean(), 1)))}};
 }
 
 }  // namespace
+
+bool IsFeedColumn(const std::string& name) {
+  return name == table::kFeedTypeColumn || name == table::kFeedVersionColumn ||
+         name == table::kFeedTimeColumn;
+}
+
+bool FollowsCommits(const CdcDeclaration& declaration) {
+  return !declaration.sequence_by.empty() && IsFeedColumn(declaration.sequence_by.front());
+}
 
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
                          const CdcDeclaration& declaration) {
@@ -229,7 +241,7 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
                                    const CdcDeclaration& declaration, const io::Input& source,
                                    const table::Definition& table, const table::Definition& state,
-                                   bool tolerate) {
+                                   bool tolerate, const FeedReading& feed) {
   const RowId size = source.rows->size();
   const std::string delete_when =
       Condition(context, source, options.delete_when, declaration.delete_when);
@@ -243,13 +255,16 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
                                 ColumnsUsedBy(context, source, used)),
              .deletes = RowSet(size),
              .upserts = RowSet(size),
+             .retractions = RowSet(size),
+             .replacements = RowSet(size),
+             .delete_when = delete_when,
              .truncates = RowSet(size),
              .null_sequences = RowSet(size)});
   Batch& batch = events->batch;
   const types::RowSource& typed = *batch.input.rows;
-  events->rows = SelectRows(context, batch.input, options.where);
+  events->rows = SelectRows(context, batch.input, feed.has_winners ? "" : options.where);
   events->count = events->rows.Count();
-  if (options.change_feed) ReadChangeTypes(context, declaration, *events);
+  if (options.change_feed) ReadChangeTypes(context, declaration, feed.has_winners, *events);
   if (options.debezium) {
     std::vector<RowSet> operations =
         SplitByValue(context, typed, events->rows, kDebeziumOperation, {"d", "t", "c", "r", "u"});
@@ -273,6 +288,8 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   };
   for (std::size_t i = 0; i < declaration.sequence_by.size(); ++i)
     add(SequenceColumn(i), declaration.sequence_by[i]);
+  if (feed.version_offset > 0)
+    add(SequenceColumn(0), Str("{} + {}", table::kFeedVersionColumn, feed.version_offset));
   if (options.snapshot_version)
     hidden[SequenceColumn(0)] = keys::Constant(*options.snapshot_version);
   if (!declaration.effective_time.empty()) add(kEffectiveColumn, declaration.effective_time);
@@ -290,11 +307,14 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
 }
 
 std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
-                                  const io::Input& table, RowSet rows, std::int64_t version) {
+                                  const io::Input& table, RowSet rows,
+                                  std::map<std::string, keys::Computed> times) {
   auto events = std::make_unique<Events>(
       Events{.batch = {.key = declaration.key}, .rows = rows.Copy(), .deletes = std::move(rows)});
+  events->retractions = RowSet(events->rows.size());
+  events->replacements = RowSet(events->rows.size());
   std::map<std::string, keys::Computed> hidden = BookkeepingColumns(*events);
-  hidden[SequenceColumn(0)] = keys::Constant(version);
+  hidden.merge(times);
   hidden[kAbsentColumn] = keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::utf8(), 1)));
   events->batch.input = {keys::WithColumns(context, table.rows, std::move(hidden))};
   return events;

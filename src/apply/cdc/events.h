@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "apply/cdc_declaration.h"
 #include "apply/merge/batch.h"
+#include "keys/computed_source.h"
 #include "lakekey/cdc.h"
 
 namespace lakekey::apply {
@@ -19,6 +21,12 @@ struct Events {
   RowSet upserts;
   /// Ascending terms that break ties in the sequence, ahead of input position.
   std::vector<std::string> arrival;
+  /// Of a change feed: the rows that left the source, whether or not they are among `rows`.
+  RowSet removals;
+  /// Of a feed of winners under a sequence of the data. See EventRole.
+  RowSet retractions;
+  RowSet replacements;
+  std::string delete_when;  ///< As given, or as recorded.
 
   io::Input as_read;  ///< Without the hidden columns.
   RowSet truncates;
@@ -26,6 +34,18 @@ struct Events {
   RowSet null_sequences;
   std::int64_t count = 0;  ///< The number of events that were read.
 };
+
+/// What ReadEvents must know of a change feed.
+struct FeedReading {
+  /// Added to a sequence of versions, which started again when the source was replaced.
+  std::int64_t version_offset = 0;
+  /// It is WinnerChanges::feed, to which `--where` has been applied.
+  bool has_winners = false;
+};
+
+bool IsFeedColumn(const std::string& name);
+/// Whether a feed's commits order the events.
+bool FollowsCommits(const CdcDeclaration& declaration);
 
 /// Debezium's truncates have no row, so a batch of only those is given a key of NULLs.
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
@@ -48,10 +68,11 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
 std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& options,
                                    const CdcDeclaration& declaration, const io::Input& source,
                                    const table::Definition& table, const table::Definition& state,
-                                   bool tolerate);
+                                   bool tolerate, const FeedReading& feed);
 
-/// Deletes of some rows of the table itself, at the sequence `version`.
+/// Deletes of the keys of some stored rows. `times` gives their sequence and effective time.
 std::unique_ptr<Events> DeletesOf(const Context& context, const CdcDeclaration& declaration,
-                                  const io::Input& table, RowSet rows, std::int64_t version);
+                                  const io::Input& table, RowSet rows,
+                                  std::map<std::string, keys::Computed> times);
 
 }  // namespace lakekey::apply

@@ -7,10 +7,13 @@
 
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/replay.h"
+#include "apply/cdc/resequence.h"
+#include "apply/cdc/row_events.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
 #include "base/ranges.h"
 #include "base/tasks.h"
+#include "base/text.h"
 #include "keys/hash.h"
 #include "types/batch.h"
 #include "types/memory_source.h"
@@ -42,10 +45,10 @@ class Scd2Applier {
         context_(targets.context),
         state_(targets.state.index()),
         columns_(keys::Terms(targets.state.definition().column_names())),
-        handled_(state_.table().size()) {}
+        schema_(targets.state.definition().schema()) {}
 
-  void Apply(const types::RowSource& source, const RowSet& rows,
-             const std::vector<std::string>& arrival, bool are_new) {
+  // Replays the keys of `rows`. Those are new events if `events` is given, and else stored rows.
+  void Apply(const types::RowSource& source, const RowSet& rows, const Events* events) {
     const std::int64_t count = rows.Count();
     if (count == 0) return;
     const std::uint64_t passes = CountPasses(source, rows, count);
@@ -63,7 +66,7 @@ class Scd2Applier {
       rows.ForEach(0, rows.size(), [&](RowId row) {
         if (passes == 1 || pass_of[row] == pass) share.AddUnsynchronized(row);
       });
-      Pass(source, share, are_new ? InArrivalOrder(source, share, arrival) : nullptr);
+      Pass(source, share, events);
     }
   }
 
@@ -72,11 +75,24 @@ class Scd2Applier {
     const table::TableSource& state = state_.TableFor(state_.live_rows());
     RowSet early = RowsBelow(context_, state, state.LiveRows(), targets_.state.sequence(),
                              targets_.state.truncated_below());
-    early.RemoveAll(handled_);
-    Apply(state, early, {}, false);
+    Apply(state, early.Without(targets_.replayed_events), nullptr);
+  }
+
+  void RebuildOtherKeys() {
+    const table::TableSource& table = targets_.index.TableFor(targets_.index.live_rows());
+    Apply(table, table.LiveRows().Without(targets_.replayed_rows), nullptr);
+    const table::TableSource& state = state_.TableFor(state_.live_rows());
+    Apply(state, state.LiveRows().Without(targets_.replayed_events), nullptr);
   }
 
  private:
+  // The events that some keys have before the new ones.
+  struct Earlier {
+    BatchPtr events;
+    // The rows of the state that hold the first of them. The rest come from the table's rows.
+    std::vector<RowId> stored;
+  };
+
   std::uint64_t CountPasses(const types::RowSource& source, const RowSet& rows,
                             std::int64_t count) const {
     if (context_.stress().spill) return 3;
@@ -84,52 +100,116 @@ class Scd2Applier {
     if (count <= kFewRows) return 1;
     std::vector<RowId> sample = {rows.Next(0)};
     while (std::ssize(sample) < kFewRows) sample.push_back(rows.Next(sample.back() + 1));
+    std::vector<keys::Term> columns = columns_;
+    std::erase_if(columns, [&](const keys::Term& column) {
+      return !FindName(source.column_names(), column.text);
+    });
     const std::int64_t width =
-        types::ByteCount(keys::Projection(context_, source, columns_).Take(sample)) / kFewRows;
+        types::ByteCount(keys::Projection(context_, source, columns).Take(sample)) / kFewRows;
     const std::int64_t pass_rows =
         std::clamp(context_.memory_limit_bytes() / 2 / kCopiesOfAnEvent / (width + 1),
                    std::int64_t{1}, kMaxPassRows);
     return std::min<std::int64_t>((count + pass_rows - 1) / pass_rows, UINT16_MAX);
   }
 
-  BatchPtr InArrivalOrder(const types::RowSource& source, const RowSet& rows,
-                          const std::vector<std::string>& arrival) const {
-    const SchemaPtr& schema = targets_.state.definition().schema();
-    BatchPtr events = types::Concatenate(schema, Load({context_, source, columns_}, rows));
-    if (arrival.empty()) return events;
-    const keys::Projection terms(context_, source, keys::Terms(arrival, types::View::kOrdered));
+  // Puts `ids`, which are the members of `rows`, in the same order as the result.
+  BatchPtr InArrivalOrder(const Events& events, const RowSet& rows, std::vector<RowId>& ids) const {
+    const types::RowSource& source = *events.batch.input.rows;
+    BatchPtr batch = types::Concatenate(schema_, Load({context_, source, columns_}, rows));
+    if (events.arrival.empty()) return batch;
+    const keys::Projection terms(context_, source,
+                                 keys::Terms(events.arrival, types::View::kOrdered));
     const keys::EncodedRows ranks(types::Concatenate(terms.schema(), Load(terms, rows))->columns(),
-                                  events->num_rows());
-    std::vector<std::int32_t> order(events->num_rows());
+                                  batch->num_rows());
+    std::vector<std::int32_t> order(batch->num_rows());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
-    return types::TakeRows(events, order);
+    ids = Map(order, [&](std::int32_t row) { return ids[row]; });
+    return types::TakeRows(batch, order);
   }
 
-  void Pass(const types::RowSource& source, const RowSet& rows, const BatchPtr& arrived) {
+  BatchPtr LoadNew(const Events& events, const RowSet& rows, const BatchPtr& earlier) const {
+    std::vector<RowId> ids = rows.Between(0, rows.size());
+    const BatchPtr arrived = InArrivalOrder(events, rows, ids);
+    if (targets_.resync_at)
+      return ResequenceAll(targets_.declaration, earlier, arrived, *targets_.resync_at);
+    return Resequence(targets_.declaration, earlier, arrived, Map(ids, [&](RowId row) {
+                        if (events.retractions.Contains(row)) return EventRole::kRetraction;
+                        return events.replacements.Contains(row) ? EventRole::kReplacement
+                                                                 : EventRole::kOrdinary;
+                      }));
+  }
+
+  Earlier LoadStored(const types::RowSource& source, const RowSet& rows) {
     const RowSet stored = state_.FindRows(source, rows);
-    handled_.AddAll(stored);
-    const std::vector<RowId> stored_rows = stored.Between(0, stored.size());
-    auto events = Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored);
-    if (arrived) events.push_back(arrived);
+    targets_.replayed_events.AddAll(stored);
+    return {
+        types::Concatenate(
+            schema_, Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored)),
+        stored.Between(0, stored.size())};
+  }
+
+  // Replaces the stored events of each key whose rows in the table do not follow from them.
+  Earlier AgreeWithRows(const types::RowSource& source, const RowSet& rows,
+                        const Earlier& earlier) {
+    const CdcDeclaration& declaration = targets_.declaration;
+    index::KeyIndex by_key(context_, targets_.index.snapshot(), declaration.key);
+    const RowSet found = by_key.FindRows(source, rows);
+    targets_.replayed_rows.AddAll(found);
+    const table::TableSource& table = by_key.TableFor(found.Count() * 1000);
+    const SchemaPtr& columns = table.definition()->schema();
+    const BatchPtr of_rows = EventsOfRows(
+        declaration, schema_,
+        types::Concatenate(columns, Load({context_, table, keys::AllColumns(table)}, found)));
+    const Replayed rebuilt = AdoptEvents(
+        declaration, columns, types::Concatenate(schema_, std::array{earlier.events, of_rows}),
+        std::ssize(earlier.stored));
+    const std::vector<std::int32_t> kept = Drop(earlier, rebuilt.dropped);
+    return {types::Concatenate(schema_,
+                               std::array{types::TakeRows(earlier.events, kept), rebuilt.added}),
+            Map(kept, [&](std::int32_t event) { return earlier.stored[event]; })};
+  }
+
+  // Deletes those of the `dropped` events that the state has, and returns the events not dropped.
+  std::vector<std::int32_t> Drop(const Earlier& earlier, const std::vector<std::int32_t>& dropped) {
+    std::vector<std::int32_t> kept;
+    auto next = dropped.begin();
+    for (std::int32_t event = 0; event < earlier.events->num_rows(); ++event) {
+      if (next == dropped.end() || *next != event) {
+        kept.push_back(event);
+        continue;
+      }
+      ++next;
+      if (event < std::ssize(earlier.stored)) targets_.state_deletes.Add(earlier.stored[event]);
+    }
+    return kept;
+  }
+
+  void Pass(const types::RowSource& source, const RowSet& rows, const Events* events) {
+    Earlier earlier = LoadStored(source, rows);
+    if (targets_.rebuilds_state) earlier = AgreeWithRows(source, rows, earlier);
+    std::vector<BatchPtr> all = {earlier.events};
+    if (events != nullptr) all.push_back(LoadNew(*events, rows, earlier.events));
     const Replayed replayed =
         Replay(targets_.declaration, targets_.transaction.definition()->schema(),
-               types::Concatenate(targets_.state.definition().schema(), std::exchange(events, {})),
-               std::ssize(stored_rows), targets_.state.truncated_below());
+               types::Concatenate(schema_, std::exchange(all, {})), earlier.events->num_rows(),
+               targets_.state.truncated_below());
 
     targets_.report.unchanged += replayed.unchanged;
     targets_.report.stale += replayed.stale;
-    for (const std::int32_t event : replayed.dropped)
-      targets_.state_deletes.Add(stored_rows[event]);
+    targets_.gained_keys += replayed.gained_keys;
+    std::vector<std::int32_t> adopted = Drop(earlier, replayed.dropped);
+    std::erase_if(adopted, [&](std::int32_t event) { return event < std::ssize(earlier.stored); });
+    std::vector<BatchPtr> added = {replayed.added};
+    if (!adopted.empty()) added.push_back(types::TakeRows(earlier.events, adopted));
 
     ParallelFor(context_, 2, [&](std::size_t task, std::size_t /*worker*/) {
-      task == 0 ? ChangeRows(source.name(), replayed) : StoreEvents(source.name(), replayed);
+      task == 0 ? ChangeRows(source.name(), replayed) : StoreEvents(source.name(), added);
     });
   }
 
-  void StoreEvents(const std::string& source, const Replayed& replayed) {
-    const Batch added{{types::OpenBatches(source, replayed.added->schema(), {replayed.added})},
-                      targets_.state.definition().column_names()};
+  void StoreEvents(const std::string& source, const std::vector<BatchPtr>& events) {
+    const Batch added{{types::OpenBatches(source, schema_, events)}, schema_->field_names()};
     const RowSet all = added.input.rows->LiveRows();
     WriteRows(context_, added, {.matched = RowSet(all.size())}, all, targets_.state.transaction(),
               targets_.dry_run);
@@ -160,15 +240,17 @@ class Scd2Applier {
   const Context& context_;
   index::KeyIndex& state_;
   std::vector<keys::Term> columns_;
-  RowSet handled_;  // Rows of the state.
+  SchemaPtr schema_;
 };
 
 }  // namespace
 
 void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
   Scd2Applier applier(targets);
-  applier.Apply(*events.batch.input.rows, events.rows, events.arrival, true);
+  applier.Apply(*events.batch.input.rows, events.rows, &events);
   if (truncated) applier.Truncate();
 }
+
+void RebuildOtherKeys(Targets& targets) { Scd2Applier(targets).RebuildOtherKeys(); }
 
 }  // namespace lakekey::apply

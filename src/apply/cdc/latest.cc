@@ -4,6 +4,7 @@
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
 #include "keys/kernel.h"
+#include "keys/nulls.h"
 
 namespace lakekey::apply {
 namespace {
@@ -15,11 +16,29 @@ RowSet LatestEvents(Targets& targets, const Events& events) {
   order.insert(order.end(), events.arrival.begin(), events.arrival.end());
   keys::DedupSpec spec{
       .key = keys::Terms(targets.declaration.key), .rule = Rule::Latest(order), .examples = 0};
-  const keys::Duplicates duplicates =
-      keys::FindDuplicates(targets.context, source, events.rows, spec);
+  const RowSet rows = events.rows.Without(events.retractions);
+  const keys::Duplicates duplicates = keys::FindDuplicates(targets.context, source, rows, spec);
   targets.report.duplicates = duplicates.losers.Count();
   targets.report.ties_by_position = duplicates.tied_keys;
-  return events.rows.Without(duplicates.losers);
+  return rows.Without(duplicates.losers);
+}
+
+// The events among `latest` that apply even if they are older than what is stored: all in a
+// resynchronisation, and otherwise those whose key has a retraction that is not stale itself.
+RowSet OverridingEvents(Targets& targets, const Events& events, const RowSet& latest) {
+  if (targets.resync_at) return latest.Copy();
+  RowSet retractions = events.retractions.Copy();
+  if (retractions.Count() == 0) return retractions;
+  const Context& context = targets.context;
+  retractions.RemoveAll(Match(context, events.batch, retractions, targets.state.index(),
+                              Rule::Latest(targets.state.sequence()))
+                            .stale);
+  retractions.RemoveAll(
+      Match(context, events.batch, retractions, targets.index, SequenceRule(targets.declaration))
+          .stale);
+  const types::RowSource& source = *events.batch.input.rows;
+  return latest.Without(
+      RowsWithoutKey(context, targets.declaration.key, source, latest, source, retractions));
 }
 
 void Truncate(Targets& targets) {
@@ -60,6 +79,13 @@ void UpdateState(Targets& targets, const Events& events, const Matching& in_stat
 
 }  // namespace
 
+RowSet CurrentRows(const Context& context, const CdcDeclaration& declaration,
+                   const types::RowSource& table) {
+  RowSet rows = table.LiveRows();
+  if (declaration.scd == 1) return rows;
+  return keys::TakeNulls({context, table, {{index::kEndColumn}}}, rows, true);
+}
+
 RowSet RowsBelow(const Context& context, const types::RowSource& source, const RowSet& rows,
                  const std::vector<std::string>& sequence, std::string_view bound) {
   RowSet below(rows.size());
@@ -94,11 +120,12 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
                               targets.state.truncated_below()));
 
   // An event applies if it beats both the stored row and its key's row or tombstone in the state.
+  const RowSet overriding = OverridingEvents(targets, events, applied);
   const Matching in_state =
       Match(context, batch, applied, targets.state.index(), Rule::Latest(targets.state.sequence()));
-  applied.RemoveAll(in_state.stale);
+  applied.RemoveAll(in_state.stale.Without(overriding));
   const Matching stored = Match(context, batch, applied, targets.index, SequenceRule(declaration));
-  applied.RemoveAll(stored.stale);
+  applied.RemoveAll(stored.stale.Without(overriding));
   targets.report.stale = latest - applied.Count();
   if (!declaration.from_snapshots) UpdateState(targets, events, in_state, applied);
 
@@ -109,8 +136,9 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   // A truncate spares the rows that a later event of this run stands for.
   targets.deleted.RemoveAll(stored.StoredRows(upserts));
 
-  const RowSet& tied =
-      declaration.stores_sequence || declaration.from_snapshots ? stored.tied : in_state.tied;
+  RowSet tied = overriding.Copy();
+  tied.AddAll(declaration.stores_sequence || declaration.from_snapshots ? stored.tied
+                                                                        : in_state.tied);
   const RowSet unchanged = FindUnchanged(context, batch, stored,
                                          tied.Intersection(upserts).Intersection(stored.matched));
   upserts.RemoveAll(unchanged);
@@ -120,6 +148,7 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   WriteRows(context, batch, stored, upserts, targets.transaction, targets.dry_run);
   targets.replaced = stored.StoredRows(upserts);
   targets.report.inserted = upserts.Count() - targets.replaced.Count();
+  targets.gained_keys = targets.report.inserted - targets.deleted.Count();
 }
 
 }  // namespace lakekey::apply

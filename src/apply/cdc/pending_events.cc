@@ -15,6 +15,7 @@ PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
       progress_(progress),
       files_(progress, "") {
   const Source& source = options.source;
+  if (source.path.empty() && source.stream == nullptr) return;
   if (options.snapshot_version) {
     const auto last = progress.Get("snapshot");
     if (last >= options.snapshot_version) {

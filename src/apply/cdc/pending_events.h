@@ -11,6 +11,7 @@
 #include "lakekey/error.h"
 #include "storage/spill_file.h"
 #include "table/cursor/progress.h"
+#include "table/cursor/table_cursor.h"
 
 namespace lakekey::apply {
 
@@ -28,6 +29,21 @@ class PendingEvents {
   bool empty() const { return input_.rows == nullptr; }
   /// Whether the source no longer continued what was read, and `adopt` made it start over.
   bool has_restarted() const { return has_restarted_; }
+
+  /// The source, if it is a table that is read by its versions. The next five need one.
+  table::SnapshotPtr source_table() const { return cursor_ ? cursor_->source() : nullptr; }
+  /// Whether an earlier run has read it.
+  bool was_read() const { return was_read_; }
+  /// The version after which the events start, or nothing if they are all of its rows.
+  table::Snapshot::Since since() const { return since_; }
+  /// The name of a position that goes with what has been read of it.
+  std::string PositionOf(const std::string& what) const { return cursor_->NameOf(what); }
+  /// Makes all of its rows the events.
+  void ReadFromStart();
+  /// For the handler of an error in reading its changes. If they are gone, reads from the start
+  /// under `adopt`, and else throws with that as the hint. Any other error is thrown again.
+  void HandleLostChanges(const Error& error);
+
   void Record(table::Transaction& transaction) const;
   /// The error, with a partition and an offset in place of a line that stands for a Kafka message.
   Error WithKafkaOffsets(const Error& error) const;
@@ -51,6 +67,9 @@ class PendingEvents {
   table::SnapshotPtr table_;
   table::Progress& progress_;
   IngestedFiles files_;
+  std::optional<table::TableCursor> cursor_;
+  table::Snapshot::Since since_;
+  bool was_read_ = false;
   bool has_restarted_ = false;
   io::Input input_;
   std::vector<OffsetRange> ranges_;

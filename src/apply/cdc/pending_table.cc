@@ -20,6 +20,10 @@ void MigrateTablePositions(table::Positions& positions) {
   }
 }
 
+Message ResyncHint(const CdcOptions& options) {
+  return Msg("add `--adopt`, which brings {} to the source's current rows", options.table.path);
+}
+
 }  // namespace
 
 void PendingEvents::OpenTable() {
@@ -29,40 +33,51 @@ void PendingEvents::OpenTable() {
                 Msg("`--debezium` reads lines of JSON, and {} is a Delta table", path),
                 Msg("leave out `--debezium`"));
   }
-  const Message resynchronise =
-      Msg("add `--adopt`, which brings {} to the source's current rows", options_.table.path);
   const table::SnapshotPtr source = catalog::OpenTable(context_, path, options_.source.version);
   MigrateTablePositions(progress_);
-  table::TableCursor cursor(context_, progress_, source,
-                            {.reader = options_.table.path,
-                             .is_replica = true,
-                             .may_be_behind = options_.source.version.has_value()});
-  if (!options_.adopt) cursor.RequireContinuity(resynchronise);
-  has_restarted_ = !cursor.discontinuity().empty();
-  cursor.Adopt();
-  if (const auto since = cursor.last()) {
-    if (!source->Successor(since)) return;
-    try {
-      input_ = options_.change_feed
-                   ? io::Input{table::OpenChanges(context_, *source, since)}
-                   : OpenAppends(context_, source, *since,
-                                 {.hint = Msg("add `--change-feed` to follow its changes")});
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kUnsupported) throw;
-      const std::string problem =
-          Str("{} cannot catch up with its source: {}", options_.table.path, error.what());
-      if (!options_.adopt) throw Error(error.kind(), problem, resynchronise);
-      context_.Warn(Str("{}; it is read from its start", problem));
-      has_restarted_ = true;
-      cursor.Restart();
-    }
-  }
-  if (!cursor.last()) {
-    input_ = options_.change_feed ? io::Input{table::OpenAsChanges(context_, *source)}
-                                  : io::OpenInput(context_, source);
+  cursor_.emplace(context_, progress_, source,
+                  table::TableCursorOptions{.reader = options_.table.path,
+                                            .is_replica = true,
+                                            .may_be_behind = options_.source.version.has_value()});
+  if (!options_.adopt) cursor_->RequireContinuity(ResyncHint(options_));
+  has_restarted_ = !cursor_->discontinuity().empty();
+  cursor_->Adopt();
+  since_ = cursor_->last();
+  was_read_ = since_.has_value();
+  if (!since_) return ReadFromStart();
+  if (!source->Successor(since_)) return;
+  try {
+    input_ = options_.change_feed
+                 ? io::Input{table::OpenChanges(context_, *source, since_)}
+                 : OpenAppends(context_, source, *since_,
+                               {.hint = Msg("add `--change-feed` to follow its changes")});
+  } catch (const Error& error) {
+    return HandleLostChanges(error);
   }
   input_ = io::WithTypes(context_, input_, options_.source.text);
-  cursor.Advance(source->version());
+  cursor_->Advance(source->version());
+}
+
+void PendingEvents::ReadFromStart() {
+  if (!since_ && !empty()) return;
+  if (std::exchange(since_, std::nullopt)) cursor_->Restart();
+  const table::SnapshotPtr& source = cursor_->source();
+  input_ = io::WithTypes(context_,
+                         options_.change_feed ? io::Input{table::OpenAsChanges(context_, *source)}
+                                              : io::OpenInput(context_, source),
+                         options_.source.text);
+  cursor_->Advance(source->version());
+}
+
+void PendingEvents::HandleLostChanges(const Error& error) {
+  if (!since_ || (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kUnsupported))
+    throw;
+  const std::string problem =
+      Str("{} cannot catch up with its source: {}", options_.table.path, error.what());
+  if (!options_.adopt) throw Error(error.kind(), problem, ResyncHint(options_));
+  context_.Warn(Str("{}; it is read from its start", problem));
+  has_restarted_ = true;
+  ReadFromStart();
 }
 
 }  // namespace lakekey::apply

@@ -62,16 +62,20 @@ class Replayer {
       nulls.push_back(Ok(arrow::MakeArrayOfNull(field->type(), 1)));
     events_ = types::Concatenate(
         events->schema(), std::array{events, arrow::RecordBatch::Make(events->schema(), 1, nulls)});
-    std::vector<ArrayPtr> key;
-    for (const std::string& name : declaration.key) key.push_back(Column(name));
-    keys_ = keys::EncodedRows(key, none_ + 1);
-    while (Column(SequenceColumn(sequence_.size())))
-      sequence_.push_back(Column(SequenceColumn(sequence_.size())));
+    keys_ = keys::EncodedRows(ColumnsNamed(*events_, declaration.key), none_ + 1);
+    sequence_ = ColumnsNamed(*events_, SequenceColumns(*events_->schema()));
     sequences_ = keys::EncodedRows(sequence_, none_ + 1);
     if (const ArrayPtr effective = Column(kEffectiveColumn))
       effective_ = keys::EncodedRows({&effective, 1}, none_ + 1);
     deleted_ = std::static_pointer_cast<arrow::BooleanArray>(Column(kDeletedColumn));
     absent_ = std::static_pointer_cast<arrow::StringArray>(Column(kAbsentColumn));
+    if (const ArrayPtr origins = Column(kOriginColumn); origins && origins->null_count() <= none_)
+      origins_ = keys::EncodedRows({&origins, 1}, none_ + 1);
+    starts_version_.resize(none_);
+    if (const ArrayPtr column = Column(kStartsVersionColumn)) {
+      const arrow::BooleanArray starts(column->data());
+      for (Event event = 0; event < none_; ++event) starts_version_[event] = starts[event] == true;
+    }
     const arrow::Int64Array stored(Column(kArrivalColumn)->data());
     arrivals_.assign(stored.raw_values(), stored.raw_values() + none_);
     for (const FieldPtr& field : table_->fields()) {
@@ -81,6 +85,21 @@ class Replayer {
   }
 
   Replayed Run(std::string_view truncated_below) {
+    ForEachKey([&](EventIds& group) { ReplayKey(group, truncated_below); });
+    result_.added = Added();
+    result_.rows = Rows();
+    return std::move(result_);
+  }
+
+  Replayed Adopt() {
+    ForEachKey([&](const EventIds& group) { AdoptKey(group); });
+    return {.dropped = std::move(result_.dropped), .added = Adopted()};
+  }
+
+ private:
+  // A group has the stored events first, and then the new ones in their order of arrival.
+  template <typename Visit>
+  void ForEachKey(const Visit& visit) {
     // Keys only need to be together, and hashes sort faster.
     std::vector<std::pair<std::uint64_t, Event>> order(none_);
     for (Event event = 0; event < none_; ++event)
@@ -103,15 +122,11 @@ class Replayer {
       if (!is_first[first]) continue;
       group.clear();
       for (Event event = first; event != none_; event = next[event]) group.push_back(event);
-      ReplayKey(group, truncated_below);
+      visit(group);
     }
     std::ranges::sort(result_.dropped);
-    result_.added = Added();
-    result_.rows = Rows();
-    return std::move(result_);
   }
 
- private:
   ArrayPtr Column(const std::string& name) const { return events_->GetColumnByName(name); }
   bool IsData(const arrow::Field& field) const {
     return declaration_.scd == 1 ||
@@ -158,6 +173,7 @@ class Replayer {
 
   bool IsSameEvent(Event a, Event b) const {
     return sequences_[a] == sequences_[b] && Time(a) == Time(b) &&
+           (origins_.size() == 0 || origins_[a] == origins_[b]) &&
            deleted_->Value(a) == deleted_->Value(b) &&
            (deleted_->Value(a) || std::ranges::all_of(slots_, [&](const Slot& slot) {
               return Gives(a, slot) == Gives(b, slot) && IsSameValue(slot, a, b);
@@ -211,7 +227,8 @@ class Replayer {
     }
     std::vector<Version> versions;
     for (Version& point : points) {
-      if (!versions.empty() && HasSameValues(versions.back(), point, true)) {
+      if (!versions.empty() && !starts_version_[point.start] &&
+          HasSameValues(versions.back(), point, true)) {
         versions.back().slots = std::move(point.slots);
         continue;
       }
@@ -222,15 +239,52 @@ class Replayer {
     return versions;
   }
 
-  // `group` has the stored events first, and then the new ones in their order of arrival.
+  void SortBySequence(EventIds& events) const {
+    std::ranges::sort(events, {},
+                      [&](Event event) { return std::pair(sequences_[event], arrivals_[event]); });
+  }
+
+  // A delete between adjacent versions stays only if it clears a value that would carry over.
+  void AppendAdopted(Event event, EventIds& adopted) {
+    if (adopted.size() > 1 && deleted_->Value(adopted.back()) &&
+        Time(adopted.back()) == Time(event)) {
+      const Event before = adopted.rbegin()[1];
+      starts_version_[event] = std::ranges::all_of(slots_, [&](const Slot& slot) {
+        return !slot.is_tracked || IsSameValue(slot, before, event);
+      });
+      const auto is_settled = [&](const Slot& slot) {
+        return Gives(event, slot) || slot.values->IsNull(before);
+      };
+      if (std::ranges::all_of(slots_, is_settled)) adopted.pop_back();
+    }
+    adopted.push_back(event);
+    arrivals_[event] = std::ssize(adopted);
+  }
+
+  void AdoptKey(const EventIds& group) {
+    EventIds stored;
+    EventIds adopted;
+    for (const Event event : group)
+      event < first_new_ ? stored.push_back(event) : AppendAdopted(event, adopted);
+    SortBySequence(stored);
+    if (!stored.empty() && !Compare(Fold(stored), Fold(adopted))) return;
+    result_.dropped.insert(result_.dropped.end(), stored.begin(), stored.end());
+    for (const Event event : adopted) {
+      // A row that does not show its sequence keeps that of its key's latest event.
+      const bool inherits =
+          declaration_.scd == 1 && !stored.empty() && sequences_[event] == sequences_[none_];
+      added_.push_back(event);
+      adopted_sequences_.push_back(inherits ? stored.back() : event);
+    }
+  }
+
   void ReplayKey(EventIds& group, std::string_view truncated_below) {
     std::int64_t arrival = 0;
     for (const Event event : group) {
       if (event >= first_new_) arrivals_[event] = arrival + 1;
       arrival = std::max(arrival, arrivals_[event]);
     }
-    std::ranges::sort(group, {},
-                      [&](Event event) { return std::pair(sequences_[event], arrivals_[event]); });
+    SortBySequence(group);
     EventIds before;
     EventIds after;
     for (const Event event : group) {
@@ -251,6 +305,10 @@ class Replayer {
 
     const std::vector<Version> old_rows = Fold(before);
     const std::vector<Version> new_rows = Fold(after);
+    const auto current = [&](const std::vector<Version>& rows) {
+      return !rows.empty() && rows.back().end == none_ ? 1 : 0;
+    };
+    result_.gained_keys += current(new_rows) - current(old_rows);
     // No snapshot comes late, so one that changes nothing need not be remembered.
     if (!Compare(old_rows, new_rows) && declaration_.from_snapshots) {
       result_.stale -= arrived;
@@ -299,6 +357,20 @@ class Replayer {
                   ->SetColumn(column, events_->schema()->field(column), Ok(arrivals.Finish())));
   }
 
+  BatchPtr Adopted() const {
+    const SchemaPtr& schema = events_->schema();
+    std::vector<ArrayPtr> columns = Added()->columns();
+    for (std::size_t i = 0; i < sequence_.size(); ++i)
+      columns[schema->GetFieldIndex(SequenceColumn(i))] =
+          TakeValues(sequence_[i], adopted_sequences_);
+    if (declaration_.scd == 2) {
+      arrow::BooleanBuilder starts;
+      for (const Event event : added_) Ok(starts.Append(starts_version_[event]));
+      columns[schema->GetFieldIndex(kStartsVersionColumn)] = Ok(starts.Finish());
+    }
+    return types::MakeBatch(schema, std::ssize(added_), std::move(columns));
+  }
+
   ArrayPtr Assemble(std::size_t& next) const {
     const Slot& slot = slots_[next];
     ArrayPtr values = TakeValues(slot.values, sources_[next++]);
@@ -340,11 +412,14 @@ class Replayer {
   keys::EncodedRows effective_;
   std::shared_ptr<arrow::BooleanArray> deleted_;
   std::shared_ptr<arrow::StringArray> absent_;
+  keys::EncodedRows origins_;  // Empty if no event has one.
+  std::vector<bool> starts_version_;
   std::vector<std::int64_t> arrivals_;
   std::vector<Slot> slots_;
 
   Replayed result_;
   EventIds added_;
+  EventIds adopted_sequences_;  // For each of those, the event whose sequence it gets.
   // For each row of the result, the events that supply its values and its period.
   std::vector<EventIds> sources_;  // By slot.
   EventIds starts_;
@@ -356,6 +431,11 @@ class Replayer {
 Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
                 std::int64_t first_new, std::string_view truncated_below) {
   return Replayer(declaration, table, events, static_cast<Event>(first_new)).Run(truncated_below);
+}
+
+Replayed AdoptEvents(const CdcDeclaration& declaration, const SchemaPtr& table,
+                     const BatchPtr& events, std::int64_t first_new) {
+  return Replayer(declaration, table, events, static_cast<Event>(first_new)).Adopt();
 }
 
 }  // namespace lakekey::apply

@@ -14,8 +14,9 @@ struct Replayed {
   BatchPtr added;                     ///< New events to store.
   BatchPtr rows;  ///< Rows of the table to put in or, where `is_gone`, take out.
   std::vector<bool> is_gone;
-  std::int64_t unchanged = 0;  ///< New events that were stored already.
-  std::int64_t stale = 0;      ///< New events that later ones supersede.
+  std::int64_t unchanged = 0;    ///< New events that were stored already.
+  std::int64_t stale = 0;        ///< New events that later ones supersede.
+  std::int64_t gained_keys = 0;  ///< The keys that gain a current row, less those that lose it.
 };
 
 /// Works out each key's rows from its stored events, and again with the new ones, and returns the
@@ -24,5 +25,10 @@ struct Replayed {
 /// encodes below `truncated_below` are dropped.
 Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
                 std::int64_t first_new, std::string_view truncated_below);
+
+/// Replaces the stored events of each key that do not give its rows. `events` has the stored ones,
+/// and from `first_new` on the EventsOfRows. Only `dropped` and `added` are set.
+Replayed AdoptEvents(const CdcDeclaration& declaration, const SchemaPtr& table,
+                     const BatchPtr& events, std::int64_t first_new);
 
 }  // namespace lakekey::apply

@@ -6,8 +6,9 @@
 #include <arrow/scalar.h>
 
 #include <algorithm>
-#include <mutex>
 
+#include "apply/cdc/adoption.h"
+#include "apply/cdc/keyed_feed.h"
 #include "apply/examples.h"
 #include "apply/maintenance.h"
 #include "apply/merge/rule.h"
@@ -17,7 +18,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "keys/kernel.h"
-#include "keys/nulls.h"
 #include "keys/text_order.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
@@ -63,6 +63,8 @@ CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::Snapsho
       stored_declaration_(base_ ? ReadCdcDeclaration(*base_->definition()) : std::nullopt),
       declaration_(Reconcile(options, stored_declaration_)),
       report_{.key = declaration_.key, .dry_run = options.dry_run} {
+  if (options.adopt && base_ && !stored_declaration_)
+    InferDeclaration(options, *base_->definition(), declaration_);
   RefuseIf(declaration_.scd == 2 && !options.truncate_when.empty(),
            "`--truncate-when` is for SCD 1: a table with history is never emptied", "leave it out");
   RefuseIf(declaration_.scd == 1 &&
@@ -111,16 +113,9 @@ bool CdcRun::Truncate(const Events& events) {
                     keys::DescribePlace(source, first)),
                 Msg("leave truncates out with `--where \"__op <> 't'\"`"));
   }
-  std::mutex mutex;
-  std::string latest;
-  keys::Projection(context_, source, keys::Terms(state_->sequence()))
-      .ForEach(events.truncates, "reading truncates", [&](const BatchPtr& batch, RowIds rows) {
-        const keys::EncodedRows sequences(batch->columns(), batch->num_rows());
-        const std::scoped_lock lock(mutex);
-        for (std::size_t i = 0; i < rows.size(); ++i)
-          latest = std::max<std::string_view>(latest, sequences[i]);
-      });
-  return state_->Truncate(latest);
+  return state_->Truncate(
+      GreatestSequence({context_, source, keys::Terms(state_->sequence())}, events.truncates)
+          .bytes());
 }
 
 // `events` is null for a snapshot that has not even columns.
@@ -129,9 +124,7 @@ void CdcRun::DeleteMissing(const Events* events) {
   RefuseIf(UsesFileName(context_, *table.rows, options_.where),
            "a snapshot tests stored rows by `--where`, and they have no _file",
            "choose the files by a glob, and the rows by their columns");
-  RowSet missing = table.rows->LiveRows();
-  if (declaration_.scd == 2)
-    missing = keys::TakeNulls({context_, *table.rows, {{index::kEndColumn}}}, missing, true);
+  RowSet missing = CurrentRows(context_, declaration_, *table.rows);
   if (!options_.where.empty())
     missing = keys::RowsWhere(context_, *table.rows, missing, options_.where);
   const std::int64_t rows = missing.Count();
@@ -140,10 +133,10 @@ void CdcRun::DeleteMissing(const Events* events) {
                              *events->batch.input.rows, events->rows);
   RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   if (declaration_.KeepsEvents()) {
-    ApplyHistory(
-        *targets_,
-        *DeletesOf(context_, declaration_, table, std::move(missing), *options_.snapshot_version),
-        false);
+    ApplyHistory(*targets_,
+                 *DeletesOf(context_, declaration_, table, std::move(missing),
+                            {{SequenceColumn(0), keys::Constant(*options_.snapshot_version)}}),
+                 false);
   } else {
     targets_->deleted.AddAll(missing);
   }
@@ -170,44 +163,105 @@ void CdcRun::ExpireTombstones() {
       });
 }
 
-table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
-  Resume();
-  const PendingEvents pending(context_, options_, base_, *progress_, once);
-  if (pending.empty() && stored_declaration_ && !options_.dry_run) return progress_->Renew();
-  if (pending.empty() || (!stored_declaration_ && ShowsNoTypes(pending.input())))
-    return {.snapshot = base_};
-  const io::Input source = WithKeyColumns(context_, pending.input(), options_, declaration_);
+std::unique_ptr<Events> CdcRun::ApplyEvents(PendingEvents& pending, const io::Input& source) {
+  std::optional<Resync> resync;
+  if (resyncs_) resync.emplace(*targets_, options_, is_shared_);
+  FeedReading reading = options_.change_feed ? ReadingOf(pending, resync) : FeedReading();
+  const auto read = [&](const io::Input& input, bool tolerate) {
+    return ReadEvents(context_, options_, declaration_, input, *transaction_->definition(),
+                      state_->definition(), tolerate, reading);
+  };
+  std::unique_ptr<Events> events = read(source, quarantine_ != nullptr);
+  report_.source_rows = events->count;
+  report_.rejected = events->null_keys.Count() + events->null_sequences.Count();
+  declaration_.from_snapshots ? RequireOneRowEach(context_, *events) : RequireValueOrder(*events);
+  const bool truncated = Truncate(*events);
+
+  std::optional<KeyedFeed> feed;
+  std::unique_ptr<Events> winners;
+  if (options_.change_feed && pending.source_table() &&
+      index::AsColumns(*pending.source_table()->definition(), declaration_.key)) {
+    feed.emplace(context_, options_, declaration_, pending.source_table(), pending.since(),
+                 feed_repeats_keys_);
+    if (resync && resync->covered_keys()) feed->StartCount(*resync->covered_keys());
+    if (!pending.since() && index_->live_rows() == 0) feed->StartCount(0);
+    std::optional<io::Input> changes;
+    try {
+      changes = feed->Resolve(source, state_->sequence(), *progress_, *events);
+    } catch (const Error& error) {
+      pending.HandleLostChanges(error);
+      return nullptr;
+    }
+    reading.has_winners = true;
+    if (changes) winners = read(*changes, true);
+  }
+  if (resync) resync->Begin(*events);
+  (declaration_.KeepsEvents() ? ApplyHistory : ApplyLatest)(*targets_, winners ? *winners : *events,
+                                                            truncated);
+  if (!feed) KeyedFeed::ForgetSurplus(*progress_);
+  feed_repeats_keys_ = feed && !feed->Confirm(targets_->gained_keys, *progress_);
+  return feed_repeats_keys_ ? nullptr : std::move(events);
+}
+
+std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
+  const bool knows_types = state_base_ && !IsUntyped(*state_base_->definition()->schema());
+  const bool has_events = !pending.empty() && !(knows_types ? pending.input().IsBlank()
+                                                            : ShowsNoTypes(pending.input()));
+  const bool has_sequence = declaration_.from_snapshots || !declaration_.sequence_by.empty();
+  if (!has_events && !stored_declaration_ && !(adopts_rows_ && has_sequence)) {
+    RefuseIf(adopts_rows_, "there is no event yet to show in which order events happen",
+             "add `--sequence-by COLUMN`, or run this again with the first events");
+    return {{.snapshot = base_}};
+  }
+  if (pending.empty() && !adopts_rows_)
+    return options_.dry_run ? table::CommitResult{.snapshot = base_} : progress_->Renew();
+  if (adopts_rows_) KeyedFeed::ForgetSurplus(*progress_);
+
+  const io::Input source =
+      has_events ? WithKeyColumns(context_, pending.input(), options_, declaration_) : io::Input();
   report_.created = !base_;
   std::unique_ptr<Events> events;
   try {
-    if (source.IsBlank()) {
-      transaction_.emplace(context_, base_);
-    } else {
-      BeginTable(source);
-    }
+    has_events ? BeginTable(source) : BeginWithoutEvents();
     BeginState();
-    if (base_)
-      has_null_keys_ =
-          RequireUniqueKey(context_, *index_, SequenceRule(declaration_), !options_.dry_run);
-    if (!source.IsBlank()) {
-      events = ReadEvents(context_, options_, declaration_, source, *transaction_->definition(),
-                          state_->definition(), quarantine_ != nullptr);
-      report_.source_rows = events->count;
-      report_.rejected = events->null_keys.Count() + events->null_sequences.Count();
-      declaration_.from_snapshots ? RequireOneRowEach(context_, *events)
-                                  : RequireValueOrder(*events);
-      (declaration_.KeepsEvents() ? ApplyHistory : ApplyLatest)(*targets_, *events,
-                                                                Truncate(*events));
-    }
+    if (base_) RequireUsableRows();
+    if (has_events) events = ApplyEvents(pending, source);
+  } catch (const UnusableState&) {
+    throw;
   } catch (const types::RowError& error) {
+    if (!has_events) throw;
     throw pending.WithKafkaOffsets(types::NamingTable(
         WithKeyOfRow(context_, source, declaration_.key, error, error.row()), options_.table.path));
   } catch (const Error& error) {
     throw pending.WithKafkaOffsets(error);
   }
-  if (declaration_.from_snapshots) DeleteMissing(events.get());
+  if (has_events && !events) return std::nullopt;
+  if (declaration_.from_snapshots && !pending.empty()) DeleteMissing(events.get());
+  if (targets_->rebuilds_state) RebuildOtherKeys(*targets_);
   ExpireTombstones();
+  RecordSource(pending);
   return Commit(&pending, events.get());
+}
+
+table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
+  Resume(options_.adopt);
+  PendingEvents pending(context_, options_, base_, *progress_, once);
+  const MergeReport untouched = report_;
+  while (true) {
+    PlanResync(pending);
+    try {
+      if (const auto result = TryToApply(pending)) return *result;
+    } catch (const UnusableState& error) {
+      if (!options_.adopt) throw;
+      AbandonState(error);
+    }
+    // Nothing has been published, and the staged files go with their transactions.
+    targets_.reset();
+    state_.reset();
+    index_.reset();
+    transaction_.reset();
+    report_ = untouched;
+  }
 }
 
 table::CommitResult CdcRun::Purge() {
@@ -217,9 +271,10 @@ table::CommitResult CdcRun::Purge() {
         Msg("{} is not kept by `lakekey cdc`, so it has nothing to purge", options_.table.path),
         "check the path");
   }
-  Resume();
-  transaction_.emplace(context_, base_);
+  Resume(false);
+  BeginWithoutEvents();
   BeginState();
+  KeyedFeed::ForgetSurplus(*progress_);
   const table::TableSource& table = index_->TableFor(index_->live_rows());
   const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
   // A key that has been deleted is only in the state, where the condition may not apply.
@@ -246,8 +301,7 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
 
   if (pending != nullptr) pending->Record(*transaction_);
   transaction_->Stage();
-  state_->transaction().Delete(state_->index().table(), targets.state_deletes);
-  const table::SnapshotPtr state = state_->Commit(pending == nullptr);
+  const table::SnapshotPtr state = state_->Commit(targets.state_deletes, pending == nullptr);
   if (!state) return {Outcome::kLostRace, base_};
   progress_->Set(kStatePosition, state->version().number());
   progress_->Record(*transaction_);

@@ -4,6 +4,7 @@
 
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/pending_events.h"
+#include "apply/cdc/resync.h"
 #include "apply/quarantine.h"
 #include "base/clock.h"
 
@@ -45,8 +46,21 @@ class CdcRun {
 
   void DeclareOnTable();
   SchemaPtr TimeColumns(const io::Input& source, const SchemaPtr& stored);
-  void Resume();
+  SchemaPtr StateColumns(const table::Definition& table) const;
+  void BeginWithoutEvents();
 
+  // These are in adopt.cc.
+  void Resume(bool adopt);
+  void AbandonState(const Error& why);
+  void PlanResync(PendingEvents& pending);
+  void RequireUsableRows();
+  FeedReading ReadingOf(const PendingEvents& pending, const std::optional<Resync>& resync);
+  void RecordSource(const PendingEvents& pending);
+
+  /// Returns nothing if the run has learned something that makes it start again.
+  std::optional<table::CommitResult> TryToApply(PendingEvents& pending);
+  /// Returns the events as they were read, or null if the run is to start again.
+  std::unique_ptr<Events> ApplyEvents(PendingEvents& pending, const io::Input& source);
   void RequireValueOrder(const Events& events);
   bool Truncate(const Events& events);
   void DeleteMissing(const Events* events);
@@ -63,6 +77,10 @@ class CdcRun {
   MergeReport report_;
   std::int64_t started_ms_ = NowMs();
   bool has_null_keys_ = false;
+  bool adopts_rows_ = false;  // The rows may not follow from the hidden state.
+  bool resyncs_ = false;      // The table is to equal the source's current rows.
+  bool is_shared_ = false;    // Other sources have written the table.
+  bool feed_repeats_keys_ = false;
 
   std::optional<table::Progress> progress_;
   table::SnapshotPtr state_base_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apply/cdc/adoption.h"
 #include "apply/cdc/run.h"
 #include "apply/merge/rule.h"
 #include "base/error.h"
@@ -12,20 +13,14 @@
 
 // Makes, or opens, the table and the hidden state that a run is about to change.
 namespace lakekey::apply {
-namespace {
-
-bool IsTimeColumn(const std::string& name) {
-  return EqualsIgnoreCase(name, index::kStartColumn) || EqualsIgnoreCase(name, index::kEndColumn);
-}
-
-}  // namespace
 
 // `stored` are the table's columns. A sequence takes the type of its column there, unless that is
 // text which the source orders by value, and no stored row has to be ranked.
 SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) {
   std::vector<keys::Term> terms = SequenceTerms(options_, source, declaration_);
   const std::size_t sequence_size = terms.size();
-  if (state_base_) return state_base_->definition()->schema();
+  if (state_base_ && !IsUntyped(*state_base_->definition()->schema()))
+    return state_base_->definition()->schema();
   if (!declaration_.effective_time.empty())
     terms.push_back({declaration_.effective_time, types::View::kOrdered});
   for (const keys::Term& term : terms) {
@@ -36,7 +31,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
   keys::RequireComparable(read->fields(), "a sequence");
   const std::vector<std::string> unstored = UnstoredColumns(options_, declaration_, source);
   arrow::FieldVector fields;
-  declaration_.stores_sequence = !declaration_.from_snapshots && !declaration_.KeepsEvents();
+  bool stores_sequence = !declaration_.from_snapshots && !declaration_.KeepsEvents();
   for (const FieldPtr& field : read->fields()) {
     const auto column = FindName(stored->field_names(), field->name());
     const TypePtr type = column ? stored->field(static_cast<int>(*column))->type() : nullptr;
@@ -44,7 +39,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
                            (type->id() != arrow::Type::STRING || !format::IsText(source.format) ||
                             (base_ && !base_->files().empty()) || field->type()->Equals(type));
     const bool is_sequence = fields.size() < sequence_size;
-    declaration_.stores_sequence &= is_stored || !is_sequence;
+    stores_sequence &= is_stored || !is_sequence;
     const TypePtr own =
         format::IsText(source.format) ? format::WithDecimalHeadroom(field->type()) : field->type();
     // Under the source's name, an error says which column it is about.
@@ -52,16 +47,19 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
         io::AsTableField(field->WithType(is_stored ? type : own))
             ->WithName(is_sequence ? SequenceColumn(fields.size()) : kEffectiveColumn));
   }
+  if (!stored_declaration_) declaration_.stores_sequence = stores_sequence;
   if (declaration_.from_snapshots)
     fields.push_back(arrow::field(SequenceColumn(0), arrow::int64()));
-  return arrow::schema(fields);
+  const bool has_periods = declaration_.scd == 2 && (adopts_rows_ || stored_declaration_);
+  return has_periods ? WithPeriodTypes(*base_->definition(), arrow::schema(fields))
+                     : arrow::schema(fields);
 }
 
 void CdcRun::BeginTable(const io::Input& source) {
   const std::vector<std::string> unstored = UnstoredColumns(options_, declaration_, source);
   if (declaration_.scd == 2 &&
       std::ranges::any_of(source.rows->column_names(), [&](const std::string& name) {
-        return IsTimeColumn(name) && !FindName(unstored, name);
+        return IsPeriodColumn(name) && !FindName(unstored, name);
       })) {
     throw Error(ErrorKind::kUsage, Str("{} has the columns that SCD 2 adds", source.rows->name()),
                 Msg("add `--except {},{}`", index::kStartColumn, index::kEndColumn));
@@ -86,8 +84,23 @@ void CdcRun::BeginTable(const io::Input& source) {
     times_ = TimeColumns(source, stored);
     BeginNewTable(io::DescribeNewTable(stored, options_.table));
   }
-  if (!stored_declaration_) DeclareOnTable();
+  if (!state_base_) DeclareOnTable();
   if (extension_.define) extension_.define(*transaction_);
+}
+
+void CdcRun::BeginWithoutEvents() {
+  transaction_.emplace(context_, base_);
+  if (state_base_) return;
+  const table::Definition& table = *base_->definition();
+  io::ApplySettings(options_.table, *transaction_);
+  times_ = TimeColumnsOfTable(table, declaration_);
+  if (declaration_.scd == 2) times_ = WithPeriodTypes(table, times_);
+  if (!stored_declaration_) {
+    declaration_.stores_sequence = !declaration_.from_snapshots && !declaration_.KeepsEvents() &&
+                                   index::AsColumns(table, declaration_.sequence_by) &&
+                                   !IsUntyped(*times_);
+  }
+  DeclareOnTable();
 }
 
 void CdcRun::BeginNewTable(table::NewTable table) {
@@ -105,14 +118,23 @@ void CdcRun::BeginNewTable(table::NewTable table) {
 
 void CdcRun::DeclareOnTable() {
   const std::string& path = options_.table.path;
-  if (base_ && !base_->files().empty() && declaration_.KeepsEvents()) {
+  const bool has_rows = base_ && !base_->files().empty();
+  const bool has_periods =
+      base_ && base_->definition()->schema()->GetFieldByName(index::kStartColumn);
+  if (has_rows && declaration_.scd == 2 && !has_periods) {
+    throw Error(ErrorKind::kUsage,
+                Str("{} has rows, but no {} and {} to say when they were current", path,
+                    index::kStartColumn, index::kEndColumn),
+                Msg("keep it as SCD 1, or apply its rows as events to a new table with `--scd 2`"));
+  }
+  if (has_rows && declaration_.KeepsEvents() && !adopts_rows_) {
     throw Error(ErrorKind::kUnsupported,
                 Msg("{} has rows, but not the events that SCD 2, `--ignore-null-updates` and "
                     "`--debezium` would need to change them",
                     path),
-                "apply its rows to a new table as events, and go on from there");
+                Msg("take its rows over as they are, with `--adopt`"));
   }
-  if (declaration_.scd == 2) {
+  if (declaration_.scd == 2 && !(adopts_rows_ && has_periods)) {
     TypePtr type = times_->fields().back()->type();
     if (declaration_.effective_time.empty() && times_->num_fields() > 1) {
       arrow::FieldVector fields;
@@ -134,7 +156,8 @@ void CdcRun::DeclareOnTable() {
     }
   }
   const table::DefinitionPtr table = transaction_->definition();
-  const index::Declarations declared = index::ReadDeclarations(*table);
+  const index::Declarations declared =
+      index::ReadDeclarations(*table, stored_declaration_.has_value());
   if (declaration_.key.empty() && declared.key) declaration_.key = declared.key->columns;
   if (declaration_.key.empty())
     throw Error(ErrorKind::kUsage, Str("{} declares no key", path), Msg("add `--key a,b`"));
@@ -162,28 +185,27 @@ void CdcRun::FollowTable(const table::Definition& table, arrow::FieldVector& fie
     if (name.empty()) continue;
     const auto column = FindName(table.column_names(), name);
     if (!column) {
-      throw Error(
+      throw UnusableState(
           ErrorKind::kConflict,
-          Str("the column {} of {} has been dropped or renamed, and its hidden state has "
-              "not",
-              name, table.path()),
-          Msg("undo that with `lakekey table restore`, or apply all events to a new table"));
+          Str("the column {} of {} has been dropped or renamed, and its hidden state has not", name,
+              table.path()),
+          Msg("undo that with `lakekey table restore`"));
     }
     if (name != field->name()) fields.push_back(field->WithType(table.columns()[*column].type));
   }
 }
 
-void CdcRun::BeginState() {
-  UpgradeDeclaration(*transaction_);
-  const table::Definition& table = *transaction_->definition();
+SchemaPtr CdcRun::StateColumns(const table::Definition& table) const {
   arrow::FieldVector fields;
   for (const FieldPtr& field : table.schema()->fields()) {
-    const bool is_data = declaration_.scd == 1 || !IsTimeColumn(field->name());
+    const bool is_data = declaration_.scd == 1 || !IsPeriodColumn(field->name());
     if ((declaration_.KeepsEvents() && is_data) || FindName(declaration_.key, field->name()))
       fields.push_back(field->WithNullable(true));
   }
   if (state_base_) {
     FollowTable(table, fields);
+    if (times_ && times_ != state_base_->definition()->schema())
+      std::ranges::copy(times_->fields(), std::back_inserter(fields));
   } else {
     std::ranges::copy(times_->fields(), std::back_inserter(fields));
     fields.insert(fields.end(), {arrow::field(kDeletedColumn, arrow::boolean()),
@@ -193,30 +215,47 @@ void CdcRun::BeginState() {
                                    arrow::field(kArrivalColumn, arrow::int64())});
     }
   }
-  state_.emplace(context_, declaration_, table, state_base_, arrow::schema(fields),
-                 options_.dry_run);
+  // A state gets these only once it may need them.
+  if (declaration_.KeepsEvents() &&
+      (resyncs_ || (options_.change_feed && !FollowsCommits(declaration_))))
+    fields.push_back(arrow::field(kOriginColumn, arrow::binary()));
+  if (declaration_.scd == 2 && adopts_rows_)
+    fields.push_back(arrow::field(kStartsVersionColumn, arrow::boolean()));
+  return arrow::schema(fields);
+}
+
+void CdcRun::BeginState() {
+  UpgradeDeclaration(*transaction_);
+  if (state_base_ && declaration_.state != stored_declaration_->state) {
+    CdcDeclaration moved = *stored_declaration_;
+    moved.state = declaration_.state;
+    Declare(moved, *transaction_);
+  }
+  const table::Definition& table = *transaction_->definition();
+  state_.emplace(context_, declaration_, table, state_base_, StateColumns(table), options_.dry_run);
 
   declared_ = index::ReadDeclarations(table);
   // A table that is replaced has no rows for the events to meet.
   index_.emplace(context_,
                  extension_.replaced ? transaction_->PreviewEmpty() : transaction_->Preview(),
                  TableKey(declaration_), SequenceRule(declaration_));
-  targets_.emplace(Targets{context_, declaration_, declared_, *transaction_, *index_, *state_,
-                           report_, options_.dry_run, RowSet(index_->table().size()),
-                           RowSet(index_->table().size()), RowSet(state_->index().table().size())});
+  const RowId rows = index_->table().size();
+  const RowId events = state_->index().table().size();
+  targets_.emplace(Targets{.context = context_,
+                           .declaration = declaration_,
+                           .declared = declared_,
+                           .transaction = *transaction_,
+                           .index = *index_,
+                           .state = *state_,
+                           .report = report_,
+                           .dry_run = options_.dry_run,
+                           .deleted = RowSet(rows),
+                           .replaced = RowSet(rows),
+                           .state_deletes = RowSet(events),
+                           .rebuilds_state = adopts_rows_ && declaration_.KeepsEvents(),
+                           .replayed_events = RowSet(events),
+                           .replayed_rows = RowSet(rows)});
   report_.key = declaration_.key;
-}
-
-void CdcRun::Resume() {
-  progress_.emplace(OpenProgress(context_, declaration_, base_, options_.adopt));
-  if (!stored_declaration_) return;
-  if (progress_->folder() != base_->path()) {
-    throw Error(
-        ErrorKind::kConflict,
-        Str("{} is a clone of {}, and lacks its hidden state", base_->path(), progress_->folder()),
-        Msg("go on from the rows as they are, with `--adopt`"));
-  }
-  state_base_ = HiddenState::Open(context_, declaration_, *progress_);
 }
 
 }  // namespace lakekey::apply

@@ -1,5 +1,6 @@
 #include "apply/cdc/state.h"
 
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/base64.h>
 
@@ -9,8 +10,10 @@
 
 #include "apply/evolution.h"
 #include "apply/maintenance.h"
+#include "apply/merge/upsert.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "storage/remote.h"
@@ -51,11 +54,10 @@ void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std
       EvolveColumn(context, state, wanted, transaction)) {
     return;
   }
-  throw Error(ErrorKind::kConflict,
-              Str("the hidden state of {} has {} as {}, which cannot become {}", table,
-                  stored->name(), stored->type()->ToString(), wanted->type()->ToString()),
-              Msg("undo a change of type with `lakekey table restore`, or apply all events to a "
-                  "new table"));
+  throw UnusableState(ErrorKind::kConflict,
+                      Str("the hidden state of {} has {} as {}, which cannot become {}", table,
+                          stored->name(), stored->type()->ToString(), wanted->type()->ToString()),
+                      Msg("undo a change of type with `lakekey table restore`"));
 }
 
 }  // namespace
@@ -70,13 +72,29 @@ std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& 
 
 std::string SequenceColumn(std::size_t position) { return Str("_lakekey_sequence_{}", position); }
 
+std::vector<std::string> SequenceColumns(const arrow::Schema& state) {
+  std::vector<std::string> names;
+  while (state.GetFieldByName(SequenceColumn(names.size())))
+    names.push_back(SequenceColumn(names.size()));
+  return names;
+}
+
+bool IsPeriodColumn(const std::string& name) {
+  return EqualsIgnoreCase(name, index::kStartColumn) || EqualsIgnoreCase(name, index::kEndColumn);
+}
+
+std::vector<ArrayPtr> ColumnsNamed(const arrow::RecordBatch& batch,
+                                   const std::vector<std::string>& names) {
+  return Map(names, [&](const std::string& name) { return batch.GetColumnByName(name); });
+}
+
 table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaration& declaration,
                                      const table::Progress& progress) {
   const std::string path = declaration.StatePath(progress.folder());
   const auto lost = [&](std::string_view why) {
-    return Error(ErrorKind::kBadInput,
-                 Str("the hidden state of {} is lost: {}", progress.folder(), why),
-                 Str("put {} back from a backup, or apply all events to a new table", path));
+    return UnusableState(ErrorKind::kBadInput,
+                         Str("the hidden state of {} is lost: {}", progress.folder(), why),
+                         Str("put {} back from a backup", path));
   };
   const auto version = progress.Get(kStatePosition);
   if (!version) throw lost("the table's log no longer says which version of it is current");
@@ -107,8 +125,19 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
                          const table::Definition& table, const table::SnapshotPtr& base,
                          const SchemaPtr& columns, bool dry_run)
     : context_(context), declaration_(declaration) {
+  const std::string path = declaration.StatePath(table.path());
+  const auto define = [&](const SchemaPtr& schema) {
+    // Without statistics, no key is in the log, where a purge could not reach it.
+    return catalog::DefineTable(
+        path, {.schema = schema,
+               .properties = {{kVersionProperty, kStateFormat}},
+               .deletion_vectors = true,
+               .keeps_statistics = false,
+               .maps_columns = table.column_mapping() != table::ColumnMapping::kNone});
+  };
   if (base) {
-    transaction_.emplace(context, dry_run ? base : RestoredTo(context, base));
+    const bool is_copied = !base->path().ends_with(declaration.state);
+    transaction_.emplace(context, dry_run || is_copied ? base : RestoredTo(context, base));
     for (const FieldPtr& column : columns->fields()) {
       const auto at = FindName(definition().column_names(), column->name());
       if (!at) {
@@ -117,20 +146,15 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
         RequireEvolves(context, base, *at, column, table.path(), *transaction_);
       }
     }
+    if (is_copied) {
+      copy_.emplace(context, define(definition().schema()));
+      if (const auto truncate = definition().Property(kTruncateProperty))
+        copy_->SetProperty(kTruncateProperty, *truncate);
+    }
   } else {
-    // Without statistics, no key is in the log, where a purge could not reach it.
-    transaction_.emplace(
-        context, catalog::DefineTable(
-                     declaration.StatePath(table.path()),
-                     {.schema = columns,
-                      .properties = {{kVersionProperty, kStateFormat}},
-                      .deletion_vectors = true,
-                      .keeps_statistics = false,
-                      .maps_columns = table.column_mapping() != table::ColumnMapping::kNone}));
+    transaction_.emplace(context, define(columns));
   }
-  while (FindName(definition().column_names(), SequenceColumn(sequence_.size()))) {
-    sequence_.push_back(SequenceColumn(sequence_.size()));
-  }
+  sequence_ = SequenceColumns(*definition().schema());
   truncated_below_ = Ok(arrow::Result<std::string>(arrow::util::base64_decode(
                             definition().Property(kTruncateProperty).value_or(""))),
                         definition().path());
@@ -144,13 +168,24 @@ Rule HiddenState::OrderOfIndex() const {
 bool HiddenState::Truncate(std::string_view below) {
   if (below <= truncated_below_) return false;
   truncated_below_ = below;
-  transaction_->SetProperty(kTruncateProperty, arrow::util::base64_encode(below));
+  transaction().SetProperty(kTruncateProperty, arrow::util::base64_encode(below));
   return true;
 }
 
-table::SnapshotPtr HiddenState::Commit(bool purge) {
-  const table::CommitResult result = transaction_->Commit({.name = "WRITE"});
-  bytes_written_ = transaction_->bytes_written();
+void HiddenState::ForgetTruncate() {
+  if (!std::exchange(truncated_below_, {}).empty()) transaction().UnsetProperty(kTruncateProperty);
+}
+
+table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
+  if (copy_) {
+    const Batch rows{io::OpenInput(context_, index_->snapshot()), definition().column_names()};
+    WriteRows(context_, rows, {.matched = RowSet(deleted.size())},
+              rows.input.rows->LiveRows().Without(deleted), *copy_, false);
+  } else {
+    transaction_->Delete(index_->table(), deleted);
+  }
+  const table::CommitResult result = transaction().Commit({.name = "WRITE"});
+  bytes_written_ = transaction().bytes_written();
   if (result.lost_race()) return nullptr;
 
   // No other command compacts the state.

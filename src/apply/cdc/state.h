@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "apply/cdc_declaration.h"
+#include "base/error.h"
 #include "index/key_index.h"
 
 namespace lakekey::apply {
 
 // The columns that the hidden state has beside the table's own.
 std::string SequenceColumn(std::size_t position);
+std::vector<std::string> SequenceColumns(const arrow::Schema& state);
 inline constexpr const char* kDeletedColumn = "_lakekey_deleted";
 /// When the row was stored, in milliseconds.
 inline constexpr const char* kSeenColumn = "_lakekey_seen";
@@ -19,6 +21,24 @@ inline constexpr const char* kEffectiveColumn = "_lakekey_effective";
 inline constexpr const char* kAbsentColumn = "_lakekey_absent";
 /// Orders the events of one key and one sequence.
 inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
+/// The encoded sequence that an event had before it was moved. See resequence.h.
+inline constexpr const char* kOriginColumn = "_lakekey_origin";
+/// True for an adopted version that stays apart from the one before, despite its tracked values.
+inline constexpr const char* kStartsVersionColumn = "_lakekey_starts_version";
+
+/// Whether it is a column that SCD 2 adds to the table.
+bool IsPeriodColumn(const std::string& name);
+std::vector<ArrayPtr> ColumnsNamed(const arrow::RecordBatch& batch,
+                                   const std::vector<std::string>& names);
+
+/// The hidden state is lost, or cannot follow the table's columns. `--adopt` rebuilds it.
+class UnusableState : public Error {
+ public:
+  /// `undo` is the way on that keeps the state.
+  UnusableState(ErrorKind kind, const std::string& problem, const Message& undo)
+      : Error(kind, problem,
+              Msg("{}; or rebuild the hidden state from the rows, with `--adopt`", undo)) {}
+};
 
 /// The table's column that a column of its state repeats, or "" if that is only the state's.
 std::string TableColumnOf(const CdcDeclaration& declaration, const std::string& state_column);
@@ -33,12 +53,13 @@ class HiddenState {
                                  const table::Progress& progress);
 
   /// Begins a change to `base`, or to a new state if that is null. It gains any of `columns` that
-  /// it lacks, and their types where those have evolved.
+  /// it lacks, and their types where those have evolved. A `base` in another folder than the
+  /// declaration's is copied there.
   HiddenState(const Context& context, const CdcDeclaration& declaration,
               const table::Definition& table, const table::SnapshotPtr& base,
               const SchemaPtr& columns, bool dry_run);
 
-  table::Transaction& transaction() { return *transaction_; }
+  table::Transaction& transaction() { return copy_ ? *copy_ : *transaction_; }
   index::KeyIndex& index() { return *index_; }
   const table::Definition& definition() const { return *transaction_->definition(); }
   const std::vector<std::string>& sequence() const { return sequence_; }
@@ -47,10 +68,12 @@ class HiddenState {
   const std::string& truncated_below() const { return truncated_below_; }
   /// Advances the truncate, and returns whether it moved. Must precede all writing.
   bool Truncate(std::string_view below);
+  /// For a sequence that may have started again. Must precede all writing.
+  void ForgetTruncate();
 
-  /// Returns the version for the table to record, or null if a concurrent commit came first. With
-  /// `purge`, no live file of that version holds a deleted row.
-  table::SnapshotPtr Commit(bool purge = false);
+  /// Returns the version for the table to record, without the `deleted` rows of the index's table,
+  /// or null if a concurrent commit came first. With `purge`, no live file of it holds such a row.
+  table::SnapshotPtr Commit(const RowSet& deleted, bool purge);
   /// Updates the state's key index, once the table has recorded `committed`.
   void Index(const table::SnapshotPtr& committed);
   std::int64_t bytes_written() const { return bytes_written_; }
@@ -62,6 +85,7 @@ class HiddenState {
   const CdcDeclaration& declaration_;
   std::vector<std::string> sequence_;
   std::optional<table::Transaction> transaction_;
+  std::optional<table::Transaction> copy_;  // If there is one, `transaction_` never commits.
   std::optional<index::KeyIndex> index_;
   std::string truncated_below_;
   std::int64_t bytes_written_ = 0;

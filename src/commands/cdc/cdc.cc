@@ -17,8 +17,8 @@ namespace {
 void Validate(const CdcOptions& options) {
   const bool has_source = !options.source.path.empty() || options.source.stream != nullptr;
   const bool is_snapshot = options.snapshot_version.has_value();
-  RefuseIf(!has_source && options.purge.empty(), "there are no events to apply",
-           "give a SOURCE, or `--purge EXPR`");
+  RefuseIf(!has_source && (options.follow || (options.purge.empty() && !options.adopt)),
+           "there are no events to apply", "give a SOURCE, `--adopt` or `--purge EXPR`");
   RefuseIf(options.scd.value_or(1) != 1 && options.scd != 2, "`--scd` is 1 or 2",
            "1 keeps the latest row, and 2 the history");
   RefuseIf(static_cast<int>(options.change_feed) + static_cast<int>(options.debezium) +
@@ -120,7 +120,7 @@ MergeReport Cdc(const CdcOptions& options) {
   const Context context(options.resources);
   MergeReport total{.dry_run = options.dry_run};
   if (!options.follow) {
-    if (!options.source.path.empty() || options.source.stream != nullptr)
+    if (!options.source.path.empty() || options.source.stream != nullptr || options.adopt)
       Add(total, RunOnce(context, options, false));
     if (options.purge.empty()) return total;
     Add(total, RunOnce(context, options, true));
