@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "format/avro/container.h"
 #include "format/columnar_source.h"
 #include "format/parquet/writer.h"
 #include "format/text/source.h"
@@ -42,6 +43,14 @@ std::span<const FileFormat> AllFormats() {
        .title = "ORC",
        .description = "an ORC file",
        .confirm_magic = HasOrcPostscript},
+      {.id = Format::kAvro,
+       .family = Family::kBinary,
+       .name = "avro",
+       .endings = {"avro"},
+       .open = OpenBinary<avro::OpenContainerFiles>,
+       .magic = avro::kContainerMagic,
+       .title = "Avro",
+       .description = "an Avro file"},
       {Format::kCsv, Family::kDelimited, "csv", {"csv"}, OpenText, CreateTextFile},
       {Format::kTsv, Family::kDelimited, "tsv", {"tsv", "tab"}, OpenText, CreateTextFile},
       {Format::kJsonl,

@@ -24,7 +24,6 @@ constexpr auto kEndings = std::to_array<Signature>({
     {"tar,tgz,7z,rar", "an archive", "unpack it, and give the files that were in it"},
     {"xz,lzma,lz4,lzo,snappy,deflate", "a kind of compressed file",
      "decompress it, or compress it with gzip, zstd or bzip2"},
-    {"avro", "an Avro file", "convert it to Parquet"},
     {"arrow,arrows,feather,ipc", "an Arrow file", "convert it to Parquet"},
 });
 
@@ -36,7 +35,6 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"PK\x03\x04", "a zip archive", kArchiveHint},
     {"PK\x05\x06", "a zip archive", kArchiveHint},
     {"\xd0\xcf\x11\xe0", "an Excel workbook (xls) or another Office file", kSheetHint},
-    {"Obj\x01", "an Avro file", kExportHint},
     {"ARROW1", "an Arrow (Feather) file", kExportHint},
     {"SQLite format 3", "a SQLite database", kExportHint},
     {"DUCK", "a DuckDB database", kExportHint, 8},

@@ -22,7 +22,7 @@ bool HasUnreadableEnding(std::string_view path);
 /// Refuses such a source, by the name of its kind.
 void RequireReadableEnding(const std::string& path);
 
-/// Whether the name promises a file that lakekey reads but does not write: ORC or bzip2.
+/// Whether the name promises a file that lakekey reads but does not write: ORC, Avro or bzip2.
 bool HasReadOnlyEnding(std::string_view path);
 /// Refuses to make a table or a folder under a name that promises a file.
 void RequireNoFileEnding(const std::string& path);

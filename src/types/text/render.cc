@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "types/layout.h"
 #include "types/text/json.h"
+#include "types/text/scalar_text.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
 
@@ -40,12 +41,8 @@ const ArrayPtr& StorageOf(const arrow::Array& array) {
 ArrayPtr RenderUuids(const arrow::Array& array) {
   const auto& bytes = static_cast<const arrow::FixedSizeBinaryArray&>(*StorageOf(array));
   return RenderEach(bytes, [&](std::int64_t i, StringsBuilder& out) {
-    constexpr std::string_view kHex = "0123456789abcdef";
-    for (int at = 0; at < 16; ++at) {
-      if (at == 4 || at == 6 || at == 8 || at == 10) out.Put("-");
-      out.Put(kHex.substr(bytes.Value(i)[at] / 16, 1));
-      out.Put(kHex.substr(bytes.Value(i)[at] % 16, 1));
-    }
+    char* begin = out.Reserve(kMaxValueBytes);
+    out.Advance(WriteUuid(bytes.GetView(i), begin) - begin);
   });
 }
 

@@ -6,84 +6,22 @@
 #include <arrow/util/float16.h>
 #include <arrow/visit_type_inline.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 
 #include "base/error.h"
 #include "types/text/calendar.h"
 #include "types/text/render.h"
+#include "types/text/scalar_text.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
 
 namespace lakekey::types {
 namespace {
 
-// Enough for a value of any fixed-width type but a decimal.
-constexpr std::size_t kMaxValueBytes = 96;
-
-char* Write(std::string_view text, char* out) { return std::ranges::copy(text, out).out; }
-
-char* WritePadded(std::uint64_t value, int width, char* out) {
-  for (int i = width - 1; i >= 0; --i, value /= 10) out[i] = static_cast<char>('0' + (value % 10));
-  return out + width;
-}
-
 template <typename Integer>
 char* WriteInteger(Integer value, char* out) {
   return std::to_chars(out, out + 24, value).ptr;
-}
-
-std::uint64_t Magnitude(std::int64_t value) {
-  return value < 0 ? 0 - static_cast<std::uint64_t>(value) : value;
-}
-
-// The shortest digits that read back as the value, and always so that they read as a float.
-template <typename Float>
-char* WriteFloat(Float value, char* out) {
-  if (std::isnan(value)) return Write("NaN", out);
-  if (std::isinf(value)) return Write(value < 0 ? "-Infinity" : "Infinity", out);
-  const double size = std::abs(value);
-  if (size != 0 && (size < 1e-5 || size >= 1e16)) {
-    return std::to_chars(out, out + kMaxValueBytes, value, std::chars_format::scientific).ptr;
-  }
-  char* end = std::to_chars(out, out + kMaxValueBytes, value, std::chars_format::fixed).ptr;
-  return std::find(out, end, '.') == end ? Write(".0", end) : end;
-}
-
-char* WriteDate(std::int64_t days, char* out) {
-  const Date date = ToDate(days);
-  if (date.year < 0 || date.year > 9999) *out++ = date.year < 0 ? '-' : '+';
-  const std::uint64_t year = Magnitude(date.year);
-  out = year > 9999 ? WriteInteger(year, out) : WritePadded(year, 4, out);
-  out = WritePadded(date.month, 2, Write("-", out));
-  return WritePadded(date.day, 2, Write("-", out));
-}
-
-char* WriteFraction(std::uint64_t nanos, char* out) {
-  if (nanos == 0) return out;
-  out = WritePadded(nanos, 9, Write(".", out));
-  for (; nanos % 1000 == 0; nanos /= 1000) out -= 3;
-  return out;
-}
-
-char* WriteClock(std::int64_t seconds, std::int64_t nanos, char* out) {
-  out = WritePadded(seconds / 3600, 2, out);
-  out = WritePadded(seconds / 60 % 60, 2, Write(":", out));
-  return WriteFraction(nanos, WritePadded(seconds % 60, 2, Write(":", out)));
-}
-
-// The part of an ISO 8601 duration from its T on.
-char* WriteSeconds(std::int64_t ticks, std::int64_t per_second, char* out) {
-  out = WriteInteger(Magnitude(ticks) / per_second, Write(ticks < 0 ? "T-" : "T", out));
-  out = WriteFraction(Magnitude(ticks) % per_second * (kNanosPerSecond / per_second), out);
-  return Write("S", out);
-}
-
-char* WriteInterval(std::int32_t months, std::int32_t days, std::int64_t nanos, char* out) {
-  out = Write("M", WriteInteger(months, Write("P", out)));
-  return WriteSeconds(nanos, kNanosPerSecond, Write("D", WriteInteger(days, out)));
 }
 
 template <typename Value, typename Writer>
@@ -96,23 +34,7 @@ ArrayPtr RenderFixed(const arrow::Array& array, const Writer& write) {
 }
 
 void PutDecimal(std::string_view digits, int scale, StringsBuilder& out) {
-  if (digits.starts_with('-')) {
-    out.Put("-");
-    digits.remove_prefix(1);
-  }
-  const auto whole = std::ssize(digits) - scale;
-  if (scale <= 0) {
-    out.Put(digits);
-    if (digits != "0") out.Put(std::string(-scale, '0'));
-  } else if (whole > 0) {
-    out.Put(digits.substr(0, whole));
-    out.Put(".");
-    out.Put(digits.substr(whole));
-  } else {
-    out.Put("0.");
-    out.Put(std::string(-whole, '0'));
-    out.Put(digits);
-  }
+  PlaceDecimalPoint(digits, scale, [&](std::string_view piece) { out.Put(piece); });
 }
 
 template <typename Decimal>
@@ -132,23 +54,17 @@ ArrayPtr RenderDecimals(const arrow::Array& array) {
 
 ArrayPtr RenderTimestamps(const arrow::Array& array) {
   const std::int64_t per_second = TicksPerSecond(*array.type());
-  const std::int64_t tick_nanos = kNanosPerSecond / per_second;
   const bool zoned = IsZoned(*array.type());
   return RenderFixed<std::int64_t>(array, [&](std::int64_t ticks, char* out) {
-    const std::int64_t seconds = FloorDivide(ticks, per_second);
-    out = Write("T", WriteDate(FloorDivide(seconds, kSecondsPerDay), out));
-    out = WriteClock(FloorRemainder(seconds, kSecondsPerDay),
-                     FloorRemainder(ticks, per_second) * tick_nanos, out);
-    return zoned ? Write("Z", out) : out;
+    return WriteTimestamp(ticks, per_second, zoned, out);
   });
 }
 
 template <typename Ticks>
 ArrayPtr RenderClocks(const arrow::Array& array) {
   const std::int64_t per_second = TicksPerSecond(*array.type());
-  return RenderFixed<Ticks>(array, [&](std::int64_t ticks, char* out) {
-    return WriteClock(ticks / per_second, ticks % per_second * (kNanosPerSecond / per_second), out);
-  });
+  return RenderFixed<Ticks>(
+      array, [&](std::int64_t ticks, char* out) { return WriteTime(ticks, per_second, out); });
 }
 
 template <typename ArrayType>
@@ -212,7 +128,8 @@ ArrayPtr RenderScalars(const ArrayPtr& array) {
       return RenderClocks<std::int64_t>(values);
     case Type::DURATION:
       return RenderFixed<std::int64_t>(values, [&](std::int64_t ticks, char* out) {
-        return WriteSeconds(ticks, TicksPerSecond(*values.type()), Write("P", out));
+        *out = 'P';
+        return WriteDuration(ticks, TicksPerSecond(*values.type()), out + 1);
       });
     case Type::INTERVAL_MONTHS:
       return RenderFixed<std::int32_t>(
