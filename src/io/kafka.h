@@ -23,6 +23,7 @@ std::string TopicOf(const std::string& url);
 void AppendAsLine(std::string_view value, std::string& lines);
 
 class KafkaClient;
+class KafkaSession;
 
 /// A message, whose bytes last as long as its visit.
 struct KafkaMessage {
@@ -49,6 +50,7 @@ class KafkaReader {
     bool once = false;  ///< Stops at the ends that the partitions have now.
     /// Goes on from the earliest message, if the topic was made anew or messages expired unread.
     bool adopt = false;
+    KafkaSession* session = nullptr;  ///< If set, its consumer is used, and stays open.
   };
   /// Returns whether there is room for another.
   using Visit =
@@ -82,6 +84,7 @@ class KafkaReader {
   Error DescribeGap(std::int32_t partition, std::int64_t offset) const;
 
   const Context& context_;
+  KafkaSession* session_;
   std::unique_ptr<KafkaClient> client_;
   table::TopicCursor cursor_;
   std::string start_;

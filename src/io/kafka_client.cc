@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <utility>
 
 #include "base/error.h"
 #include "io/kafka.h"
+#include "io/schema_registry.h"
+#include "io/topic_pattern.h"
 
 namespace lakekey::io {
 namespace {
@@ -20,7 +23,7 @@ bool IsKafka(std::string_view path) { return path.starts_with(kScheme); }
 
 std::string TopicOf(const std::string& url) {
   // The URL is left out of these messages, in case it holds a password.
-  RefuseIf(url.find_first_of("@?") != std::string::npos,
+  RefuseIf(url.find_first_of("@=") != std::string::npos,
            "a Kafka URL takes no user, password or settings",
            "give them with `--kafka-config FILE`");
   const std::size_t slash = url.find('/', kScheme.size());
@@ -39,8 +42,7 @@ void AppendAsLine(std::string_view value, std::string& lines) {
 }
 
 KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& url, const KafkaOptions& options,
-                         const Settings& fixed)
-    : url_(url) {
+                         const Settings& fixed) {
   const std::string topic = TopicOf(url);
   std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> conf(KAFKA(conf_new)(),
                                                                     KAFKA(conf_destroy));
@@ -50,6 +52,7 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& url, const Kaf
                        {"reconnect.backoff.max.ms", "1000"},
                        {"enable.metrics.push", "false"}};
   for (const auto& setting : options.settings) {
+    if (IsRegistrySetting(setting.first)) continue;
     const auto ours = std::ranges::find(fixed, setting.first, &Settings::value_type::first);
     if (ours != fixed.end() && *ours != setting) {
       throw Error(ErrorKind::kUsage,
@@ -89,16 +92,50 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& url, const Kaf
     throw Error(ErrorKind::kUsage, Str("cannot use {}: {}", url, problem.data()),
                 "check the Kafka settings");
   std::ignore = conf.release();
-  topic_ = KAFKA(topic_new)(handle_, topic.c_str(), nullptr);
+  try {
+    OpenTopic(url);
+  } catch (const Error&) {
+    KAFKA(destroy)(handle_);
+    throw;
+  }
+}
+
+KafkaClient::~KafkaClient() {
+  if (topic_ != nullptr) KAFKA(topic_destroy)(topic_);
+  KAFKA(destroy_flags)(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+void KafkaClient::OpenTopic(const std::string& url) {
+  if (topic_ != nullptr) KAFKA(topic_destroy)(std::exchange(topic_, nullptr));
+  url_ = url;
+  if (IsTopicPattern(url)) return;
+  topic_ = KAFKA(topic_new)(handle_, TopicOf(url).c_str(), nullptr);
   if (topic_ != nullptr) return;
-  KAFKA(destroy)(handle_);
   throw Error(ErrorKind::kUsage, Str("{} names no valid topic", url),
               "write it as kafka://host:9092/topic");
 }
 
-KafkaClient::~KafkaClient() {
-  KAFKA(topic_destroy)(topic_);
-  KAFKA(destroy_flags)(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+void KafkaClient::Reuse(const std::string& url) {
+  if (url != url_) OpenTopic(url);
+  StartConsuming();
+  while (rd_kafka_message_t* stale = KAFKA(consumer_poll)(handle_, 0))
+    KAFKA(message_destroy)(stale);
+  seen_errors_.clear();
+  const std::scoped_lock lock(mutex_);
+  last_error_.clear();
+}
+
+AdminReply KafkaClient::Administer(
+    rd_kafka_admin_op_t operation,
+    const std::function<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send) const {
+  const std::shared_ptr<rd_kafka_AdminOptions_t> options(
+      KAFKA(AdminOptions_new)(handle_, operation), KAFKA(AdminOptions_destroy));
+  KAFKA(AdminOptions_set_request_timeout)(options.get(), 3 * kKafkaTryMs, nullptr, 0);
+  const std::shared_ptr<rd_kafka_queue_t> replies(KAFKA(queue_new)(handle_), KAFKA(queue_destroy));
+  send(options.get(), replies.get());
+  AdminReply reply(KAFKA(queue_poll)(replies.get(), kKafkaTimeoutMs), KAFKA(event_destroy));
+  if (reply && KAFKA(event_error)(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) reply.reset();
+  return reply;
 }
 
 std::optional<int> KafkaClient::CountPartitions() const {
@@ -126,15 +163,11 @@ std::optional<std::string> KafkaClient::ReadTopicId() const {
   const char* name = KAFKA(topic_name)(topic_);
   const std::shared_ptr<rd_kafka_TopicCollection_t> topics(
       KAFKA(TopicCollection_of_topic_names)(&name, 1), KAFKA(TopicCollection_destroy));
-  const std::shared_ptr<rd_kafka_AdminOptions_t> options(
-      KAFKA(AdminOptions_new)(handle_, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS),
-      KAFKA(AdminOptions_destroy));
-  KAFKA(AdminOptions_set_request_timeout)(options.get(), 3 * kKafkaTryMs, nullptr, 0);
-  const std::shared_ptr<rd_kafka_queue_t> replies(KAFKA(queue_new)(handle_), KAFKA(queue_destroy));
-  KAFKA(DescribeTopics)(handle_, topics.get(), options.get(), replies.get());
-  const std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)> reply(
-      KAFKA(queue_poll)(replies.get(), kKafkaTimeoutMs), KAFKA(event_destroy));
-  if (!reply || KAFKA(event_error)(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+  const AdminReply reply =
+      Administer(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, [&](auto* options, auto* queue) {
+        KAFKA(DescribeTopics)(handle_, topics.get(), options, queue);
+      });
+  if (!reply) return std::nullopt;
   std::size_t count = 0;
   const rd_kafka_TopicDescription_t** described =
       KAFKA(DescribeTopics_result_topics)(KAFKA(event_DescribeTopics_result)(reply.get()), &count);
@@ -183,6 +216,25 @@ void KafkaClient::Fail(std::string_view action, std::string_view reason) const {
               Str("cannot {} {}: {}{}", action, url_, reason,
                   last_error_.empty() ? "" : Str(" ({})", last_error_)),
               "check the broker and the Kafka settings, and run the command again");
+}
+
+std::unique_ptr<KafkaClient> OpenConsumer(const Context& context, const std::string& url,
+                                          const KafkaOptions& options, bool is_tailing) {
+  KafkaOptions tuned = options;
+  // A broker answers a connection's requests in turn, so a fetch that waits delays the next one.
+  tuned.settings.insert(
+      tuned.settings.begin(),
+      {{"group.id", "lakekey"},
+       {"fetch.wait.max.ms", is_tailing ? "100" : "5"},
+       {"fetch.queue.backoff.ms", "10"},
+       {"queued.max.messages.kbytes", std::to_string(std::clamp<std::int64_t>(
+                                          context.memory_limit_bytes() / 16 / 1024, 1, 65536))}});
+  return std::make_unique<KafkaClient>(
+      RD_KAFKA_CONSUMER, url, tuned,
+      KafkaClient::Settings{{"enable.auto.commit", "false"},
+                            {"auto.offset.reset", "error"},
+                            {"enable.partition.eof", "true"},
+                            {"isolation.level", "read_committed"}});
 }
 
 }  // namespace lakekey::io

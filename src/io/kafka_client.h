@@ -27,7 +27,9 @@ inline constexpr int kKafkaTryMs = 1000;
 using PartitionList =
     std::unique_ptr<rd_kafka_topic_partition_list_t, void (*)(rd_kafka_topic_partition_list_t*)>;
 
-/// A consumer or a producer for the topic of a URL.
+using AdminReply = std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)>;
+
+/// A consumer or a producer for the topic of a URL. For a pattern of topics it has no `topic`.
 class KafkaClient {
  public:
   using Settings = std::vector<std::pair<std::string, std::string>>;
@@ -43,6 +45,12 @@ class KafkaClient {
   rd_kafka_topic_t* topic() const { return topic_; }
   const std::string& url() const { return url_; }
 
+  /// Turns an idle consumer to a topic of the same brokers, and forgets its errors.
+  void Reuse(const std::string& url);
+  /// The reply to the request that `send` makes of the admin API. Null if it fails or times out.
+  AdminReply Administer(
+      rd_kafka_admin_op_t operation,
+      const std::function<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send) const;
   /// How many partitions the topic has, if a broker answers in time.
   std::optional<int> CountPartitions() const;
   /// The topic's id, if a broker answers in time. It is empty before Kafka 2.8.
@@ -51,7 +59,7 @@ class KafkaClient {
   void Await(const Context& context, const std::function<bool()>& request);
   /// From now on, only consumer_poll serves its queues.
   void StartConsuming() {
-    KAFKA(poll_set_consumer)(handle_);
+    if (!is_consuming_) KAFKA(poll_set_consumer)(handle_);
     is_consuming_ = true;
   }
   /// Whether polling has met this error of a connection since the last such call.
@@ -64,6 +72,7 @@ class KafkaClient {
   [[noreturn]] void Fail(std::string_view action, std::string_view reason) const;
 
  private:
+  void OpenTopic(const std::string& url);
   /// By the error that a broker gives for the topic. Throws unless waiting may help.
   bool IsAvailable(rd_kafka_resp_err_t code) const;
 
@@ -75,5 +84,10 @@ class KafkaClient {
   mutable std::mutex mutex_;
   std::string last_error_;  // Says why a request timed out, such as a refused login.
 };
+
+/// A consumer that reads committed messages only, from the offsets that it is assigned. One that
+/// `is_tailing` waits at the ends for more.
+std::unique_ptr<KafkaClient> OpenConsumer(const Context& context, const std::string& url,
+                                          const KafkaOptions& options, bool is_tailing = false);
 
 }  // namespace lakekey::io

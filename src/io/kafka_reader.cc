@@ -1,9 +1,13 @@
 #include <algorithm>
+#include <exception>
+#include <utility>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/kafka.h"
 #include "io/kafka_client.h"
+#include "io/kafka_session.h"
+#include "io/topic_pattern.h"
 
 namespace lakekey::io {
 
@@ -25,6 +29,7 @@ std::optional<std::string_view> KafkaMessage::Header(const char* name) const {
 KafkaReader::KafkaReader(const Context& context, const std::string& url,
                          const KafkaOptions& options, table::Positions& positions, Reading reading)
     : context_(context),
+      session_(reading.session),
       cursor_(positions, TopicOf(url)),
       start_(options.start.empty() ? "earliest" : options.start),
       once_(reading.once),
@@ -33,27 +38,19 @@ KafkaReader::KafkaReader(const Context& context, const std::string& url,
     throw Error(ErrorKind::kUsage, Msg("`--start` cannot be \"{}\"", start_),
                 "give earliest, latest or an offset");
   }
-  KafkaOptions tuned = options;
-  tuned.settings.insert(
-      tuned.settings.begin(),
-      {{"group.id", "lakekey"},
-       {"fetch.wait.max.ms", "100"},
-       {"fetch.queue.backoff.ms", "10"},
-       {"queued.max.messages.kbytes", std::to_string(std::clamp<std::int64_t>(
-                                          context.memory_limit_bytes() / 16 / 1024, 1, 65536))}});
+  RefuseIf(IsTopicPattern(url), "only `lakekey cdc` follows a pattern of topics", "name one topic");
   client_ =
-      std::make_unique<KafkaClient>(RD_KAFKA_CONSUMER, url, tuned,
-                                    KafkaClient::Settings{{"enable.auto.commit", "false"},
-                                                          {"auto.offset.reset", "error"},
-                                                          {"enable.partition.eof", "true"},
-                                                          {"isolation.level", "read_committed"}});
+      session_ != nullptr ? session_->Borrow(url) : OpenConsumer(context, url, options, !once_);
   client_->Await(context, [&] { return VerifyTopic(adopt_); });
   const bool is_first_run = !cursor_.Offset(0);
   client_->Await(context, [&] { return AddPartitions(is_first_run); });
   client_->StartConsuming();
 }
 
-KafkaReader::~KafkaReader() = default;
+KafkaReader::~KafkaReader() {
+  if (session_ != nullptr && std::uncaught_exceptions() == 0)
+    session_->GiveBack(std::move(client_));
+}
 
 Error KafkaReader::DescribeGap(std::int32_t partition, std::int64_t offset) const {
   return {ErrorKind::kNotFound,
@@ -102,6 +99,7 @@ bool KafkaReader::AddPartitions(bool is_first_run) {
       next = low;
     }
     partitions_[partition] = {next, high, next == high};
+    if (once_ && next == high) continue;
     client_->Check(KAFKA(incremental_assign)(client_->handle(), client_->At(partition, next).get()),
                    "read");
   }

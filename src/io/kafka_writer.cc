@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "io/kafka.h"
 #include "io/kafka_client.h"
+#include "io/topic_pattern.h"
 
 // A transaction can carry a consumer group's offsets, and a mark is stored as one: that of the
 // topic's first partition, in a group that nobody reads with.
@@ -32,6 +33,7 @@ void Retry(const Context& context, const KafkaClient& client,
 KafkaWriter::KafkaWriter(const Context& context, const std::string& url,
                          const KafkaOptions& options, const std::string& id)
     : context_(context), url_(url), options_(options), id_(Str("{}-{}", kSharedGroup, id)) {
+  RefuseIf(IsTopicPattern(url), "an output cannot be a pattern of topics", "name one topic");
   KafkaOptions tuned = options;
   // Java's clients put a key in the partition that murmur2 gives.
   tuned.settings.insert(tuned.settings.begin(), {{"partitioner", "murmur2_random"},

@@ -41,7 +41,8 @@ CURL* HandleOfThread() {
 }  // namespace
 
 HttpReply Http(const std::string& method, const std::string& url,
-               const std::vector<std::string>& headers, std::string_view body) {
+               const std::vector<std::string>& headers, std::string_view body,
+               const TlsFiles& tls) {
   CURL* curl = HandleOfThread();
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> list(
       curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
@@ -58,8 +59,10 @@ HttpReply Http(const std::string& method, const std::string& url,
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Append);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
-  if (const std::string roots = Setting("CURL_CA_BUNDLE"); !roots.empty())
-    curl_easy_setopt(curl, CURLOPT_CAINFO, roots.c_str());
+  const std::string roots = tls.authorities.empty() ? Setting("CURL_CA_BUNDLE") : tls.authorities;
+  if (!roots.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, roots.c_str());
+  if (!tls.certificate.empty()) curl_easy_setopt(curl, CURLOPT_SSLCERT, tls.certificate.c_str());
+  if (!tls.key.empty()) curl_easy_setopt(curl, CURLOPT_SSLKEY, tls.key.c_str());
   // A proxy's loopback is not ours, and it would see tokens that are sent in the clear.
   if (IsLoopback(HostOf(url))) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);

@@ -13,10 +13,18 @@ struct HttpReply {
   std::string body;
 };
 
+/// Files in PEM. Without `authorities`, the system's are trusted.
+struct TlsFiles {
+  std::string authorities;
+  std::string certificate;  ///< The client's, with its `key`.
+  std::string key;
+};
+
 /// One request, on a connection that this thread keeps. Throws RequestFailure if no whole reply
 /// comes.
 HttpReply Http(const std::string& method, const std::string& url,
-               const std::vector<std::string>& headers = {}, std::string_view body = "");
+               const std::vector<std::string>& headers = {}, std::string_view body = "",
+               const TlsFiles& tls = {});
 
 /// Empty unless the URL is a well-formed one of HTTP or HTTPS, without a user or a password.
 std::string HostOf(const std::string& url);

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/context.h"
+#include "lakekey/options.h"
+
+namespace lakekey::format::avro {
+class Schema;
+}
+
+namespace lakekey::io {
+
+/// Thrown for a message that is to blame for not being decoded, and so may be quarantined.
+struct UndecodableMessage {
+  std::string problem;
+};
+
+struct DecodedMessage {
+  std::string_view json;
+  /// Null unless the message was Avro. Messages of one schema have the same pointer.
+  const std::string* connect_schema = nullptr;
+};
+
+/// Reads the keys and values of Kafka messages, which are JSON or in Confluent's wire format: a
+/// zero byte, the id of a schema in four bytes, and Avro. It fetches each schema once. Threads may
+/// share it. Its methods throw UndecodableMessage, and Error if the registry fails or is not given.
+class MessageDecoder {
+ public:
+  /// It borrows the context.
+  MessageDecoder(const Context& context, const KafkaOptions& options);
+  ~MessageDecoder();
+
+  struct Unframed {
+    std::string_view body;
+    /// Null if the body is not Avro. Both last as long as the decoder.
+    const format::avro::Schema* schema = nullptr;
+    const std::string* connect_schema = nullptr;
+  };
+  Unframed Unframe(std::string_view message) const;
+
+  /// JSON as it is, and Avro, in `scratch`, as Kafka Connect's JSON converter would have written
+  /// it.
+  DecodedMessage AsConnectJson(std::string_view message, std::string& scratch) const;
+
+ private:
+  class SchemaCache;
+  std::unique_ptr<SchemaCache> schemas_;
+};
+
+}  // namespace lakekey::io
