@@ -17,7 +17,7 @@ namespace lakekey {
 enum class OnFanout : std::uint8_t {
   kRefuse,
   kWarn,  ///< It runs as written, and the refusal becomes a warning.
-  kFix,   ///< Tables are read through their declared rule, or without their identical copies.
+  kFix,   ///< Duplicates are left out, and each value is counted once, at its own grain.
 };
 
 void DefineOnFanout(auto& set, OnFanout& action) {
@@ -95,6 +95,15 @@ struct JoinReport {
   std::string proof;
 };
 
+/// Something that the guard found in a query.
+struct GuardFinding {
+  /// "refusal", "warning" (a refusal if the options are strict) or "note".
+  std::string level;
+  /// "fan_out", "overlap", "versions", "false_key", "repeated_key", "many_to_many" or "unanalysed".
+  std::string kind;
+  std::string message;
+};
+
 /// What a query read of one table.
 struct ScanReport {
   std::string table;
@@ -110,6 +119,9 @@ struct QueryReport {
   std::int64_t row_count = 0;
   bool truncated = false;  ///< By `max_rows`.
   std::vector<std::string> warnings;
+  std::vector<GuardFinding> findings;    ///< Each is also among the warnings.
+  std::int64_t probes = 0;               ///< How many queries the guard ran to count rows.
+  std::optional<std::string> fixed_sql;  ///< The query as OnFanout::kFix has rewritten it.
   std::vector<std::string> rewrites;
   std::vector<JoinReport> joins;  ///< Only when explaining.
   std::vector<ScanReport> scans;

@@ -83,6 +83,7 @@ std::string Explanation(const QueryReport& report) {
     text += Str("Join {}\n  {}: {}\n", join.join, join.cardinality, join.proof);
   }
   for (const std::string& rewrite : report.rewrites) text += Str("Rewrite: {}\n", rewrite);
+  if (report.fixed_sql) return Str("{}Fixed SQL:\n{}\n", text, *report.fixed_sql);
   return report.rewrites.empty() ? text + "No rewrites.\n" : text;
 }
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "query/scope.h"
+#include "query/desugar.h"
 #include "query/spool.h"
 
 namespace lakekey::query {
@@ -22,7 +22,8 @@ struct With {
   const Node& entry;
   With* earlier;
   const Scope* scope;
-  int uses = 0;
+  Relation* recursion = nullptr;  // If the name stands for the rows of the query being bound.
+  std::vector<Relation*> uses;
 };
 
 // Where an expression or a FROM item stands.
@@ -36,18 +37,10 @@ void Rename(Names& columns, const Names& names) {
   std::copy_n(names.begin(), std::min(columns.size(), names.size()), columns.begin());
 }
 
-// The names that a query gives its columns itself, for one that is not bound.
-Names DeclaredNames(const Node& node) {
-  if (node.kind != NodeKind::kSelect) return DeclaredNames(node[0]);
-  return Map(node.All(Part::kItems), [](const Node& item) {
-    if (item.kind == NodeKind::kStar) throw BindFailure("a * in a recursive query");
-    return item.alias.empty() && item.kind == NodeKind::kColumn ? item.names.back() : item.alias;
-  });
-}
-
 class Binder {
  public:
-  Binder(Expansion& expansion, Model& model) : expansion_(expansion), model_(model) {}
+  Binder(sql::Connection& connection, Expansion& expansion, Model& model)
+      : connection_(connection), expansion_(expansion), model_(model) {}
 
   void BindQuery(const Node& node, Relation& relation, const Scope* outer, With* withs) {
     std::list<With> own;
@@ -58,6 +51,8 @@ class Binder {
       BindSelect(node, {relation, outer, withs});
     } else if (node.Is(NodeKind::kUnion, NodeKind::kExcept)) {
       BindSetOperation(node, {relation, outer, withs});
+    } else if (node.kind == NodeKind::kRecursive && node.All(Part::kUnnamed).empty()) {
+      BindRecursive(node, {relation, outer, withs});
     } else {
       throw BindFailure("an unusual kind of query");
     }
@@ -115,7 +110,10 @@ class Binder {
     const Location location{block, &scope, around.withs};
     NoteSample(node, block);
     for (const Node& item : node.All(Part::kItems)) BindItem(item, scope, location);
-    block.where = sql::Conjuncts(BindWhole(node.Get(Part::kCondition), location));
+    for (NamedValue& test : ExpandStars(connection_, scope, node.Get(Part::kCondition))) {
+      std::ranges::move(sql::Conjuncts(BindWhole(std::move(test.value), location)),
+                        std::back_inserter(block.where));
+    }
     BindGroups(node, location);
     block.qualify = BindWhole(node.Get(Part::kQualify), location);
 
@@ -142,26 +140,13 @@ class Binder {
 
   void BindItem(const Node& item, Scope& scope, const Location& location) {
     Relation& block = location.block;
-    if (item.kind == NodeKind::kStar) {
-      for (NamedValue& column : scope.Expand(item)) {
-        for (const Node& entry : item.All(Part::kReplaces)) {
-          if (EqualsIgnoreCase(entry.name, column.name))
-            column.value = BindWhole(entry[0], location);
-        }
-        block.columns.push_back(column.name);
-        block.items.push_back(std::move(column.value));
-      }
-      return;
+    for (NamedValue& column : ExpandStars(connection_, scope, item)) {
+      block.items.push_back(BindWhole(std::move(column.value), location));
+      block.columns.push_back(column.name);
+      if (item.alias.empty()) continue;
+      if (FindValue(scope.aliases, column.name) != nullptr) model_.is_rewritable = false;
+      scope.aliases.push_back({column.name, block.items.back()});
     }
-    std::string name = item.alias;
-    block.items.push_back(BindWhole(item, location));
-    if (!name.empty()) {
-      if (FindValue(scope.aliases, name) != nullptr) model_.is_rewritable = false;
-      scope.aliases.push_back({name, block.items.back()});
-    } else if (item.kind == NodeKind::kColumn) {
-      name = item.names.back();
-    }
-    block.columns.push_back(name);
   }
 
   void BindGroups(const Node& node, const Location& location) {
@@ -215,6 +200,7 @@ class Binder {
   Node BindKey(const Node& key, const Location& location) {
     const Relation& block = location.block;
     if (key.IsConstant()) return key;
+    if (key.kind == NodeKind::kColumnNumber) return sql::MakeInteger(key.number);
     const bool is_select = block.kind == Kind::kSelect;
     if (key.kind == NodeKind::kColumn && (key.names.size() == 1 || !is_select)) {
       const std::string name = key.names.back();
@@ -266,14 +252,25 @@ class Binder {
       source.columns = source.ref->table->columns();
     } else if (item.kind == NodeKind::kTableFunction || item.kind == NodeKind::kValues) {
       BindGenerator(item, source, location);
+    } else if (item.kind == NodeKind::kPivot) {
+      BindPivot(item, source, location);
     } else {
-      throw BindFailure(item.kind == NodeKind::kPivot ? "PIVOT or UNPIVOT"
-                                                      : "DESCRIBE or SUMMARIZE");
+      throw BindFailure("DESCRIBE or SUMMARIZE");
     }
     NoteSample(item, source);
     if (source.alias.empty()) source.alias = source.name;
     Rename(source.columns, item.names);
     source.columns = DistinctNames(source.columns);
+  }
+
+  void BindPivot(const Node& item, Relation& source, const Location& location) {
+    // The input is bound once on its own, in a block that nothing uses, to learn its columns.
+    Relation& input = Add(&location.block, Role::kSubquery);
+    input.from = std::make_unique<From>();
+    const Scope scope =
+        BindFrom(item[0], *input.from, Role::kSource, {input, location.scope, location.withs});
+    BindQuery(ExpandPivot(connection_, scope, item), source, location.scope, location.withs);
+    model_.is_rewritable = false;
   }
 
   void BindGenerator(const Node& item, Relation& source, const Location& location) {
@@ -300,40 +297,44 @@ class Binder {
       with = with->earlier;
     }
     if (with == nullptr) throw BindFailure("a WITH clause before its definition");
-    const Node& query = with->entry.Get(Part::kQuery);
     source.name = name;
-    // DuckDB computes it once, which LIMIT or random() can tell from twice.
-    if (++with->uses > 1) model_.is_rewritable = false;
-    if (query.kind == NodeKind::kRecursive) {
-      BindRecursive(*with, source);
-    } else {
-      BindQuery(query, source, with->scope, with->earlier);
+    if (with->recursion != nullptr) {
+      source.kind = Kind::kOpaque;
+      source.recursion = with->recursion;
+      source.columns = with->recursion->columns;
+      with->recursion->is_recursive = true;
+      model_.is_rewritable = false;
+      return;
     }
+    with->uses.push_back(&source);
+    if (with->uses.size() > 1) {
+      with->uses.front()->is_shared = source.is_shared = true;
+      // DuckDB computes it once, which LIMIT or random() can tell from twice.
+      model_.is_rewritable = false;
+    }
+    BindQuery(with->entry.Get(Part::kQuery), source, with->scope, with->earlier);
     Rename(source.columns, with->entry.names);
   }
 
-  void BindRecursive(const With& with, Relation& source) {
-    source.kind = Kind::kOpaque;
-    source.is_recursive = true;
-    source.columns = DeclaredNames(with.entry.Get(Part::kQuery));
-    source.node = {.kind = NodeKind::kTable, .name = source.name};
-    for (const With* at = &with; at != nullptr; at = at->earlier) {
-      Node select = sql::MakeSelect({Node{NodeKind::kStar}}, std::move(source.node));
-      select.Set(Part::kWith, at->entry);
-      source.node = sql::MakeDerivedTable(std::move(select), "earlier");
-    }
-    sql::AnyNode(source.node, [&](const Node& part) {
-      if (part.kind == NodeKind::kTable && !part.schema.empty()) {
-        model_.opaque_refs.insert(&expansion_.refs.at(part.name));
-      }
-      return false;
-    });
-    model_.is_rewritable = false;
+  void BindRecursive(const Node& node, const Location& location) {
+    Relation& block = location.block;
+    block.kind = Kind::kUnion;
+    block.is_distinct = !node.has_all;
+    block.node.kind = NodeKind::kUnion;
+    Relation& anchor = Add(&block, Role::kBranch);
+    BindQuery(node[0], anchor, location.scope, location.withs);
+    block.columns = anchor.columns;
+    Rename(block.columns, node.names);
+    With self{node, location.withs, location.scope, &block};
+    Relation& step = Add(&block, Role::kBranch);
+    BindQuery(node[1], step, location.scope, &self);
+    if (step.columns.size() != block.columns.size()) throw BindFailure("branches that differ");
+    BindModifiers(node, location);
   }
 
   void NoteSample(const Node& part, Relation& relation) {
     if (!part.is_sampled) return;
-    relation.is_sampled = true;
+    relation.is_sampled = model_.is_volatile = true;
     model_.is_rewritable = false;
   }
 
@@ -343,13 +344,20 @@ class Binder {
   }
 
   void BindPart(Node& part, const Location& location, const Names& parameters) {
+    if (part.column >= 0) return;  // A star has put it here.
     if (part.kind == NodeKind::kColumn) return BindName(part, location, parameters);
-    if (part.kind == NodeKind::kStar) throw BindFailure("COLUMNS, or a * within an expression");
-    if (part.kind == NodeKind::kColumnNumber) throw BindFailure("a column by its number");
-    if (!part.schema.empty() && Lower(part.schema) != "main")
-      throw BindFailure("a function called with a dot");
+    if (part.kind == NodeKind::kStar) throw BindFailure("COLUMNS or a * in an unusual place");
+    if (part.kind == NodeKind::kColumnNumber && location.scope != nullptr) {
+      part = sql::Aliased(location.scope->At(part.number), part.alias);
+      return;
+    }
+    if (part.IsCall()) ExpandMethodCall(part);
+    if (part.Calls(sql::Trait::kReadsClock)) model_.reads_clock = true;
     if (part.kind == NodeKind::kCollate) model_.has_collation = true;
-    if (sql::IsVolatile(part)) model_.is_rewritable = false;
+    if (sql::IsVolatile(part)) {
+      model_.is_volatile = true;
+      model_.is_rewritable = false;
+    }
     if (part.IsSubquery()) {
       Relation& inner = Add(&location.block, Role::kSubquery);
       BindQuery(part.Get(Part::kQuery), inner, location.scope, location.withs);
@@ -390,9 +398,11 @@ class Binder {
     std::optional<Node> value =
         location.scope == nullptr ? std::nullopt : location.scope->Find(parts);
     if (!value) {
-      const std::string word = Lower(parts[0]);
-      if (word.starts_with("current_") || word.starts_with("localtime")) return;
-      throw BindFailure(Str("the name {} in an unusual way", Describe(parts)));
+      if (!sql::HasTrait(Lower(parts[0]), sql::Trait::kReadsClock)) {
+        throw BindFailure(Str("the name {} in an unusual way", Describe(parts)));
+      }
+      model_.reads_clock = true;
+      return;
     }
     if (sql::AnyExpression(
             *value, [&](const Node&) { return ++expression_parts_ > kMaxExpressionParts; })) {
@@ -401,6 +411,7 @@ class Binder {
     name = sql::Aliased(std::move(*value), name.alias);
   }
 
+  sql::Connection& connection_;
   Expansion& expansion_;
   Model& model_;
   // For the scope of a HAVING, that of its aggregates' arguments.
@@ -410,9 +421,9 @@ class Binder {
 
 }  // namespace
 
-std::unique_ptr<Model> Bind(Expansion& expansion) {
+std::unique_ptr<Model> Bind(sql::Connection& connection, Expansion& expansion) {
   auto model = std::make_unique<Model>();
-  Binder(expansion, *model)
+  Binder(connection, expansion, *model)
       .BindQuery(expansion.node, model->Add(nullptr, Role::kResult), nullptr, nullptr);
   model->MarkUses();
   return model;

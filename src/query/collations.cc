@@ -57,6 +57,11 @@ class CollationTracer {
       values = sql::AsCollated(relation.ref->table->schema()->field(use.column));
     } else if (relation.kind == Relation::Kind::kSelect) {
       values = Trace(relation.items[use.column]);
+    } else if (relation.recursion != nullptr) {
+      columns_[use] = std::nullopt;  // The step may pass the column on to itself.
+      for (const Relation* branch : relation.recursion->parts) {
+        if (!values) values = Of({branch, use.column});
+      }
     } else if (relation.kind == Relation::Kind::kOpaque) {
       relation.ForEachExpression([&](const Node& argument) {
         if (!values) values = Trace(argument);
@@ -99,7 +104,7 @@ void RefuseCollations(const Expansion& query, const Model* model) {
   const bool describes = query.node.Get(Part::kFrom).kind == NodeKind::kDescribe;
   bool has_collated = false;
   for (const auto& [view, ref] : query.refs) {
-    const bool is_followed = describes || (model != nullptr && !model->opaque_refs.contains(&ref));
+    const bool is_followed = describes || model != nullptr;
     for (const FieldPtr& field : ref.table->schema()->fields()) {
       const auto values = sql::AsCollated(field);
       has_collated |= values.has_value();

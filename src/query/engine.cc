@@ -237,9 +237,10 @@ void Engine::Prepare(Plan& plan) {
 
 // The guard reads hidden columns too, for a declared rule or to find copies. An error of that
 // gets the table's path, by which a Redactor knows it.
-std::vector<std::string> Engine::RunGuard(Plan& plan, const QueryOptions& options) {
+std::optional<BlockRows> Engine::RunGuard(Plan& plan, const QueryOptions& options) {
   try {
-    return GuardQuery(workspace_, plan.query, plan.model.get(), plan.bind_failure, options);
+    return GuardQuery(workspace_, plan.query, plan.model.get(), plan.bind_failure, options,
+                      plan.report);
   } catch (const sql::SqlError&) {
     throw;
   } catch (const Error& error) {
@@ -255,7 +256,7 @@ std::vector<std::string> Engine::RunGuard(Plan& plan, const QueryOptions& option
 Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& options) {
   Plan plan = Open(sql);
   try {
-    plan.model = Bind(plan.query);
+    plan.model = Bind(connection_, plan.query);
   } catch (const BindFailure& bind_failure) {
     plan.bind_failure = bind_failure.what();
   }
@@ -264,9 +265,14 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
   RefuseCollations(plan.query, plan.model.get());
   QueryReport& report = plan.report;
   report.columns = ColumnNames(plan.statement);
-  report.types = TypeNames(connection_, ResultSchema(plan.statement));
-  std::ranges::move(RunGuard(plan, options), std::back_inserter(report.warnings));
+  if (const std::optional<BlockRows> repaired = RunGuard(plan, options)) {
+    Relation& result = plan.model->root();
+    if (result.columns.size() == report.columns.size()) result.columns = report.columns;
+    plan.sql = Emit(*plan.model, connection_, *repaired);
+    report.fixed_sql = Emit(*plan.model, connection_, *repaired, {.is_for_user = true});
+  }
   if (options.on_fanout == OnFanout::kFix) Prepare(plan);
+  report.types = TypeNames(connection_, ResultSchema(plan.statement));
   for (const auto& [view, ref] : plan.query.refs) {
     const io::Input& input = ref.table->input();
     report.scans.push_back(
@@ -279,12 +285,12 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
 
 // The query runs as it was written unless DuckDB takes the rewritten one for its like.
 void Engine::Optimize(Plan& plan) {
-  if (!plan.model) return;
+  if (!plan.model || plan.report.fixed_sql) return;
   try {
     std::vector<std::string> rewrites = Rewrite(workspace_, *plan.model);
     if (rewrites.empty()) return;
     sql::Statement better =
-        connection_.Prepare(Emit(*plan.model, connection_, {&plan.model->root()}));
+        connection_.Prepare(Emit(*plan.model, connection_, {{&plan.model->root()}}));
     if (!HaveSameTypes(better, plan.statement)) return;
     plan.statement = std::move(better);
     plan.report.rewrites = std::move(rewrites);

@@ -15,6 +15,7 @@
 namespace lakekey::query {
 
 class LakeTable;
+struct BlockRows;
 
 struct QueryResult {
   /// The rows in order, spilled past the memory limit. Repeated column names get a suffix.
@@ -66,7 +67,7 @@ class Engine {
   const ViewText* FindView(const TableName& name) const;
   Plan Open(const std::string& written);
   void Prepare(Plan& plan);
-  std::vector<std::string> RunGuard(Plan& plan, const QueryOptions& options);
+  std::optional<BlockRows> RunGuard(Plan& plan, const QueryOptions& options);
   Plan PlanGuarded(const std::string& sql, const QueryOptions& options);
   void Optimize(Plan& plan);
 

@@ -154,7 +154,8 @@ class Expander {
     auto& table = tables_[{name, version}];
     if (!table) table = resolver_.table(name, version);
     std::string view = Lower(Join(name, "."));
-    while (result_.refs.try_emplace(view, TableRef{table}).first->second.table != table) {
+    while (result_.refs.try_emplace(view, TableRef{table, nullptr, version}).first->second.table !=
+           table) {
       view += "'";
     }
     const bool is_plain = name.size() == 1 && EqualsIgnoreCase(view, name[0]) &&

@@ -20,6 +20,7 @@ using sql::Part;
 struct TableRef {
   std::shared_ptr<LakeTable> table;
   std::shared_ptr<TableSubset> subset;  ///< Null until its files have been chosen.
+  std::optional<std::int64_t> version;  ///< If the query asks for one.
 };
 
 /// A query in which every name stands for a WITH clause or a view of one table.

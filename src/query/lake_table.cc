@@ -253,13 +253,22 @@ std::shared_ptr<TableSubset> LakeTable::Whole() {
   if (!whole_) {
     std::vector<std::size_t> files(input_.rows->files().size());
     std::iota(files.begin(), files.end(), 0);
-    whole_ = Narrow(std::move(files));
+    whole_ = MakeSubset(std::move(files));
   }
   return whole_;
 }
 
 std::shared_ptr<TableSubset> LakeTable::Narrow(std::vector<std::size_t> files) {
-  if (whole_ && files.size() == input_.rows->files().size()) return whole_;
+  constexpr std::size_t kMaxKept = 8;
+  if (files.size() == input_.rows->files().size()) return Whole();
+  for (const std::shared_ptr<TableSubset>& known : narrowed_) {
+    if (known->files() == files) return known;
+  }
+  if (narrowed_.size() == kMaxKept) narrowed_.pop_front();
+  return narrowed_.emplace_back(MakeSubset(std::move(files)));
+}
+
+std::shared_ptr<TableSubset> LakeTable::MakeSubset(std::vector<std::size_t> files) {
   if (input_.snapshot && !rows_) {
     std::vector<table::FilePtr> records;
     for (const std::size_t file : files) records.push_back(input_.table().data_files()[file]);

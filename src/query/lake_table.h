@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -24,6 +25,12 @@ io::Input OpenLakeFiles(const Context& context, Source source, bool is_text);
 /// snapshot, since proofs, bounds and declarations speak of the stored values.
 io::Input WithLakeTypes(const Context& context, io::Input input, const TextOptions& text);
 
+struct Uniqueness {
+  std::vector<int> columns;
+  bool nulls_equal = false;
+  bool is_unique = false;
+};
+
 /// One version of a table, with the columns that queries may see. It remembers what it proves.
 class LakeTable {
  public:
@@ -37,6 +44,8 @@ class LakeTable {
             std::optional<RowSet> rows = {});
 
   const std::string& name() const { return name_; }
+  /// The last part of the name.
+  const std::string& short_name() const { return entry_.name.back(); }
   /// Empty if the rows are not those of an entry in the lake.
   const std::string& path() const { return entry_.path; }
   const io::Input& input() const { return input_; }
@@ -63,6 +72,9 @@ class LakeTable {
   ArrayPtr PartitionValues(int column);
 
   std::shared_ptr<TableSubset> Whole();
+  /// What is known of the uniqueness of columns in all rows. It holds for every subset if it is
+  /// yes.
+  std::vector<Uniqueness>& uniqueness() { return uniqueness_; }
   /// Only some of the input's files, in ascending order.
   std::shared_ptr<TableSubset> Narrow(std::vector<std::size_t> files);
 
@@ -72,6 +84,7 @@ class LakeTable {
                                               std::shared_ptr<LakeTable> previous);
 
   void ProveKey();
+  std::shared_ptr<TableSubset> MakeSubset(std::vector<std::size_t> files);
   ArrayPtr HiveValues(const std::string& column) const;
 
   Workspace& workspace_;
@@ -86,8 +99,11 @@ class LakeTable {
   index::Declarations declared_;
   std::optional<bool> key_holds_;
   bool key_has_nulls_ = false;
+  std::vector<Uniqueness> uniqueness_;
   std::map<int, ArrayPtr> partition_values_;
   std::shared_ptr<TableSubset> whole_;
+  std::deque<std::shared_ptr<TableSubset>>
+      narrowed_;  // The latest ones, for what they have proven.
 };
 
 }  // namespace lakekey::query

@@ -61,7 +61,7 @@ bool Relation::IsOptionalIn(const Relation& block) const {
 }
 
 bool Relation::PassesRows() const {
-  return !is_grouped && !is_distinct && !has_unnest && !parts.empty() &&
+  return !is_grouped && !is_distinct && !has_unnest && !is_recursive && !parts.empty() &&
          (kind == Kind::kSelect || kind == Kind::kUnion);
 }
 
@@ -70,14 +70,6 @@ Relations Relation::Sources() const {
   std::ranges::copy_if(parts, std::back_inserter(sources),
                        [](const Relation* part) { return part->role != Role::kFilter; });
   return sources;
-}
-
-bool Relation::HasJoin() const {
-  const Relations sources = Sources();
-  return (kind == Kind::kSelect && sources.size() > 1) ||
-         std::ranges::any_of(sources, [](const Relation* source) {
-           return source->has_unnest || source->is_recursive || source->HasJoin();
-         });
 }
 
 // NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the key is part of the parse tree.
@@ -149,6 +141,38 @@ std::optional<ColumnUse> Model::Origin(const Node& expression) const {
   return Origin(use->relation->items[use->column]);
 }
 
+std::optional<ColumnUse> Model::BaseColumn(const Node& expression) const {
+  const std::optional<ColumnUse> use = AsColumn(expression);
+  if (!use || use->relation->kind == Relation::Kind::kTable) return use;
+  const Relation* block = use->relation;
+  while (block->kind != Relation::Kind::kSelect && !block->parts.empty()) block = block->parts[0];
+  if (block->kind != Relation::Kind::kSelect) return std::nullopt;
+  return BaseColumn(block->items[use->column]);
+}
+
+bool Model::RejectsNulls(const Node& test) const {
+  if (test.IsConjunction()) {
+    return std::ranges::all_of(test.operands, [&](const Node& one) { return RejectsNulls(one); });
+  }
+  if (test.kind == NodeKind::kBetween || test.kind == NodeKind::kIn ||
+      test.kind == NodeKind::kIsNotNull) {
+    return AsColumn(test[0]).has_value();
+  }
+  return test.Is(NodeKind::kEqual, NodeKind::kGreaterOrEqual) &&
+         (AsColumn(test[0]) || AsColumn(test[1]));
+}
+
+bool Model::Substitute(Node& expression) const {
+  if (ColumnIn(expression)) {
+    const auto use = AsColumn(expression);
+    if (use) expression = use->relation->items[use->column];
+    return use.has_value();
+  }
+  bool is_done = true;
+  sql::ForEachSubexpression(expression, [&](Node& child) { is_done &= Substitute(child); });
+  return is_done;
+}
+
 const Relation* Model::AsSubquery(const Node& expression) const {
   const bool is_bound = expression.IsSubquery() && expression.relation >= 0;
   return is_bound ? &relations_[expression.relation] : nullptr;
@@ -182,8 +206,8 @@ void Model::MarkUses() {
 void Model::Mark(Relation& relation) {
   relation.is_live = true;
   const bool has_branches = relation.kind != Relation::Kind::kSelect && !relation.parts.empty();
-  if (relation.is_distinct || relation.kind == Relation::Kind::kComparison ||
-      (has_branches && !relation.orders.empty())) {
+  if (relation.is_distinct || relation.is_recursive ||
+      relation.kind == Relation::Kind::kComparison || (has_branches && !relation.orders.empty())) {
     relation.needed.assign(relation.columns.size(), true);
   }
   relation.ForEachSortKey([&](const Node& key) {

@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -41,9 +40,9 @@ struct Relation {
   enum class Kind : std::uint8_t {
     kTable,
     kSelect,
-    kUnion,
+    kUnion,       ///< Also a recursive query, whose branches are its anchor and its step.
     kComparison,  ///< INTERSECT or EXCEPT.
-    kOpaque,      ///< VALUES, a table function or a recursive query.
+    kOpaque,      ///< VALUES, a table function, or what a recursive step reads of itself.
   };
   enum class Role : std::uint8_t {
     kResult,
@@ -63,6 +62,7 @@ struct Relation {
   std::vector<Relation*> parts;  ///< The sources of a SELECT, or the two branches.
 
   TableRef* ref = nullptr;
+  const Relation* recursion = nullptr;  ///< The recursive query whose earlier rows these are.
   Node node;  ///< The FROM item if it is opaque, and the operator if it has branches.
   std::unique_ptr<From> from;
   std::vector<Node> items;
@@ -82,6 +82,7 @@ struct Relation {
   bool has_window = false;
   bool is_recursive = false;
   bool is_sampled = false;
+  bool is_shared = false;  ///< It is one of several uses of a WITH clause.
 
   // Set by Model::MarkUses.
   bool is_live = false;
@@ -103,8 +104,6 @@ struct Relation {
   bool PassesRows() const;
   /// The parts whose rows are joined or put end to end.
   Relations Sources() const;
-  /// Whether a join or an unnest comes before its own grouping and select list.
-  bool HasJoin() const;
   /// The item that a key of `distinct_on` or `orders` stands for.
   const Node& Resolve(const Node& key) const;
 
@@ -139,9 +138,15 @@ class Model {
   std::optional<ColumnUse> AsColumn(const Node& expression) const;
   /// The table's column that an expression passes on as it is, through blocks that pass rows.
   std::optional<ColumnUse> Origin(const Node& expression) const;
+  /// The same, but also through grouping and DISTINCT, and the first branch of a set operation.
+  std::optional<ColumnUse> BaseColumn(const Node& expression) const;
   const Relation* AsSubquery(const Node& expression) const;
   /// The columns that an expression uses, with those that its subqueries use from outside.
   std::vector<ColumnUse> ColumnsOf(const Node& expression) const;
+  /// Whether a test is never true where its columns are all NULL.
+  bool RejectsNulls(const Node& test) const;
+  /// Puts a subquery's expressions in the place of its columns, unless a field of one is used.
+  bool Substitute(Node& expression) const;
 
   /// Finds which columns and relations can affect the result.
   void MarkUses();
@@ -150,8 +155,9 @@ class Model {
   bool is_rewritable = true;
   /// Whether a COLLATE makes equality wider than that of keys.
   bool has_collation = false;
-  /// The tables that opaque relations may use.
-  std::set<const TableRef*> opaque_refs;
+  /// Whether it has a sample or a volatile function, so that its rows may differ at each use.
+  bool is_volatile = false;
+  bool reads_clock = false;
 
  private:
   void Mark(Relation& relation);

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "query/model.h"
+#include "query/emit.h"
 
 // The passes over a query whose views are expanded, in the order in which the Engine runs them.
 namespace lakekey::query {
@@ -17,7 +18,7 @@ class BindFailure : public std::runtime_error {
 };
 
 /// Resolves the names of a query, which the model then borrows. Throws BindFailure.
-std::unique_ptr<Model> Bind(Expansion& expansion);
+std::unique_ptr<Model> Bind(sql::Connection& connection, Expansion& expansion);
 
 /// Predicate pushdown and file skipping. Gives each table the files that can hold a row which the
 /// query's filters pass, going by partition values and a Delta table's statistics. Without a model,
@@ -28,11 +29,13 @@ void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model);
 /// cannot be told, and the query is refused if it may use such a column at all.
 void RefuseCollations(const Expansion& query, const Model* model);
 
-/// The join guard. Checks a query, and returns the warnings or throws kViolation, as the options
-/// say. With OnFanout::kFix, it first leaves out the duplicates of the tables that offend. Without
-/// a model, `bind_failure` says what the query uses that stood in its way.
-std::vector<std::string> GuardQuery(Workspace& workspace, Expansion& query, const Model* model,
-                                    const std::string& bind_failure, const QueryOptions& options);
+/// The join guard. Checks a query, and adds what it finds to the report or throws kViolation, as
+/// the options say. With OnFanout::kFix it leaves out the duplicates of the tables that offend, and
+/// returns the query with its aggregates repaired, if any needs that. Without a model,
+/// `bind_failure` says what the query uses that stood in its way.
+std::optional<BlockRows> GuardQuery(Workspace& workspace, Expansion& query, const Model* model,
+                                    const std::string& bind_failure, const QueryOptions& options,
+                                    QueryReport& report);
 
 /// Takes from the model the joins and DISTINCTs that proven keys make needless, and describes each.
 std::vector<std::string> Rewrite(Workspace& workspace, Model& model);

@@ -17,30 +17,6 @@ namespace {
 
 using Filters = std::map<const Relation*, std::vector<Node>>;
 
-// Whether a test is never true where its columns are all NULL.
-bool RejectsNulls(const Model& model, const Node& test) {
-  if (test.IsConjunction()) {
-    return std::ranges::all_of(test.operands, std::bind_front(RejectsNulls, std::cref(model)));
-  }
-  if (test.kind == NodeKind::kBetween || test.kind == NodeKind::kIn) {
-    return model.AsColumn(test[0]).has_value();
-  }
-  return test.Is(NodeKind::kEqual, NodeKind::kGreaterOrEqual) &&
-         (model.AsColumn(test[0]) || model.AsColumn(test[1]));
-}
-
-// Puts a subquery's expressions in the place of its columns, unless a field of one is used.
-bool Substitute(const Model& model, Node& part) {
-  if (model.ColumnIn(part)) {
-    const auto use = model.AsColumn(part);
-    if (use) part = use->relation->items[use->column];
-    return use.has_value();
-  }
-  bool is_done = true;
-  sql::ForEachSubexpression(part, [&](Node& child) { is_done &= Substitute(model, child); });
-  return is_done;
-}
-
 // Notes a test that rows of `side` must meet to matter, if it is about just one source.
 void PushDown(const Model& model, Node test, const From& side, Filters& filters) {
   const std::vector<ColumnUse> columns = model.ColumnsOf(test);
@@ -53,12 +29,12 @@ void PushDown(const Model& model, Node test, const From& side, Filters& filters)
   const bool may_be_null_extended = source.IsOptional() || source.role == Relation::Role::kFilter;
   if (std::ranges::count(columns, &source, &ColumnUse::relation) != std::ssize(columns) ||
       !side.Holds(source) || source.is_sampled ||
-      (may_be_null_extended && !RejectsNulls(model, test))) {
+      (may_be_null_extended && !model.RejectsNulls(test))) {
     return;
   }
   const bool is_plain = source.kind == Relation::Kind::kSelect && source.PassesRows() &&
                         !source.has_window && !source.limit && source.distinct_on.empty();
-  if (source.ref != nullptr || (is_plain && Substitute(model, test))) {
+  if (source.ref != nullptr || (is_plain && model.Substitute(test))) {
     filters[&source].push_back(std::move(test));
   }
 }
@@ -190,8 +166,7 @@ std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Fi
                                     const TableRef& ref) {
   LakeTable& table = *ref.table;
   // The duplicates of a violated key are looked for in the whole table.
-  if (table.input().rows->files().size() <= 1 || model.opaque_refs.contains(&ref) ||
-      (table.key() && !table.KeyHolds())) {
+  if (table.input().rows->files().size() <= 1 || (table.key() && !table.KeyHolds())) {
     return table.Whole();
   }
   FileTests tests(model, table);
@@ -209,7 +184,7 @@ std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Fi
 }
 
 std::vector<bool> NeededColumns(const Model* model, const TableRef& ref) {
-  const bool is_followed = model != nullptr && !model->opaque_refs.contains(&ref);
+  const bool is_followed = model != nullptr;
   std::vector<bool> columns(ref.table->columns().size(), !is_followed);
   if (!is_followed) return columns;
   for (const Relation& use : model->relations()) {

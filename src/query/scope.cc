@@ -1,18 +1,47 @@
 #include "query/scope.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <span>
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "types/type_facts.h"
 
 namespace lakekey::query {
 namespace {
 
 Node WithFields(Node value, std::span<const std::string> fields) {
-  if (!fields.empty() && value.column < 0) throw BindFailure("a field of an alias");
-  value.names.insert(value.names.end(), fields.begin(), fields.end());
+  for (const std::string& field : fields) {
+    if (value.column >= 0) {
+      value.names.push_back(field);
+    } else {
+      value = sql::MakeNode(NodeKind::kField, {std::move(value), sql::MakeString(field)});
+    }
+  }
   return value;
+}
+
+// A table's name as a value stands for a struct of its columns.
+Node WholeRow(const Relation& source) {
+  return sql::MakeCall("struct_pack", Map(Scope::Of(source, nullptr).columns, [](const auto& each) {
+                         return sql::Aliased(each.value, each.name);
+                       }));
+}
+
+std::vector<NamedValue> FieldsOf(const Scope& scope, const std::string& name) {
+  const NamedValue* column = FindValue(scope.columns, name);
+  for (const Relation* source : scope.sources) {
+    if (column == nullptr || column->value.relation != source->id || source->ref == nullptr) {
+      continue;
+    }
+    const TypePtr type = source->ref->table->schema()->field(column->value.column)->type();
+    return Map(types::FieldNames(*type), [&](const std::string& field) {
+      return NamedValue{field, WithFields(column->value, {&field, 1})};
+    });
+  }
+  throw BindFailure("the * of a computed struct");
 }
 
 const Relation* FindSource(const Relations& sources, std::string_view alias) {
@@ -74,18 +103,26 @@ std::optional<Node> Scope::Find(const std::vector<std::string>& parts) const {
   if (const NamedValue* column = FindValue(columns, parts[0])) {
     return WithFields(column->value, rest);
   }
-  if (source != nullptr && rest.empty()) throw BindFailure("a whole row as a value");
+  if (source != nullptr && rest.empty()) return WholeRow(*source);
   if (const NamedValue* alias = FindValue(aliases, parts[0])) return WithFields(alias->value, rest);
   return outer == nullptr ? std::nullopt : outer->Find(parts);
 }
 
+Node Scope::At(std::int64_t number) const {
+  for (const Relation* source : sources) {
+    if (number <= std::ssize(source->columns)) {
+      return MakeColumn(*source, static_cast<int>(number) - 1);
+    }
+    number -= std::ssize(source->columns);
+  }
+  throw BindFailure("a column by a number that is too large");
+}
+
 std::vector<NamedValue> Scope::Expand(const Node& star) const {
-  if (star.is_pattern) throw BindFailure("COLUMNS");
   std::vector<NamedValue> all = columns;
   if (!star.name.empty()) {
     const Relation* source = FindSource(sources, star.name);
-    if (source == nullptr) throw BindFailure("the * of a struct");
-    all = Of(*source, nullptr).columns;
+    all = source == nullptr ? FieldsOf(*this, star.name) : Of(*source, nullptr).columns;
   }
   const auto is_meant = [&](const Node& entry, const NamedValue& column) {
     if (!EqualsIgnoreCase(entry.name, column.name)) return false;

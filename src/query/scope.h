@@ -26,6 +26,8 @@ struct Scope {
 
   /// What a dotted name stands for, in this scope or one around it.
   std::optional<Node> Find(const std::vector<std::string>& parts) const;
+  /// The column #number.
+  Node At(std::int64_t number) const;
   /// The columns of a `*`, before its REPLACE list is applied.
   std::vector<NamedValue> Expand(const Node& star) const;
 };

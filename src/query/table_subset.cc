@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/ranges.h"
 #include "format/parquet/pandas_index.h"
 #include "keys/encoding.h"
@@ -13,6 +14,7 @@
 #include "sql/lexer.h"
 #include "table/file_bounds.h"
 #include "types/batch.h"
+#include "types/type_facts.h"
 
 namespace lakekey::query {
 namespace {
@@ -22,6 +24,15 @@ keys::Term TermFor(const std::string& column) { return {sql::QuoteName(column)};
 constexpr std::int64_t kSampleRows = 16'384;
 
 bool IsComparable(const FieldPtr& field) { return keys::WhyIncomparable(*field).empty(); }
+
+// Whether a column could be in a key: it is not a measurement, a flag or a nested value.
+bool CanIdentify(const FieldPtr& field) {
+  const arrow::DataType& type = *field->type();
+  const bool is_whole = arrow::is_decimal(type.id())
+                            ? static_cast<const arrow::DecimalType&>(type).scale() == 0
+                            : !arrow::is_floating(type.id()) && type.id() != arrow::Type::BOOL;
+  return is_whole && !arrow::is_nested(type.id()) && IsComparable(field);
+}
 
 RowSet FirstOf(const RowSet& rows) {
   RowSet sample(rows.size());
@@ -66,13 +77,19 @@ void TableSubset::ExpectReads(std::vector<bool> columns) {
 
 bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   if (row_count_ <= 1 || columns.empty()) return row_count_ <= 1;
-  for (const Uniqueness& known : uniqueness_) {
-    const bool implies =
-        known.is_unique
-            ? std::ranges::includes(columns, known.columns) && (known.nulls_equal || !nulls_equal)
-            : known.columns == columns && (nulls_equal || !known.nulls_equal);
-    if (implies) return known.is_unique;
+  const auto implies_yes = [&](const Uniqueness& known) {
+    return known.is_unique && std::ranges::includes(columns, known.columns) &&
+           (known.nulls_equal || !nulls_equal);
+  };
+  const auto implies_no = [&](const Uniqueness& known) {
+    return !known.is_unique && std::ranges::includes(known.columns, columns) &&
+           (nulls_equal || !known.nulls_equal);
+  };
+  if (std::ranges::any_of(table_.uniqueness(), implies_yes) ||
+      std::ranges::any_of(uniqueness_, implies_yes)) {
+    return true;
   }
+  if (std::ranges::any_of(uniqueness_, implies_no)) return false;
   keys::DedupSpec spec{.group_nulls = nulls_equal, .examples = 0, .only_counts = true};
   for (const int column : columns) {
     if (!IsComparable(table_.schema()->field(column))) return false;
@@ -83,8 +100,11 @@ bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   };
   // A column that is no key mostly shows that in its first rows.
   const bool is_unique =
-      (row_count_ < 32 * kSampleRows || holds_among(FirstOf(*rows_))) && holds_among(*rows_);
+      (row_count_ < 8 * kSampleRows || holds_among(FirstOf(*rows_))) && holds_among(*rows_);
   uniqueness_.push_back({columns, nulls_equal, is_unique});
+  if (!is_fixed_ && files_.size() == table_.input().rows->files().size()) {
+    table_.uniqueness().push_back(uniqueness_.back());
+  }
   return is_unique;
 }
 
@@ -103,10 +123,95 @@ bool TableSubset::HasNulls(int column) {
   return types::RowCount(workspace_.connection.Query(sql)) > 0;
 }
 
-bool TableSubset::StartsWithRepeats(const std::vector<int>& columns) const {
+index::KeyCounts TableSubset::CountKey(const RowSet& rows,
+                                       const std::vector<std::string>& columns) const {
+  const keys::DedupSpec spec{
+      .key = Map(columns, TermFor), .group_nulls = false, .drop_all = true, .examples = 0};
+  const keys::Duplicates found = keys::FindDuplicates(workspace_.context, *input_.rows, rows, spec);
+  const std::int64_t nulls = found.null_keys.Count();
+  const std::int64_t copies =
+      found.surplus_rows == 0 ? 0 : Surplus(found.losers, input_.rows->column_names());
+  return {rows.Count() - nulls - found.surplus_rows, found.surplus_rows - copies, nulls};
+}
+
+// The share of distinct rows that the columns tell apart is taken from the first rows, if those
+// show that the columns are far from a key.
+bool TableSubset::IsNearlyUnique(const std::vector<int>& columns, double min_uniqueness) {
+  const auto known = nearly_unique_.find(columns);
+  if (known != nearly_unique_.end()) return known->second >= min_uniqueness;
+  const std::vector<std::string> names = table_.NamesAt(columns);
   const RowSet sample = FirstOf(*rows_);
-  const std::int64_t surplus = Surplus(sample, table_.NamesAt(columns));
-  return surplus > 0 && surplus > Surplus(sample, table_.columns());
+  double uniqueness = CountKey(sample, names).Uniqueness();
+  if (uniqueness >= index::kMinUniquenessIfLikely && sample.Count() < row_count_) {
+    uniqueness = CountKey(*rows_, names).Uniqueness();
+  }
+  return (nearly_unique_[columns] = uniqueness) >= min_uniqueness;
+}
+
+bool TableSubset::RepeatsOnlyInCopies(const std::vector<int>& columns) {
+  const auto can_compare = [&](int at) { return IsComparable(table_.schema()->field(at)); };
+  return !columns.empty() && std::ranges::all_of(columns, can_compare) &&
+         !IsUnique(columns, false) && IsNearlyUnique(columns, index::kMinUniquenessIfLikely) &&
+         Copies().Count() > 0 && Without(Copies())->IsUnique(columns, false);
+}
+
+// Of audit's rules, those that need no profile of the other tables.
+std::vector<int> TableSubset::GuessKey() {
+  const std::string& name = table_.short_name();
+  const std::vector<std::string>& columns = table_.columns();
+  std::vector<int> usable;
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    if (CanIdentify(table_.schema()->field(i))) usable.push_back(i);
+  }
+  // The lake is listed only for a column that would otherwise be reported.
+  const auto names_another_table = [&](int column) {
+    const std::string stem = index::StemOf(name, columns[column]);
+    return !stem.empty() && stem != index::NounOf(name) &&
+           std::ranges::any_of(workspace_.lake.List(), [&](const LakeEntry& entry) {
+             return index::NounOf(entry.name.back()) == stem;
+           });
+  };
+  for (const index::NameMatch match : {index::NameMatch::kCertain, index::NameMatch::kLikely}) {
+    for (const int column : usable) {
+      if (index::MatchName(name, columns[column]) != match) continue;
+      if (IsUnique({column}, false)) return {column};
+      std::map<std::vector<std::string>, index::KeyCounts> counted;
+      const auto count = [&](const std::vector<std::string>& key) {
+        return counted.contains(key) ? counted[key] : counted[key] = CountKey(*rows_, key);
+      };
+      const std::vector<std::string> key = index::GuessKey(
+          {.column = columns[column],
+           .is_certain = match == index::NameMatch::kCertain,
+           .distinct_ratio = Ratio(count({columns[column]}).distinct_keys, row_count_),
+           .others = table_.NamesAt(usable),
+           .count = count});
+      if (!key.empty() && !names_another_table(column)) return *table_.Positions(key);
+    }
+  }
+  const auto is_identifier = [&](int at) { return index::LooksLikeIdentifier(columns[at]); };
+  const auto is_line = [&](int at) { return index::IsLineColumn(columns[at]); };
+  const auto entity = std::ranges::find_if(usable, is_identifier);
+  const auto line = std::ranges::find_if(usable, is_line);
+  if (line != usable.end() && entity < line) {
+    const std::vector<int> key = {*entity, *line};
+    if (IsUnique(key, false) || IsNearlyUnique(key, index::kMinUniquenessIfLikely)) return key;
+  }
+  const bool is_first_a_key =
+      Contains(usable, 0) &&
+      (is_identifier(0) || types::IsText(*table_.schema()->field(0)->type())) &&
+      !IsUnique({0}, false) && IsNearlyUnique({0}, index::kMinUniquenessOtherwise) &&
+      Ratio(CountKey(*rows_, {columns[0]}).distinct_keys, row_count_) >=
+          index::kMinDistinctRatioWithCopies &&
+      !names_another_table(0);
+  return is_first_a_key ? std::vector{0} : std::vector<int>();
+}
+
+const std::vector<int>& TableSubset::RepeatedEvidentKey() {
+  if (repeated_evident_key_) return *repeated_evident_key_;
+  std::vector<int> key = table_.key() || row_count_ <= 1 ? std::vector<int>() : GuessKey();
+  std::ranges::sort(key);
+  if (!key.empty() && IsUnique(key, false)) key.clear();
+  return repeated_evident_key_.emplace(std::move(key));
 }
 
 bool TableSubset::DuplicatesAgree(const std::vector<bool>& columns) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "index/key_guess.h"
 #include "query/lake_table.h"
 #include "sql/duckdb/registry.h"
 
@@ -55,8 +57,10 @@ class TableSubset {
   /// `nulls_equal`.
   bool IsUnique(const std::vector<int>& columns, bool nulls_equal);
   bool HasNulls(int column);
-  /// Whether some of the first rows agree in these columns, and are not identical.
-  bool StartsWithRepeats(const std::vector<int>& columns) const;
+  /// Whether these columns repeat, but only in rows that are identical.
+  bool RepeatsOnlyInCopies(const std::vector<int>& columns);
+  /// The columns of a key that is not declared, but that audit would guess, if it repeats.
+  const std::vector<int>& RepeatedEvidentKey();
   /// The rows that are identical to a later one.
   const RowSet& Copies();
   /// Null unless a declared key repeats among these rows.
@@ -67,15 +71,12 @@ class TableSubset {
   std::shared_ptr<TableSubset> Without(const RowSet& rows) const;
 
  private:
-  struct Uniqueness {
-    std::vector<int> columns;
-    bool nulls_equal = false;
-    bool is_unique = false;
-  };
-
   /// The query behind View. DuckDB reads the Parquet files itself where it would see just what
   /// lakekey does, and otherwise pulls the rows from lakekey's readers.
   TableScan PlanScan() const;
+  index::KeyCounts CountKey(const RowSet& rows, const std::vector<std::string>& columns) const;
+  bool IsNearlyUnique(const std::vector<int>& columns, double min_uniqueness);
+  std::vector<int> GuessKey();
   std::int64_t Surplus(const RowSet& rows, const std::vector<std::string>& columns) const;
 
   Workspace& workspace_;
@@ -88,6 +89,8 @@ class TableSubset {
   std::string view_;
   TableScan scan_;
   std::vector<Uniqueness> uniqueness_;
+  std::map<std::vector<int>, double> nearly_unique_;  // By the columns, their uniqueness.
+  std::optional<std::vector<int>> repeated_evident_key_;
   std::optional<RowSet> copies_;
   std::optional<KeyViolation> violation_;
 };

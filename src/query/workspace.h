@@ -3,9 +3,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/context.h"
 #include "query/checksums.h"
@@ -26,6 +28,9 @@ struct Workspace {
   bool is_long_lived = false;
   std::int64_t views_made = 0;
   ChecksumVerifier checksums;
+  /// The results of the guard's counting queries, by their SQL. The name of a view in it stands
+  /// for the same rows for ever, so no entry goes stale.
+  std::map<std::string, std::vector<std::int64_t>> counts;
 
   /// Runs one query's work. Damage in what DuckDB read for it is thrown in place of its result, and
   /// of an error that the damage may have caused.

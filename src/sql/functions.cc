@@ -33,6 +33,9 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kRepeatInsensitive,
      "approx_count_distinct lakekey_approx_count_distinct bit_and bit_or bitstring_agg bool_and "
      "bool_or"},
+    {Trait::kAdds, "fsum kahan_sum sum sum_no_overflow sumkahan"},
+    {Trait::kCounts, "count count_if count_star countif"},
+    {Trait::kAverages, "avg favg geomean geometric_mean mean median mode quantile quantile_*"},
     {Trait::kCountsCondition, "count_if countif"},
     {Trait::kCollectsNulls, "array_agg list"},
     {Trait::kUnnests, "unnest unlist"},
@@ -40,11 +43,15 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kVolatile,
      "current_connection_id current_query current_query_id current_transaction_id currval "
      "gen_random_uuid nextval random setseed sleep_ms stats uuid uuidv4 uuidv7"},
+    {Trait::kReadsClock,
+     "age ago current_* get_current_* localtime localtimestamp now today "
+     "transaction_timestamp"},
     {Trait::kNeedsNoBrackets,
      "current_date current_time current_timestamp localtime localtimestamp"},
     {Trait::kPredicate,
      "~~ !~~ ~~* !~~* ~~~ ^@ contains starts_with ends_with prefix suffix regexp_matches "
      "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape"},
+    {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc"},
     {Trait::kTakesLambda,
      "apply array_apply array_filter array_reduce array_transform filter list_apply list_filter "
      "list_reduce list_transform reduce"},
@@ -66,6 +73,8 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
      "read_ndjson_auto read_parquet"},
     {Trait::kAllowedInCatalog, "generate_series pg_get_keywords range unnest"},
 
+    {Trait::kRepeatSensitive, "approx_percentile collect_list percentile percentile_approx std",
+     Dialect::kDatabricks},
     {Trait::kUnnests, "explode explode_outer inline inline_outer posexplode posexplode_outer",
      Dialect::kDatabricks},
     {Trait::kVolatile, "rand random uuid", Dialect::kDatabricks},

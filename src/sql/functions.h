@@ -15,6 +15,9 @@ enum class Trait : std::uint8_t {
   kPicksValue,         ///< Returns one of the values that it is given, as max does.
   kRepeatInsensitive,  ///< Any other.
 
+  kAdds,             ///< An aggregate that adds its values up.
+  kCounts,           ///< An aggregate that counts rows.
+  kAverages,         ///< An aggregate that is the same if all of its rows are repeated alike.
   kCountsCondition,  ///< An aggregate whose argument only chooses the rows to count.
   kCollectsNulls,    ///< An aggregate whose result shows the rows that give it NULL.
   kUnnests,          ///< Makes several rows of one in a select list.
@@ -23,6 +26,7 @@ enum class Trait : std::uint8_t {
   kReadsClock,       ///< Is the same within a query, and differs in the next.
   kNeedsNoBrackets,  ///< Is called by its bare name, where no column has that name.
   kPredicate,        ///< Says yes or no of its operands, and does not pass their values on.
+  kRounds,           ///< Gives its first argument, more or less.
   kTakesLambda,
 
   kIgnoresCollation,  ///< Gives no text, and the same under every collation.

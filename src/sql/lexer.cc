@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "sql/functions.h"
 
 namespace lakekey::sql {
 namespace {
@@ -42,6 +44,38 @@ void AppendUtf8(std::uint32_t code, std::string& out) {
   for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
 }
 
+// The tables that a grain comment names, or none for any other comment.
+std::vector<std::string> ReadGrainComment(std::string_view comment) {
+  if (!comment.starts_with("/*") || !comment.ends_with("*/") || comment.size() < 4) return {};
+  const std::string_view text = comment.substr(2, comment.size() - 4);
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos || !EqualsIgnoreCase(Trim(text.substr(0, colon)), "grain")) {
+    return {};
+  }
+  return Map(SplitList(text.substr(colon + 1)), Unquote);
+}
+
+// Gives each grain comment to the innermost aggregate whose brackets hold it or end just before it.
+void AttachGrainComments(std::vector<Token>& tokens) {
+  std::vector<Token*> aggregates = {nullptr};  // For each open bracket.
+  Token* closed = nullptr;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    Token* owner = aggregates.back() != nullptr ? aggregates.back() : closed;
+    std::vector<std::string> grain = ReadGrainComment(Trim(tokens[i].space));
+    if (owner != nullptr && !grain.empty()) owner->grain = std::move(grain);
+    closed = nullptr;
+    if (tokens[i].Is("(") && i > 0) {
+      const std::string name = Lower(tokens[i - 1].value);
+      const bool is_aggregate = HasTrait(name, Trait::kRepeatSensitive) ||
+                                HasTrait(name, Trait::kRepeatSensitive, Dialect::kDatabricks);
+      aggregates.push_back(is_aggregate ? &tokens[i - 1] : aggregates.back());
+    } else if (tokens[i].Is(")") && aggregates.size() > 1) {
+      closed = aggregates.back();
+      aggregates.pop_back();
+    }
+  }
+}
+
 class Lexer {
  public:
   Lexer(std::string_view source, Dialect dialect, LexErrorHandler on_error = {})
@@ -51,10 +85,12 @@ class Lexer {
 
   Token Next() {
     const std::size_t gap = at_;
+    grain_comment_ = {};
     SkipSpace();
     const std::string_view space = source_.substr(gap, at_ - gap);
     Token token{.space = std::string(Trim(space).empty() ? space : " "),
                 .position = start_ = PositionOf(at_)};
+    if (!grain_comment_.empty()) token.space = Str(" {} ", grain_comment_);
     if (!AtEnd()) token.kind = is_spark_ ? ScanSpark(token.value) : ScanDuckDb(token.value);
     token.text = source_.substr(start_.offset, at_ - start_.offset);
     if (token.kind != TokenKind::kString && token.kind != TokenKind::kQuotedName) {
@@ -140,6 +176,8 @@ class Lexer {
       depth = depth + (opens ? 1 : 0) - (closes ? 1 : 0);
       at_ += opens || closes ? 2 : 1;
     } while (depth > 0);
+    const std::string_view comment = source_.substr(start, at_ - start);
+    if (!ReadGrainComment(comment).empty()) grain_comment_ = comment;
   }
 
   TokenKind ScanSpark(std::string& value) {
@@ -292,6 +330,7 @@ class Lexer {
   std::string_view source_;
   bool is_spark_;
   LexErrorHandler on_error_;
+  std::string_view grain_comment_;  // Before the token that is being read.
   std::size_t at_ = 0;
   Position start_;  // Of the latest token.
 };
@@ -326,6 +365,8 @@ std::vector<Token> Tokenize(std::string_view source, Dialect dialect,
   do {
     tokens.push_back(lexer.Next());
   } while (tokens.back().kind != TokenKind::kEnd);
+  const auto has_comment = [](const Token& token) { return Contains(token.space, "/*"); };
+  if (std::ranges::any_of(tokens, has_comment)) AttachGrainComments(tokens);
   return tokens;
 }
 
@@ -350,6 +391,11 @@ std::string Spell(std::span<const Token> tokens) {
   std::string sql;
   for (const Token& token : tokens) sql += (sql.empty() ? "" : token.space) + token.text;
   return sql;
+}
+
+std::string GrainComment(const std::vector<std::string>& tables) {
+  const auto names = Map(tables, [](const std::string& table) { return DottedName({table}); });
+  return Str("/* grain: {} */", Join(names));
 }
 
 std::string QuoteName(std::string_view name, Dialect dialect) {

@@ -44,8 +44,11 @@ struct Token {
   TokenKind kind = TokenKind::kEnd;
   std::string text;   ///< As written.
   std::string value;  ///< Of a kString or a kQuotedName, what it means; otherwise the text.
-  std::string space;  ///< The white space before the token, or one space in place of comments.
+  /// The white space before the token. One space stands for comments, but a grain comment is kept.
+  std::string space;
   Position position;
+  /// On the name of an aggregate, the tables that a grain comment in its brackets names.
+  std::vector<std::string> grain;
 
   /// Whether this is that symbol, or that bare word in any case.
   bool Is(std::string_view word_or_symbol) const;
@@ -73,6 +76,9 @@ Token Fragment(std::string sql);
 std::vector<std::span<const Token>> SplitStatements(std::span<const Token> tokens);
 /// The text of the tokens, with their spaces between them.
 std::string Spell(std::span<const Token> tokens);
+
+/// "/* grain: a, b */", which states that an aggregate counts the rows of those tables.
+std::string GrainComment(const std::vector<std::string>& tables);
 
 std::string QuoteName(std::string_view name, Dialect dialect = Dialect::kDuckDb);
 /// The parts with dots between them, each quoted unless it has the form of a bare name.

@@ -31,12 +31,7 @@ def refusal(lakekey, sql, *flags):
 
 def verdict(result):
     """What a query that ran under --on-fanout warn would have met with by default."""
-
-    def is_refusal(warning):
-        signs = (" is inflated ", " repeats every table", ", and its duplicates")
-        return not warning.startswith("the grain") and any(sign in warning for sign in signs)
-
-    if any(map(is_refusal, result["warnings"])):
+    if any(finding["level"] == "refusal" for finding in result["findings"]):
         return "refused"
     return "warned" if result["warnings"] else "silent"
 

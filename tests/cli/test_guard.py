@@ -57,25 +57,28 @@ CASES = {
         f"SELECT sum(weight) FROM {CHASM}",
         f"SELECT count(*) FROM {CHASM}",
         f"SELECT sum(CASE WHEN weight > 0 THEN total ELSE 0 END) FROM {PARCELS}",
-        # Rule 2: no row of country is repeated, but one is a copy.
+        # No row of country is repeated, but one is a copy.
         f"SELECT sum(amount * rate) FROM {SALES} WHERE s.id = 1",
-    ],
-    "warned": [
-        f"SELECT * FROM {CHASM}",
-        f"SELECT * FROM {SALES}",
         f"SELECT count(*) FROM {SALES} WHERE s.id = 1",
         f"SELECT sum(COLUMNS('total')) FROM {PARCELS}",
         f"SELECT total.sum() FROM {PARCELS}",
-        f"FROM (SELECT total, weight FROM {PARCELS}) PIVOT (sum(total) FOR weight IN (5))",
+        f"FROM (SELECT total, weight > 0 AS w FROM {PARCELS}) PIVOT (sum(total) FOR w IN (true))",
         f"""SELECT sum(coalesce(h.since, total))
             FROM {PARCELS} LEFT JOIN history h ON h.id = 2 AND o.id = 2""",
         f"SELECT sum(total) FROM (SELECT total FROM {PARCELS} EXCEPT ALL SELECT 1)",
         """WITH RECURSIVE r AS (SELECT id, total FROM orders UNION ALL
              SELECT r.id + 9, total FROM r JOIN parcels ON order_id = r.id)
            SELECT sum(total) FROM r""",
+        "SELECT sum(total) FROM (FROM orders UNION ALL FROM orders)",
+    ],
+    "warned": [
+        f"SELECT * FROM {CHASM}",
+        f"SELECT * FROM {SALES}",
+        "SELECT sum(rate), count(*) FROM country",
+        "SELECT sum(rate / t) FROM country, (SELECT sum(rate) AS t FROM country)",
     ],
     "silent": [
-        "SELECT sum(rate), count(*) FROM country",
+        f"FROM (SELECT total, weight FROM {PARCELS}) PIVOT (sum(total) FOR weight IN (5))",
         f"SELECT sum(weight), count(*) FROM {PARCELS}",
         f"SELECT sum(weight * total) FROM {PARCELS}",
         f"SELECT * FROM {PARCELS}",
@@ -106,14 +109,13 @@ CASES = {
         "SELECT sum(total) FROM orders o, LATERAL (FROM parcels WHERE order_id = o.id LIMIT 1)",
         """SELECT sum(w)
            FROM orders o, LATERAL (SELECT sum(weight) AS w FROM parcels WHERE order_id = o.id)""",
-        "SELECT sum(rate / t) FROM country, (SELECT sum(rate) AS t FROM country)",
+        "SELECT sum(total / t) FROM orders, (SELECT sum(total) AS t FROM orders)",
         "SELECT sum(x) FROM orders, unnest([total, 1]) u(x)",
         f"SELECT sum(total) FROM (SELECT DISTINCT o.id, total FROM {CHASM})",
         f"SELECT sum(t) FROM (SELECT max(total) AS t FROM {CHASM} GROUP BY o.id)",
         f"SELECT sum(sum(weight)) OVER () FROM {PARCELS} GROUP BY o.id",
         f"SELECT code FROM (SELECT code, sum(total) FROM {PARCELS} GROUP BY code)",
         f"WITH unused AS (SELECT sum(total) FROM {PARCELS}) SELECT 1",
-        "SELECT sum(total) FROM (FROM orders UNION ALL FROM orders)",
         "SELECT count(*) FROM orders o LEFT JOIN parcels ON order_id = o.id AND weight < 7",
         f"SELECT (SELECT sum(total) FROM {PARCELS} AND weight = x.weight) FROM parcels x",
         f"SELECT sum(list_sum(list_transform([weight], lambda total: total + 1))) FROM {PARCELS}",
@@ -176,7 +178,8 @@ def test_views_are_seen_through(lakekey):
 
 def test_strict_refuses_what_is_only_warned_of(lakekey):
     assert "many-to-many" in refusal(lakekey, f"FROM {CHASM}", "--strict")
-    assert "COLUMNS" in refusal(lakekey, f"SELECT sum(COLUMNS('total')) FROM {PARCELS}", "--strict")
+    assert "looks like the key" in refusal(lakekey, "SELECT sum(rate) FROM country", "--strict")
+    assert "cannot be analysed" in refusal(lakekey, f"SUMMARIZE FROM {PARCELS}", "--strict")
 
 
 def test_fix_drops_the_copies_of_the_offending_table_alone(lakekey):
@@ -186,8 +189,8 @@ def test_fix_drops_the_copies_of_the_offending_table_alone(lakekey):
     assert report["warnings"][0].startswith("country is read without its identical copies")
 
 
-def test_fix_refuses_what_copies_do_not_explain(lakekey):
-    sql = f"SELECT sum(total) FROM {PARCELS}"
+def test_fix_refuses_what_has_no_one_grain(lakekey):
+    sql = f"SELECT count(*) FROM {CHASM}"
     assert "no declared rule fixes that" in refusal(lakekey, sql, "--on-fanout", "fix")
 
 

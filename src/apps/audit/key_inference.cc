@@ -8,28 +8,25 @@
 #include "base/numbers.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "commands/profile/identifier_names.h"
 #include "commands/profile/key_finder.h"
+#include "index/key_guess.h"
 
 namespace lakekey::audit {
 namespace {
 
-// The uniqueness that a guessed key must reach, by how strongly its name suggests a key.
-constexpr double kMinUniquenessIfCertain = 0.25;
-constexpr double kMinUniquenessIfLikely = 0.8;
-constexpr double kMinUniquenessOtherwise = 0.99;
-// A unique column's estimated distinct count is at least this share of the rows.
-constexpr double kMinDistinctRatio = 0.9;
-// The same share for a table that may have been loaded several times over.
-constexpr double kMinDistinctRatioWithCopies = 0.15;
+using index::IsLineColumn;
+using index::kMinDistinctRatio;
+using index::kMinDistinctRatioWithCopies;
+using index::kMinUniquenessIfLikely;
+using index::kMinUniquenessOtherwise;
 
 constexpr std::size_t kLeadingColumns = 3;
 constexpr std::size_t kMaxSearchedColumns = 12;
 constexpr std::size_t kMaxCandidates = 6;
 constexpr RowId kSampleRows = 1 << 16;
 
-double Uniqueness(const AuditKey& key) {
-  return Ratio(key.distinct_keys, key.distinct_keys + key.conflicting_rows + key.null_key_rows);
+index::KeyCounts CountsOf(const AuditKey& key) {
+  return {key.distinct_keys, key.conflicting_rows, key.null_key_rows};
 }
 
 class KeyGuesser {
@@ -59,7 +56,7 @@ class KeyGuesser {
       if (!key_labels.contains(NameIndex::Label(table_, column.name))) TryNearlyUnique(column);
     }
     for (const AuditColumn& column : columns_) {
-      if (keys_.empty() && profile::LooksLikeIdentifier(column.name) &&
+      if (keys_.empty() && index::LooksLikeIdentifier(column.name) &&
           !names_.IsForeign(table_, column.name) && IsUniqueColumn(column)) {
         Accept({column.name}, "It is named as an identifier");
       }
@@ -80,15 +77,15 @@ class KeyGuesser {
 
   bool Accept(const Columns& columns, const std::string& reason, double min_uniqueness = 0) {
     AuditKey key = CountKey(table_, columns);
-    if (Uniqueness(key) < min_uniqueness) return false;
+    if (CountsOf(key).Uniqueness() < min_uniqueness) return false;
     if (key.holds) {
       key.evidence =
           Str("{}, and no value repeats in {}.", reason, Counted(table_.report.rows, "row"));
     } else if (key.conflicting_rows == 0 && key.null_key_rows == 0) {
       key.evidence = reason + ", and only identical rows share a value.";
     } else {
-      key.evidence =
-          Str("{}, and it tells {} of the distinct rows apart.", reason, Percent(Uniqueness(key)));
+      key.evidence = Str("{}, and it tells {} of the distinct rows apart.", reason,
+                         Percent(CountsOf(key).Uniqueness()));
     }
     keys_.push_back(std::move(key));
     return true;
@@ -100,24 +97,21 @@ class KeyGuesser {
       Accept({column.name}, reason);
       return;
     }
-    // An identifier that repeats on purpose has a column beside it that says how.
+    index::OwnIdentifier own{
+        .column = column.name,
+        .is_certain = keys_.empty() && names_.MatchOf(table_, column.name) == NameMatch::kCertain,
+        .distinct_ratio = DistinctRatio(column),
+        .count = [&](const Columns& columns) { return CountsOf(CountKey(table_, columns)); }};
     for (const AuditColumn& other : columns_) {
-      const bool is_history = IsHistoryColumn(other.name);
-      if (&other == &column || !CanIdentify(other) || (!is_history && !IsLineColumn(other.name)))
-        continue;
-      const std::string role = Str("{} is named after the table, {} tells its {} apart",
-                                   column.name, other.name, is_history ? "versions" : "lines");
-      if (DistinctRatio(column) >= kMinDistinctRatio &&
-          CountKey(table_, {column.name}).conflicting_rows == 0)
-        break;
-      if (!Accept({column.name, other.name}, role, kMinUniquenessIfLikely)) continue;
-      if (is_history) keys_.back().history_column = other.name;
-      return;
+      if (CanIdentify(other)) own.others.push_back(other.name);
     }
-    const bool is_certain =
-        keys_.empty() && names_.MatchOf(table_, column.name) == NameMatch::kCertain;
-    if (DistinctRatio(column) < kMinDistinctRatioWithCopies) return;
-    Accept({column.name}, reason, is_certain ? kMinUniquenessIfCertain : kMinUniquenessIfLikely);
+    const Columns key = index::GuessKey(own);
+    if (key.size() == 1) Accept(key, reason);
+    if (key.size() != 2) return;
+    const bool is_history = index::IsHistoryColumn(key[1]);
+    Accept(key, Str("{} is named after the table, {} tells its {} apart", key[0], key[1],
+                    is_history ? "versions" : "lines"));
+    if (is_history) keys_.back().history_column = key[1];
   }
 
   // A natural key, such as sku: first in its table, or else joined to from another.
@@ -130,7 +124,7 @@ class KeyGuesser {
     }
     const bool is_first = &column == &columns_.front() && keys_.empty();
     const bool is_entity = NamesAnEntity(table_, column.name);
-    const bool is_identifier = profile::LooksLikeIdentifier(column.name);
+    const bool is_identifier = index::LooksLikeIdentifier(column.name);
     const auto& uses = names_.Uses(NameIndex::Label(table_, column.name));
     const bool is_referred_to =
         uses.size() > 1 && std::ranges::all_of(uses, [&](const auto& use) {
@@ -154,8 +148,7 @@ class KeyGuesser {
     for (const bool wants_names : {true, false}) {
       for (std::size_t i = 0; i < columns_.size() && searched.size() < kMaxSearchedColumns; ++i) {
         const AuditColumn& column = columns_[i];
-        const bool is_named =
-            profile::LooksLikeIdentifier(column.name) || IsLineColumn(column.name);
+        const bool is_named = index::LooksLikeIdentifier(column.name) || IsLineColumn(column.name);
         const bool is_placed = IsTimeColumn(column) ||
                                (i < kLeadingColumns && IsTextColumn(column)) ||
                                FindName(CalendarColumns(table_), column.name);

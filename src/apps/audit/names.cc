@@ -1,64 +1,23 @@
 #include "apps/audit/names.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "base/ranges.h"
 #include "base/text.h"
-#include "commands/profile/identifier_names.h"
+#include "index/key_guess.h"
 
 namespace lakekey::audit {
 namespace {
 
-using WordList = std::initializer_list<std::string_view>;
-
-// "orderId" and "ORDER ID" both give "order" and "id".
-std::vector<std::string> WordsOf(std::string_view name) {
-  std::vector<std::string> words(1);
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    const bool is_gap = std::string_view("_ -.").find(name[i]) != std::string_view::npos;
-    const bool is_hump =
-        i > 0 && name[i] >= 'A' && name[i] <= 'Z' && name[i - 1] >= 'a' && name[i - 1] <= 'z';
-    if ((is_gap || is_hump) && !words.back().empty()) words.emplace_back();
-    if (!is_gap) words.back() += Lower(name.substr(i, 1));
-  }
-  if (words.back().empty() && words.size() > 1) words.pop_back();
-  return words;
-}
+using index::Mentions;
+using index::WordList;
 
 bool IsAmong(std::string_view word, WordList words) { return Contains(words, word); }
 
-bool Mentions(std::string_view name, WordList parts) {
-  const std::string plain = Join(WordsOf(name), "");
-  return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(plain, part); });
-}
+const std::string& NameOf(const Table& table) { return table.entry().name.back(); }
 
-// The words of a table's name, without those for its layer or file format.
-std::vector<std::string> TableWords(const Table& table) {
-  const std::vector<std::string> all = WordsOf(table.entry().name.back());
-  std::vector<std::string> words = all;
-  std::erase_if(words, [](const std::string& word) {
-    return IsAmong(word, {"dim", "fact", "fct", "stg", "raw", "src", "tbl", "bronze", "silver",
-                          "gold", "clean", "csv", "tsv", "jsonl", "parquet", "gz", "zst"});
-  });
-  return words.empty() ? all : words;
-}
-
-std::string Singular(const std::string& noun) {
-  const std::string entity = profile::EntityOf(noun, "id");
-  return entity.substr(0, entity.size() - 2);
-}
-
-// "customer" for customer_id, and nothing for a column that is not named as an identifier.
 std::string StemOf(const Table& table, const std::string& column) {
-  if (!profile::LooksLikeIdentifier(column)) return {};
-  if (IsAmong(Lower(column), {"uuid", "guid", "pk", "sk"})) return NameIndex::Noun(table);
-  const std::string label = NameIndex::Label(table, column);
-  for (const std::string_view ending :
-       {"uuid", "guid", "id", "key", "code", "number", "num", "no", "nr", "pk", "sk"}) {
-    if (label.ends_with(ending)) return label.substr(0, label.size() - ending.size());
-  }
-  return {};
+  return index::StemOf(NameOf(table), column);
 }
 
 bool IsWhole(const AuditColumn& column) {
@@ -84,23 +43,16 @@ NameIndex::NameIndex(const Tables& tables) {
 }
 
 std::string NameIndex::Label(const Table& table, const std::string& column) {
-  const std::string entity = profile::EntityOf(Join(TableWords(table), "_"), column);
-  return Join(WordsOf(entity.empty() ? column : entity), "");
+  return index::LabelOf(NameOf(table), column);
 }
 
-std::string NameIndex::Noun(const Table& table) { return Singular(Join(TableWords(table), "_")); }
+std::string NameIndex::Noun(const Table& table) { return index::NounOf(NameOf(table)); }
 
 NameMatch NameIndex::MatchOf(const Table& table, const std::string& column) const {
+  const NameMatch match = index::MatchName(NameOf(table), column);
   const std::string stem = StemOf(table, column);
-  if (stem.empty()) return NameMatch::kNone;
-  const std::vector<std::string> words = TableWords(table);
-  if (stem == Noun(table) || stem == Join(words, "")) {
-    // A bare "code" or "key" as often names a kind of row.
-    return IsAmong(Lower(column), {"code", "key"}) ? NameMatch::kLikely : NameMatch::kCertain;
-  }
-  const bool is_short_form = words.size() == 1 && stem.size() >= 3 && words[0].starts_with(stem);
-  const bool is_likely = is_short_form || stem == Singular(words.back());
-  return is_likely && !nouns_.contains(stem) ? NameMatch::kLikely : NameMatch::kNone;
+  const bool names_another = stem != Noun(table) && nouns_.contains(stem);
+  return match == NameMatch::kLikely && names_another ? NameMatch::kNone : match;
 }
 
 bool NameIndex::IsForeign(const Table& table, const std::string& column) const {
@@ -141,16 +93,6 @@ bool NamesAnEntity(const Table& table, const std::string& column) {
   return !StemOf(table, column).empty() && (label.ends_with("id") || label.ends_with("key"));
 }
 
-bool IsLineColumn(const std::string& name) {
-  return Mentions(name, {"linenum", "lineno", "linenr", "lineid", "itemno", "itemnum"}) ||
-         IsAmong(WordsOf(name).back(), {"line", "position", "pos", "ordinal"});
-}
-
-bool IsHistoryColumn(const std::string& name) {
-  return Mentions(name, {"validfrom", "effective", "startat", "snapshot", "asofdate"}) ||
-         IsAmong(Join(WordsOf(name), ""), {"asof", "startdate", "fromdate"});
-}
-
 Columns CalendarColumns(const Table& table) {
   const Columns names = table.ColumnNames();
   Columns parts;
@@ -171,7 +113,7 @@ Columns Measures(const Table& table, const Columns& except) {
     const auto has_it = [&](const AuditKey& key) {
       return FindName(key.columns, column.name).has_value();
     };
-    if (is_number && column.distinct > 0 && !profile::LooksLikeIdentifier(column.name) &&
+    if (is_number && column.distinct > 0 && !index::LooksLikeIdentifier(column.name) &&
         !IsAmong(Lower(column.name), kCalendarParts) && !FindName(except, column.name) &&
         std::ranges::none_of(table.report.keys, has_it)) {
       measures.push_back(column.name);

@@ -7,15 +7,12 @@
 #include <vector>
 
 #include "apps/audit/table.h"
+#include "index/key_guess.h"
 
 // Heuristics on the names and types of columns. They only choose what to count.
 namespace lakekey::audit {
 
-enum class NameMatch : std::uint8_t {
-  kNone,
-  kLikely,   ///< As c_custkey in customer, or order_id in sales_orders.
-  kCertain,  ///< As id or order_id in orders.
-};
+using index::NameMatch;
 
 /// The columns of a whole lake, by what they seem to identify.
 class NameIndex {
@@ -53,10 +50,6 @@ bool IsTimeColumn(const AuditColumn& column);
 bool CanIdentify(const AuditColumn& column);
 /// Whether the column is named after an entity, as user_id is and sku or tailnum are not.
 bool NamesAnEntity(const Table& table, const std::string& column);
-/// Whether the column numbers the lines of one entity, as line_number does.
-bool IsLineColumn(const std::string& name);
-/// Whether the column tells an entity's versions apart, as valid_from or snapshot_date does.
-bool IsHistoryColumn(const std::string& name);
 /// The columns year, month, day and any finer ones, if the table has the first three.
 Columns CalendarColumns(const Table& table);
 /// The numbers that people are likeliest to add up, other than `except`.

@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "commands/profile/column.h"
-#include "commands/profile/identifier_names.h"
 #include "format/parquet/pandas_index.h"
+#include "index/key_guess.h"
 #include "keys/hash_filter.h"
 #include "keys/kernel.h"
 
@@ -182,7 +182,7 @@ void KeyFinder::ChooseColumns() {
   for (const FieldPtr& field : typed.schema()->fields()) {
     if (CanIdentify(*field)) eligible_.push_back(field->name());
   }
-  std::ranges::stable_partition(eligible_, LooksLikeIdentifier);
+  std::ranges::stable_partition(eligible_, index::LooksLikeIdentifier);
 }
 
 void KeyFinder::SampleColumns(const RowSet& rows) {

@@ -2,7 +2,6 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "base/ranges.h"
@@ -36,29 +35,6 @@ Source SourceOf(const Workspace& workspace, const LakeTable& table) {
   return source;
 }
 
-// A dedup to preview, unless the joined columns are plainly no key of the table.
-Message OfferPreview(const Workspace& workspace, const TableSubset& subset,
-                     const std::set<int>& positions) {
-  const LakeTable& table = subset.table();
-  if (table.path().empty() || table.hides_columns() || table.key()) return "";
-  index::RepeatedKey repeated{.source = SourceOf(workspace, table), .columns = table.columns()};
-  keys::DedupSpec spec{.group_nulls = false, .examples = 0};
-  repeated.key.columns = table.NamesAt({positions.begin(), positions.end()});
-  for (const std::string& name : repeated.key.columns) spec.key.push_back({sql::QuoteName(name)});
-  const keys::Duplicates duplicates =
-      keys::FindDuplicates(workspace.context, *subset.input().rows, *subset.rows(), spec);
-  repeated.key.allow_null = duplicates.null_keys.Count() > 0;
-  repeated.rows = subset.row_count() - duplicates.null_keys.Count();
-  repeated.surplus_rows = duplicates.losers.Count();
-  if (index::IsBusinessKeyOfHistory(repeated.columns, repeated.key.columns)) {
-    return Str(". {} keeps history: join on the period too, or only where {} IS NULL", table.name(),
-               index::kEndColumn);
-  }
-  if (index::WhyNotDuplicates(repeated)) return "";
-  return Msg(". If {} should have one row for each ({}), compare its rows: {}", table.name(),
-             Join(repeated.key.columns), index::PreviewCommand(repeated));
-}
-
 // Gives the keys with the most rows, their numbers of rows, and how many keys repeat.
 std::string WorstKeysSql(const std::vector<std::string>& keys, const std::string& count,
                          const std::string& from) {
@@ -84,87 +60,121 @@ std::string DescribeWorst(const std::string& owner, const std::vector<std::strin
 
 class FanOutExplainer {
  public:
-  FanOutExplainer(Prober& prober, const UniquenessRequirement& requirement,
-                  const Relation& repeated, const Relations& absent)
-      : prober_(prober), requirement_(requirement), repeated_(repeated) {
-    std::tie(rows_, where_) = requirement.Select(absent);
-    where_ += " AND " + rows_.HasAny({&repeated});
+  FanOutExplainer(Prober& prober, const Aggregate& aggregate, const Measure& measure)
+      : prober_(prober),
+        aggregate_(aggregate),
+        measure_(measure),
+        place_(aggregate.grouping->place),
+        rows_(aggregate.grouping->Rows()),
+        identity_(aggregate.grouping->AddKeys(rows_)) {
+    identity_.push_back(rows_.Add(IdentityOf(prober, rows_, place_, measure.grain)));
+    where_ = Str("{} AND {} IS NOT NULL", rows_.Add(Contributes(prober, rows_, place_, measure)),
+                 identity_.back());
   }
 
   Finding Run() {
-    std::vector<JoinStep> steps;
-    for (const Relation* at = &repeated_; at != requirement_.block; at = at->parent) {
-      if (at->role != Relation::Role::kSource) continue;
-      std::ranges::move(StepsFrom(prober_.model(), *at), std::back_inserter(steps));
-    }
+    const std::vector<JoinStep> steps =
+        StepsWithin(prober_.model(), measure_.grain.Anchor(), *place_.block);
     // How many different rows there are as each source is joined.
     BlockRows rows = rows_;
-    Relations joined = {&repeated_};
-    std::vector<std::string> aggregates = {"count(*)"};
+    std::vector<std::string> joined = identity_;
+    Counting counting{{"count(*)"}, where_};
     for (std::size_t i = 0; i <= steps.size(); ++i) {
-      aggregates.push_back(Str("count(DISTINCT {})", prober_.Identify(rows, joined)));
-      if (i < steps.size()) std::ranges::copy(Leaves(*steps[i].source), std::back_inserter(joined));
+      counting.aggregates.push_back(Str("count(DISTINCT ({}))", Join(joined)));
+      if (i < steps.size()) joined.push_back(prober_.Identify(rows, Leaves(*steps[i].source)));
     }
-    const std::vector<std::int64_t> counts = prober_.Count(rows, aggregates, where_);
+    const std::vector<std::int64_t> counts = prober_.Count(rows, counting);
 
-    Finding finding{.message = Headline(counts[1], counts[0])};
+    Finding finding{.message = Headline(counts[1], counts[0], counts.back() > counts[1])};
+    const Relation* finer = nullptr;
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (counts[i + 2] == counts[i + 1]) continue;
       finding.message += Str("\n  {} makes {} of {}{}", Describe(prober_, steps[i]),
                              Counted(counts[i + 2], "row"), Grouped(counts[i + 1]), Keys(steps[i]));
-      if (finding.hint.empty()) finding.hint = Hint(steps[i]);
-      for (const Relation& table : prober_.model().relations()) {
-        if (table.ref != nullptr && steps[i].source->Contains(table)) {
-          finding.offenders.push_back(table.ref);
-        }
-      }
+      Advise(steps[i], finding);
+      finer = steps[i].source;
     }
-    if (finding.hint.empty()) finding.hint = "aggregate those values before the unnest or the join";
+    if (finding.hint.empty()) {
+      finding.hint = measure_.grain.place.block != nullptr
+                         ? "add up the values themselves, or keep one row for each total first"
+                         : "aggregate those values before they are repeated";
+      finer = place_.block->PartWith(measure_.grain.Anchor());
+    }
+    if (aggregate_.call == nullptr) {
+      finding.level = Finding::Level::kWarning;
+      finding.kind = "many_to_many";
+    } else if (finding.offenders.empty()) {
+      finding.message += Assumption(finer);
+    }
     return finding;
   }
 
  private:
-  std::string Headline(std::int64_t before, std::int64_t after) {
+  bool CountsRows() const {
+    return measure_.term->constant_at.block != nullptr && measure_.term->factors.size() > 1;
+  }
+
+  std::string Headline(std::int64_t before, std::int64_t after, bool is_by_join) {
+    const Grain& grain = measure_.grain;
+    const std::string things =
+        grain.place.block != nullptr
+            ? Counted(before, "value")
+            : Str("{} of {}", Counted(before, "row"), grain.Anchor().Label());
     const std::string growth =
-        Str("{} of {} become {} ({:.4g} times as many)", Counted(before, "row"), repeated_.Label(),
-            Grouped(after), static_cast<double>(after) / static_cast<double>(std::max(before, 1L)));
-    if (!requirement_.call) {
-      return Str("the join is many-to-many: {}{}",
-                 requirement_.max_rows > 0 ? "at its start, " : "", growth);
+        Str("{} become{} {} ({:.4g} times as many)", things, before == 1 ? "s" : "", Grouped(after),
+            static_cast<double>(after) / static_cast<double>(std::max(before, 1L)));
+    if (aggregate_.call == nullptr) {
+      return Str("the join is many-to-many: {}{}", after == rows_.max_rows ? "at its start, " : "",
+                 growth);
     }
-    const std::string call = prober_.Print(requirement_.call);
-    if (requirement_.counts_rows) {
+    const std::string call = prober_.Print(*aggregate_.call);
+    if (CountsRows())
       return Str("{} counts the rows of a join that repeats every table: {}", call, growth);
+    return Str("{} is inflated by {}: {}{}", call,
+               is_by_join ? "a join" : "rows that repeat a value", growth, Totals());
+  }
+
+  // Which grain the guard took, and the comment that states another.
+  std::string Assumption(const Relation* finer) const {
+    const Grain& grain = measure_.grain;
+    std::string taken = "a row of " + Join(Map(grain.rows, &Relation::Label), " with a row of ");
+    if (grain.place.block != nullptr) {
+      const auto keys = Map(grain.keys, [&](const Node& key) { return prober_.Print(key); });
+      taken = keys.empty() ? "one value for all rows" : Str("one value for each ({})", Join(keys));
+      if (!grain.rows.empty()) taken = "an element of a list of " + grain.rows[0]->Label();
     }
-    return Str("{} is inflated by a join: {}{}", call, growth, Totals());
+    std::string text = Str("\n  the grain is taken to be {}", taken);
+    if (!aggregate_.call->names.empty()) return text + ", as the comment states";
+    if (finer == nullptr && !place_.block->parts.empty()) finer = place_.block->parts[0];
+    if (finer == nullptr || finer->alias.empty()) return text;
+    Node stated = *aggregate_.call;
+    stated.names = {finer->alias};
+    if (CountsRows()) stated.names.insert(stated.names.begin(), grain.Anchor().alias);
+    return Str("{}. If each {} of {} is meant to count, write {}", text,
+               CountsRows() ? "pair" : "row", Join(stated.names, " and "), prober_.Print(stated));
   }
 
   std::string Totals() {
-    if (!requirement_.value || requirement_.measured.size() != 1 ||
-        !requirement_.block->outer.empty() || !requirement_.call.Calls("sum")) {
+    if (aggregate_.terms.size() != 1 || measure_.term->factors.size() != 1 ||
+        !place_.block->outer.empty() || !aggregate_.call->Calls("sum")) {
       return "";
     }
     BlockRows rows = rows_;
-    rows.extras.push_back({requirement_.block, "value", requirement_.value});
-    const std::string id = prober_.Identify(rows, {&repeated_});
+    const std::string value = rows.Add((*aggregate_.call)[0]);
     const BatchPtr totals = prober_.Query(
-        rows,
-        Str("SELECT sum(once), sum(total) FROM (SELECT max(value) AS once, sum(value) AS total "
-            "FROM probe WHERE {} GROUP BY {})",
-            where_, id));
+        rows, Str("SELECT sum(once), sum(total) FROM (SELECT max({0}) AS once, sum({0}) AS total "
+                  "FROM probe WHERE {1} GROUP BY {2})",
+                  value, where_, Join(identity_)));
     return Str(", and a total of {} becomes {}", Text(*totals, 0), Text(*totals, 1));
   }
 
   std::string Keys(const JoinStep& step) {
-    if (step.keys.empty() || !requirement_.block->outer.empty()) return "";
+    if (step.keys.empty() || !place_.block->outer.empty()) return "";
     BlockRows rows = rows_;
-    std::vector<std::string> names;
-    std::vector<std::string> carried;
-    for (const Node& key : step.keys) {
-      names.push_back(prober_.Print(key));
-      carried.push_back(Str("key{}", carried.size()));
-      rows.extras.push_back({step.source->parent, carried.back(), key});
-    }
+    const auto names = Map(step.keys, [&](const Node& key) { return prober_.Print(key); });
+    const auto carried = Map(step.keys, [&](const Node& key) {
+      return rows.Add({{step.source->parent, Stage::kJoined}, key});
+    });
     const std::string id = prober_.Identify(rows, Leaves(*step.source));
     const BatchPtr keys = prober_.Query(
         rows, WorstKeysSql(carried, Str("count(DISTINCT {})", id), "probe WHERE " + where_));
@@ -172,93 +182,67 @@ class FanOutExplainer {
                                  : "\n    " + DescribeWorst(step.source->Label(), names, *keys);
   }
 
-  Message Hint(const JoinStep& step) const {
-    const Relation& source = *step.source;
-    std::vector<std::string> columns;
-    std::set<int> positions;
-    const Relation* table = source.ref != nullptr ? &source : nullptr;
+  // Gives the finding a hint, if it has none, and the step's table if its copies are to blame.
+  void Advise(const JoinStep& step, Finding& finding) const {
+    const Model& model = prober_.model();
+    const Relation* table = step.source->ref != nullptr ? step.source : nullptr;
     for (const Node& key : step.keys) {
-      const auto origin = prober_.model().Origin(key);
-      if (!origin || (table != nullptr && table != origin->relation)) continue;
-      table = origin->relation;
-      positions.insert(origin->column);
-      columns.push_back(Describe({table->ref->table->columns()[origin->column]}));
+      if (const auto origin = model.Origin(key); origin && table == nullptr)
+        table = origin->relation;
     }
-    std::string rewrite =
-        columns.empty()
-            ? Str("join {} on all of its key, aggregate it before the join, or test it with EXISTS",
-                  source.Label())
-            : Str("aggregate before the join, as in JOIN (SELECT {0}, … FROM {1} GROUP BY {0}), or "
-                  "test for a match with EXISTS",
-                  Join(columns), table->name);
-    if (table == nullptr) return rewrite;
-    LakeTable& data = *table->ref->table;
-    TableSubset& subset = *table->ref->subset;
-    if (subset.FindKeyViolation() != nullptr && !data.hides_columns()) {
-      return RepairDeclaredKey(data);
+    const std::vector<int> joined =
+        table != nullptr ? ColumnsAmong(model, step.keys, *table) : std::vector<int>();
+    Message hint =
+        Str("join {} on all of its key, aggregate it before the join, or test it with EXISTS",
+            step.source->Label());
+    if (table != nullptr) {
+      const LakeTable& data = *table->ref->table;
+      TableSubset& subset = *table->ref->subset;
+      // The copies of a child may be facts, such as two equal refunds, unless they share its key.
+      const bool may_be_facts = IsJoinedAsChild(model, *table, step.keys, step.partner_keys) &&
+                                subset.RepeatedEvidentKey().empty();
+      const bool has_copies =
+          joined.empty() ? subset.Copies().Count() > 0 : subset.RepeatsOnlyInCopies(joined);
+      if (has_copies && !may_be_facts) finding.offenders.push_back(table->ref);
+      if (subset.FindKeyViolation() != nullptr && !data.hides_columns()) {
+        hint = RepairDeclaredKey(data);
+      } else if (has_copies && !may_be_facts) {
+        hint = FixCopies(prober_.workspace(), data);
+      } else if (!joined.empty() && finding.hint.empty()) {
+        const auto columns =
+            Map(data.NamesAt(joined), [](const auto& name) { return Describe({name}); });
+        hint =
+            Str("aggregate before the join, as in JOIN (SELECT {0}, … FROM {1} GROUP BY {0}), or "
+                "test for a match with EXISTS",
+                Join(columns), table->name) +
+            OfferPreview(prober_.workspace(), subset, joined);
+      }
     }
-    if (subset.Copies().Count() > 0 &&
-        (positions.empty() ||
-         subset.Without(subset.Copies())->IsUnique({positions.begin(), positions.end()}, false))) {
-      return FixCopies(prober_.workspace(), data);
-    }
-    return columns.empty() ? rewrite
-                           : rewrite + OfferPreview(prober_.workspace(), subset, positions);
+    if (finding.hint.empty()) finding.hint = std::move(hint);
   }
 
   Prober& prober_;
-  const UniquenessRequirement& requirement_;
-  const Relation& repeated_;
+  const Aggregate& aggregate_;
+  const Measure& measure_;
+  Place place_;
   BlockRows rows_;
+  std::vector<std::string> identity_;  // The group's keys, and then the measure's.
   std::string where_;
 };
 
 }  // namespace
 
-std::pair<BlockRows, std::string> UniquenessRequirement::Select(const Relations& absent) const {
-  BlockRows rows{.block = block, .stage = stage, .max_rows = max_rows};
-  std::vector<Node> tests;
-  if (filter) tests.push_back(filter);
-  if (!absent.empty() && value && !call.Calls(sql::Trait::kCollectsNulls)) {
-    tests.push_back(sql::MakeNode(NodeKind::kIsNotNull, {value}));
-  }
-  std::string where = Str("NOT {}", rows.HasAny(absent));
-  if (!tests.empty()) {
-    rows.extras.push_back({block, "passes", sql::MakeAnd(std::move(tests))});
-    where += " AND passes";
-  }
-  return {std::move(rows), std::move(where)};
-}
-
-Finding ExplainFanOut(Prober& prober, const UniquenessRequirement& requirement,
-                      const Relation& repeated, const Relations& absent) {
+Finding ExplainFanOut(Prober& prober, const Aggregate& aggregate, const Measure& measure) {
   try {
-    return FanOutExplainer(prober, requirement, repeated, absent).Run();
+    return FanOutExplainer(prober, aggregate, measure).Run();
   } catch (const sql::SqlError& error) {
-    return {.message = Str("a join repeats rows of {}. To say more, {}", repeated.Label(),
-                           WhyFailed(error)),
-            .hint = Msg("aggregate before the join; `--explain` shows the joins")};
+    const bool is_listing = aggregate.call == nullptr;
+    return {is_listing ? Finding::Level::kWarning : Finding::Level::kRefusal,
+            is_listing ? "many_to_many" : "fan_out",
+            Str("a join repeats rows of {}. To say more, {}", measure.grain.Anchor().Label(),
+                WhyFailed(error)),
+            Msg("aggregate before the join; `--explain` shows the joins")};
   }
-}
-
-std::string ExplainCopies(Prober& prober, const Relation& table, const Relation& block) {
-  const Relation* at = &table;
-  while (at->parent != &block && (!at->parent->from || at->parent->Sources().size() == 1)) {
-    at = at->parent;
-  }
-  const std::vector<JoinStep> steps =
-      at->parent->from ? StepsFrom(prober.model(), *at) : std::vector<JoinStep>();
-  if (steps.empty()) return "";
-  std::vector<int> columns;
-  for (const Node& key : steps[0].partner_keys) {
-    const auto origin = prober.model().Origin(key);
-    if (origin && origin->relation == &table) columns.push_back(origin->column);
-  }
-  TableSubset& subset = *table.ref->subset;
-  std::string join = "\n  " + Describe(prober, steps[0]);
-  if (columns.empty()) return join;
-  return Str("{}\n    {}", join,
-             DescribeRepeats(prober.workspace(), subset, columns, subset.rows()));
 }
 
 std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
@@ -269,6 +253,28 @@ std::string DescribeRepeats(Workspace& workspace, TableSubset& subset,
       Str("{}.{} WHERE lakekey_has({}, id)", kOwnSchema, subset.View(), registration.sql());
   return DescribeWorst(subset.table().name(), subset.table().NamesAt(columns),
                        *workspace.connection.Query(WorstKeysSql(keys, "count(*)", from)));
+}
+
+Message OfferPreview(const Workspace& workspace, const TableSubset& subset,
+                     const std::vector<int>& columns) {
+  const LakeTable& table = subset.table();
+  if (table.path().empty() || table.hides_columns() || table.key()) return "";
+  index::RepeatedKey repeated{.source = SourceOf(workspace, table), .columns = table.columns()};
+  keys::DedupSpec spec{.group_nulls = false, .examples = 0};
+  repeated.key.columns = table.NamesAt(columns);
+  for (const std::string& name : repeated.key.columns) spec.key.push_back({sql::QuoteName(name)});
+  const keys::Duplicates duplicates =
+      keys::FindDuplicates(workspace.context, *subset.input().rows, *subset.rows(), spec);
+  repeated.key.allow_null = duplicates.null_keys.Count() > 0;
+  repeated.rows = subset.row_count() - duplicates.null_keys.Count();
+  repeated.surplus_rows = duplicates.losers.Count();
+  if (index::IsBusinessKeyOfHistory(repeated.columns, repeated.key.columns)) {
+    return Str(". {} keeps history: join on the period too, or only where {} IS NULL", table.name(),
+               index::kEndColumn);
+  }
+  if (index::WhyNotDuplicates(repeated)) return "";
+  return Msg(". If {} should have one row for each ({}), compare its rows: {}", table.name(),
+             Join(repeated.key.columns), index::PreviewCommand(repeated));
 }
 
 Message FixCopies(const Workspace& workspace, const LakeTable& table) {

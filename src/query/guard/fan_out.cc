@@ -1,264 +1,491 @@
 #include <algorithm>
-#include <set>
-#include <tuple>
+#include <deque>
+#include <map>
 
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/findings.h"
 #include "query/guard/functional_dependencies.h"
-#include "query/guard/grain.h"
-#include "query/guard/joins.h"
+#include "query/guard/outer_filters.h"
 
 namespace lakekey::query {
 namespace {
 
-using Kind = Relation::Kind;
-using Level = Finding::Level;
+using Grains = std::vector<Grain>;
 
-// The rows that FILTER or CASE leaves out add nothing, however often they are repeated.
-Node FilterOf(const Node& call) {
-  std::vector<Node> tests = call.All(Part::kCondition);
-  const Node value = call.operands.empty() ? Node() : call[0];
-  if (value && call.Calls(sql::Trait::kCountsCondition)) tests.push_back(value);
-  const auto chooses = [](const Node& part) { return part.kind == NodeKind::kCase; };
-  if (sql::AnyExpression(value, chooses) && !call.Calls(sql::Trait::kCollectsNulls)) {
-    tests.push_back(call.Calls("sum")
-                        ? sql::MakeNode(NodeKind::kNotEqual, {value, sql::MakeInteger(0)})
-                        : sql::MakeNode(NodeKind::kIsNotNull, {value}));
+// A many-to-many listing may be endless, and mostly shows itself in its first rows.
+constexpr std::int64_t kListedRowsSeen = 1'000'000;
+// A small table seldom carries a term, and each try may read columns of the large ones.
+constexpr std::size_t kMaxProofsTried = 3;
+
+std::int64_t SizeOf(const Relation& relation) {
+  if (relation.ref != nullptr) return relation.ref->subset->row_count();
+  std::int64_t size = 0;
+  for (const Relation* part : relation.parts) size = std::max(size, SizeOf(*part));
+  return relation.is_grouped && relation.groups.empty() ? 1 : size - 1;
+}
+
+bool IsWithinSharedClause(const Relation& block) {
+  return block.is_shared || (block.parent != nullptr && IsWithinSharedClause(*block.parent));
+}
+
+// Whether rows that give the term can lack a row of the relation.
+bool MayLack(const Term& term, const Relation& relation, const Relation& block) {
+  for (const Relation* at = &relation; at != &block; at = at->parent) {
+    const auto is_inside = [&](const Relation* branch) { return at->Contains(*branch); };
+    if (at->IsOptional() && std::ranges::none_of(term.branches, is_inside)) return true;
   }
-  return tests.empty() ? Node() : sql::MakeAnd(std::move(tests));
+  return false;
 }
 
-std::int64_t SizeOf(const Relation* relation) {
-  return relation->ref == nullptr ? 0 : relation->ref->subset->row_count();
+const Factor* FactorAt(const Term& term, const Grain& grain) {
+  const auto found = std::ranges::find(term.factors, grain, &Factor::grain);
+  return found == term.factors.end() ? nullptr : &*found;
 }
 
-bool HasJoinNode(const Node& node) {
-  return sql::AnyNode(node, [](const Node& part) { return part.kind == NodeKind::kJoin; });
+// The relations that `source` may have been looked up from: those before it in FROM.
+Relations EarlierLeaves(const Relation& source, const Relation& block) {
+  Relations leaves;
+  for (const Relation* at = &source; at != &block; at = at->parent) {
+    if (at != &source && !at->PassesRows()) leaves.clear();
+    if (at->role != Relation::Role::kSource) continue;
+    for (const Relation* other : at->parent->Sources()) {
+      if (other->id < at->id || (at->IsOptional() && !other->IsOptional())) {
+        std::ranges::copy(Leaves(*other), std::back_inserter(leaves));
+      }
+    }
+  }
+  return leaves;
 }
+
+bool IsRangeStep(const JoinStep& step) { return step.conditions.size() > step.keys.size(); }
 
 class FanOutFinder {
  public:
-  explicit FanOutFinder(Prober& prober) : prober_(prober), model_(prober.model()) {}
+  FanOutFinder(Prober& prober, BlockRows* repairs)
+      : prober_(prober),
+        model_(prober.model()),
+        repairs_(repairs),
+        tracer_(prober),
+        duplicates_(prober) {}
 
   std::vector<Finding> Run() {
     for (const Relation& block : model_.relations()) {
-      if (!block.is_live) continue;
-      if (block.is_recursive && HasJoinNode(block.node) &&
-          sql::AnyNode(block.node, sql::IsRepeatSensitive)) {
-        AddUncertain(block, "aggregates a join within a recursive query");
-      }
-      if (block.kind != Kind::kSelect || !block.HasJoin()) continue;
+      if (!block.is_live || !block.from || IsDiscarded(block)) continue;
       for (const Node* part : block.ExpressionNodes()) {
-        if (sql::IsRepeatSensitive(*part)) CheckAggregate(block, *part);
+        if (sql::IsRepeatSensitive(*part)) Attempt([&] { Analyse(block, *part); });
       }
     }
-    const Relation& result = model_.root();
-    if (result.PassesRows() && result.HasJoin() && !result.columns.empty() && findings_.empty()) {
-      TryCheck({&result, Stage::kOutput, Leaves(result), true});
-    }
+    if (findings_.empty()) Attempt([&] { CheckListing(model_.root()); });
     return std::move(findings_);
   }
 
  private:
-  void CheckAggregate(const Relation& block, const Node& call) {
-    UniquenessRequirement requirement{.block = &block, .call = call};
-    if (call.kind == NodeKind::kWindow && block.is_grouped) {
-      requirement.stage = Stage::kGroups;
-      requirement.measured = MeasuredInGroups(model_, block, call);
-      if (requirement.measured.empty() || Contains(requirement.measured, &block)) return;
-    } else {
-      requirement.measured = Measured(model_, call);
-      requirement.filter = FilterOf(call);
-      if (!call.operands.empty()) requirement.value = call[0];
-    }
-    TryCheck(std::move(requirement));
-  }
+  struct Proof {
+    const Grouping* grouping;
+    Grain grain;
+    Relations branches;
+    Relations absent;
+    Evidence evidence;
+    bool uses_groups;
+
+    bool operator==(const Proof&) const = default;
+  };
 
   // A count that fails must not take with it what has been found of other aggregates.
-  void TryCheck(UniquenessRequirement requirement) {
+  void Attempt(const std::function<void()>& check) {
     try {
-      Check(std::move(requirement));
+      check();
     } catch (const sql::SqlError& error) {
       findings_.push_back(CannotAnalyse(WhyFailed(error)));
     }
   }
 
-  void Check(UniquenessRequirement requirement) {
-    const Relation& block = *requirement.block;
-    std::erase_if(requirement.measured, [&](const Relation* one) { return !block.Contains(*one); });
-    if (requirement.measured.empty()) {
-      requirement.measured = JoinedLeaves(block);
-      requirement.counts_rows = true;
+  const Grouping& GroupingOf(const Place& place, std::vector<Node> keys) {
+    std::erase_if(keys, [](const Node& key) { return key.IsConstant(); });
+    std::deque<Grouping>& known = groupings_[place.block];
+    for (const Grouping& grouping : known) {
+      if (grouping.place == place && grouping.keys == keys) return grouping;
     }
-    std::ranges::stable_sort(requirement.measured, std::greater(), SizeOf);
-    const bool may_lack = std::ranges::all_of(
-        requirement.measured, [&](const Relation* one) { return one->IsOptionalIn(block); });
-    const Node& decides =
-        requirement.measured.size() > 1 && may_lack ? requirement.value : requirement.filter;
-    const std::tuple question(&block, requirement.stage, requirement.measured, requirement.filter,
-                              decides);
-    if (Contains(checked_, question)) return;
-    checked_.push_back(question);
-    // A relation that is not repeated clears the rows that have it. The other rows remain.
-    Relations remaining = requirement.measured;
-    Relations absent;
-    while (!remaining.empty()) {
-      const auto [unrepeated, surplus] = FindLeastRepeated(requirement, remaining, absent);
-      if (surplus > 0) return Report(requirement, *unrepeated, remaining, absent);
-      std::erase(remaining, unrepeated);
-      CheckUnrepeated(requirement, *unrepeated, remaining, absent);
-      if (!unrepeated->IsOptionalIn(block)) return;
-      absent.push_back(unrepeated);
-    }
+    return known.emplace_back(place, std::move(keys), OuterFilters(model_, *place.block));
   }
 
-  // The candidate that is least repeated, and how many of the rows repeat one of its own.
-  std::pair<const Relation*, std::int64_t> FindLeastRepeated(UniquenessRequirement& requirement,
-                                                             Relations candidates,
-                                                             const Relations& absent) {
-    for (const Evidence evidence : {Evidence::kProvenKeys, Evidence::kAnyUnique}) {
-      for (const Relation* candidate : candidates) {
-        if (FunctionalDependencies(prober_, evidence)
-                .NeverRepeats(*candidate, *requirement.block, requirement.stage, absent)) {
-          return {candidate, 0};
-        }
+  // A grain comment also serves for the same aggregate elsewhere in its block, as in HAVING.
+  static std::vector<std::string> StatedGrain(const Relation& block, const Node& call) {
+    if (!call.names.empty()) return call.names;
+    for (const Node* other : block.ExpressionNodes()) {
+      if (other->Calls(call.name) && !other->names.empty() && other->kind == call.kind &&
+          other->operands == call.operands && other->parts == call.parts) {
+        return other->names;
       }
     }
-    // Of equals, the first in the query is most likely the fact table.
-    std::ranges::sort(candidates, {}, &Relation::id);
-    // A many-to-many listing may be endless, and mostly shows itself in its first rows.
-    constexpr std::int64_t kFirstRows = 1'000'000;
-    if (!requirement.call) {
-      requirement.max_rows = kFirstRows;
-      const auto least = CountRepeats(requirement, candidates, absent);
-      const BlockRows first = requirement.Select(candidates).first;
-      const bool is_all = prober_.Count(first, {"count(*)"})[0] < kFirstRows;
-      if (is_all || least.second == 0) requirement.max_rows = 0;
-      if (is_all || least.second > 0) return least;
-    }
-    return CountRepeats(requirement, candidates, absent);
+    return {};
   }
 
-  std::pair<const Relation*, std::int64_t> CountRepeats(const UniquenessRequirement& requirement,
-                                                        const Relations& candidates,
-                                                        const Relations& absent) {
-    auto [rows, where] = requirement.Select(absent);
-    std::vector<std::string> surpluses;
-    for (const Relation* candidate : candidates) {
-      const std::string number = rows.Number(*candidate);
-      surpluses.push_back(Str("count({0}) - count(DISTINCT {1}) FILTER ({0} IS NOT NULL)", number,
-                              prober_.Identify(rows, {candidate})));
+  const Aggregate& Analyse(const Relation& block, const Node& call) {
+    std::deque<Aggregate>& known = aggregates_[&block];
+    for (const Aggregate& aggregate : known) {
+      if (*aggregate.call == call) return aggregate;
     }
-    const std::vector<std::int64_t> counts = prober_.Count(rows, surpluses, where);
-    const auto least = std::ranges::min_element(counts);
-    return {candidates[least - counts.begin()], *least};
+    const bool is_window = call.kind == NodeKind::kWindow;
+    const Place place{&block, is_window && block.is_grouped ? Stage::kGroups : Stage::kJoined};
+    Aggregate& aggregate = known.emplace_back(&call, &GroupingOf(place, {}));
+    aggregate.terms = tracer_.OfAggregate(call, place, StatedGrain(block, call));
+    // A distinct aggregate is asked about only for the rows under its subtotals.
+    if (call.is_distinct) {
+      for (const Term& term : aggregate.terms) {
+        aggregate.measures.push_back({&term, Candidates(aggregate, term)[0]});
+      }
+      return aggregate;
+    }
+    for (const std::vector<Node>& keys :
+         is_window ? std::vector<std::vector<Node>>(1, call.All(Part::kPartitions))
+                   : CoarsestGroupings(model_, block)) {
+      aggregate.grouping = &GroupingOf(place, keys);
+      Check(aggregate);
+      if (Contains(aggregate.measures, true, &Measure::is_repeated)) break;
+    }
+    return aggregate;
   }
 
-  void Report(const UniquenessRequirement& requirement, const Relation& least,
-              const Relations& repeated, const Relations& absent) {
-    Finding finding = ExplainFanOut(prober_, requirement, least, absent);
-    const bool is_sure = std::ranges::all_of(absent, [&](const Relation* other) {
-      return std::ranges::any_of(repeated,
-                                 [&](const Relation* one) { return AreExclusive(*one, *other); });
+  void CheckListing(const Relation& block) {
+    if (!block.PassesRows() || block.columns.empty() || IsDiscarded(block)) return;
+    if (block.kind == Relation::Kind::kUnion) {
+      for (const Relation* branch : block.parts) CheckListing(*branch);
+      return;
+    }
+    const Grouping grouping{.place = {&block, Stage::kOutput}, .max_rows = kListedRowsSeen};
+    Aggregate listing{nullptr, &grouping, tracer_.OfRows({&block, Stage::kJoined})};
+    // Totals may stand side by side, and a range join is meant to repeat both of its sides.
+    std::erase_if(listing.terms, [&](const Term& term) {
+      const auto is_detail = [](const Factor& one) { return !one.grain.Anchor().is_grouped; };
+      return std::ranges::count_if(term.factors, is_detail) < 2 ||
+             std::ranges::any_of(StepsWithin(model_, term.factors[0].grain.Anchor(), block),
+                                 IsRangeStep);
     });
-    if (!is_sure) {
-      finding.message =
-          Str("the grain is unclear. Where {} has no row, {}", absent[0]->Label(), finding.message);
-    }
-    finding.level = is_sure && requirement.call ? Level::kRefusal : Level::kUncertain;
-    findings_.push_back(std::move(finding));
+    Check(listing);
+    std::erase_if(proofs_, [&](const auto& proof) { return proof.first.grouping == &grouping; });
   }
 
-  // The joins do not repeat this relation, but its own rows may be repeats already.
-  void CheckUnrepeated(const UniquenessRequirement& requirement, const Relation& unrepeated,
-                       Relations others, const Relations& absent) {
-    if (unrepeated.kind == Kind::kTable) {
-      std::erase_if(others, [&](const Relation* other) {
-        return AreExclusive(*other, unrepeated) || (other->is_grouped && other->groups.empty());
-      });
-      if (!others.empty()) CheckCopies(requirement, unrepeated, others, absent);
+  void Check(Aggregate& aggregate) {
+    aggregate.measures.clear();
+    for (const Term& term : aggregate.terms) CheckTerm(aggregate, term);
+    std::vector<Finding> traps;
+    for (const Measure& measure : aggregate.measures) {
+      if (measure.is_repeated) traps.push_back(Explain(aggregate, measure));
+      if (measure.is_repeated && repairs_ == nullptr) continue;
+      std::ranges::move(duplicates_.Find(aggregate, measure), std::back_inserter(findings_));
     }
-    if (!requirement.call) return;
-    if (unrepeated.is_recursive && HasJoinNode(unrepeated.node)) {
-      AddUncertain(unrepeated, "is recursive, and its joins may repeat rows");
+    if (aggregate.call != nullptr) {
+      Overlaps overlaps =
+          FindOverlaps(prober_, aggregate, std::bind_front(&FanOutFinder::Analyse, this));
+      if (overlaps.finding) findings_.push_back(std::move(*overlaps.finding));
+      if (!traps.empty() && overlaps.is_complete) Repair(aggregate, traps);
     }
-    if (unrepeated.kind == Kind::kComparison && unrepeated.parts[0]->HasJoin() &&
-        !(requirement.counts_rows && unrepeated.is_distinct)) {
-      AddUncertain(unrepeated, "has a join, which may repeat rows, within INTERSECT or EXCEPT");
+    std::ranges::move(traps, std::back_inserter(findings_));
+  }
+
+  // Aggregates that a join inflates in the same way share one explanation.
+  Finding Explain(const Aggregate& aggregate, const Measure& measure) {
+    const std::pair key(aggregate.grouping->place.block, &measure.grain.Anchor());
+    if (!explained_.contains(key)) explained_[key] = ExplainFanOut(prober_, aggregate, measure);
+    return explained_[key];
+  }
+
+  void Repair(Aggregate& aggregate, std::vector<Finding>& traps) {
+    if (repairs_ == nullptr || model_.is_volatile) return;
+    const Relation& block = *aggregate.grouping->place.block;
+    // With several coarsest groupings, a term that passed in this one may fail in the next.
+    if (aggregate.terms.size() > 1 && CoarsestGroupings(model_, block).size() > 1) return;
+    std::vector<std::string> labels;
+    for (Measure& measure : aggregate.measures) {
+      if (!measure.is_repeated) continue;
+      const std::optional<Grain> grain = FinestGrain(aggregate, *measure.term);
+      if (!grain) return;
+      measure.grain = *grain;
+      const std::string label = grain->place.block != nullptr
+                                    ? "partition or subquery"
+                                    : "row of " + Join(Map(grain->rows, &Relation::Label), " and ");
+      if (!Contains(labels, label)) labels.push_back(label);
     }
-    if (unrepeated.has_unnest && !unrepeated.is_grouped && unrepeated.HasJoin()) {
-      for (const Node& item : unrepeated.items) {
-        if (!sql::AnyExpression(item, sql::IsUnnest)) continue;
-        TryCheck(
-            {.block = &unrepeated, .measured = Measured(model_, item), .call = requirement.call});
+    Node value = RepairAggregate(prober_, *repairs_, aggregate);
+    if (!value) return;
+    repairs_->replacements.push_back({&block, aggregate.call, std::move(value)});
+    for (Finding& trap : traps) {
+      trap.repair = Str("{} is rewritten to count once each {}", prober_.Print(*aggregate.call),
+                        Join(labels, ", and each "));
+    }
+  }
+
+  // The one grain that a term has whatever else is joined: that which determines all its factors.
+  std::optional<Grain> FinestGrain(const Aggregate& aggregate, const Term& term) {
+    if (term.share) return std::nullopt;
+    Grains candidates = Candidates(aggregate, term);
+    std::erase_if(candidates,
+                  [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
+    const Relation& block = *aggregate.grouping->place.block;
+    for (const Grain& grain : candidates) {
+      const auto determines = [&](const Grain& other) {
+        return other == grain ||
+               (other.place.block == nullptr && Determines(grain, other.Anchor(), block));
+      };
+      const bool is_only = candidates.size() == 1 && term.factors.size() == 1;
+      const bool counts_rows = term.constant_at.block != nullptr;
+      if (is_only || (!counts_rows && !MayLack(term, grain.Anchor(), block) &&
+                      std::ranges::all_of(candidates, determines) &&
+                      std::ranges::all_of(term.factors, determines, &Factor::grain))) {
+        return grain;
       }
     }
+    return std::nullopt;
   }
 
-  void CheckCopies(const UniquenessRequirement& requirement, const Relation& table,
-                   const Relations& others, const Relations& absent) {
-    TableRef& ref = *table.ref;
-    if (ref.table->KeyHolds() && !ref.table->KeyHasNulls()) return;
-    if (requirement.counts_rows && !MayBeDuplicatedDimension(table, *requirement.block)) return;
-    const RowSet& copies = ref.subset->Copies();
-    if (copies.Count() == 0) return;
-    auto [rows, where] = requirement.Select(absent);
-    where += Str(" AND {} AND {}", rows.HasAny({&table}), rows.HasAny(others));
-    const std::int64_t with = prober_.Count(rows, {"count(*)"}, where)[0];
-    const std::shared_ptr<TableSubset> clean = ref.subset->Without(copies);
-    rows.subsets[&table] = clean.get();
-    const std::int64_t without = prober_.Count(rows, {"count(*)"}, where)[0];
-    if (with <= without) return;
-    const std::string inflated = !requirement.call ? "the result" : prober_.Print(requirement.call);
-    findings_.push_back(
-        {requirement.counts_rows ? Level::kUncertain : Level::kRefusal,
-         Str("{} {} inflated by identical copies of rows in {}, which repeat rows of {}: {} become "
-             "{}{}",
-             inflated, requirement.counts_rows ? "may be" : "is", table.Label(), others[0]->Label(),
-             Counted(without, "joined row"), Grouped(with),
-             ExplainCopies(prober_, table, *requirement.block)),
-         FixCopies(prober_.workspace(), *ref.table),
-         // Where rows are only counted, the copies may as well be facts.
-         requirement.counts_rows ? std::vector<TableRef*>() : std::vector{&ref}});
-  }
-
-  // Whether a join of the table could be one-to-one but for its identical copies. This is quick to
-  // deny for a fact table, whose copies are costly to find.
-  bool MayBeDuplicatedDimension(const Relation& table, const Relation& block) const {
-    std::vector<std::vector<int>> keys;
-    for (const Relation* at = &table; at != &block; at = at->parent) {
-      if (at->role != Relation::Role::kSource) continue;
-      for (const JoinStep& step : StepsFrom(model_, *at)) {
-        std::set<int> columns;
-        for (const Node& key : step.partner_keys) {
-          const auto origin = model_.Origin(key);
-          if (origin && origin->relation == &table) columns.insert(origin->column);
+  // The grains that may carry a term, the likeliest first.
+  Grains Candidates(const Aggregate& aggregate, const Term& term) {
+    const Relation& block = *aggregate.grouping->place.block;
+    Grains grains = Map(term.factors, &Factor::grain);
+    const auto add = [&](Grain grain) {
+      std::erase_if(grain.rows, [&](const Relation* one) { return !block.Contains(*one); });
+      if (!Contains(grains, grain)) grains.push_back(std::move(grain));
+    };
+    // An attribute of a dimension may be used at the grain of the rows that look it up.
+    const bool is_attribute = !term.is_summed && term.constant_at.block == nullptr &&
+                              std::ranges::none_of(term.factors, &Factor::is_amount);
+    for (const Factor& factor : is_attribute ? term.factors : std::vector<Factor>()) {
+      const Relation& source = factor.grain.Anchor();
+      if (const Place& place = factor.grain.place;
+          place.block != nullptr && factor.grain.rows.empty()) {
+        for (const Relation* leaf : place.IsGrouped() ? Relations{&source} : JoinedLeaves(source)) {
+          add(tracer_.RowsOf(*leaf));
         }
-        if (!columns.empty()) keys.emplace_back(columns.begin(), columns.end());
       }
+      if (aggregate.grouping->place.IsGrouped()) add({{&block}});
+      for (const Relation* leaf : EarlierLeaves(source, block)) add(tracer_.RowsOf(*leaf));
     }
-    TableSubset& subset = *table.ref->subset;
-    return std::ranges::none_of(keys,
-                                [&](const auto& key) { return subset.StartsWithRepeats(key); }) &&
-           std::ranges::any_of(keys, [&](const auto& key) { return !subset.IsUnique(key, false); });
+    std::ranges::stable_sort(grains, std::greater(), [&](const Grain& grain) {
+      const Factor* factor = FactorAt(term, grain);
+      return std::pair(factor != nullptr && factor->is_amount,
+                       grain.rows.empty() ? 0 : SizeOf(*grain.rows[0]));
+    });
+    // Weights allocate a value over the rows of a bridge, so each combination counts.
+    if (term.factors.size() > 1 && std::ranges::any_of(term.factors, &Factor::is_weight)) {
+      Grain all;
+      for (const Grain& grain : grains) {
+        if (FactorAt(term, grain) != nullptr)
+          std::ranges::copy(grain.rows, std::back_inserter(all.rows));
+      }
+      if (!all.rows.empty()) add(std::move(all));
+    }
+    return grains;
   }
 
-  void AddUncertain(const Relation& relation, const char* why) {
-    findings_.push_back(CannotAnalyse(Str("{} {}", relation.Label(), why)));
+  bool Determines(const Grain& grain, const Relation& relation, const Relation& block) {
+    return FunctionalDependencies(prober_, Evidence::kAnyUnique)
+        .Determines({.present = grain.rows}, block, relation);
+  }
+
+  // Whether the rows of `grain` look a factor up by what identifies it, or by a range.
+  bool LooksUp(const Aggregate& aggregate, const Grain& grain, const Factor& factor) {
+    const Relation& source = factor.grain.Anchor();
+    const Relation& block = *aggregate.grouping->place.block;
+    if (factor.grain.place.block != nullptr || grain.Anchor().Contains(source)) return true;
+    const JoinStep step = StepTo(model_, grain.Anchor(), source);
+    const Relation* table = factor.column ? factor.column->relation : nullptr;
+    const std::vector<int> joined =
+        table != nullptr ? ColumnsAmong(model_, step.keys, *table) : std::vector<int>();
+    // Over an inner join, a count of the joined column is no match rate. It is meant to count rows.
+    if (aggregate.call->Calls("count") && table != nullptr && !source.IsOptionalIn(block) &&
+        Contains(joined, factor.column->column)) {
+      return false;
+    }
+    return IsRangeStep(step) || (!joined.empty() && HasOwnIdentifier(*table, joined)) ||
+           Determines(grain, source, block);
+  }
+
+  // Whether an amount is on the one side of its join by design, and not by a filter's chance.
+  bool IsJoinedOnItsKey(const Grain& grain, const Factor& amount, const Relation& block) {
+    const Relation& source = amount.grain.Anchor();
+    if (amount.grain.place.block != nullptr || source.Contains(grain.Anchor())) return true;
+    if (!amount.grain.IsTableRow()) return Determines(grain, source, block);
+    const std::vector<int> joined =
+        ColumnsAmong(model_, StepTo(model_, grain.Anchor(), source).keys, source);
+    const auto key = source.ref->table->KeyPositions();
+    if (HasOwnIdentifier(source, joined)) return true;
+    return (joined.empty() || joined[0] == 0 || (key && Contains(joined, key->front()))) &&
+           Determines(grain, source, block);
+  }
+
+  bool MayCarry(const Aggregate& aggregate, const Term& term, const Grain& grain) {
+    const Factor* own = FactorAt(term, grain);
+    if (own == nullptr) {
+      const bool is_allocation = std::ranges::any_of(term.factors, &Factor::is_weight) &&
+                                 term.factors.size() > 1 && grain.rows.size() > 1;
+      return is_allocation || std::ranges::all_of(term.factors, [&](const Factor& factor) {
+               return LooksUp(aggregate, grain, factor);
+             });
+    }
+    return own->is_amount || std::ranges::all_of(term.factors, [&](const Factor& factor) {
+             return !factor.is_amount ||
+                    IsJoinedOnItsKey(grain, factor, *aggregate.grouping->place.block);
+           });
+  }
+
+  // A grain that is not repeated carries the term in the rows that have it. The other rows remain.
+  void CheckTerm(Aggregate& aggregate, const Term& term) {
+    const Relation& block = *aggregate.grouping->place.block;
+    Grains candidates = Candidates(aggregate, term);
+    Relations absent;
+    while (!candidates.empty()) {
+      const std::optional<Measure> measure =
+          FindCarrier(aggregate, {&term, {}, absent}, candidates);
+      if (!measure) return;
+      aggregate.measures.push_back(*measure);
+      const Relation& anchor = measure->grain.Anchor();
+      if (measure->is_repeated || !MayLack(term, anchor, block)) return;
+      absent.push_back(&anchor);
+      std::erase_if(candidates,
+                    [&](const Grain& grain) { return anchor.Contains(grain.Anchor()); });
+      // Where an attribute itself is absent, nothing is left to count.
+      if (std::ranges::none_of(candidates, [&](auto& one) { return FactorAt(term, one); })) return;
+    }
+  }
+
+  // Tries ever dearer evidence: proven keys, unique columns, and a count of the joined rows. Gives
+  // the least repeated candidate if all are repeated, and nothing if no row is left to count.
+  std::optional<Measure> FindCarrier(const Aggregate& aggregate, Measure measure,
+                                     Grains candidates) {
+    const Grouping& grouping = *aggregate.grouping;
+    const Term& term = *measure.term;
+    for (const auto& [evidence, uses_groups] :
+         {std::pair(Evidence::kProvenKeys, false), std::pair(Evidence::kAnyUnique, false),
+          std::pair(Evidence::kAnyUnique, true)}) {
+      if (uses_groups && grouping.keys.empty()) break;
+      for (std::size_t i = 0; i < candidates.size(); ++i) {
+        const Grain& grain = candidates[i];
+        const bool is_tried = i < kMaxProofsTried || !grain.IsTableRow() || grain.rows.size() > 1 ||
+                              grain.rows[0] == grouping.place.block->parts[0];
+        if (is_tried &&
+            Proves({&grouping, grain, term.branches, measure.absent, evidence, uses_groups}) &&
+            MayCarry(aggregate, term, grain)) {
+          return Measure{&term, grain, measure.absent, !uses_groups};
+        }
+      }
+    }
+    std::erase_if(candidates,
+                  [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
+    if (candidates.empty()) return std::nullopt;
+    measure.grain = candidates[0];
+    if (measure.absent.empty() && aggregate.call != nullptr &&
+        IsUnrepeated(grouping, measure.grain)) {
+      return measure;
+    }
+    return CountRepeats(aggregate, std::move(measure), candidates);
+  }
+
+  bool Proves(Proof proof) {
+    const auto known = std::ranges::find(proofs_, proof, &std::pair<Proof, bool>::first);
+    if (known != proofs_.end()) return known->second;
+    const Grain& grain = proof.grain;
+    const Place& place = proof.grouping->place;
+    if (Contains(grain.rows, place.block)) return true;
+    Premise premise{grain.rows, proof.branches, proof.absent};
+    if (grain.place.block != nullptr) {
+      premise.within.push_back(grain.place.block);
+      premise.known[grain.place.block] = grain.keys;
+    }
+    if (proof.uses_groups) {
+      std::ranges::copy(proof.grouping->keys, std::back_inserter(premise.known[place.block]));
+    }
+    const bool holds = FunctionalDependencies(prober_, proof.evidence).IsOneRow(premise, place);
+    return proofs_.emplace_back(std::move(proof), holds).second;
+  }
+
+  // One count that looks at no value settles every term of this grain. For a WITH clause with many
+  // uses it leaves out their filters, and so settles them all.
+  bool IsUnrepeated(const Grouping& grouping, const Grain& grain) {
+    const std::pair key(&grouping, grain);
+    const auto known = std::ranges::find(counted_, key, &decltype(counted_)::value_type::first);
+    if (known != counted_.end()) return known->second;
+    BlockRows rows = grouping.Rows();
+    if (IsWithinSharedClause(*grouping.place.block)) rows.filters.clear();
+    const std::string id = rows.Add(IdentityOf(prober_, rows, grouping.place, grain));
+    const Counting counting{.aggregates = {Str("count({0}) - count(DISTINCT {0})", id)},
+                            .group_by = grouping.AddKeys(rows)};
+    return counted_.emplace_back(key, prober_.Count(rows, counting)[0] == 0).second;
+  }
+
+  std::optional<Measure> CountRepeats(const Aggregate& aggregate, Measure measure,
+                                      const Grains& candidates) {
+    const Grouping& grouping = *aggregate.grouping;
+    const Term& term = *measure.term;
+    // Repeats of a single value do not move its average.
+    const bool spares_one = aggregate.call != nullptr &&
+                            aggregate.call->Calls(sql::Trait::kAverages) &&
+                            aggregate.terms.size() == 1 && term.factors.size() == 1;
+    BlockRows rows = grouping.Rows();
+    Counting counting{.aggregates = {"count(*)"}, .group_by = grouping.AddKeys(rows)};
+    measure.grain = candidates.size() == 1 ? candidates[0] : Grain{{grouping.place.block}};
+    counting.where = rows.Add(Contributes(prober_, rows, grouping.place, measure));
+    for (const Grain& grain : candidates) {
+      const std::string id = rows.Add(IdentityOf(prober_, rows, grouping.place, grain));
+      counting.aggregates.push_back(Str("count({})", id));
+      counting.aggregates.push_back(
+          Str("if(count(DISTINCT {0}) > {1}, count({0}) - count(DISTINCT {0}), 0)", id,
+              spares_one && FactorAt(term, grain) != nullptr ? 1 : 0));
+    }
+    std::vector<std::int64_t> counts = prober_.Count(rows, counting);
+    // The fewest repeats win. Then the most rows, and then the first in the query.
+    const auto rank = [&](const Grain& grain) {
+      const std::size_t at = 1 + (2 * (&grain - candidates.data()));
+      return std::tuple(counts[at] == 0, counts[at + 1], -counts[at],
+                        counts[at + 1] == 0 ? 0 : grain.Anchor().id);
+    };
+    const auto best = [&] { return std::ranges::min_element(candidates, {}, rank); };
+    if (rows.max_rows > 0 && std::get<1>(rank(*best())) == 0 &&
+        prober_.Count(rows, {{"count(*)"}})[0] == rows.max_rows) {
+      rows.max_rows = 0;
+      counts = prober_.Count(rows, counting);
+    }
+    if (std::get<0>(rank(*best()))) return std::nullopt;
+    measure.grain = *best();
+    measure.is_repeated = std::get<1>(rank(*best())) > 0;
+    if (measure.is_repeated && IsShared(aggregate, measure, candidates)) return std::nullopt;
+    return measure;
+  }
+
+  // Whether a value that is divided by a count is repeated no more often than that.
+  bool IsShared(const Aggregate& aggregate, const Measure& measure, const Grains& candidates) {
+    const std::optional<Operand>& share = measure.term->share;
+    const Grouping& grouping = *aggregate.grouping;
+    if (!share || !grouping.place.block->Contains(*share->place.block)) return false;
+    BlockRows rows = grouping.Rows();
+    const std::string count = rows.Add(rows.Lift({share->place, *share->value}, grouping.place));
+    Counting counting{{Str("(sum(1 / {}) > 1.000001)::INTEGER", count)},
+                      rows.Add(Contributes(prober_, rows, grouping.place, measure)),
+                      grouping.AddKeys(rows)};
+    counting.group_by.push_back(rows.Add(IdentityOf(prober_, rows, grouping.place, candidates[0])));
+    return prober_.Count(rows, counting)[0] == 0;
   }
 
   Prober& prober_;
   const Model& model_;
-  std::vector<std::tuple<const Relation*, Stage, Relations, Node, Node>> checked_;
+  BlockRows* repairs_;
+  GrainTracer tracer_;
+  DuplicateFinder duplicates_;
+  std::map<const Relation*, std::deque<Grouping>> groupings_;
+  std::map<const Relation*, std::deque<Aggregate>> aggregates_;
+  std::vector<std::pair<Proof, bool>> proofs_;
+  std::vector<std::pair<std::pair<const Grouping*, Grain>, bool>> counted_;
+  std::map<std::pair<const Relation*, const Relation*>, Finding> explained_;
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
 Finding CannotAnalyse(const std::string& why) {
-  return {Level::kUncertain, "the query cannot be analysed for repeated rows: " + why,
+  return {Finding::Level::kWarning, "unanalysed",
+          "the query cannot be analysed for repeated rows: " + why,
           "name the columns, and use plain joins, subqueries and aggregates"};
 }
 
@@ -267,6 +494,8 @@ std::string WhyFailed(const sql::SqlError& error) {
   return Str("a count of its rows failed ({})", text.substr(0, text.find('\n')));
 }
 
-std::vector<Finding> FindFanOut(Prober& prober) { return FanOutFinder(prober).Run(); }
+std::vector<Finding> FindFanOut(Prober& prober, BlockRows* repairs) {
+  return FanOutFinder(prober, repairs).Run();
+}
 
 }  // namespace lakekey::query

@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "query/guard/grain.h"
 #include "types/type_facts.h"
 
 namespace lakekey::query {
@@ -24,12 +23,6 @@ struct Agreement {
   bool is_constant = false;  // Through a filter, and not a join.
 };
 using Columns = std::map<int, Agreement>;
-
-// The two rows share a row of each of `present`, and have none of `absent`.
-struct Premise {
-  Relations present;
-  Relations absent;
-};
 
 bool IsExactNumber(const arrow::DataType& type) {
   return arrow::is_integer(type.id()) || type.id() == arrow::Type::DECIMAL128;
@@ -45,6 +38,25 @@ bool ComparesLosslessly(const TypePtr& column, const TypePtr& other) {
 
 bool IsOne(const Node& value) { return value.kind == NodeKind::kInteger && value.number == 1; }
 
+Relations BranchesOf(const Relation& query) {
+  if (query.kind != Kind::kUnion || query.is_recursive) return {&query};
+  Relations branches = BranchesOf(*query.parts[0]);
+  std::ranges::copy(BranchesOf(*query.parts[1]), std::back_inserter(branches));
+  return branches;
+}
+
+// Whether each branch has a constant of its own in this column, so that the column tells the
+// branch.
+bool IsLabel(const Relations& branches, int column) {
+  std::set<std::pair<std::string, std::int64_t>> labels;
+  return std::ranges::all_of(branches, [&](const Relation* branch) {
+    if (branch->kind != Kind::kSelect) return false;
+    const Node& item = branch->items[column];
+    return (item.kind == NodeKind::kString || item.kind == NodeKind::kInteger) &&
+           labels.emplace(item.text, item.number).second;
+  });
+}
+
 }  // namespace
 
 // What two rows of one block are known to agree in.
@@ -54,7 +66,12 @@ class FunctionalDependencies::Block {
       : dependencies_(dependencies),
         model_(dependencies.prober_.model()),
         block_(block),
-        premise_(premise) {}
+        premise_(premise) {
+    // Under a collation, values that are grouped together may differ.
+    const auto known = premise.known.find(&block);
+    if (known == premise.known.end() || model_.has_collation) return;
+    for (const Node& value : known->second) Learn(value, {});
+  }
 
   // Whether two rows of a relation are the same if they agree in these columns.
   static bool DeterminesRow(FunctionalDependencies& dependencies, const Relation& relation,
@@ -72,11 +89,28 @@ class FunctionalDependencies::Block {
       for (const auto& [column, how] : columns) block.Learn(relation.items[column], how);
       return block.Reaches(Stage::kOutput, relation.is_distinct);
     }
-    if (relation.kind != Kind::kUnion) return false;
-    // A branch's values may have been cast, so only the rows that it shares count.
-    return std::ranges::any_of(premise.present, [&](const Relation* shared) {
-      const Relation* branch = relation.PartWith(*shared);
-      return branch != nullptr && DeterminesRow(dependencies, *branch, premise, {});
+    if (relation.kind == Kind::kOpaque) return DeterminesGeneratedRow(relation, columns);
+    if (relation.is_recursive) return false;
+    // A column whose branches differ in type is cast, which may make different values equal.
+    Columns uncast = columns;
+    std::erase_if(uncast, [&](const auto& known) {
+      return !dependencies.prober_.StoredTypeOf({&relation, known.first});
+    });
+    if (relation.kind == Kind::kComparison) {
+      return DeterminesRow(dependencies, *relation.parts[0], premise, uncast);
+    }
+    const Relations branches = BranchesOf(relation);
+    if (std::ranges::any_of(uncast,
+                            [&](const auto& known) { return IsLabel(branches, known.first); })) {
+      return std::ranges::all_of(branches, [&](const Relation* branch) {
+        return DeterminesRow(dependencies, *branch, premise, uncast);
+      });
+    }
+    return std::ranges::any_of(relation.parts, [&](const Relation* branch) {
+      const auto is_inside = [&](const Relation* shared) { return branch->Contains(*shared); };
+      return (std::ranges::any_of(premise.present, is_inside) ||
+              std::ranges::any_of(premise.within, is_inside)) &&
+             DeterminesRow(dependencies, *branch, premise, uncast);
     });
   }
 
@@ -92,10 +126,12 @@ class FunctionalDependencies::Block {
     }
   }
 
-  bool Reaches(Stage stage, bool is_distinct) {
+  // With a `goal`, only that source need be the same.
+  bool Reaches(Stage stage, bool is_distinct, const Relation* goal = nullptr) {
     if (stage != Stage::kJoined && block_.group_sets.size() > 1) return false;
     for (const Node& test : sql::Conjuncts(stage == Stage::kOutput ? block_.qualify : Node())) {
-      if (test.kind == NodeKind::kEqual && IsOne(test[1])) Learn(test[0], {});
+      if ((test.kind == NodeKind::kEqual || test.kind == NodeKind::kLessOrEqual) && IsOne(test[1]))
+        Learn(test[0], {});
     }
     const Relations sources = block_.Sources();
     const auto determine = [&](const Relation* source) { return Determine(*source); };
@@ -103,7 +139,7 @@ class FunctionalDependencies::Block {
       changed_ = false;
       for (const Node& test : block_.where) Apply(test, block_.from.get());
       if (block_.from) Walk(*block_.from, true);
-      if (IsSameRow(stage, is_distinct)) return true;
+      if (goal != nullptr ? same_.contains(goal) : IsSameRow(stage, is_distinct)) return true;
       if (changed_) continue;
       // Reading columns comes last, since a key that is proven may determine the same sources.
       const Evidence allowed = std::exchange(dependencies_.evidence_, Evidence::kProvenKeys);
@@ -126,6 +162,18 @@ class FunctionalDependencies::Block {
   }
 
  private:
+  // A series has each value once, and VALUES shows its rows.
+  static bool DeterminesGeneratedRow(const Relation& relation, const Columns& columns) {
+    const Node& item = relation.node;
+    if (item.kind == NodeKind::kTableFunction) {
+      return (columns.contains(0) &&
+              (item[0].Calls("range") || item[0].Calls("generate_series"))) ||
+             (item.has_ordinality &&
+              columns.contains(static_cast<int>(relation.columns.size()) - 1));
+    }
+    return item.kind == NodeKind::kValues && item.operands.size() == 1;
+  }
+
   static bool DeterminesTableRow(FunctionalDependencies& dependencies, const Relation& relation,
                                  const Columns& columns) {
     LakeTable& table = *relation.ref->table;
@@ -211,8 +259,9 @@ class FunctionalDependencies::Block {
   }
 
   bool IsPresent(const From& side) const {
-    return std::ranges::any_of(premise_.present,
-                               [&](const Relation* shared) { return side.Holds(*shared); });
+    const auto holds = [&](const Relation* shared) { return side.Holds(*shared); };
+    return std::ranges::any_of(premise_.present, holds) ||
+           std::ranges::any_of(premise_.within, holds);
   }
 
   // `is_decided`: either both rows have a row of this clause, or neither has.
@@ -324,11 +373,20 @@ class FunctionalDependencies::Block {
   bool changed_ = false;
 };
 
-bool FunctionalDependencies::NeverRepeats(const Relation& relation, const Relation& block,
-                                          Stage stage, const Relations& absent) {
-  const Premise premise{Identity(prober_.model(), relation, block), absent};
-  if (stage == Stage::kOutput) return Block::DeterminesRow(*this, block, premise, {});
-  return Block(*this, block, premise).Reaches(stage, false);
+bool FunctionalDependencies::IsOneRow(const Premise& premise, const Place& place) {
+  if (place.stage == Stage::kOutput) return Block::DeterminesRow(*this, *place.block, premise, {});
+  return Block(*this, *place.block, premise).Reaches(place.stage, false);
+}
+
+bool FunctionalDependencies::Determines(const Premise& premise, const Relation& block,
+                                        const Relation& relation) {
+  const Relation* part = block.PartWith(relation);
+  if (part == nullptr) return false;
+  if (part != &relation && !premise.present.empty() && part->Contains(*premise.present[0])) {
+    return Determines(premise, *part, relation);
+  }
+  return block.kind == Kind::kSelect &&
+         Block(*this, block, premise).Reaches(Stage::kJoined, false, part);
 }
 
 bool FunctionalDependencies::IsDistinctAnyway(const Relation& block) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,14 +16,23 @@ enum class Evidence : std::uint8_t {
   kAnyUnique,  ///< Also columns that turn out to be unique, at the cost of reading them.
 };
 
+/// What two rows are taken to have in common.
+struct Premise {
+  Relations present;                                   ///< They share a row of each of these.
+  Relations within;                                    ///< Both have a row of each of these.
+  Relations absent;                                    ///< Neither has a row of any of these.
+  std::map<const Relation*, std::vector<Node>> known;  ///< By block, expressions that agree.
+};
+
 class FunctionalDependencies {
  public:
   FunctionalDependencies(Prober& prober, Evidence evidence)
       : prober_(prober), evidence_(evidence) {}
 
-  /// Whether no row of `relation` is in two rows of `block`, among those that lack the `absent`.
-  bool NeverRepeats(const Relation& relation, const Relation& block, Stage stage,
-                    const Relations& absent = {});
+  /// Whether two rows at a place are the same row.
+  bool IsOneRow(const Premise& premise, const Place& place);
+  /// Whether two joined rows of `block` share their row of `relation`.
+  bool Determines(const Premise& premise, const Relation& block, const Relation& relation);
   /// Whether the rows of a SELECT DISTINCT differ also without the DISTINCT.
   bool IsDistinctAnyway(const Relation& block);
   /// Whether these conditions let at most one row of `source` meet given rows of other sources.

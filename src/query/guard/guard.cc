@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/ranges.h"
@@ -34,18 +35,41 @@ std::vector<Finding> FindFromParseTree(Workspace& workspace, const Expansion& qu
   return findings;
 }
 
-std::vector<Finding> Find(Workspace& workspace, const Expansion& query, const Model* model,
-                          const std::string& bind_failure) {
-  if (model == nullptr) return FindFromParseTree(workspace, query, "it uses " + bind_failure);
-  Prober prober(workspace, *model);
+struct Analysis {
   std::vector<Finding> findings;
+  std::optional<BlockRows> repairs;
+  std::int64_t probes = 0;
+};
+
+// A rewritten aggregate that DuckDB does not take leaves the query unrepaired.
+void KeepRepairsIfValid(Workspace& workspace, const Model& model, Analysis& analysis) {
   try {
-    findings = FindViolatedKeys(prober);
-  } catch (const sql::SqlError& error) {
-    findings = FindFromParseTree(workspace, query, WhyFailed(error));
+    if (!analysis.repairs->replacements.empty()) {
+      workspace.connection.Prepare(Emit(model, workspace.connection, *analysis.repairs));
+      return;
+    }
+  } catch (const sql::SqlError&) {
+    for (Finding& finding : analysis.findings) finding.repair.clear();
   }
-  std::ranges::move(FindFanOut(prober), std::back_inserter(findings));
-  return findings;
+  analysis.repairs.reset();
+}
+
+Analysis Analyse(Workspace& workspace, const Expansion& query, const Model* model,
+                 const std::string& bind_failure, bool fixes) {
+  if (model == nullptr) return {FindFromParseTree(workspace, query, "it uses " + bind_failure)};
+  Prober prober(workspace, *model);
+  Analysis analysis;
+  try {
+    analysis.findings = FindViolatedKeys(prober);
+  } catch (const sql::SqlError& error) {
+    analysis.findings = FindFromParseTree(workspace, query, WhyFailed(error));
+  }
+  if (fixes) analysis.repairs = BlockRows{{&model->root()}};
+  std::ranges::move(FindFanOut(prober, fixes ? &*analysis.repairs : nullptr),
+                    std::back_inserter(analysis.findings));
+  if (fixes) KeepRepairsIfValid(workspace, *model, analysis);
+  analysis.probes = prober.queries_run();
+  return analysis;
 }
 
 bool DropCopies(TableRef& ref, std::vector<std::string>& warnings) {
@@ -79,44 +103,54 @@ void FixKey(const Context& context, TableRef& ref, std::vector<std::string>& war
   std::vector<std::string> messages = Map(refusals, &Finding::message);
   messages.resize(std::min(messages.size(), kMaxShown));
   if (options.on_fanout == OnFanout::kFix) {
-    messages.emplace_back("no declared rule fixes that, and neither does leaving out copies");
+    messages.emplace_back(
+        "no declared rule fixes that, and neither does leaving out copies, or counting each value "
+        "once");
   }
   throw Error(ErrorKind::kViolation, Join(messages, "\n  "), refusals[0].hint);
 }
 
 }  // namespace
 
-std::vector<std::string> GuardQuery(Workspace& workspace, Expansion& query, const Model* model,
-                                    const std::string& bind_failure, const QueryOptions& options) {
-  std::vector<std::string> warnings;
+std::optional<BlockRows> GuardQuery(Workspace& workspace, Expansion& query, const Model* model,
+                                    const std::string& bind_failure, const QueryOptions& options,
+                                    QueryReport& report) {
+  std::vector<std::string>& warnings = report.warnings;
   const bool fixes = options.on_fanout == OnFanout::kFix;
   for (auto& [view, ref] : query.refs) {
     if (fixes) FixKey(workspace.context, ref, warnings);
   }
-  std::vector<Finding> findings;
+  Analysis analysis;
   for (bool is_changed = true; std::exchange(is_changed, false);) {
-    findings = Find(workspace, query, model, bind_failure);
+    analysis = Analyse(workspace, query, model, bind_failure, fixes);
+    report.probes += analysis.probes;
     // One table at a time, since fixing it may clear the others.
-    for (const Finding& finding : findings) {
+    for (const Finding& finding : analysis.findings) {
       for (TableRef* offender : finding.offenders) {
         is_changed = is_changed || (fixes && DropCopies(*offender, warnings));
       }
     }
   }
-  std::ranges::stable_sort(findings, std::greater(), &Finding::level);
+  std::ranges::stable_sort(analysis.findings, std::greater(), &Finding::level);
   std::vector<Finding> refusals;
-  for (Finding& finding : findings) {
+  for (Finding& finding : analysis.findings) {
     std::string warning =
-        workspace.context.Spell(Msg("{}\n  hint: {}", finding.message, finding.hint));
+        finding.repair.empty()
+            ? workspace.context.Spell(Msg("{}\n  hint: {}", finding.message, finding.hint))
+            : finding.repair;
     if (Contains(warnings, warning)) continue;
     warnings.push_back(std::move(warning));
+    if (!finding.repair.empty()) continue;
+    constexpr std::array kLevels = {"note", "warning", "refusal"};
+    report.findings.push_back(
+        {kLevels.at(static_cast<std::size_t>(finding.level)), finding.kind, finding.message});
     if (options.on_fanout != OnFanout::kWarn &&
-        finding.level >= (options.strict ? Level::kUncertain : Level::kRefusal)) {
+        finding.level >= (options.strict ? Level::kWarning : Level::kRefusal)) {
       refusals.push_back(std::move(finding));
     }
   }
   if (!refusals.empty()) Refuse(refusals, options);
-  return warnings;
+  return std::move(analysis.repairs);
 }
 
 }  // namespace lakekey::query

@@ -74,6 +74,12 @@ JoinStep MakeStep(const Model& model, const std::vector<Link>& links, const Rela
 
 std::string Labels(const Relations& relations) { return Join(Map(relations, &Relation::Label)); }
 
+// SQL that is true where a row has a row of any of these relations.
+std::string HasAny(BlockRows& rows, const Relations& relations) {
+  const auto names = Map(relations, [&](const Relation* one) { return rows.Number(*one); });
+  return Str("coalesce({}) IS NOT NULL", Join(names));
+}
+
 JoinReport Explain(Prober& prober, const JoinStep& step) {
   const Relation& block = *step.source->parent;
   std::vector<Node> conditions = step.conditions;
@@ -93,7 +99,7 @@ JoinReport Explain(Prober& prober, const JoinStep& step) {
   bool is_to_one = matches_once(*step.source);
   bool is_from_one = step.partners.size() == 1 && matches_once(*step.partners[0]);
   if (!is_to_one || !is_from_one) {
-    BlockRows rows{&block, Stage::kJoined};
+    BlockRows rows{{&block, Stage::kJoined}};
     Relations left;
     for (const Relation* partner : step.partners) {
       std::ranges::copy(Leaves(*partner), std::back_inserter(left));
@@ -101,12 +107,11 @@ JoinReport Explain(Prober& prober, const JoinStep& step) {
     const Relations right = Leaves(*step.source);
     const std::string ours = prober.Identify(rows, left);
     const std::string theirs = prober.Identify(rows, right);
-    const std::string both = Str("{} AND {}", rows.HasAny(left), rows.HasAny(right));
+    const std::string both = Str("{} AND {}", HasAny(rows, left), HasAny(rows, right));
     const std::vector<std::int64_t> counts =
-        prober.Count(rows,
-                     {Str("count(DISTINCT ({}, {}))", ours, theirs),
-                      Str("count(DISTINCT {})", ours), Str("count(DISTINCT {})", theirs)},
-                     both);
+        prober.Count(rows, {{Str("count(DISTINCT ({}, {}))", ours, theirs),
+                             Str("count(DISTINCT {})", ours), Str("count(DISTINCT {})", theirs)},
+                            both});
     is_to_one = counts[0] == counts[1];
     is_from_one = counts[0] == counts[2];
     proofs.push_back(Str("counted {} of {} of {} and {} of {}", Counted(counts[0], "pair"),
@@ -142,6 +147,54 @@ std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start) {
     steps.push_back(std::move(best));
   }
   return steps;
+}
+
+std::vector<JoinStep> StepsWithin(const Model& model, const Relation& start,
+                                  const Relation& block) {
+  std::vector<JoinStep> steps;
+  for (const Relation* at = &start; at != &block; at = at->parent) {
+    if (at->role == Relation::Role::kSource) {
+      std::ranges::move(StepsFrom(model, *at), std::back_inserter(steps));
+    }
+  }
+  return steps;
+}
+
+JoinStep StepTo(const Model& model, const Relation& start, const Relation& goal) {
+  const Relation* from = &start;
+  while (from->parent != nullptr && !from->parent->Contains(goal)) from = from->parent;
+  if (from->role != Relation::Role::kSource) return {};
+  for (JoinStep& step : StepsFrom(model, *from)) {
+    if (step.source->Contains(goal)) return std::move(step);
+  }
+  return {};
+}
+
+std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
+                              const Relation& table) {
+  std::set<int> columns;
+  for (const Node& key : keys) {
+    const auto base = model.BaseColumn(key);
+    if (base && base->relation == &table) columns.insert(base->column);
+  }
+  return {columns.begin(), columns.end()};
+}
+
+bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns) {
+  const LakeTable& data = *table.ref->table;
+  return std::ranges::any_of(columns, [&](int column) {
+    return index::MatchName(data.short_name(), data.columns()[column]) ==
+           index::NameMatch::kCertain;
+  });
+}
+
+bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vector<Node>& keys,
+                     const std::vector<Node>& partner_keys) {
+  return !HasOwnIdentifier(table, ColumnsAmong(model, keys, table)) &&
+         std::ranges::any_of(partner_keys, [&](const Node& key) {
+           const auto base = model.BaseColumn(key);
+           return base && HasOwnIdentifier(*base->relation, {base->column});
+         });
 }
 
 std::string Describe(const Prober& prober, const JoinStep& step) {

@@ -20,6 +20,19 @@ struct JoinStep {
 
 /// The other sources of `start`'s block, each after one that it is joined to if there is any.
 std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start);
+/// The steps from `start` in its own block, and then in each block around it up to `block`.
+std::vector<JoinStep> StepsWithin(const Model& model, const Relation& start, const Relation& block);
+/// The step by which the joins from `start` reach `goal`. It has no source if no join does.
+JoinStep StepTo(const Model& model, const Relation& start, const Relation& goal);
+
+/// The columns of a table that some keys of a join pass on, in ascending order.
+std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
+                              const Relation& table);
+/// Whether one of the columns is named as the table's own identifier.
+bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns);
+/// Whether a table is joined, by `keys`, to another's own identifier, as refunds are to orders.
+bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vector<Node>& keys,
+                     const std::vector<Node>& partner_keys);
 
 /// "sales s JOIN country c ON s.country_id = c.id".
 std::string Describe(const Prober& prober, const JoinStep& step);

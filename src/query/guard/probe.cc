@@ -2,10 +2,11 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "query/guard/grain.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -38,60 +39,105 @@ void Respell(const Model& model, Node& part) {
 std::string Prober::Identify(BlockRows& rows, const Relations& relations) const {
   std::vector<std::string> names;
   for (const Relation* relation : relations) {
-    for (const Relation* part : Identity(model_, *relation, *rows.block)) {
-      names.push_back(rows.Number(*part));
+    names.push_back(rows.Number(*relation));
+    // The rows of a lateral source are numbered anew for each of the rows that it uses.
+    for (const Node& outer : relation->outer) {
+      const Relation* used = model_.ColumnIn(outer)->relation;
+      if (rows.place.block->Contains(*used)) names.push_back(Identify(rows, {used}));
     }
   }
   return Str("({})", Join(names));
 }
 
-std::vector<std::int64_t> Prober::Count(const BlockRows& rows,
-                                        const std::vector<std::string>& aggregates,
-                                        const std::string& where) {
-  std::string sql = Str("SELECT [{}]::BIGINT[] FROM ({}) WHERE {}", Join(aggregates),
-                        Emit(model_, workspace_.connection, rows), where);
+std::vector<std::int64_t> Prober::Count(const BlockRows& rows, const Counting& counting) {
+  const Relation& block = *rows.place.block;
+  const EmitOptions options{.first_id = block.outer.empty() ? block.id : 0};
+  std::string sql =
+      Str("SELECT [{}]::BIGINT[] AS counts FROM ({}) WHERE {}", Join(counting.aggregates),
+          Emit(model_, connection(), rows, options), counting.where);
   std::vector<std::string> sums;
-  for (std::size_t i = 1; i <= aggregates.size(); ++i) sums.push_back(Str("sum(counts[{}])", i));
-  for (const Relation* outer = Correlate(model_, *rows.block); outer != nullptr;
+  for (std::size_t i = 1; i <= counting.aggregates.size(); ++i) {
+    sums.push_back(Str("sum(counts[{}])", i));
+  }
+  if (!counting.group_by.empty()) {
+    sql = Str("SELECT [{}]::BIGINT[] FROM ({} GROUP BY {})", Join(sums), sql,
+              Join(counting.group_by));
+  }
+  for (const Relation* outer = Correlate(model_, block); outer != nullptr;
        outer = Correlate(model_, *outer)) {
     constexpr std::string_view kStart = "SELECT NULL";
-    const std::string around =
-        Emit(model_, workspace_.connection,
-             {outer, Stage::kJoined, {{outer, "counts", Node{NodeKind::kNull}}}});
+    const std::string around = Emit(model_, connection(), {{outer, Stage::kJoined}});
     Require(around.starts_with(kStart), "DuckDB prints NULL as it is");
-    sql = Str("SELECT [{}]::BIGINT[] FROM (SELECT ({}){})", Join(sums), sql,
+    sql = Str("SELECT [{}]::BIGINT[] FROM (SELECT ({}) AS counts{})", Join(sums), sql,
               around.substr(kStart.size()));
   }
-  if (const auto known = counts_.find(sql); known != counts_.end()) return known->second;
+  auto& known = workspace_.counts;
+  if (const auto found = known.find(sql); found != known.end()) return found->second;
+  ++queries_run_;
   const BatchPtr answer =
-      workspace_.connection.Query(Str("SELECT coalesce(unnest(list), 0) FROM ({}) q(list)", sql));
+      connection().Query(Str("SELECT coalesce(unnest(list), 0) FROM ({}) q(list)", sql));
   const auto& values = static_cast<const arrow::Int64Array&>(*answer->column(0));
-  return counts_[sql] = {values.raw_values(), values.raw_values() + values.length()};
+  std::vector<std::int64_t> counts(values.raw_values(), values.raw_values() + values.length());
+  constexpr std::size_t kMaxKnown = 1'000;
+  constexpr std::size_t kMaxKnownBytes = 64 << 10;
+  if (known.size() == kMaxKnown) known.clear();
+  const bool may_change = model_.is_volatile || model_.reads_clock || Contains(sql, "lakekey_has(");
+  if (!may_change && sql.size() <= kMaxKnownBytes) known[sql] = counts;
+  return counts;
 }
 
 BatchPtr Prober::Query(const BlockRows& rows, const std::string& query) {
-  return workspace_.connection.Query(
-      Str("WITH probe AS ({}) {}", Emit(model_, workspace_.connection, rows), query));
+  ++queries_run_;
+  return connection().Query(Str("WITH probe AS ({}) {}", Emit(model_, connection(), rows), query));
+}
+
+TypePtr Prober::StoredTypeOf(const ColumnUse& use) const {
+  const Relation& owner = *use.relation;
+  if (owner.ref != nullptr) return owner.ref->table->schema()->field(use.column)->type();
+  if (owner.kind == Relation::Kind::kSelect) {
+    const Node& item = owner.items[use.column];
+    if (item.kind == NodeKind::kString) return arrow::utf8();
+    if (item.kind == NodeKind::kInteger) return arrow::int64();
+    const auto inner = model_.AsColumn(item);
+    return inner ? StoredTypeOf(*inner) : nullptr;
+  }
+  TypePtr type;
+  for (const Relation* branch : owner.parts) {
+    const TypePtr own = StoredTypeOf({branch, use.column});
+    if (!own || (type && !type->Equals(*own))) return nullptr;
+    type = own;
+  }
+  return type;
 }
 
 TypePtr Prober::TypeOf(const Relation& block, const Node& expression) {
   if (const auto use = model_.AsColumn(expression)) {
-    const Relation& owner = *use->relation;
-    if (owner.ref != nullptr) return owner.ref->table->schema()->field(use->column)->type();
-    if (owner.kind == Relation::Kind::kSelect && model_.AsColumn(owner.items[use->column])) {
-      return TypeOf(owner, owner.items[use->column]);
-    }
+    if (TypePtr type = StoredTypeOf(*use)) return type;
   }
   if (!block.outer.empty()) return nullptr;
   auto& known = types_[&block];
   for (const auto& [asked, type] : known) {
     if (asked == expression) return type;
   }
-  const BlockRows rows{&block, Stage::kJoined, {{&block, "value", expression}}};
-  sql::Connection& connection = workspace_.connection;
+  // DuckDB binds only the sources that the expression uses, where that is plain to arrange.
+  const std::vector<ColumnUse> columns = model_.ColumnsOf(expression);
+  const bool has_subquery = sql::AnyExpression(expression, &Node::IsSubquery);
+  std::string sql;
+  if (columns.empty() && !has_subquery) {
+    sql = "SELECT " + sql::Print(connection(), expression);
+  } else if (!has_subquery && columns[0].relation->ref != nullptr &&
+             std::ranges::count(columns, columns[0].relation, &ColumnUse::relation) ==
+                 std::ssize(columns)) {
+    sql = Str("SELECT {} FROM {}.{} s{}", sql::Print(connection(), expression), kOwnSchema,
+              columns[0].relation->ref->subset->View(), columns[0].relation->id);
+  } else {
+    BlockRows rows{{&block, Stage::kJoined}};
+    rows.Add(expression);
+    sql = Emit(model_, connection(), rows);
+  }
   // The entry stays null if DuckDB fails the expression.
   TypePtr& type = known.emplace_back(expression, nullptr).second;
-  return type = connection.Prepare(Emit(model_, connection, rows)).schema()->field(0)->type();
+  return type = connection().Prepare(sql).schema()->field(0)->type();
 }
 
 std::string Prober::Print(Node expression) const {
@@ -100,8 +146,8 @@ std::string Prober::Print(Node expression) const {
   const bool is_bracketed = expression.IsComparison() || expression.kind == NodeKind::kBetween;
   std::string text = sql::Print(workspace_.connection, expression);
   if (is_bracketed) text = text.substr(1, text.size() - 2);
-  constexpr std::string_view kCountAll = "count_star()";
-  if (text.starts_with(kCountAll)) text.replace(0, kCountAll.size(), "count(*)");
+  text = ReplaceAll(ReplaceAll(text, "count_star()", "count(*)"), "count_star(", "count(* ");
+  text = ReplaceAll(text, "*/ )", "*/)");
   if (text.size() <= kMaxBytes) return text;
   return text.substr(0, text.rfind(' ', kMaxBytes)) + " …";
 }

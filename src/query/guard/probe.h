@@ -9,23 +9,34 @@
 
 namespace lakekey::query {
 
+/// What to count of some rows. All of it is SQL over their extra columns.
+struct Counting {
+  std::vector<std::string> aggregates;
+  std::string where = "true";
+  std::vector<std::string> group_by;  ///< If any, the groups' values are summed.
+};
+
 /// Runs SQL that counts the rows that a query joins. The model must outlive it.
 class Prober {
  public:
   Prober(Workspace& workspace, const Model& model) : workspace_(workspace), model_(model) {}
 
   Workspace& workspace() const { return workspace_; }
+  sql::Connection& connection() const { return workspace_.connection; }
   const Model& model() const { return model_; }
+  /// How many queries have read rows. One whose answer was known does not count.
+  std::int64_t queries_run() const { return queries_run_; }
 
   /// SQL, of columns that it adds to `rows`, which differs just where these relations' rows do.
   std::string Identify(BlockRows& rows, const Relations& relations) const;
 
-  /// The values of some aggregates over the rows for which `where` holds. The values of a
-  /// correlated block are summed over the outer rows.
-  std::vector<std::int64_t> Count(const BlockRows& rows, const std::vector<std::string>& aggregates,
-                                  const std::string& where = "true");
+  /// The values of the aggregates. Those of a correlated block are summed over the outer rows.
+  std::vector<std::int64_t> Count(const BlockRows& rows, const Counting& counting);
   /// Runs a query in which the table `probe` is these rows, of a block that is not correlated.
   BatchPtr Query(const BlockRows& rows, const std::string& query);
+  /// The type of a column that passes on tables' columns, or constants, of one type. Otherwise
+  /// null.
+  TypePtr StoredTypeOf(const ColumnUse& use) const;
   /// The type of an expression over a block's joined rows, or null if that cannot be told.
   TypePtr TypeOf(const Relation& block, const Node& expression);
   /// An expression in the user's names.
@@ -34,7 +45,7 @@ class Prober {
  private:
   Workspace& workspace_;
   const Model& model_;
-  std::map<std::string, std::vector<std::int64_t>> counts_;
+  std::int64_t queries_run_ = 0;
   std::map<const Relation*, std::vector<std::pair<Node, TypePtr>>> types_;  // By block.
 };
 

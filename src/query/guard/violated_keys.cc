@@ -1,9 +1,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/findings.h"
-#include "query/guard/joins.h"
+#include "query/guard/outer_filters.h"
 
 namespace lakekey::query {
 namespace {
@@ -19,6 +20,14 @@ struct Consumer {
   bool counts_copies = true;        // If not, only duplicates that differ matter.
   bool may_deduplicate = false;     // The query may have dropped duplicates by itself.
 };
+
+// The outermost SELECT whose joined rows are those of `block`, with more joins and filters.
+const Relation& LastToPassRows(const Relation& block) {
+  const bool passes = block.PassesRows() && !block.has_window && !block.limit &&
+                      block.distinct_on.empty() && block.role == Role::kSource &&
+                      !block.IsOptional();
+  return passes ? LastToPassRows(*block.parent) : block;
+}
 
 class ViolationTracer {
  public:
@@ -71,10 +80,15 @@ class ViolationTracer {
       if (at->role == Role::kFilter || at->role == Role::kSubquery) {
         return reach("the outcome of a subquery", static_cast<bool>(at->limit));
       }
+      if (block.is_recursive) {
+        consumer.block = nullptr;
+        return reach("a recursive query", !block.is_distinct);
+      }
       if (block.kind == Kind::kComparison)
         return reach("an INTERSECT or EXCEPT", !block.is_distinct);
       if (block.kind == Kind::kSelect && !is_merged) consumer.block = &block;
       if (block.kind == Kind::kSelect && block.Sources().size() > 1) {
+        if (!is_merged) consumer.block = &LastToPassRows(block);
         return reach("the join " + Describe(prober_, StepsFrom(prober_.model(), *at)[0]), true);
       }
       if (block.is_grouped && block.group_sets.size() == 1 && CoversKey(block.groups)) {
@@ -99,36 +113,37 @@ class ViolationTracer {
     return {};
   }
 
+  BlockRows RowsOf(const Consumer& consumer) const {
+    return {{consumer.block, Stage::kJoined}, OuterFilters(prober_.model(), *consumer.block)};
+  }
+
   bool ReachesConsumer(const Consumer& consumer) {
     if (consumer.block == nullptr) return true;
     const TableSubset::KeyViolation& violation = *subset_.FindKeyViolation();
-    BlockRows rows{consumer.block, Stage::kJoined};
+    BlockRows rows = RowsOf(consumer);
     const std::string id = rows.Number(table_);
     std::string met = "count(*)";
     std::shared_ptr<const RowSet> suspects = violation.repeated;
     if (consumer.may_deduplicate && key_ && table_.role == Role::kSource) {
-      std::vector<std::string> names;
-      for (const int column : *key_) {
-        names.push_back(Str("key{}", column));
-        rows.extras.push_back({table_.parent, names.back(), MakeColumn(table_, column)});
-      }
+      const auto names =
+          Map(*key_, [&](int column) { return rows.Add({{&table_}, MakeColumn(table_, column)}); });
       met = Str("count(DISTINCT {}) - count(DISTINCT ({}))", id, Join(names));
     } else if (violation.has_rule) {
       suspects = std::make_shared<RowSet>(violation.losers.Copy());
     }
     const sql::Registration registration =
         prober_.workspace().connection.registry().Register(suspects);
-    return prober_.Count(rows, {met}, Str("lakekey_has({}, {})", registration.sql(), id))[0] > 0;
+    return prober_.Count(rows, {{met}, Str("lakekey_has({}, {})", registration.sql(), id)})[0] > 0;
   }
 
   std::string Growth(const Consumer& consumer) {
     if (consumer.block == nullptr) return "";
-    BlockRows rows{consumer.block, Stage::kJoined};
+    BlockRows rows = RowsOf(consumer);
     rows.Number(table_);
-    const std::int64_t with = prober_.Count(rows, {"count(*)"})[0];
+    const std::int64_t with = prober_.Count(rows, {{"count(*)"}})[0];
     const std::shared_ptr<TableSubset> clean = subset_.Without(subset_.FindKeyViolation()->losers);
     rows.subsets[&table_] = clean.get();
-    const std::int64_t without = prober_.Count(rows, {"count(*)"})[0];
+    const std::int64_t without = prober_.Count(rows, {{"count(*)"}})[0];
     return with == without ? "" : Str(": {} become {}", Counted(without, "row"), Grouped(with));
   }
 
@@ -143,7 +158,8 @@ class ViolationTracer {
 Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level level,
                             const std::string& effect) {
   const LakeTable& table = subset.table();
-  Finding finding{level, Str("the declared key of {} is false{}", table.name(), effect),
+  Finding finding{level, "false_key",
+                  Str("the declared key of {} is false{}", table.name(), effect),
                   Msg("the table's owner can fix it with `lakekey dedup`")};
   if (const auto columns = table.KeyPositions()) {
     finding.message += "\n    " + DescribeRepeats(workspace, subset, *columns,
@@ -159,14 +175,10 @@ Finding DescribeViolatedKey(Workspace& workspace, TableSubset& subset, Level lev
 std::vector<Finding> FindViolatedKeys(Prober& prober) {
   std::vector<Finding> findings;
   for (const Relation& table : prober.model().relations()) {
-    if (table.is_live && table.ref != nullptr && table.ref->subset->FindKeyViolation() != nullptr) {
+    if (table.is_live && table.ref != nullptr && table.ref->subset->FindKeyViolation() != nullptr &&
+        !IsDiscarded(table)) {
       findings.push_back(ViolationTracer(prober, table).Run());
     }
-  }
-  for (const TableRef* ref : prober.model().opaque_refs) {
-    if (ref->subset->FindKeyViolation() == nullptr) continue;
-    findings.push_back(DescribeViolatedKey(prober.workspace(), *ref->subset, Level::kRefusal,
-                                           ", and a recursive query may meet its duplicates"));
   }
   return findings;
 }

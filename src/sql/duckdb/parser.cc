@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
@@ -85,6 +87,8 @@ const std::vector<Tag>& Tags() {
       {kListOperator, "OPERATOR", "ARRAY_CONSTRUCTOR"},
       {kListOperator, "OPERATOR", "ARRAY_EXTRACT"},
       {kListOperator, "OPERATOR", "ARRAY_SLICE"},
+      {kUnpack, "OPERATOR", "OPERATOR_UNPACK"},
+      {kGrouping, "OPERATOR", "GROUPING_FUNCTION"},
 
       {kNoTable, "", "EMPTY"},
       {kTable, "", "BASE_TABLE"},
@@ -153,6 +157,7 @@ const std::vector<Member>& Members() {
       {kInteger, kInteger, "value/value", &Node::number},
       {kString, kString, "value/value", &Node::text},
       {kColumn, kColumn, "column_names", &Node::names},
+      {kColumnNumber, kColumnNumber, "index", &Node::number},
       {kStar, kStar, "relation_name", &Node::name},
       {kStar, kStar, "columns", &Node::is_pattern},
       {kStar, kStar, "expr", operand},
@@ -176,7 +181,7 @@ const std::vector<Member>& Members() {
       {kCase, kCase, "case_checks", operands(kWhen)},
       {kCase, kCase, "else_expr", one(Part::kElse)},
       {kCast, kCollate, "child", operand},
-      {kCoalesce, kListOperator, "children", operands()},
+      {kCoalesce, kGrouping, "children", operands()},
       {kScalarSubquery, kAnySubquery, "subquery/node", one(Part::kQuery)},
       {kScalarSubquery, kAnySubquery, "child", operand},
       {kEqual, kNotDistinctFrom, "left", operand},
@@ -201,6 +206,13 @@ const std::vector<Member>& Members() {
       {kJoin, kJoin, "ref_type", &Node::join_method, kJoinMethods},
       {kJoin, kJoin, "using_columns", &Node::names},
       {kJoin, kJoin, "condition", one(Part::kCondition)},
+      {kPivot, kPivot, "source", operand},
+      {kPivot, kPivot, "aggregates", list(Part::kItems)},
+      {kPivot, kPivot, "pivots", list(Part::kGroups, kPivotColumn)},
+      {kPivot, kPivot, "groups", one(Part::kPartitions, kNames)},
+      {kPivot, kPivot, "unpivot_names", one(Part::kOrder, kNames)},
+      {kPivot, kPivot, "column_name_alias", &Node::names},
+      {kPivot, kPivot, "include_nulls", &Node::keeps_nulls},
       {kDescribe, kShow, "schema_name", &Node::schema},
       {kDescribe, kShow, "table_name", &Node::name},
       {kDescribe, kShow, "query", operand},
@@ -218,6 +230,8 @@ const std::vector<Member>& Members() {
       {kUnion, kRecursive, "left", operand},
       {kUnion, kRecursive, "right", operand},
       {kUnion, kExcept, "setop_all", &Node::has_all},
+      {kRecursive, kRecursive, "union_all", &Node::has_all},
+      {kRecursive, kRecursive, "aliases", &Node::names},
       {kRecursive, kRecursive, "cte_name", &Node::name},
 
       {kCommonTable, kCommonTable, "key", &Node::name},
@@ -239,12 +253,20 @@ const std::vector<Member>& Members() {
       {kRenaming, kRenaming, "value", &Node::alias},
       {kReplacement, kReplacement, "key", &Node::name},
       {kReplacement, kReplacement, "value", operand},
+      {kPivotColumn, kPivotColumn, "pivot_expressions", operands()},
+      {kPivotColumn, kPivotColumn, "unpivot_names", &Node::names},
+      {kPivotColumn, kPivotColumn, "entries", list(Part::kItems, kPivotEntry)},
+      {kPivotEntry, kPivotEntry, "alias", &Node::alias},
+      {kPivotEntry, kPivotEntry, "star_expr", one(Part::kCondition)},
+      {kNames, kNames, "", &Node::names},
   };
   return kMembers;
 }
 
 // In Node::unparsed, {"unnamed_part": 2} holds the place of the third node of Part::kUnnamed.
 constexpr const char* kPlaceholder = "unnamed_part";
+// The member that TryParse adds to a call which has a grain comment.
+constexpr const char* kGrain = "grain";
 
 std::string_view TagIn(const Json& object, const char* member) {
   const auto found = object.find(member);
@@ -316,6 +338,13 @@ void ReadUnnamed(Json& json, Node& node) {
   }
 }
 
+bool IsFramed(const Json& window) {
+  const std::string_view end = TagIn(window, "end");
+  const bool ends_last = end == "UNBOUNDED_FOLLOWING" ||
+                         (end == "CURRENT_ROW_RANGE" && window.value("orders", Json()).empty());
+  return TagIn(window, "start") != "UNBOUNDED_PRECEDING" || !ends_last;
+}
+
 Node ReadNode(Json json, NodeKind kind) {
   Node node{kind == NodeKind::kNone ? KindOf(json) : kind};
   if (node.kind == NodeKind::kDouble) node.text = MemberAt(json, "value/value").dump();
@@ -323,6 +352,17 @@ Node ReadNode(Json json, NodeKind kind) {
                        IsAny(TagIn(json["cast_type"], "id"),
                              {"ARRAY", "LIST", "MAP", "STRUCT", "UNBOUND", "VARCHAR"});
   node.is_sampled = json.contains("sample") && !json["sample"].is_null();
+  node.is_framed = node.kind == NodeKind::kWindow && IsFramed(json);
+  if (node.IsCall() && json.contains(kGrain)) {
+    json[kGrain].get_to(node.names);
+    json.erase(kGrain);
+  }
+  if (node.kind == NodeKind::kPivotEntry) {
+    for (const Json& value : json["values"]) {
+      node.operands.push_back(
+          ReadNode({{"class", "CONSTANT"}, {"type", "VALUE_CONSTANT"}, {"value", value}}));
+    }
+  }
   for (const Member& member : Members()) {
     if (!node.Is(member.first, member.last)) continue;
     Json& value = MemberAt(json, member.path);
@@ -398,6 +438,9 @@ Json WriteNode(const Node& node) {
   }
   WriteMembers(json, node);
   if (node.kind == NodeKind::kCall) json["order_bys"]["type"] = "ORDER_MODIFIER";
+  if (node.kind == NodeKind::kCommonTable) {
+    json["value"].emplace("materialized", "CTE_MATERIALIZE_DEFAULT");
+  }
   if (node.join_method == JoinMethod::kCross) {
     json.update({{"ref_type", "REGULAR"}, {"condition", WriteNode(MakeAnd({}))}});
   }
@@ -420,12 +463,59 @@ std::string Locate(std::string_view sql, std::size_t offset) {
              line.size() <= kShownBytes ? Trim(line) : "");
 }
 
+// The tables of each grain comment, by the offsets at which DuckDB may locate its call.
+std::map<std::size_t, std::vector<std::string>> FindGrainComments(const std::string& sql) {
+  std::map<std::size_t, std::vector<std::string>> grains;
+  if (!Contains(sql, "/*")) return grains;
+  const std::vector<Token> tokens = Tokenize(sql, Dialect::kDuckDb);
+  for (std::size_t name = 0; name < tokens.size(); ++name) {
+    if (tokens[name].grain.empty()) continue;
+    std::size_t first = name;
+    while (first >= 2 && tokens[first - 1].Is(".") && tokens[first - 2].IsName()) first -= 2;
+    grains[tokens[first].position.offset] = tokens[name].grain;
+  }
+  return grains;
+}
+
+// DuckDB prints no comments, so a call's name takes a mark that the comment later replaces.
+void MarkGrainComments(Node& node, std::map<std::string, std::string>& comments) {
+  if (node.IsCall() && !node.names.empty()) {
+    const std::string mark = Str("_lakekey_grain_{}", comments.size());
+    comments[mark + "("] = Str("({} ", GrainComment(node.names));
+    node.name += mark;
+  }
+  ForEachChild(node, [&](Node& child) { MarkGrainComments(child, comments); });
+}
+
+void FillIn(Node& node, const std::vector<Node>& arguments) {
+  const std::string& name = node.kind == NodeKind::kColumn ? node.names[0] : node.name;
+  if (!name.starts_with('_')) {
+    return ForEachChild(node, [&](Node& child) { FillIn(child, arguments); });
+  }
+  const Node& argument = arguments.at(std::stoul(name.substr(1)) - 1);
+  node = node.kind == NodeKind::kTable ? MakeDerivedTable(argument, node.alias)
+                                       : Aliased(argument, node.alias);
+}
+
+std::string PrintQuery(Connection& connection, const Node& query) {
+  Json tree = {{"error", false}};
+  tree["statements"][0]["node"] = WriteNode(query);
+  return CallOnText(connection, "json_deserialize_sql", tree.dump());
+}
+
 }  // namespace
 
 ParsedSql TryParse(Connection& connection, const std::string& sql) {
+  const auto grains = FindGrainComments(sql);
   // Equal expressions in different places must make equal nodes.
-  const auto keep = [](int, Json::parse_event_t event, const Json& parsed) {
-    return event != Json::parse_event_t::key || parsed != "query_location";
+  const auto keep = [&](int, Json::parse_event_t event, Json& parsed) {
+    if (event != Json::parse_event_t::object_end) return true;
+    const auto location = parsed.find("query_location");
+    if (location == parsed.end()) return true;
+    const auto grain = grains.find(location->get<std::size_t>());
+    parsed.erase(location);
+    if (grain != grains.end() && parsed.contains("function_name")) parsed[kGrain] = grain->second;
+    return true;
   };
   Json tree = Json::parse(CallOnText(connection, "json_serialize_sql", sql), keep,
                           /*allow_exceptions=*/false);
@@ -462,14 +552,27 @@ Node ParseExpression(Connection& connection, const std::string& sql) {
   return ParseQuery(connection, "SELECT " + sql).Get(Part::kItems);
 }
 
+Node Fill(Connection& connection, const std::string& pattern, const std::vector<Node>& arguments) {
+  const bool is_query = pattern.starts_with("SELECT ") || pattern.starts_with("WITH ");
+  Node node = is_query ? ParseQuery(connection, pattern) : ParseExpression(connection, pattern);
+  FillIn(node, arguments);
+  return node;
+}
+
 std::string Print(Connection& connection, const Node& node) {
   if (node.IsExpression()) {
     constexpr std::string_view kPrefix = "SELECT ";
     return Print(connection, MakeSelect({Aliased(node, "")})).substr(kPrefix.size());
   }
-  Json tree = {{"error", false}};
-  tree["statements"][0]["node"] = WriteNode(node);
-  return CallOnText(connection, "json_deserialize_sql", tree.dump());
+  if (!AnyNode(node, [](const Node& part) { return part.IsCall() && !part.names.empty(); })) {
+    return PrintQuery(connection, node);
+  }
+  Node marked = node;
+  std::map<std::string, std::string> comments;
+  MarkGrainComments(marked, comments);
+  std::string sql = PrintQuery(connection, marked);
+  for (const auto& [mark, comment] : comments) sql = ReplaceAll(std::move(sql), mark, comment);
+  return sql;
 }
 
 }  // namespace lakekey::sql

@@ -22,6 +22,9 @@ ParsedSql TryParse(Connection& connection, const std::string& sql);
 /// One SELECT. Anything else is an SqlError.
 Node ParseQuery(Connection& connection, const std::string& sql);
 Node ParseExpression(Connection& connection, const std::string& sql);
+/// The expression or the query `pattern`, with the arguments in the place of the columns, or the
+/// tables, named _1, _2 and so on.
+Node Fill(Connection& connection, const std::string& pattern, const std::vector<Node>& arguments);
 
 /// The SQL of a query, or of an expression without its alias.
 std::string Print(Connection& connection, const Node& node);

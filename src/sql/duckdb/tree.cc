@@ -136,6 +136,12 @@ Node MakeName(std::vector<std::string> names) {
   return {.kind = NodeKind::kColumn, .names = std::move(names)};
 }
 
+Node MakeString(std::string text) { return {.kind = NodeKind::kString, .text = std::move(text)}; }
+
+Node MakeCall(std::string function, std::vector<Node> arguments) {
+  return {.kind = NodeKind::kCall, .name = std::move(function), .operands = std::move(arguments)};
+}
+
 Node MakeInteger(std::int64_t value) { return {.kind = NodeKind::kInteger, .number = value}; }
 
 Node MakeAnd(std::vector<Node> conditions) {

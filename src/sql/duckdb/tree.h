@@ -26,10 +26,11 @@ enum class NodeKind : std::uint8_t {
   kString,   ///< `text`
   kOtherConstant,
   kColumn,        ///< `names`, which were divided by dots.
-  kColumnNumber,  ///< #1
+  kColumnNumber,  ///< #`number`
   kStar,          ///< `name`.* EXCLUDE (`names`, kExcludes) kReplaces kRenames, or COLUMNS($0)
   kParameter,
   kDefault,
+  /// In these two, `names` are the tables of a grain comment.
   kCall,    ///< `catalog`.`schema`.`name`(operands ORDER BY kOrder) FILTER (kCondition)
   kWindow,  ///< The same, OVER (PARTITION BY kPartitions ...)
   kLambda,  ///< $0 -> $1, which is also the JSON operator.
@@ -39,6 +40,8 @@ enum class NodeKind : std::uint8_t {
   kCoalesce,
   kField,         ///< ($0).$1
   kListOperator,  ///< ARRAY[operands], $0[$1] or $0[$1:$2]
+  kUnpack,        ///< *$0, where $0 has COLUMNS.
+  kGrouping,      ///< GROUPING(operands)
   kOtherExpression,
   kScalarSubquery,  ///< (kQuery)
   // Expressions that are conditions.
@@ -68,6 +71,8 @@ enum class NodeKind : std::uint8_t {
   kTableFunction,  ///< $0
   kValues,         ///< Each operand is a kRow.
   kJoin,           ///< $0 JOIN $1 ON kCondition USING (`names`)
+  /// $0 PIVOT (kItems FOR kGroups GROUP BY kPartitions), or without kItems $0 UNPIVOT (kOrder FOR
+  /// kGroups). Each of kGroups is a kPivotColumn, and the other two are kNames.
   kPivot,
   kDescribe,   ///< DESCRIBE $0
   kSummarize,  ///< SUMMARIZE $0
@@ -79,7 +84,7 @@ enum class NodeKind : std::uint8_t {
   kUnionByName,
   kIntersect,
   kExcept,
-  kRecursive,  ///< $0 UNION $1, where $1 may use the table `name`.
+  kRecursive,  ///< $0 UNION $1, where $1 may use the table `name` (`names`).
 
   // Pieces of the nodes above.
   kCommonTable,  ///< `name` (`names`) AS (kQuery)
@@ -93,6 +98,9 @@ enum class NodeKind : std::uint8_t {
   kExclusion,    ///< `schema`.`name`, where `schema` is a table.
   kRenaming,     ///< The same, AS `alias`.
   kReplacement,  ///< $0 AS `name`
+  kPivotColumn,  ///< operands IN (kItems), or in UNPIVOT `names` IN (kItems).
+  kPivotEntry,   ///< (operands) AS `alias`, which are only read, or the expression kCondition.
+  kNames,        ///< `names`
   kOther,
 };
 
@@ -142,7 +150,9 @@ struct Node {
   bool is_pattern = false;      ///< A star is COLUMNS(...).
   bool has_all = false;         ///< UNION ALL and its like, or GROUP BY ALL.
   bool has_ordinality = false;  ///< Of a table function.
-  // These two are only read from text.
+  bool keeps_nulls = false;     ///< UNPIVOT INCLUDE NULLS.
+  // These three are only read from text.
+  bool is_framed = false;      ///< A window function sees only a part of its partition.
   bool is_sampled = false;     ///< Of a SELECT or an item of FROM.
   bool may_hold_text = false;  ///< Of the type of a cast.
 
@@ -222,6 +232,8 @@ std::vector<Node> Conjuncts(const Node& condition);
 /// Of AND or OR, one operand stands for itself.
 Node MakeNode(NodeKind kind, std::vector<Node> operands = {});
 Node MakeName(std::vector<std::string> names);
+Node MakeString(std::string text);
+Node MakeCall(std::string function, std::vector<Node> arguments);
 Node MakeInteger(std::int64_t value);
 /// TRUE if there are no conditions.
 Node MakeAnd(std::vector<Node> conditions);

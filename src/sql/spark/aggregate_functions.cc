@@ -17,7 +17,8 @@ Value Aggregate(const Call& call, Type type, std::string_view name, const std::v
   std::vector<std::string> conditions;
   if (!call.filter.empty()) conditions.push_back(call.filter);
   if (needed != nullptr) conditions.push_back(needed->sql + " IS NOT NULL");
-  return {.sql = Str("{}({}{}){}{}", name, call.distinct ? "DISTINCT " : "", JoinSql(args),
+  return {.sql = Str("{}({}{}{}){}{}", name, call.distinct ? "DISTINCT " : "", JoinSql(args),
+                     call.grain,
                      conditions.empty() ? "" : Str(" FILTER (WHERE {})", Join(conditions, " AND ")),
                      call.over),
           .type = std::move(type)};

@@ -19,6 +19,7 @@ struct Call {
   bool ignore_nulls = false;
   std::string filter;  ///< A condition, or empty.
   std::string over;    ///< " OVER (...)", or empty.
+  std::string grain;   ///< A space and a grain comment, or empty.
 
   const Value& operator[](std::size_t index) const { return args[index]; }
   std::size_t size() const { return args.size(); }

@@ -164,7 +164,8 @@ Expression Parser::ReadNameOrStar() {
 
 Expression Parser::ReadCall() {
   Level level(*this);
-  Expression call{.form = Form::kCall, .position = Peek().position, .text = Lower(ReadName())};
+  Expression call{.form = Form::kCall, .position = Peek().position, .grain = Peek().grain};
+  call.text = Lower(ReadName());
   Advance();
   if (!Sees(")") && !ReadWordedArguments(call)) {
     call.distinct = Take("DISTINCT");

@@ -50,6 +50,7 @@ struct Expression {
   bool ignore_nulls = false;
   std::shared_ptr<const Expression> filter;
   std::shared_ptr<const Window> over;
+  std::vector<std::string> grain;  ///< The tables of its grain comment.
 
   int height = 1;  ///< The length of the longest path down.
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "sql/spark/translator.h"
 
@@ -39,6 +40,16 @@ const Window& NamedWindow(const std::string& wanted, const Scope& scope) {
     }
   }
   ThrowUsage(Str("there is no window {}", wanted), "define it in a WINDOW clause");
+}
+
+// The alias that the translation gives a table of the FROM clause. Any other name stays as it is.
+std::string AliasOf(const std::string& table, const Scope& scope) {
+  for (const Column& column : scope.columns) {
+    if (column.table.empty() || !EqualsIgnoreCase(column.table.back(), table)) continue;
+    const std::vector<Token> tokens = Tokenize(column.value.sql, Dialect::kDuckDb);
+    if (tokens.size() > 2 && tokens[1].Is(".")) return tokens[0].value;
+  }
+  return table;
 }
 
 }  // namespace
@@ -253,6 +264,10 @@ Value Translator::TranslateAggregate(const Expression& call, Scope& scope) {
                   .args = TranslateArguments(call, scope),
                   .distinct = call.distinct,
                   .ignore_nulls = call.ignore_nulls};
+  if (!call.grain.empty()) {
+    const auto aliases = Map(call.grain, [&](const auto& table) { return AliasOf(table, scope); });
+    translated.grain = " " + GrainComment(aliases);
+  }
   if (call.filter) translated.filter = TranslateCondition(*call.filter, scope).sql;
   if (windowed) {
     const Window& window =

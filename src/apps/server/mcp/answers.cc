@@ -44,16 +44,17 @@ QueryReport RunOrRefuse(const SqlOptions& options) {
     if (report.queries.size() == 1) return std::move(report.queries.front());
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kViolation) throw;
-    throw Error(error.kind(), error.what(),
-                Str("{}\nYou cannot run commands or set flags, so leave those to the user. Rewrite "
-                    "the query so that no measured row is joined twice: aggregate each many side "
-                    "in a CTE before the join, join on the whole key, or filter with EXISTS. "
-                    "describe_table lists the safe joins.{}",
-                    error.hint(),
-                    options.query.on_fanout == OnFanout::kFix
-                        ? ""
-                        : " If a table holds duplicates by mistake, call query again with "
-                          "\"fix\": true."));
+    throw Error(
+        error.kind(), error.what(),
+        Str("{}\nYou cannot run commands or set flags, so leave those to the user. Rewrite "
+            "the query so that no measured row is joined twice: aggregate each many side "
+            "in a CTE before the join, join on the whole key, or filter with EXISTS. "
+            "describe_table lists the safe joins.{}",
+            error.hint(),
+            options.query.on_fanout == OnFanout::kFix
+                ? ""
+                : " To leave out duplicates and count each value once, call query again with "
+                  "\"fix\": true."));
   }
   throw Error(ErrorKind::kUsage, "sql holds more than one query", "send each in a call of its own");
 }
@@ -184,7 +185,8 @@ struct QueryCall {
     set.Argument("sql", "The query. Name tables as list_tables does.", sql);
     set.Flag("fix",
              "Read a table that has duplicates through its declared rule, or without its identical "
-             "copies. The warnings say what was left out: pass them on to the user.",
+             "copies, and count each value that a join repeats once. The warnings say what was "
+             "changed: pass them on to the user.",
              fix);
     set.Flag("explain", "Give each join's cardinality and proof, and no rows.", explain);
   }
@@ -203,6 +205,7 @@ struct QueryCall {
     }
     const auto joins = Map(report.joins, [](const JoinReport& join) { return JsonOf(join); });
     result.update({{"joins", joins}, {"rewrites", report.rewrites}});
+    if (report.fixed_sql) result["fixed_sql"] = *report.fixed_sql;
     return result;
   }
 };

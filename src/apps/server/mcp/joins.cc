@@ -6,7 +6,7 @@
 #include "apps/server/mcp/tools.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "commands/profile/identifier_names.h"
+#include "index/key_guess.h"
 
 namespace lakekey::mcp {
 namespace {
@@ -28,7 +28,7 @@ struct Link {
 };
 
 std::string Entity(const Table& table, const std::string& column) {
-  return profile::EntityOf(table.entry.name.back(), column);
+  return index::EntityOf(table.entry.name.back(), column);
 }
 
 // From a child to a parent: by a declared reference, or by the parent's key under the same names.

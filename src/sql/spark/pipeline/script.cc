@@ -108,7 +108,10 @@ std::string Span::Text() const {
 
 std::string Span::Words() const {
   std::string words;
-  for (std::size_t i = begin; i < end; ++i) words.append(At(i).text).push_back(' ');
+  for (std::size_t i = begin; i < end; ++i) {
+    words.append(At(i).text).push_back(' ');
+    if (!At(i).grain.empty()) words += sql::GrainComment(At(i).grain);
+  }
   return words;
 }
 

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "query/guard/findings.h"
+#include "sql/duckdb/parser.h"
+
+namespace lakekey::query {
+namespace {
+
+using AggregateSource = std::function<const Aggregate&(const Relation&, const Node&)>;
+
+constexpr std::size_t kMaxPaths = 2'000;
+
+// The way by which a value reaches an aggregate: the aggregate's own measure, and then that of each
+// subtotal which it adds up.
+struct Path {
+  std::vector<std::pair<const Aggregate*, const Measure*>> steps;
+  std::string signature;
+
+  const Measure& Top() const { return *steps.front().second; }
+  const Measure& Base() const { return *steps.back().second; }
+
+  // Whether keys show that each value is in one row of the innermost subtotals.
+  bool IsProven() const {
+    return std::all_of(steps.begin() + 1, steps.end(), [](const auto& step) {
+      return step.second->is_proven && step.first->grouping->place.block->group_sets.size() <= 1;
+    });
+  }
+};
+
+std::vector<Path> PathsOf(const Aggregate& aggregate, const AggregateSource& analyse) {
+  std::vector<Path> paths;
+  for (const Measure& measure : aggregate.measures) {
+    const Term& term = *measure.term;
+    const std::string signature = (term.is_negative ? "-" : "") + term.signature;
+    const auto factor = std::ranges::find(term.factors, measure.grain, &Factor::grain);
+    if (!term.is_summed || factor == term.factors.end() || factor->subtotals.empty()) {
+      paths.push_back({{{&aggregate, &measure}}, signature});
+      continue;
+    }
+    for (const Node* subtotal : factor->subtotals) {
+      for (Path& path : PathsOf(analyse(measure.grain.Anchor(), *subtotal), analyse)) {
+        path.steps.emplace(path.steps.begin(), &aggregate, &measure);
+        path.signature = ReplaceAll(signature, kSubtotalMark, path.signature);
+        paths.push_back(std::move(path));
+      }
+      if (paths.size() > kMaxPaths) throw sql::SqlError("it adds up too many subtotals");
+    }
+  }
+  return paths;
+}
+
+// The list of the values that a row of the aggregate at `step` stands for.
+Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t step) {
+  const auto [aggregate, measure] = path.steps[step];
+  const Place& at = aggregate->grouping->place;
+  Node values;
+  if (step + 1 == path.steps.size()) {
+    values = sql::MakeCall("list_value", {IdentityOf(prober, rows, at, measure->grain)});
+  } else {
+    const Node all = sql::Fill(prober.connection(), "list_distinct(flatten(list(_1)))",
+                               {ValuesUnder(prober, rows, path, step + 1)});
+    values = rows.Lift({{&measure->grain.Anchor(), Stage::kGroups}, all}, at);
+  }
+  return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
+}
+
+// The columns of a table that the nearest branch of a union around it selects, outside aggregates.
+std::set<int> SelectedColumns(const Model& model, const Relation& table) {
+  const Relation* branch = &table;
+  while (branch->parent != nullptr && branch->role != Relation::Role::kBranch)
+    branch = branch->parent;
+  std::set<int> columns;
+  for (const Node& item : branch->items) {
+    if (sql::AnyExpression(item, sql::IsAggregate)) continue;
+    for (const ColumnUse& use : model.ColumnsOf(item)) {
+      const auto base = model.BaseColumn(MakeColumn(*use.relation, use.column));
+      if (base && base->relation == &table) columns.insert(base->column);
+    }
+  }
+  return columns;
+}
+
+// Whether two paths bring the same values of one table through different branches of a union.
+bool AreAlike(const Model& model, const Path& a, const Path& b) {
+  const Relation& ours = a.Base().grain.Anchor();
+  const Relation& theirs = b.Base().grain.Anchor();
+  if (a.signature != b.signature || !a.Base().grain.IsTableRow() || !b.Base().grain.IsTableRow() ||
+      ours.ref->subset != theirs.ref->subset || !AreExclusive(ours, theirs) ||
+      a.Base().grain.rows.size() != b.Base().grain.rows.size()) {
+    return false;
+  }
+  if (a.Base().term->constant_at.block == nullptr) return true;
+  // Counts of different columns, as of home teams and away teams, are counts of different things.
+  const std::set<int> left = SelectedColumns(model, ours);
+  const std::set<int> right = SelectedColumns(model, theirs);
+  return std::ranges::includes(left, right) || std::ranges::includes(right, left);
+}
+
+Finding DescribeOverlap(Prober& prober, const std::vector<const Path*>& paths, std::int64_t before,
+                        std::int64_t after) {
+  const Path& path = *paths[0];
+  const Aggregate& aggregate = *path.steps[0].first;
+  const std::string table = path.Base().grain.Anchor().Label();
+  const bool has_subtotals = std::ranges::any_of(
+      path.steps.begin() + 1, path.steps.end(),
+      [](auto& step) { return step.first->grouping->place.block->group_sets.size() > 1; });
+  std::string cause = "totals of groups that share rows";
+  std::string hint = Str("add up the rows of {} themselves, and not the groups' totals", table);
+  if (paths.size() > 1) {
+    cause = "branches of a union that overlap";
+    hint = "make the branches' conditions exclude each other, or group by the branch";
+  } else if (has_subtotals) {
+    cause = "subtotal rows";
+    hint = "keep one level of the grouping sets, by a condition on GROUPING()";
+  }
+  std::string message =
+      Str("{} is inflated by {}: {} of {} become {}", prober.Print(*aggregate.call), cause,
+          Counted(before, "row"), table, Grouped(after));
+  const Relation& block = *aggregate.grouping->place.block;
+  const Relation* source = block.PartWith(path.Base().grain.Anchor());
+  message += Str("\n  the grain is taken to be a row of {}", table);
+  if (source != nullptr && !source->alias.empty() && !aggregate.grouping->place.IsGrouped()) {
+    Node stated = *aggregate.call;
+    stated.names = {source->alias};
+    message +=
+        Str(". If each row of {} is meant to count, write {}", source->alias, prober.Print(stated));
+  }
+  return {.kind = "overlap", .message = std::move(message), .hint = hint};
+}
+
+}  // namespace
+
+Overlaps FindOverlaps(Prober& prober, const Aggregate& aggregate, const AggregateSource& analyse) {
+  const std::vector<Path> paths = PathsOf(aggregate, analyse);
+  std::vector<std::vector<const Path*>> sets;
+  for (const Path& path : paths) {
+    const auto alike = std::ranges::find_if(sets, [&](const auto& set) {
+      return std::ranges::any_of(set,
+                                 [&](auto* one) { return AreAlike(prober.model(), *one, path); });
+    });
+    (alike == sets.end() ? sets.emplace_back() : *alike).push_back(&path);
+  }
+  Overlaps overlaps;
+  const Grouping& grouping = *aggregate.grouping;
+  for (const std::vector<const Path*>& set : sets) {
+    if (set.size() == 1 && set[0]->IsProven()) continue;
+    if (std::ranges::any_of(set, [](const Path* path) { return path->Top().is_repeated; })) {
+      overlaps.is_complete = false;
+      continue;
+    }
+    BlockRows rows = grouping.Rows();
+    const auto lists =
+        Map(set, [&](const Path* path) { return ValuesUnder(prober, rows, *path, 0); });
+    const std::string id =
+        rows.Add(sql::Fill(prober.connection(), "unnest(list_distinct(flatten(_1)))",
+                           {sql::MakeCall("list_value", lists)}));
+    const std::vector<std::int64_t> counts =
+        prober.Count(rows, {.aggregates = {Str("count(DISTINCT {})", id), Str("count({})", id)},
+                            .group_by = grouping.AddKeys(rows)});
+    if (counts[0] == counts[1]) continue;
+    overlaps.finding = DescribeOverlap(prober, set, counts[0], counts[1]);
+    break;
+  }
+  return overlaps;
+}
+
+}  // namespace lakekey::query

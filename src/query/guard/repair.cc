@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "query/guard/findings.h"
+#include "sql/duckdb/parser.h"
+
+// Symmetric aggregates: a group's distinct pairs of identity and value hold each value once.
+namespace lakekey::query {
+namespace {
+
+// Another function over the same groups or the same window as the call.
+Node Like(const Node& call, const char* function, Node argument, bool is_distinct) {
+  Node other = sql::Aliased(call, "");
+  other.name = function;
+  other.operands = {std::move(argument)};
+  other.is_distinct = is_distinct;
+  other.names.clear();
+  other.parts.erase(Part::kOrder);
+  return other;
+}
+
+// The list of a group's values, with each once for its identity.
+Node ValuesOnce(Prober& prober, const Node& call, const Node& identity, const Node& value) {
+  sql::Connection& connection = prober.connection();
+  Node pairs =
+      Like(call, "list", sql::Fill(connection, "{'id': _1, 'v': _2}", {identity, value}), true);
+  std::vector<Node> tests = call.All(Part::kCondition);
+  tests.push_back(sql::MakeNode(NodeKind::kIsNotNull, {identity}));
+  pairs.Set(Part::kCondition, sql::MakeAnd(std::move(tests)));
+  return sql::Fill(connection, "list_transform(_1, lambda once: once.v)", {pairs});
+}
+
+Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
+  const Node& call = *aggregate.call;
+  const Place& at = aggregate.grouping->place;
+  const bool is_one = aggregate.terms.size() == 1;
+  Node total;
+  for (const Term& term : aggregate.terms) {
+    if (!term.is_exact) return {};
+    const auto repeated = std::ranges::find_if(aggregate.measures, [&](const Measure& measure) {
+      return measure.term == &term && measure.is_repeated;
+    });
+    const Node value = is_one ? call[0] : ValueOf(rows, at, term);
+    Node sum = Like(call, "sum", value, false);
+    if (repeated != aggregate.measures.end()) {
+      const Node identity = IdentityOf(prober, rows, at, repeated->grain);
+      sum = sql::MakeCall("list_sum", {ValuesOnce(prober, call, identity, value)});
+    }
+    if (is_one) return sum;
+    sum = sql::MakeNode(NodeKind::kCoalesce, {std::move(sum), sql::MakeInteger(0)});
+    std::vector<Node> operands = {std::move(sum)};
+    if (total) operands.insert(operands.begin(), total);
+    total = total || term.is_negative ? MakeOperator(term.is_negative ? "-" : "+", operands)
+                                      : operands[0];
+  }
+  // A sum of no values is NULL.
+  return OnlyIf(sql::MakeNode(NodeKind::kIsNotNull, {Like(call, "max", call[0], false)}), total);
+}
+
+// Whether the argument can have a value in rows that lack its grain, as coalesce(x, 0) has.
+bool MayOutliveItsGrain(const Model& model, const Aggregate& aggregate) {
+  const Node& call = *aggregate.call;
+  const Measure& measure = aggregate.measures.back();
+  if (call.operands.empty() || !call.names.empty() || aggregate.terms.size() > 1 ||
+      !measure.grain.Anchor().IsOptionalIn(*aggregate.grouping->place.block)) {
+    return false;
+  }
+  const std::function<bool(const Node&)> has_default = [&](const Node& part) {
+    const auto use = model.ColumnIn(part);
+    if (use && use->relation->kind == Relation::Kind::kSelect) {
+      return sql::AnyExpression(use->relation->items[use->column], has_default);
+    }
+    // A default of 0 adds nothing to a sum, but a sum around it may.
+    if (!call.Calls(sql::Trait::kAdds))
+      return part.kind == NodeKind::kCoalesce || part.kind == NodeKind::kCase;
+    return (part.Calls("+") || part.Calls("-") || part.Calls("greatest") || part.Calls("least")) &&
+           std::ranges::any_of(part.operands, &Node::IsConstant);
+  };
+  return sql::AnyExpression(call[0], has_default);
+}
+
+}  // namespace
+
+Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
+  const Node& call = *aggregate.call;
+  if (MayOutliveItsGrain(prober.model(), aggregate)) return {};
+  if (call.Calls(sql::Trait::kAdds)) return RepairSum(prober, rows, aggregate);
+  if (aggregate.terms.size() != 1) return {};
+  const Place& at = aggregate.grouping->place;
+  const Measure& measure = aggregate.measures.back();
+  const Node identity = IdentityOf(prober, rows, at, measure.grain);
+  if (call.operands.empty() && call.Calls(sql::Trait::kCounts))
+    return Like(call, "count", identity, true);
+  if (call.Calls(sql::Trait::kCounts)) {
+    const Node test = call.Calls(sql::Trait::kCountsCondition)
+                          ? call[0]
+                          : sql::MakeNode(NodeKind::kIsNotNull, {call[0]});
+    return Like(call, "count", OnlyIf(test, identity), true);
+  }
+  // A list has no room for an order, or for a second column.
+  if (call.operands.empty() || !call.All(Part::kOrder).empty() ||
+      std::any_of(call.operands.begin() + 1, call.operands.end(),
+                  [&](const Node& more) { return !prober.model().ColumnsOf(more).empty(); })) {
+    return {};
+  }
+  Node once = sql::MakeCall("list_aggregate", call.operands);
+  once[0] = ValuesOnce(prober, call, identity, call[0]);
+  once.operands.insert(once.operands.begin() + 1, sql::MakeString(call.name));
+  return once;
+}
+
+}  // namespace lakekey::query
