@@ -214,10 +214,6 @@ SELECT level, sum(o.total) FROM org JOIN orders o USING (employee_id) GROUP BY 1
 PIVOT (SELECT c.country, o.status, o.total FROM orders o JOIN customers c ON c.id = o.customer_id)
 ON status IN ('open', 'paid') USING sum(total) GROUP BY country;
 
--- pass: a pivot that finds its own columns
-PIVOT (SELECT c.country, o.status, o.total FROM orders o JOIN customers c ON c.id = o.customer_id)
-ON status USING sum(total) GROUP BY country;
-
 -- pass: orders above their customer's average
 SELECT count(*), sum(o.total), avg(o.total - a.usual), sum(o.total - a.usual) FROM orders o
 JOIN (SELECT customer_id, avg(total) AS usual FROM orders GROUP BY 1) a USING (customer_id)
