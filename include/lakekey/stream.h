@@ -13,6 +13,8 @@ namespace lakekey {
 
 /// What becomes of a row that is behind the watermark and matches nothing remembered.
 enum class LateRows : std::uint8_t { kEmit, kDrop, kQuarantine };
+/// What the files of a copy of the source are, while the original is still there.
+enum class CopiedFiles : std::uint8_t { kSame, kNew };
 enum class TimeUnit : std::uint8_t { kSeconds, kMilliseconds, kMicroseconds, kNanoseconds };
 
 inline constexpr std::chrono::milliseconds kForever = std::chrono::milliseconds::max();
@@ -58,6 +60,10 @@ struct StreamOptions {
   bool new_stream = false;
   bool adopt = false;
   bool skip_change_commits = false;
+  /// Whether to read a file again whose content was replaced. By default one that shares no record
+  /// with the old content is read, and any other stops the stream.
+  std::optional<bool> allow_overwrites;
+  std::optional<CopiedFiles> copied_files;  ///< By default they stop the stream.
   KafkaOptions kafka;
 
   bool once = false;
@@ -84,6 +90,10 @@ struct StreamOptions {
     set.Flag("--adopt", "Go on although the source or the output has been replaced", adopt);
     set.Flag("--skip-change-commits", "Leave out a table's commits that update or delete rows",
              skip_change_commits);
+    set.Switch("--allow-overwrites", "Read a file again whose content was replaced, or skip it",
+               allow_overwrites);
+    set.Choice("--copied-files", "What the files of a copy of the source are", {"same", "new"},
+               copied_files);
     DefineQuarantine(set, "A table or text file for malformed records and NULL keys", quarantine);
     set.Flag("--quarantine-duplicates", "Put the dropped duplicates there too",
              quarantine_duplicates);

@@ -1,40 +1,68 @@
 #pragma once
 
-#include <map>
-#include <optional>
+// Idempotent file ingestion for merge, cdc and run: the file cursor, with its record in the table.
+
+#include <cstdint>
+#include <memory>
 #include <string>
 
-#include "storage/storage.h"
-#include "table/cursor/positions.h"
+#include "io/input.h"
+#include "table/cursor/file_cursor.h"
+#include "table/cursor/progress.h"
 
-// Idempotent file ingestion: a table records which source files it has already applied.
 namespace lakekey::apply {
 
-/// The source files that a job has ingested, recorded as the table's application versions.
+struct IngestOptions {
+  enum class Reading : std::uint8_t {
+    kUnread,
+    kAll,      ///< Every file, though only new content counts as a change.
+    kNothing,  ///< For IngestedFiles::Missing.
+  };
+
+  std::string table;
+  table::FileRules rules;  ///< The source, its text options and the anchors are filled in.
+  Reading reading = Reading::kUnread;
+  std::int64_t min_age_ms = 0;  ///< A younger file is left for later.
+  /// Starts from no files if the record is lost or damaged, which is otherwise refused with
+  /// `way_on`.
+  bool adopt = false;
+  Message way_on;
+  /// What the names of an earlier release's positions start with, and the folder that their
+  /// relative paths start from.
+  std::string version1_prefix = "v1:";
+  std::string version1_folder;
+};
+
+/// The source files that a job has ingested into a table. Copies share their state.
 class IngestedFiles {
  public:
-  IngestedFiles(table::Positions& positions, std::string scope)
-      : positions_(&positions), scope_(std::move(scope)) {}
+  /// The record is the position `scope` + kSegmentPosition of `progress`, which Open and Record
+  /// use.
+  IngestedFiles(table::Progress& progress, std::string scope)
+      : progress_(&progress), scope_(std::move(scope)) {}
 
-  /// Whether a file is new or has changed its content. If so, Record will name it.
-  bool AddIfNew(const std::string& path, const storage::Entry& entry);
-  /// Like the above, for a file that is recorded under `name` rather than its absolute path.
-  bool AddIfNew(const std::string& path, const storage::Entry& entry, const std::string& name);
-  /// Whether the table has ingested any content under that name.
-  bool Contains(const std::string& name) const { return Fingerprint(name).has_value(); }
-  void Record() const { RecordIn(*positions_); }
+  /// Opens the unread content of a file, folder or glob. It borrows the context.
+  io::Input Open(const Context& context, const Source& source, IngestOptions options,
+                 io::InputOptions how = {});
+  /// Whether there is nothing to commit.
+  bool empty() const;
+  /// After Open: the ingested files whose content the source no longer has.
+  table::MissingFiles Missing() const;
+
+  /// Once the rows have been read: writes the record, and sets its position for the commit.
+  void Record() const { RecordIn(*progress_); }
+  /// The same for a progress that has the same positions.
   void RecordIn(table::Positions& positions) const;
-  bool empty() const { return added_.empty(); }
 
  private:
-  std::string Id(const std::string& name) const;
-  std::optional<std::int64_t> Fingerprint(const std::string& name) const {
-    return positions_->Get(Id(name));
-  }
+  struct State;
 
-  table::Positions* positions_;
+  table::Progress* progress_;
   std::string scope_;
-  std::map<std::string, std::int64_t> added_;
+  std::shared_ptr<State> state_;
 };
+
+/// The listing's files, which it gives up, for a FileCursor.
+table::FileListing ForCursor(io::Listing listing);
 
 }  // namespace lakekey::apply

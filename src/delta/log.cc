@@ -164,7 +164,10 @@ table::Commit Describe(const Commit& commit) {
   for (const RemoveFile& remove : actions.removes)
     files.removed.push_back({remove.file, remove.data_change});
   files.change_files.assign(actions.change_files.begin(), actions.change_files.end());
-  for (const table::AppVersion& app : actions.app_versions) described.app_ids.push_back(app.app_id);
+  for (const table::AppVersion& app : actions.app_versions) {
+    described.app_ids.push_back(app.app_id);
+    described.app_versions.push_back(app.version);
+  }
   const auto version_in = [&](const char* parameter) -> std::optional<table::SnapshotId> {
     const auto found = info.parameters.find(parameter);
     const auto number = found == info.parameters.end() ? std::nullopt : ParseInteger(found->second);

@@ -33,7 +33,9 @@ struct Partitions {
 Partitions FindPartitions(const RowSource& source, const std::string& root) {
   Partitions found;
   for (std::size_t file = 0; file < source.files().size(); ++file) {
-    const std::filesystem::path below = source.files()[file].name.substr(root.size());
+    // A rotated file is beside a root that is one file.
+    const std::string& path = source.files()[file].name;
+    const std::filesystem::path below = path.starts_with(root) ? path.substr(root.size()) : "";
     for (const std::string folder : below.parent_path()) {
       const std::size_t equals = folder.find('=');
       if (equals == 0 || equals == std::string::npos) continue;

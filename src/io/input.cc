@@ -12,6 +12,8 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/typed_source.h"
 #include "io/command_text.h"
@@ -112,29 +114,32 @@ Input OpenStream(const Context& context, const Source& source) {
 
 Input OpenFiles(const Context& context, const Source& source, const InputOptions& options) {
   const bool is_stdin = source.path == "-";
-  if (options.wanted && IsPipe(source.path)) {
+  if ((options.wanted || options.open_files) && IsPipe(source.path)) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is a pipe, but this needs files, which can be read again", source.path),
                 "write the rows to a file first");
   }
-  const Listing listing = is_stdin ? Listing{"stdin", {"-"}, source.format}
-                                   : ListFiles(context, source.path, source.format);
+  Listing listing = is_stdin ? Listing{"stdin", {"-"}, source.format}
+                             : ListFiles(context, source.path, source.format);
   if (is_stdin && !source.format) {
     throw Error(ErrorKind::kUsage, "standard input has no name to tell its format by",
                 InputFormatHint());
   }
-  std::vector<format::NamedInput> files;
-  for (const std::string& path : listing.paths) {
-    if (!options.wanted || options.wanted(path, listing.Stat(path).value_or(storage::Entry())))
-      files.push_back(OpenLater(context, listing, path));
-  }
+  std::erase_if(listing.paths, [&](const std::string& path) {
+    return options.wanted && !options.wanted(path, listing.Stat(path).value_or(storage::Entry()));
+  });
+  TextOptions text = source.text;
+  auto opened = options.open_files ? options.open_files(listing, text) : std::nullopt;
+  std::vector<format::NamedInput> files =
+      opened ? std::move(*opened) : Map(listing.paths, [&](const std::string& path) {
+        return OpenLater(context, listing, path);
+      });
   const std::string name = is_stdin ? "stdin" : source.path;
   const auto found = listing.format && !files.empty() ? listing.format : DetectFormat(files);
   if (!found) return {types::OpenBatches(name, arrow::schema(arrow::FieldVector()), {})};
 
   const Format format = *found;
-  if (format::IsText(format) && !listing.objects.empty()) PrefetchHeads(files);
-  TextOptions text = source.text;
+  if (format::IsText(format) && !listing.objects.empty() && !opened) PrefetchHeads(files);
   // The text reader types the columns of its files, and not those of their folders.
   TextOptions others;
   std::erase_if(text.types, [&](const auto& stated) {

@@ -26,10 +26,15 @@ struct Input {
   bool IsBlank() const { return rows->column_names().empty(); }
 };
 
+struct Listing;
+
 struct InputOptions {
   table::Parts parts = table::Parts::kRowGroups;
   /// Chooses among the data files of a folder or glob, by path. Default: all.
   std::function<bool(const std::string&, const storage::Entry&)> wanted;
+  /// Opens what is to be read of the chosen files, or else gives nothing for all of them. It may
+  /// set the listing's format, and how the text that it gives is read.
+  std::function<std::optional<std::vector<format::NamedInput>>(Listing&, TextOptions&)> open_files;
   /// Puts other text in the place of each text file.
   std::function<void(std::vector<format::NamedInput>&, TextOptions&)> translate;
 };

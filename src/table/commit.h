@@ -41,8 +41,9 @@ struct Commit {
   bool changes_definition = false;
   std::vector<std::string> app_ids;  ///< Of the application versions that it sets.
   bool is_restore = false;
-  std::optional<SnapshotId> restored;  ///< The version that it went back to, if it says so.
-  std::optional<SnapshotId> cloned;    ///< The version of another table that it copied.
+  std::vector<std::int64_t> app_versions;  ///< Their values, in the same order.
+  std::optional<SnapshotId> restored;      ///< The version that it went back to, if it says so.
+  std::optional<SnapshotId> cloned;        ///< The version of another table that it copied.
   std::string transaction_id;
   std::string operation;
   std::string writer;

@@ -33,7 +33,8 @@ def send(lakekey, name, events):
 
 def test_files_are_taken_once(lakekey):
     write(lakekey, "in/a.csv", "k,v\n1,x\n")
-    sql = f"{TABLE} t AS SELECT *, _metadata.file_name AS file FROM STREAM read_files('in')"
+    files = "read_files('in', allowOverwrites => false)"
+    sql = f"{TABLE} t AS SELECT *, _metadata.file_name AS file FROM STREAM {files}"
     run(lakekey, sql)
     assert statuses(run(lakekey)) == {"t": "unchanged"}
     write(lakekey, "in/b.csv", "k,v,extra\n2,7,true\n")

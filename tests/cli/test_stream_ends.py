@@ -92,12 +92,12 @@ def test_a_file_that_stays_unreadable_is_an_error(lakekey):
     assert "in/a.parquet" in refusal(lakekey)
 
 
-def test_a_rewritten_file_is_not_read_again(lakekey):
+def test_a_file_that_is_replaced_by_other_rows_is_read_from_its_start(lakekey):
     drop(lakekey, "a.jsonl", events("a@0"))
     once(lakekey)
     drop(lakekey, "a.jsonl", events("b@0 c@0", 1))
-    assert "has been rewritten" in lakekey(*FOLDER, "--once").stderr
-    assert numbers(lakekey.folder / "out") == [0]
+    assert "was replaced by a file with other rows" in lakekey(*FOLDER, "--once").stderr
+    assert numbers(lakekey.folder / "out") == [0, 1, 2]
 
 
 @pytest.mark.parametrize("ending", ["parquet", "jsonl"])

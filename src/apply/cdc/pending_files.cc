@@ -1,6 +1,6 @@
 #include "apply/cdc/debezium.h"
 #include "apply/cdc/pending_events.h"
-#include "base/clock.h"
+#include "base/error.h"
 #include "io/pipes.h"
 
 // The events of files and pipes.
@@ -24,11 +24,14 @@ void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
     input_ = *once;
     return;
   }
-  how.wanted = [&](const std::string& path, const storage::Entry& entry) {
-    if (options_.follow && std::abs(NowMs() - entry.modified_ms) < kMinFileAgeMs) return false;
-    return files_.AddIfNew(path, entry);
-  };
-  const io::Input input = io::OpenInput(context_, source, how);
+  IngestOptions ingest{.table = options_.table.path,
+                       .adopt = options_.adopt,
+                       .way_on = Msg("apply all the files again with `--adopt`")};
+  if (options_.follow) {
+    ingest.rules.comparison = table::Comparison::kSamplesIfBusy;
+    ingest.min_age_ms = kMinFileAgeMs;
+  }
+  const io::Input input = files_.Open(context_, source, std::move(ingest), how);
   if (!files_.empty()) input_ = input;
 }
 

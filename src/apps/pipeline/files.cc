@@ -22,11 +22,6 @@
 namespace lakekey::pipeline {
 namespace {
 
-std::optional<std::string> Option(const Source& source, const std::string& name) {
-  const auto found = source.options.find(name);
-  return found == source.options.end() ? std::nullopt : std::optional(found->second);
-}
-
 [[noreturn]] void RefuseOption(const Source& source, const std::string& name, const Message& hint) {
   source.span.Fail(
       Str("lakekey does not read files with {} => {}", name, Quote(source.options.at(name), '\'')),
@@ -40,9 +35,13 @@ bool IsKnown(const std::string& name, const std::string& value) {
                                     "mergeschema",     "recursivefilelookup", "multiline",
                                     "schemalocation",  "maxfilespertrigger",  "maxbytespertrigger",
                                     "usenotifications"};
-  constexpr std::array kOneValue = {"mode=failfast", "includeexistingfiles=true",
-                                    "schemaevolutionmode=addnewcolumns", "schemaevolutionmode=none",
-                                    "rescueddatacolumn=_rescued_data"};
+  constexpr std::array kOneValue = {"mode=failfast",
+                                    "includeexistingfiles=true",
+                                    "schemaevolutionmode=addnewcolumns",
+                                    "schemaevolutionmode=none",
+                                    "rescueddatacolumn=_rescued_data",
+                                    "copiedfiles=same",
+                                    "copiedfiles=new"};
   return std::ranges::count(kAnyValue, name) + std::ranges::count(kOneValue, name + "=" + value) >
          0;
 }
@@ -123,7 +122,7 @@ std::vector<std::string> SparkNames(const Source& source, const io::Input& input
 }
 
 arrow::FieldVector DeclaredColumns(const Source& source, const std::string& option) {
-  const auto text = Option(source, option);
+  const auto text = FindOption(source, option);
   if (!text) return {};
   try {
     return sql::spark::ParseType("STRUCT<" + *text + ">")->fields();
@@ -146,7 +145,8 @@ arrow::FieldVector ChooseColumns(const Context& context, const Source& source,
   arrow::FieldVector fields = DeclaredColumns(source, "schema");
   if (!fields.empty()) return fields;
   if (known) fields = known->fields();
-  if (known && Lower(Option(source, "schemaevolutionmode").value_or("")) == "none") return fields;
+  if (known && Lower(FindOption(source, "schemaevolutionmode").value_or("")) == "none")
+    return fields;
   const SchemaPtr hints = arrow::schema(DeclaredColumns(source, "schemahints"));
   const bool is_text = format::IsText(input.format) && !source.files.empty();
   const bool infers =
@@ -210,8 +210,13 @@ Derived FileMetadata(const io::Input& input) {
 
 }  // namespace
 
+std::optional<std::string> FindOption(const Source& source, const std::string& name) {
+  const auto found = source.options.find(name);
+  return found == source.options.end() ? std::nullopt : std::optional(found->second);
+}
+
 bool IsOn(const Source& source, const std::string& option, bool otherwise) {
-  const auto value = Option(source, option);
+  const auto value = FindOption(source, option);
   return value ? Lower(*value) == "true" : otherwise;
 }
 
@@ -232,19 +237,22 @@ std::string ResolvePath(const std::string& path, const std::string& lake) {
 }
 
 Files OpenFiles(const Context& context, const Source& source, const std::string& path,
-                const SchemaPtr& known, const FileChoice& wanted) {
+                const SchemaPtr& known, const FileOpener& open) {
   Files files;
-  const auto pattern = Option(source, "pathglobfilter");
+  const auto pattern = FindOption(source, "pathglobfilter");
   const auto choose = [&](const std::string& file, const storage::Entry& entry) {
     if (pattern && fnmatch(pattern->c_str(), file.c_str() + (file.rfind('/') + 1), 0) != 0)
       return false;
     files.listing += Str("{} {} {}\n", entry.name, entry.size, entry.modified_ms);
     files.listing += file.substr(std::min(path.size(), file.size()));
-    return !wanted || wanted(file, entry);
+    return true;
   };
   io::Input input;
   try {
-    input = io::OpenInput(context, HowToRead(source, path), {.wanted = choose});
+    io::InputOptions how;
+    if (pattern || !open) how.wanted = choose;
+    input = open ? open(HowToRead(source, path), how)
+                 : io::OpenInput(context, HowToRead(source, path), how);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput) throw;
     throw Error(error.kind(), error.message(), WithOptionNames(error.advice()));
@@ -254,7 +262,7 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
   // A schema names the columns of a CSV file in their order, if its header has other names.
   std::vector<std::string> names = SparkNames(source, input);
   const std::vector<std::string> declared = files.columns->field_names();
-  if (Option(source, "schema") && format::IsDelimited(input.format)) {
+  if (FindOption(source, "schema") && format::IsDelimited(input.format)) {
     const bool has_header = IsOn(source, "header", true);
     // The columns of Hive folders follow those of the files.
     const auto own = std::ranges::count_if(
@@ -274,7 +282,7 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
     const auto at = FindName(names, field->name());
     columns.push_back(at ? From(input.rows->column_names()[*at], field) : Nulls(field));
     // A type that the user gave may cost a value its spelling, as 007 loses its zeros.
-    if (at && (Option(source, "schema") || FindField(hints, field->name())))
+    if (at && (FindOption(source, "schema") || FindField(hints, field->name())))
       columns.back().value.term.view = types::View::kOrdered;
   }
   if (!columns.empty()) {

@@ -28,13 +28,15 @@ struct Files {
 std::string ResolvePath(const std::string& path, const std::string& lake);
 std::string PathOf(const Source& source, const std::string& lake);
 
-using FileChoice = std::function<bool(const std::string&, const storage::Entry&)>;
+/// In the place of io::OpenInput.
+using FileOpener = std::function<io::Input(const lakekey::Source&, const io::InputOptions&)>;
 
-/// Opens the files that `wanted`, if given, accepts. The `known` columns, if any, come first and
+/// Opens the files, through `open` if it is given. The `known` columns, if any, come first and
 /// keep their types. If there are no columns at all, `rows` has none either.
 Files OpenFiles(const Context& context, const Source& source, const std::string& path,
-                const SchemaPtr& known, const FileChoice& wanted);
+                const SchemaPtr& known, const FileOpener& open);
 
+std::optional<std::string> FindOption(const Source& source, const std::string& name);
 bool IsOn(const Source& source, const std::string& option, bool otherwise);
 
 }  // namespace lakekey::pipeline

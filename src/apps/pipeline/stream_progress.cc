@@ -69,7 +69,7 @@ bool StreamProgress::Open(const Flow& flow, bool whole) {
       const table::SnapshotPtr table = job_.workspace.Table(path);
       if (!table && source.name.is_defined) RefuseUndefined(source.name);
       is_new |= table ? OpenTable(scope, source, path, table, whole)
-                      : OpenFolder(scope, source, path, whole);
+                      : OpenFolder(flow, source, path, whole);
     });
   }
   for (auto& cursor : std::exchange(cursors_, {})) cursor.Advance(cursor.source()->version());
@@ -113,7 +113,9 @@ bool StreamProgress::OpenTable(const std::string& scope, const Source& source,
 }
 
 void StreamProgress::Commit(table::Transaction& transaction) const {
-  if (!job_.workspace.is_planning()) progress_.Record(transaction);
+  if (job_.workspace.is_planning()) return;
+  for (const apply::IngestedFiles* files : files_) files->RecordIn(progress_);
+  progress_.Record(transaction);
 }
 
 table::CommitResult StreamProgress::Renew() const {

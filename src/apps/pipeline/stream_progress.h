@@ -1,7 +1,9 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "apply/ingested_files.h"
 #include "apps/pipeline/dataset_state.h"
@@ -22,6 +24,8 @@ class StreamProgress {
   bool Open(const Flow& flow, bool whole);
   /// Whether a ONCE flow has already run.
   bool IsDone(const Flow& flow) const;
+  /// The files that a flow has ingested, and whose content its sources no longer have.
+  table::MissingFiles FindMissingFiles(const Flow& flow);
   void Commit(table::Transaction& transaction) const;
   /// In the place of that, if nothing is new.
   table::CommitResult Renew() const;
@@ -30,15 +34,17 @@ class StreamProgress {
   std::string NameOf(const Flow& flow, const std::string& what) const;
   bool OpenTable(const std::string& scope, const Source& source, const std::string& path,
                  const table::SnapshotPtr& table, bool whole);
-  bool OpenFolder(const std::string& name, const Source& source, const std::string& path,
-                  bool whole);
-  Files FindFiles(const std::string& name, const Source& source, const std::string& path,
-                  bool whole);
+  bool OpenFolder(const Flow& flow, const Source& source, const std::string& path, bool whole);
+  /// The number under which each stream of files of a flow keeps its record.
+  std::map<const Source*, int> NumberFileSources(const Flow& flow) const;
+  Files FindFiles(const Flow& flow, const Source& source, const std::string& path,
+                  apply::IngestOptions::Reading reading);
 
   const Job& job_;
   DatasetState& state_;
   Evaluator& evaluator_;
-  table::Progress progress_;
+  mutable table::Progress progress_;  // The records of files are added by Commit.
+  std::vector<const apply::IngestedFiles*> files_;
   std::list<table::TableCursor> cursors_;  // Of the flow that is being opened.
 };
 

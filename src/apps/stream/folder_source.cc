@@ -1,20 +1,16 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <csignal>
-#include <sstream>
-#include <unordered_map>
+#include <set>
 
+#include "apply/ingested_files.h"
 #include "apps/stream/source.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "format/text/decompress.h"
 #include "format/text/header_checks.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
-#include "keys/hash.h"
-#include "storage/remote.h"
+#include "io/kafka.h"
+#include "table/cursor/file_cursor.h"
+#include "table/cursor/version1_files.h"
 
 namespace lakekey::stream {
 namespace {
@@ -24,17 +20,9 @@ constexpr std::int64_t kWritingMs = 3'600'000;
 constexpr std::int64_t kSettlingMs = 1000;
 constexpr std::int64_t kHeadBytes = 1 << 18;
 
-enum class Writers : std::uint8_t { kNone, kSome, kUnknown };
-
-// The system grants a read lease only on a file that nobody has open for writing. It grants none
-// on other users' files, or on network file systems.
-Writers WritersOf(const std::string& path) {
-  const storage::Descriptor file(path, O_RDONLY);
-  // A writer that comes while the lease is held raises a signal, which must be a harmless one.
-  fcntl(file.fd(), F_SETSIG, SIGURG);
-  if (fcntl(file.fd(), F_SETLEASE, F_RDLCK) == 0) return Writers::kNone;
-  return errno == EAGAIN ? Writers::kSome : Writers::kUnknown;
-}
+// What the names of the offsets start with: of the file cursor's record, and of an earlier release.
+constexpr std::string_view kRecordPrefix = "files/";
+constexpr std::string_view kVersion1Prefix = "file:";
 
 // What is known of whether a file is complete.
 struct Activity {
@@ -43,159 +31,200 @@ struct Activity {
   bool is_old = false;
 };
 
-std::string ReadBytes(const storage::InputFile& file, std::int64_t offset, std::int64_t most) {
-  std::string bytes(std::clamp<std::int64_t>(file.size() - offset, 0, most), '\0');
-  file.ReadAt(offset, bytes.size(), bytes.data());
-  return bytes;
-}
-
-// How far a file has been read.
+// Where the next record of a text file starts.
 struct FileOffset {
-  std::int64_t done_size = -1;  // Its size when it was last read to its end.
-  std::int64_t next = 0;        // A row of Parquet, or a byte of text.
+  std::int64_t next = 0;
   std::int64_t line = 1;
-  std::int64_t preamble = 0;
-  std::uint64_t tail = 0;  // A hash of the text before `next`, which shows that the file only grew.
 };
 
-std::uint64_t TailHash(const storage::InputFile& file, std::int64_t end) {
-  const std::int64_t size = std::min<std::int64_t>(end, 4096);
-  return keys::HashBytes(ReadBytes(file, end - size, size));
+class RecordInCheckpoint final : public table::FileStore {
+ public:
+  explicit RecordInCheckpoint(Offsets& offsets) : offsets_(offsets) {}
+
+  std::string Get(const std::string& key) const override {
+    return offsets_.Get(NameOf(key)).value_or("");
+  }
+
+  table::KeyValues Scan(const std::string& prefix, std::size_t /*most*/) const override {
+    table::KeyValues found;
+    for (auto& [name, value] : offsets_.List(NameOf(prefix)))
+      found.emplace_hint(found.end(), name.substr(kRecordPrefix.size()), std::move(value));
+    return found;
+  }
+
+  void Apply(const table::KeyValues& changes) {
+    for (const auto& [key, value] : changes) offsets_.Set(NameOf(key), value);
+  }
+
+ private:
+  static std::string NameOf(const std::string& key) { return std::string(kRecordPrefix) + key; }
+
+  Offsets& offsets_;
+};
+
+table::FileRules RulesOf(const StreamOptions& options) {
+  table::FileRules rules;
+  rules.source = options.source.path;
+  rules.anchors = {options.checkpoint};
+  if (options.output.path != "-" && !io::IsKafka(options.output.path))
+    rules.anchors.push_back(options.output.path);
+  rules.text = options.source.text;
+  rules.appends = true;
+  rules.comparison = table::Comparison::kSamples;
+  rules.follows = !options.once;
+  rules.allow_overwrites = options.allow_overwrites;
+  if (options.copied_files) rules.copies_are_new = options.copied_files == CopiedFiles::kNew;
+  rules.overwrite_hint =
+      Msg("put it back as it was; or add `--allow-overwrites on` to read it from its start, or "
+          "`--allow-overwrites off` to skip what it holds now");
+  rules.copy_hint =
+      Msg("add `--copied-files same` to go on in the copy, or `--copied-files new` to read it from "
+          "its start");
+  return rules;
 }
 
 class FolderStreamSource final : public StreamSource {
  public:
   FolderStreamSource(const Context& context, const StreamOptions& options, Offsets& offsets)
-      : context_(context), options_(options), offsets_(offsets) {}
+      : context_(context),
+        options_(options),
+        offsets_(offsets),
+        record_(offsets),
+        cursor_(context, RulesOf(options), record_) {
+    std::vector<table::FileEntry> entries;
+    for (const auto& [name, offset] : offsets.List(std::string(kVersion1Prefix))) {
+      entries.push_back(table::EntryOfOffset(name.substr(kVersion1Prefix.size()), offset));
+      version1_names_.push_back(name);
+    }
+    cursor_.Migrate(std::move(entries));
+  }
 
   Status Read(BatchBuilder& builder) override {
     // --once reads only the files that exist when it starts.
-    if (next_ == listing_.paths.size() && !(options_.once && has_listed_)) List();
-    for (; next_ < listing_.paths.size() && !builder.IsFull(); ++next_) {
-      if (!ReadFile(listing_.paths[next_], builder)) break;
+    if (next_ == pending_.size() && !(options_.once && has_listed_)) List();
+    for (; next_ < pending_.size() && !builder.IsFull(); ++next_) {
+      if (!ReadFile(pending_[next_], builder)) break;
       lag_ -= sizes_[next_];
-      unpacked_ = nullptr;
       feed_.reset();
+      feed_text_ = nullptr;
+      pending_[next_] = {};
     }
-    return {.has_more = next_ < listing_.paths.size(), .lag = lag_};
+    if (cursor_.should_commit() || cursor_.has_moves()) {
+      record_.Apply(cursor_.Changes());
+      cursor_.ForgetChanges();
+      for (const std::string& name : std::exchange(version1_names_, {})) offsets_.Set(name, "");
+    }
+    return {.has_more = next_ < pending_.size(), .lag = lag_};
   }
 
  private:
-  static std::string NameOf(const std::string& path) { return "file:" + storage::Canonical(path); }
-
-  FileOffset OffsetOf(const std::string& path) const {
-    FileOffset offset;
-    if (const auto stored = offsets_.Get(NameOf(path))) {
-      std::istringstream(*stored) >> offset.done_size >> offset.next >> offset.line >>
-          offset.preamble >> offset.tail;
-    }
-    return offset;
-  }
+  enum class Outcome : std::uint8_t { kDone, kFull, kHalfWritten };
 
   void List() {
-    const bool is_glob = io::HasWildcard(options_.source.path);
+    const std::string& path = options_.source.path;
     try {
-      listing_ = io::ListFiles(has_listed_ ? silent_ : context_, options_.source.path,
-                               options_.source.format);
+      listing_ = apply::ForCursor(
+          io::ListFiles(has_listed_ ? silent_ : context_, path, options_.source.format));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kNotFound || !is_glob) throw;
-      listing_ = {};
+      // A log that is being rotated is missing for a moment.
+      if (error.kind() != ErrorKind::kNotFound || !(io::HasWildcard(path) || listing_.is_one_file))
+        throw;
+      if (!listing_.is_one_file)
+        listing_.root = path.substr(0, path.rfind('/', path.find_first_of("*?[")) + 1);
+      listing_.paths.clear();
     }
     has_listed_ = true;
+    pending_ = cursor_.Plan(listing_);
     next_ = 0;
     lag_ = 0;
     sizes_.clear();
-    std::erase_if(listing_.paths, [&](const std::string& path) {
-      const auto entry = listing_.Stat(path);
-      const auto [done, is_new] = done_sizes_.try_emplace(path);
-      if (is_new) done->second = OffsetOf(path).done_size;
-      if (!entry || entry->size == done->second) return true;
-      sizes_.push_back(entry->size);
-      lag_ += entry->size;
-      return false;
-    });
+    for (const table::PendingFile& pending : pending_)
+      lag_ += sizes_.emplace_back(pending.file->status().size);
   }
 
   void WarnOnce(const std::string& message) {
     if (warned_.insert(message).second) context_.Warn(message);
   }
 
+  Activity ActivityOf(table::SourceFile& file) const {
+    const std::int64_t age_ms = NowMs() - file.status().modified_ms;
+    const storage::Writers writers = storage::WritersOf(file.path());
+    const storage::InputFile& bytes = *file.Bytes();
+    return {
+        .is_growing = !bytes.is_remote() &&
+                      (writers == storage::Writers::kSome || bytes.size() != file.status().size ||
+                       (!options_.once && age_ms >= 0 && age_ms < kSettlingMs)),
+        .may_be_open = writers == storage::Writers::kUnknown,
+        .is_old = age_ms > kWritingMs};
+  }
+
   // Returns false if the batch filled up before the file ended.
-  bool ReadFile(const std::string& path, BatchBuilder& builder) {
-    const auto entry = storage::For(path).Stat(path);
-    if (!entry || entry->size == 0) return true;
-    const std::int64_t age_ms = NowMs() - entry->modified_ms;
-    auto file = storage::OpenKnown(path, *entry);
-    // An object in a store appears atomically, so it never has a writer.
-    const Writers writers = file->is_remote() ? Writers::kNone : WritersOf(path);
-    const bool is_growing =
-        !file->is_remote() && (writers == Writers::kSome || file->size() != entry->size ||
-                               (!options_.once && age_ms >= 0 && age_ms < kSettlingMs));
+  bool ReadFile(table::PendingFile& pending, BatchBuilder& builder) {
+    table::SourceFile& file = *pending.file;
+    table::FileEntry& entry = pending.entry;
     const Format format = listing_.format.value_or(Format::kParquet);
+    Activity activity;
     io::Input rows;
     try {
-      if (!format::IsText(format)) {
+      // The next listing will show what became of a file that has changed since this one.
+      if (!file.Refresh(entry, table::Comparison::kSamples)) return true;
+      activity = ActivityOf(file);
+      if (pending.failure) std::rethrow_exception(pending.failure);
+      if (file.is_text()) {
+        file.Text();
+      } else if (file.status().size > 0) {
         rows = {io::WithHivePartitions(
-            format::OpenFiles(context_, path, {{path, [file] { return file; }}}, format),
+            format::OpenFiles(context_, file.path(),
+                              {{file.path(), [bytes = file.Bytes()] { return bytes; }}}, format),
             listing_.root)};
-      } else if (!unpacked_) {
-        spool_.emplace(context_);
-        packed_size_ = file->size();
-        unpacked_ =
-            format::DecompressAndTranscode(*file, path, options_.source.text.encoding, *spool_);
       }
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kBadInput || age_ms > kWritingMs) throw;
-      if (!is_growing) WarnOnce(Str("{} is left until it is complete", path));
+      if (error.kind() == ErrorKind::kNotFound) return true;
+      if (error.kind() != ErrorKind::kBadInput || activity.is_old) throw;
+      if (!activity.is_growing) WarnOnce(Str("{} is left until it is complete", file.path()));
       return true;
     }
 
-    if (rows.rows) rows = io::WithTypes(context_, rows, options_.source.text);
-    FileOffset offset = OffsetOf(path);
-    const storage::InputFile& bytes = unpacked_ ? *unpacked_ : *file;
-    const bool was_rewritten =
-        offset.next > 0 &&
-        (rows.rows ? TailHash(bytes, bytes.size()) : TailHash(bytes, offset.next)) != offset.tail;
+    const table::FileEntry before = entry;
     Outcome outcome = Outcome::kDone;
-    if (was_rewritten) {
-      context_.Warn(Str("{} has been rewritten since it was read, and is not read again", path));
-    } else if (rows.rows) {
-      offset.next = builder.AddRows(rows, offset.next);
-      offset.tail = TailHash(bytes, bytes.size());
-      if (offset.next < rows.rows->size()) outcome = Outcome::kFull;
-    } else {
-      const Activity activity{is_growing, writers == Writers::kUnknown, age_ms > kWritingMs};
-      outcome = OpenFeed(path, unpacked_ ? unpacked_ : file, format, activity, offset)
-                    ? ReadText(bytes, activity, offset, builder)
-                    : Outcome::kHalfWritten;
+    if (rows.rows) {
+      file.Cover(entry, 0);
+      rows = io::WithTypes(context_, rows, options_.source.text);
+      entry.row = builder.AddRows(rows, entry.row);
+      if (entry.row < rows.rows->size()) outcome = Outcome::kFull;
+    } else if (file.status().size > 0) {
+      FileOffset offset{entry.content.size, entry.line};
+      outcome = Outcome::kHalfWritten;
+      if (OpenFeed(file.path(), file.Text(), format, activity, offset)) {
+        outcome = ReadText(*file.Text(), activity, offset, builder);
+        entry.line = offset.line;
+        file.Cover(entry, offset.next);
+        file.NoteRecords(entry, &feed_->splitter());
+      }
     }
-    if (outcome == Outcome::kDone)
-      done_sizes_[path] = offset.done_size = unpacked_ ? packed_size_ : file->size();
-    offsets_.Set(NameOf(path), Str("{} {} {} {} {}", offset.done_size, offset.next, offset.line,
-                                   offset.preamble, offset.tail));
+    entry.is_finished = outcome == Outcome::kDone;
+    cursor_.Advance(pending, before);
     return outcome != Outcome::kFull;
   }
-
-  enum class Outcome : std::uint8_t { kDone, kFull, kHalfWritten };
 
   // Returns false if the file has too few lines yet to tell its layout.
   bool OpenFeed(const std::string& path, const std::shared_ptr<storage::InputFile>& file,
                 Format format, const Activity& activity, FileOffset& offset) {
-    if (feed_ && feed_size_ == file->size()) return true;
+    if (feed_ && feed_text_ == file) return true;
     const TextOptions& text = options_.source.text;
     if (offset.next == 0 && format != Format::kJsonl && !activity.is_old &&
         file->size() < kHeadBytes) {
       // A header must be whole, and while the file grows, so must a row that shows it to be one.
       const std::int64_t lines =
           text.skip_lines.value_or(0) + (text.no_header ? 0 : 1) + (activity.is_growing ? 1 : 0);
-      if (format::CountLineBreaks(ReadBytes(*file, 0, kHeadBytes)) < lines) return false;
+      if (format::CountLineBreaks(table::ReadRange(*file, 0, kHeadBytes)) < lines) return false;
     }
     feed_.emplace(context_, path, file, format, text);
-    feed_size_ = file->size();
+    feed_text_ = file;
     if (!feed_->splitter().has_layout()) return false;
     if (!text.skip_lines) part_headers_.Add(path, feed_->splitter().header().written);
     if (offset.next == 0) {
-      offset.next = offset.preamble = feed_->splitter().rows_begin();
+      offset.next = feed_->splitter().rows_begin();
       offset.line = feed_->FirstLine();
       feed_->WarnOfLayout();
     }
@@ -222,8 +251,8 @@ class FolderStreamSource final : public StreamSource {
     Outcome outcome = Outcome::kFull;
     for (std::int64_t most = 0; outcome == Outcome::kFull && !builder.IsFull();) {
       Records records{.name = feed_->name(), .root = listing_.root, .feed = &*feed_};
-      const std::string block =
-          ReadBytes(file, offset.next, most = std::max({most, builder.room_bytes(), kHeadBytes}));
+      const std::string block = table::ReadRange(
+          file, offset.next, most = std::max({most, builder.room_bytes(), kHeadBytes}));
       const bool reaches_end = offset.next + std::ssize(block) == file.size();
       std::string_view rest = block;
       records.AddLines(rest, offset.next, offset.line, builder.room_rows(), false);
@@ -243,7 +272,6 @@ class FolderStreamSource final : public StreamSource {
       offset.next = total->offset;
       offset.line = total->line;
     }
-    offset.tail = TailHash(file, offset.next);
     return outcome;
   }
 
@@ -251,20 +279,19 @@ class FolderStreamSource final : public StreamSource {
   const Context silent_{{.threads = 1}};
   const StreamOptions& options_;
   Offsets& offsets_;
+  RecordInCheckpoint record_;
+  table::FileCursor cursor_;
+  std::vector<std::string> version1_names_;
   bool has_listed_ = false;
-  io::Listing listing_;  // The files that have new data.
-  std::vector<std::int64_t> sizes_;
+  table::FileListing listing_;
+  std::vector<table::PendingFile> pending_;
+  std::vector<std::int64_t> sizes_;  // Of those files, when they were listed.
   std::size_t next_ = 0;
   std::int64_t lag_ = 0;
-  std::unordered_map<std::string, std::int64_t> done_sizes_;
   std::set<std::string> warned_;
   format::PartHeaders part_headers_;
   std::optional<TextFeed> feed_;  // The text file being read.
-  std::int64_t feed_size_ = 0;
-  // The file being read, if it is compressed or not in UTF-8.
-  std::optional<format::Spool> spool_;
-  std::shared_ptr<storage::InputFile> unpacked_;
-  std::int64_t packed_size_ = 0;  // The file's size when it was unpacked.
+  table::InputPtr feed_text_;
 };
 
 }  // namespace

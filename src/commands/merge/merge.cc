@@ -83,12 +83,12 @@ class MergeAttempt {
         report_{.key = options.key, .dry_run = options.dry_run, .created = !base_},
         rule_(options.rule) {}
 
-  // `progress` is null unless the merge ingests only new files.
-  table::CommitResult Run(const table::Progress* progress) {
-    Begin(progress != nullptr && progress->has_changes());
+  // Both are null unless the merge ingests only new files.
+  table::CommitResult Run(const table::Progress* progress, const apply::IngestedFiles* files) {
+    Begin(progress != nullptr && (progress->has_changes() || !files->empty()));
     try {
       Stage();
-      return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(progress);
+      return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(progress, files);
     } catch (const types::RowError& error) {
       throw types::NamingTable(
           apply::WithKeyOfRow(context_, source_, batch_.key, error, error.row()),
@@ -335,9 +335,12 @@ class MergeAttempt {
     deleted_.AddAll(missing);
   }
 
-  table::CommitResult Commit(const table::Progress* progress) {
+  table::CommitResult Commit(const table::Progress* progress, const apply::IngestedFiles* files) {
     CheckResult();
-    if (progress != nullptr) progress->Record(*transaction_);
+    if (progress != nullptr) {
+      files->Record();
+      progress->Record(*transaction_);
+    }
     if (options_.step) transaction_->SetAppVersion(options_.step->app, options_.step->version);
     report_.run = transaction_->id();
     const apply::RejectedRows rejects{&batch_.input,
@@ -462,13 +465,13 @@ MergeReport Merge(const MergeOptions& options) {
 
     // Before a retry, another writer may ingest some of the files. Other sources are opened once.
     std::optional<table::Progress> progress;
+    std::optional<apply::IngestedFiles> files;
     if (options.new_files_only) {
-      apply::IngestedFiles files(progress.emplace(OpenProgress(context, options, table)), "");
-      source = io::OpenInput(context, options.source,
-                             {.wanted = [&](const std::string& file, const storage::Entry& entry) {
-                               return files.AddIfNew(file, entry);
-                             }});
-      files.Record();
+      files.emplace(progress.emplace(OpenProgress(context, options, table)), "");
+      source = files->Open(context, options.source,
+                           {.table = path,
+                            .adopt = options.adopt,
+                            .way_on = Msg("merge all the files again with `--adopt`")});
     } else if (!source) {
       source = io::OpenInput(context, options.source);
     }
@@ -477,7 +480,8 @@ MergeReport Merge(const MergeOptions& options) {
       return {};
     }
     MergeAttempt merge(context, options, *source, table, quarantine ? &*quarantine : nullptr);
-    table::CommitResult result = merge.Run(progress ? &*progress : nullptr);
+    table::CommitResult result =
+        merge.Run(progress ? &*progress : nullptr, files ? &*files : nullptr);
     report = merge.report();
     return result;
   };

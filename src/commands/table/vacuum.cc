@@ -12,6 +12,8 @@
 #include "lakekey/table.h"
 #include "storage/remote.h"
 #include "storage/storage.h"
+#include "table/cursor/dead_segments.h"
+#include "table/cursor/segments.h"
 
 namespace lakekey {
 namespace {
@@ -53,6 +55,7 @@ void FindDead(const Context& context, const table::Snapshot& snapshot, std::int6
     return entry.name.starts_with("_lakekey") ? kForeign
                                               : snapshot.definition()->codec().Classify(entry);
   };
+  bool has_segments = false;
   const auto sort_out = [&](const std::string& folder, const std::vector<storage::Entry>& entries,
                             std::vector<std::string>& below) {
     const bool is_other_table =
@@ -61,6 +64,7 @@ void FindDead(const Context& context, const table::Snapshot& snapshot, std::int6
     for (const storage::Entry& entry : entries) {
       const table::EntryKind kind = kind_of(entry);
       const std::string name = storage::JoinPath(folder, entry.name);
+      has_segments |= name == table::kProgressFolder;
       if (kind == kFolder) {
         // What a link leads to may belong to someone else.
         if (!storage::IsLink(storage::JoinPath(table, name))) below.push_back(name);
@@ -80,6 +84,11 @@ void FindDead(const Context& context, const table::Snapshot& snapshot, std::int6
       const std::scoped_lock lock(mutex);
       sort_out(level[i], entries, folders);
     });
+  }
+  if (!has_segments) return;
+  for (const storage::Entry& file : table::FindDeadSegments(context, snapshot, needed, cutoff_ms)) {
+    report.files.push_back(storage::JoinPath(table::kProgressFolder, file.name));
+    report.bytes += file.size;
   }
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "table/cursor/file_set.h"
 #include "table/cursor/same_rows.h"
+#include "table/cursor/segments.h"
 
 namespace lakekey::table {
 namespace {
@@ -261,6 +262,12 @@ void Progress::Record(Transaction& transaction) const {
       }
     }
   }
+  if (origin_ && origin_->path() != table_->path()) {
+    for (const auto& [name, number] : List("")) {
+      if (name.ends_with(kSegmentPosition) && !changes_.contains(name))
+        Segments(origin_->path(), number, options_.way_on).CopyTo(table_->path());
+    }
+  }
   for (const auto& [name, value] : changes_)
     transaction.SetAppVersion(AppId(name), value.value_or(-1));
   const SnapshotPtr next = transaction.Preview();
@@ -273,8 +280,7 @@ void Progress::Record(Transaction& transaction) const {
 }
 
 CommitResult Progress::Renew() const {
-  // A clone's positions name files of its origin, which only a run with new rows copies.
-  if (!table_ || !(is_due_ || doubt_) || folder() != table_->path()) return {.snapshot = table_};
+  if (!table_ || !(is_due_ || doubt_)) return {.snapshot = table_};
   Transaction transaction(*context_, table_);
   Record(transaction);
   return transaction.Commit({.name = "RECORD PROGRESS"});
