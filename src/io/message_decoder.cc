@@ -101,15 +101,21 @@ MessageDecoder::Unframed MessageDecoder::Unframe(std::string_view message) const
 DecodedMessage MessageDecoder::AsConnectJson(std::string_view message, std::string& scratch) const {
   const Unframed unframed = Unframe(message);
   if (unframed.schema == nullptr) return {unframed.body};
-  scratch.clear();
+  DecodeBody(unframed.schema->root(), unframed.body, format::avro::AppendConnectJson, scratch);
+  return {scratch, unframed.connect_schema};
+}
+
+void DecodeBody(const format::avro::Node& node, std::string_view body,
+                void (*append)(const format::avro::Node&, format::avro::Cursor&, std::string&),
+                std::string& json) {
+  json.clear();
   try {
-    format::avro::Cursor cursor(unframed.body);
-    format::avro::AppendConnectJson(unframed.schema->root(), cursor, scratch);
+    format::avro::Cursor cursor(body);
+    append(node, cursor, json);
     cursor.RequireEnd();
   } catch (const format::avro::DecodeError& error) {
     throw UndecodableMessage{Str("it is not Avro of its schema: {}", error.what())};
   }
-  return {scratch, unframed.connect_schema};
 }
 
 }  // namespace lakekey::io

@@ -8,8 +8,10 @@
 #include "lakekey/options.h"
 
 namespace lakekey::format::avro {
+class Cursor;
+struct Node;
 class Schema;
-}
+}  // namespace lakekey::format::avro
 
 namespace lakekey::io {
 
@@ -49,5 +51,10 @@ class MessageDecoder {
   class SchemaCache;
   std::unique_ptr<SchemaCache> schemas_;
 };
+
+/// Replaces `json` with what `append`, of format/avro/json.h, makes of a whole message's Avro.
+void DecodeBody(const format::avro::Node& node, std::string_view body,
+                void (*append)(const format::avro::Node&, format::avro::Cursor&, std::string&),
+                std::string& json);
 
 }  // namespace lakekey::io

@@ -237,8 +237,8 @@ class ValueDecoder {
 
 }  // namespace
 
-SchemaPtr ToArrow(const Schema& schema) {
-  return arrow::schema(Map(schema.row().WithoutNull().fields, ArrowFieldOf));
+SchemaPtr ToArrow(const Node& row) {
+  return arrow::schema(Map(row.WithoutNull().fields, ArrowFieldOf));
 }
 
 struct BatchDecoder::Columns {

@@ -10,13 +10,13 @@
 
 namespace lakekey::format::avro {
 
-/// The columns of Schema::row. Every field is nullable, and has its id as Parquet's fields do.
-SchemaPtr ToArrow(const Schema& schema);
+/// The columns of a Schema::row. Every field is nullable, and has its id as Parquet's fields do.
+SchemaPtr ToArrow(const Node& row);
 
 /// Decodes records into Arrow arrays, and skips the fields that are not wanted.
 class BatchDecoder {
  public:
-  /// `columns` are distinct positions in ToArrow(schema). It borrows the schema.
+  /// `columns` are distinct positions in ToArrow(schema.row()). It borrows the schema.
   BatchDecoder(const Schema& schema, std::span<const int> columns);
   ~BatchDecoder();
 

@@ -73,7 +73,7 @@ class ContainerSource final : public ColumnarSource {
                   auto& shared = schemas[layout->schema_json()];
                   if (!shared) shared = layout->ParseSchema();
                   schema = shared;
-                  described.schema = ToArrow(*schema);
+                  described.schema = ToArrow(schema->row());
                 });
   }
 

@@ -64,7 +64,7 @@ std::string JsonOf(const Schema& schema, std::string_view bytes, auto append) {
 }
 
 void DecodeAsArrow(const Schema& schema, std::string_view bytes) {
-  std::vector<int> columns(ToArrow(schema)->num_fields());
+  std::vector<int> columns(ToArrow(schema.row())->num_fields());
   std::iota(columns.begin(), columns.end(), 0);
   BatchDecoder decoder(schema, columns);
   Cursor cursor(bytes);
@@ -129,7 +129,7 @@ TEST(Avro, WritesPlainJsonAndConnectsJson) {
 }
 
 TEST(Avro, KeepsFieldIds) {
-  const SchemaPtr columns = ToArrow(Schema(kEveryType));
+  const SchemaPtr columns = ToArrow(Schema(kEveryType).row());
   const auto id_of = [](const FieldPtr& field) {
     return field->metadata()->Get("PARQUET:field_id").ValueOr("");
   };
