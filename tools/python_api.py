@@ -38,6 +38,8 @@ DOCS = {
 }
 #: The report classes that have a base of their own in _report.py.
 BASES = {"SqlReport": "QueryRows", "ProfileReport": "StatisticsRows"}
+#: Those whose base is another report class.
+DERIVED = {"CdcReport": "MergeReport"}
 #: What checks an argument that may be rows, or that must be no other kind of value.
 CONVERTERS = {
     "Path": "os.fspath",
@@ -225,7 +227,7 @@ def reports_module(commands: Definition, reports: Definition) -> list[str]:
     for name in ("Record", "Report", "RowsReport", *BASES.values()):
         parts[0] += f"from lakekey._report import {name} as {name}\n"
     for name, types in reports.items():
-        base = BASES.get(name, "RowsReport" if name in with_rows else "Report")
+        base = (BASES | DERIVED).get(name, "RowsReport" if name in with_rows else "Report")
         fields = (types | {"warnings": "list[str]"}).items()
         parts.append(f"class {name}({base}):\n{''.join(f'    {n}: {t}\n' for n, t in fields)}")
     return parts

@@ -12,10 +12,25 @@
 
 namespace lakekey {
 
+/// What became of one topic of a pattern.
+struct TopicReport : MergeReport {
+  std::string topic;
+  std::string table;
+  std::optional<Error> error;  ///< Why the table is stopped.
+};
+
+/// For a pattern of topics, the counts are the sums over `tables`.
+struct CdcReport : MergeReport {
+  std::vector<TopicReport> tables;
+  /// The first failure of those that is no kViolation, or else the first.
+  std::optional<Error> error;
+};
+
 /// The table records `key`, `sequence_by` and the options from `scd` to `effective_time`, so later
 /// runs may leave them out, and may not change them.
 struct CdcOptions {
   /// The table's path, and its partitioning, properties and deletion vectors. It is made if absent.
+  /// If the source is a pattern of topics, the path is of a lake, which gets a table for each.
   Output table;
   Source source;  ///< May be "kafka://host:port/topic", or be left out beside `purge`.
   KafkaOptions kafka;
@@ -50,11 +65,12 @@ struct CdcOptions {
 
   /// If set, keeps looking for new events this often, until `resources.cancelled` says to stop.
   std::optional<std::chrono::milliseconds> follow;
-  std::function<void(const MergeReport&)> on_batch;  ///< After each commit, when following.
+  std::function<void(const CdcReport&)> on_batch;  ///< After each commit, when following.
   Resources resources;
 
   void Define(auto& set) {
-    DefineTableArgument(set, table.path);
+    set.Argument("TABLE", "The folder of a Delta table, or a lake for a pattern of topics",
+                 table.path);
     set.SourceArgument(
            "A Delta table, file, folder, quoted glob, kafka://host:port/topic, or - for stdin",
            source)
@@ -105,6 +121,11 @@ struct CdcOptions {
 /// Applies the events that earlier runs have not, in one commit. The table ends as if all events
 /// so far had been applied in the order of their sequence. `inserted`, `updated` and `deleted`
 /// count rows of the table, and the other counts are of events.
-MergeReport Cdc(const CdcOptions& options);
+///
+/// With a pattern such as "kafka://host:port/app.*", each table has its own commit, and one that
+/// fails is in the report while the others go on.
+CdcReport Cdc(const CdcOptions& options);
+
+std::string ToJson(const CdcReport& report);
 
 }  // namespace lakekey

@@ -57,7 +57,7 @@ class Table {
 
   // and the `table` of these.
   MergeReport Merge(MergeOptions options) const;
-  MergeReport Cdc(CdcOptions options) const;
+  CdcReport Cdc(CdcOptions options) const;
   KeysReport AddKeys(AddKeysOptions options) const;
   KeysReport ShowKeys() const;
   KeysReport DropKeys(DropKeysOptions options = {}) const;

@@ -8,7 +8,7 @@ from lakekey import options as o
 from lakekey._commands import cdc
 from lakekey._values import quoted
 from lakekey.errors import usage
-from lakekey.reports import MergeReport
+from lakekey.reports import CdcReport
 
 
 def _text(name: str, value: object) -> Any:
@@ -43,7 +43,7 @@ def create_auto_cdc_flow(
     name: str | None = None,
     once: bool = False,
     **options: Unpack[o.Changing],
-) -> MergeReport:
+) -> CdcReport:
     """Applies, now, the events in `source` that the table at `target` has not yet taken.
 
     Conditions are DuckDB SQL. With `once`, a flow of this `name` runs only the first time.

@@ -1,5 +1,7 @@
 #include "lakekey/merge.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -56,8 +58,7 @@ std::string MergeSummary(const MergeOptions& options, const MergeReport& report)
   return text + WhereNote(options.where) + DescribeCommit(report);
 }
 
-Message CdcSummary(const CdcOptions& options, const MergeReport& report) {
-  const std::string& table = options.table.path;
+Message CdcSummary(const CdcOptions& options, const std::string& table, const MergeReport& report) {
   if (report.skipped) return DescribeSkip(table, *options.step);
   std::string text =
       options.source.path.empty()
@@ -72,17 +73,41 @@ Message CdcSummary(const CdcOptions& options, const MergeReport& report) {
              table);
 }
 
+std::string LakeSummary(const CdcOptions& options, const CdcReport& report) {
+  Lines lines = {{"topic", "table", "events", "outcome"}};
+  for (const TopicReport& table : report.tables) {
+    lines.push_back({table.topic, table.table, Grouped(table.source_rows),
+                     table.error ? "failed" : DescribeChanges(table)});
+  }
+  const auto failed = std::ranges::count_if(
+      report.tables, [](const TopicReport& table) { return table.error.has_value(); });
+  return Str("{} {} of {} to {}{}.\n{}", report.dry_run ? "Would apply" : "Applied",
+             Counted(report.source_rows, "event"), Counted(std::ssize(report.tables), "topic"),
+             options.table.path, failed > 0 ? Str("; {} failed", Counted(failed, "table")) : "",
+             Columns(lines));
+}
+
 int RunCdc(CdcOptions& options, Reporter& reporter) {
-  options.on_batch = [&](const MergeReport& batch) {
-    const Message summary = CdcSummary(options, batch);
+  options.on_batch = [&](const CdcReport& batch) {
+    const Message summary = CdcSummary(
+        options, batch.tables.empty() ? options.table.path : batch.tables[0].table, batch);
     if (!reporter.ReportBatch(ToJson(batch), summary) && !reporter.json)
       reporter.Report("", summary);
   };
-  const MergeReport report = Cdc(options);
-  reporter.Report(ToJson(report),
-                  options.follow ? Str("Stopped after {}.\n", Counted(report.source_rows, "event"))
-                                 : CdcSummary(options, report));
-  return kExitOk;
+  CdcReport report = Cdc(options);
+  if (report.error) report.error = Spelled(*report.error, options.resources.spell);
+  for (TopicReport& table : report.tables) {
+    if (table.error) table.error = Spelled(*table.error, options.resources.spell);
+  }
+  Message summary = CdcSummary(options, options.table.path, report);
+  if (options.follow) summary = Str("Stopped after {}.\n", Counted(report.source_rows, "event"));
+  if (!report.tables.empty()) summary = LakeSummary(options, report);
+  reporter.Report(ToJson(report), summary);
+  for (const TopicReport& table : report.tables) {
+    if (table.error) reporter.Explain(*table.error);
+  }
+  if (!report.error) return kExitOk;
+  return report.error->kind() == ErrorKind::kViolation ? kExitViolation : kExitError;
 }
 
 }  // namespace
@@ -104,10 +129,11 @@ void AddMergeAndCdc(Commands& commands) {
            R"(  lakekey cdc lake/users events/ --key id --sequence-by seq --delete-when "op = 'D'" --except op
   lakekey cdc lake/history lake/users --change-feed --key id --scd 2 --follow
   lakekey cdc lake/users kafka://localhost:9092/app.users --debezium --key id
+  lakekey cdc lake 'kafka://localhost:9092/app.public.*' --debezium --follow
   lakekey cdc lake/prices today.csv --key sku --scd 2 --snapshot-version 20240309
   lakekey cdc lake/users --purge 'id = 42')",
        .prepare = Prepare<CdcOptions>(RunCdc),
-       .report = "MergeReport",
+       .report = "CdcReport",
        .has_batches = true});
 }
 

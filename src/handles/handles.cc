@@ -123,7 +123,7 @@ MergeReport Table::Merge(MergeOptions options) const {
   return lakekey::Merge(Bound(options, options.table, name_, resources_));
 }
 
-MergeReport Table::Cdc(CdcOptions options) const {
+CdcReport Table::Cdc(CdcOptions options) const {
   return lakekey::Cdc(Bound(options, options.table, name_, resources_));
 }
 

@@ -14,6 +14,7 @@
 #include "base/type_traits.h"
 #include "lakekey/audit.h"
 #include "lakekey/cat.h"
+#include "lakekey/cdc.h"
 #include "lakekey/check.h"
 #include "lakekey/dedup.h"
 #include "lakekey/key.h"
@@ -266,6 +267,21 @@ Object ObjectOf(const RunReport& report) {
 }
 
 template <>
+Object ObjectOf(const TopicReport& report) {
+  Object object = Object().Set("topic", report.topic).Set("table", report.table);
+  object.Members<MergeReport>(report);
+  if (report.error) object.Set("error", report.error);
+  return object;
+}
+
+template <>
+Object ObjectOf(const CdcReport& report) {
+  Object object = Object().Members<MergeReport>(report).Set("tables", report.tables);
+  if (report.error) object.Set("error", report.error);
+  return object;
+}
+
+template <>
 Object ObjectOf(const AuditReport& report) {
   return Object::StartingWith({"holds", "complete"}).Members(report);
 }
@@ -330,6 +346,7 @@ std::string ToJson(const Error& error) { return Dump(Json{{"error", Encode(error
 std::string ToJson(const AlterReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const AuditReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CatReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const CdcReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CheckReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CompactReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const DedupReport& report) { return Dump(Encode(report)); }
@@ -371,6 +388,7 @@ Json ReportFieldTypes() {
           {"HistoryReport", TypesOf<HistoryReport>()},
           {"KeysReport", TypesOf<KeysReport>()},
           {"MergeReport", TypesOf<MergeReport>()},
+          {"CdcReport", TypesOf<CdcReport>()},  // Python derives it from the one above.
           {"ProfileReport", TypesOf<ProfileReport>()},
           {"RestoreReport", TypesOf<RestoreReport>()},
           {"RunReport", TypesOf<RunReport>()},

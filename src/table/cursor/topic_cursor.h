@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "table/cursor/positions.h"
@@ -34,5 +35,14 @@ class TopicCursor {
   Positions& positions_;
   std::string prefix_;
 };
+
+/// The topics that have been read.
+inline std::set<std::string> TopicsIn(const Positions& positions) {
+  const std::string prefix = "kafka:";
+  std::set<std::string> topics;
+  for (const auto& [name, value] : positions.List(prefix))
+    topics.insert(name.substr(prefix.size(), name.rfind(':') - prefix.size()));
+  return topics;
+}
 
 }  // namespace lakekey::table
