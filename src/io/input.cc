@@ -50,10 +50,10 @@ void PrefetchHeads(const std::vector<format::NamedInput>& objects) {
 }
 
 Message InputFormatHint() {
-  return Msg("add `--input-format csv`, `tsv`, `jsonl`, `parquet` or `orc`");
+  return Msg("add `--input-format csv`, `tsv`, `jsonl`, `parquet`, `orc` or `avro`");
 }
 
-// Parquet and ORC files without an ending are common, and say what they are. Nothing if all the
+// Binary files without an ending are common, and say what they are. Nothing if all the
 // files are empty.
 std::optional<Format> DetectFormat(const std::vector<format::NamedInput>& files) {
   for (const format::NamedInput& input : files) {

@@ -74,8 +74,8 @@ class Broker:
 
 
 class Topic:
-    def __init__(self, broker, partitions=1):
-        self.broker, self.name = broker, f"topic-{uuid.uuid4().hex[:8]}"
+    def __init__(self, broker, partitions=1, name=None):
+        self.broker, self.name = broker, name or f"topic-{uuid.uuid4().hex[:8]}"
         self.url = f"kafka://{broker.plain}/{self.name}"
         self.admin = AdminClient(broker.client)
         self.create(partitions)
@@ -84,9 +84,12 @@ class Topic:
         self.admin.create_topics([NewTopic(self.name, partitions, 1)])[self.name].result()
         self.await_partitions(partitions)
 
-    def recreate(self):
+    def delete(self):
         self.admin.delete_topics([self.name])[self.name].result()
         wait_until(lambda: self.name not in self.admin.list_topics().topics)
+
+    def recreate(self):
+        self.delete()
         self.create(self.partitions)
 
     def await_partitions(self, count):
@@ -96,10 +99,12 @@ class Topic:
         )
 
     def send(self, messages, partition=0, producer=None):
+        """A message is a value, or a pair of a key and a value."""
         producer = producer or Producer(self.broker.client | {"enable.idempotence": True})
         for message in messages:
-            value = json.dumps(message) if isinstance(message, dict) else message
-            producer.produce(self.name, value, partition=partition)
+            pair = message if isinstance(message, tuple) else (None, message)
+            key, value = (json.dumps(part) if isinstance(part, dict) else part for part in pair)
+            producer.produce(self.name, value, key, partition=partition)
         assert producer.flush(60) == 0
 
     def delete_before(self, offset):

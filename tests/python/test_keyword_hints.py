@@ -37,7 +37,7 @@ ERRORS = {
     'lk.cat("rows.csv", output="nulls.csv")': "add overwrite=True to replace it",
     'lk.cat("rows.csv", version=1)': "leave out version=",
     'lk.cat("ragged.csv")': 'add comment="#" if',
-    'lk.cat("pipeline.sql")': 'input_format="csv", "tsv", "jsonl", "parquet" or "orc"',
+    'lk.cat("pipeline.sql")': 'input_format="csv", "tsv", "jsonl", "parquet", "orc" or "avro"',
     'lk.merge("new", "rows.csv")': 'add key=["a", "b"] to create',
     'lk.merge("keyed", "extra.csv")': 'evolve_schema=True, or leave it out with except_="more"',
     'lk.merge("keyed", "nulls.csv")': "quarantine them with quarantine=",
