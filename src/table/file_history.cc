@@ -85,9 +85,10 @@ void FileHistory::AddStepsOf(RowId row, std::set<std::size_t>& steps) const {
     steps.insert(state.step);
 }
 
-bool RemovesFiles(const Snapshot& last, SnapshotId since) {
-  return std::ranges::any_of(last.VersionsSince(since), [&](SnapshotId version) {
-    return !last.ReadCommit(version).files.removed.empty();
+bool OnlyAppends(const Snapshot& last, SnapshotId since) {
+  return std::ranges::all_of(last.VersionsSince(since), [&](SnapshotId version) {
+    const Commit commit = last.ReadCommit(version);
+    return commit.files.removed.empty() && !commit.is_restore;
   });
 }
 

@@ -45,7 +45,7 @@ class FileHistory {
   RowSet changed_rows_;
 };
 
-/// Whether a commit after `since` removed a file, or changed its deleted rows.
-bool RemovesFiles(const Snapshot& last, SnapshotId since);
+/// Whether every commit after `since` only added new files. A compaction or a restore does more.
+bool OnlyAppends(const Snapshot& last, SnapshotId since);
 
 }  // namespace lakekey::table

@@ -333,3 +333,27 @@ def test_a_table_of_events_that_was_put_back_from_a_backup_takes_the_table_back(
         *[(1, 1, 2, "a"), (1, 2, 5, "b"), (1, 5, 6, "d"), (1, 6, None, "b")],
         *[(2, 2, None, "c"), (3, 5, 6, "e")],
     ]
+
+
+def test_a_key_that_another_engine_repeats_is_adopted_once_that_is_fixed_as_told(lakekey):
+    table = start(lakekey, "--deletion-vectors=off")
+    append(table, k=[1, 9], s=[1, 1], x=["extra", "z"])
+    assert "engine that added them" in refused(lakekey, "cdc", "t", "--adopt", status=1)
+    DeltaTable(table).delete("x = 'extra'")
+    lakekey("cdc", "t", "--adopt")
+    assert apply(lakekey, "9,0,old") == {"stale": 1}
+
+
+@pytest.mark.parametrize("flags", [[], ["--effective-time=e"], ["--ignore-null-updates"]])
+@pytest.mark.parametrize("order", ["s", "t", "d", "s,t"])
+def test_versions_follow_the_old_ones_whatever_the_sequence_is(lakekey, order, flags):
+    source = lakekey.folder / "source"
+    command = (*FEED, "--scd=2", f"--sequence-by={order}", *flags, "--adopt")
+    for day, keys in ((9, [1, 2]), (1, [1]), (2, [1, 2])):
+        shutil.rmtree(source, ignore_errors=True)
+        moment = datetime(2024, 1, day, tzinfo=UTC)
+        values = {"s": day, "t": moment.isoformat(), "d": moment, "e": 10, "x": f"v{day}"}
+        append(source, k=keys, **{name: [value] * len(keys) for name, value in values.items()})
+        lakekey(*command)
+        assert current(lakekey) == " ".join(f"{k},v{day}" for k in keys)
+    lakekey("check", "t")

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import os
 import random
 import shutil
 
@@ -84,11 +85,12 @@ class Source:
         return sorted(sorted(self.copies(k), key=rank)[-1] for k in keys if self.copies(k))
 
 
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LAKEKEY_SEEDS", "1"))))
 @pytest.mark.parametrize("scd", [1, 2])
 @pytest.mark.parametrize("order", ["commits", "column"])
 @pytest.mark.parametrize("kind", ["rewrites", "change files", "vectors"])
 def test_a_replica_equals_the_deduplicated_source_however_runs_are_split(
-    lakekey, kind, order, scd, seed=0
+    lakekey, kind, order, scd, seed
 ):
     chance = random.Random(f"{kind} {order} {scd} {seed}")
     source = Source(lakekey, chance, kind, filtered=chance.random() < 0.4)
@@ -229,3 +231,22 @@ def test_copies_that_were_vacuumed_need_a_resynchronisation(lakekey):
     assert "--adopt" in refused(lakekey, "cdc", "t", *FEED, status=2)
     lakekey("cdc", "t", *FEED, "--adopt")
     assert rows(lakekey.folder / "t") == [(1, 1)]
+
+
+@pytest.mark.parametrize("kind", ["--scd=1", "--scd=2"])
+def test_a_restored_source_is_followed_back_to_older_rows(lakekey, kind):
+    source, command = lakekey.folder / "source", ("cdc", "t", *FEED, "--sequence-by=s", kind)
+    append(source, k=[1, 2], s=[1, 1], x=["a", "b"])
+    for step, expected in [
+        (lambda table: table.update({"s": "5", "x": "'z'"}), "1,z 2,z"),
+        (lambda table: table.restore(0), "1,a 2,b"),
+        (lambda table: table.update({"s": "7"}), "1,a 2,b"),
+        (lambda table: table.delete("k = 1"), "2,b"),
+    ]:
+        step(DeltaTable(source))
+        lakekey(*command)
+        assert current(lakekey) == expected
+    DeltaTable(source).restore(0)
+    assert "--adopt" in refused(lakekey, *command, status=2)
+    lakekey(*command, "--adopt")
+    assert current(lakekey) == "1,a 2,b"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "apply/cdc/adoption.h"
 #include "apply/cdc/run.h"
 #include "apply/merge/match.h"
@@ -22,8 +24,13 @@ std::int64_t SourceDigest(const PendingEvents& pending) {
 
 void CdcRun::Resume(bool adopt) {
   progress_.emplace(OpenProgress(context_, declaration_, base_, adopt));
-  adopts_rows_ = adopt && base_ && (!stored_declaration_ || progress_->doubt());
-  if (!stored_declaration_) return;
+  if (!stored_declaration_) {
+    adopts_rows_ = adopt && base_ &&
+                   (!base_->files().empty() ||
+                    std::ranges::any_of(base_->definition()->column_names(), IsPeriodColumn));
+    return;
+  }
+  adopts_rows_ = progress_->doubt().has_value();
   try {
     state_base_ = HiddenState::Open(context_, declaration_, *progress_);
   } catch (const UnusableState& error) {
@@ -62,8 +69,16 @@ void CdcRun::RequireUsableRows() {
     RequireAdoptable(context_, declaration_, *index_,
                      stored_declaration_ || (declared_.key && declared_.key->allow_null));
   }
-  has_null_keys_ =
-      RequireUniqueKey(context_, *index_, SequenceRule(declaration_), !options_.dry_run);
+  try {
+    has_null_keys_ =
+        RequireUniqueKey(context_, *index_, SequenceRule(declaration_), !options_.dry_run);
+  } catch (const Error& error) {
+    if (!stored_declaration_ || error.kind() != ErrorKind::kViolation) throw;
+    // The usual hint is a dedup, which refuses a table that cdc keeps.
+    throw Error(error.kind(), error.message(),
+                Msg("delete the extra rows with the engine that added them, or undo its commit "
+                    "with `lakekey table restore`"));
+  }
   if (stored_declaration_ || !targets_->rebuilds_state || !options_.snapshot_version) return;
   const auto latest = GreatestStored(*targets_, state_->sequence()).AsInteger();
   if (latest <= options_.snapshot_version) return;

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "apply/cdc/events.h"
+#include "base/error.h"
 #include "base/packing.h"
 #include "keys/kernel.h"
 #include "keys/nulls.h"
@@ -136,6 +137,11 @@ class WinnerTracker {
     if (after.empty()) {
       if (!before.empty()) changes.push_back({step, ChangeKind::kDelete, before.back()});
       return;
+    }
+    if (before.empty() && !follows_commits_ && commits_[step - 1].is_restore) {
+      throw Error(ErrorKind::kUnsupported,
+                  Str("its version {} restored keys, whose rows may be older than their deletes",
+                      commits_[step - 1].version.number()));
     }
     const LiveCopy& winner = after.back();
     if (is_shown && !follows_commits_ && declaration_.KeepsEvents()) {

@@ -16,7 +16,8 @@ struct WinnerChanges {
 };
 
 /// `feed` has the source's changes after `since`, of which `taken` are those to apply.
-/// Throws kNotFound if that version, or a file that has been removed since, is gone.
+/// Throws kNotFound if that version, or a file that has been removed since, is gone, and
+/// kUnsupported if a restore has brought back keys that a sequence of the data could call late.
 WinnerChanges FindWinnerChanges(const Context& context, const CdcDeclaration& declaration,
                                 const FeedSource& source, table::SnapshotId since,
                                 const types::RowSource& feed, const RowSet& taken);

@@ -66,7 +66,7 @@ bool KeyedFeed::HasHiddenCopies(const io::Input& feed, const std::vector<std::st
 
 // Otherwise each added row competes with the replica's by its sequence, as it does in the source.
 bool KeyedFeed::MayChangeWinners() const {
-  return has_removals_ || source_.has_own_rule() || table::RemovesFiles(*source_.table(), *since_);
+  return has_removals_ || source_.has_own_rule() || !table::OnlyAppends(*source_.table(), *since_);
 }
 
 // Rows that `--delete-when` marks give the replica no key. They are left out, so that soft deletes
