@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import os
 import random
 import shutil
 
@@ -85,7 +84,7 @@ class Source:
         return sorted(sorted(self.copies(k), key=rank)[-1] for k in keys if self.copies(k))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LAKEKEY_SEEDS", "1"))))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("scd", [1, 2])
 @pytest.mark.parametrize("order", ["commits", "column"])
 @pytest.mark.parametrize("kind", ["rewrites", "change files", "vectors"])

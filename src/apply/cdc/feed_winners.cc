@@ -22,8 +22,9 @@
 namespace lakekey::apply {
 namespace {
 
-// In their order within a commit.
-enum class ChangeKind : std::uint8_t { kRetraction, kDelete, kLoser, kWinner, kReplacement };
+// In their order within a commit. Added rows keep their input order, as they do in the source's
+// feed.
+enum class ChangeKind : std::uint8_t { kRetraction, kDelete, kAdded, kWinner, kReplacement };
 constexpr std::array kChangeTypes = {"update_preimage", "delete", "insert", "insert",
                                      "update_postimage"};
 
@@ -144,15 +145,16 @@ class WinnerTracker {
                       commits_[step - 1].version.number()));
     }
     const LiveCopy& winner = after.back();
+    const ChangeKind kind = is_new(winner) ? ChangeKind::kAdded : ChangeKind::kWinner;
     if (is_shown && !follows_commits_ && declaration_.KeepsEvents()) {
       // Under a sequence of the data, a row that arrives and loses is a late event.
       for (const LiveCopy& row : std::span(after).first(after.size() - 1)) {
-        if (is_new(row)) changes.push_back({step, ChangeKind::kLoser, row});
+        if (is_new(row)) changes.push_back({step, ChangeKind::kAdded, row});
       }
     }
     if (before.empty() || history_.FileOfLiveRow(before.back().copy->row, step)) {
       if (before.empty() || before.back().copy != winner.copy || (is_tied && !follows_commits_))
-        changes.push_back({step, ChangeKind::kWinner, winner});
+        changes.push_back({step, kind, winner});
       return;
     }
     const bool is_older = !follows_commits_ && winner.copy->rank > before.back().copy->rank;
@@ -161,7 +163,7 @@ class WinnerTracker {
     if (is_late_update) has_late_update_ = true;
     const bool survives = follows_commits_ ? after.size() < before.size() : is_older;
     if (is_late_update || (is_new(winner) && !survives)) {
-      changes.push_back({step, ChangeKind::kWinner, winner});
+      changes.push_back({step, kind, winner});
     } else {
       changes.push_back({step, ChangeKind::kRetraction, before.back()});
       changes.push_back({step, ChangeKind::kReplacement, winner});

@@ -19,6 +19,10 @@
 namespace lakekey::apply {
 namespace {
 
+// With a word in it, TextOrderCheck does not take the text for a number or a time of another
+// format.
+constexpr const char* kTextSuffix = "+next";
+
 template <typename Scalar>
 table::ScalarPtr NextNumber(const arrow::Scalar& scalar) {
   auto next = std::make_shared<Scalar>(static_cast<const Scalar&>(scalar));
@@ -52,7 +56,7 @@ table::ScalarPtr NextValue(const arrow::Scalar& value) {
     case arrow::Type::TIMESTAMP:
       return NextNumber<arrow::TimestampScalar>(value);
     case arrow::Type::STRING:
-      return std::make_shared<arrow::StringScalar>(value.ToString() + "+");
+      return std::make_shared<arrow::StringScalar>(value.ToString() + kTextSuffix);
     case arrow::Type::DECIMAL128: {
       const arrow::Decimal128 next =
           static_cast<const arrow::Decimal128Scalar&>(value).value + arrow::Decimal128(1);

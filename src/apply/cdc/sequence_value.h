@@ -26,7 +26,7 @@ class SequenceValue {
   std::optional<std::int64_t> AsInteger() const;
 
   /// A value just after this one: its last part that can grow does, by one unit of its type or by
-  /// a character. If none can, this value.
+  /// a suffix. If none can, this value.
   SequenceValue Successor() const;
 
  private:
