@@ -60,7 +60,7 @@ struct CdcOptions {
 
   std::optional<JobStep> step;
   bool dry_run = false;
-  /// Receives the events with a NULL key or sequence, which otherwise fail the batch.
+  /// Receives the events that cannot be parsed or stored, which otherwise fail the batch.
   std::optional<Output> quarantine;
 
   /// If set, keeps looking for new events this often, until `resources.cancelled` says to stop.

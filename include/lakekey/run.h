@@ -46,7 +46,7 @@ struct RunOptions {
     set.Flag("--evolve-schema", "Let every MERGE and INSERT BY NAME add and widen columns",
              evolve_schema);
     set.Path("--quarantine", "DIR",
-             "Keep the rows that a dataset drops in a table of its name here", quarantine);
+             "Keep a dataset's dropped and bad rows in a table of its name here", quarantine);
     set.Path("--event-log", "TABLE", "Default: lakekey_event_log in the lake", event_log);
     DefineOnFanout(set, on_fanout);
     set.Count("--max-rows", "How many rows of each SELECT to show. Default: 1000", max_rows);
@@ -90,7 +90,8 @@ struct StepReport {
   std::int64_t inserted = 0;
   std::int64_t updated = 0;
   std::int64_t deleted = 0;
-  std::int64_t dropped = 0;  ///< By expectations.
+  std::int64_t dropped = 0;   ///< By expectations.
+  std::int64_t rejected = 0;  ///< Quarantined, since they could not be parsed, computed or stored.
   std::vector<ExpectationReport> expectations;
   std::optional<std::int64_t> version;
   double seconds = 0;

@@ -25,7 +25,8 @@ std::string Outcome(const StepReport& step) {
   for (const auto& [count, word] : {std::pair{step.inserted, "inserted"},
                                     {step.updated, "updated"},
                                     {step.deleted, "deleted"},
-                                    {step.dropped, "dropped"}}) {
+                                    {step.dropped, "dropped"},
+                                    {step.rejected, "rejected"}}) {
     if (count > 0) parts.push_back(Str("{} {}", Grouped(count), word));
   }
   if (!step.stopped_by.empty()) parts.push_back("by " + step.stopped_by);

@@ -235,6 +235,27 @@ def test_cdc_takes_each_message_once_and_names_a_bad_one(lakekey, broker):
     assert f"{topic.url}, partition 0, offset 4" in lakekey(*cdc, status=2).stderr
 
 
+def test_cdc_quarantines_each_bad_message_once(lakekey, broker):
+    topic = Topic(broker, 2)
+    cdc = ("cdc", "t", topic.url, "--key=k", "--sequence-by=t", "--quarantine=aside")
+    batches = [
+        [b"\xff\xfe\n\x00", b" ", b'{"k": "a"}\n{"k": "b"}'],
+        [*events("a@1 b@2"), b'{"k": "c",\r\n "t": "soon"}'],
+        [b'{"hello": "world"}'],
+    ]
+    for batch in batches:
+        topic.send(batch, 1)
+        assert lakekey.json(*cdc)["source_rows"] == len(batch)
+        assert lakekey.json(*cdc)["source_rows"] == 0
+    assert rows(lakekey.folder / "t") == [("a", 1, 0), ("b", 2, 1)]
+    kept = rows(lakekey.folder / "aside", "_lakekey_error, _lakekey_record, _lakekey_bytes")
+    assert [(error.partition(": ")[0], raw or text.encode()) for error, text, raw in kept] == [
+        (f"{topic.url}, partition 1, offset {offset}", message)
+        for offset, message in enumerate(itertools.chain(*batches))
+        if isinstance(message, bytes)
+    ]
+
+
 def test_cdc_follows_debezium_from_the_latest_offset(lakekey, broker):
     topic, table, lsns = Topic(broker), lakekey.folder / "t", itertools.count()
 

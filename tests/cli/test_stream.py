@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from delta_tables import rows
+from deltalake import write_deltalake
 from streaming import (
     FOLDER,
     Model,
@@ -271,3 +272,22 @@ def test_a_checkpoint_may_hide_in_the_output(lakekey):
     drop(lakekey, "1.jsonl", events("a@0 a@1"))
     once(lakekey, command=(*FOLDER[:-1], "out/_checkpoint"))
     assert numbers(lakekey.folder / "out") == [0]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_bad_value_of_a_typed_source_is_quarantined(lakekey, kind):
+    source = lakekey.folder / "in"
+    good = {"k": ["a"], "t": [0], "n": [0]}
+    bad = {"k": list("bcd"), "t": [1, 2**60, 2], "n": [2**40, 2, 3]}
+    for number, columns in enumerate([good, bad]):
+        if kind == "delta":
+            write_deltalake(source, pa.table(columns), mode="append")
+        else:
+            source.mkdir(exist_ok=True)
+            pq.write_table(pa.table(columns), source / f"{number}.parquet")
+        if number == 1:
+            assert "--quarantine" in refusal(lakekey, "--types=n=integer")
+        once(lakekey, "--types=n=integer", "--quarantine=aside", "--batch-rows=2")
+    assert numbers(lakekey.folder / "out") == [0, 3]
+    records = rows(lakekey.folder / "aside", "_lakekey_record")
+    assert [json.loads(record)["k"] for (record,) in records] == ["b", "c"]

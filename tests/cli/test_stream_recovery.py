@@ -62,6 +62,23 @@ def test_a_batch_whose_commit_fails_leaves_nothing_in_the_quarantine_after_the_r
     assert numbers(lakekey.folder / "quarantined") == [1]
 
 
+@pytest.mark.parametrize("name", ["aside", "aside.jsonl", "other.jsonl"])
+def test_a_quarantine_that_has_moved_is_rolled_back_and_no_other(lakekey, name):
+    first = name.replace("other", "aside")
+    drop(lakekey, "1.jsonl", events("a@0"))
+    once(lakekey)
+    lakekey("key", "add", "out", "--key=k")
+    drop(lakekey, "2.jsonl", events("a@1 a@15", 1))
+    refusal(lakekey, f"--quarantine={first}", "--quarantine-duplicates", status=1)
+    lakekey("key", "drop", "out")
+    (lakekey.folder / "moved").mkdir()
+    (lakekey.folder / first).rename(lakekey.folder / "moved" / first)
+    (lakekey.folder / "moved" / "other.jsonl").write_text('{"n": 7}\n')
+    once(lakekey, f"--quarantine=moved/{name}", "--quarantine-duplicates")
+    lines = lakekey("cat", f"moved/{name}", "--format=jsonl").stdout.splitlines()
+    assert [json.loads(line)["n"] for line in lines] == ([1] if name == first else [7, 1])
+
+
 def two_batches(lakekey, sink):
     """Leaves a copy of the checkpoint as it was between them, in `earlier`."""
     drop(lakekey, "1.jsonl", events("a@0"))

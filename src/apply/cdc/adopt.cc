@@ -23,7 +23,7 @@ std::int64_t SourceDigest(const PendingEvents& pending) {
 }  // namespace
 
 void CdcRun::Resume(bool adopt) {
-  progress_.emplace(OpenProgress(context_, declaration_, base_, adopt));
+  OpenOwnProgress(adopt);
   if (!stored_declaration_) {
     adopts_rows_ = adopt && base_ &&
                    (!base_->files().empty() ||

@@ -22,6 +22,7 @@
 #include "keys/nulls.h"
 #include "table/change_feed.h"
 #include "types/convert.h"
+#include "types/rejects.h"
 #include "types/type_hints.h"
 
 namespace lakekey::apply {
@@ -40,13 +41,14 @@ std::vector<RowSet> SplitByValue(const Context& context, const types::RowSource&
         const arrow::StringArray texts(types::Decode(batch->column(0))->data());
         for (std::int64_t i = 0; i < texts.length(); ++i) {
           const auto word = std::ranges::find(words, texts.IsNull(i) ? "" : texts.GetView(i));
-          if (word == words.end()) {
-            throw Error(ErrorKind::kBadInput,
-                        Str("{}: {} is none of {}", keys::DescribePlace(source, ids[i]), column,
-                            Join(words)),
-                        "fix that row");
+          if (word != words.end()) {
+            sets[word - words.begin()].Add(ids[i]);
+            continue;
           }
-          sets[word - words.begin()].Add(ids[i]);
+          const std::string problem = Str("{} is none of {}", column, Join(words));
+          if (source.rejects().Reject(ids[i], problem)) continue;
+          throw Error(ErrorKind::kBadInput,
+                      Str("{}: {}", keys::DescribePlace(source, ids[i]), problem), "fix that row");
         }
       });
   return sets;

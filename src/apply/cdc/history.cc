@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "apply/cdc/appliers.h"
+#include "apply/cdc/bad_events.h"
 #include "apply/cdc/replay.h"
 #include "apply/cdc/resequence.h"
 #include "apply/cdc/row_events.h"
@@ -204,7 +205,7 @@ class Scd2Applier {
     if (!adopted.empty()) added.push_back(types::TakeRows(earlier.events, adopted));
 
     ParallelFor(context_, 2, [&](std::size_t task, std::size_t /*worker*/) {
-      task == 0 ? ChangeRows(source.name(), replayed) : StoreEvents(source.name(), added);
+      task == 0 ? ChangeRows(source, rows, replayed) : StoreEvents(source.name(), added);
     });
   }
 
@@ -215,9 +216,9 @@ class Scd2Applier {
               targets_.dry_run);
   }
 
-  void ChangeRows(const std::string& source, const Replayed& replayed) {
+  void ChangeRows(const types::RowSource& events, const RowSet& rows, const Replayed& replayed) {
     const table::Definition& table = *targets_.transaction.definition();
-    const Batch changes{{types::OpenBatches(source, table.schema(), {replayed.rows})},
+    const Batch changes{{types::OpenBatches(events.name(), table.schema(), {replayed.rows})},
                         table.column_names(),
                         {},
                         targets_.index.columns()};
@@ -229,7 +230,7 @@ class Scd2Applier {
     }
     upserts.RemoveAll(gone);
     FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared, false);
-    WriteRows(context_, changes, matching, upserts, targets_.transaction, targets_.dry_run);
+    WriteRowsOfEvents(targets_, changes, matching, upserts, events, rows);
     const RowSet replaced = matching.StoredRows(upserts);
     targets_.replaced.AddAll(replaced);
     targets_.deleted.AddAll(matching.StoredRows(gone));

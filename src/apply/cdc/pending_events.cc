@@ -24,7 +24,9 @@ PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
       return;
     }
     progress.Set("snapshot", options.snapshot_version);
-    if (!once) once = io::OpenInput(context, source);
+    if (!once)
+      once = io::OpenInput(context, source,
+                           {.translate = std::bind_front(&PendingEvents::PrepareText, this)});
     input_ = *once;
   } else if (io::IsKafka(source.path)) {
     OpenTopic();

@@ -9,11 +9,12 @@
 #include "apply/merge/guards.h"
 #include "io/input.h"
 #include "lakekey/error.h"
-#include "storage/spill_file.h"
 #include "table/cursor/progress.h"
 #include "table/cursor/table_cursor.h"
 
 namespace lakekey::apply {
+
+class MessageLines;
 
 /// The events that a table has not yet applied. Opening them advances `progress` past them.
 /// Committing both together gives exactly-once, idempotent ingestion.
@@ -45,21 +46,14 @@ class PendingEvents {
   void HandleLostChanges(const Error& error);
 
   void Record(table::Transaction& transaction) const;
-  /// The error, with a partition and an offset in place of a line that stands for a Kafka message.
-  Error WithKafkaOffsets(const Error& error) const;
 
  private:
-  /// From `line` on, the lines are messages with consecutive offsets.
-  struct OffsetRange {
-    std::int64_t line = 0;
-    std::int32_t partition = 0;
-    std::int64_t offset = 0;
-  };
-
   void OpenTopic();
   /// Appends a line for each message up to the present end. Returns whether the offsets moved.
-  bool ReadToEnd(storage::SpillFile& lines);
+  bool ReadToEnd(MessageLines& lines);
   void OpenTable();
+  /// Flattens Debezium's envelopes, and lets a quarantine take the malformed records.
+  void PrepareText(std::vector<format::NamedInput>& files, TextOptions& text) const;
   void OpenFiles(std::optional<io::Input>& once);
 
   const Context& context_;
@@ -72,7 +66,6 @@ class PendingEvents {
   bool was_read_ = false;
   bool has_restarted_ = false;
   io::Input input_;
-  std::vector<OffsetRange> ranges_;
 };
 
 }  // namespace lakekey::apply

@@ -12,13 +12,18 @@ constexpr std::int64_t kMinFileAgeMs = 1000;
 
 }  // namespace
 
+void PendingEvents::PrepareText(std::vector<format::NamedInput>& files, TextOptions& text) const {
+  for (format::NamedInput& file : files) file.skips_malformed = options_.quarantine.has_value();
+  if (!options_.debezium) return;
+  const auto declared = table_ ? ReadCdcDeclaration(*table_->definition()) : std::nullopt;
+  FlattenDebezium(context_, declared ? declared->key : options_.key, files, text);
+}
+
 void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
   io::InputOptions how;
-  if (options_.debezium) {
-    source.format = Format::kJsonl;
-    how.translate = std::bind_front(FlattenDebezium, std::cref(context_), options_.key);
-  }
+  if (options_.debezium) source.format = Format::kJsonl;
+  how.translate = std::bind_front(&PendingEvents::PrepareText, this);
   if (source.stream != nullptr || io::IsPipe(source.path)) {
     if (!once) once = io::OpenInput(context_, source, how);
     input_ = *once;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "apply/cdc/bad_events.h"
 #include "apply/cdc/row_events.h"
 #include "apply/merge/guards.h"
 #include "base/arrow_status.h"
@@ -85,6 +86,8 @@ void Resync::Begin(const Events& events) {
   const CdcDeclaration& declaration = targets_.declaration;
   RowSet missing = RowsWithoutKey(context_, declaration.key, *table_.rows, covered_,
                                   *events.batch.input.rows, events.rows);
+  missing = WithoutKeysOfRejects(targets_, *table_.rows, std::move(missing),
+                                 *events.batch.input.rows, &events);
   RequireFewDeletes(missing);
   targets_.resync_at =
       std::max(greatest_.Successor(), declaration.KeepsEvents()

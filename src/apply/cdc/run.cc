@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "apply/cdc/adoption.h"
+#include "apply/cdc/bad_events.h"
 #include "apply/cdc/keyed_feed.h"
 #include "apply/examples.h"
 #include "apply/maintenance.h"
@@ -119,7 +120,7 @@ bool CdcRun::Truncate(const Events& events) {
 }
 
 // `events` is null for a snapshot that has not even columns.
-void CdcRun::DeleteMissing(const Events* events) {
+void CdcRun::DeleteMissing(const Events* events, const types::RowSource& snapshot) {
   const io::Input table = io::OpenInput(context_, index_->snapshot());
   RefuseIf(UsesFileName(context_, *table.rows, options_.where),
            "a snapshot tests stored rows by `--where`, and they have no _file",
@@ -131,6 +132,7 @@ void CdcRun::DeleteMissing(const Events* events) {
   if (events != nullptr)
     missing = RowsWithoutKey(context_, declaration_.key, *table.rows, missing,
                              *events->batch.input.rows, events->rows);
+  missing = WithoutKeysOfRejects(*targets_, *table.rows, std::move(missing), snapshot, events);
   RequireFewMissing(missing.Count(), rows, options_.max_delete, options_.table.path);
   if (declaration_.KeepsEvents()) {
     ApplyHistory(*targets_,
@@ -171,7 +173,8 @@ std::unique_ptr<Events> CdcRun::ApplyEvents(PendingEvents& pending, const io::In
     return ReadEvents(context_, options_, declaration_, input, *transaction_->definition(),
                       state_->definition(), tolerate, reading);
   };
-  std::unique_ptr<Events> events = read(source, quarantine_ != nullptr);
+  std::unique_ptr<Events> events = read(source, collector().has_quarantine());
+  if (!ScreenEvents(*events, source)) return nullptr;
   report_.source_rows = events->count;
   report_.rejected = events->null_keys.Count() + events->null_sequences.Count();
   declaration_.from_snapshots ? RequireOneRowEach(context_, *events) : RequireValueOrder(*events);
@@ -193,50 +196,73 @@ std::unique_ptr<Events> CdcRun::ApplyEvents(PendingEvents& pending, const io::In
       return nullptr;
     }
     reading.has_winners = true;
-    if (changes) winners = read(*changes, true);
+    if (changes) winners = ReadGoodWinners(*changes, [&] { return read(*changes, true); });
   }
+  SkipScreenedReferences(*events);
   if (resync) resync->Begin(*events);
   (declaration_.KeepsEvents() ? ApplyHistory : ApplyLatest)(*targets_, winners ? *winners : *events,
                                                             truncated);
-  if (!feed) KeyedFeed::ForgetSurplus(*progress_);
+  if (collector().has_new_rows()) return nullptr;
   feed_repeats_keys_ = feed && !feed->Confirm(targets_->gained_keys, *progress_);
+  // A rejected row may be a copy of a key, which the count of surplus rows has missed.
+  if (!feed || source.rows->rejects().count() > 0) KeyedFeed::ForgetSurplus(*progress_);
   return feed_repeats_keys_ ? nullptr : std::move(events);
 }
 
-std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
+bool CdcRun::HasEvents(const io::Input& input) const {
   const bool knows_types = state_base_ && !IsUntyped(*state_base_->definition()->schema());
-  const bool has_events = !pending.empty() && !(knows_types ? pending.input().IsBlank()
-                                                            : ShowsNoTypes(pending.input()));
-  const bool has_sequence = declaration_.from_snapshots || !declaration_.sequence_by.empty();
-  if (!has_events && !stored_declaration_ && !(adopts_rows_ && has_sequence)) {
-    RefuseIf(adopts_rows_, "there is no event yet to show in which order events happen",
-             "add `--sequence-by COLUMN`, or run this again with the first events");
-    return {{.snapshot = base_}};
-  }
-  if (pending.empty() && !adopts_rows_)
-    return options_.dry_run ? table::CommitResult{.snapshot = base_} : progress_->Renew();
-  if (adopts_rows_) KeyedFeed::ForgetSurplus(*progress_);
+  return !(knows_types ? input.IsBlank() : ShowsNoTypes(input));
+}
 
-  const io::Input source =
-      has_events ? WithKeyColumns(context_, pending.input(), options_, declaration_) : io::Input();
+std::unique_ptr<Events> CdcRun::StageEvents(PendingEvents& pending, const io::Input& source) {
   report_.created = !base_;
-  std::unique_ptr<Events> events;
   try {
-    has_events ? BeginTable(source) : BeginWithoutEvents();
+    BeginTable(source);
     BeginState();
     if (base_) RequireUsableRows();
-    if (has_events) events = ApplyEvents(pending, source);
-  } catch (const UnusableState&) {
-    throw;
+    return ApplyEvents(pending, source);
   } catch (const types::RowError& error) {
-    if (!has_events) throw;
-    throw pending.WithKafkaOffsets(types::NamingTable(
-        WithKeyOfRow(context_, source, declaration_.key, error, error.row()), options_.table.path));
-  } catch (const Error& error) {
-    throw pending.WithKafkaOffsets(error);
+    throw types::NamingTable(WithKeyOfRow(context_, source, declaration_.key, error, error.row()),
+                             options_.table.path);
+  }
+}
+
+void CdcRun::DiscardAttempt() {
+  targets_.reset();
+  state_.reset();
+  index_.reset();
+  transaction_.reset();
+  report_ = {.key = declaration_.key, .dry_run = options_.dry_run};
+}
+
+std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
+  if (adopts_rows_) KeyedFeed::ForgetSurplus(*progress_);
+  bool has_events = false;
+  std::unique_ptr<Events> events;
+  if (!pending.empty()) {
+    StageGoodEvents(io::Input(pending.input()), [&](const io::Input& input) {
+      events = nullptr;
+      has_events = HasEvents(input);
+      if (has_events)
+        events = StageEvents(pending, WithKeyColumns(context_, input, options_, declaration_));
+    });
   }
   if (has_events && !events) return std::nullopt;
-  if (declaration_.from_snapshots && !pending.empty()) DeleteMissing(events.get());
+  if (!has_events) {
+    const bool has_sequence = declaration_.from_snapshots || !declaration_.sequence_by.empty();
+    if (!stored_declaration_ && !(adopts_rows_ && has_sequence)) {
+      RefuseIf(adopts_rows_, "there is no event yet to show in which order events happen",
+               "add `--sequence-by COLUMN`, or run this again with the first events");
+      return AwaitFirstEvent(pending);
+    }
+    if (pending.empty() && !adopts_rows_)
+      return options_.dry_run ? table::CommitResult{.snapshot = base_} : progress_->Renew();
+    BeginWithoutEvents();
+    BeginState();
+    RequireUsableRows();
+  }
+  if (declaration_.from_snapshots && !pending.empty())
+    DeleteMissing(events.get(), *pending.input().rows);
   if (targets_->rebuilds_state) RebuildOtherKeys(*targets_);
   ExpireTombstones();
   RecordSource(pending);
@@ -245,22 +271,17 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
 
 table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
   Resume(options_.adopt);
-  PendingEvents pending(context_, options_, base_, *progress_, once);
-  const MergeReport untouched = report_;
+  std::optional<PendingEvents> pending;
+  collector().Run([&] { pending.emplace(context_, options_, base_, *progress_, once); });
   while (true) {
-    PlanResync(pending);
+    PlanResync(*pending);
     try {
-      if (const auto result = TryToApply(pending)) return *result;
+      if (const auto result = TryToApply(*pending)) return *result;
     } catch (const UnusableState& error) {
       if (!options_.adopt) throw;
       AbandonState(error);
     }
-    // Nothing has been published, and the staged files go with their transactions.
-    targets_.reset();
-    state_.reset();
-    index_.reset();
-    transaction_.reset();
-    report_ = untouched;
+    DiscardAttempt();
   }
 }
 
@@ -309,15 +330,8 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";
   report_.run = transaction_->id();
   // The commit records its own version, so it is retried, never rebased on a concurrent commit.
-  const table::CommitResult result =
-      extension_.commit ? extension_.commit(*transaction_, operation)
-      : quarantine_ != nullptr && events != nullptr
-          ? quarantine_->Commit(
-                {&events->as_read,
-                 declaration_.key,
-                 {{"null_key", &events->null_keys}, {"null_sequence", &events->null_sequences}}},
-                base_, *transaction_, operation)
-          : transaction_->Commit(operation);
+  const table::CommitResult result = extension_.commit ? extension_.commit(*transaction_, operation)
+                                                       : CommitWithRejects(events, operation);
   report_.committed = result.committed();
   if (!report_.committed) return result;
 

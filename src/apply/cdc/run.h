@@ -7,6 +7,7 @@
 #include "apply/cdc/resync.h"
 #include "apply/quarantine.h"
 #include "base/clock.h"
+#include "types/rejects.h"
 
 namespace lakekey::apply {
 
@@ -32,6 +33,8 @@ class CdcRun {
     /// Commits the transaction right after its base, or not at all. Replaces the quarantine's
     /// commit.
     std::function<table::CommitResult(table::Transaction&, table::Operation)> commit;
+    /// Takes the bad events, which are then for `commit` to store.
+    types::RejectCollector* collector = nullptr;
   };
   void Extend(Extension extension) { extension_ = std::move(extension); }
   /// After a dry run that had events: the table with the definition that it would get.
@@ -57,13 +60,37 @@ class CdcRun {
   FeedReading ReadingOf(const PendingEvents& pending, const std::optional<Resync>& resync);
   void RecordSource(const PendingEvents& pending);
 
+  // What `--quarantine` adds is in quarantining.cc.
+  types::RejectCollector& collector() {
+    return extension_.collector != nullptr ? *extension_.collector : own_collector_;
+  }
+  /// Calls `stage` with the events that are not rejected, and again whenever it rejects more.
+  void StageGoodEvents(const io::Input& input, const std::function<void(const io::Input&)>& stage);
+  /// Returns whether the events can be staged, because none has just been rejected.
+  bool ScreenEvents(Events& events, const io::Input& source);
+  /// The events of a feed of winners, without those that were rejected when they arrived.
+  std::unique_ptr<Events> ReadGoodWinners(const io::Input& feed,
+                                          const std::function<std::unique_ptr<Events>()>& read);
+  void SkipScreenedReferences(const Events& events);
+  /// Opens the progress, also of a table that has had only bad records so far.
+  void OpenOwnProgress(bool adopt);
+  /// Commits the progress past the rejected records of a table that has had no event.
+  table::CommitResult AwaitFirstEvent(const PendingEvents& pending);
+  void StopAwaiting();
+  table::CommitResult CommitWithRejects(const Events* events, const table::Operation& operation);
+
+  /// Nothing has been published, and the staged files go with their transactions.
+  void DiscardAttempt();
+  bool HasEvents(const io::Input& input) const;
+  /// Begins the table and its state, and then does as ApplyEvents.
+  std::unique_ptr<Events> StageEvents(PendingEvents& pending, const io::Input& source);
   /// Returns nothing if the run has learned something that makes it start again.
   std::optional<table::CommitResult> TryToApply(PendingEvents& pending);
   /// Returns the events as they were read, or null if the run is to start again.
   std::unique_ptr<Events> ApplyEvents(PendingEvents& pending, const io::Input& source);
   void RequireValueOrder(const Events& events);
   bool Truncate(const Events& events);
-  void DeleteMissing(const Events* events);
+  void DeleteMissing(const Events* events, const types::RowSource& snapshot);
   void ExpireTombstones();
   table::CommitResult Commit(const PendingEvents* pending, const Events* events);
 
@@ -71,6 +98,8 @@ class CdcRun {
   const CdcOptions& options_;
   table::SnapshotPtr base_;
   Quarantine* quarantine_;
+  types::RejectCollector own_collector_{quarantine_ != nullptr};
+  std::vector<types::RejectedRecord> rejected_;
   Extension extension_;
   std::optional<CdcDeclaration> stored_declaration_;
   CdcDeclaration declaration_;

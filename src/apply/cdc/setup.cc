@@ -176,6 +176,7 @@ void CdcRun::DeclareOnTable() {
   }
   index::Declare({key.columns, declared.key && declared.key->allow_null, key.rule}, *transaction_);
   Declare(declaration_, *transaction_);
+  StopAwaiting();
 }
 
 // Refuses a table that has lost a column of the state, and adds the stored sequence to `fields`.

@@ -58,6 +58,7 @@ class CdcEventBuilder {
                 .scd = cdc.scd,
                 .ignore_null_updates = cdc.ignore_null_updates,
                 .evolve_schema = true,
+                .adopt = job.workspace.options.adopt,
                 .dry_run = job.workspace.is_planning()};
     (cdc.track_history.is_except ? options_.track_history_except : options_.track_history) =
         cdc.track_history.names;
@@ -180,15 +181,22 @@ std::string ShapeOf(const AutoCdc& cdc) {
 
 table::CommitResult ApplyChanges(const Job& job, const Create& create,
                                  const std::vector<FlowRows>& arrivals, bool anew,
-                                 DatasetState& state, const StreamProgress& progress) {
+                                 DatasetState& state, const StreamProgress& progress,
+                                 BadRows& bad_rows) {
   CdcEventBuilder builder(job, create);
   std::vector<Rows> parts;
   for (const FlowRows& arrived : arrivals) parts.push_back(builder.Prepare(arrived));
-  const Rows events = UnionByName(job, parts);
-  const RowSet removals = builder.Removals(events);
-  const ExpectationCheck check(job, create.expectations, WithoutOwnColumns(job.context, events),
-                               {.exempt = &removals});
-  check.Enforce();
+  Rows events;
+  bad_rows.Run([&] { events = UnionByName(job, parts); });
+  bad_rows.Watch(events);
+  std::optional<ExpectationCheck> check;
+  bad_rows.Run([&] {
+    const RowSet removals = builder.Removals(events);
+    check.emplace(job, create.expectations, WithoutOwnColumns(job.context, events),
+                  ExpectationCheck::Hints{.exempt = &removals});
+    check->Enforce();
+    bad_rows.CheckDropped(check->dropped());
+  });
 
   apply::CdcRun run(job.context, builder.OptionsFor(events), anew ? nullptr : job.base, nullptr);
   std::string commit;
@@ -203,21 +211,30 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
                   [&](table::Transaction& transaction, table::Operation operation) {
                     progress.Commit(transaction);
                     commit = transaction.id();
-                    return job.Commit(transaction, std::move(operation), &check.dropped());
-                  }});
-  std::optional<io::Input> input = Only(events, check.Kept().Live()).input;
+                    const apply::RejectedRows quarantined = bad_rows.Beside(check->dropped());
+                    return job.Commit(transaction, std::move(operation), &quarantined);
+                  },
+              .collector = &bad_rows.collector()});
+  std::optional<io::Input> input = Only(events, check->Kept().Live()).input;
   table::CommitResult result;
   try {
     result = run.Apply(input);
   } catch (const Error& error) {
     // The hints of `cdc` name its flags.
     const std::vector<Mention>& named = error.advice().mentions();
-    if (named.empty() || std::ranges::count(named, Mention::Kind::kCommand, &Mention::kind) > 0)
+    const bool names_quarantine = error.advice().Find("--quarantine") != nullptr;
+    const bool is_own =
+        named.size() == 1 && names_quarantine && error.kind() != ErrorKind::kViolation;
+    if (named.empty() || is_own ||
+        std::ranges::count(named, Mention::Kind::kCommand, &Mention::kind) > 0)
       throw;
-    throw Error(error.kind(), error.message(),
-                error.kind() == ErrorKind::kViolation
-                    ? "fix those events, or drop them with an expectation"
-                    : Msg("check the flow against its table, or run with {}", RefreshFlags(job)));
+    Error reworded(
+        error.kind(), error.message(),
+        error.kind() == ErrorKind::kViolation
+            ? "fix those events, or drop them with an expectation"
+            : Msg("check the flow against its table, or run with {}", RefreshFlags(job)));
+    if (names_quarantine) types::SuggestQuarantine(reworded);
+    throw Error(reworded);
   }
   if (job.workspace.is_planning()) {
     job.workspace.Plan(run.Preview());

@@ -113,9 +113,12 @@ const SourceRows& Evaluator::Read(const Source& source) {
       return;
     }
     if (source.name.is_defined) RefuseUndefined(source.name);
-    const std::pair key(&source, std::string());
+    // Datasets may share a view's source, and each rejects rows of its own.
+    const types::RejectCollector* collector = CollectorOf(source);
+    const bool is_own = collector != nullptr && collector->has_quarantine();
+    const std::pair key(&source, is_own ? job_.target().path : "");
     if (!workspace.files.contains(key))
-      workspace.files[key] = OpenFiles(job_.context, source, path, nullptr, nullptr);
+      workspace.files[key] = OpenFiles(job_.context, source, path, nullptr, nullptr, collector);
     const Files& files = workspace.files[key];
     opened.schema = files.rows.schema;
     opened.open = [&files] { return files.rows; };
@@ -161,7 +164,10 @@ SchemaPtr Evaluator::SchemaOf(const Source& source) {
 }
 
 Rows Evaluator::Open(const Source& source) {
-  if (source.name.view == nullptr) return Read(source).open();
+  if (source.name.view == nullptr) {
+    const auto& open = Read(source).open;
+    return CollectorOf(source) != nullptr ? bad_rows_->Open(source, open) : open();
+  }
   const SchemaPtr schema = WithoutMetadata(SchemaOf(source));
   return AsColumns(job_.context, Evaluate(*source.name.view->query).input, schema);
 }
@@ -279,7 +285,12 @@ Rows Evaluator::RunInEngine(const Query& query, const spark::TranslatedQuery& tr
   const Workspace& workspace = job_.workspace;
   query::Engine session(job_.context, workspace.lake, {.on_fanout = workspace.options.on_fanout});
   std::vector<const Source*> sources;
+  // A query that combines rows may fail on a single one though nothing is wrong with it.
+  bool combines_rows = false;
+  std::map<std::string, Rows> covered;
   const auto add = [&](const Query& from) {
+    for (std::size_t i = from.span.begin; i < from.span.end; ++i)
+      combines_rows |= CombinesRows(from.span, i) && !from.span.At(i).Is("DISTINCT");
     for (const Source& source : from.sources) {
       const Source* first = named_.at(Lower(names_.at(&source)));
       if (!Contains(sources, first)) sources.push_back(first);
@@ -291,8 +302,9 @@ Rows Evaluator::RunInEngine(const Query& query, const spark::TranslatedQuery& tr
     const Create* view = selected != nullptr ? nullptr : source.name.view;
     const auto selection = view != nullptr ? AsUsableSelection(*view->query) : std::nullopt;
     if (view == nullptr || (selection && selection->numbering)) {
-      session.DefineTable({names_.at(&source)},
-                          (selected != nullptr ? *selected : Open(source)).input);
+      const Rows rows = selected != nullptr ? *selected : Open(source);
+      session.DefineTable({names_.at(&source)}, rows.input);
+      if (CollectorOf(source) != nullptr) covered[names_.at(&source)] = rows;
     } else {
       session.DefineView({names_.at(&source)}, SchemaOf(source)->field_names(),
                          views_.at(view).sql);
@@ -300,7 +312,15 @@ Rows Evaluator::RunInEngine(const Query& query, const spark::TranslatedQuery& tr
     }
   }
   query::QueryResult answer;
-  query.span.WithLocation([&] { answer = session.Query(translation.sql); });
+  query.span.WithLocation([&] {
+    try {
+      answer = session.Query(translation.sql);
+    } catch (const sql::SqlError&) {
+      if (!covered.empty() && !combines_rows && !bad_rows_->collector().has_new_rows())
+        bad_rows_->RejectRowsThatFail(session, translation.sql, covered, sources.size() > 1);
+      throw;
+    }
+  });
   for (const std::string& note : answer.report.warnings) job_.workspace.Warn(query.span, note);
   return AsColumns(job_.context, answer.input, translation.columns);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/pipeline/bad_rows.h"
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
@@ -22,7 +23,14 @@ struct SourceRows {
 /// Answers the queries of one step, which sees one version of each table.
 class Evaluator {
  public:
-  explicit Evaluator(const Job& job) : job_(job) {}
+  /// `bad_rows`, if given, takes the bad records of the sources that it covers.
+  explicit Evaluator(const Job& job, BadRows* bad_rows = nullptr)
+      : job_(job), bad_rows_(bad_rows) {}
+
+  /// The collector of a source's bad records, or null if those are an error in any case.
+  const types::RejectCollector* CollectorOf(const Source& source) const {
+    return bad_rows_ != nullptr && bad_rows_->Covers(source) ? &bad_rows_->collector() : nullptr;
+  }
 
   /// Opens a source that is not a view: all its rows, unless Provide has replaced them.
   const SourceRows& Read(const Source& source);
@@ -44,6 +52,7 @@ class Evaluator {
                    const Rows* selected);
 
   const Job& job_;
+  BadRows* bad_rows_;
   std::map<const Source*, SourceRows> opened_;
   std::map<std::string, table::SnapshotPtr> tables_;
   std::map<const Source*, std::string> names_;  // In the SQL that the engine gets.

@@ -53,7 +53,8 @@ Event EventOf(const RunReport& report, std::int64_t started_ms, const StepReport
           {"passed_records", Number(has ? std::optional(expectation->passed) : std::nullopt)},
           {"failed_records", Number(has ? std::optional(expectation->failed) : std::nullopt)},
           {"seconds", arrow::MakeScalar(step.seconds)},
-          {"error", Text(step.error ? step.error->what() : "")}};
+          {"error", Text(step.error ? step.error->what() : "")},
+          {"rejected_records", Number(step.rejected)}};
 }
 
 }  // namespace
@@ -85,7 +86,7 @@ void LogEvents(const Context& context, const std::string& path, const RunReport&
   }
   const auto sink = io::OpenTableSink(
       context, {.path = path, .append = true, .properties = {{kVersionProperty, kEventLogFormat}}},
-      {});
+      {.add_columns = true});
   sink->Stage(io::FeedOf(builder->schema(), {Ok(builder->Flush())}));
   sink->Publish();
 }

@@ -237,7 +237,8 @@ std::string ResolvePath(const std::string& path, const std::string& lake) {
 }
 
 Files OpenFiles(const Context& context, const Source& source, const std::string& path,
-                const SchemaPtr& known, const FileOpener& open) {
+                const SchemaPtr& known, const FileOpener& open,
+                const types::RejectCollector* collector) {
   Files files;
   const auto pattern = FindOption(source, "pathglobfilter");
   const auto choose = [&](const std::string& file, const storage::Entry& entry) {
@@ -251,9 +252,15 @@ Files OpenFiles(const Context& context, const Source& source, const std::string&
   try {
     io::InputOptions how;
     if (pattern || !open) how.wanted = choose;
+    if (collector != nullptr && collector->has_quarantine()) {
+      how.translate = [](std::vector<format::NamedInput>& texts, TextOptions& /*options*/) {
+        for (format::NamedInput& text : texts) text.skips_malformed = true;
+      };
+    }
     input = open ? open(HowToRead(source, path), how)
                  : io::OpenInput(context, HowToRead(source, path), how);
-  } catch (const Error& error) {
+  } catch (Error& error) {
+    if (collector != nullptr) collector->ExplainFailure(error);
     if (error.kind() != ErrorKind::kBadInput) throw;
     throw Error(error.kind(), error.message(), WithOptionNames(error.advice()));
   }

@@ -10,6 +10,7 @@
 #include "apply/merge/guards.h"
 #include "apps/pipeline/rows.h"
 #include "sql/spark/pipeline/statements.h"
+#include "types/rejects.h"
 
 namespace lakekey::pipeline {
 
@@ -32,9 +33,11 @@ std::string PathOf(const Source& source, const std::string& lake);
 using FileOpener = std::function<io::Input(const lakekey::Source&, const io::InputOptions&)>;
 
 /// Opens the files, through `open` if it is given. The `known` columns, if any, come first and
-/// keep their types. If there are no columns at all, `rows` has none either.
+/// keep their types. If there are no columns at all, `rows` has none either. Malformed records are
+/// skipped if `collector`, which may be null, has a quarantine.
 Files OpenFiles(const Context& context, const Source& source, const std::string& path,
-                const SchemaPtr& known, const FileOpener& open);
+                const SchemaPtr& known, const FileOpener& open,
+                const types::RejectCollector* collector);
 
 std::optional<std::string> FindOption(const Source& source, const std::string& name);
 bool IsOn(const Source& source, const std::string& option, bool otherwise);

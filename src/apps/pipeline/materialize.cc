@@ -18,7 +18,8 @@ namespace {
 
 class Refresh {
  public:
-  Refresh(const Job& job, const Create& create) : job_(job), create_(create), evaluator_(job) {}
+  Refresh(const Job& job, const Create& create)
+      : job_(job), create_(create), bad_rows_(job, create), evaluator_(job, &bad_rows_) {}
 
   table::CommitResult Run() {
     const bool is_forced = StartRefresh(job_, create_);
@@ -65,13 +66,19 @@ class Refresh {
   }
 
   table::CommitResult Replace() {
-    const Rows rows = AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query));
-    const ExpectationCheck check(job_, create_.expectations, rows, Hints());
-    check.Enforce();
-    const auto transaction = Begin(job_, create_, rows.schema, true, state_ ? &*state_ : nullptr);
-    job_.report.inserted = Write(job_, check.Kept(), *transaction);
+    std::optional<ExpectationCheck> check;
+    std::unique_ptr<table::Transaction> transaction;
+    bad_rows_.Run([&] {
+      transaction = nullptr;
+      const Rows rows = AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query));
+      check.emplace(job_, create_.expectations, rows, Hints());
+      check->Enforce();
+      bad_rows_.CheckDropped(check->dropped());
+      transaction = Begin(job_, create_, rows.schema, true, state_ ? &*state_ : nullptr);
+      job_.report.inserted = bad_rows_.Write(check->Kept(), *transaction);
+    });
     job_.report.deleted = job_.CountRows();
-    table::CommitResult result = Commit(*transaction, check);
+    table::CommitResult result = Commit(*transaction, *check);
     if (result.committed() && state_) job_.PurgeQuarantine(transaction->id());
     return result;
   }
@@ -107,19 +114,21 @@ class Refresh {
       StoreNumber("result", ResultFor(*transaction.Preview()), transaction);
       if (counts_) counts_->Record(transaction);
     }
+    const apply::RejectedRows quarantined = bad_rows_.Beside(check.dropped());
     table::CommitResult result =
         job_.Commit(transaction,
                     {.name = create_.IsDataset() ? "WRITE"
                              : job_.base         ? "CREATE OR REPLACE TABLE AS SELECT"
                                                  : "CREATE TABLE AS SELECT",
                      .metrics = {{"numOutputRows", job_.report.inserted}}},
-                    &check.dropped());
+                    &quarantined);
     if (is_real && counts_ && result.committed()) counts_->Index(result.snapshot);
     return result;
   }
 
   const Job& job_;
   const Create& create_;
+  BadRows bad_rows_;
   Evaluator evaluator_;
   std::optional<DatasetState> state_;
   std::optional<KeyCounts> counts_;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "sql/spark/translate.h"
 #include "types/memory_source.h"
+#include "types/rejects.h"
 #include "types/type_facts.h"
 
 namespace lakekey::pipeline {
@@ -28,7 +29,9 @@ class Narrowed final : public types::RowSource {
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return source_->Prepare(columns);
   }
-  RowSet LiveRows() const override { return live_ ? live_->Copy() : source_->LiveRows(); }
+  RowSet LiveRows() const override {
+    return live_ ? rejects().WithoutExcluded(live_->Copy()) : source_->LiveRows();
+  }
   std::int64_t LineOf(RowId row) const override { return source_->LineOf(row); }
 
  private:

@@ -19,6 +19,7 @@
 #include "query/lake.h"
 #include "storage/names.h"
 #include "storage/storage.h"
+#include "types/rejects.h"
 
 namespace lakekey {
 namespace pipeline {
@@ -93,10 +94,11 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
       } catch (const Error& error) {
         // A pipeline has no --types.
         if (error.advice().Find("--types") == nullptr) throw;
-        step.statement->span.Fail(error.message(),
-                                  Msg("give the column its type with schemaHints or CAST, and "
-                                      "change a stored type with `lakekey table alter`"),
-                                  error.kind());
+        Error reworded(error.kind(), error.message(),
+                       Msg("give the column its type with schemaHints or CAST, and "
+                           "change a stored type with `lakekey table alter`"));
+        if (error.advice().Find("--quarantine") != nullptr) types::SuggestQuarantine(reworded);
+        step.statement->span.Fail(reworded.message(), reworded.advice(), reworded.kind());
       }
     });
   });
@@ -146,7 +148,7 @@ void RunSteps(Workspace& workspace, const std::vector<Step>& steps, RunReport& r
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCancelled) throw;
       step.status = StepStatus::kFailed;
-      step.inserted = step.updated = step.deleted = step.dropped = 0;
+      step.inserted = step.updated = step.deleted = step.dropped = step.rejected = 0;
       step.error = error;
       if (!report.error ||
           (report.error->kind() == ErrorKind::kViolation && error.kind() != ErrorKind::kViolation))

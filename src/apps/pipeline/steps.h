@@ -34,6 +34,7 @@ std::string ShapeOf(const AutoCdc& cdc);
 /// Applies the events of all flows in one commit, to an empty table if `anew`.
 table::CommitResult ApplyChanges(const Job& job, const Create& create,
                                  const std::vector<FlowRows>& arrivals, bool anew,
-                                 DatasetState& state, const StreamProgress& progress);
+                                 DatasetState& state, const StreamProgress& progress,
+                                 BadRows& bad_rows);
 
 }  // namespace lakekey::pipeline

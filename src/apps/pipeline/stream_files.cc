@@ -110,10 +110,12 @@ Files StreamProgress::FindFiles(const Flow& flow, const Source& source, const st
                     job_.target().label, RefreshFlags(job_)),
       .version1_prefix = NameOf(flow, ".v1:"),
       .version1_folder = lake};
-  Files files = OpenFiles(job_.context, source, path, known,
-                          [&](const lakekey::Source& how, const io::InputOptions& chosen) {
-                            return ingested.Open(job_.context, how, options, chosen);
-                          });
+  Files files = OpenFiles(
+      job_.context, source, path, known,
+      [&](const lakekey::Source& how, const io::InputOptions& chosen) {
+        return ingested.Open(job_.context, how, options, chosen);
+      },
+      evaluator_.CollectorOf(source));
   files.ingested = std::move(ingested);
   return files;
 }

@@ -61,20 +61,32 @@ Rows WithoutStored(const Job& job, const Rows& rows) {
 
 table::CommitResult AppendRows(const Job& job, const Create& create,
                                const std::vector<FlowRows>& arrivals, bool replace,
-                               DatasetState& state, const StreamProgress& progress) {
-  std::vector<Rows> parts;
-  for (const auto& [flow, rows] : arrivals) {
-    parts.push_back(AsListed(job, create, rows));
-    if (!replace && IncrementOf(flow->query).kind == Increment::Kind::kDistinct)
-      parts.back() = WithoutStored(job, parts.back());
-  }
-  const Rows rows = !parts.empty()           ? UnionByName(job, parts)
-                    : create.columns.empty() ? NoRows(job.Table().schema())
-                                             : NoRows(ListedColumns(create));
-  const ExpectationCheck check(job, create.expectations, rows, {});
-  check.Enforce();
-  const auto transaction = Begin(job, create, rows.schema, replace, &state);
-  job.report.inserted = Write(job, check.Kept(), *transaction);
+                               DatasetState& state, const StreamProgress& progress,
+                               BadRows& bad_rows) {
+  Rows rows;
+  bad_rows.Run([&] {
+    std::vector<Rows> parts;
+    for (const auto& [flow, arrived] : arrivals) {
+      parts.push_back(AsListed(job, create, arrived));
+      if (!replace && IncrementOf(flow->query).kind == Increment::Kind::kDistinct)
+        parts.back() = WithoutStored(job, parts.back());
+    }
+    rows = !parts.empty()           ? UnionByName(job, parts)
+           : create.columns.empty() ? NoRows(job.Table().schema())
+                                    : NoRows(ListedColumns(create));
+  });
+  bad_rows.Watch(rows);
+  std::optional<ExpectationCheck> check;
+  std::unique_ptr<table::Transaction> transaction;
+  bad_rows.Run([&] {
+    transaction = nullptr;
+    check.emplace(job, create.expectations, rows, ExpectationCheck::Hints());
+    check->Enforce();
+    bad_rows.CheckDropped(check->dropped());
+    transaction = Begin(job, create, rows.schema, replace, &state);
+    job.report.inserted = bad_rows.Write(check->Kept(), *transaction);
+  });
+  const apply::RejectedRows quarantined = bad_rows.Beside(check->dropped());
   job.report.deleted = replace ? job.CountRows() : 0;
   progress.Commit(*transaction);
   table::CommitResult result =
@@ -82,7 +94,7 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
                  {.name = "STREAMING UPDATE",
                   .parameters = {{"outputMode", replace && job.base ? "Complete" : "Append"}},
                   .metrics = {{"numOutputRows", job.report.inserted}}},
-                 &check.dropped());
+                 &quarantined);
   if (replace && result.committed()) job.PurgeQuarantine(transaction->id());
   return result;
 }
@@ -94,17 +106,20 @@ table::CommitResult RefreshStreamingTable(const Job& job, const Create& create) 
   DatasetState state = StateFor(job, CheckedShape(create), anew);
   const bool is_redefined = anew || state.definition != DigestOf(job, create);
   const bool is_whole = std::ranges::any_of(create.flows, IsWhole);
-  Evaluator evaluator(job);
+  BadRows bad_rows(job, create);
+  Evaluator evaluator(job, &bad_rows);
   StreamProgress progress(job, state, evaluator);
   std::vector<FlowRows> arrivals;
   for (const Flow& flow : create.flows) {
     if (progress.IsDone(flow) || !(progress.Open(flow, is_whole) || is_redefined)) continue;
-    arrivals.push_back({&flow, EvaluateForTable(evaluator, flow.query)});
+    FlowRows& arrived = arrivals.emplace_back(FlowRows{&flow});
+    bad_rows.Run([&] { arrived.rows = EvaluateForTable(evaluator, flow.query); });
+    bad_rows.Watch(arrived.rows);
   }
   const bool is_cdc = !create.flows.empty() && create.flows.front().cdc;
   if (arrivals.empty() && (is_cdc || !is_redefined)) return progress.Renew();
-  return is_cdc ? ApplyChanges(job, create, arrivals, anew, state, progress)
-                : AppendRows(job, create, arrivals, anew || is_whole, state, progress);
+  return is_cdc ? ApplyChanges(job, create, arrivals, anew, state, progress, bad_rows)
+                : AppendRows(job, create, arrivals, anew || is_whole, state, progress, bad_rows);
 }
 
 }  // namespace lakekey::pipeline

@@ -71,8 +71,10 @@ const table::Definition& Job::Table() const {
 table::CommitResult Job::Commit(table::Transaction& transaction, table::Operation operation,
                                 const apply::RejectedRows* dropped) const {
   std::string path;
+  const bool may_have_rows =
+      dropped != nullptr && !(dropped->groups.empty() && dropped->records.empty());
   std::optional<apply::Quarantine> quarantine =
-      dropped != nullptr && !dropped->groups.empty() ? OpenQuarantine(*this, path) : std::nullopt;
+      may_have_rows ? OpenQuarantine(*this, path) : std::nullopt;
   if (workspace.is_planning()) {
     workspace.Plan(transaction.Preview());
     return {table::CommitResult::Outcome::kCommitted, base};

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "apply/bad_rows.h"
 #include "apply/evolution.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
@@ -40,10 +41,19 @@ class NewFieldError : public Error {
   using Error::Error;
 };
 
-bool IsRecordError(const Error& error) {
-  return dynamic_cast<const NewFieldError*>(&error) == nullptr &&
-         (error.kind() == ErrorKind::kBadInput || error.kind() == ErrorKind::kViolation ||
-          error.kind() == ErrorKind::kLimit);
+// The partition of each row of a source that has a row for each message that is not malformed.
+std::vector<std::int32_t> PartitionsOfRows(const Records& records, const types::RowSource& source) {
+  std::vector<std::int32_t> partitions;
+  auto skipped = source.rejects().malformed().begin();
+  for (std::int64_t line = 1; line <= std::ssize(records.items); ++line) {
+    if (skipped != source.rejects().malformed().end() && skipped->line == line) {
+      ++skipped;
+    } else {
+      partitions.push_back(records.items[line - 1].partition);
+    }
+  }
+  Require(std::ssize(partitions) == source.size(), "each message is a row, or is malformed");
+  return partitions;
 }
 
 // Converts event times to microseconds, and NULL to kNever. Throws ConversionError.
@@ -180,23 +190,38 @@ class BatchBuilder::Reader {
     return output == Format::kDelta ? io::AsTableField(schema->field(0)) : schema->field(0);
   }
 
+  std::vector<Instant> TimesOf(const ArrayPtr& values, RowIds ids) const {
+    try {
+      return ToInstants(values, options_.time_unit);
+    } catch (const types::ConversionError&) {
+      std::vector<Instant> times(ids.size(), kNever);
+      types::IsolateBadRows(
+          values->length(),
+          [&](std::int64_t first, std::int64_t count) {
+            std::ranges::copy(ToInstants(values->Slice(first, count), options_.time_unit),
+                              times.begin() + first);
+          },
+          [](const Error& error) { return error.kind() == ErrorKind::kBadInput; },
+          [&](std::int64_t position, const Error& error) {
+            const std::string problem =
+                Str("{} is no event time: {}", format::ValueText(*values, position).value_or(""),
+                    error.what());
+            if (source_->rejects().Reject(ids[position], problem)) return;
+            throw Error(error.kind(),
+                        Str("{}: {}", keys::DescribePlace(*source_, ids[position]), problem),
+                        error.advice());
+          });
+      return times;
+    }
+  }
+
   Chunk Split(const BatchPtr& batch, RowIds ids) const {
     std::vector<int> columns(names_.size() + options_.key.size());
     std::iota(columns.begin(), columns.end(), 0);
     const auto key = columns.begin() + std::ssize(names_);
     Chunk chunk{Ok(Ok(batch->SelectColumns({columns.begin(), key}))->RenameColumns(names_)),
                 Ok(batch->SelectColumns({key, columns.end()}))};
-    try {
-      if (!options_.event_time.empty())
-        chunk.times = ToInstants(batch->columns().back(), options_.time_unit);
-    } catch (const types::ConversionError& error) {
-      throw Error(
-          error.kind(),
-          Str("{}: {} is no event time: {}", keys::DescribePlace(*source_, ids[error.position()]),
-              format::ValueText(*batch->columns().back(), error.position()).value_or(""),
-              error.what()),
-          error.advice());
-    }
+    if (!options_.event_time.empty()) chunk.times = TimesOf(batch->columns().back(), ids);
     chunk.outcomes.assign(ids.size(), RowOutcome::kNew);
     const bool has_nulls = keys::MayHaveNulls(chunk.key->columns());
     for (std::size_t i = 0; i < ids.size(); ++i) {
@@ -257,6 +282,8 @@ RowId BatchBuilder::AddRows(const io::Input& input, RowId first) {
   const types::RowSource& source = *input.rows;
   if (first >= source.size()) return source.size();
   const Reader reader(*this, input, schema_, may_evolve_);
+  types::RejectCollector collector(options_.quarantine.has_value());
+  collector.Watch(input.rows);
   const RowSet live = source.LiveRows();
   while (first < source.size() && !IsFull()) {
     // The first rows show how wide they are, and so how many will fit.
@@ -267,33 +294,52 @@ RowId BatchBuilder::AddRows(const io::Input& input, RowId first) {
     RowSet rows(source.size());
     rows.AddRange(first, end);
     rows.KeepOnly(live);
-    for (Chunk& chunk :
-         reader.Read(context_, rows, source.PartOf(first), source.PartOf(end - 1) + 1))
-      Add(std::move(chunk));
+    std::vector<Chunk> chunks;
+    collector.Run([&] {
+      rows = source.rejects().WithoutExcluded(std::move(rows));
+      chunks = reader.Read(context_, rows, source.PartOf(first), source.PartOf(end - 1) + 1);
+    });
+    for (Chunk& chunk : chunks) Add(std::move(chunk));
+    AddMalformed(apply::DescribeRejectedRows(context_, source, first, end));
     first = end;
   }
   return first;
 }
 
-std::vector<Chunk> BatchBuilder::Parse(const Records& records, std::span<const std::size_t> chosen,
-                                       StreamSchema& schema, bool is_trial) const {
-  const io::Input input = records.Open(context_, options_.source.text, chosen);
+void BatchBuilder::AddMalformed(std::vector<types::RejectedRecord> records) {
+  rows_ += std::ssize(records);
+  std::ranges::move(records, std::back_inserter(malformed_));
+}
+
+std::vector<Chunk> BatchBuilder::Parse(io::Input input, const Records& records,
+                                       StreamSchema& schema) const {
+  const RowSet live = input.rows->LiveRows();
+  // Records that are all bad must not give the stream its types.
+  if (live.Count() == 0) return {};
+  if (input.format == Format::kJsonl) {
+    input.rows = apply::WithoutColumnsOfRejects(
+        context_, input.rows, schema.columns ? schema.columns->field_names() : options_.key);
+  }
   const types::RowSource& source = *input.rows;
-  if (records.are_messages() && source.size() != std::ssize(chosen)) {
-    throw Error(ErrorKind::kBadInput, "it is not a JSON object", "send one object in each message");
+  const auto read = [&](bool may_evolve) {
+    return Reader(*this, input, schema, may_evolve).Read(context_, live, 0, source.parts().size());
+  };
+  std::vector<Chunk> chunks;
+  try {
+    chunks = read(may_evolve_);
+  } catch (const NewFieldError&) {
+    // The field may be only in records that are bad in another way.
+    if (options_.quarantine) read(true);
+    throw;
   }
-  // Until the stream has a schema, a trial can check only the syntax of the records.
-  if (source.size() == 0 || (is_trial && !schema.key)) {
-    keys::Projection(context_, source, keys::AllColumns(source, types::View::kWritten))
-        .ForEach(source.LiveRows(), "reading", [](const auto&, auto) {});
-    return {};
-  }
-  const Reader reader(*this, input, schema, may_evolve_ || is_trial);
-  std::vector<Chunk> chunks = reader.Read(context_, source.LiveRows(), 0, source.parts().size());
-  auto record = chosen.begin();
+  if (!records.are_messages()) return chunks;
+  const std::vector<std::int32_t> partitions = PartitionsOfRows(records, source);
+  RowId row = -1;
   for (Chunk& chunk : chunks) {
-    while (records.are_messages() && chunk.partitions.size() < chunk.outcomes.size())
-      chunk.partitions.push_back(records.items[*record++].partition);
+    while (chunk.partitions.size() < chunk.outcomes.size()) {
+      row = live.Next(row + 1);
+      chunk.partitions.push_back(partitions[row]);
+    }
   }
   return chunks;
 }
@@ -310,70 +356,34 @@ Message BatchBuilder::HintFor(const Error& error) const {
       .advice();
 }
 
-// Bisects a set of records that cannot be parsed, down to the malformed ones.
-void BatchBuilder::IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
-                                    std::vector<std::size_t>& good) {
-  try {
-    StreamSchema trial = schema_;
-    Parse(records, chosen, trial, true);
-    good.insert(good.end(), chosen.begin(), chosen.end());
-    return;
-  } catch (const Error& error) {
-    if (!IsRecordError(error)) throw;
-    if (chosen.size() == 1) {
-      // The parser counted lines from the start of what it was given.
-      std::string_view problem = error.what();
-      if (problem.starts_with(records.name)) {
-        problem.remove_prefix(records.name.size());
-        const std::size_t number = std::min(problem.find_first_of("0123456789"), problem.size());
-        if (problem.substr(0, number).ends_with("line ")) problem.remove_prefix(number);
-        problem.remove_prefix(std::min(problem.size(), problem.find_first_not_of("0123456789")));
-        problem.remove_prefix(std::min(problem.size(), problem.find_first_not_of(",: ")));
-      }
-      const std::string message = Str("{}: {}", records.Place(chosen.front()), problem);
-      if (!options_.quarantine) {
-        const Message hint = HintFor(error);
-        throw Error(error.kind(), message,
-                    error.kind() == ErrorKind::kViolation
-                        ? hint
-                        : hint + Msg("; or divert such records with `--quarantine`"));
-      }
-      malformed_.push_back({std::string(records.Bytes(chosen.front())), message});
-      ++rows_;
-      return;
-    }
-  }
-  IsolateMalformed(records, chosen.first(chosen.size() / 2), good);
-  IsolateMalformed(records, chosen.subspan(chosen.size() / 2), good);
-}
-
 void BatchBuilder::AddRecords(const Records& records) {
-  std::vector<std::size_t> chosen(records.items.size());
-  std::iota(chosen.begin(), chosen.end(), 0);
-  // The first round drops records with bad syntax, which lets a first batch infer its schema. The
-  // second drops the records that do not fit that schema.
-  for (int round = 0; !chosen.empty(); ++round) {
-    StreamSchema schema = schema_;
+  if (records.items.empty()) return;
+  types::RejectCollector collector(options_.quarantine.has_value());
+  io::Input input;
+  StreamSchema schema;
+  std::vector<Chunk> chunks;
+  collector.Run([&] {
     try {
-      for (Chunk& chunk : Parse(records, chosen, schema, false)) Add(std::move(chunk));
-      schema_ = schema;
-      return;
-    } catch (const Error& error) {
-      if (!IsRecordError(error) || round == 2) throw;
-      if (!schema_.key && schema.key && round == 1) schema_ = schema;
+      if (!input.rows)
+        input = records.Open(context_, options_.source.text, 0, collector.has_quarantine());
+      collector.Watch(input.rows);
+      schema = schema_;
+      chunks = Parse(input, records, schema);
+    } catch (Error& error) {
+      error = Error(error.kind(), error.message(), HintFor(error));
+      throw;
     }
-    const std::vector<std::size_t> suspects = std::exchange(chosen, {});
-    IsolateMalformed(records, suspects, chosen);
-  }
+  });
+  schema_ = schema;
+  for (Chunk& chunk : chunks) Add(std::move(chunk));
+  AddMalformed(apply::DescribeRejects(context_, collector));
 }
 
 bool BatchBuilder::LastRecordParses(const Records& records) const {
   try {
-    StreamSchema none;
-    Parse(records, std::array{records.items.size() - 1}, none, true);
+    records.Open(context_, options_.source.text, records.items.size() - 1, false);
     return true;
-  } catch (const Error& error) {
-    if (!IsRecordError(error)) throw;
+  } catch (const types::MalformedRecordError&) {
     return false;
   }
 }

@@ -19,11 +19,6 @@ struct Chunk {
   std::vector<RowOutcome> outcomes;
 };
 
-struct Malformed {
-  std::string bytes;
-  std::string problem;  ///< The error, with its line or offset.
-};
-
 /// Builds one micro-batch from a source, and converts its rows to the stream's schema.
 class BatchBuilder {
  public:
@@ -38,23 +33,22 @@ class BatchBuilder {
   bool IsFull() const { return room_rows() <= 0 || room_bytes() <= 0; }
 
   /// Adds the live rows from `first` on until the batch is full. Returns the next row to read.
+  /// A bad value stops the stream, unless there is a quarantine.
   RowId AddRows(const io::Input& input, RowId first);
   /// Parses and adds records. A malformed record stops the stream, unless there is a quarantine.
   void AddRecords(const Records& records);
   bool LastRecordParses(const Records& records) const;
 
   std::vector<Chunk>& chunks() { return chunks_; }
-  const std::vector<Malformed>& malformed() const { return malformed_; }
+  const std::vector<types::RejectedRecord>& malformed() const { return malformed_; }
   std::int64_t rows() const { return rows_; }
 
  private:
   class Reader;
 
-  std::vector<Chunk> Parse(const Records& records, std::span<const std::size_t> chosen,
-                           StreamSchema& schema, bool is_trial) const;
+  std::vector<Chunk> Parse(io::Input input, const Records& records, StreamSchema& schema) const;
   Message HintFor(const Error& error) const;
-  void IsolateMalformed(const Records& records, std::span<const std::size_t> chosen,
-                        std::vector<std::size_t>& good);
+  void AddMalformed(std::vector<types::RejectedRecord> records);
   types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
   void Add(Chunk chunk);
 
@@ -66,7 +60,7 @@ class BatchBuilder {
   bool may_evolve_;
   std::int64_t max_bytes_;
   std::vector<Chunk> chunks_;
-  std::vector<Malformed> malformed_;
+  std::vector<types::RejectedRecord> malformed_;
   std::int64_t rows_ = 0;
   std::int64_t bytes_ = 0;
 };

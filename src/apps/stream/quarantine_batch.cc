@@ -1,6 +1,5 @@
 #include "apps/stream/quarantine_batch.h"
 
-#include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
@@ -13,39 +12,12 @@
 #include "apply/quarantine.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "catalog/catalog.h"
 #include "format/text/writer.h"
 #include "types/batch.h"
-#include "types/text/json_object.h"
 
 namespace lakekey::stream {
-namespace {
-
-SchemaPtr MalformedSchema() {
-  return arrow::schema({{"_lakekey_error", arrow::utf8()},
-                        {"_lakekey_record", arrow::utf8()},
-                        {"_lakekey_bytes", arrow::binary()}});
-}
-
-// A record is kept as text if it is UTF-8, and otherwise as bytes.
-BatchPtr AsRows(std::span<const Malformed> malformed) {
-  arrow::StringBuilder problems;
-  arrow::StringBuilder texts;
-  arrow::BinaryBuilder bytes;
-  for (const Malformed& record : malformed) {
-    std::string problem = record.problem;
-    if (!types::IsUtf8(problem))
-      std::ranges::replace_if(problem, [](char c) { return (c & 0x80) != 0; }, '?');
-    const bool is_text = types::IsUtf8(record.bytes);
-    Ok(problems.Append(problem));
-    Ok(is_text ? texts.Append(record.bytes) : texts.AppendNull());
-    Ok(is_text ? bytes.AppendNull() : bytes.Append(record.bytes));
-  }
-  return arrow::RecordBatch::Make(MalformedSchema(), std::ssize(malformed),
-                                  {Ok(problems.Finish()), Ok(texts.Finish()), Ok(bytes.Finish())});
-}
-
-}  // namespace
 
 Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outcomes) {
   std::vector<std::int32_t> rows;
@@ -58,7 +30,7 @@ Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outc
 
 QuarantineBatch::QuarantineBatch(const Context& context, const StreamOptions& options,
                                  const SchemaPtr& columns, std::span<const Chunk> chunks,
-                                 std::span<const Malformed> malformed)
+                                 std::span<const types::RejectedRecord> malformed)
     : context_(context), options_(options) {
   if (!options.quarantine) return;
   std::vector<std::pair<const char*, RowOutcome>> reasons = {{"null_key", RowOutcome::kNullKey},
@@ -71,12 +43,11 @@ QuarantineBatch::QuarantineBatch(const Context& context, const StreamOptions& op
         batches_.emplace_back(reason, FilterByOutcome(chunk, {outcome}).values);
     }
   }
-  if (!malformed.empty()) batches_.emplace_back("malformed", AsRows(malformed));
+  std::ranges::move(apply::RecordBatches(malformed), std::back_inserter(batches_));
   arrow::FieldVector fields = columns ? columns->fields() : arrow::FieldVector();
-  const SchemaPtr more = MalformedSchema();
-  std::erase_if(fields, [&](const FieldPtr& field) {
-    return apply::IsQuarantineColumn(field->name()) || more->GetFieldByName(field->name());
-  });
+  const SchemaPtr more = apply::RecordColumns();
+  std::erase_if(fields,
+                [&](const FieldPtr& field) { return apply::IsQuarantineColumn(field->name()); });
   std::ranges::copy(more->fields(), std::back_inserter(fields));
   for (FieldPtr& field : fields) field = field->WithNullable(true);
   schema_ = arrow::schema(std::move(fields));
@@ -91,7 +62,7 @@ void QuarantineBatch::Store(const std::string& run) const {
   for (const auto& [reason, values] : batches_) {
     BatchPtr batch = ConformTo(values, schema_);
     for (const auto& [name, text] :
-         {std::pair{apply::kReasonColumn, std::string(reason)}, {apply::kRunColumn, run}}) {
+         {std::pair{apply::kReasonColumn, reason}, {apply::kRunColumn, run}}) {
       batch = Ok(batch->AddColumn(
           batch->num_columns(), name,
           Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(text), batch->num_rows()))));
@@ -130,15 +101,26 @@ void QuarantineBatch::Store(const std::string& run) const {
   file.Sync();
 }
 
-void QuarantineBatch::RollBack(const Context& context, const Checkpoint::Pending& batch) {
+void QuarantineBatch::RollBack(const Context& context, const StreamOptions& options,
+                               const Checkpoint::Pending& batch) {
   if (batch.quarantine.empty()) return;
-  if (catalog::IsTable(batch.quarantine)) {
-    apply::Quarantine(context, {.path = batch.quarantine, .format = Format::kDelta}, "", "")
+  const bool has_moved =
+      options.quarantine && !storage::For(batch.quarantine).Stat(batch.quarantine);
+  const std::string& path = has_moved ? options.quarantine->path : batch.quarantine;
+  if (catalog::IsTable(path)) {
+    apply::Quarantine(context, {.path = path, .format = Format::kDelta}, "", "")
         .Close({}, {batch.run});
-  } else if (const auto file = storage::Local().Stat(batch.quarantine);
-             file && !file->is_folder && file->size > batch.quarantine_bytes) {
-    std::filesystem::resize_file(batch.quarantine, batch.quarantine_bytes);
+    return;
   }
+  const auto file = storage::Local().Stat(path);
+  if (!file || file->is_folder || file->size <= batch.quarantine_bytes) return;
+  if (has_moved) {
+    // Only the run's id in the rows shows that this is the same file.
+    std::string added(file->size - batch.quarantine_bytes, '\0');
+    storage::Descriptor(path, O_RDONLY).ReadAt(batch.quarantine_bytes, added.size(), added.data());
+    if (!Contains(added, batch.run)) return;
+  }
+  std::filesystem::resize_file(path, batch.quarantine_bytes);
 }
 
 }  // namespace lakekey::stream

@@ -11,21 +11,23 @@ namespace lakekey::stream {
 class QuarantineBatch {
  public:
   QuarantineBatch(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
-                  std::span<const Chunk> chunks, std::span<const Malformed> malformed);
+                  std::span<const Chunk> chunks, std::span<const types::RejectedRecord> malformed);
 
   bool empty() const { return batches_.empty(); }
   /// A quarantine file's current size. Truncating the file to it rolls these rows back.
   std::int64_t SizeBefore() const;
   void Store(const std::string& run) const;
 
-  /// Rolls back the quarantined rows of a batch that was never committed.
-  static void RollBack(const Context& context, const Checkpoint::Pending& batch);
+  /// Rolls back the quarantined rows of a batch that was never committed. If their quarantine has
+  /// moved, they are looked for in that of `options`.
+  static void RollBack(const Context& context, const StreamOptions& options,
+                       const Checkpoint::Pending& batch);
 
  private:
   const Context& context_;
   const StreamOptions& options_;
   SchemaPtr schema_;
-  std::vector<std::pair<const char*, BatchPtr>> batches_;  // Each with its reason.
+  std::vector<std::pair<std::string, BatchPtr>> batches_;  // Each with its reason.
 };
 
 /// The rows of a chunk whose outcome is among `outcomes`.

@@ -1,11 +1,13 @@
 #include "apps/stream/records.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "format/registry.h"
+#include "format/text/malformed_records.h"
 #include "format/text/total_rows.h"
 #include "io/hive_source.h"
 #include "io/kafka.h"
@@ -108,23 +110,43 @@ std::string_view Records::Bytes(std::size_t record) const {
   return std::string_view(text).substr(items[record].begin, end - items[record].begin - 1);
 }
 
-std::string Records::Place(std::size_t record) const {
+std::string Records::Position(std::size_t record) const {
   const Record& item = items[record];
-  return are_messages() ? Str("{}, partition {}, offset {}", name, item.partition, item.place)
-                        : Str("{}, line {}", name, item.place);
+  return are_messages() ? Str("partition {}, offset {}", item.partition, item.place)
+                        : Str("line {}", item.place);
 }
 
-io::Input Records::Open(const Context& context, const TextOptions& options,
-                        std::span<const std::size_t> chosen) const {
+std::string Records::Place(std::size_t record) const {
+  return Str("{}, {}", name, Position(record));
+}
+
+io::Input Records::Open(const Context& context, const TextOptions& options, std::size_t first,
+                        bool skips_malformed) const {
   const Format format = feed != nullptr ? feed->splitter().format() : Format::kJsonl;
   std::string lines = feed != nullptr ? feed->splitter().preamble() : "";
-  for (const std::size_t record : chosen) {
+  const std::int64_t first_line = format::CountLineBreaks(lines) + 1;
+  for (std::size_t record = first; record < items.size(); ++record) {
     if (format == Format::kJsonl) {
-      io::AppendAsLine(Bytes(record), lines);
+      io::AppendAsLine(format::NeverBlank(Bytes(record)), lines);
     } else {
       lines.append(Bytes(record)) += '\n';
     }
   }
+  // The line on which each record ends, once a line is asked about. Only CSV has records of
+  // several.
+  const auto record_at = [this, first, first_line, format,
+                          ends = std::make_shared<std::vector<std::int64_t>>(),
+                          counted = std::make_shared<std::once_flag>()](std::int64_t line) {
+    std::call_once(*counted, [&] {
+      for (std::int64_t end = first_line - 1; first + ends->size() < items.size();
+           ends->push_back(end))
+        end +=
+            1 +
+            (format == Format::kJsonl ? 0 : format::CountLineBreaks(Bytes(first + ends->size())));
+    });
+    return std::min<std::size_t>(first + (std::ranges::lower_bound(*ends, line) - ends->begin()),
+                                 items.size() - 1);
+  };
   TextOptions decoded = feed != nullptr ? feed->splitter().options() : options;
   decoded.encoding.clear();
   TextOptions of_folders;
@@ -136,9 +158,14 @@ io::Input Records::Open(const Context& context, const TextOptions& options,
     // A few records need not show every field that --types names.
     return format == Format::kJsonl && !HasJsonKey(lines, type.first);
   });
-  const format::NamedInput input{.name = name,
-                                 .open = [file = InMemory(std::move(lines))] { return file; },
-                                 .is_one_per_line = true};
+  const format::NamedInput input{
+      .name = name,
+      .open = [file = InMemory(std::move(lines))] { return file; },
+      .is_one_per_line = true,
+      .skips_malformed = skips_malformed,
+      .place_of = [this, record_at](std::int64_t line) { return Position(record_at(line)); },
+      .original_of =
+          [this, record_at](std::int64_t line) { return std::string(Bytes(record_at(line))); }};
   auto rows = format::OpenFiles(context, name, {input}, format, decoded);
   if (root.empty()) return {std::move(rows), format};
   return io::WithTypes(context, {io::WithHivePartitions(std::move(rows), root), format},

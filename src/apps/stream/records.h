@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -76,10 +75,12 @@ struct Records {
 
   /// A record's raw bytes, without the line break.
   std::string_view Bytes(std::size_t record) const;
+  /// Its line, or its partition and offset.
+  std::string Position(std::size_t record) const;
   std::string Place(std::size_t record) const;
-  /// Opens the chosen records as a source. `context` must outlive the result.
-  io::Input Open(const Context& context, const TextOptions& options,
-                 std::span<const std::size_t> chosen) const;
+  /// Opens the records from `first` on as a source, which borrows them and `context`.
+  io::Input Open(const Context& context, const TextOptions& options, std::size_t first,
+                 bool skips_malformed) const;
 };
 
 }  // namespace lakekey::stream

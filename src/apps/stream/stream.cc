@@ -190,7 +190,7 @@ class Streamer {
       }
       const bool was_committed = has_rows && recorded.mark == pending->mark;
       if (!was_committed && !MayAdopt(recorded)) RequireMark(recorded);
-      if (!was_committed) QuarantineBatch::RollBack(context_, *pending);
+      if (!was_committed) QuarantineBatch::RollBack(context_, options_, *pending);
       checkpoint_.Recover(was_committed);
     }
     if (MayAdopt(recorded) && sink_->Adopt(state_.mark)) {
