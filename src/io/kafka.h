@@ -53,8 +53,6 @@ class KafkaReader {
     KafkaSession* session = nullptr;  ///< If set, its consumer is used, and stays open.
   };
   /// Returns whether there is room for another.
-  using Visit =
-      std::function<bool(std::int32_t partition, std::int64_t offset, std::string_view value)>;
   using VisitMessage = std::function<bool(const KafkaMessage&)>;
 
   /// Goes on from the offsets in `positions`, and advances them. If there are none at all,
@@ -66,8 +64,6 @@ class KafkaReader {
   /// Visits messages, tombstones too, until there is no more room, every partition is drained or,
   /// unless `once`, `max_wait` has passed. Offsets that have expired unread are an error.
   void ReadMessages(std::chrono::milliseconds max_wait, const VisitMessage& visit);
-  /// ReadMessages for the values alone, skipping tombstones.
-  void Read(std::chrono::milliseconds max_wait, const Visit& visit);
   const std::map<std::int32_t, Partition>& partitions() const { return partitions_; }
   bool IsDrained() const;
   /// Whether the brokers were lost, and nothing has come from them since.

@@ -111,12 +111,6 @@ bool KafkaReader::IsDrained() const {
                              [](const auto& partition) { return partition.second.is_drained; });
 }
 
-void KafkaReader::Read(milliseconds max_wait, const Visit& visit) {
-  ReadMessages(max_wait, [&](const KafkaMessage& message) {
-    return message.value.empty() || visit(message.partition, message.offset, message.value);
-  });
-}
-
 void KafkaReader::ReadMessages(milliseconds max_wait, const VisitMessage& visit) {
   const bool is_due = !once_ && steady_clock::now() - listed_ > std::chrono::seconds(10);
   if (is_due && VerifyTopic(false)) AddPartitions(false);

@@ -2,6 +2,7 @@
 
 #include <arrow/type.h>
 
+#include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "format/avro/batch_decoder.h"
@@ -54,8 +55,8 @@ const avro::Node& MessageRows::AddSchema(const avro::Schema& schema) {
   return row;
 }
 
-std::string_view MessageRows::ToJson(std::string_view message) {
-  const MessageDecoder::Unframed unframed = decoder_.Unframe(message);
+std::string_view MessageRows::Decode(std::string_view value) {
+  const MessageDecoder::Unframed unframed = decoder_.Unframe(value);
   if (unframed.schema == nullptr) return unframed.body;
   const Node*& row = rows_[unframed.schema];
   if (row == nullptr) {
@@ -65,6 +66,23 @@ std::string_view MessageRows::ToJson(std::string_view message) {
   }
   DecodeBody(*row, unframed.body, avro::AppendJson, json_);
   return json_ == "null" ? std::string_view() : json_;
+}
+
+std::string_view MessageRows::ToJson(const KafkaMessage& message) {
+  try {
+    return Decode(message.value);
+  } catch (const UndecodableMessage& failure) {
+    const std::string place =
+        Str("{}, partition {}, offset {}", url_, message.partition, message.offset);
+    if (!has_quarantine_) {
+      throw Error(ErrorKind::kBadInput, Str("{}: {}", place, failure.problem),
+                  Msg("check that `--schema-registry` is the producer's; or divert such records "
+                      "with `--quarantine`"));
+    }
+    undecodable_.push_back(
+        {.place = place, .problem = failure.problem, .bytes = std::string(message.value)});
+    return {};
+  }
 }
 
 }  // namespace lakekey::io

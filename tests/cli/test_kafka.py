@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 from delta_tables import rows
-from kafka_broker import PASSWORD, USER, Broker, Topic
+from kafka_broker import PASSWORD, USER, Topic
 from streaming import (
     RULE,
     Model,
@@ -27,17 +27,6 @@ from streaming import (
 )
 
 pytestmark = pytest.mark.xdist_group("kafka")
-
-
-@pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    broker = Broker(tmp_path_factory.mktemp("kafka"))
-    try:
-        broker.start()
-        yield broker
-    finally:
-        broker.process.kill()
-        broker.process.wait()
 
 
 def reading(topic, output="out"):

@@ -57,18 +57,24 @@ struct MessageLines::State {
   std::vector<Original> changed;
 };
 
-MessageLines::MessageLines(const Context& context, bool skips_malformed)
-    : state_(std::make_shared<State>(context)), skips_malformed_(skips_malformed) {}
+MessageLines::MessageLines(const Context& context, const io::MessageDecoder& decoder,
+                           const std::string& url, bool skips_malformed)
+    : state_(std::make_shared<State>(context)),
+      url_(url),
+      skips_malformed_(skips_malformed),
+      rows_(decoder, url, skips_malformed) {}
 
-bool MessageLines::empty() const { return state_->count == 0; }
+bool MessageLines::empty() const { return state_->count == 0 && rows_.undecodable().empty(); }
 
-void MessageLines::Add(std::int32_t partition, std::int64_t offset, std::string_view value) {
+void MessageLines::Add(const io::KafkaMessage& message) {
   constexpr std::size_t kFlushBytes = 1 << 20;
+  const std::string_view value = rows_.ToJson(message);
+  if (value.empty()) return;
   State& state = *state_;
   const std::int64_t line = ++state.count;
-  if (state.ranges.empty() || state.ranges.back().partition != partition ||
-      state.ranges.back().offset + line - state.ranges.back().line != offset) {
-    state.ranges.push_back({line, partition, offset});
+  if (state.ranges.empty() || state.ranges.back().partition != message.partition ||
+      state.ranges.back().offset + line - state.ranges.back().line != message.offset) {
+    state.ranges.push_back({line, message.partition, message.offset});
   }
   if (skips_malformed_ && (!value.starts_with('{') || !value.ends_with('}') ||
                            format::FindLineBreak(value) < value.size())) {
@@ -80,15 +86,17 @@ void MessageLines::Add(std::int32_t partition, std::int64_t offset, std::string_
   if (state.line_block.size() >= kFlushBytes) state.Flush();
 }
 
-format::NamedInput MessageLines::AsInput(const std::string& url) {
+format::NamedInput MessageLines::AsInput() {
   state_->Flush();
-  return {
-      .name = url,
+  format::NamedInput input{
+      .name = url_,
       .open = [file = std::shared_ptr<storage::InputFile>(state_, &state_->lines)] { return file; },
       .is_one_per_line = true,
       .skips_malformed = skips_malformed_,
       .place_of = std::bind_front(&State::PlaceOf, state_),
-      .original_of = std::bind_front(&State::OriginalOf, state_)};
+      .original_of = std::bind_front(&State::OriginalOf, state_),
+      .malformed = rows_.undecodable()};
+  return input;
 }
 
 }  // namespace lakekey::apply

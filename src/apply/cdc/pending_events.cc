@@ -2,17 +2,17 @@
 
 #include "base/error.h"
 #include "catalog/catalog.h"
-#include "io/kafka.h"
 
 namespace lakekey::apply {
 
 PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
                              const table::SnapshotPtr& table, table::Progress& progress,
-                             std::optional<io::Input>& once)
+                             std::optional<io::Input>& once, io::KafkaSession* kafka)
     : context_(context),
       options_(options),
       table_(table),
       progress_(progress),
+      kafka_(kafka),
       files_(progress, "") {
   const Source& source = options.source;
   if (source.path.empty() && source.stream == nullptr) return;
@@ -28,7 +28,7 @@ PendingEvents::PendingEvents(const Context& context, const CdcOptions& options,
       once = io::OpenInput(context, source,
                            {.translate = std::bind_front(&PendingEvents::PrepareText, this)});
     input_ = *once;
-  } else if (io::IsKafka(source.path)) {
+  } else if (kafka != nullptr) {
     OpenTopic();
   } else if (source.stream == nullptr && source.path != "-" && catalog::IsTable(source.path)) {
     OpenTable();

@@ -8,6 +8,7 @@
 #include "apply/ingested_files.h"
 #include "apply/merge/guards.h"
 #include "io/input.h"
+#include "io/kafka_session.h"
 #include "lakekey/error.h"
 #include "table/cursor/progress.h"
 #include "table/cursor/table_cursor.h"
@@ -21,9 +22,9 @@ class MessageLines;
 class PendingEvents {
  public:
   /// `table` is null if it is yet to be made. A source that can be read only once is kept in
-  /// `once`.
+  /// `once`. `kafka` is null unless the source is a topic.
   PendingEvents(const Context& context, const CdcOptions& options, const table::SnapshotPtr& table,
-                table::Progress& progress, std::optional<io::Input>& once);
+                table::Progress& progress, std::optional<io::Input>& once, io::KafkaSession* kafka);
 
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
@@ -60,6 +61,7 @@ class PendingEvents {
   const CdcOptions& options_;
   table::SnapshotPtr table_;
   table::Progress& progress_;
+  io::KafkaSession* kafka_;
   IngestedFiles files_;
   std::optional<table::TableCursor> cursor_;
   table::Snapshot::Since since_;

@@ -9,11 +9,11 @@ namespace lakekey::apply {
 
 bool PendingEvents::ReadToEnd(MessageLines& lines) {
   io::KafkaReader reader(context_, options_.source.path, options_.kafka, progress_,
-                         {.once = true, .adopt = options_.adopt});
+                         {.once = true, .adopt = options_.adopt, .session = kafka_});
   has_restarted_ |= reader.has_restarted();
   const auto offsets = progress_.List("kafka:");
-  reader.Read({}, [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
-    lines.Add(partition, offset, value);
+  reader.ReadMessages({}, [&](const io::KafkaMessage& message) {
+    lines.Add(message);
     return true;
   });
   return offsets != progress_.List("kafka:");
@@ -21,7 +21,7 @@ bool PendingEvents::ReadToEnd(MessageLines& lines) {
 
 void PendingEvents::OpenTopic() {
   const std::string& url = options_.source.path;
-  MessageLines lines(context_, options_.quarantine.has_value());
+  MessageLines lines(context_, kafka_->decoder(), url, options_.quarantine.has_value());
   const bool has_advanced = ReadToEnd(lines);
   // Until its first event a table can record nothing, and the next look would start anew.
   const bool can_record = table_ && ReadCdcDeclaration(*table_->definition());
@@ -34,7 +34,7 @@ void PendingEvents::OpenTopic() {
                       options_.table.path));
   }
   if (!has_advanced) return;
-  std::vector<format::NamedInput> files = {lines.AsInput(url)};
+  std::vector<format::NamedInput> files = {lines.AsInput()};
   TextOptions text = options_.source.text;
   PrepareText(files, text);
   input_ = {format::OpenFiles(context_, url, std::move(files), Format::kJsonl, text),

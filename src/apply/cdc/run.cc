@@ -269,10 +269,10 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
   return Commit(&pending, events.get());
 }
 
-table::CommitResult CdcRun::Apply(std::optional<io::Input>& once) {
+table::CommitResult CdcRun::Apply(std::optional<io::Input>& once, io::KafkaSession* kafka) {
   Resume(options_.adopt);
   std::optional<PendingEvents> pending;
-  collector().Run([&] { pending.emplace(context_, options_, base_, *progress_, once); });
+  collector().Run([&] { pending.emplace(context_, options_, base_, *progress_, once, kafka); });
   while (true) {
     PlanResync(*pending);
     try {

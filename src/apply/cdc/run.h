@@ -19,8 +19,8 @@ class CdcRun {
   CdcRun(const Context& context, const CdcOptions& options, table::SnapshotPtr base,
          Quarantine* quarantine);
 
-  /// A source that can be read only once is kept in `once`.
-  table::CommitResult Apply(std::optional<io::Input>& once);
+  /// A source that can be read only once is kept in `once`. A topic is read through `kafka`.
+  table::CommitResult Apply(std::optional<io::Input>& once, io::KafkaSession* kafka = nullptr);
   table::CommitResult Purge();
   const MergeReport& report() const { return report_; }
 

@@ -50,10 +50,13 @@ lakekey::Source HowToRead(const Source& source, const std::string& path) {
   lakekey::Source how{.path = path};
   for (const auto& [name, value] : source.options) {
     if (name == "format") {
-      const std::map<std::string, Format> formats = {
-          {"csv", Format::kCsv}, {"json", Format::kJsonl}, {"parquet", Format::kParquet}};
+      const std::map<std::string, Format> formats = {{"csv", Format::kCsv},
+                                                     {"json", Format::kJsonl},
+                                                     {"parquet", Format::kParquet},
+                                                     {"avro", Format::kAvro}};
       if (!formats.contains(Lower(value)))
-        RefuseOption(source, name, "check the path of a Delta table, or give csv, json or parquet");
+        RefuseOption(source, name,
+                     "check the path of a Delta table, or give csv, json, parquet or avro");
       how.format = formats.at(Lower(value));
     } else if ((name == "sep" || name == "delimiter") && value.size() == 1) {
       how.text.delimiter = value.front();

@@ -37,6 +37,7 @@ class BatchBuilder {
   RowId AddRows(const io::Input& input, RowId first);
   /// Parses and adds records. A malformed record stops the stream, unless there is a quarantine.
   void AddRecords(const Records& records);
+  void AddMalformed(std::vector<types::RejectedRecord> records);
   bool LastRecordParses(const Records& records) const;
 
   std::vector<Chunk>& chunks() { return chunks_; }
@@ -48,7 +49,6 @@ class BatchBuilder {
 
   std::vector<Chunk> Parse(io::Input input, const Records& records, StreamSchema& schema) const;
   Message HintFor(const Error& error) const;
-  void AddMalformed(std::vector<types::RejectedRecord> records);
   types::HeldOnlyNull EmptinessOf(const arrow::Field& column) const;
   void Add(Chunk chunk);
 

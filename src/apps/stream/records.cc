@@ -158,7 +158,7 @@ io::Input Records::Open(const Context& context, const TextOptions& options, std:
     // A few records need not show every field that --types names.
     return format == Format::kJsonl && !HasJsonKey(lines, type.first);
   });
-  const format::NamedInput input{
+  format::NamedInput input{
       .name = name,
       .open = [file = InMemory(std::move(lines))] { return file; },
       .is_one_per_line = true,

@@ -64,6 +64,7 @@ struct Records {
   TextFeed* feed = nullptr;  ///< Not owned. Null for Kafka messages.
   std::string text;
   std::vector<Record> items;
+  std::vector<FieldPtr> declared;  ///< The columns of the messages that were Avro.
 
   bool are_messages() const { return feed == nullptr; }
 

@@ -10,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "format/text/total_rows.h"
 #include "io/kafka.h"
+#include "io/message_rows.h"
 #include "storage/storage.h"
 
 namespace lakekey::stream {
@@ -123,18 +124,25 @@ class KafkaStreamSource final : public StreamSource {
       : options_(options),
         positions_(offsets),
         stoppable_(options.resources),
+        decoder_(stoppable_, options.kafka),
         reader_(stoppable_, options.source.path, options.kafka, positions_,
                 {.once = options.once, .adopt = options.adopt}) {}
 
   Status Read(BatchBuilder& builder) override {
     Records records{.name = options_.source.path};
-    reader_.Read(options_.interval,
-                 [&](std::int32_t partition, std::int64_t offset, std::string_view value) {
-                   records.AddMessage(partition, offset, value);
-                   return std::ssize(records.items) < builder.room_rows() &&
-                          std::ssize(records.text) < builder.room_bytes();
-                 });
+    io::MessageRows rows(decoder_, records.name, options_.quarantine.has_value());
+    std::int64_t count = 0;
+    std::int64_t bytes = 0;
+    reader_.ReadMessages(options_.interval, [&](const io::KafkaMessage& message) {
+      if (message.value.empty()) return true;
+      const std::string_view json = rows.ToJson(message);
+      if (!json.empty()) records.AddMessage(message.partition, message.offset, json);
+      bytes += std::ssize(json.empty() ? message.value : json);
+      return ++count < builder.room_rows() && bytes < builder.room_bytes();
+    });
+    records.declared = rows.columns();
     builder.AddRecords(records);
+    builder.AddMalformed(rows.undecodable());
     Status status{.has_more = !reader_.IsDrained(), .partitions = {}};
     for (const auto& [number, partition] : reader_.partitions()) {
       status.lag += partition.is_drained ? 0 : partition.end - partition.next;
@@ -148,6 +156,7 @@ class KafkaStreamSource final : public StreamSource {
   const StreamOptions& options_;
   CheckpointPositions positions_;
   Context stoppable_;
+  io::MessageDecoder decoder_;
   io::KafkaReader reader_;
 };
 

@@ -73,6 +73,8 @@ void Validate(const StreamOptions& options) {
            "leave out `--overwrite` and `--version`");
   RefuseIf(!options.kafka.start.empty() && !io::IsKafka(options.source.path),
            "`--start` is for a Kafka source", "leave it out");
+  RefuseIf(!options.kafka.schema_registry.empty() && !io::IsKafka(options.source.path),
+           "`--schema-registry` is for a Kafka source", "leave it out");
   RefuseIf(LiesIn(options.output.path, options.source.path) ||
                (io::IsKafka(options.output.path) && options.output.path == options.source.path) ||
                (options.quarantine && LiesIn(options.quarantine->path, options.source.path)),

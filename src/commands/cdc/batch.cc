@@ -45,7 +45,7 @@ MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::Ka
     if (options.quarantine && !purge && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
     apply::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
-    table::CommitResult result = purge ? run.Purge() : run.Apply(once);
+    table::CommitResult result = purge ? run.Purge() : run.Apply(once, kafka);
     report = run.report();
     return result;
   };

@@ -51,7 +51,7 @@ void ReadFiles(Cursor& in, Source& source) {
 // A name, or a format and a path as in csv.`orders.csv`.
 void ReadName(Cursor& in, Source& source) {
   const std::size_t begin = in.at();
-  if (in.SeesAny({"parquet", "csv", "json"}) && in.Peek(1).Is(".") &&
+  if (in.SeesAny({"parquet", "csv", "json", "avro"}) && in.Peek(1).Is(".") &&
       in.Peek(2).kind == TokenKind::kQuotedName && !in.Peek(3).Is(".")) {
     const std::vector<std::string> parts = in.Dotted("a path");
     source.options["format"] = parts.front();
