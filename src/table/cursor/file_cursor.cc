@@ -205,6 +205,7 @@ FileCursor::Decision FileCursor::Decide(Candidate& candidate) {
     file.Describe(candidate.entry);
     --missing_.count;
   }
+  if (!candidate.recorded && IsBeingRotated(file)) return Decision::kWait;
   if (!candidate.recorded)
     return candidate.replaced ? DecideOnReplaced(candidate) : Decision::kRead;
   FileEntry& entry = candidate.entry;
