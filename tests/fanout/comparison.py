@@ -186,14 +186,19 @@ class Trial:
             yield WRONG_FIX, f"oracle: {right or expected.reasons()}\nlakekey: {rows}\n{said}"
 
 
-def try_shop(seed, numbers, thorough_every=1):
-    """Tries the queries of one shop that have these numbers."""
+def try_shop(seed, numbers, thorough_every=1, journal=None):
+    """Tries the queries of one shop that have these numbers.
+
+    The file `journal` holds the query that is running, for the case that it ends the process.
+    """
     tally = Tally()
     with tempfile.TemporaryDirectory(prefix="lakekey-fanout-") as folder:
         trial = Trial(seed, Path(folder))
         for number in numbers:
             query, expected = query_that_fits(trial, number)
             done = ["queries", expected.name]
+            if journal:
+                journal.write_text(f"{number}\n{query.sql}")
             try:
                 found = list(trial.check(query, expected, number % thorough_every == 0, done))
             except (lakekey.Error, duckdb.Error) as error:

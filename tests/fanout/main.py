@@ -5,9 +5,10 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-from comparison import FAILURES, Tally, Trial, query_that_fits, try_shop
+from comparison import ERROR, FAILURES, Failure, Tally, Trial, query_that_fits, try_shop
 
 QUERIES_IN_A_SHOP = 200
 VERDICTS = ["queries", "must pass", "must refuse", "must warn", "may warn", "open"]
@@ -37,6 +38,25 @@ def replay(seed, number):
     return try_shop(seed, [number]).failures
 
 
+def try_in_child(shops, journal):
+    """A query that crashes the child process is a failure. The next shop gets a new process."""
+    tally, waiting = Tally(), list(shops)
+    while waiting:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+            try:
+                while waiting:
+                    seed, numbers, thorough_every = waiting.pop(0)
+                    journal.write_text("0\n(while the tables were written)")
+                    tally.add(
+                        child.submit(try_shop, seed, numbers, thorough_every, journal).result()
+                    )
+            except BrokenExecutor:
+                number, _, sql = journal.read_text().partition("\n")
+                tally.failures.append(Failure(ERROR, seed, int(number), sql, "the process crashed"))
+                tally.counts["all", ERROR] += 1
+    return tally
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev fanout", description=__doc__)
     parser.add_argument("--queries", type=int, default=10_000, help="default: %(default)s")
@@ -63,13 +83,12 @@ def main():
         for seed, done in enumerate(range(0, args.queries, args.per_schema), args.seed)
     ]
     tally = Tally()
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["XDG_CACHE_HOME"] = cache
-        with multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
-            for part in pool.starmap(try_shop, shops, chunksize=1):
-                tally.add(part)
-            pool.close()
-            pool.join()
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as jobs:
+        os.environ["XDG_CACHE_HOME"] = os.environ["TMPDIR"] = scratch
+        shares = [shops[job :: args.jobs] for job in range(args.jobs)]
+        journals = [Path(scratch, f"journal-{job}") for job in range(args.jobs)]
+        for part in jobs.map(try_in_child, shares, journals):
+            tally.add(part)
     for kind in FAILURES:
         found = [failure for failure in tally.failures if failure.kind == kind]
         for failure in sorted(found, key=lambda failure: len(failure.sql))[: args.show]:
