@@ -242,6 +242,16 @@ def test_log_clean_up_hides_no_update_of_a_cdc_table(lakekey, vacuums):
     assert "another writer has changed its files" in job.refusal()
 
 
+def test_no_hint_names_a_version_that_was_cleaned_up(lakekey):
+    job = Job(lakekey, "cdc", "drops")
+    job.drop(10)
+    job.table.update({"k": "11"})
+    assert "table restore lake/t --version 0" in job.refusal()
+    job.table.create_checkpoint()
+    job.path(f"lake/t/_delta_log/{0:020}.json").unlink()
+    assert "table restore" not in job.refusal()
+
+
 def test_a_run_with_nothing_new_records_what_the_log_is_about_to_lose(lakekey):
     job = Job(lakekey, "cdc", "drops")
     job.drop(10, 20)

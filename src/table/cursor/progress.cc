@@ -149,7 +149,7 @@ void Progress::Trace(const SnapshotPtr& table) {
         (commit->files.AddsRows() || commit->files.RemovesRows())) {
       Refuse(Str("the rows of {} were changed in {}, so they no longer follow from its events",
                  table_->path(), DescribeCommit(*commit)),
-             last_own && table->path() == table_->path()
+             last_own && table->path() == table_->path() && table->FindCommit(SnapshotId(*last_own))
                  ? Msg("undo that with: `lakekey table restore {} --version {} --force`; or ",
                        table_->path(), *last_own)
                  : Message());
