@@ -1,5 +1,7 @@
 """`run`: chosen tables, full refreshes and streams that skip change commits."""
 
+import shutil
+
 import pytest
 from deltalake import DeltaTable
 from pipelines import append, fails, refuses, rows, run, statuses, write
@@ -64,6 +66,69 @@ def test_a_refresh_that_would_strand_a_kept_table_replaces_nothing(lakekey):
     assert "could not follow a" in refuses(lakekey, sql, "--full-refresh")
     run(lakekey, f"{sql} WITH (SKIPCHANGECOMMITS)", "--full-refresh")
     assert rows(lakekey, "b") == [(1,)]
+
+
+FILES = "read_files('in', schema => 'k INT')"
+
+
+@pytest.mark.parametrize("loss", ["deleted", "replaced"])
+@pytest.mark.parametrize(
+    "definition",
+    [
+        f"{TABLE} t AS SELECT k FROM STREAM {FILES}",
+        f"{TABLE} t FLOW AUTO CDC FROM STREAM {FILES} KEYS (k) SEQUENCE BY k + 0",
+        f"{TABLE} t; CREATE FLOW f AS INSERT INTO ONCE t BY NAME SELECT k FROM {FILES}",
+        f"CREATE VIEW v AS SELECT k FROM {FILES}; {TABLE} t;"
+        " CREATE FLOW f AS INSERT INTO ONCE t BY NAME SELECT k FROM v",
+    ],
+)
+def test_a_refresh_needs_every_file_that_was_read(lakekey, definition, loss):
+    send(lakekey, 1, 2)
+    sql = f"CREATE MATERIALIZED VIEW first AS SELECT 1 AS n; {definition}"
+    run(lakekey, sql)
+    (lakekey.folder / "in/1.csv").rename(lakekey.folder / "in/renamed.csv")
+    run(lakekey, None, "--full-refresh")
+    (lakekey.folder / "in/2.csv").unlink()
+    if loss == "replaced":
+        write(lakekey, "in/2.csv", "k\n3\n")
+    said = refuses(lakekey, sql, "--full-refresh")
+    assert "t would lose the rows of 1 file" in said
+    assert "--full-refresh --select t --force" in said
+    run(lakekey, None, "--full-refresh", "--force")
+    run(lakekey, None, "--full-refresh")
+    assert rows(lakekey, "t") == [(1,), (3,)][: 1 + (loss == "replaced")]
+
+
+def test_a_file_that_went_many_runs_ago_still_stops_a_refresh_into_another_kind(lakekey):
+    for k in range(3):
+        send(lakekey, k)
+        run(lakekey, f"{TABLE} t AS SELECT k FROM STREAM {FILES}")
+        (lakekey.folder / f"in/{k}.csv").unlink()
+    view = f"CREATE MATERIALIZED VIEW t AS SELECT k FROM {FILES}"
+    assert "--full-refresh --select t" in refuses(lakekey, view)
+    assert "rows of 3 files" in refuses(lakekey, view, "--full-refresh")
+
+
+def test_an_aggregate_is_not_computed_again_without_its_files(lakekey):
+    send(lakekey, 1, 2)
+    sql = f"{TABLE} t AS SELECT sum(k) AS total FROM STREAM {FILES}"
+    run(lakekey, sql)
+    (lakekey.folder / "in/1.csv").unlink()
+    assert statuses(run(lakekey)) == {"t": "unchanged"}
+    send(lakekey, 4)
+    assert "would lose the rows of 1 file" in refuses(lakekey, sql)
+    run(lakekey, None, "--full-refresh", "--force")
+    assert rows(lakekey, "t") == [(6,)]
+
+
+def test_a_refresh_without_the_record_of_files_must_be_forced(lakekey):
+    send(lakekey, 1)
+    sql = f"{TABLE} t AS SELECT k FROM STREAM {FILES}"
+    run(lakekey, sql)
+    shutil.rmtree(lakekey.folder / "lake/t/_lakekey_progress")
+    assert "cannot tell" in refuses(lakekey, sql, "--full-refresh")
+    run(lakekey, None, "--full-refresh", "--force")
+    assert rows(lakekey, "t") == [(1,)]
 
 
 RULES = """(CONSTRAINT kept EXPECT (k <> 2) ON VIOLATION DROP ROW,

@@ -46,7 +46,7 @@ def test_files_are_taken_once(lakekey):
 
     write(lakekey, "in/c.csv", "k,v\nthree,x\n")
     assert "c.csv" in fails(lakekey, status=2)
-    run(lakekey, None, "--full-refresh")
+    run(lakekey, None, "--full-refresh", "--force")
     assert rows(lakekey, "t", "k, v") == [("1", "changed"), ("2", "7"), ("three", "x")]
 
 

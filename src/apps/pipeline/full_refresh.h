@@ -7,15 +7,19 @@
 #include <vector>
 
 #include "apps/pipeline/workspace.h"
+#include "table/cursor/file_cursor.h"
 
 namespace lakekey::pipeline {
 
 /// The flags that refresh the job's dataset alone, for a hint.
 Message RefreshFlags(const Job& job);
 
+/// Refuses to compute the job's dataset anew without these files of one of its flows.
+void RequireNoneMissing(const Job& job, const Flow& flow, const table::MissingFiles& missing);
+
 /// Whether this run makes the job's existing dataset anew. A dataset with
-/// `pipelines.reset.allowed = false` keeps its rows. Unless the refresh is forced, throws if it
-/// would lose rows whose files are gone, or leave a stream that keeps its rows unable to go on.
+/// `pipelines.reset.allowed = false` keeps its rows, and throws if it then could not go on. Unless
+/// the refresh is forced, it also throws if files that the dataset has read are gone.
 bool StartRefresh(const Job& job, const Create& create);
 
 /// Warns of each streaming table that is not selected and reads a table that is refreshed.

@@ -63,10 +63,7 @@ std::map<const Source*, int> StreamProgress::NumberFileSources(const Flow& flow)
              progress_.Get(NameOf(flow, SpellingPosition(static_cast<int>(free.size())))))
     free.push_back(spelling);
   auto next = static_cast<int>(free.size());
-  std::vector<const Source*> streams;
-  for (const Source& source : flow.query.sources) {
-    if (source.is_stream) streams.push_back(&source);
-  }
+  std::vector<const Source*> streams = TrackedSources(flow);
   if (streams.size() > 1) std::erase_if(streams, std::bind_front(IsTableSource, std::cref(job_)));
   std::map<const Source*, int> numbers;
   for (const bool needs_same_path : {true, false}) {
@@ -143,8 +140,12 @@ table::MissingFiles StreamProgress::FindMissingFiles(const Flow& flow) {
   for (const auto& [source, number] : NumberFileSources(flow)) {
     if (IsTableSource(job_, source)) continue;
     const std::string path = PathOf(*source, job_.workspace.options.lake);
-    const table::MissingFiles more =
+    table::MissingFiles more =
         FindFiles(flow, *source, path, Reading::kNothing).ingested->Missing();
+    // Format version 1 did not record the files of a ONCE flow, so only their total loss shows.
+    if (IsDone(flow) && !progress_.Get(NameOf(flow, SpellingPosition(number))) &&
+        OpenFiles(job_.context, *source, path, nullptr, nullptr, nullptr).listing.empty())
+      more.count = 1;
     missing.count += more.count;
     if (missing.example.empty()) missing.example = more.example;
   }

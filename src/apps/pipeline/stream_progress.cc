@@ -1,6 +1,7 @@
 #include "apps/pipeline/stream_progress.h"
 
 #include "apply/appends.h"
+#include "apps/pipeline/definitions.h"
 #include "apps/pipeline/full_refresh.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -46,6 +47,14 @@ void MigrateTablePositions(table::Positions& positions, const std::string& scope
 
 }  // namespace
 
+std::vector<const Source*> TrackedSources(const Flow& flow) {
+  std::vector<const Source*> sources;
+  ForEachSource(flow.query, [&](const Source& source) {
+    if (source.is_stream || (flow.once && source.name.view == nullptr)) sources.push_back(&source);
+  });
+  return sources;
+}
+
 StreamProgress::StreamProgress(const Job& job, DatasetState& state, Evaluator& evaluator)
     : job_(job), state_(state), evaluator_(evaluator), progress_(OpenProgress(job, state)) {}
 
@@ -62,17 +71,21 @@ bool StreamProgress::Open(const Flow& flow, bool whole) {
   if (flow.once) progress_.Set("v1." + NameOf(flow, "once"), 1);
   const std::string scope = NameOf(flow, "");
   MigrateTablePositions(progress_, scope);
-  for (const Source& source : flow.query.sources) {
-    if (!source.is_stream) continue;
-    const std::string path = PathOf(source, job_.workspace.options.lake);
-    source.span.WithLocation([&] {
+  for (const Source* source : TrackedSources(flow)) {
+    const std::string path = PathOf(*source, job_.workspace.options.lake);
+    source->span.WithLocation([&] {
       const table::SnapshotPtr table = job_.workspace.Table(path);
-      if (!table && source.name.is_defined) RefuseUndefined(source.name);
-      is_new |= table ? OpenTable(scope, source, path, table, whole)
-                      : OpenFolder(flow, source, path, whole);
+      if (!table && source->name.is_defined) RefuseUndefined(source->name);
+      if (table && !source->is_stream) return;
+      is_new |= table ? OpenTable(scope, *source, path, table, whole)
+                      : OpenFolder(flow, *source, path, whole || !source->is_stream);
     });
   }
   for (auto& cursor : std::exchange(cursors_, {})) cursor.Advance(cursor.source()->version());
+  // The rows of files that are gone would drop out of a table that is computed from all of them.
+  if (whole && state_.generation != job_.workspace.run() &&
+      (is_new || state_.definition != DigestOf(job_, std::get<Create>(job_.step.statement->body))))
+    RequireNoneMissing(job_, flow, FindMissingFiles(flow));
   return is_new;
 }
 

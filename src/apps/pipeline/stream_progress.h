@@ -13,6 +13,9 @@
 
 namespace lakekey::pipeline {
 
+/// The sources whose progress a flow records: its streams, and all that a ONCE flow reads.
+std::vector<const Source*> TrackedSources(const Flow& flow);
+
 /// Opens the rows of a table's streams that it has not ingested, and commits the new offsets.
 class StreamProgress {
  public:
