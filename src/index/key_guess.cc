@@ -120,6 +120,11 @@ double KeyCounts::Uniqueness() const {
 }
 
 std::vector<std::string> GuessKey(const OwnIdentifier& own) {
+  // In a table of lines, line_number counts within each order. So may line_id.
+  if (IsLineColumn(own.column) &&
+      (!Lower(own.column).ends_with("id") || own.distinct_ratio < kMinUniquenessIfLikely)) {
+    return {};
+  }
   // An identifier that repeats on purpose has a column beside it that says how.
   for (const std::string& other : own.others) {
     if (other == own.column || (!IsHistoryColumn(other) && !IsLineColumn(other))) continue;

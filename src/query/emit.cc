@@ -114,7 +114,7 @@ class Emitter {
     sql::ForEachSubexpression(part, [&](Node& child) { Resolve(block, child); });
   }
 
-  Node RowNumber() { return sql::ParseExpression(connection_, "row_number() OVER ()"); }
+  Node RowNumber() { return sql::Fill(connection_, "row_number() OVER ()", {}); }
 
   Node Query(const Relation& relation) {
     Extras extras = ExtrasOf(relation);

@@ -143,7 +143,7 @@ void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& me
   const Relation& table = measure.grain.Anchor();
   const Relation& block = *aggregate.grouping->place.block;
   const Term& term = *measure.term;
-  const bool counts_rows = term.constant_at.block != nullptr || aggregate.call == nullptr;
+  const bool counts_rows = term.constant_at.block != nullptr;
   const auto own = std::ranges::find(term.factors, measure.grain, &Factor::grain);
   if (!steps_.contains(&table)) steps_[&table] = StepsWithin(model_, table, model_.root());
   for (const JoinStep& step : steps_[&table]) {

@@ -61,6 +61,15 @@ Relations EarlierLeaves(const Relation& source, const Relation& block) {
 
 bool IsRangeStep(const JoinStep& step) { return step.conditions.size() > step.keys.size(); }
 
+// Whether other terms may ask about the same rows.
+bool MayShareCount(const Aggregate& aggregate) {
+  const Relation& block = *aggregate.grouping->place.block;
+  const auto is_sensitive = [](const Node* part) { return sql::IsRepeatSensitive(*part); };
+  return aggregate.call != nullptr &&
+         (IsWithinSharedClause(block) ||
+          std::ranges::count_if(block.ExpressionNodes(), is_sensitive) > 2);
+}
+
 class FanOutFinder {
  public:
   FanOutFinder(Prober& prober, BlockRows* repairs)
@@ -111,9 +120,11 @@ class FanOutFinder {
     return known.emplace_back(place, std::move(keys), OuterFilters(model_, *place.block));
   }
 
-  // A grain comment also serves for the same aggregate elsewhere in its block, as in HAVING.
+  // A grain comment in the select list also serves for the same aggregate in HAVING or ORDER BY.
   static std::vector<std::string> StatedGrain(const Relation& block, const Node& call) {
-    if (!call.names.empty()) return call.names;
+    const auto is_call = [&](const Node& part) { return &part == &call; };
+    const auto has_call = [&](const Node& item) { return sql::AnyExpression(item, is_call); };
+    if (!call.names.empty() || std::ranges::any_of(block.items, has_call)) return call.names;
     for (const Node* other : block.ExpressionNodes()) {
       if (other->Calls(call.name) && !other->names.empty() && other->kind == call.kind &&
           other->operands == call.operands && other->parts == call.parts) {
@@ -164,6 +175,7 @@ class FanOutFinder {
              std::ranges::any_of(StepsWithin(model_, term.factors[0].grain.Anchor(), block),
                                  IsRangeStep);
     });
+    for (Term& term : listing.terms) term.constant_at = grouping.place;
     Check(listing);
     std::erase_if(proofs_, [&](const auto& proof) { return proof.first.grouping == &grouping; });
   }
@@ -376,7 +388,7 @@ class FanOutFinder {
                   [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
     if (candidates.empty()) return std::nullopt;
     measure.grain = candidates[0];
-    if (measure.absent.empty() && aggregate.call != nullptr &&
+    if (measure.absent.empty() && MayShareCount(aggregate) &&
         IsUnrepeated(grouping, measure.grain)) {
       return measure;
     }

@@ -417,6 +417,8 @@ Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
 }
 
 Terms GrainTracer::OfQuotient(const Node& quotient, const Place& place, Reading reading) {
+  const Terms dividends = Trace(quotient[0], place, reading);
+  const bool divides_amount = HasFactor(dividends, &Factor::is_amount);
   Terms divisors = Trace(quotient[1], place, Reading::kWhole);
   const Operand divisor{place, &quotient[1], OperandRole::kDivides};
   if (divisors.size() > 1 || quotient.Calls("//")) ForgetValues(divisors);
@@ -424,9 +426,11 @@ Terms GrainTracer::OfQuotient(const Node& quotient, const Place& place, Reading 
     if (divisors.size() == 1) term.operands = {divisor};
     if (term.factors.size() == 1 && term.factors[0].is_count) term.share = divisor;
     term.signature.insert(0, "/");
-    for (Factor& factor : term.factors) factor = {factor.grain, factor.column};
+    for (Factor& factor : term.factors)
+      factor = {factor.grain, factor.column,
+                divides_amount && factor.is_amount && factor.grain.IsTableRow()};
   }
-  return Multiply(Trace(quotient[0], place, reading), divisors);
+  return Multiply(dividends, divisors);
 }
 
 Terms GrainTracer::OfFunction(const Node& call, const Place& place) {

@@ -19,6 +19,7 @@ struct Consumer {
   const Relation* block = nullptr;  // The last whose joined rows show which of them get there.
   bool counts_copies = true;        // If not, only duplicates that differ matter.
   bool may_deduplicate = false;     // The query may have dropped duplicates by itself.
+  const Relation* filtered = nullptr;  // The block whose rows a semi join to the table chooses.
 };
 
 // The outermost SELECT whose joined rows are those of `block`, with more joins and filters.
@@ -27,6 +28,17 @@ const Relation& LastToPassRows(const Relation& block) {
                       block.distinct_on.empty() && block.role == Role::kSource &&
                       !block.IsOptional();
   return passes ? LastToPassRows(*block.parent) : block;
+}
+
+// Whether a relation only chooses among the rows of its parent, as by SEMI JOIN, EXISTS or IN.
+bool IsSemiJoined(const Relation& relation) {
+  const auto tests_it = [&](const Node& part) {
+    return part.Is(NodeKind::kExists, NodeKind::kAnySubquery) && part.relation == relation.id;
+  };
+  return !relation.limit && (relation.role == Role::kFilter ||
+                             std::ranges::any_of(relation.parent->where, [&](const Node& test) {
+                               return sql::AnyExpression(test, tests_it);
+                             }));
 }
 
 class ViolationTracer {
@@ -78,6 +90,7 @@ class ViolationTracer {
     for (const Relation* at = &table_; at->parent != nullptr; at = at->parent) {
       const Relation& block = *at->parent;
       if (at->role == Role::kFilter || at->role == Role::kSubquery) {
+        if (IsSemiJoined(*at)) consumer.filtered = &block;
         return reach("the outcome of a subquery", static_cast<bool>(at->limit));
       }
       if (block.is_recursive) {
@@ -117,7 +130,23 @@ class ViolationTracer {
     return {{consumer.block, Stage::kJoined}, OuterFilters(prober_.model(), *consumer.block)};
   }
 
+  // Whether it matters to a semi join which of the duplicates is the true one.
+  bool ChangesChoice(const Relation& block) {
+    const TableSubset::KeyViolation& violation = *subset_.FindKeyViolation();
+    BlockRows rows{{&block, Stage::kJoined}, OuterFilters(prober_.model(), block)};
+    const auto count_without = [&](const RowSet& dropped) {
+      const std::shared_ptr<TableSubset> rest = subset_.Without(dropped);
+      rows.subsets[&table_] = rest.get();
+      return prober_.Count(rows, {{"count(*)"}})[0];
+    };
+    const std::int64_t all = prober_.Count(rows, {{"count(*)"}})[0];
+    return count_without(violation.losers) != all ||
+           (!violation.has_rule &&
+            count_without(violation.repeated->Without(violation.losers)) != all);
+  }
+
   bool ReachesConsumer(const Consumer& consumer) {
+    if (consumer.filtered != nullptr) return ChangesChoice(*consumer.filtered);
     if (consumer.block == nullptr) return true;
     const TableSubset::KeyViolation& violation = *subset_.FindKeyViolation();
     BlockRows rows = RowsOf(consumer);

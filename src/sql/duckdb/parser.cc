@@ -553,8 +553,15 @@ Node ParseExpression(Connection& connection, const std::string& sql) {
 }
 
 Node Fill(Connection& connection, const std::string& pattern, const std::vector<Node>& arguments) {
-  const bool is_query = pattern.starts_with("SELECT ") || pattern.starts_with("WITH ");
-  Node node = is_query ? ParseQuery(connection, pattern) : ParseExpression(connection, pattern);
+  constexpr std::size_t kMaxPatterns = 64;
+  thread_local std::map<std::string, Node> parsed;
+  if (!parsed.contains(pattern)) {
+    const bool is_query = pattern.starts_with("SELECT ");
+    Node node = is_query ? ParseQuery(connection, pattern) : ParseExpression(connection, pattern);
+    if (parsed.size() == kMaxPatterns) parsed.clear();
+    parsed[pattern] = std::move(node);
+  }
+  Node node = parsed[pattern];
   FillIn(node, arguments);
   return node;
 }
