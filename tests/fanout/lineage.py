@@ -189,7 +189,7 @@ def _judge_history(twins, counted):
     return open_intent(reason)
 
 
-def _judge_twins(twins, counted, grouped_by):
+def _judge_twins(twins, counted, grouped_by, aggregate):
     table = twins.table
     is_joined = len(counted[0][0].origin) > 1
     if table.role is Role.HISTORY:
@@ -208,7 +208,9 @@ def _judge_twins(twins, counted, grouped_by):
         factors = (row for term in terms if term.what != ROW for row in term.rows)
         if any(row.has_role(Role.FACT) for row in factors):
             return Finding(REFUSED, REFUSED, f"{reason} as a factor", Repair.NONE)
-    least = SILENT if table.role is Role.BRIDGE else WARNED  # A bridge has no evident key.
+    # A bridge has no evident key, and to repeat another table's value may leave a mean as it is.
+    may_be_harmless = not terms and aggregate.function in ("avg", "median")
+    least = SILENT if table.role is Role.BRIDGE or may_be_harmless else WARNED
     return Finding(least, REFUSED if is_joined else WARNED, reason, Repair.NONE)
 
 
@@ -230,8 +232,8 @@ def _is_joined_again(term, row, earlier):
 
 
 def _counted_twice(group):
-    """The worst repeat of a term, at any depth, among the rows of one group."""
-    seen, seen_in, found = {}, {}, None
+    """The repeats of terms, at any depth, among the rows of one group: one of each sort."""
+    seen, seen_in, found = {}, {}, {}
     for row, cell in group:
         terms = [term for term in cell.terms if term.what != ROW]
         for token, term in _all_terms(terms, {}).items():
@@ -239,10 +241,13 @@ def _counted_twice(group):
                 reason = f"{_name(term)} is counted twice"
                 if term.is_firm and seen[token].is_firm and term.amount:
                     is_trap = term in terms and _is_joined_again(term, row, seen_in[token])
-                    return Finding(REFUSED, REFUSED, reason, Repair.COUNT_ONCE, is_trap=is_trap)
-                found = open_intent(reason)
+                    found[is_trap] = Finding(
+                        REFUSED, REFUSED, reason, Repair.COUNT_ONCE, is_trap=is_trap
+                    )
+                else:
+                    found[None] = open_intent(reason)
             seen[token], seen_in[token] = term, row
-    return found
+    return found.values()
 
 
 def _judge_products(groups):
@@ -284,8 +289,13 @@ def _judge_row_count(groups):
 
 def _judge_sum(groups):
     for number, group in enumerate(groups):
-        if finding := _counted_twice(group):
+        for finding in _counted_twice(group):
             yield finding, [number]
+        # Such as distinct counts, which do not say which rows they are of.
+        opaque = [term for _, cell in group for term in cell.terms if not term.parts]
+        subtotals = (row for term in opaque if term.what != ROW for row in term.rows)
+        if len(group) > 1 and any(row and row.is_doubtful for row in subtotals):
+            yield open_intent("subtotals are added up"), [number]
     yield from _judge_products(groups)
     constant = [
         [(row, cell) for row, cell in group if any(t.what == ROW and t.amount for t in cell.terms)]
@@ -380,7 +390,7 @@ def judge(aggregate, groups, grouped_by):
         yield from _judge_stated(groups, aggregate)
     counted = [pair for group in groups for pair in group]
     for twins in twins_in([row.origin for row, _ in counted]):
-        if finding := _judge_twins(twins, counted, grouped_by):
+        if finding := _judge_twins(twins, counted, grouped_by, aggregate):
             meets = [any(not twins.rows.isdisjoint(r.origin) for r, _ in g) for g in groups]
             finding.spans_groups = sum(meets) > 1
             yield finding, [number for number, does in enumerate(meets) if does]
