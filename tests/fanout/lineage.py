@@ -199,7 +199,7 @@ def _judge_twins(twins, counted, grouped_by, aggregate):
     ]
     if not terms and not twins.multiply:
         return None
-    if any(row in twins.rows for row in grouped_by):
+    if not is_joined and any(row in twins.rows for row in grouped_by):
         return None  # This is how duplicates are looked for.
     reason = f"{table.planted} in {table.name} are counted"
     if table.declared:

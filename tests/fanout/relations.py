@@ -371,6 +371,7 @@ class Select:
         if self.qualify:
             rows = [row for row in rows if row.cells[self.qualify].value == 1]
         if self.top:
+            _tolerated([rows], run)  # Repeats may push other rows over the limit.
             rows = sorted(rows, key=_descending(self.top[0]), reverse=True)[: self.top[1]]
             run.bury(start)
         rows = [
