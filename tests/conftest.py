@@ -16,6 +16,7 @@ from remote import Mirror, Remote, on
 
 from bench import stores
 from bench.proxy import unreliable
+from tools import kafka
 from tools.postgres import running
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -144,6 +145,12 @@ def lakekey(request, lakekey_binary, tmp_path):
     remote = request.getfixturevalue("remote_on")(request.param)
     remote.proxy.meddle = unreliable(request.node.name, share=0.04)
     return RemoteLakekey(lakekey_binary, tmp_path, remote)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with kafka.running(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

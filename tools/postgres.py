@@ -24,7 +24,7 @@ PREFIX = Path(sys.prefix)
 SUPPORT = (
     "lib/plpgsql.so lib/dict_snowball.so lib/utf8_and_*.so share/postgres.bki share/*.sql "
     "share/p*.conf.sample share/sql_features.txt share/timezonesets/* share/tsearch_data/* "
-    "share/extension/plpgsql*"
+    "share/extension/plpgsql* lib/pgoutput.so lib/hstore.so share/extension/hstore*"
 )
 
 

@@ -187,6 +187,7 @@ void KafkaClient::Await(const Context& context, const std::function<bool()>& req
     context.CheckCancelled();
     if (!is_consuming_) KAFKA(poll)(handle_, 50);
     if (HasSeenError(RD_KAFKA_RESP_ERR__AUTHENTICATION)) Fail("log in to", "the broker refused");
+    if (HasSeenError(RD_KAFKA_RESP_ERR__SSL)) Fail("connect to", "the TLS handshake failed");
     if (std::chrono::steady_clock::now() > deadline) Fail("reach", "no broker answers");
   }
   seen_errors_.clear();

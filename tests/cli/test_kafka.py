@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 from delta_tables import rows
-from kafka_broker import PASSWORD, USER, Topic
+from kafka_broker import Topic
 from streaming import (
     RULE,
     Model,
@@ -25,6 +25,8 @@ from streaming import (
     refusal,
     wait_until,
 )
+
+from tools.kafka import PASSWORD, USER
 
 pytestmark = pytest.mark.xdist_group("kafka")
 
