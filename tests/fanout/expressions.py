@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lineage import KEPT, ROW, Cell, Term, grain_key, sum_once
+from lineage import KEPT, ROW, SHARE, Cell, Term, grain_key, sum_once
 
 NULL = Cell(None)
 
@@ -83,14 +83,17 @@ def _scaled(terms, factor):
     )
 
 
-def _product(left, right, amount, is_firm=True):
+def _product(left, right, amount, is_ratio=False, is_firm=True):
     if ROW in (left.what, right.what):
         measure = right if left.what == ROW else left
         return _scaled([measure], amount / measure.amount if measure.amount else 0)[0]
     sign = "-" if (left.what[0] == "-") != (right.what[0] == "-") else ""
     what = f"{sign}{left.what.lstrip('-')} by {right.what.lstrip('-')}"
     parts = [Term(part.rows + right.rows, what, 0, (), False) for part in left.parts]
-    parts += [Term(left.rows + part.rows, what, 0, (), False) for part in right.parts]
+    other = SHARE if is_ratio else f"{what}'s part"
+    parts += [Term(left.rows + part.rows, other, 0, (), False) for part in right.parts]
+    if left.rows == right.rows and not is_ratio:
+        parts = map(_loosened, left.parts + right.parts)
     is_firm = is_firm and left.is_firm and right.is_firm
     return Term(left.rows + right.rows, what, amount, tuple(parts), is_firm)
 
@@ -119,7 +122,9 @@ class Arithmetic(Expression):
             value, divisor = left.value / right.value, right.terms[0]
             # To divide by a count is how a value is shared out among the rows that repeat it.
             is_firm = len(right.terms) == 1 and all(part.what != ROW for part in divisor.parts)
-            terms = [_product(a, divisor, a.amount / right.value, is_firm) for a in left.terms]
+            terms = [
+                _product(a, divisor, a.amount / right.value, True, is_firm) for a in left.terms
+            ]
         return Cell(value, tuple(terms), left.findings + right.findings)
 
 

@@ -19,6 +19,8 @@ from shop import Role
 ROW = "the row"
 #: `Term.what` of a value that a group passes on unchanged: a grouping column, or a min or max.
 KEPT = "a kept value"
+#: `Term.what` of a value together with one of the parts of the total that divides it.
+SHARE = "a share"
 
 
 class Verdict(IntEnum):
@@ -228,7 +230,9 @@ def _name(term):
 def _is_joined_again(term, row, earlier):
     own = term.rows[0]
     places = zip(row.origin, earlier.origin, strict=True)
-    return own.table and row.origin != earlier.origin and any(a is b is own for a, b in places)
+    is_union = any(r and r.is_doubtful for r in row.origin + earlier.origin)
+    is_elsewhere = row.origin != earlier.origin and any(a is b is own for a, b in places)
+    return bool(own.table) and is_elsewhere and not is_union
 
 
 def _counted_twice(group):
@@ -257,7 +261,7 @@ def _judge_products(groups):
         for _, cell in group:
             terms = [term for term in cell.terms if term.what != ROW]
             for term in _all_terms(terms, {}).values():
-                if len(term.rows) > 1 and term.is_firm:
+                if len(term.rows) > 1 and term.what != SHARE:
                     families[term.what, len(term.rows)][number].append(term.rows)
     for (what, _), family in families.items():
         if grain_of(list(family.values())) is not Grain.CLEAR:
@@ -319,7 +323,8 @@ def _judge_repeated_attribute(groups, number, aggregate):
         return open_intent(reason)
     origins = [[row.origin for row, _ in group] for group in groups]
     owners = {owner for term in cell.terms for owner in term.rows}
-    if len(owners) == 1 and term.rows[0] is row.origin[0] and row.origin[0].has_role(Role.FACT):
+    is_first = owners == {row.origin[0]} and row.origin.count(row.origin[0]) == 1
+    if is_first and row.origin[0].has_role(Role.FACT):
         return Finding(REFUSED, REFUSED, reason, Repair.COUNT_ONCE)
     if grain_of([origins[number]]) is Grain.NONE:
         return Finding(REFUSED, REFUSED, f"{reason}, and at no table's grain")
@@ -341,8 +346,17 @@ def _judge_sample(groups, aggregate):
         yield from _judge_row_count(groups)
         return
     origins = [[row.origin for row, _ in group] for group in groups]
-    if any(constant) and grain_of(origins) is not Grain.CLEAR:
-        yield open_intent("constants are taken at no table's grain"), range(len(groups))
+    measured = {
+        position
+        for group in groups
+        for row, cell in group
+        for rows, _ in grain_key(cell)
+        for position, own in enumerate(row.origin)
+        if own in rows
+    }
+    is_clear = grain_of(origins) is Grain.CLEAR and all(_unrepeated(origins, p) for p in measured)
+    if any(constant) and not is_clear:
+        yield open_intent("constants stand in for values that may repeat"), range(len(groups))
     for number, group in enumerate(groups):
         keys = [key for _, cell in group if (key := grain_key(cell))]
         if _repeats(keys):

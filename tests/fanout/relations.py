@@ -170,6 +170,8 @@ class Join:
         start = len(run.findings)
         lefts = self.left.rows(run, outer)
         rights = [] if self.lateral else self.right.rows(run, outer)
+        if self.only_tests and self.right.width > 1:
+            _tolerated([[row for row in rights if _is_declared(row)]], run)
         joined, matched = [], set()
         for left in lefts:
             if self.lateral:
