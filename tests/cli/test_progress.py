@@ -150,11 +150,12 @@ def test_a_restored_source_is_no_longer_append_only(reader):
     assert "version 2 of source restored an earlier one" in reader.refusal()
 
 
-def test_a_column_that_is_dropped_and_added_again_in_later_runs_is_a_new_one(reader):
+@pytest.mark.parametrize("mapping", ["name", "none"])
+def test_a_column_that_is_dropped_and_added_again_in_later_runs_is_a_new_one(reader, mapping):
     def load(csv, *flags):
         reader.lakekey("cat", "-", "--input-format=csv", "-o", "source", *flags, input=csv)
 
-    load("k,v\n10,1\n", "--property=delta.columnMapping.mode=name")
+    load("k,v\n10,1\n", f"--property=delta.columnMapping.mode={mapping}")
     reader()
     reader.lakekey("table", "alter", "source", "--drop", "v")
     load("k\n20\n", "--append")

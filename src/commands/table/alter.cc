@@ -17,6 +17,7 @@
 #include "io/table_sink.h"
 #include "keys/projection.h"
 #include "lakekey/table.h"
+#include "table/dropped_columns.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
 #include "types/type_names.h"
@@ -131,7 +132,12 @@ class Alteration {
       transaction_.RenameColumn(Position(name), step);
       if (is_taken) final_names[step] = new_name;
     }
-    for (const std::string& name : dropped_) transaction_.DropColumn(Position(name));
+    for (const std::string& name : dropped_) {
+      transaction_.DropColumn(Position(name));
+      if (transaction_.definition()->column_mapping() != table::ColumnMapping::kNone) continue;
+      transaction_.SetProperty(Str("{}{}", table::kDroppedColumnPrefix, Lower(name)),
+                               std::to_string(base_->version().number()));
+    }
     for (const auto& [step, name] : final_names) transaction_.RenameColumn(Position(step), name);
     for (const auto& [name, type] : options_.add) {
       // Files that are copied under the new definition would give it the old column's values.

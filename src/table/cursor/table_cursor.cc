@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "storage/storage.h"
 #include "table/cursor/file_set.h"
+#include "table/dropped_columns.h"
 #include "table/file_stamps.h"
 
 namespace lakekey::table {
@@ -35,6 +36,18 @@ Columns ColumnsOf(const Snapshot& table, const std::string& prefix) {
   Columns columns;
   AddColumns(table.definition()->columns(), prefix, columns);
   return columns;
+}
+
+// The latest drop of each name that has had one: of all, or of those that a column has again.
+Columns DropsOf(const Snapshot& table, bool includes_unused) {
+  Columns drops;
+  for (const auto& [property, version] : table.definition()->properties()) {
+    if (!property.starts_with(kDroppedColumnPrefix)) continue;
+    const std::string name = property.substr(kDroppedColumnPrefix.size());
+    if (includes_unused || FindName(table.definition()->column_names(), name))
+      drops[name] = Digest(version);
+  }
+  return drops;
 }
 
 bool MapsColumns(const Snapshot& table) {
@@ -106,8 +119,17 @@ bool TableCursor::HasSameHistory() const {
   return files == hash.value();
 }
 
-// Without column mapping, a column is replaced only by rewriting all rows, which readers see.
 std::string TableCursor::FindReplacedColumn() const {
+  const auto replaced = [](const std::string& column) {
+    return Str(
+        "has a column {} that is not the one that was read: it was dropped and added again, "
+        "or another was renamed",
+        column);
+  };
+  for (const auto& [name, drop] : DropsOf(*source_, false)) {
+    if (positions_.Get(NameOf("dropped:" + name)) != drop) return replaced(name);
+  }
+  // Without column mapping, any other replacement rewrites all rows, which readers see.
   if (!MapsColumns(*source_)) return {};
   const std::string prefix = NameOf("column:");
   Columns known = positions_.List(prefix);
@@ -118,12 +140,7 @@ std::string TableCursor::FindReplacedColumn() const {
   for (const auto& [name, stored] : known) names[stored] = name;
   for (const auto& [name, stored] : ColumnsOf(*source_, prefix)) {
     const auto then = known.find(name);
-    if (then != known.end() && then->second != stored) {
-      return Str(
-          "has a column {} that is not the one that was read: it was dropped and added again, "
-          "or another was renamed",
-          name.substr(prefix.size()));
-    }
+    if (then != known.end() && then->second != stored) return replaced(name.substr(prefix.size()));
     if (then == known.end() && options_.is_replica && names.contains(stored)) {
       return Str("has had its column {} renamed to {}", names[stored].substr(prefix.size()),
                  name.substr(prefix.size()));
@@ -169,6 +186,8 @@ void TableCursor::Advance(SnapshotId version) {
     if (id == id_) positions_.Erase(place);
   }
   for (const std::string& place : PlaceNames()) positions_.Set(place, id_);
+  for (const auto& [name, drop] : DropsOf(*source_, !last_))
+    positions_.Set(NameOf("dropped:" + name), drop);
   if (MapsColumns(*source_)) {
     for (const auto& [name, stored] : ColumnsOf(*source_, NameOf("column:")))
       positions_.Set(name, stored);
