@@ -1,16 +1,20 @@
-"""What each table must hold, as plain lists of rows."""
+"""What each table must hold, as plain lists of rows. A row is (k, v, id), and ids are unique."""
 
+from collections import Counter
 from itertools import groupby, pairwise
-
-TTL = 40
 
 
 def winners(rows):
-    """Rows are (k, v, id), and the rule is --latest v,id."""
+    """By the rule --latest v,id."""
     return list({row[0]: row for row in sorted(rows, key=lambda row: row[1:])}.values())
 
 
-def merged(rows, batch, deletes):
+def newest(rows):
+    """By the rule --latest id."""
+    return list({row[0]: row for row in sorted(rows, key=lambda row: row[2])}.values())
+
+
+def merged(rows, batch, deletes=False):
     """None if the table already repeats a key. With `deletes`, an odd id deletes its key."""
     if len(winners(rows)) < len(rows):
         return None
@@ -19,26 +23,30 @@ def merged(rows, batch, deletes):
 
 
 def current(events):
-    """SCD 1 of events (k, seq, value), in which no value is a delete."""
-    latest = {k: value for k, _, value in sorted(events, key=lambda event: event[1])}
-    return [(k, value) for k, value in latest.items() if value is not None]
+    """SCD 1 of events whose sequence is their id, as (k, v). A v of 0 is a delete."""
+    return [(k, v) for k, v, _ in newest(events) if v]
 
 
 def versions(events):
-    """SCD 2 of the same, as (k, value, start, end)."""
+    """SCD 2 of the same, as (k, v, start, end)."""
     rows = []
-    for k, own in groupby(sorted(events, key=lambda event: event[:2]), lambda event: event[0]):
-        starts = [(value, next(run)[1]) for value, run in groupby(own, lambda event: event[2])]
-        for (value, start), (_, end) in pairwise([*starts, (None, None)]):
-            rows += [] if value is None else [(k, value, start, end)]
+    for k, own in groupby(sorted(events, key=lambda event: event[::2]), lambda event: event[0]):
+        starts = [(v, next(run)[2]) for v, run in groupby(own, lambda event: event[1])]
+        for (v, start), (_, end) in pairwise([*starts, (None, None)]):
+            rows += [(k, v, start, end)] if v else []
     return rows
 
 
-def firsts(views):
-    """Of views (k, time) in the order of time."""
-    emitted, rows = {}, []
-    for k, time in views:
-        if time - emitted.get(k, -TTL) >= TTL:
-            emitted[k] = time
-            rows.append((k, time))
-    return rows
+def firsts(rows, earlier):
+    """One copy of each row that is not among the earlier ones."""
+    return list(set(rows) - set(earlier))
+
+
+def repeats(rows):
+    """All copies but one."""
+    return list((Counter(rows) - Counter(set(rows))).elements())
+
+
+def replica(source, held):
+    """One row for each key. Of a key's several copies it may be any, so the one held is taken."""
+    return list({row[0]: row for row in sorted(source, key=lambda row: row in held)}.values())

@@ -1,205 +1,153 @@
 """One seeded history of a lake, in which delta-rs and Postgres say what each step has left.
 
-orders is merged into, deduplicated and synced to Postgres. shops (SCD 1) and spans (SCD 2) take
-the files in events, and firsts takes those in views as a stream.
+A step is one run of the program, in most of which a storage call is spoiled. Between steps come
+events: what people and other engines do to files and tables. The jobs are in file_jobs.py and
+table_jobs.py.
 """
 
 import random
+import shutil
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import models
-import pyarrow as pa
-import pyarrow.parquet as pq
-import spoiling
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from tables import Table
 
-FAULTS = {"none": 30, "kill": 25, "pause": 15, "fail": 12, "lose-reply": 8, "full-disk": 10}
+FAULTS = {"none": 40, "kill": 22, "pause": 10, "fail": 11, "lose-reply": 8, "full-disk": 9}
 KEYS = 40
-COLUMNS = {
-    "orders": "k, v, id",
-    "shops": "k, value",
-    "spans": 'k, value, "__START_AT", "__END_AT"',
-    "firsts": "k, time",
-}
+AREAS = ("lake", "sources", "checkpoints")
 
 
-def arrow(rows, names):
-    return pa.table([pa.array(column, pa.int64()) for column in zip(*rows, strict=True)], names)
+@dataclass
+class Effect:
+    """What a command does to one table."""
+
+    table: Table
+    #: From the table's rows to those that the command leaves, or to None if it must exit with 1.
+    change: Callable = lambda rows: rows
+    #: Whether a command of several commits may have left these rows when it failed.
+    is_partial: Callable = lambda rows: False
 
 
 class History:
     def __init__(self, program, folder, postgres, seed):
         self.program, self.folder, self.postgres = program, folder, postgres
-        self.rng = random.Random(seed)
-        self.served = f"orders_{seed}"
+        self.seed, self.rng = seed, random.Random(seed)
         self.counts, self.calls, self.log = Counter(), {}, []
-        self.tables = {name: [] for name in [*COLUMNS, self.served]}
-        self.events, self.views, self.clock = [], [], 0
+        self.clock = 0
+        self.names = {name: name for name in ("site", *AREAS)}
+        for area in AREAS:
+            self.place(area).mkdir(parents=True)
         self.vectors = ["--deletion-vectors", self.rng.choice(["on", "on", "off"])]
-        self.tables["orders"] = models.winners(self.new_orders())
-        self.write("batch.parquet", self.tables["orders"], ["k", "v", "id"])
-        create = ["merge", "orders", "batch.parquet", "--key=k", "--latest=v,id", *self.vectors]
-        create += ["--property", f"delta.enableChangeDataFeed={self.rng.choice(['true', 'false'])}"]
-        self.step(create, "orders", lambda rows: rows, calm=True)
 
     def tick(self):
         self.clock += 1
         return self.clock
 
-    def new_orders(self):
-        keys = self.rng.choices(range(KEYS), k=self.rng.randint(1, 8))
-        return [(k, self.clock + self.rng.randrange(-200, 20), self.tick()) for k in keys]
+    def new_rows(self, count=None):
+        keys = self.rng.choices(range(KEYS), k=count or self.rng.randint(1, 8))
+        return [(k, 1000 + self.clock + self.rng.randrange(-200, 20), self.tick()) for k in keys]
 
-    def write(self, name, rows, columns):
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        pq.write_table(arrow(rows, columns), self.folder / name)
+    def note(self, event, subject=""):
+        self.counts["events", event] += 1
+        self.log.append(f"* {event} {subject}")
 
-    def read(self, table):
-        if table == self.served:
-            with self.postgres.connect() as db:
-                exists = db.execute("SELECT to_regclass(%s)", [table]).fetchone()[0]
-                return db.execute(f"SELECT k, v, id FROM {table}").fetchall() if exists else []
-        if not self.exists(table):
-            return []
-        query = QueryBuilder().register("t", DeltaTable(self.folder / table))
-        found = pa.table(query.execute(f"SELECT {COLUMNS[table]} FROM t").read_all())
-        return [tuple(row.values()) for row in found.to_pylist()]
+    def place(self, area):
+        return self.folder / self.names["site"] / self.names[area]
 
-    def exists(self, table):
-        return any((self.folder / table).glob("_delta_log/*.json"))
+    def move(self, old, new):
+        """By a rename, or as to another disk, where files get new inodes and perhaps new times."""
+        if self.rng.random() < 0.8:
+            old.rename(new)
+        else:
+            copy = self.rng.choice([shutil.copy, shutil.copy2])
+            shutil.copytree(old, new, copy_function=copy)
+            shutil.rmtree(old)
 
-    def rival(self, table):
+    def move_areas(self):
+        for area in self.rng.sample(AREAS, self.rng.choice([1, 1, 2, 3])):
+            self.note(f"{area} moved")
+            old, self.names[area] = self.place(area), f"{area}-{self.tick()}"
+            self.move(old, self.place(area))
+
+    def move_site(self):
+        self.note("folder above all moved")
+        old, self.names["site"] = self.folder / self.names["site"], f"site-{self.tick()}"
+        old.rename(self.folder / self.names["site"])
+
+    def compact_as_rival(self, table):
         """Has delta-rs commit to the table, and returns what that does to its rows."""
-        kind = self.rng.choice(["append", "delete", "compact"]) if table == "orders" else "compact"
-        self.log.append(f"  delta-rs: {kind} {table}")
-        self.counts["rival commits"] += 1
-        if kind == "append":
-            batch = self.new_orders()[:2]
-            write_deltalake(self.folder / table, arrow(batch, ["k", "v", "id"]), mode="append")
-            return lambda rows: rows + batch
-        if kind == "delete":
-            rest = self.rng.randrange(7)
-            DeltaTable(self.folder / table).delete(f"id % 7 = {rest}")
-            return lambda rows: [row for row in rows if row[2] % 7 != rest]
-        DeltaTable(self.folder / table).optimize.compact()
+        if table.version() is not None and table.is_whole():
+            self.note("foreign compaction", table.name)
+            table.delta().optimize.compact()
         return lambda rows: rows
 
-    def step(self, arguments, table, change, calm=False, partly=lambda rows: False):
-        """`change` takes the table's rows to those that the command leaves, or to None if it must
-        exit with 1. `partly` says whether a command of several commits may have left some rows."""
-        kind = (*arguments[:2], table)
+    def step(self, arguments, effects, doubt=None, calm=False, rival=None):
+        """Runs a command and checks its tables. `doubt` is an event for which it may exit with 2.
+        While the command is paused, `rival` commits to the first table."""
+        kind = (arguments[0], *(effect.table.name for effect in effects))
         [fault] = ["none"] if calm else self.rng.choices(list(FAULTS), list(FAULTS.values()))
         calls = self.calls.get(kind, 60)
         # Half of the faults fall in the later calls, where commits are.
         at = self.rng.randint(self.rng.choice([1, calls // 2 + 1]), calls + 1)
-        rivals = []
+        theirs = {}
 
         def meanwhile():
-            if table in COLUMNS and self.exists(table):
-                rivals.append(self.rival(table))
+            theirs[effects[0].table] = (rival or self.compact_as_rival)(effects[0].table)
 
-        self.log.append(f"{' '.join(arguments)}; {fault} at {at}")
-        ending = spoiling.run(self.program, self.folder, arguments, fault, at, meanwhile)
-        self.log.append(f"  status {ending.status} {ending.report.get('error', '')}")
-        is_spoiled = ending.struck and fault not in ("none", "pause")
-        self.counts["steps"] += 1
-        self.counts[fault] += ending.struck and fault != "none"
-        if ending.status == 0 and not is_spoiled:
+        prefix = self.rng.choice(["", f"{self.folder}/"])
+        words = [str(word).replace(f"{self.folder}/", prefix) for word in arguments]
+        self.log.append(f"{' '.join(words)}; {fault} at {at}")
+        versions = [effect.table.version() for effect in effects] if doubt else None
+        ending = self.program.run(self.folder, words, fault, at, meanwhile)
+        self.log.append(f"  status {ending.status} {ending.error or ''}")
+        self.counts["steps", " ".join(words[: 2 if words[0] == "table" else 1])] += 1
+        self.counts["faults", fault] += ending.struck and fault != "none"
+        if ending.status == 0 and fault == "none":
             self.calls[kind] = ending.calls
 
-        before = self.tables[table]
-        theirs = rivals[0] if rivals else lambda rows: rows
-        ours = change(before)
-        done = [ours if ours is None else theirs(ours), change(theirs(before))]
-        found = self.read(table)
+        assert ending.error.get("kind") != "internal"
+        if ending.is_refusal:
+            assert doubt, "it failed for no reason"
+            self.counts["refusals", doubt] += 1
+            if not theirs and "steps" not in ending.report:
+                assert versions == [effect.table.version() for effect in effects], "it committed"
+        for effect in effects:
+            self.check(effect, ending, theirs.get(effect.table, lambda rows: rows))
+        return ending
+
+    def check(self, effect, ending, theirs):
+        table = effect.table
+        found = table.scan() if self.rng.random() < 0.05 else table.read()
+        ours = effect.change(table.rows)
+        done = [ours if ours is None else theirs(ours), effect.change(theirs(table.rows))]
         if ending.status == 0:
             allowed = done
         elif ending.status == 1:
-            allowed = [theirs(before)] if None in done else []
+            allowed = [theirs(table.rows)] if None in done else []
         else:
-            assert is_spoiled and ending.status in (2, -9), "it failed for no reason"
-            assert ending.report.get("error", {}).get("kind") != "internal"
-            allowed = [theirs(before), *(done if ending.is_unsure else [])]
-            allowed += [found] if partly(found) else []
+            allowed = [theirs(table.rows), *(done if ending.may_have_written(table.name) else [])]
+            allowed += [found] if effect.is_partial(found) else []
         expected = [Counter(rows) for rows in allowed if rows is not None]
-        assert Counter(found) in expected, (
-            f"{table} holds {found}, and should hold one of {allowed}"
+        assert Counter(found) in expected, f"{table.name} " + "; or ".join(
+            f"lacks {list((rows - Counter(found)).elements())} and should not have "
+            f"{list((Counter(found) - rows).elements())}"
+            for rows in expected
         )
-        self.tables[table] = found
+        table.rows = found
 
-    def merge(self):
-        batch, deletes = self.new_orders(), self.rng.random() < 0.3
-        self.write("batch.parquet", batch, ["k", "v", "id"])
-        flags = ["--delete-when", "id % 2 = 1"] if deletes else []
-        flags += self.rng.choice([[], [], ["--stress-spill", "--temp-dir=."]])
-        command = ["merge", "orders", "batch.parquet", *flags]
-        self.step(command, "orders", lambda rows: models.merged(rows, batch, deletes))
+    def count_steps(self):
+        return sum(count for (group, _), count in self.counts.items() if group == "steps")
 
-    def dedup(self):
-        self.step(["dedup", "orders", "--in-place"], "orders", models.winners)
-
-    def check(self):
-        self.step(["check", "orders"], "orders", lambda rows: models.merged(rows, [], False))
-
-    def sync(self):
-        command = ["sync", "orders", "--to", self.postgres.url(), "--table", self.served]
-        command += self.rng.choice([[], [], [], ["--mode=snapshot"]])
-        self.step(command, self.served, lambda _: models.winners(self.tables["orders"]))
-
-    def cdc(self):
-        # Sequences are unique, and up to a thousand ticks late.
-        events = [
-            (k, (self.clock - self.rng.randrange(1000)) * 10**6 + self.tick(), value)
-            for k in self.rng.choices(range(KEYS), k=self.rng.randint(1, 8))
-            for value in [self.rng.choice([None, 1, 2, 3])]
-        ]
-        self.events += events
-        self.write(f"events/{self.clock:08}.parquet", events, ["k", "seq", "value"])
-        table, scd, model = self.rng.choice(
-            [("shops", 1, models.current), ("spans", 2, models.versions)]
-        )
-        command = ["cdc", table, "events", "--key=k", "--sequence-by=seq", f"--scd={scd}"]
-        command += ["--except=seq", "--delete-when", "value IS NULL", *self.vectors]
-        self.step(command, table, lambda _: model(self.events))
-
-    def stream(self):
-        views = [(self.rng.randrange(12), len(self.views) + n) for n in range(1, 11)]
-        self.views += views
-        self.write(f"views/{len(self.views):08}.parquet", views, ["k", "time"])
-        command = ["stream", "views", "-o", "firsts", "--key=k", "--event-time=time", "--once"]
-        command += [f"--ttl={models.TTL}s", "--checkpoint=checkpoint", "--batch-rows=10"]
-        emitted, least = models.firsts(self.views), len(self.tables["firsts"])
-
-        def is_a_beginning(rows):
-            return Counter(rows) == Counter(emitted[: max(len(rows), least)])
-
-        self.step(command, "firsts", lambda _: emitted, partly=is_a_beginning)
-
-    def some_table(self):
-        return self.rng.choice([table for table in COLUMNS if self.exists(table)])
-
-    def compact(self):
-        table = self.some_table()
-        self.step(["table", "compact", table], table, lambda rows: rows)
-
-    def vacuum(self):
-        """With no retention it would take the files of a rival's write, so it is never paused."""
-        table = self.some_table()
-        command = ["table", "vacuum", table, "--apply"]
-        calm = self.rng.random() < 0.5
-        command += ["--retain-hours=0", "--force"] if calm else []
-        self.step(command, table, lambda rows: rows, calm=calm)
-
-    def they_write(self):
-        table = self.rng.choice(["orders", self.some_table()])
-        self.tables[table] = self.rival(table)(self.tables[table])
-
-    def play(self, steps):
-        moves = [self.merge, self.cdc] * 4 + [self.stream, self.sync, self.dedup] * 2
-        moves += [self.check, self.compact, self.vacuum, self.they_write]
+    def play(self, kinds, steps):
+        """`kinds` make the jobs, each of which has moves with weights."""
         try:
-            while self.counts["steps"] < steps:
-                self.rng.choice(moves)()
+            jobs = [kind(self) for kind in kinds]
+            moves = [move for job in jobs for move in job.moves().items()]
+            share = sum(weight for _, weight in moves) / 50
+            moves += [(self.move_areas, 2 * share), (self.move_site, share)]
+            while self.count_steps() < steps:
+                self.rng.choices(*zip(*moves, strict=True))[0]()
         except Exception as failure:
             failure.add_note("\n".join(["The last steps:", *self.log[-24:]]))
             raise

@@ -1,8 +1,11 @@
 """A short slice of ./dev soak."""
 
+import spoiling
+from main import JOBS
 from playing import FAULTS, History
 
 
-def test_a_history_with_every_kind_of_fault(lakekey, postgres):
-    counts = History(lakekey.binary, lakekey.folder, postgres, seed=0).play(150)
-    assert {name for name, count in counts.items() if count > 0} >= FAULTS.keys() - {"none"}
+def test_a_history_with_every_job_and_every_kind_of_fault(lakekey, postgres):
+    with spoiling.serving(lakekey.binary) as program, postgres.connect() as connection:
+        counts = History(program, lakekey.folder, connection, seed=0).play(JOBS, 400)
+    assert all(counts["faults", fault] > 0 for fault in FAULTS.keys() - {"none"})
