@@ -41,9 +41,12 @@ bool MentionsPeriod(const Model& model, const Node& expression, const Relation& 
   });
 }
 
-// The relations that choose among a table's versions, as a calendar does by a range.
-Relations VersionChoosers(const Model& model, const Relation& table, const Relation& block) {
+// The relations that choose among a table's versions, as a calendar does by a range, if they test
+// at least `min_columns` of its columns.
+Relations VersionChoosers(const Model& model, const Relation& table, const Relation& block,
+                          std::size_t min_columns) {
   Relations choosers;
+  std::set<ColumnUse> tested;
   const auto note = [&](const Node& test) {
     Relations others;
     bool is_about_table = false;
@@ -55,13 +58,16 @@ Relations VersionChoosers(const Model& model, const Relation& table, const Relat
     }
     if (is_about_table && (!test.IsEquality() || MentionsPeriod(model, test, table))) {
       std::ranges::copy(others, std::back_inserter(choosers));
+      for (const ColumnUse& use : model.ColumnsOf(test)) {
+        if (!others.empty() && use.relation->Contains(table)) tested.insert(use);
+      }
     }
   };
   for (const Relation* at = &table; at != &block; at = at->parent) {
     std::ranges::for_each(at->parent->where, note);
     at->parent->ForEachJoin([&](const From& join) { std::ranges::for_each(join.on, note); });
   }
-  return choosers;
+  return tested.size() >= min_columns ? choosers : Relations();
 }
 
 std::vector<std::string> AddColumns(BlockRows& rows, const Relation& table,
@@ -118,7 +124,7 @@ std::vector<Finding> DuplicateFinder::Find(const Aggregate& aggregate, const Mea
   if (grouping.place.IsGrouped() || &anchor == grouping.place.block) return found;
   const Relations leaves = JoinedLeaves(*grouping.place.block);
   const bool is_table = measure.grain.IsTableRow();
-  if (is_table && measure.term->factors.size() > 1 && Contains(leaves, &anchor)) {
+  if (is_table && Contains(leaves, &anchor)) {
     CheckCarrier(aggregate, measure, found);
   }
   // A row may be in several groups, but not because it meets several versions of one thing.
@@ -131,13 +137,15 @@ std::vector<Finding> DuplicateFinder::Find(const Aggregate& aggregate, const Mea
     if (auto finding = Confirm(aggregate, measure, *suspect, step))
       found.push_back(std::move(*finding));
   }
-  if (found.empty() && is_table && aggregate.call != nullptr) {
-    if (auto finding = FindRepeatedKey(aggregate, measure)) found.push_back(std::move(*finding));
+  for (const Relation* table : measure.grain.rows) {
+    if (!found.empty() || aggregate.call == nullptr || table->ref == nullptr) continue;
+    if (auto finding = FindRepeatedKey(aggregate, measure, *table))
+      found.push_back(std::move(*finding));
   }
   return found;
 }
 
-// A table that carries a product should be the many side of its joins, and no dimension.
+// A table that carries a product, or an attribute that is looked up, must not do so with versions.
 void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& measure,
                                    std::vector<Finding>& found) {
   const Relation& table = measure.grain.Anchor();
@@ -145,13 +153,16 @@ void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& me
   const Term& term = *measure.term;
   const bool counts_rows = term.constant_at.block != nullptr;
   const auto own = std::ranges::find(term.factors, measure.grain, &Factor::grain);
+  const bool is_amount = own != term.factors.end() && own->is_amount;
+  const bool is_alone = term.factors.size() == 1 && own != term.factors.end();
+  if (is_alone && (term.is_summed || is_amount || counts_rows)) return;
   if (!steps_.contains(&table)) steps_[&table] = StepsWithin(model_, table, model_.root());
   for (const JoinStep& step : steps_[&table]) {
     if (!block.Contains(*step.source)) break;
+    if (is_alone && step.source->id > table.id) continue;
     const std::vector<int> joined = ColumnsAmong(model_, step.partner_keys, table);
     std::optional<Suspect> suspect = SuspectOf(table, joined);
     // The versions of a history table may be counted, or their own amounts added up.
-    const bool is_amount = own != term.factors.end() && own->is_amount;
     if (suspect && suspect->is_history && (is_amount || (counts_rows && measure.is_proven)))
       continue;
     LakeTable& data = *table.ref->table;
@@ -197,7 +208,7 @@ std::optional<Finding> DuplicateFinder::Confirm(const Aggregate& aggregate, cons
                         rows.Add(Contributes(prober_, rows, grouping.place, measure)), witness),
                     AddColumns(rows, table, suspect.key)};
   counting.group_by.push_back(is_carrier ? "row" + prober_.Identify(rows, {&met}) : witness);
-  for (const Relation* chooser : VersionChoosers(model_, table, *grouping.place.block)) {
+  for (const Relation* chooser : VersionChoosers(model_, table, *grouping.place.block, 1)) {
     counting.group_by.push_back(rows.Number(*chooser));
   }
   const std::int64_t count = prober_.Count(rows, counting)[0];
@@ -228,8 +239,8 @@ std::optional<Finding> DuplicateFinder::Confirm(const Aggregate& aggregate, cons
 }
 
 std::optional<Finding> DuplicateFinder::FindRepeatedKey(const Aggregate& aggregate,
-                                                        const Measure& measure) {
-  const Relation& table = measure.grain.Anchor();
+                                                        const Measure& measure,
+                                                        const Relation& table) {
   TableSubset& subset = *table.ref->subset;
   const std::vector<int>& key = subset.RepeatedEvidentKey();
   if (key.empty() || reported_.contains(table.ref) || measure.grain.carrier != nullptr ||
@@ -238,12 +249,21 @@ std::optional<Finding> DuplicateFinder::FindRepeatedKey(const Aggregate& aggrega
   }
   const Grouping& grouping = *aggregate.grouping;
   BlockRows rows = grouping.Rows();
-  Counting counting{{Str("count(DISTINCT {}) - 1", rows.Number(table))},
-                    rows.Add(Contributes(prober_, rows, grouping.place, measure)),
-                    AddColumns(rows, table, key)};
+  // A version whose value is 0 or NULL may be the true one, so it is enough that one has a value.
+  Term chosen = *measure.term;
+  chosen.is_summed = false;
+  std::erase_if(chosen.operands,
+                [](const Operand& one) { return one.role <= Operand::Role::kDivides; });
+  const std::string has_value = rows.Add(Contributes(prober_, rows, grouping.place, measure));
+  Counting counting{
+      {Str("if(bool_or({}), count(DISTINCT {}) - 1, 0)", has_value, rows.Number(table))},
+      rows.Add(
+          Contributes(prober_, rows, grouping.place, {&chosen, measure.grain, measure.absent})),
+      AddColumns(rows, table, key)};
   for (const std::string& column : counting.group_by)
     counting.where += Str(" AND {} IS NOT NULL", column);
-  for (const Relation* chooser : VersionChoosers(model_, table, *grouping.place.block)) {
+  // A table that is joined on both ends of a period keeps history, whatever its columns are called.
+  for (const Relation* chooser : VersionChoosers(model_, table, *grouping.place.block, 2)) {
     counting.group_by.push_back(rows.Number(*chooser));
   }
   const std::int64_t surplus = prober_.Count(rows, counting)[0];

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/ranges.h"
@@ -67,7 +68,7 @@ bool MayShareCount(const Aggregate& aggregate) {
   const auto is_sensitive = [](const Node* part) { return sql::IsRepeatSensitive(*part); };
   return aggregate.call != nullptr &&
          (IsWithinSharedClause(block) ||
-          std::ranges::count_if(block.ExpressionNodes(), is_sensitive) > 2);
+          std::ranges::count_if(block.ExpressionNodes(), is_sensitive) > 1);
 }
 
 class FanOutFinder {
@@ -94,7 +95,6 @@ class FanOutFinder {
   struct Proof {
     const Grouping* grouping;
     Grain grain;
-    Relations branches;
     Relations absent;
     Evidence evidence;
     bool uses_groups;
@@ -160,6 +160,29 @@ class FanOutFinder {
     return aggregate;
   }
 
+  // Where several grains carry a term within its groups, one that does so across them is preferred.
+  const Aggregate& AnalyseSubtotal(const Relation& block, const Node& call) {
+    const Aggregate& grouped = Analyse(block, call);
+    const auto is_open = [](const Measure& one) {
+      return !one.is_proven && one.term->factors.size() > 1;
+    };
+    if (call.is_distinct || std::ranges::none_of(grouped.measures, is_open)) return grouped;
+    if (const auto known = subtotals_.find(&grouped); known != subtotals_.end())
+      return known->second;
+    Aggregate whole{&call, &GroupingOf(grouped.grouping->place, {})};
+    for (const Term& term : grouped.terms) {
+      CheckTerm(whole, term);
+      if (whole.measures.empty() || !whole.measures.back().is_repeated) continue;
+      const auto is_its = [&](const Measure& one) { return one.term == &term; };
+      std::erase_if(whole.measures, is_its);
+      for (Measure measure : grouped.measures | std::views::filter(is_its)) {
+        measure.is_repeated = false;
+        whole.measures.push_back(std::move(measure));
+      }
+    }
+    return subtotals_[&grouped] = std::move(whole);
+  }
+
   void CheckListing(const Relation& block) {
     if (!block.PassesRows() || block.columns.empty() || IsDiscarded(block)) return;
     if (block.kind == Relation::Kind::kUnion) {
@@ -189,11 +212,14 @@ class FanOutFinder {
       if (measure.is_repeated && repairs_ == nullptr) continue;
       std::ranges::move(duplicates_.Find(aggregate, measure), std::back_inserter(findings_));
     }
-    if (aggregate.call != nullptr) {
-      Overlaps overlaps =
-          FindOverlaps(prober_, aggregate, std::bind_front(&FanOutFinder::Analyse, this));
-      if (overlaps.finding) findings_.push_back(std::move(*overlaps.finding));
-      if (!traps.empty() && overlaps.is_complete) Repair(aggregate, traps);
+    if (aggregate.call != nullptr && (traps.empty() || repairs_ != nullptr)) {
+      std::optional<Finding> overlap =
+          FindOverlap(prober_, aggregate, std::bind_front(&FanOutFinder::AnalyseSubtotal, this));
+      if (overlap) {
+        findings_.push_back(std::move(*overlap));
+      } else if (!traps.empty()) {
+        Repair(aggregate, traps);
+      }
     }
     std::ranges::move(traps, std::back_inserter(findings_));
   }
@@ -206,7 +232,7 @@ class FanOutFinder {
   }
 
   void Repair(Aggregate& aggregate, std::vector<Finding>& traps) {
-    if (repairs_ == nullptr || model_.is_volatile) return;
+    if (model_.is_volatile) return;
     const Relation& block = *aggregate.grouping->place.block;
     // With several coarsest groupings, a term that passed in this one may fail in the next.
     if (aggregate.terms.size() > 1 && CoarsestGroupings(model_, block).size() > 1) return;
@@ -232,7 +258,7 @@ class FanOutFinder {
 
   // The one grain that a term has whatever else is joined: that which determines all its factors.
   std::optional<Grain> FinestGrain(const Aggregate& aggregate, const Term& term) {
-    if (term.share) return std::nullopt;
+    if (term.share || std::ranges::any_of(term.factors, &Factor::is_running)) return std::nullopt;
     Grains candidates = Candidates(aggregate, term);
     std::erase_if(candidates,
                   [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
@@ -274,6 +300,12 @@ class FanOutFinder {
       }
       if (aggregate.grouping->place.IsGrouped()) add({{&block}});
       for (const Relation* leaf : EarlierLeaves(source, block)) add(tracer_.RowsOf(*leaf));
+    }
+    // In a branch of a union the first table leads, so that like branches count the same rows.
+    if (term.constant_at.block != nullptr && !term.branches.empty()) {
+      std::ranges::stable_partition(
+          grains, [&](const Grain& grain) { return term.branches[0]->Contains(grain.Anchor()); });
+      return grains;
     }
     std::ranges::stable_sort(grains, std::greater(), [&](const Grain& grain) {
       const Factor* factor = FactorAt(term, grain);
@@ -377,8 +409,7 @@ class FanOutFinder {
         const Grain& grain = candidates[i];
         const bool is_tried = i < kMaxProofsTried || !grain.IsTableRow() || grain.rows.size() > 1 ||
                               grain.rows[0] == grouping.place.block->parts[0];
-        if (is_tried &&
-            Proves({&grouping, grain, term.branches, measure.absent, evidence, uses_groups}) &&
+        if (is_tried && Proves({&grouping, grain, measure.absent, evidence, uses_groups}) &&
             MayCarry(aggregate, term, grain)) {
           return Measure{&term, grain, measure.absent, !uses_groups};
         }
@@ -389,7 +420,7 @@ class FanOutFinder {
     if (candidates.empty()) return std::nullopt;
     measure.grain = candidates[0];
     if (measure.absent.empty() && MayShareCount(aggregate) &&
-        IsUnrepeated(grouping, measure.grain)) {
+        IsUnrepeated(aggregate, measure.grain)) {
       return measure;
     }
     return CountRepeats(aggregate, std::move(measure), candidates);
@@ -401,10 +432,15 @@ class FanOutFinder {
     const Grain& grain = proof.grain;
     const Place& place = proof.grouping->place;
     if (Contains(grain.rows, place.block)) return true;
-    Premise premise{grain.rows, proof.branches, proof.absent};
+    Premise premise{.present = grain.rows, .absent = proof.absent};
     if (grain.place.block != nullptr) {
       premise.within.push_back(grain.place.block);
       premise.known[grain.place.block] = grain.keys;
+      // The key of a lateral subquery is a column of the block around it.
+      for (const Node& key : grain.keys) {
+        if (const auto use = model_.AsColumn(key))
+          premise.known[use->relation->parent].push_back(key);
+      }
     }
     if (proof.uses_groups) {
       std::ranges::copy(proof.grouping->keys, std::back_inserter(premise.known[place.block]));
@@ -413,18 +449,44 @@ class FanOutFinder {
     return proofs_.emplace_back(std::move(proof), holds).second;
   }
 
-  // One count that looks at no value settles every term of this grain. For a WITH clause with many
-  // uses it leaves out their filters, and so settles them all.
-  bool IsUnrepeated(const Grouping& grouping, const Grain& grain) {
-    const std::pair key(&grouping, grain);
-    const auto known = std::ranges::find(counted_, key, &decltype(counted_)::value_type::first);
-    if (known != counted_.end()) return known->second;
+  // The likeliest grain of each term in the aggregate's block that no dependency settles.
+  Grains OpenGrains(const Aggregate& aggregate) {
+    const Grouping& grouping = *aggregate.grouping;
+    const Relation& block = *grouping.place.block;
+    Grains grains;
+    for (const Node* call : block.ExpressionNodes()) {
+      if (!sql::IsRepeatSensitive(*call) || call->kind != aggregate.call->kind) continue;
+      for (const Term& term : tracer_.OfAggregate(*call, grouping.place, call->names)) {
+        const Grain grain = Candidates(aggregate, term)[0];
+        const auto proves = [&](bool uses_groups) {
+          return Proves({&grouping, grain, {}, Evidence::kAnyUnique, uses_groups});
+        };
+        if (!Contains(grains, grain) && !proves(false) && !proves(true)) grains.push_back(grain);
+      }
+    }
+    return grains;
+  }
+
+  // One count that looks at no value settles all the terms whose grain it finds unrepeated. For a
+  // WITH clause with many uses it leaves out their filters, and so settles them all.
+  bool IsUnrepeated(const Aggregate& aggregate, const Grain& grain) {
+    const Grouping& grouping = *aggregate.grouping;
+    if (unrepeated_.contains(&grouping)) return Contains(unrepeated_[&grouping], grain);
+    Grains& unrepeated = unrepeated_[&grouping];
+    const Grains open = OpenGrains(aggregate);
+    if (open.empty()) return false;
     BlockRows rows = grouping.Rows();
     if (IsWithinSharedClause(*grouping.place.block)) rows.filters.clear();
-    const std::string id = rows.Add(IdentityOf(prober_, rows, grouping.place, grain));
-    const Counting counting{.aggregates = {Str("count({0}) - count(DISTINCT {0})", id)},
-                            .group_by = grouping.AddKeys(rows)};
-    return counted_.emplace_back(key, prober_.Count(rows, counting)[0] == 0).second;
+    Counting counting{.group_by = grouping.AddKeys(rows)};
+    for (const Grain& each : open) {
+      const std::string id = rows.Add(IdentityOf(prober_, rows, grouping.place, each));
+      counting.aggregates.push_back(Str("count({0}) - count(DISTINCT {0})", id));
+    }
+    const std::vector<std::int64_t> surpluses = prober_.Count(rows, counting);
+    for (std::size_t i = 0; i < open.size(); ++i) {
+      if (surpluses[i] == 0) unrepeated.push_back(open[i]);
+    }
+    return Contains(unrepeated, grain);
   }
 
   std::optional<Measure> CountRepeats(const Aggregate& aggregate, Measure measure,
@@ -437,10 +499,14 @@ class FanOutFinder {
                             aggregate.terms.size() == 1 && term.factors.size() == 1;
     BlockRows rows = grouping.Rows();
     Counting counting{.aggregates = {"count(*)"}, .group_by = grouping.AddKeys(rows)};
-    measure.grain = candidates.size() == 1 ? candidates[0] : Grain{{grouping.place.block}};
-    counting.where = rows.Add(Contributes(prober_, rows, grouping.place, measure));
+    measure.grain = {};
+    counting.aggregates.push_back(
+        Str("count_if({})", rows.Add(Contributes(prober_, rows, grouping.place, measure))));
     for (const Grain& grain : candidates) {
-      const std::string id = rows.Add(IdentityOf(prober_, rows, grouping.place, grain));
+      measure.grain = grain;
+      const Node test = Contributes(prober_, rows, grouping.place, measure);
+      const std::string id =
+          rows.Add(OnlyIf(test, IdentityOf(prober_, rows, grouping.place, grain)));
       counting.aggregates.push_back(Str("count({})", id));
       counting.aggregates.push_back(
           Str("if(count(DISTINCT {0}) > {1}, count({0}) - count(DISTINCT {0}), 0)", id,
@@ -449,21 +515,33 @@ class FanOutFinder {
     std::vector<std::int64_t> counts = prober_.Count(rows, counting);
     // The fewest repeats win. Then the most rows, and then the first in the query.
     const auto rank = [&](const Grain& grain) {
-      const std::size_t at = 1 + (2 * (&grain - candidates.data()));
+      const std::size_t at = 2 + (2 * (&grain - candidates.data()));
       return std::tuple(counts[at] == 0, counts[at + 1], -counts[at],
                         counts[at + 1] == 0 ? 0 : grain.Anchor().id);
     };
     const auto best = [&] { return std::ranges::min_element(candidates, {}, rank); };
-    if (rows.max_rows > 0 && std::get<1>(rank(*best())) == 0 &&
-        prober_.Count(rows, {{"count(*)"}})[0] == rows.max_rows) {
+    if (rows.max_rows > 0 && std::get<1>(rank(*best())) == 0 && counts[0] == rows.max_rows) {
       rows.max_rows = 0;
       counts = prober_.Count(rows, counting);
     }
-    if (std::get<0>(rank(*best()))) return std::nullopt;
+    if (counts[1] == 0 || std::get<0>(rank(*best()))) return std::nullopt;
     measure.grain = *best();
     measure.is_repeated = std::get<1>(rank(*best())) > 0;
     if (measure.is_repeated && IsShared(aggregate, measure, candidates)) return std::nullopt;
+    measure.is_repeated = measure.is_repeated && !AreFramesClear(aggregate, measure);
     return measure;
+  }
+
+  // Whether a rolling window never has both of the rows that repeat a value.
+  bool AreFramesClear(const Aggregate& aggregate, const Measure& measure) {
+    if (aggregate.call == nullptr || !aggregate.call->is_framed) return false;
+    const Place& place = aggregate.grouping->place;
+    BlockRows rows = aggregate.grouping->Rows();
+    const Node test = Contributes(prober_, rows, place, measure);
+    const Node id = OnlyIf(test, IdentityOf(prober_, rows, place, measure.grain));
+    const std::string all = rows.Add(OverSameRows(*aggregate.call, "count", id, false));
+    const std::string different = rows.Add(OverSameRows(*aggregate.call, "count", id, true));
+    return prober_.Count(rows, {{Str("count_if({} > {})", all, different)}})[0] == 0;
   }
 
   // Whether a value that is divided by a count is repeated no more often than that.
@@ -487,8 +565,9 @@ class FanOutFinder {
   DuplicateFinder duplicates_;
   std::map<const Relation*, std::deque<Grouping>> groupings_;
   std::map<const Relation*, std::deque<Aggregate>> aggregates_;
+  std::map<const Aggregate*, Aggregate> subtotals_;
   std::vector<std::pair<Proof, bool>> proofs_;
-  std::vector<std::pair<std::pair<const Grouping*, Grain>, bool>> counted_;
+  std::map<const Grouping*, Grains> unrepeated_;
   std::map<std::pair<const Relation*, const Relation*>, Finding> explained_;
   std::vector<Finding> findings_;
 };

@@ -42,15 +42,11 @@ Finding ExplainFanOut(Prober& prober, const Aggregate& aggregate, const Measure&
 /// An expression for the aggregate that counts each repeated value once. Null if there is none.
 Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate);
 
-struct Overlaps {
-  std::optional<Finding> finding;
-  bool is_complete = true;  ///< A repeated measure is left out, since a join repeats it anyway.
-};
-
-/// Finds rows that reach an aggregate twice, through subtotals or through branches of a union.
-/// `analyse` gives what an aggregate of a subquery counts.
-Overlaps FindOverlaps(Prober& prober, const Aggregate& aggregate,
-                      const std::function<const Aggregate&(const Relation&, const Node&)>& analyse);
+/// Finds rows that reach an aggregate twice, through subtotals or through branches of a union, and
+/// not just by a join's repeats. `analyse` gives what an aggregate of a subquery counts.
+std::optional<Finding> FindOverlap(
+    Prober& prober, const Aggregate& aggregate,
+    const std::function<const Aggregate&(const Relation&, const Node&)>& analyse);
 
 /// Finds tables that have one thing twice: as identical copies, or as versions.
 class DuplicateFinder {
@@ -68,7 +64,8 @@ class DuplicateFinder {
                     std::vector<Finding>& found);
   std::optional<Finding> Confirm(const Aggregate& aggregate, const Measure& measure,
                                  const Suspect& suspect, const JoinStep& step);
-  std::optional<Finding> FindRepeatedKey(const Aggregate& aggregate, const Measure& measure);
+  std::optional<Finding> FindRepeatedKey(const Aggregate& aggregate, const Measure& measure,
+                                         const Relation& table);
 
   Prober& prober_;
   const Model& model_;

@@ -99,19 +99,19 @@ class FunctionalDependencies::Block {
     if (relation.kind == Kind::kComparison) {
       return DeterminesRow(dependencies, *relation.parts[0], premise, uncast);
     }
-    const Relations branches = BranchesOf(relation);
-    if (std::ranges::any_of(uncast,
-                            [&](const auto& known) { return IsLabel(branches, known.first); })) {
-      return std::ranges::all_of(branches, [&](const Relation* branch) {
-        return DeterminesRow(dependencies, *branch, premise, uncast);
-      });
-    }
-    return std::ranges::any_of(relation.parts, [&](const Relation* branch) {
+    const auto determines = [&](const Relation* branch) {
+      return DeterminesRow(dependencies, *branch, premise, uncast);
+    };
+    for (const Relation* branch : relation.parts) {
       const auto is_inside = [&](const Relation* shared) { return branch->Contains(*shared); };
-      return (std::ranges::any_of(premise.present, is_inside) ||
-              std::ranges::any_of(premise.within, is_inside)) &&
-             DeterminesRow(dependencies, *branch, premise, uncast);
-    });
+      if (std::ranges::any_of(premise.present, is_inside) ||
+          std::ranges::any_of(premise.within, is_inside)) {
+        return determines(branch);
+      }
+    }
+    const Relations branches = BranchesOf(relation);
+    const auto is_label = [&](const auto& known) { return IsLabel(branches, known.first); };
+    return std::ranges::any_of(uncast, is_label) && std::ranges::all_of(branches, determines);
   }
 
   void Learn(const Node& value, Agreement how) {

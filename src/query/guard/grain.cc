@@ -45,6 +45,10 @@ bool IsWeightName(const std::string& name) {
                         "share", "split", "weight", "weighting"});
 }
 
+bool CallsAny(const Node& expression, index::WordList functions) {
+  return expression.IsCall() && Contains(functions, expression.name);
+}
+
 Place OutputOf(const Relation& block) {
   return {&block, block.is_grouped ? Stage::kGroups : Stage::kJoined};
 }
@@ -84,6 +88,7 @@ void MergeFactors(Term& term, const Term& other, bool is_added) {
       continue;
     }
     same->is_amount |= factor.is_amount;
+    same->is_running |= factor.is_running;
     same->is_weight |= factor.is_weight;
     same->is_reference &= factor.is_reference;
     same->is_count &= factor.is_count;
@@ -138,6 +143,10 @@ Terms Multiply(const Terms& lefts, const Terms& rights) {
       } else if (left.constant_at.block->Contains(*right.constant_at.block)) {
         product.constant_at = right.constant_at;
       }
+      // A product of two totals is no total of either's rows.
+      if (std::ranges::count_if(product.factors, &Factor::is_amount) > 1) {
+        for (Factor& factor : product.factors) factor.subtotals.clear();
+      }
       if (right.share) product.share = right.share;
       product.signature = Str("({}*{})", left.signature, right.signature);
       product.is_negative ^= right.is_negative;
@@ -176,6 +185,32 @@ void AddCondition(Terms& terms, const Operand& condition) {
 Terms Negated(Terms terms) {
   for (Term& term : terms) term.is_negative = !term.is_negative;
   return terms;
+}
+
+bool IsCorrelatedByEqualities(const Model& model, const Relation& inner) {
+  std::size_t equated = 0;
+  for (const Relation& block : model.relations()) {
+    if (block.where.empty() || !inner.Contains(block)) continue;
+    for (const Node& test : block.where) {
+      if (!test.IsEquality()) continue;
+      equated += std::ranges::count_if(model.ColumnsOf(test), [&](const ColumnUse& use) {
+        return !inner.Contains(*use.relation);
+      });
+    }
+  }
+  return equated >= inner.outer.size();
+}
+
+// The x of {'a': x}.a, which is how a field of a whole row is bound. Otherwise null.
+const Node* PackedField(const Node& expression) {
+  const bool extracts = expression.Is(NodeKind::kField, NodeKind::kListOperator) ||
+                        expression.Calls("struct_extract");
+  if (!extracts || expression.operands.size() != 2 || !expression[0].Calls("struct_pack"))
+    return nullptr;
+  for (const Node& field : expression[0].operands) {
+    if (EqualsIgnoreCase(field.alias, expression[1].text)) return &field;
+  }
+  return nullptr;
 }
 
 // The relations nearest to `block` that go by this name.
@@ -325,7 +360,8 @@ Terms GrainTracer::Trace(const Node& expression, const Place& place, Reading rea
       term.signature = Str("#{}", std::hash<std::string>()(term.signature));
     }
     if (is_one) {
-      term.operands.clear();
+      std::erase_if(term.operands,
+                    [](const Operand& one) { return one.role <= OperandRole::kDivides; });
       if (std::exchange(term.is_negative, false)) term.signature.insert(0, "-");
       term.is_exact = true;
     }
@@ -349,10 +385,15 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
   if (expression.kind == NodeKind::kInteger) {
     return {{.constant_at = place, .signature = std::to_string(expression.number)}};
   }
-  if (sql::IsCondition(expression)) return {{.constant_at = place, .signature = "1"}};
+  if (sql::IsCondition(expression)) {
+    Terms terms = {{.constant_at = place, .signature = "1"}};
+    if (reading == Reading::kSum) AddCondition(terms, {place, &expression, OperandRole::kIfTrue});
+    return terms;
+  }
   if (const Relation* inner = model_.AsSubquery(expression)) return OfSubquery(*inner, place);
   if (expression.kind == NodeKind::kWindow) return OfWindow(expression, place, reading);
   if (sql::IsAggregate(expression)) return OfGroups(expression, place, reading);
+  if (const Node* field = PackedField(expression)) return Trace(*field, place, reading);
   if (sql::IsUnnest(expression)) return OfElements(expression, place);
   if (expression.kind == NodeKind::kCase || expression.kind == NodeKind::kCoalesce) {
     return OfAlternatives(expression, place, reading);
@@ -368,13 +409,13 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
     AddCondition(terms, {place, &expression, OperandRole::kUnlessNull});
     return terms;
   }
-  if (arity == 2 && (expression.Calls("+") || expression.Calls("-"))) {
+  if (arity == 2 && CallsAny(expression, {"+", "-", "add", "subtract"})) {
     return OfSum(expression, place, reading);
   }
-  if (arity == 2 && expression.Calls("*")) {
+  if (arity == 2 && CallsAny(expression, {"*", "multiply"})) {
     return Multiply(Trace(expression[0], place, reading), Trace(expression[1], place, reading));
   }
-  if (arity == 2 && (expression.Calls("/") || expression.Calls("//"))) {
+  if (arity == 2 && CallsAny(expression, {"/", "//", "divide"})) {
     return OfQuotient(expression, place, reading);
   }
   return OfFunction(expression, place);
@@ -397,7 +438,8 @@ Terms GrainTracer::OfAlternatives(const Node& expression, const Place& place, Re
 Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
   const Terms left = Trace(sum[0], place, reading);
   Terms right = Trace(sum[1], place, reading);
-  if (sum.Calls("-")) right = Negated(std::move(right));
+  const bool subtracts = CallsAny(sum, {"-", "subtract"});
+  if (subtracts) right = Negated(std::move(right));
   Terms terms = left;
   Append(terms, right);
   if (std::ranges::all_of(terms, IsConstantTerm)) return terms;
@@ -405,7 +447,8 @@ Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
   if (std::erase_if(terms, IsConstantTerm) > 0) {
     for (Term& term : terms) term.is_exact = false;
   }
-  if (reading == Reading::kWhole || AreReferences(left) || AreReferences(right)) {
+  const bool is_deviation = subtracts && (AreReferences(left) || AreReferences(right));
+  if (reading == Reading::kWhole || is_deviation) {
     std::erase_if(terms, [](const Term& term) {
       return std::ranges::none_of(term.factors, &Factor::is_amount);
     });
@@ -421,7 +464,7 @@ Terms GrainTracer::OfQuotient(const Node& quotient, const Place& place, Reading 
   const bool divides_amount = HasFactor(dividends, &Factor::is_amount);
   Terms divisors = Trace(quotient[1], place, Reading::kWhole);
   const Operand divisor{place, &quotient[1], OperandRole::kDivides};
-  if (divisors.size() > 1 || quotient.Calls("//")) ForgetValues(divisors);
+  if (divisors.size() > 1 || !quotient.Calls("/")) ForgetValues(divisors);
   for (Term& term : divisors) {
     if (divisors.size() == 1) term.operands = {divisor};
     if (term.factors.size() == 1 && term.factors[0].is_count) term.share = divisor;
@@ -474,6 +517,12 @@ Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading r
   }
   Terms terms = OfOwnRows(block);
   Factor& factor = terms[0].factors[0];
+  // The groups of a lateral subquery are the same for all rows that look up the same values.
+  if (!block.outer.empty() && block.group_sets.size() <= 1 &&
+      IsCorrelatedByEqualities(model_, block)) {
+    factor.grain = {.place = place, .keys = block.outer};
+    std::ranges::copy(block.groups, std::back_inserter(factor.grain.keys));
+  }
   factor.is_count = aggregate.Calls(sql::Trait::kCounts);
   factor.is_amount = factor.is_count || aggregate.Calls(sql::Trait::kAdds);
   factor.is_reference = !factor.is_amount;
@@ -502,24 +551,15 @@ Terms GrainTracer::OfWindow(const Node& window, const Place& place, Reading read
   return OneTerm({.grain = {.place = place, .keys = window.All(Part::kPartitions)},
                   .is_amount = is_total,
                   .is_reference = !is_total,
-                  .is_count = is_count},
+                  .is_count = is_count,
+                  .is_running = window.is_framed && is_total},
                  Str("w{}", place.block->id));
 }
 
 // A subquery that looks its rows up by equalities has one value for each value that it looks up.
 Terms GrainTracer::OfSubquery(const Relation& inner, const Place& place) {
   const Terms& values = OfColumn(inner, 0, Reading::kSum);
-  std::size_t equated = 0;
-  for (const Relation& block : model_.relations()) {
-    if (block.where.empty() || !inner.Contains(block)) continue;
-    for (const Node& test : block.where) {
-      if (!test.IsEquality()) continue;
-      equated += std::ranges::count_if(model_.ColumnsOf(test), [&](const ColumnUse& use) {
-        return !inner.Contains(*use.relation);
-      });
-    }
-  }
-  if (equated < inner.outer.size()) {
+  if (!IsCorrelatedByEqualities(model_, inner)) {
     Terms terms;
     for (const Node& outer : inner.outer) {
       terms = Combine(std::move(terms), Trace(outer, place, Reading::kWhole));

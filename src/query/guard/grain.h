@@ -34,6 +34,7 @@ struct Factor {
   bool is_weight = false;           ///< It is named as the share of an allocation.
   bool is_reference = false;        ///< It is a time or a statistic, to measure others against.
   bool is_count = false;
+  bool is_running = false;             ///< Its values differ within one partition, and overlap.
   std::vector<const Node*> subtotals;  ///< The sums and counts of its block that it adds up.
 };
 

@@ -72,6 +72,13 @@ JoinStep MakeStep(const Model& model, const std::vector<Link>& links, const Rela
   return step;
 }
 
+// A key without the casts and trimming that make it comparable.
+Node Unconverted(const Node& key) {
+  const bool converts =
+      key.kind == NodeKind::kCast || key.Calls("lower") || key.Calls("upper") || key.Calls("trim");
+  return converts && !key.operands.empty() ? Unconverted(key[0]) : key;
+}
+
 std::string Labels(const Relations& relations) { return Join(Map(relations, &Relation::Label)); }
 
 // SQL that is true where a row has a row of any of these relations.
@@ -174,7 +181,7 @@ std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
                               const Relation& table) {
   std::set<int> columns;
   for (const Node& key : keys) {
-    const auto base = model.BaseColumn(key);
+    const auto base = model.BaseColumn(Unconverted(key));
     if (base && base->relation == &table) columns.insert(base->column);
   }
   return {columns.begin(), columns.end()};
@@ -192,7 +199,7 @@ bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vecto
                      const std::vector<Node>& partner_keys) {
   return !HasOwnIdentifier(table, ColumnsAmong(model, keys, table)) &&
          std::ranges::any_of(partner_keys, [&](const Node& key) {
-           const auto base = model.BaseColumn(key);
+           const auto base = model.BaseColumn(Unconverted(key));
            return base && HasOwnIdentifier(*base->relation, {base->column});
          });
 }

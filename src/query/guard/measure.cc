@@ -43,10 +43,16 @@ Node ValueAt(const Term& term, const Place& place) {
   return value;
 }
 
-std::vector<Node> ValuesByPlace(BlockRows& rows, const Place& at, const Term& term) {
+std::vector<Node> ValuesByPlace(BlockRows& rows, const Place& at, const Term& term,
+                                const Relations& left_out) {
   std::vector<Place> places;
   for (const Operand& operand : term.operands) {
-    if (!Contains(places, operand.place)) places.push_back(operand.place);
+    const auto holds_it = [&](const Relation* branch) {
+      return branch->Contains(*operand.place.block);
+    };
+    if (!Contains(places, operand.place) && std::ranges::none_of(left_out, holds_it)) {
+      places.push_back(operand.place);
+    }
   }
   return Map(places,
              [&](const Place& place) { return rows.Lift({place, ValueAt(term, place)}, at); });
@@ -69,6 +75,16 @@ Node OnlyIf(Node test, Node value) {
   return MakeCase(std::move(test), std::move(value), {NodeKind::kNull});
 }
 
+Node OverSameRows(const Node& call, const char* function, Node argument, bool is_distinct) {
+  Node other = sql::Aliased(call, "");
+  other.name = function;
+  other.operands = {std::move(argument)};
+  other.is_distinct = is_distinct;
+  other.names.clear();
+  other.parts.erase(Part::kOrder);
+  return other;
+}
+
 Node MakeOperator(const char* symbol, std::vector<Node> operands) {
   Node call = sql::MakeCall(symbol, std::move(operands));
   call.is_operator = true;
@@ -89,14 +105,17 @@ Node IdentityOf(Prober& prober, BlockRows& rows, const Place& at, const Grain& g
 
 Node Contributes(Prober& prober, BlockRows& rows, const Place& at, const Measure& measure) {
   const Term& term = *measure.term;
+  // A grain that is joined to a union is repeated by all of its branches together.
+  Relations others = measure.grain == Grain() ? Relations() : term.branches;
+  std::erase_if(others,
+                [&](const Relation* branch) { return branch->Contains(measure.grain.Anchor()); });
   std::vector<Node> tests;
-  for (Node& value : ValuesByPlace(rows, at, term)) {
+  for (Node& value : ValuesByPlace(rows, at, term, others)) {
     constexpr const char* kIsNotZero = "coalesce(TRY_CAST(_1 AS DOUBLE) <> 0, _1 IS NOT NULL)";
     tests.push_back(term.is_summed ? sql::Fill(prober.connection(), kIsNotZero, {value})
                                    : IsNotNull(std::move(value)));
   }
-  for (const Relation* branch : term.branches) {
-    if (branch->Contains(measure.grain.Anchor())) continue;
+  for (const Relation* branch : measure.grain == Grain() ? term.branches : Relations()) {
     tests.push_back(IsNotNull(MarkOf(rows, at, *branch)));
   }
   for (const Relation* absent : measure.absent) {
@@ -107,7 +126,7 @@ Node Contributes(Prober& prober, BlockRows& rows, const Place& at, const Measure
 
 Node ValueOf(BlockRows& rows, const Place& at, const Term& term) {
   Node product;
-  for (Node& value : ValuesByPlace(rows, at, term)) {
+  for (Node& value : ValuesByPlace(rows, at, term, {})) {
     product = product ? MakeOperator("*", {product, value}) : std::move(value);
   }
   return product ? product : sql::MakeInteger(1);

@@ -42,11 +42,14 @@ struct Aggregate {
 
 /// Equal where two rows have the same value of the grain, and NULL where a row has none.
 Node IdentityOf(Prober& prober, BlockRows& rows, const Place& at, const Grain& grain);
-/// True where the term gives the aggregate something, and the row lacks the `absent`.
+/// True where the term gives the aggregate something, and the row lacks the `absent`. With no
+/// grain, only in the term's own branches of unions.
 Node Contributes(Prober& prober, BlockRows& rows, const Place& at, const Measure& measure);
 /// The term's value, without its sign. It is NULL where the term's conditions fail.
 Node ValueOf(BlockRows& rows, const Place& at, const Term& term);
 
+/// Another function over the same groups or window as the call, and with its FILTER.
+Node OverSameRows(const Node& call, const char* function, Node argument, bool is_distinct);
 /// CASE WHEN test THEN value END.
 Node OnlyIf(Node test, Node value);
 Node MakeOperator(const char* symbol, std::vector<Node> operands);

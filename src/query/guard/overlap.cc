@@ -26,9 +26,13 @@ struct Path {
 
   // Whether keys show that each value is in one row of the innermost subtotals.
   bool IsProven() const {
-    return std::all_of(steps.begin() + 1, steps.end(), [](const auto& step) {
-      return step.second->is_proven && step.first->grouping->place.block->group_sets.size() <= 1;
-    });
+    for (std::size_t i = 1; i < steps.size(); ++i) {
+      const Relation& block = *steps[i].first->grouping->place.block;
+      const bool is_per_outer_row = !block.outer.empty() && steps[i - 1].second->grain.keys.empty();
+      if (!steps[i].second->is_proven || block.group_sets.size() > 1 || is_per_outer_row)
+        return false;
+    }
+    return true;
   }
 };
 
@@ -135,7 +139,8 @@ Finding DescribeOverlap(Prober& prober, const std::vector<const Path*>& paths, s
 
 }  // namespace
 
-Overlaps FindOverlaps(Prober& prober, const Aggregate& aggregate, const AggregateSource& analyse) {
+std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
+                                   const AggregateSource& analyse) {
   const std::vector<Path> paths = PathsOf(aggregate, analyse);
   std::vector<std::vector<const Path*>> sets;
   for (const Path& path : paths) {
@@ -145,28 +150,28 @@ Overlaps FindOverlaps(Prober& prober, const Aggregate& aggregate, const Aggregat
     });
     (alike == sets.end() ? sets.emplace_back() : *alike).push_back(&path);
   }
-  Overlaps overlaps;
   const Grouping& grouping = *aggregate.grouping;
   for (const std::vector<const Path*>& set : sets) {
     if (set.size() == 1 && set[0]->IsProven()) continue;
-    if (std::ranges::any_of(set, [](const Path* path) { return path->Top().is_repeated; })) {
-      overlaps.is_complete = false;
-      continue;
-    }
     BlockRows rows = grouping.Rows();
     const auto lists =
         Map(set, [&](const Path* path) { return ValuesUnder(prober, rows, *path, 0); });
     const std::string id =
         rows.Add(sql::Fill(prober.connection(), "unnest(list_distinct(flatten(_1)))",
                            {sql::MakeCall("list_value", lists)}));
-    const std::vector<std::int64_t> counts =
-        prober.Count(rows, {.aggregates = {Str("count(DISTINCT {})", id), Str("count({})", id)},
-                            .group_by = grouping.AddKeys(rows)});
-    if (counts[0] == counts[1]) continue;
-    overlaps.finding = DescribeOverlap(prober, set, counts[0], counts[1]);
-    break;
+    // The copies that a join makes of one row count as one.
+    std::vector<std::string> ways = {id};
+    for (const Path* path : set) {
+      if (!Contains(aggregate.measures, true, &Measure::is_repeated)) break;
+      ways.push_back(rows.Add(IdentityOf(prober, rows, grouping.place, path->Top().grain)));
+    }
+    const std::string all =
+        ways.size() == 1 ? Str("count({})", id) : Str("count(DISTINCT ({}))", Join(ways));
+    const std::vector<std::int64_t> counts = prober.Count(
+        rows, {{Str("count(DISTINCT {})", id), all}, id + " IS NOT NULL", grouping.AddKeys(rows)});
+    if (counts[0] != counts[1]) return DescribeOverlap(prober, set, counts[0], counts[1]);
   }
-  return overlaps;
+  return std::nullopt;
 }
 
 }  // namespace lakekey::query

@@ -8,26 +8,16 @@
 namespace lakekey::query {
 namespace {
 
-// Another function over the same groups or the same window as the call.
-Node Like(const Node& call, const char* function, Node argument, bool is_distinct) {
-  Node other = sql::Aliased(call, "");
-  other.name = function;
-  other.operands = {std::move(argument)};
-  other.is_distinct = is_distinct;
-  other.names.clear();
-  other.parts.erase(Part::kOrder);
-  return other;
-}
-
 // The list of a group's values, with each once for its identity.
 Node ValuesOnce(Prober& prober, const Node& call, const Node& identity, const Node& value) {
   sql::Connection& connection = prober.connection();
-  Node pairs =
-      Like(call, "list", sql::Fill(connection, "{'id': _1, 'v': _2}", {identity, value}), true);
+  Node pairs = OverSameRows(call, "list",
+                            sql::Fill(connection, "{'id': _1, 'v': _2}", {identity, value}), true);
   std::vector<Node> tests = call.All(Part::kCondition);
   tests.push_back(sql::MakeNode(NodeKind::kIsNotNull, {identity}));
   pairs.Set(Part::kCondition, sql::MakeAnd(std::move(tests)));
-  return sql::Fill(connection, "list_transform(_1, lambda once: once.v)", {pairs});
+  return sql::Fill(connection, "list_transform(_1, lambda once: struct_extract(once, 'v'))",
+                   {pairs});
 }
 
 Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
@@ -41,7 +31,7 @@ Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
       return measure.term == &term && measure.is_repeated;
     });
     const Node value = is_one ? call[0] : ValueOf(rows, at, term);
-    Node sum = Like(call, "sum", value, false);
+    Node sum = OverSameRows(call, "sum", value, false);
     if (repeated != aggregate.measures.end()) {
       const Node identity = IdentityOf(prober, rows, at, repeated->grain);
       sum = sql::MakeCall("list_sum", {ValuesOnce(prober, call, identity, value)});
@@ -54,15 +44,19 @@ Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
                                       : operands[0];
   }
   // A sum of no values is NULL.
-  return OnlyIf(sql::MakeNode(NodeKind::kIsNotNull, {Like(call, "max", call[0], false)}), total);
+  return OnlyIf(sql::MakeNode(NodeKind::kIsNotNull, {OverSameRows(call, "max", call[0], false)}),
+                total);
 }
 
 // Whether the argument can have a value in rows that lack its grain, as coalesce(x, 0) has.
 bool MayOutliveItsGrain(const Model& model, const Aggregate& aggregate) {
   const Node& call = *aggregate.call;
-  const Measure& measure = aggregate.measures.back();
-  if (call.operands.empty() || !call.names.empty() || aggregate.terms.size() > 1 ||
-      !measure.grain.Anchor().IsOptionalIn(*aggregate.grouping->place.block)) {
+  const auto may_be_absent = [&](const Measure& measure) {
+    return measure.is_repeated &&
+           measure.grain.Anchor().IsOptionalIn(*aggregate.grouping->place.block);
+  };
+  if (call.operands.empty() || !call.names.empty() ||
+      std::ranges::none_of(aggregate.measures, may_be_absent)) {
     return false;
   }
   const std::function<bool(const Node&)> has_default = [&](const Node& part) {
@@ -90,12 +84,12 @@ Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate
   const Measure& measure = aggregate.measures.back();
   const Node identity = IdentityOf(prober, rows, at, measure.grain);
   if (call.operands.empty() && call.Calls(sql::Trait::kCounts))
-    return Like(call, "count", identity, true);
+    return OverSameRows(call, "count", identity, true);
   if (call.Calls(sql::Trait::kCounts)) {
     const Node test = call.Calls(sql::Trait::kCountsCondition)
                           ? call[0]
                           : sql::MakeNode(NodeKind::kIsNotNull, {call[0]});
-    return Like(call, "count", OnlyIf(test, identity), true);
+    return OverSameRows(call, "count", OnlyIf(test, identity), true);
   }
   // A list has no room for an order, or for a second column.
   if (call.operands.empty() || !call.All(Part::kOrder).empty() ||

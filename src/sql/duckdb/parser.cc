@@ -487,6 +487,46 @@ void MarkGrainComments(Node& node, std::map<std::string, std::string>& comments)
   ForEachChild(node, [&](Node& child) { MarkGrainComments(child, comments); });
 }
 
+// DuckDB does not serialise COLUMNS(...) in an UNPIVOT, so it is parsed as a name that holds its
+// text.
+constexpr std::string_view kHiddenColumns = "lakekey columns ";
+
+std::string HideColumns(const std::string& sql) {
+  const std::vector<Token> tokens = Tokenize(sql, Dialect::kDuckDb);
+  std::string hidden;
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    hidden += tokens[i].space;
+    if (!tokens[i].Is("columns") || !tokens[i + 1].Is("(")) {
+      hidden += tokens[i].text;
+      continue;
+    }
+    const std::size_t first = i++;
+    for (int depth = 1; depth > 0 && i + 2 < tokens.size();) {
+      ++i;
+      depth += static_cast<int>(tokens[i].Is("(")) - static_cast<int>(tokens[i].Is(")"));
+    }
+    hidden += QuoteName(
+        Str("{}{}", kHiddenColumns, Spell(std::span(tokens).subspan(first, i + 1 - first))));
+  }
+  return hidden;
+}
+
+void RestoreColumns(Connection& connection, Node& node) {
+  const bool is_entry = node.kind == NodeKind::kPivotEntry && node.operands.size() == 1;
+  std::string name = is_entry ? node[0].text : "";
+  if (node.kind == NodeKind::kColumn) name = node.names[0];
+  if (!name.starts_with(kHiddenColumns)) {
+    return ForEachChild(node, [&](Node& child) { RestoreColumns(connection, child); });
+  }
+  Node columns = ParseExpression(connection, name.substr(kHiddenColumns.size()));
+  if (is_entry) {
+    node = {.kind = NodeKind::kPivotEntry, .alias = node.alias};
+    node.Set(Part::kCondition, std::move(columns));
+  } else {
+    node = Aliased(std::move(columns), node.alias);
+  }
+}
+
 void FillIn(Node& node, const std::vector<Node>& arguments) {
   const std::string& name = node.kind == NodeKind::kColumn ? node.names[0] : node.name;
   if (!name.starts_with('_')) {
@@ -522,6 +562,12 @@ ParsedSql TryParse(Connection& connection, const std::string& sql) {
   ParsedSql parsed{.has_infinite_number = tree.is_discarded(),
                    .error = std::string(TagIn(tree, "error_message"))};
   if (parsed.has_infinite_number) return parsed;
+  if (parsed.error.starts_with("Cannot serialize") && !Contains(sql, kHiddenColumns)) {
+    const std::string hidden = HideColumns(sql);
+    if (Contains(hidden, kHiddenColumns)) parsed = TryParse(connection, hidden);
+    for (Node& query : parsed.queries) RestoreColumns(connection, query);
+    return parsed;
+  }
   if (const std::string position(TagIn(tree, "position")); !position.empty()) {
     parsed.position = std::stoul(position);
   }
