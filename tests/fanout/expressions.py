@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lineage import KEPT, ROW, SHARE, Cell, Term, grain_key, sum_once
+from lineage import KEPT, ROW, SHARE, Cell, Term, grain_key, loosened, sum_once
 
 NULL = Cell(None)
 
@@ -93,7 +93,7 @@ def _product(left, right, amount, is_ratio=False, is_firm=True):
     other = SHARE if is_ratio else f"{what}'s part"
     parts += [Term(left.rows + part.rows, other, 0, (), False) for part in right.parts]
     if left.rows == right.rows and not is_ratio:
-        parts = map(_loosened, left.parts + right.parts)
+        parts = map(loosened, left.parts + right.parts)
     is_firm = is_firm and left.is_firm and right.is_firm
     return Term(left.rows + right.rows, what, amount, tuple(parts), is_firm)
 
@@ -224,14 +224,10 @@ def kept(cells, group, determined):
         parts = first.terms
     else:
         terms = (term for cell in cells for term in cell.terms if term.amount and term.what != ROW)
-        parts = tuple(_loosened(term) for term in terms)
+        parts = tuple(loosened(term) for term in terms)
     amount = first.value if first.terms and first.terms[0].amount is not None else None
     findings = tuple(finding for cell in cells for finding in cell.findings)
     return Cell(first.value, (Term((group,), KEPT, amount, parts),), findings)
-
-
-def _loosened(term):
-    return Term(term.rows, term.what, term.amount, tuple(map(_loosened, term.parts)), False)
 
 
 class Aggregate(Computed):
@@ -245,6 +241,7 @@ class Aggregate(Computed):
         self.may_count_entities = False
         #: The position in a row's origin of the table that a comment names as the grain.
         self.stated_grain = None
+        self.takes_columns = bool(self.argument.find(Reference))
         self.is_sensitive = not distinct and function not in ("min", "max")
         inner = ("DISTINCT " if distinct else "") + (argument.text if argument else "*")
         if function in ("string_agg", "list"):

@@ -216,6 +216,18 @@ def _judge_twins(twins, counted, grouped_by, aggregate):
     return Finding(least, REFUSED if is_joined else WARNED, reason, Repair.NONE)
 
 
+def loosened(term):
+    return Term(term.rows, term.what, term.amount, tuple(map(loosened, term.parts)), False)
+
+
+def _effective(cell):
+    """A cell's terms, loosened where those of one row cancel out and so may repeat unharmed."""
+    terms, net = [term for term in cell.terms if term.what != ROW], Counter()
+    for term in terms:
+        net[term.rows] += term.amount
+    return [term if net[term.rows] else loosened(term) for term in terms]
+
+
 def _all_terms(terms, into):
     for term in terms:
         into[term.rows, term.what] = term
@@ -239,7 +251,7 @@ def _counted_twice(group):
     """The repeats of terms, at any depth, among the rows of one group: one of each sort."""
     seen, seen_in, found = {}, {}, {}
     for row, cell in group:
-        terms = [term for term in cell.terms if term.what != ROW]
+        terms = _effective(cell)
         for token, term in _all_terms(terms, {}).items():
             if token in seen:
                 reason = f"{_name(term)} is counted twice"
@@ -341,21 +353,12 @@ def _judge_repeated_attribute(groups, number, aggregate):
 
 def _judge_sample(groups, aggregate):
     """avg, median, count(x) and lists, which take whole values and do not add them up."""
-    constant = [[pair for pair in group if not grain_key(pair[1])] for group in groups]
-    if constant == groups:
+    if not aggregate.takes_columns:
         yield from _judge_row_count(groups)
         return
     origins = [[row.origin for row, _ in group] for group in groups]
-    measured = {
-        position
-        for group in groups
-        for row, cell in group
-        for rows, _ in grain_key(cell)
-        for position, own in enumerate(row.origin)
-        if own in rows
-    }
-    is_clear = grain_of(origins) is Grain.CLEAR and all(_unrepeated(origins, p) for p in measured)
-    if any(constant) and not is_clear:
+    constants = [row for group in groups for row, cell in group if not grain_key(cell)]
+    if constants and not all(_unrepeated(origins, p) for p in range(len(constants[0].origin))):
         yield open_intent("constants stand in for values that may repeat"), range(len(groups))
     for number, group in enumerate(groups):
         keys = [key for _, cell in group if (key := grain_key(cell))]
@@ -389,6 +392,10 @@ def _judge_stated(groups, aggregate):
         yield open_intent(f"a grain is stated, and {twins.table.name} has versions"), []
 
 
+def _adds_anything(cell):
+    return cell.value != 0 or any(term.is_firm for term in _effective(cell))
+
+
 def judge(aggregate, groups, grouped_by):
     """Yields each finding of an aggregate that repeats can change, with its groups' numbers.
 
@@ -397,7 +404,7 @@ def judge(aggregate, groups, grouped_by):
     """
     if aggregate.function == "sum":
         yield from _judge_sum(groups) if aggregate.stated_grain is None else ()
-        groups = [[pair for pair in g if any(t.amount for t in pair[1].terms)] for g in groups]
+        groups = [[pair for pair in group if _adds_anything(pair[1])] for group in groups]
     elif aggregate.stated_grain is None:
         yield from _judge_sample(groups, aggregate)
     if aggregate.stated_grain is not None:
