@@ -2,6 +2,7 @@
 
 #include "apply/cdc/feed_pairs.h"
 #include "apply/cdc/feed_winners.h"
+#include "base/error.h"
 #include "table/file_history.h"
 
 namespace lakekey::apply {

@@ -137,10 +137,10 @@ void Progress::Trace(const SnapshotPtr& table) {
         std::ranges::any_of(commit->app_ids, std::bind_front(&Progress::IsOurs, this));
     if (commit->is_restore) {
       // Our own restore takes the positions back with the rows.
-      const auto back =
-          commit->restored ? table->CountCommitsSince(commit->restored) : std::nullopt;
+      const std::int64_t back =
+          commit->restored ? table->CountCommitsSince(commit->restored).value_or(0) : 0;
       if (commit->writer != kWriterName || back <= steps) return FollowRestore(table, *commit);
-      steps = *back - 1;
+      steps = back - 1;
       continue;
     }
     if (is_ours) break;
