@@ -247,6 +247,18 @@ def test_a_rotated_log_is_finished_and_the_new_one_is_read(job, source, style, c
     assert (job.take(), job.ids()) == (0, list(range(next(ids))))
 
 
+def test_a_log_is_rotated_to_any_name_after_a_move_to_another_disk(job):
+    job.write("in/app.jsonl", [1])
+    job.take()
+    job.copy("in", "moved")
+    job.remove("in")
+    job.source = "moved"
+    job.append("moved/app.jsonl", [2])
+    job.rename("moved/app.jsonl", "moved/old.jsonl")
+    job.write("moved/app.jsonl", [3])
+    assert (job.take(), job.ids()) == (2, [1, 2, 3])
+
+
 def test_the_rotated_file_comes_first(merger):
     merger.write("in/app.jsonl", [1])
     merger.take()

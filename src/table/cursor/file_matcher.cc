@@ -66,6 +66,7 @@ class Matcher {
     ForEachUnmatched(&Matcher::MatchByName);
     ForEachUnmatched(&Matcher::MatchInFormerFolders);
     std::ranges::sort(displaced_, {}, [](const Displaced& item) { return item.entry.serial; });
+    FindNewlyNamed();
     for (Displaced& item : displaced_) FindRotated(item);
     for (const Displaced& item : displaced_) MarkUnseenRotations(item);
     ForEachUnmatched(&Matcher::MatchByInode);
@@ -358,6 +359,15 @@ class Matcher {
     return relatives;
   }
 
+  void FindNewlyNamed() {
+    std::unordered_set<const Candidate*> occupants;
+    for (const Displaced& item : displaced_) occupants.insert(item.occupant);
+    for (Candidate& candidate : result_.candidates) {
+      if (candidate.is_listed && IsUnmatched(candidate) && !occupants.contains(&candidate))
+        newly_named_.push_back(&candidate);
+    }
+  }
+
   void FindRotated(Displaced& item) {
     const FileEntry& entry = item.entry;
     if (!MayRotate(item) || claimed_.contains(entry.serial)) return;
@@ -373,6 +383,9 @@ class Matcher {
         suspects.push_back(found->second);
     }
     if (entry.HasRows()) std::ranges::copy(Relatives(item), std::back_inserter(suspects));
+    // On another disk no inode leads to the rotated file, and its name may be any new one.
+    if (entry.HasRows() && item.occupant != nullptr && item.place != entry.place)
+      std::ranges::copy(newly_named_, std::back_inserter(suspects));
     for (Candidate* suspect : suspects) {
       if (!IsUnmatched(*suspect)) continue;
       Reading(*suspect, [&] { TryPair(*suspect, entry); });
@@ -511,6 +524,7 @@ class Matcher {
   std::map<std::string, Candidate*> by_place_;
   std::unordered_map<std::uint64_t, Candidate*> by_id_;
   std::vector<Displaced> displaced_;
+  std::vector<Candidate*> newly_named_;  // Unmatched files under names that no entry had.
   // Serials: of the entries that a file continues, and of those that may be of an unrelated folder.
   std::unordered_set<std::uint64_t> claimed_;
   std::unordered_set<std::uint64_t> elsewhere_;
