@@ -89,9 +89,9 @@ class Folder(Feed):
         self.files.remove(file)
         (self.path / file.name).unlink()
 
-    def move(self):
+    def move(self, how):
         old, self.name = self.path, f"folder-{self.history.tick()}"
-        self.history.move(old, self.path)
+        how(old, self.path)
 
     def empty(self):
         for file in list(self.files):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psycopg
 import spoiling
-from file_jobs import Changes, MergedFiles, Pipeline, TopicChanges, Views
+from ingest_jobs import Changes, MergedFiles, Pipeline, TopicChanges, Views
 from kafka_broker import Broker, Topic
 from playing import History
 from table_jobs import Items, Orders

@@ -1,7 +1,7 @@
 """One seeded history of a lake, in which delta-rs and Postgres say what each step has left.
 
 A step is one run of the program, in most of which a storage call is spoiled. Between steps come
-events: what people and other engines do to files and tables. The jobs are in file_jobs.py and
+events: what people and other engines do to files and tables. The jobs are in ingest_jobs.py and
 table_jobs.py.
 """
 
@@ -55,20 +55,19 @@ class History:
     def place(self, area):
         return self.folder / self.names["site"] / self.names[area]
 
-    def move(self, old, new):
-        """By a rename, or as to another disk, where files get new inodes and perhaps new times."""
-        if self.rng.random() < 0.8:
-            old.rename(new)
-        else:
-            copy = self.rng.choice([shutil.copy, shutil.copy2])
-            shutil.copytree(old, new, copy_function=copy)
-            shutil.rmtree(old)
+    def move_to_another_disk(self, old, new):
+        """As to another disk, where files get new inodes and perhaps new times."""
+        shutil.copytree(old, new, copy_function=self.rng.choice([shutil.copy, shutil.copy2]))
+        shutil.rmtree(old)
 
     def move_areas(self):
         for area in self.rng.sample(AREAS, self.rng.choice([1, 1, 2, 3])):
             self.note(f"{area} moved")
             old, self.names[area] = self.place(area), f"{area}-{self.tick()}"
-            self.move(old, self.place(area))
+            if area != "sources" and self.rng.random() < 0.2:
+                self.move_to_another_disk(old, self.place(area))
+            else:
+                old.rename(self.place(area))
 
     def move_site(self):
         self.note("folder above all moved")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import models
 from feeds import Folder, TopicFeed
@@ -34,7 +35,9 @@ class FileJob(Job):
         return {
             self.deliver: 30,
             **dict.fromkeys([self.grow, self.rotate, self.rename, self.copy, self.move], 2),
-            **dict.fromkeys([self.replace, self.delete, self.restore], 1.5),
+            **dict.fromkeys(
+                [self.replace, self.delete, self.restore, self.move_to_another_disk], 1.5
+            ),
             **dict.fromkeys([self.clone, self.expire, self.clean_log, self.maintain], 1),
         }
 
@@ -103,7 +106,15 @@ class FileJob(Job):
 
     def move(self):
         self.history.note("source folder moved", self.feed.name)
-        self.feed.move()
+        self.feed.move(Path.rename)
+
+    def move_to_another_disk(self):
+        """Only one event comes with it. A file with a new inode, name and end is a new file."""
+        self.catch_up()
+        self.history.note("source folder moved to another disk", self.feed.name)
+        self.feed.move(self.history.move_to_another_disk)
+        self.rng.choice([self.grow, self.rotate, self.rename, self.copy])()
+        self.catch_up()
 
     def catch_up(self):
         self.feed.deliver(self.new_rows())
