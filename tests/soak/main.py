@@ -2,7 +2,6 @@
 people do to files and tables between runs."""
 
 import argparse
-import copy
 import os
 import shutil
 import sys
@@ -14,14 +13,16 @@ from contextlib import ExitStack
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import spoiling
 from ingest_jobs import Changes, MergedFiles, Pipeline, TopicChanges, Views
-from kafka_broker import Broker, Topic
+from kafka_broker import Topic
 from playing import History
 from table_jobs import Items, Orders
 
+from tools import kafka
 from tools.postgres import running
 
 STEPS_IN_A_HISTORY = 200
@@ -69,10 +70,10 @@ def main():
     with ExitStack() as stack:
         postgres = stack.enter_context(running({"fsync": "off"}))
         if args.kafka:
-            server = Broker(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            broker = copy.copy(server)  # Without its process, which cannot be sent to a worker.
-            server.start()
-            stack.callback(server.stop)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            server = stack.enter_context(kafka.running(folder))
+            # A worker needs only its address, and cannot be sent its process.
+            broker = SimpleNamespace(plain=server.plain, client=server.client)
         pool = stack.enter_context(ProcessPoolExecutor(args.jobs, get_context("spawn")))
         seeds = range(args.seed, args.seed + len(lengths))
         for more, failure in pool.map(
