@@ -71,6 +71,7 @@ class ObjectChecker {
         part_.case_clashes.insert(Lower(key));
       const bool is_null_word = !nulls_.empty() && Contains(nulls_, reader_.Text(value));
       part_.keys[column].kinds |= is_null_word ? kJsonNullWord : types::KindOf(value);
+      ++part_.keys[column].rows;
     }
   }
 
@@ -125,9 +126,10 @@ class JsonlFile final : public TextFile {
       for (const TextColumn& key : part.keys) {
         const std::string lower = Lower(key.name);
         const std::size_t column = names.FindOrAdd(clashes.contains(lower) ? key.name : lower);
-        if (column == columns_.size()) columns_.push_back(key);
+        if (column == columns_.size()) columns_.push_back({.name = key.name});
         if (keys_.FindOrAdd(key.name) == column_of_.size()) column_of_.push_back(column);
         columns_[column].kinds |= key.kinds;
+        columns_[column].rows += key.rows;
       }
     }
   }
@@ -207,6 +209,7 @@ class JsonlFile final : public TextFile {
 
   void AppendCell(std::string_view value, const CellRequest& request, bool is_free_form,
                   types::JsonReader& reader, types::StringsBuilder& out) const {
+    if (request.presence) return out.Append("");
     const types::JsonKinds kind = types::KindOf(value);
     const bool find_nulls = !request.verbatim && !nulls_.empty();
     if (kind == 0 || (find_nulls && IsNullWord(reader.Text(value)))) return out.AppendNull();

@@ -26,6 +26,7 @@ inline constexpr types::JsonKinds kJsonNullWord = 32;
 struct TextColumn {
   std::string name;
   types::JsonKinds kinds = 0;  ///< None in CSV.
+  std::int64_t rows = 0;       ///< The records that have it. A CSV file does not count them.
 };
 
 /// A run of whole records, and what checking them showed.
@@ -53,6 +54,7 @@ struct CellRequest {
   std::size_t column = 0;
   bool verbatim = false;  ///< Leave --null spellings, and the spacing and escapes of JSON.
   bool as_json = false;   ///< JSONL: strings keep their quotes.
+  bool presence = false;  ///< Any text where the record has the column, even as NULL.
 };
 
 using CellVisitor = std::function<void(std::vector<ArrayPtr> cells, std::int64_t rows)>;

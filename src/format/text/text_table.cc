@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <arrow/scalar.h>
 #include <arrow/type.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@
 #include "format/text/header_checks.h"
 #include "format/text/malformed_records.h"
 #include "format/text/name_index.h"
+#include "format/text/source.h"
 #include "types/rejects.h"
 #include "types/text/strings.h"
 #include "types/type_hints.h"
@@ -47,8 +49,9 @@ ArrayPtr WithNullsAt(const arrow::Array& cells, const RowSet& rows, RowId first)
 
 TextTable::TextTable(const Context& context, std::string name, std::vector<NamedInput> inputs,
                      Format format, const TextOptions& options)
-    : spool_(context), is_json_(format == Format::kJsonl), text_files_(inputs.size()) {
-  name_ = std::move(name);
+    : CellSource(context, std::move(name), format == Format::kJsonl),
+      spool_(context),
+      text_files_(inputs.size()) {
   const bool skips_malformed = std::ranges::any_of(inputs, &NamedInput::skips_malformed);
   for (NamedInput& input : inputs)
     std::ranges::move(std::exchange(input.malformed, {}),
@@ -73,12 +76,13 @@ TextTable::TextTable(const Context& context, std::string name, std::vector<Named
   }
   UniteColumns();
   ReportWarnings();
+  StateTypes(options);
 }
 
 std::unique_ptr<TextFile> TextTable::OpenFile(const PlainText& text, Format format,
                                               const TextOptions& options) const {
   // A bad header spoils the whole of a CSV file, and JSON has only records.
-  if (!is_json_) return WithLineNumbers(text, [&] { return OpenCsv(text, format, options); });
+  if (!is_json()) return WithLineNumbers(text, [&] { return OpenCsv(text, format, options); });
   return BlamingRecords(
       [&] { return WithLineNumbers(text, [&] { return OpenJsonl(text, options); }); });
 }
@@ -119,6 +123,7 @@ void TextTable::UniteColumns() {
     for (const TextColumn& column : file->columns()) {
       if (const auto same = exact.Find(column.name)) last_user[*same] = file.get();
     }
+    const std::int64_t rows = files_[own_columns_.size()].rows;
     auto& own = own_columns_.emplace_back();
     for (const TextColumn& column : file->columns()) {
       std::optional<std::size_t> united = exact.Find(column.name);
@@ -128,13 +133,14 @@ void TextTable::UniteColumns() {
                                                                   : alike->second;
       }
       last_user.resize(exact.names().size());
-      kinds_.resize(exact.names().size());
+      columns_.resize(exact.names().size());
       last_user[*united] = file.get();
-      kinds_[*united] |= column.kinds;
+      columns_[*united].kinds |= column.kinds;
+      columns_[*united].rows += is_json() ? column.rows : rows;
       own.emplace_back(*united, own.size());
     }
     std::ranges::sort(own);
-    if (kinds_.size() > kMaxColumns) {
+    if (columns_.size() > kMaxColumns) {
       throw Error(ErrorKind::kLimit, Str("{} has over {} columns", name_, Grouped(kMaxColumns)),
                   "check that its files have headers and belong together");
     }
@@ -184,9 +190,12 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
     const RowId first = place.first + std::exchange(done, done + rows);
     const RowSet* rejected = rejects().excluded();
     const bool has_rejected = rejected != nullptr && rejected->Count(first, first + rows) > 0;
-    for (std::size_t i = 0; i < read.size(); ++i)
+    for (std::size_t i = 0; i < read.size(); ++i) {
+      if (present[i].presence && !is_json())
+        read[i] = Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(""), rows));
       cells[positions[i]] =
           has_rejected ? WithNullsAt(*read[i], *rejected, first) : std::move(read[i]);
+    }
     visit(std::move(cells), first, rows);
   };
   if (present.empty()) {
@@ -232,13 +241,10 @@ std::vector<types::RejectedRecord> TextTable::ReadRecords(RowIds rows) const {
   return records;
 }
 
-void TextTable::ThrowAt(RowId row, std::size_t column, const types::ConversionError& error) const {
-  const std::string& name = column_names_[column];
-  const NamedInput& input = text_files_[parts_[PartOf(row)].file]->text().input();
-  throw types::RowError(row,
-                        Str("{}{} column \"{}\": {}", input.Place(LineOf(row)),
-                            input.place_of ? ":" : ",", name, error.what()),
-                        types::NamingColumn(error.advice(), name));
+std::unique_ptr<types::RowSource> OpenText(const Context& context, std::string name,
+                                           std::vector<NamedInput> files, Format format,
+                                           const TextOptions& options) {
+  return std::make_unique<TextTable>(context, std::move(name), std::move(files), format, options);
 }
 
 }  // namespace lakekey::format

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "types/text/json_tree.h"
 #include "types/text/numbers.h"
 
 namespace lakekey::types {
@@ -109,6 +110,7 @@ class PaddedParser {
     return Get(parser_.iterate(copy_.data(), json.size(), copy_.size()));
   }
 
+  std::string_view Copy(std::size_t bytes) const { return {copy_.data(), bytes}; }
   std::size_t OffsetOf(const char* place) const { return place - copy_.data(); }
 
  private:
@@ -192,6 +194,58 @@ std::string_view JsonReader::Text(std::string_view json) {
   if (json.size() < 2 || json.front() != '"') return json;
   if (json.find('\\') == std::string_view::npos) return json.substr(1, json.size() - 2);
   return Get(state_->scratch.Iterate(json).get_string());
+}
+
+struct JsonTree::State {
+  void AddMembers(ondemand::object object, int depth) {
+    for (auto member : object) {
+      ondemand::field field = Get(std::move(member));
+      std::string_view key = field.escaped_key();
+      if (std::ranges::find(key, '\\') != key.end()) key = Get(field.unescaped_key());
+      AddValue(key, field.value(), depth);
+    }
+  }
+
+  void AddValue(std::string_view key, ondemand::value value, int depth) {
+    const std::string_view token = TrimEnd(value.raw_json_token());
+    const std::size_t at = nodes.size();
+    nodes.push_back({key, token});
+    if (token == "{" && depth < levels) {
+      AddMembers(Get(value.get_object()), depth + 1);
+    } else if (token != "null") {
+      ValidateValue(value, depth);
+    }
+    if (token != "{" && token != "[") return;
+    // The comma or brace that follows the value is next.
+    const char* end = Get(document.current_location());
+    nodes[at] = {key, TrimEnd({token.data(), end}), static_cast<std::uint32_t>(nodes.size() - at)};
+  }
+
+  PaddedParser parser;
+  ondemand::document document;
+  int levels = 0;
+  std::vector<Node> nodes;
+};
+
+JsonTree::JsonTree() : state_(std::make_unique<State>()) {}
+JsonTree::~JsonTree() = default;
+
+const JsonTree::Node& JsonTree::Parse(std::string_view object, int levels) {
+  State& state = *state_;
+  state.levels = levels;
+  state.document = state.parser.Iterate(object);
+  state.nodes.assign(1, {.json = state.parser.Copy(object.size())});
+  state.AddMembers(Get(state.document.get_object()), 1);
+  if (!state.document.at_end()) ThrowBadJson("more follows the closing bracket");
+  state.nodes.front().size = static_cast<std::uint32_t>(state.nodes.size());
+  return state.nodes.front();
+}
+
+const JsonTree::Node* JsonTree::Node::Find(std::string_view name) const {
+  for (const Node* member = this + 1; member != this + size; member += member->size) {
+    if (member->key == name) return member->json == "null" ? nullptr : member;
+  }
+  return nullptr;
 }
 
 void PutJsonString(std::string_view text, StringsBuilder& out) {

@@ -1,4 +1,4 @@
-#include "format/text/source.h"
+#include "format/text/cell_source.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
@@ -16,11 +16,11 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/text/json_type_inference.h"
-#include "format/text/text_table.h"
 #include "types/convert.h"
 #include "types/rejects.h"
 #include "types/text/strings.h"
 #include "types/type_facts.h"
+#include "types/type_hints.h"
 #include "types/type_names.h"
 
 namespace lakekey::format {
@@ -35,7 +35,7 @@ struct Plan {
 
 class TextScan final : public types::Scan {
  public:
-  TextScan(const TextTable& table, std::vector<Plan> plans)
+  TextScan(const CellSource& table, std::vector<Plan> plans)
       : table_(table), plans_(std::move(plans)) {}
 
   const SchemaPtr& schema() const override { return schema_; }
@@ -67,7 +67,7 @@ class TextScan final : public types::Scan {
     }
   }
 
-  const TextTable& table_;
+  const CellSource& table_;
   std::vector<Plan> plans_;
   std::vector<CellRequest> requests_ = Map(plans_, &Plan::cells);
   SchemaPtr schema_ = arrow::schema(Map(plans_, &Plan::field));
@@ -89,29 +89,24 @@ types::Strictness StrictnessOf(types::View view) {
              : types::Strictness::kAmount;
 }
 
-class TextSource final : public TextTable {
- public:
-  TextSource(const Context& context, std::string name, std::vector<NamedInput> inputs,
-             Format format, const TextOptions& options)
-      : TextTable(context, std::move(name), std::move(inputs), format, options) {
-    for (const auto& [column, type] : options.types) {
-      const types::TypeSpec spec = types::ParseTypeSpec(type);
-      // The field may have been only in records that are left out.
-      if (!rejects().malformed().empty() && is_json() && !FindName(column_names_, column)) continue;
-      if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = spec;
-    }
-  }
+}  // namespace
 
-  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
+// Chooses each column's type, and remembers what it has inferred.
+class CellSource::Planner {
+ public:
+  explicit Planner(const CellSource& source) : source_(source) {}
+
+  std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) {
     const std::scoped_lock lock(mutex_);
     // A rejected row has no say in the types.
-    if (std::exchange(generation_, rejects().generation()) != rejects().generation())
+    if (std::exchange(generation_, source_.rejects().generation()) !=
+        source_.rejects().generation())
       inferences_.clear();
     std::set<InferenceKey> missing;
     std::vector<std::size_t> numbers;
     for (const types::Column& column : columns) {
       const std::size_t number =
-          numbers.emplace_back(RequireName(column_names_, column.name, name_));
+          numbers.emplace_back(RequireName(source_.column_names_, column.name, source_.name_));
       const auto mode = InferenceNeeded(number, column);
       if (mode && !inferences_.contains({number, *mode})) missing.emplace(number, *mode);
     }
@@ -119,14 +114,14 @@ class TextSource final : public TextTable {
     std::vector<Plan> plans;
     for (const types::Column& column : columns)
       plans.push_back(MakePlan(numbers[plans.size()], column));
-    return std::make_unique<TextScan>(*this, std::move(plans));
+    return std::make_unique<TextScan>(source_, std::move(plans));
   }
 
  private:
   // The type that the text is parsed as, if the user or the caller names one.
   std::optional<types::TypeSpec> GivenSpec(std::size_t number, const types::Column& column) const {
-    const auto stated = stated_.find(number);
-    const bool is_stated = stated != stated_.end();
+    const auto stated = source_.stated_.find(number);
+    const bool is_stated = stated != source_.stated_.end();
     if (!column.type)
       return is_stated && column.view != types::View::kVerbatim ? std::optional(stated->second)
                                                                 : std::nullopt;
@@ -136,17 +131,24 @@ class TextSource final : public TextTable {
     return types::TypeSpec{column.type, {.strictness = StrictnessOf(column.view)}};
   }
 
+  // JSON's numbers have one spelling, so no pass has to find their decimal mark.
+  bool HoldsJsonNumbers(std::size_t number) const {
+    return source_.is_json() && (source_.columns_[number].kinds & ~types::kJsonNumber) == 0;
+  }
+
   std::optional<InferenceMode> InferenceNeeded(std::size_t number,
                                                const types::Column& column) const {
     if (const auto given = GivenSpec(number, column)) {
-      return given->NeedsInference() ? std::optional(InferenceMode::kLenient) : std::nullopt;
+      return given->NeedsInference() && !HoldsJsonNumbers(number)
+                 ? std::optional(InferenceMode::kLenient)
+                 : std::nullopt;
     }
     if (column.view == types::View::kVerbatim || column.view == types::View::kWritten)
       return std::nullopt;
     return column.view == types::View::kOrdered ? InferenceMode::kLenient : InferenceMode::kStrict;
   }
 
-  void InferTypes(const std::vector<InferenceKey>& keys) const {
+  void InferTypes(const std::vector<InferenceKey>& keys) {
     const auto make_inferences = [&] {
       auto inferences = std::make_shared<std::vector<ColumnInference>>();
       for (const auto& [number, mode] : keys)
@@ -155,56 +157,61 @@ class TextSource final : public TextTable {
     };
     const auto totals = make_inferences();
     std::vector<std::atomic<bool>> done(keys.size());
-    Progress progress(context(), "finding types", size());
+    Progress progress(source_.context(), "finding types", source_.size());
     constexpr std::size_t kQueuedParts = 64;
-    OrderedFor(context(), parts_.size(), kQueuedParts, [&](std::size_t part, const Emit& emit) {
-      std::vector<CellRequest> requests;
-      std::vector<std::size_t> open;
-      for (std::size_t i = 0; i < keys.size(); ++i) {
-        if (done[i]) continue;
-        const auto [number, mode] = keys[i];
-        requests.push_back(
-            {.column = number, .as_json = is_json() && mode == InferenceMode::kStrict});
-        open.push_back(i);
-      }
-      const auto inferences = make_inferences();
-      ReadCells(part, requests,
-                [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
-                  for (std::size_t i = 0; i < open.size(); ++i) {
-                    ColumnInference& inference = (*inferences)[open[i]];
-                    requests[i].as_json ? inference.json.Add(*cells[i])
-                                        : inference.text.Add(*cells[i], first);
-                    if (inference.text.done()) done[open[i]] = true;
-                  }
-                  progress.Add(rows);
-                });
-      emit(1, [totals, inferences] {
-        for (std::size_t i = 0; i < totals->size(); ++i) {
-          (*totals)[i].text.Merge((*inferences)[i].text);
-          (*totals)[i].json.Merge((*inferences)[i].json);
-        }
-      });
-    });
+    OrderedFor(
+        source_.context(), source_.parts_.size(), kQueuedParts,
+        [&](std::size_t part, const Emit& emit) {
+          std::vector<CellRequest> requests;
+          std::vector<std::size_t> open;
+          for (std::size_t i = 0; i < keys.size(); ++i) {
+            if (done[i]) continue;
+            const auto [number, mode] = keys[i];
+            requests.push_back(
+                {.column = number, .as_json = source_.is_json() && mode == InferenceMode::kStrict});
+            open.push_back(i);
+          }
+          const auto inferences = make_inferences();
+          source_.ReadCells(
+              part, requests,
+              [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
+                for (std::size_t i = 0; i < open.size(); ++i) {
+                  ColumnInference& inference = (*inferences)[open[i]];
+                  requests[i].as_json ? inference.json.Add(*cells[i])
+                                      : inference.text.Add(*cells[i], first);
+                  if (inference.text.done()) done[open[i]] = true;
+                }
+                progress.Add(rows);
+              });
+          emit(1, [totals, inferences] {
+            for (std::size_t i = 0; i < totals->size(); ++i) {
+              (*totals)[i].text.Merge((*inferences)[i].text);
+              (*totals)[i].json.Merge((*inferences)[i].json);
+            }
+          });
+        });
     for (std::size_t i = 0; i < keys.size(); ++i)
       inferences_.emplace(keys[i], std::move((*totals)[i]));
   }
 
   // Rejects the rows whose values have no place in the order of a column's other values.
   void RejectOutliers(std::size_t number, const TypeInference& inference) const {
-    if (!rejects().MayReject()) return;
+    if (!source_.rejects().MayReject()) return;
     const auto reject = [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
       const types::Strings values(*cells.front());
       for (std::int64_t i = 0; i < rows; ++i) {
         const std::string_view why = values.IsNull(i) ? "" : inference.WhyOutlier(values[i]);
         if (why.empty()) continue;
-        rejects().Reject(first + i, Str("column \"{}\": {} {}", column_names_[number],
-                                        types::QuoteValue(values[i]), why));
+        source_.rejects().Reject(first + i,
+                                 Str("column \"{}\": {} {}", source_.column_names_[number],
+                                     types::QuoteValue(values[i]), why));
       }
     };
     const CellRequest request{.column = number};
-    ParallelFor(context(), parts_.size(), [&](std::size_t part, std::size_t /*worker*/) {
-      ReadCells(part, {&request, 1}, reject);
-    });
+    ParallelFor(source_.context(), source_.parts_.size(),
+                [&](std::size_t part, std::size_t /*worker*/) {
+                  source_.ReadCells(part, {&request, 1}, reject);
+                });
   }
 
   Plan MakePlan(std::size_t number, const types::Column& column) const {
@@ -216,20 +223,22 @@ class TextSource final : public TextTable {
       plan.spec = *given;
       if (inference != nullptr)
         plan.spec.spelling = inference->text.ProvenSpelling(given->spelling);
-      plan.cells.as_json = is_json() && types::IsExtension(*given->type, "arrow.json");
+      if (inference == nullptr && given->NeedsInference())
+        plan.spec.spelling.mark = types::DecimalMark::kPoint;
+      plan.cells.as_json = source_.is_json() && types::IsExtension(*given->type, "arrow.json");
     } else if (inference == nullptr) {
       plan.cells.verbatim = column.view == types::View::kVerbatim;
       const types::JsonKinds as_text =
           types::kJsonString | (plan.cells.verbatim ? 0 : kJsonNullWord);
-      plan.cells.as_json = (KindsOf(number) & ~as_text) != 0;
+      plan.cells.as_json = (source_.columns_[number].kinds & ~as_text) != 0;
     } else if (column.view == types::View::kOrdered) {
       try {
-        plan.spec = inference->text.OrderedSpec(ExpectsDecimalComma());
+        plan.spec = inference->text.OrderedSpec(source_.ExpectsDecimalComma());
       } catch (const types::ConversionError& error) {
         RejectOutliers(number, inference->text);
-        ThrowAt(error.position(), number, error);
+        source_.ThrowAt(error.position(), number, error);
       }
-    } else if (is_json()) {
+    } else if (source_.is_json()) {
       const FieldPtr field = inference->json.StoredField(column.name, column.view);
       is_untyped = types::IsUntyped(*field);
       plan.cells.as_json = types::IsMarkedAsJson(*field) || arrow::is_nested(field->type()->id());
@@ -245,18 +254,63 @@ class TextSource final : public TextTable {
     return plan;
   }
 
-  std::map<std::size_t, types::TypeSpec> stated_;
-  mutable std::mutex mutex_;
-  mutable std::map<InferenceKey, ColumnInference> inferences_;
-  mutable std::int64_t generation_ = 0;  // Of the rejects, when `inferences_` were made.
+  const CellSource& source_;
+  std::mutex mutex_;
+  std::map<InferenceKey, ColumnInference> inferences_;
+  std::int64_t generation_ = 0;  // Of the rejects, when `inferences_` were made.
 };
 
-}  // namespace
+CellSource::CellSource(const Context& context, std::string name, bool is_json)
+    : context_(context), is_json_(is_json), planner_(std::make_unique<Planner>(*this)) {
+  name_ = std::move(name);
+}
 
-std::unique_ptr<types::RowSource> OpenText(const Context& context, std::string name,
-                                           std::vector<NamedInput> files, Format format,
-                                           const TextOptions& options) {
-  return std::make_unique<TextSource>(context, std::move(name), std::move(files), format, options);
+CellSource::~CellSource() = default;
+
+void CellSource::StateTypes(const TextOptions& options) {
+  for (const auto& [column, type] : options.types) {
+    const types::TypeSpec spec = types::ParseTypeSpec(type);
+    // The field may have been only in records that are left out.
+    if (!rejects().malformed().empty() && is_json_ && !FindName(column_names_, column)) continue;
+    if (!column_names_.empty()) stated_[RequireName(column_names_, column, name_)] = spec;
+  }
+}
+
+std::unique_ptr<types::Scan> CellSource::Prepare(const std::vector<types::Column>& columns) const {
+  return planner_->Prepare(columns);
+}
+
+void CellSource::ThrowAt(RowId row, std::size_t column, const types::ConversionError& error) const {
+  const std::string& name = column_names_[column];
+  const types::SourceFile& file = files_[parts_[PartOf(row)].file];
+  const std::int64_t line = LineOf(row);
+  throw types::RowError(
+      row,
+      Str("{}, {} column \"{}\": {}", file.name,
+          file.place_of ? file.place_of(line) + ":" : Str("line {},", line), name, error.what()),
+      types::NamingColumn(error.advice(), name));
+}
+
+std::map<std::string, RowSet> CellSource::FindAbsent(std::span<const std::string> columns) const {
+  std::map<std::string, RowSet> absent;
+  std::vector<CellRequest> requests;
+  std::vector<RowSet*> sets;
+  for (const std::string& name : columns) {
+    const auto column = FindName(column_names_, name);
+    if (!column || columns_[*column].rows >= size()) continue;
+    requests.push_back({.column = *column, .presence = true});
+    sets.push_back(&absent.try_emplace(name, size()).first->second);
+  }
+  const auto note = [&](const std::vector<ArrayPtr>& cells, RowId first, std::int64_t rows) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        if (cells[i]->IsNull(row)) sets[i]->Add(first + row);
+      }
+    }
+  };
+  ParallelFor(context_, requests.empty() ? 0 : parts_.size(),
+              [&](std::size_t part, std::size_t /*worker*/) { ReadCells(part, requests, note); });
+  return absent;
 }
 
 }  // namespace lakekey::format
