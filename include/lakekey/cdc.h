@@ -26,6 +26,9 @@ struct CdcReport : MergeReport {
   std::optional<Error> error;
 };
 
+/// What a field means that an event lacks.
+enum class Absent : std::uint8_t { kKeep, kNull };
+
 /// The table records `key`, `sequence_by` and the options from `scd` to `effective_time`, so later
 /// runs may leave them out, and may not change them.
 struct CdcOptions {
@@ -39,6 +42,7 @@ struct CdcOptions {
 
   std::optional<int> scd;
   bool ignore_null_updates = false;
+  std::optional<Absent> absent;  ///< Unset, a run stops where the choice would change a value.
   std::vector<std::string> track_history;
   std::vector<std::string> track_history_except;
   std::string effective_time;
@@ -52,6 +56,9 @@ struct CdcOptions {
 
   bool change_feed = false;
   bool debezium = false;
+  /// Of two of Debezium's events that nothing else orders, the later to arrive is the later.
+  bool in_order = false;
+  std::string unavailable_value;  ///< The connector's unavailable.value.placeholder, if it has one.
   std::optional<std::int64_t> snapshot_version;
   DeleteLimit max_delete;
 
@@ -85,6 +92,8 @@ struct CdcOptions {
     set.List("--columns", "COLS", "Store only these columns, and the key", columns);
     DefineExcept(set, "Store all columns but these", except);
     set.Flag("--ignore-null-updates", "A NULL keeps the value that was there", ignore_null_updates);
+    set.Choice("--absent", "A field that an event lacks keeps its value, or is NULL",
+               {"keep", "null"}, absent);
     DefineEvolveSchema(set, evolve_schema);
     set.Text("--purge", "EXPR", "Erase these keys, with their history and hidden state", purge);
     set.Flag("--adopt", "Take over the rows as they are, or resynchronise with a replaced source",
@@ -102,7 +111,10 @@ struct CdcOptions {
     set.Section("Kind of source");
     set.Flag("--change-feed", "A Delta table's changes. The sequence defaults to its versions",
              change_feed);
-    set.Flag("--debezium", "Debezium's JSON. The sequence defaults to the log position", debezium);
+    set.Flag("--debezium", "Debezium's events, in the order of the database's log", debezium);
+    set.Flag("--in-order", "Where that log cannot order them, files and runs do", in_order);
+    set.Text("--unavailable-value", "TEXT", "The connector's own placeholder for large values",
+             unavailable_value);
     set.Count("--snapshot-version", "A whole snapshot; keys that it lacks are deleted",
               snapshot_version);
     DefineMaxDelete(set, max_delete);

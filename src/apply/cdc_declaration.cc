@@ -1,6 +1,7 @@
 #include "apply/cdc_declaration.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -31,6 +32,21 @@ void ForEachMember(Declaration& declaration, const Visit& visit) {
   visit("effectiveTime", declaration.effective_time);
   visit("deleteWhen", declaration.delete_when);
   visit("truncateWhen", declaration.truncate_when);
+}
+
+// These are stored only if they are not empty.
+constexpr std::array kOptionalMembers = {std::pair{"state", &CdcDeclaration::state},
+                                         std::pair{"absent", &CdcDeclaration::absent},
+                                         std::pair{"order", &CdcDeclaration::order}};
+
+// A late event can fill what a later one lacks only if the hidden state has whole events.
+CdcDeclaration WithAbsent(CdcDeclaration declaration, const std::optional<Absent>& absent) {
+  if (absent) declaration.absent = absent == Absent::kKeep ? kAbsentKeeps : kAbsentIsNull;
+  if (absent == Absent::kKeep && !declaration.KeepsEvents()) {
+    declaration.has_partial_events = true;
+    declaration.stores_sequence = false;
+  }
+  return declaration;
 }
 
 }  // namespace
@@ -79,7 +95,7 @@ std::optional<CdcDeclaration> ReadCdcDeclaration(const table::Definition& table)
     }
     ForEachMember(declaration,
                   [&](const char* name, auto& member) { json.at(name).get_to(member); });
-    declaration.state = json.value("state", "");
+    for (const auto& [name, member] : kOptionalMembers) declaration.*member = json.value(name, "");
   } catch (const Json::exception&) {
     declaration = {};
   }
@@ -102,24 +118,29 @@ void UpgradeDeclaration(table::Transaction& transaction) {
 void Declare(const CdcDeclaration& declaration, table::Transaction& transaction) {
   Json json = {{"version", kFormatVersion}};
   ForEachMember(declaration, [&](const char* name, const auto& member) { json[name] = member; });
-  if (!declaration.state.empty()) json["state"] = declaration.state;
+  for (const auto& [name, member] : kOptionalMembers) {
+    if (!(declaration.*member).empty()) json[name] = declaration.*member;
+  }
   transaction.SetProperty(kCdcProperty, json.dump());
 }
 
 CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDeclaration>& declared) {
   if (!declared) {
-    return {.id = NewUuid(),
-            .key = options.key,
-            .scd = options.scd.value_or(1),
-            .sequence_by = options.sequence_by,
-            .from_snapshots = options.snapshot_version.has_value(),
-            .ignores_nulls = options.ignore_null_updates,
-            .has_partial_events = options.ignore_null_updates || options.debezium,
-            .track_history = options.track_history,
-            .track_history_except = options.track_history_except,
-            .effective_time = options.effective_time,
-            .delete_when = options.delete_when,
-            .truncate_when = options.truncate_when};
+    return WithAbsent({.id = NewUuid(),
+                       .key = options.key,
+                       .scd = options.scd.value_or(1),
+                       .sequence_by = options.sequence_by,
+                       .from_snapshots = options.snapshot_version.has_value(),
+                       .ignores_nulls = options.ignore_null_updates,
+                       .has_partial_events = options.ignore_null_updates || options.debezium,
+                       .order = std::string(
+                           options.debezium && !options.sequence_by.empty() ? kSequenceOrder : ""),
+                       .track_history = options.track_history,
+                       .track_history_except = options.track_history_except,
+                       .effective_time = options.effective_time,
+                       .delete_when = options.delete_when,
+                       .truncate_when = options.truncate_when},
+                      options.absent);
   }
   const auto refuse = [&](bool differs, const Message& made) {
     if (!differs) return;
@@ -147,8 +168,10 @@ CdcDeclaration Reconcile(const CdcOptions& options, const std::optional<CdcDecla
              options.snapshot_version.has_value() != declared->from_snapshots,
          Msg("{} `--snapshot-version`", declared->from_snapshots ? "with" : "without"));
 
+  CdcDeclaration declaration = WithAbsent(*declared, options.absent);
+  refuse(!declared->absent.empty() && declaration.absent != declared->absent,
+         Msg("with `--absent {}`", declared->absent));
   // Each source may have its own names for a sequence that is hidden.
-  CdcDeclaration declaration = *declared;
   if (!options.effective_time.empty()) declaration.effective_time = options.effective_time;
   if (options.sequence_by.empty()) return declaration;
   refuse(declared->stores_sequence

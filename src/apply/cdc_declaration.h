@@ -13,8 +13,14 @@ namespace lakekey::apply {
 inline constexpr const char* kCdcProperty = "lakekey.cdc";
 inline constexpr const char* kStateFolder = "_lakekey_state";
 
+// The values of CdcDeclaration::absent and CdcDeclaration::order, as they are stored.
+inline constexpr std::string_view kAbsentKeeps = "keep";
+inline constexpr std::string_view kAbsentIsNull = "null";
+inline constexpr std::string_view kLogOrder = "log";
+inline constexpr std::string_view kSequenceOrder = "sequence";
+
 /// How a table applies change data capture (CDC) events, as SCD 1 or SCD 2. The declaration changes
-/// only when the hidden state is replaced.
+/// only when the hidden state is replaced, or when something that was open is decided.
 struct CdcDeclaration {
   std::string id;     ///< Names the table's progress markers, and its first hidden state.
   std::string state;  ///< Names a hidden state that has taken the place of that one.
@@ -25,6 +31,8 @@ struct CdcDeclaration {
   bool from_snapshots = false;
   bool ignores_nulls = false;
   bool has_partial_events = false;  ///< An event may leave columns as they were.
+  std::string absent;  ///< What a field means that an event lacks. Empty until the user says.
+  std::string order;   ///< What orders Debezium's events. Empty until they show it.
   std::vector<std::string> track_history;
   std::vector<std::string> track_history_except;
   std::string effective_time;

@@ -151,7 +151,8 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
     return is_other;
   });
   if (options.translate) options.translate(files, text);
-  auto rows = format::OpenFiles(context, name, std::move(files), format, text);
+  auto rows = options.read ? options.read(name, files, text)
+                           : format::OpenFiles(context, name, std::move(files), format, text);
   return WithTypes(context, {WithHivePartitions(std::move(rows), listing.root), format}, others);
 }
 

@@ -37,6 +37,10 @@ struct InputOptions {
   std::function<std::optional<std::vector<format::NamedInput>>(Listing&, TextOptions&)> open_files;
   /// Puts other text in the place of each text file.
   std::function<void(std::vector<format::NamedInput>&, TextOptions&)> translate;
+  /// Reads the files in place of their format's reader.
+  std::function<std::unique_ptr<types::RowSource>(
+      const std::string& name, const std::vector<format::NamedInput>&, const TextOptions&)>
+      read;
 };
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options = {});

@@ -30,7 +30,9 @@ void CdcRun::Resume(bool adopt) {
                     std::ranges::any_of(base_->definition()->column_names(), IsPeriodColumn));
     return;
   }
-  adopts_rows_ = progress_->doubt().has_value();
+  // Under `--absent keep`, a table starts to keep events, which its rows must supply.
+  adopts_rows_ =
+      progress_->doubt() || declaration_.KeepsEvents() != stored_declaration_->KeepsEvents();
   try {
     state_base_ = HiddenState::Open(context_, declaration_, *progress_);
   } catch (const UnusableState& error) {

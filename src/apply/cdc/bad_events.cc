@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "apply/bad_rows.h"
-#include "apply/cdc/debezium.h"
+#include "apply/debezium/columns.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
 #include "apply/references.h"
@@ -107,8 +107,8 @@ void RejectIncompleteEvents(const Context& context, const CdcOptions& options,
       (!stored.truncate_when.empty() && !options.debezium))
     return;
   RowSet live = rows.LiveRows();
-  if (options.debezium && FindName(fields, kDebeziumOperation))
-    live = keys::RowsWhere(context, rows, live, Str("{} <> 't'", kDebeziumOperation));
+  if (options.debezium && FindName(fields, debezium::kOperationColumn))
+    live = keys::RowsWhere(context, rows, live, Str("{} <> 't'", debezium::kOperationColumn));
   const std::string no_key = NullKeyProblem(stored);
   if (HasNames(fields, stored.key)) {
     const keys::Projection key(context, rows, keys::Terms(stored.key, types::View::kVerbatim));
@@ -152,7 +152,8 @@ void RejectStrayEvents(Targets& targets, const Events& events) {
 
 bool HasGaps(const CdcDeclaration& declaration, const Events& events) {
   return declaration.ignores_nulls ||
-         FindName(events.as_read.rows->column_names(), kDebeziumUnavailable);
+         FindName(events.as_read.rows->column_names(), debezium::kUnavailableColumn) ||
+         (declaration.KeepsEvents() && !events.lacking.empty());
 }
 
 void RejectUnstorableEvents(Targets& targets, const Events& events, const io::Input& source) {

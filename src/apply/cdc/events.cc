@@ -1,7 +1,6 @@
 #include "apply/cdc/events.h"
 
 #include <arrow/array/array_binary.h>
-#include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
@@ -13,8 +12,11 @@
 #include "base/text.h"
 #include "types/batch.h"
 
-#include "apply/cdc/debezium.h"
 #include "apply/cdc/state.h"
+#include "apply/debezium/columns.h"
+#include "apply/debezium/event_rows.h"
+#include "apply/debezium/run_order.h"
+#include "apply/debezium/timeline.h"
 #include "apply/examples.h"
 #include "apply/rows.h"
 #include "base/clock.h"
@@ -111,47 +113,17 @@ void RejectNullEvents(const Context& context, const CdcDeclaration& declaration,
     }
   };
   const std::vector<keys::Term> sequence = keys::Terms(SequenceColumns(*state.schema()));
+  // A tombstone gets its sequence from the event before it.
+  const RowSet tombstones =
+      events.ordering ? debezium::EventRows::Behind(source)->Tombstones().Intersection(events.rows)
+                      : RowSet(source.size());
+  events.rows.RemoveAll(tombstones);
   for (RowSet* rows : {&events.rows, &events.truncates})
     reject_nulls(sequence, *rows, Str("sequence ({})", Join(declaration.sequence_by)));
+  events.rows.AddAll(tombstones);
   if (!declaration.effective_time.empty())
     reject_nulls({{kEffectiveColumn}}, events.rows,
                  Str("effective time ({})", declaration.effective_time));
-}
-
-// The columns that each event leaves as they were.
-keys::Computed AbsentColumns(const Context& context, const CdcOptions& options,
-                             const CdcDeclaration& declaration, const io::Input& source,
-                             const Batch& batch) {
-  std::string lacking;
-  for (const std::string& name : batch.kept) {
-    if (name != index::kStartColumn && name != index::kEndColumn) lacking += name + kNameSeparator;
-  }
-  if (!options.debezium || !FindName(source.rows->column_names(), kDebeziumUnavailable)) {
-    return keys::Constant(Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(lacking), 1)));
-  }
-  if (!declaration.KeepsEvents()) {
-    throw Error(ErrorKind::kUnsupported,
-                Str("some events leave out unchanged values, and {} was not made to accept those",
-                    options.table.path),
-                Msg("apply them to a table that is made with `--debezium`, or give the source "
-                    "table REPLICA IDENTITY FULL"));
-  }
-  auto names = std::make_shared<std::map<RowId, std::string>>();
-  std::mutex mutex;
-  keys::Projection(context, *source.rows,
-                   {{kDebeziumUnavailable, types::View::kStored, arrow::utf8()}})
-      .ForEach(source.rows->LiveRows(), "reading events", [&](const BatchPtr& values, RowIds rows) {
-        const arrow::StringArray texts(types::Decode(values->column(0))->data());
-        const std::scoped_lock lock(mutex);
-        for (std::int64_t i = 0; i < texts.length(); ++i) {
-          if (texts.IsValid(i)) names->emplace(rows[i], lacking + texts.GetString(i));
-        }
-      });
-  return {.make = [names, lacking](RowIds rows) -> ArrayPtr {
-    arrow::StringBuilder texts;
-    for (const RowId row : rows) Ok(texts.Append(names->contains(row) ? names->at(row) : lacking));
-    return Ok(texts.Finish());
-  }};
 }
 
 // A forgotten flag must not turn deletes into upserts.
@@ -172,6 +144,7 @@ std::map<std::string, keys::Computed> BookkeepingColumns(const Events& events) {
           {kUpsertsColumn, keys::Membership(events.upserts)},
           {kSeenColumn, keys::Constant(NowMs())},
           {kArrivalColumn, keys::Constant(0)},
+          {kPositionColumn, keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::binary(), 1)))},
           {kOriginColumn, keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::binary(), 1)))},
           {kStartsVersionColumn, keys::Constant(Ok(arrow::MakeArrayOfNull(arrow::boolean(), 1)))}};
 }
@@ -190,7 +163,7 @@ bool FollowsCommits(const CdcDeclaration& declaration) {
 io::Input WithKeyColumns(const Context& context, io::Input source, const CdcOptions& options,
                          const CdcDeclaration& declaration) {
   if (!options.debezium || source.IsBlank() ||
-      !std::ranges::all_of(source.rows->column_names(), IsEnvelopeColumn))
+      !std::ranges::all_of(source.rows->column_names(), debezium::IsEnvelopeColumn))
     return source;
   std::map<std::string, keys::Computed> key;
   for (const std::string& name : declaration.key)
@@ -204,10 +177,15 @@ std::vector<keys::Term> SequenceTerms(const CdcOptions& options, const io::Input
   std::vector<std::string>& texts = declaration.sequence_by;
   if (declaration.from_snapshots) return {};
   if (options.debezium) {
-    if (texts.empty()) texts = DebeziumSequence(source.rows->column_names());
-    for (std::string& text : texts) text = DebeziumColumn(text, source.rows->column_names());
+    // Rows that are flat already have no log to tell their sequence by.
+    for (const auto log :
+         {debezium::Log::kPostgres, debezium::Log::kBinlog, debezium::Log::kOther}) {
+      if (texts.empty() && HasNames(source.rows->column_names(), debezium::DefaultSequence(log)))
+        texts = debezium::DefaultSequence(log);
+    }
+    for (std::string& text : texts) text = debezium::FlatColumn(text, source.rows->column_names());
     declaration.effective_time =
-        DebeziumColumn(declaration.effective_time, source.rows->column_names());
+        debezium::FlatColumn(declaration.effective_time, source.rows->column_names());
   }
   if (texts.empty() && options.change_feed) texts = {table::kFeedVersionColumn};
   RefuseIf(texts.empty(), "nothing says in which order the events happened",
@@ -232,8 +210,8 @@ std::vector<std::string> UnstoredColumns(const CdcOptions& options,
       chosen.push_back(names[RequireName(names, Unquote(name), source.rows->name())]);
   }
   for (const std::string& name : names) {
-    const bool is_extra =
-        (options.debezium && IsEnvelopeColumn(name)) || (options.change_feed && IsFeedColumn(name));
+    const bool is_extra = (options.debezium && debezium::IsEnvelopeColumn(name)) ||
+                          (options.change_feed && IsFeedColumn(name));
     if ((is_extra || !options.columns.empty()) && std::ranges::count(chosen, name) == 0)
       unstored.push_back(name);
   }
@@ -265,11 +243,12 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   Batch& batch = events->batch;
   const types::RowSource& typed = *batch.input.rows;
   events->rows = SelectRows(context, batch.input, feed.has_winners ? "" : options.where);
+  if (options.debezium) debezium::AdmitTombstones(context, typed, options.where, events->rows);
   events->count = events->rows.Count();
   if (options.change_feed) ReadChangeTypes(context, declaration, feed.has_winners, *events);
   if (options.debezium) {
-    std::vector<RowSet> operations =
-        SplitByValue(context, typed, events->rows, kDebeziumOperation, {"d", "t", "c", "r", "u"});
+    std::vector<RowSet> operations = SplitByValue(
+        context, typed, events->rows, debezium::kOperationColumn, {"d", "t", "c", "r", "u"});
     events->deletes = std::move(operations[0]);
     events->truncates = std::move(operations[1]);
   }
@@ -295,12 +274,14 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   if (options.snapshot_version)
     hidden[SequenceColumn(0)] = keys::Constant(*options.snapshot_version);
   if (!declaration.effective_time.empty()) add(kEffectiveColumn, declaration.effective_time);
-  hidden[kAbsentColumn] = AbsentColumns(context, options, declaration, source, batch);
-  for (const std::string& name :
-       declaration.KeepsEvents() ? batch.kept : std::vector<std::string>()) {
-    const auto same = FindName(typed.column_names(), name);
-    hidden[same ? typed.column_names()[*same] : name] =
-        keys::Constant(Ok(arrow::MakeArrayOfNull(table.schema()->GetFieldByName(name)->type(), 1)));
+  const auto* envelopes = debezium::EventRows::Behind(*source.rows);
+  if (envelopes != nullptr && declaration.KeepsEvents()) {
+    hidden[kPositionColumn] = {.make =
+                                   std::bind_front(&debezium::EventRows::ReadPositions, envelopes)};
+    events->ordering = std::make_shared<debezium::Ordering>(debezium::Ordering{
+        .follows_log = declaration.order == kLogOrder && options.sequence_by.empty(),
+        .trusts_arrival = options.in_order,
+        .sequence_by = declaration.sequence_by});
   }
   events->as_read = batch.input;
   batch.input.rows = keys::WithColumns(context, batch.input.rows, std::move(hidden));

@@ -12,6 +12,10 @@
 
 namespace lakekey::apply {
 
+namespace debezium {
+struct Ordering;
+}
+
 /// A source's rows as change events. Not movable, since its computed columns borrow its row sets.
 struct Events {
   /// The batch's input also has the hidden state's columns; `given` lists only the table's.
@@ -26,6 +30,10 @@ struct Events {
   /// Of a feed of winners under a sequence of the data. See EventRole.
   RowSet retractions;
   RowSet replacements;
+  /// For each column that some upserts lack, where that is not known to mean NULL, those upserts.
+  std::map<std::string, RowSet> lacking;
+  /// Set for Debezium's events, if the table keeps events.
+  std::shared_ptr<debezium::Ordering> ordering;
   std::string delete_when;  ///< As given, or as recorded.
 
   io::Input as_read;  ///< Without the hidden columns.

@@ -1,89 +1,74 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <numeric>
+#include <optional>
 
+#include "apply/cdc/absent.h"
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/bad_events.h"
+#include "apply/cdc/key_partitions.h"
 #include "apply/cdc/replay.h"
 #include "apply/cdc/resequence.h"
 #include "apply/cdc/row_events.h"
+#include "apply/debezium/event_rows.h"
+#include "apply/debezium/key_changes.h"
+#include "apply/debezium/run_order.h"
+#include "apply/debezium/sequencing.h"
+#include "apply/examples.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
+#include "base/error.h"
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "keys/hash.h"
+#include "keys/encoding.h"
 #include "types/batch.h"
 #include "types/memory_source.h"
 
-// SCD 2 and partial updates: loads the events of a share of the keys at a time, and replays them.
+// SCD 2 and partial updates: splits the new and the stored events by key, replays the partitions in
+// parallel, and then changes the table and its state once.
 namespace lakekey::apply {
 namespace {
 
-// A replay holds an event in several forms, and about as many stored ones and rows again.
-constexpr std::int64_t kCopiesOfAnEvent = 8;
-constexpr std::int64_t kMaxPassRows = 1 << 22;
-
-// The batches of `rows`, in order.
-std::vector<BatchPtr> Load(const keys::Projection& columns, const RowSet& rows) {
-  std::mutex mutex;
-  std::map<RowId, BatchPtr> batches;
-  columns.ForEach(rows, "reading events", [&](const BatchPtr& batch, RowIds ids) {
-    BatchPtr plain = types::Concatenate(columns.schema(), {&batch, 1});
-    const std::scoped_lock lock(mutex);
-    batches[ids.front()] = std::move(plain);
-  });
-  return Map(batches, [](const auto& entry) { return entry.second; });
-}
-
-class Scd2Applier {
+// Replays the keys of `rows`. Those are new events if `events` is given, and else stored rows.
+class KeyReplay {
  public:
-  explicit Scd2Applier(Targets& targets)
+  KeyReplay(Targets& targets, const types::RowSource& source, const RowSet& rows,
+            const Events* events, const debezium::Ordering* ordering)
       : targets_(targets),
         context_(targets.context),
-        state_(targets.state.index()),
-        columns_(keys::Terms(targets.state.definition().column_names())),
-        schema_(targets.state.definition().schema()) {}
+        declaration_(targets.declaration),
+        source_(source),
+        rows_(rows),
+        events_(events),
+        ordering_(ordering),
+        schema_(targets.state.definition().schema()),
+        table_(targets.transaction.definition()->schema()) {}
 
-  // Replays the keys of `rows`. Those are new events if `events` is given, and else stored rows.
-  void Apply(const types::RowSource& source, const RowSet& rows, const Events* events) {
-    const std::int64_t count = rows.Count();
-    if (count == 0) return;
-    const std::uint64_t passes = CountPasses(source, rows, count);
-    std::vector<std::uint16_t> pass_of(passes > 1 ? rows.size() : 0);
-    if (passes > 1) {
-      const keys::Projection key(context_, source, keys::Terms(state_.columns()));
-      key.ForEach(rows, "reading keys", [&](const BatchPtr& batch, RowIds ids) {
-        std::vector<std::uint64_t> hashes(ids.size());
-        keys::HashRows(batch->columns(), hashes);
-        for (std::size_t i = 0; i < ids.size(); ++i) pass_of[ids[i]] = hashes[i] % passes;
-      });
-    }
-    for (std::uint64_t pass = 0; pass < passes; ++pass) {
-      RowSet share(rows.size());
-      rows.ForEach(0, rows.size(), [&](RowId row) {
-        if (passes == 1 || pass_of[row] == pass) share.AddUnsynchronized(row);
-      });
-      Pass(source, share, events);
-    }
-  }
-
-  // The keys that a truncate reaches and no new event does.
-  void Truncate() {
-    const table::TableSource& state = state_.TableFor(state_.live_rows());
-    RowSet early = RowsBelow(context_, state, state.LiveRows(), targets_.state.sequence(),
-                             targets_.state.truncated_below());
-    Apply(state, early.Without(targets_.replayed_events), nullptr);
-  }
-
-  void RebuildOtherKeys() {
-    const table::TableSource& table = targets_.index.TableFor(targets_.index.live_rows());
-    Apply(table, table.LiveRows().Without(targets_.replayed_rows), nullptr);
-    const table::TableSource& state = state_.TableFor(state_.live_rows());
-    Apply(state, state.LiveRows().Without(targets_.replayed_events), nullptr);
+  void Run() {
+    if (rows_.Count() == 0) return;
+    Partition();
+    const std::size_t count = stored_->size();
+    PartitionResults added(context_, schema_, count);
+    PartitionResults rows(context_, table_, count);
+    std::vector<Replayed> results(count);
+    ParallelFor(context_, count, [&](std::size_t partition, std::size_t /*worker*/) {
+      context_.CheckCancelled();
+      Replayed& result = results[partition] = ReplayPartition(partition, added);
+      added.Add(partition, std::exchange(result.added, nullptr));
+      rows.Add(partition, std::exchange(result.rows, nullptr));
+    });
+    stored_.reset();
+    arrived_.reset();
+    table_rows_.reset();
+    Report(results);
+    const auto write = [&](std::size_t task, std::size_t /*worker*/) {
+      task == 0 ? ChangeRows(rows, results) : StoreEvents(added);
+    };
+    // Each of the two keeps all threads busy once it has many rows.
+    if (count == 1) return ParallelFor(context_, 2, write);
+    for (const std::size_t task : {0, 1}) write(task, 0);
   }
 
  private:
@@ -94,76 +79,85 @@ class Scd2Applier {
     std::vector<RowId> stored;
   };
 
-  std::uint64_t CountPasses(const types::RowSource& source, const RowSet& rows,
-                            std::int64_t count) const {
-    if (context_.stress().spill) return 3;
-    constexpr std::int64_t kFewRows = 1000;
-    if (count <= kFewRows) return 1;
-    std::vector<RowId> sample = {rows.Next(0)};
-    while (std::ssize(sample) < kFewRows) sample.push_back(rows.Next(sample.back() + 1));
-    std::vector<keys::Term> columns = columns_;
-    std::erase_if(columns, [&](const keys::Term& column) {
-      return !FindName(source.column_names(), column.text);
-    });
-    const std::int64_t width =
-        types::ByteCount(keys::Projection(context_, source, columns).Take(sample)) / kFewRows;
-    const std::int64_t pass_rows =
-        std::clamp(context_.memory_limit_bytes() / 2 / kCopiesOfAnEvent / (width + 1),
-                   std::int64_t{1}, kMaxPassRows);
-    return std::min<std::int64_t>((count + pass_rows - 1) / pass_rows, UINT16_MAX);
+  void Partition() {
+    const std::vector<std::string>& key = declaration_.key;
+    index::KeyIndex& state = targets_.state.index();
+    const RowSet stored = state.FindRows(source_, rows_);
+    targets_.replayed_events.AddAll(stored);
+    std::vector<keys::Term> columns = keys::Terms(schema_->field_names());
+    const keys::Projection of_state(context_, state.TableFor(stored.Count() * 1000), columns);
+    if (events_ == nullptr) {
+      // The rows are the table's or the state's, and either may have most of the keys.
+      splits_ =
+          stored.Count() >= rows_.Count()
+              ? ChooseSplits(context_, of_state, key, stored)
+              : ChooseSplits(context_, {context_, source_, keys::AllColumns(source_)}, key, rows_);
+    } else {
+      std::ranges::copy(keys::Terms(events_->arrival, types::View::kOrdered),
+                        std::back_inserter(columns));
+      const keys::Projection of_source(context_, source_, columns);
+      splits_ = stored.Count() > 2 * rows_.Count() ? ChooseSplits(context_, of_state, key, stored)
+                                                   : ChooseSplits(context_, of_source, key, rows_);
+      PartitionNew(of_source);
+    }
+    stored_.emplace(context_, schema_, key, splits_).Add(of_state, stored);
+    if (!targets_.rebuilds_state) return;
+    index::KeyIndex by_key(context_, targets_.index.snapshot(), key);
+    const RowSet found = by_key.FindRows(source_, rows_);
+    targets_.replayed_rows.AddAll(found);
+    const table::TableSource& table = by_key.TableFor(found.Count() * 1000);
+    table_rows_.emplace(context_, table_, key, splits_)
+        .Add({context_, table, keys::AllColumns(table)}, found);
   }
 
-  // Puts `ids`, which are the members of `rows`, in the same order as the result.
-  BatchPtr InArrivalOrder(const Events& events, const RowSet& rows, std::vector<RowId>& ids) const {
-    const types::RowSource& source = *events.batch.input.rows;
-    BatchPtr batch = types::Concatenate(schema_, Load({context_, source, columns_}, rows));
-    if (events.arrival.empty()) return batch;
-    const keys::Projection terms(context_, source,
-                                 keys::Terms(events.arrival, types::View::kOrdered));
-    const keys::EncodedRows ranks(types::Concatenate(terms.schema(), Load(terms, rows))->columns(),
-                                  batch->num_rows());
-    std::vector<std::int32_t> order(batch->num_rows());
+  // The terms that break ties follow the state's columns.
+  void PartitionNew(const keys::Projection& columns) {
+    arrow::FieldVector fields = columns.schema()->fields();
+    for (int i = 0; i < columns.schema()->num_fields(); ++i)
+      fields[i] = i < schema_->num_fields() ? schema_->field(i) : fields[i]->WithName("");
+    arrived_.emplace(context_, arrow::schema(fields), declaration_.key, splits_);
+    const RowSet heirs =
+        events_->ordering
+            ? debezium::EventRows::Behind(source_)->Heirs().Intersection(rows_).Intersection(
+                  events_->upserts)
+            : RowSet(rows_.size());
+    arrived_->Add(columns, rows_.Without(heirs));
+    if (heirs.Count() == 0) return;
+    const KeyPartitions::Partition completed = debezium::InheritValues(targets_, *events_, heirs);
+    arrived_->Add(completed.rows, completed.ids);
+  }
+
+  KeyPartitions::Partition InArrivalOrder(std::size_t partition) {
+    KeyPartitions::Partition arrived = arrived_->Take(partition);
+    if (events_->arrival.empty()) return arrived;
+    std::vector<ArrayPtr> columns = arrived.rows->columns();
+    const keys::EncodedRows ranks(std::span(columns).subspan(schema_->num_fields()),
+                                  std::ssize(arrived.ids));
+    columns.resize(schema_->num_fields());
+    std::vector<std::int32_t> order(arrived.ids.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
-    ids = Map(order, [&](std::int32_t row) { return ids[row]; });
-    return types::TakeRows(batch, order);
+    return {
+        types::TakeRows(types::MakeBatch(schema_, std::ssize(order), std::move(columns)), order),
+        Map(order, [&](std::int32_t row) { return arrived.ids[row]; })};
   }
 
-  BatchPtr LoadNew(const Events& events, const RowSet& rows, const BatchPtr& earlier) const {
-    std::vector<RowId> ids = rows.Between(0, rows.size());
-    const BatchPtr arrived = InArrivalOrder(events, rows, ids);
+  BatchPtr Resequenced(const KeyPartitions::Partition& arrived, const BatchPtr& earlier) const {
+    if (events_->ordering) return arrived.rows;
     if (targets_.resync_at)
-      return ResequenceAll(targets_.declaration, earlier, arrived, *targets_.resync_at);
-    return Resequence(targets_.declaration, earlier, arrived, Map(ids, [&](RowId row) {
-                        if (events.retractions.Contains(row)) return EventRole::kRetraction;
-                        return events.replacements.Contains(row) ? EventRole::kReplacement
-                                                                 : EventRole::kOrdinary;
+      return ResequenceAll(declaration_, earlier, arrived.rows, *targets_.resync_at);
+    return Resequence(declaration_, earlier, arrived.rows, Map(arrived.ids, [&](RowId row) {
+                        if (events_->retractions.Contains(row)) return EventRole::kRetraction;
+                        return events_->replacements.Contains(row) ? EventRole::kReplacement
+                                                                   : EventRole::kOrdinary;
                       }));
   }
 
-  Earlier LoadStored(const types::RowSource& source, const RowSet& rows) {
-    const RowSet stored = state_.FindRows(source, rows);
-    targets_.replayed_events.AddAll(stored);
-    return {
-        types::Concatenate(
-            schema_, Load({context_, state_.TableFor(stored.Count() * 1000), columns_}, stored)),
-        stored.Between(0, stored.size())};
-  }
-
   // Replaces the stored events of each key whose rows in the table do not follow from them.
-  Earlier AgreeWithRows(const types::RowSource& source, const RowSet& rows,
-                        const Earlier& earlier) {
-    const CdcDeclaration& declaration = targets_.declaration;
-    index::KeyIndex by_key(context_, targets_.index.snapshot(), declaration.key);
-    const RowSet found = by_key.FindRows(source, rows);
-    targets_.replayed_rows.AddAll(found);
-    const table::TableSource& table = by_key.TableFor(found.Count() * 1000);
-    const SchemaPtr& columns = table.definition()->schema();
-    const BatchPtr of_rows = EventsOfRows(
-        declaration, schema_,
-        types::Concatenate(columns, Load({context_, table, keys::AllColumns(table)}, found)));
+  Earlier AgreeWithRows(const BatchPtr& rows, const Earlier& earlier) {
+    const BatchPtr of_rows = EventsOfRows(declaration_, schema_, rows);
     const Replayed rebuilt = AdoptEvents(
-        declaration, columns, types::Concatenate(schema_, std::array{earlier.events, of_rows}),
+        declaration_, table_, types::Concatenate(schema_, std::array{earlier.events, of_rows}),
         std::ssize(earlier.stored));
     const std::vector<std::int32_t> kept = Drop(earlier, rebuilt.dropped);
     return {types::Concatenate(schema_,
@@ -186,51 +180,86 @@ class Scd2Applier {
     return kept;
   }
 
-  void Pass(const types::RowSource& source, const RowSet& rows, const Events* events) {
-    Earlier earlier = LoadStored(source, rows);
-    if (targets_.rebuilds_state) earlier = AgreeWithRows(source, rows, earlier);
-    std::vector<BatchPtr> all = {earlier.events};
-    if (events != nullptr) all.push_back(LoadNew(*events, rows, earlier.events));
-    const Replayed replayed =
-        Replay(targets_.declaration, targets_.transaction.definition()->schema(),
-               types::Concatenate(schema_, std::exchange(all, {})), earlier.events->num_rows(),
-               targets_.state.truncated_below());
-
-    targets_.report.unchanged += replayed.unchanged;
-    targets_.report.stale += replayed.stale;
-    targets_.gained_keys += replayed.gained_keys;
-    std::vector<std::int32_t> adopted = Drop(earlier, replayed.dropped);
+  Replayed ReplayPartition(std::size_t partition, PartitionResults& added) {
+    KeyPartitions::Partition stored = stored_->Take(partition);
+    Earlier earlier{std::move(stored.rows), std::move(stored.ids)};
+    if (table_rows_) earlier = AgreeWithRows(table_rows_->Take(partition).rows, earlier);
+    const std::int64_t first_new = earlier.events->num_rows();
+    debezium::Sequenced all{.events = earlier.events};
+    KeyPartitions::Partition arrived;
+    if (arrived_) {
+      arrived = InArrivalOrder(partition);
+      all.events = types::Concatenate(
+          schema_, std::array{earlier.events, Resequenced(arrived, earlier.events)});
+      arrived.rows = nullptr;
+      earlier.events = all.events->Slice(0, first_new);
+    }
+    if (ordering_ != nullptr) {
+      all = debezium::Sequence(
+          *ordering_, declaration_.key, all.events, first_new, [&](std::int32_t event) {
+            return event < first_new ? "a stored event"
+                                     : keys::DescribePlace(source_, arrived.ids[event - first_new]);
+          });
+    }
+    const bool follows_log = ordering_ != nullptr && ordering_->follows_log;
+    const auto undecided = [&](std::int32_t event, const std::string& column) {
+      const auto events = types::OpenBatches(source_.name(), schema_, {all.events});
+      const keys::Projection key(context_, *events, keys::Terms(declaration_.key));
+      return UndecidedAbsence(
+          Str("an event with {}", DescribeKey(declaration_.key, ReadCells(key, {event})[event])),
+          column);
+    };
+    Replayed replayed = Replay(declaration_, table_, all.events, first_new,
+                               follows_log ? std::string_view() : targets_.state.truncated_below(),
+                               {all.withdrawn, follows_log, undecided});
+    replayed.unchanged += all.unchanged;
+    replayed.stale += all.stale;
+    std::vector<std::int32_t> adopted = Drop(earlier, std::exchange(replayed.dropped, {}));
     std::erase_if(adopted, [&](std::int32_t event) { return event < std::ssize(earlier.stored); });
-    std::vector<BatchPtr> added = {replayed.added};
-    if (!adopted.empty()) added.push_back(types::TakeRows(earlier.events, adopted));
-
-    ParallelFor(context_, 2, [&](std::size_t task, std::size_t /*worker*/) {
-      task == 0 ? ChangeRows(source, rows, replayed) : StoreEvents(source.name(), added);
-    });
+    if (!adopted.empty()) added.Add(partition, types::TakeRows(earlier.events, adopted));
+    return replayed;
   }
 
-  void StoreEvents(const std::string& source, const std::vector<BatchPtr>& events) {
-    const Batch added{{types::OpenBatches(source, schema_, events)}, schema_->field_names()};
+  void Report(const std::vector<Replayed>& results) {
+    std::int64_t rows_with_gaps = 0;
+    std::string column;
+    for (const Replayed& result : results) {
+      targets_.report.unchanged += result.unchanged;
+      targets_.report.stale += result.stale;
+      targets_.gained_keys += result.gained_keys;
+      rows_with_gaps += result.rows_with_gaps;
+      if (column.empty()) column = result.column_with_gap;
+    }
+    if (rows_with_gaps == 0) return;
+    context_.Warn(
+        Str("no event so far has a large value that the connector left out, such as {}, so "
+            "it is NULL in {} until an earlier event or a snapshot brings it",
+            column, Counted(rows_with_gaps, "row")));
+  }
+
+  void StoreEvents(const PartitionResults& events) {
+    const Batch added{{events.Open(source_.name())}, schema_->field_names()};
     const RowSet all = added.input.rows->LiveRows();
     WriteRows(context_, added, {.matched = RowSet(all.size())}, all, targets_.state.transaction(),
               targets_.dry_run);
   }
 
-  void ChangeRows(const types::RowSource& events, const RowSet& rows, const Replayed& replayed) {
-    const table::Definition& table = *targets_.transaction.definition();
-    const Batch changes{{types::OpenBatches(events.name(), table.schema(), {replayed.rows})},
-                        table.column_names(),
-                        {},
-                        targets_.index.columns()};
+  void ChangeRows(const PartitionResults& rows, const std::vector<Replayed>& results) {
+    const Batch changes{
+        {rows.Open(source_.name())}, table_->field_names(), {}, targets_.index.columns()};
     RowSet upserts = changes.input.rows->LiveRows();
     const Matching matching = Match(context_, changes, upserts, targets_.index, {});
     RowSet gone(upserts.size());
-    for (RowId row = 0; row < gone.size(); ++row) {
-      if (replayed.is_gone[row]) gone.AddUnsynchronized(row);
+    RowId row = 0;
+    for (const Replayed& result : results) {
+      for (const bool is_gone : result.is_gone) {
+        if (is_gone) gone.AddUnsynchronized(row);
+        ++row;
+      }
     }
     upserts.RemoveAll(gone);
     FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared, false);
-    WriteRowsOfEvents(targets_, changes, matching, upserts, events, rows);
+    WriteRowsOfEvents(targets_, changes, matching, upserts, source_, rows_);
     const RowSet replaced = matching.StoredRows(upserts);
     targets_.replaced.AddAll(replaced);
     targets_.deleted.AddAll(matching.StoredRows(gone));
@@ -239,19 +268,51 @@ class Scd2Applier {
 
   Targets& targets_;
   const Context& context_;
-  index::KeyIndex& state_;
-  std::vector<keys::Term> columns_;
+  const CdcDeclaration& declaration_;
+  const types::RowSource& source_;
+  const RowSet& rows_;
+  const Events* events_;
+  const debezium::Ordering* ordering_;  // Null if the sequence alone orders the events.
   SchemaPtr schema_;
+  SchemaPtr table_;
+  std::vector<std::string> splits_;
+  std::optional<KeyPartitions> stored_;
+  std::optional<KeyPartitions> arrived_;
+  std::optional<KeyPartitions> table_rows_;  // While the state is rebuilt.
 };
 
 }  // namespace
 
 void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
-  Scd2Applier applier(targets);
-  applier.Apply(*events.batch.input.rows, events.rows, &events);
-  if (truncated) applier.Truncate();
+  const types::RowSource& source = *events.batch.input.rows;
+  const debezium::Ordering* ordering = events.ordering.get();
+  const bool follows_log = ordering != nullptr && ordering->follows_log;
+  const bool has_tombstones =
+      ordering != nullptr && debezium::EventRows::Behind(source)->Tombstones().Count() > 0;
+  KeyReplay(targets, source, events.rows, &events,
+            follows_log || has_tombstones ? ordering : nullptr)
+      .Run();
+  if (!truncated) return;
+  // The keys that the truncate reaches and no new event does.
+  index::KeyIndex& index = targets.state.index();
+  const table::TableSource& state = index.TableFor(index.live_rows());
+  const RowSet early = follows_log
+                           ? debezium::TruncatedEvents(targets.context, *ordering, state)
+                           : RowsBelow(targets.context, state, state.LiveRows(),
+                                       targets.state.sequence(), targets.state.truncated_below());
+  KeyReplay(targets, state, early.Without(targets.replayed_events), nullptr,
+            follows_log ? ordering : nullptr)
+      .Run();
 }
 
-void RebuildOtherKeys(Targets& targets) { Scd2Applier(targets).RebuildOtherKeys(); }
+void RebuildOtherKeys(Targets& targets) {
+  const table::TableSource& table = targets.index.TableFor(targets.index.live_rows());
+  KeyReplay(targets, table, table.LiveRows().Without(targets.replayed_rows), nullptr, nullptr)
+      .Run();
+  index::KeyIndex& index = targets.state.index();
+  const table::TableSource& state = index.TableFor(index.live_rows());
+  KeyReplay(targets, state, state.LiveRows().Without(targets.replayed_events), nullptr, nullptr)
+      .Run();
+}
 
 }  // namespace lakekey::apply

@@ -1,5 +1,6 @@
 #include <arrow/record_batch.h>
 
+#include "apply/cdc/absent.h"
 #include "apply/cdc/appliers.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
@@ -116,6 +117,7 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   if (truncated) Truncate(targets);
   RowSet applied = LatestEvents(targets, events);
   const std::int64_t latest = applied.Count();
+  const RowSet losers = events.rows.Without(applied);
   applied.RemoveAll(RowsBelow(context, *batch.input.rows, applied, targets.state.sequence(),
                               targets.state.truncated_below()));
 
@@ -131,6 +133,7 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
 
   const RowSet deletes = applied.Intersection(events.deletes);
   RowSet upserts = applied.Without(deletes);
+  RequireAbsenceHarmless(targets, events, upserts, losers, stored);
   const RowSet deleted = stored.StoredRows(deletes);
   targets.deleted.AddAll(deleted);
   // A truncate spares the rows that a later event of this run stands for.

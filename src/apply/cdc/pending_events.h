@@ -8,6 +8,7 @@
 #include "apply/ingested_files.h"
 #include "apply/merge/guards.h"
 #include "io/input.h"
+#include "io/kafka.h"
 #include "io/kafka_session.h"
 #include "lakekey/error.h"
 #include "table/cursor/progress.h"
@@ -49,11 +50,16 @@ class PendingEvents {
   void Record(table::Transaction& transaction) const;
 
  private:
+  using MessageVisitor = std::function<void(const io::KafkaMessage&)>;
+
   void OpenTopic();
-  /// Appends a line for each message up to the present end. Returns whether the offsets moved.
-  bool ReadToEnd(MessageLines& lines);
+  void OpenDebeziumTopic();
+  /// Visits the messages up to the present end. Returns whether the offsets moved.
+  bool ReadToEnd(const MessageVisitor& visit);
+  /// ReadToEnd, which goes on while a table that is being followed awaits its first event.
+  bool ReadBatch(const MessageVisitor& visit, const std::function<bool()>& has_no_event);
   void OpenTable();
-  /// Flattens Debezium's envelopes, and lets a quarantine take the malformed records.
+  /// Lets a quarantine take the malformed records.
   void PrepareText(std::vector<format::NamedInput>& files, TextOptions& text) const;
   void OpenFiles(std::optional<io::Input>& once);
 

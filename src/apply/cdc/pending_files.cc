@@ -1,5 +1,5 @@
-#include "apply/cdc/debezium.h"
 #include "apply/cdc/pending_events.h"
+#include "apply/debezium/event_reader.h"
 #include "base/error.h"
 #include "io/pipes.h"
 
@@ -12,17 +12,23 @@ constexpr std::int64_t kMinFileAgeMs = 1000;
 
 }  // namespace
 
-void PendingEvents::PrepareText(std::vector<format::NamedInput>& files, TextOptions& text) const {
+void PendingEvents::PrepareText(std::vector<format::NamedInput>& files,
+                                TextOptions& /*text*/) const {
   for (format::NamedInput& file : files) file.skips_malformed = options_.quarantine.has_value();
-  if (!options_.debezium) return;
-  const auto declared = table_ ? ReadCdcDeclaration(*table_->definition()) : std::nullopt;
-  FlattenDebezium(context_, declared ? declared->key : options_.key, files, text);
 }
 
 void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
   io::InputOptions how;
-  if (options_.debezium) source.format = Format::kJsonl;
+  if (options_.debezium) {
+    source.format = Format::kJsonl;
+    how.read = [this](const std::string& name, const auto& files, const TextOptions& text) {
+      debezium::EventReader reader(context_, options_,
+                                   table_ ? table_->definition().get() : nullptr, name);
+      for (const format::NamedInput& file : files) reader.AddFile(file, text.encoding);
+      return reader.Finish(text);
+    };
+  }
   how.translate = std::bind_front(&PendingEvents::PrepareText, this);
   if (source.stream != nullptr || io::IsPipe(source.path)) {
     if (!once) once = io::OpenInput(context_, source, how);

@@ -1,5 +1,6 @@
 #include "apply/cdc/message_lines.h"
 #include "apply/cdc/pending_events.h"
+#include "apply/debezium/event_reader.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "io/kafka.h"
@@ -7,33 +8,55 @@
 // The events of a Kafka topic.
 namespace lakekey::apply {
 
-bool PendingEvents::ReadToEnd(MessageLines& lines) {
+bool PendingEvents::ReadToEnd(const MessageVisitor& visit) {
   io::KafkaReader reader(context_, options_.source.path, options_.kafka, progress_,
                          {.once = true, .adopt = options_.adopt, .session = kafka_});
   has_restarted_ |= reader.has_restarted();
   const auto offsets = progress_.List("kafka:");
   reader.ReadMessages({}, [&](const io::KafkaMessage& message) {
-    lines.Add(message);
+    visit(message);
     return true;
   });
   return offsets != progress_.List("kafka:");
 }
 
-void PendingEvents::OpenTopic() {
-  const std::string& url = options_.source.path;
-  MessageLines lines(context_, kafka_->decoder(), url, options_.quarantine.has_value());
-  const bool has_advanced = ReadToEnd(lines);
+bool PendingEvents::ReadBatch(const MessageVisitor& visit,
+                              const std::function<bool()>& has_no_event) {
+  const bool has_advanced = ReadToEnd(visit);
   // Until its first event a table can record nothing, and the next look would start anew.
   const bool can_record = table_ && ReadCdcDeclaration(*table_->definition());
-  while (!can_record && lines.empty() && options_.follow) {
+  while (!can_record && has_no_event() && options_.follow) {
     Pause(context_, *options_.follow);
-    ReadToEnd(lines);
+    ReadToEnd(visit);
   }
-  if (!can_record && lines.empty() && !options_.kafka.start.empty()) {
+  if (!can_record && has_no_event() && !options_.kafka.start.empty()) {
     context_.Warn(Msg("{} has applied no event yet, so the next run looks for its `--start` anew",
                       options_.table.path));
   }
-  if (!has_advanced) return;
+  return has_advanced;
+}
+
+void PendingEvents::OpenDebeziumTopic() {
+  constexpr int kMaxRereads = 8;
+  constexpr std::chrono::milliseconds kProducerLag(100);
+  debezium::EventReader events(context_, options_, table_ ? table_->definition().get() : nullptr,
+                               options_.source.path, &progress_, &kafka_->decoder());
+  const MessageVisitor add = [&](const io::KafkaMessage& message) { events.Add(message); };
+  if (!ReadBatch(add, [&] { return events.IsEmpty(); })) return;
+  for (int i = 0; i < kMaxRereads && events.AwaitsDeletes(); ++i) {
+    Pause(context_, kProducerLag);
+    ReadToEnd(add);
+  }
+  input_ = {events.Finish(options_.source.text), Format::kJsonl};
+}
+
+void PendingEvents::OpenTopic() {
+  if (options_.debezium) return OpenDebeziumTopic();
+  const std::string& url = options_.source.path;
+  MessageLines lines(context_, kafka_->decoder(), url, options_.quarantine.has_value());
+  if (!ReadBatch([&](const io::KafkaMessage& message) { lines.Add(message); },
+                 [&] { return lines.empty(); }))
+    return;
   std::vector<format::NamedInput> files = {lines.AsInput()};
   TextOptions text = options_.source.text;
   PrepareText(files, text);

@@ -9,13 +9,15 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
+#include <optional>
 
-#include "apply/cdc/debezium.h"
+#include "apply/cdc/absent_marks.h"
+#include "apply/cdc/key_groups.h"
 #include "apply/cdc/state.h"
+#include "apply/debezium/position.h"
 #include "base/arrow_status.h"
 #include "base/text.h"
 #include "keys/encoding.h"
-#include "keys/hash.h"
 #include "types/batch.h"
 #include "types/layout.h"
 
@@ -24,13 +26,6 @@ namespace {
 
 using Event = std::int32_t;  // A row of the batch. The last is all NULL, and stands for none.
 using EventIds = std::vector<Event>;
-
-ArrayPtr TakeValues(const ArrayPtr& values, const EventIds& rows) {
-  return types::TakeRows(arrow::RecordBatch::Make(arrow::schema({arrow::field("", values->type())}),
-                                                  values->length(), {values}),
-                         rows)
-      ->column(0);
-}
 
 // What an event sets or leaves as one: a column, or a field within a struct. A struct has a slot of
 // its own, for whether it is NULL.
@@ -52,8 +47,9 @@ struct Version {
 class Replayer {
  public:
   Replayer(const CdcDeclaration& declaration, SchemaPtr table, const BatchPtr& events,
-           Event first_new)
+           Event first_new, Placement placement = {})
       : declaration_(declaration),
+        placement_(std::move(placement)),
         table_(std::move(table)),
         first_new_(first_new),
         none_(static_cast<Event>(events->num_rows())) {
@@ -62,13 +58,13 @@ class Replayer {
       nulls.push_back(Ok(arrow::MakeArrayOfNull(field->type(), 1)));
     events_ = types::Concatenate(
         events->schema(), std::array{events, arrow::RecordBatch::Make(events->schema(), 1, nulls)});
-    keys_ = keys::EncodedRows(ColumnsNamed(*events_, declaration.key), none_ + 1);
     sequence_ = ColumnsNamed(*events_, SequenceColumns(*events_->schema()));
     sequences_ = keys::EncodedRows(sequence_, none_ + 1);
     if (const ArrayPtr effective = Column(kEffectiveColumn))
       effective_ = keys::EncodedRows({&effective, 1}, none_ + 1);
     deleted_ = std::static_pointer_cast<arrow::BooleanArray>(Column(kDeletedColumn));
     absent_ = std::static_pointer_cast<arrow::StringArray>(Column(kAbsentColumn));
+    positions_ = std::static_pointer_cast<arrow::BinaryArray>(Column(kPositionColumn));
     if (const ArrayPtr origins = Column(kOriginColumn); origins && origins->null_count() <= none_)
       origins_ = keys::EncodedRows({&origins, 1}, none_ + 1);
     starts_version_.resize(none_);
@@ -100,30 +96,7 @@ class Replayer {
   // A group has the stored events first, and then the new ones in their order of arrival.
   template <typename Visit>
   void ForEachKey(const Visit& visit) {
-    // Keys only need to be together, and hashes sort faster.
-    std::vector<std::pair<std::uint64_t, Event>> order(none_);
-    for (Event event = 0; event < none_; ++event)
-      order[event] = {keys::HashBytes(keys_[event]), event};
-    std::ranges::sort(order, [&](const auto& a, const auto& b) {
-      if (a.first != b.first) return a.first < b.first;
-      return std::pair(keys_[a.second], a.second) < std::pair(keys_[b.second], b.second);
-    });
-    // Going by each key's first event keeps the input's order, and reads the columns front to back.
-    EventIds next(none_, none_);
-    std::vector<bool> is_first(none_, true);
-    for (std::size_t i = 1; i < order.size(); ++i) {
-      const auto& [hash, event] = order[i];
-      if (hash != order[i - 1].first || keys_[event] != keys_[order[i - 1].second]) continue;
-      next[order[i - 1].second] = event;
-      is_first[event] = false;
-    }
-    EventIds group;
-    for (Event first = 0; first < none_; ++first) {
-      if (!is_first[first]) continue;
-      group.clear();
-      for (Event event = first; event != none_; event = next[event]) group.push_back(event);
-      visit(group);
-    }
+    apply::ForEachKey(*events_->Slice(0, none_), declaration_.key, visit);
     std::ranges::sort(result_.dropped);
   }
 
@@ -155,15 +128,29 @@ class Replayer {
     }
   }
 
-  bool Gives(Event event, const Slot& slot) const {
-    if (declaration_.ignores_nulls && slot.values->IsNull(event)) return false;
+  // The mark with which an event lists a column as absent: kNameSeparator if it has no mark.
+  std::optional<char> MarkOf(Event event, const Slot& slot) const {
     for (std::string_view names = absent_->IsNull(event) ? "" : absent_->GetView(event);
          !names.empty();) {
       const std::size_t end = std::min(names.find(kNameSeparator), names.size() - 1);
-      if (EqualsIgnoreCase(names.substr(0, end), slot.column)) return false;
+      std::string_view name = names.substr(0, end);
+      const bool is_marked = name.starts_with(kLackingMark) || name.starts_with(kUnavailableMark);
+      if (is_marked) name.remove_prefix(1);
+      if (EqualsIgnoreCase(name, slot.column)) return is_marked ? names.front() : kNameSeparator;
       names.remove_prefix(end + 1);
     }
-    return true;
+    return std::nullopt;
+  }
+
+  bool Gives(Event event, const Slot& slot) const {
+    if (declaration_.ignores_nulls && slot.values->IsNull(event)) return false;
+    if (absent_->value_length(event) == 0) return true;
+    const auto mark = MarkOf(event, slot);
+    return !mark || (mark == kLackingMark && declaration_.absent == kAbsentIsNull);
+  }
+
+  std::string_view PositionOf(Event event) const {
+    return positions_ && positions_->IsValid(event) ? positions_->GetView(event) : "";
   }
 
   static bool IsSameValue(const Slot& slot, Event a, Event b) {
@@ -173,6 +160,7 @@ class Replayer {
 
   bool IsSameEvent(Event a, Event b) const {
     return sequences_[a] == sequences_[b] && Time(a) == Time(b) &&
+           (!placement_.by_position || PositionOf(a) == PositionOf(b)) &&
            (origins_.size() == 0 || origins_[a] == origins_[b]) &&
            deleted_->Value(a) == deleted_->Value(b) &&
            (deleted_->Value(a) || std::ranges::all_of(slots_, [&](const Slot& slot) {
@@ -201,9 +189,11 @@ class Replayer {
           i + 1 == events.size() ||
           (declaration_.scd == 2 &&
            (sequences_[event] != sequences_[events[i + 1]] || Time(event) != Time(events[i + 1])));
-      if (is_last) settled.assign(slots_.size(), false);
-      bool matters = is_last;
-      for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+      // The other half of a change of key may come later, and need the values before the delete.
+      const bool moves_row = debezium::MovesRow(PositionOf(event));
+      if (is_last || moves_row) settled.assign(slots_.size(), false);
+      bool matters = is_last || moves_row;
+      for (std::size_t slot = 0; slot < slots_.size() && !moves_row; ++slot) {
         if (settled[slot] || !(deleted_->Value(event) || Gives(event, slots_[slot]))) continue;
         settled[slot] = matters = true;
       }
@@ -278,6 +268,27 @@ class Replayer {
     }
   }
 
+  // Refuses a lacking field whose meaning would change a row, and counts the rows with gaps.
+  void NoteAbsences(const EventIds& events) {
+    if (std::ranges::none_of(events, [&](Event event) { return absent_->value_length(event) > 0; }))
+      return;
+    bool has_gap = false;
+    for (const Slot& slot : slots_) {
+      Event giver = none_;
+      bool is_unavailable = false;
+      for (const Event event : events) {
+        const auto mark = deleted_->Value(event) ? std::nullopt : MarkOf(event, slot);
+        if (mark == kLackingMark && declaration_.absent.empty() && slot.values->IsValid(giver))
+          throw placement_.undecided(event, slot.column);
+        if (!mark) giver = deleted_->Value(event) ? none_ : event;
+        is_unavailable = mark == kUnavailableMark && giver == none_;
+      }
+      if (is_unavailable) result_.column_with_gap = slot.column;
+      has_gap |= is_unavailable;
+    }
+    if (has_gap) ++result_.rows_with_gaps;
+  }
+
   void ReplayKey(EventIds& group, std::string_view truncated_below) {
     std::int64_t arrival = 0;
     for (const Event event : group) {
@@ -292,7 +303,8 @@ class Replayer {
       if (event >= first_new_ && !after.empty() && IsSameEvent(after.back(), event)) {
         ++result_.unchanged;
         --result_.stale;
-      } else if (sequences_[event] >= truncated_below) {
+      } else if (sequences_[event] >= truncated_below &&
+                 !std::ranges::binary_search(placement_.withdrawn, event)) {
         after.push_back(event);
       }
     }
@@ -303,6 +315,7 @@ class Replayer {
     result_.stale += arrived;
     if (after == before) return;
 
+    NoteAbsences(after);
     const std::vector<Version> old_rows = Fold(before);
     const std::vector<Version> new_rows = Fold(after);
     const auto current = [&](const std::vector<Version>& rows) {
@@ -402,17 +415,18 @@ class Replayer {
   }
 
   const CdcDeclaration& declaration_;
+  Placement placement_;
   SchemaPtr table_;
   Event first_new_;
   Event none_;
   BatchPtr events_;
-  keys::EncodedRows keys_;
   std::vector<ArrayPtr> sequence_;
   keys::EncodedRows sequences_;
   keys::EncodedRows effective_;
   std::shared_ptr<arrow::BooleanArray> deleted_;
   std::shared_ptr<arrow::StringArray> absent_;
-  keys::EncodedRows origins_;  // Empty if no event has one.
+  std::shared_ptr<arrow::BinaryArray> positions_;  // Null if no source has been Debezium.
+  keys::EncodedRows origins_;                      // Empty if no event has one.
   std::vector<bool> starts_version_;
   std::vector<std::int64_t> arrivals_;
   std::vector<Slot> slots_;
@@ -429,8 +443,10 @@ class Replayer {
 }  // namespace
 
 Replayed Replay(const CdcDeclaration& declaration, const SchemaPtr& table, const BatchPtr& events,
-                std::int64_t first_new, std::string_view truncated_below) {
-  return Replayer(declaration, table, events, static_cast<Event>(first_new)).Run(truncated_below);
+                std::int64_t first_new, std::string_view truncated_below,
+                const Placement& placement) {
+  return Replayer(declaration, table, events, static_cast<Event>(first_new), placement)
+      .Run(truncated_below);
 }
 
 Replayed AdoptEvents(const CdcDeclaration& declaration, const SchemaPtr& table,

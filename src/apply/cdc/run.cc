@@ -7,9 +7,12 @@
 
 #include <algorithm>
 
+#include "apply/cdc/absent.h"
 #include "apply/cdc/adoption.h"
 #include "apply/cdc/bad_events.h"
 #include "apply/cdc/keyed_feed.h"
+#include "apply/debezium/run_order.h"
+#include "apply/debezium/timeline.h"
 #include "apply/examples.h"
 #include "apply/maintenance.h"
 #include "apply/merge/rule.h"
@@ -20,8 +23,10 @@
 #include "base/text.h"
 #include "keys/kernel.h"
 #include "keys/text_order.h"
+#include "types/batch.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
+#include "types/text/strings.h"
 #include "types/text/time_text.h"
 #include "types/type_hints.h"
 
@@ -75,6 +80,8 @@ CdcRun::CdcRun(const Context& context, const CdcOptions& options, table::Snapsho
 }
 
 void CdcRun::RequireValueOrder(const Events& events) {
+  if (events.ordering && events.ordering->follows_log && declaration_.effective_time.empty())
+    return;
   // A pipeline has no --types.
   keys::TextOrderCheck check(context_, EventOrder(declaration_), *events.as_read.rows,
                              extension_.commit ? nullptr : &options_.source.text);
@@ -104,16 +111,18 @@ void CdcRun::RequireValueOrder(const Events& events) {
   check.Require(base_ ? change_type : keys::TextOrderCheck::HintMaker());
 }
 
-bool CdcRun::Truncate(const Events& events) {
+bool CdcRun::Truncate(Events& events) {
   const types::RowSource& source = *events.batch.input.rows;
   const RowId first = events.truncates.Next(0);
-  if (first == events.truncates.size()) return false;
-  if (declaration_.scd == 2) {
+  if (first < events.truncates.size() && declaration_.scd == 2) {
     throw Error(ErrorKind::kUnsupported,
                 Str("{} is a truncate, and a table with history is never emptied",
                     keys::DescribePlace(source, first)),
                 Msg("leave truncates out with `--where \"__op <> 't'\"`"));
   }
+  if (events.ordering && events.ordering->follows_log)
+    return debezium::AdvanceTruncate(*targets_, events);
+  if (first == events.truncates.size()) return false;
   return state_->Truncate(
       GreatestSequence({context_, source, keys::Terms(state_->sequence())}, events.truncates)
           .bytes());
@@ -155,12 +164,21 @@ void CdcRun::ExpireTombstones() {
   }
   const std::int64_t cutoff_ms = NowMs() - *retention_ms;
   const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
-  keys::Projection(context_, state, {{kDeletedColumn}, {kSeenColumn}})
+  std::vector<keys::Term> columns = {{kDeletedColumn}, {kSeenColumn}};
+  const bool has_positions = FindName(state.column_names(), kPositionColumn).has_value();
+  if (has_positions) columns.push_back({kPositionColumn});
+  keys::Projection(context_, state, columns)
       .ForEach(state.LiveRows(), "expiring deletes", [&](const BatchPtr& batch, RowIds rows) {
         const arrow::BooleanArray deleted(batch->column_data(0));
         const arrow::Int64Array seen(batch->column_data(1));
+        const ArrayPtr positions = has_positions ? types::Decode(batch->column(2)) : nullptr;
         for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-          if (deleted.Value(i) && seen.Value(i) <= cutoff_ms) targets_->state_deletes.Add(rows[i]);
+          if (!deleted.Value(i) || seen.Value(i) > cutoff_ms) continue;
+          // Such a delete hides earlier events that are still stored.
+          if (positions && positions->IsValid(i) &&
+              debezium::MovesRow(types::Strings(*positions)[i]))
+            continue;
+          targets_->state_deletes.Add(rows[i]);
         }
       });
 }
@@ -170,8 +188,12 @@ std::unique_ptr<Events> CdcRun::ApplyEvents(PendingEvents& pending, const io::In
   if (resyncs_) resync.emplace(*targets_, options_, is_shared_);
   FeedReading reading = options_.change_feed ? ReadingOf(pending, resync) : FeedReading();
   const auto read = [&](const io::Input& input, bool tolerate) {
-    return ReadEvents(context_, options_, declaration_, input, *transaction_->definition(),
-                      state_->definition(), tolerate, reading);
+    const table::Definition& table = *transaction_->definition();
+    auto found = ReadEvents(context_, options_, declaration_, input, table, state_->definition(),
+                            tolerate, reading);
+    // A pipeline's events are the rows of a query, which have every column.
+    MarkAbsentColumns(context_, options_, declaration_, input, table, !extension_.commit, *found);
+    return found;
   };
   std::unique_ptr<Events> events = read(source, collector().has_quarantine());
   if (!ScreenEvents(*events, source)) return nullptr;
@@ -240,6 +262,7 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
   bool has_events = false;
   std::unique_ptr<Events> events;
   if (!pending.empty()) {
+    debezium::LearnFromEvents(options_, *pending.input().rows, declaration_);
     StageGoodEvents(io::Input(pending.input()), [&](const io::Input& input) {
       events = nullptr;
       has_events = HasEvents(input);

@@ -48,6 +48,7 @@ class CdcRun {
   void BeginState();
 
   void DeclareOnTable();
+  void AmendDeclaration();
   SchemaPtr TimeColumns(const io::Input& source, const SchemaPtr& stored);
   SchemaPtr StateColumns(const table::Definition& table) const;
   void BeginWithoutEvents();
@@ -89,7 +90,7 @@ class CdcRun {
   /// Returns the events as they were read, or null if the run is to start again.
   std::unique_ptr<Events> ApplyEvents(PendingEvents& pending, const io::Input& source);
   void RequireValueOrder(const Events& events);
-  bool Truncate(const Events& events);
+  bool Truncate(Events& events);
   void DeleteMissing(const Events* events, const types::RowSource& snapshot);
   void ExpireTombstones();
   table::CommitResult Commit(const PendingEvents* pending, const Events* events);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "format/text/type_inference.h"
+#include "io/kafka.h"
 #include "io/table_sink.h"
 
 // Makes, or opens, the table and the hidden state that a run is about to change.
@@ -160,7 +161,11 @@ void CdcRun::DeclareOnTable() {
       index::ReadDeclarations(*table, stored_declaration_.has_value());
   if (declaration_.key.empty() && declared.key) declaration_.key = declared.key->columns;
   if (declaration_.key.empty())
-    throw Error(ErrorKind::kUsage, Str("{} declares no key", path), Msg("add `--key a,b`"));
+    throw Error(ErrorKind::kUsage,
+                options_.debezium && io::IsKafka(options_.source.path)
+                    ? Str("{} needs a key, and the messages have none that names its columns", path)
+                    : Str("{} declares no key", path),
+                Msg("add `--key a,b`"));
   for (auto* names :
        {&declaration_.key, &declaration_.track_history, &declaration_.track_history_except}) {
     *names = index::RequireColumns(*table, *names);
@@ -211,27 +216,40 @@ SchemaPtr CdcRun::StateColumns(const table::Definition& table) const {
     std::ranges::copy(times_->fields(), std::back_inserter(fields));
     fields.insert(fields.end(), {arrow::field(kDeletedColumn, arrow::boolean()),
                                  arrow::field(kSeenColumn, arrow::int64())});
-    if (declaration_.KeepsEvents()) {
-      fields.insert(fields.end(), {arrow::field(kAbsentColumn, arrow::utf8()),
-                                   arrow::field(kArrivalColumn, arrow::int64())});
-    }
+  }
+  if (declaration_.KeepsEvents()) {
+    fields.insert(fields.end(), {arrow::field(kAbsentColumn, arrow::utf8()),
+                                 arrow::field(kArrivalColumn, arrow::int64())});
   }
   // A state gets these only once it may need them.
   if (declaration_.KeepsEvents() &&
       (resyncs_ || (options_.change_feed && !FollowsCommits(declaration_))))
     fields.push_back(arrow::field(kOriginColumn, arrow::binary()));
+  if (declaration_.KeepsEvents() && options_.debezium)
+    fields.push_back(arrow::field(kPositionColumn, arrow::binary()));
   if (declaration_.scd == 2 && adopts_rows_)
     fields.push_back(arrow::field(kStartsVersionColumn, arrow::boolean()));
   return arrow::schema(fields);
 }
 
+// Records what this run has decided, and none of the names that are only its source's.
+void CdcRun::AmendDeclaration() {
+  const CdcDeclaration& stored = *stored_declaration_;
+  CdcDeclaration amended = declaration_;
+  if (amended.state == stored.state && amended.absent == stored.absent &&
+      amended.order == stored.order)
+    return;
+  amended.sequence_by = stored.sequence_by;
+  amended.effective_time = stored.effective_time;
+  Declare(amended, *transaction_);
+  if (amended.stores_sequence == stored.stores_sequence) return;
+  const auto key = index::ReadDeclarations(*transaction_->definition()).key;
+  index::Declare({TableKey(amended), key && key->allow_null, SequenceRule(amended)}, *transaction_);
+}
+
 void CdcRun::BeginState() {
   UpgradeDeclaration(*transaction_);
-  if (state_base_ && declaration_.state != stored_declaration_->state) {
-    CdcDeclaration moved = *stored_declaration_;
-    moved.state = declaration_.state;
-    Declare(moved, *transaction_);
-  }
+  if (state_base_) AmendDeclaration();
   const table::Definition& table = *transaction_->definition();
   state_.emplace(context_, declaration_, table, state_base_, StateColumns(table), options_.dry_run);
 

@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "storage/remote.h"
+#include "types/batch.h"
 #include "types/type_facts.h"
 
 namespace lakekey::apply {
@@ -25,6 +26,7 @@ namespace {
 constexpr const char* kVersionProperty = "lakekey.state.version";
 constexpr const char* kStateFormat = "1";
 constexpr const char* kTruncateProperty = "lakekey.state.truncatedBelow";
+constexpr const char* kTruncatePositionProperty = "lakekey.state.truncatePosition";
 
 // Makes the latest version equal `wanted`, undoing those that no commit of the table names.
 table::SnapshotPtr RestoredTo(const Context& context, const table::SnapshotPtr& wanted) {
@@ -88,6 +90,12 @@ std::vector<ArrayPtr> ColumnsNamed(const arrow::RecordBatch& batch,
   return Map(names, [&](const std::string& name) { return batch.GetColumnByName(name); });
 }
 
+ArrayPtr TakeValues(const ArrayPtr& values, std::span<const std::int32_t> rows) {
+  const SchemaPtr schema = arrow::schema({arrow::field("", values->type())});
+  return types::TakeRows(arrow::RecordBatch::Make(schema, values->length(), {values}), rows)
+      ->column(0);
+}
+
 table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaration& declaration,
                                      const table::Progress& progress) {
   const std::string path = declaration.StatePath(progress.folder());
@@ -148,16 +156,21 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
     }
     if (is_copied) {
       copy_.emplace(context, define(definition().schema()));
-      if (const auto truncate = definition().Property(kTruncateProperty))
-        copy_->SetProperty(kTruncateProperty, *truncate);
+      for (const char* name : {kTruncateProperty, kTruncatePositionProperty}) {
+        if (const auto value = definition().Property(name)) copy_->SetProperty(name, *value);
+      }
     }
   } else {
     transaction_.emplace(context, define(columns));
   }
   sequence_ = SequenceColumns(*definition().schema());
-  truncated_below_ = Ok(arrow::Result<std::string>(arrow::util::base64_decode(
-                            definition().Property(kTruncateProperty).value_or(""))),
-                        definition().path());
+  const auto decoded = [&](const char* name) {
+    return Ok(arrow::Result<std::string>(
+                  arrow::util::base64_decode(definition().Property(name).value_or(""))),
+              definition().path());
+  };
+  truncated_below_ = decoded(kTruncateProperty);
+  truncate_position_ = decoded(kTruncatePositionProperty);
   index_.emplace(context, transaction_->Preview(), declaration.key, OrderOfIndex());
 }
 
@@ -167,14 +180,22 @@ Rule HiddenState::OrderOfIndex() const {
 
 bool HiddenState::Truncate(std::string_view below) {
   if (below <= truncated_below_) return false;
-  truncated_below_ = below;
-  transaction().SetProperty(kTruncateProperty, arrow::util::base64_encode(below));
+  Truncate(below, {});
   return true;
 }
 
-void HiddenState::ForgetTruncate() {
-  if (!std::exchange(truncated_below_, {}).empty()) transaction().UnsetProperty(kTruncateProperty);
+void HiddenState::Truncate(std::string_view below, std::string_view position) {
+  const auto record = [&](const char* name, std::string_view value, std::string& member) {
+    if (value == member) return;
+    member = value;
+    value.empty() ? transaction().UnsetProperty(name)
+                  : transaction().SetProperty(name, arrow::util::base64_encode(value));
+  };
+  record(kTruncateProperty, below, truncated_below_);
+  record(kTruncatePositionProperty, position, truncate_position_);
 }
+
+void HiddenState::ForgetTruncate() { Truncate({}, {}); }
 
 table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
   if (copy_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ inline constexpr const char* kDeletedColumn = "_lakekey_deleted";
 /// When the row was stored, in milliseconds.
 inline constexpr const char* kSeenColumn = "_lakekey_seen";
 inline constexpr const char* kEffectiveColumn = "_lakekey_effective";
-/// The columns that the event leaves as they were, with kNameSeparator after each name.
+/// The columns for which the event has no value. See absent_marks.h.
 inline constexpr const char* kAbsentColumn = "_lakekey_absent";
 /// Orders the events of one key and one sequence.
 inline constexpr const char* kArrivalColumn = "_lakekey_arrival";
@@ -26,10 +27,14 @@ inline constexpr const char* kOriginColumn = "_lakekey_origin";
 /// True for an adopted version that stays apart from the one before, despite its tracked values.
 inline constexpr const char* kStartsVersionColumn = "_lakekey_starts_version";
 
+/// Of Debezium's events: the packed debezium::Position.
+inline constexpr const char* kPositionColumn = "_lakekey_position";
+
 /// Whether it is a column that SCD 2 adds to the table.
 bool IsPeriodColumn(const std::string& name);
 std::vector<ArrayPtr> ColumnsNamed(const arrow::RecordBatch& batch,
                                    const std::vector<std::string>& names);
+ArrayPtr TakeValues(const ArrayPtr& values, std::span<const std::int32_t> rows);
 
 /// The hidden state is lost, or cannot follow the table's columns. `--adopt` rebuilds it.
 class UnusableState : public Error {
@@ -68,6 +73,10 @@ class HiddenState {
   const std::string& truncated_below() const { return truncated_below_; }
   /// Advances the truncate, and returns whether it moved. Must precede all writing.
   bool Truncate(std::string_view below);
+  /// The packed debezium::Position of the latest truncate, if the log ordered it.
+  const std::string& truncate_position() const { return truncate_position_; }
+  /// Records a truncate that the log says is the latest. Must precede all writing.
+  void Truncate(std::string_view below, std::string_view position);
   /// For a sequence that may have started again. Must precede all writing.
   void ForgetTruncate();
 
@@ -88,6 +97,7 @@ class HiddenState {
   std::optional<table::Transaction> copy_;  // If there is one, `transaction_` never commits.
   std::optional<index::KeyIndex> index_;
   std::string truncated_below_;
+  std::string truncate_position_;
   std::int64_t bytes_written_ = 0;
 };
 

@@ -1,10 +1,5 @@
 #include "apply/merge/old_rows.h"
 
-#include <arrow/buffer.h>
-#include <arrow/io/memory.h>
-#include <arrow/ipc/dictionary.h>
-#include <arrow/ipc/reader.h>
-#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -24,7 +19,9 @@ struct OldRows::Pending {
 
 OldRows::OldRows(const Context& context, const keys::Projection& columns,
                  std::span<const Pair> pairs)
-    : context_(context), schema_(columns.schema()), pairs_(pairs) {
+    : schema_(columns.schema()),
+      pairs_(pairs),
+      spool_(context, schema_, context.memory_limit_bytes() / 4) {
   if (pairs.empty()) return;
   std::vector<std::size_t> by_target(pairs.size());
   std::iota(by_target.begin(), by_target.end(), 0);
@@ -68,32 +65,13 @@ void OldRows::FillBuckets(Pending& pending) {
     by_bucket[taken.ranks[i] / bucket_rows_].push_back(static_cast<std::int32_t>(i));
   }
   for (const auto& [bucket, positions] : by_bucket) {
-    Piece piece{.rows = types::TakeRows(rows, positions)};
+    Piece piece{.rows = spool_.Hold(types::TakeRows(rows, positions))};
     for (const std::int32_t position : positions) {
       piece.ranks.push_back(static_cast<std::uint32_t>(taken.ranks[position] % bucket_rows_));
     }
     const std::scoped_lock lock(mutex_);
-    held_bytes_ += types::ByteCount(piece.rows);
-    if (context_.stress().spill || held_bytes_ > context_.memory_limit_bytes() / 4) {
-      if (!spill_) spill_ = std::make_unique<storage::SpillFile>(context_);
-      const auto bytes = Ok(arrow::ipc::SerializeRecordBatch(
-          *std::exchange(piece.rows, nullptr), arrow::ipc::IpcWriteOptions::Defaults()));
-      piece.offset = spill_->Append(std::string_view(*bytes));
-      piece.bytes = bytes->size();
-    }
     buckets_[bucket].push_back(std::move(piece));
   }
-}
-
-BatchPtr OldRows::Load(const Piece& piece) const {
-  if (piece.rows) return piece.rows;
-  const std::shared_ptr<arrow::Buffer> bytes =
-      Ok(arrow::AllocateBuffer(static_cast<std::int64_t>(piece.bytes)));
-  spill_->ReadAt(piece.offset, piece.bytes, bytes->mutable_data_as<char>());
-  arrow::io::BufferReader stream(bytes);
-  const arrow::ipc::DictionaryMemo none;
-  return Ok(
-      arrow::ipc::ReadRecordBatch(schema_, &none, arrow::ipc::IpcReadOptions::Defaults(), &stream));
 }
 
 BatchPtr OldRows::Reader::For(RowIds sources) {
@@ -115,7 +93,7 @@ BatchPtr OldRows::Reader::For(RowIds sources) {
       std::vector<BatchPtr> pieces;
       std::int32_t next = 0;
       for (const Piece& piece : rows_.buckets_[bucket_]) {
-        pieces.push_back(rows_.Load(piece));
+        pieces.push_back(rows_.spool_.Load(piece.rows));
         for (const std::uint32_t within : piece.ranks) positions_[within] = next++;
       }
       loaded_ = types::Concatenate(rows_.schema_, pieces);

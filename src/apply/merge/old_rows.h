@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "apply/batch_spool.h"
 #include "apply/merge/match.h"
-#include "storage/spill_file.h"
 
 namespace lakekey::apply {
 
@@ -34,23 +34,18 @@ class OldRows {
  private:
   struct Piece {
     std::vector<std::uint32_t> ranks;  // Within the bucket.
-    BatchPtr rows;                     // Null if spilled.
-    std::int64_t offset = 0;
-    std::size_t bytes = 0;
+    BatchSpool::Held rows;
   };
   struct Pending;
 
   void FillBuckets(Pending& pending);
-  BatchPtr Load(const Piece& piece) const;
 
-  const Context& context_;
   SchemaPtr schema_;
   std::span<const Pair> pairs_;
   std::size_t bucket_rows_ = 0;
   std::vector<std::vector<Piece>> buckets_;
   std::mutex mutex_;
-  std::int64_t held_bytes_ = 0;
-  std::unique_ptr<storage::SpillFile> spill_;
+  BatchSpool spool_;
 };
 
 }  // namespace lakekey::apply

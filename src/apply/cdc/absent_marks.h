@@ -1,0 +1,14 @@
+// The hidden column that lists the columns for which an event has no value.
+
+#pragma once
+
+namespace lakekey::apply {
+
+/// Ends each name. A name without a mark before it is of a column that keeps its value.
+inline constexpr char kNameSeparator = '\x1f';
+/// The event lacks the field, and `--absent` says what that means.
+inline constexpr char kLackingMark = '\x1e';
+/// The source has left out an unchanged value.
+inline constexpr char kUnavailableMark = '\x1d';
+
+}  // namespace lakekey::apply

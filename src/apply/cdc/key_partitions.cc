@@ -1,0 +1,171 @@
+#include "apply/cdc/key_partitions.h"
+
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/numbers.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "keys/encoding.h"
+#include "types/batch.h"
+#include "types/memory_source.h"
+
+namespace lakekey::apply {
+namespace {
+
+// Each of the few spools of a run may keep this share of the memory limit.
+constexpr std::int64_t kSpoolShare = 16;
+
+std::int64_t CountPartitions(const Context& context, const keys::Projection& columns,
+                             const RowSet& rows, std::int64_t count) {
+  // A replay holds an event in several forms, and about as many stored ones and rows again.
+  constexpr std::int64_t kCopiesOfARow = 8;
+  constexpr std::int64_t kMaxPartitionRows = 1 << 17;
+  constexpr std::int64_t kFewRows = 1000;
+  if (context.stress().spill) return std::min<std::int64_t>(3, count);
+  if (count <= kFewRows) return 1;
+  std::vector<RowId> sample = {rows.Next(0)};
+  while (std::ssize(sample) < kFewRows) sample.push_back(rows.Next(sample.back() + 1));
+  const std::int64_t width = (types::ByteCount(columns.Take(sample)) / kFewRows) + 1;
+  const std::int64_t share = context.memory_limit_bytes() / 2 / context.threads() / kCopiesOfARow;
+  return DivideUp(count, std::clamp(share / width, std::int64_t{1}, kMaxPartitionRows));
+}
+
+}  // namespace
+
+std::vector<std::string> ChooseSplits(const Context& context, const keys::Projection& columns,
+                                      const std::vector<std::string>& key, const RowSet& rows) {
+  constexpr std::int64_t kSamplesPerPartition = 100;
+  const std::int64_t count = rows.Count();
+  const std::int64_t partitions = CountPartitions(context, columns, rows, count);
+  if (partitions <= 1) return {};
+  // An odd step does not fall in with sources that take turns.
+  const std::int64_t step = (count / partitions / kSamplesPerPartition) | 1;
+  RowSet sampled(rows.size());
+  std::int64_t seen = 0;
+  rows.ForEach(0, rows.size(), [&](RowId row) {
+    if (seen++ % step == 0) sampled.AddUnsynchronized(row);
+  });
+  std::mutex mutex;
+  std::vector<std::string> samples;
+  keys::Projection(context, columns.source(), keys::Terms(key))
+      .ForEach(sampled, "sampling keys", [&](const BatchPtr& batch, RowIds ids) {
+        const keys::EncodedRows bytes(batch->columns(), batch->num_rows());
+        const std::scoped_lock lock(mutex);
+        for (std::size_t i = 0; i < ids.size(); ++i) samples.emplace_back(bytes[i]);
+      });
+  std::ranges::sort(samples);
+  std::vector<std::string> splits;
+  for (std::int64_t i = 1; i < partitions; ++i)
+    splits.push_back(samples[samples.size() * i / partitions]);
+  splits.erase(std::ranges::unique(splits).begin(), splits.end());
+  return splits;
+}
+
+KeyPartitions::KeyPartitions(const Context& context, const SchemaPtr& schema,
+                             const std::vector<std::string>& key,
+                             const std::vector<std::string>& splits)
+    : context_(context),
+      key_(key),
+      splits_(splits),
+      spool_(context, schema,
+             splits.empty() ? INT64_MAX : context.memory_limit_bytes() / kSpoolShare),
+      pieces_(splits.size() + 1) {}
+
+void KeyPartitions::Add(const keys::Projection& columns, const RowSet& rows) {
+  struct Pending {
+    std::vector<BatchPtr> batches;
+    std::vector<RowId> ids;
+    std::int64_t bytes = 0;
+  };
+  const auto flush = [&](Pending& pending) {
+    const BatchPtr batch = types::Concatenate(spool_.schema(), std::exchange(pending.batches, {}));
+    Add(batch, std::exchange(pending, {}).ids);
+  };
+  // Larger buffers make fewer and larger pieces.
+  constexpr std::int64_t kMaxBufferBytes = 32 << 20;
+  const std::int64_t buffer_bytes =
+      std::min(kMaxBufferBytes, context_.memory_limit_bytes() / kSpoolShare / context_.threads());
+  std::vector<Pending> pending(context_.threads());
+  columns.ForEach(rows, "reading events",
+                  [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
+                    Pending& mine = pending[worker];
+                    mine.batches.push_back(types::Concatenate(spool_.schema(), {&batch, 1}));
+                    mine.ids.insert(mine.ids.end(), ids.begin(), ids.end());
+                    mine.bytes += types::ByteCount(mine.batches.back());
+                    if (splits_.empty() || mine.bytes >= buffer_bytes) flush(mine);
+                  });
+  for (Pending& rest : pending) {
+    if (!rest.ids.empty()) flush(rest);
+  }
+}
+
+void KeyPartitions::Add(const BatchPtr& batch, RowIds ids) {
+  const auto add = [&](std::size_t partition, BatchPtr rows, std::vector<RowId> their_ids) {
+    Piece piece{spool_.Hold(std::move(rows)), std::move(their_ids)};
+    const std::scoped_lock lock(mutex_);
+    pieces_[partition].push_back(std::move(piece));
+  };
+  if (ids.empty()) return;
+  if (splits_.empty()) return add(0, batch, {ids.begin(), ids.end()});
+  std::vector<ArrayPtr> key;
+  for (const std::string& name : key_)
+    key.push_back(batch->column(static_cast<int>(*FindName(batch->schema()->field_names(), name))));
+  const keys::EncodedRows bytes(key, batch->num_rows());
+  std::vector<std::vector<std::int32_t>> positions(pieces_.size());
+  for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+    const auto after = std::ranges::upper_bound(splits_, bytes[row], std::less<>());
+    positions[after - splits_.begin()].push_back(row);
+  }
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    if (positions[i].empty()) continue;
+    add(i, positions[i].size() == ids.size() ? batch : types::TakeRows(batch, positions[i]),
+        Map(positions[i], [&](std::int32_t row) { return ids[row]; }));
+  }
+}
+
+KeyPartitions::Partition KeyPartitions::Take(std::size_t partition) {
+  std::vector<Piece> pieces = std::exchange(pieces_[partition], {});
+  std::ranges::sort(pieces, {}, [](const Piece& piece) { return piece.ids.front(); });
+  Partition taken;
+  std::vector<BatchPtr> batches;
+  for (Piece& piece : pieces) {
+    batches.push_back(spool_.Load(std::exchange(piece.rows, {})));
+    taken.ids.insert(taken.ids.end(), piece.ids.begin(), piece.ids.end());
+  }
+  taken.rows = types::Concatenate(spool_.schema(), std::exchange(batches, {}));
+  if (std::ranges::is_sorted(taken.ids)) return taken;
+  std::vector<std::int32_t> order(taken.ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return taken.ids[row]; });
+  return {types::TakeRows(taken.rows, order),
+          Map(order, [&](std::int32_t row) { return taken.ids[row]; })};
+}
+
+PartitionResults::PartitionResults(const Context& context, const SchemaPtr& schema,
+                                   std::size_t partitions)
+    : spool_(context, schema,
+             partitions == 1 ? INT64_MAX : context.memory_limit_bytes() / kSpoolShare),
+      parts_(partitions) {}
+
+void PartitionResults::Add(std::size_t partition, const BatchPtr& rows) {
+  constexpr std::int64_t kRowsOfAPart = 32'768;
+  const bool fits_one = rows->num_rows() <= kRowsOfAPart;
+  for (std::int64_t first = 0; first < rows->num_rows(); first += kRowsOfAPart) {
+    const BatchPtr part = fits_one ? rows : rows->Slice(first, kRowsOfAPart);
+    parts_[partition].push_back({spool_.Hold(part), part->num_rows()});
+  }
+}
+
+std::shared_ptr<const types::RowSource> PartitionResults::Open(const std::string& name) const {
+  std::vector<const Part*> all;
+  for (const std::vector<Part>& parts : parts_) {
+    for (const Part& part : parts) all.push_back(&part);
+  }
+  return types::OpenParts(name, spool_.schema(), Map(all, &Part::count),
+                          [this, all](std::size_t part) { return spool_.Load(all[part]->rows); });
+}
+
+}  // namespace lakekey::apply
