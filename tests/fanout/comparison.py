@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 from generator import make_query
-from lineage import REFUSED, SILENT, WARNED, Repair
+from lineage import REFUSED, SILENT, WARNED, Finding, Repair
 from relations import Run, TooManyRows, load
 from shop import make_shop
 
@@ -83,6 +83,9 @@ class Expected:
     def __init__(self, query, tables, count_once=False):
         run = Run(tables, query.has_join, count_once)
         self.rows, self.reached, self.findings = run.result(query.tree)
+        for table in query.tables:
+            if table.has_false_key:
+                self.findings.append(Finding(SILENT, WARNED, f"the key of {table.name} is false"))
         self.least = max((finding.least for finding in self.reached), default=SILENT)
         self.most = max((finding.most for finding in self.findings), default=SILENT)
 
@@ -161,7 +164,7 @@ class Trial:
 
     def check_fix(self, query, expected, done):
         """A fix may read any of the spoiled tables without its repeats."""
-        spoiled = sorted(query.tables & self.repaired.keys())
+        spoiled = sorted({table.name for table in query.tables} & self.repaired.keys())
         choices = [
             Expected(query, self.tables | {name: self.repaired[name] for name in names}, True)
             for count in range(len(spoiled) + 1)

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lineage import KEPT, ROW, SHARE, Cell, Term, grain_key, loosened, sum_once
+from lineage import KEPT, OVER, ROW, SHARE, Cell, Term, grain_key, loosened, sum_once
 
 NULL = Cell(None)
 
@@ -88,7 +88,7 @@ def _product(left, right, amount, is_ratio=False, is_firm=True):
         measure = right if left.what == ROW else left
         return _scaled([measure], amount / measure.amount if measure.amount else 0)[0]
     sign = "-" if (left.what[0] == "-") != (right.what[0] == "-") else ""
-    what = f"{sign}{left.what.lstrip('-')} by {right.what.lstrip('-')}"
+    what = f"{sign}{left.what.lstrip('-')} {OVER if is_ratio else 'by'} {right.what.lstrip('-')}"
     parts = [Term(part.rows + right.rows, what, 0, (), False) for part in left.parts]
     other = SHARE if is_ratio else f"{what}'s part"
     parts += [Term(left.rows + part.rows, other, 0, (), False) for part in right.parts]

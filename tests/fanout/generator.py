@@ -76,7 +76,7 @@ class Sources(Phrases):
         return f"{name[0]}{self.aliases}"
 
     def scan(self, table):
-        self.tables.add(table.name)
+        self.tables.add(table)
         alias = self.alias(table.name)
         fields = [
             Field(c.name, c.kind, c.domain, frozenset([c.name]), alias=alias) for c in table.columns
@@ -90,7 +90,7 @@ class Sources(Phrases):
             if domain and all(column.domain != domain for column in table.columns):
                 return 0
             usual = 3 if table.name == domain or (not domain and table.role is Role.FACT) else 1
-            return usual * (0.08 if table.name in avoid else 1)
+            return usual * (0.08 if table in avoid else 1)
 
         tables = list(self.shop.tables.values())
         return self.rng.choices(tables, list(map(weight, tables)))[0]
@@ -210,7 +210,7 @@ class Sources(Phrases):
     def correlated(self, scope):
         """A table, its tie to the scope, and the scope's field that the tie uses."""
         ours = self.rng.choice(scope.of(Kind.KEY))
-        inner = self.scan(self.table_with(ours.domain, [ours.domain]))
+        inner = self.scan(self.table_with(ours.domain, [self.shop.tables[ours.domain]]))
         theirs = next(field for field in inner.fields if field.domain == ours.domain)
         tests = [equal(theirs, ours)]
         tests += [self.test(inner.fields)] if self.chance(0.25) else []
@@ -469,7 +469,8 @@ class Generator(Sources):
             self.union_side(table, domain, measure, is_labelled and label, is_summed)
             for table, measure, label, is_summed in sides
         )
-        operation += " BY NAME" if operation == "UNION ALL" and self.chance(0.15) else ""
+        if operation == "UNION ALL" and left.node.names == right.node.names and self.chance(0.2):
+            operation += " BY NAME"
         amount = replace(left.fields[-1], base=left.fields[-1].base | right.fields[-1].base)
         return Scope(SetOperation(left.node, operation, right.node), [*left.fields[:-1], amount])
 

@@ -21,6 +21,8 @@ ROW = "the row"
 KEPT = "a kept value"
 #: `Term.what` of a value together with one of the parts of the total that divides it.
 SHARE = "a share"
+#: The word between the two sides of a ratio, in `Term.what`.
+OVER = "divided by"
 
 
 class Verdict(IntEnum):
@@ -266,6 +268,18 @@ def _counted_twice(group):
     return found.values()
 
 
+def _is_lookup(groups, position, is_ratio):
+    """Whether a repeated factor is plainly looked up by the others: a dimension's value, their
+    parent's, or a total that divides them. Any other may be an amount that meets two prices."""
+    rows = next(rows for group in groups for rows in group if rows[position])
+    table = rows[position].table
+    if table is None:
+        return is_ratio and position == len(rows) - 1
+    others = [row.table for row in rows if row and row.table not in (None, table)]
+    is_parent = any(column.domain == table.name for other in others for column in other.columns)
+    return is_parent or table.role is not Role.FACT
+
+
 def _judge_products(groups):
     """A product none of whose factors is counted once may be an allocation, or a mistake."""
     families = defaultdict(lambda: defaultdict(list))
@@ -275,8 +289,11 @@ def _judge_products(groups):
             for term in _all_terms(terms, {}).values():
                 if len(term.rows) > 1 and term.what != SHARE:
                     families[term.what, len(term.rows)][number].append(term.rows)
-    for (what, _), family in families.items():
-        if grain_of(list(family.values())) is not Grain.CLEAR:
+    for (what, factors), family in families.items():
+        rows = list(family.values())
+        repeated = [p for p in range(factors) if what != ROW and not _unrepeated(rows, p)]
+        is_plain = all(_is_lookup(rows, position, OVER in what) for position in repeated)
+        if not is_plain or grain_of(rows) is not Grain.CLEAR:
             yield open_intent(f"{what} is many-to-many"), family
 
 

@@ -32,8 +32,8 @@ def replay(seed, number):
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial(seed, Path(folder))
         query, expected = query_that_fits(trial, number)
-        for name in sorted(query.tables):
-            print(trial.shop.tables[name].describe())
+        for table in sorted(query.tables, key=lambda table: table.name):
+            print(table.describe())
         print(f"{query.sql}\noracle: {expected.name}: {expected.reasons()}\n{expected.rows}")
     return try_shop(seed, [number]).failures
 

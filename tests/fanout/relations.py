@@ -7,7 +7,6 @@ from lineage import (
     REFUSED,
     ROW,
     SILENT,
-    WARNED,
     Cell,
     Finding,
     Identity,
@@ -54,7 +53,6 @@ class Run:
         self.has_join = has_join
         self.count_once = count_once
         self.findings = []
-        self.false_keys = set()
         #: The rows that a recursive query has just made.
         self.frontier = []
         self._made = {}
@@ -74,9 +72,8 @@ class Run:
         rows = query.rows(self, {})
         listed = list(judge_listing(rows, self.has_join))
         reached = [f for row in rows for cell in row.cells.values() for f in cell.findings]
-        keys = [Finding(SILENT, WARNED, f"the key of {name} is false") for name in self.false_keys]
         values = [[cell.value for cell in row.cells.values()] for row in rows]
-        return values, reached + listed, self.findings + listed + keys
+        return values, reached + listed, self.findings + listed
 
 
 # The items of FROM. Their cells are named "alias.column". `width` is the length of an origin.
@@ -97,8 +94,6 @@ class Scan:
         self.text = f"{table.name} {alias}"
 
     def rows(self, run, outer):
-        if self.table.has_false_key:
-            run.false_keys.add(self.table.name)
         return _aliased(run.tables[self.table.name], self.alias)
 
 
@@ -170,8 +165,10 @@ class Join:
         start = len(run.findings)
         lefts = self.left.rows(run, outer)
         rights = [] if self.lateral else self.right.rows(run, outer)
-        if self.only_tests and self.right.width > 1:
-            _tolerated([[row for row in rights if _is_declared(row)]], run)
+        # A false key that has reached a subquery's join may be refused, whatever this join keeps.
+        for side, rows in ((self.left, lefts), (self.right, rights)):
+            if isinstance(side, Subquery) and side.width > 1:
+                _tolerated([[row for row in rows if _is_declared(row)]], run)
         joined, matched = [], set()
         for left in lefts:
             if self.lateral:
