@@ -167,6 +167,18 @@ def test_a_changed_rule_is_refused(lakekey, flags, message):
     assert message in refusal(lakekey, command=command)
 
 
+@pytest.mark.parametrize("is_same_file", [True, False])
+def test_a_file_that_a_failed_ingestion_deleted_is_linked_again(lakekey, is_same_file):
+    two_batches(lakekey, "--format=delta")
+    older, *_, newest = sorted(lakekey.folder.glob("state/keys/*.sst"))
+    shutil.copy(newest if is_same_file else older, lakekey.folder / "state/pending.sst")
+    newest.unlink()
+    if is_same_file:
+        assert once(lakekey)["rows_in"] == 0
+    else:
+        assert "is damaged" in refusal(lakekey)
+
+
 def test_a_damaged_checkpoint_is_an_error(lakekey):
     two_batches(lakekey, "--format=delta")
     for path in lakekey.folder.glob("state/keys/*.sst"):

@@ -139,7 +139,7 @@ Checkpoint::Checkpoint(const Context& context, const StreamOptions& options)
     : options_(options),
       folder_(options.checkpoint),
       lock_(PrepareFolder(folder_), O_RDWR | O_CREAT),
-      store_(context, LockedStore(lock_, folder_)),
+      store_(context, LockedStore(lock_, folder_), storage::JoinPath(folder_, kChangesName)),
       offsets_(store_) {
   // A crash can leave a temporary file that was never renamed.
   for (const storage::Entry& entry : storage::Local().List(folder_, "")) {

@@ -4,6 +4,7 @@
 #include <rocksdb/c.h>
 
 #include <atomic>
+#include <filesystem>
 #include <thread>
 
 #include "base/error.h"
@@ -58,7 +59,7 @@ struct KeyStore::Handles {
   std::shared_ptr<rocksdb_column_family_handle_t> family;
 };
 
-KeyStore::KeyStore(const Context& context, const std::string& folder)
+KeyStore::KeyStore(const Context& context, const std::string& folder, const std::string& prepared)
     : context_(context), folder_(folder), handles_(std::make_unique<Handles>()) {
   constexpr std::size_t kFileBytes = 64 << 20;
   const auto table = Owned(ROCKS(block_based_options_create)(), ROCKS(block_based_options_destroy));
@@ -90,14 +91,35 @@ KeyStore::KeyStore(const Context& context, const std::string& folder)
   ROCKS(options_set_keep_log_file_num)(options, 1);
   ROCKS(options_set_stats_dump_period_sec)(options, 0);
 
-  char* error = nullptr;
-  handles_->db = Owned(ROCKS(open)(options, folder.c_str(), &error), ROCKS(close));
-  Check(error);
+  Open(prepared);
   handles_->family = Owned(ROCKS(get_default_column_family_handle)(handles_->db.get()),
                            ROCKS(column_family_handle_destroy));
 }
 
 KeyStore::~KeyStore() = default;
+
+// If the sync of its manifest fails, RocksDB deletes a file that it was ingesting although the
+// manifest may name it. The prepared file is then linked again. RocksDB verifies each file's size
+// and unique id, so it cannot be mistaken for another that is lost.
+void KeyStore::Open(const std::string& prepared) {
+  const auto attempt = [&] {
+    char* error = nullptr;
+    handles_->db =
+        Owned(ROCKS(open)(handles_->options.get(), folder_.c_str(), &error), ROCKS(close));
+    Check(error);
+  };
+  try {
+    attempt();
+  } catch (const Error& error) {
+    const std::string_view reason = error.what();
+    const std::size_t end = reason.find(".sst: No such file");
+    if (end == std::string_view::npos || !std::filesystem::exists(prepared)) throw;
+    const std::size_t begin = reason.rfind('/', end) + 1;
+    const std::string lost = Str("{}/{}.sst", folder_, reason.substr(begin, end - begin));
+    std::filesystem::create_hard_link(prepared, lost);
+    attempt();
+  }
+}
 
 void KeyStore::Check(char* error) const {
   if (error == nullptr) return;

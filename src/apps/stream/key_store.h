@@ -27,7 +27,8 @@ Instant LastOf(std::string_view times);
 /// changes are written as one SST file, which is ingested atomically.
 class KeyStore {
  public:
-  KeyStore(const Context& context, const std::string& folder);
+  /// `prepared` is where a file whose ingestion failed would still be.
+  KeyStore(const Context& context, const std::string& folder, const std::string& prepared);
   ~KeyStore();
 
   /// Keys are stored behind a tag and four bytes of their hash, by which they sort quickly.
@@ -55,6 +56,7 @@ class KeyStore {
  private:
   struct Handles;
 
+  void Open(const std::string& prepared);
   void Check(char* error) const;
   std::int64_t Property(const char* name) const;
 
