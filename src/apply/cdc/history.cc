@@ -131,8 +131,8 @@ class KeyReplay {
     KeyPartitions::Partition arrived = arrived_->Take(partition);
     if (events_->arrival.empty()) return arrived;
     std::vector<ArrayPtr> columns = arrived.rows->columns();
-    const keys::EncodedRows ranks(std::span(columns).subspan(schema_->num_fields()),
-                                  std::ssize(arrived.ids));
+    const std::vector<ArrayPtr> terms(columns.begin() + schema_->num_fields(), columns.end());
+    const keys::EncodedRows ranks(terms, std::ssize(arrived.ids));
     columns.resize(schema_->num_fields());
     std::vector<std::int32_t> order(arrived.ids.size());
     std::iota(order.begin(), order.end(), 0);
