@@ -150,6 +150,13 @@ def test_a_dropped_renamed_or_emptied_table_is_put_right(db, table):
     assert db("SELECT target::text FROM _lakekey_sync") == [("served",)]
 
 
+def test_a_column_that_was_dropped_and_added_again_is_emptied(lakekey, db, table):
+    lakekey("table", "alter", "t", "--drop=v")
+    lakekey("table", "alter", "t", "--add=v=text")
+    assert db.changes() == ("compare", 3, 0)
+    assert db.rows("DISTINCT v") == [(None,)]
+
+
 def test_tells_another_source_from_a_moved_or_replaced_one(lakekey, db, table):
     load(lakekey, "k,seq,v\n8,1,other\n", name="u")
     assert "follows another table" in db.refused(source="u")

@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "keys/text_order.h"
 #include "table/cursor/table_cursor.h"
+#include "table/dropped_columns.h"
 
 namespace lakekey::sync {
 namespace {
@@ -21,7 +23,9 @@ bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& 
   for (std::size_t i = 0; i < after.columns().size(); ++i) {
     const table::Field& column = after.columns()[i];
     if (std::ranges::count(old_names, column.name) > 0) {
-      if (index::DescribeColumns(before, {column.name}) !=
+      const std::string dropped = Str("{}{}", table::kDroppedColumnPrefix, Lower(column.name));
+      if (before.Property(dropped) != after.Property(dropped) ||
+          index::DescribeColumns(before, {column.name}) !=
               index::DescribeColumns(after, {column.name}) ||
           !before.schema()->GetFieldByName(column.name)->type()->Equals(column.type)) {
         return false;
