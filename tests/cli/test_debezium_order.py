@@ -127,7 +127,8 @@ def test_a_change_of_key_survives_the_compaction_of_its_delete(lakekey, broker):
 
 
 @pytest.mark.xdist_group("kafka")
-def test_a_key_that_the_messages_cannot_follow_is_refused(lakekey, broker):
+@pytest.mark.parametrize("op", ["u", "d"])
+def test_a_key_that_the_messages_cannot_follow_is_refused(lakekey, broker, op):
     topic = Topic(broker)
     command = ("cdc", "t", topic.url, "--debezium", "--key=x")
     topic.send([({"k": 1}, put("c", "a", postgres(10)))])
@@ -135,7 +136,8 @@ def test_a_key_that_the_messages_cannot_follow_is_refused(lakekey, broker):
     topic.send([({"k": 1}, None)])
     assert "lacks the table's key (x)" in lakekey(*command, status=2).stderr
     assert lakekey.json(*command, "--quarantine=aside")["rejected"] == 1
-    topic.send([({"k": 1}, put("u", "b", postgres(20, 15)))])
+    delete = event("d", {"k": 1, "x": ""}, **postgres(20, 15))
+    topic.send([({"k": 1}, put("u", "b", postgres(20, 15)) if op == "u" else delete)])
     assert "REPLICA IDENTITY FULL" in lakekey(*command, status=2).stderr
 
 

@@ -4,6 +4,7 @@
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "apply/cdc/key_partitions.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <numeric>

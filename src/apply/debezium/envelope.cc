@@ -1,6 +1,7 @@
 #include "apply/debezium/envelope.h"
 
 #include <algorithm>
+#include <array>
 
 #include "apply/cdc/absent_marks.h"
 #include "apply/debezium/columns.h"
@@ -51,6 +52,27 @@ Position AsRemoval(Position position) {
   position.is_create = position.inherits = false;
   position.after = 0;
   return position;
+}
+
+// Under its default replica identity, PostgreSQL's old row has only the primary key. The connector
+// fills the other columns with NULL, or with zero if they cannot be NULL.
+bool HasOnly(const Node& image, const std::vector<std::string>& names) {
+  static constexpr auto kFillers = std::to_array<std::string_view>(
+      {"null", "0", "0.0", "false", R"("")", R"("AA==")", R"("1970-01-01T00:00:00Z")"});
+  bool has_others = false;
+  image.ForEachMember([&](const Node& member) {
+    has_others |= !Contains(kFillers, member.json) && !FindName(names, member.key);
+  });
+  return !has_others;
+}
+
+Error WithoutOldRow(std::string_view event, const std::vector<std::string>& key) {
+  return {ErrorKind::kUnsupported,
+          Str("it is {} without the old row, so nothing says what its key ({}) was, which is not "
+              "the messages' key",
+              event, Join(key)),
+          Msg("apply the topic to a new table without `--key`, or give the source table "
+              "REPLICA IDENTITY FULL and send whole envelopes")};
 }
 
 }  // namespace
@@ -232,6 +254,9 @@ void EnvelopeParser::AddTombstone() {
 void EnvelopeParser::AddDelete(const Envelope& envelope, const ConnectReader::Payload& value,
                                Position position) {
   if (envelope.before != nullptr) {
+    if (settings_.has_other_key && position.log == Log::kPostgres &&
+        HasOnly(*envelope.before, FieldsOfKey(message_->key)))
+      throw WithoutOldRow("a delete", settings_.key);
     SetImage(*envelope.before, value, envelope.is_flat);
   } else if (message_->key.empty()) {
     throw MalformedEvent{R"(its op is "d", but it has no before)"};
@@ -282,14 +307,8 @@ void EnvelopeParser::AddUpsert(const Envelope& envelope, const ConnectReader::Pa
   if (envelope.after == nullptr)
     throw MalformedEvent{Str("its op is {}, but it has no after", envelope.op)};
   const bool is_update = envelope.op == R"("u")";
-  if (is_update && envelope.before == nullptr && settings_.has_other_key && !envelope.is_flat) {
-    throw Error(ErrorKind::kUnsupported,
-                Str("it is an update without the old row, so it may have changed the key ({}), "
-                    "which is not the messages' key",
-                    Join(settings_.key)),
-                Msg("apply the topic to a new table without `--key`, or give the source table "
-                    "REPLICA IDENTITY FULL"));
-  }
+  if (is_update && envelope.before == nullptr && settings_.has_other_key)
+    throw WithoutOldRow("an update", settings_.key);
   position.is_create = envelope.op == R"("c")";
   position.after = ImageHash(envelope.after);
   const bool changes_key =

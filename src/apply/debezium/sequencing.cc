@@ -3,6 +3,7 @@
 #include <arrow/array/builder_base.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <deque>

@@ -3,6 +3,7 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include <algorithm>
