@@ -368,6 +368,10 @@ SELECT SUM(t.total) FROM (SELECT l.order_id, l.line_no, MIN(o.total) AS total FR
 SELECT tier, sum(total), count(*) FROM orders o JOIN customer_history h ON h.customer_id = o.customer_id
   AND ordered >= valid_from AND ordered < coalesce(valid_to, DATE '9999-01-01') GROUP BY 1;
 
+-- silent: an attribute of the current version
+SELECT length(string_agg(tier)) FROM orders o
+LEFT JOIN customer_history h ON h.customer_id = o.customer_id AND h.valid_to IS NULL;
+
 -- silent: history as of a date
 SELECT tier, sum(total) FROM orders o ASOF JOIN customer_history h ON h.customer_id = o.customer_id AND ordered >= valid_from GROUP BY 1;
 
@@ -396,6 +400,9 @@ SELECT sum(p.cost /* grain: l */) FROM lines l JOIN products p USING (product_id
 
 -- silent: a stated grain within a subquery
 SELECT sum(cost /* GRAIN: lines */) FROM (FROM lines JOIN products USING (product_id));
+
+-- silent: a stated grain in the place of a guessed key
+SELECT sum(amount /* grain: payments */) FROM payments;
 
 -- silent: a stated grain of pairs
 SELECT count(* /* grain: l, r */) FROM lines l JOIN refunds r USING (order_id);

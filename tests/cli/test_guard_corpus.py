@@ -94,6 +94,7 @@ FIXES = {
        GROUP BY ROLLUP (tag) ORDER BY 1""": [["gift", 150], ["rush", 100], [None, 150]],
     """SELECT sum(total) FROM (FROM orders WHERE total > 60 UNION ALL FROM orders WHERE total <= 60)
        JOIN lines USING (order_id)""": [[180]],
+    f"SELECT sum(coalesce(amount, 0)) FROM {CHASM} GROUP BY status ORDER BY 1": [[0], [20]],
     "SELECT sum(amount) FROM payments": [[150]],
 }
 

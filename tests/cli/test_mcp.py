@@ -106,7 +106,7 @@ def test_every_listed_table_can_be_described_and_queried(ask):
     )
     assert tables["people"] == {"name": "people", "format": "delta", "key": ["person_id"]}
     for name in tables:
-        assert ask.rows(f"SELECT count(*) FROM {name}") == [
+        assert ask.rows(f"SELECT count(* /* grain: t */) FROM {name} t") == [
             [ask("describe_table", table=name)["rows"]]
         ]
     assert [table["name"] for table in ask("list_tables", containing="SAL")["tables"]] == ["sales"]
@@ -152,7 +152,12 @@ def test_each_repair_that_a_refusal_names_works(ask):
         " SELECT sum(amount) FROM sales LEFT JOIN r USING (sale_id)",
     ):
         assert ask.rows(repaired) == [[10000]]
-    beyond_fixing = "SELECT sum(amount) FROM sales JOIN refunds USING (sale_id)"
+    fan_trap = "SELECT sum(amount) FROM sales JOIN refunds USING (sale_id)"
+    stated = re.search(r"write (sum.*)", ask.error("query", sql=fan_trap))[1]
+    inflated = ask.rows(fan_trap.replace("sum(amount)", stated))
+    assert ask("query", sql=fan_trap, fix=True)["rows"] < inflated
+    assert "refunds" in ask("query", sql=fan_trap, fix=True, explain=True)["fixed_sql"]
+    beyond_fixing = "SELECT sum(amount) FROM (FROM sales UNION ALL FROM sales)"
     assert '"fix": true' not in ask.error("query", sql=beyond_fixing, fix=True)
     [join] = ask("query", sql=DOUBLED, explain=True)["joins"]
     assert join["cardinality"] == "many-to-many"
@@ -328,4 +333,4 @@ def test_each_call_sees_the_latest_version(lakekey):
         assert assistant("list_tables") == {"tables": [], "warnings": []}
         for rows in (1, 2):
             write_deltalake(lakekey.folder / "t", pa.table({"id": [1]}), mode="append")
-            assert assistant.rows("SELECT count(*) FROM t") == [[rows]]
+            assert assistant.rows("SELECT count(* /* grain: t */) FROM t") == [[rows]]

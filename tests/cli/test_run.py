@@ -175,6 +175,15 @@ def test_queries_pass_the_join_guard(lakekey):
     assert rows(lakekey, "total") == [("a", 10), ("b", 20)]
 
 
+def test_a_grain_comment_reaches_the_guard(lakekey):
+    append(lakekey, "sales", c=[1, 1])
+    append(lakekey, "prices", c=[1], price=[10])
+    sql = f"{VIEW} total AS SELECT sum(price {{}}) AS s FROM sales JOIN prices USING (c)"
+    assert "grain is taken to be" in fails(lakekey, sql.format(""))
+    run(lakekey, sql.format("/* grain: sales */"))
+    assert rows(lakekey, "total") == [(20,)]
+
+
 def test_names_may_have_a_schema_a_catalog_or_a_path(lakekey, raw):
     report = run(
         lakekey,

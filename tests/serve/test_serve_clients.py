@@ -59,6 +59,15 @@ def test_psycopg_is_refused_with_the_hint(db, doubled):
         db.execute(doubled.replace("GROUP", "WHERE amount > %s GROUP"), [0], prepare=True)
 
 
+def test_a_grain_comment_survives_the_translation(db):
+    # The division of whole numbers makes the server write the query anew.
+    sql = """SELECT sum(s.amount {}) / 1 FROM sales s JOIN shop.lines l USING (sale_id)
+             WHERE s.sale_id > %s"""
+    with pytest.raises(psycopg.errors.CardinalityViolation, match="grain is taken to be"):
+        db.execute(sql.format(""), [0])
+    assert db.execute(sql.format("/* grain: l */"), [0]).fetchall() == [(12_000,)]
+
+
 @pytest.mark.parametrize(("mode", "chile"), [("fix", 10_000), ("warn", 20_000)])
 def test_a_warning_is_a_notice(serve, doubled, mode, chile):
     with serve("--on-fanout", mode) as server, server.connect() as db:

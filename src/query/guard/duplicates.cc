@@ -15,25 +15,6 @@ bool IsPeriodColumn(const ColumnUse& use) {
          index::Mentions(name, {"validto", "validuntil", "endat", "enddate"});
 }
 
-// Whether a table has several versions of what these columns identify, each with its period.
-bool KeepsHistory(const Relation& table, const std::vector<int>& joined) {
-  const LakeTable& data = *table.ref->table;
-  bool has_period = false;
-  bool has_plain_period = false;  // A start_date may as well be a subscription's own.
-  bool has_own_identifier = false;
-  for (int i = 0; i < std::ssize(data.columns()); ++i) {
-    const std::string& name = data.columns()[i];
-    has_own_identifier |= index::MatchName(data.short_name(), name) != index::NameMatch::kNone;
-    if (!index::IsHistoryColumn(name)) continue;
-    if (Contains(joined, i)) return false;
-    has_period = true;
-    has_plain_period |= name.starts_with("__") || !index::Mentions(name, {"start", "fromdate"});
-  }
-  return has_period &&
-         (HasOwnIdentifier(table, joined) || (has_plain_period && !has_own_identifier) ||
-          index::Mentions(data.short_name(), {"hist", "scd", "version"}));
-}
-
 bool MentionsPeriod(const Model& model, const Node& expression, const Relation& table) {
   return sql::AnyExpression(expression, [&](const Node& part) {
     const auto origin = model.Origin(part);
@@ -131,12 +112,15 @@ std::vector<Finding> DuplicateFinder::Find(const Aggregate& aggregate, const Mea
   for (const Relation* table : leaves) {
     if (measure.is_proven || (grouping.keys.empty() && measure.grain.rows.size() == 1)) break;
     if (table->ref == nullptr || anchor.Contains(*table) || AreExclusive(anchor, *table)) continue;
+    if (measure.term->is_stated && Contains(measure.grain.rows, table)) continue;
     const JoinStep step = StepTo(model_, anchor, *table);
     const auto suspect = SuspectOf(*table, ColumnsAmong(model_, step.keys, *table));
     if (!suspect) continue;
     if (auto finding = Confirm(aggregate, measure, *suspect, step))
       found.push_back(std::move(*finding));
   }
+  // A stated grain goes before a guessed key.
+  if (measure.term->is_stated) return found;
   for (const Relation* table : measure.grain.rows) {
     if (!found.empty() || aggregate.call == nullptr || table->ref == nullptr) continue;
     if (auto finding = FindRepeatedKey(aggregate, measure, *table))
@@ -277,6 +261,9 @@ std::optional<Finding> DuplicateFinder::FindRepeatedKey(const Aggregate& aggrega
       "{} may be inflated: ({}) looks like the key of {}, and {} that it counts {} it\n    {}",
       prober_.Print(*aggregate.call), names, table.name, Counted(surplus, "row"),
       surplus == 1 ? "repeats" : "repeat", DescribeRepeats(workspace, subset, key, subset.rows()));
+  Node stated = *aggregate.call;
+  stated.names = {table.alias};
+  finding.message += Str("\n  if every row is meant to count, write {}", prober_.Print(stated));
   if (subset.Copies().Count() > 0) finding.offenders = {table.ref};
   finding.hint =
       subset.RepeatsOnlyInCopies(key)

@@ -103,8 +103,10 @@ class FanOutExplainer {
     if (aggregate_.call == nullptr) {
       finding.level = Finding::Level::kWarning;
       finding.kind = "many_to_many";
-    } else if (finding.offenders.empty()) {
-      finding.message += Assumption(finer);
+    } else {
+      if (finer == nullptr && !place_.block->parts.empty()) finer = place_.block->parts[0];
+      // Identical copies are not to be stated as a grain.
+      finding.message += Assumption(finding.offenders.empty() ? finer : nullptr);
     }
     return finding;
   }
@@ -145,7 +147,6 @@ class FanOutExplainer {
     }
     std::string text = Str("\n  the grain is taken to be {}", taken);
     if (!aggregate_.call->names.empty()) return text + ", as the comment states";
-    if (finer == nullptr && !place_.block->parts.empty()) finer = place_.block->parts[0];
     if (finer == nullptr || finer->alias.empty()) return text;
     Node stated = *aggregate_.call;
     stated.names = {finer->alias};

@@ -343,7 +343,9 @@ class FanOutFinder {
         Contains(joined, factor.column->column)) {
       return false;
     }
-    return IsRangeStep(step) || (!joined.empty() && HasOwnIdentifier(*table, joined)) ||
+    return IsRangeStep(step) ||
+           (!joined.empty() &&
+            (HasOwnIdentifier(*table, joined) || KeepsHistory(*table, joined))) ||
            Determines(grain, source, block);
   }
 
@@ -493,10 +495,14 @@ class FanOutFinder {
                                       const Grains& candidates) {
     const Grouping& grouping = *aggregate.grouping;
     const Term& term = *measure.term;
-    // Repeats of a single value do not move its average.
+    // Repeats of a single value do not move its average, unless an ELSE gives other values too.
+    const auto has_else = [](const Node& part) {
+      return part.kind == NodeKind::kCase && part.Get(Part::kElse).kind != NodeKind::kNull;
+    };
     const bool spares_one = aggregate.call != nullptr &&
                             aggregate.call->Calls(sql::Trait::kAverages) &&
-                            aggregate.terms.size() == 1 && term.factors.size() == 1;
+                            aggregate.terms.size() == 1 && term.factors.size() == 1 &&
+                            !sql::AnyExpression(*aggregate.call, has_else);
     BlockRows rows = grouping.Rows();
     Counting counting{.aggregates = {"count(*)"}, .group_by = grouping.AddKeys(rows)};
     measure.grain = {};

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/error.h"
@@ -326,9 +327,27 @@ class FunctionalDependencies::Block {
       std::size_t state = columns.size();
       for (const auto& known : columns) state += static_cast<std::size_t>(known.second.is_strict);
       if (!tried_.emplace(&source, dependencies_.evidence_, state).second) return false;
-      if (!DeterminesRow(dependencies_, source, premise_, columns)) return false;
+      if (!DeterminesSourceRow(source, columns)) return false;
     }
     return same_.insert(&source).second;
+  }
+
+  // The answer for a subquery that the premise says nothing of is the same for every term.
+  bool DeterminesSourceRow(const Relation& source, const Columns& columns) {
+    const auto is_inside = [&](const Relation* relation) { return source.Contains(*relation); };
+    if (source.parts.empty() || premise_.present.empty() ||
+        std::ranges::any_of(premise_.present, is_inside) ||
+        std::ranges::any_of(premise_.within, is_inside) ||
+        std::ranges::any_of(premise_.absent, is_inside) ||
+        std::ranges::any_of(premise_.known | std::views::keys, is_inside)) {
+      return DeterminesRow(dependencies_, source, premise_, columns);
+    }
+    std::string question = Str("{} {}", source.id, static_cast<int>(dependencies_.evidence_));
+    for (const auto& [column, how] : columns)
+      question += Str(" {}{}{}", column, how.is_strict, how.is_constant);
+    std::map<std::string, bool>& answers = dependencies_.prober_.dependencies_found();
+    if (const auto known = answers.find(question); known != answers.end()) return known->second;
+    return answers[question] = DeterminesRow(dependencies_, source, premise_, columns);
   }
 
   static bool HasKeyWithoutNulls(const Relation& source, const Columns& columns) {

@@ -661,6 +661,7 @@ Terms GrainTracer::OfAggregate(const Node& call, const Place& place,
     std::erase_if(term.operands, [&](const Operand& one) { return is_outside(one.place.block); });
     std::erase_if(term.branches, is_outside);
     term.is_summed = is_summed;
+    term.is_stated = !stated.empty();
     if (!IsConstantTerm(term)) {
       terms.push_back(std::move(term));
       continue;

@@ -58,6 +58,7 @@ struct Term {
   bool is_negative = false;
   bool is_exact = true;  ///< The terms' operands add up to the argument.
   bool is_summed = false;
+  bool is_stated = false;  ///< Its grain is from a comment.
 };
 using Terms = std::vector<Term>;
 

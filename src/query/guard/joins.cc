@@ -195,6 +195,24 @@ bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns) {
   });
 }
 
+bool KeepsHistory(const Relation& table, const std::vector<int>& joined) {
+  const LakeTable& data = *table.ref->table;
+  bool has_period = false;
+  bool has_plain_period = false;  // A start_date may as well be a subscription's own.
+  bool has_own_identifier = false;
+  for (int i = 0; i < std::ssize(data.columns()); ++i) {
+    const std::string& name = data.columns()[i];
+    has_own_identifier |= index::MatchName(data.short_name(), name) != index::NameMatch::kNone;
+    if (!index::IsHistoryColumn(name)) continue;
+    if (Contains(joined, i)) return false;
+    has_period = true;
+    has_plain_period |= name.starts_with("__") || !index::Mentions(name, {"start", "fromdate"});
+  }
+  return has_period &&
+         (HasOwnIdentifier(table, joined) || (has_plain_period && !has_own_identifier) ||
+          index::Mentions(data.short_name(), {"hist", "scd", "version"}));
+}
+
 bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vector<Node>& keys,
                      const std::vector<Node>& partner_keys) {
   return !HasOwnIdentifier(table, ColumnsAmong(model, keys, table)) &&

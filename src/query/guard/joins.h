@@ -30,6 +30,8 @@ std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
                               const Relation& table);
 /// Whether one of the columns is named as the table's own identifier.
 bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns);
+/// Whether a table has several versions of what these columns identify, each with its period.
+bool KeepsHistory(const Relation& table, const std::vector<int>& joined);
 /// Whether a table is joined, by `keys`, to another's own identifier, as refunds are to orders.
 bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vector<Node>& keys,
                      const std::vector<Node>& partner_keys);

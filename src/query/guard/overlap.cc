@@ -73,17 +73,20 @@ Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t 
   return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
 }
 
-// The columns of a table that the nearest branch of a union around it selects, outside aggregates.
-std::set<int> SelectedColumns(const Model& model, const Relation& table) {
+// What the nearest branch of a union around a table selects outside aggregates: the table's own
+// columns, and those that a subquery has computed.
+std::set<std::string> SelectedColumns(const Model& model, const Relation& table) {
   const Relation* branch = &table;
   while (branch->parent != nullptr && branch->role != Relation::Role::kBranch)
     branch = branch->parent;
-  std::set<int> columns;
+  std::set<std::string> columns;
   for (const Node& item : branch->items) {
     if (sql::AnyExpression(item, sql::IsAggregate)) continue;
     for (const ColumnUse& use : model.ColumnsOf(item)) {
       const auto base = model.BaseColumn(MakeColumn(*use.relation, use.column));
-      if (base && base->relation == &table) columns.insert(base->column);
+      if (!base) columns.insert(use.relation->columns[use.column]);
+      if (base && base->relation == &table)
+        columns.insert(table.ref->table->columns()[base->column]);
     }
   }
   return columns;
@@ -100,8 +103,8 @@ bool AreAlike(const Model& model, const Path& a, const Path& b) {
   }
   if (a.Base().term->constant_at.block == nullptr) return true;
   // Counts of different columns, as of home teams and away teams, are counts of different things.
-  const std::set<int> left = SelectedColumns(model, ours);
-  const std::set<int> right = SelectedColumns(model, theirs);
+  const std::set<std::string> left = SelectedColumns(model, ours);
+  const std::set<std::string> right = SelectedColumns(model, theirs);
   return std::ranges::includes(left, right) || std::ranges::includes(right, left);
 }
 

@@ -26,6 +26,8 @@ class Prober {
   const Model& model() const { return model_; }
   /// How many queries have read rows. One whose answer was known does not count.
   std::int64_t queries_run() const { return queries_run_; }
+  /// For FunctionalDependencies: its answers about whole subqueries, by the question.
+  std::map<std::string, bool>& dependencies_found() { return dependencies_found_; }
 
   /// SQL, of columns that it adds to `rows`, which differs just where these relations' rows do.
   std::string Identify(BlockRows& rows, const Relations& relations) const;
@@ -46,6 +48,7 @@ class Prober {
   Workspace& workspace_;
   const Model& model_;
   std::int64_t queries_run_ = 0;
+  std::map<std::string, bool> dependencies_found_;
   std::map<const Relation*, std::vector<std::pair<Node, TypePtr>>> types_;  // By block.
 };
 

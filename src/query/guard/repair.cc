@@ -8,14 +8,12 @@
 namespace lakekey::query {
 namespace {
 
-// The list of a group's values, with each once for its identity.
+// The list of a group's values, with each once for its identity. Rows with no identity give NULL or
+// 0.
 Node ValuesOnce(Prober& prober, const Node& call, const Node& identity, const Node& value) {
   sql::Connection& connection = prober.connection();
-  Node pairs = OverSameRows(call, "list",
-                            sql::Fill(connection, "{'id': _1, 'v': _2}", {identity, value}), true);
-  std::vector<Node> tests = call.All(Part::kCondition);
-  tests.push_back(sql::MakeNode(NodeKind::kIsNotNull, {identity}));
-  pairs.Set(Part::kCondition, sql::MakeAnd(std::move(tests)));
+  const Node pairs = OverSameRows(
+      call, "list", sql::Fill(connection, "{'id': _1, 'v': _2}", {identity, value}), true);
   return sql::Fill(connection, "list_transform(_1, lambda once: struct_extract(once, 'v'))",
                    {pairs});
 }
