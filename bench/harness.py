@@ -150,6 +150,10 @@ class Bench:
         figures = f"{requests:,} | {fetched / 1e6:,.1f} | {sent / 1e6:,.1f}"
         self._traffic_lines.append(f"| {job.name} | {run.engine} | {figures} |")
 
+    def measure(self, job: Job, what: str, value: float) -> None:
+        """A figure that has no target."""
+        self._target_lines.append(f"| {job.name} | {what} | {value:.3g} | | |")
+
     def at_least(self, job: Job, what: str, value: float, target: float) -> None:
         self._target(job, what, value, f"≥ {target:g}", value >= target)
 

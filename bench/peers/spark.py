@@ -11,11 +11,15 @@ from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.avro.functions import from_avro
+from pyspark.sql.functions import expr, from_json
 from pyspark.sql.streaming.stateful_processor import StatefulProcessor, StatefulProcessorHandle
 
 from bench.peers import Found, Tasks
 from lakekey.spark import dedup_in_place
 from tools import spark
+
+KAFKA_JARS = spark.JARS.with_name("spark-kafka-jars")
 
 
 def warm_up() -> None:
@@ -23,6 +27,7 @@ def warm_up() -> None:
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     partitions = str(4 * len(os.sched_getaffinity(0)))
     settings = {"spark.driver.memory": "8g", "spark.sql.shuffle.partitions": partitions}
+    settings["spark.driver.extraClassPath"] = f"{spark.JARS}/*:{KAFKA_JARS}/*"
     spark.start(scratch, settings).sql(
         f"""CREATE TABLE delta.`{scratch}/warm` USING delta
             TBLPROPERTIES (delta.enableDeletionVectors = true)
@@ -133,6 +138,64 @@ def stream(dedup: Callable[[DataFrame], DataFrame], source: str, out: str, state
     return {}
 
 
+def changes_of(messages: DataFrame, avro_schema: str) -> DataFrame:
+    """Debezium's events for the Orders, as their columns, `op` and `lsn`."""
+    if avro_schema:
+        event, amount = from_avro(expr("substring(value, 6)"), avro_schema), "after.amount"
+    else:
+        row = """order_uuid string, updated_at string, ingest_id long, customer_id long,
+                 country_id int, amount binary, status string, email string, discount double"""
+        event = from_json(
+            expr("string(value)"),
+            f"""before struct<order_id long>, after struct<order_id long, {row}>,
+                source struct<lsn long>, op string""",
+        )
+        # No amount is negative.
+        amount = "cast(conv(hex(after.amount), 16, 10) AS decimal(12, 0)) * 0.01"
+    plain = ("order_uuid", "ingest_id", "customer_id", "country_id", "status", "email", "discount")
+    # inline keeps the optimiser from decoding a message once for each field.
+    envelopes = messages.where("value IS NOT NULL").select(event.alias("event"))
+    return envelopes.selectExpr("inline(array(event))").selectExpr(
+        "coalesce(after.order_id, before.order_id) AS order_id",
+        "timestamp(after.updated_at) AS updated_at",
+        f"cast({amount} AS decimal(12, 2)) AS amount",
+        *(f"after.{name}" for name in plain),
+        "op",
+        "source.lsn",
+    )
+
+
+LATEST = {
+    "window": """SELECT * FROM (
+                     SELECT *, row_number() OVER (PARTITION BY order_id ORDER BY lsn DESC) AS place
+                     FROM changes)
+                 WHERE place = 1""",
+    "max-by": """SELECT latest.* FROM (
+                     SELECT max_by(struct(*), lsn) AS latest FROM changes GROUP BY order_id)""",
+}
+
+
+def debezium(latest: str, path: str, broker: str, topic: str, avro_schema: str) -> Found:
+    """All events in one batch, and so in one MERGE with deletion vectors. Unlike cdc it keeps no
+    LSN and no tombstone, so a later batch could not tell a replay."""
+
+    def merge_batch(batch: DataFrame, _number: int) -> None:
+        changes_of(batch, avro_schema).createOrReplaceTempView("changes")
+        batch.sparkSession.sql(
+            f"""MERGE INTO delta.`{path}` AS t USING ({latest}) AS s ON t.order_id = s.order_id
+                WHEN MATCHED AND s.op = 'd' THEN DELETE
+                WHEN MATCHED THEN UPDATE SET *
+                WHEN NOT MATCHED AND s.op <> 'd' THEN INSERT *"""
+        )
+
+    options = {"kafka.bootstrap.servers": broker, "subscribe": topic, "startingOffsets": "earliest"}
+    options |= {"kafka.max.poll.records": "10000", "kafka.enable.metrics.push": "false"}
+    messages = SparkSession.active().readStream.format("kafka").options(**options).load()
+    writer = messages.writeStream.foreachBatch(merge_batch).trigger(availableNow=True)
+    writer.option("checkpointLocation", f"{path}-checkpoint").start().awaitTermination()
+    return {}
+
+
 def open_table(path: str) -> Found:
     [detail] = SparkSession.active().sql(f"DESCRIBE DETAIL delta.`{path}`").collect()
     return {"files": detail.numFiles}
@@ -147,5 +210,6 @@ TASKS: Tasks = {
         "within-watermark": partial(stream, within_watermark),
         "state-in-pandas": partial(stream, state_in_pandas),
     },
+    "debezium": {name: partial(debezium, latest) for name, latest in LATEST.items()},
     "open": {"describe-detail": open_table},
 }
