@@ -41,6 +41,9 @@ struct NamedInput {
   std::int64_t rows_from = 0;
   std::int64_t first_line = 1;
 
+  /// For JSON: the types that a schema gives its fields, where --types gives none.
+  std::vector<FieldPtr> declared;
+
   /// Such as "a.csv, line 7".
   std::string Place(std::int64_t line) const;
   /// The place of the record that starts on `line` and reads `text`, and its original bytes.

@@ -17,6 +17,7 @@
 #include "catalog/catalog.h"
 #include "format/typed_source.h"
 #include "io/command_text.h"
+#include "io/endings.h"
 #include "io/file_names.h"
 #include "io/hive_source.h"
 #include "io/pipes.h"
@@ -128,6 +129,9 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
   std::erase_if(listing.paths, [&](const std::string& path) {
     return options.wanted && !options.wanted(path, listing.Stat(path).value_or(storage::Entry()));
   });
+  const auto is_avro = [](const std::string& path) { return FormatOf(path) == Format::kAvro; };
+  if (options.read && !listing.paths.empty() && std::ranges::all_of(listing.paths, is_avro))
+    listing.format = Format::kAvro;
   TextOptions text = source.text;
   auto opened = options.open_files ? options.open_files(listing, text) : std::nullopt;
   std::vector<format::NamedInput> files =
@@ -138,7 +142,7 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
   const auto found = listing.format && !files.empty() ? listing.format : DetectFormat(files);
   if (!found) return {types::OpenBatches(name, arrow::schema(arrow::FieldVector()), {})};
 
-  const Format format = *found;
+  const Format format = options.read ? Format::kJsonl : *found;
   if (format::IsText(format) && !listing.objects.empty() && !opened) PrefetchHeads(files);
   // The text reader types the columns of its files, and not those of their folders.
   TextOptions others;
@@ -151,7 +155,7 @@ Input OpenFiles(const Context& context, const Source& source, const InputOptions
     return is_other;
   });
   if (options.translate) options.translate(files, text);
-  auto rows = options.read ? options.read(name, files, text)
+  auto rows = options.read ? options.read(name, files, *found, text)
                            : format::OpenFiles(context, name, std::move(files), format, text);
   return WithTypes(context, {WithHivePartitions(std::move(rows), listing.root), format}, others);
 }

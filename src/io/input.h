@@ -37,9 +37,10 @@ struct InputOptions {
   std::function<std::optional<std::vector<format::NamedInput>>(Listing&, TextOptions&)> open_files;
   /// Puts other text in the place of each text file.
   std::function<void(std::vector<format::NamedInput>&, TextOptions&)> translate;
-  /// Reads the files in place of their format's reader.
+  /// Reads the files as JSON rows, in place of their format's reader. Files that are all named as
+  /// Avro are that, whatever format the source gives.
   std::function<std::unique_ptr<types::RowSource>(
-      const std::string& name, const std::vector<format::NamedInput>&, const TextOptions&)>
+      const std::string& name, const std::vector<format::NamedInput>&, Format, const TextOptions&)>
       read;
 };
 

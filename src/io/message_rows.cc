@@ -8,6 +8,7 @@
 #include "format/avro/batch_decoder.h"
 #include "format/avro/json.h"
 #include "types/convert.h"
+#include "types/text/json_object.h"
 #include "types/type_facts.h"
 
 namespace lakekey::io {
@@ -81,6 +82,16 @@ std::string_view MessageRows::ToJson(const KafkaMessage& message) {
     }
     undecodable_.push_back(
         {.place = place, .problem = failure.problem, .bytes = std::string(message.value)});
+    return {};
+  }
+}
+
+std::vector<std::string> MessageRows::FieldsOfKey(const KafkaMessage& message) const {
+  try {
+    std::string scratch;
+    const auto members = types::JsonMembers(decoder_.AsConnectJson(message.key, scratch).json);
+    return Map(members, &types::JsonMember::name);
+  } catch (const UndecodableMessage&) {
     return {};
   }
 }

@@ -26,7 +26,9 @@ class MessageRows {
   /// Lasts until the next call. Empty for a tombstone, and for a message that cannot be decoded,
   /// which is an error unless there is a quarantine.
   std::string_view ToJson(const KafkaMessage& message);
-  /// Such messages, as they were written.
+  /// The fields of a message's key, or none if that is no record or cannot be decoded.
+  std::vector<std::string> FieldsOfKey(const KafkaMessage& message) const;
+  /// The messages that could not be decoded, as they were written.
   const std::vector<types::RejectedRecord>& undecodable() const { return undecodable_; }
   /// The columns of all schemas so far, each with a type that holds all of its values.
   const std::vector<FieldPtr>& columns() const { return columns_; }

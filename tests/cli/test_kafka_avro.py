@@ -5,6 +5,7 @@ import datetime as dt
 import subprocess
 from decimal import Decimal
 
+import fastavro
 import pyarrow.parquet as pq
 import pytest
 from avro_data import Generator, record
@@ -70,6 +71,62 @@ def test_schemas_evolve_within_a_batch(lakekey, broker, registry, reading):
         (2**40, Decimal("1.234"), b"abcd", today),
     ]
     assert registry.requests == ["/schemas/ids/1", "/schemas/ids/2"]
+
+
+def test_the_key_comes_from_the_messages(lakekey, broker, registry):
+    topic, key, value = (
+        Topic(broker),
+        registry.register(record("Key", id="long")),
+        registry.register(PLAIN),
+    )
+    cdc = ("cdc", "t", topic.url, "--sequence-by=seq", registry.flag)
+    topic.send([value({"id": 1, "seq": 2})])
+    assert "--key" in lakekey(*cdc, status=2).stderr
+    topic.send([(key({"id": 1}), value({"id": 1, "seq": 1}))])
+    assert lakekey.json(*cdc)["key"] == ["id"]
+    assert rows(lakekey.folder / "t") == [(1, 2)]
+
+
+def test_debezium_gives_the_same_table_from_messages_and_from_files(lakekey, broker, registry):
+    def envelope(**more):
+        day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+        row = record("Value", id="int", day=["null", day], doc=["null", "string"], **more)
+        source = record("Source", connector="string", file="string", pos="long", row="int")
+        images = {"before": ["null", row], "after": ["null", "Value"]}
+        return record("Envelope", **images, source=source, op="string")
+
+    def event(op, pos, **row):
+        source = {"connector": "mysql", "file": "bin.000001", "pos": pos, "row": 0}
+        return {"before" if op == "d" else "after": row, "source": source, "op": op}
+
+    price = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}
+    unchanged = "__debezium_unavailable_value"
+    batches = [
+        (envelope(), [event("c", key, id=key, day=1, doc="long") for key in (1, 2)]),
+        (
+            envelope(price=["null", price]),
+            [event("u", 3, id=1, day=2, doc=unchanged, price=Decimal("1.50")), event("d", 4, id=2)],
+        ),
+    ]
+    topic, key = Topic(broker), registry.register(record("Key", id="int"))
+    (lakekey.folder / "in").mkdir()
+    for number, (schema, events) in enumerate(batches):
+        encode = registry.register(schema)
+        topic.send([(key(e.get("after") or e["before"]), encode(e)) for e in events])
+        with (lakekey.folder / f"in/{number}.avro").open("wb") as file:
+            fastavro.writer(file, schema, events)
+    lakekey("cdc", "lake", f"{topic.url}*", "--debezium", registry.flag)
+    lakekey("cdc", "t", "in", "--debezium", "--key=id", "--stress-spill")
+    expected = [(1, dt.date(1970, 1, 3), "long", Decimal("1.50"))]
+    assert rows(lakekey.folder / "t") == rows(lakekey.folder / "lake" / topic.name) == expected
+    assert lakekey.json("cdc", "t", "in", "--debezium")["source_rows"] == 0
+
+    topic.send([(key({"id": 1}), None)])
+    assert (
+        "--schema-registry"
+        in lakekey("cdc", "lake", f"{topic.url}*", "--debezium", status=2).stderr
+    )
+    assert lakekey.json("cdc", "lake", f"{topic.url}*", "--debezium", registry.flag)["deleted"] == 1
 
 
 def test_references_between_schemas_are_followed(lakekey, broker, registry, reading):

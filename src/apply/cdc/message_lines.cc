@@ -88,15 +88,15 @@ void MessageLines::Add(const io::KafkaMessage& message) {
 
 format::NamedInput MessageLines::AsInput() {
   state_->Flush();
-  format::NamedInput input{
+  return {
       .name = url_,
       .open = [file = std::shared_ptr<storage::InputFile>(state_, &state_->lines)] { return file; },
       .is_one_per_line = true,
       .skips_malformed = skips_malformed_,
       .place_of = std::bind_front(&State::PlaceOf, state_),
       .original_of = std::bind_front(&State::OriginalOf, state_),
-      .malformed = rows_.undecodable()};
-  return input;
+      .malformed = rows_.undecodable(),
+      .declared = rows_.columns()};
 }
 
 }  // namespace lakekey::apply

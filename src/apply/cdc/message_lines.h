@@ -19,6 +19,7 @@ class MessageLines {
   /// Skips a tombstone.
   void Add(const io::KafkaMessage& message);
   bool empty() const;
+  const io::MessageRows& rows() const { return rows_; }
   /// The lines so far, under the name `url`. Each knows its partition and offset.
   format::NamedInput AsInput();
 

@@ -30,6 +30,8 @@ class PendingEvents {
   const io::Input& input() const { return input_; }
   /// Whether there is neither an event to apply nor progress to record.
   bool empty() const { return input_.rows == nullptr; }
+  /// For a table that is yet to be made and is given no key: the fields of the messages' keys.
+  const std::vector<std::string>& message_key() const { return message_key_; }
   /// Whether the source no longer continued what was read, and `adopt` made it start over.
   bool has_restarted() const { return has_restarted_; }
 
@@ -73,6 +75,7 @@ class PendingEvents {
   table::Snapshot::Since since_;
   bool was_read_ = false;
   bool has_restarted_ = false;
+  std::vector<std::string> message_key_;
   io::Input input_;
 };
 

@@ -21,11 +21,13 @@ void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
   io::InputOptions how;
   if (options_.debezium) {
-    source.format = Format::kJsonl;
-    how.read = [this](const std::string& name, const auto& files, const TextOptions& text) {
+    if (source.format != Format::kAvro) source.format = Format::kJsonl;
+    how.read = [this](const std::string& name, const auto& files, Format format,
+                      const TextOptions& text) {
       debezium::EventReader reader(context_, options_,
                                    table_ ? table_->definition().get() : nullptr, name);
-      for (const format::NamedInput& file : files) reader.AddFile(file, text.encoding);
+      for (const format::NamedInput& file : files)
+        format == Format::kAvro ? reader.AddAvroFile(file) : reader.AddFile(file, text.encoding);
       return reader.Finish(text);
     };
   }

@@ -54,9 +54,13 @@ void PendingEvents::OpenTopic() {
   if (options_.debezium) return OpenDebeziumTopic();
   const std::string& url = options_.source.path;
   MessageLines lines(context_, kafka_->decoder(), url, options_.quarantine.has_value());
-  if (!ReadBatch([&](const io::KafkaMessage& message) { lines.Add(message); },
-                 [&] { return lines.empty(); }))
-    return;
+  const bool needs_key = !table_ && options_.key.empty();
+  const auto add = [&](const io::KafkaMessage& message) {
+    if (needs_key && message_key_.empty()) message_key_ = lines.rows().FieldsOfKey(message);
+    lines.Add(message);
+  };
+  if (!ReadBatch(add, [&] { return lines.empty(); })) return;
+  if (needs_key && !lines.empty()) RequireCreatable(options_.table.path, message_key_);
   std::vector<format::NamedInput> files = {lines.AsInput()};
   TextOptions text = options_.source.text;
   PrepareText(files, text);

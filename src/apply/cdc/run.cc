@@ -296,6 +296,7 @@ table::CommitResult CdcRun::Apply(std::optional<io::Input>& once, io::KafkaSessi
   Resume(options_.adopt);
   std::optional<PendingEvents> pending;
   collector().Run([&] { pending.emplace(context_, options_, base_, *progress_, once, kafka); });
+  if (declaration_.key.empty()) declaration_.key = pending->message_key();
   while (true) {
     PlanResync(*pending);
     try {

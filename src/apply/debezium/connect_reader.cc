@@ -21,6 +21,11 @@ const ConnectReader::Payload& ConnectReader::Read(std::string_view bytes, std::s
   } catch (const io::UndecodableMessage& error) {
     throw MalformedEvent{error.problem};
   }
+  return Read(message, name);
+}
+
+const ConnectReader::Payload& ConnectReader::Read(const io::DecodedMessage& message,
+                                                  std::string_view name) {
   std::string_view json = Trim(message.json);
   try {
     if (json.starts_with('{')) {

@@ -27,6 +27,8 @@ class ConnectReader {
   /// The result lasts until the next call. A payload that is no object becomes the member `name` of
   /// one, if that is given. Throws MalformedEvent.
   const Payload& Read(std::string_view bytes, std::string_view name = {});
+  /// The same for a message that has been decoded.
+  const Payload& Read(const io::DecodedMessage& message, std::string_view name = {});
 
  private:
   void ReadJson(std::string_view json);

@@ -338,7 +338,11 @@ void EnvelopeParser::Parse(const RawMessage& message, EventBlock& block) {
       !open_deletes_.empty() &&
       open_deletes_.erase(KeyDigest(message.place.partition, message.key)) > 0;
   static const ConnectReader::Payload kNone;
-  const ConnectReader::Payload& value = message.value.empty() ? kNone : values_.Read(message.value);
+  const ConnectReader::Payload& value =
+      message.value.empty() ? kNone
+      : message.connect_schema == nullptr
+          ? values_.Read(message.value)
+          : values_.Read(io::DecodedMessage{message.value, message.connect_schema});
   if (value.node == nullptr) {
     if (!follows_delete) AddTombstone();
     return;

@@ -24,6 +24,7 @@ struct RawMessage {
   std::string_view old_key;  ///< The header of a create that ends a change of key.
   /// It has the header of a delete that starts one, or is the last event of its file.
   bool may_move = false;
+  const std::string* connect_schema = nullptr;  ///< Of a value that was a record of an Avro file.
 };
 
 /// Tells a delete's own tombstone from one that is alone.

@@ -12,6 +12,8 @@
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "format/avro/container.h"
+#include "format/avro/json.h"
 #include "format/text/malformed_records.h"
 #include "index/declarations.h"
 #include "io/pipes.h"
@@ -76,10 +78,12 @@ struct EventReader::Block {
             .key = all.substr(entry.value_bytes, entry.key_bytes),
             .value = all.substr(0, entry.value_bytes),
             .old_key = all.substr(entry.value_bytes + entry.key_bytes, entry.old_key_bytes),
-            .may_move = entry.may_move};
+            .may_move = entry.may_move,
+            .connect_schema = connect_schema};
   }
 
   std::size_t file = 0;
+  const std::string* connect_schema = nullptr;
   std::string bytes;
   std::vector<Entry> entries;
   std::vector<std::uint64_t> open_deletes;
@@ -284,6 +288,38 @@ void EventReader::AddFile(const format::NamedInput& file, const std::string& enc
   if (!settings_.has_quarantine) return;
   ParseBlocks();
   RequireEvents(text, first_malformed);
+}
+
+// A record's number stands for its line.
+void EventReader::AddAvroFile(const format::NamedInput& file) {
+  const auto opened = file.open();
+  const format::avro::Container container(context_, *opened, file.name);
+  const auto schema = container.ParseSchema();
+  const auto described =
+      connect_schemas_.insert(format::avro::ConnectSchemaOf(schema->root())).first;
+  const auto channel = static_cast<std::uint32_t>(keys::HashBytes(container.sync_marker()));
+  files_.push_back(file.name);
+  std::int64_t record = 0;
+  const auto add = [&](format::avro::Cursor& cursor) {
+    if (is_open_ && (blocks_.back().bytes.size() >= block_bytes_ ||
+                     blocks_.back().entries.size() >= kMaxBlockMessages))
+      CloseBlock();
+    if (!is_open_ && blocks_.size() >= parsers_.size() * kBlocksPerThread) ParseBlocks();
+    Block& block = OpenBlock();
+    block.connect_schema = &*described;
+    const std::size_t begin = block.bytes.size();
+    format::avro::AppendConnectJson(schema->root(), cursor, block.bytes);
+    ++record;
+    if (std::string_view(block.bytes).substr(begin) == "null") return;
+    block.entries.push_back({.place = {.offset = record},
+                             .channel = channel,
+                             .begin = begin,
+                             .value_bytes = block.bytes.size() - begin});
+  };
+  for (const auto& segment : container.segments()) container.Read(*opened, segment, add);
+  // The create that ends a change of key may be in the next file.
+  if (is_open_ && !blocks_.back().entries.empty()) blocks_.back().entries.back().may_move = true;
+  CloseBlock();
 }
 
 bool EventReader::IsEmpty() {

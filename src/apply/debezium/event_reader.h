@@ -27,6 +27,7 @@ class EventReader {
   ~EventReader();
 
   void AddFile(const format::NamedInput& file, const std::string& encoding);
+  void AddAvroFile(const format::NamedInput& file);
   void Add(const io::KafkaMessage& message);
 
   /// Whether it has neither events that could make a table, nor malformed messages.
@@ -64,6 +65,7 @@ class EventReader {
   bool is_open_ = false;  // Whether the last block takes more messages.
   std::size_t started_files_ = 0;
   std::vector<std::string> files_;
+  std::set<std::string> connect_schemas_;  // Of Avro files.
   bool file_has_events_ = false;
   bool has_seen_key_ = false;
   std::uint32_t topic_channel_ = 0;

@@ -158,14 +158,15 @@ io::Input Records::Open(const Context& context, const TextOptions& options, std:
     // A few records need not show every field that --types names.
     return format == Format::kJsonl && !HasJsonKey(lines, type.first);
   });
-  format::NamedInput input{
+  const format::NamedInput input{
       .name = name,
       .open = [file = InMemory(std::move(lines))] { return file; },
       .is_one_per_line = true,
       .skips_malformed = skips_malformed,
       .place_of = [this, record_at](std::int64_t line) { return Position(record_at(line)); },
-      .original_of =
-          [this, record_at](std::int64_t line) { return std::string(Bytes(record_at(line))); }};
+      .original_of = [this,
+                      record_at](std::int64_t line) { return std::string(Bytes(record_at(line))); },
+      .declared = declared};
   auto rows = format::OpenFiles(context, name, {input}, format, decoded);
   if (root.empty()) return {std::move(rows), format};
   return io::WithTypes(context, {io::WithHivePartitions(std::move(rows), root), format},

@@ -33,14 +33,14 @@ MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::Ka
                        bool purge) {
   const ReadMeter meter;
   const std::string& path = options.table.path;
-  const bool has_keyed_messages = options.debezium && kafka != nullptr;
   MergeReport report;
   std::optional<io::Input> once;
   std::optional<apply::Quarantine> quarantine;
   const auto attempt = [&](const table::SnapshotPtr& table) {
     report = {.key = options.key, .skipped = apply::IsAlreadyApplied(options.step, table)};
     if (report.skipped) return table::CommitResult{.snapshot = table};
-    if (!table && !has_keyed_messages)
+    // The messages of a topic may give the key.
+    if (!table && kafka == nullptr)
       apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
     if (options.quarantine && !purge && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);

@@ -33,6 +33,8 @@ class Container {
 
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
   const std::string& schema_json() const { return metadata_.at("avro.schema"); }
+  /// Random, and so the same only in a copy of the file, or in what it has grown to.
+  const std::string& sync_marker() const { return sync_marker_; }
   std::shared_ptr<const Schema> ParseSchema() const;
   /// None is without records.
   const std::vector<Segment>& segments() const { return segments_; }

@@ -77,6 +77,14 @@ TextTable::TextTable(const Context& context, std::string name, std::vector<Named
   UniteColumns();
   ReportWarnings();
   StateTypes(options);
+  for (const auto& file : text_files_) {
+    for (const FieldPtr& field : file->text().input().declared) {
+      const auto column = FindName(column_names_, field->name());
+      if (!column || field->type()->id() == arrow::Type::NA) continue;
+      stated_.try_emplace(*column,
+                          types::TypeSpec{field->type(), {.mark = types::DecimalMark::kPoint}});
+    }
+  }
 }
 
 std::unique_ptr<TextFile> TextTable::OpenFile(const PlainText& text, Format format,
