@@ -26,7 +26,7 @@ FORMATS = {"JSON": events.as_json, "Avro": events.as_avro}
 PARTITIONS = 4
 MEMORY_MB = 512
 #: What JSON without schemas does not say.
-TYPES = ("--types", "amount=decimal(12,2) base64,updated_at=timestamp,country_id=int")
+TYPES = "--types=amount=decimal(12,2) base64,updated_at=timestamptz,country_id=int,discount=double"
 COMMITS_A_SECOND = 100
 
 
@@ -40,7 +40,7 @@ def snapshot_table(rows: int) -> Path:
             with file.open("wb") as out:
                 for first in range(start, end, events.CHUNK_ROWS):
                     out.write(events.snapshot_lines(first, min(first + events.CHUNK_ROWS, end)))
-            lakekey("cdc", table, file, "--debezium", "--key", "order_id", *TYPES)
+            lakekey("cdc", table, file, "--debezium", "--key", "order_id", TYPES)
 
     return orders.cached(f"debezium-{orders.label(rows)}", write)
 
@@ -112,7 +112,7 @@ def apply(bench: Bench, broker: kafka.Broker, topic: str, *flags: str) -> None:
 
 def from_json(bench: Bench) -> None:
     with kafka.running(broker_folder(bench.rows)) as broker:
-        apply(bench, broker, "JSON", *TYPES)
+        apply(bench, broker, "JSON", TYPES)
         broker.stop()
 
 
