@@ -141,9 +141,9 @@ class Worker:
         """Returns when all of its messages are in Kafka, and its offsets are stored."""
         request(self.port, "DELETE", f"/connectors/{name}")
 
-    def check(self) -> None:
-        """Raises the failure of any connector."""
-        for found in request(self.port, "GET", "/connectors?expand=status").values():
+    def check(self, name: str) -> None:
+        """Raises the connector's failure, if it has failed."""
+        if found := request(self.port, "GET", "/connectors?expand=status").get(name):
             for part in (found["status"]["connector"], *found["status"]["tasks"]):
                 if part["state"] == "FAILED":
                     raise RuntimeError(part["trace"])
