@@ -205,6 +205,23 @@ def test_changes_may_arrive_in_any_order(lakekey, connector, seed):
     assert table(lakekey) == [row[:2] for row in database.table()]
 
 
+@pytest.mark.parametrize("cut", [1, 3, 4])
+def test_a_change_of_key_may_follow_a_blocking_snapshot_that_shows_it(lakekey, cut):
+    paused = postgres(210, 200, ts_ms=2000) | {"snapshot": "true"}
+    moved = postgres(310, 300, ts_ms=3000)
+    events = [
+        put("c", "old", postgres(110, 100, ts_ms=1000), sent=1001),
+        put("r", "old", paused, sent=6000, k=2),
+        put("r", "new", paused, sent=6001),
+        event("d", {"k": 1}, sent=7000, **moved),
+        put("c", PLACEHOLDER, moved, sent=7000, k=2),
+        put("c", "new", postgres(410, 400, ts_ms=4000), sent=7001),
+    ]
+    apply(lakekey, *events[:cut])
+    apply(lakekey, *events[cut:])
+    assert table(lakekey) == [(1, "new"), (2, "old")]
+
+
 def test_a_compressed_transaction_counts_its_rows_anew_in_each_statement(lakekey):
     a, b, c = ({"k": 1, "x": x} for x in "abc")
     apply(lakekey, event("u", a, b, **binlog(1, 50, 3)), event("u", b, c, **binlog(1, 50, 0)))

@@ -73,7 +73,8 @@ class Inheritance {
 
   // `heirs` are in their order of arrival.
   BatchPtr Resolve(const std::vector<std::int32_t>& heirs) {
-    for (const std::int32_t heir : heirs) donors_[heir] = DeleteOf(heir);
+    for (const std::int32_t heir : heirs)
+      donors_[heir] = WasReadAhead(heir) ? previous_[heir] : DeleteOf(heir);
     std::vector<ArrayPtr> columns = types::TakeRows(events_, heirs)->columns();
     std::vector<std::string> absent =
         Map(heirs, [&](auto heir) { return absent_.GetString(heir); });
@@ -110,6 +111,15 @@ class Inheritance {
 
  private:
   static constexpr std::int32_t kNoEvent = -1;
+
+  // After a blocking snapshot the stream repeats changes that the snapshot shows. A row that was
+  // read before its own create has the values, and its old key may have been read as another row.
+  bool WasReadAhead(std::int32_t heir) const {
+    if (previous_[heir] == kNoEvent) return false;
+    const Position read = occurrences_[previous_[heir]].position;
+    const std::int64_t changed_ms = occurrences_[heir].position.changed_ms;
+    return read.kind == Kind::kSnapshot && changed_ms != 0 && changed_ms <= read.sent_ms;
+  }
 
   // Where rows share a place in the log, a create's delete is the last one before it.
   std::int32_t DeleteOf(std::int32_t heir) const {
@@ -151,7 +161,7 @@ class Inheritance {
   arrow::StringArray absent_;
   std::vector<std::int32_t> previous_;  // For each event, the one before it of its key.
   std::multimap<std::uint64_t, std::int32_t> deletes_;     // By ChangeId.
-  std::unordered_map<std::int32_t, std::int32_t> donors_;  // The delete of each heir.
+  std::unordered_map<std::int32_t, std::int32_t> donors_;  // Each heir's delete, or its read.
   std::unordered_map<std::int32_t, std::int32_t> found_;   // Of the present column.
 };
 
@@ -174,6 +184,8 @@ KeyPartitions::Partition InheritValues(Targets& targets, const Events& events,
       DeletesOfChanges(context, source, events.rows.Intersection(events.deletes), wanted, missing);
   RowSet others = RowsWithoutKey(context, key, source, events.rows.Without(heirs), source, deletes);
   RowSet stored = index.FindRows(source, deletes);
+  others = RowsWithoutKey(context, key, source, others, source, heirs);
+  stored.AddAll(index.FindRows(source, heirs));
   if (!missing.empty()) {
     // A run has ended between the two halves of a change.
     const RowSet earlier = DeletesOfChanges(
