@@ -150,8 +150,11 @@ class FileJob(Job):
         earlier = [pair for pair in self.past if pair[0] < self.target.version()]
         if not earlier or not self.target.is_whole():
             return
+        version, taken = self.rng.choice(earlier[-4:])
+        if not self.target.is_whole(version):
+            return
         self.begin_event("foreign restore")
-        version, self.taken = self.rng.choice(earlier[-4:])
+        self.taken = taken
         self.target.restore(version)
         self.target.tell_readers("source restored")
         self.has_rewound = True

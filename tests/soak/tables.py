@@ -71,9 +71,10 @@ class Table:
             rows += [row for i, row in enumerate(self._files[file.name]) if mask[i : i + 1] != [0]]
         return rows
 
-    def is_whole(self):
+    def is_whole(self, version=None):
         """Whether its files are all in its folder. delta-rs cannot rewrite a shallow clone's."""
-        return all(local(uri).startswith(str(self.path)) for uri in self.delta().file_uris())
+        table = self.delta() if version is None else DeltaTable(self.path, version=version)
+        return all(local(uri).startswith(str(self.path)) for uri in table.file_uris())
 
     def scan(self):
         """The same rows through a new handle and delta-rs's own scan, which costs far more."""
