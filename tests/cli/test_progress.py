@@ -143,6 +143,30 @@ def test_a_recreated_source_is_noticed_after_a_move_and_can_be_adopted(reader):
     assert reader()[-3:] == [20, 30, 40]
 
 
+def test_a_run_with_nothing_new_records_where_its_source_has_moved(reader):
+    reader.add(10)
+    reader()
+    reader.path("source").rename(reader.path("renamed"))
+    reader.command = [word if word != "source" else "renamed" for word in reader.command]
+    sql = reader.path("source.sql")
+    sql.write_text(sql.read_text().replace("source", "renamed"))
+    reader()
+    shutil.rmtree(reader.path("renamed"))
+    append(reader.path("renamed"), k=[20])
+    assert "replaced by another table" in reader.refusal()
+
+
+def test_a_feed_whose_table_is_both_moved_and_recreated_is_no_second_source(lakekey):
+    append(lakekey.folder / "old/source", k=[10])
+    lakekey("cdc", "t", "old/source", "--change-feed", "--key=k")
+    shutil.rmtree(lakekey.folder / "old")
+    append(lakekey.folder / "new/source", k=[20])
+    command = ("cdc", "t", "new/source", "--change-feed")
+    assert "is not the table of that name that was read" in refused(lakekey, *command, status=2)
+    lakekey(*command, "--adopt", "--max-delete=1")
+    assert rows(lakekey.folder / "t") == [(20,)]
+
+
 def test_a_restored_source_is_no_longer_append_only(reader):
     reader.add(10, 20)
     reader()

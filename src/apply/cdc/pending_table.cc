@@ -38,6 +38,7 @@ void PendingEvents::OpenTable() {
   cursor_.emplace(context_, progress_, source,
                   table::TableCursorOptions{.reader = options_.table.path,
                                             .is_replica = true,
+                                            .follows_changes = options_.change_feed,
                                             .may_be_behind = options_.source.version.has_value()});
   if (!options_.adopt) cursor_->RequireContinuity(ResyncHint(options_));
   has_restarted_ = !cursor_->discontinuity().empty();
@@ -45,7 +46,11 @@ void PendingEvents::OpenTable() {
   since_ = cursor_->last();
   was_read_ = since_.has_value();
   if (!since_) return ReadFromStart();
-  if (!source->Successor(since_)) return;
+  if (!source->Successor(since_)) {
+    if (source->version() != since_ || !cursor_->HasMoved()) return;
+    progress_.SetDue();
+    return cursor_->Advance(*since_);
+  }
   try {
     input_ = options_.change_feed
                  ? io::Input{table::OpenChanges(context_, *source, since_)}

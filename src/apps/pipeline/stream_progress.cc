@@ -81,7 +81,10 @@ bool StreamProgress::Open(const Flow& flow, bool whole) {
                       : OpenFolder(flow, *source, path, whole || !source->is_stream);
     });
   }
-  for (auto& cursor : std::exchange(cursors_, {})) cursor.Advance(cursor.source()->version());
+  for (table::TableCursor& cursor : std::exchange(cursors_, {})) {
+    if (cursor.HasMoved()) progress_.SetDue();
+    cursor.Advance(cursor.source()->version());
+  }
   // The rows of files that are gone would drop out of a table that is computed from all of them.
   if (whole && state_.generation != job_.workspace.run() &&
       (is_new || state_.definition != DigestOf(job_, std::get<Create>(job_.step.statement->body))))

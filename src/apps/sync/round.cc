@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "apps/sync/changes.h"
 #include "apps/sync/plan.h"
@@ -54,7 +55,7 @@ class Round {
       Compare();
     } else if (last_->version == next_.version && last_->cursor.values == next_.cursor.values &&
                last_->columns == next_.columns) {
-      next_ = *last_;
+      KeepRows();
       updates_index = false;
     } else if (const auto changes = FindChanges(context_, plan_, *last_, known, *index)) {
       Follow(*changes, *index);
@@ -158,6 +159,15 @@ class Round {
     next_.null_key_rows = winners.null_key_rows;
     next_.by_position = winners.by_position;
     return winners;
+  }
+
+  // A table that later replaces the source is known by its place, so a move is recorded.
+  void KeepRows() {
+    const std::string place = next_.source;
+    next_ = *last_;
+    if (std::exchange(next_.source, place) == place) return;
+    target_.connection().Run(kBegin);
+    target_.Commit(next_);
   }
 
   void Load() {

@@ -283,7 +283,8 @@ CommitResult Progress::Renew() const {
   if (!table_ || !(is_due_ || doubt_)) return {.snapshot = table_};
   Transaction transaction(*context_, table_);
   Record(transaction);
-  return transaction.Commit({.name = "RECORD PROGRESS"});
+  const CommitResult result = transaction.Commit({.name = "RECORD PROGRESS"});
+  return result.lost_race() ? result : CommitResult{.snapshot = result.snapshot};
 }
 
 void RecordCompaction(const SnapshotPtr& base, Transaction& compaction) {

@@ -65,8 +65,10 @@ class Progress final : public Positions {
   bool has_changes() const { return !changes_.empty() || doubt_; }
   /// Stages the transaction and adds the progress, unless both have nothing to commit.
   void Record(Transaction& transaction) const;
+  /// Makes Renew commit, for a change that a later run could not do without.
+  void SetDue() { is_due_ = true; }
   /// For a run with nothing new. Commits the progress alone if log clean-up or expiry could
-  /// otherwise take the evidence for it.
+  /// otherwise take the evidence for it. No row changes, so the outcome is never kCommitted.
   CommitResult Renew() const;
 
  private:

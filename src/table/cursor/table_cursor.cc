@@ -1,5 +1,6 @@
 #include "table/cursor/table_cursor.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -91,7 +92,9 @@ std::string TableCursor::FindDiscontinuity() const {
     for (const std::string& place : PlaceNames()) {
       if (positions_.Get(place).value_or(id_) != id_) return "has been replaced by another table";
     }
-    return {};
+    return options_.follows_changes && SucceedsVanishedNamesake()
+               ? "is not the table of that name that was read, which is gone"
+               : "";
   }
   if (options_.may_be_behind && !source_->Includes(*last_)) return {};
   if (!HasSameHistory()) {
@@ -99,6 +102,22 @@ std::string TableCursor::FindDiscontinuity() const {
                last_->number());
   }
   return FindReplacedColumn();
+}
+
+bool TableCursor::HasMoved() const {
+  return last_ && std::ranges::none_of(PlaceNames(), [&](const std::string& place) {
+           return positions_.Get(place) == id_;
+         });
+}
+
+bool TableCursor::SucceedsVanishedNamesake() const {
+  const std::string prefix = PlaceName(options_.scope, "");
+  const std::string ending = "/" + storage::BaseName(source_->path());
+  return std::ranges::any_of(positions_.List(prefix), [&](const auto& position) {
+    const std::string place = position.first.substr(prefix.size());
+    return (place.starts_with('/') || storage::IsRemote(place)) && place.ends_with(ending) &&
+           storage::For(place).List(place, "").empty();
+  });
 }
 
 bool TableCursor::HasSameHistory() const {

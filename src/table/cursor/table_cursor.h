@@ -17,6 +17,9 @@ struct TableCursorOptions {
   std::string reader;
   /// The reader keeps earlier rows up to date, so their values must not move between columns.
   bool is_replica = false;
+  /// The reader follows deletes too, so it must not take a table that has been both moved and
+  /// recreated for a second source.
+  bool follows_changes = false;
   /// The source may be an earlier version than the one last read, which then has nothing new.
   bool may_be_behind = false;
 };
@@ -34,7 +37,10 @@ class TableCursor {
   std::optional<SnapshotId> last() const { return last_; }
   /// Why the source does not continue from there. Empty if it does.
   const std::string& discontinuity() const { return discontinuity_; }
-  /// Throws kConflict unless it does.
+  /// Whether the source is known, but at neither of the places recorded for it. Until Advance has
+  /// been committed, a table that replaces it there would pass for a new source.
+  bool HasMoved() const;
+  /// Throws kConflict unless it continues.
   void RequireContinuity(const Message& way_on) const;
 
   /// Moves on to the table's latest version, and verifies that.
@@ -64,6 +70,7 @@ class TableCursor {
   void Load();
   std::vector<std::string> PlaceNames() const;
   std::string FindDiscontinuity() const;
+  bool SucceedsVanishedNamesake() const;
   bool HasSameHistory() const;
   std::string FindReplacedColumn() const;
 
