@@ -138,9 +138,19 @@ def test_a_recreated_source_is_noticed_after_a_move_and_can_be_adopted(reader):
     shutil.rmtree(reader.path("source"))
     reader.add(20, 30)
     assert "replaced by another table" in reader.refusal() and "--adopt" in reader.refusal()
-    assert reader("--adopt")[-2:] == [20, 30]
+    assert reader("--adopt", *["--max-delete=1"] * (reader.name == "cdc"))[-2:] == [20, 30]
     reader.add(40)
     assert reader()[-3:] == [20, 30, 40]
+
+
+def test_a_run_passes_commits_without_rows_before_the_log_loses_them(reader):
+    reader.add(10, 20)
+    reader()
+    DeltaTable(reader.path("source")).optimize.compact()
+    reader()
+    clean_log(reader.path("source"))
+    reader.add(30)
+    assert reader() == [10, 20, 30]
 
 
 def test_a_run_with_nothing_new_records_where_its_source_has_moved(reader):

@@ -64,7 +64,9 @@ def test_deletion_vectors_partitions_and_versions(lakekey, flags):
     lakekey("dedup", "t", "--key", "id", "--latest", "n", "--in-place")
     sql = "SELECT part, count(*), min(n) FROM t {} GROUP BY 1 ORDER BY 1"
     assert answer(lakekey, sql.format(""), *flags) == [[0, 1500, 2000], [1, 1500, 2001]]
-    assert answer(lakekey, sql.format("AT (VERSION => 0)"), *flags) == [[0, 2500, 0], [1, 2500, 1]]
+    before = lakekey.json("sql", sql.format("AT (VERSION => 0)"), *flags)
+    assert before["rows"] == [[0, 2500, 0], [1, 2500, 1]]
+    assert "(id) looks like the key" in before["warnings"][0]
     assert answer(lakekey, "SELECT count(*) FROM t", *flags) == [[3000]]
 
 

@@ -82,7 +82,8 @@ bool StreamProgress::Open(const Flow& flow, bool whole) {
     });
   }
   for (table::TableCursor& cursor : std::exchange(cursors_, {})) {
-    if (cursor.HasMoved()) progress_.SetDue();
+    // Commits that brought no rows must be passed before log clean-up takes them.
+    if (cursor.HasMoved() || cursor.last() != cursor.source()->version()) progress_.SetDue();
     cursor.Advance(cursor.source()->version());
   }
   // The rows of files that are gone would drop out of a table that is computed from all of them.

@@ -481,7 +481,7 @@ Terms GrainTracer::OfFunction(const Node& call, const Place& place) {
   sql::ForEachSubexpression(call, [&](const Node& argument) {
     terms = Combine(std::move(terms), Trace(argument, place, Reading::kWhole));
   });
-  if (terms.empty()) return {{.constant_at = place, .signature = call.text + call.unparsed}};
+  if (terms.empty()) return {{.constant_at = place, .signature = prober_.Print(call)}};
   ForgetValues(terms);
   for (Term& term : terms) {
     term.signature = Str("{}({})", call.name, term.signature);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "storage/names.h"
 #include "storage/storage.h"
 #include "table/cursor/file_set.h"
 #include "table/dropped_columns.h"
@@ -13,6 +14,8 @@
 
 namespace lakekey::table {
 namespace {
+
+constexpr const char* kReplaced = "has been replaced by another table";
 
 using Columns = std::map<std::string, std::int64_t>;
 
@@ -82,15 +85,18 @@ void TableCursor::Load() {
 
 std::vector<std::string> TableCursor::PlaceNames() const {
   if (options_.reader.empty()) return {};
-  return {PlaceName(options_.scope, storage::Canonical(source_->path())),
-          PlaceName(options_.scope, RelativePlace(source_->path(), options_.reader))};
+  // A catalog may give a name another location.
+  const std::string& path = source_->path();
+  return {PlaceName(options_.scope, storage::Canonical(path)),
+          PlaceName(options_.scope,
+                    storage::IsName(path) ? path : RelativePlace(path, options_.reader))};
 }
 
 std::string TableCursor::FindDiscontinuity() const {
   if (!last_) {
     // A table that is new here is a new source, unless it stands where another one was read.
     for (const std::string& place : PlaceNames()) {
-      if (positions_.Get(place).value_or(id_) != id_) return "has been replaced by another table";
+      if (positions_.Get(place).value_or(id_) != id_) return kReplaced;
     }
     return options_.follows_changes && SucceedsVanishedNamesake()
                ? "is not the table of that name that was read, which is gone"
@@ -178,6 +184,10 @@ void TableCursor::Refresh() {
   const auto [latest, commits] = source_->ReadNewCommits();
   const bool has_same_columns = latest->definition() == source_->definition();
   source_ = latest;
+  if (last_ && Digest(source_->definition()->id()) != id_) {
+    discontinuity_ = kReplaced;
+    return;
+  }
   if (!commits) return Load();
   if (!has_same_columns && last_ && discontinuity_.empty()) discontinuity_ = FindReplacedColumn();
 }
