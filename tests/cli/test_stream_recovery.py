@@ -62,8 +62,11 @@ def test_a_batch_whose_commit_fails_leaves_nothing_in_the_quarantine_after_the_r
     assert numbers(lakekey.folder / "quarantined") == [1]
 
 
-@pytest.mark.parametrize("name", ["aside", "aside.jsonl", "other.jsonl"])
-def test_a_quarantine_that_has_moved_is_rolled_back_and_no_other(lakekey, name):
+@pytest.mark.parametrize(
+    ("name", "is_cut"),
+    [("aside", False), ("aside.jsonl", False), ("aside.jsonl", True), ("other.jsonl", False)],
+)
+def test_a_quarantine_that_has_moved_is_rolled_back_and_no_other(lakekey, name, is_cut):
     first = name.replace("other", "aside")
     drop(lakekey, "1.jsonl", events("a@0"))
     once(lakekey)
@@ -71,6 +74,8 @@ def test_a_quarantine_that_has_moved_is_rolled_back_and_no_other(lakekey, name):
     drop(lakekey, "2.jsonl", events("a@1 a@15", 1))
     refusal(lakekey, f"--quarantine={first}", "--quarantine-duplicates", status=1)
     lakekey("key", "drop", "out")
+    if is_cut:
+        (lakekey.folder / first).write_bytes((lakekey.folder / first).read_bytes()[:12])
     (lakekey.folder / "moved").mkdir()
     (lakekey.folder / first).rename(lakekey.folder / "moved" / first)
     (lakekey.folder / "moved" / "other.jsonl").write_text('{"n": 7}\n')

@@ -18,6 +18,24 @@
 #include "types/batch.h"
 
 namespace lakekey::stream {
+namespace {
+
+// Whether a file at another path is the batch's quarantine. The run's id in a row shows that, or
+// else a line that was cut off just where the batch began.
+bool EndsWithBatch(const std::string& path, std::int64_t size, const Checkpoint::Pending& batch) {
+  const std::int64_t from = std::max<std::int64_t>(batch.quarantine_bytes - 1, 0);
+  std::string end(size - from, '\0');
+  storage::Descriptor(path, O_RDONLY).ReadAt(from, end.size(), end.data());
+  if (Contains(end, batch.run)) return true;
+  const std::size_t line_break = end.find('\n');
+  if (line_break != end.rfind('\n')) return false;
+  if (batch.quarantine_bytes > 0) return line_break == 0;
+  // A new CSV file starts with its header.
+  return line_break == std::string::npos ||
+         (!end.starts_with('{') && end.find(apply::kRunColumn) < line_break);
+}
+
+}  // namespace
 
 Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outcomes) {
   std::vector<std::int32_t> rows;
@@ -114,12 +132,7 @@ void QuarantineBatch::RollBack(const Context& context, const StreamOptions& opti
   }
   const auto file = storage::Local().Stat(path);
   if (!file || file->is_folder || file->size <= batch.quarantine_bytes) return;
-  if (has_moved) {
-    // Only the run's id in the rows shows that this is the same file.
-    std::string added(file->size - batch.quarantine_bytes, '\0');
-    storage::Descriptor(path, O_RDONLY).ReadAt(batch.quarantine_bytes, added.size(), added.data());
-    if (!Contains(added, batch.run)) return;
-  }
+  if (has_moved && !EndsWithBatch(path, file->size, batch)) return;
   std::filesystem::resize_file(path, batch.quarantine_bytes);
 }
 
