@@ -1,6 +1,6 @@
 """Makes a sample of all that lakekey stores. None is made again: add one for a new format.
 
-usage: PYTHONPATH=.:tests ./dev run python tests/formats/samples.py build/bin/lakekey v2.tar.xz
+usage: PYTHONPATH=.:tests ./dev run python tests/formats/samples.py build/bin/lakekey v3.tar.xz
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from soak import spoiling
 
 from tools.postgres import PREFIX, running
 
-#: Files that a table has taken are known by their absolute paths.
+#: The first two samples know the files that a table has taken by their absolute paths.
 PLACE = Path("/tmp/lakekey-sample")
 CDC = "--key id --sequence-by seq --except seq --delete-when gone --except gone"
 STREAM = "stream views --key id --event-time at --ttl 100s --once"
@@ -28,6 +28,9 @@ FILES = {
     "twice.csv": "id,seq\n1,1\n1,2\n",
     "events/1.csv": "id,seq,city,gone\n1,1,Faro,false\n1,7,Porto,false\n2,9,Lima,true\n",
     "views/1.csv": "id,at\n1,10\n2,20\n",
+    "bad/1.jsonl": '{"id":\n',
+    "log/1.jsonl": '{"op":"c","after":{"id":1,"v":"new"},"source":{"connector":"mysql",'
+    '"server_id":1,"file":"b.1000000","pos":4,"row":0}}\n',
     "pipeline.sql": """
         CREATE STREAMING TABLE raw AS SELECT * FROM STREAM read_files('drops', format => 'csv');
         CREATE MATERIALIZED VIEW totals (id BIGINT, n BIGINT, CONSTRAINT one PRIMARY KEY (id),
@@ -46,6 +49,9 @@ COMMANDS = [
     f"{STREAM} -o firsts --checkpoint firsts-state",
     f"{STREAM} -o parts --format parquet --checkpoint parts-state",
     "run pipeline.sql --lake pipeline",
+    "cdc waiting bad --key id --sequence-by seq --quarantine unreadable",
+    "cdc ordered log --debezium --key id",
+    "stream people -o met --key person_id --ttl 1ms --once --checkpoint met-state",
 ]
 
 
@@ -69,7 +75,8 @@ def kill_when(program, command, has_happened):
     """Kills the command at the first storage call by which something has happened."""
     saved = shutil.copytree(PLACE, PLACE.with_suffix(".saved"))
     for at in count(1):
-        assert spoiling.run(program, PLACE, command.split(), "kill", at, None).struck
+        with spoiling.serving(program) as served:
+            assert served.run(PLACE, command.split(), "kill", at, None).struck
         if has_happened():
             return shutil.rmtree(saved)
         shutil.rmtree(PLACE)

@@ -67,6 +67,18 @@ def test_the_records_of_a_pipeline(run):
     assert run("run pipeline.sql --lake pipeline")["steps"][0]["inserted"] == 1
 
 
+@pytest.mark.parametrize("run", [Path(__file__).with_name("v3.tar.xz")], indirect=True)
+def test_what_the_cursor_added(run, lakekey):
+    older = (PLACE / "log/1.jsonl").read_text().replace("1000000", "999999").replace("new", "old")
+    write({"bad/2.jsonl": '{"id":1,"seq":1}\n', "log/2.jsonl": older})
+    report = run("cdc waiting bad --key id --sequence-by seq --quarantine unreadable")
+    assert (report["inserted"], report["rejected"]) == (1, 0)
+    assert run("cdc ordered log --debezium")["stale"] == 1
+    (PLACE / "people").rename(PLACE / "moved")
+    stream = "stream moved -o met --key person_id --ttl 1ms --once --checkpoint met-state"
+    assert run(stream)["rows_in"] == 0
+
+
 def test_the_record_of_sync_in_a_restored_dump(run, postgres, database):
     url = postgres.url(database)
     restore = [PREFIX / "bin/psql", "-Xq", "--set=ON_ERROR_STOP=1", "-f", PLACE / "postgres.sql"]
