@@ -16,7 +16,8 @@ BatchSpool::Held BatchSpool::Hold(BatchPtr batch) {
   const std::int64_t size = types::ByteCount(batch);
   {
     const std::scoped_lock lock(mutex_);
-    if ((room_bytes_ -= size) >= 0 && !context_.stress().spill) return {std::move(batch)};
+    room_bytes_ -= size;
+    if (room_bytes_ >= 0 && !context_.stress().spill) return {std::move(batch)};
     if (!file_) file_ = std::make_unique<storage::SpillFile>(context_);
   }
   const auto bytes =

@@ -315,7 +315,9 @@ std::string Emit(const Model& model, sql::Connection& connection, const BlockRow
 
 std::string BlockRows::Add(ExtraColumn extra) {
   const auto known = std::ranges::find(extras, extra);
-  return ExtraName(*this, known != extras.end() ? *known : extras.emplace_back(std::move(extra)));
+  if (known != extras.end()) return ExtraName(*this, *known);
+  extras.push_back(std::move(extra));
+  return ExtraName(*this, extras.back());
 }
 
 Node BlockRows::Lift(ExtraColumn extra, const Place& at) {

@@ -481,6 +481,8 @@ class Pipeline(FileJob):
                 self.feed.items, doubt = self.feed.present(), None
                 self.has_rewound = True
                 command.append("--force")
+        # The quarantine is cleared after the commit, and a failure of that is only reported.
+        self.has_rewound |= any("earlier refreshes" in text for text in ending.report["warnings"])
         if first == 0:
             self.taken = len(self.feed.items)
             self.past.clear()

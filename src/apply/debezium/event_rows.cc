@@ -144,11 +144,12 @@ void EventRows::ReadCells(std::size_t part, std::span<const format::CellRequest>
     types::StringsBuilder out(range.rows, cells.size());
     for (std::int64_t row = 0; row < range.rows; ++row) {
       const std::string_view json = cells[row];
-      if (json.empty() || (rejected != nullptr && rejected->Contains(range.first + row))) {
-        out.AppendNull();
-      } else if (request.presence) {
+      const bool is_absent =
+          json.empty() || (rejected != nullptr && rejected->Contains(range.first + row));
+      if (!is_absent && request.presence) {
         out.Append("");
-      } else if (json.front() == 'n' || (finds_nulls && Contains(nulls_, reader.Text(json)))) {
+      } else if (is_absent || json.front() == 'n' ||
+                 (finds_nulls && Contains(nulls_, reader.Text(json)))) {
         out.AppendNull();
       } else if (json.front() == '{' || json.front() == '[') {
         types::PutCompactJson(json, out);

@@ -89,7 +89,8 @@ class Cursor {
   /// Calls read(record) for the record that a recursion stands for.
   void Recurse(const Node& node, const auto& read) {
     Expand(node.target->weight);
-    if ((depth_ += node.target->depth) > kMaxValueDepth) ThrowOverLimit("a value nests too deep");
+    depth_ += node.target->depth;
+    if (depth_ > kMaxValueDepth) ThrowOverLimit("a value nests too deep");
     read(*node.target);
     depth_ -= node.target->depth;
   }
@@ -98,7 +99,8 @@ class Cursor {
   void Expand(std::int64_t weight) {
     constexpr std::int64_t kFreeBytes = 1 << 20;
     constexpr std::int64_t kMaxRatio = 1024;
-    if ((expansion_ += weight) > kFreeBytes + (kMaxRatio * position()))
+    expansion_ += weight;
+    if (expansion_ > kFreeBytes + (kMaxRatio * position()))
       ThrowOverLimit("its values expand to over 1,024 times their size");
   }
 

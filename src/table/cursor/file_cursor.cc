@@ -357,7 +357,7 @@ std::vector<format::NamedInput> FileCursor::TakeAll(std::span<PendingFile> files
       inputs[i].name = file.path();
       if (file.is_text()) ResumeAt(entry, file, inputs[i]);
       if (content->is_remote() || file.is_decoded()) {
-        inputs[i].open = [content] { return content; };
+        inputs[i].open = [held = content] { return held; };
       } else {
         inputs[i].open = [path = file.path(), end]() -> InputPtr {
           return std::make_shared<FilePrefix>(storage::For(path).Open(path), end);

@@ -231,7 +231,7 @@ void TableCursor::Advance(SnapshotId version) {
 std::optional<std::string> TableCursor::Import(Positions& positions, const std::string& scope,
                                                const Imported& old) {
   if (!old.place.empty()) positions.Set(PlaceName(scope, old.place), old.id);
-  const std::string prefix = PrefixOf(scope, old.id);
+  std::string prefix = PrefixOf(scope, old.id);
   // Version 1 took a table that had moved for a second source.
   if (positions.Get(prefix + "version") > old.version) return std::nullopt;
   positions.Set(prefix + "version", old.version);
