@@ -226,6 +226,17 @@ def test_a_restore_that_undoes_our_own_brings_the_progress_forward(writer):
     assert writer.report.get("source_rows", 1) == 1
 
 
+def test_the_hint_names_the_commit_of_a_batch_that_a_rival_preceded(lakekey):
+    job = Job(lakekey, "stream", "drops")
+    job.drop(10, 20)
+    # The batch was made for version 1, and lands behind a rival's commit.
+    log = job.path("lake/t/_delta_log")
+    (log / f"{1:020}.json").rename(log / f"{2:020}.json")
+    (log / f"{1:020}.json").write_text('{"commitInfo":{"operation":"OPTIMIZE"}}\n')
+    job.table.restore(0)
+    assert "table restore lake/t --version 2" in job.refusal()
+
+
 def test_a_stream_can_adopt_a_restored_output(lakekey):
     job = Job(lakekey, "stream", "drops")
     job.drop(10, 20)

@@ -56,9 +56,7 @@ class TableStreamSink final : public StreamSink {
     return {.mark = Mark(),
             .has_others = std::ranges::any_of(table->app_versions(), is_other_stream),
             .columns = table->definition()->schema(),
-            .restore_to = table::AppVersionOf(table, job_) == last_mark
-                              ? table::AppVersionOf(table, job_ + ".version")
-                              : std::nullopt};
+            .restore_to = Mark() < last_mark ? FindCommitOf(table, last_mark) : std::nullopt};
   }
 
   bool Adopt(std::int64_t mark) override {
@@ -109,6 +107,20 @@ class TableStreamSink final : public StreamSink {
   table::Progress OpenProgress(const table::SnapshotPtr& table, std::int64_t last_mark,
                                bool adopt) const {
     return {context_, table, OptionsOf(last_mark, adopt)};
+  }
+  // The version that committed a mark which the table still records. It is later than the one
+  // recorded with the mark if a rival committed first.
+  std::optional<std::int64_t> FindCommitOf(const table::SnapshotPtr& table,
+                                           std::int64_t mark) const {
+    const auto planned = table::AppVersionOf(table, job_ + ".version");
+    if (!planned || table::AppVersionOf(table, job_) != mark) return std::nullopt;
+    for (std::optional version(table::SnapshotId{*planned}); version;
+         version = table->Successor(version)) {
+      const auto commit = table->FindCommit(*version);
+      if (!commit) break;
+      if (Contains(commit->app_ids, job_)) return version->number();
+    }
+    return std::nullopt;
   }
   std::int64_t Mark() const { return progress_->Get("").value_or(0); }
 

@@ -151,7 +151,7 @@ void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& me
       continue;
     LakeTable& data = *table.ref->table;
     TableSubset& subset = *table.ref->subset;
-    if (!suspect && !(data.KeyHolds() && !data.KeyHasNulls()) &&
+    if (!suspect && (!data.KeyHolds() || data.KeyHasNulls()) &&
         !IsJoinedAsChild(model_, table, step.partner_keys, step.keys) &&
         subset.RepeatsOnlyInCopies(joined) && subset.RepeatedEvidentKey().empty()) {
       // Where rows are only counted, the copies may as well be facts.

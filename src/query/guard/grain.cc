@@ -542,7 +542,7 @@ Terms GrainTracer::OfWindow(const Node& window, const Place& place, Reading read
       window.Calls("first_value") || window.Calls("last_value") || window.Calls("nth_value");
   // Running totals overlap within their partition. What else moves with the row is the row's.
   const bool moves =
-      window.is_framed && !window.Calls("first_value") && !(is_total && reading == Reading::kSum);
+      window.is_framed && !window.Calls("first_value") && (!is_total || reading != Reading::kSum);
   if (!is_of_partition || moves) {
     Terms terms = OfRows(place);
     ForgetValues(terms);

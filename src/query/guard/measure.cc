@@ -96,7 +96,7 @@ Node IdentityOf(Prober& prober, BlockRows& rows, const Place& at, const Grain& g
     return rows.Lift({.of = {relation}, .carrier = grain.carrier}, at);
   });
   if (parts.size() == 1 && grain.place.block == nullptr) return parts[0];
-  const Node mark = grain.place.block != nullptr ? MarkOf(rows, at, grain.Anchor()) : parts[0];
+  Node mark = grain.place.block != nullptr ? MarkOf(rows, at, grain.Anchor()) : parts[0];
   for (const Node& key : grain.keys) parts.push_back(rows.Lift({grain.place, key}, at));
   if (parts.empty()) return mark;
   return OnlyIf(IsNotNull(mark), sql::Fill(prober.connection(), "_1::VARCHAR",

@@ -24,10 +24,12 @@ struct Consumer {
 
 // The outermost SELECT whose joined rows are those of `block`, with more joins and filters.
 const Relation& LastToPassRows(const Relation& block) {
-  const bool passes = block.PassesRows() && !block.has_window && !block.limit &&
-                      block.distinct_on.empty() && block.role == Role::kSource &&
-                      !block.IsOptional();
-  return passes ? LastToPassRows(*block.parent) : block;
+  const Relation* last = &block;
+  while (last->PassesRows() && !last->has_window && !last->limit && last->distinct_on.empty() &&
+         last->role == Role::kSource && !last->IsOptional()) {
+    last = last->parent;
+  }
+  return *last;
 }
 
 // Whether a relation only chooses among the rows of its parent, as by SEMI JOIN, EXISTS or IN.

@@ -74,8 +74,8 @@ void DecodeAsArrow(const Schema& schema, std::string_view bytes) {
 
 void ReadContainer(const std::string& bytes) {
   static const Context kContext({.threads = 1});
-  const auto file = std::make_shared<text_test::MemoryFile>(bytes);
-  const auto source = OpenContainerFiles(kContext, "f", {{"f", [&] { return file; }}});
+  const auto open = [&] { return std::make_shared<text_test::MemoryFile>(bytes); };
+  const auto source = OpenContainerFiles(kContext, "f", {{"f", open}});
   std::vector<types::Column> columns;
   for (const std::string& name : source->column_names()) columns.push_back({name});
   const auto scan = source->Prepare(columns);
