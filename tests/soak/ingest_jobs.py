@@ -380,7 +380,7 @@ class Views(FileJob):
         self.history.note("far-ahead event")
         outlier = (KEYS, self.time + self.rng.choice([10**4, 10**7, 10**9]), self.history.tick())
         copies = [outlier] * self.rng.choice([1, 1, 3])
-        self.feed.deliver(self.new_items() + copies + self.new_rows())
+        self.feed.deliver(self.new_rows() + copies + self.new_rows())
 
     def jump(self):
         self.settle()
