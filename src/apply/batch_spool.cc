@@ -14,6 +14,10 @@ namespace lakekey::apply {
 
 BatchSpool::Held BatchSpool::Hold(BatchPtr batch) {
   const std::int64_t size = types::ByteCount(batch);
+  return Hold(std::move(batch), size);
+}
+
+BatchSpool::Held BatchSpool::Hold(BatchPtr batch, std::int64_t size) {
   {
     const std::scoped_lock lock(mutex_);
     room_bytes_ -= size;

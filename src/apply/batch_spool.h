@@ -25,6 +25,8 @@ class BatchSpool {
 
   const SchemaPtr& schema() const { return schema_; }
   Held Hold(BatchPtr batch);
+  /// For a slice, which counts only with its share of the buffers.
+  Held Hold(BatchPtr batch, std::int64_t size);
   BatchPtr Load(const Held& held) const;
 
  private:

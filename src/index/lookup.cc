@@ -101,8 +101,13 @@ class KeyIndex::Lookup {
         is_ranked ? probe_.ranking->Encode(values.subspan(key_size), batch->num_rows())
                   : keys::EncodedRows();
     const std::string_view unranked = HasOrder() ? kLosingOrder : "";
+    std::vector<std::uint64_t> hashes(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) hashes[i] = Hash(keys[i]);
+    // The filter of a large batch does not fit the processor's cache.
+    constexpr std::size_t kAhead = 16;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (!admit(i, Hash(keys[i]))) continue;
+      if (i + kAhead < rows.size()) filter_.Prefetch(FilterBit(hashes[i + kAhead]));
+      if (!admit(i, hashes[i])) continue;
       grouper_->Add(worker, keys[i], is_ranked ? orders[i] : unranked, rows[i] + offset);
     }
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -25,7 +26,7 @@ void AppendAsLine(std::string_view value, std::string& lines);
 class KafkaClient;
 class KafkaSession;
 
-/// A message, whose bytes last as long as its visit.
+/// A message, whose bytes last as long as its visit, or that of its group.
 struct KafkaMessage {
   std::int32_t partition = 0;
   std::int64_t offset = 0;
@@ -33,7 +34,7 @@ struct KafkaMessage {
   std::string_view value;        ///< Empty in a tombstone.
   const void* handle = nullptr;  ///< The client library's message, for Header.
 
-  /// The value of the last header of that name.
+  /// The value of the last header of that name. The first call for a message parses them all.
   std::optional<std::string_view> Header(const char* name) const;
 };
 
@@ -54,6 +55,11 @@ class KafkaReader {
   };
   /// Returns whether there is room for another.
   using VisitMessage = std::function<bool(const KafkaMessage&)>;
+  /// For a caller that works on many messages at once, without copying them.
+  struct Groups {
+    std::size_t bytes = 0;  ///< About the memory that a group takes.
+    std::function<void(std::span<const KafkaMessage>)> visit;
+  };
 
   /// Goes on from the offsets in `positions`, and advances them. If there are none at all,
   /// `options.start` applies. It borrows the context and the positions.
@@ -63,7 +69,9 @@ class KafkaReader {
 
   /// Visits messages, tombstones too, until there is no more room, every partition is drained or,
   /// unless `once`, `max_wait` has passed. Offsets that have expired unread are an error.
-  void ReadMessages(std::chrono::milliseconds max_wait, const VisitMessage& visit);
+  /// With `groups`, each is then visited again among others.
+  void ReadMessages(std::chrono::milliseconds max_wait, const VisitMessage& visit,
+                    const Groups* groups = nullptr);
   const std::map<std::int32_t, Partition>& partitions() const { return partitions_; }
   bool IsDrained() const;
   /// Whether the brokers were lost, and nothing has come from them since.
@@ -76,7 +84,7 @@ class KafkaReader {
   bool AddPartitions(bool is_first_run);
   /// Like the above. Throws if the topic is not the one that has been read.
   bool VerifyTopic(bool may_restart);
-  void Poll(std::chrono::milliseconds max_wait, const VisitMessage& visit);
+  void Poll(std::chrono::milliseconds max_wait, const VisitMessage& visit, const Groups* groups);
   Error DescribeGap(std::int32_t partition, std::int64_t offset) const;
 
   const Context& context_;

@@ -228,6 +228,8 @@ std::unique_ptr<KafkaClient> OpenConsumer(const Context& context, const std::str
       {{"group.id", "lakekey"},
        {"fetch.wait.max.ms", is_tailing ? "100" : "5"},
        {"fetch.queue.backoff.ms", "10"},
+       // The limit in bytes leaves out the headers, and the record of each message.
+       {"queued.min.messages", "30000"},
        {"queued.max.messages.kbytes", std::to_string(std::clamp<std::int64_t>(
                                           context.memory_limit_bytes() / 16 / 1024, 1, 65536))}});
   return std::make_unique<KafkaClient>(

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <exception>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -13,6 +14,42 @@ namespace lakekey::io {
 
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
+
+namespace {
+
+using OwnedMessage = std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)>;
+
+// Keeps messages until there are enough for a group. It must not outlive their client.
+class MessageGroup {
+ public:
+  explicit MessageGroup(const KafkaReader::Groups* groups) : groups_(groups) {}
+
+  void Add(OwnedMessage owned, const KafkaMessage& message) {
+    // The library's own record of a message, and the headers.
+    constexpr std::size_t kOverheadBytes = 512;
+    if (groups_ == nullptr) return;
+    owned_.push_back(std::move(owned));
+    messages_.push_back(message);
+    bytes_ += message.key.size() + message.value.size() + kOverheadBytes;
+    if (bytes_ >= groups_->bytes) Flush();
+  }
+
+  void Flush() {
+    if (messages_.empty()) return;
+    groups_->visit(messages_);
+    messages_.clear();
+    owned_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  const KafkaReader::Groups* groups_;
+  std::vector<OwnedMessage> owned_;
+  std::vector<KafkaMessage> messages_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
 
 std::optional<std::string_view> KafkaMessage::Header(const char* name) const {
   rd_kafka_headers_t* headers = nullptr;
@@ -111,28 +148,35 @@ bool KafkaReader::IsDrained() const {
                              [](const auto& partition) { return partition.second.is_drained; });
 }
 
-void KafkaReader::ReadMessages(milliseconds max_wait, const VisitMessage& visit) {
+void KafkaReader::ReadMessages(milliseconds max_wait, const VisitMessage& visit,
+                               const Groups* groups) {
   const bool is_due = !once_ && steady_clock::now() - listed_ > std::chrono::seconds(10);
   if (is_due && VerifyTopic(false)) AddPartitions(false);
   bool has_read = false;
-  Poll(max_wait, [&](const KafkaMessage& message) {
+  const auto note = [&](const KafkaMessage& message) {
     has_read = true;
     return visit(message);
-  });
+  };
+  Poll(max_wait, note, groups);
   // The client follows a name, so the messages may be of a topic that was made meanwhile.
   if (has_read && once_) client_->Await(context_, [&] { return VerifyTopic(false); });
   while (has_read && !once_ && !VerifyTopic(false)) context_.CheckCancelled();
   for (const auto& [number, partition] : partitions_) cursor_.Advance(number, partition.next);
 }
 
-void KafkaReader::Poll(milliseconds max_wait, const VisitMessage& visit) {
+void KafkaReader::Poll(milliseconds max_wait, const VisitMessage& visit, const Groups* groups) {
+  MessageGroup group(groups);
   auto heard = steady_clock::now();
   const auto deadline = heard + max_wait;
+  bool was_timeless = false;
   for (bool has_room = true; has_room && !(once_ && IsDrained());) {
     context_.CheckCancelled();
-    const std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)> message(
-        KAFKA(consumer_poll)(client_->handle(), IsDrained() ? 0 : 100), KAFKA(message_destroy));
-    const auto now = steady_clock::now();
+    OwnedMessage message(KAFKA(consumer_poll)(client_->handle(), IsDrained() ? 0 : 100),
+                         KAFKA(message_destroy));
+    // A backlog that is read to its end has no deadline, which spares each message the clock.
+    const bool is_timeless = once_ && message && message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+    const auto now = is_timeless ? heard : steady_clock::now();
+    if (std::exchange(was_timeless, is_timeless)) heard = now;
     if (once_ && now - heard > milliseconds(kKafkaTimeoutMs))
       client_->Fail("read", "no broker answers");
     has_room = once_ || (now < deadline && (message || !IsDrained()));
@@ -169,12 +213,15 @@ void KafkaReader::Poll(milliseconds max_wait, const VisitMessage& visit) {
     partition.next = std::max(partition.next, message->offset + (is_end ? 0 : 1));
     partition.is_drained = is_end || (once_ && partition.next >= partition.end);
     if (is_end) continue;
-    has_room &= visit({.partition = message->partition,
-                       .offset = message->offset,
-                       .key = {static_cast<const char*>(message->key), message->key_len},
-                       .value = {static_cast<const char*>(message->payload), message->len},
-                       .handle = message.get()});
+    const KafkaMessage read{.partition = message->partition,
+                            .offset = message->offset,
+                            .key = {static_cast<const char*>(message->key), message->key_len},
+                            .value = {static_cast<const char*>(message->payload), message->len},
+                            .handle = message.get()};
+    has_room &= visit(read);
+    group.Add(std::move(message), read);
   }
+  group.Flush();
   for (auto& [number, partition] : partitions_) {
     std::int64_t low = 0;
     std::int64_t high = 0;

@@ -26,6 +26,13 @@ class KafkaSession {
   /// if the brokers tell them. It costs one request, and one more for each broker.
   std::map<std::string, std::optional<std::int64_t>> ListTopics(const std::string& url);
 
+  /// Lets topics take turns, so that one with a backlog does not hold up the others.
+  struct Turn {
+    bool is_limited = false;  ///< The next batch is to end after a share of a backlog.
+    bool has_more = false;    ///< The last batch ended before the end of its topic.
+  };
+  Turn& turn() { return turn_; }
+
   /// A consumer for the topic of `url`, which has no partitions assigned.
   std::unique_ptr<KafkaClient> Borrow(const std::string& url);
   /// A consumer that has failed is not given back, so that the next one starts afresh.
@@ -36,6 +43,7 @@ class KafkaSession {
   const KafkaOptions& options_;
   MessageDecoder decoder_;
   std::unique_ptr<KafkaClient> idle_;
+  Turn turn_;
 };
 
 }  // namespace lakekey::io

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/context.h"
 #include "lakekey/options.h"
 
 namespace lakekey::format::avro {
 class Cursor;
+struct JsonSpan;
 struct Node;
 class Schema;
 }  // namespace lakekey::format::avro
@@ -44,12 +48,24 @@ class MessageDecoder {
   Unframed Unframe(std::string_view message) const;
 
   /// JSON as it is, and Avro, in `scratch`, as Kafka Connect's JSON converter would have written
-  /// it.
-  DecodedMessage AsConnectJson(std::string_view message, std::string& scratch) const;
+  /// it. `outline` gets that of Avro, as in format/avro/json.h, and is otherwise emptied.
+  DecodedMessage AsConnectJson(std::string_view message, std::string& scratch,
+                               std::vector<format::avro::JsonSpan>* outline = nullptr) const;
+
+  struct Suspicion {
+    std::uint32_t id = 0;
+    std::string problem;
+    bool is_common = false;  ///< More messages have failed by this id than damage explains.
+  };
+  /// Set if a message cannot be decoded and the registry may be to blame, since its schema id has
+  /// not yet read any. For one thread at a time.
+  std::optional<Suspicion> Suspect(std::string_view message) const;
 
  private:
   class SchemaCache;
+  struct Verdicts;
   std::unique_ptr<SchemaCache> schemas_;
+  std::unique_ptr<Verdicts> verdicts_;
 };
 
 /// Replaces `json` with what `append`, of format/avro/json.h, makes of a whole message's Avro.

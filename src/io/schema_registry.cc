@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "storage/object/client.h"
 
@@ -47,8 +49,10 @@ SchemaRegistry::SchemaRegistry(const Context& context, const KafkaOptions& optio
   std::string user_info;
   std::string token;
   std::string implied;
+  std::string ids;
   const std::map<std::string_view, std::string*> targets = {
       {"url", &url},
+      {"quarantine.ids", &ids},
       {"basic.auth.user.info", &user_info},
       {"basic.auth.credentials.source", &implied},
       {"bearer.auth.token", &token},
@@ -61,11 +65,17 @@ SchemaRegistry::SchemaRegistry(const Context& context, const KafkaOptions& optio
     const std::size_t prefix = name.starts_with(kRegistryPrefix) ? kRegistryPrefix.size() : 0;
     const auto target = targets.find(std::string_view(name).substr(prefix));
     if (target == targets.end()) {
-      throw Error(ErrorKind::kUsage, Str("the schema registry has no setting {}", name),
-                  "it takes basic.auth.user.info, bearer.auth.token, and schema.registry. before "
-                  "url, ssl.ca.location, ssl.certificate.location or ssl.key.location");
+      throw Error(
+          ErrorKind::kUsage, Str("the schema registry has no setting {}", name),
+          "it takes basic.auth.user.info, bearer.auth.token, and schema.registry. before "
+          "url, quarantine.ids, ssl.ca.location, ssl.certificate.location or ssl.key.location");
     }
     *target->second = value;
+  }
+  for (const auto part : std::views::split(ids, ',')) {
+    const auto id = ParseWhole<std::uint32_t>(Trim(std::string_view(part.begin(), part.end())));
+    RefuseIf(!id, "schema.registry.quarantine.ids is not a list of schema ids", "write it as 7,12");
+    quarantined_ids_.insert(id.value_or(0));
   }
   if (!options.schema_registry.empty()) url = options.schema_registry;
   is_ruled_out_ = url == "none";

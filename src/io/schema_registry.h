@@ -34,6 +34,8 @@ class SchemaRegistry {
   const std::string& url() const { return url_; }
   /// Whether the user has said that there is none, and so that no message is Avro.
   bool is_ruled_out() const { return is_ruled_out_; }
+  /// The schema ids whose messages the user has declared damaged, if they cannot be decoded.
+  const std::set<std::uint32_t>& quarantined_ids() const { return quarantined_ids_; }
   /// Nothing if the registry says that it has no such schema. Any other failure is an error.
   std::optional<Entry> Fetch(std::uint32_t id) const;
 
@@ -49,6 +51,7 @@ class SchemaRegistry {
   const Context& context_;
   std::string url_;
   bool is_ruled_out_ = false;
+  std::set<std::uint32_t> quarantined_ids_;
   std::vector<std::string> headers_;
   storage::TlsFiles tls_;
 };

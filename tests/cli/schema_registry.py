@@ -19,7 +19,7 @@ class Handler(BaseHTTPRequestHandler):
             status, body = registry.status, {"message": "try later"}
         elif authorization != registry.authorization:
             status, body = 401, {"error_code": 401, "message": f"refused {authorization}"}
-        elif path in registry.replies:
+        elif path in registry.replies and len(registry.requests) > registry.unknown_for:
             status, body = 200, registry.replies[path]
         else:
             status, body = 404, {"error_code": 40403 if path.startswith("/schemas/") else 404}
@@ -37,6 +37,8 @@ class Registry(ThreadingHTTPServer):
         """`certificate` is a file that also has its key."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.replies, self.requests, self.status, self.authorization = {}, [], 200, None
+        #: How many requests it answers as if it had no schemas.
+        self.unknown_for = 0
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)

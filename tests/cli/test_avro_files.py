@@ -75,6 +75,21 @@ def test_every_command_takes_an_avro_file(lakekey, tmp_path):
     assert "writes no .avro files" in lakekey("cat", "merged", "-o", "o.avro", status=2).stderr
 
 
+def test_a_pipeline_reads_avro_files_once_or_as_a_stream(lakekey, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "p.sql").write_text(
+        """CREATE STREAMING TABLE raw AS SELECT * FROM STREAM read_files('in', format => 'avro');
+        CREATE MATERIALIZED VIEW total AS SELECT sum(id) AS ids FROM read_files('in/*.avro');"""
+    )
+    for number in (1, 2):
+        with (tmp_path / f"in/{number}.avro").open("wb") as file:
+            schema = record(id="long", tags={"type": "array", "items": "string"})
+            fastavro.writer(file, schema, [{"id": number, "tags": ["a"] * number}])
+        lakekey("run", "p.sql")
+    assert sorted(row["tags"] for row in rows(lakekey, "raw")) == [["a"], ["a", "a"]]
+    assert rows(lakekey, "total") == [{"ids": 3}]
+
+
 def test_types_that_fastavro_leaves_encoded(lakekey, tmp_path):
     def connect(base, name, **more):
         return {"type": base, "connect.name": name, **more}

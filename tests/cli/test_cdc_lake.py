@@ -155,3 +155,28 @@ def test_following_finds_new_topics_and_retries_a_stopped_table(lakekey, source)
     assert outcomes(json.loads(stdout)) == expected
     assert stderr.count("HTTP 403") == 1
     assert "has recovered" in stderr
+
+
+@pytest.mark.parametrize("debezium", [False, True])
+def test_tables_take_turns_while_one_has_a_backlog(lakekey, source, debezium):
+    """Under --stress-spill a turn has two messages."""
+
+    def change(key):
+        envelope = {"op": "c", "after": event(key), "source": {"lsn": key}}
+        return {"id": key}, envelope if debezium else event(key)
+
+    # Tombstones alone make no table, and so no progress.
+    source.topic("aged", *(({"id": key}, None) for key in range(5, 9)), change(1))
+    source.topic("busy", *map(change, range(1, 8)))
+    source.topic("calm", change(1))
+    flags = ["--debezium"] if debezium else PLAIN
+    with following(lakekey, "cdc", "lake", source.url(), *flags, "--follow", "--stress-spill"):
+        wait_until(lambda: source.has("busy", [(key, 1) for key in range(1, 8)]))
+        wait_until(lambda: source.has("aged", [(1, 1)]))
+
+    def commits(name):
+        return sorted(
+            file.stat().st_mtime_ns for file in source.table(name).glob("_delta_log/*.json")
+        )
+
+    assert commits("busy")[0] <= commits("calm")[0] < commits("busy")[-1]

@@ -222,6 +222,45 @@ def test_a_change_of_key_may_follow_a_blocking_snapshot_that_shows_it(lakekey, c
     assert table(lakekey) == [(1, "new"), (2, "old")]
 
 
+def moves(old, new, lsn, changed):
+    source = postgres(lsn, lsn - 5, ts_ms=changed)
+    return [
+        event("d", {"k": old}, sent=7000, **source),
+        put("c", PLACEHOLDER, source, sent=7000, k=new),
+    ]
+
+
+@pytest.mark.parametrize("size", [1, 4, 99])
+@pytest.mark.parametrize("last_commit", [200, None])
+@pytest.mark.parametrize("path", [[1, 2], [1, 5, 2]])
+def test_a_row_never_gets_the_values_of_its_old_keys_next_holder(lakekey, path, last_commit, size):
+    """The same events would come if the changes had followed the snapshot, with "third" moving."""
+    paused = postgres(210, last_commit, ts_ms=5000, snapshot="true")
+    events = [
+        put("c", "moved", postgres(110, 100, ts_ms=1000), sent=1001),
+        put("r", "third", paused, sent=6000),
+        put("r", "moved", paused, sent=6000, k=2),
+        event("d", {"k": 2}, sent=7000, **postgres(300, 290, ts_ms=3000)),
+    ]
+    for number, (old, new) in enumerate(itertools.pairwise(path)):
+        events += moves(old, new, 310 + 10 * number, changed=3000)
+    events.append(put("c", "third", postgres(410, 400, ts_ms=4000), sent=7001))
+    said = [apply(lakekey, *events[i : i + size]).stderr for i in range(0, len(events), size)]
+    assert table(lakekey) == [(1, "third"), (2, None)]
+    assert "such as x" in "".join(said)
+    apply(lakekey, put("r", "moved", postgres(500, 500, snapshot="incremental"), sent=8000, k=2))
+    assert table(lakekey) == [(1, "third"), (2, "moved")]
+
+
+@pytest.mark.parametrize(("last_commit", "changed"), [(None, 3000), (200, 6500)])
+def test_keys_swap_during_a_first_snapshot_or_after_a_blocking_one(lakekey, last_commit, changed):
+    read = postgres(210, last_commit, ts_ms=5000, snapshot="true")
+    apply(lakekey, put("r", "one", read, sent=6000), put("r", "two", read, sent=6000, k=2))
+    swap = [moves(*step, changed) for step in [(1, 9, 310), (2, 1, 320), (9, 2, 330)]]
+    apply(lakekey, *itertools.chain(*swap))
+    assert table(lakekey) == [(1, "two"), (2, "one")]
+
+
 def test_a_compressed_transaction_counts_its_rows_anew_in_each_statement(lakekey):
     a, b, c = ({"k": 1, "x": x} for x in "abc")
     apply(lakekey, event("u", a, b, **binlog(1, 50, 3)), event("u", b, c, **binlog(1, 50, 0)))

@@ -51,6 +51,36 @@ def test_every_spelling_of_the_placeholder_keeps_its_value(lakekey):
     assert table(lakekey) == [(1, 2, *first.values())]
 
 
+VECTOR = [i / 4 for i in range(300)]
+
+
+@pytest.mark.parametrize("size", [1, 9])
+@pytest.mark.parametrize("choice", ["keep", "null"])
+@pytest.mark.parametrize("has_schema", [True, False])
+def test_null_after_a_large_array_without_a_placeholder_needs_a_choice(
+    lakekey, has_schema, choice, size
+):
+    def run(*events, flags=(), status=0):
+        kind = {"type": "array", "items": {"type": "double"}}
+        sent = [with_schema(each, v=kind) if has_schema else each for each in events]
+        for first in range(0, len(sent), size):
+            result = apply(lakekey, *sent[first : first + size], flags=flags, status=status)
+        return result.stderr
+
+    created = [change(k, k, "c", v=[0.5] if k == 1 else VECTOR) for k in range(1, 5)]
+    whole = change(12, 2, v=None) | {"before": {"k": 2, "v": VECTOR}}
+    run(*created, change(10, v=None), change(11, v=None), whole, flags=["--key=k"])
+    assert table(lakekey) == [(1, None), (2, None), (3, VECTOR), (4, VECTOR)]
+
+    run(event("d", {"k": 4}, **postgres(30, 29)))
+    doubtful = [change(30, 5, "c", v=None), change(40, 3, v=None)]
+    for each in doubtful:
+        assert "REPLICA IDENTITY FULL" in run(each, status=2)
+    run(*doubtful, change(50, 6, "c", v=None), flags=[f"--absent={choice}"])
+    kept = VECTOR if choice == "keep" else None
+    assert table(lakekey) == [(1, None), (2, None), (3, kept), (5, kept), (6, None)]
+
+
 def test_a_connector_may_have_its_own_placeholder(lakekey):
     events = [change(10, x="long"), change(20, x="?!")]
     apply(lakekey, *events, flags=["--key=k", "--unavailable-value=hex:3f21"])
@@ -156,3 +186,35 @@ def test_mongodb_is_refused_even_with_a_quarantine(lakekey):
     document = event("c", after='{"_id": 1}', connector="mongodb")
     flags = ["--key=_id", "--quarantine=aside"]
     assert "MongoDB" in apply(lakekey, document, flags=flags, status=2).stderr
+
+
+@pytest.mark.parametrize("shape", ["pretty", "array", "pretty array"])
+def test_events_need_not_be_one_to_a_line(lakekey, shape):
+    def run(name, *events, status=0):
+        indent = 2 if "pretty" in shape else None
+        objects = [events] if "array" in shape else events
+        (lakekey.folder / name).write_text("\n".join(json.dumps(o, indent=indent) for o in objects))
+        return lakekey("cdc", "t", name, "--debezium", "--key=k", status=status)
+
+    put = [event("c", after={"k": k}, connector="db2", ts_ms=1) for k in (1, 2)]
+    run("a.json", put[0], event("t", connector="db2", ts_ms=1), put[1])
+    assert table(lakekey) == [(2,)]
+    line = {"pretty": 13, "array": 2, "pretty array": 14}[shape]
+    assert f"line {line}: it has no op" in run("b.json", put[0], {"k": 1}, status=2).stderr
+
+
+def test_parquet_is_refused_with_a_way_on(lakekey):
+    lakekey("cat", "-", "--input-format=jsonl", "-o", "e.parquet", input=lines([change(1, x="a")]))
+    command = ("--debezium", "--key=k")
+    assert "--format jsonl" in lakekey("cdc", "t", "e.parquet", *command, status=2).stderr
+    lakekey("cdc", "t", "-", *command, input=lakekey("cat", "e.parquet", "--format=jsonl").stdout)
+    assert table(lakekey) == [(1, "a")]
+
+
+def test_the_events_of_other_tables_have_no_say_in_the_columns(lakekey):
+    ours = event("c", after={"k": 1, "v": 5}, **postgres(1, table="a", db="d"))
+    theirs = event("c", after={"code": "x", "v": "text"}, **postgres(2, table="b", db="d"))
+    flags = ["--key=k", "--where=__source_db = 'd' and __source_table = 'a'"]
+    for events in ([theirs], [ours, theirs], [theirs]):
+        apply(lakekey, *events, flags=flags)
+    assert table(lakekey) == [(1, 5)]

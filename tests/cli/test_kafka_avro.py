@@ -168,6 +168,52 @@ def test_only_a_message_that_is_to_blame_is_quarantined(lakekey, broker, registr
     assert all(cause in error for (error, _, _), cause in zip(kept, bad.values(), strict=True))
 
 
+@pytest.mark.parametrize("trouble", ["behind", "wrong", "among others"])
+def test_a_registry_in_trouble_sends_nothing_to_the_quarantine(
+    lakekey, broker, registry, reading, trouble
+):
+    topic, old, new = Topic(broker), registry.register(PLAIN), registry.register(PLAIN)
+    ids = range(1, 30 if trouble == "among others" else 4)
+    is_new = (lambda n: n % 2 == 0) if trouble == "among others" else (lambda n: n > 1)
+    topic.send([(new if is_new(n) else old)({"id": n, "seq": 1}) for n in ids])
+    right = registry.replies.pop("/schemas/ids/2")
+    if trouble != "behind":
+        registry.replies["/schemas/ids/2"] = {"schema": '"double"'}
+    command = (*reading(topic), registry.flag, "--quarantine=aside")
+    assert "schema.registry.quarantine.ids=2" in lakekey(*command, status=2).stderr
+    assert not (lakekey.folder / "aside").exists()
+
+    registry.replies["/schemas/ids/2"] = right
+    lakekey(*command)
+    assert rows(lakekey.folder / "t", "id") == [(n,) for n in ids]
+    topic.send([b"\0\0\0\0\2junk"])
+    lakekey(*command, "--kafka=schema.registry.quarantine.ids=7,2")
+    assert len(rows(lakekey.folder / "aside")) == 1
+
+
+def test_a_registry_that_is_a_moment_behind_is_waited_for(lakekey, broker, registry, reading):
+    topic = Topic(broker)
+    topic.send([registry.register(PLAIN)({"id": 1, "seq": 1})])
+    registry.unknown_for = 2
+    lakekey(*reading(topic), registry.flag)
+    assert rows(lakekey.folder / "t") == [(1, 1)]
+
+
+def test_a_tombstone_waits_for_the_schema_of_its_key(lakekey, broker, registry):
+    topic = Topic(broker)
+    topic.send([({"id": 1}, {"op": "c", "after": {"id": 1}, "source": {"lsn": 1}})])
+    topic.send([(registry.register(record("Key", id="long"))({"id": 1}), None)])
+    command = ("cdc", "t", topic.url, "--debezium", registry.flag, "--quarantine=aside")
+    right, registry.replies["/schemas/ids/1"] = (
+        registry.replies["/schemas/ids/1"],
+        {"schema": '"double"'},
+    )
+    assert "nothing is quarantined" in lakekey(*command, status=2).stderr
+    registry.replies["/schemas/ids/1"] = right
+    assert lakekey.json(*command)["rejected"] == 0
+    assert rows(lakekey.folder / "t") == []
+
+
 def test_a_topic_of_json_can_say_that_it_has_no_registry(lakekey, broker, reading):
     topic = Topic(broker)
     topic.send([b"\0\0\0\0\1junk", {"id": 1, "seq": 1}])

@@ -83,6 +83,7 @@ DAYS = ("2024-02-29", "1970-01-01", "1969-12-31", "1900-01-01", "2400-06-30")
 MOMENTS = ("2024-02-29 13:05:00.25", "1970-01-01 00:00:00", "1969-12-31 23:59:59.999999")
 MOMENTS += ("2400-06-30 01:02:03.000004",)
 INFINITIES = ("infinity", "-infinity")
+ENDS = "{infinity,-infinity}"
 FLOATS = (0.1, -1.5e-30, 3e30, 7.0)
 
 ACCOUNTS = Table(
@@ -168,11 +169,11 @@ POSTGRES_TYPES = Table(
         "a_range": as_text("int4range", "[1,5)", "empty"),
         "texts": Column("text[]", one_of("{}", '{a,NULL,"b c"}')),
         "booleans": Column("boolean[]", one_of("{t,f}", "{NULL}")),
-        "doubles": Column("float8[]", one_of("{}", "{1.5,NULL,-2}")),
+        "doubles": Column("float8[]", one_of("{}", "{1.5,NULL,-2}", "{Infinity,-Infinity}")),
         "decimals": Column("numeric(10,2)[]", one_of("{1.50,-0.01}", "{NULL,99999999.99}")),
-        "dates": Column("date[]", one_of("{2024-02-29,NULL}", "{1969-12-31}")),
-        "moments": Column("timestamp[]", one_of('{"2024-02-29 13:05:00.25",NULL}', "{}")),
-        "zoned_moments": Column("timestamptz[]", one_of('{"2024-06-01 12:00+05:30"}')),
+        "dates": Column("date[]", one_of("{2024-02-29,NULL}", "{1969-12-31}", ENDS)),
+        "moments": Column("timestamp[]", one_of('{"2024-02-29 13:05:00.25",NULL}', "{}", ENDS)),
+        "zoned_moments": Column("timestamptz[]", one_of('{"2024-06-01 12:00+05:30"}', ENDS)),
     },
     size=16,
 )

@@ -14,6 +14,7 @@
 #include "apply/cdc/key_groups.h"
 #include "apply/cdc/key_partitions.h"
 #include "apply/debezium/columns.h"
+#include "apply/debezium/omitted_values.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
@@ -50,11 +51,11 @@ RowsByColumn FindLacking(const types::RowSource& source, const std::vector<std::
 }
 
 // `kept` is for every event. `unavailable` may be null.
-keys::Computed AbsentMarks(const std::string& kept, const RowsByColumn& lacking,
+keys::Computed AbsentMarks(const std::string& kept, const Events& events,
                            const std::shared_ptr<const keys::Projection>& unavailable) {
-  if (lacking.empty() && !unavailable)
+  if (events.lacking.empty() && events.doubtful.empty() && !unavailable)
     return keys::Constant(Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(kept), 1)));
-  return {.make = [kept, &lacking, unavailable](RowIds rows) {
+  return {.make = [kept, &events, unavailable](RowIds rows) {
     const ArrayPtr lists = unavailable && !rows.empty()
                                ? types::Decode(unavailable->Take(rows)->column(0))
                                : Ok(arrow::MakeArrayOfNull(arrow::utf8(), std::ssize(rows)));
@@ -62,7 +63,7 @@ keys::Computed AbsentMarks(const std::string& kept, const RowsByColumn& lacking,
     types::StringsBuilder out(names.size());
     for (std::int64_t i = 0; i < names.size(); ++i) {
       out.Put(kept);
-      for (const auto& [name, set] : lacking) {
+      for (const auto& [name, set] : events.lacking) {
         if (set.Contains(rows[i])) out.Put(kLackingMark + name + kNameSeparator);
       }
       for (std::string_view rest = names.IsNull(i) ? "" : names[i]; !rest.empty();) {
@@ -70,6 +71,13 @@ keys::Computed AbsentMarks(const std::string& kept, const RowsByColumn& lacking,
         out.Put({&kUnavailableMark, 1});
         out.Put(rest.substr(0, size));
         rest.remove_prefix(size);
+      }
+      for (const auto& [name, set] : events.doubtful) {
+        // A placeholder has been read as NULL too.
+        if (set.Contains(rows[i]) &&
+            (names.IsNull(i) || !Contains(kNameSeparator + Lower(names[i]),
+                                          kNameSeparator + Lower(name) + kNameSeparator)))
+          out.Put(kDoubtfulMark + name + kNameSeparator);
       }
       out.EndValue();
     }
@@ -182,8 +190,8 @@ void MarkAbsentColumns(const Context& context, const CdcOptions& options,
         context, *source.rows,
         std::vector<keys::Term>{{debezium::kUnavailableColumn, types::View::kWritten}});
   }
-  if (declaration.KeepsEvents())
-    added[kAbsentColumn] = AbsentMarks(kept, events.lacking, unavailable);
+  if (events.ordering) debezium::FindOmittedValues(context, declaration, table, events);
+  if (declaration.KeepsEvents()) added[kAbsentColumn] = AbsentMarks(kept, events, unavailable);
   if (!added.empty())
     batch.input.rows = keys::WithColumns(context, batch.input.rows, std::move(added));
 }

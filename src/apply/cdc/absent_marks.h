@@ -10,5 +10,7 @@ inline constexpr char kNameSeparator = '\x1f';
 inline constexpr char kLackingMark = '\x1e';
 /// The source has left out an unchanged value.
 inline constexpr char kUnavailableMark = '\x1d';
+/// The event has NULL, which its source also sends for an unchanged large value.
+inline constexpr char kDoubtfulMark = '\x1c';
 
 }  // namespace lakekey::apply

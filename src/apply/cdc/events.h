@@ -32,6 +32,10 @@ struct Events {
   RowSet replacements;
   /// For each column that some upserts lack, where that is not known to mean NULL, those upserts.
   std::map<std::string, RowSet> lacking;
+  /// For each column, the upserts whose NULL there may stand for an unchanged large value.
+  std::map<std::string, RowSet> doubtful;
+  /// The upserts that need values of the key that their row had before.
+  RowSet heirs;
   /// Set for Debezium's events, if the table keeps events.
   std::shared_ptr<debezium::Ordering> ordering;
   std::string delete_when;  ///< As given, or as recorded.

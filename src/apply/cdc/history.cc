@@ -1,5 +1,7 @@
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <numeric>
@@ -14,6 +16,7 @@
 #include "apply/cdc/row_events.h"
 #include "apply/debezium/event_rows.h"
 #include "apply/debezium/key_changes.h"
+#include "apply/debezium/omitted_values.h"
 #include "apply/debezium/run_order.h"
 #include "apply/debezium/sequencing.h"
 #include "apply/examples.h"
@@ -49,7 +52,9 @@ class KeyReplay {
 
   void Run() {
     if (rows_.Count() == 0) return;
+    ReleaseFreedMemory();
     Partition();
+    ReleaseFreedMemory();
     const std::size_t count = stored_->size();
     PartitionResults added(context_, schema_, count);
     PartitionResults rows(context_, table_, count);
@@ -69,7 +74,11 @@ class KeyReplay {
     };
     // Each of the two keeps all threads busy once it has many rows.
     if (count == 1) return ParallelFor(context_, 2, write);
-    for (const std::size_t task : {0, 1}) write(task, 0);
+    for (const std::size_t task : {0, 1}) {
+      ReleaseFreedMemory();
+      write(task, 0);
+    }
+    ReleaseFreedMemory();
   }
 
  private:
@@ -80,10 +89,19 @@ class KeyReplay {
     std::vector<RowId> stored;
   };
 
+  // Each step of a large run may use the memory limit, and each has its own allocator.
+  void ReleaseFreedMemory() const {
+    constexpr std::int64_t kBytesOfARow = 1000;
+    if (rows_.Count() * kBytesOfARow < context_.memory_limit_bytes()) return;
+    arrow::default_memory_pool()->ReleaseUnused();
+    malloc_trim(0);
+  }
+
   void Partition() {
     const std::vector<std::string>& key = declaration_.key;
     index::KeyIndex& state = targets_.state.index();
     const RowSet stored = state.FindRows(source_, rows_);
+    ReleaseFreedMemory();
     targets_.replayed_events.AddAll(stored);
     std::vector<keys::Term> columns = keys::Terms(schema_->field_names());
     const keys::Projection of_state(context_, state.TableFor(stored.Count() * 1000), columns);
@@ -117,11 +135,9 @@ class KeyReplay {
     for (int i = 0; i < columns.schema()->num_fields(); ++i)
       fields[i] = i < schema_->num_fields() ? schema_->field(i) : fields[i]->WithName("");
     arrived_.emplace(context_, arrow::schema(fields), declaration_.key, splits_);
-    const RowSet heirs =
-        events_->ordering
-            ? debezium::EventRows::Behind(source_)->Heirs().Intersection(rows_).Intersection(
-                  events_->upserts)
-            : RowSet(rows_.size());
+    const RowSet heirs = events_->ordering
+                             ? events_->heirs.Intersection(rows_).Intersection(events_->upserts)
+                             : RowSet(rows_.size());
     arrived_->Add(columns, rows_.Without(heirs));
     if (heirs.Count() == 0) return;
     const KeyPartitions::Partition completed = debezium::InheritValues(targets_, *events_, heirs);
@@ -203,10 +219,10 @@ class KeyReplay {
           });
     }
     const bool follows_log = ordering_ != nullptr && ordering_->follows_log;
-    const auto undecided = [&](std::int32_t event, const std::string& column) {
+    const auto undecided = [&](std::int32_t event, const std::string& column, bool is_null) {
       const auto events = types::OpenBatches(source_.name(), schema_, {all.events});
       const keys::Projection key(context_, *events, keys::Terms(declaration_.key));
-      return UndecidedAbsence(
+      return (is_null ? debezium::UndecidedNull : UndecidedAbsence)(
           Str("an event with {}", DescribeKey(declaration_.key, ReadCells(key, {event})[event])),
           column);
     };
@@ -245,11 +261,27 @@ class KeyReplay {
               targets_.dry_run);
   }
 
+  // A match fills half of the memory limit with keys, and its pairs come on top. Many rows are
+  // therefore matched in halves.
+  Matching MatchRows(const Batch& changes, const RowSet& rows) const {
+    constexpr std::int64_t kBytesOfAMatch = 128;
+    if (rows.size() * kBytesOfAMatch < context_.memory_limit_bytes())
+      return Match(context_, changes, rows, targets_.index, {});
+    RowSet half(rows.size());
+    half.AddRange(0, rows.size() / 2);
+    Matching first = Match(context_, changes, rows.Intersection(half), targets_.index, {});
+    const Matching second = Match(context_, changes, rows.Without(half), targets_.index, {});
+    for (const auto set : {&Matching::matched, &Matching::stale, &Matching::tied})
+      (first.*set).AddAll(second.*set);
+    first.pairs.insert(first.pairs.end(), second.pairs.begin(), second.pairs.end());
+    return first;
+  }
+
   void ChangeRows(const PartitionResults& rows, const std::vector<Replayed>& results) {
     const Batch changes{
         {rows.Open(source_.name())}, table_->field_names(), {}, targets_.index.columns()};
     RowSet upserts = changes.input.rows->LiveRows();
-    const Matching matching = Match(context_, changes, upserts, targets_.index, {});
+    const Matching matching = MatchRows(changes, upserts);
     RowSet gone(upserts.size());
     RowId row = 0;
     for (const Replayed& result : results) {

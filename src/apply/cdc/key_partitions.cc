@@ -4,6 +4,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/numbers.h"
@@ -16,13 +17,21 @@
 namespace lakekey::apply {
 namespace {
 
+// Past this, few rows would stay in memory, and each would pin a huge page among the freed ones.
+constexpr std::size_t kManyPartitions = 32;
 // Each of the few spools of a run may keep this share of the memory limit.
-constexpr std::int64_t kSpoolShare = 16;
+constexpr std::int64_t kSpoolShare = 32;
+
+std::int64_t SpoolBudget(const Context& context, std::size_t partitions) {
+  if (partitions == 1) return INT64_MAX;
+  return partitions > kManyPartitions ? 0 : context.memory_limit_bytes() / kSpoolShare;
+}
 
 std::int64_t CountPartitions(const Context& context, const keys::Projection& columns,
                              const RowSet& rows, std::int64_t count) {
-  // A replay holds an event in several forms, and about as many stored ones and rows again.
-  constexpr std::int64_t kCopiesOfARow = 8;
+  // A replay holds an event in several forms, and about as many stored ones and rows again. The
+  // allocator keeps as much once more.
+  constexpr std::int64_t kCopiesOfARow = 20;
   constexpr std::int64_t kMaxPartitionRows = 1 << 17;
   constexpr std::int64_t kFewRows = 1000;
   if (context.stress().spill) return std::min<std::int64_t>(3, count);
@@ -32,6 +41,24 @@ std::int64_t CountPartitions(const Context& context, const keys::Projection& col
   const std::int64_t width = (types::ByteCount(columns.Take(sample)) / kFewRows) + 1;
   const std::int64_t share = context.memory_limit_bytes() / 2 / context.threads() / kCopiesOfARow;
   return DivideUp(count, std::clamp(share / width, std::int64_t{1}, kMaxPartitionRows));
+}
+
+// By key and then by id. The first eight bytes in which keys differ decide nearly always.
+void SortByKey(const keys::EncodedRows& keys, RowIds ids, std::vector<std::int32_t>& rows) {
+  if (rows.empty()) return;
+  std::string_view common = keys[0];
+  for (const std::int32_t row : rows)
+    common = {common.begin(), std::ranges::mismatch(common, keys[row]).in1};
+  auto ranked = Map(rows, [&](std::int32_t row) {
+    std::array<char, sizeof(std::uint64_t)> head = {};
+    keys[row].copy(head.data(), head.size(), common.size());
+    return std::pair(ReadBigEndian({head.data(), head.size()}), row);
+  });
+  std::ranges::sort(ranked, [&](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return std::pair(keys[a.second], ids[a.second]) < std::pair(keys[b.second], ids[b.second]);
+  });
+  rows = Map(ranked, [](const auto& each) { return each.second; });
 }
 
 }  // namespace
@@ -71,8 +98,7 @@ KeyPartitions::KeyPartitions(const Context& context, const SchemaPtr& schema,
     : context_(context),
       key_(key),
       splits_(splits),
-      spool_(context, schema,
-             splits.empty() ? INT64_MAX : context.memory_limit_bytes() / kSpoolShare),
+      spool_(context, schema, SpoolBudget(context, splits.size() + 1)),
       pieces_(splits.size() + 1) {}
 
 void KeyPartitions::Add(const keys::Projection& columns, const RowSet& rows) {
@@ -88,7 +114,7 @@ void KeyPartitions::Add(const keys::Projection& columns, const RowSet& rows) {
   // Larger buffers make fewer and larger pieces.
   constexpr std::int64_t kMaxBufferBytes = 32 << 20;
   const std::int64_t buffer_bytes =
-      std::min(kMaxBufferBytes, context_.memory_limit_bytes() / kSpoolShare / context_.threads());
+      std::min(kMaxBufferBytes, context_.memory_limit_bytes() / 16 / context_.threads());
   std::vector<Pending> pending(context_.threads());
   columns.ForEach(rows, "reading events",
                   [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
@@ -103,26 +129,36 @@ void KeyPartitions::Add(const keys::Projection& columns, const RowSet& rows) {
   }
 }
 
+keys::EncodedRows KeyPartitions::KeysOf(const arrow::RecordBatch& batch) const {
+  std::vector<ArrayPtr> key;
+  for (const std::string& name : key_)
+    key.push_back(batch.column(static_cast<int>(*FindName(batch.schema()->field_names(), name))));
+  return {key, batch.num_rows()};
+}
+
 void KeyPartitions::Add(const BatchPtr& batch, RowIds ids) {
+  if (ids.empty()) return;
+  const std::int64_t width = (types::ByteCount(batch) / std::ssize(ids)) + 1;
   const auto add = [&](std::size_t partition, BatchPtr rows, std::vector<RowId> their_ids) {
-    Piece piece{spool_.Hold(std::move(rows)), std::move(their_ids)};
+    Piece piece{spool_.Hold(std::move(rows), width * std::ssize(their_ids)), std::move(their_ids)};
     const std::scoped_lock lock(mutex_);
     pieces_[partition].push_back(std::move(piece));
   };
-  if (ids.empty()) return;
   if (splits_.empty()) return add(0, batch, {ids.begin(), ids.end()});
-  std::vector<ArrayPtr> key;
-  for (const std::string& name : key_)
-    key.push_back(batch->column(static_cast<int>(*FindName(batch->schema()->field_names(), name))));
-  const keys::EncodedRows bytes(key, batch->num_rows());
+  const keys::EncodedRows bytes = KeysOf(*batch);
   std::vector<std::vector<std::int32_t>> positions(pieces_.size());
   for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
     const auto after = std::ranges::upper_bound(splits_, bytes[row], std::less<>());
     positions[after - splits_.begin()].push_back(row);
   }
-  for (std::size_t i = 0; i < positions.size(); ++i) {
+  // One pass over each column, which then stays in the processor's cache.
+  std::vector<std::int32_t> order;
+  for (const auto& rows : positions) order.insert(order.end(), rows.begin(), rows.end());
+  const BatchPtr parted = std::ranges::is_sorted(order) ? batch : types::TakeRows(batch, order);
+  std::int64_t first = 0;
+  for (std::size_t i = 0; i < positions.size(); first += std::ssize(positions[i++])) {
     if (positions[i].empty()) continue;
-    add(i, positions[i].size() == ids.size() ? batch : types::TakeRows(batch, positions[i]),
+    add(i, parted->Slice(first, std::ssize(positions[i])),
         Map(positions[i], [&](std::int32_t row) { return ids[row]; }));
   }
 }
@@ -137,19 +173,22 @@ KeyPartitions::Partition KeyPartitions::Take(std::size_t partition) {
     taken.ids.insert(taken.ids.end(), piece.ids.begin(), piece.ids.end());
   }
   taken.rows = types::Concatenate(spool_.schema(), std::exchange(batches, {}));
-  if (std::ranges::is_sorted(taken.ids)) return taken;
   std::vector<std::int32_t> order(taken.ids.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return taken.ids[row]; });
+  if (!splits_.empty()) {
+    // Too many rows for the processor's cache. In this order a replay reads them front to back.
+    SortByKey(KeysOf(*taken.rows), taken.ids, order);
+  } else if (!std::ranges::is_sorted(taken.ids)) {
+    std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return taken.ids[row]; });
+  }
+  if (std::ranges::is_sorted(order)) return taken;
   return {types::TakeRows(taken.rows, order),
           Map(order, [&](std::int32_t row) { return taken.ids[row]; })};
 }
 
 PartitionResults::PartitionResults(const Context& context, const SchemaPtr& schema,
                                    std::size_t partitions)
-    : spool_(context, schema,
-             partitions == 1 ? INT64_MAX : context.memory_limit_bytes() / kSpoolShare),
-      parts_(partitions) {}
+    : spool_(context, schema, SpoolBudget(context, partitions)), parts_(partitions) {}
 
 void PartitionResults::Add(std::size_t partition, const BatchPtr& rows) {
   constexpr std::int64_t kRowsOfAPart = 32'768;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "apply/batch_spool.h"
+#include "keys/encoding.h"
 #include "keys/projection.h"
 
 namespace lakekey::apply {
@@ -30,7 +31,8 @@ class KeyPartitions {
     BatchPtr rows;
     std::vector<RowId> ids;
   };
-  /// Gives a partition away, in the order of its ids. Threads may take different ones at once.
+  /// Gives a partition away, with each key's rows in the order of their ids. Threads may take
+  /// different ones at once.
   Partition Take(std::size_t partition);
 
  private:
@@ -38,6 +40,8 @@ class KeyPartitions {
     BatchSpool::Held rows;
     std::vector<RowId> ids;
   };
+
+  keys::EncodedRows KeysOf(const arrow::RecordBatch& batch) const;
 
   const Context& context_;
   const std::vector<std::string>& key_;

@@ -52,14 +52,15 @@ class PendingEvents {
   void Record(table::Transaction& transaction) const;
 
  private:
-  using MessageVisitor = std::function<void(const io::KafkaMessage&)>;
+  using MessageGroups = io::KafkaReader::Groups;
 
   void OpenTopic();
   void OpenDebeziumTopic();
-  /// Visits the messages up to the present end. Returns whether the offsets moved.
-  bool ReadToEnd(const MessageVisitor& visit);
+  /// Visits the messages up to the present end, or to that of a turn. Returns whether the offsets
+  /// moved.
+  bool ReadToEnd(const MessageGroups& groups);
   /// ReadToEnd, which goes on while a table that is being followed awaits its first event.
-  bool ReadBatch(const MessageVisitor& visit, const std::function<bool()>& has_no_event);
+  bool ReadBatch(const MessageGroups& groups, const std::function<bool()>& has_no_event);
   void OpenTable();
   /// Lets a quarantine take the malformed records.
   void PrepareText(std::vector<format::NamedInput>& files, TextOptions& text) const;

@@ -1,6 +1,7 @@
 #include "apply/cdc/pending_events.h"
 #include "apply/debezium/event_reader.h"
 #include "base/error.h"
+#include "io/endings.h"
 #include "io/pipes.h"
 
 // The events of files and pipes.
@@ -21,6 +22,9 @@ void PendingEvents::OpenFiles(std::optional<io::Input>& once) {
   Source source = options_.source;
   io::InputOptions how;
   if (options_.debezium) {
+    const auto named = source.format ? source.format : io::FormatOf(source.path);
+    RefuseIf(named == Format::kParquet || named == Format::kOrc, "`--debezium` reads JSON and Avro",
+             "pipe the events through `lakekey cat SOURCE --format jsonl`");
     if (source.format != Format::kAvro) source.format = Format::kJsonl;
     how.read = [this](const std::string& name, const auto& files, Format format,
                       const TextOptions& text) {

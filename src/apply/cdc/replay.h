@@ -30,8 +30,9 @@ struct Placement {
   std::span<const std::int32_t> withdrawn;  ///< Stored events that no longer count, ascending.
   /// Events that differ only in their Debezium position are different events.
   bool by_position = false;
-  /// Makes the error for an event that lacks a column, while `--absent` is open and matters.
-  std::function<Error(std::int32_t event, const std::string& column)> undecided;
+  /// Makes the error for an event that lacks a column or has a doubtful NULL there, while
+  /// `--absent` is open and matters.
+  std::function<Error(std::int32_t event, const std::string& column, bool is_null)> undecided;
 };
 
 /// Works out each key's rows from its stored events, and again with the new ones, and returns the

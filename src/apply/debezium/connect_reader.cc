@@ -17,11 +17,25 @@ constexpr int kPayloadLevels = 2;
 const ConnectReader::Payload& ConnectReader::Read(std::string_view bytes, std::string_view name) {
   io::DecodedMessage message{bytes};
   try {
-    if (decoder_ != nullptr) message = decoder_->AsConnectJson(bytes, scratch_);
+    if (decoder_ != nullptr) message = decoder_->AsConnectJson(bytes, scratch_, &outline_);
   } catch (const io::UndecodableMessage& error) {
     throw MalformedEvent{error.problem};
   }
-  return Read(message, name);
+  if (outline_.empty() || !scratch_.starts_with('{')) return Read(message, name);
+  outlined_.clear();
+  for (const format::avro::JsonSpan& span : outline_)
+    outlined_.push_back({span.key, {&scratch_[span.begin], span.end - span.begin}, span.size});
+  payload_.node = outlined_.data();
+  if (const auto& schema = SchemaOfAvro(message.connect_schema); payload_.schema != schema)
+    payload_.schema = schema;
+  return payload_;
+}
+
+const std::shared_ptr<const RowSchema>& ConnectReader::SchemaOfAvro(
+    const std::string* connect_schema) {
+  auto& schema = avro_schemas_[connect_schema];
+  if (!schema) schema = SchemaOf(*connect_schema);
+  return schema;
 }
 
 const ConnectReader::Payload& ConnectReader::Read(const io::DecodedMessage& message,
@@ -32,9 +46,7 @@ const ConnectReader::Payload& ConnectReader::Read(const io::DecodedMessage& mess
       if (message.connect_schema == nullptr) {
         ReadJson(json);
       } else {
-        auto& schema = avro_schemas_[message.connect_schema];
-        if (!schema) schema = SchemaOf(*message.connect_schema);
-        payload_ = {&tree_.Parse(json, kPayloadLevels), schema};
+        payload_ = {&tree_.Parse(json, kPayloadLevels), SchemaOfAvro(message.connect_schema)};
       }
       if (payload_.node == nullptr || payload_.node->is_object()) return payload_;
       json = payload_.node->json;

@@ -4,8 +4,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "apply/debezium/row_schema.h"
+#include "format/avro/json.h"
 #include "io/message_decoder.h"
 #include "types/text/json_tree.h"
 
@@ -31,6 +33,7 @@ class ConnectReader {
   const Payload& Read(const io::DecodedMessage& message, std::string_view name = {});
 
  private:
+  const std::shared_ptr<const RowSchema>& SchemaOfAvro(const std::string* connect_schema);
   void ReadJson(std::string_view json);
   bool ReadAfterKnownSchema(std::string_view json);
   std::shared_ptr<const RowSchema> SchemaOf(std::string_view json);
@@ -39,6 +42,8 @@ class ConnectReader {
   SchemaPtr table_;
   types::JsonTree tree_;
   std::string scratch_;
+  std::vector<format::avro::JsonSpan> outline_;  // Of `scratch_`.
+  std::vector<types::JsonTree::Node> outlined_;
   Payload payload_;
   std::map<std::string, std::shared_ptr<const RowSchema>, std::less<>> schemas_;
   std::map<const std::string*, std::shared_ptr<const RowSchema>> avro_schemas_;

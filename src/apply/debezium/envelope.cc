@@ -102,9 +102,13 @@ void EnvelopeParser::AddSourceField(std::string_view name, std::string_view json
                               settings_.has_quarantine ||
                                   Contains(settings_.mentions, "source_" + lower) ||
                                   Contains(settings_.mentions, "source." + lower)});
+    const auto wanted = settings_.wanted.find(Lower(source_fields_.back().column));
+    if (wanted != settings_.wanted.end()) source_fields_.back().wanted = wanted->second;
   }
   const SourceField& field = source_fields_[number];
   if (field.info != nullptr) info.*field.info = json;
+  is_unwanted_ |= !field.wanted.empty() && json != field.wanted && json.starts_with('"') &&
+                  !Contains(json, "\\");
   if (field.is_mentioned) envelope_fields_.push_back({field.column, json});
 }
 
@@ -245,7 +249,7 @@ void EnvelopeParser::AddTombstone() {
   std::erase_if(fields_, [&](const auto& field) { return !FindName(settings_.key, field.name); });
   EndRow(kDeleteOp, {.kind = Kind::kTombstone,
                      .is_delete = true,
-                     .moves_row = message_->may_move,
+                     .moves_row = message_->MayMove(),
                      .is_from_topic = true,
                      .channel = message_->channel,
                      .offset = message_->place.offset});
@@ -266,11 +270,9 @@ void EnvelopeParser::AddDelete(const Envelope& envelope, const ConnectReader::Pa
   }
   position.is_delete = true;
   // MySQL's events have every value.
-  position.moves_row = message_->may_move && position.log != Log::kBinlog;
+  position.moves_row = position.log != Log::kBinlog && message_->MayMove();
   EndRow(kDeleteOp, position);
   if (position.moves_row) block_->moves_begun.push_back(position.ChangeId());
-  if (!message_->key.empty())
-    open_deletes_.insert(KeyDigest(message_->place.partition, message_->key));
 }
 
 bool EnvelopeParser::ChangesKey(const Node& before, const Node& after) const {
@@ -293,7 +295,7 @@ void EnvelopeParser::AddRemovalByHeader(const Position& create) {
     return;
   const ConnectReader::Payload* key = nullptr;
   try {
-    key = &ReadKey(message_->old_key);
+    key = &ReadKey(message_->OldKey());
   } catch (const MalformedEvent&) {
     return;
   }
@@ -311,18 +313,24 @@ void EnvelopeParser::AddUpsert(const Envelope& envelope, const ConnectReader::Pa
     throw WithoutOldRow("an update", settings_.key);
   position.is_create = envelope.op == R"("c")";
   position.after = ImageHash(envelope.after);
+  position.may_omit =
+      position.log == Log::kPostgres &&
+      (is_update ? envelope.before == nullptr : position.is_create && !message_->OldKey().empty());
   const bool changes_key =
       is_update && envelope.before != nullptr && ChangesKey(*envelope.before, *envelope.after);
   // The new row is decoded first, so that a malformed message adds nothing.
   const bool has_gaps = SetImage(*envelope.after, value, envelope.is_flat, envelope.before);
   position.inherits = has_gaps && (changes_key || position.is_create);
-  const bool names_old_key = position.inherits && !message_->old_key.empty();
+  const bool names_old_key = position.inherits && !message_->OldKey().empty();
   if (changes_key) {
     SetImage(*envelope.before, value, false);
     EndRow(kDeleteOp, AsRemoval(position));
   } else if (names_old_key) {
     block_->moves_ended.push_back(position.ChangeId());
     if (position.log != Log::kOther) AddRemovalByHeader(position);
+  } else if (position.is_create && position.may_omit &&
+             std::ranges::count(fields_, "null", &EventBlock::Field::json) > 0) {
+    block_->moves_ended.push_back(position.ChangeId());
   }
   if (changes_key || names_old_key)
     SetImage(*envelope.after, value, envelope.is_flat, envelope.before);
@@ -333,6 +341,7 @@ void EnvelopeParser::Parse(const RawMessage& message, EventBlock& block) {
   message_ = &message;
   block_ = &block;
   used_scratch_ = 0;
+  is_unwanted_ = false;
   envelope_fields_.clear();
   const bool follows_delete =
       !open_deletes_.empty() &&
@@ -349,7 +358,14 @@ void EnvelopeParser::Parse(const RawMessage& message, EventBlock& block) {
   }
   const Envelope envelope = ReadEnvelope(*value.node);
   const std::string_view op = envelope.op;
-  if (op == R"("m")") return;
+  if (op != R"("m")" && !is_unwanted_) AddEvent(envelope, value);
+  if (op == kDeleteOp && !message.key.empty())
+    open_deletes_.insert(KeyDigest(message.place.partition, message.key));
+}
+
+void EnvelopeParser::AddEvent(const Envelope& envelope, const ConnectReader::Payload& value) {
+  const RawMessage& message = *message_;
+  const std::string_view op = envelope.op;
   if (op.size() != 3 || op.front() != '"' || !Contains("crudt", op.substr(1, 1)))
     throw MalformedEvent{Str("its op is {}", op)};
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "apply/debezium/event_block.h"
 #include "apply/debezium/placeholder.h"
 #include "apply/debezium/source_info.h"
+#include "io/kafka.h"
 
 namespace lakekey::apply::debezium {
 
@@ -21,10 +23,18 @@ struct RawMessage {
   std::uint32_t channel = 0;
   std::string_view key;
   std::string_view value;
-  std::string_view old_key;  ///< The header of a create that ends a change of key.
-  /// It has the header of a delete that starts one, or is the last event of its file.
-  bool may_move = false;
+  const io::KafkaMessage* kafka = nullptr;
+  bool ends_file = false;
   const std::string* connect_schema = nullptr;  ///< Of a value that was a record of an Avro file.
+
+  /// The header of a create that ends a change of key.
+  std::string_view OldKey() const {
+    return kafka == nullptr ? "" : kafka->Header("__debezium.oldkey").value_or("");
+  }
+  /// Whether a delete may start one. The create may be in the next file.
+  bool MayMove() const {
+    return kafka == nullptr ? ends_file : kafka->Header("__debezium.newkey").has_value();
+  }
 };
 
 /// Tells a delete's own tombstone from one that is alone.
@@ -41,6 +51,9 @@ struct ParseSettings {
   Placeholder placeholder;
   /// A field of `source` becomes a column only if this lower-case text names it.
   std::string mentions;
+  /// The JSON that `--where` demands of lower-case columns. An event whose `source` has other text
+  /// is left out at once, so that another table's rows have no say in the columns.
+  std::map<std::string, std::string> wanted;
   /// Keeps each message, and all fields of `source`.
   bool has_quarantine = false;
   /// The log orders the events, so a sequence that they lack can be zero.
@@ -70,6 +83,7 @@ class EnvelopeParser {
     SourceInfo::Field info = nullptr;
     std::string column;
     bool is_mentioned = false;
+    std::string_view wanted;
   };
   struct Envelope {
     std::string_view op;  ///< As JSON, like `sent_ms`.
@@ -87,6 +101,7 @@ class EnvelopeParser {
   /// Ends the fields that all rows of a message have.
   void AddSequence(const SourceInfo& source, const Position& position);
 
+  void AddEvent(const Envelope& envelope, const ConnectReader::Payload& value);
   void AddDelete(const Envelope& envelope, const ConnectReader::Payload& value, Position position);
   void AddUpsert(const Envelope& envelope, const ConnectReader::Payload& value, Position position);
   void AddTombstone();
@@ -116,6 +131,7 @@ class EnvelopeParser {
   EventBlock* block_ = nullptr;
   std::vector<EventBlock::Field> envelope_fields_;
   std::vector<EventBlock::Field> fields_;
+  bool is_unwanted_ = false;
   std::string unavailable_;
   const std::shared_ptr<const RowSchema>* row_schema_ = nullptr;
   std::deque<std::string> scratch_;

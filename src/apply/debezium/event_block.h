@@ -20,7 +20,7 @@ namespace lakekey::apply::debezium {
 struct Cells {
   /// Rows ascend from call to call.
   void Add(std::int32_t row, std::string_view cell) {
-    ends.resize(row, static_cast<std::uint32_t>(bytes.size()));
+    if (std::ssize(ends) < row) ends.resize(row, static_cast<std::uint32_t>(bytes.size()));
     bytes += cell;
     ends.push_back(static_cast<std::uint32_t>(bytes.size()));
   }

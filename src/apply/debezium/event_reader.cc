@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "apply/cdc/state.h"
 #include "apply/debezium/columns.h"
@@ -12,26 +13,20 @@
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/avro/container.h"
-#include "format/avro/json.h"
-#include "format/text/malformed_records.h"
 #include "index/declarations.h"
-#include "io/pipes.h"
 #include "keys/hash.h"
+#include "sql/lexer.h"
 #include "types/memory_source.h"
 #include "types/rejects.h"
-#include "types/text/json_object.h"
+#include "types/text/json.h"
 
 namespace lakekey::apply::debezium {
 namespace {
 
-constexpr std::size_t kBlocksPerThread = 2;
-// Bounds the cells of a block whose messages are tiny.
-constexpr std::size_t kMaxBlockMessages = 32'768;
-
-Error Refusal(const types::RejectedRecord& record) {
-  return {ErrorKind::kBadInput, Str("{}: {}", record.place, record.problem),
-          "give Debezium's change events as its converters write them, one to a line or message"};
+void Prefetch(std::string_view bytes) {
+  constexpr std::size_t kLineBytes = 64;
+  for (std::size_t at = 0; at < std::min(bytes.size(), 16 * kLineBytes); at += kLineBytes)
+    __builtin_prefetch(&bytes[at]);
 }
 
 std::string Mentions(const CdcOptions& options, const std::optional<CdcDeclaration>& declared) {
@@ -48,6 +43,21 @@ std::string Mentions(const CdcOptions& options, const std::optional<CdcDeclarati
   return Lower(Join(texts));
 }
 
+// For a filter that has only terms such as __source_table = 'shops', joined by AND.
+std::map<std::string, std::string> WantedSources(const std::string& where) {
+  if (!Contains(Lower(where), kSourcePrefix)) return {};
+  const std::vector<sql::Token> tokens = sql::Tokenize(where, Dialect::kDuckDb);
+  if (tokens.size() % 4 != 0) return {};
+  std::map<std::string, std::string> wanted;
+  for (std::size_t i = 0; i < tokens.size(); i += 4) {
+    if ((i > 0 && !tokens[i - 1].Is("AND")) || !tokens[i].IsName() || !tokens[i + 1].Is("=") ||
+        tokens[i + 2].kind != sql::TokenKind::kString)
+      return {};
+    wanted[Lower(tokens[i].value)] = types::JsonString(tokens[i + 2].value);
+  }
+  return wanted;
+}
+
 std::vector<std::string> KeyOf(const CdcOptions& options, const table::Definition* table,
                                const std::optional<CdcDeclaration>& declared) {
   if (declared) return declared->key;
@@ -58,37 +68,6 @@ std::vector<std::string> KeyOf(const CdcOptions& options, const table::Definitio
 }
 
 }  // namespace
-
-// Messages of one file or topic, whose bytes are held end to end.
-struct EventReader::Block {
-  struct Entry {
-    MessagePlace place;
-    std::uint32_t channel = 0;
-    std::size_t begin = 0;
-    std::size_t value_bytes = 0;
-    std::size_t key_bytes = 0;
-    std::size_t old_key_bytes = 0;
-    bool may_move = false;
-  };
-
-  RawMessage operator[](const Entry& entry) const {
-    const std::string_view all = std::string_view(bytes).substr(entry.begin);
-    return {.place = entry.place,
-            .channel = entry.channel,
-            .key = all.substr(entry.value_bytes, entry.key_bytes),
-            .value = all.substr(0, entry.value_bytes),
-            .old_key = all.substr(entry.value_bytes + entry.key_bytes, entry.old_key_bytes),
-            .may_move = entry.may_move,
-            .connect_schema = connect_schema};
-  }
-
-  std::size_t file = 0;
-  const std::string* connect_schema = nullptr;
-  std::string bytes;
-  std::vector<Entry> entries;
-  std::vector<std::uint64_t> open_deletes;
-  std::vector<types::RejectedRecord> overlong;
-};
 
 EventReader::EventReader(const Context& context, const CdcOptions& options,
                          const table::Definition* table, const std::string& name,
@@ -104,6 +83,7 @@ EventReader::EventReader(const Context& context, const CdcOptions& options,
           .without_schema = {options.source.text, table != nullptr ? table->schema() : nullptr},
           .placeholder = Placeholder(options.unavailable_value),
           .mentions = Mentions(options, declared_),
+          .wanted = WantedSources(options.where),
           .has_quarantine = options.quarantine.has_value(),
           .may_follow_log =
               options.sequence_by.empty() && (!declared_ || declared_->order != kSequenceOrder)},
@@ -125,27 +105,24 @@ EventReader::EventReader(const Context& context, const CdcOptions& options,
 
 EventReader::~EventReader() = default;
 
+Error EventReader::Refusal(const types::RejectedRecord& record) {
+  return {ErrorKind::kBadInput, Str("{}: {}", record.place, record.problem),
+          "give Debezium's change events as its converters write them, one to a line or message"};
+}
+
 EventReader::Block& EventReader::OpenBlock() {
   if (std::exchange(is_open_, true)) return blocks_.back();
-  std::string bytes;
-  if (!spare_buffers_.empty()) {
-    bytes = std::move(spare_buffers_.back());
-    spare_buffers_.pop_back();
-  }
   return blocks_.emplace_back(
       Block{.file = files_.size() - 1,
-            .bytes = std::move(bytes),
             .open_deletes = Map(last_deletes_, [](const auto& last) { return last.second; })});
 }
 
-void EventReader::CloseBlock() {
-  if (!std::exchange(is_open_, false) || offsets_ == nullptr) return;
-  const Block& block = blocks_.back();
-  // A delete's tombstone may be in the next block, or in the next run.
-  std::map<std::int64_t, const Block::Entry*> last;
-  for (const Block::Entry& entry : block.entries) last[entry.place.partition] = &entry;
-  for (const auto& [partition, entry] : last) {
-    const RawMessage message = block[*entry];
+// A delete's tombstone may be in the next block, or in the next run.
+void EventReader::NoteLastDeletes(std::span<const io::KafkaMessage> messages) {
+  std::set<std::int32_t> seen;
+  for (const io::KafkaMessage& message : messages | std::views::reverse) {
+    const std::int32_t partition = message.partition;
+    if (!seen.insert(partition).second) continue;
     if (!message.key.empty() && parsers_.front()->IsDelete(message.value)) {
       offsets_->Set(delete_prefix_ + std::to_string(partition),
                     last_deletes_[partition] = KeyDigest(partition, message.key));
@@ -165,8 +142,7 @@ EventBlock EventReader::Parse(const Block& block, EnvelopeParser& parser) const 
     if (!settings_.has_quarantine) throw types::MalformedRecordError(Refusal(record));
     events.malformed.push_back(std::move(record));
   };
-  for (const Block::Entry& entry : block.entries) {
-    const RawMessage message = block[entry];
+  const auto parse = [&](const RawMessage& message) {
     try {
       parser.Parse(message, events);
       events.has_events = true;
@@ -178,6 +154,17 @@ EventBlock EventReader::Parse(const Block& block, EnvelopeParser& parser) const 
     } catch (const Error& error) {
       throw Error(error.kind(), Msg("{}: {}", place_of(message), error.message()), error.advice());
     }
+  };
+  for (const Block::Entry& entry : block.entries) parse(block[entry]);
+  for (std::size_t i = 0; i < block.messages.size(); ++i) {
+    const io::KafkaMessage& message = block.messages[i];
+    // Another thread has received these bytes, some time ago.
+    if (i + 1 < block.messages.size()) Prefetch(block.messages[i + 1].value);
+    parse({.place = {message.partition, message.offset},
+           .channel = topic_channel_ + message.partition,
+           .key = message.key,
+           .value = message.value,
+           .kafka = &message});
   }
   std::ranges::for_each(block.overlong, skip);
   return events;
@@ -198,7 +185,6 @@ void EventReader::ParseBlocks() {
     file_has_events_ |= events[i].has_events;
     moves_begun_.insert(events[i].moves_begun.begin(), events[i].moves_begun.end());
     std::ranges::copy(events[i].moves_ended, std::back_inserter(moves_ended_));
-    if (offsets_ != nullptr) spare_buffers_.push_back(std::move(blocks_[i].bytes.erase()));
   }
   blocks_.clear();
 }
@@ -211,115 +197,23 @@ void EventReader::LearnKey(std::string_view key) {
   settings_.has_other_key = !fields.empty() && !HasNames(fields, settings_.key);
 }
 
-void EventReader::Add(const io::KafkaMessage& message) {
-  if (!has_seen_key_ && !message.key.empty()) LearnKey(message.key);
-  const std::string_view old_key = message.Header("__debezium.oldkey").value_or("");
-  Block& block = OpenBlock();
-  // Doubling would leave half of a full block unused.
-  if (block.bytes.size() > block_bytes_ / 8) block.bytes.reserve(block_bytes_ + (block_bytes_ / 8));
-  block.entries.push_back({.place = {message.partition, message.offset},
-                           .channel = topic_channel_ + message.partition,
-                           .begin = block.bytes.size(),
-                           .value_bytes = message.value.size(),
-                           .key_bytes = message.key.size(),
-                           .old_key_bytes = old_key.size(),
-                           .may_move = message.Header("__debezium.newkey").has_value()});
-  block.bytes.append(message.value).append(message.key).append(old_key);
-  if (block.bytes.size() < block_bytes_ && block.entries.size() < kMaxBlockMessages) return;
-  blocks_.size() < parsers_.size() * kBlocksPerThread ? CloseBlock() : ParseBlocks();
+std::size_t EventReader::group_bytes() const {
+  return block_bytes_ * parsers_.size() * kBlocksPerThread;
 }
 
-void EventReader::AddLines(const format::PlainText& text, std::uint32_t channel) {
-  std::int64_t line = text.input().first_line;
-  auto bytes = static_cast<std::int64_t>(block_bytes_);
-  for (std::int64_t offset = std::max(text.begin(), text.rows_from()); offset < text.size();) {
-    if (blocks_.size() >= parsers_.size() * kBlocksPerThread) ParseBlocks();
-    Block& block = OpenBlock();
-    block.bytes = text.Read(offset, bytes);
-    const bool is_end = offset + std::ssize(block.bytes) == text.size();
-    if (is_end) block.bytes += '\n';
-    const std::string_view all = block.bytes;
-    std::size_t begin = 0;
-    for (std::size_t end = 0; (end = all.find('\n', begin)) != std::string::npos;
-         begin = end + 1, ++line) {
-      const std::string_view value = Trim(all.substr(begin, end - begin));
-      if (value.empty() || value == "null") continue;
-      block.entries.push_back({.place = {.offset = line},
-                               .channel = channel,
-                               .begin = static_cast<std::size_t>(value.data() - all.data()),
-                               .value_bytes = value.size()});
-    }
-    // The create that ends a change of key may be in the next file.
-    if (is_end && !block.entries.empty()) block.entries.back().may_move = true;
-    offset += static_cast<std::int64_t>(begin);
-    if (begin == 0 && bytes >= format::kMaxRecordBytes)
-      block.overlong.push_back(format::TakeOverlongLine(text, offset, line++));
-    const bool needs_more = begin == 0 && block.overlong.empty();
-    bytes = needs_more ? bytes * 2 : static_cast<std::int64_t>(block_bytes_);
+void EventReader::Add(std::span<const io::KafkaMessage> messages) {
+  constexpr std::size_t kFewMessages = 256;
+  for (auto message = messages.begin(); !has_seen_key_ && message != messages.end(); ++message) {
+    if (!message->key.empty()) LearnKey(message->key);
+  }
+  const std::size_t share = std::max(kFewMessages, (messages.size() / parsers_.size()) + 1);
+  for (std::size_t first = 0; first < messages.size(); first += share) {
+    const auto own = messages.subspan(first, std::min(share, messages.size() - first));
+    OpenBlock().messages = own;
     CloseBlock();
+    NoteLastDeletes(own);
   }
-}
-
-// A file of another kind is a mistake, and not a run of bad messages.
-void EventReader::RequireEvents(const format::PlainText& text, std::size_t first_malformed) {
-  const auto malformed = std::span(rows_->rejects().malformed()).subspan(first_malformed);
-  const auto is_plain_row = [&](const types::RejectedRecord& record) {
-    return !settings_.key.empty() &&
-           HasNames(Map(types::JsonMembers(record.bytes), &types::JsonMember::name), settings_.key);
-  };
-  if (!file_has_events_ && !malformed.empty() &&
-      (std::ranges::all_of(malformed, is_plain_row) || format::IsOtherThanJson(text))) {
-    throw Refusal(malformed.front());
-  }
-}
-
-void EventReader::AddFile(const format::NamedInput& file, const std::string& encoding) {
-  constexpr std::int64_t kHeadBytes = 64 << 10;
-  format::Spool spool(context_);
-  const format::PlainText text(file, encoding, spool);
-  files_.push_back(file.name);
-  // A file that has grown is the same channel, and another under its name is not. No two pipes are.
-  const std::string head = text.Read(text.begin(), kHeadBytes);
-  const bool is_pipe = options_.source.path == "-" || io::IsPipe(options_.source.path);
-  const std::string identity = is_pipe ? NewUuid() : file.name + head.substr(0, head.find('\n'));
-  const std::size_t first_malformed = rows_->rejects().malformed().size();
-  file_has_events_ = false;
-  AddLines(text, static_cast<std::uint32_t>(keys::HashBytes(identity)));
-  if (!settings_.has_quarantine) return;
   ParseBlocks();
-  RequireEvents(text, first_malformed);
-}
-
-// A record's number stands for its line.
-void EventReader::AddAvroFile(const format::NamedInput& file) {
-  const auto opened = file.open();
-  const format::avro::Container container(context_, *opened, file.name);
-  const auto schema = container.ParseSchema();
-  const auto described =
-      connect_schemas_.insert(format::avro::ConnectSchemaOf(schema->root())).first;
-  const auto channel = static_cast<std::uint32_t>(keys::HashBytes(container.sync_marker()));
-  files_.push_back(file.name);
-  std::int64_t record = 0;
-  const auto add = [&](format::avro::Cursor& cursor) {
-    if (is_open_ && (blocks_.back().bytes.size() >= block_bytes_ ||
-                     blocks_.back().entries.size() >= kMaxBlockMessages))
-      CloseBlock();
-    if (!is_open_ && blocks_.size() >= parsers_.size() * kBlocksPerThread) ParseBlocks();
-    Block& block = OpenBlock();
-    block.connect_schema = &*described;
-    const std::size_t begin = block.bytes.size();
-    format::avro::AppendConnectJson(schema->root(), cursor, block.bytes);
-    ++record;
-    if (std::string_view(block.bytes).substr(begin) == "null") return;
-    block.entries.push_back({.place = {.offset = record},
-                             .channel = channel,
-                             .begin = begin,
-                             .value_bytes = block.bytes.size() - begin});
-  };
-  for (const auto& segment : container.segments()) container.Read(*opened, segment, add);
-  // The create that ends a change of key may be in the next file.
-  if (is_open_ && !blocks_.back().entries.empty()) blocks_.back().entries.back().may_move = true;
-  CloseBlock();
 }
 
 bool EventReader::IsEmpty() {

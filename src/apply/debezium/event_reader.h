@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,9 @@ class EventReader {
 
   void AddFile(const format::NamedInput& file, const std::string& encoding);
   void AddAvroFile(const format::NamedInput& file);
-  void Add(const io::KafkaMessage& message);
+  /// Parses messages at once. They should take about `group_bytes`.
+  void Add(std::span<const io::KafkaMessage> messages);
+  std::size_t group_bytes() const;
 
   /// Whether it has neither events that could make a table, nor malformed messages.
   bool IsEmpty();
@@ -39,16 +42,53 @@ class EventReader {
   std::unique_ptr<types::RowSource> Finish(TextOptions text);
 
  private:
-  struct Block;
+  // Messages of a topic, which it borrows, or records of one file, whose bytes it holds end to end.
+  struct Block {
+    struct Entry {
+      MessagePlace place;
+      std::uint32_t channel = 0;
+      std::size_t begin = 0;
+      std::size_t value_bytes = 0;
+      bool ends_file = false;
+    };
 
+    RawMessage operator[](const Entry& entry) const {
+      return {.place = entry.place,
+              .channel = entry.channel,
+              .value = std::string_view(bytes).substr(entry.begin, entry.value_bytes),
+              .ends_file = entry.ends_file,
+              .connect_schema = connect_schema};
+    }
+
+    std::size_t file = 0;
+    const std::string* connect_schema = nullptr;
+    std::string bytes;
+    std::vector<Entry> entries;
+    std::span<const io::KafkaMessage> messages;
+    std::vector<std::uint64_t> open_deletes;
+    std::vector<types::RejectedRecord> overlong;
+  };
+
+  static constexpr std::size_t kBlocksPerThread = 2;
+  // Bounds the cells of a block whose messages are tiny.
+  static constexpr std::size_t kMaxBlockMessages = 32'768;
+
+  static Error Refusal(const types::RejectedRecord& record);
   Block& OpenBlock();
-  void CloseBlock();
+  void CloseBlock() { is_open_ = false; }
+  void NoteLastDeletes(std::span<const io::KafkaMessage> messages);
   void ParseBlocks();
   EventBlock Parse(const Block& block, EnvelopeParser& parser) const;
   void LearnKey(std::string_view key);
+  std::vector<std::string> RequiredColumns(const TextOptions& text) const;
+
+  // These are in event_files.cc.
+  /// For a record of a file. The caller appends its bytes to the block.
+  Block& BlockWithRoom();
+  void EndFile();
+  void AddObjects(const format::PlainText& text, std::uint32_t channel, bool is_array);
   void AddLines(const format::PlainText& text, std::uint32_t channel);
   void RequireEvents(const format::PlainText& text, std::size_t first_malformed);
-  std::vector<std::string> RequiredColumns(const TextOptions& text) const;
 
   const Context& context_;
   const CdcOptions& options_;
@@ -60,8 +100,6 @@ class EventReader {
   std::size_t block_bytes_;
 
   std::vector<Block> blocks_;
-  std::vector<std::string>
-      spare_buffers_;     // Reused, since fresh pages cost more than filling them.
   bool is_open_ = false;  // Whether the last block takes more messages.
   std::size_t started_files_ = 0;
   std::vector<std::string> files_;

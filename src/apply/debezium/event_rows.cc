@@ -94,6 +94,7 @@ void EventRows::Append(const EventBlock& block, const Spilled& spilled) {
   }
   for (const auto& schema : block.schemas) {
     for (const Encoding& field : schema->fields()) {
+      if (field.lacks_placeholder) without_placeholder_.FindOrAdd(field.name);
       if (!field.type) continue;
       // A column that the source has widened takes the wider type, and any other its latest.
       TypePtr& type = schema_types_[Lower(field.name)];

@@ -46,6 +46,10 @@ class EventRows final : public format::CellSource {
   RowSet Tombstones() const { return SetOf(tombstones_); }
   /// The rows with Position::inherits.
   RowSet Heirs() const { return SetOf(heirs_); }
+  /// Whether a schema gives the column a type with Encoding::lacks_placeholder.
+  bool LacksPlaceholder(const std::string& column) const {
+    return without_placeholder_.Find(column).has_value();
+  }
   /// The packed positions of ascending rows, as a binary array.
   ArrayPtr ReadPositions(RowIds rows) const;
 
@@ -68,6 +72,7 @@ class EventRows final : public format::CellSource {
   std::vector<Spilled> spilled_;  // For each part.
   format::NameIndex names_;
   std::map<std::string, TypePtr> schema_types_;
+  format::NameIndex without_placeholder_;
   std::vector<std::string> nulls_;
   std::vector<std::string> key_;
   std::optional<Log> log_;

@@ -3,10 +3,17 @@
 
 #pragma once
 
+#include <functional>
+
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/key_partitions.h"
+#include "apply/debezium/position.h"
 
 namespace lakekey::apply::debezium {
+
+/// Visits the rows that have a position, one at a time.
+void ForEachPosition(const Context& context, const types::RowSource& source, const RowSet& rows,
+                     const std::function<void(RowId, const Position&)>& visit);
 
 /// The events `heirs`, with the hidden state's columns and with the values of their old keys. One
 /// whose delete is found no longer has Position::inherits.

@@ -31,6 +31,8 @@ struct Encoding {
   int scale = 0;
   std::string name;  ///< Of a field of a row or a struct.
   std::vector<Encoding> children;
+  /// PostgreSQL's connector sends NULL in place of an unchanged large value.
+  bool lacks_placeholder = false;
 };
 
 /// Appends the JSON of a value as text input spells its type. PostgreSQL's infinite dates and

@@ -9,9 +9,9 @@ namespace lakekey::apply::debezium {
 namespace {
 
 // The bits of the first byte, from the lowest.
-constexpr std::array kPositionFlags = {&Position::moves_row, &Position::inherits,
-                                       &Position::is_create, &Position::is_delete,
-                                       &Position::is_from_topic};
+constexpr std::array kPositionFlags = {
+    &Position::moves_row,     &Position::inherits, &Position::is_create,     &Position::is_delete,
+    &Position::is_from_topic, &Position::may_omit, &Position::is_unconfirmed};
 
 // Calls visit(number) for those that follow the first two bytes as varints.
 template <typename AnyPosition, typename Visit>
@@ -50,7 +50,8 @@ std::uint64_t Position::Fingerprint() const {
       static_cast<std::uint64_t>(is_read() ? sent_ms : 0)});
 }
 
-void AppendPosition(const Position& position, std::string& out) {
+// Both run for each event, and most of their time would go to calls.
+[[gnu::flatten]] void AppendPosition(const Position& position, std::string& out) {
   unsigned flags = 0;
   for (std::size_t i = 0; i < kPositionFlags.size(); ++i)
     flags |= position.*kPositionFlags[i] ? 1U << i : 0;
@@ -59,7 +60,7 @@ void AppendPosition(const Position& position, std::string& out) {
   ForEachNumber(position, [&](auto number) { AppendVarint(out, number); });
 }
 
-Position ReadPosition(std::string_view bytes) {
+[[gnu::flatten]] Position ReadPosition(std::string_view bytes) {
   if (bytes.size() < 2) ThrowDamagedPosition();
   const auto flags = Load<std::uint8_t>(bytes.data());
   const auto kinds = Load<std::uint8_t>(&bytes[1]);
@@ -75,7 +76,5 @@ Position ReadPosition(std::string_view bytes) {
   });
   return position;
 }
-
-bool MovesRow(std::string_view bytes) { return !bytes.empty() && (bytes.front() & 1) != 0; }
 
 }  // namespace lakekey::apply::debezium

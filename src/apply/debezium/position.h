@@ -21,7 +21,7 @@ enum class Kind : std::uint8_t {
 
 // The parts of Position::place, for each log. A part that an event lacks is 0.
 namespace postgres {
-enum Part : std::uint8_t { kLastCommit, kLsn, kHasSequence };
+enum Part : std::uint8_t { kLastCommit, kLsn, kHasSequence, kInterruptsStream };
 }
 namespace binlog {
 enum Part : std::uint8_t { kFile, kOffset, kRow, kBaseName, kGtidSource, kGtidNumber };
@@ -42,6 +42,10 @@ struct Position {
   /// An upsert under a new key, whose unchanged large values are those of the old key.
   bool inherits = false;
   bool is_from_topic = false;
+  /// PostgreSQL's update without the old row, or a create that names its old key.
+  bool may_omit = false;
+  /// It has inherited from a snapshot's row that may be a later holder of its old key.
+  bool is_unconfirmed = false;
 
   /// Places of two servers cannot be compared. MySQL's snapshots have 0, which matches any.
   std::uint64_t server = 0;
@@ -70,6 +74,6 @@ void AppendPosition(const Position& position, std::string& out);
 /// Damaged bytes are an error.
 Position ReadPosition(std::string_view bytes);
 /// Position::moves_row, without reading the rest. `bytes` may be empty.
-bool MovesRow(std::string_view bytes);
+inline bool MovesRow(std::string_view bytes) { return !bytes.empty() && (bytes.front() & 1) != 0; }
 
 }  // namespace lakekey::apply::debezium

@@ -4,12 +4,14 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "apply/debezium/malformed_event.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "types/type_facts.h"
 #include "types/type_names.h"
@@ -91,6 +93,21 @@ Encoding EncodingOf(const Json& field) {
   return StructOf(std::move(children));
 }
 
+bool LacksPlaceholder(const Json& field) {
+  const std::string name = field.value("name", "");
+  if (field.value("type", "") != "array") {
+    return name == "io.debezium.data.Bits" || name == "io.debezium.data.SparseDoubleVector" ||
+           name == "io.debezium.data.geometry.Geometry" ||
+           name == "io.debezium.data.geometry.Geography";
+  }
+  const Json& items = field.at("items");
+  const std::string kind = items.value("name", items.value("type", ""));
+  static constexpr auto kWithPlaceholder =
+      std::to_array<std::string_view>({"string", "bytes", "int32", "int64", "io.debezium.time.Date",
+                                       "io.debezium.data.Json", "io.debezium.data.Uuid"});
+  return !Contains(kWithPlaceholder, kind);
+}
+
 // Whether a table has a nested value as its JSON spells it, with numbers for dates and Base64 for
 // bytes. Decoding would then change the meaning of the column.
 bool IsStoredUndecoded(const arrow::Field& stored, const Encoding& encoding) {
@@ -168,7 +185,9 @@ RowSchema::RowSchema(std::string_view json, const SchemaPtr& table) {
       const auto column = table ? FindName(table->field_names(), name) : std::nullopt;
       const bool stays_encoded = column && !encoding.children.empty() &&
                                  IsStoredUndecoded(*table->fields()[*column], encoding);
-      Add(name, stays_encoded ? Encoding() : std::move(encoding));
+      if (stays_encoded) encoding = {};
+      encoding.lacks_placeholder = LacksPlaceholder(field);
+      Add(name, std::move(encoding));
     }
   } catch (const Json::exception& error) {
     throw MalformedEvent{Str("its schema is not Kafka Connect's: {}", error.what())};

@@ -58,6 +58,10 @@ bool ReadPostgres(const SourceInfo& source, Position& position) {
     if (!lsn && digits_of(source.sequence.substr(comma)) > 0)
       lsn = digits_of(source.sequence.substr(comma));
   }
+  // Only a snapshot that a signal has asked for names a commit.
+  if (comma != std::string_view::npos && position.kind == Kind::kSnapshot)
+    position.place[postgres::kInterruptsStream] =
+        digits_of(source.sequence.substr(0, comma)) > 0 ? 1 : 0;
   position.place[postgres::kLsn] = lsn.value_or(0);
   return lsn.has_value();
 }

@@ -11,6 +11,7 @@
 #include "format/text/total_rows.h"
 #include "io/kafka.h"
 #include "io/message_rows.h"
+#include "io/registry_check.h"
 #include "storage/storage.h"
 
 namespace lakekey::stream {
@@ -131,6 +132,7 @@ class KafkaStreamSource final : public StreamSource {
   Status Read(BatchBuilder& builder) override {
     Records records{.name = options_.source.path};
     io::MessageRows rows(decoder_, records.name, options_.quarantine.has_value());
+    io::RegistryCheck registry(decoder_, records.name, /*reads_keys=*/false);
     std::int64_t count = 0;
     std::int64_t bytes = 0;
     reader_.ReadMessages(options_.interval, [&](const io::KafkaMessage& message) {
@@ -138,8 +140,10 @@ class KafkaStreamSource final : public StreamSource {
       const std::string_view json = rows.ToJson(message);
       if (!json.empty()) records.AddMessage(message.partition, message.offset, json);
       bytes += std::ssize(json.empty() ? message.value : json);
-      return ++count < builder.room_rows() && bytes < builder.room_bytes();
+      const bool is_in_doubt = options_.quarantine && registry.Add(message);
+      return (++count < builder.room_rows() && bytes < builder.room_bytes()) || is_in_doubt;
     });
+    registry.Finish();
     records.declared = rows.columns();
     builder.AddRecords(records);
     builder.AddMalformed(rows.undecodable());

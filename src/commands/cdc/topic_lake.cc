@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "apply/cdc_declaration.h"
 #include "base/error.h"
@@ -90,20 +91,34 @@ void TopicLake::Update() {
       throw Error(ErrorKind::kNotFound, problem, "check the pattern, and that the connector runs");
     context_.Warn(problem + " yet");
   }
+  std::vector<Target*> failed;
   for (const auto& [topic, end] : ends) {
     Target& target = targets_[topic];
     target.report.topic = topic;
-    const bool has_grown = !end || end != target.applied_end;
-    if (Clock::now() >= target.due || (has_grown && !target.report.error)) Apply(target, end);
+    const bool is_due = Clock::now() >= target.due;
+    if (target.report.error) {
+      if (is_due) failed.push_back(&target);
+    } else if (is_due || !end || end != target.applied_end) {
+      Apply(target, end);
+    }
   }
+  // However many tables fail, their retries get a fifth of the time, and the longest due go first.
+  std::ranges::sort(failed, {}, &Target::due);
+  const Clock::time_point started = Clock::now();
+  if (started < next_retry_) return;
+  for (Target* target : failed) {
+    Apply(*target, ends.at(target->report.topic));
+    if (Clock::now() - started > std::chrono::seconds(1)) break;
+  }
+  next_retry_ = Clock::now() + (4 * (Clock::now() - started));
 }
 
 void TopicLake::Apply(Target& target, std::optional<std::int64_t> end) {
   // An idle table's progress has to be renewed before a clean-up of its log takes it.
   constexpr std::chrono::minutes kIdleBatchEvery(30);
-  const Clock::time_point started = Clock::now();
   TopicReport& report = target.report;
   MergeReport batch;
+  kafka_.turn() = {.is_limited = options_.follow && !target.is_stuck};
   try {
     const CdcOptions one = OptionsFor(report.topic);
     report.table = one.table.path;
@@ -113,20 +128,22 @@ void TopicLake::Apply(Target& target, std::optional<std::int64_t> end) {
     if (error.kind() == ErrorKind::kCancelled) throw;
     // If the brokers are to blame, every other table would wait for them in its turn.
     if (error.kind() == ErrorKind::kIo) kafka_.ListTopics(options_.source.path);
-    return Stop(target, error, Clock::now() - started);
+    return Stop(target, error);
   }
   if (std::exchange(report.error, std::nullopt))
     context_.Warn(Str("{} has recovered", report.table));
   AddBatch(report, batch);
   report.dry_run = batch.dry_run;
+  const bool has_more = kafka_.turn().has_more;
   target.applied_end = end;
-  target.due = Clock::now() + kIdleBatchEvery;
+  target.is_stuck = has_more && !batch.committed;
+  target.due = Clock::now() + (has_more ? Clock::duration() : kIdleBatchEvery);
   target.back_off = {};
   if (!options_.follow || !batch.committed || !options_.on_batch) return;
   options_.on_batch({batch, {{batch, report.topic, report.table}}});
 }
 
-void TopicLake::Stop(Target& target, const Error& error, Clock::duration spent) {
+void TopicLake::Stop(Target& target, const Error& error) {
   using std::chrono::seconds;
   TopicReport& report = target.report;
   const Error named(error.kind(), Msg("topic {}: {}", report.topic, error.message()),
@@ -138,8 +155,7 @@ void TopicLake::Stop(Target& target, const Error& error, Clock::duration spent) 
   }
   report.error = named;
   target.back_off = std::clamp<Clock::duration>(2 * target.back_off, seconds(1), seconds(60));
-  // A retry reads the whole backlog again, which must leave time for the other tables.
-  target.due = Clock::now() + std::max(target.back_off, 4 * spent);
+  target.due = Clock::now() + target.back_off;
 }
 
 CdcReport TopicLake::Report() const {

@@ -19,8 +19,9 @@ class TopicLake {
   /// It borrows all three. `options.table` is the lake.
   TopicLake(const Context& context, const CdcOptions& options, io::KafkaSession& kafka);
 
-  /// Applies a batch to each table whose topic has grown. A table's failure goes to its report, and
-  /// a later call retries it, with back-off. Throws if the brokers fail.
+  /// Applies a batch to each table whose topic has grown, and under `--follow` only a share of a
+  /// backlog. A table's failure goes to its report, and a later call retries it, with back-off.
+  /// Throws if the brokers fail.
   void Update();
   CdcReport Report() const;
 
@@ -33,17 +34,20 @@ class TopicLake {
     std::optional<std::int64_t> applied_end;
     Clock::time_point due;  ///< When to run a batch although the topic has not grown, or to retry.
     Clock::duration back_off{};
+    /// Its last batch left messages unread and had nothing to commit, so the next must go further.
+    bool is_stuck = false;
   };
 
   CdcOptions OptionsFor(const std::string& topic) const;
   void RequireOwnTable(const std::string& topic, const std::string& path) const;
   void Apply(Target& target, std::optional<std::int64_t> end);
-  void Stop(Target& target, const Error& error, Clock::duration spent);
+  void Stop(Target& target, const Error& error);
 
   const Context& context_;
   const CdcOptions& options_;
   io::KafkaSession& kafka_;
   std::map<std::string, Target> targets_;  // By topic.
+  Clock::time_point next_retry_;           // Of any table.
   bool has_looked_ = false;
 };
 

@@ -40,6 +40,28 @@ class JsonWriter {
     }
   }
 
+  // Returns whether every object within `levels` is a record.
+  bool Outline(std::string_view key, const Node& declared, int levels,
+               std::vector<JsonSpan>& outline) {
+    const std::size_t at = outline.size();
+    outline.push_back({key, out_.size()});
+    const Node& node = declared.WithoutNull();
+    bool is_whole = true;
+    if (levels == 0 || node.type != Type::kRecord || node.logical != Logical::kNone) {
+      Value(declared);
+      is_whole = levels == 0 || out_[outline[at].begin] != '{';
+    } else if (declared.type == Type::kUnion && cursor_.Branch(declared) == Node::kNullBranch) {
+      out_ += "null";
+    } else {
+      Record(node, [&](const Field& field) {
+        is_whole &= Outline(field.name, *field.node, levels - 1, outline);
+      });
+    }
+    outline[at].end = out_.size();
+    outline[at].size = static_cast<std::uint32_t>(outline.size() - at);
+    return is_whole;
+  }
+
   void LogicalText(const Node& node) {
     std::array<char, types::kMaxValueBytes> text;  // NOLINT(*-member-init): written below.
     char* end = text.data();
@@ -113,7 +135,7 @@ class JsonWriter {
       case Type::kEnum:
         return Text(cursor_.Symbol(node));
       case Type::kRecord:
-        return Record(node);
+        return Record(node, [&](const Field& field) { Value(*field.node); });
       case Type::kArray:
       case Type::kMap:
         return Items(node);
@@ -156,11 +178,12 @@ class JsonWriter {
     out_ += bracket;
   }
 
-  void Record(const Node& node) {
+  template <typename Write>
+  void Record(const Node& node, const Write& write) {
     out_ += '{';
     for (const Field& field : node.fields) {
       out_ += field.json_key;
-      Value(*field.node);
+      write(field);
       out_ += ',';
     }
     Close('}');
@@ -269,6 +292,12 @@ void AppendText(const Node& node, Cursor& cursor, std::string& out) {
 
 void AppendConnectJson(const Node& node, Cursor& cursor, std::string& out) {
   JsonWriter(cursor, out, true).Value(node);
+}
+
+void AppendConnectJson(const Node& node, Cursor& cursor, std::string& out,
+                       std::vector<JsonSpan>& outline) {
+  outline.clear();
+  if (!JsonWriter(cursor, out, true).Outline({}, node, 2, outline)) outline.clear();
 }
 
 std::string ConnectSchemaOf(const Node& node) { return Dump(DescribeForConnect(node)); }

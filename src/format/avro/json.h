@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "format/avro/cursor.h"
 
@@ -15,6 +19,17 @@ void AppendText(const Node& node, Cursor& cursor, std::string& out);
 
 /// As Kafka Connect's JSON converter writes a payload: times are numbers, and decimals Base64.
 void AppendConnectJson(const Node& node, Cursor& cursor, std::string& out);
+/// Where a value lies in the JSON that has been written.
+struct JsonSpan {
+  std::string_view key;  ///< It lasts as long as the schema.
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  std::uint32_t size = 1;  ///< The number of spans within it, itself included. They follow it.
+};
+/// The same, and lists a record, its fields and theirs, which spares a reader the parsing. The
+/// outline is empty unless the objects of those two levels are all records.
+void AppendConnectJson(const Node& node, Cursor& cursor, std::string& out,
+                       std::vector<JsonSpan>& outline);
 /// The schema that the converter writes beside such a payload.
 std::string ConnectSchemaOf(const Node& node);
 

@@ -61,6 +61,9 @@ std::string_view TrimEnd(std::string_view token) {
 
 // simdjson's own check would refuse the numbers that no double or 64-bit integer can hold.
 bool IsLiteral(std::string_view token) {
+  if (!token.empty() && token.front() != '0' &&
+      std::ranges::all_of(token, [](char c) { return IsDigit(c); }))
+    return true;
   const auto number = ParseNumber(token);
   if (!number) return token == "true" || token == "false" || token == "null";
   // Python writes these three although JSON has no such numbers.
@@ -72,7 +75,12 @@ bool IsLiteral(std::string_view token) {
 void ValidateValue(ondemand::value value, int depth) {
   const std::string_view token = TrimEnd(value.raw_json_token());
   if (token.starts_with('"')) {
-    Get(value.get_string());
+    // Only its escapes have not been checked yet.
+    if (token.find('\\') == std::string_view::npos) {
+      Get(value.get_raw_json_string());
+    } else {
+      Get(value.get_string());
+    }
     return;
   }
   if (token != "{" && token != "[") {

@@ -1,0 +1,22 @@
+// PostgreSQL's connector has no placeholder for some types, such as an array of floats. It sends
+// NULL for an unchanged large value of those, as it does for one that is set to NULL.
+
+#pragma once
+
+#include <string>
+
+#include "apply/cdc/events.h"
+
+namespace lakekey::apply::debezium {
+
+/// Sets `doubtful` and `heirs`, for events that have an `ordering`.
+void FindOmittedValues(const Context& context, const CdcDeclaration& declaration,
+                       const table::Definition& table, Events& events);
+
+/// Whether PostgreSQL may have stored a value out of line. `events` has the hidden state's columns.
+bool MayBeToasted(const arrow::RecordBatch& events, const std::string& column, std::int32_t event);
+
+/// The error for an event whose NULL in `column` follows a value that MayBeToasted.
+Error UndecidedNull(const std::string& event, const std::string& column);
+
+}  // namespace lakekey::apply::debezium
