@@ -127,6 +127,11 @@ void duckdb_scalar_function_set_function(Handle function, void (*call)(Handle, H
 State duckdb_register_scalar_function(Handle connection, Handle function);
 void* duckdb_scalar_function_get_extra_info(Handle info);
 void duckdb_scalar_function_set_error(Handle info, const char* message);
+void duckdb_scalar_function_set_special_handling(Handle function);
+Handle duckdb_create_scalar_function_set(const char* name);
+void duckdb_destroy_scalar_function_set(Handle* set);
+State duckdb_add_scalar_function_to_set(Handle set, Handle function);
+State duckdb_register_scalar_function_set(Handle connection, Handle set);
 
 Index duckdb_data_chunk_get_column_count(Handle chunk);
 std::uint64_t* duckdb_vector_get_validity(Handle vector);
@@ -137,6 +142,16 @@ Index duckdb_array_type_array_size(Handle type);
 Index duckdb_struct_type_child_count(Handle type);
 int duckdb_decimal_internal_type(Handle type);
 int duckdb_enum_internal_type(Handle type);
+std::uint8_t duckdb_decimal_width(Handle type);
+std::uint8_t duckdb_decimal_scale(Handle type);
+Handle duckdb_create_list_type(Handle element);
+Handle duckdb_create_struct_type(Handle* types, const char** names, Index count);
+void duckdb_vector_ensure_validity_writable(Handle vector);
+void duckdb_vector_assign_string_element_len(Handle vector, Index row, const char* text,
+                                             Index size);
+Index duckdb_list_vector_get_size(Handle vector);
+State duckdb_list_vector_set_size(Handle vector, Index size);
+State duckdb_list_vector_reserve(Handle vector, Index capacity);
 
 Handle duckdb_create_aggregate_function();
 void duckdb_destroy_aggregate_function(Handle* function);

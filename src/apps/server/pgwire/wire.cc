@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -14,42 +12,9 @@ namespace {
 
 constexpr std::size_t kBufferBytes = 1 << 16;
 
-// The SQLSTATE of an error, by its kind and the start of its message, where DuckDB puts its class.
-const char* CodeOf(const Error& error) {
-  constexpr auto kCodes = std::to_array<std::tuple<ErrorKind, std::string_view, const char*>>({
-      {ErrorKind::kUsage, "Binder Error: Referenced column", "42703"},
-      {ErrorKind::kUsage, "Binder Error: No function", "42883"},
-      {ErrorKind::kUsage, "Catalog Error", "42704"},
-      {ErrorKind::kUsage, "Conversion Error", "22P02"},
-      {ErrorKind::kUsage, "Out of Range Error", "22003"},
-      {ErrorKind::kUsage, "Invalid Input Error", PgError::kBadValue},
-      {ErrorKind::kUsage, "", PgError::kSyntax},
-      {ErrorKind::kViolation, "", "21000"},
-      {ErrorKind::kNotFound, "", "42P01"},
-      {ErrorKind::kUnsupported, "", PgError::kUnsupported},
-      {ErrorKind::kLimit, "", PgError::kLimit},
-      {ErrorKind::kCancelled, "", PgError::kCancelled},
-      {ErrorKind::kBadInput, "", "XX001"},
-      {ErrorKind::kIo, "", "58030"},
-  });
-  for (const auto& [kind, start, code] : kCodes) {
-    if (kind == error.kind() && std::string_view(error.what()).starts_with(start)) return code;
-  }
-  return "XX000";
-}
-
 [[noreturn]] void ThrowMalformed() { throw PgError(PgError::kProtocol, "a message is malformed"); }
 
 }  // namespace
-
-PgError PgError::Of(const std::exception& failure) {
-  if (const auto* own = dynamic_cast<const PgError*>(&failure)) return *own;
-  if (const auto* error = dynamic_cast<const Error*>(&failure)) {
-    return {CodeOf(*error), error->what(), error->hint()};
-  }
-  return {dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? "53200" : "XX000",
-          failure.what()};
-}
 
 std::string_view MessageReader::Bytes(std::int64_t count) {
   if (count < 0 || count > std::ssize(rest_)) ThrowMalformed();

@@ -4,38 +4,17 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "base/numbers.h"
-#include "lakekey/error.h"
+#include "sql/postgres/error.h"
 
 namespace lakekey::serve {
 
-/// An error with its SQLSTATE.
-class PgError : public Error {
- public:
-  static constexpr const char* kProtocol = "08P01";
-  static constexpr const char* kUnsupported = "0A000";
-  static constexpr const char* kBadValue = "22023";
-  static constexpr const char* kSyntax = "42601";
-  static constexpr const char* kLimit = "54000";
-  static constexpr const char* kCancelled = "57014";
-
-  PgError(const char* code, const std::string& message, Message hint = {})
-      : Error(ErrorKind::kUsage, message, std::move(hint)), code_(code) {}
-
-  /// Any failure, with the code that Postgres gives its like.
-  static PgError Of(const std::exception& failure);
-
-  const char* code() const { return code_; }
-
- private:
-  const char* code_;
-};
+using sql::postgres::PgError;
 
 /// Takes bytes apart. Reading past their end is a PgError.
 class MessageReader {
