@@ -36,6 +36,8 @@ dependencies:
   - cli11
   - libboost-headers>=1.84 # For PFR
   - fmt
+  - libstdcxx>=16.2 # Its time zones are tested against PostgreSQL's
+  - tzdata
   # Tests and linters; their Python packages are in requirements-dev.txt
   - gtest
   - clang-tools=22

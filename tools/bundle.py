@@ -21,6 +21,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = Path(sys.prefix)
+#: libstdc++ reads its time zones from here, below the environment or the package.
+TIME_ZONES = "share/zoneinfo/tzdata.zi"
 #: Paths below the build environment that libraries have built in, and what they become.
 SYSTEM_PATHS = {
     "/ssl/cacert.pem": "/etc/ssl/certs/ca-certificates.crt",
@@ -131,7 +133,7 @@ def describe(folder: Path, version: str, tag: str) -> None:
 
 def credit(libraries: set[str], folder: Path) -> None:
     """Lists the packages that the libraries come from, with the texts of their licences."""
-    files = {f"lib/{(PREFIX / 'lib' / name).resolve().name}" for name in libraries}
+    files = {f"lib/{(PREFIX / 'lib' / name).resolve().name}" for name in libraries} | {TIME_ZONES}
     lines = []
     for path in sorted(PREFIX.glob("conda-meta/*.json")):
         package = json.loads(path.read_text())
@@ -155,8 +157,9 @@ def assemble(build: Path, package: Path) -> set[str]:
     roots = [build / name for name in binaries] + [PREFIX / "lib" / name for name in lazy]
     linked = closure({name for binary in roots for name in needed(binary)})
     libraries = package / "lib"
-    for folder in (libraries, package / "bin"):
+    for folder in (libraries, package / "bin", (package / TIME_ZONES).parent):
         folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(PREFIX / TIME_ZONES, package / TIME_ZONES)
     copies = {package / name: build / name for name in binaries}
     copies |= {libraries / name: PREFIX / "lib" / name for name in lazy}
     copies |= {libraries / private(name): PREFIX / "lib" / name for name in linked}
