@@ -45,7 +45,7 @@ dependencies:
   - shellcheck
   - zsh # These two complete commands in a test
   - fish
-  - postgresql>=14
+  - postgresql=18 # serve is compared with this version
   - openjdk=21
   - maven
   - minio-server>=2025

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from shop import opened
 
 from tools.serving import serving
 
@@ -51,6 +52,12 @@ def lake(lakekey_binary, tmp_path_factory):
 def server(lakekey_binary, lake):
     with serving(lakekey_binary, lake) as endpoint:
         yield endpoint
+
+
+@pytest.fixture(scope="session")
+def shop(lakekey_binary, postgres, tmp_path_factory):
+    with opened(lakekey_binary, tmp_path_factory.mktemp("shop"), postgres) as servers:
+        yield servers
 
 
 @pytest.fixture
