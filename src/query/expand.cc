@@ -8,6 +8,7 @@
 #include "io/endings.h"
 #include "sql/duckdb/parser.h"
 #include "sql/lexer.h"
+#include "sql/postgres/runtime/registry.h"
 
 namespace lakekey::query {
 namespace {
@@ -118,7 +119,8 @@ class Expander {
 
   void CheckCall(Node& call) {
     const bool looks_around =
-        call.Calls(sql::Trait::kInspectsEngine) || call.Calls(sql::Trait::kNotWhenConfined);
+        call.Calls(sql::Trait::kInspectsEngine) ||
+        (call.Calls(sql::Trait::kNotWhenConfined) && !sql::postgres::IsRuntimeFunction(call.name));
     if (call.Calls(sql::Trait::kInternal) || (looks_around && workspace_.lake.options().confined)) {
       throw sql::SqlError(Str("the function {} is not available", call.name));
     }

@@ -12,6 +12,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "sql/functions.h"
+#include "sql/utf8.h"
 
 namespace lakekey::sql {
 namespace {
@@ -35,13 +36,6 @@ std::size_t CharacterBytes(char first) {
   const auto byte = static_cast<unsigned char>(first);
   if (byte < 0xC0) return 1;
   return byte < 0xE0 ? 2 : (byte < 0xF0 ? 3 : 4);
-}
-
-void AppendUtf8(std::uint32_t code, std::string& out) {
-  const int tail = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
-  constexpr std::array<std::uint32_t, 4> kLead = {0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(kLead[tail] | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
 }
 
 // The tables that a grain comment names, or none for any other comment.

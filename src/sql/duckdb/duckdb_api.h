@@ -144,6 +144,7 @@ int duckdb_decimal_internal_type(Handle type);
 int duckdb_enum_internal_type(Handle type);
 std::uint8_t duckdb_decimal_width(Handle type);
 std::uint8_t duckdb_decimal_scale(Handle type);
+Handle duckdb_create_decimal_type(std::uint8_t width, std::uint8_t scale);
 Handle duckdb_create_list_type(Handle element);
 Handle duckdb_create_struct_type(Handle* types, const char** names, Index count);
 void duckdb_vector_ensure_validity_writable(Handle vector);

@@ -35,10 +35,6 @@ struct Uses {
 
 }  // namespace
 
-std::string SchemaOf(const query::TableName& name) {
-  return name.size() == 1 ? kTopSchema : Join(std::span(name).first(name.size() - 1), ".");
-}
-
 bool MentionsCatalog(const Tokens& query) {
   return std::ranges::any_of(query, [](const Token& token) {
     if (!token.IsName()) return false;

@@ -4,16 +4,13 @@
 #include <set>
 #include <string>
 
+#include "apps/server/pgwire/lake_tables.h"
 #include "apps/server/pgwire/settings.h"
 #include "apps/server/pgwire/tokens.h"
 #include "query/engine.h"
 #include "sql/duckdb/tree.h"
 
 namespace lakekey::serve {
-
-/// Postgres has one level of schemas. The lake's own folder is "public", and a/b is "a.b".
-inline constexpr const char* kTopSchema = "public";
-std::string SchemaOf(const query::TableName& name);
 
 /// How much must be known of the lake. Each level costs more than the last, and includes it.
 enum class CatalogDetail : std::uint8_t { kNothing, kNames, kColumns, kKeys };

@@ -29,6 +29,9 @@ const std::map<std::string_view, RuntimeOverloads>& RuntimeIndex() {
 }
 
 Owned LogicalTypeOf(const scalar::TypeTree& tree) {
+  if (tree.id == scalar::kDecimalId) {
+    return Owned(DUCKDB(create_decimal_type)(38, tree.scale), {DUCKDB(destroy_logical_type)});
+  }
   if (tree.children.empty()) return LogicalType(tree.id);
   const std::vector<Owned> children = Map(tree.children, LogicalTypeOf);
   std::vector<Handle> handles = Map(children, &Owned::get);

@@ -7,8 +7,6 @@
 namespace lakekey::sql::postgres::scalar {
 namespace {
 
-constexpr int kDecimalId = 19;
-
 Owned TypeOfVector(Handle vector) {
   return Owned(DUCKDB(vector_get_column_type)(vector), {DUCKDB(destroy_logical_type)});
 }
@@ -19,9 +17,9 @@ Source::Source(void* vector)
     : data_(static_cast<const char*>(DUCKDB(vector_get_data)(vector))),
       validity_(DUCKDB(vector_get_validity)(vector)) {
   const Owned type = TypeOfVector(vector);
-  const int id = DUCKDB(get_type_id)(type.get());
-  if (id == kListId) elements_.emplace_back(DUCKDB(list_vector_get_child)(vector));
-  if (id != kDecimalId) return;
+  type_id_ = DUCKDB(get_type_id)(type.get());
+  if (type_id_ == kListId) elements_.emplace_back(DUCKDB(list_vector_get_child)(vector));
+  if (type_id_ != kDecimalId) return;
   decimal_width_ = DUCKDB(decimal_width)(type.get());
   decimal_scale_ = DUCKDB(decimal_scale)(type.get());
 }

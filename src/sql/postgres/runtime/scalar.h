@@ -29,8 +29,10 @@ namespace scalar {
 struct TypeTree {
   int id;
   std::vector<TypeTree> children;
+  int scale = 0;  ///< Of a DECIMAL, which has 38 digits.
 };
 
+inline constexpr int kDecimalId = 19;
 inline constexpr int kListId = 24;
 inline constexpr int kStructId = 25;
 
@@ -44,6 +46,7 @@ class Source {
  public:
   explicit Source(void* vector);
 
+  int type_id() const { return type_id_; }
   bool IsNull(std::size_t row) const {
     return validity_ != nullptr && ((validity_[row / 64] >> (row % 64)) & 1U) == 0;
   }
@@ -66,6 +69,7 @@ class Source {
  private:
   const char* data_;
   const std::uint64_t* validity_;
+  int type_id_ = 0;
   int decimal_width_ = 0;
   int decimal_scale_ = 0;
   std::vector<Source> elements_;
