@@ -71,6 +71,7 @@ class DateReader {
     kMeridiem = 256,
     kEra = 512,
     kWeekday = 1024,
+    kChangingAbbreviation = 2048,  // No date in one token may follow it.
   };
   enum Label { kNoLabel, kJulianLabel, kTimeLabel, kOtherLabel };
 
@@ -92,7 +93,8 @@ class DateReader {
   }
 
   void SetZone(ZoneSpec zone) {
-    Claim(kZone | (zone.is_dst ? kSummerZone : 0U));
+    Claim(kZone | (zone.is_dst ? kSummerZone : 0U) |
+          (zone.abbreviation.empty() ? 0U : kChangingAbbreviation));
     zone_ = std::move(zone);
   }
 
