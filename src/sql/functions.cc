@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "sql/stand_ins.h"
+
 namespace lakekey::sql {
 namespace {
 
@@ -51,7 +53,7 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kPredicate,
      "~~ !~~ ~~* !~~* ~~~ ^@ contains starts_with ends_with prefix suffix regexp_matches "
      "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape"},
-    {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc"},
+    {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc cast_* finish_*"},
     {Trait::kTakesLambda,
      "apply array_apply array_filter array_reduce array_transform filter list_apply list_filter "
      "list_reduce list_transform reduce"},
@@ -97,6 +99,8 @@ bool HasTrait(std::string_view function, Trait trait, Dialect dialect) {
     }
     return index;
   }();
+  // A stand-in is like its function, but is no more open to a confined server's users.
+  if (trait != Trait::kNotWhenConfined) function = PlainName(function);
   const auto matches = [&](std::string_view name) {
     return name.ends_with("_*") ? function.starts_with(name.substr(0, name.size() - 1))
                                 : function == name;

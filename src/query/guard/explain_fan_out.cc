@@ -15,6 +15,7 @@
 #include "query/guard/grain.h"
 #include "query/guard/joins.h"
 #include "sql/lexer.h"
+#include "sql/stand_ins.h"
 
 namespace lakekey::query {
 namespace {
@@ -157,15 +158,15 @@ class FanOutExplainer {
 
   std::string Totals() {
     if (aggregate_.terms.size() != 1 || measure_.term->factors.size() != 1 ||
-        !place_.block->outer.empty() || !aggregate_.call->Calls("sum")) {
+        !place_.block->outer.empty() || sql::PlainName(aggregate_.call->name) != "sum") {
       return "";
     }
     BlockRows rows = rows_;
     const std::string value = rows.Add((*aggregate_.call)[0]);
     const BatchPtr totals = prober_.Query(
-        rows, Str("SELECT sum(once), sum(total) FROM (SELECT max({0}) AS once, sum({0}) AS total "
+        rows, Str("SELECT {3}(once), {3}(total) FROM (SELECT max({0}) AS once, {3}({0}) AS total "
                   "FROM probe WHERE {1} GROUP BY {2})",
-                  value, where_, Join(identity_)));
+                  value, where_, Join(identity_), aggregate_.call->name));
     return Str(", and a total of {} becomes {}", Text(*totals, 0), Text(*totals, 1));
   }
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "index/key_guess.h"
 #include "query/guard/functional_dependencies.h"
+#include "sql/stand_ins.h"
 #include "types/type_facts.h"
 
 namespace lakekey::query {
@@ -46,7 +47,7 @@ bool IsWeightName(const std::string& name) {
 }
 
 bool CallsAny(const Node& expression, index::WordList functions) {
-  return expression.IsCall() && Contains(functions, expression.name);
+  return expression.IsCall() && Contains(functions, sql::PlainName(expression.name));
 }
 
 Place OutputOf(const Relation& block) {
@@ -403,7 +404,8 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
       (arity == 1 && expression.Calls("+"))) {
     return Trace(expression[0], place, reading);
   }
-  if (arity == 1 && expression.Calls("-")) return Negated(Trace(expression[0], place, reading));
+  if (arity == 1 && CallsAny(expression, {"-"}))
+    return Negated(Trace(expression[0], place, reading));
   if (arity == 2 && expression.Calls("nullif")) {
     Terms terms = Trace(expression[0], place, reading);
     AddCondition(terms, {place, &expression, OperandRole::kUnlessNull});
@@ -415,7 +417,7 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
   if (arity == 2 && CallsAny(expression, {"*", "multiply"})) {
     return Multiply(Trace(expression[0], place, reading), Trace(expression[1], place, reading));
   }
-  if (arity == 2 && CallsAny(expression, {"/", "//", "divide"})) {
+  if (arity >= 2 && CallsAny(expression, {"/", "//", "divide"})) {
     return OfQuotient(expression, place, reading);
   }
   return OfFunction(expression, place);
@@ -464,7 +466,7 @@ Terms GrainTracer::OfQuotient(const Node& quotient, const Place& place, Reading 
   const bool divides_amount = HasFactor(dividends, &Factor::is_amount);
   Terms divisors = Trace(quotient[1], place, Reading::kWhole);
   const Operand divisor{place, &quotient[1], OperandRole::kDivides};
-  if (divisors.size() > 1 || !quotient.Calls("/")) ForgetValues(divisors);
+  if (divisors.size() > 1 || !CallsAny(quotient, {"/"})) ForgetValues(divisors);
   for (Term& term : divisors) {
     if (divisors.size() == 1) term.operands = {divisor};
     if (term.factors.size() == 1 && term.factors[0].is_count) term.share = divisor;

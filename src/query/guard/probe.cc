@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "query/guard/stand_ins.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -32,6 +33,7 @@ void Respell(const Model& model, Node& part) {
     part = sql::MakeName({"subquery"});
   }
   sql::ForEachSubexpression(part, [&](Node& child) { Respell(model, child); });
+  RespellStandIn(part);
 }
 
 }  // namespace
@@ -144,7 +146,7 @@ std::string Prober::Print(Node expression) const {
   constexpr std::size_t kMaxBytes = 200;
   Respell(model_, expression);
   const bool is_bracketed = expression.IsComparison() || expression.kind == NodeKind::kBetween;
-  std::string text = sql::Print(workspace_.connection, expression);
+  std::string text = WithoutStandInFrames(sql::Print(workspace_.connection, expression));
   if (is_bracketed) text = text.substr(1, text.size() - 2);
   text = ReplaceAll(ReplaceAll(text, "count_star()", "count(*)"), "count_star(", "count(* ");
   text = ReplaceAll(text, "*/ )", "*/)");

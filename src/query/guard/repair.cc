@@ -2,7 +2,9 @@
 
 #include "base/ranges.h"
 #include "query/guard/findings.h"
+#include "query/guard/stand_ins.h"
 #include "sql/duckdb/parser.h"
+#include "sql/stand_ins.h"
 
 // Symmetric aggregates: a group's distinct pairs of identity and value hold each value once.
 namespace lakekey::query {
@@ -65,8 +67,10 @@ bool MayOutliveItsGrain(const Model& model, const Aggregate& aggregate) {
     // A default of 0 adds nothing to a sum, but a sum around it may.
     if (!call.Calls(sql::Trait::kAdds))
       return part.kind == NodeKind::kCoalesce || part.kind == NodeKind::kCase;
-    return (part.Calls("+") || part.Calls("-") || part.Calls("greatest") || part.Calls("least")) &&
-           std::ranges::any_of(part.operands, &Node::IsConstant);
+    const std::string_view name = sql::PlainName(part.name);
+    return part.IsCall() && (name == "+" || name == "-" || name == "greatest" || name == "least") &&
+           std::ranges::any_of(part.operands,
+                               [&](auto& one) { return model.ColumnsOf(one).empty(); });
   };
   return sql::AnyExpression(call[0], has_default);
 }
@@ -76,7 +80,7 @@ bool MayOutliveItsGrain(const Model& model, const Aggregate& aggregate) {
 Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
   const Node& call = *aggregate.call;
   if (MayOutliveItsGrain(prober.model(), aggregate)) return {};
-  if (call.Calls(sql::Trait::kAdds)) return RepairSum(prober, rows, aggregate);
+  if (call.Calls(sql::Trait::kAdds)) return AddingAs(call, RepairSum(prober, rows, aggregate));
   if (aggregate.terms.size() != 1) return {};
   const Place& at = aggregate.grouping->place;
   const Measure& measure = aggregate.measures.back();

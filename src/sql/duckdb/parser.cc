@@ -17,6 +17,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "sql/lexer.h"
+#include "sql/stand_ins.h"
 
 // The only file that knows the JSON of json_serialize_sql, which differs between DuckDB's versions.
 // Tags() tells the kinds of node apart, and Members() says where each keeps its fields.
@@ -342,7 +343,11 @@ bool IsFramed(const Json& window) {
   const std::string_view end = TagIn(window, "end");
   const bool ends_last = end == "UNBOUNDED_FOLLOWING" ||
                          (end == "CURRENT_ROW_RANGE" && window.value("orders", Json()).empty());
-  return TagIn(window, "start") != "UNBOUNDED_PRECEDING" || !ends_last;
+  const Json::json_pointer rows_back("/start_expr/value/value");
+  const bool starts_first = TagIn(window, "start") == "UNBOUNDED_PRECEDING" ||
+                            (TagIn(window, "start") == "EXPR_PRECEDING_ROWS" &&
+                             window.contains(rows_back) && window[rows_back] == kAllRows);
+  return !starts_first || !ends_last;
 }
 
 Node ReadNode(Json json, NodeKind kind) {
