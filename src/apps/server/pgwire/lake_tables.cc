@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "apps/server/pgwire/nested_columns.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -60,12 +61,15 @@ pg::TableColumn DescribeColumn(const arrow::Field& whole) {
   const arrow::DataType& stored = Undictionaried(*field.type());
   const pg::Type type = is_array ? PlainTypeOf(field).Array() : PlainTypeOf(field);
   pg::TableColumn column{.type = type};
-  if (type.kind == pg::Kind::kJsonb || (type.kind == pg::Kind::kNumeric && type.precision == 0)) {
-    const char* pattern =
-        arrow::is_nested(stored.id()) ? "CAST(to_json($1) AS $2)" : "CAST($1 AS $2)";
+  if (arrow::is_nested(stored.id())) {
+    column.read = [copy = field.Copy()](const std::string& sql, pg::Environment& environment) {
+      return NestedAsJsonb(*copy, sql, environment);
+    };
+  } else if (type.kind == pg::Kind::kJsonb ||
+             (type.kind == pg::Kind::kNumeric && type.precision == 0)) {
     column.read = [=](const std::string& sql, pg::Environment& environment) {
       const pg::Type text = is_array ? pg::Type(pg::Kind::kText).Array() : pg::Kind::kText;
-      const pg::Value value = pg::Splice(text, pattern, {{sql}, {pg::DuckDbName(text)}});
+      const pg::Value value = pg::Splice(text, "CAST($1 AS $2)", {{sql}, {pg::DuckDbName(text)}});
       return pg::Cast(value, type.WithModifier(-1), environment);
     };
   } else if (!NeedsNoCast(stored)) {
