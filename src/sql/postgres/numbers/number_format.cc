@@ -17,8 +17,6 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-using Part = NumberPattern::Kind;
-
 constexpr std::size_t kRomanWidth = 15;
 
 // Lays a number, which is already rounded, out over a pattern's places.
@@ -29,7 +27,7 @@ class NumberWriter {
       : pattern_(pattern),
         number_(std::move(number)),
         is_negative_(number_.starts_with('-')),
-        is_filled_(!pattern.Has(Part::kFillMode)),
+        is_filled_(!pattern.Has(PatternPart::kFillMode)),
         has_places_(places > 0) {
     if (is_negative_) number_.erase(0, 1);
     const int room = pattern.whole_digits + pattern.shift;
@@ -38,7 +36,7 @@ class NumberWriter {
       number_ = std::string(room, '#') + "." + std::string(places, '#');
       padding_ = 0;
     }
-    if (!is_filled_ && pattern.Has(Part::kPoint) && number_.find('.') != std::string::npos) {
+    if (!is_filled_ && pattern.Has(PatternPart::kPoint) && number_.find('.') != std::string::npos) {
       last_shown_ = std::max(
           static_cast<int>(number_.find_last_not_of('0')),
           std::min(pattern.digits_to_last_zero - padding_, static_cast<int>(number_.size()) - 1));
@@ -48,14 +46,14 @@ class NumberWriter {
 
   std::string Write() && {
     for (const auto& [kind, text] : pattern_.items) {
-      if (kind <= Part::kPoint) WritePlace(kind);
-      if (kind == Part::kCharacter) out_ += text;
-      if (kind == Part::kCurrency) out_ += ' ';
-      if (kind == Part::kSeparator) WriteIf(follows_digit_, ',');
-      if (kind == Part::kMinus) WriteIf(is_negative_, '-');
-      if (kind == Part::kPlus) WriteIf(!is_negative_, '+');
-      if (kind == Part::kPlusOrMinus) out_ += is_negative_ ? '-' : '+';
-      if (kind == Part::kOrdinal) WriteOrdinal(text == "th");
+      if (kind <= PatternPart::kPoint) WritePlace(kind);
+      if (kind == PatternPart::kCharacter) out_ += text;
+      if (kind == PatternPart::kCurrency) out_ += ' ';
+      if (kind == PatternPart::kSeparator) WriteIf(follows_digit_, ',');
+      if (kind == PatternPart::kMinus) WriteIf(is_negative_, '-');
+      if (kind == PatternPart::kPlus) WriteIf(!is_negative_, '+');
+      if (kind == PatternPart::kPlusOrMinus) out_ += is_negative_ ? '-' : '+';
+      if (kind == PatternPart::kOrdinal) WriteOrdinal(text == "th");
     }
     // Postgres's text ends at a place for which the number had no character left.
     return out_.substr(0, out_.find('\0'));
@@ -66,11 +64,11 @@ class NumberWriter {
     const char sign = is_negative_ ? '-' : '+';
     const bool is_silent =
         pattern_.HasMinus() || (!pattern_.HasPlacedSign() && !is_negative_ && !is_filled_ &&
-                                !pattern_.Has(Part::kAnchoredSign));
-    if (pattern_.Has(Part::kAnchoredSign)) {
+                                !pattern_.Has(PatternPart::kAnchoredSign));
+    if (pattern_.Has(PatternPart::kAnchoredSign)) {
       const int room = pattern_.whole_digits + pattern_.shift;
       (pattern_.digits_before_s.value_or(room) < room ? opening_ : closing_) = sign;
-    } else if (pattern_.Has(Part::kBrackets) &&
+    } else if (pattern_.Has(PatternPart::kBrackets) &&
                (is_negative_ || is_filled_ || pattern_.HasPlacedSign())) {
       if (!is_silent) opening_ = is_negative_ ? '<' : ' ';
       closing_ = is_negative_ ? '>' : ' ';
@@ -78,14 +76,14 @@ class NumberWriter {
       opening_ = is_negative_ ? '-' : ' ';
     }
     last_place_ =
-        digits + (pattern_.Has(Part::kPoint) ? 1 : 0) - (is_silent && padding_ == 0 ? 2 : 1);
+        digits + (pattern_.Has(PatternPart::kPoint) ? 1 : 0) - (is_silent && padding_ == 0 ? 2 : 1);
   }
 
   void WriteIf(bool is_shown, char c) {
     if (is_shown || is_filled_) out_ += is_shown ? c : ' ';
   }
 
-  void WritePlace(Part kind) {
+  void WritePlace(PatternPart kind) {
     // The 0 of 0.5 is left out, unless nothing but the point would remain.
     const bool is_lone_zero =
         !pattern_.first_zero && next_ == 0 && number_[0] == '0' && has_places_;
@@ -103,7 +101,7 @@ class NumberWriter {
       const char c = number_[next_];
       if (c == '.') {
         out_ += c;
-      } else if (last_shown_ && next_ > *last_shown_ && kind != Part::kZero) {
+      } else if (last_shown_ && next_ > *last_shown_ && kind != PatternPart::kZero) {
         // FM drops the zeros at the end.
       } else if (is_lone_zero) {
         WriteIf(ends_at_point, '0');
@@ -113,12 +111,12 @@ class NumberWriter {
       }
       if (c != '\0') ++next_;
     }
-    const bool is_opened = !opening_ || !pattern_.Has(Part::kBrackets);
+    const bool is_opened = !opening_ || !pattern_.Has(PatternPart::kBrackets);
     if (place_++ == last_place_ && closing_ && is_opened && last_shown_ != next_) out_ += *closing_;
   }
 
   void WriteOrdinal(bool is_lower) {
-    if (is_negative_ || number_[0] == '#' || pattern_.Has(Part::kPoint)) return;
+    if (is_negative_ || number_[0] == '#' || pattern_.Has(PatternPart::kPoint)) return;
     const char last = number_.back();
     if (!IsDigit(last)) throw PgError(PgError::kBadText, Str("\"{}\" is not a number", number_));
     const bool is_teen = number_.size() > 1 && number_[number_.size() - 2] == '1';
@@ -150,12 +148,13 @@ class NumberWriter {
 std::string WriteRoman(const NumberPattern& pattern, double rounded) {
   const auto numeral = RomanNumeral(std::abs(rounded) < 1e9 ? static_cast<int>(rounded) : 0);
   const std::string number = numeral.value_or(std::string(kRomanWidth, '#'));
-  const bool is_filled = !pattern.Has(Part::kFillMode);
+  const bool is_filled = !pattern.Has(PatternPart::kFillMode);
   std::string out;
   for (const auto& [kind, text] : pattern.items) {
-    if (kind == Part::kCharacter) out += text;
-    if (kind == Part::kCurrency || (kind == Part::kSeparator && is_filled)) out += ' ';
-    if (kind != Part::kRoman) continue;
+    if (kind == PatternPart::kCharacter) out += text;
+    if (kind == PatternPart::kCurrency || (kind == PatternPart::kSeparator && is_filled))
+      out += ' ';
+    if (kind != PatternPart::kRoman) continue;
     if (is_filled) out.append(kRomanWidth - number.size(), ' ');
     out += text == "rn" ? Lower(number) : number;
   }
@@ -178,8 +177,8 @@ std::string Scientific(const NumberPattern& pattern, const Numeric& value) {
 }
 
 std::string WriteExact(const NumberPattern& pattern, const Numeric& value) {
-  if (pattern.Has(Part::kScientific)) return Scientific(pattern, value);
-  if (pattern.Has(Part::kRoman)) {
+  if (pattern.Has(PatternPart::kScientific)) return Scientific(pattern, value);
+  if (pattern.Has(PatternPart::kRoman)) {
     const BigInteger whole = Round(value, 0).unscaled;
     return WriteRoman(pattern, whole.is_small() ? static_cast<double>(whole.small()) : 0);
   }
@@ -197,8 +196,8 @@ std::string WriteInteger(const NumberPattern& pattern, std::int64_t value, int b
 
 template <typename Float>
 std::string WriteFloat(const NumberPattern& pattern, Float value) {
-  if (pattern.Has(Part::kScientific)) return Scientific(pattern, value);
-  if (pattern.Has(Part::kRoman)) return WriteRoman(pattern, std::rint(value));
+  if (pattern.Has(PatternPart::kScientific)) return Scientific(pattern, value);
+  if (pattern.Has(PatternPart::kRoman)) return WriteRoman(pattern, std::rint(value));
   value *= static_cast<Float>(std::pow(10, pattern.shift));
   const auto fixed = [](double number, int places) {
     return std::isfinite(number) ? Str("{:.{}f}", number, places) : FloatText(number);
@@ -220,21 +219,22 @@ class NumberReader {
     int whole_digits = pattern_.whole_digits;
     for (const auto& [kind, text] : pattern_.items) {
       if (rest_.empty()) break;
-      if (kind <= Part::kPoint) ReadPlace(kind);
-      if (kind == Part::kCharacter) SkipCharacter();
-      if (kind == Part::kCurrency) SkipText(1);
-      if (kind == Part::kSeparator && !pattern_.Has(Part::kFillMode)) Take(",");
-      if (kind == Part::kOrdinal && !pattern_.Has(Part::kPoint) && !pattern_.Has(Part::kRoman))
+      if (kind <= PatternPart::kPoint) ReadPlace(kind);
+      if (kind == PatternPart::kCharacter) SkipCharacter();
+      if (kind == PatternPart::kCurrency) SkipText(1);
+      if (kind == PatternPart::kSeparator && !pattern_.Has(PatternPart::kFillMode)) Take(",");
+      if (kind == PatternPart::kOrdinal && !pattern_.Has(PatternPart::kPoint) &&
+          !pattern_.Has(PatternPart::kRoman))
         SkipText(2);
-      if (kind == Part::kMinus && !TakeSign("-")) SkipText(1);
-      if (kind == Part::kPlus && !TakeSign("+")) SkipText(1);
-      if (kind == Part::kPlusOrMinus && !TakeSign("+-")) SkipText(1);
-      if (kind == Part::kRoman) whole_digits = ReadRoman();
+      if (kind == PatternPart::kMinus && !TakeSign("-")) SkipText(1);
+      if (kind == PatternPart::kPlus && !TakeSign("+")) SkipText(1);
+      if (kind == PatternPart::kPlusOrMinus && !TakeSign("+-")) SkipText(1);
+      if (kind == PatternPart::kRoman) whole_digits = ReadRoman();
     }
     if (number_.ends_with('.')) number_.pop_back();
     const Numeric number =
         Constrain(Numeric::Parse(number_), whole_digits + pattern_.shift + places_, places_);
-    return pattern_.Has(Part::kShift) ? number * Power({10}, {-pattern_.shift}) : number;
+    return pattern_.Has(PatternPart::kShift) ? number * Power({10}, {-pattern_.shift}) : number;
   }
 
  private:
@@ -262,24 +262,24 @@ class NumberReader {
     for (; count > 0 && !rest_.empty() && !IsNext("0123456789.,+-"); --count) SkipCharacter();
   }
 
-  void ReadPlace(Part kind) {
+  void ReadPlace(PatternPart kind) {
     Take(" ");
-    if (number_[0] == ' ' && kind != Part::kPoint && !has_digits_) {
-      TakeSign(pattern_.Has(Part::kBrackets) ? "+-<" : "+-");
+    if (number_[0] == ' ' && kind != PatternPart::kPoint && !has_digits_) {
+      TakeSign(pattern_.Has(PatternPart::kBrackets) ? "+-<" : "+-");
     }
     if (rest_.empty()) return;
     const bool has_point = number_.find('.') != std::string::npos;
     const bool is_digit = IsDigit(rest_[0]);
     const bool is_excess = is_digit && has_point && places_ == pattern_.places;
     const bool is_read =
-        is_digit ? !is_excess : rest_[0] == '.' && pattern_.Has(Part::kPoint) && !has_point;
+        is_digit ? !is_excess : rest_[0] == '.' && pattern_.Has(PatternPart::kPoint) && !has_point;
     if (is_read) number_ += rest_[0];
     if (is_read && is_digit && has_point) ++places_;
     has_digits_ |= is_digit;
     const bool wants_sign = number_[0] == ' ' && has_digits_ && !is_excess;
     if (wants_sign && !is_read && pattern_.HasPlacedSign() && TakeSign("+-")) return;
     rest_.remove_prefix(1);
-    if (wants_sign && is_read && pattern_.Has(Part::kAnchoredSign)) TakeSign("+-");
+    if (wants_sign && is_read && pattern_.Has(PatternPart::kAnchoredSign)) TakeSign("+-");
   }
 
   // Returns how many digits the number has.
@@ -322,8 +322,8 @@ std::string FormatNumber(const Numeric& value, std::string_view format) {
 
 std::string FormatNumber(std::int32_t value, std::string_view format) {
   const NumberPattern pattern(format);
-  return pattern.Has(Part::kScientific) ? Scientific(pattern, value)
-                                        : WriteInteger(pattern, value, 32);
+  return pattern.Has(PatternPart::kScientific) ? Scientific(pattern, value)
+                                               : WriteInteger(pattern, value, 32);
 }
 
 std::string FormatNumber(std::int64_t value, std::string_view format) {
@@ -340,7 +340,7 @@ std::string FormatNumber(double value, std::string_view format) {
 
 Numeric ReadFormattedNumber(std::string_view text, std::string_view format) {
   const NumberPattern pattern(format);
-  if (pattern.Has(Part::kScientific)) {
+  if (pattern.Has(PatternPart::kScientific)) {
     throw PgError(PgError::kUnsupported, "\"EEEE\" not supported for input");
   }
   return NumberReader(pattern, text).Read();

@@ -12,55 +12,69 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-using enum NumberPattern::Kind;
-
 // Each may also be all in lower case. One that begins another comes after it.
 constexpr auto kNumberKeywords = std::to_array<NumberPattern::Item>({
-    {kNine, "9"},     {kZero, "0"},          {kPoint, "."},     {kSeparator, ","},
-    {kPoint, "D"},    {kSeparator, "G"},     {kFillMode, "FM"}, {kCurrency, "L"},
-    {kMinus, "MI"},   {kPlus, "PL"},         {kBrackets, "PR"}, {kPlusOrMinus, "SG"},
-    {kIgnored, "SP"}, {kAnchoredSign, "S"},  {kOrdinal, "TH"},  {kRoman, "RN"},
-    {kShift, "V"},    {kScientific, "EEEE"}, {kBlank, "B"},     {kIgnored, "C"},
+    {PatternPart::kNine, "9"},      {PatternPart::kZero, "0"},
+    {PatternPart::kPoint, "."},     {PatternPart::kSeparator, ","},
+    {PatternPart::kPoint, "D"},     {PatternPart::kSeparator, "G"},
+    {PatternPart::kFillMode, "FM"}, {PatternPart::kCurrency, "L"},
+    {PatternPart::kMinus, "MI"},    {PatternPart::kPlus, "PL"},
+    {PatternPart::kBrackets, "PR"}, {PatternPart::kPlusOrMinus, "SG"},
+    {PatternPart::kIgnored, "SP"},  {PatternPart::kAnchoredSign, "S"},
+    {PatternPart::kOrdinal, "TH"},  {PatternPart::kRoman, "RN"},
+    {PatternPart::kShift, "V"},     {PatternPart::kScientific, "EEEE"},
+    {PatternPart::kBlank, "B"},     {PatternPart::kIgnored, "C"},
 });
 
 void RefusePatternIf(bool is_wrong, const char* message) {
   if (is_wrong) throw PgError(PgError::kSyntax, message);
 }
 
-void CheckKeyword(const NumberPattern& before, NumberPattern::Kind kind) {
-  const auto has_any = [&](std::initializer_list<NumberPattern::Kind> kinds) {
+void CheckKeyword(const NumberPattern& before, PatternPart kind) {
+  const auto has_any = [&](std::initializer_list<PatternPart> kinds) {
     return std::ranges::any_of(kinds, [&](auto one) { return before.Has(one); });
   };
-  const bool is_placed_sign = kind == kMinus || kind == kPlus || kind == kPlusOrMinus;
-  const bool has_sign = before.HasPlacedSign() || before.Has(kAnchoredSign);
-  RefusePatternIf(before.Has(kScientific), "\"EEEE\" must be the last pattern used");
-  RefusePatternIf(kind <= kZero && before.Has(kBrackets), "digits must be ahead of \"PR\"");
-  RefusePatternIf(kind == kPoint && before.Has(kPoint), "multiple decimal points");
-  RefusePatternIf((kind == kPoint && before.Has(kShift)) || (kind == kShift && before.Has(kPoint)),
+  const bool is_placed_sign = kind == PatternPart::kMinus || kind == PatternPart::kPlus ||
+                              kind == PatternPart::kPlusOrMinus;
+  const bool has_sign = before.HasPlacedSign() || before.Has(PatternPart::kAnchoredSign);
+  RefusePatternIf(before.Has(PatternPart::kScientific), "\"EEEE\" must be the last pattern used");
+  RefusePatternIf(kind <= PatternPart::kZero && before.Has(PatternPart::kBrackets),
+                  "digits must be ahead of \"PR\"");
+  RefusePatternIf(kind == PatternPart::kPoint && before.Has(PatternPart::kPoint),
+                  "multiple decimal points");
+  RefusePatternIf((kind == PatternPart::kPoint && before.Has(PatternPart::kShift)) ||
+                      (kind == PatternPart::kShift && before.Has(PatternPart::kPoint)),
                   "cannot use \"V\" and decimal point together");
-  RefusePatternIf((kind == kAnchoredSign && (has_sign || before.Has(kBrackets))) ||
-                      (is_placed_sign && before.Has(kAnchoredSign)),
-                  "cannot use \"S\" together with another sign");
-  RefusePatternIf(kind == kBrackets && has_sign, "cannot use \"PR\" together with another sign");
-  RefusePatternIf(kind == kRoman && before.Has(kRoman), "cannot use \"RN\" twice");
   RefusePatternIf(
-      kind == kScientific && (has_sign || has_any({kBlank, kFillMode, kBrackets, kRoman, kShift})),
+      (kind == PatternPart::kAnchoredSign && (has_sign || before.Has(PatternPart::kBrackets))) ||
+          (is_placed_sign && before.Has(PatternPart::kAnchoredSign)),
+      "cannot use \"S\" together with another sign");
+  RefusePatternIf(kind == PatternPart::kBrackets && has_sign,
+                  "cannot use \"PR\" together with another sign");
+  RefusePatternIf(kind == PatternPart::kRoman && before.Has(PatternPart::kRoman),
+                  "cannot use \"RN\" twice");
+  RefusePatternIf(
+      kind == PatternPart::kScientific &&
+          (has_sign || has_any({PatternPart::kBlank, PatternPart::kFillMode, PatternPart::kBrackets,
+                                PatternPart::kRoman, PatternPart::kShift})),
       "\"EEEE\" is incompatible with other formats");
 }
 
 void AddKeyword(NumberPattern& pattern, NumberPattern::Item item) {
   CheckKeyword(pattern, item.kind);
-  const bool is_whole = !pattern.Has(kPoint);
-  if (item.kind == kBlank && pattern.whole_digits + pattern.places > 0) return;
-  if (item.kind == kZero && is_whole && !pattern.first_zero)
+  const bool is_whole = !pattern.Has(PatternPart::kPoint);
+  if (item.kind == PatternPart::kBlank && pattern.whole_digits + pattern.places > 0) return;
+  if (item.kind == PatternPart::kZero && is_whole && !pattern.first_zero)
     pattern.first_zero = pattern.whole_digits;
-  if (item.kind == kAnchoredSign && is_whole) pattern.digits_before_s = pattern.whole_digits;
-  if (item.kind == kNine && pattern.Has(kShift)) {
+  if (item.kind == PatternPart::kAnchoredSign && is_whole)
+    pattern.digits_before_s = pattern.whole_digits;
+  if (item.kind == PatternPart::kNine && pattern.Has(PatternPart::kShift)) {
     ++pattern.shift;
-  } else if (item.kind <= kZero) {
+  } else if (item.kind <= PatternPart::kZero) {
     ++(is_whole ? pattern.whole_digits : pattern.places);
   }
-  if (item.kind == kZero) pattern.digits_to_last_zero = pattern.whole_digits + pattern.places;
+  if (item.kind == PatternPart::kZero)
+    pattern.digits_to_last_zero = pattern.whole_digits + pattern.places;
   pattern.kinds |= 1U << static_cast<int>(item.kind);
   pattern.items.push_back(item);
 }
@@ -88,11 +102,14 @@ NumberPattern::NumberPattern(std::string_view format) {
       take(1);
     } else {
       if (format[0] == '\\' && format.size() > 1 && (is_quoted || format[1] == '"')) take(1);
-      items.push_back({kCharacter, take(std::max(std::countl_one<unsigned char>(format[0]), 1))});
+      items.push_back(
+          {PatternPart::kCharacter, take(std::max(std::countl_one<unsigned char>(format[0]), 1))});
     }
   }
-  RefusePatternIf(Has(kRoman) && (HasPlacedSign() || Has(kAnchoredSign) || Has(kBrackets) ||
-                                  Has(kPoint) || Has(kShift) || Has(kBlank) || first_zero),
+  RefusePatternIf(Has(PatternPart::kRoman) &&
+                      (HasPlacedSign() || Has(PatternPart::kAnchoredSign) ||
+                       Has(PatternPart::kBrackets) || Has(PatternPart::kPoint) ||
+                       Has(PatternPart::kShift) || Has(PatternPart::kBlank) || first_zero),
                   "\"RN\" is incompatible with other formats");
 }
 

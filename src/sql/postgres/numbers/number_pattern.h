@@ -8,44 +8,44 @@
 
 namespace lakekey::sql::postgres {
 
+enum class PatternPart : std::uint8_t {
+  // A place for a character of the number itself.
+  kNine,
+  kZero,
+  kPoint,
+
+  kSeparator,    ///< , or G
+  kCurrency,     ///< L
+  kMinus,        ///< MI
+  kPlus,         ///< PL
+  kPlusOrMinus,  ///< SG
+  kOrdinal,      ///< TH
+  kRoman,        ///< RN
+  kCharacter,    ///< One that stands for itself.
+
+  // These act on the whole, and have no place of their own.
+  kAnchoredSign,  ///< S
+  kBrackets,      ///< PR
+  kFillMode,      ///< FM
+  kShift,         ///< V
+  kScientific,    ///< EEEE
+  kBlank,         ///< B
+  kIgnored,
+};
+
 /// A format of to_char or to_number, such as FM999,990.00, taken apart. It borrows the text.
 struct NumberPattern {
-  enum class Kind : std::uint8_t {
-    // A place for a character of the number itself.
-    kNine,
-    kZero,
-    kPoint,
-
-    kSeparator,    ///< , or G
-    kCurrency,     ///< L
-    kMinus,        ///< MI
-    kPlus,         ///< PL
-    kPlusOrMinus,  ///< SG
-    kOrdinal,      ///< TH
-    kRoman,        ///< RN
-    kCharacter,    ///< One that stands for itself.
-
-    // These act on the whole, and have no place of their own.
-    kAnchoredSign,  ///< S
-    kBrackets,      ///< PR
-    kFillMode,      ///< FM
-    kShift,         ///< V
-    kScientific,    ///< EEEE
-    kBlank,         ///< B
-    kIgnored,
-  };
-
   struct Item {
-    Kind kind;
+    PatternPart kind;
     std::string_view text;
   };
 
   /// Throws a PgError for what does not go together.
   explicit NumberPattern(std::string_view format);
 
-  bool Has(Kind kind) const { return (kinds >> static_cast<int>(kind) & 1) != 0; }
-  bool HasMinus() const { return Has(Kind::kMinus) || Has(Kind::kPlusOrMinus); }
-  bool HasPlacedSign() const { return HasMinus() || Has(Kind::kPlus); }
+  bool Has(PatternPart kind) const { return (kinds >> static_cast<int>(kind) & 1) != 0; }
+  bool HasMinus() const { return Has(PatternPart::kMinus) || Has(PatternPart::kPlusOrMinus); }
+  bool HasPlacedSign() const { return HasMinus() || Has(PatternPart::kPlus); }
 
   std::vector<Item> items;
   std::uint32_t kinds = 0;

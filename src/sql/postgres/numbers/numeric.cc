@@ -10,11 +10,9 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-using Kind = Numeric::Kind;
-
 // With this in its place, IEEE arithmetic says what becomes of NaN and the infinities.
 double FloatOfSameClass(const Numeric& value) {
-  if (value.kind == Kind::kNan) return std::numeric_limits<double>::quiet_NaN();
+  if (value.kind == Numeric::Kind::kNan) return std::numeric_limits<double>::quiet_NaN();
   return value.Sign() * (value.is_finite() ? 1 : std::numeric_limits<double>::infinity());
 }
 
@@ -22,7 +20,7 @@ BigInteger Shifted(const BigInteger& value, int digits) {
   return digits == 0 ? value : value * BigInteger::PowerOfTen(digits);
 }
 
-BigInteger UnscaledAt(const Numeric& value, int scale) {
+BigInteger Aligned(const Numeric& value, int scale) {
   return Shifted(value.unscaled, scale - value.scale);
 }
 
@@ -55,7 +53,7 @@ void ThrowIntegerOverflow(int bits) {
 
 int Numeric::Sign() const {
   if (is_finite()) return unscaled.Sign();
-  return kind == Kind::kNan ? 0 : kind == Kind::kInfinity ? 1 : -1;
+  return kind == Numeric::Kind::kNan ? 0 : kind == Numeric::Kind::kInfinity ? 1 : -1;
 }
 
 bool Numeric::IsWhole() const { return (unscaled % BigInteger::PowerOfTen(scale)).Sign() == 0; }
@@ -63,7 +61,7 @@ bool Numeric::IsWhole() const { return (unscaled % BigInteger::PowerOfTen(scale)
 std::int64_t Numeric::ToInteger(int bits) const {
   if (!is_finite()) {
     throw PgError(PgError::kUnsupported,
-                  Str("cannot convert {} to {}", kind == Kind::kNan ? "NaN" : "infinity",
+                  Str("cannot convert {} to {}", kind == Numeric::Kind::kNan ? "NaN" : "infinity",
                       IntegerTypeName(bits)));
   }
   const BigInteger whole = Round(*this, 0).unscaled;
@@ -86,7 +84,7 @@ int InexactScale(int exponent, int least) { return std::min(std::max(16 - expone
 Numeric Round(const Numeric& value, int places, Rounding rounding) {
   if (!value.is_finite()) return value;
   places = std::clamp(places, -Numeric::kMaxWholeDigits - 1, Numeric::kMaxScale);
-  if (places >= value.scale) return {UnscaledAt(value, places), places};
+  if (places >= value.scale) return {Aligned(value, places), places};
   // To drop one digit more than there are gives the same as to drop any more.
   const int dropped = std::min(value.scale - places, value.unscaled.Digits() + 1);
   const BigInteger kept =
@@ -96,7 +94,7 @@ Numeric Round(const Numeric& value, int places, Rounding rounding) {
 }
 
 Numeric Constrain(const Numeric& value, int precision, int scale) {
-  if (value.kind == Kind::kNan) return value;
+  if (value.kind == Numeric::Kind::kNan) return value;
   Numeric rounded = Round(value, scale);
   if (!value.is_finite() || (!rounded.IsZero() && rounded.Exponent() >= precision - scale)) {
     throw PgError(PgError::kOutOfRange, "numeric field overflow",
@@ -121,7 +119,7 @@ Numeric TrimScale(Numeric value) {
 std::strong_ordering operator<=>(const Numeric& a, const Numeric& b) {
   if (!a.is_finite() || !b.is_finite()) return a.kind <=> b.kind;
   const int scale = std::max(a.scale, b.scale);
-  return UnscaledAt(a, scale) <=> UnscaledAt(b, scale);
+  return Aligned(a, scale) <=> Aligned(b, scale);
 }
 
 Numeric operator-(const Numeric& value) {
@@ -136,7 +134,7 @@ Numeric operator+(const Numeric& a, const Numeric& b) {
     return Numeric::FromFloat(FloatOfSameClass(a) + FloatOfSameClass(b));
   }
   const int scale = std::max(a.scale, b.scale);
-  return Checked({UnscaledAt(a, scale) + UnscaledAt(b, scale), scale});
+  return Checked({Aligned(a, scale) + Aligned(b, scale), scale});
 }
 
 Numeric operator-(const Numeric& a, const Numeric& b) { return a + -b; }
@@ -165,7 +163,7 @@ int QuotientScale::For(const Numeric& dividend, int places) const {
 }
 
 Numeric Divide(const Numeric& a, const Numeric& b, int scale, Rounding rounding) {
-  if (b.IsZero() && a.kind != Kind::kNan) ThrowDivisionByZero();
+  if (b.IsZero() && a.kind != Numeric::Kind::kNan) ThrowDivisionByZero();
   if (!a.is_finite() || !b.is_finite()) {
     return Numeric::FromFloat(FloatOfSameClass(a) / FloatOfSameClass(b));
   }
@@ -180,11 +178,11 @@ Numeric operator/(const Numeric& a, const Numeric& b) {
 }
 
 Numeric operator%(const Numeric& a, const Numeric& b) {
-  if (b.IsZero() && a.kind != Kind::kNan) ThrowDivisionByZero();
-  if (!a.is_finite() || b.kind == Kind::kNan) return {.kind = Kind::kNan};
+  if (b.IsZero() && a.kind != Numeric::Kind::kNan) ThrowDivisionByZero();
+  if (!a.is_finite() || b.kind == Numeric::Kind::kNan) return {.kind = Numeric::Kind::kNan};
   if (!b.is_finite()) return a;
   const int scale = std::max(a.scale, b.scale);
-  return {UnscaledAt(a, scale) % UnscaledAt(b, scale), scale};
+  return {Aligned(a, scale) % Aligned(b, scale), scale};
 }
 
 }  // namespace lakekey::sql::postgres

@@ -135,7 +135,7 @@ Value ChangeNumericSign(Call& call) {
 Value RoundNumerics(Call& call) {
   const std::string name = call.name == "ceiling" ? "ceil" : call.name;
   const bool takes_places = name == "round" || name == "trunc";
-  const Value value = call[0];
+  const Value& value = call[0];
   const Value count = call.size() > 1 ? call[1] : IntValue(0);
   const int places = ParseWhole<int>(count.literal.value_or("")).value_or(-1);
   const Type& type = value.type;
