@@ -9,6 +9,7 @@
 #include "sql/duckdb/duckdb_api.h"
 #include "sql/postgres/error.h"
 #include "sql/postgres/runtime/scalar.h"
+#include "sql/postgres/runtime/system_types.h"
 
 namespace lakekey::sql::postgres {
 namespace {
@@ -18,7 +19,8 @@ using RuntimeOverloads = std::vector<const RuntimeFunction*>;
 const std::map<std::string_view, RuntimeOverloads>& RuntimeIndex() {
   static const auto kIndex = [] {
     std::map<std::string_view, RuntimeOverloads> index;
-    for (const auto tables : {GeneralRuntime, NumberRuntime, TimeRuntime, TextRuntime}) {
+    for (const auto tables :
+         {GeneralRuntime, NumberRuntime, TimeRuntime, TextRuntime, SystemRuntime}) {
       for (const auto table : tables()) {
         for (const RuntimeFunction& function : table) index[function.name].push_back(&function);
       }
