@@ -40,6 +40,7 @@ State duckdb_connect(Handle database, Handle* connection);
 void duckdb_disconnect(Handle* connection);
 void duckdb_interrupt(Handle connection);
 void duckdb_free(void* memory);
+const char* duckdb_library_version();
 
 State duckdb_query(Handle connection, const char* sql, RawResult* result);
 State duckdb_prepare(Handle connection, const char* sql, Handle* statement);
@@ -128,6 +129,7 @@ State duckdb_register_scalar_function(Handle connection, Handle function);
 void* duckdb_scalar_function_get_extra_info(Handle info);
 void duckdb_scalar_function_set_error(Handle info, const char* message);
 void duckdb_scalar_function_set_special_handling(Handle function);
+void duckdb_scalar_function_set_volatile(Handle function);
 Handle duckdb_create_scalar_function_set(const char* name);
 void duckdb_destroy_scalar_function_set(Handle* set);
 State duckdb_add_scalar_function_to_set(Handle set, Handle function);

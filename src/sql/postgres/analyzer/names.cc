@@ -30,7 +30,7 @@ std::string ColumnHint(const Level* level, const std::string& name) {
     for (const Range& range : level->ranges) {
       for (const auto& column : range.columns) {
         if (column->name != name && EqualsIgnoreCase(column->name, name)) {
-          return Str("write {}: a name without quotes is read in lower case",
+          return Str("write {}: a name in quotes is exact, and one without is read in lower case",
                      QuoteIdentifier(column->name));
         }
         if (!range.needs_name) names.push_back(column->name);

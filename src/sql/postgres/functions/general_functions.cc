@@ -91,8 +91,48 @@ Value BuildNullCount(Call& call) {
 
 Value BuildTypeOf(Call& call) { return IntValue(call[0].type.oid(), Kind::kRegType); }
 
-// rank(5) WITHIN GROUP (ORDER BY x), and its like.
-Value BuildHypotheticalRank(Call& call) { Refuse(Str("{}() WITHIN GROUP", call.name)); }
+// The test of whether a row sorts before the call's first arguments, or with them if `has_peers`.
+Value SortsBefore(const Call& call, bool has_peers) {
+  const std::size_t count = call.order.size();
+  Values cases;
+  for (std::size_t i = 0; i < count; ++i) {
+    const SortKey& sort = call.order[i];
+    Values pair = {sort.value, call[i]};
+    Unify(pair, "WITHIN GROUP", call.environment);
+    const std::vector<std::string> keys = Keys(pair, call.environment);
+    cases.push_back(
+        {Str("WHEN {0} IS DISTINCT FROM {1} THEN coalesce({0} {2} {1}, {3} IS NULL)", keys[0],
+             keys[1], sort.is_descending ? ">" : "<", keys[sort.nulls_first ? 0 : 1])});
+  }
+  return {Str("CASE {} ELSE {} END", JoinSql(cases, " "), has_peers)};
+}
+
+// rank(5) WITHIN GROUP (ORDER BY x) is the rank that one more row would have.
+Value BuildHypotheticalRank(Call& call) {
+  const std::size_t count = call.order.size();
+  if (call.size() != 2 * count) {
+    throw PgError(PgError::kUndefinedFunction,
+                  Str("{} needs one argument for each sort key", call.name));
+  }
+  const auto keys = Map(call.order, [](const SortKey& sort) { return Value{Key(sort.value)}; });
+  if (!std::ranges::all_of(std::span(call.args).first(count), &Value::IsConstant) ||
+      std::ranges::any_of(keys, &Value::IsVolatile)) {
+    Refuse(Str("{}() WITHIN GROUP of a value that is not a constant", call.name));
+  }
+  Call counting = call;
+  counting.order.clear();
+  const Value all = counting.Aggregate({}, "count", {Verbatim("*")});
+  counting.filter = Str("{}{}{}", call.filter, call.filter.empty() ? "" : " AND ",
+                        SortsBefore(call, call.name == "cume_dist").sql);
+  counting.is_distinct = call.name == "dense_rank";
+  const Value earlier =
+      counting.Aggregate({}, "count", {Verbatim(counting.is_distinct ? RecordOf(keys).sql : "*")});
+  if (call.name == "percent_rank")
+    return Splice(Kind::kFloat8, "($1 / greatest($2, 1))", {earlier, all});
+  if (call.name == "cume_dist")
+    return Splice(Kind::kFloat8, "(($1 + 1) / ($2 + 1))", {earlier, all});
+  return Splice(Kind::kInt8, "($1 + 1)", {earlier});
+}
 
 constexpr std::string_view kComparisons = "= <> < <= > >=";
 constexpr int kScaledWindow = kWindow | kKeepsScale;

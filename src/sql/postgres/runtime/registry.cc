@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "sql/duckdb/duckdb_api.h"
+#include "sql/duckdb/fallible.h"
 #include "sql/postgres/error.h"
 #include "sql/postgres/runtime/scalar.h"
 #include "sql/postgres/runtime/system_types.h"
@@ -76,6 +77,7 @@ void RegisterOverloads(Connection& connection, const RuntimeOverloads& overloads
       DUCKDB(scalar_function_add_parameter)(function.get(), types[i].get());
     }
     DUCKDB(scalar_function_set_special_handling)(function.get());
+    MarkFallible(function.get());
     DUCKDB(scalar_function_set_extra_info)(function.get(), const_cast<RuntimeFunction*>(overload),
                                            nullptr);
     DUCKDB(scalar_function_set_function)(function.get(), RunRuntimeFunction);
