@@ -1,4 +1,5 @@
 #include "lakekey/sql.h"
+#include "query/explanation.h"
 
 #include <unistd.h>
 
@@ -72,21 +73,6 @@ std::string AsTable(const QueryReport& report) {
   return Str("{}{}\n", Columns(lines), Counted(report.row_count, "row"));
 }
 
-std::string Explanation(const QueryReport& report) {
-  std::string text;
-  for (const ScanReport& scan : report.scans) {
-    text += Str("Reads {}{}: {} of {}\n", scan.table,
-                scan.version ? Str(" at version {}", *scan.version) : "", Grouped(scan.files_read),
-                Counted(scan.files, "file"));
-  }
-  for (const JoinReport& join : report.joins) {
-    text += Str("Join {}\n  {}: {}\n", join.join, join.cardinality, join.proof);
-  }
-  for (const std::string& rewrite : report.rewrites) text += Str("Rewrite: {}\n", rewrite);
-  if (report.fixed_sql) return Str("{}Fixed SQL:\n{}\n", text, *report.fixed_sql);
-  return report.rewrites.empty() ? text + "No rewrites.\n" : text;
-}
-
 int RunSql(SqlArguments& options, Reporter& reporter) {
   // An empty query from Python must not wait for standard input.
   if (!options.sql.empty() || !reporter.is_embedded()) options.sql = ReadSql(options.sql);
@@ -113,7 +99,7 @@ int RunSql(SqlArguments& options, Reporter& reporter) {
     const bool is_written =
         options.output && (&query == &report.queries.back() || options.output->path == "-");
     if (reporter.json || (is_written && !options.explain)) continue;
-    texts.push_back(options.explain ? Explanation(query) : AsTable(query));
+    texts.push_back(options.explain ? query::Explanation(query) : AsTable(query));
   }
   if (options.output && IsStored(*options.output) && !options.explain && !reporter.quiet) {
     texts.push_back(DescribeWritten(report.queries.back().row_count, *options.output,

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "lakekey/options.h"
+
 // The parts of summaries that several commands print.
 namespace lakekey::cli {
 

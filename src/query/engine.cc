@@ -12,6 +12,7 @@
 #include "query/guard/joins.h"
 #include "query/passes.h"
 #include "query/spool.h"
+#include "query/table_copies.h"
 #include "query/table_subset.h"
 #include "sql/duckdb/approx_distinct.h"
 #include "sql/duckdb/parser.h"
@@ -78,6 +79,8 @@ Engine::Engine(const Context& context, const Lake& lake, QueryOptions options)
   connection_.Execute(Str("CREATE SCHEMA {}", kOwnSchema));
   sql::RegisterApproxDistinct(connection_, context.memory_limit_bytes() / 2);
 }
+
+Engine::~Engine() = default;
 
 void Engine::DefineView(const TableName& name, std::vector<std::string> columns, std::string sql) {
   defined_.erase(KeyOf(name));
@@ -149,15 +152,32 @@ SchemaPtr Engine::Describe(const std::string& sql) {
   });
 }
 
+QueryResult Engine::Run(Plan& plan) {
+  Optimize(plan);
+  Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
+  plan.report.row_count = rows.input.rows->size();
+  plan.report.truncated = rows.truncated;
+  return {std::move(rows.input), std::move(plan.report)};
+}
+
 QueryResult Engine::Query(const std::string& sql) {
   return WithLimits([&] {
     Plan plan = PlanGuarded(sql, options_);
-    Optimize(plan);
-    Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
-    plan.report.row_count = rows.input.rows->size();
-    plan.report.truncated = rows.truncated;
-    return QueryResult{std::move(rows.input), std::move(plan.report)};
+    plan.report.types = TypeNames(connection_, ResultSchema(plan.statement));
+    return Run(plan);
   });
+}
+
+QueryResult Engine::Answer(const std::string& sql) {
+  decltype(Expansion::refs) refs;
+  QueryResult result = WithLimits([&] {
+    Plan plan = PlanGuarded(sql, options_);
+    refs = plan.query.refs;
+    return Run(plan);
+  });
+  if (!copies_) copies_ = std::make_unique<TableCopies>(workspace_);
+  for (const auto& [view, ref] : refs) copies_->CountUse(view, *ref.subset);
+  return result;
 }
 
 QueryReport Engine::Explain(const std::string& sql) {
@@ -169,6 +189,7 @@ QueryReport Engine::Explain(const std::string& sql) {
       if (error.kind() != ErrorKind::kViolation) throw;
       plan = PlanGuarded(sql, {.on_fanout = OnFanout::kWarn});
     }
+    plan.report.types = TypeNames(connection_, ResultSchema(plan.statement));
     if (plan.model) {
       Prober prober(workspace_, *plan.model);
       plan.report.joins = ExplainJoins(prober);
@@ -193,6 +214,7 @@ std::shared_ptr<LakeTable> Engine::OpenTable(const TableName& name,
   const LakeEntry entry = find_(name);
   std::shared_ptr<LakeTable>& table = pinned_[{entry.path, version}];
   if (table) return table;
+  if (open_) return table = open_(entry, version);
   return table = version ? LakeTable::Open(workspace_, entry, version, nullptr) : Latest(entry);
 }
 
@@ -272,7 +294,6 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
     report.fixed_sql = Emit(*plan.model, connection_, *repaired, {.is_for_user = true});
   }
   if (options.on_fanout == OnFanout::kFix) Prepare(plan);
-  report.types = TypeNames(connection_, ResultSchema(plan.statement));
   for (const auto& [view, ref] : plan.query.refs) {
     const io::Input& input = ref.table->input();
     report.scans.push_back(

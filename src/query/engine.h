@@ -15,6 +15,7 @@
 namespace lakekey::query {
 
 class LakeTable;
+class TableCopies;
 struct BlockRows;
 
 struct QueryResult {
@@ -29,6 +30,7 @@ struct QueryResult {
 class Engine {
  public:
   Engine(const Context& context, const Lake& lake, QueryOptions options = {});
+  ~Engine();
 
   /// The name stands for the query from now on, before any table of the lake. The text is not
   /// looked at until a query uses it.
@@ -46,6 +48,11 @@ class Engine {
   sql::Connection& connection() { return connection_; }
   /// Replaces Lake::Require as the way from a name to a table.
   void FindTablesWith(std::function<LakeEntry(const TableName&)> find) { find_ = std::move(find); }
+  using TableOpener = std::function<std::shared_ptr<LakeTable>(
+      const LakeEntry&, std::optional<std::int64_t> version)>;
+  /// Replaces Latest and time travel. The tables must have been opened in workspace().
+  void OpenTablesWith(TableOpener open) { open_ = std::move(open); }
+  Workspace& workspace() { return workspace_; }
   /// The latest version of a table, with whatever queries have proven of it.
   std::shared_ptr<LakeTable> Latest(const LakeEntry& entry);
 
@@ -53,6 +60,9 @@ class Engine {
   SchemaPtr Describe(const std::string& sql);
   /// Runs one SELECT, on the latest version of each table.
   QueryResult Query(const std::string& sql);
+  /// Query for a server, which takes many small ones: the report has no types, and small tables
+  /// that are read again and again are copied into memory.
+  QueryResult Answer(const std::string& sql);
   /// What Query would find and rewrite, with refusals as warnings.
   QueryReport Explain(const std::string& sql);
 
@@ -70,6 +80,7 @@ class Engine {
   std::optional<BlockRows> RunGuard(Plan& plan, const QueryOptions& options);
   Plan PlanGuarded(const std::string& sql, const QueryOptions& options);
   void Optimize(Plan& plan);
+  QueryResult Run(Plan& plan);
 
   const Context& caller_;
   QueryOptions options_;
@@ -78,6 +89,8 @@ class Engine {
   sql::Connection connection_;
   Workspace workspace_;
   std::function<LakeEntry(const TableName&)> find_;
+  TableOpener open_;
+  std::unique_ptr<TableCopies> copies_;
   std::map<std::string, ViewText> views_;
   std::map<std::string, std::shared_ptr<LakeTable>> defined_;
   std::map<std::string, std::shared_ptr<LakeTable>> latest_;  // By path.

@@ -148,7 +148,8 @@ class Expander {
     }
     const TableName name = NameOf(item);
     const std::optional<std::int64_t> version = VersionOf(item);
-    if (item.alias.empty()) item.alias = AliasFor(name);
+    const bool has_alias = !item.alias.empty();
+    if (!has_alias) item.alias = AliasFor(name);
     if (auto view = version ? std::nullopt : resolver_.view(name)) {
       return Inline(name, std::move(*view), item, depth);
     }
@@ -161,7 +162,7 @@ class Expander {
       view += "'";
     }
     const bool is_plain = name.size() == 1 && EqualsIgnoreCase(view, name[0]) &&
-                          item.alias == name[0] && !version && open_views_.empty();
+                          (has_alias || item.alias == name[0]) && !version && open_views_.empty();
     result_.is_changed |= !is_plain;
     item.catalog.clear();
     item.schema = "main";

@@ -4,8 +4,12 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstdlib>
 #include <numeric>
+#include <utility>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/packing.h"
 #include "base/text.h"
@@ -14,6 +18,7 @@
 #include "format/registry.h"
 #include "index/prove.h"
 #include "io/file_names.h"
+#include "keys/hash.h"
 #include "query/table_subset.h"
 #include "sql/lexer.h"
 #include "storage/storage.h"
@@ -23,6 +28,8 @@
 namespace lakekey::query {
 namespace {
 
+constexpr std::int64_t kTickMs = 12;
+
 void RequireInside(const Lake& lake, const LakeEntry& entry, const std::string& file) {
   if (!lake.options().confined || lake.Holds(file)) return;
   throw Error(ErrorKind::kUsage,
@@ -30,21 +37,15 @@ void RequireInside(const Lake& lake, const LakeEntry& entry, const std::string& 
               "query another table");
 }
 
-// The listing of plain files, which changes when one is added, removed or written.
-std::string DescribeListing(const Lake& lake, const LakeEntry& entry) {
-  const Context silent;
-  std::string listing;
-  for (const std::string& path : io::ListFiles(silent, entry.path, {}).paths) {
-    RequireInside(lake, entry, path);
-    const storage::Entry file = storage::For(path).Stat(path).value_or(storage::Entry());
-    listing +=
-        Str("{} {} {} {} {}\n", path, file.size, file.modified_ms, file.changed_ns, file.tag);
-  }
-  return listing;
+// A file's times move in ticks, so a second write within the same tick leaves no trace in them.
+bool MayChangeUnseen(const storage::Entry& file) {
+  constexpr std::int64_t kNanosPerMs = 1'000'000;
+  const bool has_whole_seconds = file.changed_ns % (1000 * kNanosPerMs) == 0;
+  return std::abs(NowMs() - (file.changed_ns / kNanosPerMs)) < (has_whole_seconds ? 2000 : kTickMs);
 }
 
-// The same for a Delta table, whose log does not show that a file was lost or overwritten, nor
-// what its catalog declares.
+// Like a listing, for a Delta table, whose log does not show that a file was lost or overwritten,
+// nor what its catalog declares.
 std::string DescribeStamps(const Context& context, const table::Snapshot& snapshot) {
   std::string listing;
   for (const table::FileStamp& stamp : snapshot.stamps().Find(context, snapshot.files()))
@@ -65,6 +66,28 @@ struct RecordedInput {
 };
 
 }  // namespace
+
+std::string DescribeListing(const Workspace& workspace, const LakeEntry& entry) {
+  const Context silent(
+      {.threads = 1, .memory_limit_bytes = workspace.context.memory_limit_bytes()});
+  const bool is_compared = workspace.lake.options().confined || workspace.is_long_lived;
+  bool has_waited = false;
+  std::string listing;
+  for (const std::string& path : io::ListFiles(silent, entry.path, {}).paths) {
+    RequireInside(workspace.lake, entry, path);
+    const auto stat = [&] { return storage::For(path).Stat(path).value_or(storage::Entry()); };
+    storage::Entry file = stat();
+    if (is_compared && MayChangeUnseen(file) && !std::exchange(has_waited, true)) {
+      Pause(workspace.context, std::chrono::milliseconds(kTickMs + 1));
+      file = stat();
+    }
+    // No other listing will equal this one.
+    if (is_compared && MayChangeUnseen(file)) file.tag = NewUuid();
+    listing +=
+        Str("{} {} {} {} {}\n", path, file.size, file.modified_ms, file.changed_ns, file.tag);
+  }
+  return listing;
+}
 
 TextOptions ForColumns(TextOptions text, const std::vector<std::string>& columns) {
   std::erase_if(text.types, [&](const auto& typed) { return !FindName(columns, typed.first); });
@@ -91,7 +114,7 @@ io::Input WithLakeTypes(const Context& context, io::Input input, const TextOptio
 std::shared_ptr<LakeTable> LakeTable::OpenFiles(Workspace& workspace, const LakeEntry& entry,
                                                 std::optional<std::int64_t> version,
                                                 std::shared_ptr<LakeTable> previous) {
-  std::string listing = DescribeListing(workspace.lake, entry);
+  std::string listing = DescribeListing(workspace, entry);
   if (previous && previous->recorder_ && !version && previous->listing_ == listing) {
     for (const std::string& warning : previous->recorder_->warnings())
       workspace.context.Warn(warning);
@@ -113,18 +136,27 @@ std::shared_ptr<LakeTable> LakeTable::OpenFiles(Workspace& workspace, const Lake
 std::shared_ptr<LakeTable> LakeTable::Open(Workspace& workspace, const LakeEntry& entry,
                                            std::optional<std::int64_t> version,
                                            std::shared_ptr<LakeTable> previous) {
-  const Context& context = workspace.context;
   const LakeOptions& lake = workspace.lake.options();
   if (version && lake.confined && !lake.allow_time_travel) {
     throw Error(
         ErrorKind::kUsage, "this server does not allow time travel",
         Msg("query the latest version, or have the server started with `--allow-time-travel`"));
   }
-  if (previous && previous->entry_.name != entry.name) previous = nullptr;
+  if (previous &&
+      (previous->entry_.name != entry.name || previous->entry_.columns != entry.columns))
+    previous = nullptr;
   if (!catalog::IsTable(entry.path))
     return OpenFiles(workspace, entry, version, std::move(previous));
-  const table::SnapshotPtr snapshot = catalog::OpenTable(context, entry.path, version);
-  const table::SnapshotPtr before = previous ? previous->input_.snapshot : nullptr;
+  return OpenAt(workspace, entry, catalog::OpenTable(workspace.context, entry.path, version),
+                std::move(previous));
+}
+
+std::shared_ptr<LakeTable> LakeTable::OpenAt(Workspace& workspace, const LakeEntry& entry,
+                                             const table::SnapshotPtr& snapshot,
+                                             std::shared_ptr<LakeTable> previous) {
+  const Context& context = workspace.context;
+  const LakeOptions& lake = workspace.lake.options();
+  const table::SnapshotPtr before = previous ? previous->snapshot_ : nullptr;
   const bool is_same = before && before->definition() == snapshot->definition() &&
                        before->version() == snapshot->version() &&
                        before->files() == snapshot->files();
@@ -140,7 +172,18 @@ std::shared_ptr<LakeTable> LakeTable::Open(Workspace& workspace, const LakeEntry
       workspace, entry,
       WithLakeTypes(context, io::OpenInput(context, snapshot, table::Parts::kFiles), lake.text));
   table->listing_ = std::move(listing);
+  table->snapshot_ = snapshot;
   return table;
+}
+
+std::uint64_t LakeTable::ContentHash() {
+  if (content_hash_) return *content_hash_;
+  std::string content = listing_;
+  if (snapshot_) {
+    Pack(content, snapshot_->version().number());
+    content += snapshot_->Export(snapshot_->files());
+  }
+  return content_hash_.emplace(keys::HashBytes(content));
 }
 
 LakeTable::LakeTable(Workspace& workspace, LakeEntry entry, io::Input input,

@@ -25,6 +25,9 @@ io::Input OpenLakeFiles(const Context& context, Source source, bool is_text);
 /// snapshot, since proofs, bounds and declarations speak of the stored values.
 io::Input WithLakeTypes(const Context& context, io::Input input, const TextOptions& text);
 
+/// The listing of an entry's plain files, which changes when one is added, removed or written.
+std::string DescribeListing(const Workspace& workspace, const LakeEntry& entry);
+
 struct Uniqueness {
   std::vector<int> columns;
   bool nulls_equal = false;
@@ -39,6 +42,10 @@ class LakeTable {
   static std::shared_ptr<LakeTable> Open(Workspace& workspace, const LakeEntry& entry,
                                          std::optional<std::int64_t> version,
                                          std::shared_ptr<LakeTable> previous);
+  /// The same for a version that has been read already.
+  static std::shared_ptr<LakeTable> OpenAt(Workspace& workspace, const LakeEntry& entry,
+                                           const table::SnapshotPtr& snapshot,
+                                           std::shared_ptr<LakeTable> previous);
   /// `rows` are by default the live ones.
   LakeTable(Workspace& workspace, LakeEntry entry, io::Input input,
             std::optional<RowSet> rows = {});
@@ -49,6 +56,13 @@ class LakeTable {
   /// Empty if the rows are not those of an entry in the lake.
   const std::string& path() const { return entry_.path; }
   const io::Input& input() const { return input_; }
+  /// What DescribeListing gave when plain files were opened. Otherwise nothing.
+  std::optional<std::string> listing() const {
+    return recorder_ ? std::optional(listing_) : std::nullopt;
+  }
+  /// In a confined lake, a hash of all that the rows and declarations of an opened entry depend on.
+  /// Other processes get the same.
+  std::uint64_t ContentHash();
   const SchemaPtr& schema() const { return schema_; }
   const std::vector<std::string>& columns() const { return columns_; }
   bool hides_columns() const { return !entry_.columns.empty(); }
@@ -94,6 +108,8 @@ class LakeTable {
   std::optional<RowSet> rows_;
   std::string listing_;                              // Changes when a file is written.
   std::shared_ptr<const WarningRecorder> recorder_;  // Of the reading of plain files.
+  table::SnapshotPtr snapshot_;  // Also where input_ has lost it to other types.
+  std::optional<std::uint64_t> content_hash_;
   SchemaPtr schema_;
   std::vector<std::string> columns_;
   index::Declarations declared_;
