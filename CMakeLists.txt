@@ -86,9 +86,8 @@ group_by_folder(lakekey_core lakekey_commands)
 set_source_files_properties(src/base/packing.cc src/sql/duckdb/approx_distinct.cc
   src/format/parquet/column_encoder.cc src/keys/hash.cc src/keys/mix.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# These include all of fmt, which must come before any use of it.
-set_source_files_properties(src/base/error.cc src/apps/server/mcp/server.cc
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# This includes all of fmt, which must come before any use of it.
+set_source_files_properties(src/base/error.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(cmake/install.cmake)
 if(LAKEKEY_PYTHON)

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-#include <fmt/chrono.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -13,9 +11,9 @@
 #include "apps/server/mcp/tools.h"
 #include "apps/server/sandbox/child.h"
 #include "apps/server/sandbox/confine.h"
+#include "apps/server/sandbox/query_log.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "io/table_folders.h"
 #include "lakekey/mcp.h"
 
 namespace lakekey {
@@ -24,7 +22,6 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr int kLogFormat = 1;
 constexpr std::size_t kMaxWaitingCalls = 64;
 constexpr std::int64_t kLeastAnswerBytes = 1000;
 
@@ -42,17 +39,7 @@ McpOptions Completed(McpOptions options) {
 // One thread reads requests and watches the one call that runs, so that forking is safe.
 class Server {
  public:
-  explicit Server(McpOptions options) : options_(std::move(options)) {
-    if (!options_.log.empty()) {
-      if (!storage::IsRemote(options_.log)) io::RequireOutsideTables(options_.log);
-      // A named pipe without a reader is then an error, and not an endless wait.
-      const int fd =
-          open(options_.log.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
-      if (fd < 0) ThrowErrno("open the log", options_.log);
-      fcntl(fd, F_SETFL, O_APPEND);
-      log_.emplace(fd, options_.log);
-    }
-  }
+  explicit Server(McpOptions options) : options_(std::move(options)), log_(options_.log) {}
 
   void Run() {
     while (is_open_ || !calls_.empty()) {
@@ -166,25 +153,16 @@ class Server {
     sandbox::WriteAll(options_.output_fd, Dump(message) + "\n", "standard output");
   }
 
-  // Messages are left out, since they quote the data.
   void Log(const Pending& pending, const Json& outcome) const {
-    using std::chrono::floor;
-    using std::chrono::milliseconds;
-    Json line = {
-        {"format", kLogFormat},
-        {"time", Str("{:%FT%TZ}", floor<milliseconds>(std::chrono::system_clock::now()))},
-        {"tool", pending.call.tool},
-        {"arguments", pending.call.arguments},
-        {"outcome", outcome.value("/error/kind"_json_pointer, "ok")},
-        {"milliseconds", floor<milliseconds>(steady_clock::now() - pending.arrived).count()}};
-    if (const auto rows = "/result/row_count"_json_pointer; outcome.contains(rows)) {
-      line["rows"] = outcome[rows];
-    }
-    sandbox::WriteAll(log_ ? log_->fd() : STDERR_FILENO, Dump(line, true) + "\n", "the log");
+    const auto rows = "/result/row_count"_json_pointer;
+    log_.Write(
+        {{"tool", pending.call.tool}, {"arguments", pending.call.arguments}},
+        outcome.value("/error/kind"_json_pointer, "ok"), pending.arrived,
+        outcome.contains(rows) ? std::optional(outcome[rows].get<std::int64_t>()) : std::nullopt);
   }
 
   McpOptions options_;
-  std::optional<storage::Descriptor> log_;
+  sandbox::QueryLog log_;
   bool is_open_ = true;
   std::string line_;
   std::deque<Pending> calls_;  // The child, if there is one, runs the first.

@@ -7,6 +7,7 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <set>
 
 #include "apps/server/sandbox/child.h"
 #include "base/context.h"
@@ -19,29 +20,41 @@ constexpr std::int64_t kUsualMemoryBytes = 2'000'000'000;
 constexpr std::int64_t kLeastMemoryBytes = 128'000'000;
 
 // Opens the tables whose columns are listed. A failure is its kind's number, message and hint.
-std::string TryLake(const LakeOptions& options, const Resources& resources) {
+std::string TryLake(LakeOptions options, const TableLists& lists, const Resources& resources) {
   std::string failure;
+  std::string whose;
   try {
     const Context context(resources);
-    const query::Lake lake(options);
     sql::Connection connection(sql::Database({.memory_limit_bytes = context.memory_limit_bytes()}));
-    query::Workspace workspace{context, lake, connection};
-    for (const query::LakeEntry& entry : lake.List()) {
-      if (!entry.columns.empty()) query::LakeTable::Open(workspace, entry, {}, nullptr);
+    std::set<std::vector<std::string>> tried;
+    const auto attempt = [&] {
+      if (!tried.insert(options.only).second) return;
+      const query::Lake lake(options);
+      query::Workspace workspace{context, lake, connection};
+      for (const query::LakeEntry& entry : lake.List()) {
+        if (!entry.columns.empty()) query::LakeTable::Open(workspace, entry, {}, nullptr);
+      }
+    };
+    attempt();
+    for (const auto& [user, only] : lists) {
+      whose = Str("for the user {}, ", user);
+      options.only = only;
+      attempt();
     }
   } catch (const Error& error) {
     Pack(failure, error.kind());
-    PackText(failure, error.what());
+    PackText(failure, whose + error.what());
     PackText(failure, error.hint());
   }
   return failure;
 }
 
 // Even this may start threads, in the client of an object store.
-void TryLakeInChild(const LakeOptions& lake, std::chrono::milliseconds time,
-                    const Resources& limits) {
-  Child child({time, limits.memory_limit_bytes, limits.temp_dir},
-              [&](const std::string& folder) { return TryLake(lake, OfChild(limits, folder)); });
+void TryLakeInChild(const LakeOptions& lake, const TableLists& lists,
+                    std::chrono::milliseconds time, const Resources& limits) {
+  Child child({time, limits.memory_limit_bytes, limits.temp_dir}, [&](const std::string& folder) {
+    return TryLake(lake, lists, OfChild(limits, folder));
+  });
   while (true) {
     if (const auto failure = child.Step()) {
       if (failure->empty()) return;
@@ -56,7 +69,7 @@ void TryLakeInChild(const LakeOptions& lake, std::chrono::milliseconds time,
 }  // namespace
 
 void Confine(const char* command, LakeOptions& lake, const QueryOptions& query,
-             Resources& resources) {
+             Resources& resources, const TableLists& lists) {
   RefuseIf(lake.path.empty(), Str("{} needs a lake", command).c_str(),
            "name its folder with `--lake DIR`");
   RefuseIf(query.timeout.count() <= 0, Str("{} needs a time limit", command).c_str(),
@@ -69,9 +82,9 @@ void Confine(const char* command, LakeOptions& lake, const QueryOptions& query,
   lake.confined = true;
   // query::Redactor knows a message about a table by the table's path, which a bare name is not.
   const auto lists_columns = [](const std::string& table) { return table.ends_with(')'); };
-  if (!storage::IsRemote(lake.path) && std::ranges::any_of(lake.only, lists_columns))
-    lake.path = storage::Canonical(lake.path);
-  TryLakeInChild(lake, query.timeout, resources);
+  const bool may_hide_columns = !lists.empty() || std::ranges::any_of(lake.only, lists_columns);
+  if (!storage::IsRemote(lake.path) && may_hide_columns) lake.path = storage::Canonical(lake.path);
+  TryLakeInChild(lake, lists, query.timeout, resources);
   using sql::duckdb_vector_size;
   DUCKDB(vector_size)();
 }
