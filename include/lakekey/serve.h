@@ -16,7 +16,14 @@ struct ServeOptions {
   QueryOptions query = {.strict = true, .timeout = std::chrono::seconds(30)};
   std::string host = "127.0.0.1";
   std::int64_t port = 5433;
-  std::string password;  ///< For every user name. Empty: only this process's user gets in.
+  /// For every user name. Without this and `users`, only this process's user gets in.
+  std::string password;
+  /// A file with a line for each user: a name, a verifier, and * or the tables as in `lake.only`.
+  std::string users;
+  /// Asked at least five times a second. If it returns true, `users` is read again.
+  std::function<bool()> should_reload;
+  std::string log;  ///< A file that gets a line of JSON for each query and each failed login.
+  bool caches_results = true;
   std::string tls_certificate;
   std::string tls_key;
   std::int64_t max_connections = 100;
@@ -27,16 +34,21 @@ struct ServeOptions {
   /// Default: at most 2 GB.
   Resources resources;
 
+  bool asks_for_passwords() const { return !password.empty() || !users.empty(); }
+
   void Define(auto& set) {
     lake.DefineServed(set);
     DefineOnFanout(set, query.on_fanout);
     set.Flag("--no-strict", "Run with a notice what cannot be shown to be safe",
              [this] { query.strict = false; });
+    set.Path("--log", "FILE", "Append a line for each query and each failed login", log);
+    set.Flag("--no-cache", "Compute every answer anew", [this] { caches_results = false; });
     set.Section("Input");
     lake.text.Define(set);
     set.Section("Access");
     set.Text("--host", "ADDRESS", "Default: 127.0.0.1. Others need a password and TLS", host);
     set.Count("--port", "Default: 5433. With 0, any that is free", port);
+    set.Path("--users", "FILE", "Names, verifiers and tables. Read again on SIGHUP", users);
     set.Path("--tls-cert", "FILE", "A certificate in PEM. Clients must then use TLS",
              tls_certificate);
     set.Path("--tls-key", "FILE", "Its private key", tls_key);
@@ -51,5 +63,9 @@ struct ServeOptions {
 /// Serves guarded SQL over the Postgres protocol until it is cancelled. Nothing is written to the
 /// lake. Each connection gets a forked process, so the caller must have no other threads at work.
 void Serve(const ServeOptions& options);
+
+/// The SCRAM-SHA-256 verifier of a password of printable ASCII, with a new salt, as Postgres stores
+/// one. It is for ServeOptions::users.
+std::string MakeVerifier(const std::string& password);
 
 }  // namespace lakekey

@@ -18,6 +18,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "table/schema.h"
 #include "types/layout.h"
 #include "types/text/calendar.h"
@@ -93,6 +94,12 @@ Values Numbers(const ArrayPtr& array) {
 // digits to the base 10,000, counted from the point. Zeros at either end are left out.
 void PutNumeric(std::string_view text, StringsBuilder& out) {
   constexpr std::uint16_t kNegative = 0x4000;
+  if (!IsDigit(text.back())) {
+    const std::uint16_t sign = text == "NaN" ? 0xC000 : text.starts_with('-') ? 0xF000 : 0xD000;
+    // Postgres sends the bits of an infinity's sign as its scale too.
+    Put<std::int16_t>(text == "NaN" ? 0 : 32, Put(sign, Put<std::int32_t>(0, out.Reserve(8))));
+    return out.Advance(8);
+  }
   const bool is_negative = text.starts_with('-');
   if (is_negative) text.remove_prefix(1);
   const int size = static_cast<int>(text.size());
@@ -119,13 +126,6 @@ void PutNumeric(std::string_view text, StringsBuilder& out) {
   at = Put<std::int16_t>(scale, at);
   for (int group = begin; group < end; ++group) at = Put<std::int16_t>(digit(group), at);
   out.Advance(8 + (2 * count));
-}
-
-Values Numerics(const ArrayPtr& array) {
-  const ArrayPtr text = types::RenderText(array);
-  const Strings digits(*text);
-  return {types::RenderEach(
-      *text, [&](std::int64_t i, StringsBuilder& out) { PutNumeric(digits[i], out); })};
 }
 
 [[noreturn]] void ThrowOutOfRange(std::int64_t row) {
@@ -232,7 +232,8 @@ Values Prepare(const ArrayPtr& encoded, const arrow::Field& field, bool replace_
   if (types::IsText(type) || type.id() == Type::NA) {
     return Texts(types::RenderText(array), false, replace_nul);
   }
-  if (arrow::is_decimal(type.id()) || type.id() == Type::UINT64) return Numerics(array);
+  if (arrow::is_decimal(type.id()) || type.id() == Type::UINT64)
+    return {EncodeNumerics(*types::RenderText(array))};
   if (types::IsBytes(type)) return {Ok(arrow::compute::Cast(*array, arrow::binary()))};
   switch (type.id()) {
     case Type::BOOL:
@@ -311,6 +312,12 @@ void ForEachValue(const Values& values, const Visit& visit) {
 }
 
 }  // namespace
+
+ArrayPtr EncodeNumerics(const arrow::Array& texts) {
+  const Strings digits(texts);
+  return types::RenderEach(
+      texts, [&](std::int64_t i, StringsBuilder& out) { PutNumeric(digits[i], out); });
+}
 
 std::string PostgresType(const arrow::Field& field) {
   const arrow::DataType& type = *field.type();

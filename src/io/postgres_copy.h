@@ -26,6 +26,9 @@ struct UnfitValue {
   int column = 0;
 };
 
+/// Numerics in binary, from strings that hold them as Postgres writes them.
+ArrayPtr EncodeNumerics(const arrow::Array& texts);
+
 /// The rows of a batch. `replace_nul` says for each column whether NUL becomes U+FFFD.
 std::string EncodeCopyRows(const arrow::RecordBatch& batch, const std::vector<bool>& replace_nul);
 

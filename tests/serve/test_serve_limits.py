@@ -16,7 +16,7 @@ from tools.serving import serving
 
 pytestmark = pytest.mark.xdist_group("serve")
 
-ENDLESS = "SELECT max(hash(range)) FROM range(1000000000000)"
+ENDLESS = "SELECT max(a | b) FROM generate_series(1, 1000000) a, generate_series(1, 10000000) b"
 
 
 def message(kind, body=b""):
@@ -93,6 +93,12 @@ def test_a_server_that_cannot_be_safe_does_not_start(lakekey, lake, secured, ser
         "SELECT * INTO copied FROM people",
         "CREATE TABLE t AS SELECT 1",
         "COPY people TO '{outside}/copy.csv'",
+        "COPY people TO PROGRAM 'cat'",
+        "COPY people FROM '{outside}/people.csv'",
+        "COPY (DELETE FROM people RETURNING *) TO STDOUT",
+        "COPY linked TO STDOUT",
+        "EXPLAIN ANALYZE DELETE FROM people",
+        "PREPARE p AS DELETE FROM people",
         "ATTACH '{outside}/other.db'",
         "SET enable_external_access = true",
         "SET server_version = 1",
@@ -147,23 +153,23 @@ def test_a_query_is_cancelled_and_the_connection_lives(db):
 def test_time_rows_and_memory_are_limited(serve):
     with serve("--timeout", "3s", "--max-rows", 5, "--memory-limit", "200MB") as server:
         with server.connect() as db:
-            assert len(db.execute("FROM range(5)").fetchall()) == 5
+            assert len(db.execute("SELECT generate_series(1, 5)").fetchall()) == 5
             with pytest.raises(errors.ProgramLimitExceeded, match="more than 5 rows"):
-                db.execute("FROM range(6)")
+                db.execute("SELECT generate_series(1, 6)")
             db.execute("SET statement_timeout = 0")
-            assert db.execute("SHOW statement_timeout").fetchone() == ("3000ms",)
+            assert db.execute("SHOW statement_timeout").fetchone() == ("3s",)
             db.execute("SET statement_timeout = '100ms'")
             with pytest.raises(errors.QueryCanceled, match=r"time limit of 0\.1 s"):
                 db.execute(ENDLESS)
         with server.connect() as db, pytest.raises(psycopg.OperationalError, match="memory"):
-            db.execute("SELECT repeat('x', 2000000000)")
+            db.execute("SELECT repeat('x', 1000000000)")
         with server.connect() as db, pytest.raises(errors.ProgramLimitExceeded, match="4 MiB"):
             db.execute(f"SELECT {', '.join(['%(x)s'] * 1000)}", {"x": "x" * 1_000_000})
         assert b"may have 4,194,304" in replies(server, STARTUP + b"Q\x7f\xff\xff\xff")
 
 
 def test_idlers_and_slow_readers_hold_up_nobody(serve):
-    long_result = message(b"Q", b"SELECT md5(range::text) FROM range(1000000)\0")
+    long_result = message(b"Q", b"SELECT md5(n::text) FROM generate_series(1, 500000) n\0")
     with serve("--max-connections", 2) as server, contextlib.ExitStack() as clients:
         slow = clients.enter_context(dial(server, STARTUP + long_result))
         assert len(slow.makefile("rb").read(5000)) == 5000

@@ -1,10 +1,9 @@
-"""Values, parameters, cursors and transactions, with a real PostgreSQL as the judge."""
+"""Values, parameters, cursors and names, with a real PostgreSQL as the judge."""
 
 import datetime as dt
 import uuid
 from decimal import Decimal
 
-import psycopg
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -24,12 +23,21 @@ VALUES = {
     "numeric(20,6)": ["0", "-0.000001", "10000", "12345678.9", "0.5"],
     "numeric(38,0)": ["9" * 38, "100000000"],
     "text": ["", "naïve ''x'' \\ 😀"],
-    "date": ["2026-02-03", "0001-01-01", "1969-12-31", "12345-06-07"],
+    "date": ["2026-02-03", "0001-01-01", "1969-12-31", "12345-06-07", "0044-03-15 BC", "-infinity"],
     "time": ["00:00:00", "23:59:59.000100"],
-    "timestamp": ["2026-02-03 04:05:06.7", "1900-01-01 00:00:00"],
+    "timestamp": ["2026-02-03 04:05:06.7", "1900-01-01 00:00:00", "infinity"],
     "timestamptz": ["2026-02-03 04:05:06+02"],
     "interval": ["1 year 2 months -3 days 04:05:06.5", "0 seconds", "-1 second", "1 day"],
     "bytea": ["abc", ""],
+    "numeric": ["NaN", "Infinity", "-Infinity", "1e50", "-0.000000000012300"],
+    "uuid": ["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"],
+    "char(3)": ["a"],
+    "json": ['{"a":  1}'],
+    "jsonb": ['{"b": 1, "a": [1.50]}'],
+    "oid": ["4000000000"],
+    "interval[]": ["{1 day,NULL,-4000000 hours}"],
+    "numeric[]": ["{1.50,NULL,NaN}"],
+    "timestamptz[]": ['{"2026-02-03 04:05:06+02",infinity}'],
 }
 EXPRESSIONS = [
     *(f"CAST('{text}' AS {kind})" for kind, texts in VALUES.items() for text in texts),
@@ -62,6 +70,7 @@ def judge(postgres):
 @pytest.mark.parametrize("binary", [False, True])
 def test_values_have_the_types_and_bytes_that_postgres_gives_them(db, judge, binary):
     def cells(connection):
+        connection.execute("SET TIME ZONE 'Asia/Kolkata'")
         result = connection.execute(f"SELECT {', '.join(EXPRESSIONS)}", binary=binary).pgresult
         return {sql: (result.ftype(i), result.get_value(0, i)) for i, sql in enumerate(EXPRESSIONS)}
 
@@ -108,14 +117,6 @@ def test_queries_give_the_names_and_rows_that_postgres_does(db, judge, sql):
     assert result(db) == result(judge)
 
 
-@pytest.mark.parametrize(
-    "sql", ["'a' SIMILAR TO 'a%'", "format('%s', 1)", "substring('a' FROM 'a')"]
-)
-def test_what_would_mean_something_else_is_refused(db, sql):
-    with pytest.raises(errors.FeatureNotSupported):
-        db.execute(f"SELECT {sql}")
-
-
 @pytest.mark.parametrize("style", ["%t", "%b"])
 def test_parameters_come_back_as_they_were_sent(db, style):
     sql = f"SELECT {', '.join([style] * len(PARAMETERS))}"
@@ -133,14 +134,53 @@ def test_a_carriage_return_ends_a_comment(db, judge):
     assert db.execute(sql).fetchall() == judge.execute(sql).fetchall() == []
 
 
-def test_nested_values_are_json(db):
-    assert db.execute("SELECT {'a': [1, 2]}, [[1], []]").fetchone() == ({"a": [1, 2]}, [[1], []])
+@pytest.mark.parametrize("binary", [False, True])
+def test_every_type_is_read_as_a_parameter(db, judge, binary):
+    sent = judge.execute(f"SELECT {', '.join(EXPRESSIONS)}", binary=binary).pgresult
+    values = [sent.get_value(0, i) for i in range(sent.nfields)]
+    types = [sent.ftype(i) for i in range(sent.nfields)]
+    sql = f"SELECT {', '.join(f'${i + 1}' for i in range(len(values)))}".encode()
+    back = db.pgconn.exec_params(sql, values, types, [binary] * len(values), binary)
+    assert [back.get_value(0, i) for i in range(back.nfields)] == values, back.error_message
 
 
-def test_a_cast_gives_an_open_parameter_its_type(db):
-    db.pgconn.prepare(b"q", b"SELECT $1::int, $2::bigint[], $3::timestamp with time zone, $4::date")
-    described = db.pgconn.describe_prepared(b"q")
-    assert [described.param_type(i) for i in range(4)] == [23, 1016, 25, 1082]
+def test_nested_values_are_json(lakekey):
+    write_deltalake(lakekey.folder / "t", pa.table({"a": [{"a": [1, 2]}], "b": [[[1], []]]}))
+    with serving(lakekey.binary, lakekey.folder) as server, server.connect() as db:
+        assert db.execute("SELECT * FROM t").fetchone() == ({"a": [1, 2]}, [[1], []])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT $1::int, $2::bigint[], $3::timestamp with time zone, $4::date",
+        "SELECT $1, id + $2 FROM t WHERE d >= $3 AND n < $4 AND s LIKE $5 LIMIT $6 OFFSET $7",
+        "SELECT coalesce(n, $1), lower($2) FROM t WHERE id = ANY($3) OR id IN ($4, $5) OR $6",
+        "SELECT CASE WHEN id BETWEEN $1 AND $2 THEN d ELSE $3 END FROM t",
+    ],
+)
+def test_parameters_get_the_types_that_postgres_infers(db, judge, sql):
+    def described(connection):
+        table = "WITH t (id, s, n, d) AS (VALUES (1, 'a'::text, 1.5, date '2026-01-01')) "
+        assert connection.pgconn.prepare(b"q", (table + sql).encode()).error_message == b""
+        found = connection.pgconn.describe_prepared(b"q")
+        columns = [(found.fname(i), found.ftype(i)) for i in range(found.nfields)]
+        return [found.param_type(i) for i in range(found.nparams)], columns
+
+    assert described(db) == described(judge)
+
+
+def test_parameters_are_constants_to_the_guard_and_to_file_skipping(lakekey):
+    for ids in ([1, 2], [3, 4]):
+        write_deltalake(lakekey.folder / "t", pa.table({"n": ids}), mode="append")
+    write_deltalake(lakekey.folder / "u", pa.table({"m": [1, 1, 3], "kind": ["a", "b", "a"]}))
+    with serving(lakekey.binary, lakekey.folder) as server, server.connect() as db:
+        plan = db.execute("EXPLAIN SELECT * FROM t WHERE n = %s", [3]).fetchone()
+        assert plan == ("Reads t at version 1: 1 of 2 files",)
+        total = "SELECT sum(n) FROM t JOIN u ON n = m WHERE n = %s"
+        assert db.execute(total, [3]).fetchone() == (3,)
+        with pytest.raises(errors.CardinalityViolation):
+            db.execute(total, [1])
 
 
 def test_a_statement_is_described_before_it_has_values(db):
@@ -151,44 +191,11 @@ def test_a_statement_is_described_before_it_has_values(db):
     assert db.pgconn.exec_prepared(b"q", [b"4", b"Bo"]).get_value(0, 1) == b"6"
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        ["", ";", "-- nothing", "SELECT 1 AS a; SELECT 2 AS b WHERE false"],
-        ["BEGIN", "SELEC", "SELECT 1", "COMMIT", "SELECT 1"],
-        ["BEGIN READ ONLY", "SAVEPOINT a", "SELECT * FROM nowhere", "ROLLBACK TO a", "RELEASE a"],
-        ["SAVEPOINT a", "START TRANSACTION", "RELEASE SAVEPOINT b", "ABORT"],
-        ["SET application_name = 'a'", "BEGIN", "SET application_name TO b", "ROLLBACK"],
-        ["BEGIN", "SET LOCAL application_name = 'a'", "SHOW application_name", "END"],
-        ["SET application_name = 'a'", "RESET application_name", "SHOW nonsense", "DISCARD ALL"],
-        ["DECLARE c CURSOR FOR SELECT 1", "FETCH c", "SELECT $1", "SELECT nothing"],
-        [
-            "BEGIN",
-            "DECLARE c NO SCROLL CURSOR FOR SELECT * FROM generate_series(1, 9)",
-            "DECLARE h CURSOR WITH HOLD FOR SELECT * FROM generate_series(1, 3)",
-            *("FETCH c", "FETCH 2 FROM c", "MOVE FORWARD 3 IN c", "FETCH ALL c", "FETCH NEXT c"),
-            *("COMMIT", "FETCH 5 h", "CLOSE h", "FETCH h", "FETCH c"),
-        ],
-    ],
-)
-def test_statements_end_as_they_do_in_postgres(db, judge, script):
-    def outcome(connection, sql):
-        try:
-            cursor = connection.execute(sql)
-            result = cursor.statusmessage, cursor.description and cursor.fetchall()
-        except psycopg.Error as error:
-            result = error.sqlstate
-        info = connection.info
-        return sql, result, info.transaction_status, info.parameter_status("application_name")
-
-    assert [outcome(db, sql) for sql in script] == [outcome(judge, sql) for sql in script]
-
-
 @pytest.mark.parametrize("binary", [False, True])
 def test_a_named_cursor_pages_through_a_long_result(db, binary):
     with db.transaction(), db.cursor("pages", binary=binary) as cursor:
         cursor.itersize = 30_000
-        cursor.execute("SELECT range, [range] FROM range(%s)", [100_000])
+        cursor.execute("SELECT n, ARRAY[n] FROM generate_series(0, %s) n", [99_999])
         assert list(cursor) == [(n, [n]) for n in range(100_000)]
 
 
@@ -207,10 +214,13 @@ def test_names_follow_the_schemas_and_the_search_path(db):
     assert db.execute('SELECT pay FROM "hr.2026"."pay roll"').fetchone() == (7,)
     with pytest.raises(errors.UndefinedTable, match=r"did you mean shop\.lines"):
         db.execute("SELECT * FROM lines")
+    with pytest.raises(errors.UndefinedTable, match="did you mean people"):
+        db.execute('SELECT * FROM "People"')
+    assert ('"hr.2026"."pay roll"',) in db.execute("SHOW TABLES").fetchall()
     db.execute("SET search_path TO shop, public")
     assert db.execute("SELECT count(*), current_date IS NULL FROM lines").fetchone() == (3, False)
     who = "SELECT current_schema(), current_user, pg_catalog.current_database(), version()"
-    assert db.execute(who).fetchone() == ("shop", "analyst", "lake", "PostgreSQL 16.0 (lakekey)")
+    assert db.execute(who).fetchone() == ("shop", "analyst", "lake", "PostgreSQL 18.0 (lakekey)")
     assert db.execute("SELECT max(person_id) AS version FROM people").fetchone() == (2,)
 
 
@@ -227,5 +237,3 @@ def test_each_query_sees_the_latest_tables_and_keys(lakekey):
         write_deltalake(lake / "t", pa.table({"id": [2, 3]}), mode="append")
         assert db.execute("SELECT max(id) FROM t", prepare=True).fetchone() == (3,)
         assert db.execute(keys).fetchall() == []
-        with pytest.raises(errors.FeatureNotSupported, match="not repeatable"):
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

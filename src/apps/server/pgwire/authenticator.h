@@ -6,7 +6,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "apps/server/pgwire/link.h"
+#include "apps/server/pgwire/log.h"
 #include "apps/server/pgwire/socket.h"
 
 namespace lakekey::serve {
@@ -18,19 +21,10 @@ struct ConnectionSlot {
   std::atomic<bool> is_cancelled;
 };
 
-/// Password authentication by SCRAM-SHA-256 (RFC 5802 and 7677). Keeps keys, not the password.
-class Scram {
- public:
-  explicit Scram(const std::string& password);
-
-  /// Returns if the client knows the password, and throws a PgError if not. With an `end_point` of
-  /// TLS, it also offers channel binding.
-  void Authenticate(Channel& channel, const std::string& end_point) const;
-
- private:
-  std::string salt_;
-  std::string stored_key_;
-  std::string server_key_;
+struct Login {
+  std::map<std::string, std::string> parameters;  ///< Those that the client started with.
+  std::string address;
+  std::vector<std::string> only;  ///< From the file of users.
 };
 
 /// Authentication of connections. `slots` must outlive it.
@@ -38,18 +32,18 @@ class Authenticator {
  public:
   Authenticator(const ServeOptions& options, std::span<ConnectionSlot> slots);
 
-  /// Talks to a new client until it has the slot, and returns the parameters that it sent. Gives
-  /// nothing if the client only came to cancel a statement, and throws a PgError if it is refused.
-  std::optional<std::map<std::string, std::string>> Authenticate(Socket& socket,
-                                                                 std::size_t slot) const;
+  /// Talks to a new client until it has the slot. Gives nothing if the client only came to cancel a
+  /// statement, and throws a PgError if it is refused. `log` may be null.
+  std::optional<Login> Authenticate(Socket& socket, std::size_t slot, const Link& server,
+                                    const Log* log) const;
 
  private:
   void Negotiate(Socket& socket, bool is_for_tls) const;
 
   std::span<ConnectionSlot> slots_;
   std::int64_t max_connections_;
+  bool asks_for_passwords_;
   std::optional<Tls> tls_;
-  std::optional<Scram> scram_;
 };
 
 }  // namespace lakekey::serve

@@ -1,142 +1,161 @@
 #include "apps/server/pgwire/parameters.h"
 
-#include <algorithm>
+#include <bit>
+#include <limits>
+#include <vector>
 
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
-#include "base/ranges.h"
 #include "base/text.h"
-#include "query/script.h"
+#include "sql/postgres/numbers/number_text.h"
+#include "sql/postgres/numbers/numeric.h"
+#include "sql/postgres/texts/arrays.h"
+#include "sql/postgres/texts/bytes.h"
+#include "sql/postgres/time/output.h"
+#include "sql/postgres/time/zone.h"
 
 namespace lakekey::serve {
 namespace {
 
-constexpr Oid kUnknownOid = 705;
+namespace pg = sql::postgres;
+using pg::Kind;
 
-// The narrowest DECIMAL that holds all of the numbers as they are written.
-std::string DecimalFor(const Elements& numbers) {
-  constexpr std::size_t kMaxDigits = 38;
-  std::size_t whole = 1;
-  std::size_t scale = 0;
-  for (const auto& number : numbers) {
-    const std::string text = number.value_or("");
-    const std::size_t exponent_at = std::min(text.find_first_of("eE"), text.size());
-    if (text.find_first_not_of("+-.0123456789eE") != std::string::npos) return "DOUBLE";
-    const std::int64_t exponent = std::clamp<std::int64_t>(
-        std::strtol(text.c_str() + std::min(exponent_at + 1, text.size()), nullptr, 10), -999, 999);
-    const std::string_view digits = std::string_view(text).substr(0, exponent_at);
-    const std::size_t point = std::min(digits.find('.'), digits.size());
-    const std::size_t first = std::min(digits.find_first_not_of("+-0"), point);
-    whole = std::max<std::int64_t>(whole, static_cast<std::int64_t>(point - first) + exponent);
-    scale = std::max<std::int64_t>(scale,
-                                   std::ranges::count_if(digits.substr(point), IsDigit) - exponent);
+// How many digits to the base 10,000, the weight of the first, the sign, the scale, and the digits.
+std::string TakeNumeric(MessageReader& fields) {
+  const int count = fields.Int<std::uint16_t>();
+  const int weight = fields.Int<std::int16_t>();
+  const int sign = fields.Int<std::uint16_t>();
+  const int scale = fields.Int<std::uint16_t>();
+  constexpr int kNegative = 0x4000;
+  if (sign > kNegative) return sign == 0xD000 ? "Infinity" : sign == 0xF000 ? "-Infinity" : "NaN";
+  if (scale > sql::postgres::Numeric::kMaxScale)
+    throw PgError("22P03", "a numeric has an impossible scale");
+  const std::string_view digits = fields.Bytes(2 * count);
+  const auto digit = [&](int i) {
+    return i < 0 || i >= count ? 0
+                               : MessageReader(digits.substr(2 * i)).Int<std::uint16_t>() % 10'000;
+  };
+  std::string text = Str("{}{}", sign == kNegative ? "-" : "", weight < 0 ? 0 : digit(0));
+  for (int i = 1; i <= weight; ++i) text += Str("{:04}", digit(i));
+  if (scale == 0) return text;
+  text += '.';
+  const std::size_t size = text.size() + scale;
+  for (int i = weight + 1; text.size() < size; ++i) text += Str("{:04}", digit(i));
+  return text.substr(0, size);
+}
+
+// A date or a timestamp, which Postgres counts from 2000. `checked` throws if it is out of range.
+template <typename Point, typename Checked>
+Point TakePoint(MessageReader& fields, Point year_2000, const Checked& checked) {
+  using Limits = std::numeric_limits<Point>;
+  const auto point = fields.Int<Point>();
+  if (point == Limits::max() || point == Limits::min()) return point > 0 ? point : -Limits::max();
+  return checked(pg::times::Wide{point} + year_2000);
+}
+
+std::string TakeTime(Kind kind, MessageReader& fields) {
+  namespace times = pg::times;
+  std::string text;
+  if (kind == Kind::kDate) {
+    times::AppendDate(text, TakePoint(fields, times::kYear2000, times::CheckedDate));
+  } else if (kind == Kind::kTime || kind == Kind::kTimeTz) {
+    const auto time = fields.Int<times::Micros>();
+    if (time < 0 || time > times::kDay) times::ThrowOutOfRange("time");
+    times::AppendTime(text, time);
+    if (kind == Kind::kTimeTz) times::AppendOffset(text, -std::int64_t{fields.Int<std::int32_t>()});
+  } else if (kind == Kind::kInterval) {
+    const auto micros = fields.Int<times::Micros>();
+    const auto days = fields.Int<std::int32_t>();
+    times::AppendInterval(text, {fields.Int<std::int32_t>(), days, micros});
+  } else {
+    const auto point = TakePoint(fields, times::kYear2000 * times::kDay, times::CheckedTimestamp);
+    kind == Kind::kTimestamp ? times::AppendTimestamp(text, point)
+                             : times::AppendTimestampTz(text, point, times::Zone::Utc());
   }
-  if (whole + scale > kMaxDigits) {
-    throw PgError("22003", Str("a numeric parameter has over {} digits", kMaxDigits),
-                  "round it, or send it as a float");
+  return text;
+}
+
+std::string TakeScalar(const pg::Type& type, MessageReader& fields) {
+  const auto rest = [&] { return fields.Bytes(std::ssize(fields.rest())); };
+  if (type.Is(Kind::kDate, Kind::kTimeTz)) return TakeTime(type.kind, fields);
+  if (type.Is(Kind::kOid, Kind::kRegCollation) || type.Is(Kind::kXid, Kind::kCid))
+    return std::to_string(fields.Int<std::uint32_t>());
+  if (type.IsString() || type.Is(Kind::kJson) || type.Is(Kind::kUnknown))
+    return std::string(rest());
+  switch (type.kind) {
+    case Kind::kBool:
+      return fields.Int<std::uint8_t>() != 0 ? "t" : "f";
+    case Kind::kInt2:
+      return std::to_string(fields.Int<std::int16_t>());
+    case Kind::kInt4:
+      return std::to_string(fields.Int<std::int32_t>());
+    case Kind::kInt8:
+      return std::to_string(fields.Int<std::int64_t>());
+    case Kind::kFloat4:
+      return pg::FloatText(std::bit_cast<float>(fields.Int<std::int32_t>()));
+    case Kind::kFloat8:
+      return pg::FloatText(std::bit_cast<double>(fields.Int<std::int64_t>()));
+    case Kind::kNumeric:
+      return TakeNumeric(fields);
+    case Kind::kBytea:
+      return "\\x" + pg::HexDigits(rest());
+    case Kind::kUuid:
+      return pg::HexDigits(fields.Bytes(16));
+    case Kind::kChar:
+      return ReplaceAll(std::string(fields.Bytes(1)), {"\0", 1}, "");
+    case Kind::kJsonb:
+    case Kind::kJsonPath:
+      if (fields.Int<char>() != kJsonbVersion) pg::Refuse("that version of jsonb");
+      return std::string(rest());
+    default:
+      pg::Refuse(Str("a binary parameter of the type {}", Spelling(type)), "send it as text");
   }
-  return Str("DECIMAL({},{})", whole + scale, scale);
 }
 
-// Where DuckDB reads a type's text otherwise than Postgres writes it.
-void Respell(const PgType& type, std::string& text) {
-  if (type.layout == Layout::kBytes && text.starts_with("\\x")) {
-    std::string escaped;
-    for (std::size_t at = 2; at < text.size(); at += 2) escaped += "\\x" + text.substr(at, 2);
-    text = std::move(escaped);
-  } else if (type.category == 'D' && text.ends_with(" BC")) {
-    text.erase(text.size() - 3);
-    text.insert(std::min(text.find(' '), text.size()), " (BC)");
-  } else if (type.layout == Layout::kInterval) {
-    std::erase(text, '+');
+std::string FromBinary(const pg::Type& type, std::string_view bytes);
+
+std::string TakeArray(const pg::Type& element, MessageReader& fields) {
+  const auto dimensions = fields.Int<std::uint32_t>();
+  if (dimensions > 1) pg::Refuse("an array of more than one dimension");
+  fields.Bytes(4);  // Whether it has NULLs.
+  if (const auto oid = fields.Int<std::int32_t>(); oid != element.oid()) {
+    throw PgError(PgError::kTypeMismatch,
+                  Str("an array of {} has elements of the type {}", Spelling(element), oid));
   }
-}
-
-std::string StringLiteral(const std::optional<std::string>& text) {
-  if (text) RequireText(*text);
-  return text ? sql::QuoteText(*text) : "NULL";
-}
-
-Elements ValuesIn(const PgType& type, bool is_array, std::string_view value, bool is_binary) {
-  if (!is_array) return {is_binary ? ToText(type, value) : std::string(value)};
-  if (is_binary) return ElementsOf(type, value);
-  if (auto elements = ParseArray(value)) return std::move(*elements);
-  throw PgError("22P02", "a parameter is not an array of one dimension");
-}
-
-// The n of $n, and otherwise 0.
-std::size_t ParameterNumber(const Token& token) {
-  if (token.kind != TokenKind::kParameter) return 0;
-  return ParseWhole<std::size_t>(token.text.substr(1)).value_or(0);
-}
-
-// Of such words as ":: int8 [ ]". A type of several words is left open.
-Oid TypeOfCast(Cursor words) {
-  if (!words.Take("::") || words.AtEnd()) return 0;
-  const Token& name = words.Next();
-  if (words.TakeAny({"(", "with", "without", "precision", "varying"})) return 0;
-  for (const PgType& type : PgTypes()) {
-    if (name.Is(type.name) || name.Is(type.spelling) || (name.Is("int") && type.name == "int4")) {
-      return words.Take("[") ? type.array_oid : type.oid;
-    }
+  std::vector<std::optional<std::string>> texts;
+  const std::uint32_t count = dimensions == 0 ? 0 : fields.Int<std::uint32_t>();
+  if (dimensions == 1 && fields.Int<std::int32_t>() != 1 && count > 0)
+    pg::Refuse("an array that does not start at 1");
+  while (texts.size() < count) {
+    const auto value = fields.Value();
+    texts.push_back(value ? std::optional(FromBinary(element, *value)) : std::nullopt);
   }
-  return 0;
+  return pg::ArrayText({texts.begin(), texts.end()});
+}
+
+std::string FromBinary(const pg::Type& type, std::string_view bytes) {
+  MessageReader fields(bytes);
+  std::string text = type.is_array ? TakeArray(type.Element(), fields) : TakeScalar(type, fields);
+  if (!fields.rest().empty()) {
+    throw PgError("22P03", Str("a binary parameter is too long for the type {}", Spelling(type)));
+  }
+  return text;
 }
 
 }  // namespace
 
-std::vector<Oid> ParameterTypes(const Tokens& statement, std::vector<Oid> given) {
-  constexpr std::size_t kMaxParameters = 65'535;
-  for (Cursor words(statement); !words.AtEnd();) {
-    const std::size_t number = ParameterNumber(words.Next());
-    if (number > kMaxParameters) throw PgError("42P02", Str("there is no parameter ${}", number));
-    given.resize(std::max(given.size(), number));
-    if (number > 0 && given[number - 1] == 0) given[number - 1] = TypeOfCast(words);
-  }
-  return given;
+pg::Type ParameterType(std::int32_t oid) {
+  if (oid == 0) return Kind::kUnknown;
+  const auto type = pg::Type::WithOid(oid);
+  if (!type || type->kind == Kind::kRecord || type->kind >= Kind::kAny)
+    pg::Refuse(Str("a parameter of the type with the number {}", oid), "leave its type open");
+  return *type;
 }
 
-std::string ListLiteral(const Elements& elements) {
-  return Str("[{}]", Join(Map(elements, StringLiteral)));
-}
-
-std::string Literal(Oid oid, std::optional<std::string_view> value, bool is_binary) {
-  const PgType* type = FindType(oid);
-  if (type == nullptr) {
-    if (value && is_binary && oid != 0 && oid != kUnknownOid) {
-      throw PgError(PgError::kUnsupported, Str("a binary parameter has the unknown type {}", oid),
-                    "send it as text");
-    }
-    return StringLiteral(std::optional<std::string>(value));
-  }
-  const bool is_array = oid == type->array_oid;
-  Elements values = value ? ValuesIn(*type, is_array, *value, is_binary) : Elements();
-  for (auto& text : values) {
-    if (text) Respell(*type, *text);
-  }
-  std::string sql = !value ? "NULL" : is_array ? ListLiteral(values) : StringLiteral(values[0]);
-  // Text stays a bare literal, which can be a pattern, or be compared with a date.
-  if (value && !is_array && type->in_duckdb == "VARCHAR") return sql;
-  return Str("(CAST({} AS {}{}))", sql,
-             type->layout == Layout::kNumeric ? DecimalFor(values) : type->in_duckdb,
-             is_array ? "[]" : "");
-}
-
-Tokens Substitute(Tokens statement, std::span<const std::string> literals) {
-  std::size_t bytes = 0;
-  for (Token& token : statement) {
-    const std::size_t number = ParameterNumber(token);
-    if (number > literals.size()) throw PgError("42P02", Str("there is no parameter ${}", number));
-    if (number > 0) token = sql::Fragment(literals[number - 1]);
-    bytes += token.text.size();
-    if (bytes > query::kMaxSqlBytes) {
-      throw PgError(
-          PgError::kLimit,
-          Str("the query is longer than {} MiB with its parameters", query::kMaxSqlBytes >> 20),
-          "put long lists of values in a table of the lake, and join to it");
-    }
-  }
-  return statement;
+std::string ParameterText(const pg::Type& type, std::string_view value, bool is_binary) {
+  std::string text = is_binary ? FromBinary(type, value) : std::string(value);
+  RequireText(text);
+  return text;
 }
 
 }  // namespace lakekey::serve

@@ -1,26 +1,19 @@
 #pragma once
 
-// Parameters become literals, so that the guard and the choice of files see their values.
+// The translator makes constants of parameters, so the guard and the choice of files see them.
 
-#include <optional>
-#include <span>
+#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "apps/server/pgwire/tokens.h"
-#include "apps/server/pgwire/types.h"
+#include "sql/postgres/types.h"
 
 namespace lakekey::serve {
 
-/// A type for each parameter: the one that is given, or else that of its cast, or else 0.
-std::vector<Oid> ParameterTypes(const Tokens& statement, std::vector<Oid> given);
+/// The type that a client gave in a Parse message. For 0 it is kUnknown.
+sql::postgres::Type ParameterType(std::int32_t oid);
 
-/// SQL for a value of the type `oid`, or of whichever type fits its place if that is 0.
-std::string Literal(Oid oid, std::optional<std::string_view> value, bool is_binary);
-/// A list of strings.
-std::string ListLiteral(const Elements& elements);
-
-Tokens Substitute(Tokens statement, std::span<const std::string> literals);
+/// Postgres's text for a value of a Bind message. Malformed bytes are a PgError.
+std::string ParameterText(const sql::postgres::Type& type, std::string_view value, bool is_binary);
 
 }  // namespace lakekey::serve

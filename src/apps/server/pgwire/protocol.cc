@@ -1,6 +1,7 @@
 #include "apps/server/pgwire/protocol.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "apps/server/pgwire/parameters.h"
 #include "apps/server/pgwire/statements.h"
@@ -8,7 +9,6 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "query/script.h"
-#include "sql/duckdb/duckdb.h"
 
 namespace lakekey::serve {
 namespace {
@@ -26,15 +26,20 @@ bool TakeIsStatement(MessageReader& fields) {
   return kind == "S";
 }
 
+std::vector<std::int32_t> OidsOf(const std::vector<Column>& columns) {
+  return Map(columns, [](const Column& column) { return column.type.oid(); });
+}
+
 class ProtocolHandler {
  public:
-  ProtocolHandler(Channel& channel, Settings& settings, const QueryWatchdog& watchdog,
-                  Queries& queries)
+  ProtocolHandler(Channel& channel, Settings& settings, Transaction& transaction,
+                  const QueryWatchdog& watchdog, Queries& queries)
       : channel_(channel),
         settings_(settings),
+        transaction_(transaction),
         watchdog_(watchdog),
         queries_(queries),
-        statements_(settings, queries) {}
+        statements_(settings, transaction, queries) {}
 
   void Run() {
     SendReady();
@@ -55,13 +60,16 @@ class ProtocolHandler {
 
  private:
   bool TryToAnswer(const Message& message) {
+    if (std::exchange(reads_, channel_.reads()) != channel_.reads()) queries_.ReleaseTables();
+    sql_.clear();
     try {
       Answer(message.type, MessageReader(message.body));
       return true;
     } catch (const std::exception& failure) {
-      statements_.Fail();
+      transaction_.Fail();
+      queries_.ReleaseTables();
       SendNotices();
-      channel_.Send(ErrorMessage("ERROR", PgError::Of(failure)));
+      channel_.Send(ErrorMessage("ERROR", PgError::Of(failure), sql_));
       channel_.Flush();
       return false;
     }
@@ -97,7 +105,7 @@ class ProtocolHandler {
 
   void SendReady() {
     SendNotices();
-    const char status = statements_.EndImplicitTransaction();
+    const char status = statements_.Sync();
     settings_.Report(channel_);
     channel_.Send({'Z', {status}});
     channel_.Flush();
@@ -110,135 +118,145 @@ class ProtocolHandler {
   }
 
   void SimpleQuery(MessageReader& fields) {
-    std::vector<Tokens> script = SplitStatements(fields.Text());
+    const std::vector<Statement> script = SplitStatements(sql_ = fields.Text());
     fields.RequireEnd();
     if (script.empty()) channel_.Send({'I'});
-    for (Tokens& statement : script) {
-      Portal portal{Substitute(std::move(statement), {})};
-      if (const auto& rows = Start(portal).rows) {
-        channel_.Send(RowDescription(rows->columns(), {}));
-      }
-      Execute(portal, 0);
+    for (const Statement& statement : script) {
+      Outcome outcome = statements_.Run(statement, {});
+      SendNotices();
+      if (outcome.rows && !outcome.copy) channel_.Send(RowDescription(outcome.rows->columns(), {}));
+      SendOutcome(outcome, {}, 0);
     }
   }
 
   void Parse(MessageReader& fields) {
     const std::string name = fields.Text();
-    std::vector<Tokens> script = SplitStatements(fields.Text());
+    if (name.empty()) statements_.DropPrepared(name);
+    std::vector<Statement> script = SplitStatements(sql_ = fields.Text());
     if (script.size() > 1)
       throw PgError(PgError::kSyntax, "only one statement can be prepared at once");
-    Prepared prepared{script.empty() ? Tokens() : std::move(script[0])};
-    prepared.types.resize(fields.Int<std::uint16_t>());
-    for (Oid& type : prepared.types) type = fields.Int<Oid>();
+    Parameters parameters(fields.Int<std::uint16_t>());
+    for (auto& parameter : parameters) parameter.type = ParameterType(fields.Int<std::int32_t>());
     fields.RequireEnd();
-    prepared.types = ParameterTypes(prepared.statement, std::move(prepared.types));
     watchdog_.CheckMemory();
-    statements_.Add(name, std::move(prepared));
+    statements_.Add(name, statements_.Prepare(script.empty() ? Statement() : std::move(script[0]),
+                                              std::move(parameters)));
     channel_.Send({'1'});
   }
 
   void Bind(MessageReader& fields) {
     const std::string name = fields.Text();
-    const std::shared_ptr<Prepared> prepared = statements_.FindPrepared(fields.Text());
+    Portal portal{statements_.FindPrepared(fields.Text())};
+    portal.parameters = portal.prepared->parameters;
     const Formats formats = ReadFormats(fields);
     const std::size_t count = fields.Int<std::uint16_t>();
-    if (count != prepared->types.size()) {
+    if (count != portal.parameters.size()) {
       throw PgError(PgError::kProtocol,
                     Str("the statement takes {}, and got {}",
-                        Counted(std::ssize(prepared->types), "parameter"), count));
+                        Counted(std::ssize(portal.parameters), "parameter"), count));
     }
     formats.RequireFit(count);
-    std::vector<std::string> literals;
-    for (const Oid type : prepared->types) {
-      literals.push_back(Literal(type, fields.Value(), formats.IsBinary(literals.size())));
+    std::size_t bytes = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      auto& [type, text] = portal.parameters[i];
+      if (const auto value = fields.Value()) {
+        bytes += text.emplace(ParameterText(type, *value, formats.IsBinary(i))).size();
+      }
+      // Ten bytes of a binary numeric can stand for a hundred thousand digits.
+      if (bytes > 4 * query::kMaxSqlBytes) {
+        throw PgError(PgError::kLimit, "the parameters are too long as text",
+                      "put long lists of values in a table of the lake, and join to it");
+      }
     }
-    Portal portal{Substitute(prepared->statement, literals), ReadFormats(fields), prepared};
+    portal.formats = ReadFormats(fields);
     fields.RequireEnd();
-    watchdog_.CheckMemory();
+    if (!name.empty()) watchdog_.CheckMemory();
     statements_.Add(name, std::move(portal));
     channel_.Send({'2'});
   }
 
-  // The types of the columns may depend on values that have not come yet.
-  std::vector<Column> ColumnsWithoutValues(const Prepared& prepared) {
-    const auto columns_with = [&](bool uses_zeros) {
-      const auto literals = Map(prepared.types, [&](Oid oid) {
-        const PgType* type = FindType(oid);
-        const bool fits_zero = type == nullptr || (type->category == 'S' && type->oid == oid);
-        return uses_zeros && fits_zero ? "'0'" : Literal(oid, std::nullopt, false);
-      });
-      return statements_.Columns(Substitute(prepared.statement, literals));
-    };
-    try {
-      return columns_with(true);
-    } catch (const sql::SqlError&) {
-      return columns_with(false);
-    }
-  }
-
   void DescribeStatement(Prepared& prepared) {
     const bool gives_rows = GivesRows(prepared.statement);
-    const auto columns = gives_rows ? ColumnsWithoutValues(prepared) : std::vector<Column>();
+    const auto columns = gives_rows ? statements_.Columns(prepared) : std::vector<Column>();
     Message types{'t'};
-    types.Int16(static_cast<std::int16_t>(prepared.types.size()));
-    for (const Oid type : prepared.types) types.Int32(type != 0 ? type : kTextOid);
+    types.Int16(static_cast<std::int16_t>(prepared.parameters.size()));
+    for (const auto& parameter : prepared.parameters) types.Int32(parameter.type.oid());
     channel_.Send(types);
     channel_.Send(gives_rows ? RowDescription(columns, {}) : Message{'n'});
-    prepared.described_types = Map(columns, &Column::oid);
+    prepared.described_types = OidsOf(columns);
   }
 
   void DescribePortal(Portal& portal) {
-    const Rows* rows =
-        portal.outcome || GivesRows(portal.statement) ? Start(portal).rows.get() : nullptr;
-    channel_.Send(rows != nullptr ? RowDescription(rows->columns(), portal.formats) : Message{'n'});
-    const std::shared_ptr<Prepared> prepared = std::exchange(portal.undescribed, nullptr);
-    if (prepared && rows != nullptr) prepared->described_types = Map(rows->columns(), &Column::oid);
+    if (portal.prepared && !GivesRows(portal.prepared->statement)) return channel_.Send({'n'});
+    const std::vector<Column>& columns = Start(portal).rows->columns();
+    channel_.Send(RowDescription(columns, portal.formats));
+    portal.is_described = true;
+    if (portal.prepared) portal.prepared->described_types = OidsOf(columns);
   }
 
   Outcome& Start(Portal& portal) {
-    if (!portal.outcome) portal.outcome = statements_.Run(std::exchange(portal.statement, {}));
+    if (portal.outcome) {
+      transaction_.RequireHealthy();
+    } else {
+      portal.outcome = statements_.Run(portal.prepared->statement, portal.parameters);
+    }
     SendNotices();
     return *portal.outcome;
   }
 
-  // A client reads rows by the types that it was last told, even if a table has changed since.
-  static void RequireDescribedTypes(const Portal& portal, const Rows& rows) {
-    if (!portal.undescribed || portal.undescribed->described_types.empty()) return;
-    if (portal.undescribed->described_types == Map(rows.columns(), &Column::oid)) return;
-    throw PgError(PgError::kUnsupported, "cached plan must not change result type",
-                  "prepare the statement again, or cast its columns and parameters");
+  void Execute(Portal& portal, std::int32_t max_rows) {
+    const Prepared* prepared = portal.prepared.get();
+    if (prepared != nullptr && prepared->statement.tokens.empty()) return channel_.Send({'I'});
+    Outcome& outcome = Start(portal);
+    // A client reads rows by the types that it was last told, even if a table has changed since.
+    if (outcome.rows && !portal.is_described && prepared != nullptr &&
+        !prepared->described_types.empty() &&
+        prepared->described_types != OidsOf(outcome.rows->columns())) {
+      throw PgError(PgError::kUnsupported, kStalePlan, "prepare the statement again");
+    }
+    SendOutcome(outcome, portal.formats, max_rows);
   }
 
-  void Execute(Portal& portal, std::int32_t max_rows) {
-    constexpr std::int64_t kRowsBetweenChecks = 16'384;
-    if (!portal.outcome && portal.statement.empty()) return channel_.Send({'I'});
-    Outcome& outcome = Start(portal);
+  void SendOutcome(Outcome& outcome, const Formats& formats, std::int32_t max_rows) {
     if (!outcome.rows) return channel_.Send(Message{'C'}.Text(outcome.tag));
-    RequireDescribedTypes(portal, *outcome.rows);
-    const std::int64_t left = std::min(outcome.max_rows, outcome.rows->left());
-    const std::int64_t count = max_rows > 0 ? std::min<std::int64_t>(max_rows, left) : left;
-    outcome.max_rows -= count;
-    for (std::int64_t done = 0; done < count; done += kRowsBetweenChecks) {
-      if (done > 0) watchdog_.CheckCancelled();
-      outcome.rows->Send(std::min(count - done, kRowsBetweenChecks), portal.formats, channel_);
+    Rows& rows = *outcome.rows;
+    const Zone& zone = statements_.zone();
+    const std::int64_t left = std::min(outcome.max_rows, rows.left());
+    std::int64_t count = left;
+    if (outcome.copy) {
+      SendCopy(*outcome.copy, rows, zone, channel_, [&] { watchdog_.CheckCancelled(); });
+    } else {
+      if (max_rows > 0) count = std::min<std::int64_t>(max_rows, left);
+      outcome.max_rows -= count;
+      std::string messages;
+      for (std::int64_t done = 0; done < count; messages.clear()) {
+        if (done > 0) watchdog_.CheckCancelled();
+        const RowBlock block = rows.Take(count - done, formats, zone);
+        block.AppendMessages('D', messages);
+        channel_.SendFramed(messages);
+        done += block.rows;
+      }
     }
     if (count < left) return channel_.Send({'s'});
-    channel_.Send(
-        Message{'C'}.Text(outcome.tag == "SHOW" ? outcome.tag : Str("{} {}", outcome.tag, count)));
+    const bool is_counted = outcome.tag != "SHOW" && outcome.tag != "EXPLAIN";
+    channel_.Send(Message{'C'}.Text(is_counted ? Str("{} {}", outcome.tag, count) : outcome.tag));
   }
 
   Channel& channel_;
   Settings& settings_;
+  Transaction& transaction_;
   const QueryWatchdog& watchdog_;
   Queries& queries_;
   Statements statements_;
+  std::string sql_;  // Of the message that is being answered.
+  std::int64_t reads_ = 0;
 };
 
 }  // namespace
 
-void RunProtocol(Channel& channel, Settings& settings, const QueryWatchdog& watchdog,
-                 Queries& queries) {
-  ProtocolHandler(channel, settings, watchdog, queries).Run();
+void RunProtocol(Channel& channel, Settings& settings, Transaction& transaction,
+                 const QueryWatchdog& watchdog, Queries& queries) {
+  ProtocolHandler(channel, settings, transaction, watchdog, queries).Run();
 }
 
 }  // namespace lakekey::serve

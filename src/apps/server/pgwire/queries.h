@@ -1,52 +1,92 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "apps/server/pgwire/catalog.h"
+#include "apps/server/pgwire/catalog/pg_catalog.h"
+#include "apps/server/pgwire/log.h"
+#include "apps/server/pgwire/open_tables.h"
 #include "apps/server/pgwire/query_watchdog.h"
+#include "apps/server/pgwire/result_cache.h"
 #include "apps/server/pgwire/rows.h"
-#include "lakekey/serve.h"
 #include "query/redactor.h"
 
 namespace lakekey::serve {
 
+using Parameters = std::vector<sql::postgres::Parameter>;
+
+struct Query {
+  std::string_view statement;  ///< The whole of what the client sent, for the log.
+  std::string_view text;
+  std::optional<std::size_t> offset;  ///< Of `text` in the client's message.
+  Parameters parameters;
+};
+
 /// Runs one connection's queries under its watchdog: through the guard, or on the catalog if they
-/// ask about the server. It borrows its arguments, and starts DuckDB at the first query.
+/// ask about the server. It borrows its arguments.
 class Queries {
  public:
-  Queries(const ServeOptions& options, Resources resources, const Settings& settings,
-          QueryWatchdog& watchdog);
+  struct Client {
+    std::string address;
+    std::vector<std::string> only;
+    const Log* log = nullptr;
+    const ResultCache* cache = nullptr;
+  };
 
-  std::shared_ptr<Rows> Run(const Tokens& query);
-  std::vector<Column> Describe(const Tokens& query);
+  struct Plan {
+    std::string sql;
+    std::optional<QueryReport> report;  ///< Nothing for a query of the catalog.
+    std::int64_t rows = 0;
+    double milliseconds = 0;
+  };
+
+  Queries(Backend& backend, Client client, const Settings& settings, Transaction& transaction,
+          QueryWatchdog& watchdog);
+  Queries(const Queries&) = delete;
+  Queries& operator=(const Queries&) = delete;
+  ~Queries() { backend_.Detach(); }
+
+  /// The columns, and the types of the parameters. It reads no rows, and ignores values.
+  sql::postgres::Translation Describe(const Query& query);
+  std::shared_ptr<Rows> Run(const Query& query);
+  /// With `runs`, the query is also run, and never taken from the cache.
+  Plan Explain(const Query& query, bool runs);
+  /// Logs a statement that is not run, and throws the error.
+  [[noreturn]] void Refuse(std::string_view verb, const PgError& error);
+
+  /// Describe keeps its tables open, for a Run that the client has sent along with it. Call this
+  /// before any statement that the client may have sent later.
+  void ReleaseTables() { tables_.Release(); }
   /// The warnings since the last call.
   std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
 
  private:
-  struct Plan {
-    bool is_for_catalog = false;
-    std::string sql;
-    sql::Node tree;  // As the client wrote it.
-  };
+  void AddWarning(const std::string& warning);
+  /// Gives the work the translation, and logs what it made of it if that has rows or is an error.
+  void Watch(const Query& query,
+             const std::function<void(sql::postgres::Translation&, Log::Query&)>& work);
+  sql::postgres::Translation Translate(const Query& query);
+  std::shared_ptr<const types::RowSource> Compute(const sql::postgres::Translation& query);
+  std::shared_ptr<const types::RowSource> Recall(const sql::postgres::Translation& query,
+                                                 bool& is_cached);
+  Log::Query EntryFor(std::string_view statement) const;
+  void WriteLog(const Log::Query& entry) const;
 
-  Resources WithHooks(Resources resources);
-  void AddWarning(std::string warning);
-  void Watch(const Tokens& query, const std::function<void(const Plan&)>& work);
-  SchemaPtr ResultSchema(const std::string& sql, bool is_for_catalog);
-  Plan MakePlan(const Tokens& query);
-  io::Input Guarded(const std::string& sql);
-
-  QueryOptions options_;
+  Backend& backend_;
+  Client client_;
   const Settings& settings_;
+  Transaction& transaction_;
   QueryWatchdog& watchdog_;
   std::vector<std::string> warnings_;
-  Context context_;
-  query::Lake lake_;
-  query::Redactor redactor_;
-  std::unique_ptr<query::Engine> engine_;
-  std::unique_ptr<Catalog> catalog_;
+  std::vector<std::string> warnings_of_query_;
+  std::optional<query::Redactor> redactor_;
+  OpenTables tables_;
+  std::optional<PgCatalog> catalog_;
 };
 
 }  // namespace lakekey::serve

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "apps/server/sandbox/child.h"
 
 namespace lakekey::serve {
@@ -14,12 +16,14 @@ constexpr const char* kCancelledText = "the query was cancelled";
 QueryWatchdog::QueryWatchdog(Hooks hooks)
     : hooks_(std::move(hooks)), thread_(std::bind_front(&QueryWatchdog::Monitor, this)) {}
 
-void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function<void()>& work) {
+void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function<void()>& work,
+                          OnFatal on_fatal) {
   std::unique_lock lock(mutex_);
   hooks_.take_cancel();  // A pending cancel was meant for an earlier statement.
   reason_.reset();
   should_stop_ = false;
   timeout_ = timeout;
+  on_fatal_ = std::move(on_fatal);
   deadline_ = Clock::now() + timeout;
   lock.unlock();
   has_work_.notify_one();
@@ -53,14 +57,22 @@ void QueryWatchdog::Monitor(const std::stop_token& done) {
   }
 }
 
+void QueryWatchdog::Terminate(const PgError& failure) const {
+  try {
+    on_fatal_(failure);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the process must end all the same.
+  }
+  hooks_.terminate(failure);
+}
+
 void QueryWatchdog::Inspect() {
   constexpr std::chrono::seconds kGrace(2);
   const bool is_late = Clock::now() > *deadline_;
   if (sandbox::MemoryOf(getpid()) > hooks_.memory_bytes) {
     const Error error = sandbox::OutOfMemory("query", hooks_.memory_bytes);
-    hooks_.terminate({"53200", error.what(), error.hint()});
+    Terminate({"53200", error.what(), error.hint()});
   } else if (reason_) {
-    if (is_late) hooks_.terminate(*reason_);
+    if (is_late) Terminate(*reason_);
   } else if (is_late || hooks_.take_cancel()) {
     const Error error = is_late ? sandbox::OutOfTime("query", timeout_)
                                 : Error(ErrorKind::kCancelled, kCancelledText);

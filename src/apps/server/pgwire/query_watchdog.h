@@ -27,7 +27,11 @@ class QueryWatchdog {
 
   explicit QueryWatchdog(Hooks hooks);
 
-  void Watch(std::chrono::milliseconds timeout, const std::function<void()>& work);
+  using OnFatal = std::function<void(const PgError&)>;
+
+  /// Another thread calls `on_fatal` if it is about to end the process.
+  void Watch(std::chrono::milliseconds timeout, const std::function<void()>& work,
+             OnFatal on_fatal);
   bool should_stop() const { return should_stop_; }
   /// Checks for the time between queries. Each throws a PgError.
   void CheckMemory() const;
@@ -38,6 +42,7 @@ class QueryWatchdog {
 
   void Monitor(const std::stop_token& done);
   void Inspect();
+  void Terminate(const PgError& failure) const;
 
   Hooks hooks_;
   std::mutex mutex_;
@@ -45,6 +50,7 @@ class QueryWatchdog {
   std::optional<Clock::time_point> deadline_;  // While there is work.
   std::chrono::milliseconds timeout_ = {};
   std::optional<PgError> reason_;
+  OnFatal on_fatal_;
   std::atomic<bool> should_stop_ = false;
   std::jthread thread_;
 };

@@ -2,78 +2,29 @@
 
 #include <arrow/array.h>
 #include <arrow/builder.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
-#include "io/postgres_copy.h"
+#include "base/ranges.h"
+#include "types/batch.h"
 #include "types/memory_source.h"
 
 namespace lakekey::serve {
 namespace {
 
-// One column's values in binary, one after another.
-class BinaryValues {
- public:
-  BinaryValues(const Column& column, const FieldPtr& field, const ArrayPtr& array)
-      : column_(column), array_(array) {
-    const ArrayPtr plain = column.is_array ? Ok(lists().Flatten()) : array;
-    const FieldPtr& of = column.is_array ? field->type()->field(0) : field;
-    try {
-      bytes_ = io::EncodeCopyRows(
-          *arrow::RecordBatch::Make(arrow::schema({of}), plain->length(), {plain}), {false});
-    } catch (const io::UnfitValue& unfit) {
-      throw PgError(PgError::kBadValue, Str("a value of {} {}", column.name, unfit.problem),
-                    "cast or replace it in the query");
-    }
-  }
+constexpr const char* kResultName = "the result";
 
-  void AppendNext(bool is_binary, std::string& out) {
-    const auto value = column_.is_array ? NextArray() : NextPlain();
-    if (!value || is_binary || (column_.type->layout == Layout::kText && !column_.is_array)) {
-      return AppendValue(out, value);
-    }
-    AppendValue(out, column_.is_array ? ArrayText(ElementsOf(*column_.type, *value))
-                                      : ToText(*column_.type, *value));
-  }
-
- private:
-  const arrow::ListArray& lists() const { return static_cast<const arrow::ListArray&>(*array_); }
-
-  // COPY puts the number of fields before each row.
-  std::optional<std::string_view> NextPlain() {
-    MessageReader fields(std::string_view(bytes_).substr(used_ + 2));
-    const auto value = fields.Value();
-    used_ = bytes_.size() - fields.rest().size();
-    return value;
-  }
-
-  std::optional<std::string_view> NextArray() {
-    const std::int64_t row = row_++;
-    if (array_->IsNull(row)) return std::nullopt;
-    const std::int32_t length = lists().value_length(row);
-    Message elements;
-    bool has_nulls = false;
-    for (std::int32_t i = 0; i < length; ++i) {
-      const auto value = NextPlain();
-      has_nulls |= !value;
-      AppendValue(elements.body, value);
-    }
-    Message head;
-    head.Int32(length > 0 ? 1 : 0).Int32(has_nulls ? 1 : 0).Int32(column_.type->oid);
-    if (length > 0) head.Int32(length).Int32(1);
-    return made_ = head.body + elements.body;
-  }
-
-  const Column& column_;
-  ArrayPtr array_;
-  std::string bytes_;
-  std::size_t used_ = 0;
-  std::int64_t row_ = 0;
-  std::string made_;
-};
+std::unique_ptr<types::Scan> ScanOfAll(const types::RowSource& source) {
+  return source.Prepare(
+      Map(source.column_names(), [](const auto& name) { return types::Column{name}; }));
+}
 
 }  // namespace
 
@@ -95,37 +46,51 @@ Message RowDescription(const std::vector<Column>& columns, const Formats& format
   message.Int16(static_cast<std::int16_t>(columns.size()));
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const Column& column = columns[i];
-    message.Text(column.name).Int32(0).Int16(0).Int32(column.oid());
-    message.Int16(column.is_array ? -1 : column.type->bytes).Int32(column.modifier);
+    const sql::postgres::Type& type = column.type;
+    message.Text(column.name).Int32(0).Int16(0).Int32(type.oid());
+    message.Int16(type.is_array ? -1 : type.info().bytes).Int32(type.modifier);
     message.Int16(formats.IsBinary(i) ? 1 : 0);
   }
   return message;
 }
 
-Rows::Rows(std::shared_ptr<const types::RowSource> source) : source_(std::move(source)) {
-  std::vector<types::Column> all;
-  for (const std::string& name : source_->column_names()) all.push_back({name});
-  scan_ = source_->Prepare(all);
-  columns_ = ColumnsOf(*scan_->schema());
+void RowBlock::AppendMessages(char type, std::string& out, std::string_view prefix) const {
+  // The type, room for the length, and the number of fields.
+  std::string head = {type, 0, 0, 0, 0};
+  AppendInteger(head, static_cast<std::int16_t>(columns.size()));
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const std::size_t length_at = out.size() + 1;
+    out += head;
+    if (row == 0) out.insert(length_at + 4, prefix);
+    for (const ValueWriter& column : columns) column.AppendField(row, out);
+    StoreLength(out, length_at, out.size() - length_at);
+  }
 }
 
-std::shared_ptr<Rows> Rows::Of(const std::vector<std::string>& names,
+Rows::Rows(std::shared_ptr<const types::RowSource> source, std::vector<Column> columns)
+    : source_(std::move(source)), scan_(ScanOfAll(*source_)), columns_(std::move(columns)) {
+  Require(scan_->schema()->num_fields() >= std::ssize(columns_), "DuckDB gives every column");
+}
+
+std::shared_ptr<Rows> Rows::Of(std::vector<Column> columns,
                                const std::vector<std::vector<std::string>>& rows) {
   arrow::FieldVector fields;
   std::vector<ArrayPtr> arrays;
-  for (const std::string& name : names) {
+  for (const Column& column : columns) {
     arrow::StringBuilder texts;
     for (const auto& row : rows) Ok(texts.Append(row[fields.size()]));
-    fields.push_back(arrow::field(name, arrow::utf8()));
+    fields.push_back(arrow::field(column.name, arrow::utf8()));
     arrays.push_back(Ok(texts.Finish()));
   }
   const SchemaPtr schema = arrow::schema(fields);
-  return std::make_shared<Rows>(types::OpenBatches(
-      "the result", schema, {arrow::RecordBatch::Make(schema, std::ssize(rows), arrays)}));
+  return std::make_shared<Rows>(
+      types::OpenBatches(kResultName, schema,
+                         {arrow::RecordBatch::Make(schema, std::ssize(rows), arrays)}),
+      std::move(columns));
 }
 
 BatchPtr Rows::Next(std::int64_t most) {
-  constexpr std::int64_t kRowsAtOnce = 4096;
+  constexpr std::int64_t kRowsAtOnce = 2048;
   while (batches_.empty()) {
     scan_->Read(next_part_++, [&](const BatchPtr& batch, RowId) { batches_.push_back(batch); });
   }
@@ -136,29 +101,42 @@ BatchPtr Rows::Next(std::int64_t most) {
   return some;
 }
 
-void Rows::Send(std::int64_t count, const Formats& formats, Channel& channel) {
+RowBlock Rows::Take(std::int64_t most, const Formats& formats, const Zone& zone) {
   formats.RequireFit(columns_.size());
-  Message row{'D'};
-  while (count > 0) {
-    const BatchPtr batch = Next(count);
-    count -= batch->num_rows();
-    std::vector<BinaryValues> values;
-    for (int i = 0; i < batch->num_columns(); ++i) {
-      values.emplace_back(columns_[i], batch->schema()->field(i), batch->column(i));
-    }
-    for (std::int64_t done = 0; done < batch->num_rows(); ++done) {
-      row.body.clear();
-      row.Int16(static_cast<std::int16_t>(values.size()));
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        values[i].AppendNext(formats.IsBinary(i), row.body);
-      }
-      channel.Send(row);
-    }
+  const BatchPtr batch = Next(most);
+  RowBlock block{batch->num_rows()};
+  for (int i = 0; i < std::ssize(columns_); ++i) {
+    block.columns.emplace_back(columns_[i], batch->column(i), formats.IsBinary(i), zone);
   }
+  return block;
 }
 
 void Rows::Skip(std::int64_t count) {
   while (count > 0) count -= Next(count)->num_rows();
+}
+
+std::optional<std::string> PackRows(const types::RowSource& rows, std::size_t max_bytes) {
+  // Few values take less than four bytes.
+  if (4 * rows.size() * rows.column_names().size() > max_bytes) return std::nullopt;
+  const std::unique_ptr<types::Scan> scan = ScanOfAll(rows);
+  const auto sink = Ok(arrow::io::BufferOutputStream::Create());
+  const auto writer = Ok(arrow::ipc::MakeStreamWriter(sink, scan->schema()));
+  for (std::size_t part = 0; part < rows.parts().size(); ++part) {
+    scan->Read(part, [&](const BatchPtr& batch, RowId) {
+      Ok(writer->WriteRecordBatch(*types::Concatenate(scan->schema(), {&batch, 1})));
+    });
+    if (std::cmp_greater(Ok(sink->Tell()), max_bytes)) return std::nullopt;
+  }
+  Ok(writer->Close());
+  return Ok(sink->Finish())->ToString();
+}
+
+std::shared_ptr<const types::RowSource> UnpackRows(std::string bytes) {
+  arrow::io::BufferReader stream(arrow::Buffer::FromString(std::move(bytes)));
+  arrow::ipc::IpcReadOptions options;
+  options.use_threads = false;
+  const auto reader = Ok(arrow::ipc::RecordBatchStreamReader::Open(&stream, options));
+  return types::OpenBatches(kResultName, reader->schema(), Ok(reader->ToRecordBatches()));
 }
 
 }  // namespace lakekey::serve

@@ -10,7 +10,8 @@
 
 namespace lakekey::serve {
 
-/// What SHOW shows one connection. A client may change the few that concern only itself.
+/// What SHOW shows one connection. A client may change those that concern only itself, and only to
+/// values that are honoured.
 class Settings {
  public:
   struct Setting {
@@ -18,15 +19,16 @@ class Settings {
     std::string value;
   };
 
-  /// Of the parameters that a client starts with, those that cannot be honoured are skipped,
-  /// and the client is told the real values.
+  /// Of the parameters that a client starts with, those that cannot be honoured are skipped, and
+  /// Report says so. An unknown time zone is a PgError.
   Settings(const std::map<std::string, std::string>& parameters, std::chrono::milliseconds timeout);
 
   const Setting& Get(const std::string& name) const;
   const std::vector<Setting>& all() const { return current_; }
-  /// No value means the one that the connection began with.
+  /// No value means the one that the connection began with. A name with a dot is the client's own.
   void Set(const std::string& name, const std::optional<std::string>& value);
-  void ResetAll() { current_ = initial_; }
+  /// Takes what all() gave.
+  void Restore(std::vector<Setting> settings) { current_ = std::move(settings); }
 
   const std::string& database() const { return database_; }
   std::chrono::milliseconds timeout() const;
@@ -36,13 +38,14 @@ class Settings {
   void Report(Channel& channel);
 
  private:
-  std::string Accepted(const Setting& setting, const std::string& value) const;
+  const Setting* Find(const std::string& name) const;
 
   std::string database_;
   std::chrono::milliseconds longest_;
   std::vector<Setting> initial_;
   std::vector<Setting> current_;
   std::map<std::string, std::string> reported_;
+  std::vector<PgError> skipped_;
 };
 
 }  // namespace lakekey::serve

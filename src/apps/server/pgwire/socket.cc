@@ -1,5 +1,6 @@
 #include "apps/server/pgwire/socket.h"
 
+#include <arpa/inet.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -44,10 +45,11 @@ int Listen(const ServeOptions& options) {
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
   if (!IsLoopback(address->ai_addr) &&
-      (options.password.empty() || options.tls_certificate.empty())) {
+      (!options.asks_for_passwords() || options.tls_certificate.empty())) {
     throw Error(ErrorKind::kUsage,
                 Str("other machines can reach {}, so it needs a password and TLS", host),
-                Msg("add `--password-file`, `--tls-cert` and `--tls-key`, or leave out `--host`"));
+                Msg("add `--users` or `--password-file`, `--tls-cert` and `--tls-key`, or leave "
+                    "out `--host`"));
   }
   const storage::Descriptor listener(
       socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "a socket");
@@ -151,6 +153,24 @@ int Listener::port() const {
   socklen_t size = sizeof(address);
   getsockname(fd(), reinterpret_cast<sockaddr*>(&address), &size);
   return ntohs(address.sin6_port);
+}
+
+std::string PeerAddress(int fd, bool as_network) {
+  sockaddr_in6 peer = {};
+  socklen_t size = sizeof(peer);
+  if (getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) != 0) return "";
+  std::array<char, INET6_ADDRSTRLEN> text = {};
+  const auto spell = [&](int family, const void* address) {
+    inet_ntop(family, address, text.data(), text.size());
+    return std::string(text.data());
+  };
+  if (peer.sin6_family == AF_INET) {
+    return spell(AF_INET, &reinterpret_cast<const sockaddr_in&>(peer).sin_addr);
+  }
+  std::uint8_t* bytes = peer.sin6_addr.s6_addr;
+  if (IN6_IS_ADDR_V4MAPPED(&peer.sin6_addr)) return spell(AF_INET, bytes + 12);
+  if (as_network) std::memset(bytes + 8, 0, 8);
+  return spell(AF_INET6, bytes);
 }
 
 // See sock_diag(7). The socket that is asked for has the peer's address as its source.

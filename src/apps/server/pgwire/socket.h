@@ -62,6 +62,10 @@ class Listener {
   storage::Descriptor socket_;
 };
 
+/// The IP address of the other end, or "". With `as_network`, an IPv6 address loses the 64 bits
+/// that its owner can choose freely.
+std::string PeerAddress(int fd, bool as_network);
+
 /// The user who owns the other end of a TCP connection within this machine, as the kernel has it.
 /// Nothing if that cannot be told: the end is elsewhere, or no process holds it any more.
 std::optional<uid_t> PeerUser(int fd);

@@ -2,39 +2,23 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
+#include "apps/server/pgwire/explain.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/postgres/casts.h"
+#include "sql/postgres/time/zone.h"
 
 namespace lakekey::serve {
 namespace {
 
+namespace pg = sql::postgres;
+
 constexpr std::size_t kMaxPortals = 1000;
-
-bool IsShowOfSetting(const Tokens& statement) {
-  return statement[0].Is("show") && !statement.back().Is("tables");
-}
-
-std::string TakeSettingName(Cursor& words) {
-  if (words.Take("time zone")) return "TimeZone";
-  if (words.Take("transaction isolation level")) return "transaction_isolation";
-  if (words.Take("session authorization")) return "session_authorization";
-  if (words.Take("names")) return "client_encoding";
-  if (words.Take("schema")) return "search_path";
-  std::string name = NameOf(words.Next());
-  while (words.Take(".")) name += "." + NameOf(words.Next());
-  return name;
-}
-
-// The rest of the statement.
-std::string TakeSettingValue(Cursor& words) {
-  std::string value;
-  do {
-    const Token& token = words.Next();
-    value += token.kind == TokenKind::kString ? token.value : token.Is(",") ? ", " : token.text;
-  } while (!words.AtEnd());
-  return value;
-}
+constexpr std::string_view kShowTables = R"(
+  SELECT concat(quote_ident(nullif(schemaname, 'public')) || '.', quote_ident(tablename)) AS name
+  FROM pg_catalog.pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1)";
 
 std::int64_t TakeFetchCount(Cursor& words) {
   if (words.TakeAny({"backward", "prior", "first", "last", "absolute", "relative", "-"})) {
@@ -50,57 +34,115 @@ std::int64_t TakeFetchCount(Cursor& words) {
   return count;
 }
 
-void RequireQuery(const Token& verb) {
+struct CursorHead {
+  std::string name;
+  bool is_held = false;
+};
+
+// Reads a DECLARE up to its query.
+CursorHead TakeCursorHead(Cursor& words) {
+  CursorHead head{words.Name()};
+  while (words.TakeAny({"asensitive", "insensitive", "no scroll"})) {
+  }
+  if (words.TakeAny({"scroll", "binary"})) {
+    throw PgError(PgError::kUnsupported, "a cursor cannot be SCROLL or BINARY",
+                  "leave out that word");
+  }
+  words.Expect("cursor");
+  head.is_held = words.TakeOneOf({"with hold", "without hold"}) == "with hold";
+  words.Expect("for");
+  return head;
+}
+
+// The log gets only the verb, since the rest may hold a password.
+void RefuseOtherStatements(const Token& verb, Queries& queries) {
+  if (StartsQuery(verb)) return;
   std::string name = verb.text;
   std::ranges::transform(name, name.begin(), [](char c) { return static_cast<char>(c & ~0x20); });
   if (IsAny(verb, {"insert", "update", "delete", "merge", "truncate", "create", "drop", "alter",
                    "grant", "revoke", "comment", "vacuum", "analyze", "cluster", "reindex",
                    "refresh", "lock", "import"})) {
-    throw PgError("25006", Str("{} cannot run, since this server only reads", name),
-                  "change tables with lakekey's other commands, such as merge");
+    queries.Refuse(name, {"25006", Str("{} cannot run, since this server only reads", name),
+                          "change tables with lakekey's other commands, such as merge"});
   }
-  if (IsAny(verb,
-            {"copy", "explain", "prepare", "execute", "listen", "notify", "call", "do", "load"})) {
-    throw PgError(PgError::kUnsupported, Str("{} is not available", name),
-                  verb.Is("explain") ? Msg("use `lakekey sql --explain`") : "write a SELECT");
-  }
-}
-
-// Passes such words as READ ONLY. Each query sees the latest versions, so an isolation level that
-// promises one view for all queries is a PgError.
-void TakeTransactionModes(Cursor& words) {
-  while (words.TakeAny({"isolation", "level", "read", "committed", "uncommitted", "only", "write",
-                        "not", "deferrable", ","})) {
-  }
-  if (words.TakeAny({"serializable", "repeatable"})) {
-    throw PgError(PgError::kUnsupported,
-                  "each query sees the tables' latest versions, so reads are not repeatable",
-                  "use READ COMMITTED, or pin a table with AT (VERSION => 3)");
+  if (IsAny(verb, {"listen", "notify", "call", "do", "load", "checkpoint"})) {
+    queries.Refuse(name,
+                   {PgError::kUnsupported, Str("{} is not available", name), "write a SELECT"});
   }
 }
 
 }  // namespace
 
-bool GivesRows(const Tokens& statement) {
-  return !statement.empty() &&
-         !IsAny(statement[0],
+bool GivesRows(const Statement& statement) {
+  return !statement.tokens.empty() &&
+         !IsAny(statement.tokens[0],
                 {"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release",
-                 "set", "reset", "discard", "deallocate", "declare", "move", "close", "unlisten"});
+                 "set", "reset", "discard", "deallocate", "declare", "move", "close", "unlisten",
+                 "prepare", "copy"});
 }
 
-Outcome Statements::Run(const Tokens& statement) {
-  const bool was_open = transaction_.is_open();
+Prepared Statements::Prepare(Statement statement, Parameters parameters) {
   Cursor words(statement);
+  if (words.Take("explain")) {
+    Explain::Read(words);
+  } else if (words.Take("declare")) {
+    TakeCursorHead(words);
+  }
+  if (StartsQuery(words.Peek())) {
+    transaction_.Continue();
+    transaction_.RequireHealthy();
+    const pg::Translation described = queries_.Describe(TakeQuery(words, parameters));
+    parameters.resize(std::max(parameters.size(), described.parameters.size()));
+    for (std::size_t i = 0; i < described.parameters.size(); ++i) {
+      if (parameters[i].type.Is(pg::Kind::kUnknown)) parameters[i].type = described.parameters[i];
+    }
+  }
+  for (pg::Parameter& parameter : parameters) {
+    // Without a modifier, and whatever else a place in the query gave it.
+    const pg::Type plain =
+        parameter.type.Is(pg::Kind::kUnknown) ? pg::Kind::kText : parameter.type.kind;
+    parameter.type = parameter.type.is_array ? plain.Array() : plain;
+  }
+  statement.offset.reset();
+  return {std::move(statement), std::move(parameters)};
+}
+
+std::vector<Column> Statements::Columns(const Prepared& prepared) {
+  transaction_.Continue();
+  transaction_.RequireHealthy();
+  Cursor words(prepared.statement);
+  if (words.Take("explain")) return Explain::Read(words).columns();
+  if (words.Take("execute")) return Columns(*FindPrepared(words.Name()));
+  if (words.Take("fetch")) return Fetch(words).rows->columns();
+  if (words.Take("show")) return Show(words).rows->columns();
+  return queries_.Describe(TakeQuery(words, prepared.parameters)).columns;
+}
+
+Outcome Statements::Run(const Statement& statement, const Parameters& parameters) {
+  transaction_.Continue();
+  Cursor words(statement);
+  Outcome outcome = Dispatch(words, parameters);
+  queries_.ReleaseTables();
+  return outcome;
+}
+
+Outcome Statements::Dispatch(Cursor& words, const Parameters& parameters) {
+  const bool was_explicit = transaction_.is_explicit();
   std::optional<std::string> tag = transaction_.Control(words);
   if (!tag) tag = Discard(words);
   if (tag) {
     words.RequireEnd();
-    if (was_open && !transaction_.is_open()) DropUnheld();
+    if (was_explicit && !transaction_.is_explicit()) DropUnheld();
     return {std::move(*tag)};
   }
-  if (words.Take("set")) return Set(words);
-  if (IsShowOfSetting(statement) && words.Take("show")) return Show(words);
-  if (words.Take("declare")) return Declare(words, statement);
+  if (const bool sets = words.Take("set"); sets || words.Take("reset")) {
+    sets ? transaction_.Set(words) : transaction_.Reset(words);
+    words.RequireEnd();
+    return {sets ? "SET" : "RESET"};
+  }
+  if (words.Take("show")) return Show(words);
+  if (words.Take("prepare")) return PrepareByName(words);
+  if (words.Take("declare")) return Declare(words, parameters);
   if (words.Take("fetch")) return Fetch(words);
   if (words.Take("move")) {
     const Outcome fetch = Fetch(words);
@@ -108,72 +150,126 @@ Outcome Statements::Run(const Tokens& statement) {
     fetch.rows->Skip(count);
     return {Str("MOVE {}", count)};
   }
-  RequireQuery(statement[0]);
-  return {"SELECT", queries_.Run(statement)};
-}
-
-std::vector<Column> Statements::Columns(const Tokens& statement) {
-  if (statement[0].Is("fetch") || IsShowOfSetting(statement)) return Run(statement).rows->columns();
-  RequireQuery(statement[0]);
-  return queries_.Describe(statement);
-}
-
-Outcome Statements::Set(Cursor& words) {
-  if (words.Take("session characteristics as transaction") || words.Take("transaction")) {
-    TakeTransactionModes(words);
-    words.RequireEnd();
-    return {"SET"};
+  if (words.Take("explain")) {
+    const Explain explain = Explain::Read(words);
+    return {"EXPLAIN", explain.Run(queries_, TakeQuery(words, parameters))};
   }
-  const bool is_local = words.Take("local");
-  if (!words.Sees("session authorization")) words.Take("session");
-  const std::string name = TakeSettingName(words);
-  words.TakeAny({"to", "="});
-  const bool is_reset = words.TakeAny({"default", "local"});
-  transaction_.Set(name, is_reset ? std::nullopt : std::optional(TakeSettingValue(words)),
-                   is_local);
-  return {"SET"};
+  if (words.Take("copy")) {
+    RefuseOtherStatements(words.Sees("(") ? words.Peek(1) : sql::kEndToken, queries_);
+    const Copy copy = Copy::Read(words);
+    return {.tag = "COPY",
+            .rows = queries_.Run({words.statement().text, copy.query, copy.offset, parameters}),
+            .copy = copy.format};
+  }
+  return {"SELECT", queries_.Run(TakeQuery(words, parameters))};
 }
 
-Outcome Statements::Show(Cursor& words) const {
+Query Statements::TakeQuery(Cursor& words, const Parameters& parameters) {
+  const Statement& statement = words.statement();
+  if (!words.Take("execute")) {
+    RefuseOtherStatements(words.Peek(), queries_);
+    if (!StartsQuery(words.Peek())) words.ThrowUnexpected();
+    return {statement.text, statement.TextOf(words.at()), statement.OffsetOf(words.at()),
+            parameters};
+  }
+  const std::string name = words.Name();
+  const std::shared_ptr<Prepared> prepared = FindPrepared(name);
+  Parameters values = prepared->parameters;
+  std::size_t count = 0;
+  if (words.Take("(")) {
+    do {
+      if (count++ == values.size()) break;
+      values[count - 1].text = Evaluate(words, values[count - 1].type, parameters);
+    } while (words.Take(","));
+    if (count <= values.size()) words.Expect(")");
+  }
+  if (count != values.size()) {
+    throw PgError(PgError::kSyntax, Str("the statement {} takes {}", Quote(name, '"'),
+                                        Counted(std::ssize(values), "parameter")));
+  }
+  words.RequireEnd();
+  Cursor inner(prepared->statement);
+  if (!StartsQuery(inner.Peek())) pg::Refuse("EXECUTE of a statement that is no query");
+  return TakeQuery(inner, values);
+}
+
+// An argument of EXECUTE, which must be fit to be assigned to the type.
+std::optional<std::string> Statements::Evaluate(Cursor& words, const pg::Type& type,
+                                                const Parameters& parameters) {
+  if (IsAny(words.Peek(1), {",", ")"})) {
+    if (words.Take("null")) return std::nullopt;
+    if (words.SeesString()) return words.String();
+  }
+  const std::string_view expression = words.Item();
+  std::string sql = Str("SELECT ({}\n)", expression);
+  const pg::Type given = queries_.Describe({sql, sql, {}, parameters}).columns.at(0).type;
+  if (!pg::CanCast(given, type, pg::CastContext::kAssignment)) {
+    throw PgError(PgError::kTypeMismatch,
+                  Str("a parameter of the type {} cannot take a value of the type {}",
+                      Spelling(type), Spelling(given)),
+                  "cast the value");
+  }
+  sql += Str("::{}{}", sql::QuoteName(type.info().name), type.is_array ? "[]" : "");
+  const std::shared_ptr<Rows> rows = queries_.Run({sql, sql, {}, parameters});
+  if (rows->left() != 1) pg::Refuse("a function that returns a set as a parameter");
+  const RowBlock block = rows->Take(1, {}, zone());
+  if (block.columns[0].IsNull(0)) return std::nullopt;
+  std::string text;
+  block.columns[0].Append(0, text);
+  return text;
+}
+
+Outcome Statements::PrepareByName(Cursor& words) {
+  if (words.Sees("transaction") && !IsAny(words.Peek(1), {"as", "("}))
+    pg::Refuse("PREPARE TRANSACTION");
+  const std::string name = words.Name();
+  Parameters parameters;
+  if (words.Take("(")) {
+    parameters = words.CommaList([&] { return pg::Parameter{pg::ParseType(words.Item())}; });
+    words.Expect(")");
+  }
+  words.Expect("as");
+  if (name.empty() || words.Sees("execute")) words.ThrowUnexpected();
+  const Query query = TakeQuery(words, {});
+  Statement statement = std::move(SplitStatements(query.text).at(0));
+  statement.offset = query.offset;
+  Add(name, Prepare(std::move(statement), std::move(parameters)));
+  return {"PREPARE"};
+}
+
+Outcome Statements::Show(Cursor& words) {
+  constexpr pg::Kind kText = pg::Kind::kText;
+  if (words.Take("tables")) return {"SHOW", queries_.Run({words.statement().text, kShowTables})};
   if (words.Take("all")) {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, value] : settings_.all()) rows.push_back({name, value, ""});
-    return {"SHOW", Rows::Of({"name", "setting", "description"}, rows)};
+    std::ranges::sort(rows, {}, [](const auto& row) { return Lower(row[0]); });
+    return {"SHOW", Rows::Of({{"name", kText}, {"setting", kText}, {"description", kText}}, rows)};
   }
   const auto& [name, value] = settings_.Get(TakeSettingName(words));
   words.RequireEnd();
-  return {"SHOW", Rows::Of({name}, {std::vector{value}})};
+  return {"SHOW", Rows::Of({{name, kText}}, {std::vector{value}})};
 }
 
-Outcome Statements::Declare(Cursor& words, const Tokens& statement) {
-  const std::string name = NameOf(words.Next());
-  while (words.TakeAny({"asensitive", "insensitive"}) || words.Take("no scroll")) {
-  }
-  if (words.TakeAny({"scroll", "binary"})) {
-    throw PgError(PgError::kUnsupported, "a cursor cannot be SCROLL or BINARY",
-                  "leave out that word");
-  }
-  const bool is_held = words.Take("cursor with hold for");
-  if (!is_held && !words.Take("cursor without hold for") && !words.Take("cursor for")) {
-    throw PgError(PgError::kSyntax, "cannot read the statement",
-                  "write DECLARE name CURSOR FOR query");
-  }
-  if (!is_held && !transaction_.is_open()) {
+Outcome Statements::Declare(Cursor& words, const Parameters& parameters) {
+  const CursorHead head = TakeCursorHead(words);
+  if (!head.is_held && !transaction_.is_explicit()) {
     throw PgError("25P01", "a cursor needs a transaction", "send BEGIN first, or add WITH HOLD");
   }
-  Portal cursor{.is_held = is_held};
-  cursor.outcome.emplace("SELECT", queries_.Run({statement.begin() + words.at(), statement.end()}));
-  Add(name, std::move(cursor));
+  Portal cursor{.is_held = head.is_held};
+  cursor.outcome = Outcome{"SELECT", queries_.Run(TakeQuery(words, parameters))};
+  Add(head.name, std::move(cursor));
   return {"DECLARE CURSOR"};
 }
 
-Outcome Statements::Fetch(Cursor& words) const {
+Outcome Statements::Fetch(Cursor& words) {
   const std::int64_t count = TakeFetchCount(words);
   words.TakeAny({"from", "in"});
-  const std::shared_ptr<Portal> cursor = FindPortal(NameOf(words.Next()));
+  const std::shared_ptr<Portal> cursor = FindPortal(words.Name());
   words.RequireEnd();
-  if (!cursor->outcome && !cursor->statement.empty()) {
-    cursor->outcome.emplace("SELECT", queries_.Run(cursor->statement));
+  if (!cursor->outcome && GivesRows(cursor->prepared->statement)) {
+    Cursor inner(cursor->prepared->statement);
+    cursor->outcome = Outcome{"SELECT", queries_.Run(TakeQuery(inner, cursor->parameters))};
   }
   if (!cursor->outcome || !cursor->outcome->rows) throw PgError("24000", "the cursor has no rows");
   return {"FETCH", cursor->outcome->rows, count};
@@ -183,20 +279,15 @@ std::optional<std::string> Statements::Discard(Cursor& words) {
   if (words.Take("discard all")) {
     prepared_.clear();
     portals_.clear();
-    settings_.ResetAll();
+    transaction_.ResetAll();
     return "DISCARD ALL";
   }
-  if (words.TakeAny({"discard", "unlisten"})) {
-    return IsAny(words.Next(), {"plans", "sequences", "temp", "temporary"}) ? "DISCARD"
-                                                                            : "UNLISTEN";
-  }
-  if (words.Take("reset all")) {
-    settings_.ResetAll();
-    return "RESET";
-  }
-  if (words.Take("reset")) {
-    transaction_.Set(TakeSettingName(words), std::nullopt, false);
-    return "RESET";
+  if (words.Take("discard plans")) return "DISCARD PLANS";
+  if (words.Take("discard sequences")) return "DISCARD SEQUENCES";
+  if (words.TakeAny({"discard temp", "discard temporary"})) return "DISCARD TEMP";
+  if (words.Take("unlisten")) {
+    words.Next();
+    return "UNLISTEN";
   }
   if (words.Take("deallocate all") || words.Take("deallocate prepare all")) {
     prepared_.clear();
@@ -204,7 +295,9 @@ std::optional<std::string> Statements::Discard(Cursor& words) {
   }
   if (words.Take("deallocate")) {
     words.Take("prepare");
-    DropPrepared(NameOf(words.Next()));
+    const std::string name = words.Name();
+    FindPrepared(name);
+    DropPrepared(name);
     return "DEALLOCATE";
   }
   if (words.Take("close all")) {
@@ -212,7 +305,9 @@ std::optional<std::string> Statements::Discard(Cursor& words) {
     return "CLOSE CURSOR ALL";
   }
   if (words.Take("close")) {
-    DropPortal(NameOf(words.Next()));
+    const std::string name = words.Name();
+    FindPortal(name);
+    DropPortal(name);
     return "CLOSE CURSOR";
   }
   return std::nullopt;
@@ -222,9 +317,15 @@ void Statements::DropUnheld() {
   std::erase_if(portals_, [](const auto& named) { return !named.second->is_held; });
 }
 
-char Statements::EndImplicitTransaction() {
-  if (!transaction_.is_open()) DropUnheld();
+char Statements::Sync() {
+  queries_.ReleaseTables();
+  transaction_.EndIfImplicit();
+  if (!transaction_.is_explicit()) DropUnheld();
   return transaction_.status();
+}
+
+const Zone& Statements::zone() const {
+  return pg::times::SessionZone(settings_.Get("TimeZone").value);
 }
 
 void Statements::Add(const std::string& name, Prepared prepared) {
@@ -252,79 +353,6 @@ std::shared_ptr<Prepared> Statements::FindPrepared(const std::string& name) cons
 std::shared_ptr<Portal> Statements::FindPortal(const std::string& name) const {
   if (const auto found = portals_.find(name); found != portals_.end()) return found->second;
   throw PgError("34000", Str("no cursor {} is open", Quote(name, '"')));
-}
-
-std::optional<std::string> Transaction::Control(Cursor& words) {
-  constexpr std::size_t kMaxSavepoints = 10'000;
-  const bool commits = words.TakeAny({"commit", "end"});
-  if (commits || words.TakeAny({"rollback", "abort"})) {
-    words.TakeAny({"work", "transaction"});
-    if (commits || !words.Take("to")) return End(commits && !has_failed_);
-    savepoints_.erase(FindSavepoint(words) + 1, savepoints_.end());
-    for (const auto& [name, value] : savepoints_.back().settings) settings_.Set(name, value);
-    has_failed_ = false;
-    return "ROLLBACK";
-  }
-  if (has_failed_) {
-    throw PgError("25P02", "the transaction has failed, and takes no more statements",
-                  "send ROLLBACK");
-  }
-  if (const bool is_begin = words.Take("begin"); is_begin || words.Take("start transaction")) {
-    words.TakeAny({"work", "transaction"});
-    TakeTransactionModes(words);
-    if (!is_open()) savepoints_.push_back({"", settings_.all()});
-    return is_begin ? "BEGIN" : "START TRANSACTION";
-  }
-  if (words.Take("savepoint")) {
-    RequireOpen();
-    if (savepoints_.size() > kMaxSavepoints) {
-      throw PgError(PgError::kLimit, Str("there are {} savepoints", kMaxSavepoints),
-                    "release some");
-    }
-    savepoints_.push_back({NameOf(words.Next()), settings_.all()});
-    return "SAVEPOINT";
-  }
-  if (!words.Take("release")) return std::nullopt;
-  savepoints_.erase(FindSavepoint(words), savepoints_.end());
-  return "RELEASE";
-}
-
-std::string Transaction::End(bool commits) {
-  if (commits) {
-    for (const auto& [name, value] : after_commit_) settings_.Set(name, value);
-  } else if (is_open()) {
-    for (const auto& [name, value] : savepoints_[0].settings) settings_.Set(name, value);
-  }
-  savepoints_.clear();
-  after_commit_.clear();
-  has_failed_ = false;
-  return commits ? "COMMIT" : "ROLLBACK";
-}
-
-void Transaction::RequireOpen() const {
-  if (!is_open()) throw PgError("25P01", "a savepoint needs a transaction", "send BEGIN first");
-}
-
-std::vector<Transaction::Savepoint>::iterator Transaction::FindSavepoint(Cursor& words) {
-  RequireOpen();
-  words.Take("savepoint");
-  const std::string name = NameOf(words.Next());
-  for (auto savepoint = savepoints_.end() - 1; savepoint != savepoints_.begin(); --savepoint) {
-    if (savepoint->name == name) return savepoint;
-  }
-  throw PgError("3B001", Str("there is no savepoint {}", Quote(name, '"')));
-}
-
-void Transaction::Set(const std::string& name, const std::optional<std::string>& value,
-                      bool is_local) {
-  const Settings::Setting before = settings_.Get(name);
-  if (is_local && !is_open()) return;
-  settings_.Set(name, value);
-  if (is_local) {
-    after_commit_.try_emplace(before.name, before.value);
-  } else {
-    after_commit_.erase(before.name);
-  }
 }
 
 }  // namespace lakekey::serve

@@ -36,18 +36,13 @@ void MessageReader::RequireEnd() const {
   if (!rest_.empty()) ThrowMalformed();
 }
 
-void AppendValue(std::string& out, std::optional<std::string_view> value) {
-  AppendBigEndian<std::int32_t>(out, value ? static_cast<std::int32_t>(value->size()) : -1);
-  out += value.value_or("");
-}
-
 Message& Message::Int16(std::int16_t value) {
-  AppendBigEndian<std::int16_t>(body, value);
+  AppendInteger(body, value);
   return *this;
 }
 
 Message& Message::Int32(std::int32_t value) {
-  AppendBigEndian<std::int32_t>(body, value);
+  AppendInteger(body, value);
   return *this;
 }
 
@@ -57,13 +52,23 @@ Message& Message::Text(std::string_view text) {
   return *this;
 }
 
-Message ErrorMessage(std::string_view severity, const PgError& failure) {
+Message ErrorMessage(std::string_view severity, const PgError& failure, std::string_view sql) {
+  std::string position;
+  if (failure.offset() && !sql.empty()) {
+    const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
+    position = std::to_string(
+        1 + std::ranges::count_if(sql.substr(0, *failure.offset()), starts_character));
+  }
+  // Drivers know that error by the routine of Postgres's that raises it.
+  const bool is_stale = std::string_view(failure.what()) == kStalePlan;
   Message message{severity == "ERROR" || severity == "FATAL" ? 'E' : 'N'};
   for (const auto& [field, text] : {std::pair{'S', severity},
                                     {'V', severity},
                                     {'C', failure.code()},
                                     {'M', failure.what()},
-                                    {'H', failure.hint()}}) {
+                                    {'H', failure.hint()},
+                                    {'P', position},
+                                    {'R', is_stale ? "RevalidateCachedQuery" : ""}}) {
     if (text.empty()) continue;
     message.body += field;
     message.Text(text.substr(0, types::ValidUtf8Prefix(text)));
@@ -83,6 +88,7 @@ std::string Channel::Take(std::size_t count) {
     incoming_.erase(0, std::exchange(used_, 0));
     std::array<char, kBufferBytes> bytes;
     incoming_.append(bytes.data(), Read(bytes.data(), bytes.size()));
+    ++reads_;
   }
   return incoming_.substr(std::exchange(used_, used_ + count), count);
 }
@@ -106,9 +112,18 @@ Message Channel::Receive(std::size_t max_bytes) {
 
 void Channel::Send(const Message& message) {
   outgoing_ += message.type;
-  AppendBigEndian<std::uint32_t>(outgoing_, message.body.size() + 4);
+  AppendInteger(outgoing_, static_cast<std::uint32_t>(message.body.size() + 4));
   outgoing_ += message.body;
   if (outgoing_.size() >= kBufferBytes) Flush();
+}
+
+void Channel::SendFramed(std::string_view messages) {
+  if (outgoing_.size() + messages.size() < kBufferBytes) {
+    outgoing_ += messages;
+    return;
+  }
+  Flush();
+  Write(messages);
 }
 
 void Channel::Flush() {

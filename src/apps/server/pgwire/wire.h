@@ -2,6 +2,9 @@
 
 // The messages of the Postgres protocol: their fields, their framing and their errors.
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -38,8 +41,21 @@ class MessageReader {
   std::string_view rest_;
 };
 
-/// The counterpart of MessageReader::Value.
-void AppendValue(std::string& out, std::optional<std::string_view> value);
+/// The first byte of a jsonb in binary.
+inline constexpr char kJsonbVersion = 1;
+
+template <typename Integer>
+void AppendInteger(std::string& out, Integer value) {
+  auto bytes = std::bit_cast<std::array<char, sizeof(Integer)>>(value);
+  if constexpr (std::endian::native == std::endian::little) std::ranges::reverse(bytes);
+  out.append(bytes.data(), bytes.size());
+}
+
+/// Writes a length of four bytes over those at `at`. One that does not fit is a PgError.
+inline void StoreLength(std::string& out, std::size_t at, std::size_t length) {
+  if (length >> 31 != 0) throw PgError(PgError::kLimit, "a row has more than 2 GB");
+  for (int i = 0; i < 4; ++i) out[at + i] = static_cast<char>(length >> (24 - (8 * i)));
+}
 
 struct Message {
   char type = 0;
@@ -52,7 +68,11 @@ struct Message {
 };
 
 /// An ErrorResponse if the severity is "ERROR" or "FATAL", and otherwise a NoticeResponse.
-Message ErrorMessage(std::string_view severity, const PgError& failure);
+/// `sql` is the text in which the failure has its offset.
+Message ErrorMessage(std::string_view severity, const PgError& failure, std::string_view sql = "");
+
+/// Drivers prepare a statement again after this error.
+inline constexpr const char* kStalePlan = "cached plan must not change result type";
 
 /// Throws unless the text is UTF-8 without a NUL.
 void RequireText(std::string_view text);
@@ -71,9 +91,13 @@ class Channel {
   std::string ReceiveBody(std::size_t max_bytes);
   /// Whether bytes have come that nothing has asked for yet.
   bool has_unread() const { return used_ < incoming_.size(); }
+  /// How often it has waited for bytes. All messages so far were sent before the last time.
+  std::int64_t reads() const { return reads_; }
 
   /// The message may be held back until Flush.
   void Send(const Message& message);
+  /// The same for whole messages, with their types and lengths.
+  void SendFramed(std::string_view messages);
   void Flush();
 
   /// Writes all of the bytes at once.
@@ -88,6 +112,7 @@ class Channel {
 
   std::string incoming_;
   std::size_t used_ = 0;
+  std::int64_t reads_ = 0;
   std::string outgoing_;
 };
 

@@ -1,0 +1,110 @@
+#include "apps/server/pgwire/worker.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "apps/server/pgwire/protocol.h"
+#include "apps/server/pgwire/scram.h"
+#include "apps/server/sandbox/child.h"
+#include "apps/server/sandbox/confine.h"
+
+namespace lakekey::serve {
+namespace {
+
+constexpr unsigned kLoginSeconds = 10;
+// A worker that has grown past this ends with its client, which gives the memory back.
+constexpr std::int64_t kMaxIdleBytes = 256'000'000;
+
+// Brings in the code and the tables that most queries use.
+constexpr std::string_view kWarmUp = R"(
+  SELECT b.name, count(*), sum(a.n), max(a.n) FROM (VALUES (1, 2::bigint), (2, 3)) a (k, n)
+  JOIN (VALUES (1, 'a'), (2, 'b')) b (k, name) ON a.k = b.k WHERE a.n > 0 GROUP BY 1 ORDER BY 1)";
+
+// SIGALRM ends the process if the client does not read the error.
+void SendFatal(Socket& socket, const PgError& failure) {
+  alarm(1);
+  try {
+    socket.Send(ErrorMessage("FATAL", failure));
+    socket.Flush();
+  } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+// It reads no table, so it needs nobody's rights.
+void WarmUp(Backend& backend) {
+  const ServeOptions& options = backend.options();
+  try {
+    Settings settings({}, options.query.timeout);
+    Transaction transaction(settings);
+    QueryWatchdog watchdog({options.resources.memory_limit_bytes, [] { return false; },
+                            [](const PgError&) { _exit(1); }});
+    Queries queries(backend, {}, settings, transaction, watchdog);
+    queries.Run({kWarmUp, kWarmUp});
+    Hmac(RandomBytes(1), "");
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first client will be told.
+  }
+}
+
+void ServeClient(const Shared& shared, const Link& server, std::size_t slot, int fd,
+                 Backend& backend) {
+  const ServeOptions& options = shared.options;
+  const Log* log = shared.log ? &*shared.log : nullptr;
+  ConnectionSlot& own = shared.slots[slot];
+  alarm(kLoginSeconds);
+  Socket socket(fd, options.idle_timeout);
+  try {
+    const std::optional<Login> login = shared.authenticator.Authenticate(socket, slot, server, log);
+    if (!login) return;
+    alarm(0);
+    Settings settings(login->parameters, options.query.timeout);
+    Transaction transaction(settings);
+    QueryWatchdog watchdog(
+        {options.resources.memory_limit_bytes,
+         [&] { return own.is_cancelled.exchange(false) || socket.IsClosedByPeer(); },
+         [&](const PgError& failure) {
+           SendFatal(socket, failure);
+           _exit(1);
+         }});
+    Queries queries(backend,
+                    {login->address, login->only, log, shared.cache ? &*shared.cache : nullptr},
+                    settings, transaction, watchdog);
+    RunProtocol(socket, settings, transaction, watchdog, queries);
+    own.is_logged_in = false;
+  } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception& failure) {
+    SendFatal(socket, PgError::Of(failure));
+  }
+}
+
+}  // namespace
+
+void RunWorker(const Shared& shared, const Link& server, std::size_t slot,
+               const std::string& folder, bool is_spare) {
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGALRM, SIG_DFL);
+  const Resources& limits = shared.options.resources;
+  Backend backend(shared.options, sandbox::OfChild(limits, folder));
+  if (is_spare) {
+    WarmUp(backend);
+    server.Send(Link::kWarm);
+  }
+  while (std::optional<Link::Packet> packet = server.Receive()) {
+    if (!packet->client) break;
+    ServeClient(shared, server, slot, packet->client->fd(), backend);
+    alarm(0);
+    shared.slots[slot].is_logged_in = false;
+    shared.slots[slot].is_cancelled = false;
+    packet.reset();
+    if (!backend.is_reusable() ||
+        sandbox::MemoryOf(getpid()) > std::min(kMaxIdleBytes, limits.memory_limit_bytes / 2) ||
+        !server.Send(Link::kIdle)) {
+      break;
+    }
+  }
+  // Taking DuckDB apart would only cost time.
+  _exit(0);
+}
+
+}  // namespace lakekey::serve
