@@ -36,6 +36,13 @@ Node Constrained(Constraint constraint) {
   return {.kind = Kind::kConstraint, .constraint = constraint};
 }
 
+bool MayBeEmpty(const Node& node) {
+  if (node.min == 0) return true;
+  if (node.kind == Kind::kAlternatives) return std::ranges::any_of(node.children, MayBeEmpty);
+  return node.kind == Kind::kLookaround ||
+         (node.kind != Kind::kCharacter && std::ranges::all_of(node.children, MayBeEmpty));
+}
+
 class PatternParser {
  public:
   PatternParser(std::u32string_view pattern, Options options) : rest_(pattern), options_(options) {}
@@ -48,6 +55,10 @@ class PatternParser {
     } else {
       root = Alternatives();
       if (!rest_.empty()) ThrowInvalid(kBadParentheses);
+    }
+    // Whether Postgres finds such a match at the end of the text depends on its attempts before.
+    if (has_back_references_ && MayBeEmpty(root)) {
+      Refuse("a back reference in a regular expression that can match no characters");
     }
     return {std::move(root), static_cast<int>(is_closed_.size()), options_.ignores_case,
             has_back_references_};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -71,8 +72,10 @@ std::optional<std::string> Re2Node(const Node& node, int copies) {
 
 std::optional<std::string> ToRe2(const Syntax& syntax) {
   constexpr std::size_t kMaxBytes = 2000;  // Keeps RE2's program within its memory.
-  auto text = Re2Node(syntax.root, 1);
-  return text && text->size() <= kMaxBytes ? text : std::nullopt;
+  const auto text = Re2Node(syntax.root, 1);
+  if (!text || text->size() > kMaxBytes) return std::nullopt;
+  // The group stops DuckDB from rewriting the pattern as LIKE, which it gets wrong for "c(?:)".
+  return Str("({})", *text);
 }
 
 }  // namespace lakekey::sql::postgres::regex

@@ -235,7 +235,7 @@ bool Regex::DivideSequence(const Part& sequence, Span span, Match& match) {
 }
 
 // Each turn takes what the repeated piece prefers, and the last one captures. A turn is empty only
-// if it is the last, or the least count needs it.
+// if the span is, or the least count needs it. None follows one that reaches the end.
 bool Regex::DivideRepeated(const Part& repeated, Span span, Match& match) {
   const Part& once = repeated.children.front();
   const Node& counts = *repeated.node;
@@ -257,7 +257,7 @@ bool Regex::DivideRepeated(const Part& repeated, Span span, Match& match) {
     const auto count = static_cast<int>(turns.size());
     if (taken.end == span.end) {
       if (count >= fewest && Divide(once, taken, match)) return true;
-      if (count >= fewest) continue;
+      continue;
     }
     const bool is_idle =
         taken.begin == taken.end && (count >= fewest || fewest - count < span.end - taken.end);
