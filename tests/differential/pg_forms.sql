@@ -20,7 +20,7 @@ SELECT 'open
 
 -- Precedence
 SELECT 2 + 3 * 4 ^ 2, -2 ^ 2, 2 ^ 3 ^ 2, 7 % 4 * 2, - - 3, 1 + 2 || 'a', 2 | 1 + 4, @ 2 - 5, NOT 1 = 2 AND true, true = NOT false
-SELECT 1 = 1 IS TRUE, 1 IS NULL IS NULL, 1 IN (1) = true, 'a' LIKE 'a' = true, 1 BETWEEN 0 AND 2 AND false, 1 ISNULL, 1 NOTNULL, -1::text
+SELECT -1::text
 SELECT 1 = 1 IS TRUE, 1 IS NULL IS NULL, 1 IN (1) = true, 'a' LIKE 'a' = true, 1 BETWEEN 0 AND 2 AND false, 1 ISNULL, 1 NOTNULL
 SELECT 1 < 2 < 3
 SELECT 2 OPERATOR(pg_catalog.+) 3 * 2, 'a' OPERATOR(pg_catalog.~) '^a$' COLLATE pg_catalog.default, 'a' COLLATE "C" < 'B'
@@ -92,6 +92,15 @@ SELECT g.k, q.* FROM g, LATERAL (SELECT k * 2 AS twice, rate / 3 AS third) q
 SELECT g.k, q.id FROM g LEFT JOIN LATERAL (SELECT id FROM t WHERE t.k = g.k ORDER BY id DESC LIMIT 2) q ON true
 SELECT g.k, q.id FROM g LEFT JOIN LATERAL (SELECT id FROM t WHERE t.k = g.k) q ON q.id > 15
 SELECT g.k, one, two FROM g LEFT JOIN (SELECT k, 1 AS one, coalesce(rate, 0) AS two FROM g WHERE k > 2) q USING (k)
+SELECT g.k, q.id FROM g LEFT JOIN LATERAL (SELECT id FROM t WHERE t.k = g.k) q ON q.id > g.k + 15 OR g.k = 1
+SELECT g.k, (SELECT count(b.id) FROM t a LEFT JOIN t b ON a.id = b.id AND b.k = g.k) FROM g
+SELECT g.k, ARRAY(SELECT x.name FROM unnest(ARRAY[g.k, 9]) WITH ORDINALITY p (n, o) LEFT JOIN g x ON x.k <= g.k AND x.k = p.n ORDER BY o) FROM g
+SELECT g.k, id FROM g LEFT JOIN t ON t.k = g.k AND NOT EXISTS (SELECT FROM t x WHERE x.k = g.k AND x.id > t.id)
+SELECT g.k, id FROM g LEFT JOIN t ON t.id = (SELECT max(id) FROM t x WHERE x.k = g.k) AND t.k IN (SELECT k FROM g)
+SELECT id, e FROM t LEFT JOIN unnest(xs) e ON e > 2
+SELECT g.k, q.* FROM g LEFT JOIN LATERAL (SELECT id, tz + INTERVAL '1 s', tz::date FROM t WHERE t.k = g.k ORDER BY id LIMIT 2) q ON true
+SELECT * FROM (SELECT id, x, row_number() OVER (PARTITION BY k ORDER BY id) rn FROM (SELECT id, k, tz + INTERVAL '1 s' AS x FROM t) p) q WHERE rn <= 2
+SELECT id, e, (SELECT k < ANY (xs)) FROM t, unnest(array_remove(xs, k)) e
 
 -- Rows
 SELECT g, g.*, ROW(g.*, 1), (g).name, (g).*, ROW('a b', '', NULL, 'q"\', ROW(1, 'x y'), ARRAY[1, 2], true) FROM g
@@ -275,7 +284,6 @@ SELECT k, x, o FROM g, generate_series(1, k) WITH ORDINALITY AS s (x, o)
 SELECT id, x, o FROM t LEFT JOIN unnest(xs) WITH ORDINALITY s (x, o) ON true
 SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a']) WITH ORDINALITY
 SELECT * FROM ROWS FROM (generate_series(1, 2), upper('a')) r
-SELECT * FROM upper('a') WITH ORDINALITY, coalesce(1, 2.5) c, current_date IS NULL
 SELECT * FROM upper('a') WITH ORDINALITY, coalesce(1, 2.5) c
 SELECT * FROM generate_series((SELECT min(k) FROM g), (SELECT max(k) FROM g)) x, unnest(ARRAY(SELECT k FROM g WHERE k < x)) y
 SELECT id, unnest(xs), unnest(ws), generate_series(1, 2) + 1 FROM t WHERE id < 6

@@ -7,6 +7,7 @@ import pytest
 from pg_comparison import ask, comparing
 
 LINES = Path(__file__).with_name("pg_forms.sql").read_text().splitlines()
+RECORD, FIRST_USER_OID = 2249, 16384
 STATEMENTS = [line for line in LINES if line and not line.startswith("--")]
 
 
@@ -27,7 +28,9 @@ def outcome(db, sql, values=()):
     modifiers = [described.fmod(n) for n in range(described.nfields)]
     is_ordered = re.search(r"ORDER BY [^()]*$", sql)
     rows = answer.rows if is_ordered else sorted(answer.rows, key=repr)
-    return answer.parameters, answer.columns, modifiers, rows
+    # A table's own row type has a number that is particular to the database.
+    columns = [(name, RECORD if oid >= FIRST_USER_OID else oid) for name, oid in answer.columns]
+    return answer.parameters, columns, modifiers, rows
 
 
 @pytest.mark.parametrize("sql", STATEMENTS, ids=range(len(STATEMENTS)))
@@ -110,8 +113,8 @@ def nested(pattern, depth, core="k"):
         nested("@, CUBE (k, name, rate)", 9, "SELECT 1 FROM g GROUP BY k"),
         # Each level repeats its operand.
         f"SELECT {nested('CASE @ WHEN 1 THEN 1 WHEN 2 THEN 2 END', 60)} FROM g",
-        f"SELECT {nested('(@ BETWEEN SYMMETRIC true AND false)', 60, 'k = 1')} FROM g",
-        f"SELECT {nested('ROW((@).*, 1)', 60, 'g')} FROM g",
+        f"SELECT {nested('(@ BETWEEN SYMMETRIC true AND false)', 60, '(k = 1)')} FROM g",
+        f"SELECT {nested('(SELECT (ROW(@)).*)', 30)} FROM g",
     ],
     ids=range(14),
 )

@@ -60,8 +60,9 @@ std::shared_ptr<void> Open(const DatabaseOptions& options) {
       {"threads", std::to_string(options.threads)},
       {"memory_limit", Str("{}B", options.memory_limit_bytes)},
       {"temp_directory", options.spill_folder},
-      // In DuckDB 1.5.1 it fails x / sum(x) OVER (PARTITION BY k) on a subquery grouped by k.
-      {"disabled_optimizers", "window_self_join"},
+      // In DuckDB 1.5.1 the first fails x / sum(x) OVER (PARTITION BY k) on a subquery grouped by
+      // k. Under a filter on row_number(), the second gives a column in place of a function of it.
+      {"disabled_optimizers", "window_self_join,top_n_window_elimination"},
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"}};
   for (const auto& [name, value] : settings) {

@@ -171,12 +171,8 @@ Value Each(const Value& array, const Values& others,
   };
   Values all = others;
   all.push_back(array);
-  // A lambda's body may use a column, but DuckDB refuses a subquery or a window there.
-  const bool binds = std::ranges::any_of(others, [](const Value& value) {
-    return value.HasSubquery() || value.IsVolatile() ||
-           (!value.literal && Contains(value.sql, "("));
-  });
-  return binds ? Bind(all, each) : each(all);
+  // In a lambda, DuckDB refuses a subquery, a window and a column of an outer query.
+  return std::ranges::all_of(others, &Value::IsConstant) ? each(all) : Bind(all, each);
 }
 
 Value ArrayOf(const Type& element, Values elements) {

@@ -196,6 +196,7 @@ class Analyzer {
                    std::vector<OutputColumn> columns);
   Joinable AnalyzeFunctions(const FromItem& item);
   Joinable AnalyzeJoin(const FromItem& item);
+  std::string JoinCondition(const Expr& on, const Ranges& left, bool& is_entangled);
   std::string MergeColumns(const FromItem& item, const Range& left, const Range& right,
                            Range& joined, std::size_t& merged);
 
@@ -303,8 +304,12 @@ class Override {
 
 /// Such as "WHERE", for messages.
 const char* ClauseName(Clause clause);
+/// Throws unless the type is a record's.
+const std::vector<Field>& FieldsOf(const Type& type);
 /// How often recursive queries that are being defined have been used so far.
 int RecursiveUses(const Level* level);
+/// For a select list with its sort keys, for GROUP BY and for a row.
+void RequireFewColumns(std::size_t count);
 /// The column that a constant in ORDER BY or its like names, from 0. Nothing for other keys.
 std::optional<std::size_t> PositionIn(const Expr& key, std::size_t columns, const char* clause);
 /// The values with AND or OR between them, in brackets.

@@ -23,9 +23,15 @@ const char* ClauseName(Clause clause) {
   return kNames[static_cast<std::size_t>(clause)];
 }
 
+const std::vector<Field>& FieldsOf(const Type& type) {
+  if (type.Is(Kind::kRecord) && type.fields) return *type.fields;
+  throw PgError(PgError::kWrongObject, Str("type {} is not composite", Spelling(type)));
+}
+
 Value Analyzer::Analyze(const Expr& expr, bool is_filter) try {
   // A star's fields and a named window translate an operand more than once.
-  if (++steps_ > max_bytes_) ThrowTooLong();
+  constexpr std::size_t kBytesOfStep = 32;
+  if (expr.form != Form::kResolved && ++steps_ > max_bytes_ / kBytesOfStep) ThrowTooLong();
   if (level_->SeesGroups() && expr.form > Form::kParameter) {
     if (const GroupKey* key = FindGroupKey(expr); key != nullptr && !key->source.IsConstant()) {
       ++level_->references;
@@ -119,13 +125,18 @@ Value Analyzer::Dispatch(const Expr& expr, bool is_filter) {
 Values Analyzer::AnalyzeAll(const std::vector<Expr>& exprs) {
   Values values;
   for (const Expr& expr : exprs) {
-    if (expr.form != Form::kStar && expr.form != Form::kAllFields) {
+    if (expr.form == Form::kStar) {
+      std::vector<Target> targets;
+      ExpandStar(expr, targets);
+      for (const Target& target : targets) values.push_back(Analyze(target.expr));
+    } else if (expr.form == Form::kAllFields) {
+      const Value record = Analyze(expr.args[0]);
+      for (std::size_t i = 0; i < FieldsOf(record.type).size(); ++i)
+        values.push_back(FieldOf(record, i));
+    } else {
       values.push_back(Analyze(expr));
-      continue;
     }
-    std::vector<Target> targets;
-    ExpandStar(expr, targets);
-    for (const Target& target : targets) values.push_back(Analyze(target.expr));
+    RequireFewColumns(values.size());
   }
   return values;
 }
@@ -213,12 +224,7 @@ Value Analyzer::AnalyzeCollate(const Expr& expr) {
 
 Value Analyzer::AnalyzeField(const Expr& expr) {
   const Value record = Analyze(expr.args[0]);
-  if (!record.type.Is(Kind::kRecord) || !record.type.fields) {
-    throw PgError(PgError::kWrongObject,
-                  Str("column notation .{} applied to type {}, which is not a composite type",
-                      expr.text, Spelling(record.type)));
-  }
-  const std::vector<Field>& fields = *record.type.fields;
+  const std::vector<Field>& fields = FieldsOf(record.type);
   const auto found = std::ranges::find(fields, expr.text, &Field::name);
   if (found == fields.end()) {
     throw PgError(PgError::kUndefinedColumn,

@@ -269,7 +269,9 @@ Analyzer::Joinable Analyzer::AnalyzeJoin(const FromItem& item) {
   const std::size_t earlier = level_->ranges.size();
   if (!pads_left)
     level_->ranges.insert(level_->ranges.end(), left.ranges.begin(), left.ranges.end());
-  const Joinable right = side(1, pads_right);
+  const std::size_t references = References();
+  Joinable right = side(1, pads_right);
+  const bool is_correlated = References() > references;
   level_->ranges.resize(earlier);
 
   Range joined;
@@ -278,9 +280,15 @@ Analyzer::Joinable Analyzer::AnalyzeJoin(const FromItem& item) {
       MergeColumns(item, left.ranges.back(), right.ranges.back(), joined, merged);
   Ranges ranges = left.ranges;
   AppendRanges(ranges, right.ranges, item.offset);
+  bool is_entangled = is_correlated;
   if (item.on) {
     const Override visible(level_->ranges, ranges);
-    condition = Condition(*item.on, "JOIN/ON", true).sql;
+    condition = JoinCondition(*item.on, left.ranges, is_entangled);
+  }
+  // DuckDB refuses such a condition of an outer join, and takes it as a lateral filter.
+  if (item.join == JoinKind::kLeft && is_entangled && !right.is_join && condition != "true") {
+    right.sql = Str("(SELECT * FROM {} WHERE {}) AS {}", right.sql,
+                    std::exchange(condition, "true"), QuoteName(right.ranges[0].source->alias));
   }
   if (pads_left) MakeNullable(left.ranges);
   if (pads_right) MakeNullable(right.ranges);
@@ -305,6 +313,22 @@ Analyzer::Joinable Analyzer::AnalyzeJoin(const FromItem& item) {
   if (item.join != JoinKind::kCross) sql += " ON " + condition;
   CheckSize(sql.size());
   return {std::move(sql), std::move(ranges), true};
+}
+
+// Sets `is_entangled` if the condition uses an outer query, or a subquery together with the left
+// side.
+std::string Analyzer::JoinCondition(const Expr& on, const Ranges& left, bool& is_entangled) {
+  const std::size_t outer_references = References() - level_->references;
+  Values tests;
+  for (const Expr& part : on.form == Form::kAnd ? std::span(on.args) : std::span(&on, 1)) {
+    const Value& test = tests.emplace_back(Condition(part, "JOIN/ON", true));
+    is_entangled |=
+        test.HasSubquery() && std::ranges::any_of(left, [&](const Range& range) {
+          return range.source && Contains(test.sql, QuoteName(range.source->alias) + ".");
+        });
+  }
+  is_entangled |= References() - level_->references > outer_references;
+  return Junction(tests, false).sql;
 }
 
 // Gives a join its columns, the first `merged` of them from USING. Returns the condition for those.

@@ -131,6 +131,7 @@ std::size_t Analyzer::AddGroupKey(const Expr& written, std::vector<Target>& targ
     key = Str("CAST({} AS {})", key, DuckDbName(source.type));
   while (Contains(keys, key, &GroupKey::key)) key = Str("coalesce({}, NULL)", key);
   keys.push_back({&expr, std::move(source), std::move(key)});
+  RequireFewColumns(keys.size());
   return index;
 }
 
@@ -174,6 +175,7 @@ const GroupKey* Analyzer::FindGroupKey(const Expr& expr) {
 }
 
 bool Analyzer::IsSame(const Expr& a, const Expr& b) {
+  if (a.column && b.column) return a.column->value.sql == b.column->value.sql;
   if (NamesColumn(a) && NamesColumn(b)) {
     const Resolved ours = Lookup(a);
     const Resolved theirs = Lookup(b);

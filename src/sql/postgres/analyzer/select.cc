@@ -13,8 +13,6 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-constexpr std::size_t kMaxColumns = 1664;
-
 bool HasSql(const Block& block, std::size_t count, const std::string& sql) {
   return std::ranges::any_of(std::span(block.items).first(count), [&](const OutputColumn& item) {
     return Contains(item.value.sql, sql);
@@ -103,10 +101,7 @@ std::vector<Analyzer::Target> Analyzer::Targets(const Query& query) {
     } else {
       targets.push_back({item.value, item.alias});
     }
-    if (targets.size() > kMaxColumns) {
-      ThrowAt(item.value.offset, "54011",
-              Str("target lists can have at most {} entries", kMaxColumns));
-    }
+    RequireFewColumns(targets.size());
   }
   return targets;
 }
@@ -124,10 +119,7 @@ void Analyzer::ExpandStar(const Expr& star, std::vector<Target>& targets) {
     const Override ungrouped(level_->ungrouped, {});
     const Override sets(level_->sets, {});
     const Type type = Analyze(star.args[0]).type;
-    if (!type.Is(Kind::kRecord) || !type.fields) {
-      ThrowAt(star.offset, PgError::kWrongObject, Str("type {} is not composite", Spelling(type)));
-    }
-    for (const Field& field : *type.fields) {
+    for (const Field& field : FieldsOf(type)) {
       targets.push_back({{Form::kField, star.offset, field.name, star.args}, field.name});
     }
   } else if (!star.names.empty()) {
@@ -205,6 +197,7 @@ std::size_t Analyzer::SortItem(const Expr& key, Block& block, const char* clause
     });
     found = same - block.items.begin();
     if (same == block.items.end()) block.items.push_back({"#key", std::move(value)});
+    RequireFewColumns(block.items.size());
   }
   try {
     block.items[*found].value = Sortable(block.items[*found].value);
@@ -279,6 +272,12 @@ void Analyzer::AnalyzeLimit(const Query& query, Block& block) {
   }
   if (limit) block.limit = " LIMIT " + limit->sql;
   if (skip) block.limit += " OFFSET " + skip->sql;
+}
+
+void RequireFewColumns(std::size_t count) {
+  constexpr std::size_t kMaxColumns = 1664;
+  if (count <= kMaxColumns) return;
+  throw PgError("54011", Str("target lists can have at most {} entries", kMaxColumns));
 }
 
 std::optional<std::size_t> PositionIn(const Expr& key, std::size_t columns, const char* clause) {
