@@ -62,6 +62,15 @@ std::optional<std::string> FindFolder(const std::string& folder, const std::stri
 
 std::optional<LakeEntry> FindIn(const std::string& folder, const TableName& schema,
                                 const std::string& name) {
+  // Listing a folder of many tables costs more than a small query does.
+  const bool is_plain = !name.empty() && !name.starts_with('.') &&
+                        name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+  std::error_code missing;
+  if (const std::string path = Within(folder, name); is_plain && !storage::IsRemote(folder) && std::filesystem::is_directory(path, missing) && IsTableFolder(path)) {
+    LakeEntry entry{schema, path};
+    entry.name.push_back(name);
+    return entry;
+  }
   std::vector<LakeEntry> found;
   for (const storage::Entry& entry : Visible(folder)) {
     const std::string own = entry.is_folder ? entry.name : Stem(entry.name);

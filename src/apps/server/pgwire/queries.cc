@@ -27,6 +27,11 @@ ErrorKind KindOf(const std::exception& failure, std::string_view sqlstate) {
                                                                   : ErrorKind::kUsage;
 }
 
+void RequireValues(const Query& query, const Translation& translation) {
+  if (translation.parameters.size() <= query.parameters.size()) return;
+  throw PgError("42P02", Str("there is no parameter ${}", translation.parameters.size()));
+}
+
 }  // namespace
 
 Queries::Queries(Backend& backend, Client client, const Settings& settings,
@@ -54,6 +59,7 @@ Translation Queries::Describe(const Query& query) {
 std::shared_ptr<Rows> Queries::Run(const Query& query) {
   std::shared_ptr<Rows> rows;
   Watch(query, [&](Translation& translation, Log::Query& entry) {
+    RequireValues(query, translation);
     const bool is_kept =
         client_.cache != nullptr && translation.is_deterministic && !translation.uses_catalog;
     auto source = is_kept ? Recall(translation, entry.is_cached) : Compute(translation);
@@ -67,6 +73,7 @@ std::shared_ptr<Rows> Queries::Run(const Query& query) {
 Queries::Plan Queries::Explain(const Query& query, bool runs) {
   Plan plan;
   Watch(query, [&](Translation& translation, Log::Query& entry) {
+    RequireValues(query, translation);
     if (runs) {
       plan.rows = Compute(translation)->size();
       plan.milliseconds = std::chrono::duration<double, std::milli>(

@@ -25,8 +25,9 @@ void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function
   timeout_ = timeout;
   on_fatal_ = std::move(on_fatal);
   deadline_ = Clock::now() + timeout;
+  const bool must_wake = is_parked_;
   lock.unlock();
-  has_work_.notify_one();
+  if (must_wake) has_work_.notify_one();
   std::exception_ptr failure;
   try {
     work();
@@ -49,11 +50,15 @@ void QueryWatchdog::CheckCancelled() const {
   if (hooks_.take_cancel()) throw PgError(PgError::kCancelled, kCancelledText);
 }
 
+// With many busy connections, every wake of this thread shows in their rate.
 void QueryWatchdog::Monitor(const std::stop_token& done) {
+  constexpr std::chrono::milliseconds kPause(25);
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, done, [&] { return deadline_.has_value(); })) {
-    has_work_.wait_for(lock, std::chrono::milliseconds(sandbox::Child::kStepMilliseconds));
+    is_parked_ = false;
+    has_work_.wait_for(lock, done, kPause, [] { return false; });
     if (deadline_) Inspect();
+    is_parked_ = true;
   }
 }
 

@@ -51,6 +51,7 @@ class QueryWatchdog {
   std::chrono::milliseconds timeout_ = {};
   std::optional<PgError> reason_;
   OnFatal on_fatal_;
+  bool is_parked_ = true;  // The thread is waiting for work, and not for its next look.
   std::atomic<bool> should_stop_ = false;
   std::jthread thread_;
 };
