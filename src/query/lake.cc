@@ -66,7 +66,9 @@ std::optional<LakeEntry> FindIn(const std::string& folder, const TableName& sche
   const bool is_plain = !name.empty() && !name.starts_with('.') &&
                         name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
   std::error_code missing;
-  if (const std::string path = Within(folder, name); is_plain && !storage::IsRemote(folder) && std::filesystem::is_directory(path, missing) && IsTableFolder(path)) {
+  if (const std::string path = Within(folder, name); is_plain && !storage::IsRemote(folder) &&
+                                                     std::filesystem::is_directory(path, missing) &&
+                                                     IsTableFolder(path)) {
     LakeEntry entry{schema, path};
     entry.name.push_back(name);
     return entry;

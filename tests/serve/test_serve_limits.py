@@ -162,7 +162,7 @@ def test_time_rows_and_memory_are_limited(serve):
             with pytest.raises(errors.QueryCanceled, match=r"time limit of 0\.1 s"):
                 db.execute(ENDLESS)
         with server.connect() as db, pytest.raises(psycopg.OperationalError, match="memory"):
-            db.execute("SELECT repeat('x', 1000000000)")
+            db.execute("SELECT repeat(repeat('x', 1000), 1000000)")
         with server.connect() as db, pytest.raises(errors.ProgramLimitExceeded, match="4 MiB"):
             db.execute(f"SELECT {', '.join(['%(x)s'] * 1000)}", {"x": "x" * 1_000_000})
         assert b"may have 4,194,304" in replies(server, STARTUP + b"Q\x7f\xff\xff\xff")

@@ -90,10 +90,11 @@ Database::Database(const DatabaseOptions& options)
     setup.Execute(
         Str("CALL enable_logging('PhysicalOperator', storage = '{}')", ReadLog::kStorage));
   }
-  // By default DuckDB takes its time zone and calendar from the locale.
-  for (const char* setting :
-       {"TimeZone = 'UTC'", "Calendar = 'gregorian'", "parquet_metadata_cache = true",
-        "enable_external_access = false", "lock_configuration = true"}) {
+  // By default DuckDB takes its time zone and calendar from the locale. A server chooses the number
+  // of threads for each query.
+  for (const char* setting : {"TimeZone = 'UTC'", "Calendar = 'gregorian'",
+                              "parquet_metadata_cache = true", "enable_external_access = false",
+                              "allowed_configs = ['threads']", "lock_configuration = true"}) {
     setup.Execute(Str("SET GLOBAL {}", setting));
   }
 }

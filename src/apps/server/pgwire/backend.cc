@@ -38,4 +38,14 @@ query::Engine& Backend::engine() {
   return *engine_;
 }
 
+// DuckDB shares out work by row groups. Below one, more threads only add their own cost.
+void Backend::Prepare(const std::string& sql, std::int64_t rows) {
+  constexpr std::int64_t kRowsOfGroup = 122'880;
+  sql::Connection& connection = engine().connection();
+  runtime_.Provide(connection, sql);
+  const int threads = rows > kRowsOfGroup ? context_.threads() : 1;
+  if (threads != threads_) connection.Execute(Str("SET GLOBAL threads = {}", threads));
+  threads_ = threads;
+}
+
 }  // namespace lakekey::serve

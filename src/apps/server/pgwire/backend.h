@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -36,8 +37,8 @@ class Backend {
   const query::Lake& lake() const { return *lake_; }
   /// Starts DuckDB at the first call.
   query::Engine& engine();
-  /// Gives DuckDB the runtime functions that the SQL calls.
-  void Provide(const std::string& sql) { runtime_.Provide(engine().connection(), sql); }
+  /// Readies DuckDB for this SQL, over tables of so many rows.
+  void Prepare(const std::string& sql, std::int64_t rows);
   /// The version of the table at this path that was last opened, which may be null or out of date.
   std::shared_ptr<query::LakeTable>& LastOpened(const std::string& path) { return opened_[path]; }
 
@@ -55,6 +56,7 @@ class Backend {
   std::unique_ptr<query::Engine> engine_;
   sql::postgres::RuntimeRegistry runtime_;
   std::map<std::string, std::shared_ptr<query::LakeTable>> opened_;
+  int threads_ = context_.threads();
   bool is_retired_ = false;
 };
 

@@ -107,7 +107,10 @@ std::shared_ptr<query::LakeTable> OpenTables::Open(const query::LakeEntry& entry
   return table = last;
 }
 
-query::Engine& OpenTables::engine() {
+query::Engine& OpenTables::EngineFor(const std::string& sql) {
+  std::int64_t rows = 0;
+  for (const Used& used : used_) rows += used.table->input().rows->size();
+  backend_.Prepare(sql, rows);
   query::Engine& engine = backend_.engine();
   engine.FindTablesWith([this](const query::TableName& name) {
     const auto found =

@@ -30,8 +30,8 @@ class OpenTables {
   sql::postgres::Table Find(std::vector<std::string> name, std::optional<std::int64_t> version);
   std::shared_ptr<query::LakeTable> Open(const query::LakeEntry& entry,
                                          std::optional<std::int64_t> version);
-  /// The engine, which sees just what Find has found.
-  query::Engine& engine();
+  /// The engine, ready for a translation, and with just the tables that Find has found for it.
+  query::Engine& EngineFor(const std::string& sql);
 
   /// Bytes that stand for the content of all that the query has found.
   std::string DescribeContent() const;

@@ -80,10 +80,8 @@ Queries::Plan Queries::Explain(const Query& query, bool runs) {
                               std::chrono::steady_clock::now() - entry.arrived)
                               .count();
     }
-    if (!translation.uses_catalog) {
-      backend_.Provide(translation.sql);
-      plan.report = tables_.engine().Explain(translation.sql);
-    }
+    if (!translation.uses_catalog)
+      plan.report = tables_.EngineFor(translation.sql).Explain(translation.sql);
     plan.sql = std::move(translation.sql);
     entry.rows = plan.rows;
   });
@@ -192,8 +190,7 @@ Translation Queries::Translate(const Query& query) {
 
 std::shared_ptr<const types::RowSource> Queries::Compute(const Translation& query) {
   if (query.uses_catalog) return catalog_->Query(query.sql).rows;
-  backend_.Provide(query.sql);
-  query::QueryResult answer = tables_.engine().Answer(query.sql);
+  query::QueryResult answer = tables_.EngineFor(query.sql).Answer(query.sql);
   // A client would take a part for the whole.
   if (answer.report.truncated) {
     throw PgError(PgError::kLimit,
