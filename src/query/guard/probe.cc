@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "query/guard/stand_ins.h"
+#include "query/guard/text_stand_ins.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -34,6 +35,7 @@ void Respell(const Model& model, Node& part) {
   }
   sql::ForEachSubexpression(part, [&](Node& child) { Respell(model, child); });
   RespellStandIn(part);
+  RespellTextStandIn(part);
 }
 
 }  // namespace

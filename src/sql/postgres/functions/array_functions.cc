@@ -121,6 +121,11 @@ Value ElementKeys(const Value& array) {
 // A NULL element is in no array, whereas list_has_all skips it. Comparing the two conditions is
 // "the first and not the second", but NULL if either is.
 Value ArrayContainment(Call& call) {
+  if (!call[0].type.SameAs(call[1].type)) {
+    throw PgError(PgError::kUndefinedFunction,
+                  Str("operator does not exist: {} {} {}", Spelling(call[0].type), call.name,
+                      Spelling(call[1].type)));
+  }
   if (call.name == "<@") std::swap(call.args[0], call.args[1]);
   return Fill(Kind::kBool,
               call.name == "&&" ? "list_has_any($1, $2)"
@@ -173,8 +178,8 @@ Value ArrayReverse(Call& call) {
 }
 
 Value ArrayTrim(Call& call) {
-  return Fill(call[0].type.Element().Array(),
-              "list_slice($1, 1, pg_length_after_trim(len($1), $2))", call.args);
+  RequireStartAtOne(call);
+  return Fill(call[0].type, "list_slice($1, 1, pg_length_after_trim(len($1), $2))", call.args);
 }
 
 Value SortedArray(const Value& array, bool is_descending, bool nulls_first) {

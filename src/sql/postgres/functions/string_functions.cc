@@ -68,7 +68,10 @@ Value StringAgg(Call& call) {
   // DuckDB's own takes only text, and a constant delimiter.
   const Value pair = Splice(Type(Kind::kBytea).Array(),
                             is_text ? "[encode($1), encode($2)]" : "[$1, $2]", call.args);
-  if (call.is_distinct && call.order.empty()) call.order.push_back({pair});
+  if (call.is_distinct) {
+    if (!call.order.empty()) Refuse("string_agg(DISTINCT ... ORDER BY ...) with this delimiter");
+    call.order.push_back({pair});
+  }
   return Splice(call[0].type,
                 is_text ? "decode(pg_string_agg(flatten($1)))" : "pg_string_agg(flatten($1))",
                 {call.Aggregate(pair.type, "array_agg", {pair})});
