@@ -309,3 +309,141 @@ SELECT ARRAY[]
 SELECT ARRAY[]::int[], ARRAY[1, 2.50], ARRAY['1', 2]::text[], xs::text[], xs::numeric(12,1)[], ws::varchar(1)[] FROM t WHERE id < 4
 !SELECT ARRAY[[1], [2]]
 !SELECT to_tsvector('a')
+
+-- Where DuckDB's planner takes a way of its own
+SELECT k, (SELECT count(*) FROM t WHERE t.k = g.k), (SELECT count(*) + 1 FROM t WHERE t.k = g.k), (SELECT coalesce(sum(id), -1) FROM t WHERE t.k = g.k), (SELECT count(*) FROM t WHERE t.k = g.k GROUP BY k), (SELECT count(*) FROM t WHERE t.k = g.k HAVING count(*) = 0) FROM g
+SELECT k, (SELECT count(*) FILTER (WHERE b) FROM t WHERE t.k = g.k), (SELECT count(DISTINCT u) FROM t WHERE t.k = g.k), (SELECT regr_count(id, id) FROM t WHERE t.k = g.k), (SELECT avg(id) IS NULL FROM t WHERE t.k = g.k), EXISTS (SELECT count(*) FROM t WHERE t.k = g.k) FROM g
+SELECT k, q.* FROM g, LATERAL (SELECT count(*), max(id), coalesce(avg(id), 0) FROM t WHERE t.k = g.k) q
+SELECT k, q.* FROM g LEFT JOIN LATERAL (SELECT count(*) c FROM t WHERE t.k = g.k) q ON c = 0
+SELECT g.k, q.* FROM g, LATERAL (SELECT b, count(*) FROM t WHERE t.k = g.k GROUP BY ROLLUP (b)) q
+SELECT name, (SELECT count(*) FROM t WHERE g.name IS NULL), (SELECT 1 WHERE name IS NULL), (SELECT coalesce(name, 'x')), (SELECT concat(name, 'x')) FROM g
+SELECT (SELECT x::text) FROM (VALUES (INTERVAL '1 day'), (INTERVAL '24 hours'), (INTERVAL '30 days'), (INTERVAL '1 mon')) v (x)
+SELECT k, (SELECT DISTINCT ON (t.k) id FROM t WHERE t.k = g.k ORDER BY t.k, id DESC), (SELECT id FROM t WHERE t.k = g.k ORDER BY id OFFSET 1 LIMIT 1), (SELECT DISTINCT t.k FROM t WHERE t.k = g.k) FROM g
+!SELECT g.k, q.* FROM g, LATERAL (SELECT id FROM t ORDER BY id LIMIT g.k) q
+SELECT g.k, q.* FROM g, LATERAL (SELECT id FROM t WHERE t.k = g.k UNION SELECT g.k EXCEPT SELECT 4) q
+SELECT g.k, q.* FROM g, LATERAL (SELECT id, rank() OVER (ORDER BY id), count(*) OVER () FROM t WHERE t.k <= g.k) q
+SELECT k, (WITH RECURSIVE c (i) AS (SELECT g.k UNION ALL SELECT i + 1 FROM c WHERE i < 5) SELECT sum(i) FROM c), (WITH a AS (SELECT g.k AS x) SELECT sum(a.x + b.x) FROM a, a b) FROM g
+SELECT k, k IN (SELECT sm FROM t WHERE t.k = g.k), rate > ALL (SELECT n FROM t WHERE t.k = g.k), rate NOT IN (SELECT n FROM t WHERE t.k = g.k AND n IS NOT NULL), NULL::int IN (SELECT id FROM t WHERE t.k = g.k), name >= ANY (SELECT u FROM t WHERE t.k = g.k) FROM g
+SELECT k, k <> ALL (SELECT sm FROM t), k <> ANY (SELECT k FROM t), k = ALL (SELECT k FROM t WHERE k = 2 OR k IS NULL), NULL::int > ALL (SELECT 1 WHERE false), k < ANY (SELECT NULL::int UNION ALL SELECT 3) FROM g
+SELECT id, xs IN (SELECT xs FROM t WHERE id < 4), xs NOT IN (SELECT ARRAY[NULL, 7]), xs IN (ARRAY[NULL, 7], ARRAY[1]), xs > ANY (SELECT ARRAY[NULL, 1]), xs BETWEEN ARRAY[1] AND ARRAY[NULL::int] FROM t
+SELECT a.id, b.id FROM t a JOIN t b ON a.xs = b.xs WHERE a.id < 6
+SELECT a.id, b.id FROM t a JOIN t b ON a.xs < b.xs WHERE a.id < 6
+SELECT a.id, b.id FROM t a JOIN t b ON a.f = b.f
+SELECT a.id, b.id FROM t a JOIN t b ON a.f < b.f
+SELECT a.k, b.k FROM g a JOIN g b ON a = b
+SELECT k, g IN (SELECT x FROM g x), g < (3, NULL::text, 5.0), ARRAY[g] = ARRAY[g] FROM g
+SELECT id FROM t WHERE f > 1e300 OR f = 'NaN'
+SELECT id FROM t WHERE k * 2 <> 7 OR k * 0 = 0
+SELECT id, k * 2 = 7, k * 2 <> 7, k * 2 > 3, k * -2 >= -3, 5 - k < 3, k + 1 IS DISTINCT FROM 2, k * 2 IS DISTINCT FROM 7, k * 2 IS NOT DISTINCT FROM 7, k + NULL IS DISTINCT FROM 1, k + 1 IS DISTINCT FROM NULL FROM t
+SELECT id, k::numeric = 1.5, k::float8 > 1.5, sm::int > 40000, sm::bigint IN (70000, 1), n::int = 1, d::timestamp = '2024-12-30 01:00', ts::date = '2024-03-10', d::timestamp < '2024-12-30 01:00', ts::date IN ('2024-03-10', '2021-01-01'), k::text = '01', r::float8 = 0.1, b::int = 2, k::bool = true FROM t
+SELECT id FROM t WHERE n::int = 1 OR ts::date = '2024-03-10'
+SELECT id FROM t WHERE ts::date <= '2024-03-10'
+SELECT id FROM t WHERE ts::date > '2024-03-10'
+SELECT id FROM t WHERE tz::date = '2024-03-10'
+SELECT id FROM t WHERE k::text < '10'
+SELECT id FROM t WHERE f::real = 0.1::real
+SELECT id FROM t WHERE n::numeric(10,0) = 1
+SELECT id FROM t WHERE date_trunc('month', ts) = '2024-03-02'
+SELECT id FROM t WHERE date_trunc('month', ts) >= '2024-03-02'
+SELECT id, date_trunc('month', ts) <> '2024-03-02', date_trunc('month', ts) = '2024-03-02', date_trunc('day', d) <= '2024-03-10 01:00', date_trunc('year', ts) IS DISTINCT FROM '2024-03-02' FROM t
+SELECT id, (k = 1 AND b) OR (k = 1 AND NOT b), k = k, NOT (k > 1), k = 1 OR k IS NULL, (k = sm) OR (k IS NULL AND sm IS NULL), k > -5, k < 100 AND k > 200, CASE WHEN k > -5 THEN 1 ELSE 0 END, u LIKE '%', u LIKE '', s ~ '' FROM t
+SELECT id FROM t WHERE NOT ((k = sm) OR (k IS NULL AND sm IS NULL))
+SELECT id FROM t WHERE (k = 1 AND NULL) IS NULL OR (k > 100) IS NULL
+SELECT sum(k + 1), sum(1 + sm::bigint), sum(id + 2) FILTER (WHERE b), sum(DISTINCT k + 1), count(k + 1), sum(id - 1), sum(1) FROM t
+SELECT sum(k + 1), count(*), min(k), max(s) FROM t WHERE k > 100
+SELECT min(s), max(s), min(f), max(f), min(tz), max(n), count(*) FROM t
+SELECT * FROM (SELECT k, count(*) c FROM t GROUP BY ROLLUP (k)) q WHERE k IS NULL
+SELECT * FROM (SELECT k, count(*) c FROM t GROUP BY GROUPING SETS ((k), ())) q WHERE k = 1 OR c > 20
+SELECT * FROM (SELECT count(*) c FROM t) q WHERE false
+SELECT * FROM (SELECT 1 AS x, count(*) c FROM t) q WHERE x = 2
+SELECT * FROM (SELECT DISTINCT ON (k) k, id FROM t ORDER BY k, id) q WHERE id > 2
+SELECT * FROM (SELECT id, k, sum(id) OVER (PARTITION BY k), rank() OVER (ORDER BY id) FROM t) q WHERE k = 2
+SELECT * FROM (SELECT id, unnest(xs) x FROM t) q WHERE x IS NULL
+SELECT count(*) FROM (SELECT unnest(xs) FROM t) q
+SELECT count(*) FROM (SELECT DISTINCT k, u FROM t) q
+SELECT * FROM (SELECT id FROM t ORDER BY id LIMIT 5) q WHERE id > 2
+SELECT * FROM g LEFT JOIN t ON t.k = g.k AND g.k = 1 WHERE t.id IS NULL
+SELECT g.k, t.id FROM g FULL JOIN t ON t.k = g.k AND t.b AND g.k < 3
+SELECT g.k, t.id FROM g FULL JOIN t ON false
+SELECT g.k, t.id FROM g LEFT JOIN t ON t.k = g.k WHERE coalesce(t.id, 0) = 0 OR concat(t.s, 'x') = 'x'
+SELECT g.k, t.id FROM g LEFT JOIN t ON t.k = g.k WHERE (t.k, t.id) IS NULL OR t.id IS DISTINCT FROM 0 AND t.k = ALL ('{}')
+SELECT g.k FROM g LEFT JOIN (SELECT DISTINCT k, b FROM t) q ON q.k = g.k
+SELECT DISTINCT g.k FROM g LEFT JOIN t ON t.k = g.k
+SELECT a.id, b.id FROM t a JOIN t b ON a.k IS NOT DISTINCT FROM b.k AND a.id < b.id WHERE a.k IS NULL
+SELECT count(DISTINCT r) > 1 FROM (SELECT random() r FROM t) q
+SELECT count(*) FROM (SELECT random() r FROM t) q WHERE r <> r OR r / 1 IS DISTINCT FROM r
+SELECT count(DISTINCT r) FROM (SELECT (SELECT random()) r FROM t) q
+!SELECT count(DISTINCT r) > 1 FROM g, LATERAL (SELECT random() + 0 * k AS r) q
+!SELECT count(DISTINCT r) FROM (SELECT (SELECT random() + 0 * k) r FROM t WHERE k = 2) q
+SELECT count(*) FROM generate_series(1, 300) WHERE (floor(random() * 2) IN (0, 1)) IS NOT TRUE OR floor(random() * 3) NOT IN (0, 1, 2) OR (random() * 2)::int <> ALL (ARRAY[0, 1, 2]) OR (random() * 2)::int::numeric NOT IN (0, 1, 2.0)
+SELECT id FROM t ORDER BY f DESC, id LIMIT 4
+SELECT id FROM t ORDER BY s DESC NULLS LAST, id LIMIT 4
+SELECT id, tz + INTERVAL '1 s', upper(s), n / 3 FROM t ORDER BY k DESC, id LIMIT 4
+SELECT * FROM (SELECT id, tz + INTERVAL '1 s' AS x, -k AS y FROM t) q ORDER BY y NULLS FIRST, id LIMIT 5 OFFSET 1
+SELECT id, row_number() OVER () FROM (SELECT id FROM t ORDER BY id DESC) q
+SELECT * FROM (SELECT id FROM t ORDER BY id DESC) q LIMIT 3
+WITH a AS (SELECT id FROM t ORDER BY id DESC) SELECT * FROM a LIMIT 3
+SELECT k, string_agg(id::text, ',') FROM (SELECT * FROM t ORDER BY id DESC) q GROUP BY k
+SELECT id, last_value(k) OVER (ORDER BY b), first_value(id) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING EXCLUDE CURRENT ROW) FROM t WHERE id < 3
+SELECT id, count(*) OVER (ORDER BY k NULLS FIRST RANGE BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), count(*) OVER (ORDER BY k DESC RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), count(*) OVER (ORDER BY f RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING), count(*) OVER (ORDER BY big RANGE BETWEEN CURRENT ROW AND 9223372036854775807 FOLLOWING), count(*) OVER (ORDER BY d RANGE BETWEEN '1 mon' PRECEDING AND '12 hours' FOLLOWING) FROM t
+SELECT id, count(*) OVER (ORDER BY k GROUPS BETWEEN 2 FOLLOWING AND 3 FOLLOWING), array_agg(id) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING EXCLUDE GROUP), count(*) OVER (ORDER BY k RANGE CURRENT ROW EXCLUDE GROUP), sum(k) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW), nth_value(id, 2) OVER (ORDER BY id ROWS 2 PRECEDING EXCLUDE TIES), count(*) OVER (ORDER BY id ROWS BETWEEN 9223372036854775807 PRECEDING AND 100 FOLLOWING) FROM t
+!SELECT id, ntile(k) OVER (ORDER BY id), ntile(NULL) OVER (), ntile(100) OVER (ORDER BY id) FROM t
+SELECT id, lag(id, 1, k) OVER (ORDER BY id), lead(id, 0) OVER (ORDER BY id), lead(id, 3, k) OVER (ORDER BY id), lag(xs) OVER (ORDER BY id), lag(s, 1, 'none') OVER (ORDER BY id), lag(id, sm, id) OVER (ORDER BY id) FROM t
+SELECT id, rank() OVER (ORDER BY xs DESC), dense_rank() OVER (ORDER BY f), count(*) OVER (PARTITION BY f), count(*) OVER (PARTITION BY xs), bool_or(b) OVER (ORDER BY id ROWS 1 PRECEDING) FROM t
+SELECT x, count(*) FROM (SELECT CASE WHEN b THEN 'a' END x FROM t) q GROUP BY x HAVING x IS NULL OR count(*) > 1
+SELECT id AS "t", t.id AS k, k AS x FROM t ORDER BY t.k, t.id
+SELECT alias.k, alias.k + 1 AS k FROM g alias ORDER BY alias.k DESC
+SELECT main.k, g.name AS main FROM g main, g WHERE main.k = g.k
+SELECT rowid FROM g
+SELECT q.rowid, q."#scale1", q."a""b", q."x.y" FROM (SELECT coalesce(rate, 0) AS rowid, k AS "#scale1", 1 AS "a""b", 2 AS "x.y" FROM g) q
+SELECT k.k, k.name, name.name FROM g k, g name WHERE k.k = name.k
+SELECT "a.csv".* FROM g "a.csv"
+WITH "a.csv" AS (SELECT 1) SELECT * FROM "a.csv"
+SELECT (SELECT k FROM (SELECT 1 AS z) g) FROM g
+SELECT (SELECT rate FROM (SELECT 1 AS "RATE") g) FROM g
+SELECT (SELECT g.k FROM (SELECT 5 AS z, ROW(9) AS g) x) FROM g
+SELECT (SELECT g.f1 FROM (SELECT ROW(9) AS g) x) FROM (SELECT k AS f1 FROM g) g
+SELECT (SELECT e.f1 FROM (SELECT 9 AS e) x) FROM (SELECT k AS f1 FROM g) e
+SELECT k AS g, (SELECT g.k + 1) FROM g GROUP BY k HAVING g.k > 1
+SELECT sum(x), count(*) FROM (SELECT id, coalesce(n, 0) AS x FROM t WHERE n IS NULL) q
+SELECT k, sum((SELECT max(rate) FROM g WHERE g.k = t.k)), count(*) FILTER (WHERE k IN (SELECT k FROM g)) FROM t GROUP BY k
+SELECT k, sum(id) IN (SELECT id FROM t), (k, max(id)) IN (SELECT k, id FROM t) FROM t GROUP BY k
+SELECT k, (SELECT name FROM g WHERE g.k = t.k) FROM t GROUP BY ROLLUP (k)
+!SELECT k, (SELECT count(*) FROM g WHERE g.k < max(t.id)) FROM t GROUP BY k
+SELECT id, (SELECT sum(rate * t.k) FROM g) FROM t
+SELECT id, rank() OVER (ORDER BY id) IN (SELECT k FROM g), rank() OVER (ORDER BY (SELECT rate FROM g WHERE g.k = t.k)) FROM t
+SELECT id, coalesce(k, 1, 10 / i), CASE WHEN i = 0 THEN 0 ELSE 10 / i END + CASE WHEN i = 0 THEN 0 ELSE 10 / i END, i = 0 OR 10 / i > 1, i <> 0 AND 10 / i > 1 FROM t
+SELECT sum(10 / i) FILTER (WHERE i <> 0), avg(s::int) FILTER (WHERE s ~ '^[0-9]+$') FROM t
+SELECT id FROM t WHERE i = 0 OR 10 / i > 1
+SELECT id FROM t WHERE i < 1000 AND i > -1000 AND i * i > 3
+SELECT a.id FROM t a JOIN g ON g.k = a.k AND a.i <> 0 WHERE 10 / a.i > 1
+SELECT id, CASE WHEN i <> 0 THEN 100.0 / i IN (1, 2, 3, 4, 5, 6, 7) END, CASE WHEN i <> 0 THEN 100 / i IN (1, 2, 3, 4, 5, 6, 7) END FROM t
+SELECT id FROM t WHERE i <> 0 AND 100 / i IN (1, 2, 3, 4, 5, 6, 7)
+SELECT k, CASE WHEN sum(i::bigint) <> 0 THEN 1 / sum(i::bigint) END FROM t GROUP BY k, id
+!SELECT unnest(xs), generate_series(1, unnest(xs)) FROM t WHERE id < 3
+SELECT * FROM jsonb_to_recordset('[{"a":1}]') AS x (a int)
+SELECT x FROM unnest(NULL::int[]) x
+SELECT * FROM unnest(ARRAY(SELECT g FROM g))
+SELECT * FROM generate_series(1, NULL) a, generate_series(1, 2) b
+SELECT id, x FROM t, generate_series(1, k) x WHERE id < 8
+!SELECT count(*) FROM t TABLESAMPLE SYSTEM (100)
+SELECT k::text || 'a', ROW(k)::text, 'x' || ROW(1, 2) FROM g
+SELECT 1 FROM g ORDER BY k, k DESC
+!SELECT array_agg(ARRAY[k, 1] ORDER BY k) FROM g
+SELECT percentile_cont(k / 10.0) WITHIN GROUP (ORDER BY id) FROM t
+SELECT count(g.*), count(g) FROM t LEFT JOIN g USING (k)
+SELECT name, json_agg(t.id ORDER BY id), count(t) FROM g LEFT JOIN t USING (k) GROUP BY name
+SELECT (SELECT x::text), (SELECT DATE '2024-01-31' + x), y FROM (VALUES (INTERVAL '1 day'), (INTERVAL '24 hours'), (INTERVAL '30 days'), (INTERVAL '1 mon')) v (x), generate_series(TIMESTAMP '2024-01-01', '2024-02-01', x) y
+SELECT x, (SELECT x * 2) FROM (SELECT ts - d AS x FROM t) q GROUP BY x
+SELECT name.k, g.name FROM g name LEFT JOIN g ON g.k > name.k AND EXISTS (SELECT FROM t WHERE t.k = name.k)
+SELECT (k, 1) IN (SELECT k AS g, 1 FROM t) FROM g
+SELECT id, i = 0 OR 10 / i > 1, i <> 0 AND 10 / i > 1, NOT (i <> 0 AND 10 / i > 1) FROM t
+SELECT id, coalesce(k, 1, 10 / i), CASE WHEN i = 0 THEN 0 ELSE 10 / i END + CASE WHEN i = 0 THEN 0 ELSE 10 / i END FROM t
+SELECT id, coalesce(k, id, 10 / i), coalesce(id, 10 / i) FROM t
+SELECT id, CASE WHEN i <> 0 THEN 10 / i END, CASE WHEN i <> 0 THEN 10 / i + 1 END, CASE WHEN i <> 0 THEN coalesce(10.0 / i, 0) * 2 END FROM t
+SELECT percentile_cont(k / 10.0) WITHIN GROUP (ORDER BY id) FROM t GROUP BY k
+SELECT array_agg(DISTINCT 10 / i ORDER BY 10 / i) FILTER (WHERE i <> 0), percentile_disc(0.5) WITHIN GROUP (ORDER BY 10 / i) FILTER (WHERE i <> 0) FROM t
+SELECT * FROM jsonb_to_recordset('[{"a": 1.5, "b": {"c": 1}, "d": "2024-01-31"}, {"a": "2", "b": null, "t": [true]}]') AS x (a numeric(4,2), b jsonb, d date, t text)
+SELECT k, x.* FROM g, json_to_record(json_build_object('a', k, 'B', name)) x (a bigint, b text, "B" json)
+SELECT * FROM jsonb_to_record(NULL) AS (a int)
+SELECT * FROM jsonb_to_recordset('[1]') x (a int)

@@ -64,6 +64,7 @@ def test_statement(servers, sql):
             ["day", "1"],
         ),
         ("SELECT $1 IS NULL", ["a"]),
+        ("SELECT concat($1)", ["a"]),
         ("SELECT $2::int", ["1", "2"]),
         ("SELECT $1 + $2", ["1", "2"]),
         ("SELECT $1::int", ["a"]),

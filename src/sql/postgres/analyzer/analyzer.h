@@ -55,6 +55,14 @@ struct Range {
 
 using Ranges = std::vector<Range>;
 
+/// What a function in FROM gives.
+struct FunctionRows {
+  Value value;  ///< If `is_set`, a list of the rows.
+  bool is_set = false;
+  std::string table_function;
+  std::string column_name;
+};
+
 struct CommonTable {
   std::string name;
   std::string in_duckdb;
@@ -89,7 +97,8 @@ struct Level {
   };
 
   Level* outer = nullptr;
-  Ranges ranges;  ///< Those that can be seen now.
+  Ranges ranges;   ///< Those that can be seen now.
+  Ranges sources;  ///< All of its FROM items so far.
   UniqueNames aliases;
   std::list<CommonTable> common_tables;
   const std::vector<WindowSyntax>* windows = nullptr;
@@ -111,8 +120,11 @@ struct Level {
 
 /// What one translation may find that it had to know from the start. It is then done again.
 struct Foresight {
-  bool renames = false;          ///< A name would hide another from DuckDB, which ignores case.
-  std::set<std::size_t> marked;  ///< The FROM items whose missing rows must be told from NULLs.
+  bool renames = false;  ///< The name of a WITH clause would hide another from DuckDB.
+  /// FROM items by their offsets: those whose aliases an inner name would hide from DuckDB,
+  std::set<std::size_t> hidden;
+  /// and those that need the columns which WithExtraColumns adds.
+  std::set<std::size_t> extended;
 
   bool operator==(const Foresight&) const = default;
 };
@@ -150,12 +162,6 @@ class Analyzer {
     std::shared_ptr<const RangeColumn> column;
     const Range* row = nullptr;
   };
-  struct FunctionRows {
-    Value value;  ///< If `is_set`, a list of the rows.
-    bool is_set = false;
-    std::string table_function;
-    std::string column_name;
-  };
 
   // query.cc
   std::string AnalyzeWith(const Query& query);
@@ -189,16 +195,20 @@ class Analyzer {
   // from.cc
   std::string AnalyzeFrom(const Query& query);
   Joinable AnalyzeItem(const FromItem& item);
+  std::string WithExtraColumns(const std::string& sql, const Range& range);
   Range NewRange(const FromItem& item, const std::string& name);
   Joinable AnalyzeTable(const FromItem& item);
   Joinable AnalyzeLakeTable(const FromItem& item);
   Joinable Derived(const FromItem& item, Range range, const std::string& sql,
                    std::vector<OutputColumn> columns);
-  Joinable AnalyzeFunctions(const FromItem& item);
   Joinable AnalyzeJoin(const FromItem& item);
   std::string JoinCondition(const Expr& on, const Ranges& left, bool& is_entangled);
   std::string MergeColumns(const FromItem& item, const Range& left, const Range& right,
                            Range& joined, std::size_t& merged);
+
+  // from_functions.cc
+  Joinable AnalyzeFunctions(const FromItem& item);
+  FunctionRows DefinedRows(const FromItem& item);
 
   // names.cc
   Resolved FindRange(const std::vector<std::string>& names, std::size_t offset);
@@ -207,6 +217,7 @@ class Analyzer {
   Value ValueOf(const RangeColumn& column);
   Value UseColumn(Level& level, const std::shared_ptr<const RangeColumn>& column,
                   std::size_t offset);
+  void AvoidCapture(const Ranges& owners, const std::string& sql, const Ranges& inner);
   Value WholeRow(Level& level, const Range& range, std::size_t offset);
   Value AnalyzeName(const Expr& name);
   CommonTable* FindCommonTable(const FromItem& item);
@@ -253,11 +264,13 @@ class Analyzer {
   Value Quantified(const Expr& expr, Value left, Value array, bool is_filter);
 
   // subqueries.cc
+  Block InnerQuery(const Query& query);
   Block Subquery(const Expr& expr, std::optional<std::size_t> width);
   Value AnalyzeSubquery(const Expr& expr);
   Value ArrayOfQuery(Block block);
   Value AnalyzeQuantified(const Expr& expr, std::optional<bool> filters_by);
-  Value QuantifiedRows(const Expr& expr, std::optional<bool> filters_by);
+  Value QuantifiedRows(const Expr& expr, const Values& left, const Block& block,
+                       std::optional<bool> filters_by);
   Value CompareWithRowQuery(const Expr& expr);
 
   // calls.cc
@@ -282,7 +295,6 @@ class Analyzer {
   Level* level_ = nullptr;
   std::vector<TableUse> tables_;
   std::map<std::string, std::string> subquery_names_;  // Of the first column, by its spelling.
-  UniqueNames all_names_;                              // Only used with Foresight::renames.
   UniqueNames common_names_;
   bool is_lenient_ = false;
 };
@@ -306,6 +318,8 @@ class Override {
 const char* ClauseName(Clause clause);
 /// Throws unless the type is a record's.
 const std::vector<Field>& FieldsOf(const Type& type);
+/// Gives the first columns the names that follow the item's alias.
+void RenameColumns(const FromItem& item, RangeColumns& columns);
 /// How often recursive queries that are being defined have been used so far.
 int RecursiveUses(const Level* level);
 /// For a select list with its sort keys, for GROUP BY and for a row.
@@ -315,6 +329,10 @@ std::optional<std::size_t> PositionIn(const Expr& key, std::size_t columns, cons
 /// The values with AND or OR between them, in brackets.
 Value Junction(const Values& tests, bool is_or);
 Value Coalesce(Values values, Environment& environment);
+/// Whether the value is computed from a column by something that is likely to fail for some rows.
+bool MayFail(const Value& value);
+/// The name of the column that holds this interval column as text.
+std::string TextColumnName(const RangeColumn& column);
 bool IsComparison(std::string_view name);
 
 }  // namespace lakekey::sql::postgres

@@ -96,7 +96,7 @@ Value Analyzer::UseSet(const Value& list) {
   return {"\"#sets\"." + name, list.type};
 }
 
-std::vector<Analyzer::FunctionRows> Analyzer::RowsOf(const Expr& expr) try {
+std::vector<FunctionRows> Analyzer::RowsOf(const Expr& expr) try {
   const int flags = expr.form == Form::kCall ? FlagsOf(expr.text, environment_) : -1;
   if (flags < 0 || (flags & (kAggregate | kOrderedSet | kWindow)) != 0 ||
       SyntaxOf(expr).IsOfAggregate()) {
@@ -125,11 +125,14 @@ Value Analyzer::AnalyzeAggregate(const Expr& expr) {
   const std::size_t own_references = level.references;
   const std::size_t all_references = References();
   const bool is_nested = level.in_aggregate || (syntax.over && level.in_window);
+  // Those before WITHIN GROUP are evaluated once for each group.
+  Values direct = syntax.is_within_group ? Arguments(expr.args) : Values();
   Call call = [&] {
     const Override aggregate(level.in_aggregate, level.in_aggregate || !syntax.over);
     const Override window(level.in_window, level.in_window || syntax.over);
     const Override no_sets(level.forbids_sets, "the arguments of aggregates and window functions");
-    Call made = NewCall(expr, Arguments(expr.args), environment_);
+    Call made = NewCall(expr, syntax.is_within_group ? std::move(direct) : Arguments(expr.args),
+                        environment_);
     AnalyzeClauses(expr, made);
     return made;
   }();
@@ -188,7 +191,22 @@ void Analyzer::AnalyzeClauses(const Expr& expr, Call& call) {
               "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list");
     }
   }
-  if (syntax.filter) call.filter = Condition(*syntax.filter, "FILTER", true).sql;
+  if (syntax.filter) {
+    const Value filter = Condition(*syntax.filter, "FILTER", true);
+    call.filter = filter.sql;
+    // DuckDB evaluates the arguments for all rows.
+    const auto protect = [&](Value& value) {
+      if (!MayFail(value) || filter.IsVolatile()) return;
+      const auto only_if = [&](const std::string& sql) {
+        return sql.empty() ? sql : Str("CASE WHEN {} THEN {} END", filter.sql, sql);
+      };
+      value = {.sql = only_if(value.sql),
+               .type = value.type,
+               .display_scale = only_if(value.display_scale)};
+    };
+    std::ranges::for_each(call.args, protect);
+    for (SortKey& key : call.order) protect(key.value);
+  }
   if (syntax.over) AnalyzeWindow(*syntax.over, call);
 }
 

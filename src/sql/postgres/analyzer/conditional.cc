@@ -16,6 +16,11 @@ bool HasDisplayScale(const Values& values) {
   return !std::ranges::all_of(values, &std::string::empty, &Value::display_scale);
 }
 
+bool CanRepeat(const Value& value) {
+  constexpr std::size_t kMaxBytes = 1000;
+  return value.sql.size() <= kMaxBytes && !value.IsVolatile() && !value.HasSubquery();
+}
+
 // A display scale repeats the tests that choose a value, which a volatile one does not allow.
 void UnifyChoices(Values& values, bool is_volatile, std::string_view construct,
                   Environment& environment) {
@@ -39,6 +44,11 @@ Value FirstThatHolds(const Values& tests, const Values& results) {
 }
 
 }  // namespace
+
+bool MayFail(const Value& value) {
+  return !value.literal && Contains(value.sql, "\".\"") &&
+         (Contains(value.sql, "pg_") || Contains(value.sql, "error("));
+}
 
 Value Junction(const Values& tests, bool is_or) {
   if (tests.empty()) return BoolValue(!is_or);
@@ -70,7 +80,14 @@ Value Analyzer::AnalyzeLogic(const Expr& expr, bool is_filter) {
     tests.push_back(Condition(arg, is_or ? "OR" : "AND", is_filter));
     is_lenient_ |= References() == references;
   }
-  return Junction(tests, is_or);
+  Value all = Junction(tests, is_or);
+  // Outside a filter DuckDB evaluates every operand, also one that an earlier one is to protect.
+  const auto risky = std::find_if(tests.begin() + 1, tests.end(), MayFail);
+  if (is_filter || risky == tests.end()) return all;
+  const Value safe = Junction({tests.begin(), risky}, is_or);
+  if (!CanRepeat(safe)) return all;
+  return Splice(Kind::kBool, "CASE WHEN $1 IS $2 THEN $2 ELSE $3 END",
+                {safe, BoolValue(is_or), all});
 }
 
 Value Analyzer::AnalyzeCase(const Expr& expr) {
@@ -112,7 +129,16 @@ Value Analyzer::AnalyzeCase(const Expr& expr) {
 Value Coalesce(Values values, Environment& environment) {
   UnifyChoices(values, false, "COALESCE", environment);
   if (values.size() == 1) return values[0];
-  Value first{Str("coalesce({})", JoinSql(values)), values[0].type};
+  // DuckDB computes an operand ahead of time if it also occurs elsewhere, unless it is in a CASE.
+  Values operands = values;
+  for (auto at = values.begin() + 1; at != values.end(); ++at) {
+    if (!MayFail(*at)) continue;
+    const Value earlier{JoinSql({values.begin(), at})};
+    if (!CanRepeat(earlier)) break;
+    operands[at - values.begin()] =
+        Splice({}, "CASE WHEN coalesce($1) IS NULL THEN $2 END", {earlier, *at});
+  }
+  Value first{Str("coalesce({})", JoinSql(operands)), values[0].type};
   if (!HasDisplayScale(values)) return first;
   const Values tests = Map(std::span(values).first(values.size() - 1), [](const Value& value) {
     return Value{Str("{} IS NOT NULL", value.bare.empty() ? value.sql : value.bare)};

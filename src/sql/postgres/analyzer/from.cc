@@ -20,15 +20,6 @@ void RequireAliasesFit(const FromItem& item, std::size_t columns) {
               item.column_aliases.size()));
 }
 
-void RenameColumns(const FromItem& item, RangeColumns& columns) {
-  RequireAliasesFit(item, columns.size());
-  for (std::size_t i = 0; i < item.column_aliases.size(); ++i) {
-    auto renamed = std::make_shared<RangeColumn>(*columns[i]);
-    renamed->name = item.column_aliases[i];
-    columns[i] = std::move(renamed);
-  }
-}
-
 // Two tables of one name may meet if their schemas differ.
 void AppendRanges(Ranges& ranges, const Ranges& more, std::size_t offset) {
   for (const Range& range : more) {
@@ -78,6 +69,15 @@ std::vector<std::string> CommonNames(const Range& left, const Range& right) {
 
 }  // namespace
 
+void RenameColumns(const FromItem& item, RangeColumns& columns) {
+  RequireAliasesFit(item, columns.size());
+  for (std::size_t i = 0; i < item.column_aliases.size(); ++i) {
+    auto renamed = std::make_shared<RangeColumn>(*columns[i]);
+    renamed->name = item.column_aliases[i];
+    columns[i] = std::move(renamed);
+  }
+}
+
 int RecursiveUses(const Level* level) {
   int uses = 0;
   for (; level != nullptr; level = level->outer) {
@@ -106,30 +106,36 @@ Analyzer::Joinable Analyzer::AnalyzeItem(const FromItem& item) try {
   } else if (item.source == FromItem::Source::kFunctions) {
     one = AnalyzeFunctions(item);
   } else {
-    Block block;
-    if (item.is_lateral) {
-      block = AnalyzeQuery(*item.query);
-    } else {
+    const Block block = [&] {
+      if (item.is_lateral) return InnerQuery(*item.query);
       const Override hidden(level_->ranges, {});
-      block = AnalyzeQuery(*item.query);
-    }
-    block.ResolveUnknowns(environment_);
+      return InnerQuery(*item.query);
+    }();
     one = Derived(item, NewRange(item, ""), Str("({})", block.Render()), block.Columns());
   }
-  if (known_.marked.contains(item.offset)) {
-    one.sql = Str("(SELECT *, true AS \"#present\" FROM {}) AS {}", one.sql,
-                  QuoteName(one.ranges[0].source->alias));
-  }
+  level_->sources.push_back(one.ranges[0]);
+  if (known_.extended.contains(item.offset)) one.sql = WithExtraColumns(one.sql, one.ranges[0]);
   return one;
 } catch (PgError& error) {
   error.At(item.offset);
   throw;
 }
 
+// Adds a column that tells a row from one that an outer join makes up, and each interval as text.
+std::string Analyzer::WithExtraColumns(const std::string& sql, const Range& range) {
+  std::string items = "*, true AS \"#present\"";
+  for (const auto& column : range.columns) {
+    if (column->value.type.kind != Kind::kInterval) continue;
+    items += Str(", {} AS {}", Output(ValueOf(*column), environment_).sql, TextColumnName(*column));
+  }
+  return Str("(SELECT {} FROM {}) AS {}", items, sql, QuoteName(range.source->alias));
+}
+
 Range Analyzer::NewRange(const FromItem& item, const std::string& name) {
   Range range{.name = item.alias.empty() ? name : item.alias};
   const std::string wanted = range.name.empty() ? "unnamed_subquery" : range.name;
-  std::string alias = level_->aliases.Add(known_.renames ? all_names_.Add(wanted) : wanted);
+  std::string alias = level_->aliases.Add(
+      known_.hidden.contains(item.offset) ? Str("{}#{}", wanted, item.offset) : wanted);
   range.source = std::make_shared<FromSource>(item.offset, wanted, std::move(alias));
   return range;
 }
@@ -189,70 +195,6 @@ Analyzer::Joinable Analyzer::AnalyzeLakeTable(const FromItem& item) {
   return {Str("{} AS {}{}", table.sql, alias, at), {std::move(range)}};
 }
 
-Analyzer::Joinable Analyzer::AnalyzeFunctions(const FromItem& item) {
-  const Override clause(level_->clause, Clause::kFunction);
-  std::vector<FunctionRows> calls;
-  std::vector<std::string> names;
-  for (const Expr& function : item.functions) {
-    std::ranges::move(RowsOf(function), std::back_inserter(calls));
-    names.resize(calls.size(), NameOf(function));
-  }
-  Range range = NewRange(item, names[0]);
-  std::vector<OutputColumn> columns;
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    std::string name = calls[i].column_name;
-    if (name.empty()) name = calls.size() == 1 ? range.name : names[i];
-    columns.push_back({std::move(name), {.type = calls[i].value.type}});
-  }
-  if (item.has_ordinality) columns.push_back({"ordinality", {.type = Kind::kInt8}});
-
-  const FunctionRows& first = calls[0];
-  std::string sql;
-  if (calls.size() == 1 && first.is_set && !first.value.HasSubquery()) {
-    sql = first.table_function.empty() ? Str("unnest({})", first.value.sql) : first.table_function;
-    if (item.has_ordinality) sql += " WITH ORDINALITY";
-  } else {
-    // In a select list, DuckDB unnests lists side by side.
-    Values items;
-    Values lengths;
-    for (const FunctionRows& call : calls) {
-      const Value list = call.is_set ? call.value : Splice({}, "[$1]", {call.value});
-      items.push_back(calls.size() == 1 && !call.is_set ? call.value
-                                                        : Splice({}, "unnest($1)", {list}));
-      lengths.push_back(Splice({}, "len($1)", {list}));
-    }
-    if (item.has_ordinality) {
-      items.push_back({Str("unnest(generate_series(1, greatest({})))", JoinSql(lengths))});
-    }
-    sql = Str("(SELECT {})", JoinSql(items));
-  }
-
-  const std::string alias = QuoteName(range.source->alias);
-  const Exposure exposure = Expose(alias, columns);
-  const auto add = [&](std::string name, Value value) {
-    range.columns.push_back(std::make_shared<const RangeColumn>(std::move(name), std::move(value),
-                                                                nullptr, range.source));
-  };
-  for (const auto& [name, value] : exposure.columns) {
-    if (value.type.Is(Kind::kRecord)) {
-      if (!value.type.fields) Refuse("a function that returns a record without known fields");
-      for (std::size_t i = 0; i < value.type.fields->size(); ++i) {
-        add((*value.type.fields)[i].name, FieldOf(value, i));
-      }
-    } else if (sql.starts_with(first.table_function) && !first.table_function.empty() &&
-               range.columns.empty() && !value.type.Is(Kind::kInt8)) {
-      Value cast{Str("CAST({} AS {})", value.sql, DuckDbName(value.type)), value.type};
-      if (value.type.IsInteger()) cast.bare = value.sql;
-      add(name, std::move(cast));
-    } else {
-      add(name, value);
-    }
-  }
-  range.is_scalar = columns.size() == 1 && !first.value.type.Is(Kind::kRecord);
-  RenameColumns(item, range.columns);
-  return {Str("{} AS {}{}", sql, alias, exposure.name_list), {std::move(range)}};
-}
-
 Analyzer::Joinable Analyzer::AnalyzeJoin(const FromItem& item) {
   const bool pads_left = item.join == JoinKind::kRight || item.join == JoinKind::kFull;
   const bool pads_right = item.join == JoinKind::kLeft || item.join == JoinKind::kFull;
@@ -287,6 +229,7 @@ Analyzer::Joinable Analyzer::AnalyzeJoin(const FromItem& item) {
   }
   // DuckDB refuses such a condition of an outer join, and takes it as a lateral filter.
   if (item.join == JoinKind::kLeft && is_entangled && !right.is_join && condition != "true") {
+    AvoidCapture(left.ranges, condition, right.ranges);
     right.sql = Str("(SELECT * FROM {} WHERE {}) AS {}", right.sql,
                     std::exchange(condition, "true"), QuoteName(right.ranges[0].source->alias));
   }

@@ -122,9 +122,18 @@ Value Analyzer::UseColumn(Level& level, const std::shared_ptr<const RangeColumn>
                           std::size_t offset) {
   ++level.references;
   for (const Level* inner = level_; inner != &level; inner = inner->outer) {
-    needed_.renames |= !column->source || inner->aliases.Has(column->source->alias);
+    AvoidCapture(level.sources, column->value.sql, inner->sources);
   }
   Value value = ValueOf(*column);
+  // DuckDB runs a subquery once for all outer values that it takes for equal, as 30 days and 1 mon.
+  const bool is_correlated = &level != level_ || level.clause == Clause::kFunction;
+  if (is_correlated && value.type.kind == Kind::kInterval && column->source &&
+      (!level.SeesGroups() || level.keys.empty())) {
+    needed_.extended.insert(column->source->offset);
+    const Value text{Str("{}.{}", QuoteName(column->source->alias), TextColumnName(*column)),
+                     Kind::kText};
+    value = Relabel(Cast(text, value.type.WithModifier(-1), environment_), value.type);
+  }
   if (!level.SeesGroups()) return value;
   for (const GroupKey& key : level.keys) {
     if (key.source.sql == value.sql) return Relabel(key.value, value.type);
@@ -132,6 +141,23 @@ Value Analyzer::UseColumn(Level& level, const std::shared_ptr<const RangeColumn>
   level.ungrouped.push_back({column, offset});
   return value;
 }
+
+// DuckDB ignores case, and reads a.b as a field if an inner query has a column a.
+void Analyzer::AvoidCapture(const Ranges& owners, const std::string& sql, const Ranges& inner) {
+  for (const Range& owner : owners) {
+    if (!owner.source || !Contains(sql, QuoteName(owner.source->alias) + ".")) continue;
+    const std::string alias = Lower(QuoteName(owner.source->alias));
+    const auto uses_name = [&](const auto& column) {
+      return Contains(Lower(column->value.sql), alias);
+    };
+    for (const Range& range : inner) {
+      if (std::ranges::any_of(range.columns, uses_name))
+        needed_.hidden.insert(owner.source->offset);
+    }
+  }
+}
+
+std::string TextColumnName(const RangeColumn& column) { return QuoteName("#" + column.value.sql); }
 
 Value Analyzer::WholeRow(Level& level, const Range& range, std::size_t offset) {
   if (range.is_scalar) return UseColumn(level, range.columns[0], offset);
@@ -147,7 +173,7 @@ Value Analyzer::WholeRow(Level& level, const Range& range, std::size_t offset) {
   Value row = RecordOf(std::move(fields), names);
   if (!is_nullable) return row;
   if (!range.source) Refuse("the whole row of an outer join");
-  needed_.marked.insert(range.source->offset);
+  needed_.extended.insert(range.source->offset);
   const auto mark = std::make_shared<const RangeColumn>(
       "*", Value{Str("{}.\"#present\"", QuoteName(range.source->alias)), Kind::kBool}, nullptr,
       range.source);

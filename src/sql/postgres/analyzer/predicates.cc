@@ -186,12 +186,25 @@ Value Analyzer::InList(const Value& left, const Values& items, bool is_negated) 
   }
   const auto test = [&](const Values& list) {
     const std::vector<std::string> keys = Keys(list, environment_);
+    // DuckDB makes a join of a longer list, and evaluates its left side outside any CASE.
+    constexpr std::size_t kLongestPlain = 5;
+    constexpr std::size_t kLongestSearched = 100;
+    if (list.size() > kLongestPlain && list.size() <= kLongestSearched && MayFail(list[0]) &&
+        std::ranges::all_of(std::span(list).subspan(1),
+                            [](const Value& one) { return one.literal.has_value(); })) {
+      return Value{Str("({}list_contains([{}], {}))", is_negated ? "NOT " : "",
+                       Join(std::span(keys).subspan(1)), keys[0])};
+    }
     if (keys.size() == 2)
       return Value{Str("({} {} {})", keys[0], is_negated ? "<>" : "=", keys[1])};
     return Value{
         Str("({} {}IN ({}))", keys[0], is_negated ? "NOT " : "", Join(std::span(keys).subspan(1)))};
   };
-  return Junction(Map(lists, test), !is_negated);
+  // DuckDB evaluates the left side for each item.
+  const auto once = [&](const Values& list) {
+    return list[0].IsVolatile() ? Let(list, 2, test) : test(list);
+  };
+  return Junction(Map(lists, once), !is_negated);
 }
 
 Value Analyzer::Quantified(const Expr& expr, Value left, Value array, bool is_filter) {

@@ -98,10 +98,10 @@ std::string Analyzer::AnalyzeWith(const Query& query) {
       ThrowAt(syntax.offset, "42712",
               Str("WITH query name \"{}\" specified more than once", syntax.name));
     }
-    // Each name is used once in a query, unless all are changed.
+    // DuckDB ignores case, so no two may be alike.
     needed_.renames |= common_names_.Add(syntax.name) != syntax.name;
     later.push_back(
-        {syntax.name, known_.renames ? all_names_.Add(syntax.name + "#") : syntax.name});
+        {syntax.name, known_.renames ? Str("{}#{}", syntax.name, syntax.offset) : syntax.name});
   }
   std::list<CommonTable>& visible = level_->common_tables;
   auto next = later.begin();

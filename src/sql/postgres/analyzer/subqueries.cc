@@ -9,9 +9,32 @@
 
 namespace lakekey::sql::postgres {
 
-Block Analyzer::Subquery(const Expr& expr, std::optional<std::size_t> width) {
-  Block block = AnalyzeQuery(*expr.query);
+namespace {
+
+// Under names that hide nothing of the outer query's.
+Exposure ExposeRows(const Block& block) {
+  std::vector<OutputColumn> columns = block.Columns();
+  for (OutputColumn& column : columns) column.name = "#field";
+  return Expose("\"#rows\"", columns);
+}
+
+}  // namespace
+
+Block Analyzer::InnerQuery(const Query& query) {
+  const std::size_t references = References();
+  Block block = AnalyzeQuery(query);
   block.ResolveUnknowns(environment_);
+  // DuckDB would give the same values to all outer rows that agree in the columns that it uses.
+  const auto is_volatile = [](const OutputColumn& column) { return column.value.IsVolatile(); };
+  if (References() > references && std::ranges::any_of(block.Columns(), is_volatile)) {
+    Refuse("a volatile function in the select list of a correlated subquery",
+           "call it in the outer query");
+  }
+  return block;
+}
+
+Block Analyzer::Subquery(const Expr& expr, std::optional<std::size_t> width) {
+  Block block = InnerQuery(*expr.query);
   if (width && block.width != *width) {
     throw PgError(PgError::kSyntax,
                   Str("subquery has too {} columns", block.width > *width ? "many" : "few"));
@@ -45,7 +68,10 @@ Value Analyzer::ArrayOfQuery(Block block) {
 
 // `filters_by` is the one result that must be told from the others, if there is only one.
 Value Analyzer::AnalyzeQuantified(const Expr& expr, std::optional<bool> filters_by) {
-  if (expr.query && expr.args[0].form == Form::kRow) return QuantifiedRows(expr, filters_by);
+  if (expr.query && expr.args[0].form == Form::kRow) {
+    const Values fields = AnalyzeAll(expr.args[0].args);
+    return QuantifiedRows(expr, fields, Subquery(expr, fields.size()), filters_by);
+  }
   Value left = Analyze(expr.args[0]);
   if (!expr.query)
     return Quantified(expr, std::move(left), Analyze(expr.args[1]), filters_by == true);
@@ -53,6 +79,9 @@ Value Analyzer::AnalyzeQuantified(const Expr& expr, std::optional<bool> filters_
   if (!IsComparison(expr.text)) {
     return Quantified(expr, std::move(left), ArrayOfQuery(std::move(block)), false);
   }
+  const Type& type = block.items[0].value.type;
+  if (type.HasElements() || type.Is(Kind::kRecord))
+    return QuantifiedRows(expr, {left}, block, filters_by);
   block.Loosen();
   // The column is no constant, even if each row has the same.
   Value& column = block.items[0].value;
@@ -66,11 +95,12 @@ Value Analyzer::AnalyzeQuantified(const Expr& expr, std::optional<bool> filters_
   return {Str("({} {} ({}))", keys[0], test, block.Render()), Kind::kBool};
 }
 
-// DuckDB's own comparison of rows takes NULL for a value.
-Value Analyzer::QuantifiedRows(const Expr& expr, std::optional<bool> filters_by) {
-  const Values left = AnalyzeAll(expr.args[0].args);
-  const Block block = Subquery(expr, left.size());
-  const Exposure rows = Expose("\"#rows\"", block.Columns());
+// DuckDB's own ANY and ALL treat NULLs within rows and arrays otherwise.
+Value Analyzer::QuantifiedRows(const Expr& expr, const Values& left, const Block& block,
+                               std::optional<bool> filters_by) {
+  if (std::ranges::any_of(left, &Value::IsVolatile))
+    Refuse("a volatile row or array beside a subquery");
+  const Exposure rows = ExposeRows(block);
   const std::string test =
       CompareRows(expr.text, left, Map(rows.columns, &OutputColumn::value)).sql;
   const std::string from = Str("FROM ({}) AS \"#rows\"{}", block.Render(), rows.name_list);
@@ -92,7 +122,7 @@ Value Analyzer::QuantifiedRows(const Expr& expr, std::optional<bool> filters_by)
 Value Analyzer::CompareWithRowQuery(const Expr& expr) {
   const Values left = AnalyzeAll(expr.args[0].args);
   const Block block = Subquery(expr.args[1], left.size());
-  const Exposure row = Expose("\"#rows\"", block.Columns());
+  const Exposure row = ExposeRows(block);
   const Value test = CompareRows(expr.text, left, Map(row.columns, &OutputColumn::value));
   return {Str("(SELECT {} FROM ({}) AS \"#rows\"{})", test.sql, block.Render(), row.name_list),
           Kind::kBool};

@@ -57,6 +57,8 @@ void RequirePositive(const Call& call, std::size_t index, const char* code) {
 }
 
 Value BuildNtile(Call& call) {
+  // Postgres reads it in a partition's first row, and DuckDB in each.
+  if (!call[0].IsConstant()) Refuse("ntile of a number that is not a constant");
   RequirePositive(call, 0, "22014");
   return Splice(Kind::kInt4, "CAST($1 AS INTEGER)", {call.Aggregate({}, "ntile", call.args)});
 }

@@ -230,6 +230,7 @@ void CastArguments(const Candidate& chosen, Call& call) {
     Value& arg = call.args[i];
     const Type& declared = chosen.types[i];
     if (declared.Is(Kind::kAny)) {
+      arg.parameter = 0;  // This gives it no type.
       if (!keeps_scale) arg = SelfContained(arg, environment);
     } else if (declared.kind < Kind::kAny) {
       if (!arg.type.SameAs(declared)) arg = Cast(arg, declared, environment);

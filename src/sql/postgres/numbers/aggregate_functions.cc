@@ -168,7 +168,8 @@ constexpr auto kNumberAggregates = std::to_array<Function>({
     {"corr covar_pop covar_samp regr_avgx regr_avgy regr_intercept regr_r2 regr_slope regr_sxx "
      "regr_sxy regr_syy",
      "float8, float8", AggregateOfFloats, kAggregate},
-    {"regr_count", "float8, float8", "int8", "CAST(@regr_count($1, $2) AS BIGINT)", kAggregate},
+    {"regr_count", "float8, float8", "int8", "CAST(coalesce(@regr_count($1, $2), 0) AS BIGINT)",
+     kAggregate},
     {"bit_and bit_or bit_xor", "int2|int4|int8", "$1", "@$0($1)", kAggregate},
     {"percentile_cont", "float8|float8[], float8", Percentiles, kOrderedSet},
     {"percentile_disc", "float8|float8[], anyelement", Percentiles, kOrderedSet},

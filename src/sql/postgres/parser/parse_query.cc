@@ -293,7 +293,12 @@ void Parser::Alias(FromItem& item) {
   if (!Sees("(")) item.alias = Name();
   if (!Sees("(")) return;
   if (item.source == FromItem::Source::kFunctions && Peek(2).IsName()) {
-    Unsupported("a column definition list");
+    Advance();
+    item.column_types = CommaList([&] {
+      item.column_aliases.push_back(Name());
+      return TypeName().type;
+    });
+    return Expect(")");
   }
   if (item.alias.empty()) Unexpected();
   item.column_aliases = NameList();

@@ -118,6 +118,7 @@ struct FromItem {
   std::size_t offset = 0;
   std::string alias;
   std::vector<std::string> column_aliases;
+  std::vector<Type> column_types;  ///< Of a column definition list.
   bool is_lateral = false;
 
   std::vector<std::string> name;
