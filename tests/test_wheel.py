@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tools.serving import serving
+
 ROOT = Path(__file__).resolve().parent.parent
 pytestmark = pytest.mark.xdist_group("wheel")
 #: As it is before the tests get a cache folder of their own, so that the build finds ccache's.
@@ -112,6 +114,21 @@ def test_the_command_is_included(venv, tmp_path):
     ):
         printed = run(venv / "bin/lakekey", *command, cwd=tmp_path, env={})
     assert printed == "n\n6\n"
+
+
+def test_time_zones_are_included(venv, postgres, tmp_path):
+    """A system's zones, and those built into libstdc++, are older than PostgreSQL's."""
+    [package] = venv.glob("lib/*/site-packages/lakekey")
+    sql = """SELECT string_agg((TIMESTAMPTZ '2090-01-15 00:00Z' AT TIME ZONE zone)::text, ','
+                               ORDER BY zone) FROM unnest(%s::text[]) zone"""
+    zones = re.findall(r"^Z (\S+)", (package / "share/zoneinfo/tzdata.zi").read_text(), re.M)
+    assert len(zones) > 300
+    with (
+        serving(package / "bin/lakekey", tmp_path) as server,
+        server.connect() as ours,
+        postgres.connect() as theirs,
+    ):
+        assert ours.execute(sql, [zones]).fetchall() == theirs.execute(sql, [zones]).fetchall()
 
 
 def test_every_library_is_in_the_package_or_is_glibc(venv):

@@ -8,8 +8,8 @@
 namespace lakekey::sql {
 
 std::string_view PlainName(std::string_view function) {
-  constexpr auto kFamilies =
-      std::to_array<std::string_view>({"pg_int", "pg_float", "pg_numeric", "pg_decimal"});
+  constexpr auto kFamilies = std::to_array<std::string_view>(
+      {"pg_int", "pg_float", "pg_numeric", "pg_decimal", "pg_time"});
   constexpr auto kSymbols =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"add", "+"},
                                                                     {"subtract", "-"},

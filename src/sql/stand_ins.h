@@ -6,10 +6,10 @@
 
 namespace lakekey::sql {
 
-/// Where DuckDB computes with numbers otherwise than Postgres, serve's translations call a function
-/// that stands in for DuckDB's: pg_numeric_avg for avg, or pg_float_add for +. Its name is pg_,
-/// then int, float, numeric or decimal with any digits, and after another _ what it stands in for.
-/// One for cast_* or finish_* only gives its first argument another form.
+/// Where DuckDB computes with numbers or times otherwise than Postgres, serve's translations call a
+/// function that stands in for DuckDB's: pg_numeric_avg for avg, or pg_float_add for +. Its name is
+/// pg_, then int, float, numeric, decimal or time with any digits, and after another _ what it
+/// stands in for. One for cast_* or finish_* only gives its first argument another form.
 ///
 /// Gives the name or the symbol that `function` stands in for, or else `function` itself.
 std::string_view PlainName(std::string_view function);

@@ -6,6 +6,7 @@
 #include "sql/postgres/functions/function.h"
 #include "sql/postgres/time/fields.h"
 #include "sql/postgres/time/routines.h"
+#include "sql/stand_ins.h"
 
 namespace lakekey::sql::postgres {
 namespace {
@@ -62,7 +63,7 @@ Value CurrentTimeValue(Call& call) {
                     : call.name == "localtimestamp" ? Kind::kTimestamp
                                                     : Kind::kTimestampTz;
   const Value value = Cast(times::Constant(now), kind, environment);
-  return call.args.empty() ? value : Compute("fit", {value, call[0]}, environment);
+  return call.args.empty() ? value : Compute("cast_fit", {value, call[0]}, environment);
 }
 
 Value AgeToday(Call& call) {
@@ -145,17 +146,12 @@ Value Overlaps(Call& call) {
 }
 
 Value SumOfIntervals(Call& call) {
-  if (call.is_distinct) Refuse(Str("{}(DISTINCT) of intervals", call.name));
-  if (call[0].IsVolatile()) Refuse(Str("{} of random intervals", call.name));
-  Environment& environment = call.environment;
-  Values sums;
-  for (const char* part : {"months", "days", "micros"}) {
-    sums.push_back(call.Aggregate(Kind::kUnknown, "sum", {Compute(part, {call[0]}, environment)}));
+  call.order.clear();
+  if (call.whole_partition) {
+    call.over = Str(" OVER ({} ROWS BETWEEN {} PRECEDING AND UNBOUNDED FOLLOWING)",
+                    *call.whole_partition, kAllRows);
   }
-  Value sum = Splice(Kind::kInterval, "pg_time_total($1, $2, $3)", sums);
-  if (call.name == "sum") return sum;
-  return Splice(Kind::kInterval, "pg_time_divide($1, $2)",
-                {sum, call.Aggregate(Kind::kInt8, "count", {call[0]})});
+  return call.Aggregate(Kind::kInterval, "pg_time_" + call.name, call.args);
 }
 
 constexpr auto kTimeFunctions = std::to_array<Function>({

@@ -33,34 +33,33 @@ Value TimeInput(std::string_view text, const Type& type, Environment& environmen
   }
 }
 
-Value TimeFromText(const Value& text, const Type& type, Environment& environment) {
-  RefuseTimeTz(type.kind);
-  return Compute(Str("{}_in", type.info().name), {Relabel(text, Kind::kText)}, environment);
-}
-
 Value TimeToText(const Value& value, Environment& environment) {
-  return Compute("text", {value}, environment);
+  return Compute("cast_text", {value}, environment);
 }
 
 Value TimeCast(const Value& value, Kind to, Environment& environment) {
   RefuseTimeTz(to);
-  return Compute(Type(to).info().name, {value}, environment);
+  return Compute(Str("cast_{}", Type(to).info().name), {value}, environment);
+}
+
+Value TimeFromText(const Value& text, const Type& type, Environment& environment) {
+  return TimeCast(text, type.kind, environment);
 }
 
 Value TimeFit(const Value& value, std::int32_t modifier, Environment& environment) {
-  Value fitted = Compute("fit", {value, IntValue(modifier)}, environment);
+  Value fitted = Compute("cast_fit", {value, IntValue(modifier)}, environment);
   fitted.type.modifier = modifier;
   return fitted;
 }
 
 // DuckDB's own order is another where an interval's parts differ in sign.
 std::string TimeKey(const Value& value) {
-  return value.type.Is(Kind::kInterval) ? Str("pg_time_length({})", value.sql) : value.sql;
+  return value.type.Is(Kind::kInterval) ? Str("pg_time_cast_key({})", value.sql) : value.sql;
 }
 
 // Arrow holds an interval in nanoseconds, so a long one would overflow on its way there.
 std::string TimeForClient(const Value& value, Environment& /*environment*/) {
-  return value.type.Is(Kind::kInterval) ? Str("pg_time_send({})", value.sql) : value.sql;
+  return value.type.Is(Kind::kInterval) ? Str("pg_time_finish_interval({})", value.sql) : value.sql;
 }
 
 // Whether every timestamp compares with the constant as it does with the constant's local time.

@@ -134,23 +134,23 @@ struct StampRoutines {
   }
 
   static constexpr auto All() {
-    return std::array{
-        MakeRoutine<OfDate>(sizeof...(ZoneName) == 0 ? "pg_time_timestamp" : "pg_time_timestamptz"),
-        MakeRoutine<AsDate>("pg_time_date"),
-        MakeRoutine<AsTime>("pg_time_time"),
-        MakeRoutine<Json>("pg_time_json"),
-        MakeRoutine<Format>("pg_time_to_char"),
-        MakeRoutine<Round>("pg_time_fit"),
-        MakeRoutine<IsFinite>("pg_time_isfinite"),
-        MakeRoutine<Plus>("pg_time_add"),
-        MakeRoutine<Minus>("pg_time_subtract"),
-        MakeRoutine<Between>("pg_time_subtract"),
-        MakeRoutine<AgeOf>("pg_time_age"),
-        MakeRoutine<Steps>("pg_time_generate_series"),
-        MakeRoutine<Trunc>("pg_time_date_trunc"),
-        MakeRoutine<InBin>("pg_time_date_bin"),
-        MakeRoutine<Part>("pg_time_date_part"),
-        MakeRoutine<Extract>("pg_time_extract")};
+    return std::array{MakeRoutine<OfDate>(sizeof...(ZoneName) == 0 ? "pg_time_cast_timestamp"
+                                                                   : "pg_time_cast_timestamptz"),
+                      MakeRoutine<AsDate>("pg_time_cast_date"),
+                      MakeRoutine<AsTime>("pg_time_cast_time"),
+                      MakeRoutine<Json>("pg_time_cast_json"),
+                      MakeRoutine<Format>("pg_time_to_char"),
+                      MakeRoutine<Round>("pg_time_cast_fit"),
+                      MakeRoutine<IsFinite>("pg_time_isfinite"),
+                      MakeRoutine<Plus>("pg_time_add"),
+                      MakeRoutine<Minus>("pg_time_subtract"),
+                      MakeRoutine<Between>("pg_time_subtract"),
+                      MakeRoutine<AgeOf>("pg_time_age"),
+                      MakeRoutine<Steps>("pg_time_generate_series"),
+                      MakeRoutine<Trunc>("pg_time_date_trunc"),
+                      MakeRoutine<InBin>("pg_time_date_bin"),
+                      MakeRoutine<Part>("pg_time_date_part"),
+                      MakeRoutine<Extract>("pg_time_extract")};
   }
 };
 
@@ -219,20 +219,6 @@ std::optional<std::int64_t> ExtractFromInterval(Text name, Interval span) {
   return static_cast<std::int64_t>(field);
 }
 
-// DuckDB sums the three parts of intervals apart. Infinity counts as this many months, and
-// -infinity as this many days, which no sum of finite ones comes near.
-constexpr std::int64_t kInfiniteTerm = std::numeric_limits<std::int64_t>::max();
-std::int64_t MonthsTerm(Interval span) {
-  return InfinitySign(span) > 0 ? kInfiniteTerm : span.months;
-}
-std::int64_t DaysTerm(Interval span) { return InfinitySign(span) < 0 ? kInfiniteTerm : span.days; }
-std::int64_t MicrosTerm(Interval span) { return span.micros; }
-Interval SumOfTerms(Wide months, Wide days, Wide micros) {
-  const int sign = SumOfInfinities(months > kInfiniteTerm / 2 ? 1 : 0,
-                                   days > kInfiniteTerm / 2 ? -1 : 0, "interval");
-  return sign != 0 ? InfiniteInterval(sign) : CheckedInterval(months, days, micros);
-}
-
 // NULL unless the ends that are known decide it.
 template <typename Point>
 std::optional<bool> PeriodsOverlap(std::optional<Point> from1, std::optional<Point> to1,
@@ -267,21 +253,21 @@ TimestampTz StampByTemplate(Text text, Text format, Text zone) {
 }
 
 constexpr std::array kOtherRoutines = {
-    MakeRoutine<ParseAs<Date, ParseDate>>("pg_time_date_in"),
-    MakeRoutine<ParseAs<Time, ParseTime>>("pg_time_time_in"),
-    MakeRoutine<ParseAs<Timestamp, ParseTimestamp>>("pg_time_timestamp_in"),
-    MakeRoutine<ParseAs<TimestampTz, ParseTimestampTz>>("pg_time_timestamptz_in"),
-    MakeRoutine<ParseAnyInterval>("pg_time_interval_in"),
-    MakeRoutine<DateText>("pg_time_text"),
-    MakeRoutine<TimeText>("pg_time_text"),
-    MakeRoutine<LocalText>("pg_time_text"),
-    MakeRoutine<InstantText>("pg_time_text"),
-    MakeRoutine<IntervalText>("pg_time_text"),
-    MakeRoutine<IntervalBytes>("pg_time_send"),
-    MakeRoutine<Length>("pg_time_length"),
+    MakeRoutine<ParseAs<Date, ParseDate>>("pg_time_cast_date"),
+    MakeRoutine<ParseAs<Time, ParseTime>>("pg_time_cast_time"),
+    MakeRoutine<ParseAs<Timestamp, ParseTimestamp>>("pg_time_cast_timestamp"),
+    MakeRoutine<ParseAs<TimestampTz, ParseTimestampTz>>("pg_time_cast_timestamptz"),
+    MakeRoutine<ParseAnyInterval>("pg_time_cast_interval"),
+    MakeRoutine<DateText>("pg_time_cast_text"),
+    MakeRoutine<TimeText>("pg_time_cast_text"),
+    MakeRoutine<LocalText>("pg_time_cast_text"),
+    MakeRoutine<InstantText>("pg_time_cast_text"),
+    MakeRoutine<IntervalText>("pg_time_cast_text"),
+    MakeRoutine<IntervalBytes>("pg_time_finish_interval"),
+    MakeRoutine<Length>("pg_time_cast_key"),
 
-    MakeRoutine<InSession>("pg_time_timestamp"),
-    MakeRoutine<FromSession>("pg_time_timestamptz"),
+    MakeRoutine<InSession>("pg_time_cast_timestamp"),
+    MakeRoutine<FromSession>("pg_time_cast_timestamptz"),
     MakeRoutine<InZone>("pg_time_timezone"),
     MakeRoutine<FromZone>("pg_time_timezone"),
     MakeRoutine<AtOffset>("pg_time_timezone"),
@@ -299,9 +285,9 @@ constexpr std::array kOtherRoutines = {
     MakeRoutine<ShiftTime<1>>("pg_time_add"),
     MakeRoutine<ShiftTime<-1>>("pg_time_subtract"),
     MakeRoutine<TimeDifference>("pg_time_subtract"),
-    MakeRoutine<TimeAsInterval>("pg_time_interval"),
-    MakeRoutine<IntervalAsTime>("pg_time_time"),
-    MakeRoutine<RoundTime>("pg_time_fit"),
+    MakeRoutine<TimeAsInterval>("pg_time_cast_interval"),
+    MakeRoutine<IntervalAsTime>("pg_time_cast_time"),
+    MakeRoutine<RoundTime>("pg_time_cast_fit"),
     MakeRoutine<PartOfTime>("pg_time_date_part"),
     MakeRoutine<ExtractFromTime>("pg_time_extract"),
 
@@ -313,16 +299,12 @@ constexpr std::array kOtherRoutines = {
     MakeRoutine<JustifyHours>("pg_time_justify_hours"),
     MakeRoutine<JustifyDays>("pg_time_justify_days"),
     MakeRoutine<Justify>("pg_time_justify_interval"),
-    MakeRoutine<ApplyModifier>("pg_time_fit"),
+    MakeRoutine<ApplyModifier>("pg_time_cast_fit"),
     MakeRoutine<IsFiniteInterval>("pg_time_isfinite"),
     MakeRoutine<FormatInterval>("pg_time_to_char"),
     MakeRoutine<TruncInterval>("pg_time_date_trunc"),
     MakeRoutine<PartOfInterval>("pg_time_date_part"),
     MakeRoutine<ExtractFromInterval>("pg_time_extract"),
-    MakeRoutine<MonthsTerm>("pg_time_months"),
-    MakeRoutine<DaysTerm>("pg_time_days"),
-    MakeRoutine<MicrosTerm>("pg_time_micros"),
-    MakeRoutine<SumOfTerms>("pg_time_total"),
 
     MakeRoutine<PeriodsOverlap<Time>>("pg_time_overlaps"),
     MakeRoutine<PeriodsOverlap<Timestamp>>("pg_time_overlaps"),

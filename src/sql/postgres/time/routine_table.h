@@ -26,6 +26,7 @@ struct Routine {
 };
 
 std::span<const Routine> Routines();
+std::span<const RuntimeFunction> IntervalAggregates();
 
 namespace folding {
 

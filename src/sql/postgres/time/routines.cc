@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "sql/postgres/casts.h"
 #include "sql/postgres/time/input.h"
 #include "sql/postgres/time/output.h"
@@ -18,7 +19,7 @@ namespace {
 // DuckDB reads `plain`, if there is one, as the same value.
 Value TimeConstant(Kind kind, std::string literal, std::string_view plain) {
   const TypeInfo& type = Type(kind).info();
-  return {.sql = plain.empty() ? Str("pg_time_{}_in('{}', 'UTC')", type.name, literal)
+  return {.sql = plain.empty() ? Str("pg_time_cast_{}('{}', 'UTC')", type.name, literal)
                                : Str("CAST('{}' AS {})", plain, type.in_duckdb),
           .type = kind,
           .literal = std::move(literal)};
@@ -69,7 +70,7 @@ Value Constant(const datum::Interval& span) {
   constexpr std::int64_t kMany = 1'000'000'000;
   const bool is_usual = span.micros > -kLong && span.micros < kLong &&
                         std::max(std::llabs(span.months), std::llabs(span.days)) < kMany;
-  return TimeConstant(Kind::kInterval, text, is_usual ? text : "");
+  return TimeConstant(Kind::kInterval, text, is_usual ? ReplaceAll(text, "+", "") : "");
 }
 
 namespace folding {
@@ -130,14 +131,14 @@ datum::TimestampTz Now(Environment& environment) {
 }
 
 Value JsonText(const Value& timestamp, Environment& environment) {
-  return Compute("json", {timestamp}, environment);
+  return Compute("cast_json", {timestamp}, environment);
 }
 
 }  // namespace times
 
 RuntimeTables TimeRuntime() {
   static const auto kFunctions = Map(times::Routines(), &times::Routine::function);
-  return {kFunctions};
+  return {kFunctions, times::IntervalAggregates()};
 }
 
 }  // namespace lakekey::sql::postgres
