@@ -82,10 +82,12 @@ std::optional<Login> Authenticator::Authenticate(Socket& socket, std::size_t slo
     MessageReader fields(body);
     const auto request = fields.Int<std::uint32_t>();
     if (request == kCancelRequest) {
-      const std::uint32_t other = fields.Int<std::uint32_t>() - 1;
+      const auto pid = fields.Int<std::int32_t>();
       const auto secret = fields.Int<std::int32_t>();
-      if (other < slots_.size() && slots_[other].is_logged_in && slots_[other].secret == secret) {
-        slots_[other].is_cancelled = true;
+      for (ConnectionSlot& other : slots_) {
+        if (other.is_logged_in && other.pid == pid && other.secret == secret) {
+          other.is_cancelled = true;
+        }
       }
       return std::nullopt;
     }
@@ -115,6 +117,7 @@ std::optional<Login> Authenticator::Authenticate(Socket& socket, std::size_t slo
   }
 
   ConnectionSlot& own = slots_[slot];
+  own.pid = getpid();
   own.secret = MessageReader(RandomBytes(4)).Int<std::int32_t>();
   own.is_logged_in = true;
   if (std::ranges::count_if(slots_, &ConnectionSlot::is_logged_in) > max_connections_) {
@@ -124,7 +127,7 @@ std::optional<Login> Authenticator::Authenticate(Socket& socket, std::size_t slo
                   Msg("close one, or raise `--max-connections`"));
   }
   socket.Send(Message{'R'}.Int32(0));
-  socket.Send(Message{'K'}.Int32(static_cast<std::int32_t>(slot) + 1).Int32(own.secret));
+  socket.Send(Message{'K'}.Int32(own.pid).Int32(own.secret));
   return login;
 }
 

@@ -17,6 +17,7 @@ namespace lakekey::serve {
 /// What the server's processes know of one connection.
 struct ConnectionSlot {
   std::atomic<bool> is_logged_in;
+  std::atomic<std::int32_t> pid;
   std::atomic<std::int32_t> secret;  ///< A cancel request must quote this number.
   std::atomic<bool> is_cancelled;
 };
