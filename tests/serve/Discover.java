@@ -48,7 +48,7 @@ public class Discover {
       db.setReadOnly(true);
       Statement paged = db.createStatement();
       paged.setFetchSize(2);
-      print("paged", paged.executeQuery("SELECT range AS n FROM range(5)"), "n");
+      print("paged", paged.executeQuery("SELECT n FROM generate_series(0, 4) n"), "n");
       try {
         paged.executeQuery(args[1]);
       } catch (SQLException refusal) {

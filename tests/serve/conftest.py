@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from shop import opened
+from shop_servers import opened
 
 from tools.serving import serving
 

@@ -115,7 +115,7 @@ def test_the_jdbc_driver_reads_metadata_and_rows(server, doubled):
     found = dict(line.split(": ", 1) for line in output.splitlines())
     assert {"int8", "text", "numeric"} <= set(found.pop("types").split(", "))
     assert "lines" in found.pop("privileges")
-    assert "qualify" in found.pop("keywords").split(",")
+    assert "ilike" in found.pop("keywords").split(",")
     assert re.match(r"21000 .*duplicates change.*Hint: .*lakekey dedup", found.pop("refused"))
     assert found == {
         "catalogs": "lake",

@@ -41,7 +41,8 @@ found = {
     "procedures": rows(cursor.procedures(schema="public")),
     "types": rows(cursor.getTypeInfo()),
     "orders": rows(cursor.execute("SELECT * FROM orders ORDER BY order_id")),
-    "description": repr(cursor.description),
+    # The rest needs the table that each column comes from, which serve does not send.
+    "description": [repr((name, kind, scale)) for name, kind, *_, scale, _ in cursor.description],
     "filtered": rows(
         cursor.execute(
             """SELECT {fn ucase(status)} AS status, {fn year(day)} AS y, sum(amount) AS total,

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from shop import ENVIRONMENTS
+from shop_servers import ENVIRONMENTS
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +32,8 @@ def test_a_chart_over_a_dirty_dimension_shows_the_refusal(sessions):
     ours, theirs = (session["charts"]["dirty"] for session in sessions)
     assert len(theirs["rows"]) == 3
     assert "regions" in ours["error"] and "lakekey dedup" in ours["error"]
+
+
+def test_sql_lab_shows_the_refusal(sessions):
+    shown = ["lakekey dedup" in session["dirty in SQL Lab"] for session in sessions]
+    assert shown == [True, False]

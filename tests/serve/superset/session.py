@@ -154,11 +154,16 @@ def explore(name, url):
 
     orders = add("orders")
     joined = add("named", sql=JOIN.format("name", "customers", key="customer_id"))
-    dirty = add("placed", sql=JOIN.format("region", "regions", key="region_id"))
+    # To add a dataset Superset runs its query, so this one gets its duplicates afterwards.
+    distinct = "(SELECT DISTINCT * FROM regions)"
+    dirty = add("placed", sql=JOIN.format("region", distinct, key="region_id"))
+    doubling = JOIN.format("region", "regions", key="region_id")
+    assert client.put(f"/api/v1/dataset/{dirty}", json={"sql": doubling}).status_code == 200
     tables = call(f"database/{database}/tables/", q=prison.dumps({"schema_name": "public"}))
     about = call(f"database/{database}/table_metadata/", name="orders", schema="public")
     lab = {"database_id": database, "schema": "Back Office", "runAsync": False}
     lab["sql"] = 'SELECT "Line No", count(*) AS n FROM lines GROUP BY 1 ORDER BY 1'
+    doubling_lab = lab | {"schema": "public", "sql": doubling}
     return {
         "schemas": sorted(call(f"database/{database}/schemas/")["result"]),
         "tables": [table["value"] for table in tables["result"]],
@@ -166,6 +171,7 @@ def explore(name, url):
         "columns": [columns(orders), columns(joined)],
         "values": sorted(call(f"datasource/table/{joined}/column/name/values/")["result"]),
         "SQL Lab": call("sqllab/execute/", lab)["data"],
+        "dirty in SQL Lab": client.post("/api/v1/sqllab/execute/", json=doubling_lab).text,
         "charts": draw_charts(orders, joined, dirty),
     }
 

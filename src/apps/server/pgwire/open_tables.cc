@@ -92,6 +92,8 @@ sql::postgres::Table OpenTables::Find(std::vector<std::string> name,
       return DescribeTable(*entry, used_.back().table);
     }
   }
+  if (name.size() == 2 && (name[0] == "pg_catalog" || name[0] == "information_schema"))
+    sql::postgres::Refuse(Str("the relation {}", SpellName(name)));
   ThrowNotFound(name);
 }
 

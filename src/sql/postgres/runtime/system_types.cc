@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <limits>
-#include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -14,16 +14,16 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-// What the functions in pg_proc take and return, beside the types of values.
-std::optional<std::string> InternalTypeName(std::int64_t oid) {
-  static const std::map<std::int64_t, std::string> kNames = {{269, "table_am_handler"},
-                                                             {325, "index_am_handler"},
-                                                             {1263, "cstring[]"},
-                                                             {2275, "cstring"},
-                                                             {2281, "internal"}};
-  const auto found = kNames.find(oid);
-  return found != kNames.end() ? std::optional(found->second) : std::nullopt;
-}
+// What functions take and return, beside the types of values.
+constexpr auto kPseudoTypes = std::to_array<std::pair<std::int64_t, std::string_view>>({
+    {269, "table_am_handler"},
+    {325, "index_am_handler"},
+    {1263, "cstring[]"},
+    {2275, "cstring"},
+    {2279, "trigger"},
+    {2281, "internal"},
+    {3838, "event_trigger"},
+});
 
 std::optional<std::string> IntervalFieldsSpelling(int mask) {
   constexpr std::array<std::pair<int, const char*>, 6> kFields = {
@@ -77,7 +77,9 @@ std::string SpellingWithModifier(Kind kind, std::int32_t modifier) {
 std::optional<std::string> KnownTypeText(std::int64_t oid, std::optional<std::int32_t> modifier) {
   if (oid == 0) return "-";
   if (oid >= kFirstUserOid) return std::nullopt;
-  if (auto name = InternalTypeName(oid)) return name;
+  for (const auto& [number, name] : kPseudoTypes) {
+    if (number == oid) return std::string(name);
+  }
   const auto type = Type::WithOid(static_cast<std::int32_t>(oid));
   if (!type) Refuse(Str("the type with the OID {}", oid));
   const char* brackets = type->is_array ? "[]" : "";
@@ -149,8 +151,11 @@ std::int64_t CheckOid(std::int64_t number) {
 }
 
 std::int64_t ReadRegType(std::string_view text) {
-  const auto number = ReadNumberedObject(text);
-  return number ? *number : ParseType(text).oid();
+  if (const auto number = ReadNumberedObject(text)) return *number;
+  for (const auto& [number, name] : kPseudoTypes) {
+    if (text == name || text == Str("pg_catalog.{}", name)) return number;
+  }
+  return ParseType(text).oid();
 }
 
 std::string RegTypeText(std::int64_t oid) {
