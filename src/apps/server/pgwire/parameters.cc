@@ -60,7 +60,7 @@ std::string TakeTime(Kind kind, MessageReader& fields) {
     times::AppendDate(text, TakePoint(fields, times::kYear2000, times::CheckedDate));
   } else if (kind == Kind::kTime || kind == Kind::kTimeTz) {
     const auto time = fields.Int<times::Micros>();
-    if (time < 0 || time > times::kDay) times::ThrowOutOfRange("time");
+    if (time < 0 || time > times::kOneDay) times::ThrowOutOfRange("time");
     times::AppendTime(text, time);
     if (kind == Kind::kTimeTz) times::AppendOffset(text, -std::int64_t{fields.Int<std::int32_t>()});
   } else if (kind == Kind::kInterval) {
@@ -68,7 +68,8 @@ std::string TakeTime(Kind kind, MessageReader& fields) {
     const auto days = fields.Int<std::int32_t>();
     times::AppendInterval(text, {fields.Int<std::int32_t>(), days, micros});
   } else {
-    const auto point = TakePoint(fields, times::kYear2000 * times::kDay, times::CheckedTimestamp);
+    const auto point =
+        TakePoint(fields, times::kYear2000 * times::kOneDay, times::CheckedTimestamp);
     kind == Kind::kTimestamp ? times::AppendTimestamp(text, point)
                              : times::AppendTimestampTz(text, point, times::Zone::Utc());
   }

@@ -96,7 +96,7 @@ AppendValueAt Dates(const ArrayPtr& values, bool is_binary) {
 // `zone` is null for a timestamp without one.
 AppendValueAt Timestamps(const ArrayPtr& values, bool is_binary, const Zone* zone) {
   const TypePtr type = arrow::timestamp(arrow::TimeUnit::MICRO, zone != nullptr ? "UTC" : "");
-  if (is_binary) return BinaryPoints(values, type, pg::times::kYear2000 * pg::times::kDay);
+  if (is_binary) return BinaryPoints(values, type, pg::times::kYear2000 * pg::times::kOneDay);
   return Fixed<pg::times::Micros>(values, type, [zone](auto point, std::string& out) {
     zone != nullptr ? pg::times::AppendTimestampTz(out, point, *zone)
                     : pg::times::AppendTimestamp(out, point);

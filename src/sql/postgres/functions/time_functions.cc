@@ -106,7 +106,7 @@ Value FractionalJulianDay(const Value& unit, const Value& timestamp, Environment
     return Cast(Compute("extract", {name, of}, environment), Kind::kNumeric, environment);
   };
   const Value micros = field(TextValue("epoch"), Cast(timestamp, Kind::kTime, environment));
-  const Value fraction = Apply("/", {micros, IntValue(times::kDay, Kind::kInt8)}, environment);
+  const Value fraction = Apply("/", {micros, IntValue(times::kOneDay, Kind::kInt8)}, environment);
   return Apply("+", {field(unit, timestamp), fraction}, environment);
 }
 

@@ -127,7 +127,8 @@ std::optional<int> AbbreviatedOffset(const ZoneSpec& spec, std::int64_t seconds)
 
 int ZoneSpec::OffsetAt(Micros instant) const {
   if (zone == nullptr) return offset;
-  return AbbreviatedOffset(*this, FloorDivide(instant, kSecond)).value_or(zone->OffsetAt(instant));
+  return AbbreviatedOffset(*this, FloorDivide(instant, kOneSecond))
+      .value_or(zone->OffsetAt(instant));
 }
 
 int ZoneSpec::OffsetOf(const WallClock& clock) const {

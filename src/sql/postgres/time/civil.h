@@ -17,13 +17,14 @@ struct WallClock {
 
   /// `offset` is in seconds east of Greenwich.
   static WallClock Of(Micros instant, int offset) {
-    const Micros time = FloorRemainder(instant, kDay) + (offset * kSecond);
-    return {FloorDivide(instant, kDay) + FloorDivide(time, kDay), FloorRemainder(time, kDay)};
+    const Micros time = FloorRemainder(instant, kOneDay) + (offset * kOneSecond);
+    return {FloorDivide(instant, kOneDay) + FloorDivide(time, kOneDay),
+            FloorRemainder(time, kOneDay)};
   }
   Micros At(int offset) const {
-    return CheckedTimestamp((Wide{days} * kDay) + time - (offset * kSecond));
+    return CheckedTimestamp((Wide{days} * kOneDay) + time - (offset * kOneSecond));
   }
-  std::int64_t seconds() const { return (days * types::kSecondsPerDay) + (time / kSecond); }
+  std::int64_t seconds() const { return (days * types::kSecondsPerDay) + (time / kOneSecond); }
   types::Date date() const { return types::ToDate(days); }
 };
 

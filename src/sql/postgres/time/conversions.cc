@@ -68,7 +68,7 @@ bool ComparesAsLocal(const Value& constant, const Zone& zone) {
   const Micros at = folding::Read<datum::TimestampTz>(constant).micros;
   if (InfinitySign(at) != 0) return true;
   const auto change_within = [&](std::int64_t seconds) {
-    const std::int64_t middle = FloorDivide(at, kSecond);
+    const std::int64_t middle = FloorDivide(at, kOneSecond);
     return std::abs(zone.PeriodAt(middle + seconds).offset -
                     zone.PeriodAt(middle - seconds).offset);
   };

@@ -100,7 +100,7 @@ class DateReader {
 
   void SetTime(Micros time) {
     Claim(kTime);
-    clock_ = {time / kHour, time / kMinute % 60, time / kSecond % 60, time % kSecond};
+    clock_ = {time / kOneHour, time / kOneMinute % 60, time / kOneSecond % 60, time % kOneSecond};
   }
 
   void SetJulianDay(Cursor& text) {
@@ -189,7 +189,7 @@ class DateReader {
       return ReadPacked(text, false);
     }
     SetJulianDay(ahead);
-    if (!ahead.empty()) SetTime(static_cast<Micros>(ParseFraction(ahead.rest) * kDay));
+    if (!ahead.empty()) SetTime(static_cast<Micros>(ParseFraction(ahead.rest) * kOneDay));
   }
 
   // 20240305, 240305, 1407, 140700 or 140700.5.

@@ -12,16 +12,16 @@ std::int64_t SignedYear(std::int64_t year) { return year > 0 ? year : year - 1; 
 
 // Of a unit up to kHour.
 std::int64_t ClockField(Micros time, Unit unit) {
-  if (unit <= Unit::kSecond) return time % kMinute;
-  return unit == Unit::kMinute ? time / kMinute % 60 : time / kHour;
+  if (unit <= Unit::kSecond) return time % kOneMinute;
+  return unit == Unit::kMinute ? time / kOneMinute % 60 : time / kOneHour;
 }
 
 double FieldAsFloat(std::int64_t field, Unit unit) {
-  if (unit == Unit::kEpoch) return static_cast<double>(field) / kSecond;
+  if (unit == Unit::kEpoch) return static_cast<double>(field) / kOneSecond;
   if (unit != Unit::kSecond && unit != Unit::kMillisecond) return static_cast<double>(field);
-  const std::int64_t whole_seconds = field / kSecond * (kSecond / MicrosIn(unit));
+  const std::int64_t whole_seconds = field / kOneSecond * (kOneSecond / MicrosIn(unit));
   return static_cast<double>(whole_seconds) +
-         (static_cast<double>(field % kSecond) / static_cast<double>(MicrosIn(unit)));
+         (static_cast<double>(field % kOneSecond) / static_cast<double>(MicrosIn(unit)));
 }
 
 std::optional<double> InfinitePart(int sign, bool is_unbounded) {
@@ -100,8 +100,8 @@ Wide IntervalField(const Interval& span, Unit unit) {
     case Unit::kQuarter:
       return (span.months % 12 / 3) + (span.months < 0 ? -1 : 1);
     case Unit::kEpoch:  // A year has 365.25 days here.
-      return (Wide{span.months / 12} * (1461 * kDay / 4)) +
-             ((Wide{span.months % 12 * kDaysInMonth} + span.days) * kDay) + span.micros;
+      return (Wide{span.months / 12} * (1461 * kOneDay / 4)) +
+             ((Wide{span.months % 12 * kDaysInMonth} + span.days) * kOneDay) + span.micros;
     default:
       if (unit > Unit::kMillennium) ThrowUnsupportedUnit(unit, "interval");
       return span.months / MonthsIn(unit);

@@ -337,7 +337,7 @@ TemplateValue ReadByTemplate(std::string_view text, std::string_view format, con
     const ClockFields time = ClockFrom(fields);
     const std::int64_t day = DayFrom(fields);
     ExpectInRange(is_below(time.hour, 24) && is_below(time.minute, 60) &&
-                  is_below(time.second, 60) && is_below(time.fraction, kSecond));
+                  is_below(time.second, 60) && is_below(time.fraction, kOneSecond));
     const WallClock clock{day, static_cast<Micros>(time.micros())};
     if (fields.offset_sign == 0) {
       return {clock, fields.zone ? fields.zone->OffsetOf(clock) : session.OffsetOf(clock),

@@ -43,7 +43,7 @@ class IntervalSum {
     unit == Unit::kMonth ? AddTo(months_, amount.whole) : AddTo(days_, amount.whole * length);
     const double days = amount.fraction * length;
     AddTo(days_, static_cast<int>(days));
-    AddFraction((days - static_cast<int>(days)) * kDay);
+    AddFraction((days - static_cast<int>(days)) * kOneDay);
   }
 
   void SetTime(Wide micros) {

@@ -95,7 +95,7 @@ Interval Divide(const Interval& span, double divisor) {
 
 Interval JustifyHours(const Interval& span) {
   if (InfinitySign(span) != 0) return span;
-  const auto [days, micros] = Carry(span.days, span.micros, kDay);
+  const auto [days, micros] = Carry(span.days, span.micros, kOneDay);
   return CheckedInterval(span.months, days, micros);
 }
 
@@ -107,18 +107,18 @@ Interval JustifyDays(const Interval& span) {
 
 Interval Justify(const Interval& span) {
   if (InfinitySign(span) != 0) return span;
-  const Wide days = Length(span) / kDay;
-  return CheckedInterval(days / kDaysInMonth, days % kDaysInMonth, Length(span) % kDay);
+  const Wide days = Length(span) / kOneDay;
+  return CheckedInterval(days / kDaysInMonth, days % kDaysInMonth, Length(span) % kOneDay);
 }
 
 Interval MakeInterval(int years, int months, int weeks, int days, int hours, int minutes,
                       double seconds) {
-  if (std::isfinite(seconds) && std::isinf(seconds * kSecond)) {
+  if (std::isfinite(seconds) && std::isinf(seconds * kOneSecond)) {
     throw PgError(PgError::kOutOfRange, "value out of range: overflow");
   }
-  const Interval larger =
-      CheckedInterval(Wide{years} * 12, Wide{weeks} * 7, (hours * kHour) + (minutes * kMinute));
-  return Add(larger, {months, days, WholePart<Micros>(std::rint(seconds * kSecond))});
+  const Interval larger = CheckedInterval(Wide{years} * 12, Wide{weeks} * 7,
+                                          (hours * kOneHour) + (minutes * kOneMinute));
+  return Add(larger, {months, days, WholePart<Micros>(std::rint(seconds * kOneSecond))});
 }
 
 Wide RoundSeconds(Wide micros, int digits) {

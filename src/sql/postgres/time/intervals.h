@@ -9,7 +9,7 @@ namespace lakekey::sql::postgres::times {
 
 /// What intervals are compared by: a month has 30 days, and a day 24 hours.
 inline Wide Length(const Interval& span) {
-  return (((Wide{span.months} * kDaysInMonth) + span.days) * kDay) + span.micros;
+  return (((Wide{span.months} * kDaysInMonth) + span.days) * kOneDay) + span.micros;
 }
 
 /// The sign of the sum of two values, by their InfinitySign. Opposite infinities throw.

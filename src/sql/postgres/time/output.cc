@@ -44,13 +44,13 @@ class TextBuffer {
   }
 
   void Clock(std::uint64_t micros) {
-    const std::uint64_t seconds = micros / kSecond;
+    const std::uint64_t seconds = micros / kOneSecond;
     AtLeastTwoDigits(seconds / 3600);
     Put(':');
     TwoDigits(seconds / 60 % 60);
     Put(':');
     TwoDigits(seconds % 60);
-    const unsigned fraction = micros % kSecond;
+    const unsigned fraction = micros % kOneSecond;
     if (fraction == 0) return;
     Put('.');
     TwoDigits(fraction / 10'000);

@@ -18,7 +18,7 @@ namespace {
 
 // DuckDB reads `plain`, if there is one, as the same value.
 Value TimeConstant(Kind kind, std::string literal, std::string_view plain) {
-  const TypeInfo& type = Type(kind).info();
+  const TypeInfo type = Type(kind).info();
   return {.sql = plain.empty() ? Str("pg_time_cast_{}('{}', 'UTC')", type.name, literal)
                                : Str("CAST('{}' AS {})", plain, type.in_duckdb),
           .type = kind,
@@ -66,7 +66,7 @@ Value Constant(datum::TimestampTz instant) {
 Value Constant(const datum::Interval& span) {
   std::string text;
   AppendInterval(text, span);
-  constexpr Micros kLong = 1'000'000 * kHour;
+  constexpr Micros kLong = 1'000'000 * kOneHour;
   constexpr std::int64_t kMany = 1'000'000'000;
   const bool is_usual = span.micros > -kLong && span.micros < kLong &&
                         std::max(std::llabs(span.months), std::llabs(span.days)) < kMany;

@@ -46,12 +46,12 @@ std::optional<Micros> TimeOf(Micros timestamp, const Zone& zone) {
 
 Micros TimeOf(const Interval& span) {
   if (InfinitySign(span) != 0) ThrowBadTime("cannot convert infinite interval to time");
-  return FloorRemainder(span.micros, kDay);
+  return FloorRemainder(span.micros, kOneDay);
 }
 
 ZoneSpec IntervalZone(const Interval& east) {
   if (east.months == 0 && east.days == 0)
-    return {.offset = static_cast<int>(east.micros / kSecond)};
+    return {.offset = static_cast<int>(east.micros / kOneSecond)};
   std::string text;
   AppendInterval(text, east);
   throw PgError(PgError::kBadValue,
@@ -60,7 +60,7 @@ ZoneSpec IntervalZone(const Interval& east) {
 
 Micros RoundTimestamp(Micros timestamp, int digits) {
   if (InfinitySign(timestamp) != 0) return timestamp;
-  constexpr Wide kOrigin = kYear2000 * kDay;  // Halves go away from it.
+  constexpr Wide kOrigin = kYear2000 * kOneDay;  // Halves go away from it.
   return CheckedTimestamp(kOrigin + RoundSeconds(timestamp - kOrigin, digits));
 }
 
@@ -81,7 +81,7 @@ Micros Combine(Days date, Micros time) {
 
 Micros AddToTime(Micros time, const Interval& span, int sign) {
   if (InfinitySign(span) != 0) ThrowBadTime("cannot combine an infinite interval with a time");
-  return FloorRemainder(time + (sign * (span.micros % kDay)), kDay);
+  return FloorRemainder(time + (sign * (span.micros % kOneDay)), kOneDay);
 }
 
 // Months and days are added to the wall clock, each in a step of its own.
@@ -108,7 +108,7 @@ Interval Difference(Micros later, Micros earlier) {
   if (infinity != 0) return InfiniteInterval(infinity);
   Micros micros = 0;
   if (__builtin_sub_overflow(later, earlier, &micros)) ThrowOutOfRange("interval");
-  return {0, static_cast<std::int32_t>(micros / kDay), micros % kDay};
+  return {0, static_cast<std::int32_t>(micros / kOneDay), micros % kOneDay};
 }
 
 Interval Age(Micros later, Micros earlier, const Zone& zone) {
@@ -119,10 +119,10 @@ Interval Age(Micros later, Micros earlier, const Zone& zone) {
   const types::Date to = end.date();
   const types::Date from = start.date();
   const Micros time = end.time - start.time;
-  std::int64_t days = to.day - from.day + FloorDivide(time, kDay);
+  std::int64_t days = to.day - from.day + FloorDivide(time, kOneDay);
   std::int64_t months = ((to.year - from.year) * 12) + to.month - from.month;
   for (; days < 0; --months) days += DaysInMonth(from.year, from.month);
-  return CheckedInterval(months, days, FloorRemainder(time, kDay));
+  return CheckedInterval(months, days, FloorRemainder(time, kOneDay));
 }
 
 Micros Truncate(Micros timestamp, Unit unit, const Zone& zone) {
@@ -160,8 +160,8 @@ Days MakeDate(int year, int month, int day) {
 }
 
 Micros MakeTime(int hour, int minute, double second) {
-  const double micros = std::rint(second * kSecond);
-  if (micros >= 0 && micros <= kMinute) {
+  const double micros = std::rint(second * kOneSecond);
+  if (micros >= 0 && micros <= kOneMinute) {
     const ClockFields clock{hour, minute, 0, static_cast<Micros>(micros)};
     if (clock.IsTimeOfDay()) return static_cast<Micros>(clock.micros());
   }
@@ -189,8 +189,8 @@ Micros FromEpoch(double seconds) {
   if (std::isinf(seconds)) return seconds > 0 ? kInfiniteTimestamp : -kInfiniteTimestamp;
   if (std::abs(seconds) > 1e14) ThrowOutOfRange("timestamp");
   // PostgreSQL rounds the distance from its own origin, which shows in the last digit.
-  const double micros = std::rint((seconds - (kYear2000 * 86'400.0)) * kSecond);
-  return CheckedTimestamp(static_cast<Wide>(micros) + (kYear2000 * kDay));
+  const double micros = std::rint((seconds - (kYear2000 * 86'400.0)) * kOneSecond);
+  return CheckedTimestamp(static_cast<Wide>(micros) + (kYear2000 * kOneDay));
 }
 
 std::vector<Micros> Series(Micros first, Micros last, const Interval& step, const Zone& zone) {

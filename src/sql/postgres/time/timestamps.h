@@ -20,7 +20,7 @@ Micros TimeOf(const Interval& span);
 template <typename AnyZone>
 Micros ToLocal(Micros instant, const AnyZone& zone) {
   if (InfinitySign(instant) != 0) return instant;
-  return CheckedTimestamp(Wide{instant} + (zone.OffsetAt(instant) * kSecond));
+  return CheckedTimestamp(Wide{instant} + (zone.OffsetAt(instant) * kOneSecond));
 }
 template <typename AnyZone>
 Micros ToInstant(Micros local, const AnyZone& zone) {

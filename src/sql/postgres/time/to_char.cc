@@ -72,7 +72,7 @@ struct TemplateWriter {
     };
     const auto put = [&](std::int64_t number) { put_digits(number, number); };
     const std::size_t begin = out.size();
-    const std::int64_t hour = clock.time / kHour;
+    const std::int64_t hour = clock.time / kOneHour;
     switch (pattern.field) {
       case Field::kHour24:
         put(hour);
@@ -81,13 +81,13 @@ struct TemplateWriter {
         put_digits(hour % 12 == 0 ? 12 : hour % 12, hour);
         break;
       case Field::kMinute:
-        put(clock.time / kMinute % 60);
+        put(clock.time / kOneMinute % 60);
         break;
       case Field::kSecond:
-        put(clock.time / kSecond % 60);
+        put(clock.time / kOneSecond % 60);
         break;
       case Field::kSecondOfDay:
-        Put(clock.time / kSecond, 0);
+        Put(clock.time / kOneSecond, 0);
         break;
       case Field::kYear: {
         const std::int64_t year = Year(is_iso);
@@ -129,7 +129,7 @@ struct TemplateWriter {
         Put(clock.days + kJulianDayOf1970, 0);
         break;
       default:
-        Put(clock.time % kSecond / kPowersOfTen[6 - pattern.width], pattern.width);
+        Put(clock.time % kOneSecond / kPowersOfTen[6 - pattern.width], pattern.width);
     }
     if (item.ordinal != 0) WriteOrdinal(std::string_view(out).substr(begin), item.ordinal == 'T');
   }
@@ -155,7 +155,7 @@ struct TemplateWriter {
     const int minutes = std::abs(offset) / 60;
     switch (pattern.field) {
       case Field::kMeridiem:
-        if (clock.time / kHour % 24 >= 12) return PutWord(item, has_dots ? "P.M." : "PM");
+        if (clock.time / kOneHour % 24 >= 12) return PutWord(item, has_dots ? "P.M." : "PM");
         return PutWord(item, has_dots ? "A.M." : "AM");
       case Field::kEra:
         if (date.year <= 0) return PutWord(item, has_dots ? "B.C." : "BC");
@@ -197,7 +197,7 @@ std::optional<std::string> ToChar(Micros timestamp, std::string_view format, con
   if (format.empty() || InfinitySign(timestamp) != 0) return std::nullopt;
   TemplateWriter writer;
   if (zone != nullptr) {
-    const Zone::Period& period = zone->PeriodAt(FloorDivide(timestamp, kSecond));
+    const Zone::Period& period = zone->PeriodAt(FloorDivide(timestamp, kOneSecond));
     writer.offset = period.offset;
     writer.abbreviation = period.abbreviation;
   }

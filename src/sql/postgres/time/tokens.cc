@@ -142,7 +142,7 @@ double ParseFraction(std::string_view text) {
 }
 
 Micros ParseFractionOfSecond(std::string_view text) {
-  return std::llrint(ParseFraction(text) * kSecond);
+  return std::llrint(ParseFraction(text) * kOneSecond);
 }
 
 ClockFields ParseClock(std::string_view text, bool starts_with_minutes) {

@@ -87,11 +87,11 @@ struct ClockFields {
   Micros fraction = 0;
 
   Wide micros() const {
-    return (Wide{hour} * kHour) + (minute * kMinute) + (second * kSecond) + fraction;
+    return (Wide{hour} * kOneHour) + (minute * kOneMinute) + (second * kOneSecond) + fraction;
   }
   /// A leap second and 24:00:00 pass.
   bool IsTimeOfDay() const {
-    return hour >= 0 && minute >= 0 && minute < 60 && second <= 60 && micros() <= kDay;
+    return hour >= 0 && minute >= 0 && minute < 60 && second <= 60 && micros() <= kOneDay;
   }
 };
 

@@ -41,7 +41,8 @@ enum class Unit : std::uint8_t {
 
 /// Of a unit up to kDay.
 constexpr Micros MicrosIn(Unit unit) {
-  return std::to_array<Micros>({1, 1000, kSecond, kMinute, kHour, kDay})[static_cast<int>(unit)];
+  return std::to_array<Micros>(
+      {1, 1000, kOneSecond, kOneMinute, kOneHour, kOneDay})[static_cast<int>(unit)];
 }
 /// Of a unit from kMonth to kMillennium.
 constexpr int MonthsIn(Unit unit) {

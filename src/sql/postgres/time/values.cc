@@ -10,7 +10,7 @@ void ThrowOutOfRange(std::string_view what) {
 }
 
 void ThrowBeyondTimestamps(Wide micros) {
-  constexpr Wide kYear294277 = Wide{106'762'940} * kDay;
+  constexpr Wide kYear294277 = Wide{106'762'940} * kOneDay;
   if (micros < 0 || micros >= kYear294277) ThrowOutOfRange("timestamp");
   throw PgError(PgError::kUnsupported, "a timestamp after 294247-01-10 is not supported",
                 "use 'infinity'");

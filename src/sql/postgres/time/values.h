@@ -14,10 +14,10 @@ namespace lakekey::sql::postgres::times {
 using Days = std::int32_t;    ///< A date, since 1970.
 using Micros = std::int64_t;  ///< A timestamp since 1970, or a time of day.
 
-inline constexpr Micros kSecond = 1'000'000;
-inline constexpr Micros kMinute = 60 * kSecond;
-inline constexpr Micros kHour = 60 * kMinute;
-inline constexpr Micros kDay = 24 * kHour;
+inline constexpr Micros kOneSecond = 1'000'000;
+inline constexpr Micros kOneMinute = 60 * kOneSecond;
+inline constexpr Micros kOneHour = 60 * kOneMinute;
+inline constexpr Micros kOneDay = 24 * kOneHour;
 inline constexpr int kDaysInMonth = 30;  ///< Of an interval.
 inline constexpr Days kJulianDayOf1970 = 2'440'588;
 inline constexpr Days kYear2000 = 10'957;  ///< PostgreSQL counts from here.
@@ -58,7 +58,7 @@ using Wide = __int128;
 Days CheckedDate(std::int64_t days);
 Interval CheckedInterval(Wide months, Wide days, Wide micros);
 inline Micros CheckedTimestamp(Wide micros) {
-  if (micros < -kJulianDayOf1970 * kDay || micros >= kInfiniteTimestamp) [[unlikely]] {
+  if (micros < -kJulianDayOf1970 * kOneDay || micros >= kInfiniteTimestamp) [[unlikely]] {
     ThrowBeyondTimestamps(micros);
   }
   return static_cast<Micros>(micros);

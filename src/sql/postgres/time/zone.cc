@@ -93,7 +93,7 @@ std::optional<double> SecondsInSetting(std::string_view setting) {
   if (!quoted.starts_with('\'')) return std::nullopt;
   const Interval span = ParseInterval(Unquote(quoted));
   if (span.months != 0 || span.days != 0) ThrowBadSetting(setting, "give no months or days");
-  return static_cast<double>(span.micros) / kSecond;
+  return static_cast<double>(span.micros) / kOneSecond;
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ const Zone& SessionZone(std::string_view setting) {
   }
   const Zone* zone = Zone::Find(setting);
   if (zone == nullptr) ThrowBadSetting(setting, "give a name such as 'Europe/Paris'");
-  if (zone->OffsetAt(kYear2000 * kDay) % 60 != 0) ThrowBadSetting(setting, "give whole minutes");
+  if (zone->OffsetAt(kYear2000 * kOneDay) % 60 != 0) ThrowBadSetting(setting, "give whole minutes");
   return *zone;
 }
 

@@ -44,7 +44,7 @@ class Zone {
 
   const Period& PeriodAt(std::int64_t seconds) const { return periods_[IndexAt(InTable(seconds))]; }
   int OffsetAt(Micros instant) const {
-    return is_fixed_ ? periods_[0].offset : PeriodAt(FloorDivide(instant, kSecond)).offset;
+    return is_fixed_ ? periods_[0].offset : PeriodAt(FloorDivide(instant, kOneSecond)).offset;
   }
   /// A reading that was skipped has the offset before the change, and a repeated one that after.
   int OffsetOf(const WallClock& clock) const;
