@@ -4,10 +4,12 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <ctime>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <vector>
 
 #include "apps/server/pgwire/catalog/names.h"
 #include "apps/server/pgwire/settings.h"

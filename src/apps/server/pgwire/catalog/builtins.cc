@@ -150,7 +150,7 @@ std::vector<BuiltinFunction> MakeBuiltinFunctions() {
   AddInputAndOutput(BuiltinTypeOf(integer.Array()), "array_", Type(Kind::kAnyArray).oid(),
                     functions);
   for (const TypeFacts& facts : kTypeFacts) {
-    const BuiltinType& of = BuiltinTypeOf(facts.kind);
+    const BuiltinType of = PlainTypeFrom(facts);
     AddInputAndOutput(of, of.name + facts.joint, of.type.oid(), functions);
     if (of.modifier_input == 0) continue;
     functions.push_back({of.modifier_input, of.name + "typmodin", integer.oid(), {1263}});

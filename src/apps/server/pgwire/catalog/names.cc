@@ -35,7 +35,7 @@ std::vector<std::string> ReadDottedName(std::string_view text) {
     }
     const std::string_view part = text.substr(0, size);
     text = Trim(text.substr(part.size()));
-    if (part.empty() || !(text.empty() || text[0] == '.')) {
+    if (part.empty() || (!text.empty() && text[0] != '.')) {
       throw PgError(kBadName, "invalid name syntax");
     }
     parts.push_back(part[0] == '"' ? Unquote(part) : Lower(part));

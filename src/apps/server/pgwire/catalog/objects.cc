@@ -87,8 +87,8 @@ void LakeObjects::OrWarn(const Relation& table, const std::function<void()>& wor
 }
 
 const Relation& LakeObjects::Opened(const Relation& relation) {
-  if (relation.indexed_table != 0 || opened_.contains(relation.oid)) return relation;
   Relation& listed = *by_oid_.at(relation.oid);
+  if (listed.indexed_table != 0 || opened_.contains(listed.oid)) return listed;
   OrWarn(listed, [&] {
     std::shared_ptr<query::LakeTable> table = open_(listed.entry);
     for (const auto& column : DescribeTable(listed.entry, table).columns) {
