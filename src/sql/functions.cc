@@ -53,7 +53,8 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kPredicate,
      "~~ !~~ ~~* !~~* ~~~ ^@ contains starts_with ends_with prefix suffix regexp_matches "
      "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape "
-     "pg_like pg_bytea_like pg_regexp_like pg_jsonb_contains pg_jsonb_exists"},
+     "pg_like pg_bytea_like pg_regexp_like pg_jsonb_contains pg_jsonb_exists pg_jsonb_path_exists "
+     "pg_jsonb_path_match"},
     {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc cast_* finish_*"},
     {Trait::kTakesLambda,
      "apply array_apply array_filter array_reduce array_transform filter list_apply list_filter "

@@ -145,6 +145,9 @@ Value JsonArrayElements(Call& call) {
              : Splice(call[0].type, "pg_json_elements($1, $2)", operands);
 }
 
+constexpr std::string_view kPathParameters =
+    "target jsonb, path jsonpath, vars jsonb={}, silent bool=false";
+
 constexpr auto kJsonFunctions = std::to_array<Function>({
     {"->", "json|jsonb, text", "$1", "pg_json_member($*)"},
     {"->", "json, int4", "json", "pg_json_element($*, false)"},
@@ -209,11 +212,14 @@ constexpr auto kJsonFunctions = std::to_array<Function>({
     {"json_agg jsonb_agg", "anyelement", JsonAgg, kAggregate},
     {"json_object_agg jsonb_object_agg", "any, any", JsonObjectAgg, kAggregate},
 
-    {"@? @@", "jsonb, jsonpath"},
-    {"jsonb_path_exists jsonb_path_match jsonb_path_query jsonb_path_query_array "
-     "jsonb_path_query_first json_to_record json_to_recordset jsonb_to_record jsonb_to_recordset "
-     "json_populate_record json_populate_recordset jsonb_populate_record jsonb_populate_recordset",
-     "any..."},
+    {"@?", "jsonb, jsonpath", "bool", "pg_jsonb_path_exists($*, '{}', true)"},
+    {"@@", "jsonb, jsonpath", "bool", "pg_jsonb_path_match($*, '{}', true)"},
+    {"jsonb_path_exists jsonb_path_match", kPathParameters, "bool", "pg_$0($*)"},
+    {"jsonb_path_query", kPathParameters, "jsonb", "pg_$0($*)", kSet},
+    {"jsonb_path_query_first", kPathParameters, "jsonb",
+     "list_extract(pg_jsonb_path_query($*), 1)"},
+    {"jsonb_path_query_array", kPathParameters, "jsonb",
+     "pg_json_array(pg_jsonb_path_query($*), ', ', '')"},
 });
 
 }  // namespace

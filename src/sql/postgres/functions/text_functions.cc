@@ -11,6 +11,7 @@
 #include "sql/postgres/texts/bytes.h"
 #include "sql/postgres/texts/characters.h"
 #include "sql/postgres/texts/json.h"
+#include "sql/postgres/texts/json_path.h"
 #include "sql/postgres/texts/runtime.h"
 #include "sql/postgres/texts/strings.h"
 
@@ -25,7 +26,7 @@ Value ByteaConstant(std::string_view bytes) {
           .literal = "\\x" + HexDigits(bytes)};
 }
 
-// Each literal is the text that the type's output gives.
+// Each literal, but for a jsonpath, is the text that the type's output gives.
 Value TextFamilyInput(std::string_view text, const Type& type, Environment& /*environment*/) {
   switch (type.kind) {
     case Kind::kBool:
@@ -41,7 +42,8 @@ Value TextFamilyInput(std::string_view text, const Type& type, Environment& /*en
     case Kind::kJsonb:
       return TextValue(json::ToJsonb(text), type);
     case Kind::kJsonPath:
-      Refuse("jsonpath", "use the operators ->, #> and @>");
+      json::ParsePath(text);
+      return TextValue(std::string(text), type);
     case Kind::kJson:
       json::Parse(text, 0, json::Escapes::kAny);
       [[fallthrough]];
@@ -51,15 +53,20 @@ Value TextFamilyInput(std::string_view text, const Type& type, Environment& /*en
 }
 
 Value TextFamilyFromText(const Value& text, const Type& type, Environment& environment) {
-  if (text.literal || type.Is(Kind::kJsonPath)) {
-    return TextFamilyInput(text.literal.value_or(""), type, environment);
-  }
+  if (text.literal) return TextFamilyInput(*text.literal, type, environment);
   if (type.Is(Kind::kText, Kind::kBpchar)) return Relabel(text, type);
   if (type.Is(Kind::kUuid)) return Splice(type, "CAST(pg_uuid_in($1) AS UUID)", {text});
   return Splice(type, Str("pg_{}_in($1)", type.info().name), {text});
 }
 
-Value TextFamilyToText(const Value& value, Environment& /*environment*/) {
+// Postgres prints a jsonpath in a form of its own.
+std::string TextFamilyForClient(const Value& value, Environment& /*environment*/) {
+  if (value.type.Is(Kind::kJsonPath)) Refuse("the text of a jsonpath");
+  return value.sql;
+}
+
+Value TextFamilyToText(const Value& value, Environment& environment) {
+  TextFamilyForClient(value, environment);
   if (value.literal) return TextValue(*value.literal);
   switch (value.type.kind) {
     case Kind::kBool:
@@ -140,7 +147,8 @@ const Conversions& TextConversions() {
                                             .cast = TextFamilyCast,
                                             .fit = TextFamilyFit,
                                             .key = TextFamilyKey,
-                                            .align = TextFamilyAlign};
+                                            .align = TextFamilyAlign,
+                                            .for_client = TextFamilyForClient};
   return kConversions;
 }
 
@@ -149,8 +157,8 @@ FunctionTables TextFunctions() {
 }
 
 RuntimeTables TextRuntime() {
-  return {StringRuntime(), QuotingRuntime(), BytesRuntime(), LikeRuntime(),
-          RegexRuntime(),  ArrayRuntime(),   JsonRuntime(),  JsonbRuntime()};
+  return {StringRuntime(), QuotingRuntime(), BytesRuntime(), LikeRuntime(),    RegexRuntime(),
+          ArrayRuntime(),  JsonRuntime(),    JsonbRuntime(), JsonPathRuntime()};
 }
 
 }  // namespace lakekey::sql::postgres

@@ -107,11 +107,6 @@ void RefuseGlobal(std::string_view flags, std::string_view function) {
   throw PgError(PgError::kBadValue, Str("{}() does not support the \"global\" option", function));
 }
 
-bool RegexpLike(std::string_view text, std::string_view pattern, std::string_view flags) {
-  RefuseGlobal(flags, "regexp_like");
-  return MatchCursor(text, pattern, flags, false).Next().has_value();
-}
-
 std::int32_t RegexpCount(std::string_view text, std::string_view pattern, std::int32_t start,
                          std::string_view flags) {
   RequireParameter("start", start, 1);
@@ -225,6 +220,11 @@ constexpr auto kRegexRuntime = std::array{
 };
 
 }  // namespace
+
+bool RegexpLike(std::string_view text, std::string_view pattern, std::string_view flags) {
+  RefuseGlobal(flags, "regexp_like");
+  return MatchCursor(text, pattern, flags, false).Next().has_value();
+}
 
 std::optional<std::string> PatternForDuckDb(std::string_view pattern, std::string_view flags) {
   if (Contains(flags, "g")) return std::nullopt;

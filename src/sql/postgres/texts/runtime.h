@@ -25,5 +25,6 @@ std::span<const RuntimeFunction> RegexRuntime();
 std::span<const RuntimeFunction> ArrayRuntime();
 std::span<const RuntimeFunction> JsonRuntime();
 std::span<const RuntimeFunction> JsonbRuntime();
+std::span<const RuntimeFunction> JsonPathRuntime();
 
 }  // namespace lakekey::sql::postgres
