@@ -112,6 +112,7 @@ Value CastElements(const Value& array, const Type& to, Environment& environment)
     });
   }
   cast.type.modifier = to.modifier;
+  cast.type.was_vector = array.type.FirstIndex() == 0;
   return cast;
 }
 

@@ -123,6 +123,17 @@ void HoldRecordsAlike(std::span<Value* const> values, Environment& environment) 
   for (Value* value : values) *value = Reshaped(*value, model, environment);
 }
 
+// A type, and not a row, says where an array starts.
+void RequireOneFirstIndex(Values& values) {
+  if (std::ranges::none_of(values, [](const Value& one) { return one.type.was_vector; })) return;
+  for (Value& value : values) {
+    if (!value.is_null && !value.type.was_vector) {
+      Refuse("an array that starts at 0 beside one that starts at 1", "take a slice of it: [0:]");
+    }
+    value.type.was_vector = true;
+  }
+}
+
 void CastToCommonType(Values& values, std::string_view construct, Environment& environment) {
   Type type = CommonType(values, construct);
   const bool keeps_modifier = std::ranges::all_of(values, [&](const Value& value) {
@@ -179,11 +190,13 @@ void HoldAlike(std::span<Value* const> values, bool keeps_scale, Environment& en
 
 void Unify(Values& values, std::string_view construct, Environment& environment) {
   CastToCommonType(values, construct, environment);
+  RequireOneFirstIndex(values);
   HoldAlike(Addresses(values), true, environment);
 }
 
 void UnifySelfContained(Values& values, std::string_view construct, Environment& environment) {
   CastToCommonType(values, construct, environment);
+  RequireOneFirstIndex(values);
   HoldAlike(Addresses(values), false, environment);
 }
 
@@ -214,6 +227,7 @@ std::vector<std::string> Keys(Values values, Environment& environment) {
     const auto align = ConversionsOf(values[0].type, environment).align;
     align != nullptr ? align(values, environment) : CastToCommonType(values, "=", environment);
   }
+  RequireOneFirstIndex(values);
   const std::vector<Value*> addresses = Addresses(values);
   if (!values[0].type.Is(Kind::kNumeric) || !CommonDecimal(addresses)) {
     HoldAlike(addresses, false, environment);

@@ -108,7 +108,7 @@ Type Type::Element() const {
   if (Is(Kind::kInt2Vector)) return Kind::kInt2;
   if (Is(Kind::kOidVector)) return Kind::kOid;
   Type element = *this;
-  element.is_array = false;
+  element.is_array = element.was_vector = false;
   return element;
 }
 

@@ -103,8 +103,9 @@ struct Type {
   static std::optional<Type> Named(std::string_view name);
   static std::optional<Type> WithOid(std::int32_t oid);
 
-  /// An array has one dimension and starts at 1. The other members then describe its elements.
+  /// An array has one dimension. `kind` and the members after it then describe its elements.
   bool is_array = false;
+  bool was_vector = false;  ///< The array was cast from an int2vector or an oidvector.
   Kind kind;
   /// How DuckDB holds a NUMERIC: as DECIMAL(precision, scale), or, if the precision is 0, as a
   /// VARCHAR with Postgres's text. Clients never see these two.
@@ -127,6 +128,8 @@ struct Type {
 
   /// An array, an int2vector or an oidvector. DuckDB holds each as a LIST.
   bool HasElements() const { return is_array || Is(Kind::kInt2Vector, Kind::kOidVector); }
+  /// 0 for a vector, also after a cast, and otherwise 1.
+  int FirstIndex() const { return is_array && !was_vector ? 1 : 0; }
   Type Element() const;
   /// Refuses an array of arrays.
   Type Array() const;

@@ -131,7 +131,7 @@ std::string TakeArray(const pg::Type& element, MessageReader& fields) {
     const auto value = fields.Value();
     texts.push_back(value ? std::optional(FromBinary(element, *value)) : std::nullopt);
   }
-  return pg::ArrayText({texts.begin(), texts.end()});
+  return pg::ArrayText({texts.begin(), texts.end()}, 1);
 }
 
 std::string FromBinary(const pg::Type& type, std::string_view bytes) {

@@ -167,6 +167,7 @@ AppendValueAt Arrays(const Column& column, const ArrayPtr& values, bool is_binar
   const auto* lists = static_cast<const arrow::ListArray*>(values.get());
   const std::int64_t first = lists->value_offset(0);
   const pg::Type type = column.type.Element();
+  const int first_index = column.type.FirstIndex();
   const ValueWriter elements(
       {column.name, type},
       lists->values()->Slice(first, lists->value_offset(lists->length()) - first), is_binary, zone);
@@ -178,7 +179,7 @@ AppendValueAt Arrays(const Column& column, const ArrayPtr& values, bool is_binar
       for (std::int64_t i = 0; i < count; ++i) has_nulls |= elements.IsNull(begin + i);
       // Dimensions, a flag and the type, and then each dimension's size and first index.
       const std::array<std::int32_t, 5> head = {count > 0 ? 1 : 0, has_nulls ? 1 : 0, type.oid(),
-                                                count, 1};
+                                                count, first_index};
       for (std::size_t i = 0; i < (count > 0 ? 5 : 3); ++i) AppendInteger(out, head[i]);
       for (std::int64_t i = 0; i < count; ++i) elements.AppendField(begin + i, out);
       return;
@@ -190,7 +191,7 @@ AppendValueAt Arrays(const Column& column, const ArrayPtr& values, bool is_binar
       elements.Append(begin + i, texts[i]);
       views[i] = texts[i];
     }
-    out += pg::ArrayText(views);
+    out += pg::ArrayText(views, first_index);
   };
 }
 

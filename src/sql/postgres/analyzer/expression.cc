@@ -246,8 +246,8 @@ Value Analyzer::AnalyzeSubscript(const Expr& expr) {
   }
   for (std::size_t i = 1; i < args.size(); ++i) {
     args[i] = Coerce(args[i], Kind::kInt4, CastContext::kAssignment, "a subscript");
-    // The catalog's vectors count from 0.
-    if (!type.is_array) args[i] = Splice(Kind::kInt4, "(least($1, 2147483646) + 1)", {args[i]});
+    if (type.FirstIndex() == 1) continue;
+    args[i] = Fill(Kind::kInt4, "CASE WHEN $1 = 2147483647 THEN $1 ELSE $1 + 1 END", {args[i]});
   }
   args[0].type = type.Element().Array();
   Value element = Apply(is_slice ? "[:]" : "[]", std::move(args), environment_);

@@ -16,6 +16,8 @@
 namespace lakekey::sql::postgres {
 namespace {
 
+Value FirstIndex(const Value& array) { return IntValue(array.type.FirstIndex()); }
+
 Value ArrayInput(std::string_view text, const Type& type, Environment& environment) {
   Type element = type.Element();
   Values elements = Map(ReadArray(text), [&](const std::optional<std::string>& item) {
@@ -37,26 +39,24 @@ Value ArrayFromText(const Value& text, const Type& type, Environment& environmen
 }
 
 Value ArrayToText(const Value& array, Environment& environment) {
-  return Splice(Kind::kText, "pg_array_out($1)", {ElementTexts(array, environment)});
+  return Splice(Kind::kText, "pg_array_out($1, $2)",
+                {ElementTexts(array, environment), FirstIndex(array)});
 }
-
-// The catalog's int2vector and oidvector start at 0.
-Value FirstIndex(const Value& array) { return IntValue(array.type.is_array ? 1 : 0); }
 
 void RequireStartAtOne(const Call& call) {
   for (const Value& arg : call.args) {
-    if (arg.type.HasElements() && !arg.type.is_array) {
-      Refuse(Str("{} of an {}", call.name, Spelling(arg.type)));
+    if (arg.type.HasElements() && arg.type.FirstIndex() == 0) {
+      Refuse(Str("{} with an array that starts at 0", call.name), "take a slice of it: [0:]");
     }
   }
 }
 
 // An empty array has no dimensions, but an empty vector has one.
 Value DimensionLength(const Value& array, const Value& dimension) {
-  const Value length = Splice(
-      Kind::kInt4,
-      array.type.is_array ? "CAST(nullif(len($1), 0) AS INTEGER)" : "CAST(len($1) AS INTEGER)",
-      {array});
+  const Value length = Splice(Kind::kInt4,
+                              array.type.FirstIndex() == 1 ? "CAST(nullif(len($1), 0) AS INTEGER)"
+                                                           : "CAST(len($1) AS INTEGER)",
+                              {array});
   if (dimension.literal == "1") return length;
   return Splice(Kind::kInt4, "(CASE WHEN $2 = 1 THEN $1 END)", {length, dimension});
 }

@@ -165,7 +165,7 @@ constexpr auto kArrayRuntime = std::array{
 
 TextArray ReadArray(std::string_view text) { return ArrayReader(text).Run(); }
 
-std::string ArrayText(const ViewArray& elements) {
+std::string ArrayText(const ViewArray& elements, std::int32_t first_index) {
   std::string text = "{";
   for (const MaybeView& element : elements) {
     if (text.size() > 1) text += ',';
@@ -178,7 +178,8 @@ std::string ArrayText(const ViewArray& elements) {
       text += element.value_or("NULL");
     }
   }
-  return text + "}";
+  if (first_index == 1 || elements.empty()) return text + "}";
+  return Str("[{}:{}]={}}}", first_index, first_index + std::ssize(elements) - 1, text);
 }
 
 std::span<const RuntimeFunction> ArrayRuntime() { return kArrayRuntime; }

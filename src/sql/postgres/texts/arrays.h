@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@ namespace lakekey::sql::postgres {
 /// The texts of the elements. A mistake is a PgError, and so is an array that has more than one
 /// dimension or does not start at 1.
 std::vector<std::optional<std::string>> ReadArray(std::string_view text);
-std::string ArrayText(const std::vector<std::optional<std::string_view>>& elements);
+std::string ArrayText(const std::vector<std::optional<std::string_view>>& elements,
+                      std::int32_t first_index);
 
 }  // namespace lakekey::sql::postgres

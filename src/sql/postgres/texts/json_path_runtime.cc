@@ -67,7 +67,8 @@ Truth TestPair(const PathNode& test, const Node& a, const Node& b) {
 // null, they give true at the first item.
 class PathEvaluator {
  public:
-  PathEvaluator(const Path& path, std::string_view target, std::string_view variables, bool is_silent)
+  PathEvaluator(const Path& path, std::string_view target, std::string_view variables,
+                bool is_silent)
       : is_lax_(path.is_lax),
         root_(Parse(target, kMaxDepth)),
         variables_(Parse(variables, kMaxDepth)) {
@@ -218,7 +219,8 @@ class PathEvaluator {
   }
 
   // Where errors are not raised, Postgres forgets one that the first container itself gave.
-  bool WalkDescendants(Steps steps, const Node& item, Context context, Items* found, bool is_first) {
+  bool WalkDescendants(Steps steps, const Node& item, Context context, Items* found,
+                       bool is_first) {
     context.ignores_structure = true;
     bool is_done = false;
     Succeeds([&] { is_done = Walk(steps, item, context, found); },
