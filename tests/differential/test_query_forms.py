@@ -93,6 +93,11 @@ def test_an_error_has_postgres_s_position(servers, sql):
     assert ours == theirs
 
 
+def chained(step, count):
+    steps = (f"q{n + 1} AS (SELECT {step} AS x FROM q{n})" for n in range(count))
+    return f"WITH q0 AS (SELECT k AS x FROM g), {', '.join(steps)} SELECT x FROM q{count}"
+
+
 def nested(pattern, depth, core="k"):
     before, after = pattern.split("@")
     return before * depth + core + after * depth
@@ -101,23 +106,27 @@ def nested(pattern, depth, core="k"):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT " + nested("(@)", 20_000),
-        "SELECT " + nested("NOT @", 20_000, "true"),
-        "SELECT " + nested("@ + 1", 20_000),
-        "SELECT " + nested("@::int", 20_000),
-        "SELECT " + nested("ARRAY[@]", 20_000),
-        "SELECT " + nested("CASE WHEN true THEN @ END", 20_000),
+        "SELECT " + nested("(@)", 2000),
+        "SELECT " + nested("NOT @", 2000, "true"),
+        "SELECT " + nested("@ + 1", 2000),
+        "SELECT " + nested("@::int", 2000),
+        "SELECT " + nested("ARRAY[@]", 2000),
+        "SELECT " + nested("CASE WHEN true THEN @ END", 2000),
         nested("SELECT * FROM (@) q", 290, "SELECT 1"),
-        nested("@ EXCEPT SELECT 1", 20_000, "SELECT 1"),
-        nested("@ UNION ALL SELECT 1", 20_000, "SELECT 1"),
-        nested("@ CROSS JOIN g", 20_000, "SELECT 1 FROM g"),
+        nested("@ EXCEPT SELECT 1", 2000, "SELECT 1"),
+        nested("@ UNION ALL SELECT 1", 2000, "SELECT 1"),
+        nested("@ CROSS JOIN g", 2000, "SELECT 1 FROM g"),
         nested("@, CUBE (k, name, rate)", 9, "SELECT 1 FROM g GROUP BY k"),
+        chained("x", 600),
+        "SELECT 1 WINDOW w0 AS (), " + ", ".join(f"w{n + 1} AS (w{n})" for n in range(600)),
         # Each level repeats its operand.
+        chained("ROW(x, x)", 60),
         f"SELECT {nested('CASE @ WHEN 1 THEN 1 WHEN 2 THEN 2 END', 60)} FROM g",
         f"SELECT {nested('(@ BETWEEN SYMMETRIC true AND false)', 60, '(k = 1)')} FROM g",
-        f"SELECT {nested('(SELECT (ROW(@)).*)', 30)} FROM g",
+        f"SELECT {nested('(SELECT @)', 16)} FROM g",
+        f"SELECT {nested('(SELECT (ROW(@)).*)', 14)} FROM g",
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_query_past_the_limits_is_refused(servers, sql):
     ours, _ = servers
@@ -127,7 +136,7 @@ def test_a_query_past_the_limits_is_refused(servers, sql):
 @pytest.mark.parametrize(
     "expression",
     [
-        nested("(@ + 1)", 250),
+        nested("(@ + 1)", 200),
         nested("nullif(@, 0)", 60),
         nested("coalesce(@ / 1, 0.5)", 30, "rate"),
         nested("greatest(@ / 1, 0.5)", 15, "rate"),

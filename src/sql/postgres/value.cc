@@ -41,6 +41,18 @@ std::optional<std::size_t> OperandAt(std::string_view pattern, std::size_t i) {
   return pattern[i + 1] - '1';
 }
 
+// A record's type can double in size with each WITH clause.
+void RequireSmallType(const Type& type, int depth, int& fields) {
+  constexpr int kMaxDepth = 16;
+  constexpr int kMaxFields = 4096;
+  if (depth > kMaxDepth || ++fields > kMaxFields) {
+    throw PgError(PgError::kTooComplex,
+                  Str("a row has over {} levels, or {} fields in all", kMaxDepth, kMaxFields));
+  }
+  if (!type.fields) return;
+  for (const Field& field : *type.fields) RequireSmallType(field.type, depth + 1, fields);
+}
+
 bool WorthBinding(const Value& value, std::size_t uses) {
   return uses > 1 && !value.IsConstant() &&
          (value.sql.size() * (uses - 1) > kMaxRepeatedBytes || value.IsVolatile());
@@ -190,8 +202,11 @@ Value RecordOf(Values fields, const std::vector<std::string>& names) {
     items.push_back({.sql = Str("f{} := {}", i + 1, fields[i].sql)});
     types.push_back({i < names.size() ? names[i] : Str("f{}", i + 1), fields[i].type});
   }
+  Type type = Type::Record(std::move(types));
+  int count = 0;
+  RequireSmallType(type, 0, count);
   return {.sql = Str("struct_pack({})", JoinSql(items)),
-          .type = Type::Record(std::move(types)),
+          .type = std::move(type),
           .parts = std::move(fields)};
 }
 

@@ -294,7 +294,7 @@ class Analyzer {
   std::size_t steps_ = 0;
   Level* level_ = nullptr;
   std::vector<TableUse> tables_;
-  std::map<std::string, std::string> subquery_names_;  // Of the first column, by its spelling.
+  std::map<std::size_t, std::string> subquery_names_;  // Of the first column, by the fingerprint.
   UniqueNames common_names_;
   bool is_lenient_ = false;
 };

@@ -223,6 +223,14 @@ Value Analyzer::AnalyzeCollate(const Expr& expr) {
 }
 
 Value Analyzer::AnalyzeField(const Expr& expr) {
+  // Of a table's row, it is just the column.
+  if (expr.args[0].form == Form::kName) {
+    const Range* row = Lookup(expr.args[0]).row;
+    if (row != nullptr && !row->is_scalar) {
+      return AnalyzeName(
+          {.form = Form::kName, .offset = expr.offset, .names = {row->name, expr.text}});
+    }
+  }
   const Value record = Analyze(expr.args[0]);
   const std::vector<Field>& fields = FieldsOf(record.type);
   const auto found = std::ranges::find(fields, expr.text, &Field::name);

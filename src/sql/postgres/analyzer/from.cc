@@ -317,6 +317,9 @@ std::string Analyzer::MergeColumns(const FromItem& item, const Range& left, cons
       if (!column->is_hidden && !Contains(used, column)) joined.columns.push_back(column);
     }
   }
+  constexpr std::size_t kMaxColumns = 32'767;
+  if (joined.columns.size() > kMaxColumns)
+    throw PgError(PgError::kLimit, Str("joins can have at most {} columns", kMaxColumns));
   return Junction(tests, false).sql;
 }
 

@@ -184,7 +184,7 @@ bool Analyzer::IsSame(const Expr& a, const Expr& b) {
   }
   if (a.form != b.form || a.text != b.text || a.is_negated != b.is_negated ||
       !a.type.SameAs(b.type) || a.type.modifier != b.type.modifier || !a.query != !b.query ||
-      (a.query && a.query->spelling != b.query->spelling)) {
+      (a.query && a.query->fingerprint != b.query->fingerprint)) {
     return false;
   }
   const CallSyntax plain;

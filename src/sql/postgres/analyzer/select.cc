@@ -159,7 +159,7 @@ std::string Analyzer::NameOf(const Expr& expr, bool* is_makeshift) {
       return !*is_makeshift ? name : expr.form == Form::kCast ? expr.text : "case";
     }
     case Form::kSubquery:
-      return subquery_names_[expr.query->spelling];
+      return subquery_names_[expr.query->fingerprint];
     case Form::kExists:
       return "exists";
     case Form::kArray:

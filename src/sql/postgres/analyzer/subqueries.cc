@@ -48,7 +48,7 @@ Value Analyzer::AnalyzeSubquery(const Expr& expr) {
   }
   Block block = Subquery(expr, 1);
   if (expr.form == Form::kArrayOfQuery) return ArrayOfQuery(std::move(block));
-  subquery_names_[expr.query->spelling] = block.items[0].name;
+  subquery_names_[expr.query->fingerprint] = block.items[0].name;
   if (!block.items[0].value.display_scale.empty()) block.Loosen();
   const Value& value = block.items[0].value = SelfContained(block.items[0].value, environment_);
   return {Str("({})", block.Render()), value.type};

@@ -81,14 +81,18 @@ Expr Parser::Overlaps(Expr row) {
 }
 
 Expr Parser::WithQuery(Expr node) {
+  // The time that DuckDB takes to bind these doubles with each level.
+  constexpr int kCost = 14;
+  const Nesting nesting(*this, kCost);
   const std::size_t first = at();
   Expect("(");
   Query query = WholeQuery();
   Expect(")");
+  std::string spelling;
   for (std::size_t i = first; i < at(); ++i) {
-    query.spelling += tokens_[i].kind == TokenKind::kWord ? tokens_[i].value : tokens_[i].text;
-    query.spelling += ' ';
+    spelling += Str("{}{}", static_cast<int>(tokens_[i].kind), QuoteText(tokens_[i].value));
   }
+  query.fingerprint = std::hash<std::string>()(spelling);
   node.height = Checked(std::max(node.height, query.height + 1));
   node.query = std::make_shared<const Query>(std::move(query));
   return node;

@@ -10,8 +10,14 @@ namespace lakekey::sql::postgres {
 namespace {
 
 constexpr const char* kReadOnly = "25006";
-// DuckDB and the guard nest a UNION's branches in pairs.
-constexpr std::size_t kMaxBranches = 500;
+
+// For lists whose items may each build on the last, which is nesting too.
+void RequireShortChain(std::size_t count, const char* items) {
+  constexpr std::size_t kMaxItems = 500;
+  if (count <= kMaxItems) return;
+  throw PgError(PgError::kTooComplex, Str("the query has more than {} {}", kMaxItems, items),
+                "split it up");
+}
 
 }  // namespace
 
@@ -43,6 +49,7 @@ std::shared_ptr<const Query> Parser::BracketedQuery() {
 
 std::vector<CommonTableSyntax> Parser::CommonTables() {
   return CommaList([&] {
+    RequireShortChain(++common_tables_, "WITH queries");
     CommonTableSyntax table{.offset = Offset(), .name = Name()};
     if (Sees("(")) table.columns = NameList();
     Expect("as");
@@ -75,9 +82,7 @@ Query Parser::SetOperation(bool is_tight) {
       Checked(tallest_ + 2);
     }
     left.branches.push_back(operand());
-    if (left.branches.size() > kMaxBranches) {
-      Fail(PgError::kTooComplex, Str("a UNION has more than {} branches", kMaxBranches), offset);
-    }
+    RequireShortChain(left.branches.size(), "branches in a UNION");
   }
   return left;
 }
@@ -136,6 +141,7 @@ void Parser::Select(Query& query) {
     window.name = std::move(name);
     return window;
   });
+  RequireShortChain(query.windows.size(), "named windows");
 }
 
 SelectItem Parser::Item() {

@@ -141,6 +141,7 @@ class Parser : private TokenCursor {
   const std::vector<Token>& tokens_;
   std::vector<std::size_t> closers_;      // For each opening bracket, the token that closes it.
   std::vector<std::string> table_names_;  // The unqualified ones so far.
+  std::size_t common_tables_ = 0;
   int depth_ = 0;
   int tallest_ = 0;  // The greatest height so far within the query that is being read.
 };

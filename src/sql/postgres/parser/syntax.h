@@ -162,7 +162,7 @@ struct Query {
 
   Body body = Body::kSelect;
   std::size_t offset = 0;
-  std::string spelling;  ///< Of a subquery in an expression: its tokens, to tell it from others.
+  std::size_t fingerprint = 0;  ///< Of a subquery in an expression: a hash of its tokens.
   std::vector<CommonTableSyntax> with;
   bool is_recursive = false;
 

@@ -53,7 +53,7 @@ class Source {
   template <typename T>
   T At(std::size_t row) const {
     T value;
-    std::memcpy(&value, data_ + (row * sizeof(T)), sizeof(T));
+    std::memcpy(static_cast<void*>(&value), data_ + (row * sizeof(T)), sizeof(T));
     return value;
   }
   std::string_view TextAt(std::size_t row) const {
