@@ -12,8 +12,8 @@ namespace {
 
 constexpr const char* kSumOfTexts = "pg_numeric_sum";
 
-sql::Node SumOfTexts(sql::Node list) {
-  return sql::MakeCall("list_aggregate", {std::move(list), sql::MakeString(kSumOfTexts)});
+sql::Node SumOfList(const sql::Node& call, sql::Node list) {
+  return sql::MakeCall("list_aggregate", {std::move(list), sql::MakeString(call.name)});
 }
 
 sql::Node NegatedText(sql::Node number) {
@@ -47,17 +47,20 @@ std::string WithoutStandInFrames(std::string text) {
 }
 
 sql::Node AddingAs(const sql::Node& call, sql::Node repaired) {
-  if (!call.Calls(kSumOfTexts) || !repaired) return repaired;
-  if (repaired.Calls("list_sum")) return SumOfTexts(repaired[0]);
+  const bool adds_intervals = call.Calls("pg_time_sum");
+  if (!repaired || (!call.Calls(kSumOfTexts) && !adds_intervals)) return repaired;
+  if (repaired.Calls("list_sum")) return SumOfList(call, repaired[0]);
   if (repaired.Calls("sum")) {
-    repaired.name = kSumOfTexts;
+    repaired.name = call.name;
     return repaired;
   }
+  if (adds_intervals) return {};
   // The sum of texts passes over NULLs by itself.
   if (repaired.kind == sql::NodeKind::kCoalesce) return AddingAs(call, repaired[0]);
   for (sql::Node& operand : repaired.operands) operand = AddingAs(call, std::move(operand));
   if (repaired.Calls("-")) repaired.operands.back() = NegatedText(repaired.operands.back());
-  return repaired.IsCall() ? SumOfTexts(sql::MakeCall("list_value", repaired.operands)) : repaired;
+  return repaired.IsCall() ? SumOfList(call, sql::MakeCall("list_value", repaired.operands))
+                           : repaired;
 }
 
 }  // namespace lakekey::query

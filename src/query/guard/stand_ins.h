@@ -12,7 +12,8 @@ void RespellStandIn(sql::Node& call);
 /// The same for the frame that they are given in place of a whole partition.
 std::string WithoutStandInFrames(std::string text);
 
-/// Makes a repaired sum add up in the way of `call`, which may take and give numbers as text.
+/// Makes a repaired sum add up in the way of `call`, which may take intervals, or numbers as text.
+/// Gives no node if it cannot.
 sql::Node AddingAs(const sql::Node& call, sql::Node repaired);
 
 }  // namespace lakekey::query

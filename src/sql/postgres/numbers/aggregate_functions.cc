@@ -13,17 +13,6 @@
 namespace lakekey::sql::postgres {
 namespace {
 
-// Calls an aggregate of the runtime, in a way that aggregate.h allows.
-Value RuntimeAggregate(Call call, const Type& type, const std::string& name,
-                       const Values& arguments) {
-  call.order.clear();
-  if (call.whole_partition) {
-    call.over = Str(" OVER ({} ROWS BETWEEN {} PRECEDING AND UNBOUNDED FOLLOWING)",
-                    *call.whole_partition, kAllRows);
-  }
-  return call.Aggregate(type, name, arguments);
-}
-
 Value GreatestOf(Call call, const Value& value) {
   call.is_distinct = false;
   call.order.clear();
@@ -132,7 +121,8 @@ Value DiscretePercentile(Call call, const Value& fraction) {
 
 Value PercentileAt(const Call& call, const Value& fraction) {
   if (call.name == "percentile_disc") return DiscretePercentile(call, fraction);
-  return RuntimeAggregate(call, Kind::kFloat8, "pg_float_quantile_cont",
+  const char* name = call[1].type.IsFloat() ? "pg_float_quantile_cont" : "pg_time_quantile_cont";
+  return RuntimeAggregate(call, call[1].type.kind, name,
                           {call[1], fraction, BoolValue(call.order[0].is_descending)});
 }
 
@@ -171,12 +161,22 @@ constexpr auto kNumberAggregates = std::to_array<Function>({
     {"regr_count", "float8, float8", "int8", "CAST(coalesce(@regr_count($1, $2), 0) AS BIGINT)",
      kAggregate},
     {"bit_and bit_or bit_xor", "int2|int4|int8", "$1", "@$0($1)", kAggregate},
-    {"percentile_cont", "float8|float8[], float8", Percentiles, kOrderedSet},
+    {"percentile_cont", "float8|float8[], float8|interval", Percentiles, kOrderedSet},
     {"percentile_disc", "float8|float8[], anyelement", Percentiles, kOrderedSet},
     {"mode", "anyelement", MostCommon, kOrderedSet},
 });
 
 }  // namespace
+
+Value RuntimeAggregate(Call call, const Type& type, const std::string& name,
+                       const Values& arguments) {
+  call.order.clear();
+  if (call.whole_partition) {
+    call.over = Str(" OVER ({} ROWS BETWEEN {} PRECEDING AND UNBOUNDED FOLLOWING)",
+                    *call.whole_partition, kAllRows);
+  }
+  return call.Aggregate(type, name, arguments);
+}
 
 std::span<const Function> NumberAggregates() { return kNumberAggregates; }
 

@@ -98,8 +98,13 @@ Value FitNumeric(const Value& value, std::int32_t modifier, Environment& /*envir
     return precision <= kMaxDecimalDigits ? constant : TextValue(*constant.literal, Kind::kNumeric);
   }
   // Text may be NaN, which fits every size.
-  if (is_decimal && value.type.IsDecimal())
-    return CastInDuckDb(value, Type::Decimal(precision, scale));
+  if (is_decimal && value.type.IsDecimal()) {
+    // Where DuckDB's cast rounds, it takes 0.6 to be too large for a DECIMAL(3,3).
+    const Value rounded = scale < value.type.scale
+                              ? Splice(value.type, "round($1, $2)", {value, IntValue(scale)})
+                              : value;
+    return CastInDuckDb(rounded, Type::Decimal(precision, scale));
+  }
   return CallRuntime(Kind::kNumeric, "pg_numeric_cast_size",
                      {ExactOperand(value), IntValue(precision), IntValue(scale)});
 }

@@ -48,6 +48,8 @@ Float DivideFloats(Float a, Float b) {
   return InRange(a / b, std::isinf(a), a == 0 || std::isinf(b));
 }
 
+double FloatSign(double x) { return static_cast<int>(x > 0) - static_cast<int>(x < 0); }
+
 double FloatRoot(double x) {
   CheckRootArgument(x);
   return std::sqrt(x);
@@ -170,9 +172,7 @@ constexpr std::array kFloatRuntime = {
     Scalar<DivideFloats<float>>("pg_float_divide"),
     Scalar<DivideFloats<double>>("pg_float_divide"),
     Scalar<+[](double x) { return std::rint(x); }>("pg_float_round"),
-    Scalar<+[](double x) { return x > 0   ? 1.0
-                                  : x < 0 ? -1.0
-                                          : 0.0; }>("pg_float_sign"),
+    Scalar<FloatSign>("pg_float_sign"),
     Scalar<FloatRoot>("pg_float_sqrt"),
     Scalar<+[](double x) { return std::cbrt(x); }>("pg_float_cbrt"),
     Scalar<FloatExp>("pg_float_exp"),

@@ -116,7 +116,27 @@ std::optional<Value> ShortQuotient(const Call& call) {
 Value DivideNumerics(Call& call) {
   if (auto constant = Folded(call)) return *std::move(constant);
   if (auto quotient = ShortQuotient(call)) return *std::move(quotient);
-  return ComputedAsText(call, "divide");
+  Value quotient = ComputedAsText(call, "divide");
+  if (AreDecimals(call) && !HasDisplayScale(call)) quotient.parts = Map(call.args, ExactOperand);
+  return quotient;
+}
+
+// Bins are made by floor(x / 300), which needs no text in between.
+std::optional<Value> RoundedDecimalQuotient(const Value& quotient, std::string_view name,
+                                            int places) {
+  constexpr int kMaxPlaces = 6;
+  if (!quotient.parts || places < 0 || places > kMaxPlaces ||
+      quotient.sql != CallRuntime(Kind::kNumeric, "pg_numeric_divide", *quotient.parts).sql) {
+    return std::nullopt;
+  }
+  const Rounding way = name == "round"   ? Rounding::kNearest
+                       : name == "trunc" ? Rounding::kTowardsZero
+                       : name == "ceil"  ? Rounding::kUp
+                                         : Rounding::kDown;
+  Values arguments = *quotient.parts;
+  arguments.insert(arguments.end(), {IntValue(places), IntValue(static_cast<int>(way))});
+  return CallRuntime(Type::Decimal(kMaxDecimalDigits, places), Str("pg_decimal{}_quotient", places),
+                     arguments);
 }
 
 Value ChangeNumericSign(Call& call) {
@@ -138,6 +158,7 @@ Value RoundNumerics(Call& call) {
   const Value& value = call[0];
   const Value count = call.size() > 1 ? call[1] : IntValue(0);
   const int places = ParseWhole<int>(count.literal.value_or("")).value_or(-1);
+  if (auto rounded = RoundedDecimalQuotient(value, name, places)) return *std::move(rounded);
   const Type& type = value.type;
   if (!type.IsDecimal() || places < 0 || places > kMaxDecimalDigits - WholeDigits(type)) {
     Values arguments = {ExactOperand(value)};

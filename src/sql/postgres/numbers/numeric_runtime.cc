@@ -91,16 +91,19 @@ void ForRowsOfBoth(const Source* arguments, Sink& result, std::size_t rows, cons
   }
 }
 
+__int128 FittingDecimal(const BigInteger& unscaled) {
+  if (unscaled.Digits() > 38) {
+    throw PgError(PgError::kOutOfRange, "a product or quotient of columns has more than 38 digits",
+                  "cast an operand to numeric(1000, s), where s is its scale");
+  }
+  return unscaled.small();
+}
+
 __int128 DecimalProduct(__int128 a, __int128 b) {
   if (a == static_cast<std::int64_t>(a) && b == static_cast<std::int64_t>(b)) {
     return __int128{static_cast<std::int64_t>(a)} * static_cast<std::int64_t>(b);
   }
-  const BigInteger product = BigInteger(a) * b;
-  if (product.Digits() > 38) {
-    throw PgError(PgError::kOutOfRange, "a product or quotient of columns has more than 38 digits",
-                  "cast an operand to numeric(1000, s), where s is its scale");
-  }
-  return product.small();
+  return FittingDecimal(BigInteger(a) * b);
 }
 
 void MultiplyDecimals(const Source* arguments, Sink& result, std::size_t rows) {
@@ -141,13 +144,22 @@ void ScaleQuotients(const Source* arguments, Sink& result, std::size_t rows) {
   });
 }
 
+// Takes a dividend, a divisor, and the places and the Rounding that their quotient is to get.
+void RoundQuotients(const Source* arguments, Sink& result, std::size_t rows) {
+  ForRowsOfBoth(arguments, result, rows, [&](std::size_t row) {
+    const Numeric quotient = NumericAt(arguments[0], row) / NumericAt(arguments[1], row);
+    const auto way = static_cast<Rounding>(arguments[3].At<std::int32_t>(row));
+    return FittingDecimal(Round(quotient, arguments[2].At<std::int32_t>(row), way).unscaled);
+  });
+}
+
 // With no `Scale`, the result is an integer.
 template <std::size_t Parameters, int Scale = -1>
 std::vector<scalar::TypeTree> DecimalSignature() {
   const scalar::TypeTree integer = scalar::Codec<std::int32_t>::Tree();
   const scalar::TypeTree number = scalar::Codec<Numeric>::Tree();
   std::vector types = {Scale < 0 ? integer : scalar::TypeTree{scalar::kDecimalId, {}, Scale},
-                       number, number, integer};
+                       number, number, integer, integer};
   types.resize(Parameters + 1);
   return types;
 }
@@ -207,7 +219,8 @@ std::vector<RuntimeFunction> WithDecimalFunctions(std::integer_sequence<int, Sca
   };
   std::vector<RuntimeFunction> functions = {
       {name(Scale, "multiply"), DecimalSignature<2, Scale>, MultiplyDecimals}...,
-      {name(Scale, "divide"), DecimalSignature<3, Scale>, DivideDecimals}...};
+      {name(Scale, "divide"), DecimalSignature<3, Scale>, DivideDecimals}...,
+      {name(Scale, "quotient"), DecimalSignature<4, Scale>, RoundQuotients}...};
   functions.insert(functions.end(), kNumericRuntime.begin(), kNumericRuntime.end());
   return functions;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "sql/postgres/functions/function.h"
@@ -17,6 +18,9 @@ Value ExactOperand(const Value& number);
 Value ShownOperand(const Value& number);
 /// Calls a function of the runtime.
 Value CallRuntime(const Type& result, std::string_view function, const Values& arguments);
+/// Calls an aggregate of the runtime, in a way that aggregate.h allows.
+Value RuntimeAggregate(Call call, const Type& type, const std::string& name,
+                       const Values& arguments);
 Value CastInDuckDb(const Value& value, const Type& type);
 
 inline int WholeDigits(const Type& decimal) { return decimal.precision - decimal.scale; }
