@@ -53,10 +53,10 @@ void RequireStartAtOne(const Call& call) {
 
 // An empty array has no dimensions, but an empty vector has one.
 Value DimensionLength(const Value& array, const Value& dimension) {
-  const Value length = Splice(Kind::kInt4,
-                              array.type.FirstIndex() == 1 ? "CAST(nullif(len($1), 0) AS INTEGER)"
-                                                           : "CAST(len($1) AS INTEGER)",
-                              {array});
+  Value length = Splice(Kind::kInt4,
+                        array.type.FirstIndex() == 1 ? "CAST(nullif(len($1), 0) AS INTEGER)"
+                                                     : "CAST(len($1) AS INTEGER)",
+                        {array});
   if (dimension.literal == "1") return length;
   return Splice(Kind::kInt4, "(CASE WHEN $2 = 1 THEN $1 END)", {length, dimension});
 }

@@ -22,7 +22,7 @@ std::u32string ToCodePoints(std::string_view text) {
   code_points.reserve(text.size());
   for (const unsigned char byte : text) {
     if (byte < 0x80) {
-      code_points += byte;
+      code_points += char32_t{byte};
     } else if (byte >= 0xC0) {
       code_points += byte & (byte < 0xE0 ? 0x1FU : byte < 0xF0 ? 0x0FU : 0x07U);
     } else if (!code_points.empty()) {
