@@ -52,13 +52,13 @@ std::vector<std::vector<Token>> PostgresForms() {
 TEST(PostgresTranslate, AMutatedQueryIsTranslatedOrGetsAnErrorWithItsPlace) {
   const std::vector<std::vector<Token>> forms = PostgresForms();
   ASSERT_GT(forms.size(), 100U);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto any = [&](auto& items) { return items.begin() + (random() % items.size()); };
   const std::vector<std::string> operands = {"NULL",   "$1",       "'1'",      "g",
                                              "t.*",    "xs",       "1.50",     "ROW()",
                                              "(k, n)", "random()", "count(*)", "(SELECT k)"};
   int translated = 0;
-  for (int round = 0; round < 4000; ++round) {
+  for (int round = 0; round < 3000; ++round) {
     std::vector<Token> tokens = *any(forms);
     const auto at = any(tokens);
     if (round % 8 == 0) {

@@ -24,7 +24,8 @@ namespace {
 
 namespace pg = sql::postgres;
 
-const arrow::DataType& Undictionaried(const arrow::DataType& type) {
+const arrow::DataType& StoredType(const arrow::Field& field) {
+  const arrow::DataType& type = *field.type();
   if (type.id() != arrow::Type::DICTIONARY) return type;
   return *static_cast<const arrow::DictionaryType&>(type).value_type();
 }
@@ -38,7 +39,7 @@ pg::Type PlainTypeOf(const arrow::Field& field) {
   if (bracket == std::string::npos) return info->kind;
   const int precision = std::stoi(spelling.substr(bracket + 1));
   const int scale = std::stoi(spelling.substr(spelling.find(',') + 1));
-  const bool is_decimal = Undictionaried(*field.type()).id() != arrow::Type::DECIMAL256;
+  const bool is_decimal = StoredType(field).id() != arrow::Type::DECIMAL256;
   const pg::Type type = is_decimal ? pg::Type::Decimal(precision, scale) : pg::Kind::kNumeric;
   return type.WithModifier((precision << 16) + scale + 4);
 }
@@ -58,7 +59,7 @@ pg::TableColumn DescribeColumn(const arrow::Field& whole) {
   const bool is_array =
       outer.id() == arrow::Type::LIST && !arrow::is_nested(outer.field(0)->type()->id());
   const arrow::Field& field = is_array ? *outer.field(0) : whole;
-  const arrow::DataType& stored = Undictionaried(*field.type());
+  const arrow::DataType& stored = StoredType(field);
   const pg::Type type = is_array ? PlainTypeOf(field).Array() : PlainTypeOf(field);
   pg::TableColumn column{.type = type};
   if (arrow::is_nested(stored.id())) {

@@ -241,7 +241,7 @@ std::optional<Value> Analyzer::RowCount(const std::optional<Expr>& expr, const c
   if (!expr) return std::nullopt;
   const Override in_limit(level_->clause, Clause::kLimit);
   const std::size_t references = level_->references;
-  const Value count = Coerce(Analyze(*expr), Kind::kInt8, CastContext::kAssignment, clause);
+  Value count = Coerce(Analyze(*expr), Kind::kInt8, CastContext::kAssignment, clause);
   if (level_->references > references) {
     ThrowAt(expr->offset, "42P10", Str("argument of {} must not contain variables", clause));
   }

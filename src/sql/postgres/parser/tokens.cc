@@ -117,7 +117,9 @@ class TokenJoiner {
   explicit TokenJoiner(std::string_view source)
       : source_(source),
         raw_(Tokenize(source, Dialect::kDuckDb,
-                      [](Position at, const std::string& why, auto) { FailAt(at.offset, why); })) {}
+                      [](Position at, const std::string& why, const std::string&) {
+                        FailAt(at.offset, why);
+                      })) {}
 
   std::vector<Token> Run() {
     while (raw_[at_].kind != TokenKind::kEnd) {
