@@ -1,5 +1,5 @@
-#include <algorithm>
-#include <utility>
+#include <string>
+#include <vector>
 
 #include "sql/postgres/time/cursor.h"
 #include "sql/postgres/time/zone.h"
@@ -35,10 +35,7 @@ class PosixReader : public Cursor {
   void Expect(bool holds) { is_valid_ &= holds; }
 
   std::string Name() {
-    if (!Take('<')) {
-      return std::string(
-          TakeWhile([](char c) { return !IsDigit(c) && !Cursor{{&c, 1}}.AtAny(",+-"); }));
-    }
+    if (!Take('<')) return std::string(TakeBytes(rest.find_first_of("0123456789,+-")));
     const std::string_view name = TakeWhile([](char c) { return c != '>'; });
     Expect(Take('>'));
     return std::string(name);
