@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "sql/postgres/functions/function.h"
+#include "sql/postgres/numbers/values.h"
 #include "sql/postgres/time/fields.h"
 #include "sql/postgres/time/routines.h"
-#include "sql/stand_ins.h"
 
 namespace lakekey::sql::postgres {
 namespace {
@@ -146,12 +146,7 @@ Value Overlaps(Call& call) {
 }
 
 Value SumOfIntervals(Call& call) {
-  call.order.clear();
-  if (call.whole_partition) {
-    call.over = Str(" OVER ({} ROWS BETWEEN {} PRECEDING AND UNBOUNDED FOLLOWING)",
-                    *call.whole_partition, kAllRows);
-  }
-  return call.Aggregate(Kind::kInterval, "pg_time_" + call.name, call.args);
+  return RuntimeAggregate(call, Kind::kInterval, "pg_time_" + call.name, call.args);
 }
 
 constexpr auto kTimeFunctions = std::to_array<Function>({
