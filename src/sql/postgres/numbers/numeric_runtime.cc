@@ -147,9 +147,14 @@ void ScaleQuotients(const Source* arguments, Sink& result, std::size_t rows) {
 // Takes a dividend, a divisor, and the places and the Rounding that their quotient is to get.
 void RoundQuotients(const Source* arguments, Sink& result, std::size_t rows) {
   ForRowsOfBoth(arguments, result, rows, [&](std::size_t row) {
-    const Numeric quotient = NumericAt(arguments[0], row) / NumericAt(arguments[1], row);
+    const Numeric a = NumericAt(arguments[0], row);
+    const Numeric b = NumericAt(arguments[1], row);
+    const auto places = arguments[2].At<std::int32_t>(row);
     const auto way = static_cast<Rounding>(arguments[3].At<std::int32_t>(row));
-    return FittingDecimal(Round(quotient, arguments[2].At<std::int32_t>(row), way).unscaled);
+    // Postgres first rounds to 16 digits or more. That can only matter if the dividend has more.
+    const bool is_short = a.unscaled.Digits() + std::max(places + b.scale - a.scale, 0) <= 16;
+    return FittingDecimal(
+        (is_short ? Divide(a, b, places, way) : Round(a / b, places, way)).unscaled);
   });
 }
 
