@@ -160,6 +160,8 @@ SELECT * FROM g GROUP BY 1, 2, 3
 SELECT 1 AS one, 'a', NULL, count(*) + 1 FROM t GROUP BY 1, 2, 3
 SELECT 2, count(*) FROM t WHERE false GROUP BY 1
 SELECT 5 AS five, k, count(*) FROM t GROUP BY ROLLUP (five, k)
+SELECT 'a'::varchar, grouping('a'::varchar), upper('a'::varchar), count(*) FROM t GROUP BY ROLLUP ('a'::varchar)
+SELECT 5, 5 + count(*), sum(5), 1 + 1 FROM t GROUP BY CUBE (1, 1 + 1)
 SELECT 1 FROM t GROUP BY 2
 SELECT 1 FROM t GROUP BY 'a'
 SELECT count(*) FROM t GROUP BY 1

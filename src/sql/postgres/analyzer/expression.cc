@@ -32,8 +32,11 @@ Value Analyzer::Analyze(const Expr& expr, bool is_filter) try {
   // A star's fields and a named window translate an operand more than once.
   constexpr std::size_t kBytesOfStep = 32;
   if (expr.form != Form::kResolved && ++steps_ > max_bytes_ / kBytesOfStep) ThrowTooLong();
-  if (level_->SeesGroups() && expr.form > Form::kParameter) {
-    if (const GroupKey* key = FindGroupKey(expr); key != nullptr && !key->source.IsConstant()) {
+  // A literal stands for a group's key only where it is a whole item of the select list.
+  const Expr& uncast =
+      expr.form == Form::kCast && expr.args[0].form == Form::kString ? expr.args[0] : expr;
+  if (level_->SeesGroups() && uncast.form > Form::kParameter) {
+    if (const GroupKey* key = FindGroupKey(expr); key != nullptr && !key->value.IsConstant()) {
       ++level_->references;
       return key->value;
     }

@@ -51,7 +51,8 @@ Block Analyzer::AnalyzeSelect(const Query& query) {
 
   Block block{.width = targets.size()};
   for (const Target& target : targets) {
-    Value value = target.key ? level.keys[*target.key].value : Analyze(target.expr);
+    const GroupKey* key = target.key ? &level.keys[*target.key] : FindGroupKey(target.expr);
+    Value value = key != nullptr ? key->value : Analyze(target.expr);
     block.items.push_back({target.alias ? *target.alias : NameOf(target.expr), std::move(value)});
   }
   std::string having;
