@@ -26,7 +26,7 @@ BROKEN = "an internal error or a lost connection"
 OUTCOMES = [SAME, EQUAL, SAME_ERROR, UNNEEDED, REFUSED, DIFFERENT, BROKEN]
 ZONES = ["UTC", "UTC", "America/New_York", "Europe/London", "Asia/Kolkata", "Australia/Lord_Howe"]
 WEIGHTS = {"numbers": 4, "times": 4, "texts": 3, "queries": 4}
-FLOAT, NUMERIC, INTERVAL = (700, 701), 1700, 1186
+FLOAT, NUMERIC, INTERVAL, ARRAYS = (700, 701), 1700, 1186, (1007, 1009)
 #: A quoted literal, with the word or sign before it. After a type's name it cannot be a parameter.
 LITERAL = re.compile(r"(\$\$.*?\$\$)|(\w*\s*)'([^']*)'")
 
@@ -58,6 +58,9 @@ def ask(db, sql, values=(), binary=False):
     width = range(result.nfields)
     answer.columns = [(result.fname(n).decode(), result.ftype(n)) for n in width]
     answer.rows = [[result.get_value(row, n) for n in width] for row in range(result.ntuples)]
+    if binary and result.ftype(1) in ARRAYS:
+        # PostgreSQL's flag for NULLs stays set in a slice that has none.
+        answer.rows = [[key, array and array[:4] + array[8:]] for key, array in answer.rows]
     return answer
 
 
