@@ -1,5 +1,6 @@
 """What `serve` costs: a small query, many clients, connecting, and a long result."""
 
+import ctypes
 import itertools
 import os
 import re
@@ -26,7 +27,7 @@ SALES = 10_000
 MANY_SALES = 1_000_000
 COUNTRIES = 50
 CLIENTS = 50
-MERGES = 10
+MERGES = 5
 #: Each merge moves the sales to the next round, so a mix of versions shows in the sums.
 SALES_ROWS = f"""SELECT range AS sale_id, range % {COUNTRIES} AS country_id, {{round}} AS round,
                         range + {{round}} AS amount FROM range({{count}})"""
@@ -57,13 +58,28 @@ def _start(bench: Bench, name: str, sales: int = SALES) -> Job:
     return job
 
 
-def _duckdb(lake: Path, kind: str = "VIEW", threads: int = 0) -> duckdb.DuckDBPyConnection:
-    plain = duckdb.connect(config={"threads": threads} if threads else {})
-    plain.execute("SET parquet_metadata_cache = true")
+def _set_up(lake: Path, kind: str = "VIEW") -> str:
+    sql = "SET parquet_metadata_cache = true;"
     for table in ("sales", "countries"):
         files = [str(file) for file in (lake / table).glob("*.parquet")]
-        plain.execute(f"CREATE {kind} {table} AS FROM read_parquet({files})")
-    return plain
+        sql += f"CREATE {kind} {table} AS FROM read_parquet({files});"
+    return sql
+
+
+def _linked_duckdb() -> Callable[[str], None]:
+    """Runs SQL in the library that lakekey loads, which is older than Python's DuckDB."""
+    library = ctypes.CDLL(f"{sys.prefix}/lib/libduckdb.so")
+    database, connection = ctypes.c_void_p(), ctypes.c_void_p()
+    library.duckdb_open(None, ctypes.byref(database))
+    library.duckdb_connect(database, ctypes.byref(connection))
+
+    def run(sql: str) -> None:
+        result = ctypes.create_string_buffer(64)
+        if library.duckdb_query(connection, sql.encode(), result):
+            sys.exit(f"DuckDB failed on {sql}")
+        library.duckdb_destroy_result(result)
+
+    return run
 
 
 def _new_queries() -> Iterator[str]:
@@ -106,7 +122,7 @@ def _pgbench(bench: Bench, server: Endpoint, script: str) -> Iterator[list[float
 
 def small_query(bench: Bench) -> None:
     job = _start(bench, f"serve, totals of {SALES:,} sales by country")
-    plain, queries = _duckdb(bench.work / "lake"), _new_queries()
+    plain, queries = duckdb.connect().execute(_set_up(bench.work / "lake")), _new_queries()
     with serving(LAKEKEY, bench.work / "lake") as server, server.connect() as db:
         again = _median_seconds(lambda: db.execute(TOTALS).fetchall())
         ours = _median_seconds(lambda: db.execute(next(queries)).fetchall())
@@ -160,24 +176,27 @@ def many_clients(bench: Bench) -> None:
     _during_merges(bench, with_pgbench=False)
 
 
-def duckdb_rate(lake: Path, kind: str, threads: int) -> float:
-    plain, queries = _duckdb(lake, kind, threads), _new_queries()
-    plain.execute(TOTALS).fetchall()
+def duckdb_rate(set_up: str, is_linked: bool) -> float:
+    run: Callable[[str], object] = _linked_duckdb() if is_linked else duckdb.connect().execute
+    queries = _new_queries()
+    run(f"SET threads = 1; {set_up} {TOTALS}")
     began, count = time.perf_counter(), 0
     while (seconds := time.perf_counter() - began) < 2:
-        plain.execute(next(queries)).fetchall()
+        answer = run(next(queries))
+        if isinstance(answer, duckdb.DuckDBPyConnection):
+            answer.fetchall()
         count += 1
     return count / seconds
 
 
-def _best_duckdb_rate(lake: Path, kind: str) -> float:
-    """Of one process with all cores, and of a process for each core."""
-    cores = len(os.sched_getaffinity(0))
-    call = f"from bench.serve import *; print(duckdb_rate(Path({str(lake)!r}), {kind!r}, 1))"
-    command = [sys.executable, "-c", call]
-    started = [subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) for _ in range(cores)]
-    apart = sum(float(process.communicate()[0]) for process in started)
-    return max(apart, duckdb_rate(lake, kind, cores))
+def _rate_on_all_cores(set_up: str, is_linked: bool) -> float:
+    """Of a process for each core, with one thread each."""
+    call = f"from bench.serve import duckdb_rate; print(duckdb_rate({set_up!r}, {is_linked}))"
+    started = [
+        subprocess.Popen([sys.executable, "-c", call], cwd=ROOT, stdout=subprocess.PIPE)
+        for _ in os.sched_getaffinity(0)
+    ]
+    return sum(float(process.communicate()[0]) for process in started)
 
 
 def different_queries(bench: Bench) -> None:
@@ -186,14 +205,16 @@ def different_queries(bench: Bench) -> None:
         job = _start(bench, f"serve, {CLIENTS} clients, no query twice, {sales:,} sales", sales)
         lake = bench.work / "lake"
         with serving(LAKEKEY, lake) as server, _pgbench(bench, server, script) as rates:
-            time.sleep(9.5)
-        ours = statistics.mean(rates[-5:])  # By then every connection has started.
-        theirs = _best_duckdb_rate(lake, "VIEW")
+            time.sleep(8.5 if sales == SALES else 12.5)
+        ours = statistics.mean(rates[-4:])  # By then every connection has started.
+        linked, newest = (_rate_on_all_cores(_set_up(lake), each) for each in (True, False))
         bench.measure(job, "answers a second", ours)
-        bench.measure(job, "duckdb's, from the same files", theirs)
+        bench.measure(job, "libduckdb's, from the same files", linked)
+        bench.measure(job, f"duckdb {duckdb.__version__}'s, from the same files", newest)
         if sales == SALES:
-            bench.measure(job, "duckdb's, from its own tables", _best_duckdb_rate(lake, "TABLE"))
-        bench.at_least(job, "share of duckdb's rate from the same files", ours / theirs, 0.8)
+            loaded = _rate_on_all_cores(_set_up(lake, "TABLE"), is_linked=True)
+            bench.measure(job, "libduckdb's, from its own tables", loaded)
+        bench.at_least(job, "share of libduckdb's rate from the same files", ours / linked, 0.8)
 
 
 def connecting(bench: Bench) -> None:

@@ -1,14 +1,21 @@
 #include "apps/server/pgwire/worker.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <vector>
 
 #include "apps/server/pgwire/protocol.h"
 #include "apps/server/pgwire/scram.h"
 #include "apps/server/sandbox/child.h"
 #include "apps/server/sandbox/confine.h"
+#include "base/error.h"
+#include "catalog/catalog.h"
+#include "io/file_names.h"
+#include "storage/names.h"
+#include "storage/storage.h"
 
 namespace lakekey::serve {
 namespace {
@@ -32,8 +39,30 @@ void SendFatal(Socket& socket, const PgError& failure) {
   }
 }
 
-// It reads no table, so it needs nobody's rights.
-void WarmUp(Backend& backend) {
+// The first few tables that cost little to open. Nothing for a lake that is not on this machine.
+std::vector<std::string> SmallTables(const std::string& lake) {
+  constexpr std::size_t kMaxTables = 8;
+  constexpr std::size_t kMaxFiles = 16;
+  constexpr std::int64_t kMaxFileBytes = 1'000'000;
+  std::vector<std::string> names;
+  if (storage::IsRemote(lake) || storage::IsName(lake)) return names;
+  const auto is_small = [](const storage::Entry& file) {
+    return file.is_folder ? io::IsHidden(file.name) : file.size <= kMaxFileBytes;
+  };
+  std::size_t tried = 0;
+  for (const storage::Entry& entry : storage::Local().List(lake, "")) {
+    const std::string path = storage::JoinPath(lake, entry.name);
+    if (!entry.is_folder || !catalog::IsTable(path)) continue;
+    const std::vector<storage::Entry> files = storage::Local().List(path, "");
+    if (files.size() <= kMaxFiles && std::ranges::all_of(files, is_small))
+      names.push_back(entry.name);
+    if (++tried == 2 * kMaxTables || names.size() == kMaxTables) break;
+  }
+  return names;
+}
+
+// Its results go nowhere. A client with other rights than the server's starts without its tables.
+void WarmUp(Backend& backend, const Link& server) {
   const ServeOptions& options = backend.options();
   try {
     Settings settings({}, options.query.timeout);
@@ -43,7 +72,12 @@ void WarmUp(Backend& backend) {
     Queries queries(backend, {}, settings, transaction, watchdog);
     queries.Run({kWarmUp, kWarmUp});
     Hmac(RandomBytes(1), "");
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first client will be told.
+    for (const std::string& name : SmallTables(options.lake.path)) {
+      if (pollfd client = {.fd = server.fd(), .events = POLLIN}; poll(&client, 1, 0) > 0) return;
+      const std::string sql = Str("SELECT * FROM {} LIMIT 1", sql::QuoteName(name));
+      if (backend.lake().Find({name})) queries.Run({sql, sql});
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a client that meets it will be told.
   }
 }
 
@@ -87,7 +121,7 @@ void RunWorker(const Shared& shared, const Link& server, std::size_t slot,
   const Resources& limits = shared.options.resources;
   Backend backend(shared.options, sandbox::OfChild(limits, folder));
   if (is_spare) {
-    WarmUp(backend);
+    WarmUp(backend, server);
     server.Send(Link::kWarm);
   }
   while (std::optional<Link::Packet> packet = server.Receive()) {
