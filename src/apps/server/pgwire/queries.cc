@@ -92,7 +92,7 @@ void Queries::Refuse(std::string_view verb, const PgError& error) {
   Log::Query entry = EntryFor(verb);
   entry.outcome = ToString(KindOf(error, entry.sqlstate = error.code()));
   WriteLog(entry);
-  throw error;
+  throw PgError(error);
 }
 
 // A table may be opened more than once for a statement, and warns each time.

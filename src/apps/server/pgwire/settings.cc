@@ -46,7 +46,7 @@ std::optional<milliseconds> ReadTimeout(std::string_view text) {
                                        &std::pair<std::string_view, std::int64_t>::first);
   if (failure != std::errc() || unit == kTimeUnits.end()) return std::nullopt;
   const double count = std::rint(number * static_cast<double>(unit->second));
-  if (!(count >= 0 && count < 0x1p53)) return std::nullopt;
+  if (std::isnan(count) || count < 0 || count >= 0x1p53) return std::nullopt;
   return milliseconds(static_cast<std::int64_t>(count));
 }
 

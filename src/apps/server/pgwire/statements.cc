@@ -7,6 +7,7 @@
 #include "apps/server/pgwire/explain.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "query/script.h"
 #include "sql/postgres/casts.h"
 #include "sql/postgres/time/zone.h"
 
@@ -52,6 +53,20 @@ CursorHead TakeCursorHead(Cursor& words) {
   head.is_held = words.TakeOneOf({"with hold", "without hold"}) == "with hold";
   words.Expect("for");
   return head;
+}
+
+// A value is written out wherever its parameter stands.
+void RequireFitsWith(const Statement& statement, const Parameters& parameters) {
+  std::size_t bytes = statement.text.size();
+  for (const std::size_t number : statement.parameters) {
+    if (number == 0 || number > parameters.size()) continue;
+    if (const auto& text = parameters[number - 1].text) bytes += text->size();
+  }
+  if (bytes <= query::kMaxSqlBytes) return;
+  throw PgError(
+      PgError::kLimit,
+      Str("the query is longer than {} MiB with its parameters", query::kMaxSqlBytes >> 20),
+      "put long lists of values in a table of the lake, and join to it");
 }
 
 // The log gets only the verb, since the rest may hold a password.
@@ -120,6 +135,7 @@ std::vector<Column> Statements::Columns(const Prepared& prepared) {
 
 Outcome Statements::Run(const Statement& statement, const Parameters& parameters) {
   transaction_.Continue();
+  RequireFitsWith(statement, parameters);
   Cursor words(statement);
   Outcome outcome = Dispatch(words, parameters);
   queries_.ReleaseTables();
@@ -188,6 +204,7 @@ Query Statements::TakeQuery(Cursor& words, const Parameters& parameters) {
                                         Counted(std::ssize(values), "parameter")));
   }
   words.RequireEnd();
+  RequireFitsWith(prepared->statement, values);
   Cursor inner(prepared->statement);
   if (!StartsQuery(inner.Peek())) pg::Refuse("EXECUTE of a statement that is no query");
   return TakeQuery(inner, values);

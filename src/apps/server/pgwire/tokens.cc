@@ -2,6 +2,7 @@
 
 #include "apps/server/pgwire/wire.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "sql/postgres/parser/tokens.h"
 
@@ -35,6 +36,10 @@ std::vector<Statement> SplitStatements(std::string_view sql) {
         std::string(sql.substr(begin, end - begin)),
         Tokens(own.begin(), StartsQuery(own[0]) ? own.begin() + 1 : own.end()), begin);
     for (Token& token : statement.tokens) token.position.offset -= begin;
+    for (const Token& token : own) {
+      if (token.kind != TokenKind::kParameter) continue;
+      statement.parameters.push_back(ParseWhole<std::size_t>(token.text.substr(1)).value_or(0));
+    }
   }
   return statements;
 }

@@ -23,7 +23,8 @@ struct Statement {
 
   std::string text;
   Tokens tokens;  ///< Their offsets count from the start of `text`. Of a query, only the first.
-  std::optional<std::size_t> offset;  ///< Of `text` in the message that is being answered.
+  std::optional<std::size_t> offset;    ///< Of `text` in the message that is being answered.
+  std::vector<std::size_t> parameters;  ///< The n of each $n in it.
 };
 
 /// The statements between semicolons that hold more than comments.

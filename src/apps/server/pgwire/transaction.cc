@@ -40,8 +40,8 @@ std::string TakeSettingName(Cursor& words) {
 }
 
 void Transaction::Continue() {
-  using namespace std::chrono;
-  statement_start_ = floor<microseconds>(system_clock::now().time_since_epoch()).count();
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  statement_start_ = std::chrono::floor<std::chrono::microseconds>(now).count();
   if (!savepoints_.empty()) return;
   start_ = statement_start_;
   settings_.Set(kIsolation, settings_.Get(kDefaultIsolation).value);

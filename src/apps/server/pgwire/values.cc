@@ -37,14 +37,14 @@ ArrayPtr AsType(const ArrayPtr& values, const TypePtr& type) {
 
 // Calls append(value, out) on the values as `type`, whose layout is that of Stored.
 template <typename Stored, typename Append>
-AppendValueAt Fixed(const ArrayPtr& values, const TypePtr& type, Append append) {
+AppendValueAt Fixed(const ArrayPtr& values, const TypePtr& type, const Append& append) {
   const ArrayPtr typed = AsType(values, type);
   return [typed, append, stored = typed->data()->GetValues<Stored>(1)](
              std::int64_t row, std::string& out) { append(stored[row], out); };
 }
 
 template <typename Append>
-AppendValueAt Varying(const ArrayPtr& values, Append append) {
+AppendValueAt Varying(const ArrayPtr& values, const Append& append) {
   return [values, append, strings = types::Strings(*values)](std::int64_t row, std::string& out) {
     append(strings[row], out);
   };
