@@ -231,7 +231,8 @@ def test_constants(servers):
         round(1234.5678, -2); round(1.005 / 1, 2); 1.10::text; '-0'::float8; @ -5; |/ 2; ||/ 27;
         pi(); 1234.5::numeric(5); 1e40 * 1e40; 1e-37 * 0.5; 'NaN'::numeric(5,2); log(2, 8);
         power(2, 0.5); 10::numeric ^ 5000 % 7; 5 & 3 | 8; +1.5; random(3, 3); random() < 1;
-        NULL::numeric / 0; NULL::int / 0"""
+        NULL::numeric / 0; NULL::int / 0;
+        100.0 * NULL::int / 4"""
     servers.answered(f"SELECT {', '.join(each(constants))}")
     errors = """1 / 0; 1.0 / 0; 5 % 0; 1::float8 / 0; 32767::int2 + 1::int2; 2147483647 + 1;
         'abc'::int; 70000::int2; 1234.5::numeric(4,1); ln(0); sqrt(-1.0); 1e308::float8 * 10;
@@ -362,4 +363,9 @@ def test_a_refusal_is_in_the_user_s_words_and_a_repair_is_exact(lakekey_binary, 
         assert "avg(o.total) OVER () is " in answer(db, f"SELECT avg(o.total) OVER () {JOINED}")[1]
     with serving(lakekey_binary, star, "--on-fanout", "fix") as server, server.connect() as db:
         repaired = answer(db, f"SELECT sum(l.qty - o.total / 3), avg(o.total) {JOINED}")[1]
+        # The terms of this sum have fewer places than it has, or are floats.
+        whole = "sum((o.total - l.qty)::numeric(20,4))"
+        items = f"{whole} * 2, {whole} / 100.0, sum((o.total - l.qty) / 100.0) * 2"
+        scaled = db.execute(f"SELECT {items} {JOINED}").fetchone()
+    assert scaled == (Decimal("192.2"), Decimal("0.961"), Decimal("1.922"))
     assert repaired == [(b"-24.7000000000000000", b"53.5500000000000000")]

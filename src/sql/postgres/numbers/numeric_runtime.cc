@@ -106,7 +106,32 @@ __int128 DecimalProduct(__int128 a, __int128 b) {
   return FittingDecimal(BigInteger(a) * b);
 }
 
-void MultiplyDecimals(const Source* arguments, Sink& result, std::size_t rows) {
+// An operand may lack the type that the translation expects: DuckDB gives a constant NULL none, and
+// a sum that the guard repairs may have another scale, or be a DOUBLE.
+bool HasScale(const Source& source, int scale) {
+  return HasUnscaled(source) && UnscaledAt(source, 0).scale == scale;
+}
+
+void ComputeFromAnyTypes(const Source* arguments, Sink& result, std::size_t rows, int places,
+                         Numeric (*operation)(const Numeric&, const Numeric&)) {
+  ForRowsOfBoth(arguments, result, rows, [&](std::size_t row) {
+    const Numeric exact = operation(NumericAt(arguments[0], row), NumericAt(arguments[1], row));
+    if (!exact.is_finite()) ThrowNumericOverflow();
+    return FittingDecimal(Round(exact, places).unscaled);
+  });
+}
+
+template <auto Run, int Places>
+void WithPlaces(const Source* arguments, Sink& result, std::size_t rows) {
+  if (rows > 0) Run(arguments, result, rows, Places);
+}
+
+void MultiplyDecimals(const Source* arguments, Sink& result, std::size_t rows, int places) {
+  if (!HasUnscaled(arguments[1]) ||
+      !HasScale(arguments[0], places - UnscaledAt(arguments[1], 0).scale)) {
+    return ComputeFromAnyTypes(arguments, result, rows, places,
+                               [](const Numeric& a, const Numeric& b) { return a * b; });
+  }
   ForRowsOfBoth(arguments, result, rows, [&](std::size_t row) {
     return DecimalProduct(UnscaledAt(arguments[0], row).unscaled,
                           UnscaledAt(arguments[1], row).unscaled);
@@ -115,12 +140,14 @@ void MultiplyDecimals(const Source* arguments, Sink& result, std::size_t rows) {
 
 // Takes a dividend, a constant that has an ExactReciprocal, and the places that the dividend shows.
 // The result has the places of a product with the reciprocal.
-void DivideDecimals(const Source* arguments, Sink& result, std::size_t rows) {
-  if (rows == 0) return;
+void DivideDecimals(const Source* arguments, Sink& result, std::size_t rows, int places) {
   const Numeric divisor = NumericAt(arguments[1], 0);
   const Numeric reciprocal = *ExactReciprocal(divisor);
-  const int scale = UnscaledAt(arguments[0], 0).scale;
-  const int places = scale + reciprocal.scale;
+  const int scale = places - reciprocal.scale;
+  if (!HasScale(arguments[0], scale)) {
+    return ComputeFromAnyTypes(arguments, result, rows, places,
+                               [](const Numeric& a, const Numeric& b) { return a / b; });
+  }
   // Postgres keeps some 16 digits, and so rounds only the quotients of large dividends.
   const int exact_digits = scale + (4 * (WeightOf(divisor) + ((16 - places) >> 2) + 1));
   const __int128 exact_below = BigInteger::PowerOfTen(std::clamp(exact_digits, 0, 38)).small();
@@ -139,8 +166,7 @@ void ScaleQuotients(const Source* arguments, Sink& result, std::size_t rows) {
   if (rows == 0) return;
   const QuotientScale scales(NumericAt(arguments[1], 0));
   ForRowsOfBoth(arguments, result, rows, [&](std::size_t row) {
-    const auto [unscaled, scale] = UnscaledAt(arguments[0], row);
-    return scales.For({unscaled, scale}, arguments[2].At<std::int32_t>(row));
+    return scales.For(NumericAt(arguments[0], row), arguments[2].At<std::int32_t>(row));
   });
 }
 
@@ -223,8 +249,8 @@ std::vector<RuntimeFunction> WithDecimalFunctions(std::integer_sequence<int, Sca
     return names.emplace_back(Str("pg_decimal{}_{}", scale, operation));
   };
   std::vector<RuntimeFunction> functions = {
-      {name(Scale, "multiply"), DecimalSignature<2, Scale>, MultiplyDecimals}...,
-      {name(Scale, "divide"), DecimalSignature<3, Scale>, DivideDecimals}...,
+      {name(Scale, "multiply"), DecimalSignature<2, Scale>, WithPlaces<MultiplyDecimals, Scale>}...,
+      {name(Scale, "divide"), DecimalSignature<3, Scale>, WithPlaces<DivideDecimals, Scale>}...,
       {name(Scale, "quotient"), DecimalSignature<4, Scale>, RoundQuotients}...};
   functions.insert(functions.end(), kNumericRuntime.begin(), kNumericRuntime.end());
   return functions;
