@@ -75,7 +75,6 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kReadsFile,
      "delta_scan parquet_scan read_csv read_csv_auto read_json read_json_auto read_ndjson "
      "read_ndjson_auto read_parquet"},
-    {Trait::kAllowedInCatalog, "generate_series pg_get_keywords range unnest"},
 
     {Trait::kRepeatSensitive, "approx_percentile collect_list percentile percentile_approx std",
      Dialect::kDatabricks},

@@ -37,9 +37,8 @@ enum class Trait : std::uint8_t {
   kNotWhenConfined,  ///< A confined server refuses it, as it does those that inspect the engine.
 
   // Table functions. Any that has none of these is refused.
-  kGeneratesRows,     ///< From its arguments alone.
-  kReadsFile,         ///< Is replaced by lakekey's own reader.
-  kAllowedInCatalog,  ///< A query of serve's pg_catalog may call it.
+  kGeneratesRows,  ///< From its arguments alone.
+  kReadsFile,      ///< Is replaced by lakekey's own reader.
 };
 
 /// `function` is in lower case.

@@ -190,7 +190,13 @@ Translation Queries::Translate(const Query& query) {
 
 std::shared_ptr<const types::RowSource> Queries::Compute(const Translation& query) {
   if (query.uses_catalog) return catalog_->Query(query.sql).rows;
-  query::QueryResult answer = tables_.EngineFor(query.sql).Answer(query.sql);
+  query::QueryResult answer;
+  const auto compute = [&] { answer = tables_.EngineFor(query.sql).Answer(query.sql); };
+  if (client_.admission != nullptr) {
+    client_.admission->Run([&] { backend_.context().CheckCancelled(); }, compute);
+  } else {
+    compute();
+  }
   // A client would take a part for the whole.
   if (answer.report.truncated) {
     throw PgError(PgError::kLimit,

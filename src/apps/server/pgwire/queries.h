@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "apps/server/pgwire/admission.h"
 #include "apps/server/pgwire/catalog/pg_catalog.h"
 #include "apps/server/pgwire/log.h"
 #include "apps/server/pgwire/open_tables.h"
@@ -36,6 +37,7 @@ class Queries {
     std::vector<std::string> only;
     const Log* log = nullptr;
     const ResultCache* cache = nullptr;
+    const Admission* admission = nullptr;
   };
 
   struct Plan {

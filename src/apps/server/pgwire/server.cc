@@ -16,9 +16,12 @@
 #include "apps/server/pgwire/worker.h"
 #include "apps/server/sandbox/child.h"
 #include "apps/server/sandbox/confine.h"
+#include "base/context.h"
 #include "base/error.h"
 #include "lakekey/serve.h"
 #include "sql/postgres/time/zone.h"
+#include "storage/names.h"
+#include "storage/storage.h"
 
 namespace lakekey {
 namespace serve {
@@ -83,6 +86,9 @@ class Server {
         listener_(options_) {
     if (!options_.log.empty()) shared_.log.emplace(options_.log);
     if (options_.caches_results) shared_.cache.emplace();
+    // A query of an object store mostly waits.
+    if (!storage::IsRemote(options_.lake.path) && !storage::IsName(options_.lake.path))
+      shared_.admission.emplace(Context(options_.resources).threads());
     AllowMoreFiles();
     sql::postgres::times::LoadZones();
   }

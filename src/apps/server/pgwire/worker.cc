@@ -102,7 +102,8 @@ void ServeClient(const Shared& shared, const Link& server, std::size_t slot, int
            _exit(1);
          }});
     Queries queries(backend,
-                    {login->address, login->only, log, shared.cache ? &*shared.cache : nullptr},
+                    {login->address, login->only, log, shared.cache ? &*shared.cache : nullptr,
+                     shared.admission ? &*shared.admission : nullptr},
                     settings, transaction, watchdog);
     RunProtocol(socket, settings, transaction, watchdog, queries);
     own.is_logged_in = false;

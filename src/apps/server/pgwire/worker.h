@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "apps/server/pgwire/admission.h"
 #include "apps/server/pgwire/authenticator.h"
 #include "apps/server/pgwire/link.h"
 #include "apps/server/pgwire/log.h"
@@ -20,6 +21,7 @@ struct Shared {
   Authenticator authenticator{options, slots};
   std::optional<Log> log;
   std::optional<ResultCache> cache;
+  std::optional<Admission> admission;
 };
 
 /// The life of a forked process: it serves the clients that `server` hands it, one after another.
