@@ -36,6 +36,8 @@ dependencies:
   - cli11
   - libboost-headers>=1.84 # For PFR
   - fmt
+  - libstdcxx>=16.2 # Its time zones are tested against PostgreSQL's
+  - tzdata
   # Tests and linters; their Python packages are in requirements-dev.txt
   - gtest
   - clang-tools=22
@@ -43,7 +45,7 @@ dependencies:
   - shellcheck
   - zsh # These two complete commands in a test
   - fish
-  - postgresql>=14
+  - postgresql=18 # serve is compared with this version
   - openjdk=21
   - maven
   - minio-server>=2025

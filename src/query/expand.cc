@@ -8,6 +8,7 @@
 #include "io/endings.h"
 #include "sql/duckdb/parser.h"
 #include "sql/lexer.h"
+#include "sql/postgres/runtime/registry.h"
 
 namespace lakekey::query {
 namespace {
@@ -118,7 +119,8 @@ class Expander {
 
   void CheckCall(Node& call) {
     const bool looks_around =
-        call.Calls(sql::Trait::kInspectsEngine) || call.Calls(sql::Trait::kNotWhenConfined);
+        call.Calls(sql::Trait::kInspectsEngine) ||
+        (call.Calls(sql::Trait::kNotWhenConfined) && !sql::postgres::IsRuntimeFunction(call.name));
     if (call.Calls(sql::Trait::kInternal) || (looks_around && workspace_.lake.options().confined)) {
       throw sql::SqlError(Str("the function {} is not available", call.name));
     }
@@ -146,7 +148,8 @@ class Expander {
     }
     const TableName name = NameOf(item);
     const std::optional<std::int64_t> version = VersionOf(item);
-    if (item.alias.empty()) item.alias = AliasFor(name);
+    const bool has_alias = !item.alias.empty();
+    if (!has_alias) item.alias = AliasFor(name);
     if (auto view = version ? std::nullopt : resolver_.view(name)) {
       return Inline(name, std::move(*view), item, depth);
     }
@@ -159,7 +162,7 @@ class Expander {
       view += "'";
     }
     const bool is_plain = name.size() == 1 && EqualsIgnoreCase(view, name[0]) &&
-                          item.alias == name[0] && !version && open_views_.empty();
+                          (has_alias || item.alias == name[0]) && !version && open_views_.empty();
     result_.is_changed |= !is_plain;
     item.catalog.clear();
     item.schema = "main";

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "sql/stand_ins.h"
+
 namespace lakekey::sql {
 namespace {
 
@@ -50,8 +52,10 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
      "current_date current_time current_timestamp localtime localtimestamp"},
     {Trait::kPredicate,
      "~~ !~~ ~~* !~~* ~~~ ^@ contains starts_with ends_with prefix suffix regexp_matches "
-     "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape"},
-    {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc"},
+     "regexp_full_match list_contains array_contains like_escape not_like_escape ilike_escape "
+     "pg_like pg_bytea_like pg_regexp_like pg_jsonb_contains pg_jsonb_exists pg_jsonb_path_exists "
+     "pg_jsonb_path_match"},
+    {Trait::kRounds, "ceil ceiling floor round round_even roundbankers trunc cast_* finish_*"},
     {Trait::kTakesLambda,
      "apply array_apply array_filter array_reduce array_transform filter list_apply list_filter "
      "list_reduce list_transform reduce"},
@@ -71,7 +75,6 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kReadsFile,
      "delta_scan parquet_scan read_csv read_csv_auto read_json read_json_auto read_ndjson "
      "read_ndjson_auto read_parquet"},
-    {Trait::kAllowedInCatalog, "generate_series pg_get_keywords range unnest"},
 
     {Trait::kRepeatSensitive, "approx_percentile collect_list percentile percentile_approx std",
      Dialect::kDatabricks},
@@ -97,6 +100,8 @@ bool HasTrait(std::string_view function, Trait trait, Dialect dialect) {
     }
     return index;
   }();
+  // A stand-in is like its function, but is no more open to a confined server's users.
+  if (trait != Trait::kNotWhenConfined) function = PlainName(function);
   const auto matches = [&](std::string_view name) {
     return name.ends_with("_*") ? function.starts_with(name.substr(0, name.size() - 1))
                                 : function == name;

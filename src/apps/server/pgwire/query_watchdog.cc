@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "apps/server/sandbox/child.h"
 
 namespace lakekey::serve {
@@ -14,15 +16,18 @@ constexpr const char* kCancelledText = "the query was cancelled";
 QueryWatchdog::QueryWatchdog(Hooks hooks)
     : hooks_(std::move(hooks)), thread_(std::bind_front(&QueryWatchdog::Monitor, this)) {}
 
-void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function<void()>& work) {
+void QueryWatchdog::Watch(std::chrono::milliseconds timeout, const std::function<void()>& work,
+                          OnFatal on_fatal) {
   std::unique_lock lock(mutex_);
   hooks_.take_cancel();  // A pending cancel was meant for an earlier statement.
   reason_.reset();
   should_stop_ = false;
   timeout_ = timeout;
+  on_fatal_ = std::move(on_fatal);
   deadline_ = Clock::now() + timeout;
+  const bool must_wake = is_parked_;
   lock.unlock();
-  has_work_.notify_one();
+  if (must_wake) has_work_.notify_one();
   std::exception_ptr failure;
   try {
     work();
@@ -45,12 +50,24 @@ void QueryWatchdog::CheckCancelled() const {
   if (hooks_.take_cancel()) throw PgError(PgError::kCancelled, kCancelledText);
 }
 
+// With many busy connections, every wake of this thread shows in their rate.
 void QueryWatchdog::Monitor(const std::stop_token& done) {
+  constexpr std::chrono::milliseconds kPause(25);
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, done, [&] { return deadline_.has_value(); })) {
-    has_work_.wait_for(lock, std::chrono::milliseconds(sandbox::Child::kStepMilliseconds));
+    is_parked_ = false;
+    has_work_.wait_for(lock, done, kPause, [] { return false; });
     if (deadline_) Inspect();
+    is_parked_ = true;
   }
+}
+
+void QueryWatchdog::Terminate(const PgError& failure) const {
+  try {
+    on_fatal_(failure);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the process must end all the same.
+  }
+  hooks_.terminate(failure);
 }
 
 void QueryWatchdog::Inspect() {
@@ -58,9 +75,9 @@ void QueryWatchdog::Inspect() {
   const bool is_late = Clock::now() > *deadline_;
   if (sandbox::MemoryOf(getpid()) > hooks_.memory_bytes) {
     const Error error = sandbox::OutOfMemory("query", hooks_.memory_bytes);
-    hooks_.terminate({"53200", error.what(), error.hint()});
+    Terminate({"53200", error.what(), error.hint()});
   } else if (reason_) {
-    if (is_late) hooks_.terminate(*reason_);
+    if (is_late) Terminate(*reason_);
   } else if (is_late || hooks_.take_cancel()) {
     const Error error = is_late ? sandbox::OutOfTime("query", timeout_)
                                 : Error(ErrorKind::kCancelled, kCancelledText);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -14,42 +12,9 @@ namespace {
 
 constexpr std::size_t kBufferBytes = 1 << 16;
 
-// The SQLSTATE of an error, by its kind and the start of its message, where DuckDB puts its class.
-const char* CodeOf(const Error& error) {
-  constexpr auto kCodes = std::to_array<std::tuple<ErrorKind, std::string_view, const char*>>({
-      {ErrorKind::kUsage, "Binder Error: Referenced column", "42703"},
-      {ErrorKind::kUsage, "Binder Error: No function", "42883"},
-      {ErrorKind::kUsage, "Catalog Error", "42704"},
-      {ErrorKind::kUsage, "Conversion Error", "22P02"},
-      {ErrorKind::kUsage, "Out of Range Error", "22003"},
-      {ErrorKind::kUsage, "Invalid Input Error", PgError::kBadValue},
-      {ErrorKind::kUsage, "", PgError::kSyntax},
-      {ErrorKind::kViolation, "", "21000"},
-      {ErrorKind::kNotFound, "", "42P01"},
-      {ErrorKind::kUnsupported, "", PgError::kUnsupported},
-      {ErrorKind::kLimit, "", PgError::kLimit},
-      {ErrorKind::kCancelled, "", PgError::kCancelled},
-      {ErrorKind::kBadInput, "", "XX001"},
-      {ErrorKind::kIo, "", "58030"},
-  });
-  for (const auto& [kind, start, code] : kCodes) {
-    if (kind == error.kind() && std::string_view(error.what()).starts_with(start)) return code;
-  }
-  return "XX000";
-}
-
 [[noreturn]] void ThrowMalformed() { throw PgError(PgError::kProtocol, "a message is malformed"); }
 
 }  // namespace
-
-PgError PgError::Of(const std::exception& failure) {
-  if (const auto* own = dynamic_cast<const PgError*>(&failure)) return *own;
-  if (const auto* error = dynamic_cast<const Error*>(&failure)) {
-    return {CodeOf(*error), error->what(), error->hint()};
-  }
-  return {dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? "53200" : "XX000",
-          failure.what()};
-}
 
 std::string_view MessageReader::Bytes(std::int64_t count) {
   if (count < 0 || count > std::ssize(rest_)) ThrowMalformed();
@@ -71,18 +36,13 @@ void MessageReader::RequireEnd() const {
   if (!rest_.empty()) ThrowMalformed();
 }
 
-void AppendValue(std::string& out, std::optional<std::string_view> value) {
-  AppendBigEndian<std::int32_t>(out, value ? static_cast<std::int32_t>(value->size()) : -1);
-  out += value.value_or("");
-}
-
 Message& Message::Int16(std::int16_t value) {
-  AppendBigEndian<std::int16_t>(body, value);
+  AppendInteger(body, value);
   return *this;
 }
 
 Message& Message::Int32(std::int32_t value) {
-  AppendBigEndian<std::int32_t>(body, value);
+  AppendInteger(body, value);
   return *this;
 }
 
@@ -92,13 +52,23 @@ Message& Message::Text(std::string_view text) {
   return *this;
 }
 
-Message ErrorMessage(std::string_view severity, const PgError& failure) {
+Message ErrorMessage(std::string_view severity, const PgError& failure, std::string_view sql) {
+  std::string position;
+  if (failure.offset() && !sql.empty()) {
+    const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
+    position = std::to_string(
+        1 + std::ranges::count_if(sql.substr(0, *failure.offset()), starts_character));
+  }
+  // Drivers know that error by the routine of Postgres's that raises it.
+  const bool is_stale = std::string_view(failure.what()) == kStalePlan;
   Message message{severity == "ERROR" || severity == "FATAL" ? 'E' : 'N'};
   for (const auto& [field, text] : {std::pair{'S', severity},
                                     {'V', severity},
                                     {'C', failure.code()},
                                     {'M', failure.what()},
-                                    {'H', failure.hint()}}) {
+                                    {'H', failure.hint()},
+                                    {'P', position},
+                                    {'R', is_stale ? "RevalidateCachedQuery" : ""}}) {
     if (text.empty()) continue;
     message.body += field;
     message.Text(text.substr(0, types::ValidUtf8Prefix(text)));
@@ -118,6 +88,7 @@ std::string Channel::Take(std::size_t count) {
     incoming_.erase(0, std::exchange(used_, 0));
     std::array<char, kBufferBytes> bytes;
     incoming_.append(bytes.data(), Read(bytes.data(), bytes.size()));
+    ++reads_;
   }
   return incoming_.substr(std::exchange(used_, used_ + count), count);
 }
@@ -141,9 +112,18 @@ Message Channel::Receive(std::size_t max_bytes) {
 
 void Channel::Send(const Message& message) {
   outgoing_ += message.type;
-  AppendBigEndian<std::uint32_t>(outgoing_, message.body.size() + 4);
+  AppendInteger(outgoing_, static_cast<std::uint32_t>(message.body.size() + 4));
   outgoing_ += message.body;
   if (outgoing_.size() >= kBufferBytes) Flush();
+}
+
+void Channel::SendFramed(std::string_view messages) {
+  if (outgoing_.size() + messages.size() < kBufferBytes) {
+    outgoing_ += messages;
+    return;
+  }
+  Flush();
+  Write(messages);
 }
 
 void Channel::Flush() {
