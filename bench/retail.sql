@@ -30,8 +30,8 @@ LEFT JOIN promotions p ON p.promotion_id = s.promotion_id
 LEFT JOIN store_returns r ON r.order_number = s.order_number AND r.line_number = s.line_number
 LEFT JOIN reasons why ON why.reason_id = r.reason_id
 LEFT JOIN dates rd ON rd.date_id = r.returned_date_id
-WHERE d.year IN (2022, 2023) AND fd.year < 2024 AND cd.marital <> sd.marital
-  AND ci.upper_bound + si.upper_bound > 60000
+WHERE d.year IN (2022, 2023) AND fd.year < 2024 AND cd.marital = 'M' AND sd.marital <> 'M'
+  AND ci.upper_bound > 30000 AND si.upper_bound > 30000
 GROUP BY ALL;
 
 -- A WITH clause of 20 joins, compared with itself a year later.
@@ -51,7 +51,8 @@ WITH shipped AS (
     AND cd.demographic_id = c.demographic_id AND dd.demographic_id = s.demographic_id
     AND w.warehouse_id = s.warehouse_id AND m.ship_mode_id = s.ship_mode_id
     AND cc.call_center_id = s.call_center_id AND p.promotion_id = s.promotion_id
-    AND cs.state <> ts.state AND cd.education <> dd.education AND i.list_price BETWEEN 20 AND 80
+    AND cs.region_id = 1 AND ts.region_id <> 1 AND cd.marital = 'M' AND dd.marital <> 'M'
+    AND i.list_price BETWEEN 20 AND 80
   GROUP BY ALL)
 SELECT a.category, a.warehouse_name, a.lines, b.lines, a.paid, b.paid, b.refunded - a.refunded
 FROM shipped a JOIN shipped b USING (category, warehouse_name)

@@ -16,8 +16,6 @@ namespace {
 
 using NamedValues = std::vector<NamedValue>;
 
-constexpr std::size_t kMaxPivotColumns = 10'000;
-
 std::string FirstText(const arrow::RecordBatch& batch, int column) {
   return static_cast<const arrow::StringArray&>(*batch.column(column)).GetString(0);
 }

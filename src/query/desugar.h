@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "query/scope.h"
@@ -7,6 +8,8 @@
 // DuckDB's shorthands, spelled out as the plain SQL that they stand for. Each function throws
 // BindFailure for a form that it does not know.
 namespace lakekey::query {
+
+inline constexpr std::size_t kMaxPivotColumns = 10'000;
 
 /// The expressions that one with a `*` or COLUMNS in it stands for, under the names that it gives
 /// them. Any other expression stands for itself.

@@ -11,6 +11,7 @@
 #include "query/emit.h"
 #include "query/guard/joins.h"
 #include "query/passes.h"
+#include "query/pivot_parser.h"
 #include "query/spool.h"
 #include "query/table_copies.h"
 #include "query/table_subset.h"
@@ -52,6 +53,30 @@ bool HaveSameTypes(const sql::Statement& a, const sql::Statement& b) {
       [](const FieldPtr& x, const FieldPtr& y) { return x->type()->Equals(y->type()); });
 }
 
+// DuckDB 1.5.1 moves a join's filter below a LIMIT or a DISTINCT ON, which then keeps other rows.
+bool PicksRowsWithin(const Model& model) {
+  return std::ranges::any_of(model.relations(), [](const Relation& block) {
+    return block.parent != nullptr && (block.limit || !block.distinct_on.empty());
+  });
+}
+
+// Turns that optimiser off for as long as the result lives.
+std::shared_ptr<void> WithoutJoinFilters(sql::Connection& connection) {
+  const auto set = [&connection](const char* added) {
+    connection.Execute(
+        Str("SET GLOBAL disabled_optimizers = replace(current_setting('disabled_optimizers'), "
+            "'join_filter_pushdown', '') || '{}'",
+            added));
+  };
+  set(",join_filter_pushdown");
+  return {nullptr, [set](void*) {
+            try {
+              set("");
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it only costs speed.
+            }
+          }};
+}
+
 }  // namespace
 
 struct Engine::Plan {
@@ -61,6 +86,7 @@ struct Engine::Plan {
   std::string sql;
   sql::Statement statement;
   QueryReport report;
+  std::shared_ptr<void> settings;
 };
 
 Engine::Engine(const Context& context, const Lake& lake, QueryOptions options)
@@ -102,8 +128,11 @@ void Engine::StartCall(QueryOptions options) {
 bool Engine::EndCall() {
   constexpr std::size_t kMaxTables = 64;
   std::string drops;
-  for (const auto& [view, rows] : std::exchange(shown_, {}))
-    drops += Str("DROP VIEW IF EXISTS main.{};", sql::QuoteName(view));
+  // A view may stay, since a query that uses its name makes it stand for that query's rows.
+  if (shown_.size() > kMaxTables) {
+    for (const auto& [view, rows] : std::exchange(shown_, {}))
+      drops += Str("DROP VIEW IF EXISTS main.{};", sql::QuoteName(view));
+  }
   views_.clear();
   defined_.clear();
   pinned_.clear();
@@ -228,14 +257,22 @@ Engine::Plan Engine::Open(const std::string& written) {
   DatabricksReader reader(std::bind_front(&Engine::FindView, this),
                           [&](const TableName& name) { return OpenTable(name, {})->schema(); });
   const std::string sql = translates ? reader.Statement(written) : written;
-  const auto definition = [&](const TableName& name) -> std::optional<ViewDefinition> {
+  Resolver resolver{.table = std::bind_front(&Engine::OpenTable, this)};
+  PivotParser parser(connection_, [&](Node query) {
+    Plan values{Expand(std::move(query), workspace_, resolver)};
+    values.sql = sql::Print(connection_, values.query.node);
+    ChooseFiles(workspace_, values.query, nullptr);
+    Prepare(values);
+    return values.statement;
+  });
+  resolver.view = [&](const TableName& name) -> std::optional<ViewDefinition> {
     const ViewText* view = FindView(name);
     if (view == nullptr) return std::nullopt;
     const std::string& text = translates ? reader.View(name) : view->sql;
-    return ViewDefinition{sql::ParseQuery(connection_, text), view->columns};
+    return ViewDefinition{parser.Parse(text), view->columns};
   };
-  Plan plan{Expand(sql::ParseQuery(connection_, sql), workspace_,
-                   {definition, std::bind_front(&Engine::OpenTable, this)})};
+  Plan plan{Expand(parser.Parse(sql), workspace_, resolver)};
+  plan.query.is_changed |= parser.has_listed_values();
   plan.sql = plan.query.is_changed ? sql::Print(connection_, plan.query.node) : sql;
   plan.report.warnings = reader.warnings();
   return plan;
@@ -282,6 +319,7 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
   } catch (const BindFailure& bind_failure) {
     plan.bind_failure = bind_failure.what();
   }
+  if (!plan.model || PicksRowsWithin(*plan.model)) plan.settings = WithoutJoinFilters(connection_);
   ChooseFiles(workspace_, plan.query, plan.model.get());
   Prepare(plan);
   RefuseCollations(plan.query, plan.model.get());

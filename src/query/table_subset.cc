@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "format/parquet/pandas_index.h"
 #include "keys/encoding.h"
 #include "keys/kernel.h"
@@ -148,11 +149,57 @@ bool TableSubset::IsNearlyUnique(const std::vector<int>& columns, double min_uni
   return (nearly_unique_[columns] = uniqueness) >= min_uniqueness;
 }
 
+// Whether more of the first rows repeat these columns than can be copies.
+bool TableSubset::StartsWithConflicts(const std::vector<int>& columns) {
+  if (row_count_ <= kSampleRows) return false;
+  const RowSet sample = FirstOf(*rows_);
+  if (!first_rows_alike_) {
+    const std::vector<std::string> cheap = CheapColumns();
+    first_rows_alike_ = cheap.empty() ? kSampleRows : Surplus(sample, cheap);
+  }
+  const keys::DedupSpec spec{.key = Map(table_.NamesAt(columns), TermFor),
+                             .group_nulls = false,
+                             .examples = 0,
+                             .only_counts = true};
+  return keys::FindDuplicates(workspace_.context, *input_.rows, sample, spec).surplus_rows >
+         *first_rows_alike_;
+}
+
 bool TableSubset::RepeatsOnlyInCopies(const std::vector<int>& columns) {
+  const auto known = only_in_copies_.find(columns);
+  if (known != only_in_copies_.end()) return known->second;
   const auto can_compare = [&](int at) { return IsComparable(table_.schema()->field(at)); };
-  return !columns.empty() && std::ranges::all_of(columns, can_compare) &&
-         !IsUnique(columns, false) && IsNearlyUnique(columns, index::kMinUniquenessIfLikely) &&
-         Copies().Count() > 0 && Without(Copies())->IsUnique(columns, false);
+  return only_in_copies_[columns] = !columns.empty() && std::ranges::all_of(columns, can_compare) &&
+                                    !(copies_ && copies_->Count() == 0) &&
+                                    !StartsWithConflicts(columns) && !IsUnique(columns, false) &&
+                                    Copies().Count() > 0 &&
+                                    IsNearlyUnique(columns, index::kMinUniquenessIfLikely) &&
+                                    Without(Copies())->IsUnique(columns, false);
+}
+
+const std::vector<int>& TableSubset::Period(const std::vector<int>& columns) {
+  const auto known = periods_.find(columns);
+  if (known != periods_.end()) return known->second;
+  std::vector<int> times;
+  for (int i = 0; i < table_.schema()->num_fields(); ++i) {
+    const arrow::Type::type type = table_.schema()->field(i)->type()->id();
+    if (type == arrow::Type::DATE32 || type == arrow::Type::TIMESTAMP) times.push_back(i);
+  }
+  // Nearly every version begins as the one before it ends, and most of the last ones have no end.
+  constexpr const char* kIsPeriod = R"(
+      SELECT 1 FROM (
+        SELECT c{0}::DATE AS ends, lead(c{1}::DATE) OVER (PARTITION BY {2} ORDER BY c{1}) AS next
+        FROM {3}.{4} WHERE hash({2}) % {5} = 0)
+      HAVING avg(coalesce(next - ends IN (0, 1), false)::INTEGER) FILTER (next IS NOT NULL) >= 0.9
+        AND avg(coalesce(ends >= DATE '2099-01-01', true)::INTEGER) FILTER (next IS NULL) >= 0.5)";
+  const std::string key = Join(Map(columns, [](int column) { return Str("c{}", column); }));
+  for (std::size_t i = 1; i < times.size() && !IsUnique(columns, false); ++i) {
+    const std::string sql = Str(kIsPeriod, times[i], times[i - 1], key, kOwnSchema, View(),
+                                1 + (row_count_ / kSampleRows));
+    if (types::RowCount(workspace_.connection.Query(sql)) > 0)
+      return periods_[columns] = {times[i - 1], times[i]};
+  }
+  return periods_[columns];
 }
 
 // Of audit's rules, those that need no profile of the other tables.
@@ -171,10 +218,18 @@ std::vector<int> TableSubset::GuessKey() {
              return index::NounOf(entry.name.back()) == stem;
            });
   };
+  const auto tells_rows_apart = [](const std::string& column) {
+    return index::IsLineColumn(column) || index::IsHistoryColumn(column);
+  };
   for (const index::NameMatch match : {index::NameMatch::kCertain, index::NameMatch::kLikely}) {
     for (const int column : usable) {
       if (index::MatchName(name, columns[column]) != match) continue;
       if (IsUnique({column}, false)) return {column};
+      // The first rows mostly settle this, which saves comparing whole rows below.
+      if (match == index::NameMatch::kLikely && std::ranges::none_of(columns, tells_rows_apart) &&
+          !IsNearlyUnique({column}, index::kMinUniquenessIfLikely)) {
+        continue;
+      }
       std::map<std::vector<std::string>, index::KeyCounts> counted;
       const auto count = [&](const std::vector<std::string>& key) {
         return counted.contains(key) ? counted[key] : counted[key] = CountKey(*rows_, key);
@@ -236,25 +291,31 @@ const RowSet& TableSubset::Copies() {
       })) {
     return copies_.emplace(rows_->size());
   }
-  const keys::Projection all(workspace_.context, *input_.rows,
-                             Map(input_.rows->column_names(), TermFor));
-  // Copies agree in the leading whole numbers, which are cheap to read and often hold the key.
-  constexpr std::size_t kLeadingColumns = 4;
-  keys::DedupSpec narrow{.drop_all = true, .examples = 0};
-  keys::DedupSpec whole{.whole_row = true, .examples = 0};
-  for (const FieldPtr& field : all.schema()->fields()) {
-    const bool is_cheap =
-        arrow::is_integer(field->type()->id()) || (narrow.key.empty() && IsComparable(field));
-    if (is_cheap && !format::IsRowLabel(*field) && narrow.key.size() < kLeadingColumns)
-      narrow.key.push_back(TermFor(field->name()));
-    whole.key.push_back(TermFor(field->name()));
-  }
+  const keys::DedupSpec narrow{
+      .key = Map(CheapColumns(), TermFor), .drop_all = true, .examples = 0};
+  const keys::DedupSpec whole{
+      .key = Map(input_.rows->column_names(), TermFor), .whole_row = true, .examples = 0};
   const RowSet alike =
       narrow.key.empty()
           ? rows_->Copy()
           : keys::FindDuplicates(workspace_.context, *input_.rows, *rows_, narrow).losers;
   return copies_.emplace(
       keys::FindDuplicates(workspace_.context, *input_.rows, alike, whole).losers);
+}
+
+// Copies agree in the leading whole numbers, which are cheap to read and often hold the key.
+std::vector<std::string> TableSubset::CheapColumns() const {
+  constexpr std::size_t kLeadingColumns = 4;
+  const keys::Projection all(workspace_.context, *input_.rows,
+                             Map(input_.rows->column_names(), TermFor));
+  std::vector<std::string> names;
+  for (const FieldPtr& field : all.schema()->fields()) {
+    const bool is_cheap =
+        arrow::is_integer(field->type()->id()) || (names.empty() && IsComparable(field));
+    if (is_cheap && !format::IsRowLabel(*field) && names.size() < kLeadingColumns)
+      names.push_back(field->name());
+  }
+  return names;
 }
 
 const TableSubset::KeyViolation* TableSubset::FindKeyViolation() {

@@ -59,6 +59,9 @@ class TableSubset {
   bool HasNulls(int column);
   /// Whether these columns repeat, but only in rows that are identical.
   bool RepeatsOnlyInCopies(const std::vector<int>& columns);
+  /// The start and the end of a period, if the rows that share these columns are versions of one
+  /// thing, each beginning as the last ends. Otherwise empty.
+  const std::vector<int>& Period(const std::vector<int>& columns);
   /// The columns of a key that is not declared, but that audit would guess, if it repeats.
   const std::vector<int>& RepeatedEvidentKey();
   /// The rows that are identical to a later one.
@@ -76,6 +79,8 @@ class TableSubset {
   TableScan PlanScan() const;
   index::KeyCounts CountKey(const RowSet& rows, const std::vector<std::string>& columns) const;
   bool IsNearlyUnique(const std::vector<int>& columns, double min_uniqueness);
+  bool StartsWithConflicts(const std::vector<int>& columns);
+  std::vector<std::string> CheapColumns() const;
   std::vector<int> GuessKey();
   std::int64_t Surplus(const RowSet& rows, const std::vector<std::string>& columns) const;
 
@@ -90,6 +95,9 @@ class TableSubset {
   TableScan scan_;
   std::vector<Uniqueness> uniqueness_;
   std::map<std::vector<int>, double> nearly_unique_;  // By the columns, their uniqueness.
+  std::map<std::vector<int>, bool> only_in_copies_;
+  std::map<std::vector<int>, std::vector<int>> periods_;
+  std::optional<std::int64_t> first_rows_alike_;  // How many of them repeat CheapColumns.
   std::optional<std::vector<int>> repeated_evident_key_;
   std::optional<RowSet> copies_;
   std::optional<KeyViolation> violation_;

@@ -30,7 +30,7 @@ struct Workspace {
   ChecksumVerifier checksums;
   /// The results of the guard's counting queries, by their SQL. The name of a view in it stands
   /// for the same rows for ever, so no entry goes stale.
-  std::map<std::string, std::vector<std::int64_t>> counts;
+  std::map<std::string, BatchPtr> counts;
 
   /// Runs one query's work. Damage in what DuckDB read for it is thrown in place of its result, and
   /// of an error that the damage may have caused.

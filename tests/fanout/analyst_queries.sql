@@ -21,6 +21,16 @@ FROM order_items i JOIN products p USING (product_id);
 SELECT o.status, avg(p.list_price)
 FROM orders o JOIN order_items i USING (order_id) JOIN products p USING (product_id) GROUP BY 1;
 
+-- pass: average list price of what was sold, from products
+SELECT p.category, avg(p.list_price) FROM products p JOIN order_items i USING (product_id) GROUP BY 1;
+
+-- refuse: average list price, over tags
+SELECT avg(p.list_price) FROM products p JOIN product_tags t USING (product_id);
+
+-- refuse: the elements of an order's list, over its lines
+SELECT count(*) FROM (
+  SELECT i.quantity, unnest([o.status, o.currency]) FROM orders o JOIN order_items i USING (order_id));
+
 -- pass: match rate
 SELECT count(c.id) / count(*) FROM orders o LEFT JOIN customers c ON c.id = o.customer_id;
 

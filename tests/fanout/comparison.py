@@ -156,6 +156,9 @@ class Trial:
             done.append("answers compared with DuckDB's")
             true_rows = self.in_duckdb(query.sql)
             if not same_rows(expected.rows, true_rows):
+                if rows is not None and same_rows(rows, expected.rows):
+                    done.append("answers in which DuckDB's package differs from both")
+                    return
                 yield ORACLE_FAULT, f"oracle: {expected.rows}\nDuckDB: {true_rows}"
             if rows is not None and not same_rows(rows, true_rows):
                 yield WRONG_ANSWER, f"lakekey: {rows}\nDuckDB: {true_rows}"
@@ -170,7 +173,11 @@ class Trial:
             for count in range(len(spoiled) + 1)
             for names in itertools.combinations(spoiled, count)
         ]
-        if any(f.repair is Repair.OPEN and f.most == REFUSED for f in choices[-1].findings):
+        is_open = [
+            any(f.repair is Repair.OPEN and f.most == REFUSED for f in choice.findings)
+            for choice in choices
+        ]
+        if is_open[-1]:
             return
         right = [
             choice.rows
@@ -185,6 +192,8 @@ class Trial:
                 yield NOT_FIXED, f"oracle: {right[0]}\nlakekey: {said}"
         elif any(same_rows(rows, candidate) for candidate in right):
             done.append("fixes compared")
+        elif is_open[0] and " is read " not in said:
+            done.append("fixes with no one right value")
         else:
             yield WRONG_FIX, f"oracle: {right or expected.reasons()}\nlakekey: {rows}\n{said}"
 

@@ -1,5 +1,6 @@
 """Expressions that know their SQL, and how to compute a value with its lineage."""
 
+import re
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
@@ -98,6 +99,17 @@ def _product(left, right, amount, is_ratio=False, is_firm=True):
     return Term(left.rows + right.rows, what, amount, tuple(parts), is_firm)
 
 
+def _is_mean(term):
+    if term.what.endswith(KEPT):
+        return bool(term.parts) and all(map(_is_mean, term.parts))
+    return bool(re.match(r"-?(avg|median)\(|.*\.(avg|median)\(\)$", term.what))
+
+
+def _deviating(terms):
+    """A mean is no total. One side of a difference may be that from which each row deviates."""
+    return tuple(map(loosened, terms)) if all(map(_is_mean, terms)) else terms
+
+
 class Arithmetic(Expression):
     def __init__(self, left, operator, right):
         self.operands = left, right
@@ -112,7 +124,8 @@ class Arithmetic(Expression):
         if self.operator == "+":
             value, terms = left.value + right.value, left.terms + right.terms
         elif self.operator == "-":
-            value, terms = left.value - right.value, left.terms + _scaled(right.terms, -1)
+            value = left.value - right.value
+            terms = _deviating(left.terms) + _scaled(_deviating(right.terms), -1)
         elif self.operator == "*":
             value = left.value * right.value
             terms = [_product(a, b, a.amount * b.amount) for a in left.terms for b in right.terms]

@@ -37,7 +37,7 @@ SILENT, WARNED, REFUSED = Verdict
 class Identity:
     """A row of a table or, with no table, one that the query makes, such as a group."""
 
-    __slots__ = ("entity", "is_doubtful", "name", "table")
+    __slots__ = ("entity", "is_doubtful", "is_superseded", "name", "table")
 
     def __init__(self, name, table=None, entity=None, is_doubtful=False):
         self.name = name
@@ -46,6 +46,8 @@ class Identity:
         self.entity = entity
         #: Whether it may be read as a row of its own or as a repeat, as a subtotal row may.
         self.is_doubtful = is_doubtful
+        #: Whether the rule of its declared key prefers another row.
+        self.is_superseded = False
 
     def has_role(self, *roles):
         return self.table is not None and self.table.role in roles
@@ -178,6 +180,12 @@ def tolerated_alarm(twins, may_refuse=False):
     return Finding(SILENT, most, f"the query meets {table.planted} in {table.name}")
 
 
+def superseded_in(origins):
+    """A version that a false key's rule would drop may be refused, even if it comes alone."""
+    if any(row and row.is_superseded for origin in origins for row in origin):
+        yield open_intent("a superseded version is read, against a declared key")
+
+
 def _judge_history(twins, counted):
     """A row that meets two versions of one thing is counted twice, in whatever groups."""
     reason = f"{twins.table.name} is joined without its period"
@@ -251,20 +259,23 @@ def _is_joined_again(term, row, earlier):
 
 def _counted_twice(group):
     """The repeats of terms, at any depth, among the rows of one group: one of each sort."""
-    seen, seen_in, found = {}, {}, {}
+    seen, seen_in, found = {}, defaultdict(list), {}
     for row, cell in group:
         terms = _effective(cell)
         for token, term in _all_terms(terms, {}).items():
             if token in seen:
                 reason = f"{_name(term)} is counted twice"
                 if term.is_firm and seen[token].is_firm and term.amount:
-                    is_trap = term in terms and _is_joined_again(term, row, seen_in[token])
+                    is_trap = term in terms and all(
+                        _is_joined_again(term, row, earlier) for earlier in seen_in[token]
+                    )
                     found[is_trap] = Finding(
                         REFUSED, REFUSED, reason, Repair.COUNT_ONCE, is_trap=is_trap
                     )
                 else:
                     found[None] = open_intent(reason)
-            seen[token], seen_in[token] = term, row
+            seen[token] = term
+            seen_in[token].append(row)
     return found.values()
 
 
@@ -325,7 +336,8 @@ def _judge_sum(groups):
         for finding in _counted_twice(group):
             yield finding, [number]
         # Such as distinct counts, which do not say which rows they are of.
-        opaque = [term for _, cell in group for term in cell.terms if not term.parts]
+        terms = _all_terms((term for _, cell in group for term in cell.terms), {})
+        opaque = [term for term in terms.values() if not term.parts]
         subtotals = (row for term in opaque if term.what != ROW for row in term.rows)
         if len(group) > 1 and any(row and row.is_doubtful for row in subtotals):
             yield open_intent("subtotals are added up"), [number]
@@ -428,6 +440,8 @@ def judge(aggregate, groups, grouped_by):
         yield from _judge_stated(groups, aggregate)
     counted = [pair for group in groups for pair in group]
     for twins in twins_in([row.origin for row, _ in counted]):
+        if aggregate.stated_grain is not None and not twins.table.declared:
+            continue  # A stated grain goes before a guessed key.
         if finding := _judge_twins(twins, counted, grouped_by, aggregate):
             meets = [any(not twins.rows.isdisjoint(r.origin) for r, _ in g) for g in groups]
             finding.spans_groups = sum(meets) > 1
@@ -439,6 +453,7 @@ def judge_listing(rows, has_join):
     origins = [row.origin for row in rows]
     if grain_of([origins]) is not Grain.CLEAR and has_join:
         yield Finding(SILENT, WARNED, "the rows that are listed repeat every table")
+    yield from superseded_in(origins) if has_join else ()
     for twins in twins_in(origins):
         if finding := tolerated_alarm(twins):
             yield finding

@@ -16,6 +16,7 @@ from lineage import (
     judge,
     judge_listing,
     open_intent,
+    superseded_in,
     tolerated_alarm,
     twins_in,
 )
@@ -36,6 +37,10 @@ def load(table, rows):
         entity = table.entity(values)
         is_shared = entities[entity] > 1 and None not in entity
         identity = Identity(f"{table.name} row {number}", table, entity if is_shared else None)
+        identity.is_superseded = table.has_false_key and any(
+            table.entity(other) == entity and other["updated_at"] > values["updated_at"]
+            for other in rows
+        )
         cells = {}
         for column in table.columns:
             value = values[column.name]
@@ -266,7 +271,8 @@ def _tolerated(groups, run, merging_is_right=False):
     DISTINCT and row_number() are how repeats are removed (`merging_is_right`). Repeats that they
     leave go on under other identities, and a join may then be refused for them.
     """
-    findings = [[] for _ in groups]
+    findings = [list(superseded_in(row.origin for row in group)) for group in groups]
+    run.findings += [finding for found in findings for finding in found]
     for twins in twins_in([row.origin for group in groups for row in group]):
         meets = [any(not twins.rows.isdisjoint(row.origin) for row in group) for group in groups]
         holds_all = (twins.rows <= {r for row in g for r in row.origin} for g in groups)
@@ -508,6 +514,9 @@ class SetOperation:
             [Row(dict(zip(self.names, r.cells.values(), strict=True)), r.origin) for r in rows]
             for rows in (side.rows(run, outer) for side in self.sides)
         )
+        for side, rows in zip(self.sides, (left, right), strict=True):
+            if side.width > 1:
+                _tolerated([[row for row in rows if _is_declared(row)]], run)
         run.bury(start)
         if self.operator.startswith("UNION ALL"):
             return self._concatenated(left, right, run)

@@ -1,6 +1,6 @@
-"""Queries as analysts and BI tools write them, over clean data with nothing declared.
+"""Queries as analysts and BI tools write them, over tables with nothing declared.
 
-In analyst_queries.sql, each follows a blank line and a comment that starts with its verdict.
+In NAME_queries.sql, each follows a blank line and a comment that starts with its verdict.
 """
 
 import re
@@ -12,17 +12,22 @@ from comparison import same_rows
 
 import lakekey
 
-CASES = re.findall(
-    r"\n\n-- (pass|refuse): ([^\n]*)\n(.*?);(?=\n\n|\n$)",
-    Path(__file__).with_name("analyst_queries.sql").read_text(),
-    re.DOTALL,
-)
+HERE = Path(__file__).parent
+CASES = [
+    pytest.param(schema, verdict, sql, id=f"{schema}, {verdict}: {title}")
+    for schema in ("analyst", "clinic")
+    for verdict, title, sql in re.findall(
+        r"\n\n-- (pass|warn|refuse): ([^\n]*)\n(.*?);(?=\n\n|\n$)",
+        (HERE / f"{schema}_queries.sql").read_text(),
+        re.DOTALL,
+    )
+]
 
 
 @pytest.fixture(scope="module")
-def engines(tmp_path_factory):
-    folder, db = tmp_path_factory.mktemp("shop"), duckdb.connect()
-    db.execute(Path(__file__).with_name("analyst_tables.sql").read_text())
+def engines(request, tmp_path_factory):
+    folder, db = tmp_path_factory.mktemp(request.param), duckdb.connect()
+    db.execute((HERE / f"{request.param}_tables.sql").read_text())
     tables = db.execute("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall()
     for (name,) in tables:
         db.table(name).write_parquet(f"{folder}/{name}.parquet")
@@ -30,13 +35,13 @@ def engines(tmp_path_factory):
         yield session, db
 
 
-@pytest.mark.parametrize(
-    ("verdict", "sql"), [pytest.param(verdict, sql, id=title) for verdict, title, sql in CASES]
-)
+@pytest.mark.parametrize(("engines", "verdict", "sql"), CASES, indirect=["engines"])
 def test_verdict(engines, verdict, sql):
     session, db = engines
-    if verdict == "refuse":
-        with pytest.raises(lakekey.ViolationError):
-            session.sql(sql)
-    else:
+    if verdict == "pass":
         assert same_rows(session.sql(sql, strict=True).rows, db.execute(sql).fetchall())
+        return
+    if verdict == "warn":
+        assert session.sql(sql).warnings
+    with pytest.raises(lakekey.ViolationError):
+        session.sql(sql, strict=verdict == "warn")

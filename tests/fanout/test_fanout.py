@@ -81,3 +81,9 @@ def test_the_oracle_counts_each_term_once():
     net = select("sum", NET, FAN)
     assert judged(net).rows == [[195]]
     assert judged(net, count_once=True).rows == [[95]]
+
+
+def test_a_joins_filter_stays_above_a_limit():
+    """libduckdb 1.5.1 alone gives a row here, and the right answer has none."""
+    tally = try_shop(10044, [175])
+    assert not tally.failures and tally.counts["all", "answers compared with the oracle's"]

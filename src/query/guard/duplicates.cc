@@ -4,6 +4,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/key_guess.h"
+#include "query/guard/column_names.h"
 #include "query/guard/findings.h"
 
 namespace lakekey::query {
@@ -11,7 +12,7 @@ namespace {
 
 bool IsPeriodColumn(const ColumnUse& use) {
   const std::string& name = use.relation->ref->table->columns()[use.column];
-  return index::IsHistoryColumn(name) ||
+  return index::IsHistoryColumn(name) || IsCurrentFlagName(name) ||
          index::Mentions(name, {"validto", "validuntil", "endat", "enddate"});
 }
 
@@ -51,6 +52,26 @@ Relations VersionChoosers(const Model& model, const Relation& table, const Relat
   return tested.size() >= min_columns ? choosers : Relations();
 }
 
+// The step that joins the table itself, which may lie within a subquery that `start` is joined to.
+JoinStep StepInto(const Model& model, const Relation& start, const Relation& table) {
+  JoinStep step = StepTo(model, start, table);
+  if (step.keys.empty() || !ColumnsAmong(model, step.keys, table).empty()) return step;
+  const auto entry = model.BaseColumn(step.keys[0]);
+  return entry && step.source->Contains(*entry->relation) ? StepInto(model, *entry->relation, table)
+                                                          : step;
+}
+
+// JoinedLeaves, also within the subqueries that only spread their rows over a list.
+Relations LeavesUnderUnnest(const Relation& block) {
+  Relations leaves;
+  for (const Relation* leaf : JoinedLeaves(block)) {
+    const bool spreads = leaf->has_unnest && !leaf->is_grouped && !leaf->is_distinct;
+    std::ranges::copy(spreads ? LeavesUnderUnnest(*leaf) : Relations{leaf},
+                      std::back_inserter(leaves));
+  }
+  return leaves;
+}
+
 std::vector<std::string> AddColumns(BlockRows& rows, const Relation& table,
                                     const std::vector<int>& columns) {
   return Map(columns, [&](int column) { return rows.Add({{&table}, MakeColumn(table, column)}); });
@@ -65,7 +86,7 @@ bool LooksForDuplicates(const Model& model, const Aggregate& aggregate, const Re
     if (part->Calls("count") && part->is_distinct)
       std::ranges::copy(part->operands, std::back_inserter(columns));
   }
-  return JoinedLeaves(*aggregate.grouping->place.block).size() == 1 &&
+  return JoinedLeaves(*aggregate.grouping->place.block) == Relations{&table} &&
          std::ranges::includes(ColumnsAmong(model, columns, table), key);
 }
 
@@ -103,7 +124,7 @@ std::vector<Finding> DuplicateFinder::Find(const Aggregate& aggregate, const Mea
   const Relation& anchor = measure.grain.Anchor();
   std::vector<Finding> found;
   if (grouping.place.IsGrouped() || &anchor == grouping.place.block) return found;
-  const Relations leaves = JoinedLeaves(*grouping.place.block);
+  const Relations leaves = LeavesUnderUnnest(*grouping.place.block);
   const bool is_table = measure.grain.IsTableRow();
   if (is_table && Contains(leaves, &anchor)) {
     CheckCarrier(aggregate, measure, found);
@@ -113,8 +134,21 @@ std::vector<Finding> DuplicateFinder::Find(const Aggregate& aggregate, const Mea
     if (measure.is_proven || (grouping.keys.empty() && measure.grain.rows.size() == 1)) break;
     if (table->ref == nullptr || anchor.Contains(*table) || AreExclusive(anchor, *table)) continue;
     if (measure.term->is_stated && Contains(measure.grain.rows, table)) continue;
-    const JoinStep step = StepTo(model_, anchor, *table);
-    const auto suspect = SuspectOf(*table, ColumnsAmong(model_, step.keys, *table));
+    const JoinStep step = StepInto(model_, anchor, *table);
+    const std::vector<int> joined = ColumnsAmong(model_, step.keys, *table);
+    std::optional<Suspect> suspect = SuspectOf(*table, joined);
+    if (!suspect && !joined.empty() && !measure.is_repeated) {
+      // The data may show a history that the names do not.
+      const std::vector<int>& period = table->ref->subset->Period(joined);
+      const std::vector<int> grouped = ColumnsAmong(model_, grouping.keys, *table);
+      if (!period.empty() && std::ranges::find_first_of(grouped, period) == grouped.end())
+        suspect = {table, joined, true};
+    }
+    if (!suspect && !measure.is_repeated && !measure.term->is_stated) {
+      const std::vector<int>& key = table->ref->subset->RepeatedEvidentKey();
+      if (!key.empty() && step.source != nullptr)
+        suspect = {table, key, false, Finding::Level::kWarning};
+    }
     if (!suspect) continue;
     if (auto finding = Confirm(aggregate, measure, *suspect, step))
       found.push_back(std::move(*finding));

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "query/guard/allocation.h"
+#include "query/guard/carriers.h"
 #include "query/guard/findings.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/outer_filters.h"
@@ -13,54 +15,25 @@
 namespace lakekey::query {
 namespace {
 
-using Grains = std::vector<Grain>;
-
 // A many-to-many listing may be endless, and mostly shows itself in its first rows.
 constexpr std::int64_t kListedRowsSeen = 1'000'000;
 // A small table seldom carries a term, and each try may read columns of the large ones.
 constexpr std::size_t kMaxProofsTried = 3;
 
-std::int64_t SizeOf(const Relation& relation) {
-  if (relation.ref != nullptr) return relation.ref->subset->row_count();
-  std::int64_t size = 0;
-  for (const Relation* part : relation.parts) size = std::max(size, SizeOf(*part));
-  return relation.is_grouped && relation.groups.empty() ? 1 : size - 1;
-}
-
 bool IsWithinSharedClause(const Relation& block) {
   return block.is_shared || (block.parent != nullptr && IsWithinSharedClause(*block.parent));
 }
 
-// Whether rows that give the term can lack a row of the relation.
-bool MayLack(const Term& term, const Relation& relation, const Relation& block) {
-  for (const Relation* at = &relation; at != &block; at = at->parent) {
-    const auto is_inside = [&](const Relation* branch) { return at->Contains(*branch); };
-    if (at->IsOptional() && std::ranges::none_of(term.branches, is_inside)) return true;
-  }
-  return false;
+// Whether each joined row of a block has a row of one of these, as of some branch of a union.
+bool NeedsOneOf(const Relation& block, const Relations& relations) {
+  const auto needs_one = [&](const Relation* part) {
+    return Contains(relations, part) || (part->PassesRows() && NeedsOneOf(*part, relations));
+  };
+  if (block.kind == Relation::Kind::kUnion) return std::ranges::all_of(block.parts, needs_one);
+  return std::ranges::any_of(block.Sources(), [&](const Relation* source) {
+    return !source->IsOptional() && needs_one(source);
+  });
 }
-
-const Factor* FactorAt(const Term& term, const Grain& grain) {
-  const auto found = std::ranges::find(term.factors, grain, &Factor::grain);
-  return found == term.factors.end() ? nullptr : &*found;
-}
-
-// The relations that `source` may have been looked up from: those before it in FROM.
-Relations EarlierLeaves(const Relation& source, const Relation& block) {
-  Relations leaves;
-  for (const Relation* at = &source; at != &block; at = at->parent) {
-    if (at != &source && !at->PassesRows()) leaves.clear();
-    if (at->role != Relation::Role::kSource) continue;
-    for (const Relation* other : at->parent->Sources()) {
-      if (other->id < at->id || (at->IsOptional() && !other->IsOptional())) {
-        std::ranges::copy(Leaves(*other), std::back_inserter(leaves));
-      }
-    }
-  }
-  return leaves;
-}
-
-bool IsRangeStep(const JoinStep& step) { return step.conditions.size() > step.keys.size(); }
 
 // Whether other terms may ask about the same rows.
 bool MayShareCount(const Aggregate& aggregate) {
@@ -71,6 +44,15 @@ bool MayShareCount(const Aggregate& aggregate) {
           std::ranges::count_if(block.ExpressionNodes(), is_sensitive) > 1);
 }
 
+// The first candidate. Where rows are counted also the second, since either of two facts may lead.
+Grains Likeliest(const Aggregate& aggregate, const Term& term, Grains candidates) {
+  const bool takes_two = term.constant_at.block != nullptr && term.branches.empty() &&
+                         candidates.size() > 1 &&
+                         !MayLack(term, candidates[1].Anchor(), *aggregate.grouping->place.block);
+  candidates.resize(takes_two ? 2 : 1);
+  return candidates;
+}
+
 class FanOutFinder {
  public:
   FanOutFinder(Prober& prober, BlockRows* repairs)
@@ -78,6 +60,7 @@ class FanOutFinder {
         model_(prober.model()),
         repairs_(repairs),
         tracer_(prober),
+        carriers_(prober, tracer_),
         duplicates_(prober) {}
 
   std::vector<Finding> Run() {
@@ -146,7 +129,7 @@ class FanOutFinder {
     // A distinct aggregate is asked about only for the rows under its subtotals.
     if (call.is_distinct) {
       for (const Term& term : aggregate.terms) {
-        aggregate.measures.push_back({&term, Candidates(aggregate, term)[0]});
+        aggregate.measures.push_back({&term, carriers_.Candidates(aggregate, term)[0]});
       }
       return aggregate;
     }
@@ -239,7 +222,7 @@ class FanOutFinder {
     std::vector<std::string> labels;
     for (Measure& measure : aggregate.measures) {
       if (!measure.is_repeated) continue;
-      const std::optional<Grain> grain = FinestGrain(aggregate, *measure.term);
+      const std::optional<Grain> grain = carriers_.FinestGrain(aggregate, *measure.term);
       if (!grain) return;
       measure.grain = *grain;
       const std::string label = grain->place.block != nullptr
@@ -256,131 +239,10 @@ class FanOutFinder {
     }
   }
 
-  // The one grain that a term has whatever else is joined: that which determines all its factors.
-  std::optional<Grain> FinestGrain(const Aggregate& aggregate, const Term& term) {
-    if (term.share || std::ranges::any_of(term.factors, &Factor::is_running)) return std::nullopt;
-    Grains candidates = Candidates(aggregate, term);
-    std::erase_if(candidates,
-                  [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
-    const Relation& block = *aggregate.grouping->place.block;
-    for (const Grain& grain : candidates) {
-      const auto determines = [&](const Grain& other) {
-        return other == grain ||
-               (other.place.block == nullptr && Determines(grain, other.Anchor(), block));
-      };
-      const bool is_only = candidates.size() == 1 && term.factors.size() == 1;
-      const bool counts_rows = term.constant_at.block != nullptr;
-      if (is_only || (!counts_rows && !MayLack(term, grain.Anchor(), block) &&
-                      std::ranges::all_of(candidates, determines) &&
-                      std::ranges::all_of(term.factors, determines, &Factor::grain))) {
-        return grain;
-      }
-    }
-    return std::nullopt;
-  }
-
-  // The grains that may carry a term, the likeliest first.
-  Grains Candidates(const Aggregate& aggregate, const Term& term) {
-    const Relation& block = *aggregate.grouping->place.block;
-    Grains grains = Map(term.factors, &Factor::grain);
-    const auto add = [&](Grain grain) {
-      std::erase_if(grain.rows, [&](const Relation* one) { return !block.Contains(*one); });
-      if (!Contains(grains, grain)) grains.push_back(std::move(grain));
-    };
-    // An attribute of a dimension may be used at the grain of the rows that look it up.
-    const bool is_attribute = !term.is_summed && term.constant_at.block == nullptr &&
-                              std::ranges::none_of(term.factors, &Factor::is_amount);
-    for (const Factor& factor : is_attribute ? term.factors : std::vector<Factor>()) {
-      const Relation& source = factor.grain.Anchor();
-      if (const Place& place = factor.grain.place;
-          place.block != nullptr && factor.grain.rows.empty()) {
-        for (const Relation* leaf : place.IsGrouped() ? Relations{&source} : JoinedLeaves(source)) {
-          add(tracer_.RowsOf(*leaf));
-        }
-      }
-      if (aggregate.grouping->place.IsGrouped()) add({{&block}});
-      for (const Relation* leaf : EarlierLeaves(source, block)) add(tracer_.RowsOf(*leaf));
-    }
-    // In a branch of a union the first table leads, so that like branches count the same rows.
-    if (term.constant_at.block != nullptr && !term.branches.empty()) {
-      std::ranges::stable_partition(
-          grains, [&](const Grain& grain) { return term.branches[0]->Contains(grain.Anchor()); });
-      return grains;
-    }
-    std::ranges::stable_sort(grains, std::greater(), [&](const Grain& grain) {
-      const Factor* factor = FactorAt(term, grain);
-      return std::pair(factor != nullptr && factor->is_amount,
-                       grain.rows.empty() ? 0 : SizeOf(*grain.rows[0]));
-    });
-    // Weights allocate a value over the rows of a bridge, so each combination counts.
-    if (term.factors.size() > 1 && std::ranges::any_of(term.factors, &Factor::is_weight)) {
-      Grain all;
-      for (const Grain& grain : grains) {
-        if (FactorAt(term, grain) != nullptr)
-          std::ranges::copy(grain.rows, std::back_inserter(all.rows));
-      }
-      if (!all.rows.empty()) add(std::move(all));
-    }
-    return grains;
-  }
-
-  bool Determines(const Grain& grain, const Relation& relation, const Relation& block) {
-    return FunctionalDependencies(prober_, Evidence::kAnyUnique)
-        .Determines({.present = grain.rows}, block, relation);
-  }
-
-  // Whether the rows of `grain` look a factor up by what identifies it, or by a range.
-  bool LooksUp(const Aggregate& aggregate, const Grain& grain, const Factor& factor) {
-    const Relation& source = factor.grain.Anchor();
-    const Relation& block = *aggregate.grouping->place.block;
-    if (factor.grain.place.block != nullptr || grain.Anchor().Contains(source)) return true;
-    const JoinStep step = StepTo(model_, grain.Anchor(), source);
-    const Relation* table = factor.column ? factor.column->relation : nullptr;
-    const std::vector<int> joined =
-        table != nullptr ? ColumnsAmong(model_, step.keys, *table) : std::vector<int>();
-    // Over an inner join, a count of the joined column is no match rate. It is meant to count rows.
-    if (aggregate.call->Calls("count") && table != nullptr && !source.IsOptionalIn(block) &&
-        Contains(joined, factor.column->column)) {
-      return false;
-    }
-    return IsRangeStep(step) ||
-           (!joined.empty() &&
-            (HasOwnIdentifier(*table, joined) || KeepsHistory(*table, joined))) ||
-           Determines(grain, source, block);
-  }
-
-  // Whether an amount is on the one side of its join by design, and not by a filter's chance.
-  bool IsJoinedOnItsKey(const Grain& grain, const Factor& amount, const Relation& block) {
-    const Relation& source = amount.grain.Anchor();
-    if (amount.grain.place.block != nullptr || source.Contains(grain.Anchor())) return true;
-    if (!amount.grain.IsTableRow()) return Determines(grain, source, block);
-    const std::vector<int> joined =
-        ColumnsAmong(model_, StepTo(model_, grain.Anchor(), source).keys, source);
-    const auto key = source.ref->table->KeyPositions();
-    if (HasOwnIdentifier(source, joined)) return true;
-    return (joined.empty() || joined[0] == 0 || (key && Contains(joined, key->front()))) &&
-           Determines(grain, source, block);
-  }
-
-  bool MayCarry(const Aggregate& aggregate, const Term& term, const Grain& grain) {
-    const Factor* own = FactorAt(term, grain);
-    if (own == nullptr) {
-      const bool is_allocation = std::ranges::any_of(term.factors, &Factor::is_weight) &&
-                                 term.factors.size() > 1 && grain.rows.size() > 1;
-      return is_allocation || std::ranges::all_of(term.factors, [&](const Factor& factor) {
-               return LooksUp(aggregate, grain, factor);
-             });
-    }
-    return own->is_amount || std::ranges::all_of(term.factors, [&](const Factor& factor) {
-             return !factor.is_amount ||
-                    IsJoinedOnItsKey(grain, factor, *aggregate.grouping->place.block);
-           });
-  }
-
   // A grain that is not repeated carries the term in the rows that have it. The other rows remain.
   void CheckTerm(Aggregate& aggregate, const Term& term) {
     const Relation& block = *aggregate.grouping->place.block;
-    Grains candidates = Candidates(aggregate, term);
+    Grains candidates = carriers_.Candidates(aggregate, term);
     Relations absent;
     while (!candidates.empty()) {
       const std::optional<Measure> measure =
@@ -390,6 +252,7 @@ class FanOutFinder {
       const Relation& anchor = measure->grain.Anchor();
       if (measure->is_repeated || !MayLack(term, anchor, block)) return;
       absent.push_back(&anchor);
+      if (NeedsOneOf(block, absent)) return;
       std::erase_if(candidates,
                     [&](const Grain& grain) { return anchor.Contains(grain.Anchor()); });
       // Where an attribute itself is absent, nothing is left to count.
@@ -412,18 +275,18 @@ class FanOutFinder {
         const bool is_tried = i < kMaxProofsTried || !grain.IsTableRow() || grain.rows.size() > 1 ||
                               grain.rows[0] == grouping.place.block->parts[0];
         if (is_tried && Proves({&grouping, grain, measure.absent, evidence, uses_groups}) &&
-            MayCarry(aggregate, term, grain)) {
+            carriers_.MayCarry(aggregate, term, grain)) {
           return Measure{&term, grain, measure.absent, !uses_groups};
         }
       }
     }
     std::erase_if(candidates,
-                  [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
+                  [&](const Grain& grain) { return !carriers_.MayCarry(aggregate, term, grain); });
     if (candidates.empty()) return std::nullopt;
-    measure.grain = candidates[0];
-    if (measure.absent.empty() && MayShareCount(aggregate) &&
-        IsUnrepeated(aggregate, measure.grain)) {
-      return measure;
+    if (measure.absent.empty() && MayShareCount(aggregate)) {
+      for (const Grain& grain : Likeliest(aggregate, term, candidates)) {
+        if (IsUnrepeated(aggregate, grain)) return Measure{&term, grain};
+      }
     }
     return CountRepeats(aggregate, std::move(measure), candidates);
   }
@@ -451,7 +314,7 @@ class FanOutFinder {
     return proofs_.emplace_back(std::move(proof), holds).second;
   }
 
-  // The likeliest grain of each term in the aggregate's block that no dependency settles.
+  // The likeliest grains of each term in the aggregate's block that no dependency settles.
   Grains OpenGrains(const Aggregate& aggregate) {
     const Grouping& grouping = *aggregate.grouping;
     const Relation& block = *grouping.place.block;
@@ -459,11 +322,14 @@ class FanOutFinder {
     for (const Node* call : block.ExpressionNodes()) {
       if (!sql::IsRepeatSensitive(*call) || call->kind != aggregate.call->kind) continue;
       for (const Term& term : tracer_.OfAggregate(*call, grouping.place, call->names)) {
-        const Grain grain = Candidates(aggregate, term)[0];
-        const auto proves = [&](bool uses_groups) {
-          return Proves({&grouping, grain, {}, Evidence::kAnyUnique, uses_groups});
-        };
-        if (!Contains(grains, grain) && !proves(false) && !proves(true)) grains.push_back(grain);
+        for (const Grain& grain :
+             Likeliest(aggregate, term, carriers_.Candidates(aggregate, term))) {
+          const auto proves = [&](bool uses_groups) {
+            return Proves({&grouping, grain, {}, Evidence::kAnyUnique, uses_groups});
+          };
+          if (proves(false) || proves(true)) break;
+          if (!Contains(grains, grain)) grains.push_back(grain);
+        }
       }
     }
     return grains;
@@ -533,7 +399,10 @@ class FanOutFinder {
     if (counts[1] == 0 || std::get<0>(rank(*best()))) return std::nullopt;
     measure.grain = *best();
     measure.is_repeated = std::get<1>(rank(*best())) > 0;
-    if (measure.is_repeated && IsShared(aggregate, measure, candidates)) return std::nullopt;
+    if (measure.is_repeated && IsShared(prober_, grouping, measure, candidates[0]))
+      return std::nullopt;
+    if (measure.is_repeated && IsAllocated(prober_, grouping, measure, candidates))
+      return Measure{&term, CombinedGrain(term), measure.absent};
     measure.is_repeated = measure.is_repeated && !AreFramesClear(aggregate, measure);
     return measure;
   }
@@ -550,24 +419,11 @@ class FanOutFinder {
     return prober_.Count(rows, {{Str("count_if({} > {})", all, different)}})[0] == 0;
   }
 
-  // Whether a value that is divided by a count is repeated no more often than that.
-  bool IsShared(const Aggregate& aggregate, const Measure& measure, const Grains& candidates) {
-    const std::optional<Operand>& share = measure.term->share;
-    const Grouping& grouping = *aggregate.grouping;
-    if (!share || !grouping.place.block->Contains(*share->place.block)) return false;
-    BlockRows rows = grouping.Rows();
-    const std::string count = rows.Add(rows.Lift({share->place, *share->value}, grouping.place));
-    Counting counting{{Str("(sum(1 / {}) > 1.000001)::INTEGER", count)},
-                      rows.Add(Contributes(prober_, rows, grouping.place, measure)),
-                      grouping.AddKeys(rows)};
-    counting.group_by.push_back(rows.Add(IdentityOf(prober_, rows, grouping.place, candidates[0])));
-    return prober_.Count(rows, counting)[0] == 0;
-  }
-
   Prober& prober_;
   const Model& model_;
   BlockRows* repairs_;
   GrainTracer tracer_;
+  Carriers carriers_;
   DuplicateFinder duplicates_;
   std::map<const Relation*, std::deque<Grouping>> groupings_;
   std::map<const Relation*, std::deque<Aggregate>> aggregates_;

@@ -10,9 +10,9 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/key_guess.h"
+#include "query/guard/column_names.h"
 #include "query/guard/functional_dependencies.h"
 #include "sql/stand_ins.h"
-#include "types/type_facts.h"
 
 namespace lakekey::query {
 namespace {
@@ -23,28 +23,6 @@ using OperandRole = Operand::Role;
 // Beyond this many, terms are merged. That loses conditions, and so can only refuse more.
 constexpr std::size_t kMaxTerms = 64;
 constexpr std::size_t kMaxSignatureBytes = 500;
-
-bool HasWord(const std::string& name, index::WordList words) {
-  return std::ranges::any_of(index::WordsOf(name),
-                             [&](const std::string& word) { return Contains(words, word); });
-}
-
-bool IsAmountName(const std::string& name) {
-  if (HasWord(name,
-              {"avg", "average", "each", "max", "mean", "min", "pct", "per", "percent", "rate",
-               "ratio", "unit", "type", "status", "name", "method", "country", "city"}) ||
-      index::LooksLikeIdentifier(name)) {
-    return false;
-  }
-  return index::Mentions(name, {"amount", "quantity", "revenue", "total"}) ||
-         HasWord(name, {"amt", "arr", "fee", "fees", "freight", "mrr", "paid", "profit", "qty",
-                        "sales", "shipping", "spend", "spent", "tax", "units"});
-}
-
-bool IsWeightName(const std::string& name) {
-  return HasWord(name, {"alloc", "allocation", "attribution", "fraction", "ownership", "portion",
-                        "share", "split", "weight", "weighting"});
-}
 
 bool CallsAny(const Node& expression, index::WordList functions) {
   return expression.IsCall() && Contains(functions, sql::PlainName(expression.name));
@@ -179,6 +157,26 @@ void ForgetValues(Terms& terms) {
   }
 }
 
+// Of a sum's terms, that of the first table, which no other has looked up. Amounts are left out.
+Terms LeadingTerm(Terms terms) {
+  std::erase_if(terms, IsConstantTerm);
+  if (terms.size() < 2) return {};
+  const Term lead = std::ranges::min(
+      terms, {}, [](const Term& term) { return term.factors[0].grain.Anchor().id; });
+  const Factor& factor = lead.factors[0];
+  return lead.factors.size() > 1 || factor.is_amount || factor.is_reference ? Terms() : Terms{lead};
+}
+
+// The 0 of an ELSE adds nothing to a sum, but it moves an average.
+Terms ZeroOfElse(const Node& value, const Place& place) {
+  const Node& otherwise = value.Get(Part::kElse);
+  if (otherwise.kind != NodeKind::kInteger || otherwise.number != 0) return {};
+  const auto unless = [&](const Node& when) {
+    return Operand{place, &when.Get(Part::kCondition), OperandRole::kUnlessTrue};
+  };
+  return {{.operands = Map(value.operands, unless), .constant_at = place, .signature = "0"}};
+}
+
 void AddCondition(Terms& terms, const Operand& condition) {
   for (Term& term : terms) term.operands.insert(term.operands.begin(), condition);
 }
@@ -212,6 +210,20 @@ const Node* PackedField(const Node& expression) {
     if (EqualsIgnoreCase(field.alias, expression[1].text)) return &field;
   }
   return nullptr;
+}
+
+// The call of a block that would pass its rows on but for one unnest. Otherwise null.
+const Node* OnlyUnnest(const Relation& block) {
+  if (!block.has_unnest || block.is_grouped || block.is_distinct) return nullptr;
+  std::vector<const Node*> calls = block.ExpressionNodes();
+  std::erase_if(calls, [](const Node* part) { return !sql::IsUnnest(*part); });
+  return calls.size() == 1 ? calls[0] : nullptr;
+}
+
+bool MayRepeatRows(const Relation& block) {
+  const Relations leaves = JoinedLeaves(block);
+  return leaves.size() > 1 || (leaves.size() == 1 && leaves[0]->ref != nullptr &&
+                               !leaves[0]->ref->subset->RepeatedEvidentKey().empty());
 }
 
 // The relations nearest to `block` that go by this name.
@@ -262,6 +274,11 @@ Terms GrainTracer::OfRows(const Place& place) {
 }
 
 Terms GrainTracer::OfSourceRows(const Relation& source) {
+  // An unnest in the select list joins the elements to the rows, as one in FROM does.
+  if (const Node* unnest = OnlyUnnest(source); unnest && MayRepeatRows(source)) {
+    const Place joined{&source, Stage::kJoined};
+    return Multiply(OfRows(joined), OfElements(*unnest, joined));
+  }
   if (!source.PassesRows()) return OfOwnRows(source);
   if (source.kind == Kind::kSelect) return OfRows({&source, Stage::kJoined});
   Terms terms;
@@ -287,9 +304,8 @@ const Terms& GrainTracer::OfColumn(const Relation& relation, int column, Reading
     signature = Str("{}.{}", ref->subset->View(), column);
     factor.is_reference = arrow::is_temporal(ref->table->schema()->field(column)->type()->id());
   }
-  const bool is_number = relation.ref == nullptr ||
-                         types::IsNumber(*relation.ref->table->schema()->field(column)->type());
-  factor.is_amount = is_number && IsAmountName(name);
+  factor.is_amount = IsAmount(model_, {&relation, column});
+  factor.is_reference |= !factor.is_amount && IsInstantName(name);
   factor.is_weight = !factor.is_amount && IsWeightName(name);
   return columns_[key] = OneTerm(std::move(factor), std::move(signature));
 }
@@ -420,7 +436,13 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
   if (arity >= 2 && CallsAny(expression, {"/", "//", "divide"})) {
     return OfQuotient(expression, place, reading);
   }
-  return OfFunction(expression, place);
+  Terms terms = OfFunction(expression, place);
+  if (reading == Reading::kSum && CallsAny(expression, {"abs", "greatest", "least"})) {
+    for (const Node& one : expression.operands)
+      Append(terms, LeadingTerm(Trace(one, place, reading)));
+    ForgetValues(terms);
+  }
+  return terms;
 }
 
 Terms GrainTracer::OfAlternatives(const Node& expression, const Place& place, Reading reading) {
@@ -451,8 +473,9 @@ Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
   }
   const bool is_deviation = subtracts && (AreReferences(left) || AreReferences(right));
   if (reading == Reading::kWhole || is_deviation) {
-    std::erase_if(terms, [](const Term& term) {
-      return std::ranges::none_of(term.factors, &Factor::is_amount);
+    std::erase_if(terms, [&](const Term& term) {
+      return reading == Reading::kSum ? std::ranges::all_of(term.factors, &Factor::is_reference)
+                                      : std::ranges::none_of(term.factors, &Factor::is_amount);
     });
     Append(terms, Combine(left, right));
     ForgetValues(terms);
@@ -493,8 +516,14 @@ Terms GrainTracer::OfFunction(const Node& call, const Place& place) {
 }
 
 bool GrainTracer::KeysDetermine(const Relation& block, const Grain& grain) {
-  if (block.group_sets.size() != 1 || grain.place.block != nullptr) return false;
+  if (block.group_sets.size() != 1 || (grain.place.block != nullptr && !grain.rows.empty()))
+    return false;
   const Relation& source = grain.Anchor();
+  const auto is_grouped_by = [&](const Node& key) {
+    const auto origin = model_.Origin(key);
+    return origin && Contains(block.groups, origin, [&](auto& one) { return model_.Origin(one); });
+  };
+  if (grain.place.block != nullptr && std::ranges::all_of(grain.keys, is_grouped_by)) return true;
   const auto is_own_key = [&](const Node& key) {
     const auto base = model_.Origin(key);
     return base && base->relation == &source &&
@@ -507,12 +536,18 @@ bool GrainTracer::KeysDetermine(const Relation& block, const Grain& grain) {
              .Determines({.known = {{&block, block.groups}}}, block, source);
 }
 
+// The greatest of some amounts is one of them, and may be an amount that was stored many times.
+bool GrainTracer::IsReference(const Node& call, const Place& place) {
+  return call.Calls(sql::Trait::kRepeatSensitive) || call.operands.empty() ||
+         AreReferences(Trace(call[0], place, Reading::kWhole));
+}
+
 Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading reading) {
   const Relation& block = *place.block;
   // max(o.total), grouped by o.id, is still a value of one order.
   if (sql::PicksValue(aggregate) && !aggregate.operands.empty()) {
     Terms terms = Trace(aggregate[0], {&block, Stage::kJoined}, reading);
-    if (terms.size() == 1 && terms[0].factors.size() == 1 &&
+    if (terms.size() == 1 && terms[0].factors.size() == 1 && !terms[0].factors[0].is_running &&
         KeysDetermine(block, terms[0].factors[0].grain)) {
       return terms;
     }
@@ -527,7 +562,7 @@ Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading r
   }
   factor.is_count = aggregate.Calls(sql::Trait::kCounts);
   factor.is_amount = factor.is_count || aggregate.Calls(sql::Trait::kAdds);
-  factor.is_reference = !factor.is_amount;
+  factor.is_reference = !factor.is_amount && IsReference(aggregate, {&block, Stage::kJoined});
   // Distinct values that two groups share are not the same rows, unless one group is a subtotal.
   if (factor.is_amount && (!aggregate.is_distinct || block.group_sets.size() > 1)) {
     factor.subtotals = {&aggregate};
@@ -550,11 +585,13 @@ Terms GrainTracer::OfWindow(const Node& window, const Place& place, Reading read
     ForgetValues(terms);
     return terms;
   }
+  const bool is_subtotal = is_total && !window.is_framed && !window.is_distinct;
   return OneTerm({.grain = {.place = place, .keys = window.All(Part::kPartitions)},
                   .is_amount = is_total,
-                  .is_reference = !is_total,
+                  .is_reference = !is_total && IsReference(window, place),
                   .is_count = is_count,
-                  .is_running = window.is_framed && is_total},
+                  .is_running = window.is_framed && is_total,
+                  .subtotals = is_subtotal ? std::vector{&window} : std::vector<const Node*>()},
                  Str("w{}", place.block->id));
 }
 
@@ -637,6 +674,7 @@ Terms GrainTracer::OfAggregate(const Node& call, const Place& place,
           Combine(traced, Trace(*argument, place, is_summed ? Reading::kSum : Reading::kWhole));
     }
     if (traced.empty() && call.Calls(sql::Trait::kAdds)) return {};
+    if (!is_summed && !traced.empty()) Append(traced, ZeroOfElse(*arguments[0], place));
     if (arguments.size() > 1 && traced.size() > 1) ForgetValues(traced);
     if (arguments.size() > 1 && traced.size() == 1) traced[0].operands = {{place, arguments[0]}};
   }

@@ -26,6 +26,8 @@ struct Grain {
   bool IsTableRow() const { return place.block == nullptr && rows[0]->ref != nullptr; }
 };
 
+using Grains = std::vector<Grain>;
+
 /// The part of a term that comes from one grain.
 struct Factor {
   Grain grain;
@@ -100,6 +102,7 @@ class GrainTracer {
   Terms OfSourceRows(const Relation& source);
   Terms OfOwnRows(const Relation& relation);
   Terms OfStatedGrain(const Place& place, const std::vector<std::string>& stated);
+  bool IsReference(const Node& call, const Place& place);
   bool KeysDetermine(const Relation& block, const Grain& grain);
 
   Prober& prober_;

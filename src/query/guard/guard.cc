@@ -31,7 +31,11 @@ std::vector<Finding> FindFromParseTree(Workspace& workspace, const Expansion& qu
         DescribeViolatedKey(workspace, *ref.subset, matters ? Level::kRefusal : Level::kNote,
                             matters ? ", and its duplicates can change the answer" : ""));
   }
-  if (joins) findings.push_back(CannotAnalyse(why));
+  const auto is_union = [](const Node& part) {
+    return part.Is(NodeKind::kUnion, NodeKind::kUnionByName);
+  };
+  if (joins || (aggregates && sql::AnyNode(query.node, is_union)))
+    findings.push_back(CannotAnalyse(why));
   return findings;
 }
 

@@ -1,11 +1,13 @@
 #include "query/guard/joins.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "query/guard/column_names.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/grain.h"
 
@@ -77,6 +79,16 @@ Node Unconverted(const Node& key) {
   const bool converts =
       key.kind == NodeKind::kCast || key.Calls("lower") || key.Calls("upper") || key.Calls("trim");
   return converts && !key.operands.empty() ? Unconverted(key[0]) : key;
+}
+
+// The table's column that a key passes on, through whichever branch of a union has the table.
+std::optional<int> ColumnOf(const Model& model, const Node& key, const Relation& table) {
+  const auto use = model.AsColumn(key);
+  if (!use || !use->relation->Contains(table)) return std::nullopt;
+  if (use->relation == &table) return use->column;
+  const Relation* block = use->relation;
+  while (block != nullptr && block->kind != Relation::Kind::kSelect) block = block->PartWith(table);
+  return block == nullptr ? std::nullopt : ColumnOf(model, block->items[use->column], table);
 }
 
 std::string Labels(const Relations& relations) { return Join(Map(relations, &Relation::Label)); }
@@ -181,8 +193,7 @@ std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
                               const Relation& table) {
   std::set<int> columns;
   for (const Node& key : keys) {
-    const auto base = model.BaseColumn(Unconverted(key));
-    if (base && base->relation == &table) columns.insert(base->column);
+    if (const auto column = ColumnOf(model, Unconverted(key), table)) columns.insert(*column);
   }
   return {columns.begin(), columns.end()};
 }
@@ -195,15 +206,27 @@ bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns) {
   });
 }
 
+bool HasIdentifierOfATable(const Model& model, const std::vector<Node>& keys) {
+  return std::ranges::any_of(keys, [&](const Node& key) {
+    const auto base = model.BaseColumn(Unconverted(key));
+    return base && HasOwnIdentifier(*base->relation, {base->column});
+  });
+}
+
 bool KeepsHistory(const Relation& table, const std::vector<int>& joined) {
   const LakeTable& data = *table.ref->table;
+  // Rows that share only an attribute, and not what the first column identifies, are no versions.
+  const auto is_identifier = [&](int at) { return index::LooksLikeIdentifier(data.columns()[at]); };
+  if (is_identifier(0) && !HasOwnIdentifier(table, {0}) &&
+      std::ranges::none_of(joined, is_identifier))
+    return false;
   bool has_period = false;
   bool has_plain_period = false;  // A start_date may as well be a subscription's own.
   bool has_own_identifier = false;
   for (int i = 0; i < std::ssize(data.columns()); ++i) {
     const std::string& name = data.columns()[i];
     has_own_identifier |= index::MatchName(data.short_name(), name) != index::NameMatch::kNone;
-    if (!index::IsHistoryColumn(name)) continue;
+    if (!index::IsHistoryColumn(name) && !IsCurrentFlagName(name)) continue;
     if (Contains(joined, i)) return false;
     has_period = true;
     has_plain_period |= name.starts_with("__") || !index::Mentions(name, {"start", "fromdate"});
@@ -216,10 +239,7 @@ bool KeepsHistory(const Relation& table, const std::vector<int>& joined) {
 bool IsJoinedAsChild(const Model& model, const Relation& table, const std::vector<Node>& keys,
                      const std::vector<Node>& partner_keys) {
   return !HasOwnIdentifier(table, ColumnsAmong(model, keys, table)) &&
-         std::ranges::any_of(partner_keys, [&](const Node& key) {
-           const auto base = model.BaseColumn(Unconverted(key));
-           return base && HasOwnIdentifier(*base->relation, {base->column});
-         });
+         HasIdentifierOfATable(model, partner_keys);
 }
 
 std::string Describe(const Prober& prober, const JoinStep& step) {

@@ -18,6 +18,8 @@ struct JoinStep {
   std::vector<Node> partner_keys;
 };
 
+inline bool IsRangeStep(const JoinStep& step) { return step.conditions.size() > step.keys.size(); }
+
 /// The other sources of `start`'s block, each after one that it is joined to if there is any.
 std::vector<JoinStep> StepsFrom(const Model& model, const Relation& start);
 /// The steps from `start` in its own block, and then in each block around it up to `block`.
@@ -30,6 +32,8 @@ std::vector<int> ColumnsAmong(const Model& model, const std::vector<Node>& keys,
                               const Relation& table);
 /// Whether one of the columns is named as the table's own identifier.
 bool HasOwnIdentifier(const Relation& table, const std::vector<int>& columns);
+/// Whether one of the keys passes on such a column, of any table.
+bool HasIdentifierOfATable(const Model& model, const std::vector<Node>& keys);
 /// Whether a table has several versions of what these columns identify, each with its period.
 bool KeepsHistory(const Relation& table, const std::vector<int>& joined);
 /// Whether a table is joined, by `keys`, to another's own identifier, as refunds are to orders.

@@ -36,18 +36,56 @@ struct Path {
   }
 };
 
-std::vector<Path> PathsOf(const Aggregate& aggregate, const AggregateSource& analyse) {
+// The list of the values that a row of the aggregate at `step` stands for.
+Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t step) {
+  const auto [aggregate, measure] = path.steps[step];
+  const Place& at = aggregate->grouping->place;
+  Node values;
+  if (step + 1 == path.steps.size()) {
+    values = sql::MakeCall("list_value", {IdentityOf(prober, rows, at, measure->grain)});
+  } else {
+    const Aggregate& subtotal = *path.steps[step + 1].first;
+    const Node under = ValuesUnder(prober, rows, path, step + 1);
+    const Node lists = subtotal.call->kind == NodeKind::kWindow
+                           ? OverSameRows(*subtotal.call, "list", under, false)
+                           : sql::MakeCall("list", {under});
+    const Node all = sql::Fill(prober.connection(), "list_distinct(flatten(_1))", {lists});
+    values = rows.Lift({{&measure->grain.Anchor(), Stage::kGroups}, all}, at);
+  }
+  return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
+}
+
+// Whether a window takes a value more than once, in all of its partitions. Only then is the path
+// followed further, which gives each row a list of its whole partition.
+bool MayCrossPartitions(Prober& prober, const Path& path) {
+  constexpr std::int64_t kMaxValues = 20'000;
+  const Grouping& grouping = *path.steps[0].first->grouping;
+  if (path.Top().is_proven && path.IsProven()) return false;
+  BlockRows rows = grouping.Rows();
+  const std::string id = rows.Add(sql::MakeCall("unnest", {ValuesUnder(prober, rows, path, 0)}));
+  const std::vector<std::int64_t> counts =
+      prober.Count(rows, {{Str("count(DISTINCT {})", id), Str("count({})", id)}});
+  if (counts[0] == counts[1]) return false;
+  if (counts[1] > kMaxValues)
+    throw sql::SqlError("it adds up the totals of large partitions that share rows");
+  return true;
+}
+
+std::vector<Path> PathsOf(Prober& prober, const Aggregate& aggregate,
+                          const AggregateSource& analyse) {
   std::vector<Path> paths;
   for (const Measure& measure : aggregate.measures) {
     const Term& term = *measure.term;
     const std::string signature = (term.is_negative ? "-" : "") + term.signature;
     const auto factor = std::ranges::find(term.factors, measure.grain, &Factor::grain);
-    if (!term.is_summed || factor == term.factors.end() || factor->subtotals.empty()) {
-      paths.push_back({{{&aggregate, &measure}}, signature});
-      continue;
-    }
+    const bool adds_up =
+        term.is_summed && factor != term.factors.end() && !factor->subtotals.empty();
+    const bool is_window = adds_up && factor->subtotals[0]->kind == NodeKind::kWindow;
+    if (!adds_up || is_window) paths.push_back({{{&aggregate, &measure}}, signature});
+    if (!adds_up) continue;
     for (const Node* subtotal : factor->subtotals) {
-      for (Path& path : PathsOf(analyse(measure.grain.Anchor(), *subtotal), analyse)) {
+      for (Path& path : PathsOf(prober, analyse(measure.grain.Anchor(), *subtotal), analyse)) {
+        if (is_window && !MayCrossPartitions(prober, path)) continue;
         path.steps.emplace(path.steps.begin(), &aggregate, &measure);
         path.signature = ReplaceAll(signature, kSubtotalMark, path.signature);
         paths.push_back(std::move(path));
@@ -58,28 +96,13 @@ std::vector<Path> PathsOf(const Aggregate& aggregate, const AggregateSource& ana
   return paths;
 }
 
-// The list of the values that a row of the aggregate at `step` stands for.
-Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t step) {
-  const auto [aggregate, measure] = path.steps[step];
-  const Place& at = aggregate->grouping->place;
-  Node values;
-  if (step + 1 == path.steps.size()) {
-    values = sql::MakeCall("list_value", {IdentityOf(prober, rows, at, measure->grain)});
-  } else {
-    const Node all = sql::Fill(prober.connection(), "list_distinct(flatten(list(_1)))",
-                               {ValuesUnder(prober, rows, path, step + 1)});
-    values = rows.Lift({{&measure->grain.Anchor(), Stage::kGroups}, all}, at);
-  }
-  return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
-}
-
 // What the nearest branch of a union around a table selects outside aggregates: the table's own
 // columns, and those that a subquery has computed.
-std::set<std::string> SelectedColumns(const Model& model, const Relation& table) {
+std::multiset<std::string> SelectedColumns(const Model& model, const Relation& table) {
   const Relation* branch = &table;
   while (branch->parent != nullptr && branch->role != Relation::Role::kBranch)
     branch = branch->parent;
-  std::set<std::string> columns;
+  std::multiset<std::string> columns;
   for (const Node& item : branch->items) {
     if (sql::AnyExpression(item, sql::IsAggregate)) continue;
     for (const ColumnUse& use : model.ColumnsOf(item)) {
@@ -103,8 +126,8 @@ bool AreAlike(const Model& model, const Path& a, const Path& b) {
   }
   if (a.Base().term->constant_at.block == nullptr) return true;
   // Counts of different columns, as of home teams and away teams, are counts of different things.
-  const std::set<std::string> left = SelectedColumns(model, ours);
-  const std::set<std::string> right = SelectedColumns(model, theirs);
+  const std::multiset<std::string> left = SelectedColumns(model, ours);
+  const std::multiset<std::string> right = SelectedColumns(model, theirs);
   return std::ranges::includes(left, right) || std::ranges::includes(right, left);
 }
 
@@ -144,7 +167,7 @@ Finding DescribeOverlap(Prober& prober, const std::vector<const Path*>& paths, s
 
 std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
                                    const AggregateSource& analyse) {
-  const std::vector<Path> paths = PathsOf(aggregate, analyse);
+  const std::vector<Path> paths = PathsOf(prober, aggregate, analyse);
   std::vector<std::vector<const Path*>> sets;
   for (const Path& path : paths) {
     const auto alike = std::ranges::find_if(sets, [&](const auto& set) {

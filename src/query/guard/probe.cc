@@ -10,6 +10,7 @@
 #include "query/guard/stand_ins.h"
 #include "query/guard/text_stand_ins.h"
 #include "sql/duckdb/parser.h"
+#include "types/batch.h"
 
 namespace lakekey::query {
 namespace {
@@ -75,24 +76,28 @@ std::vector<std::int64_t> Prober::Count(const BlockRows& rows, const Counting& c
     sql = Str("SELECT [{}]::BIGINT[] FROM (SELECT ({}) AS counts{})", Join(sums), sql,
               around.substr(kStart.size()));
   }
-  auto& known = workspace_.counts;
-  if (const auto found = known.find(sql); found != known.end()) return found->second;
-  ++queries_run_;
-  const BatchPtr answer =
-      connection().Query(Str("SELECT coalesce(unnest(list), 0) FROM ({}) q(list)", sql));
+  const BatchPtr answer = Run(Str("SELECT coalesce(unnest(list), 0) FROM ({}) q(list)", sql));
   const auto& values = static_cast<const arrow::Int64Array&>(*answer->column(0));
-  std::vector<std::int64_t> counts(values.raw_values(), values.raw_values() + values.length());
-  constexpr std::size_t kMaxKnown = 1'000;
-  constexpr std::size_t kMaxKnownBytes = 64 << 10;
-  if (known.size() == kMaxKnown) known.clear();
-  const bool may_change = model_.is_volatile || model_.reads_clock || Contains(sql, "lakekey_has(");
-  if (!may_change && sql.size() <= kMaxKnownBytes) known[sql] = counts;
-  return counts;
+  return {values.raw_values(), values.raw_values() + values.length()};
 }
 
 BatchPtr Prober::Query(const BlockRows& rows, const std::string& query) {
+  const EmitOptions options{.first_id = rows.place.block->id};
+  return Run(Str("WITH probe AS ({}) {}", Emit(model_, connection(), rows, options), query));
+}
+
+BatchPtr Prober::Run(const std::string& sql) {
+  auto& known = workspace_.counts;
+  if (const auto found = known.find(sql); found != known.end()) return found->second;
   ++queries_run_;
-  return connection().Query(Str("WITH probe AS ({}) {}", Emit(model_, connection(), rows), query));
+  const BatchPtr answer = connection().Query(sql);
+  constexpr std::size_t kMaxKnown = 1'000;
+  constexpr std::int64_t kMaxKnownBytes = 64 << 10;
+  if (known.size() == kMaxKnown) known.clear();
+  const bool may_change = model_.is_volatile || model_.reads_clock || Contains(sql, "lakekey_has(");
+  if (!may_change && std::ssize(sql) + types::ByteCount(answer) <= kMaxKnownBytes)
+    known[sql] = answer;
+  return answer;
 }
 
 TypePtr Prober::StoredTypeOf(const ColumnUse& use) const {

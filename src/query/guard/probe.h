@@ -34,7 +34,8 @@ class Prober {
 
   /// The values of the aggregates. Those of a correlated block are summed over the outer rows.
   std::vector<std::int64_t> Count(const BlockRows& rows, const Counting& counting);
-  /// Runs a query in which the table `probe` is these rows, of a block that is not correlated.
+  /// Runs a query of few rows, in which the table `probe` is these rows, of a block that is not
+  /// correlated.
   BatchPtr Query(const BlockRows& rows, const std::string& query);
   /// The type of a column that passes on tables' columns, or constants, of one type. Otherwise
   /// null.
@@ -45,6 +46,8 @@ class Prober {
   std::string Print(Node expression) const;
 
  private:
+  BatchPtr Run(const std::string& sql);
+
   Workspace& workspace_;
   const Model& model_;
   std::int64_t queries_run_ = 0;

@@ -44,8 +44,32 @@ class Result {
     if (const char* error = DUCKDB(result_error)(&raw)) ThrowSqlError(registry, error);
   }
 
+  void Read(DataRegistry& registry, Handle arrow_options, const SchemaPtr& schema,
+            const std::function<bool(const BatchPtr&)>& visit) {
+    while (const Owned chunk{DUCKDB(fetch_chunk)(raw), {DUCKDB(destroy_data_chunk)}}) {
+      ArrowArray array{};
+      CheckConversion(DUCKDB(data_chunk_to_arrow)(arrow_options, chunk.get(), &array));
+      if (!visit(Ok(arrow::ImportRecordBatch(&array, schema)))) return;
+    }
+    Check(registry);
+  }
+
   RawResult raw{};
 };
+
+Owned ArrowOptions(Handle connection) {
+  Handle options = nullptr;
+  DUCKDB(connection_get_arrow_options)(connection, &options);
+  return Owned(options, {DUCKDB(destroy_arrow_options)});
+}
+
+SchemaPtr ToSchema(Handle arrow_options, std::vector<Handle> types,
+                   std::vector<const char*> names) {
+  ArrowSchema schema{};
+  CheckConversion(
+      DUCKDB(to_arrow_schema)(arrow_options, types.data(), names.data(), types.size(), &schema));
+  return Ok(arrow::ImportSchema(&schema));
+}
 
 const char* Terminated(const std::string& sql) {
   if (sql.find('\0') != std::string::npos) throw SqlError("SQL cannot hold a NUL character");
@@ -92,9 +116,10 @@ Database::Database(const DatabaseOptions& options)
   }
   // By default DuckDB takes its time zone and calendar from the locale. A server chooses the number
   // of threads for each query.
-  for (const char* setting : {"TimeZone = 'UTC'", "Calendar = 'gregorian'",
-                              "parquet_metadata_cache = true", "enable_external_access = false",
-                              "allowed_configs = ['threads']", "lock_configuration = true"}) {
+  for (const char* setting :
+       {"TimeZone = 'UTC'", "Calendar = 'gregorian'", "parquet_metadata_cache = true",
+        "enable_external_access = false", "allowed_configs = ['threads', 'disabled_optimizers']",
+        "lock_configuration = true"}) {
     setup.Execute(Str("SET GLOBAL {}", setting));
   }
 }
@@ -103,12 +128,7 @@ void Statement::Run(const std::function<bool(const BatchPtr&)>& visit) const {
   Result result;
   DUCKDB(execute_prepared_streaming)(handle_.get(), &result.raw);
   result.Check(*registry_);
-  while (const Owned chunk{DUCKDB(fetch_chunk)(result.raw), {DUCKDB(destroy_data_chunk)}}) {
-    ArrowArray array{};
-    CheckConversion(DUCKDB(data_chunk_to_arrow)(arrow_options_.get(), chunk.get(), &array));
-    if (!visit(Ok(arrow::ImportRecordBatch(&array, schema_)))) return;
-  }
-  result.Check(*registry_);
+  result.Read(*registry_, arrow_options_.get(), schema_, visit);
 }
 
 Connection::Connection(Database database) : database_(std::move(database)) {
@@ -130,9 +150,7 @@ Statement Connection::Prepare(const std::string& sql) {
   const State state = DUCKDB(prepare)(handle(), Terminated(sql), &prepared);
   statement.handle_ = Owned(prepared, {DUCKDB(destroy_prepare)});
   if (state != 0) ThrowSqlError(registry(), DUCKDB(prepare_error)(prepared));
-  Handle options = nullptr;
-  DUCKDB(connection_get_arrow_options)(handle(), &options);
-  statement.arrow_options_ = Owned(options, {DUCKDB(destroy_arrow_options)});
+  statement.arrow_options_ = ArrowOptions(handle());
 
   std::vector<std::shared_ptr<const void>> owned;
   std::vector<Handle> types;
@@ -147,21 +165,33 @@ Statement Connection::Prepare(const std::string& sql) {
     }
     statement.hugeints_.push_back(DUCKDB(get_type_id)(types.back()) == kHugeintType);
   }
-  ArrowSchema schema{};
-  CheckConversion(
-      DUCKDB(to_arrow_schema)(options, types.data(), names.data(), types.size(), &schema));
-  statement.schema_ = Ok(arrow::ImportSchema(&schema));
+  statement.schema_ = ToSchema(statement.arrow_options_.get(), std::move(types), std::move(names));
   return statement;
 }
 
+// DuckDB plans a prepared scan of files again when it runs. A direct query is planned once, but may
+// be several statements, which Prepare refuses.
 BatchPtr Connection::Query(const std::string& sql) {
-  const Statement statement = Prepare(sql);
+  if (sql.find(';') != std::string::npos) Prepare(sql);
+  Result result;
+  DUCKDB(query)(handle(), Terminated(sql), &result.raw);
+  result.Check(registry());
+  std::vector<Owned> owned;
+  std::vector<Handle> types;
+  std::vector<const char*> names;
+  for (Index i = 0; i < DUCKDB(column_count)(&result.raw); ++i) {
+    types.push_back(DUCKDB(column_logical_type)(&result.raw, i));
+    owned.push_back(Owned(types.back(), {DUCKDB(destroy_logical_type)}));
+    names.push_back(DUCKDB(column_name)(&result.raw, i));
+  }
+  const Owned options = ArrowOptions(handle());
+  const SchemaPtr schema = ToSchema(options.get(), std::move(types), std::move(names));
   arrow::RecordBatchVector batches;
-  statement.Run([&](const auto& batch) {
+  result.Read(registry(), options.get(), schema, [&](const BatchPtr& batch) {
     batches.push_back(batch);
     return true;
   });
-  if (batches.empty()) return Ok(arrow::RecordBatch::MakeEmpty(statement.schema()));
+  if (batches.empty()) return Ok(arrow::RecordBatch::MakeEmpty(schema));
   return batches.size() == 1 ? batches[0] : Ok(arrow::ConcatenateRecordBatches(batches));
 }
 

@@ -28,8 +28,8 @@ struct DatabaseOptions {
   std::string readable_folder;  ///< Where SQL may open files. Empty: nowhere.
 };
 
-/// An in-memory DuckDB whose SQL reaches no network or extension, can change no setting but the
-/// number of threads, and works in UTC. The first one loads the library.
+/// An in-memory DuckDB whose SQL reaches no network or extension, can change no setting but its
+/// threads and optimizers, and works in UTC. The first one loads the library.
 class Database {
  public:
   explicit Database(const DatabaseOptions& options);

@@ -51,6 +51,9 @@ Handle duckdb_prepared_statement_column_logical_type(Handle statement, Index col
 State duckdb_execute_prepared_streaming(Handle statement, RawResult* result);
 void duckdb_destroy_prepare(Handle* statement);
 const char* duckdb_result_error(RawResult* result);
+Index duckdb_column_count(RawResult* result);
+const char* duckdb_column_name(RawResult* result, Index column);
+Handle duckdb_column_logical_type(RawResult* result, Index column);
 Handle duckdb_fetch_chunk(RawResult result);
 void duckdb_destroy_result(RawResult* result);
 

@@ -586,7 +586,7 @@ Node ParseQuery(Connection& connection, const std::string& sql) {
   ParsedSql parsed = TryParse(connection, sql);
   if (parsed.has_infinite_number) throw SqlError("the query holds a number that is out of range");
   if (parsed.error.starts_with("Only SELECT")) {
-    throw SqlError("only a query can run here, and a PIVOT must list its values with IN",
+    throw SqlError("only a query can run here, and the IN of a PIVOT takes no subquery",
                    "write a SELECT; other commands, such as merge and run, change tables");
   }
   if (!parsed.error.empty()) {
