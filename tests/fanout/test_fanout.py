@@ -3,7 +3,7 @@
 import operator
 
 import pytest
-from comparison import Expected, try_shop
+from comparison import WRONG_FIX, Expected, try_shop
 from expressions import Aggregate, Arithmetic, Reference, compare
 from generator import Query
 from relations import Join, Scan, Select, SetOperation, Subquery, load
@@ -87,3 +87,8 @@ def test_a_joins_filter_stays_above_a_limit():
     """libduckdb 1.5.1 alone gives a row here, and the right answer has none."""
     tally = try_shop(10044, [175])
     assert not tally.failures and tally.counts["all", "answers compared with the oracle's"]
+
+
+def test_a_fix_never_adds_a_row_that_union_merged_once_for_each_branch():
+    counts = try_shop(20007, [150]).counts
+    assert counts["all", "must refuse"] and not counts["all", WRONG_FIX]

@@ -26,7 +26,9 @@ Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
   const bool is_one = aggregate.terms.size() == 1;
   Node total;
   for (const Term& term : aggregate.terms) {
-    if (!term.is_exact) return {};
+    // A row that UNION has merged is in several branches, and each would add its value.
+    const auto is_merged = [](const Relation* branch) { return branch->parent->is_distinct; };
+    if (!term.is_exact || (!is_one && std::ranges::any_of(term.branches, is_merged))) return {};
     const auto repeated = std::ranges::find_if(aggregate.measures, [&](const Measure& measure) {
       return measure.term == &term && measure.is_repeated;
     });
