@@ -81,7 +81,8 @@ std::optional<UnlistedValues> FirstUnlisted(const Node& node) {
   std::optional<UnlistedValues> found;
   std::vector<Node> withs;
   for (const Node& with : node.All(Part::kWith)) {
-    if ((found = FirstUnlisted(with))) break;
+    found = FirstUnlisted(with);
+    if (found) break;
     withs.push_back(with);
   }
   sql::ForEachChild(node, [&](const Node& child) {

@@ -170,7 +170,7 @@ bool TableSubset::RepeatsOnlyInCopies(const std::vector<int>& columns) {
   if (known != only_in_copies_.end()) return known->second;
   const auto can_compare = [&](int at) { return IsComparable(table_.schema()->field(at)); };
   return only_in_copies_[columns] = !columns.empty() && std::ranges::all_of(columns, can_compare) &&
-                                    !(copies_ && copies_->Count() == 0) &&
+                                    (!copies_ || copies_->Count() > 0) &&
                                     !StartsWithConflicts(columns) && !IsUnique(columns, false) &&
                                     Copies().Count() > 0 &&
                                     IsNearlyUnique(columns, index::kMinUniquenessIfLikely) &&
