@@ -1,6 +1,7 @@
 #include "io/table_folders.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/uri.h>
 
 #include <filesystem>

@@ -81,6 +81,16 @@ def test_null_after_a_large_array_without_a_placeholder_needs_a_choice(
     assert table(lakekey) == [(1, None), (2, None), (3, kept), (5, kept), (6, None)]
 
 
+@pytest.mark.parametrize("form", ["10.0.{}.0/24", "fe80::{:x}", "[{},)", "-{}.50", "tag {}"])
+def test_null_after_a_large_array_of_text_is_doubted_if_that_spells_another_type(lakekey, form):
+    large, is_text = [form.format(n) for n in range(250)], form.startswith("tag")
+    apply(lakekey, change(1, 1, "c", v=large), change(2, 2, "c", v=large[:2]), flags=["--key=k"])
+    nulls = [change(10, 1, v=None), change(11, 2, v=None)]
+    apply(lakekey, *nulls, status=0 if is_text else 2)
+    apply(lakekey, *nulls, flags=["--absent=keep"])
+    assert table(lakekey) == [(1, None if is_text else large), (2, None)]
+
+
 def test_a_connector_may_have_its_own_placeholder(lakekey):
     events = [change(10, x="long"), change(20, x="?!")]
     apply(lakekey, *events, flags=["--key=k", "--unavailable-value=hex:3f21"])

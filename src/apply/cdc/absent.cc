@@ -77,7 +77,8 @@ keys::Computed AbsentMarks(const std::string& kept, const Events& events,
         if (set.Contains(rows[i]) &&
             (names.IsNull(i) || !Contains(kNameSeparator + Lower(names[i]),
                                           kNameSeparator + Lower(name) + kNameSeparator)))
-          out.Put(kDoubtfulMark + name + kNameSeparator);
+          out.Put((events.text_arrays.contains(name) ? kDoubtfulTextMark : kDoubtfulMark) + name +
+                  kNameSeparator);
       }
       out.EndValue();
     }

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <optional>
+
 namespace lakekey::apply {
 
 /// Ends each name. A name without a mark before it is of a column that keeps its value.
@@ -12,5 +14,11 @@ inline constexpr char kLackingMark = '\x1e';
 inline constexpr char kUnavailableMark = '\x1d';
 /// The event has NULL, which its source also sends for an unchanged large value.
 inline constexpr char kDoubtfulMark = '\x1c';
+/// The same for an array of text, if the value before it spells a type without a placeholder.
+inline constexpr char kDoubtfulTextMark = '\x1b';
+
+constexpr bool IsDoubtful(std::optional<char> mark) {
+  return mark == kDoubtfulMark || mark == kDoubtfulTextMark;
+}
 
 }  // namespace lakekey::apply

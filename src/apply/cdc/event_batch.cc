@@ -72,7 +72,7 @@ std::optional<char> EventBatch::MarkOf(Event event, const Slot& slot) const {
     const std::size_t end = std::min(names.find(kNameSeparator), names.size() - 1);
     std::string_view name = names.substr(0, end);
     const bool is_marked = name.starts_with(kLackingMark) || name.starts_with(kUnavailableMark) ||
-                           name.starts_with(kDoubtfulMark);
+                           (!name.empty() && IsDoubtful(name[0]));
     if (is_marked) name.remove_prefix(1);
     if (EqualsIgnoreCase(name, slot.column)) return is_marked ? names.front() : kNameSeparator;
     names.remove_prefix(end + 1);
@@ -85,12 +85,12 @@ bool EventBatch::Gives(Event event, const Slot& slot) const {
   if (absent_->value_length(event) == 0) return true;
   const auto mark = MarkOf(event, slot);
   return !mark ||
-         ((mark == kLackingMark || mark == kDoubtfulMark) && declaration_.absent == kAbsentIsNull);
+         ((mark == kLackingMark || IsDoubtful(mark)) && declaration_.absent == kAbsentIsNull);
 }
 
 bool EventBatch::Clears(Event event, const Slot& slot, Event giver) const {
-  return MarkOf(event, slot) == kDoubtfulMark &&
-         !debezium::MayBeToasted(*events_, slot.column, giver);
+  const auto mark = MarkOf(event, slot);
+  return IsDoubtful(mark) && !debezium::MayBeOmitted(*events_, slot.column, giver, *mark);
 }
 
 std::string_view EventBatch::PositionOf(Event event) const {
@@ -144,7 +144,7 @@ EventBatch::EventIds EventBatch::DropSuperseded(const EventIds& events) const {
       if (settled[slot]) continue;
       if (deleted_->Value(event) || Gives(event, slots_[slot])) {
         settled[slot] = matters = true;
-      } else if (!doubted[slot] && MarkOf(event, slots_[slot]) == kDoubtfulMark) {
+      } else if (!doubted[slot] && IsDoubtful(MarkOf(event, slots_[slot]))) {
         doubted[slot] = matters = true;
       }
     }

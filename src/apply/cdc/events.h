@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct Events {
   std::map<std::string, RowSet> lacking;
   /// For each column, the upserts whose NULL there may stand for an unchanged large value.
   std::map<std::string, RowSet> doubtful;
+  /// The columns of `doubtful` whose type in the source may have a placeholder after all.
+  std::set<std::string> text_arrays;
   /// The upserts that need values of the key that their row had before.
   RowSet heirs;
   /// Set for Debezium's events, if the table keeps events.

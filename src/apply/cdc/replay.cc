@@ -96,9 +96,9 @@ class Replayer : EventBatch {
       for (const Event event : events) {
         const auto mark = deleted_->Value(event) ? std::nullopt : MarkOf(event, slot);
         if (!mark || Clears(event, slot, giver)) giver = deleted_->Value(event) ? none_ : event;
-        if ((mark == kLackingMark || mark == kDoubtfulMark) && declaration_.absent.empty() &&
+        if ((mark == kLackingMark || IsDoubtful(mark)) && declaration_.absent.empty() &&
             slot.values->IsValid(giver))
-          throw placement_.undecided(event, slot.column, mark == kDoubtfulMark);
+          throw placement_.undecided(event, slot.column, IsDoubtful(mark));
         is_unavailable = mark == kUnavailableMark && giver == none_;
       }
       if (is_unavailable) result_.column_with_gap = slot.column;

@@ -116,8 +116,9 @@ class Inheritance {
 
   bool Lacks(std::int32_t event, int column) const {
     const std::string names = kNameSeparator + Lower(absent_.GetView(event));
-    return std::ranges::any_of(std::array{kUnavailableMark, kDoubtfulMark, kNameSeparator},
-                               [&](char mark) { return Contains(names, mark + names_[column]); });
+    return std::ranges::any_of(
+        std::array{kUnavailableMark, kDoubtfulMark, kDoubtfulTextMark, kNameSeparator},
+        [&](char mark) { return Contains(names, mark + names_[column]); });
   }
 
   // Goes back through the old key's events, and on through any earlier change of key, to one that
@@ -146,15 +147,16 @@ class Inheritance {
       const std::string& name = names_[column];
       const std::string marks = Lower(heir.absent);
       const std::size_t at =
-          std::min(marks.find(kUnavailableMark + name), marks.find(kDoubtfulMark + name));
+          std::min({marks.find(kUnavailableMark + name), marks.find(kDoubtfulMark + name),
+                    marks.find(kDoubtfulTextMark + name)});
       if (at == std::string::npos) continue;
       const std::int32_t giver = GiverOf(heir, column);
       const bool has_inherited = heirs_.contains(giver) && Lacks(giver, column);
       const std::int32_t source = has_inherited ? heirs_.at(giver).sources.at(column) : giver;
       heir.sources[column] = kNoEvent;
       if (source == kNoEvent) continue;
-      if (marks[at] == kDoubtfulMark) {
-        if (!MayBeToasted(*events_, events_->column_name(column), source)) continue;
+      if (IsDoubtful(marks[at])) {
+        if (!MayBeOmitted(*events_, events_->column_name(column), source, marks[at])) continue;
         if (declaration_.absent.empty())
           throw UndecidedNull(place_of_(event), events_->column_name(column));
       }

@@ -1,6 +1,7 @@
 #include "apply/debezium/omitted_values.h"
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "apply/cdc/absent_marks.h"
 #include "apply/debezium/event_rows.h"
 #include "apply/debezium/key_changes.h"
 #include "base/error.h"
@@ -26,6 +28,32 @@ bool SurelyLacksPlaceholder(const arrow::DataType& type) {
   return arrow::is_floating(item) || arrow::is_decimal(item) || item == arrow::Type::BOOL ||
          item == arrow::Type::INT16 || item == arrow::Type::TIMESTAMP ||
          item == arrow::Type::STRUCT;
+}
+
+bool IsTextArray(const arrow::DataType& type) {
+  return type.id() == arrow::Type::LIST && type.field(0)->type()->id() == arrow::Type::STRING;
+}
+
+// Addresses, ranges, and numerics under decimal.handling.mode=string have the schema of text[].
+bool SpellsAnotherType(std::string_view text) {
+  const auto has_only = [&](std::string_view signs) {
+    return text.find_first_not_of(signs) == std::string_view::npos;
+  };
+  const bool is_range = text.find_first_of("[(") == 0 && text.find(',') != std::string_view::npos &&
+                        text.find_last_of("])") == text.size() - 1;
+  return is_range || text == "empty" || EqualsIgnoreCase(text, "NaN") ||
+         text.ends_with("nfinity") || (!text.empty() && has_only("0123456789.-/")) ||
+         (text.find(':') != std::string_view::npos && has_only("0123456789abcdef:./"));
+}
+
+bool HoldsAnotherType(const arrow::Array& lists, std::int32_t row) {
+  if (!IsTextArray(*lists.type())) return true;
+  const arrow::StringArray texts(
+      static_cast<const arrow::ListArray&>(lists).value_slice(row)->data());
+  for (std::int64_t i = 0; i < texts.length(); ++i) {
+    if (texts.IsValid(i) && !SpellsAnotherType(texts.GetView(i))) return false;
+  }
+  return true;
 }
 
 // The updates and the changes of key among `rows`. The latter become heirs.
@@ -60,9 +88,11 @@ void FindOmittedValues(const Context& context, const CdcDeclaration& declaration
   RowSet all(source.size());
   for (const FieldPtr& field : table.schema()->fields()) {
     const std::string& name = field->name();
-    if (!FindName(events.batch.given, name) ||
-        !(parsed.LacksPlaceholder(name) || SurelyLacksPlaceholder(*field->type())))
-      continue;
+    if (!FindName(events.batch.given, name)) continue;
+    if (!parsed.LacksPlaceholder(name) && !SurelyLacksPlaceholder(*field->type())) {
+      if (!IsTextArray(*field->type())) continue;
+      events.text_arrays.insert(name);
+    }
     RowSet rows = events.upserts.Intersection(events.rows);
     if (events.lacking.contains(name)) rows.RemoveAll(events.lacking.at(name));
     RowSet nulls = keys::TakeNulls({context, source, {{name}}}, rows, true);
@@ -76,14 +106,16 @@ void FindOmittedValues(const Context& context, const CdcDeclaration& declaration
 
 // The largest values leave a row until it has about 2,000 bytes, so no other counts for more than
 // this one. Half of that leaves room for columns that are not captured, or that have since shrunk.
-bool MayBeToasted(const arrow::RecordBatch& events, const std::string& column, std::int32_t event) {
+bool MayBeOmitted(const arrow::RecordBatch& events, const std::string& column, std::int32_t event,
+                  char mark) {
   constexpr std::size_t kRowBytes = 1000;
   const auto size_of = [&](const ArrayPtr& values) {
     const ArrayPtr value = values->Slice(event, 1);
     return keys::EncodedRows({&value, 1}, 1)[0].size();
   };
   const ArrayPtr values = events.GetColumnByName(column);
-  if (values->IsNull(event)) return false;
+  if (values->IsNull(event) || (mark == kDoubtfulTextMark && !HoldsAnotherType(*values, event)))
+    return false;
   const std::size_t own = size_of(values);
   if (own * events.num_columns() <= kRowBytes) return false;
   std::size_t row = own;

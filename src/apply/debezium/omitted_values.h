@@ -13,10 +13,12 @@ namespace lakekey::apply::debezium {
 void FindOmittedValues(const Context& context, const CdcDeclaration& declaration,
                        const table::Definition& table, Events& events);
 
-/// Whether PostgreSQL may have stored a value out of line. `events` has the hidden state's columns.
-bool MayBeToasted(const arrow::RecordBatch& events, const std::string& column, std::int32_t event);
+/// Whether a NULL with a doubtful `mark` may stand for this event's value, which PostgreSQL has
+/// stored out of line. `events` has the hidden state's columns.
+bool MayBeOmitted(const arrow::RecordBatch& events, const std::string& column, std::int32_t event,
+                  char mark);
 
-/// The error for an event whose NULL in `column` follows a value that MayBeToasted.
+/// The error for an event whose NULL in `column` follows a value that MayBeOmitted.
 Error UndecidedNull(const std::string& event, const std::string& column);
 
 }  // namespace lakekey::apply::debezium
