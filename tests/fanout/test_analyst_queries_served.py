@@ -21,11 +21,16 @@ SPELLINGS = {
     r", arg_max\(.*\)": "",
     r"count_if\((.*?)\)": r"count(*) FILTER (WHERE \1)",
     r"if\((.*?), 1, 0\)": r"CASE WHEN \1 THEN 1 ELSE 0 END",
+    r"unnest\(\[": "unnest(ARRAY[",
     r"HUGEINT": "NUMERIC",
     r"hash\((.*?)\)": r"(\1 * 1000003)",
     r"list_sum\(list\(": "cardinality(array_agg(",
 }
-PORTABLE = [case for case in CASES if not re.search("PIVOT|ASOF", case[2])]
+PORTABLE = [
+    pytest.param(*case.values[1:], id=case.id)
+    for case in CASES
+    if case.values[0] == "analyst" and not re.search("PIVOT|ASOF", case.values[2])
+]
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +58,7 @@ def servers(lakekey_binary, postgres, tmp_path_factory):
             yield ours, fixed, judge
 
 
-@pytest.mark.parametrize(
-    ("verdict", "sql"), [pytest.param(verdict, sql, id=title) for verdict, title, sql in PORTABLE]
-)
+@pytest.mark.parametrize(("verdict", "sql"), PORTABLE)
 def test_verdict(servers, verdict, sql):
     ours, _, judge = servers
     for pattern, replacement in SPELLINGS.items():
