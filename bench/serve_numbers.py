@@ -43,7 +43,7 @@ def _timed(repeats: int, ask: Callable[[str], Any], measure: str) -> tuple[float
 def arithmetic(bench: Bench) -> None:
     rows = bench.rows // 4
     bench.start(Job("arithmetic", lambda _: None))
-    duckdb.sql(SALES.format(rows=rows)).write_parquet(str(bench.work / "sales.parquet"))
+    duckdb.connect().sql(SALES.format(rows=rows)).write_parquet(str(bench.work / "sales.parquet"))
     plain = duckdb.connect()
     plain.read_parquet(str(bench.work / "sales.parquet")).create_view("sales")
     with serving(LAKEKEY, bench.work) as server, server.connect() as db:
