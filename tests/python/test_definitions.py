@@ -51,7 +51,8 @@ def commands_in_help(lakekey, *group):
 
 
 def test_every_flag_of_every_command_is_a_keyword(lakekey):
-    commands = [words for words in commands_in_help(lakekey) if words[0] != "completion"]
+    of_the_shell = ("completion", "verifier")
+    commands = [words for words in commands_in_help(lakekey) if words[0] not in of_the_shell]
     assert ("key", "add") in commands and ("merge",) in commands
     for words in commands:
         shown = lakekey(*words, "--help").stdout

@@ -14,6 +14,8 @@ import connectorx
 import pytest
 from shop_servers import DOUBLED, ENVIRONMENTS
 
+from tools.serving import serving
+
 pytestmark = pytest.mark.xdist_group("serve")
 
 CLIENTS = Path(__file__).with_name("clients")
@@ -145,3 +147,18 @@ def test_dbt_tests_the_lake(shop, tmp_path):
     assert ours == theirs, log
     assert ours["source_unique_shop_regions_region_id"] == ["fail", 1]
     assert sorted(status for status, _ in ours.values()) == ["fail"] * 4 + ["pass"] * 4
+
+
+def test_a_prepared_statement_gets_no_rows_of_other_types(lakekey_binary, tmp_path):
+    async def ask_twice(url):
+        connection = await asyncpg.connect(url)
+        statement = await connection.prepare("SELECT v FROM t")
+        assert await statement.fetchval() == 1
+        (tmp_path / "t.csv").write_text("v\nsome text\n")
+        with pytest.raises(asyncpg.FeatureNotSupportedError, match="result type"):
+            await statement.fetchval()
+        await connection.close()
+
+    (tmp_path / "t.csv").write_text("v\n1\n")
+    with serving(lakekey_binary, tmp_path) as server:
+        asyncio.run(ask_twice(server.url))

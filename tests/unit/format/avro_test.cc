@@ -55,7 +55,9 @@ std::string ContainerOf(std::string_view schema, std::int64_t records, std::stri
          Bytes("avro.codec") + Bytes(codec) + Long(0) + sync + Long(records) + Bytes(block) + sync;
 }
 
-std::string JsonOf(const Schema& schema, std::string_view bytes, auto append) {
+using JsonWriter = void (*)(const Node&, Cursor&, std::string&);
+
+std::string JsonOf(const Schema& schema, std::string_view bytes, JsonWriter append) {
   Cursor cursor(bytes);
   std::string json;
   append(schema.row(), cursor, json);
@@ -175,7 +177,7 @@ TEST(Avro, MutatedValuesGiveValidOutputOrAnError) {
   for (int i = 0; i < 5000; ++i) {
     const std::string bytes = Mutated(EveryTypeRow(i % 3), random);
     RefusalOf([&] { DecodeAsArrow(schema, bytes); });
-    for (const auto append : {AppendJson, AppendConnectJson}) {
+    for (const JsonWriter append : {JsonWriter{AppendJson}, JsonWriter{AppendConnectJson}}) {
       std::string json;
       if (!RefusalOf([&] { json = JsonOf(schema, bytes, append); }).empty()) continue;
       ++decoded;
