@@ -155,7 +155,7 @@ def test_a_prepared_statement_gets_no_rows_of_other_types(lakekey_binary, tmp_pa
         statement = await connection.prepare("SELECT v FROM t")
         assert await statement.fetchval() == 1
         (tmp_path / "t.csv").write_text("v\nsome text\n")
-        with pytest.raises(asyncpg.FeatureNotSupportedError, match="result type"):
+        with pytest.raises(asyncpg.InvalidCachedStatementError):
             await statement.fetchval()
         await connection.close()
 

@@ -24,7 +24,9 @@ std::u32string ToCodePoints(std::string_view text) {
     if (byte < 0x80) {
       code_points += char32_t{byte};
     } else if (byte >= 0xC0) {
-      code_points += byte & (byte < 0xE0 ? 0x1FU : byte < 0xF0 ? 0x0FU : 0x07U);
+      code_points += static_cast<char32_t>(byte & (byte < 0xE0   ? 0x1FU
+                                                   : byte < 0xF0 ? 0x0FU
+                                                                 : 0x07U));
     } else if (!code_points.empty()) {
       code_points.back() = (code_points.back() << 6U) | (byte & 0x3FU);
     }
