@@ -20,7 +20,6 @@
 #include "base/error.h"
 #include "lakekey/serve.h"
 #include "sql/postgres/time/zone.h"
-#include "storage/names.h"
 #include "storage/storage.h"
 
 namespace lakekey {
@@ -87,7 +86,7 @@ class Server {
     if (!options_.log.empty()) shared_.log.emplace(options_.log);
     if (options_.caches_results) shared_.cache.emplace();
     // A query of an object store mostly waits.
-    if (!storage::IsRemote(options_.lake.path) && !storage::IsName(options_.lake.path))
+    if (!storage::IsRemote(options_.lake.path))
       shared_.admission.emplace(Context(options_.resources).threads());
     AllowMoreFiles();
     sql::postgres::times::LoadZones();

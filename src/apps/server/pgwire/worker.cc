@@ -14,7 +14,6 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "io/file_names.h"
-#include "storage/names.h"
 #include "storage/storage.h"
 
 namespace lakekey::serve {
@@ -45,7 +44,7 @@ std::vector<std::string> SmallTables(const std::string& lake) {
   constexpr std::size_t kMaxFiles = 16;
   constexpr std::int64_t kMaxFileBytes = 1'000'000;
   std::vector<std::string> names;
-  if (storage::IsRemote(lake) || storage::IsName(lake)) return names;
+  if (storage::IsRemote(lake)) return names;
   const auto is_small = [](const storage::Entry& file) {
     return file.is_folder ? io::IsHidden(file.name) : file.size <= kMaxFileBytes;
   };
