@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pg_comparison import comparing
 from shop_servers import opened
 
 from tools.serving import serving
@@ -58,6 +59,14 @@ def server(lakekey_binary, lake):
 def shop(lakekey_binary, postgres, tmp_path_factory):
     with opened(lakekey_binary, tmp_path_factory.mktemp("shop"), postgres) as servers:
         yield servers
+
+
+@pytest.fixture(scope="module")
+def both(lakekey_binary, postgres, tmp_path_factory):
+    """`serve` and PostgreSQL, each with the tables of awkward values."""
+    lake = tmp_path_factory.mktemp("both")
+    with postgres.connect() as judge, comparing(lakekey_binary, lake, judge) as comparison:
+        yield comparison
 
 
 @pytest.fixture

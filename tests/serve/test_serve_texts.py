@@ -11,7 +11,7 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pg_comparison import ask, comparing
+from pg_comparison import ask
 from pg_listed import difference, listed_statements
 
 from tools.serving import serving
@@ -50,13 +50,6 @@ PATH_TESTS = (
     'X == X ; X != X ; X < X ; X >= X ; X > X ; exists (X) ; X starts with "a" ; '
     'X like_regex "B$" flag "i" ; (T && T) ; (T || T) ; !(T) ; (T) is unknown'
 )
-
-
-@pytest.fixture(scope="module")
-def both(lakekey_binary, postgres, tmp_path_factory):
-    lake = tmp_path_factory.mktemp("texts")
-    with postgres.connect() as judge, comparing(lakekey_binary, lake, judge) as comparison:
-        yield comparison
 
 
 def test_awkward_expressions_give_the_same_value_type_or_sqlstate(both):

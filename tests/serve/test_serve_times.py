@@ -9,7 +9,7 @@ import psycopg
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
-from pg_comparison import ask, comparing
+from pg_comparison import ask
 from pg_listed import difference, listed_statements
 
 from tools.serving import serving
@@ -27,13 +27,6 @@ MOMENTS = """unnest('{2024-03-10 02:30, 2024-11-03 01:30, 2024-03-31 01:30, 2024
     2024-04-07 01:45, 2014-10-19 00:30, 2011-12-30 12:00, 1883-11-18 12:01, 1919-07-01, 1945-07-01,
     1975-01-15, 2013-01-15, 2027-01-15, 2040-07-01, 2500-03-14 02:30, 2500-11-07 01:30,
     99999-07-01, 0100-07-01 BC}'::timestamp[])"""
-
-
-@pytest.fixture(scope="module")
-def both(lakekey_binary, postgres, tmp_path_factory):
-    lake = tmp_path_factory.mktemp("times")
-    with postgres.connect() as judge, comparing(lakekey_binary, lake, judge) as comparison:
-        yield comparison
 
 
 def assert_same(both, statements):
