@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lakekey/message.h"
 
@@ -17,6 +18,10 @@ class HandleCache;
 struct Stress {
   bool collide = false;  ///< Every key gets the same hash.
   bool spill = false;    ///< Nothing that can spill stays in memory.
+  /// The paths to take wherever they can serve, even if another would be faster.
+  std::vector<std::string> force;
+
+  bool Forces(std::string_view path) const;
 };
 
 /// What a call may use, and how it talks to its caller while it runs. The callbacks may be called
@@ -51,6 +56,7 @@ struct Resources {
     set.Section("");
     set.Flag("--stress-collide", "", stress.collide);
     set.Flag("--stress-spill", "", stress.spill);
+    set.List("--stress-force", "PATHS", "", stress.force);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <arrow/util/io_util.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -19,6 +20,16 @@ constexpr int kMaxThreads = 1024;
 // A thread holds a decoded batch, its pages and an open row group.
 constexpr std::int64_t kBytesPerThread = 32'000'000;
 
+// A misspelt path would force nothing, and its test would pass.
+void RequireKnownPath(std::string_view path) {
+  constexpr auto kPaths = std::to_array<std::string_view>({
+      "hash-filter",
+  });
+  if (std::ranges::find(kPaths, path) != kPaths.end()) return;
+  throw Error(ErrorKind::kUsage, Str("there is no path \"{}\" to force", path),
+              Msg("leave out `--stress-force`, which is for tests"));
+}
+
 std::int64_t AvailableMemoryBytes() {
   std::int64_t bytes = arrow::internal::GetTotalMemoryBytes();
   for (const char* path :
@@ -31,7 +42,12 @@ std::int64_t AvailableMemoryBytes() {
 
 }  // namespace
 
+bool Stress::Forces(std::string_view path) const {
+  return std::ranges::find(force, path) != force.end();
+}
+
 Context::Context(Resources resources) : resources_(std::move(resources)) {
+  std::ranges::for_each(resources_.stress.force, RequireKnownPath);
   if (resources_.threads < 0 || resources_.threads > kMaxThreads) {
     throw Error(ErrorKind::kUsage, Str("cannot use {} threads", resources_.threads),
                 Msg("give `--threads` a number from 1 to {}", kMaxThreads));

@@ -38,6 +38,7 @@ void FillDefaults(Resources& call, const Resources& handle) {
   fill(call.cancelled, handle.cancelled);
   fill(call.stress.collide, handle.stress.collide);
   fill(call.stress.spill, handle.stress.spill);
+  if (call.stress.force.empty()) call.stress.force = handle.stress.force;
   fill(call.allow_spark_writers, handle.allow_spark_writers);
   fill(call.spell, handle.spell);
   call.cache = handle.cache;
