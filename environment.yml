@@ -22,6 +22,7 @@ dependencies:
   - libhwy
   - simdjson
   - nlohmann_json
+  - yaml-cpp-static # So that it adds nothing to the start-up time
   - zlib
   - libdeflate
   - zstd

@@ -12,11 +12,12 @@ from unittest import mock
 
 import pytest
 import unity_catalog
+from pyiceberg.catalog.rest import RestCatalog
 from remote import Mirror, Remote, on
 
 from bench import stores
 from bench.proxy import unreliable
-from tools import kafka
+from tools import iceberg, iceberg_spark, kafka
 from tools.postgres import running
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -77,14 +78,29 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("lakekey", ["disk", *on(*marker.args)], indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that need Iceberg's Spark share a process, so that it is started once."""
+    for item in items:
+        if "ice_spark" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group("ice_spark"))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def no_cloud():
+def no_cloud(tmp_path_factory):
     """A URL leads to a port that is ours and closed, unless a test has started a store."""
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         stores.aim_at(closed.getsockname()[1])
         for name in ("DATABRICKS_HOST", "DATABRICKS_TOKEN"):
             os.environ.pop(name, None)
+        for name in [name for name in os.environ if name.upper().startswith("PYICEBERG_")]:
+            del os.environ[name]
+        home = tmp_path_factory.mktemp("pyiceberg")
+        (home / ".pyiceberg.yaml").write_text(
+            "# Found before the user's own.\ndefault-catalog: ice"
+        )
+        os.environ["PYICEBERG_HOME"] = str(home)
         yield
 
 
@@ -129,6 +145,27 @@ def gateway(unity, remote_on, tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     with unity_catalog.Gateway(unity) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def iceberg_catalog(tmp_path_factory):
+    """pyiceberg's client of the reference server, which lakekey knows as `ice`."""
+    with iceberg.running(tmp_path_factory.mktemp("iceberg")) as url:
+        os.environ[iceberg.URI_VARIABLE] = url
+        yield RestCatalog(iceberg.NAME, uri=url)
+
+
+@pytest.fixture
+def ice(iceberg_catalog, tmp_path):
+    """An empty namespace, whose table T will be in the folder warehouse/T."""
+    return iceberg.Namespace(iceberg_catalog, tmp_path / "warehouse")
+
+
+@pytest.fixture(scope="session")
+def ice_spark(iceberg_catalog):
+    with iceberg_spark.running(iceberg_spark.FOR_SMALL_TABLES) as spark:
+        spark.add_catalog(iceberg.NAME, iceberg_catalog.uri)
+        yield spark
 
 
 @pytest.fixture(scope="session")
