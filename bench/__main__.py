@@ -19,6 +19,7 @@ from bench import (
     files,
     guard,
     handles,
+    matrix,
     merge,
     objects,
     orders,
@@ -35,6 +36,7 @@ from bench import (
 from bench.harness import SLOW_SECONDS, Bench
 
 SUITES = {
+    "matrix": matrix.CASES,
     "files": files.CASES,
     "codecs": codecs.CASES,
     "delta": delta.CASES,

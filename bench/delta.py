@@ -13,7 +13,7 @@ from deltalake import DeltaTable, QueryBuilder, TableFeatures, convert_to_deltal
 from bench import orders
 from bench.harness import Bench, Case, Job, digest
 
-SPEED_UPS = {"order_id": 20, "order_uuid": 8}
+SPEED_UPS = {"order_id": 30, "order_uuid": 8}
 
 
 def link_tree(source: Path, target: Path) -> None:

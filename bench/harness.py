@@ -67,6 +67,21 @@ def _meter(engine: str, command: Sequence[object], statuses: Sequence[int]) -> R
     return Run(engine, float(seconds), int(peak_bytes), json.loads(output))
 
 
+def _peer_command(engine: str, task: str) -> list[str]:
+    return [sys.executable, "-m", "bench.peers", engine, task]
+
+
+def _spellings(engine: str, task: str) -> list[str]:
+    return subprocess.check_output(_peer_command(engine, task), cwd=ROOT, text=True).split()
+
+
+def _peer_once(engine: str, task: str, spelling: str, args: Sequence[object]) -> Run:
+    run = _meter(f"{engine} ({spelling})", [*_peer_command(engine, task), spelling, *args], (0,))
+    # Spark's memory is in a JVM that the meter does not see.
+    peak_bytes = None if engine == "spark" else run.peak_bytes
+    return replace(run, seconds=run.report.pop("seconds"), peak_bytes=peak_bytes)
+
+
 @dataclass
 class Bench:
     """The settings and results of one invocation."""
@@ -103,35 +118,55 @@ class Bench:
         """Times a task of bench.peers.ENGINE from within its process, after its imports."""
         if engine not in self.engines:
             return None
-        command = [sys.executable, "-m", "bench.peers", engine, task]
-
-        def once(spelling: str) -> Run:
-            run = _meter(f"{engine} ({spelling})", [*command, spelling, *args], (0,))
-            # Spark's memory is in a JVM that the meter does not see.
-            peak_bytes = None if engine == "spark" else run.peak_bytes
-            return replace(run, seconds=run.report.pop("seconds"), peak_bytes=peak_bytes)
-
-        spellings = [fastest]
-        if self.every_spelling:
-            spellings = subprocess.check_output(command, cwd=ROOT, text=True).split()
-        runs = [self._time(job, functools.partial(once, spelling)) for spelling in spellings]
+        spellings = _spellings(engine, task) if self.every_spelling else [fastest]
+        runs = [
+            self._time(job, functools.partial(_peer_once, engine, task, spelling, args))
+            for spelling in spellings
+        ]
         return min(runs, key=lambda run: run.seconds)
 
-    def _time(self, job: Job, once: Callable[[], Run]) -> Run:
+    def fastest_peer(
+        self, job: Job, task: str, spellings: Sequence[tuple[str, str]], *args: object
+    ) -> Run | None:
+        """Tries each engine and spelling once, and gives only the fastest its other runs."""
+        if self.every_spelling:
+            spellings = [(e, name) for e in dict(spellings) for name in _spellings(e, task)]
+        ways = [
+            functools.partial(_peer_once, engine, task, spelling, args)
+            for engine, spelling in spellings
+            if engine in self.engines
+        ]
+        trials = [(self._time(job, once, repeats=1), once) for once in ways]
+        if not trials:
+            return None
+        best, once = min(trials, key=lambda trial: trial[0].seconds)
+        if self.repeats == 1 or best.seconds > SLOW_SECONDS / self.repeats:
+            return best
+        runs = [best, *self._runs(job, once, self.repeats - 1)]
+        best = replace(best, seconds=statistics.median_low(run.seconds for run in runs))
+        self.record(job, replace(best, engine=f"{best.engine}, median"))
+        return best
+
+    def _runs(self, job: Job, once: Callable[[], Run], repeats: int) -> list[Run]:
         runs = []
         spent = 0.0
-        for _ in range(self.repeats):
+        for _ in range(repeats):
             bytes_before = self.start(job)
             began = time.perf_counter()
-            runs.append(once())
-            if (spent := spent + time.perf_counter() - began) > SLOW_SECONDS:
+            run = once()
+            spent += time.perf_counter() - began
+            runs.append(replace(run, bytes_written=_bytes_under(self.work) - bytes_before))
+            if spent > SLOW_SECONDS:
                 break
+        return runs
+
+    def _time(self, job: Job, once: Callable[[], Run], repeats: int | None = None) -> Run:
+        runs = self._runs(job, once, repeats or self.repeats)
         run = replace(
             runs[-1],
             seconds=statistics.median_low(run.seconds for run in runs),
             peak_bytes=runs[-1].peak_bytes and max(run.peak_bytes or 0 for run in runs),
             answer=job.answer(runs[-1]),
-            bytes_written=_bytes_under(self.work) - bytes_before,
         )
         first = self._answers.setdefault(job.name, run)
         if run.answer != first.answer:

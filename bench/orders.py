@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -19,7 +18,7 @@ RULE = ("--latest", "updated_at,ingest_id")
 
 _START_SECONDS = 1_704_067_200  # 2024-01-01
 _YEAR_SECONDS = 366 * 86_400
-_STATUSES = ("created", "paid", "packed", "shipped", "delivered", "returned")
+STATUSES = ("created", "paid", "packed", "shipped", "delivered", "returned")
 _HEX_PAIRS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
 
 
@@ -45,9 +44,11 @@ def cached(name: str, write: Callable[[Path], None]) -> Path:
 
 def warm(source: Path) -> None:
     """Puts an input in the page cache, so that the first engine does not pay for the rest."""
-    for path in [source, *source.rglob("*")]:
-        if path.is_file():
-            path.read_bytes()
+    block = bytearray(1 << 20)
+    for path in filter(Path.is_file, [source, *source.rglob("*")]):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(block):
+                pass
 
 
 def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -55,6 +56,10 @@ def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))
+
+
+def ids_for(numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
+    return _mix(numbers.astype(np.uint64) + np.uint64(SEED))
 
 
 def uuids(ids: NDArray[np.uint64]) -> pa.Array:
@@ -68,7 +73,7 @@ def uuids(ids: NDArray[np.uint64]) -> pa.Array:
 def rows_for(numbers: NDArray[np.int64], first_row: int, rng: np.random.Generator) -> pa.Table:
     """One row for each key number. `ingest_id` counts up from `first_row`."""
     count = len(numbers)
-    ids = _mix(numbers.astype(np.uint64) + np.uint64(SEED))
+    ids = ids_for(numbers)
     seconds = _START_SECONDS + rng.integers(0, _YEAR_SECONDS, count)
     customers = pa.array(rng.integers(1, 2_000_000, count))
     cents = np.stack([rng.integers(100, 100_000, count), np.zeros(count, np.int64)], axis=1)
@@ -83,7 +88,7 @@ def rows_for(numbers: NDArray[np.int64], first_row: int, rng: np.random.Generato
             "amount": pa.Array.from_buffers(
                 pa.decimal128(12, 2), count, [None, pa.py_buffer(cents)]
             ),
-            "status": pa.array(_STATUSES).take(rng.integers(0, len(_STATUSES), count)),
+            "status": pa.array(STATUSES).take(rng.integers(0, len(STATUSES), count)),
             "email": pc.binary_join_element_wise(
                 "user", customers.cast(pa.string()), "@example.com", ""
             ),
@@ -121,17 +126,3 @@ def parquet_folder(rows: int, checksums: bool = False) -> Path:
             )
 
     return cached(f"orders-{label(rows)}{'-checksums' if checksums else ''}", write)
-
-
-def csv_file(rows: int) -> Path:
-    def write(file: Path) -> None:
-        with file.open("wb") as out:
-            for number, chunk in enumerate(chunks(rows)):
-                if number == 0:
-                    out.write(f"{','.join(chunk.column_names)}\n".encode())
-                times = chunk["updated_at"].cast(pa.timestamp("s"))
-                plain = chunk.set_column(2, "updated_at", times)
-                options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-                pyarrow.csv.write_csv(plain, out, options)
-
-    return cached(f"orders-{label(rows)}.csv", write)

@@ -1,7 +1,7 @@
 """DuckDB. It is free to reorder rows and to write a file for each thread."""
 
 import json
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import duckdb
@@ -10,16 +10,20 @@ from bench.peers import Found, Tasks, duckdb_sql
 
 _ORDER = "updated_at DESC, ingest_id DESC"
 WINDOW = f"FROM rows QUALIFY row_number() OVER (PARTITION BY {{key}} ORDER BY {_ORDER}) = 1"
-# The last two find the winners from three columns. They lean on ingest_id being unique.
+# The last three find the winners from three columns. They lean on ingest_id being unique.
 _WINNERS = {
     "window": WINDOW,
     "distinct-on": f"SELECT DISTINCT ON ({{key}}) * FROM rows ORDER BY {{key}}, {_ORDER}",
     "semi-join": """FROM rows SEMI JOIN (
         SELECT max((updated_at, ingest_id))[2] AS ingest_id FROM rows GROUP BY {key}
     ) USING (ingest_id)""",
+    "aggregate": """FROM rows SEMI JOIN (
+        SELECT arg_max(ingest_id, (epoch_us(updated_at)::HUGEINT << 32) + ingest_id) AS ingest_id
+        FROM rows GROUP BY {key}
+    ) USING (ingest_id)""",
     "anti-join": f"""FROM rows ANTI JOIN (
         SELECT ingest_id FROM rows
-        WHERE {{key}} IN (SELECT {{key}} FROM rows GROUP BY ALL HAVING count(*) > 1)
+        WHERE ({{key}}) IN (SELECT {{key}} FROM rows GROUP BY ALL HAVING count(*) > 1)
         QUALIFY row_number() OVER (PARTITION BY {{key}} ORDER BY {_ORDER}) > 1
     ) USING (ingest_id)""",
 }
@@ -31,18 +35,26 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
+@cache
+def warm_up() -> duckdb.DuckDBPyConnection:
+    return connect()
+
+
 def _open(source: str) -> duckdb.DuckDBPyConnection:
-    connection = connect()
+    connection = warm_up()
     if source.endswith(".csv"):
         connection.read_csv(source).create_view("rows")
+    elif source.endswith(".jsonl"):
+        connection.read_json(source).create_view("rows")
     else:
         connection.read_parquet(f"{source}/*.parquet").create_view("rows")
     return connection
 
 
 def check(source: str, key: str) -> Found:
+    """`key` is a list of columns, or * for all."""
     query = f"""SELECT sum(n), count(*), count_if(n > 1)
-                FROM (SELECT count(*) AS n FROM rows GROUP BY {key})"""
+                FROM (SELECT {key}, count(*) AS n FROM rows GROUP BY ALL)"""
     [(rows, distinct, duplicate)] = _open(source).execute(query).fetchall()
     return {"rows": rows, "distinct_keys": distinct, "duplicate_keys": duplicate}
 
@@ -60,7 +72,8 @@ def as_written(source: str, query: str) -> Found:
 
 
 def dedup(winners: str, source: str, key: str, out: str) -> Found:
-    form = "csv" if out.endswith(".csv") else "parquet, COMPRESSION snappy, PER_THREAD_OUTPUT"
+    forms = {".csv": "csv", ".jsonl": "json", "": "parquet, COMPRESSION snappy, PER_THREAD_OUTPUT"}
+    form = forms[Path(out).suffix]
     _open(source).execute(f"COPY ({winners.format(key=key)}) TO ? (FORMAT {form})", [out])
     return {}
 
@@ -112,4 +125,5 @@ TASKS: Tasks = {
     "query": {"as-written": as_written},
     "recount": {"group": recount},
     "dedup": {name: partial(dedup, query) for name, query in _WINNERS.items()},
+    "distinct": {"distinct": partial(dedup, "SELECT DISTINCT * FROM rows")},
 }
