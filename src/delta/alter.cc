@@ -377,6 +377,10 @@ table::Altered Apply(const Definition& table, const table::NotNull& change) {
                                        table.clustering(), table.path())};
 }
 
+table::Altered Apply(const Definition& table, const table::ColumnOrigin& /*change*/) {
+  RefuseChange(table, "change where the values of a column come from");
+}
+
 table::Altered Apply(const Definition& table, const table::SchemaReplacement& change) {
   const auto& [schema, partition_by] = change;
   Metadata metadata = table.metadata();

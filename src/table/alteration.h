@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "table/schema.h"
 #include "types/arrow_fwd.h"
 
 namespace lakekey::table {
@@ -48,6 +49,14 @@ struct NotNull {
   std::size_t column = 0;
 };
 
+/// Says where the values of a column come from.
+struct ColumnOrigin {
+  std::size_t column = 0;
+  Field::Origin origin = Field::Origin::kGiven;
+  std::string expression;
+  Identity identity;
+};
+
 /// For a table whose rows are all being replaced.
 struct SchemaReplacement {
   SchemaPtr schema;
@@ -59,8 +68,9 @@ struct Rollback {
   DefinitionPtr earlier;
 };
 
-using Alteration = std::variant<PropertyChange, DeletionVectorSwitch, ColumnAddition, ColumnRetype,
-                                ColumnRename, ColumnDrop, NotNull, SchemaReplacement, Rollback>;
+using Alteration =
+    std::variant<PropertyChange, DeletionVectorSwitch, ColumnAddition, ColumnRetype, ColumnRename,
+                 ColumnDrop, NotNull, ColumnOrigin, SchemaReplacement, Rollback>;
 
 struct Altered {
   DefinitionPtr definition;

@@ -34,6 +34,10 @@ struct Proposal {
   bool lost_row_ids = false;          ///< An updated row came without its id.
   /// Any rival's change of files makes it wrong, as it does an overwrite.
   bool covers_every_file = false;
+  SnapshotPtr restored;  ///< The version whose files it goes back to.
+  /// Its files' new deletes hold all that the equality deletes of `read_version` remove.
+  bool drops_equality_deletes = false;
+  bool pins_base = false;  ///< See Transaction::PinBase.
 };
 
 struct Committed {

@@ -27,6 +27,7 @@ struct ColumnBounds {
   ScalarPtr lower;
   ScalarPtr upper;
   bool has_no_nulls = false;
+  bool has_only_nulls = false;
 };
 
 /// A table's record of one Parquet file and of its deleted rows. Each format derives its own.
@@ -35,7 +36,7 @@ struct DataFile {
   std::string path;  ///< As the metadata spells it. See Locate.
   Partition partition_values;
   std::int64_t size = 0;
-  std::int64_t modified_ms = 0;
+  std::int64_t modified_ms = 0;  ///< It only has to order files, so it may be a sequence number.
   /// Row tracking: what the rows have whose id or version the file does not hold.
   std::optional<std::int64_t> base_row_id;
   std::optional<std::int64_t> default_row_commit_version;
@@ -48,10 +49,20 @@ struct DataFile {
   virtual std::optional<std::int64_t> RecordedRows() const = 0;
   virtual ScalarPtr PartitionValue(const Field& column, std::string_view table) const = 0;
   virtual ColumnBounds Bounds(const Field& column) const = 0;
+  /// The value, if any, that the metadata gives every row of a column that is no partition column.
+  virtual ScalarPtr Constant(const Field& /*column*/) const { return nullptr; }
+  /// False if the file's partition rules the value out.
+  virtual bool MayHold(const Field& /*column*/, const arrow::Scalar& /*value*/) const {
+    return true;
+  }
+  /// Whether an engine has clustered its rows.
+  virtual bool IsClustered() const { return false; }
 
   /// With `path`, the identity of the file's live rows. Empty if no row is deleted.
   virtual std::string DeletesId() const = 0;
   virtual std::int64_t DeletedRows() const = 0;
+  /// It reads nothing, as DeletedRows may have to.
+  virtual bool MayHaveDeletes() const { return DeletedRows() != 0; }
   /// The storage paths of the files that say which rows are deleted.
   virtual std::vector<std::string> DeleteFiles(const std::string& table) const = 0;
   /// The deleted ones among the file's `rows` rows, verified against the metadata.

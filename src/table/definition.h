@@ -39,6 +39,9 @@ struct FormatVersion {
   std::vector<std::string> features;
 };
 
+/// Work on a table that its catalog may keep for itself.
+enum class Maintenance : std::uint8_t { kCompaction, kVacuum, kHistoryCleanup };
+
 /// What a table is, apart from its rows. It never changes, so threads may share it. Each format
 /// derives its own. A setting is read when it is asked for, so a bad one stops only what needs it.
 class Definition : public Schema {
@@ -66,6 +69,12 @@ class Definition : public Schema {
   virtual std::string Signature() const = 0;
   /// The highest field id that the table has ever given out.
   virtual std::int64_t LastFieldId() const = 0;
+  /// Whether these columns or transforms, as a user writes them, are the table's partitioning.
+  virtual bool IsPartitionedBy(const std::vector<std::string>& terms) const;
+  /// The key that the format itself declares, and does not enforce.
+  virtual std::vector<std::string> IdentifierColumns() const { return {}; }
+  /// Positions in columns() of those by which the files are clustered or sorted.
+  virtual std::vector<std::size_t> ClusteringColumns() const { return {}; }
 
   /// Whether new deletion vectors may be written. Old ones apply regardless.
   virtual bool WritesDeletionVectors() const = 0;
@@ -86,11 +95,18 @@ class Definition : public Schema {
   virtual std::int64_t HistoryRetentionMs() const { return kDefaultRetentionMs; }
   /// Whether other engines drop the application versions that have not been set for a while.
   virtual bool ExpiresAppVersions() const { return false; }
+  /// Whether the table's catalog lets lakekey do it.
+  virtual bool Allows(Maintenance /*work*/) const { return true; }
 
   /// Refuses, by name, a table whose files lakekey must not add to or delete.
   virtual void RequireWritable() const = 0;
   /// Refuses a change that the format or lakekey cannot make.
   virtual Altered Alter(const Alteration& alteration) const = 0;
+  /// With these IdentifierColumns, or with none if the format does not allow them. Null if that
+  /// changes nothing.
+  virtual DefinitionPtr WithIdentifier(const std::vector<std::string>& /*columns*/) const {
+    return nullptr;
+  }
   /// For one transaction on `base`, which is null for a new table. Refuses a table that lakekey
   /// must not commit to. The committer borrows the context.
   virtual std::unique_ptr<Committer> NewCommitter(const Context& context,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,6 +30,13 @@ struct FileLayout {
   /// Of change files: a physical name, and their folder with its slash.
   std::string change_type_column;
   std::string change_folder;
+  /// Field ids of the two columns for row tracking.
+  std::optional<std::int64_t> row_id_field;
+  std::optional<std::int64_t> row_version_field;
+  /// If set, with its slash, the one folder of all data files. Otherwise each partition has its
+  /// own.
+  std::string data_folder;
+  std::string compression = "snappy";  ///< As Parquet names it, in lower case.
 };
 
 /// A Parquet file that has just been written.
@@ -38,6 +46,7 @@ struct NewFile {
   std::int64_t size = 0;
   std::int64_t modified_ms = 0;
   SchemaPtr stored_schema;
+  std::vector<FilePtr> copy_of;  ///< The files that its rows were in.
 };
 
 /// A live file with all the rows that are to count as deleted, the earlier ones included.
@@ -56,7 +65,14 @@ class FileCodec {
   virtual ~FileCodec() = default;
 
   virtual FileLayout Layout() const = 0;
+  /// A column as new files hold it.
+  virtual FieldPtr StoredField(const Field& column) const { return ToStored(column); }
 
+  /// For rows that have the table's columns: the values that decide their partitions, beside those
+  /// of the table's partition_columns().
+  virtual std::vector<ArrayPtr> TransformedColumns(const arrow::RecordBatch& /*batch*/) const {
+    return {};
+  }
   /// The partition of a row that has the table's columns. kViolation if it can have none.
   virtual Partition PartitionOf(const arrow::RecordBatch& batch, std::int64_t row) const = 0;
   /// The same spelling for a file, whoever wrote it.

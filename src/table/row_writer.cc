@@ -25,17 +25,19 @@ constexpr std::int64_t kMaxHeldBytes = 512 << 20;
 // What an array costs apart from its values.
 constexpr std::int64_t kArrayOverheadBytes = 512;
 
-// The positions of a batch's rows, grouped by their values in `columns`.
+// The positions of a batch's rows, grouped by partition.
 std::vector<std::vector<std::int32_t>> GroupRows(const arrow::RecordBatch& batch,
-                                                 const std::vector<std::size_t>& columns) {
+                                                 const Definition& table) {
+  std::vector<ArrayPtr> columns = table.codec().TransformedColumns(batch);
+  for (const std::size_t column : table.partition_columns())
+    columns.push_back(batch.column(static_cast<int>(column)));
   NeedArrowKernels();
   const arrow::compute::DictionaryEncodeOptions options(
       arrow::compute::DictionaryEncodeOptions::ENCODE);
   std::vector<std::uint32_t> group_of(batch.num_rows());
   std::size_t groups = 1;
-  for (const std::size_t column : columns) {
-    const arrow::Datum encoded =
-        Ok(arrow::compute::DictionaryEncode(batch.column(static_cast<int>(column)), options));
+  for (const ArrayPtr& column : columns) {
+    const arrow::Datum encoded = Ok(arrow::compute::DictionaryEncode(column, options));
     const auto* codes = encoded.array()->GetValues<std::uint32_t>(1);
     std::unordered_map<std::uint64_t, std::uint32_t> refined;
     for (std::size_t row = 0; row < group_of.size(); ++row) {
@@ -109,13 +111,13 @@ class PartitionedWriter final : public RowWriter {
   void Route(const BatchPtr& batch) {
     const std::int64_t first = next_row_;
     next_row_ += batch->num_rows();
-    if (table_.partition_columns().empty()) {
+    if (table_.partition_by().empty()) {
       std::vector<std::int64_t> rows(batch->num_rows());
       std::iota(rows.begin(), rows.end(), first);
       series_.Write({}, batch, rows);
       return;
     }
-    for (const auto& positions : GroupRows(*batch, table_.partition_columns())) {
+    for (const auto& positions : GroupRows(*batch, table_)) {
       const auto entry =
           held_.try_emplace(table_.codec().PartitionOf(*batch, positions.front())).first;
       Held& held = entry->second;

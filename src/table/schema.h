@@ -3,12 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "types/arrow_fwd.h"
+
+namespace arrow {
+struct Scalar;
+}
 
 namespace lakekey::table {
 
@@ -20,6 +25,15 @@ inline constexpr const char* kLogicalTypeKey = "lakekey.delta.type";
 inline constexpr const char* kFieldIdKey = "PARQUET:field_id";
 
 inline constexpr int kMaxNesting = 40;
+
+/// The values of an identity column: start + k * step.
+struct Identity {
+  std::int64_t start = 1;
+  std::int64_t step = 1;
+  std::optional<std::int64_t> mark;  ///< The high-water mark: no later value has been given out.
+
+  bool operator==(const Identity&) const = default;
+};
 
 struct Field {
   enum class Kind : std::uint8_t { kPrimitive, kVoid, kVariant, kStruct, kArray, kMap };
@@ -38,8 +52,14 @@ struct Field {
   std::string incomparable;
   bool untyped = false;  ///< As types::IsUntyped says.
   Origin origin = Origin::kGiven;
-  std::string invariant;                   ///< Spark SQL.
-  std::optional<std::int64_t> max_length;  ///< Of a CHAR or VARCHAR, in characters.
+  std::string expression;  ///< Spark SQL, of a default or a generated column.
+  Identity identity;
+  std::shared_ptr<arrow::Scalar> write_default;  ///< A value, in place of `expression`.
+  std::string invariant;                         ///< Spark SQL.
+  std::optional<std::int64_t> max_length;        ///< Of a CHAR or VARCHAR, in characters.
+  std::vector<std::string> aliases;              ///< Its names in files without ids.
+  std::shared_ptr<arrow::Scalar>
+      initial_default;  ///< Its value in files that lack it, if not NULL.
 
   /// Whether `test` holds for this field or any within it.
   template <typename Test>
@@ -52,9 +72,10 @@ struct Field {
 
 /// What a column is found by in a data file.
 enum class ColumnMapping : std::uint8_t {
-  kNone,  ///< Its name.
-  kName,  ///< Its physical name, which a rename leaves alone.
-  kId,    ///< Its field id.
+  kNone,       ///< Its name.
+  kName,       ///< Its physical name, which a rename leaves alone.
+  kId,         ///< Its field id.
+  kIdOrAlias,  ///< Its field id or, in a file without ids, one of its aliases.
 };
 
 /// A table's columns, and which of them it is partitioned by.
@@ -68,10 +89,16 @@ class Schema {
   const std::vector<std::string>& column_names() const { return column_names_; }
   const SchemaPtr& schema() const { return schema_; }
   ColumnMapping column_mapping() const { return column_mapping_; }
+  /// Columns, or transforms of them such as "day(ts)".
   const std::vector<std::string>& partition_by() const { return partition_by_; }
-  /// Positions in columns(), in the order of partitioning.
+  /// The columns whose values are in the metadata, in place of the data files: their positions in
+  /// columns(), in the order of partitioning.
   const std::vector<std::size_t>& partition_columns() const { return partition_columns_; }
   bool IsPartitionColumn(std::size_t column) const;
+
+ protected:
+  /// For a format whose files hold every column, so that it has no partition_columns().
+  void SetHiddenPartitioning(std::vector<std::string> terms) { partition_by_ = std::move(terms); }
 
  private:
   std::vector<Field> columns_;

@@ -15,6 +15,7 @@
 namespace lakekey::table {
 
 class FileStamps;
+class Upkeep;
 
 /// How far an application has got. It commits with the rows, which makes a write idempotent. A
 /// negative version erases one of lakekey's own.
@@ -99,6 +100,11 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   virtual SnapshotPtr FindVersion(SnapshotId version) const = 0;
   /// kNotFound if the commit is gone.
   virtual Commit ReadCommit(SnapshotId version) const = 0;
+  /// The same, but it may leave out the files.
+  virtual Commit DescribeCommit(SnapshotId version) const { return ReadCommit(version); }
+  /// This version with a history that starts at one that is no ancestor, as after a rollback. Null
+  /// if there is none.
+  virtual SnapshotPtr ReachedFrom(SnapshotId /*version*/) const { return nullptr; }
   std::optional<Commit> FindCommit(SnapshotId version) const;
   /// A hash of a commit, and so of the history that led to it, unless it is gone. Never negative.
   virtual std::optional<std::int64_t> Fingerprint(SnapshotId version) const = 0;
@@ -113,6 +119,9 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   /// stamps() of its own, so other threads may go on using this object. Null unless the history
   /// that this version was read from is known to be unchanged.
   virtual SnapshotPtr Reopen() const { return nullptr; }
+
+  /// Null unless the format has upkeep of its own. The result borrows the context.
+  virtual std::shared_ptr<Upkeep> NewUpkeep(const Context& /*context*/) const { return nullptr; }
 
  protected:
   DefinitionPtr definition_;

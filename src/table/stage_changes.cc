@@ -84,9 +84,10 @@ class Stager {
   void StageDeletions() {
     std::vector<FileDeletes> deletes;
     std::vector<Rewrite> rewrites;
+    const bool changes_rows = !changes_.replaces_equality_deletes;
     for (const Resolved& resolved : resolved_) {
       const FilePtr& file = resolved.deletion->file;
-      Remove(file);
+      Remove(file, changes_rows);
       if (resolved.EmptiesFile()) continue;
       if (!table_.WritesDeletionVectors() || !changes_.outdated.empty()) {
         rewrites.push_back({{file}, resolved.newly_deleted});
@@ -95,10 +96,11 @@ class Stager {
       }
     }
     if (!deletes.empty()) {
-      for (const FilePtr& file : table_.codec().WriteDeletes(deletes, staging_)) Add(file);
+      for (const FilePtr& file : table_.codec().WriteDeletes(deletes, staging_))
+        Add(file, changes_rows);
     }
     staged_.deletion_vectors = std::ssize(deletes);
-    Copy(rewrites, FileSeries::Kind::kCopies);
+    Copy(rewrites, changes_rows ? FileSeries::Kind::kCopies : FileSeries::Kind::kCompacted);
   }
 
   void StageCompactions() {

@@ -30,6 +30,8 @@ struct PendingChanges {
   bool same_schema = true;
   /// Other shares of the commit may have change files, and readers then look at nothing else.
   bool is_share = false;
+  /// The deletions only restate equality deletes, so no row changes.
+  bool replaces_equality_deletes = false;
 };
 
 struct StagedChanges {

@@ -75,22 +75,25 @@ FileSeries::FileSeries(Staging& staging, std::size_t number, Kind kind)
     for (const std::size_t i : table.partition_columns())
       stored_.emplace_back(i, table.columns()[i]);
   }
-  const auto add_hidden = [&](const char* name, std::string stored_name, TypePtr type) {
-    stored_.emplace_back(column_names_.size(),
-                         Field{.physical_name = std::move(stored_name), .type = std::move(type)});
+  const auto add_hidden = [&](const char* name, std::string stored_name, TypePtr type,
+                              std::optional<std::int64_t> id = {}) {
+    stored_.emplace_back(
+        column_names_.size(),
+        Field{.physical_name = std::move(stored_name), .id = id, .type = std::move(type)});
     column_names_.emplace_back(name);
   };
   if (kind == Kind::kChanges) {
     folder_ = layout.change_folder;
     add_hidden(kChangeTypeColumn, layout.change_type_column, arrow::utf8());
   } else if (table.TracksRows()) {
-    add_hidden(kRowIdColumn, layout.row_id_column, arrow::int64());
+    add_hidden(kRowIdColumn, layout.row_id_column, arrow::int64(), layout.row_id_field);
     if (kind != Kind::kNewRows) {
-      add_hidden(kRowVersionColumn, layout.row_version_column, arrow::int64());
+      add_hidden(kRowVersionColumn, layout.row_version_column, arrow::int64(),
+                 layout.row_version_field);
     }
   }
   arrow::FieldVector fields;
-  for (const auto& [position, field] : stored_) fields.push_back(ToStored(field));
+  for (const auto& [position, field] : stored_) fields.push_back(table.codec().StoredField(field));
   stored_schema_ = arrow::schema(std::move(fields));
 }
 
@@ -120,8 +123,9 @@ std::vector<WrittenFile> FileSeries::Close() {
 }
 
 void FileSeries::StartFile(const Partition& partition) {
-  std::string uri = folder_;
-  for (const auto& [name, value] : partition) {
+  const std::string data_folder = staging_.table()->codec().Layout().data_folder;
+  std::string uri = folder_ + data_folder;
+  for (const auto& [name, value] : data_folder.empty() ? partition : Partition()) {
     const bool is_null = !value || value->empty();
     uri += Str("{}={}/", arrow::util::UriEscape(FolderPart(name)),
                is_null ? "__HIVE_DEFAULT_PARTITION__" : arrow::util::UriEscape(FolderPart(*value)));

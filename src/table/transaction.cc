@@ -72,7 +72,10 @@ struct Transaction::State {
             .staged_ms = staging ? staging->time_ms() : 0,
             .deletion_vectors = staged ? staged->deletion_vectors : 0,
             .lost_row_ids = lost_row_ids,
-            .covers_every_file = covers_every_file};
+            .covers_every_file = covers_every_file,
+            .restored = restored,
+            .drops_equality_deletes = changes.replaces_equality_deletes,
+            .pins_base = pins_base};
   }
 
   void RequireRemovable() const {
@@ -101,6 +104,8 @@ struct Transaction::State {
   std::set<std::string> adopted;
   std::map<std::string, std::int64_t> app_versions;
 
+  SnapshotPtr restored;
+  bool pins_base = false;
   bool replaces_files = false;
   bool covers_every_file = false;
   bool staging_begun = false;
@@ -150,6 +155,12 @@ std::int64_t Transaction::outdated_bytes() const { return TotalSize(state_->chan
 void Transaction::ForbidNulls(std::size_t column) {
   state_->Alter(NotNull{column});
   state_->covers_every_file = true;
+}
+
+void Transaction::SetIdentifier(const std::vector<std::string>& columns) {
+  Require(!state_->staging, "the definition changes before files are written");
+  if (DefinitionPtr changed = definition()->WithIdentifier(columns))
+    state_->definition = std::move(changed);
 }
 
 void Transaction::Overwrite() {
@@ -208,6 +219,7 @@ void Transaction::Restore(const Snapshot& earlier) {
         SetAppVersion(app_id, then.value_or(-1));
     }
   }
+  state.restored = earlier.shared_from_this();
   state.replaces_files = state.covers_every_file = true;
 }
 
@@ -258,6 +270,21 @@ void Transaction::Compact(std::vector<FilePtr> files) {
   }
   state.changes.compactions.push_back(std::move(files));
 }
+
+void Transaction::ReplaceEqualityDeletes(const TableSource& source, const RowSet& rows) {
+  State& state = *state_;
+  Require(state.base && !state.staging_begun && state.changes.deletions.empty() &&
+              source.data_files().size() == state.base->files().size(),
+          "equality deletes are replaced on their own");
+  for (std::size_t i = 0; i < source.files().size(); ++i) {
+    const FilePtr& file = source.data_files()[i];
+    if (RowBitmap positions = source.PositionsIn(i, rows); !positions.empty())
+      state.changes.deletions[file->path] = {file, std::move(positions)};
+  }
+  state.changes.replaces_equality_deletes = true;
+}
+
+void Transaction::PinBase() { state_->pins_base = true; }
 
 void Transaction::SetAppVersion(const std::string& app_id, std::int64_t version) {
   state_->app_versions[app_id] = version;
@@ -320,7 +347,8 @@ bool Transaction::IsEmpty() const {
   const State& state = *state_;
   Require(state.staged.has_value(), "the transaction is staged");
   return state.base && state.base->definition()->Equals(*definition()) &&
-         state.staged->files.empty() && state.app_versions.empty();
+         state.staged->files.empty() && state.app_versions.empty() &&
+         !state.changes.replaces_equality_deletes;
 }
 
 const std::vector<FilePtr>& Transaction::copies() const {

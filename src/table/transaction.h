@@ -78,6 +78,8 @@ class Transaction {
   std::int64_t outdated_bytes() const;
   /// Makes a column NOT NULL. The caller has seen that no row that stays has a NULL there.
   void ForbidNulls(std::size_t column);
+  /// Tells the format of the table's key, or with no columns that it has none.
+  void SetIdentifier(const std::vector<std::string>& columns);
   /// Removes every row.
   void Overwrite();
   /// Removes every row and takes a new schema and partitioning. Properties stay.
@@ -94,6 +96,11 @@ class Transaction {
   /// Copies the live rows of these files, which share a partition, into as few as the target size
   /// allows. A transaction that compacts changes no rows.
   void Compact(std::vector<FilePtr> files);
+  /// Drops the table's equality deletes, of which `rows` of `source` are all that they remove.
+  /// `source` reads Upkeep::WithoutEqualityDeletes. No row changes.
+  void ReplaceEqualityDeletes(const TableSource& source, const RowSet& rows);
+  /// Keeps the base from other engines' expiry of versions, until another is pinned.
+  void PinBase();
   /// Records an application's progress in the same commit.
   void SetAppVersion(const std::string& app_id, std::int64_t version);
 

@@ -14,6 +14,7 @@
 
 namespace lakekey::types {
 
+class InputOrder;
 class Rejects;
 
 /// How a column of a text file is read. Typed formats give the same values in every view, and so
@@ -92,6 +93,8 @@ class RowSource {
   /// The number of row ids.
   RowId size() const { return files_.empty() ? 0 : files_.back().first + files_.back().rows; }
   std::size_t PartOf(RowId row) const;
+  /// Null if row numbers ascend in input order, as they do unless a compaction has moved rows.
+  const InputOrder* input_order() const { return input_order_.get(); }
 
   /// A column may be asked for twice, in different views. Text may take a pass to find its types.
   virtual std::unique_ptr<Scan> Prepare(const std::vector<Column>& columns) const = 0;
@@ -115,6 +118,7 @@ class RowSource {
   std::vector<std::string> column_names_;
   std::vector<SourceFile> files_;
   std::vector<Part> parts_;
+  std::shared_ptr<const InputOrder> input_order_;
 
  private:
   std::shared_ptr<Rejects> rejects_;
