@@ -48,6 +48,18 @@ void RequireWritable(const std::string& name);
 /// What a table's catalog declares of it.
 std::vector<Constraint> ConstraintsOf(const std::string& name);
 
+/// Whether the table is an Iceberg table, or would be created as one.
+bool IsIcebergName(const std::string& name);
+
+/// The name of a table beside an Iceberg table, for state that its maintenance must not delete.
+/// `own_name` is an IsSideTable. Nothing for a Delta table, which keeps that in its folder.
+std::optional<std::string> SideTable(const std::string& table, std::string_view own_name);
+/// Whether a table of this name, without its schema, is lakekey's own. Lakes hide those.
+bool IsSideTable(std::string_view own_name);
+
+/// Whether a bare name is that of a schema. Its catalog is asked only if it could be a table's too.
+bool IsSchemaName(const std::string& name);
+
 /// What the functions above ask. It chooses each table's format and committer. Every method is
 /// thread-safe.
 class Catalog {
@@ -60,6 +72,7 @@ class Catalog {
   virtual table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) = 0;
   virtual table::SnapshotPtr Import(const std::string& name, std::string_view bytes) = 0;
   virtual void RequireWritable(const std::string& /*name*/) {}
+  virtual bool IsIceberg(const std::string& /*name*/) { return false; }
   virtual std::vector<Constraint> Constraints(const std::string& /*name*/) { return {}; }
 };
 
@@ -79,7 +92,7 @@ class NamedCatalog : public Catalog, public storage::NameResolver {
   /// Says how names are written.
   virtual Error MalformedName() const = 0;
 
-  std::string Canonical(const std::string& name) final;
+  std::string Canonical(const std::string& name) override;
 };
 
 /// From now on, the catalog has the names of its scheme. It lives as long as the process.

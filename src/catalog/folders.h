@@ -28,6 +28,10 @@ std::optional<TableKind> TableKindOf(const std::string& folder,
 /// takes one request for each level, and a level that may not be listed counts as no table.
 std::optional<TableFolder> FindEnclosingTable(const std::string& path);
 
+/// The metadata file with the highest number in an Iceberg table's folder, or "". Only the catalog
+/// knows whether that was committed.
+std::string LastMetadataFile(const std::string& table);
+
 struct TableFormat {
   TableKind kind;
   const char* metadata_folder;

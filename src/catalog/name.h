@@ -12,9 +12,9 @@ namespace lakekey::catalog {
 struct Name {
   std::string_view scheme;  ///< With its "://".
   std::string catalog;
-  std::string schema;
-  std::string table;  ///< Empty in the name of a schema.
-  std::string below;  ///< A path in the table's folder.
+  std::string schema;  ///< In an iceberg:// name, the levels of a namespace, joined by dots.
+  std::string table;   ///< Empty in the name of a schema. In an iceberg:// name, @REF may follow.
+  std::string below;   ///< A path in the table's folder.
 
   /// With dots, and without `below`.
   std::string dotted() const;
@@ -32,5 +32,10 @@ bool IsPart(std::string_view part);
 /// `path` is a storage::IsName. Refuses a malformed name without repeating it, since it may hold a
 /// secret.
 Name ParseName(std::string_view path);
+/// The same for a lake. All that follows the catalog is a namespace, where those can be nested.
+Name ParseLakeName(std::string_view path);
+
+/// Whether ParseName gives this name for its URL.
+bool IsWellFormed(const Name& name);
 
 }  // namespace lakekey::catalog

@@ -38,11 +38,9 @@ CURL* HandleOfThread() {
   return handle.get();
 }
 
-}  // namespace
-
-HttpReply Http(const std::string& method, const std::string& url,
-               const std::vector<std::string>& headers, std::string_view body,
-               const TlsFiles& tls) {
+HttpReply Perform(const std::string& method, const std::string& url,
+                  const std::vector<std::string>& headers, std::string_view body,
+                  const TlsFiles& tls, const AwsSigner* signer) {
   CURL* curl = HandleOfThread();
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> list(
       curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
@@ -70,6 +68,12 @@ HttpReply Http(const std::string& method, const std::string& url,
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   }
+  if (signer != nullptr) {
+    const std::string scope = "aws:amz:" + signer->region + ":" + signer->service;
+    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope.c_str());
+    curl_easy_setopt(curl, CURLOPT_USERNAME, signer->key_id.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, signer->secret.c_str());
+  }
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK)
     throw RequestFailure{RequestFailure::kNoReply, curl_easy_strerror(code)};
   long status = 0;
@@ -78,6 +82,20 @@ HttpReply Http(const std::string& method, const std::string& url,
   for (curl_header* each = nullptr; (each = curl_easy_nextheader(curl, CURLH_HEADER, -1, each));)
     reply.headers[Lower(each->name)] = each->value;
   return reply;
+}
+
+}  // namespace
+
+HttpReply Http(const std::string& method, const std::string& url,
+               const std::vector<std::string>& headers, std::string_view body,
+               const TlsFiles& tls) {
+  return Perform(method, url, headers, body, tls, nullptr);
+}
+
+HttpReply SignedHttp(const AwsSigner& signer, const std::string& method, const std::string& url,
+                     std::vector<std::string> headers, std::string_view body, const TlsFiles& tls) {
+  if (!signer.token.empty()) headers.push_back("X-Amz-Security-Token: " + signer.token);
+  return Perform(method, url, headers, body, tls, &signer);
 }
 
 std::string HostOf(const std::string& url) {

@@ -26,6 +26,18 @@ HttpReply Http(const std::string& method, const std::string& url,
                const std::vector<std::string>& headers = {}, std::string_view body = "",
                const TlsFiles& tls = {});
 
+struct AwsSigner {
+  std::string service;
+  std::string region;
+  std::string key_id;
+  std::string secret;
+  std::string token;
+};
+
+/// Http, with AWS's Signature Version 4.
+HttpReply SignedHttp(const AwsSigner& signer, const std::string& method, const std::string& url,
+                     std::vector<std::string> headers, std::string_view body, const TlsFiles& tls);
+
 /// Empty unless the URL is a well-formed one of HTTP or HTTPS, without a user or a password.
 std::string HostOf(const std::string& url);
 bool IsLoopback(const std::string& host);

@@ -20,7 +20,7 @@ std::int64_t MillisecondsLeft(const Credentials& credentials) {
 
 void VendedCredentials::Obtain(Access access) {
   const std::scoped_lock lock(mutex_);
-  if (!access_ || *access_ < access) Fetch(access);
+  if (vendor_ && (!access_ || *access_ < access)) Fetch(access);
 }
 
 int VendedCredentials::Renew(std::optional<int> refused) {
@@ -55,6 +55,14 @@ void VendedCredentials::PlanRenewal() {
   constexpr std::int64_t kShortestMs = 1000;
   renew_at_ = Clock::now() +
               std::chrono::milliseconds(std::max(kShortestMs, MillisecondsLeft(current_) / 2));
+}
+
+std::shared_ptr<VendedCredentials> VendedFor(const Location& location) {
+  return location.vended && location.vended->has_vendor() ? location.vended : nullptr;
+}
+
+StoreSettings SettingsFor(const Location& location) {
+  return location.vended ? location.vended->settings() : StoreSettings();
 }
 
 }  // namespace lakekey::storage

@@ -22,13 +22,27 @@ struct Credentials {
   std::optional<std::int64_t> expires_ms;
 };
 
+/// How a catalog says that a store is reached. What is empty comes from the environment.
+struct StoreSettings {
+  std::string endpoint;
+  std::string region;  ///< This and the next two are for S3.
+  std::string profile;
+  std::optional<bool> bucket_in_host;
+  std::string account_key;  ///< These two are for Azure, and are secrets.
+  std::string connection_string;
+};
+
 /// Keeps the credentials that a catalog vends current. They take the place of those in the
-/// environment.
+/// environment, unless there is no vendor.
 class VendedCredentials {
  public:
   using Vendor = std::function<Credentials(Access)>;
 
-  explicit VendedCredentials(Vendor vendor) : vendor_(std::move(vendor)) {}
+  explicit VendedCredentials(Vendor vendor, StoreSettings settings = {})
+      : vendor_(std::move(vendor)), settings_(std::move(settings)) {}
+
+  bool has_vendor() const { return vendor_ != nullptr; }
+  const StoreSettings& settings() const { return settings_; }
 
   /// Gets credentials that allow this, unless it has some. Throws the vendor's Error.
   void Obtain(Access access);
@@ -44,12 +58,19 @@ class VendedCredentials {
   void PlanRenewal();
 
   Vendor vendor_;
+  StoreSettings settings_;
   mutable std::mutex mutex_;
   std::optional<Access> access_;
   Credentials current_;
   int serial_ = 0;
   Clock::time_point renew_at_;
 };
+
+struct Location;
+
+/// Null if a place is reached with the environment's credentials.
+std::shared_ptr<VendedCredentials> VendedFor(const Location& location);
+StoreSettings SettingsFor(const Location& location);
 
 /// The object stores, reached with these credentials.
 std::unique_ptr<Storage> ObjectsWith(std::shared_ptr<VendedCredentials> vended);
