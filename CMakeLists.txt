@@ -20,7 +20,6 @@ include(cmake/unity.cmake)
 find_package(Arrow REQUIRED)
 find_package(ArrowCompute REQUIRED)
 find_package(Parquet REQUIRED)
-# Arrow loads the libraries for object stores anyway, so they add nothing to the start-up time.
 find_package(AWSSDK REQUIRED COMPONENTS s3)
 find_package(azure-identity-cpp REQUIRED)
 find_package(azure-storage-blobs-cpp REQUIRED)
@@ -37,15 +36,18 @@ find_package(nlohmann_json REQUIRED)
 find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
+find_library(YAML_CPP_LIBRARY libyaml-cpp.a REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
 
 # What is built or installed finds its libraries with no environment activated.
 get_target_property(arrow_library Arrow::arrow_shared LOCATION)
-cmake_path(GET arrow_library PARENT_PATH CMAKE_INSTALL_RPATH)
+cmake_path(GET arrow_library PARENT_PATH library_dir)
+set(CMAKE_INSTALL_RPATH ${library_dir})
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 # Every library that is loaded, used or not, adds to the start-up time.
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+include(cmake/defer.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|python)/")
@@ -56,7 +58,7 @@ target_link_libraries(lakekey_core PUBLIC
   Arrow::arrow_shared
   ArrowCompute::arrow_compute_shared Parquet::parquet_shared fmt::fmt hwy::hwy Iconv::Iconv
   nlohmann_json::nlohmann_json roaring::roaring simdjson::simdjson Threads::Threads ZLIB::ZLIB
-  libdeflate::libdeflate_shared zstd::libzstd_shared ${CMAKE_DL_LIBS})
+  libdeflate::libdeflate_shared zstd::libzstd_shared ${YAML_CPP_LIBRARY} ${CMAKE_DL_LIBS})
 set(store_libraries aws-cpp-sdk-s3 aws-cpp-sdk-core AWS::aws-crt-cpp Azure::azure-identity
   Azure::azure-storage-blobs CURL::libcurl OpenSSL::Crypto OpenSSL::SSL)
 target_link_libraries(lakekey_core INTERFACE "$<LINK_ONLY:${store_libraries}>")
@@ -76,10 +78,11 @@ set_source_files_properties(src/apps/server/mcp/protocol.cc src/cli/main.cc PROP
   COMPILE_DEFINITIONS LAKEKEY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lakekey_commands PRIVATE lakekey_core)
 
-# The program holds its own copy of the library, so it is one file and binds fewer symbols.
+# The program holds its own copy of the library, so it binds fewer symbols.
 add_executable(lakekey_cli src/cli/main.cc)
 set_target_properties(lakekey_cli PROPERTIES OUTPUT_NAME lakekey)
 target_link_libraries(lakekey_cli PRIVATE lakekey_commands lakekey_core CLI11::CLI11)
+defer_libraries(lakekey_cli)
 
 group_by_folder(lakekey_core lakekey_commands)
 # These set macros for the headers that they include.

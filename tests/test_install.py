@@ -1,6 +1,7 @@
 """What `cmake --install` leaves works with no environment, and other projects can build on it."""
 
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -32,6 +33,8 @@ def test_the_program_needs_no_environment_even_for_sql(prefix, lakekey_binary, t
         arguments = ["check", "rows.csv", "--key", "id", "--where", "n > 1", "--json"]
         assert json.loads(run(program, *arguments, cwd=tmp_path, env={}))["rows"] == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == ["prefix", "rows.csv"]
+    if platform.machine() == "x86_64":
+        assert "libaws" not in run("ldd", prefix / "bin/lakekey", env={})
 
 
 def test_another_project_links_the_library(prefix, tmp_path):

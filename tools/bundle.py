@@ -11,13 +11,16 @@ import os
 import platform
 import re
 import shutil
-import struct
 import subprocess
 import sys
 import tempfile
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from tools.defer import DT_DEFERRED, DT_NEEDED, STB_GNU_UNIQUE, Elf
 
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = Path(sys.prefix)
@@ -37,7 +40,7 @@ def run(*command: object) -> str:
 
 
 def needed(binary: Path) -> list[str]:
-    names = run("patchelf", "--print-needed", binary).split()
+    names = Elf(binary).libraries(DT_NEEDED, DT_DEFERRED)
     return [name for name in names if (PREFIX / "lib" / name).exists()]
 
 
@@ -54,16 +57,11 @@ def private(name: str) -> str:
     return name.replace(".so", "-lakekey.so", 1)
 
 
-def make_symbols_weak(elf: bytearray) -> None:
+def make_symbols_weak(elf: Elf) -> None:
     """A GNU_UNIQUE symbol is shared by the whole process, even between two builds of libstdc++."""
-    dynsym, gnu_unique, weak = 11, 10, 2
-    (table,) = struct.unpack_from("<Q", elf, 0x28)
-    entry_size, entries = struct.unpack_from("<HH", elf, 0x3A)
-    for header in range(table, table + entries * entry_size, entry_size):
-        _, kind, _, _, start, size = struct.unpack_from("<IIQQQQ", elf, header)
-        for info in range(start + 4, start + size, 24) if kind == dynsym else ():
-            if elf[info] >> 4 == gnu_unique:
-                elf[info] = weak << 4 | elf[info] & 0xF
+    for symbol in elf.symbols():
+        if symbol.binding == STB_GNU_UNIQUE:
+            elf.make_weak(symbol)
 
 
 def forget_prefix(elf: bytearray) -> None:
@@ -85,11 +83,14 @@ def relocate(source: Path, target: Path, libraries: Path) -> None:
         return
     # A process that has the old file loaded keeps it, and an interrupted run leaves no half.
     whole, target = target, target.with_name(f"{target.name}.part")
-    elf = bytearray(source.read_bytes())
+    elf = Elf(source)
+    # patchelf renames only the libraries that are marked as needed.
+    deferred = elf.libraries(DT_DEFERRED)
+    elf.mark_deferred([])
     make_symbols_weak(elf)
     if target.parent == libraries:
-        forget_prefix(elf)
-    target.write_bytes(elf)
+        forget_prefix(elf.data)
+    target.write_bytes(elf.data)
     target.chmod(0o755)
     changes = [
         word for name in needed(source) for word in ("--replace-needed", name, private(name))
@@ -105,6 +106,10 @@ def relocate(source: Path, target: Path, libraries: Path) -> None:
         f"$ORIGIN/{os.path.relpath(libraries, target.parent)}",
         target,
     )
+    if deferred:
+        elf = Elf(target)
+        elf.mark_deferred([private(name) for name in deferred])
+        target.write_bytes(elf.data)
     target.rename(whole)
 
 
@@ -144,7 +149,8 @@ def credit(libraries: set[str], folder: Path) -> None:
         if texts.is_dir():
             shutil.copytree(texts, folder / package["name"])
     (folder / "BUNDLED").write_text(
-        "Unchanged builds from conda-forge, apart from names and paths.\n\n" + "".join(lines)
+        "Unchanged builds from conda-forge, apart from names, paths and linking tables.\n\n"
+        + "".join(lines)
     )
 
 
@@ -163,6 +169,7 @@ def assemble(build: Path, package: Path) -> set[str]:
     copies = {package / name: build / name for name in binaries}
     copies |= {libraries / name: PREFIX / "lib" / name for name in lazy}
     copies |= {libraries / private(name): PREFIX / "lib" / name for name in linked}
+    copies |= {libraries / private(path.name): path for path in build.glob("lib/lakekey/*")}
     for path in [*package.iterdir(), *libraries.iterdir()]:
         if path.is_symlink() or (path.is_file() and path not in copies):
             path.unlink()

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "base/deferred_libraries.h"
 #include "base/error.h"
 #include "format/arrow_files.h"
 #include "format/columnar_source.h"
@@ -42,6 +43,7 @@ BatchPtr NextOrcBatch(arrow::RecordBatchReader& stripe, const std::string& file)
 
 std::unique_ptr<orc::ORCFileReader> OpenOrcReader(std::shared_ptr<storage::InputFile> file,
                                                   const std::string& name) {
+  LoadDeferred("liborc");
   return Ok(orc::ORCFileReader::Open(AsArrowInput(std::move(file)), arrow::default_memory_pool()),
             name);
 }

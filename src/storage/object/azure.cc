@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/deferred_libraries.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/object/bucket.h"
@@ -254,6 +255,7 @@ class Container final : public Bucket {
 }  // namespace
 
 std::unique_ptr<Bucket> OpenAzure(const Location& location) {
+  LoadDeferred("libazure");
   try {
     return std::make_unique<Container>(Connect(location));
   } catch (const Error&) {

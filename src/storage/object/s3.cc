@@ -19,6 +19,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "base/deferred_libraries.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/object/bucket.h"
@@ -274,6 +275,7 @@ class S3Bucket final : public Bucket {
 }  // namespace
 
 std::unique_ptr<Bucket> OpenS3(const Location& location) {
+  LoadDeferred("libaws");
   return std::make_unique<S3Bucket>(location);
 }
 

@@ -7,6 +7,7 @@
 
 #include "apps/server/sandbox/child.h"
 #include "base/context.h"
+#include "base/deferred_libraries.h"
 #include "base/error.h"
 #include "base/packing.h"
 #include "query/lake_table.h"
@@ -70,6 +71,7 @@ void TryLakeInChild(const LakeOptions& lake, const TableLists& lists,
 
 void Confine(const char* command, LakeOptions& lake, const QueryOptions& query,
              Resources& resources, const TableLists& lists) {
+  LoadDeferred("");  // Otherwise each forked process would.
   RefuseIf(lake.path.empty(), Str("{} needs a lake", command).c_str(),
            "name its folder with `--lake DIR`");
   RefuseIf(query.timeout.count() <= 0, Str("{} needs a time limit", command).c_str(),
