@@ -16,6 +16,10 @@ namespace lakekey::iceberg {
 
 class FileDeletes;
 
+/// How the names of lakekey's position delete files end. Each is for one data file, and has no
+/// position twice.
+inline constexpr std::string_view kOwnDeletesEnding = "-deleted-rows.parquet";
+
 /// A data file with the deletes that apply to it. Its modified_ms is its data sequence number, and
 /// its partition_values are only for telling partitions apart.
 class DataFile final : public table::DataFile {
@@ -34,9 +38,12 @@ class DataFile final : public table::DataFile {
   table::ScalarPtr PartitionValue(const table::Field& column,
                                   std::string_view table) const override;
   table::ColumnBounds Bounds(const table::Field& column) const override;
+  table::ScalarPtr Constant(const table::Field& column) const override;
+  bool MayHold(const table::Field& column, const arrow::Scalar& value) const override;
   /// Depends on the paths of deletes(), and on the offset of a vector, but on no sequence number.
   std::string DeletesId() const override;
   std::int64_t DeletedRows() const override;
+  bool MayHaveDeletes() const override { return deletes_ != nullptr; }
   std::vector<std::string> DeleteFiles(const std::string& table) const override;
   table::RowBitmap ReadDeletedRows(const std::string& table, std::int64_t rows) const override;
 
@@ -44,6 +51,7 @@ class DataFile final : public table::DataFile {
   DefinitionPtr definition_;
   EntryPtr entry_;
   std::shared_ptr<const FileDeletes> deletes_;
+  const PartitionSpec* spec_;
 };
 
 /// For a file of an Iceberg table.

@@ -27,7 +27,7 @@ class Definition final : public table::Definition, public std::enable_shared_fro
     return metadata_.Schema(metadata_.current_schema_id);
   }
   const PartitionSpec& spec() const { return metadata_.Spec(metadata_.default_spec_id); }
-  std::string Locate(std::string_view uri) const { return home_->Locate(metadata_.location, uri); }
+  std::string Locate(std::string_view uri) const { return home_->client()->Locate(uri); }
   /// Whether the same arguments would make an equal definition.
   bool IsOf(const Metadata& metadata, std::int32_t schema_id) const;
   /// The column that has the field, cut down to it. It is from the latest schema that has the id,
@@ -39,6 +39,7 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   bool Equals(const table::Definition& other) const override;
   std::string Signature() const override;
   std::int64_t LastFieldId() const override { return metadata_.last_column_id; }
+  std::vector<std::string> IdentifierColumns() const override;
 
   // What writers ask.
 

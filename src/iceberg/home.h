@@ -1,44 +1,65 @@
-// Where a table lives: what src/iceberg asks of a catalog.
+// Where a table lives, and what has been read from there.
 
 #pragma once
 
+#include <cstddef>
+#include <deque>
 #include <memory>
+#include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "iceberg/catalog_client.h"
+#include "iceberg/manifest.h"
 #include "iceberg/metadata.h"
 
 namespace lakekey::iceberg {
 
-/// One table of a catalog, or one metadata file. Each catalog derives its own, and gives it to
-/// Snapshot::Open. Threads may share it.
-class Home {
+/// One branch or tag of a table. It remembers the metadata files that it read last, since none ever
+/// changes. Threads may share it.
+class Home final {
  public:
-  /// `table` is its name, for Definition::path. `root` stands for the table's location in storage
-  /// paths: a catalog's name, so that vended credentials go with them, or the folder that the table
-  /// has been moved to. If it is empty, the location stands for itself. `ref` is a branch or a tag.
-  Home(std::string table, std::string root, std::string ref = kMainBranch)
-      : table_(std::move(table)), root_(std::move(root)), ref_(std::move(ref)) {}
-  virtual ~Home() = default;
+  explicit Home(ClientPtr client, std::string ref = kMainBranch)
+      : client_(std::move(client)), ref_(std::move(ref)) {}
 
-  const std::string& table() const { return table_; }
-  const std::string& root() const { return root_; }
+  const ClientPtr& client() const { return client_; }
+  const std::string& table() const { return client_->name(); }
   const std::string& ref() const { return ref_; }
 
-  /// The latest metadata, with all its snapshots. kNotFound if there is no such table. Returning
-  /// the same object again says that nothing has changed.
-  virtual MetadataPtr Load() const = 0;
+  /// The latest metadata: the same object as before, if nothing has changed. kNotFound if there is
+  /// no such table.
+  MetadataPtr Load() const;
+  /// The same for a reply that the client has given.
+  MetadataPtr Adopt(const LoadedTable& loaded) const;
 
-  /// The storage path of a file that the metadata of a table at `location` names.
-  std::string Locate(std::string_view location, std::string_view uri) const;
+  std::vector<ManifestFile> ReadManifestList(const SnapshotRecord& snapshot) const;
+  /// Any that `known` has are not read again.
+  std::vector<ManifestPtr> ReadManifests(const Metadata& metadata, std::vector<ManifestFile> files,
+                                         std::span<const ManifestPtr> known) const;
 
  private:
-  std::string table_;
-  std::string root_;
+  void Remember(const ManifestPtr& manifest) const;
+
+  ClientPtr client_;
   std::string ref_;
+
+  mutable std::mutex mutex_;
+  mutable MetadataPtr metadata_;
+  mutable std::size_t metadata_hash_ = 0;
+  // For walks through the history, where each commit shares most with the one before.
+  mutable std::deque<std::pair<std::string, std::vector<ManifestFile>>> recent_lists_;
+  mutable std::deque<ManifestPtr> recent_manifests_;
+  mutable std::size_t recent_entries_ = 0;
 };
 using HomePtr = std::shared_ptr<const Home>;
+
+/// A metadata file, which may be gzipped, as a table that cannot be written. If it lies in a folder
+/// called metadata, the folder above stands for the table's location, so a copy reads its own
+/// files.
+ClientPtr MetadataFileClient(std::string path);
 
 /// A location as storage spells it: "file:/a" is "/a", and "s3a://b/k" is "s3://b/k".
 std::string StoragePath(std::string_view uri);

@@ -43,6 +43,7 @@ struct Entry {
   std::int64_t snapshot_id = 0;
   std::int64_t sequence_number = 0;  ///< Of the data.
   std::optional<std::int64_t> file_sequence_number;
+  std::int64_t added_ms = 0;  ///< Without a sequence number: its snapshot's time, if that is known.
 
   Content content = Content::kData;
   std::string path;
@@ -73,6 +74,8 @@ struct Entry {
   std::string PartitionKey() const;
   /// The one data file that these position deletes are for, if the entry shows that.
   std::optional<std::string_view> OnlyDataFile() const;
+  /// Refuses another format by name.
+  void RequireParquet() const;
 };
 using EntryPtr = std::shared_ptr<const Entry>;
 

@@ -19,6 +19,8 @@ inline constexpr const char* kMainBranch = "main";
 inline constexpr std::string_view kNameMappingProperty = "schema.name-mapping.default";
 /// The version of a table that has no snapshot.
 inline constexpr std::int64_t kNoSnapshot = 0;
+/// A count, a size or a sequence number above this is damage. Below it, sums do not overflow.
+inline constexpr std::int64_t kMaxCount = std::int64_t{1} << 46;
 
 struct SchemaRecord {
   std::int32_t id = 0;
@@ -80,12 +82,13 @@ struct Metadata {
 };
 using MetadataPtr = std::shared_ptr<const Metadata>;
 
-/// `json` is the metadata, or a REST catalog's reply that has it under "metadata". Then its
-/// "metadata-location" replaces `file`. Refuses a later format version by name.
-Metadata ParseMetadata(std::string_view json, std::string file);
-/// A metadata.json in storage, which may be gzipped.
+/// Refuses a later format version by name.
+Metadata ParseMetadata(std::string_view json, const std::string& file);
+/// A metadata file in storage, which may be gzipped.
 Metadata ReadMetadata(const std::string& path);
 
 table::Properties ParseSummary(const SnapshotRecord& snapshot);
+
+[[noreturn]] void ThrowEncrypted(std::string_view file);
 
 }  // namespace lakekey::iceberg

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "iceberg/ancestry.h"
 #include "iceberg/definition.h"
 #include "iceberg/manifest.h"
 #include "table/snapshot.h"
@@ -35,7 +36,7 @@ class Snapshot final : public table::Snapshot {
 
   const HomePtr& home() const { return AsIceberg(*definition_).home(); }
   const MetadataPtr& metadata() const { return metadata_; }
-  /// Null for kNoSnapshot.
+  /// Null for kNoSnapshot, and for an expired parent that FindVersion has rebuilt.
   const SnapshotRecord* record() const { return metadata_->FindSnapshot(version_.number()); }
   /// In the order of the manifest list.
   const std::vector<ManifestPtr>& manifests() const { return manifests_; }
@@ -43,6 +44,8 @@ class Snapshot final : public table::Snapshot {
   std::vector<ManifestFile> ReadManifestList(const SnapshotRecord& snapshot) const;
   /// Those manifests. The ones that this snapshot has are not read again.
   std::vector<ManifestPtr> ReadManifests(std::vector<ManifestFile> files) const;
+  /// ReadNewCommits, for metadata that has been loaded.
+  table::NewCommits CommitsUpTo(MetadataPtr metadata) const;
 
   std::int64_t sequence_number() const override;
   std::vector<table::Tombstone> ReadTombstones() const override;
@@ -53,13 +56,38 @@ class Snapshot final : public table::Snapshot {
   std::int64_t ReadStoredTime() const override;
   table::SnapshotPtr FindVersion(table::SnapshotId version) const override;
   table::Commit ReadCommit(table::SnapshotId version) const override;
+  table::Commit DescribeCommit(table::SnapshotId version) const override;
+  table::SnapshotPtr ReachedFrom(table::SnapshotId version) const override;
   std::optional<std::int64_t> Fingerprint(table::SnapshotId version) const override;
   table::NewCommits ReadNewCommits() const override;
   table::SnapshotPtr Reopen() const override;
 
  private:
+  // The live entries of a snapshot, or of some of its data manifests.
+  struct Contents {
+    std::vector<EntryPtr> data;
+    std::vector<EntryPtr> deletes;
+
+    void Add(const EntryPtr& entry) {
+      (entry->content == Content::kData ? data : deletes).push_back(entry);
+    }
+    void Add(std::span<const ManifestPtr> manifests);
+    // In input order, as `known` is. One of those that is still right keeps what it has read.
+    std::vector<table::FilePtr> Files(const DefinitionPtr& definition,
+                                      std::span<const table::FilePtr> known = {}) const;
+  };
+
+  static std::shared_ptr<Snapshot> Make(const HomePtr& home, const Snapshot* base,
+                                        MetadataPtr metadata,
+                                        std::optional<table::SnapshotId> version,
+                                        std::optional<std::vector<ManifestPtr>> written = {});
+  Contents ContentsBefore(const SnapshotRecord& snapshot,
+                          std::span<const ManifestPtr> manifests) const;
+
   MetadataPtr metadata_;
   std::vector<ManifestPtr> manifests_;
+  Ancestry ancestry_;
+  bool is_detached_ = false;  // It is not what its ref gives under metadata_.
 };
 
 /// For a version of an Iceberg table.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "iceberg/value.h"
@@ -37,6 +38,8 @@ struct Transform {
   TypePtr ResultType(const TypePtr& source) const;
   /// For a type that it Accepts.
   Value Apply(const Value& value, const arrow::DataType& source) const;
+  /// Bounds on the values that give this result, which is not NULL. An unknown one is NULL.
+  std::pair<Value, Value> Range(const Value& result, const arrow::DataType& source) const;
 };
 
 struct PartitionField {

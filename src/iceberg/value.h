@@ -8,7 +8,12 @@
 #include <string_view>
 #include <variant>
 
+#include "base/packing.h"
 #include "table/data_file.h"
+
+namespace arrow {
+class Decimal128;
+}
 
 namespace lakekey::iceberg {
 
@@ -35,8 +40,13 @@ bool IsLess(const Value& a, const Value& b, const arrow::DataType& type);
 
 /// Appends bytes that are equal just if the values are. All NaNs are one value, and -0 is not 0.
 void AppendIdentity(const Value& value, std::string& out);
+Value NextIdentity(Unpacker& in);
+
+/// Of a date or a timestamp.
+std::int64_t TicksPerDay(const arrow::DataType& type);
 
 /// A two's complement big-endian number without the bytes that only repeat its sign.
 std::string_view TrimDecimal(std::string_view bytes);
+Value DecimalValue(const arrow::Decimal128& unscaled);
 
 }  // namespace lakekey::iceberg

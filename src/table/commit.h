@@ -17,6 +17,9 @@ namespace lakekey::table {
 /// The `writer` of lakekey's own commits.
 inline constexpr const char* kWriterName = "lakekey";
 
+/// A commit's parameter: its Snapshot::sequence_number, unless that is the version's number.
+inline constexpr const char* kSequenceParameter = "sequence-number";
+
 struct FileChange {
   FilePtr file;
   bool changes_rows = true;  ///< False if its rows only move between files, as in a compaction.
@@ -51,6 +54,9 @@ struct Commit {
   Properties parameters;
   Properties metrics;
 };
+
+/// What orders a commit among the others of its table.
+std::int64_t SequenceNumberOf(const Commit& commit);
 
 inline std::vector<FilePtr> WithChangedRows(const std::vector<FileChange>& changes) {
   std::vector<FilePtr> files;

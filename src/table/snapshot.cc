@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "table/file_stamps.h"
 
 namespace lakekey::table {
@@ -56,6 +57,12 @@ std::vector<Commit> Snapshot::ReadFeed(const Context& context, Since since) cons
 SnapshotPtr Snapshot::Refresh() const {
   stamps_->Clear();
   return ReadNewCommits().latest;
+}
+
+std::int64_t SequenceNumberOf(const Commit& commit) {
+  const auto found = commit.parameters.find(kSequenceParameter);
+  return ParseInteger(found == commit.parameters.end() ? "" : found->second)
+      .value_or(commit.version.number());
 }
 
 std::optional<std::int64_t> AppVersionOf(const SnapshotPtr& table, const std::string& app_id) {

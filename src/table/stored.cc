@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
+#include <arrow/scalar.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/parquet/reader.h"
 #include "table/variant.h"
@@ -53,8 +55,8 @@ ArrayPtr WithItems(const ArrayPtr& array, const TypePtr& type, const Change& cha
 }  // namespace
 
 StoredColumns::StoredColumns(const format::ParquetReader& file, std::string path,
-                             ColumnMapping mapping)
-    : path_(std::move(path)), mapping_(mapping) {
+                             ColumnMapping mapping, const DataFile* record)
+    : path_(std::move(path)), mapping_(mapping), record_(record) {
   const auto& fields = file.schema()->fields();
   if (mapping == ColumnMapping::kId && std::ranges::none_of(fields, [](const FieldPtr& field) {
         return IdOf(*field).has_value();
@@ -67,8 +69,9 @@ std::optional<int> StoredColumns::Find(const std::vector<FieldPtr>& stored,
                                        const Field& field) const {
   std::optional<int> found;
   if (field.kind == Kind::kVoid) return found;
-  const bool by_id = mapping_ == ColumnMapping::kId && field.id;
+  const bool by_id = mapping_ >= ColumnMapping::kId && field.id;
   for (int i = 0; i < std::ssize(stored); ++i) {
+    if (Contains(field.aliases, stored[i]->name()) && !IdOf(*stored[i])) found = i;
     if (by_id ? IdOf(*stored[i]) == field.id : stored[i]->name() == field.physical_name) return i;
     if (!by_id && EqualsIgnoreCase(stored[i]->name(), field.physical_name)) found = i;
   }
@@ -86,6 +89,26 @@ ArrayPtr StoredColumns::Present(const ArrayPtr& stored, const Field& field) cons
   if (field.kind == Kind::kPrimitive) return PresentLeaf(stored, field);
   return field.kind == Kind::kArray || field.kind == Kind::kMap ? PresentItems(stored, field)
                                                                 : PresentStruct(stored, field);
+}
+
+ArrayPtr StoredColumns::Absent(const Field& field, std::int64_t rows) const {
+  ScalarPtr value = record_ != nullptr ? record_->Constant(field) : nullptr;
+  if (!value) value = field.initial_default;
+  return value ? Repeat(*value, rows) : Ok(arrow::MakeArrayOfNull(field.type, rows));
+}
+
+bool StoredColumns::HasSameMembers(const arrow::DataType& stored, const Field& field) const {
+  if (field.kind == Kind::kVariant) return false;
+  const arrow::FieldVector& members =
+      stored.id() == Type::MAP ? stored.field(0)->type()->fields() : stored.fields();
+  if (members.size() != field.children.size()) return false;
+  for (int i = 0; i < std::ssize(members); ++i) {
+    if ((field.kind == Kind::kStruct && Find(members, field.children[i]) != i) ||
+        !HasSameMembers(*members[i]->type(), field.children[i])) {
+      return false;
+    }
+  }
+  return true;
 }
 
 ArrayPtr StoredColumns::PresentLeaf(const ArrayPtr& stored, const Field& field) const {
@@ -126,7 +149,7 @@ ArrayPtr StoredColumns::PresentStruct(const ArrayPtr& stored, const Field& field
     const auto at = Find(members, child);
     const ArrayPtr values =
         at ? types::Decode(Present(arrow::MakeArray(stored->data()->child_data[*at]), child))
-           : Ok(arrow::MakeArrayOfNull(child.type, data->offset + data->length));
+           : Absent(child, data->offset + data->length);
     data->child_data.push_back(values->data());
   }
   return arrow::MakeArray(data);
@@ -146,6 +169,19 @@ ArrayPtr StoredColumns::PresentItems(const ArrayPtr& stored, const Field& field)
 void StoredColumns::ThrowMismatch(const arrow::Array& stored, const Field& field) const {
   ThrowDamaged(path_, Str("it holds column {} as {}, which does not fit the table's {}", field.name,
                           stored.type()->ToString(), field.type->ToString()));
+}
+
+ArrayPtr Repeat(const arrow::Scalar& value, std::int64_t rows) {
+  if (!value.is_valid) return Ok(arrow::MakeArrayOfNull(value.type, rows));
+  if (value.type->id() == Type::EXTENSION) {
+    return arrow::ExtensionType::WrapArray(
+        value.type, Repeat(*static_cast<const arrow::ExtensionScalar&>(value).value, rows));
+  }
+  if (value.type->id() != Type::STRUCT) return Ok(arrow::MakeArrayFromScalar(value, rows));
+  return std::make_shared<arrow::StructArray>(
+      value.type, rows,
+      Map(static_cast<const arrow::StructScalar&>(value).value,
+          [&](const ScalarPtr& member) { return Repeat(*member, rows); }));
 }
 
 ArrayPtr Store(const ArrayPtr& array, const Field& field, const TypePtr& stored_type) {

@@ -36,22 +36,27 @@ struct Request {
 
 Request Resolve(const Definition& table, const types::Column& column) {
   using Origin = Request::Origin;
-  const auto hidden = [&](Origin origin, std::string stored_name, TypePtr type) {
-    return Request{
-        origin,
-        {.name = column.name, .physical_name = std::move(stored_name), .type = std::move(type)},
-        column.type};
+  const auto hidden = [&](Origin origin, std::string stored_name, TypePtr type,
+                          std::optional<std::int64_t> id = {}) {
+    return Request{origin,
+                   {.name = column.name,
+                    .physical_name = std::move(stored_name),
+                    .id = id,
+                    .type = std::move(type)},
+                   column.type};
   };
   const auto& names = table.column_names();
   if (std::ranges::find(names, column.name) == names.end()) {
+    const FileLayout layout = table.codec().Layout();
     if (column.name == kRowIdColumn) {
-      return hidden(Origin::kRowId, table.codec().Layout().row_id_column, arrow::int64());
+      return hidden(Origin::kRowId, layout.row_id_column, arrow::int64(), layout.row_id_field);
     }
     if (column.name == kRowVersionColumn) {
-      return hidden(Origin::kRowVersion, table.codec().Layout().row_version_column, arrow::int64());
+      return hidden(Origin::kRowVersion, layout.row_version_column, arrow::int64(),
+                    layout.row_version_field);
     }
     if (column.name == kChangeTypeColumn) {
-      return hidden(Origin::kStored, table.codec().Layout().change_type_column, arrow::utf8());
+      return hidden(Origin::kStored, layout.change_type_column, arrow::utf8());
     }
   }
   const std::size_t at = RequireName(names, column.name, table.path());
@@ -71,7 +76,7 @@ class FileScan {
         requests_(requests),
         path_(file.Locate(table.path())),
         reader_(std::move(bytes), path_, std::move(footer)),
-        stored_(reader_, path_, table.column_mapping()) {
+        stored_(reader_, path_, table.column_mapping(), &file) {
     for (const Request& request : requests) {
       Slot& slot = slots_.emplace_back();
       if (request.origin == Request::Origin::kPartition) {
@@ -101,7 +106,7 @@ class FileScan {
       } else if (slots_[i].constant) {
         column = Ok(arrow::MakeArrayFromScalar(*slots_[i].constant, stored.num_rows()));
       } else {
-        column = Ok(arrow::MakeArrayOfNull(request.field.type, stored.num_rows()));
+        column = stored_.Absent(request.field, stored.num_rows());
       }
       if (request.origin == Request::Origin::kRowId && file_.base_row_id) {
         column = FillNulls(*column, [&](std::int64_t row) {

@@ -168,7 +168,7 @@ class BlockDecompressor {
 
 }  // namespace
 
-Container::Container(const Context& context, const storage::InputFile& file, std::string name)
+Container::Container(const Context* context, const storage::InputFile& file, std::string name)
     : name_(std::move(name)) {
   try {
     FindSegments(context, file, ReadHeader(file));
@@ -208,7 +208,7 @@ std::int64_t Container::ReadHeader(const storage::InputFile& file) {
   return header.offset();
 }
 
-void Container::FindSegments(const Context& context, const storage::InputFile& file,
+void Container::FindSegments(const Context* context, const storage::InputFile& file,
                              std::int64_t offset) {
   constexpr std::int64_t kSegmentBytes = 1 << 20;
   constexpr std::int64_t kSegmentRecords = 1 << 17;
@@ -231,7 +231,7 @@ void Container::FindSegments(const Context& context, const storage::InputFile& f
     if (segment.size < kSegmentBytes && segment.records < kSegmentRecords &&
         blocks.offset() < file.size())
       continue;
-    context.CheckCancelled();
+    if (context != nullptr) context->CheckCancelled();
     if (segment.records > 0) segments_.push_back(segment);
     segment = {.offset = blocks.offset()};
   }

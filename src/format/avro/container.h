@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "format/avro/cursor.h"
@@ -29,7 +30,10 @@ class Container {
   };
 
   /// Reads the header, and the size and the sync marker of each block.
-  Container(const Context& context, const storage::InputFile& file, std::string name);
+  Container(const Context& context, const storage::InputFile& file, std::string name)
+      : Container(&context, file, std::move(name)) {}
+  /// Without a context it cannot be cancelled.
+  Container(const Context* context, const storage::InputFile& file, std::string name);
 
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
   const std::string& schema_json() const { return metadata_.at("avro.schema"); }
@@ -46,7 +50,7 @@ class Container {
  private:
   /// Returns where the blocks start.
   std::int64_t ReadHeader(const storage::InputFile& file);
-  void FindSegments(const Context& context, const storage::InputFile& file, std::int64_t offset);
+  void FindSegments(const Context* context, const storage::InputFile& file, std::int64_t offset);
   Error NamingFile(const DecodeError& error) const;
 
   std::string name_;

@@ -6,7 +6,7 @@ namespace lakekey::table {
 namespace {
 
 std::uint64_t HashOf(const DataFile& file) {
-  return keys::HashBytes(file.DeletedRows() == 0 ? file.path : file.path + '\0' + file.DeletesId());
+  return keys::HashBytes(file.MayHaveDeletes() ? file.path + '\0' + file.DeletesId() : file.path);
 }
 
 }  // namespace

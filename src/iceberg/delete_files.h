@@ -1,0 +1,70 @@
+// Reads the three kinds of delete file.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/definition.h"
+#include "iceberg/manifest.h"
+#include "table/row_bitmap.h"
+
+namespace lakekey::iceberg {
+
+/// The vector that `entry` locates in the Puffin file at `path`.
+table::RowBitmap ReadDeletionVector(const std::string& path, const Entry& entry);
+
+/// A vector, or a file of positions. One that serves several data files is read once for them all.
+/// Threads may share it.
+class PositionDeletes {
+ public:
+  explicit PositionDeletes(EntryPtr entry) : entry_(std::move(entry)) {}
+
+  const EntryPtr& entry() const { return entry_; }
+  table::RowBitmap RowsOf(const Definition& table, const Entry& data) const;
+
+ private:
+  using RowsByPath = std::map<std::string, table::RowBitmap, std::less<>>;
+
+  RowsByPath Read(const std::string& path) const;
+
+  EntryPtr entry_;
+  mutable std::mutex mutex_;
+  mutable std::optional<RowsByPath> rows_;
+};
+
+/// Equality delete files that have the same columns, merged so that a data file is read once for
+/// them all. Threads may share it, once it has its files.
+class EqualityDeletes {
+ public:
+  EqualityDeletes(DefinitionPtr definition, const Entry& first);
+  ~EqualityDeletes();
+
+  /// Each as Definition::ColumnWith gives it.
+  const std::vector<table::Field>& columns() const { return columns_; }
+  void Add(EntryPtr file) { files_.push_back(std::move(file)); }
+
+  /// The rows of `data` that a file with a sequence number above `after` deletes.
+  table::RowBitmap RowsOf(const EntryPtr& data, std::int64_t after) const;
+
+ private:
+  struct Index;
+
+  const Index& LoadIndex() const;
+
+  DefinitionPtr definition_;
+  std::vector<table::Field> columns_;
+  std::vector<EntryPtr> files_;
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<const Index> index_;
+};
+
+/// The field at the bottom of one of EqualityDeletes::columns.
+const table::Field& LeafOf(const table::Field& column);
+
+}  // namespace lakekey::iceberg
