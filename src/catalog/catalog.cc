@@ -1,7 +1,9 @@
 #include "catalog/catalog.h"
 
 #include "base/handle_cache.h"
+#include "catalog/path/metadata_file.h"
 #include "catalog/path/path_catalog.h"
+#include "catalog/rest/rest_catalog.h"
 #include "catalog/unity/unity_catalog.h"
 
 namespace lakekey::catalog {
@@ -10,13 +12,14 @@ namespace {
 // Storage can meet a name before any table is opened, so the catalogs are there from the start.
 [[maybe_unused]] const bool kHasCatalogs = [] {
   Register(unity::NewCatalog());
+  Register(rest::NewCatalog());
   return true;
 }();
 
 Catalog& CatalogOf(const std::string& name) {
   static PathCatalog paths;
   if (storage::IsName(name)) return NamedCatalogOf(name);
-  return paths;
+  return IsMetadataFile(name) ? MetadataFiles() : paths;
 }
 
 // Null if the table must be opened anew, which also gives the error for one that is gone or
@@ -62,10 +65,32 @@ std::vector<Constraint> ConstraintsOf(const std::string& name) {
   return IsBareName(name) ? CatalogOf(name).Constraints(name) : std::vector<Constraint>();
 }
 
+bool IsIcebergName(const std::string& name) { return CatalogOf(name).IsIceberg(name); }
+
+std::optional<std::string> SideTable(const std::string& table, std::string_view own_name) {
+  if (!IsBareName(table) || !IsIcebergName(table)) return std::nullopt;
+  return ParseName(table).Sibling(std::string(own_name)).url();
+}
+
+bool IsSideTable(std::string_view own_name) {
+  return own_name.starts_with("lakekey_state_") || own_name.starts_with("lakekey_files_");
+}
+
+bool IsSchemaName(const std::string& name) {
+  if (!IsBareName(name)) return false;
+  if (ParseName(name).table.empty()) return true;
+  const Name schema = ParseLakeName(name);
+  return schema.table.empty() && !IsTable(name) && NamedCatalogOf(name).HasSchema(schema);
+}
+
 std::string NamedCatalog::Canonical(const std::string& name) {
   const Name parts = ParseName(name);
-  return parts.table.empty() ? storage::JoinPath(parts.url(), parts.below)
-                             : storage::Canonical(PhysicalPath(name));
+  try {
+    if (!parts.table.empty()) return storage::Canonical(PhysicalPath(name));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+  }
+  return storage::JoinPath(parts.url(), parts.below);
 }
 
 void Register(std::unique_ptr<NamedCatalog> catalog) { storage::Register(std::move(catalog)); }

@@ -5,8 +5,8 @@
 #include <array>
 #include <filesystem>
 
-#include "base/text.h"
 #include "catalog/catalog.h"
+#include "catalog/path/metadata_file.h"
 #include "delta/log.h"
 #include "storage/remote.h"
 
@@ -18,24 +18,19 @@ namespace fs = std::filesystem;
 // In the order of TableKind. Delta is first, since its tables can carry the others' metadata too.
 constexpr std::array<TableFormat, 4> kTableFormats = {
     {{TableKind::kDelta, delta::kLogFolder, "a Delta table", "lakekey"},
-     {TableKind::kIceberg, "metadata", "an Iceberg table", "an Iceberg reader"},
+     {TableKind::kIceberg, "metadata", "an Iceberg table", "lakekey"},
      {TableKind::kHudi, ".hoodie", "a Hudi table", "a Hudi reader"},
      {TableKind::kSparkSink, "_spark_metadata", "a Spark file sink (_spark_metadata)", "Spark"}}};
 
-// v3.metadata.json or 00003-UUID.metadata.json, with .gz before or after the ending.
-bool IsIcebergMetadata(const storage::Entry& entry) {
-  const std::string& name = entry.name;
-  return name.find(".metadata.json") != std::string::npos &&
-         IsDigit(name[name.starts_with('v') ? 1 : 0]);
+std::optional<std::int64_t> NumberOfEntry(const storage::Entry& entry) {
+  return MetadataNumber(entry.name);
 }
 
 // Given that the format's metadata folder is there.
 bool IsTableOf(const TableFormat& format, const std::string& folder) {
   if (format.kind == TableKind::kDelta) return IsTable(folder);
   if (format.kind != TableKind::kIceberg) return true;
-  return std::ranges::any_of(
-      storage::For(folder).List(storage::JoinPath(folder, format.metadata_folder), ""),
-      IsIcebergMetadata);
+  return !LastMetadataFile(folder).empty();
 }
 
 std::optional<TableKind> ProbeTableKind(const std::string& folder) {
@@ -126,6 +121,13 @@ std::optional<TableFolder> FindEnclosingTable(const std::string& path) {
     }
   }
   return std::nullopt;
+}
+
+std::string LastMetadataFile(const std::string& table) {
+  const std::string folder = storage::JoinPath(table, "metadata");
+  const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
+  const auto last = std::ranges::max_element(entries, {}, NumberOfEntry);
+  return last != entries.end() && NumberOfEntry(*last) ? storage::JoinPath(folder, last->name) : "";
 }
 
 const TableFormat& FormatOfTable(const TableFolder& table) {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/tasks.h"
 #include "format/registry.h"
+#include "io/endings.h"
 #include "io/folder_replacement.h"
 #include "io/table_folders.h"
 #include "storage/names.h"
@@ -58,7 +59,7 @@ class FileSink final : public Sink {
     if (storage::IsName(output_.path)) {
       throw Error(
           ErrorKind::kUsage,
-          Str("{} is in a catalog, where lakekey writes only Delta tables", output_.path),
+          Str("{} is in a catalog, where lakekey writes only tables", output_.path),
           Msg("give the table's name alone, without `--format`, or write the files to a path"));
     }
     if (IsPipe(output_.path)) return;

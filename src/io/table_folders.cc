@@ -74,7 +74,9 @@ std::string DescribePlace(const catalog::TableFolder& table) {
 
 [[noreturn]] void ThrowOutputInTable(const catalog::TableFolder& table) {
   Message hint = "choose a path outside the table";
-  if (table.kind == catalog::TableKind::kDelta && table.below.empty()) {
+  if (table.kind == catalog::TableKind::kIceberg) {
+    hint += ", or to write to the table, name it as iceberg://CATALOG.NAMESPACE.TABLE";
+  } else if (table.kind == catalog::TableKind::kDelta && table.below.empty()) {
     hint += Msg(", or leave out `--format` to write to the table");
   } else if (table.kind == catalog::TableKind::kDelta) {
     hint += Msg("; to change its rows, use merge, or dedup with `--in-place` and `--where`");
@@ -86,6 +88,16 @@ std::string DescribePlace(const catalog::TableFolder& table) {
 }  // namespace
 
 void ThrowNotPlainFiles(const catalog::TableFolder& table) {
+  if (table.kind == catalog::TableKind::kIceberg) {
+    throw Error(
+        ErrorKind::kUsage,
+        DescribePlace(table) + ", and only its catalog knows which of its files count",
+        storage::IsName(table.path)
+            ? Str("give the table itself, {}", table.path)
+            : Msg("name it as iceberg://CATALOG.NAMESPACE.TABLE, or read one version of it, "
+                  "as in: `lakekey cat {}`",
+                  catalog::LastMetadataFile(table.path)));
+  }
   if (table.kind != catalog::TableKind::kDelta) {
     throw Error(ErrorKind::kUnsupported,
                 DescribePlace(table) +
@@ -103,6 +115,9 @@ void ThrowNotPlainFiles(const catalog::TableFolder& table) {
 }
 
 void RequirePlainFiles(const std::string& source) {
+  // For the catalog's own account of a table that it lacks.
+  if (catalog::IsBareName(source) && catalog::IsIcebergName(source))
+    catalog::OpenTable(Context(), source);
   if (const auto table = catalog::FindEnclosingTable(source)) ThrowNotPlainFiles(*table);
 }
 

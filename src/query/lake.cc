@@ -135,8 +135,11 @@ LakeEntry EntryIn(const catalog::Name& lake, const catalog::Name& table) {
 }
 
 std::optional<LakeEntry> LocateIn(const catalog::Name& lake, const TableName& name) {
-  if (name.size() > kMaxParts || !std::ranges::all_of(name, catalog::IsPart)) return std::nullopt;
+  if (name.size() > kMaxParts) return std::nullopt;
   const catalog::Name wanted = InFull(lake, name);
+  if (wanted.table.empty() || !catalog::IsWellFormed(wanted) ||
+      catalog::IsSideTable(Lower(wanted.table)))
+    return std::nullopt;
   catalog::NamedCatalog& tables = catalog::NamedCatalogOf(lake.scheme);
   if (const auto table = tables.LookUp(wanted)) return EntryIn(lake, *table);
   // Some servers mind the case of letters, and SQL does not.
@@ -148,11 +151,12 @@ std::optional<LakeEntry> LocateIn(const catalog::Name& lake, const TableName& na
 
 void RequireLake(const std::string& path) {
   if (storage::IsName(path)) {
-    const catalog::Name name = catalog::ParseName(path);
+    const catalog::Name name = catalog::ParseLakeName(path);
     if (name.table.empty() && name.below.empty() && catalog::NamedCatalogOf(path).HasSchema(name))
       return;
-    throw Error(ErrorKind::kNotFound, Str("the lake {} is not a schema of the catalog", path),
-                Msg("give `--lake` the one that holds the tables, as uc://CATALOG.SCHEMA"));
+    throw Error(
+        ErrorKind::kNotFound, Str("the lake {} is not a schema of the catalog", path),
+        Msg("give `--lake` the one that holds the tables, as {}CATALOG.SCHEMA", name.scheme));
   }
   const auto folder = storage::For(path).Stat(path);
   if (!folder || !folder->is_folder) {
@@ -167,7 +171,7 @@ std::string Describe(const TableName& name) { return sql::DottedName(name); }
 
 Lake::Lake(LakeOptions options) : options_(std::move(options)) {
   RequireLake(options_.path);
-  if (storage::IsName(options_.path)) schema_ = catalog::ParseName(options_.path);
+  if (storage::IsName(options_.path)) schema_ = catalog::ParseLakeName(options_.path);
   const std::vector<std::string> only = std::exchange(options_.only, {});
   for (const std::string& text : only) {
     const std::size_t open = text.ends_with(')') ? text.find('(') : std::string::npos;
@@ -191,6 +195,8 @@ std::vector<LakeEntry> Lake::List() const {
   if (options_.only.empty() && schema_) {
     all = Map(catalog::NamedCatalogOf(schema_->scheme).ListTables(*schema_),
               std::bind_front(EntryIn, *schema_));
+    std::erase_if(all,
+                  [](const LakeEntry& entry) { return catalog::IsSideTable(entry.name.back()); });
   } else if (options_.only.empty()) {
     Collect(options_.path, {}, all);
   }
@@ -227,7 +233,8 @@ TableName Lake::Shorten(TableName name) const {
 std::optional<LakeEntry> Lake::Locate(const TableName& name) const {
   if (schema_) {
     // A confined lake does not even tell what other schemas hold.
-    if (options_.confined && name.size() > 1) return std::nullopt;
+    // Nor does it show a branch or a tag, which may hold rows that were since removed.
+    if (options_.confined && (name.size() > 1 || !catalog::IsPart(name[0]))) return std::nullopt;
     return LocateIn(*schema_, name);
   }
   std::string folder = options_.path;

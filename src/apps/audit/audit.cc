@@ -30,13 +30,14 @@ void RequireWritable(const std::string& path, const Message& flag, const char* e
 }
 
 bool IsOneTable(const std::string& path) {
-  if (catalog::IsBareName(path) && catalog::ParseName(path).table.empty()) return false;
+  if (catalog::IsSchemaName(path)) return false;
+  if (catalog::IsTable(path)) return true;
   const auto folder = storage::For(path).Stat(path);
   if (!folder || !folder->is_folder) {
     throw Error(ErrorKind::kNotFound, Str("{} is not a folder", path),
                 Msg("name the folder that holds the tables; `lakekey profile` describes one file"));
   }
-  return catalog::IsTable(path);
+  return false;
 }
 
 std::vector<query::LakeEntry> ListLake(const AuditOptions& options) {

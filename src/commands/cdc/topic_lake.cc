@@ -29,15 +29,14 @@ std::string PathInLake(const std::string& lake, const std::string& topic) {
     throw Error(ErrorKind::kUnsupported, "its name cannot be that of a table",
                 "apply that topic alone, to a table that you name");
   }
-  return catalog::IsBareName(lake) ? catalog::ParseName(lake).Sibling(name).url()
+  return catalog::IsBareName(lake) ? catalog::ParseLakeName(lake).Sibling(name).url()
                                    : storage::JoinPath(lake, name);
 }
 
 void RequireLake(const std::string& path) {
   const bool is_name = catalog::IsBareName(path);
   if (!is_name) io::RequireNoFileEnding(path);
-  if (is_name ? catalog::ParseName(path).table.empty() : path != "-" && !catalog::IsTable(path))
-    return;
+  if (is_name ? catalog::IsSchemaName(path) : path != "-" && !catalog::IsTable(path)) return;
   throw Error(ErrorKind::kUsage,
               Str("{} is no lake, and a pattern of topics needs a table for each", path),
               "give a folder or a catalog's schema, or name one topic");

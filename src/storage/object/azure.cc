@@ -91,19 +91,28 @@ blobs::BlobContainerClient Connect(const Location& location) {
   }
   blobs::BlobClientOptions options;
   options.Retry.MaxRetries = 0;
-  options.Transport.Transport = std::make_shared<Transport>(location.vended);
-  if (const std::string text = Setting("AZURE_STORAGE_CONNECTION_STRING");
-      !text.empty() && !location.vended) {
+  const std::shared_ptr<VendedCredentials> vended = VendedFor(location);
+  options.Transport.Transport = std::make_shared<Transport>(vended);
+  const StoreSettings settings = SettingsFor(location);
+  const auto either = [](const std::string& stated, const char* variable) {
+    return stated.empty() ? Setting(variable) : stated;
+  };
+  const bool is_stated = !settings.endpoint.empty() || !settings.account_key.empty();
+  if (const std::string text =
+          is_stated ? settings.connection_string
+                    : either(settings.connection_string, "AZURE_STORAGE_CONNECTION_STRING");
+      !text.empty() && !vended) {
     auto client = blobs::BlobContainerClient::CreateFromConnectionString(text, container, options);
     const Azure::Core::Url url(client.GetUrl());
     if (url.GetHost().starts_with(account + ".") || url.GetPath().starts_with(account + "/"))
       return client;
   }
-  std::string endpoint = Setting("AZURE_STORAGE_ENDPOINT");
+  std::string endpoint = either(settings.endpoint, "AZURE_STORAGE_ENDPOINT");
   if (endpoint.empty()) endpoint = Str("https://{}.blob.{}", account, *cloud);
   const std::string url = JoinPath(endpoint, container);
-  if (location.vended) return blobs::BlobContainerClient(url, options);
-  if (const std::string key = Setting("AZURE_STORAGE_ACCOUNT_KEY"); !key.empty()) {
+  if (vended) return blobs::BlobContainerClient(url, options);
+  if (const std::string key = either(settings.account_key, "AZURE_STORAGE_ACCOUNT_KEY");
+      !key.empty()) {
     return blobs::BlobContainerClient(
         url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key), options);
   }

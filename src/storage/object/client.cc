@@ -82,7 +82,7 @@ Client::Client(const Location& location)
     : bucket_(location.scheme == "s3"   ? OpenS3(location)
               : location.scheme == "gs" ? OpenGcs(location)
                                         : OpenAzure(location)),
-      vended_(location.vended) {}
+      vended_(VendedFor(location)) {}
 
 RetryPolicy::RetryPolicy() : attempts_(Attempts()) {}
 
@@ -151,7 +151,7 @@ Error ErrorFor(const RequestFailure& failure, std::string_view action, const Loc
     return {ErrorKind::kIo, message,
             "the store kept failing; try again later, or raise LAKEKEY_STORE_ATTEMPTS"};
   }
-  if (location.vended)
+  if (VendedFor(location))
     return {ErrorKind::kIo, message, "check what the catalog's credentials for it are allowed"};
   const char* credentials = location.scheme == "s3"   ? "AWS_PROFILE or AWS_ACCESS_KEY_ID"
                             : location.scheme == "gs" ? "GOOGLE_APPLICATION_CREDENTIALS"

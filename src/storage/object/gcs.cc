@@ -171,8 +171,9 @@ class GcsBucket final : public Bucket {
  public:
   explicit GcsBucket(const Location& location)
       : name_(location.authority),
-        vended_(location.vended),
-        endpoint_(Setting("STORAGE_EMULATOR_HOST")) {
+        vended_(VendedFor(location)),
+        endpoint_(SettingsFor(location).endpoint) {
+    if (endpoint_.empty()) endpoint_ = Setting("STORAGE_EMULATOR_HOST");
     if (endpoint_.empty()) endpoint_ = "https://storage.googleapis.com";
   }
 

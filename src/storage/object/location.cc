@@ -15,8 +15,9 @@ Location Locate(std::string_view url) {
   if (scheme == "s3a" || scheme == "s3n") scheme = "s3";
   if (scheme == "abfs") scheme = "abfss";
   if (scheme != "s3" && scheme != "abfss" && scheme != "gs") {
-    throw Error(ErrorKind::kUnsupported, Str("{}:// locations are not supported", scheme),
-                "give a local path, or a URL that starts with s3://, abfss://, gs:// or uc://");
+    throw Error(
+        ErrorKind::kUnsupported, Str("{}:// locations are not supported", scheme),
+        "give a local path, or a URL that starts with s3://, abfss://, gs://, uc:// or iceberg://");
   }
   const std::string_view rest = url.substr(scheme_end + 3);
   const std::string_view authority = rest.substr(0, rest.find('/'));

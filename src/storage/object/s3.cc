@@ -1,5 +1,7 @@
 #include <aws/core/Aws.h>
 #include <aws/core/auth/AWSCredentialsProvider.h>
+#include <aws/core/auth/AWSCredentialsProviderChain.h>
+#include <aws/core/auth/SSOCredentialsProvider.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/EndpointResolver.h>
 #include <aws/core/utils/HashingUtils.h>
@@ -16,12 +18,14 @@
 #include <aws/s3/model/UploadPartRequest.h>
 
 #include <functional>
+#include <map>
 #include <mutex>
 #include <sstream>
 
 #include "base/deferred_libraries.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "storage/object/aws.h"
 #include "storage/object/bucket.h"
 #include "storage/object/vended_credentials.h"
 
@@ -58,16 +62,40 @@ class VendedKeys final : public Aws::Auth::AWSCredentialsProvider {
   std::shared_ptr<VendedCredentials> vended_;
 };
 
-Aws::S3::S3ClientConfiguration Configuration() {
+// A profile that is named goes before the environment's keys, which the SDK's chain puts first.
+class ProfileKeys final : public Aws::Auth::AWSCredentialsProviderChain {
+ public:
+  explicit ProfileKeys(const std::string& name) {
+    AddProvider(std::make_shared<Aws::Auth::ProfileConfigFileAWSCredentialsProvider>(name.c_str()));
+    AddProvider(std::make_shared<Aws::Auth::ProcessCredentialsProvider>(name));
+    AddProvider(std::make_shared<Aws::Auth::SSOCredentialsProvider>(name));
+  }
+};
+
+void StartSdk() {
   static std::once_flag once;
   std::call_once(once, [] {
     static Aws::SDKOptions options;
     options.httpOptions.installSigPipeHandler = false;
     Aws::InitAPI(options);
   });
-  Aws::S3::S3ClientConfiguration config;
-  config.endpointOverride = Aws::Config::EndpointResolver::EndpointSource("s3", config.profileName);
-  config.useVirtualAddressing = config.endpointOverride.empty();
+}
+
+Aws::S3::S3ClientConfiguration Configuration(const StoreSettings& settings) {
+  StartSdk();
+  // The instance's metadata is asked for a region, unless there is one.
+  const bool has_region = !settings.region.empty();
+  Aws::S3::S3ClientConfiguration config =
+      settings.profile.empty()
+          ? Aws::S3::S3ClientConfiguration(
+                Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = has_region})
+          : Aws::S3::S3ClientConfiguration(settings.profile.c_str(), has_region);
+  if (has_region) config.region = settings.region;
+  config.endpointOverride =
+      settings.endpoint.empty()
+          ? Aws::Config::EndpointResolver::EndpointSource("s3", config.profileName)
+          : settings.endpoint;
+  config.useVirtualAddressing = settings.bucket_in_host.value_or(config.endpointOverride.empty());
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
   config.maxConnections = 4 * kMaxRequests;
   config.connectTimeoutMs = 5'000;
@@ -81,6 +109,20 @@ Aws::S3::S3ClientConfiguration Configuration() {
   config.checksumConfig.responseChecksumValidation =
       Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
   return config;
+}
+
+// Providers keep what they fetch, and are never destroyed, as the SDK is never shut down.
+std::shared_ptr<Aws::Auth::AWSCredentialsProvider> KeysOf(const std::string& profile) {
+  static auto* known =
+      new std::map<std::string, std::shared_ptr<Aws::Auth::AWSCredentialsProvider>>();
+  static std::mutex mutex;
+  StartSdk();
+  const std::scoped_lock lock(mutex);
+  auto& keys = (*known)[profile];
+  if (!keys && profile.empty())
+    keys = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
+  if (!keys) keys = std::make_shared<ProfileKeys>(profile);
+  return keys;
 }
 
 RequestFailure FailureOf(const Aws::S3::S3Error& error) {
@@ -118,7 +160,12 @@ class Body {
 class S3Bucket final : public Bucket {
  public:
   explicit S3Bucket(const Location& location)
-      : name_(location.authority), vended_(location.vended), config_(Configuration()) {
+      : name_(location.authority), config_(Configuration(SettingsFor(location))) {
+    if (const auto vended = VendedFor(location)) {
+      keys_ = std::make_shared<VendedKeys>(vended);
+    } else if (location.vended) {
+      keys_ = KeysOf(SettingsFor(location).profile);
+    }
     Connect();
   }
 
@@ -237,9 +284,8 @@ class S3Bucket final : public Bucket {
 
   void Connect() {
     const auto endpoint = std::make_shared<FixedEndpoint>();
-    client_ = vended_ ? std::make_shared<S3Client>(std::make_shared<VendedKeys>(vended_), endpoint,
-                                                   config_)
-                      : std::make_shared<S3Client>(config_, endpoint);
+    client_ = keys_ ? std::make_shared<S3Client>(keys_, endpoint, config_)
+                    : std::make_shared<S3Client>(config_, endpoint);
   }
 
   template <typename Result, typename Request>
@@ -266,13 +312,24 @@ class S3Bucket final : public Bucket {
   }
 
   std::string name_;
-  std::shared_ptr<VendedCredentials> vended_;
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys_;  // Null for the SDK's own choice.
   std::mutex mutex_;
   Aws::S3::S3ClientConfiguration config_;
   std::shared_ptr<S3Client> client_;
 };
 
 }  // namespace
+
+Credentials AwsCredentials(const std::string& profile) {
+  LoadDeferred("libaws");
+  const Aws::Auth::AWSCredentials found = KeysOf(profile)->GetAWSCredentials();
+  return {found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
+}
+
+std::string AwsRegion(const std::string& profile) {
+  LoadDeferred("libaws");
+  return Configuration({.profile = profile}).region;
+}
 
 std::unique_ptr<Bucket> OpenS3(const Location& location) {
   LoadDeferred("libaws");
