@@ -35,9 +35,10 @@ struct TableReport {
   int writer_version = 0;
   std::vector<std::string> features;
   std::map<std::string, std::string> properties;
+  std::string format;  ///< "delta" or "iceberg".
 };
 
-/// Reads only the log.
+/// Reads only the log or, in Iceberg, the metadata and what it takes to count deleted rows.
 TableReport DescribeTable(const DescribeOptions& options, const Resources& resources = {});
 
 struct HistoryEntry {

@@ -45,7 +45,7 @@ Message Summary(const VerifySyncReport& report) {
     }
     text += Columns(lines) + Msg("To fix it, sync with `--mode snapshot --online`.\n");
   }
-  if (report.latest_version > report.version) {
+  if (report.latest_version && report.latest_version != report.version) {
     text += Str("The source has moved on to version {}.\n", *report.latest_version);
   }
   return text;

@@ -39,9 +39,15 @@ std::string HistoryTable(const std::vector<HistoryEntry>& commits) {
                                        {"num_deleted_rows", "deleted"},
                                        {"numTargetRowsInserted", "inserted"},
                                        {"numTargetRowsUpdated", "updated"},
-                                       {"numTargetRowsDeleted", "deleted"}}) {
+                                       {"numTargetRowsDeleted", "deleted"},
+                                       {"added-records", "written"},
+                                       {"deleted-records", "removed"},
+                                       {"added-position-deletes", "deleted by position"},
+                                       {"added-equality-deletes", "deleted by value"}}) {
       const auto found = commit.metrics.find(metric);
       if (found == commit.metrics.end() || found->second == "0") continue;
+      // lakekey's own counts say more than those of Iceberg's summary, which come last.
+      if (commit.engine == "lakekey" && Contains(metric, "-") && !counts.empty()) break;
       counts.push_back(Str("{} {}", found->second, word));
     }
     rows.push_back({std::to_string(commit.version), commit.time, commit.operation, commit.engine,
@@ -56,8 +62,11 @@ std::string TableSummary(const DescribeOptions& options, const TableReport& repo
                          Counted(report.files, "file"), ByteSize(report.bytes));
   text += PairTable(report.columns);
   if (!report.partition_by.empty()) text += Str("Partitioned by {}.\n", Join(report.partition_by));
-  text += Str("Reader version {}, writer version {}{}{}.\n", report.reader_version,
-              report.writer_version, report.features.empty() ? "" : ": ", Join(report.features));
+  text +=
+      report.format == "iceberg"
+          ? Str("Iceberg format version {}.\n", report.reader_version)
+          : Str("Reader version {}, writer version {}{}{}.\n", report.reader_version,
+                report.writer_version, report.features.empty() ? "" : ": ", Join(report.features));
   return text + PairTable(report.properties);
 }
 

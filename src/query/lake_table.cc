@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/clock.h"
@@ -161,8 +162,14 @@ std::shared_ptr<LakeTable> LakeTable::OpenAt(Workspace& workspace, const LakeEnt
                        before->version() == snapshot->version() &&
                        before->files() == snapshot->files();
   if (!is_same) {
-    for (const table::FilePtr& file : snapshot->files())
+    std::set<std::string> delete_files;
+    for (const table::FilePtr& file : snapshot->files()) {
       RequireInside(workspace.lake, entry, file->Locate(entry.path));
+      if (!lake.confined) continue;
+      for (const std::string& path : file->DeleteFiles(entry.path)) {
+        if (delete_files.insert(path).second) RequireInside(workspace.lake, entry, path);
+      }
+    }
   }
   // A server keeps what it has proven for as long as a client stays, and so does a Session.
   std::string listing =

@@ -1,6 +1,7 @@
 #include <arrow/array.h>
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 
 #include <algorithm>
 #include <map>
@@ -82,11 +83,13 @@ class FileTests {
     if (test.kind == NodeKind::kIn && test.operands.size() <= kLongestList) {
       std::vector<Node> parts;
       for (std::size_t i = 1; i < test.operands.size(); ++i) {
-        parts.push_back(Between(test[0], test[i], test[i]));
+        parts.push_back(Equals(test[0], test[i]));
       }
       return sql::MakeNode(NodeKind::kOr, std::move(parts));
     }
     if (test.kind == NodeKind::kBetween) return Between(test[0], test[1], test[2]);
+    if (test.kind == NodeKind::kIsNull) return Flag(test[0], "nulls", table::MayHaveNulls);
+    if (test.kind == NodeKind::kIsNotNull) return Flag(test[0], "values", table::MayHaveValues);
     return test.IsComparison() ? Compare(test) : sql::MakeAnd({});
   }
 
@@ -124,11 +127,39 @@ class FileTests {
     const bool is_flipped = !model_.AsColumn(test[0]);
     const Node& column = test[is_flipped ? 1 : 0];
     const Node& value = test[is_flipped ? 0 : 1];
-    if (test.kind == NodeKind::kEqual) return Between(column, value, value);
+    if (test.kind == NodeKind::kEqual) return Equals(column, value);
     if (!test.Is(NodeKind::kLess, NodeKind::kGreaterOrEqual)) return sql::MakeAnd({});
     const bool is_ceiling = test.Is(NodeKind::kLess, NodeKind::kLessOrEqual) != is_flipped;
     return Reaches(column, value, is_ceiling,
                    test.kind == NodeKind::kLessOrEqual || test.kind == NodeKind::kGreaterOrEqual);
+  }
+
+  // What `read` says of each file, if the expression is a table's column.
+  Node Flag(const Node& column, const std::string& kind, const auto& read) {
+    const auto use = model_.AsColumn(column);
+    if (!use || !table_.input().snapshot) return sql::MakeAnd({});
+    const std::string name = Str("{}_{}", kind, use->column);
+    if (!statistics_.contains(name)) {
+      const ArrayPtr passes = read(table_.input().table(), table_.columns()[use->column]);
+      if (!passes || arrow::BooleanArray(passes->data()).false_count() == 0)
+        return sql::MakeAnd({});
+      statistics_[name] = passes;
+    }
+    return sql::MakeName({name});
+  }
+
+  Node Equals(const Node& column, const Node& value) {
+    const auto in_partition = [&](const table::TableSource& files, const std::string& name) {
+      // A number is compared with any other column by casting that.
+      const bool is_whole =
+          arrow::is_integer(files.definition()->schema()->GetFieldByName(name)->type()->id());
+      if (value.kind == NodeKind::kString) return table::MayHold(files, name, value.text);
+      return value.kind == NodeKind::kInteger && is_whole
+                 ? table::MayHold(files, name, std::to_string(value.number))
+                 : nullptr;
+    };
+    return sql::MakeAnd(
+        {Between(column, value, value), Flag(column, Str("holds{}", ++values_), in_partition)});
   }
 
   Node Between(const Node& column, const Node& least, const Node& most) {
@@ -151,14 +182,18 @@ class FileTests {
     statistics_[name] = is_ceiling ? bounds->lower : bounds->upper;
     const NodeKind below = is_inclusive ? NodeKind::kLessOrEqual : NodeKind::kLess;
     const NodeKind above = is_inclusive ? NodeKind::kGreaterOrEqual : NodeKind::kGreater;
+    const auto [values, is_first] = have_values_.try_emplace(use->column);
+    if (is_first) values->second = Flag(column, "values", table::MayHaveValues);
     return sql::MakeNode(NodeKind::kCoalesce,
                          {sql::MakeNode(is_ceiling ? below : above, {sql::MakeName({name}), limit}),
-                          sql::MakeAnd({})});
+                          values->second});
   }
 
   const Model& model_;
   LakeTable& table_;
   std::map<int, std::optional<table::FileBounds>> bounds_;
+  std::map<int, Node> have_values_;
+  int values_ = 0;  // Those that have been looked for in partitions.
   std::map<std::string, ArrayPtr> statistics_;
 };
 

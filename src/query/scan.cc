@@ -122,11 +122,8 @@ std::optional<std::vector<std::string>> StoredNames(const TableSubset& subset,
       const table::Field& field =
           definition
               .columns()[RequireName(definition.column_names(), table.columns()[i], table.name())];
-      if (field.kind == table::Field::Kind::kVariant ||
-          (!field.children.empty() && definition.column_mapping() != table::ColumnMapping::kNone)) {
-        return std::nullopt;
-      }
       at = columns.Find(stored, field).value_or(-1);
+      if (at >= 0 && !columns.HasSameMembers(*stored[at]->type(), field)) return std::nullopt;
     }
     // DuckDB cuts INT96 to microseconds.
     if (at < 0 || format::HasInt96Nanoseconds(stored[at]) ||
@@ -195,7 +192,11 @@ std::optional<TableScan> NativeScan(Workspace& workspace, const TableSubset& sub
   std::vector<ArrayPtr> partitions;
   for (int i = 0; i < std::ssize(table.columns()); ++i) {
     partitions.push_back(table.PartitionValues(i));
-    if (partitions[i] && PartitionType(*partitions[i]->type()) == nullptr) return std::nullopt;
+    if (!partitions[i] || PartitionType(*partitions[i]->type()) != nullptr) continue;
+    // A column that is merely constant in each file may be in the files too.
+    if (!input.snapshot || !input.snapshot->definition()->partition_columns().empty())
+      return std::nullopt;
+    partitions[i] = nullptr;
   }
   std::vector<std::optional<std::vector<std::string>>> names(files.size());
   ParallelFor(workspace.context, files.size(), [&](std::size_t file, std::size_t /*worker*/) {

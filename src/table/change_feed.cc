@@ -24,6 +24,7 @@ struct Piece {
   std::shared_ptr<const TableSource> files;
   const char* type = nullptr;
   std::int64_t version = 0;
+  std::int64_t sequence_number = 0;
   std::int64_t time_ms = 0;
   std::map<std::string, RowBitmap> only;  // By path: the rows, where they are not the live ones.
   RowId first = 0;
@@ -140,7 +141,8 @@ class ChangeSource final : public types::RowSource {
     }
 
     static ScalarPtr Constant(const Piece& piece, const std::string& column) {
-      if (column == kFeedVersionColumn) return std::make_shared<arrow::Int64Scalar>(piece.version);
+      if (column == kFeedVersionColumn)
+        return std::make_shared<arrow::Int64Scalar>(piece.sequence_number);
       if (column == kFeedTimeColumn) {
         return std::make_shared<arrow::TimestampScalar>(
             std::clamp<std::int64_t>(piece.time_ms, 0, INT64_MAX / 1000) * 1000,
@@ -188,7 +190,9 @@ std::unique_ptr<types::RowSource> OpenChanges(const Context& context, const Snap
   auto source = std::make_unique<ChangeSource>(context, last.definition());
   for (const Commit& commit : last.ReadFeed(context, since)) {
     context.CheckCancelled();
-    const Piece stamp{.version = commit.version.number(), .time_ms = commit.time_ms.value_or(0)};
+    const Piece stamp{.version = commit.version.number(),
+                      .sequence_number = SequenceNumberOf(commit),
+                      .time_ms = commit.time_ms.value_or(0)};
     if (commit.files.change_files.empty()) {
       AddDerived(*source, commit.files, stamp);
     } else {
@@ -203,6 +207,7 @@ std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Sn
   source->Add(snapshot.files(),
               {.type = "insert",
                .version = snapshot.version().number(),
+               .sequence_number = snapshot.sequence_number(),
                .time_ms = snapshot.time_ms() ? *snapshot.time_ms() : snapshot.ReadStoredTime()});
   return source;
 }
@@ -213,6 +218,7 @@ std::unique_ptr<types::RowSource> OpenRowChanges(const Context& context, const D
   for (const RowChanges& some : changes) {
     source->Add({some.file}, {.type = some.type,
                               .version = some.version.number(),
+                              .sequence_number = some.sequence_number,
                               .time_ms = some.time_ms,
                               .only = {{some.file->path, some.rows}}});
   }

@@ -10,6 +10,7 @@
 namespace lakekey::table {
 
 inline constexpr const char* kFeedTypeColumn = "_change_type";
+/// The commit's sequence number, which in Delta is its version.
 inline constexpr const char* kFeedVersionColumn = "_commit_version";
 inline constexpr const char* kFeedTimeColumn = "_commit_timestamp";
 
@@ -28,6 +29,7 @@ struct RowChanges {
   RowBitmap rows;
   const char* type = nullptr;
   SnapshotId version;
+  std::int64_t sequence_number = 0;
   std::int64_t time_ms = 0;
 };
 

@@ -94,12 +94,22 @@ FeedReading CdcRun::ReadingOf(const PendingEvents& pending, const std::optional<
   if (!pending.source_table() || declaration_.sequence_by.front() != table::kFeedVersionColumn)
     return {};
   const std::string position = pending.PositionOf("offset");
+  const table::Snapshot& source = *pending.source_table();
   if (resync) {
     const std::int64_t offset = resync->VersionOffset(
-        pending.source_table()->version().number(),
+        source.sequence_number(),
         !pending.has_restarted() && (pending.was_read() || !stored_declaration_));
     if (offset > 0) progress_->Set(position, offset);
   }
+  // A rollback is numbered like a commit, though the table gives that number to the next real one.
+  const std::string reached = pending.PositionOf("sequence");
+  const auto next = pending.since() ? source.Successor(pending.since()) : std::nullopt;
+  if (const auto last = progress_->Get(reached); last && next) {
+    const std::int64_t overlap = *last + 1 - SequenceNumberOf(source.DescribeCommit(*next));
+    if (overlap > 0) progress_->Set(position, progress_->Get(position).value_or(0) + overlap);
+  }
+  if ((next || !pending.since()) && source.sequence_number() != source.version().number())
+    progress_->Set(reached, source.sequence_number());
   return {.version_offset = progress_->Get(position).value_or(0)};
 }
 

@@ -44,7 +44,7 @@ io::Input FeedSource::AsFeed(std::shared_ptr<const types::RowSource> rows,
       context_,
       {keys::WithColumns(context_, std::move(rows),
                          {{table::kFeedTypeColumn, constant(arrow::StringScalar(change_type))},
-                          {table::kFeedVersionColumn, keys::Constant(table_->version().number())},
+                          {table::kFeedVersionColumn, keys::Constant(table_->sequence_number())},
                           {table::kFeedTimeColumn, constant(now)}})},
       options_.source.text);
 }

@@ -88,6 +88,7 @@ class WinnerTracker {
       changes.push_back({.file = place.file,
                          .type = kChangeTypes[static_cast<std::size_t>(place.kind)],
                          .version = commit.version,
+                         .sequence_number = SequenceNumberOf(commit),
                          .time_ms = commit.time_ms.value_or(0)});
       changes.back().rows.Add(positions);
     }
@@ -238,7 +239,7 @@ void GroupChanges(const keys::Projection& key_and_version, const RowSet& rows,
                   std::span<const table::Commit> commits, keys::Grouper& grouper) {
   std::map<std::int64_t, std::int64_t> steps;
   for (const table::Commit& commit : commits)
-    steps.emplace(commit.version.number(), std::ssize(steps) + 1);
+    steps.emplace(SequenceNumberOf(commit), std::ssize(steps) + 1);
   key_and_version.ForEach(
       rows, "reading changes", [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
         const std::span<const ArrayPtr> values = batch->columns();

@@ -29,13 +29,11 @@ Message ResyncHint(const CdcOptions& options) {
 void PendingEvents::OpenTable() {
   const std::string& path = options_.source.path;
   if (options_.debezium) {
-    throw Error(ErrorKind::kUsage,
-                Msg("`--debezium` reads lines of JSON, and {} is a Delta table", path),
+    throw Error(ErrorKind::kUsage, Msg("`--debezium` reads lines of JSON, and {} is a table", path),
                 Msg("leave out `--debezium`"));
   }
-  const table::SnapshotPtr source = catalog::OpenTable(context_, path, options_.source.version);
   MigrateTablePositions(progress_);
-  cursor_.emplace(context_, progress_, source,
+  cursor_.emplace(context_, progress_, catalog::OpenTable(context_, path, options_.source.version),
                   table::TableCursorOptions{.reader = options_.table.path,
                                             .is_replica = true,
                                             .follows_changes = options_.change_feed,
@@ -43,6 +41,7 @@ void PendingEvents::OpenTable() {
   if (!options_.adopt) cursor_->RequireContinuity(ResyncHint(options_));
   has_restarted_ = !cursor_->discontinuity().empty();
   cursor_->Adopt();
+  const table::SnapshotPtr source = cursor_->source();
   since_ = cursor_->last();
   was_read_ = since_.has_value();
   if (!since_) return ReadFromStart();

@@ -39,9 +39,13 @@ std::string DescribeOrigin(const AuditKey& key) {
   if (key.brought_by.size() == 1 && most.surplus_rows >= key.surplus_rows) {
     return Str(" {} brought the duplicates.", DescribeCommit(most));
   }
-  const auto first = std::ranges::min(key.brought_by, {}, &AuditCommit::version).version;
+  // Versions are listed in the order of their commits, which their numbers need not show.
+  const auto place = [&](const AuditCommit& commit) {
+    return std::ranges::find(key.versions, commit.version, &AuditVersion::version);
+  };
+  const auto first = std::ranges::min(key.brought_by, {}, place).version;
   return Str(" {} brought {}{}.", DescribeCommit(most), Counted(most.surplus_rows, "surplus row"),
-             first < most.version ? Str(", and others came from version {} on", first) : "");
+             first != most.version ? Str(", and others came from version {} on", first) : "");
 }
 
 std::string DescribeDuplicates(const AuditKey& key) {

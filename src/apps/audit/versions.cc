@@ -34,22 +34,22 @@ class Tracer {
  public:
   Tracer(Table& table, const AuditKey& key, const Trace& earlier)
       : table_(table), key_(key), latest_(*table.snapshot()) {
+    while (latest_.Ancestor(last_ + 1)) ++last_;
     for (std::size_t i = 0; i < earlier.versions.size(); ++i) {
       known_[earlier.fingerprints.at(i)] = earlier.versions[i];
     }
   }
 
   Trace Run() {
-    const std::int64_t last = latest_.sequence_number();
     counts_[-1] = AuditVersion{.version = -1};
-    fingerprints_[last] = Fingerprint(latest_);
-    counts_[last] =
-        known_[fingerprints_[last]] = {VersionAt(last), table_.report.rows, key_.surplus_rows};
+    fingerprints_[last_] = Fingerprint(latest_);
+    counts_[last_] =
+        known_[fingerprints_[last_]] = {VersionAt(last_), table_.report.rows, key_.surplus_rows};
     const std::int64_t spread =
         std::clamp(kTracedRows / table_.report.rows, kMinVersions, kMaxVersions);
     // Multiples of a power of two, so that most of them are the same ones after a commit.
-    const auto step = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>((last / spread) + 1));
-    for (std::int64_t position = 0; position < last; position += step) Count(position);
+    const auto step = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>((last_ / spread) + 1));
+    for (std::int64_t position = 0; position < last_; position += step) Count(position);
     for (auto left = 2 * static_cast<int>(std::bit_width<std::uint64_t>(step)); left > 0; --left) {
       const std::vector<Increase> increases = Increases();
       const auto wide = std::ranges::find_if(increases, std::not_fn(&Increase::IsOneCommit));
@@ -81,9 +81,7 @@ class Tracer {
 
   // A version that the history no longer reaches is -1, which cannot be opened.
   std::int64_t VersionAt(std::int64_t position) const {
-    return latest_.Ancestor(latest_.sequence_number() - position)
-        .value_or(table::SnapshotId(-1))
-        .number();
+    return latest_.Ancestor(last_ - position).value_or(table::SnapshotId(-1)).number();
   }
 
   void Count(std::int64_t position) {
@@ -123,7 +121,7 @@ class Tracer {
                        .or_earlier = !increase.IsOneCommit() || !counts_.at(increase.after),
                        .surplus_rows = increase.surplus_rows};
     Attempt([&] {
-      const table::Commit found = latest_.ReadCommit(table::SnapshotId(commit.version));
+      const table::Commit found = latest_.DescribeCommit(table::SnapshotId(commit.version));
       if (found.time_ms) commit.time = types::FormatInstant(*found.time_ms);
       commit.operation = found.operation;
       commit.engine = found.writer;
@@ -134,6 +132,7 @@ class Tracer {
   Table& table_;
   const AuditKey& key_;
   const table::Snapshot& latest_;
+  std::int64_t last_ = 0;  // Its position.
   std::map<std::uint64_t, AuditVersion> known_;
   std::map<std::int64_t, std::uint64_t> fingerprints_;
   std::map<std::int64_t, std::optional<AuditVersion>> counts_;

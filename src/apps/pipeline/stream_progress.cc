@@ -116,7 +116,8 @@ bool StreamProgress::OpenTable(const std::string& scope, const Source& source,
   Rows added{opened.schema};
   try {
     added.input = {
-        apply::OpenAppends(context, table, *last, {.skip = source.skips_change_commits}).rows};
+        apply::OpenAppends(context, cursor.source(), *last, {.skip = source.skips_change_commits})
+            .rows};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kNotFound) throw;
     throw Error(error.kind(), error.message(),

@@ -30,8 +30,10 @@ bool KeepsValues(const Plan& plan, const Record& last, const table::Definition& 
           !before.schema()->GetFieldByName(column.name)->type()->Equals(column.type)) {
         return false;
       }
-    } else if (after.IsPartitionColumn(i) || (column.id && *column.id <= before.LastFieldId())) {
-      return false;  // It was renamed, or dropped and restored, and has values in the old files.
+    } else if (after.IsPartitionColumn(i) || column.initial_default ||
+               (column.id && *column.id <= before.LastFieldId())) {
+      return false;  // It was renamed, dropped and restored, or given a default: it has values in
+                     // the old files.
     }
   }
   for (std::size_t i = 0; i < plan.terms.size(); ++i) {

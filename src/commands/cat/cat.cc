@@ -10,15 +10,27 @@ namespace lakekey {
 
 namespace {
 
+// The version before the one whose id, or else whose sequence number, is `first`. One more than the
+// last sequence number is where a reader that is up to date goes on from.
+table::Snapshot::Since VersionBefore(const table::Snapshot& last, std::int64_t first) {
+  if (const auto later = last.CountCommitsSince(table::SnapshotId(first)))
+    return last.Ancestor(*later + 1);
+  if (first < 0 || first > last.sequence_number() + 1) {
+    throw Error(ErrorKind::kNotFound, Str("{} has no version {}", last.path(), first),
+                Str("the last is {}", last.version().number()));
+  }
+  for (std::int64_t steps = 0;; ++steps) {
+    const auto version = last.Ancestor(steps);
+    if (!version) return version;
+    const std::int64_t number =
+        steps == 0 ? last.sequence_number() : SequenceNumberOf(last.DescribeCommit(*version));
+    if (number <= first) return number < first ? version : last.Ancestor(steps + 1);
+  }
+}
+
 io::Input OpenChanges(const Context& context, const Source& source, std::int64_t first) {
   const table::SnapshotPtr last = catalog::OpenTable(context, source.path, source.version);
-  // The bookmark of the last version is where a reader that is up to date goes on from.
-  const auto later = last->CountCommitsSince(table::SnapshotId(first));
-  if (!later && first != last->version().bookmark()) {
-    throw Error(ErrorKind::kNotFound, Str("{} has no version {}", source.path, first),
-                Str("the last is {}", last->version().number()));
-  }
-  const auto since = later ? last->Ancestor(*later + 1) : last->version();
+  const auto since = VersionBefore(*last, first);
   return io::WithTypes(context, {table::OpenChanges(context, *last, since)}, source.text);
 }
 

@@ -20,7 +20,8 @@ TableReport DescribeTable(const DescribeOptions& options, const Resources& resou
                      .reader_version = format.reader_version,
                      .writer_version = format.writer_version,
                      .features = format.features,
-                     .properties = {properties.begin(), properties.end()}};
+                     .properties = {properties.begin(), properties.end()},
+                     .format = format.name};
   for (const table::Field& column : table.columns()) {
     report.columns.emplace_back(column.name, column.type->ToString());
   }

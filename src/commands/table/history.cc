@@ -25,7 +25,7 @@ std::vector<HistoryEntry> ReadHistory(const Context& context, const table::Snaps
   std::vector<HistoryEntry> entries(
       std::min<std::size_t>(kept.size(), limit.value_or(std::ssize(kept))));
   storage::ParallelRequests(context, latest.path(), entries.size(), [&](std::size_t i) {
-    const table::Commit commit = latest.ReadCommit(kept[i].version);
+    const table::Commit commit = latest.DescribeCommit(kept[i].version);
     entries[i] = {.version = commit.version.number(),
                   .time = types::FormatInstant(commit.time_ms.value_or(kept[i].stored_ms)),
                   .operation = commit.operation,

@@ -80,6 +80,9 @@ void TableCursor::Load() {
   prefix_ = PrefixOf(options_.scope, id_);
   last_.reset();
   if (const auto version = positions_.Get(NameOf("version"))) last_.emplace(*version);
+  if (last_ && !options_.may_be_behind && !source_->Includes(*last_)) {
+    if (SnapshotPtr rolled_back = source_->ReachedFrom(*last_)) source_ = std::move(rolled_back);
+  }
   discontinuity_ = FindDiscontinuity();
 }
 
@@ -103,6 +106,11 @@ std::string TableCursor::FindDiscontinuity() const {
                : "";
   }
   if (options_.may_be_behind && !source_->Includes(*last_)) return {};
+  // Where history has been cut off, it cannot show whether it led through that version.
+  if (!source_->Includes(*last_) && !source_->CountCommitsSince(std::nullopt)) {
+    return Str("no longer shows what followed the version {} that was read: it has expired",
+               last_->number());
+  }
   if (!HasSameHistory()) {
     return Str("has been replaced by a copy that lacks the version {} that was read",
                last_->number());
@@ -171,6 +179,13 @@ std::string TableCursor::FindReplacedColumn() const {
                  name.substr(prefix.size()));
     }
   }
+  for (const Field& column : source_->definition()->columns()) {
+    const auto fills_old_rows = [&](const Field& field) {
+      return field.initial_default && !names.contains(Digest(field.physical_name));
+    };
+    if (options_.is_replica && !known.empty() && column.Any(fills_old_rows))
+      return Str("has given the rows that were read a default in its column {}", column.name);
+  }
   return {};
 }
 
@@ -188,7 +203,7 @@ void TableCursor::Refresh() {
     discontinuity_ = kReplaced;
     return;
   }
-  if (!commits) return Load();
+  if (!commits || (last_ && !source_->Includes(*last_))) return Load();
   if (!has_same_columns && last_ && discontinuity_.empty()) discontinuity_ = FindReplacedColumn();
 }
 
@@ -210,6 +225,12 @@ void TableCursor::Restart() {
 }
 
 void TableCursor::Advance(SnapshotId version) {
+  if (version.number() < 0) {
+    throw Error(ErrorKind::kUnsupported,
+                Str("{} has the negative snapshot id {}, which lakekey cannot record",
+                    source_->path(), version.number()),
+                "commit to it with an engine that gives positive ids");
+  }
   // Where the table was before it moved, another may be a source of its own.
   for (const auto& [place, id] : positions_.List(PlaceName(options_.scope, ""))) {
     if (id == id_) positions_.Erase(place);

@@ -32,6 +32,7 @@ class TableCursor {
   TableCursor(const Context& context, Positions& positions, SnapshotPtr source,
               TableCursorOptions options);
 
+  /// After a rollback, its history leads through the last version read.
   const SnapshotPtr& source() const { return source_; }
   /// The last version read, if any.
   std::optional<SnapshotId> last() const { return last_; }

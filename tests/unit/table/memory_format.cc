@@ -183,7 +183,10 @@ class MemorySnapshot final : public table::Snapshot {
   }
 
   table::Commit ReadCommit(SnapshotId version) const override {
-    return Head(path()).At(version).commit_;
+    const MemorySnapshot& then = Head(path()).At(version);
+    table::Commit commit = then.commit_;
+    commit.parameters[table::kSequenceParameter] = std::to_string(then.sequence_number());
+    return commit;
   }
 
   SnapshotPtr FindVersion(SnapshotId version) const override {
