@@ -84,7 +84,7 @@ def test_cdc_and_sync_follow_every_change(lakekey, ice, source, postgres, databa
         assert rows_of(read(lakekey, "replica")) == expected
         report = db.sync("--key", "id", source=ice / "t")
         assert db.rows() == [tuple(row.values()) for row in expected]
-        assert (report["method"] in ("log", "files")) == is_incremental, report
+        assert (report["method"] == "log") == is_incremental, report
 
     first = source.append(1, 2, 3)
     assert_followed(is_incremental=False)

@@ -196,7 +196,7 @@ TEST_F(IcebergReadTest, MutatedFilesAreReadOrRefused) {
       } catch (const Error& error) {
         ++refusals;
         EXPECT_NE(error.kind(), ErrorKind::kInternal) << error.what();
-        // A file may also be changed to name another, or a store.
+        // A file may also be changed to name another.
         EXPECT_THAT(error.what(), HasSubstr("/")) << name << " at " << at;
       }
     }
