@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "lakekey/error.h"
 
 namespace lakekey::storage {
 namespace {
@@ -16,14 +17,27 @@ struct Registration {
 // Never destroyed, since a background thread may be in a request when the process ends.
 std::atomic<const Registration*> registrations = nullptr;
 
+// Gives the empty value for a name that its catalog does not have, as for a missing folder.
+template <typename Ask>
+auto UnlessUnknown(const Ask& ask) -> decltype(ask()) {
+  try {
+    return ask();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    return {};
+  }
+}
+
 class NamedStorage final : public Storage {
  public:
   std::optional<Entry> Stat(const std::string& name) override {
-    return Behind(name, Access::kRead)->Stat(PhysicalPath(name));
+    const auto storage = UnlessUnknown([&] { return Behind(name, Access::kRead); });
+    return storage ? storage->Stat(PhysicalPath(name)) : std::nullopt;
   }
 
   std::vector<Entry> List(const std::string& name, std::string_view from) override {
-    return Behind(name, Access::kRead)->List(PhysicalPath(name), from);
+    const auto storage = UnlessUnknown([&] { return Behind(name, Access::kRead); });
+    return storage ? storage->List(PhysicalPath(name), from) : std::vector<Entry>();
   }
 
   std::shared_ptr<InputFile> Open(const std::string& name) override {
@@ -84,11 +98,13 @@ std::string PhysicalPath(const std::string& path) {
   return IsName(path) ? ResolverOf(path)->PhysicalPath(path) : path;
 }
 
-bool InObjectStore(const std::string& path) { return IsRemote(PhysicalPath(path)); }
+bool InObjectStore(const std::string& path) {
+  return UnlessUnknown([&] { return IsRemote(PhysicalPath(path)); });
+}
 
 bool IsLink(const std::string& path) {
   std::error_code ignored;
-  return std::filesystem::is_symlink(PhysicalPath(path), ignored);
+  return UnlessUnknown([&] { return std::filesystem::is_symlink(PhysicalPath(path), ignored); });
 }
 
 Location LocateFor(const std::string& path, Access access) {
