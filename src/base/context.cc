@@ -24,6 +24,10 @@ constexpr std::int64_t kBytesPerThread = 32'000'000;
 void RequireKnownPath(std::string_view path) {
   constexpr auto kPaths = std::to_array<std::string_view>({
       "hash-filter",
+      "index-runs",
+      "index-scan",
+      "proof-chain",
+      "prove-added",
   });
   if (std::ranges::find(kPaths, path) != kPaths.end()) return;
   throw Error(ErrorKind::kUsage, Str("there is no path \"{}\" to force", path),

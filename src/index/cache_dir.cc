@@ -79,8 +79,12 @@ std::vector<CacheFile> IndexCacheDir::List(std::string_view ending) const {
 }
 
 std::string IndexCacheDir::NewPath(const table::Snapshot& snapshot, std::string_view ending) const {
-  return storage::JoinPath(folders_[written_], Str("{:0{}}-{}{}", snapshot.sequence_number(),
-                                                   kSequenceDigits, NewUuid(), ending));
+  return NewPath(snapshot.sequence_number(), ending);
+}
+
+std::string IndexCacheDir::NewPath(std::int64_t sequence, std::string_view ending) const {
+  return storage::JoinPath(folders_[written_],
+                           Str("{:0{}}-{}{}", sequence, kSequenceDigits, NewUuid(), ending));
 }
 
 void IndexCacheDir::Remove(const std::string& path) const {

@@ -12,7 +12,7 @@ namespace lakekey::index {
 
 /// The folder in a table that holds one cache folder for each key.
 inline constexpr const char* kCacheFolder = "_lakekey";
-/// The format version of runs and proofs. Files of a later version are skipped, and made again.
+/// The format version of runs. Files of a later version are skipped, and made again.
 inline constexpr int kCacheVersion = 2;
 
 struct CacheFile {
@@ -32,7 +32,7 @@ class IndexCacheDir {
   const Context& context() const { return context_; }
   /// The table and the subject. It is also the signature of files of version 1.
   const std::string& title() const { return title_; }
-  /// The title and the version. Every file repeats this, and one that does not is ignored.
+  /// The title and the version. Every run repeats this, and one that does not is ignored.
   const std::string& signature() const { return signature_; }
   /// The name of the cache folder.
   const std::string& name() const { return name_; }
@@ -40,6 +40,7 @@ class IndexCacheDir {
   /// Lists the files whose names have that ending, the newest first.
   std::vector<CacheFile> List(std::string_view ending) const;
   std::string NewPath(const table::Snapshot& snapshot, std::string_view ending) const;
+  std::string NewPath(std::int64_t sequence, std::string_view ending) const;
   void Remove(const std::string& path) const;
   /// Runs a step that writes to the cache folder, and turns its failure into a warning.
   void Write(const std::function<void()>& step) const;

@@ -51,8 +51,11 @@ std::optional<Run> TryToOpen(const Context& context, const CacheFile& file) {
 
 bool IsAbandoned(const CacheFile& file) { return file.modified_ms < NowMs() - kWritingMs; }
 
-int TierOf(std::int64_t rows) {
+// Joining runs reads their data files again, so many small files count as many rows.
+int TierOf(std::int64_t rows, std::int64_t files) {
+  constexpr std::int64_t kRowsOfAFile = 32;
   constexpr std::uint64_t kLeastRows = 2048;
+  rows += files * kRowsOfAFile;
   constexpr int kTierBits = std::countr_zero(kRunsPerTier);
   return (static_cast<int>(std::bit_width(rows / kLeastRows)) + kTierBits - 1) / kTierBits;
 }
@@ -96,8 +99,16 @@ std::string KeyIndex::OrderSignature(const keys::Ranking& ranking) const {
 }
 
 void KeyIndex::OpenRuns() {
-  if (runs_) return;
-  stamps_ = snapshot_->stamps().Require(context_, table_.data_files());
+  if (!runs_) OpenRuns(snapshot_->stamps().Require(context_, table_.data_files()));
+}
+
+bool KeyIndex::CoversAllFiles() {
+  OpenRuns();
+  return std::ranges::count(covered_, false) == 0;
+}
+
+void KeyIndex::OpenRuns(std::vector<table::FileStamp> stamps) {
+  stamps_ = std::move(stamps);
   runs_.emplace();
   const std::vector<CacheFile> files = cache_dir_.List(kRunEnding);
   std::vector<std::optional<Run>> opened(files.size());
@@ -190,11 +201,13 @@ std::int64_t KeyIndex::Update() {
     if (lacks_order || open.used_rows * 2 <= open.run.rows()) {
       replace(&open);
     } else {
-      tiers[TierOf(open.used_rows)].push_back(&open);
+      tiers[TierOf(open.used_rows,
+                   std::ssize(open.files) - std::ranges::count(open.files, OpenRun::kUnused))]
+          .push_back(&open);
     }
   }
   for (const auto& [tier, runs] : tiers) {
-    if (tier == TierOf(rows) && runs.size() + 1 >= kRunsPerTier)
+    if (tier == TierOf(rows, std::ranges::count(wanted, true)) && runs.size() + 1 >= kRunsPerTier)
       std::ranges::for_each(runs, replace);
   }
 
@@ -222,8 +235,9 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
   const std::string ours = IndexCacheDir(context, *snapshot->definition(), "").title();
   std::vector<CacheFile> dead;
   for (const std::string& folder : ListCacheDirs(snapshot->path())) {
-    bool has_proof = false;
+    std::ranges::move(FindSurplusProofs(context, folder, ours), std::back_inserter(dead));
     for (const CacheFile& file : ListCacheDir(folder, "")) {
+      if (file.path.ends_with(kProofEnding)) continue;
       bool is_dead = IsAbandoned(file);
       if (file.path.ends_with(kRunEnding)) {
         if (const auto run = TryToOpen(context, file)) {
@@ -233,8 +247,6 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
                        return live.contains(covered.path);
                      }));
         }
-      } else if (file.path.ends_with(kProofEnding)) {
-        is_dead = !ReadSignature(file.path).starts_with(ours) || std::exchange(has_proof, true);
       }
       if (is_dead) dead.push_back(file);
     }

@@ -65,6 +65,11 @@ class KeyIndex {
   RowSet FindRows(const keys::Projection& key, const RowSet& rows,
                   const std::vector<bool>* ruled_out = nullptr);
 
+  /// Makes lookups trust these stamps, one for each file, in place of asking the store.
+  void OpenRuns(std::vector<table::FileStamp> stamps);
+  /// Whether every file has a run.
+  bool CoversAllFiles();
+
   /// Indexes the files that no run covers, joins runs that have piled up, and removes those that
   /// are of no more use. Returns the bytes written.
   std::int64_t Update();

@@ -51,9 +51,7 @@ class KeyIndex::Lookup {
         probe_.ruled_out != nullptr ? *probe_.ruled_out : std::vector<bool>(table_.files().size());
     for (damaged = 0; damaged < index_.runs_->size(); ++damaged) {
       const OpenRun& open = (*index_.runs_)[damaged];
-      const bool is_cheaper =
-          open.used_rows < kSmallRunRows || count_ * kRowsPerLookup < open.used_rows;
-      if (open.used_rows == 0 || !keeps_hashes() || !is_cheaper) continue;
+      if (open.used_rows == 0 || !keeps_hashes() || !BeatsScan(open)) continue;
       const bool has_order = !HasOrder() || (!order.empty() && open.run.label().order == order);
       if (!Search(open, has_order)) return nullptr;
       for (const std::size_t file : open.files) {
@@ -73,6 +71,11 @@ class KeyIndex::Lookup {
   bool HasOrder() const { return probe_.ranking != nullptr && !probe_.ranking->empty(); }
   bool keeps_hashes() const {
     return count_ * std::int64_t{sizeof(std::uint64_t)} < context_.memory_limit_bytes() / 16;
+  }
+  bool BeatsScan(const OpenRun& open) const {
+    if (context_.stress().Forces("index-scan")) return false;
+    return open.used_rows < kSmallRunRows || count_ * kRowsPerLookup < open.used_rows ||
+           context_.stress().Forces("index-runs");
   }
   bool IsProbeRow(RowId row) const {
     return probe_.offset == probe_.table_offset && probe_.rows->Contains(row);

@@ -1,114 +1,195 @@
 #include "index/proof.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/error.h"
 #include "base/packing.h"
+#include "base/ranges.h"
+#include "index/proof_file.h"
+#include "keys/hash.h"
 #include "storage/names.h"
 #include "table/file_stamps.h"
 
 namespace lakekey::index {
 namespace {
 
-// A null table is written as an empty list of files.
-void PackFiles(std::string& out, const table::Snapshot* table) {
-  PackText(out, table != nullptr ? table->definition()->codec().Encode(
-                                       table->files(), table::FileCodec::Detail::kRows)
-                                 : "");
-}
+constexpr std::size_t kOwnSide = 0;
+constexpr std::size_t kParentSide = 1;
 
-std::vector<table::FilePtr> UnpackFiles(Unpacker& in, const table::Snapshot* table,
-                                        const std::string& path) {
-  const std::string_view bytes = in.Text();
-  return table != nullptr ? table->definition()->codec().Decode(bytes, path)
-                          : std::vector<table::FilePtr>();
-}
-
-// Calls `read` on the content of a file, unless that is gone or damaged.
-void ReadSealed(const std::string& path, const std::function<void(Unpacker&)>& read) {
-  try {
-    const std::string bytes = storage::For(path).ReadAll(path);
-    Unpacker in(VerifyChecksum(bytes, 0));
-    read(in);
-  } catch (const CorruptCache&) {
-    return;
-  } catch (const Error&) {
-    return;
-  }
-}
+// The parent is null in the proof of a key.
+using ProofTables = BySide<const table::Snapshot*>;
 
 bool IsSameFile(const table::DataFile& a, const table::DataFile& b) {
   return a.path == b.path && a.size == b.size && a.partition_values == b.partition_values;
 }
 
-// What a proof holds beside each file.
-struct RecordedStamp {
-  std::uint64_t stamp = 0;     // FileStamp::rows. 0 in a proof of version 1.
-  std::uint64_t checksum = 0;  // 0 if there is none.
-};
-
-// Reading a table of this size whole takes no time to speak of.
-bool GetsChecksums(const table::Snapshot& table) {
-  constexpr std::int64_t kSmallTableBytes = 4 << 20;
-  std::int64_t bytes = 0;
-  for (const table::FilePtr& file : table.files())
-    bytes += std::min(file->size, kSmallTableBytes + 1);
-  return bytes <= kSmallTableBytes && !storage::InObjectStore(table.path());
+// The same for two files if SameRows holds for them. Never 0.
+std::uint64_t RowsId(const table::DataFile& file) {
+  std::string facts;
+  PackText(facts, file.path);
+  Pack(facts, file.size);
+  PackText(facts, file.DeletesId());
+  for (const auto& [column, value] : file.partition_values) {
+    PackText(facts, column);
+    Pack(facts, value.has_value());
+    PackText(facts, value.value_or(""));
+  }
+  return keys::HashBytes(facts) | 1;
 }
 
-void PackStamps(std::string& out, const Context& context, const table::Snapshot& table) {
-  const std::vector<table::FileStamp> stamps = table.stamps().Find(context, table.files());
-  const bool has_checksums = GetsChecksums(table);
-  for (std::size_t i = 0; i < stamps.size(); ++i) {
-    Pack(out,
-         RecordedStamp{stamps[i].rows,
-                       has_checksums ? table.stamps().Checksum(*table.files()[i], stamps[i]) : 0});
+// The files of one proof, laid over each other.
+class ProofChain {
+ public:
+  struct Item {
+    ProofEntry entry;
+    std::size_t file = 0;  // In files().
+  };
+
+  explicit ProofChain(std::vector<ProofFilePtr> files) : files_(std::move(files)) {
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+      for (const std::size_t side : {kOwnSide, kParentSide}) {
+        for (const ProofEntry& entry : files_[file]->head.entries[side]) {
+          if (entry.rows_id == 0) {
+            items_[side].erase(entry.path);
+          } else {
+            items_[side][entry.path] = {entry, file};
+          }
+        }
+      }
+    }
   }
+
+  const std::vector<ProofFilePtr>& files() const { return files_; }
+  // By ProofEntry::path.
+  const std::unordered_map<std::uint64_t, Item>& items(std::size_t side) const {
+    return items_[side];
+  }
+  const Item* Find(std::size_t side, std::uint64_t path) const {
+    const auto found = items_[side].find(path);
+    return found == items_[side].end() ? nullptr : &found->second;
+  }
+  std::string_view NullKeys(const Item& item) const {
+    const auto& all = files_[item.file]->head.null_keys;
+    const auto found = all.find(item.entry.path);
+    return found == all.end() ? std::string_view() : found->second;
+  }
+
+  // The data file as the proof recorded it, or null if that record is damaged.
+  table::FilePtr ReadRecord(const ProofTables& tables, const Item& item) {
+    const ProofFile& file = *files_[item.file];
+    if (const auto body = decoded_.insert(item.file).second ? ReadProofBody(file) : std::nullopt) {
+      Unpacker in(*body);
+      for (const table::Snapshot* table : tables) {
+        if (table == nullptr) continue;
+        for (const auto& record : table->definition()->codec().Decode(in.Text(), file.stored.path))
+          records_.emplace(RowsId(*record), record);
+      }
+    }
+    const auto found = records_.find(item.entry.rows_id);
+    return found == records_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::vector<ProofFilePtr> files_;
+  BySide<std::unordered_map<std::uint64_t, Item>> items_;
+  std::set<std::size_t> decoded_;
+  std::unordered_map<std::uint64_t, table::FilePtr> records_;  // By RowsId.
+};
+
+// The files of the newest whole proof whose signature `accepts`.
+template <typename Accepts>
+std::vector<ProofFilePtr> NewestChain(const Context& context, const std::vector<CacheFile>& listing,
+                                      const Accepts& accepts) {
+  for (const CacheFile& stored : listing) {
+    const ProofFilePtr file = OpenProofFile(context, stored);
+    if (!file || !accepts(file->head.signature)) continue;
+    std::vector<ProofFilePtr> chain = WithBases(context, file, listing);
+    if (!chain.empty()) return chain;
+  }
+  return {};
 }
 
 // The files of a proof, as it recorded them.
 struct ProvenFiles {
   std::vector<table::FilePtr> files;
-  std::vector<RecordedStamp> recorded;
-};
+  std::vector<ProofEntry> entries;
 
-struct StoredProof {
-  ProvenFiles own;
-  ProvenFiles parent;
-  NullKeyRows null_keys;
-  std::int64_t written_ms = 0;
-};
-
-std::optional<StoredProof> ReadNewest(const IndexCacheDir& cache_dir, const table::Snapshot& table,
-                                      const table::Snapshot* parent) {
-  std::optional<StoredProof> newest;
-  for (const CacheFile& file : cache_dir.List(kProofEnding)) {
-    ReadSealed(file.path, [&](Unpacker& in) {
-      const std::string_view signature = in.Text();
-      const bool has_stamps = signature == cache_dir.signature();
-      if (!has_stamps && signature != cache_dir.title()) return;
-      StoredProof proof{{UnpackFiles(in, &table, file.path)},
-                        {UnpackFiles(in, parent, file.path)},
-                        {},
-                        file.modified_ms};
-      for (ProvenFiles* side : {&proof.own, &proof.parent}) {
-        side->recorded.resize(side->files.size());
-        for (RecordedStamp& recorded : side->recorded)
-          recorded = has_stamps ? in.Next<RecordedStamp>() : RecordedStamp();
-      }
-      while (!in.rest().empty()) {
-        const std::string path(in.Text());
-        auto rows = table::RowBitmap::Deserialize(in.Text());
-        if (!rows) return;
-        proof.null_keys.emplace(path, *std::move(rows));
-      }
-      newest = std::move(proof);
-    });
-    if (newest) break;
+  void Add(table::FilePtr file, const ProofEntry& entry) {
+    files.push_back(std::move(file));
+    entries.push_back(entry);
   }
-  return newest;
+};
+
+// A file that has left the table itself says nothing of it, and is left out.
+struct StoredProof {
+  BySide<ProvenFiles> sides;
+  NullKeyRows null_keys;
+};
+
+// Records are read only for the files that are no longer live as they were.
+StoredProof ReadChain(ProofChain chain, const ProofTables& tables) {
+  StoredProof proof;
+  for (const table::FilePtr& live : tables[kOwnSide]->files()) {
+    const ProofChain::Item* item = chain.Find(kOwnSide, keys::HashBytes(live->path));
+    if (item == nullptr) continue;
+    const table::FilePtr file =
+        item->entry.rows_id == RowsId(*live) ? live : chain.ReadRecord(tables, *item);
+    if (!file) throw CorruptCache();
+    proof.sides[kOwnSide].Add(file, item->entry);
+    if (chain.NullKeys(*item).empty()) continue;
+    auto rows = table::RowBitmap::Deserialize(chain.NullKeys(*item));
+    if (!rows) throw CorruptCache();
+    proof.null_keys.emplace(file->path, *std::move(rows));
+  }
+  if (tables[kParentSide] == nullptr) return proof;
+  auto left = chain.items(kParentSide);
+  for (const table::FilePtr& live : tables[kParentSide]->files()) {
+    const auto found = left.find(keys::HashBytes(live->path));
+    if (found == left.end() || found->second.entry.rows_id != RowsId(*live)) continue;
+    proof.sides[kParentSide].Add(live, found->second.entry);
+    left.erase(found);
+  }
+  for (const auto& [path, item] : left) {
+    const table::FilePtr file = chain.ReadRecord(tables, item);
+    if (!file) throw CorruptCache();
+    proof.sides[kParentSide].Add(file, item.entry);
+  }
+  return proof;
+}
+
+// Versions 1 and 2 have one file, without a head.
+StoredProof ReadWholeProof(const ProofFile& file, bool has_stamps, const ProofTables& tables) {
+  const std::optional<std::string> body = ReadProofBody(file);
+  if (!body) throw CorruptCache();
+  Unpacker in(*body);
+  in.Text();
+  BySide<std::vector<table::FilePtr>> files;
+  for (const std::size_t side : {kOwnSide, kParentSide}) {
+    const std::string_view records = in.Text();
+    if (tables[side] != nullptr)
+      files[side] = tables[side]->definition()->codec().Decode(records, file.stored.path);
+  }
+  std::unordered_set<std::string_view> live;
+  for (const table::FilePtr& each : tables[kOwnSide]->files()) live.insert(each->path);
+  StoredProof proof;
+  for (const std::size_t side : {kOwnSide, kParentSide}) {
+    for (const table::FilePtr& each : files[side]) {
+      ProofEntry entry;
+      if (has_stamps)
+        entry = {.stamp = in.Next<std::uint64_t>(), .checksum = in.Next<std::uint64_t>()};
+      if (side == kParentSide || live.contains(each->path)) proof.sides[side].Add(each, entry);
+    }
+  }
+  while (!in.rest().empty()) {
+    const std::string path(in.Text());
+    auto rows = table::RowBitmap::Deserialize(in.Text());
+    if (!rows) throw CorruptCache();
+    proof.null_keys.emplace(path, *std::move(rows));
+  }
+  return proof;
 }
 
 // The files that are as they were when the proof was written. Sets Proof::needs_new_stamps.
@@ -121,7 +202,7 @@ std::vector<table::FilePtr> UnchangedFiles(const Context& context, const table::
   std::vector<table::FilePtr> unchanged;
   for (std::size_t i = 0; i < stamps.size(); ++i) {
     const table::FileStamp& now = stamps[i];
-    const RecordedStamp& then = proven.recorded[i];
+    const ProofEntry& then = proven.entries[i];
     const table::DataFile& file = *proven.files[i];
     if (!now.missing.empty()) continue;
     bool is_same = now.rows == then.stamp;
@@ -138,18 +219,110 @@ std::vector<table::FilePtr> UnchangedFiles(const Context& context, const table::
   return unchanged;
 }
 
-// A file that has left the table says nothing of it, and need not be looked up.
-ProvenFiles OnlyLive(const ProvenFiles& proven, const table::Snapshot& table) {
-  if (SameRows(proven.files, table.files())) return proven;
-  std::unordered_set<std::string_view> paths;
-  for (const table::FilePtr& file : table.files()) paths.insert(file->path);
-  ProvenFiles live;
-  for (std::size_t i = 0; i < proven.files.size(); ++i) {
-    if (!paths.contains(proven.files[i]->path)) continue;
-    live.files.push_back(proven.files[i]);
-    live.recorded.push_back(proven.recorded[i]);
+// Reading a table of this size whole takes no time to speak of.
+bool GetsChecksums(const table::Snapshot& table) {
+  constexpr std::int64_t kSmallTableBytes = 4 << 20;
+  std::int64_t bytes = 0;
+  for (const table::FilePtr& file : table.files())
+    bytes += std::min(file->size, kSmallTableBytes + 1);
+  return bytes <= kSmallTableBytes && !storage::InObjectStore(table.path());
+}
+
+// Makes the file that brings a chain, which may be empty, up to date.
+class ProofUpdate {
+ public:
+  ProofUpdate(const Context& context, const ProofChain& chain, const ProofTables& tables,
+              const NullKeyRows& null_keys)
+      : tables_(tables), bases_(chain.files()) {
+    for (const auto& [path, rows] : null_keys)
+      null_keys_.emplace(keys::HashBytes(path), rows.Serialize());
+    for (const std::size_t side : {kOwnSide, kParentSide}) {
+      if (tables[side] != nullptr) Compare(context, chain, side);
+    }
+    while (!bases_.empty() && Absorbs(context, *bases_.back())) {
+      for (const std::size_t side : {kOwnSide, kParentSide}) {
+        for (const ProofEntry& entry : bases_.back()->head.entries[side])
+          changed_[side].insert(entry.path);
+      }
+      bases_.pop_back();
+    }
   }
-  return live;
+
+  const std::vector<ProofFilePtr>& bases() const { return bases_; }
+
+  std::string Serialize(std::string signature) const {
+    ProofHead head{std::move(signature), Map(bases_, &ProofFile::name)};
+    BySide<std::string> records;
+    for (const std::size_t side : {kOwnSide, kParentSide}) {
+      if (tables_[side] == nullptr) continue;
+      std::unordered_set<std::uint64_t> gone = changed_[side];
+      std::vector<table::FilePtr> files;
+      for (std::size_t i = 0; i < entries_[side].size(); ++i) {
+        const ProofEntry& entry = entries_[side][i];
+        if (gone.erase(entry.path) == 0) continue;
+        head.entries[side].push_back(entry);
+        files.push_back(tables_[side]->files()[i]);
+        if (side == kOwnSide && !NullKeys(entry).empty())
+          head.null_keys.emplace(entry.path, NullKeys(entry));
+      }
+      if (bases_.empty()) gone.clear();
+      for (const std::uint64_t path : gone) head.entries[side].push_back({.path = path});
+      records[side] =
+          tables_[side]->definition()->codec().Encode(files, table::FileCodec::Detail::kRows);
+    }
+    return SerializeProof(head, records);
+  }
+
+ private:
+  std::string_view NullKeys(const ProofEntry& entry) const {
+    const auto found = null_keys_.find(entry.path);
+    return found == null_keys_.end() ? std::string_view() : found->second;
+  }
+
+  void Compare(const Context& context, const ProofChain& chain, std::size_t side) {
+    const table::Snapshot& table = *tables_[side];
+    const std::vector<table::FileStamp> stamps = table.stamps().Find(context, table.files());
+    const bool has_checksums = GetsChecksums(table);
+    std::unordered_set<std::uint64_t> live;
+    for (std::size_t i = 0; i < stamps.size(); ++i) {
+      const table::DataFile& file = *table.files()[i];
+      const ProofEntry& entry = entries_[side].emplace_back(
+          ProofEntry{keys::HashBytes(file.path), RowsId(file), stamps[i].rows,
+                     has_checksums ? table.stamps().Checksum(file, stamps[i]) : 0});
+      live.insert(entry.path);
+      const ProofChain::Item* old = chain.Find(side, entry.path);
+      if (old == nullptr || old->entry != entry ||
+          (side == kOwnSide && chain.NullKeys(*old) != NullKeys(entry))) {
+        changed_[side].insert(entry.path);
+      }
+    }
+    for (const auto& [path, item] : chain.items(side)) {
+      if (!live.contains(path)) changed_[side].insert(path);
+    }
+  }
+
+  // Each file is over twice as large as the next, so a chain is short and an entry is written
+  // again only a few times. A small proof is one file, which an object store serves sooner.
+  bool Absorbs(const Context& context, const ProofFile& base) const {
+    constexpr std::size_t kFewFiles = 64;
+    constexpr std::size_t kForcedBases = 3;
+    if (context.stress().Forces("proof-chain")) return bases_.size() > kForcedBases;
+    const auto count = [](const auto& sides) {
+      return sides[kOwnSide].size() + sides[kParentSide].size();
+    };
+    return count(entries_) <= kFewFiles || count(base.head.entries) <= 2 * count(changed_);
+  }
+
+  ProofTables tables_;
+  std::vector<ProofFilePtr> bases_;
+  std::map<std::uint64_t, std::string> null_keys_;
+  BySide<std::vector<ProofEntry>> entries_;  // One for each live file.
+  BySide<std::unordered_set<std::uint64_t>> changed_;
+};
+
+bool IsAmong(const CacheFile& file, const std::vector<ProofFilePtr>& chain) {
+  return std::ranges::any_of(
+      chain, [&](const ProofFilePtr& each) { return each->stored.path == file.path; });
 }
 
 }  // namespace
@@ -159,49 +332,72 @@ std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snap
   const Context& context = cache_dir.context();
   table.stamps().Require(context, table.files());
   if (parent != nullptr) parent->stamps().Require(context, parent->files());
-  std::optional<StoredProof> stored = ReadNewest(cache_dir, table, parent);
-  if (!stored) return std::nullopt;
-  Proof proof{.null_keys = std::move(stored->null_keys)};
-  proof.files =
-      UnchangedFiles(context, table, OnlyLive(stored->own, table), stored->written_ms, proof);
+  const std::vector<ProofFilePtr> chain =
+      NewestChain(context, cache_dir.List(kProofEnding), [&](const std::string& signature) {
+        return signature == ProofSignature(cache_dir) || signature == cache_dir.signature() ||
+               signature == cache_dir.title();
+      });
+  if (chain.empty()) return std::nullopt;
+  const ProofFile& newest = *chain.back();
+  StoredProof stored;
+  try {
+    stored = newest.has_head() ? ReadChain(ProofChain(chain), {&table, parent})
+                               : ReadWholeProof(newest, newest.head.signature != cache_dir.title(),
+                                                {&table, parent});
+  } catch (const CorruptCache&) {
+    // Otherwise the next proof would be built on the damaged file.
+    for (const ProofFilePtr& file : chain) cache_dir.Remove(file->stored.path);
+    return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  Proof proof{.null_keys = std::move(stored.null_keys)};
+  const std::int64_t written_ms = newest.stored.modified_ms;
+  proof.files = UnchangedFiles(context, table, stored.sides[kOwnSide], written_ms, proof);
   if (parent == nullptr) return proof;
-  proof.parent_files = UnchangedFiles(context, *parent, stored->parent, stored->written_ms, proof);
-  if (proof.parent_files.size() < stored->parent.files.size()) return std::nullopt;
+  const ProvenFiles& parents = stored.sides[kParentSide];
+  proof.parent_files = UnchangedFiles(context, *parent, parents, written_ms, proof);
+  if (proof.parent_files.size() < parents.files.size()) return std::nullopt;
   return proof;
 }
 
 std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
                        const table::Snapshot* parent, const NullKeyRows& null_keys) {
+  const Context& context = cache_dir.context();
+  const std::string signature = ProofSignature(cache_dir);
   std::string bytes;
   cache_dir.Write([&] {
-    bytes.clear();
-    PackText(bytes, cache_dir.signature());
-    PackFiles(bytes, &table);
-    PackFiles(bytes, parent);
-    PackStamps(bytes, cache_dir.context(), table);
-    if (parent != nullptr) PackStamps(bytes, cache_dir.context(), *parent);
-    for (const auto& [path, rows] : null_keys) {
-      PackText(bytes, path);
-      PackText(bytes, rows.Serialize());
-    }
-    AppendChecksum(bytes, 0);
-    const std::vector<CacheFile> others = cache_dir.List(kProofEnding);
-    const std::string path = cache_dir.NewPath(table, kProofEnding);
+    const std::vector<CacheFile> listing = cache_dir.List(kProofEnding);
+    const ProofChain chain(NewestChain(
+        context, listing, [&](const std::string& other) { return other == signature; }));
+    const ProofUpdate update(context, chain, {&table, parent}, null_keys);
+    bytes = update.Serialize(signature);
+    // Listings put the highest number first, and a file must not be hidden by its own base.
+    std::int64_t sequence = table.sequence_number();
+    if (!update.bases().empty())
+      sequence = std::max(sequence, update.bases().back()->stored.sequence + 1);
+    const std::string path = cache_dir.NewPath(sequence, kProofEnding);
     storage::For(path).Put(path, bytes, storage::Durability::kCache);
-    for (const CacheFile& other : others) cache_dir.Remove(other.path);
+    // Of writers that race, the one that keeps the fewest bases loses none of them.
+    for (const CacheFile& other : listing) {
+      if (!IsAmong(other, update.bases())) cache_dir.Remove(other.path);
+    }
   });
   return std::ssize(bytes);
 }
 
-std::string ReadSignature(const std::string& path) {
-  std::string signature;
-  ReadSealed(path, [&](Unpacker& in) { signature = in.Text(); });
-  return signature;
+std::vector<CacheFile> FindSurplusProofs(const Context& context, const std::string& folder,
+                                         std::string_view title) {
+  std::vector<CacheFile> files = ListCacheDir(folder, kProofEnding);
+  const std::vector<ProofFilePtr> kept = NewestChain(
+      context, files, [&](const std::string& signature) { return signature.starts_with(title); });
+  std::erase_if(files, [&](const CacheFile& file) { return IsAmong(file, kept); });
+  return files;
 }
 
 bool SameRows(const std::vector<table::FilePtr>& a, const std::vector<table::FilePtr>& b) {
   return std::ranges::equal(a, b, [](const table::FilePtr& x, const table::FilePtr& y) {
-    return IsSameFile(*x, *y) && x->DeletesId() == y->DeletesId();
+    return x == y || (IsSameFile(*x, *y) && x->DeletesId() == y->DeletesId());
   });
 }
 

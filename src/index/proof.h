@@ -31,12 +31,14 @@ struct Proof {
 std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
                                const table::Snapshot* parent = nullptr);
 /// Records that something holds among all live rows, in place of any other proof in the cache
-/// folder. The files must have been stamped before they were read, as LoadProof does. Returns the
-/// bytes written.
+/// folder. It writes what differs from the last proof. The files must have been stamped before they
+/// were read, as LoadProof does. Returns the bytes written.
 std::int64_t SaveProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
                        const table::Snapshot* parent = nullptr, const NullKeyRows& null_keys = {});
-/// The signature in a proof's file, or nothing if that is damaged.
-std::string ReadSignature(const std::string& path);
+/// The proof files in a cache folder, but for those of the newest whole proof whose signature
+/// starts with `title`.
+std::vector<CacheFile> FindSurplusProofs(const Context& context, const std::string& folder,
+                                         std::string_view title);
 
 bool SameRows(const std::vector<table::FilePtr>& a, const std::vector<table::FilePtr>& b);
 

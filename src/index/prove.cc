@@ -11,8 +11,9 @@ namespace lakekey::index {
 namespace {
 
 // Past a share of a large table, the kernel reads every key sooner than the index finds these.
-bool IsMostOf(std::int64_t added, std::int64_t live) {
+bool IsMostOf(const Context& context, std::int64_t added, std::int64_t live) {
   constexpr std::int64_t kLargeTableRows = 1 << 20;
+  if (context.stress().Forces("prove-added")) return false;
   return added == live || (live > kLargeTableRows && added * 8 > live);
 }
 
@@ -96,7 +97,7 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
   const bool needs_saving = !is_current || proof->needs_new_stamps;
   if (uses_proof && !needs_saving && proof->null_keys.empty()) return found;
   const RowSet added = uses_proof && !is_current ? RowsBeyond(table, proof->files) : RowSet();
-  if (!uses_proof || (!is_current && IsMostOf(added.Count(), index.live_rows()))) {
+  if (!uses_proof || (!is_current && IsMostOf(context, added.Count(), index.live_rows()))) {
     CheckAllRows(context, index, options.examples, found);
   } else if (!is_current) {
     found.null_keys.RemoveAll(added);

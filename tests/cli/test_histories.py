@@ -26,7 +26,8 @@ KEYS = {
 class History:
     """A row is its key's values, then `v` (the order), `id` (unique, which breaks ties) and `p`."""
 
-    def __init__(self, lakekey, seed, key, vectors, partitioned, keys=60):
+    def __init__(self, lakekey, seed, key, vectors, partitioned, keys=60, forced=None):
+        self.forced = ["--stress-force", forced] if forced else []
         self.lakekey, self.table = lakekey, lakekey.folder / "t"
         self.rng = random.Random(seed)
         columns, self.key_of = KEYS[key]
@@ -82,6 +83,7 @@ class History:
         flags += self.rng.choice(
             [[], [], [], ["--threads=1"], ["--stress-spill"], ["--stress-collide"]]
         )
+        flags += self.forced
         if mode == "missing":
             batch += [row for row in self.rows if self.rng.random() < 0.9] + self.many_rows()
         pq.write_table(self.arrow(batch), self.lakekey.folder / "b.parquet")
@@ -114,7 +116,7 @@ class History:
         self.rows = list(self.winners(self.rows).values())
 
     def check(self):
-        found = self.lakekey.json("check", "t", status=1 if self.repeats() else 0)
+        found = self.lakekey.json("check", "t", *self.forced, status=1 if self.repeats() else 0)
         assert (found["rows"], found["surplus_rows"]) == (len(self.rows), self.repeats())
 
     def compact(self):
@@ -189,6 +191,11 @@ class History:
 )
 def test_a_small_table(lakekey, seed, key, vectors, partitioned):
     History(lakekey, seed, key, vectors, partitioned).play(merges=25)
+
+
+@pytest.mark.parametrize("path", ["proof-chain,index-runs,prove-added", "proof-chain,index-scan"])
+def test_a_history_on_forced_paths(lakekey, path):
+    History(lakekey, 8, "composite", True, partitioned=True, forced=path).play(merges=15)
 
 
 @pytest.mark.also_on("s3", "azure")
