@@ -1,7 +1,6 @@
 #include "apply/maintenance.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -37,11 +36,13 @@ std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& 
 
 table::CommitResult Compact(const Context& context, const table::SnapshotPtr& snapshot,
                             const std::vector<std::vector<table::FilePtr>>& groups,
-                            std::int64_t target_bytes, CompactReport& report) {
+                            std::int64_t target_bytes, CompactReport& report,
+                            const CompactionNote& note = {}) {
   // The writer counts rows that it has yet to compress, and should not split a group for them.
   table::Transaction transaction(context, snapshot, {.target_file_bytes = 2 * target_bytes});
   for (const auto& group : groups) transaction.Compact(group);
   table::RecordCompaction(snapshot, transaction);
+  if (note) note(transaction);
   const auto result = transaction.Commit(
       {.name = "OPTIMIZE"}, [](const auto& /*latest*/, auto /*winners*/) { return true; });
   report.files_added = std::ssize(transaction.copies());
@@ -59,53 +60,55 @@ KnownKey CarriedOver(const Context& context, const table::SnapshotPtr& before,
   return key;
 }
 
-}  // namespace
+std::int64_t MaintainDeclaredKey(const Context& context, const table::SnapshotPtr& before,
+                                 const table::SnapshotPtr& after) {
+  const auto key = index::ReadDeclarations(*after->definition()).key;
+  if (!key) return 0;
+  return MaintainKeyIndex(context, after, CarriedOver(context, before, *after, {key->columns}));
+}
 
-std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
-                                                        std::int64_t target_bytes, bool thorough) {
-  // Auto-compaction waits for many files, and skips those that would be slow to copy again.
-  constexpr std::size_t kManyFiles = 32;
-  const std::int64_t small_bytes = target_bytes / (thorough ? 2 : 64);
-  std::map<table::Partition, std::vector<table::FilePtr>> partitions;
-  for (const table::FilePtr& file : snapshot.files()) {
-    if (file->size >= small_bytes && (!thorough || file->DeletedRows() == 0)) continue;
-    partitions[snapshot.definition()->codec().PartitionOf(*file)].push_back(file);
-  }
-  std::vector<std::vector<table::FilePtr>> groups;
-  for (const auto& [partition, files] : partitions) {
-    if (!thorough && files.size() < kManyFiles) continue;
-    std::int64_t bytes = target_bytes;
-    for (const table::FilePtr& file : files) {
-      if (bytes == target_bytes || bytes + file->size > target_bytes) {
-        groups.emplace_back();
-        bytes = 0;
-      }
-      groups.back().push_back(file);
-      bytes += file->size;
-    }
-  }
-  std::erase_if(groups, [](const auto& group) {
-    return group.size() == 1 && group.front()->DeletedRows() == 0;
-  });
+std::vector<std::vector<table::FilePtr>> PlanAutoCompaction(const table::Snapshot& snapshot) {
+  const table::Definition& table = *snapshot.definition();
+  if (!table.CompactsAutomatically()) return {};
+  auto groups = PlanCompaction(snapshot, table.TargetFileBytes(), false);
+  if (!groups.empty() && !table.Allows(table::Maintenance::kCompaction)) return {};
   return groups;
 }
+
+// The version that it made, if any. After a lost race, the next commit tries again.
+table::SnapshotPtr AutoCompact(const Context& context, const table::SnapshotPtr& snapshot,
+                               const CompactionNote& note) {
+  const auto groups = PlanAutoCompaction(*snapshot);
+  if (groups.empty()) return nullptr;
+  CompactReport ignored;
+  const table::CommitResult result =
+      Compact(context, snapshot, groups, snapshot->definition()->TargetFileBytes(), ignored, note);
+  return result.committed() ? result.snapshot : nullptr;
+}
+
+}  // namespace
 
 std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key) {
   std::int64_t bytes = 0;
   AfterCommit(context, *snapshot, [&] {
     bytes = MaintainKeyIndex(context, snapshot, key);
-    if (!snapshot->definition()->CompactsAutomatically()) return;
-    const std::int64_t target_bytes = snapshot->definition()->TargetFileBytes();
-    const auto groups = PlanCompaction(*snapshot, target_bytes, false);
-    if (groups.empty()) return;
-    CompactReport ignored;
-    const table::CommitResult result = Compact(context, snapshot, groups, target_bytes, ignored);
-    if (!result.committed()) return;
-    MaintainKeyIndex(context, result.snapshot,
-                     CarriedOver(context, snapshot, *result.snapshot, key));
+    if (const auto after = key.may_compact ? AutoCompact(context, snapshot, {}) : nullptr)
+      MaintainKeyIndex(context, after, CarriedOver(context, snapshot, *after, key));
   });
   return bytes;
+}
+
+bool IsCompactionDue(const table::Snapshot& snapshot) {
+  return !PlanAutoCompaction(snapshot).empty();
+}
+
+void CompactIfDue(const Context& context, const table::SnapshotPtr& snapshot,
+                  const CompactionNote& note) {
+  AfterCommit(context, *snapshot, [&] {
+    if (const auto after = AutoCompact(context, snapshot, note))
+      MaintainDeclaredKey(context, snapshot, after);
+  });
 }
 
 }  // namespace apply
@@ -136,11 +139,7 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
   report.version = result.snapshot->version().number();
   if (!result.committed()) return report;
   apply::AfterCommit(context, *result.snapshot, [&] {
-    const auto key = index::ReadDeclarations(*result.snapshot->definition()).key;
-    if (!key) return;
-    report.bytes_written += apply::MaintainKeyIndex(
-        context, result.snapshot,
-        apply::CarriedOver(context, before, *result.snapshot, {key->columns}));
+    report.bytes_written += apply::MaintainDeclaredKey(context, before, result.snapshot);
   });
   return report;
 }

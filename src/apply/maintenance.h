@@ -1,10 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "lakekey/rule.h"
 #include "table/snapshot.h"
+
+namespace lakekey::table {
+class Transaction;
+}
 
 namespace lakekey::apply {
 
@@ -14,6 +19,7 @@ struct KnownKey {
   Rule rule;
   bool is_proven = false;            ///< No value of it repeats, and none holds a NULL.
   std::int64_t rewritten_bytes = 0;  ///< Of the files that the commit had to copy.
+  bool may_compact = true;  ///< False where a further version would not be the recorded one.
 };
 
 /// Brings the key's proof and index up to `snapshot`, and joins small files if the table asks for
@@ -21,8 +27,17 @@ struct KnownKey {
 std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key);
 
-/// Groups of files that are worth compacting into one. `thorough` also includes every file with
-/// deleted rows, and any two small files.
+/// Adds what its caller records of a table's files to a compaction that may be staged already.
+using CompactionNote = std::function<void(table::Transaction& compaction)>;
+
+/// Whether the table compacts itself, and has gathered enough small files for that.
+bool IsCompactionDue(const table::Snapshot& snapshot);
+/// For a writer that has no key of its own to maintain. A failure only warns.
+void CompactIfDue(const Context& context, const table::SnapshotPtr& snapshot,
+                  const CompactionNote& note = {});
+
+/// Groups of files that are worth compacting into one, each in the order for that. `thorough` also
+/// includes every file with deleted rows, and any two small files.
 std::vector<std::vector<table::FilePtr>> PlanCompaction(const table::Snapshot& snapshot,
                                                         std::int64_t target_bytes, bool thorough);
 

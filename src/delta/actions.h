@@ -62,6 +62,7 @@ struct AddFile final : table::DataFile {
   table::ScalarPtr PartitionValue(const table::Field& column,
                                   std::string_view table) const override;
   table::ColumnBounds Bounds(const table::Field& column) const override;
+  bool IsClustered() const override { return clustering_provider.has_value(); }
   std::string DeletesId() const override;
   std::int64_t DeletedRows() const override {
     return deletion_vector ? deletion_vector->cardinality : 0;
@@ -94,6 +95,13 @@ struct Domain {
   bool removed = false;
 };
 
+/// A file with some of a V2 checkpoint's adds and removes.
+struct Sidecar {
+  std::string path;
+  std::int64_t size = 0;
+  std::int64_t modified_ms = 0;
+};
+
 /// Writers may put anything here, so a member of an unexpected type reads as absent.
 struct CommitInfo {
   std::string id;
@@ -118,7 +126,7 @@ struct Actions {
   std::vector<AddFilePtr> adds;
   std::vector<RemoveFile> removes;
   std::vector<AddFilePtr> change_files;
-  std::vector<std::string> sidecars;
+  std::vector<Sidecar> sidecars;
   std::optional<Version> checkpoint_version;
 };
 

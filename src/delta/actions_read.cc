@@ -198,7 +198,9 @@ void ParseAction(std::string_view kind, element value, std::string_view file, Ac
                                record().Find<std::string>("configuration").value_or(""),
                                record().Find<bool>("removed").value_or(false)});
   } else if (kind == "sidecar") {
-    actions.sidecars.push_back(record().Get<std::string>("path"));
+    actions.sidecars.push_back({record().Get<std::string>("path"),
+                                record().Find<std::int64_t>("sizeInBytes").value_or(0),
+                                record().Find<std::int64_t>("modificationTime").value_or(0)});
   } else if (kind == "checkpointMetadata") {
     actions.checkpoint_version = record().Get<std::int64_t>("version");
   }

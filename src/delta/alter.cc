@@ -10,7 +10,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "delta/column_origins.h"
 #include "delta/definition.h"
 #include "delta/log.h"
 #include "delta/protocol.h"
@@ -19,7 +21,7 @@
 namespace lakekey::delta {
 namespace {
 
-enum class Value : std::uint8_t { kFlag, kPositive, kColumnCount, kInterval, kWord, kText };
+enum class Value : std::uint8_t { kFlag, kPositive, kColumnCount, kInterval, kWord, kCodec, kText };
 
 struct Setting {
   std::string_view key;
@@ -30,6 +32,9 @@ struct Setting {
 
 constexpr std::string_view kTimestampsProperty = "delta.enableInCommitTimestamps";
 constexpr std::string_view kTrackingProperty = "delta.enableRowTracking";
+constexpr std::string_view kDefaultsFeature = "allowColumnDefaults";
+// It asks for the feature, and is not stored.
+constexpr std::string_view kDefaultsProperty = "delta.feature.allowColumnDefaults";
 
 // The properties under "delta." that may be set. Features that need writer version 7 come first,
 // so that a new table lists no older feature that it does not use.
@@ -39,20 +44,23 @@ constexpr auto kSettings = std::to_array<Setting>({
     {kTrackingProperty, Value::kFlag, "rowTracking"},
     {"delta.enableTypeWidening", Value::kFlag, "typeWidening"},
     {"delta.checkpointPolicy", Value::kWord, "v2Checkpoint", {"classic", "v2"}},
+    {kDefaultsProperty, Value::kWord, kDefaultsFeature, {"", "supported", "enabled"}},
     {"delta.appendOnly", Value::kFlag, "appendOnly"},
     {kChangeFeedProperty, Value::kFlag, "changeDataFeed"},
     {kMappingProperty, Value::kWord, "columnMapping", {"none", "name", "id"}},
-    {"delta.autoOptimize.autoCompact", Value::kText},
+    {kAutoCompactProperty, Value::kText},
     {"delta.autoOptimize.optimizeWrite", Value::kFlag},
     {"delta.checkpoint.writeStatsAsJson", Value::kFlag},
     {"delta.checkpoint.writeStatsAsStruct", Value::kFlag},
     {"delta.checkpointInterval", Value::kPositive},
     {kIndexedColumnsProperty, Value::kColumnCount},
     {"delta.dataSkippingStatsColumns", Value::kText},
+    {kPrefixLengthProperty, Value::kPositive},
     {"delta.deletedFileRetentionDuration", Value::kInterval},
     {"delta.enableExpiredLogCleanup", Value::kFlag},
     {"delta.isolationLevel", Value::kWord, {}, {"Serializable", "WriteSerializable"}},
     {"delta.logRetentionDuration", Value::kInterval},
+    {kCompressionProperty, Value::kCodec},
     {"delta.setTransactionRetentionDuration", Value::kInterval},
     {"delta.targetFileSize", Value::kPositive},
 });
@@ -69,6 +77,8 @@ bool Accepts(const Setting& setting, const std::string& value) {
       return types::ParseInterval(value).has_value();
     case Value::kWord:
       return !value.empty() && std::ranges::find(setting.words, value) != setting.words.end();
+    case Value::kCodec:
+      return Contains(kCodecs, Lower(value));
     case Value::kText:
       break;
   }
@@ -158,6 +168,7 @@ DefinitionPtr Settle(const LogPtr& log, const Definition* old, Metadata metadata
         old != nullptr && found != properties.end() && old->Property(setting.key) == found->second;
     if (!unchanged) AddFeatureOf(protocol, setting, properties);
   }
+  properties.erase(std::string(kDefaultsProperty));
   if (HasConstraints(properties)) AddFeature(protocol, "checkConstraints");
 
   const auto is = [&](std::string_view key, std::string_view value) {
@@ -252,7 +263,7 @@ void RequireUnmentioned(const Definition& table, std::size_t column, std::string
   const auto schema = nlohmann::json::parse(table.metadata().schema_json);
   for (const nlohmann::json& field : schema["fields"]) {
     const auto metadata = field.value("metadata", nlohmann::json::object());
-    for (const char* key : {"delta.generationExpression", "delta.invariants"}) {
+    for (const char* key : {kGenerationKey, "delta.invariants"}) {
       refuse(Mentions(metadata.value(key, ""), name),
              Str("the {} of {}", key, field["name"].get<std::string>()));
     }
@@ -318,6 +329,13 @@ table::Altered Apply(const Definition& table, const table::ColumnRetype& retype)
                             "compatible with Iceberg",
                             before.name));
   }
+  for (const table::Field& other : table.columns()) {
+    if (other.origin == table::Field::Origin::kGenerated && !before.type->Equals(field->type()) &&
+        Mentions(other.expression, before.name)) {
+      RefuseChange(
+          table, Str("change the type of {}, from which {} is generated", before.name, other.name));
+    }
+  }
   const bool may_widen =
       Supports(table.protocol(), "typeWidening") && table.Flag("delta.enableTypeWidening");
   Metadata metadata = table.metadata();
@@ -377,8 +395,17 @@ table::Altered Apply(const Definition& table, const table::NotNull& change) {
                                        table.clustering(), table.path())};
 }
 
-table::Altered Apply(const Definition& table, const table::ColumnOrigin& /*change*/) {
-  RefuseChange(table, "change where the values of a column come from");
+table::Altered Apply(const Definition& table, const table::ColumnOrigin& change) {
+  using enum table::Field::Origin;
+  Metadata metadata = table.metadata();
+  metadata.schema_json = WithOrigin(metadata.schema_json, change);
+  Protocol protocol = table.protocol();
+  if (change.origin == kDefault) AddFeature(protocol, kDefaultsFeature);
+  if (change.origin == kGenerated) AddFeature(protocol, "generatedColumns");
+  if (change.origin == kIdentity || change.origin == kIdentityOrGiven)
+    AddFeature(protocol, "identityColumns");
+  return {std::make_shared<Definition>(table.log(), protocol, std::move(metadata),
+                                       table.clustering(), table.path())};
 }
 
 table::Altered Apply(const Definition& table, const table::SchemaReplacement& change) {
@@ -447,6 +474,7 @@ DefinitionPtr NewDefinition(const LogPtr& log, const table::NewTable& table) {
     set(kDeletionVectorsProperty, *table.deletion_vectors ? "true" : "false");
   if (!table.keeps_statistics) set(kIndexedColumnsProperty, "0");
   if (table.maps_columns) set(kMappingProperty, "name");
+  metadata.properties.emplace(kAutoCompactProperty, "true");
   for (const auto& [key, value] : metadata.properties) CheckSetting(key, value);
   SetSchema(metadata, table.schema, table.partition_by);
   return Settle(log, nullptr, std::move(metadata));

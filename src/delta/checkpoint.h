@@ -17,6 +17,10 @@ namespace lakekey::delta {
 
 class Snapshot;
 
+inline constexpr const char* kSidecarFolder = "_sidecars";
+/// Starts the name of a sidecar of lakekey's that holds no removes.
+inline constexpr const char* kAddsSidecarPrefix = "lakekey-adds-";
+
 /// A checkpoint of any kind. Its file actions are read only on request, since few callers need
 /// the removes and the adds need the schema.
 class CheckpointReader {
@@ -39,7 +43,11 @@ class CheckpointReader {
 };
 
 /// Writes the checkpoint of a snapshot, of the kind that its properties ask for, and points
-/// _last_checkpoint at it.
-void WriteCheckpoint(const Context& context, const Snapshot& snapshot);
+/// _last_checkpoint at it. Returns false if another writer has made that one or a later one.
+bool WriteCheckpoint(const Context& context, const Snapshot& snapshot);
+
+/// For a version that is committed and published. Writes its checkpoint if it is to have one, and
+/// then cleans up the log. A failure only warns.
+void CheckpointIfDue(const Context& context, const Snapshot& snapshot) noexcept;
 
 }  // namespace lakekey::delta

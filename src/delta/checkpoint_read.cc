@@ -2,6 +2,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/arrow_status.h"
@@ -11,7 +12,8 @@
 #include "delta/log.h"
 #include "delta/values.h"
 #include "format/parquet/reader.h"
-#include "storage/storage.h"
+#include "storage/names.h"
+#include "storage/remote.h"
 #include "types/convert.h"
 #include "types/text/json.h"
 #include "types/text/json_object.h"
@@ -272,16 +274,36 @@ CheckpointReader::CheckpointReader(std::string table, Version version,
   if (state_.checkpoint_version.value_or(version) != version) {
     table::ThrowDamaged(paths.front(), "it is the checkpoint of another version");
   }
-  for (const std::string& sidecar : state_.sidecars) {
-    parquet_paths_.push_back(ResolvePath(LogPath(table_, "_sidecars"), sidecar));
+  for (const Sidecar& sidecar : state_.sidecars) {
+    parquet_paths_.push_back(ResolvePath(LogPath(table_, kSidecarFolder), sidecar.path));
   }
 }
 
 template <typename Visit>
 void CheckpointReader::ForEachFileAction(const std::string& kind, const Visit& visit) const {
-  for (const std::string& path : parquet_paths_) {
-    const auto reader = first_ && &path == &parquet_paths_.front()
-                            ? first_
+  const std::size_t first_sidecar = parquet_paths_.size() - state_.sidecars.size();
+  std::vector<std::size_t> wanted;
+  for (std::size_t i = 0; i < parquet_paths_.size(); ++i) {
+    if (kind == "add" || i < first_sidecar ||
+        !state_.sidecars[i - first_sidecar].path.starts_with(kAddsSidecarPrefix))
+      wanted.push_back(i);
+  }
+  // An object store is asked for the next few sidecars while one is decoded.
+  constexpr std::size_t kSidecarsAhead = 16;
+  std::vector<std::shared_ptr<storage::InputFile>> fetched(parquet_paths_.size());
+  const auto fetch = [&](std::size_t i) {
+    const std::int64_t size = i < first_sidecar ? 0 : state_.sidecars[i - first_sidecar].size;
+    if (size == 0 || fetched[i] || !storage::InObjectStore(parquet_paths_[i])) return;
+    fetched[i] = storage::OpenKnown(parquet_paths_[i], {.size = size});
+    storage::PrefetchTail(*fetched[i], 1 << 20);
+  };
+  for (std::span left(wanted); !left.empty(); left = left.subspan(1)) {
+    std::ranges::for_each(left.first(std::min(kSidecarsAhead, left.size())), fetch);
+    const std::size_t i = left.front();
+    const std::string& path = parquet_paths_[i];
+    const auto reader = first_ && i == 0 ? first_
+                        : fetched[i]
+                            ? std::make_shared<format::ParquetReader>(std::move(fetched[i]), path)
                             : std::make_shared<format::ParquetReader>(path);
     const std::array field = {reader->schema()->GetFieldIndex(kind)};
     if (field[0] < 0) continue;

@@ -1,26 +1,30 @@
 #include <arrow/array.h>
-#include <arrow/builder.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
+#include <cmath>
+#include <map>
 
 #include "base/arrow_status.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/packing.h"
+#include "base/text.h"
 #include "delta/checkpoint.h"
-#include "delta/protocol.h"
-#include "delta/snapshot.h"
-#include "delta/values.h"
+#include "delta/checkpoint_columns.h"
+#include "delta/log_cleanup.h"
 #include "format/parquet/writer.h"
-#include "storage/storage.h"
-#include "types/text/json_object.h"
+#include "keys/hash.h"
+#include "storage/remote.h"
 
 namespace lakekey::delta {
 namespace {
 
+constexpr std::int64_t kDefaultCheckpointInterval = 10;
 constexpr std::size_t kBatchRows = 8192;
+// Up to so many file actions are quicker to write again than to find in sidecars.
+constexpr std::size_t kMaxInlineActions = 2000;
 
 // A checkpoint must appear whole, so it is gathered before it is put.
 class MemoryFile final : public storage::OutputFile {
@@ -34,312 +38,16 @@ class MemoryFile final : public storage::OutputFile {
   std::string& bytes_;
 };
 
-template <typename T>
-struct Plain {
-  using Type = T;
-};
-template <typename T>
-struct Plain<std::optional<T>> : Plain<T> {};
-
-template <typename T>
-TypePtr TypeOf() {
-  if constexpr (std::is_same_v<T, bool>) {
-    return arrow::boolean();
-  } else if constexpr (std::is_integral_v<T>) {
-    return sizeof(T) == 4 ? arrow::int32() : arrow::int64();
-  } else if constexpr (std::is_convertible_v<T, std::string_view>) {
-    return arrow::utf8();
-  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    return arrow::list(arrow::field("element", arrow::utf8()));
-  } else {
-    return arrow::map(arrow::utf8(), arrow::utf8());
-  }
-}
-
-template <typename T>
-void Append(arrow::ArrayBuilder& builder, const T& value) {
-  if constexpr (!std::is_same_v<T, typename Plain<T>::Type>) {
-    value ? Append(builder, *value) : Ok(builder.AppendNull());
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    Ok(static_cast<typename arrow::CTypeTraits<T>::BuilderType&>(builder).Append(value));
-  } else if constexpr (std::is_convertible_v<T, std::string_view>) {
-    Ok(static_cast<arrow::StringBuilder&>(builder).Append(std::string_view(value)));
-  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    auto& list = static_cast<arrow::ListBuilder&>(builder);
-    Ok(list.Append());
-    for (const std::string& item : value) Append(*list.value_builder(), item);
-  } else {
-    auto& map = static_cast<arrow::MapBuilder&>(builder);
-    Ok(map.Append());
-    for (const auto& [key, item] : value) {
-      Append(*map.key_builder(), key);
-      Append(*map.item_builder(), item);
-    }
-  }
-}
-
-// Builds a struct column from records, a member at a time. A null record is a NULL row.
-template <typename Record>
-class StructColumn {
- public:
-  explicit StructColumn(std::vector<const Record*> records) : records_(std::move(records)) {}
-
-  const std::vector<const Record*>& records() const { return records_; }
-
-  template <typename Get>
-  StructColumn& Add(const std::string& name, const Get& get) {
-    using Member = std::remove_cvref_t<std::invoke_result_t<Get, const Record&>>;
-    const auto builder = Ok(arrow::MakeBuilder(TypeOf<typename Plain<Member>::Type>()));
-    for (const Record* record : records_) {
-      record != nullptr ? Append(*builder, std::invoke(get, *record)) : Ok(builder->AppendNull());
-    }
-    return AddArray(name, Ok(builder->Finish()));
-  }
-
-  StructColumn& AddArray(const std::string& name, ArrayPtr array) {
-    if (!array) return *this;
-    names_.push_back(name);
-    members_.push_back(std::move(array));
-    return *this;
-  }
-
-  // Null if there are no members.
-  ArrayPtr Finish() const {
-    if (members_.empty()) return nullptr;
-    arrow::TypedBufferBuilder<bool> valid;
-    for (const Record* record : records_) Ok(valid.Append(record != nullptr));
-    return Ok(arrow::StructArray::Make(members_, names_, Ok(valid.Finish())));
-  }
-
- private:
-  std::vector<const Record*> records_;
-  std::vector<std::string> names_;
-  std::vector<ArrayPtr> members_;
+// What one Parquet file of a checkpoint holds.
+struct CheckpointContent {
+  std::vector<std::pair<std::string, ArrayPtr>> state;
+  std::span<const table::FilePtr> adds;
+  std::span<const RemoveFile> removes;
 };
 
-template <typename Range, typename Get>
-auto Pointers(const Range& items, const Get& get) {
-  std::vector<decltype(get(*items.begin()))> pointers;
-  for (const auto& item : items) pointers.push_back(get(item));
-  return pointers;
-}
-
-template <typename T>
-std::vector<const T*> Pointers(const std::vector<T>& items) {
-  return Pointers(items, [](const T& item) { return &item; });
-}
-
-ArrayPtr ScalarColumn(const TypePtr& type, const std::vector<table::ScalarPtr>& values) {
-  const auto builder = Ok(arrow::MakeBuilder(type));
-  for (const table::ScalarPtr& value : values) {
-    Ok(value && value->is_valid ? builder->AppendScalar(*value) : builder->AppendNull());
-  }
-  return Ok(builder->Finish());
-}
-
-// The JSON objects in `texts` as a struct of `fields`. Whatever does not parse is NULL.
-ArrayPtr ParsedColumn(const std::vector<std::string>& texts,
-                      const std::vector<table::Field>& fields) {
-  std::unordered_map<std::string, std::vector<std::string>> members;
-  for (const table::Field& field : fields) members[field.physical_name].resize(texts.size());
-  for (std::size_t row = 0; row < texts.size(); ++row) {
-    for (types::JsonMember& member : types::JsonMembers(texts[row])) {
-      const auto found = members.find(member.name);
-      if (found == members.end() || (!member.is_string && member.text == "null")) continue;
-      // The mark tells the empty string from an absent member.
-      found->second[row] = member.is_string ? '"' + member.text : std::move(member.text);
-    }
-  }
-  StructColumn<std::string> column(
-      Pointers(texts, [](const std::string& text) { return text.empty() ? nullptr : &text; }));
-  for (const table::Field& field : fields) {
-    const std::vector<std::string>& values = members[field.physical_name];
-    if (field.kind == table::Field::Kind::kStruct) {
-      column.AddArray(field.physical_name, ParsedColumn(values, field.children));
-      continue;
-    }
-    std::vector<table::ScalarPtr> scalars;
-    for (const std::string_view text : values) {
-      scalars.push_back(text.empty() ? nullptr
-                                     : ParseValue(text.substr(text[0] == '"' ? 1 : 0), field.type));
-    }
-    column.AddArray(field.physical_name, ScalarColumn(field.type, scalars));
-  }
-  return column.Finish();
-}
-
-// The fields that have bounds, or, if `counts`, each field as the count of its NULLs.
-std::vector<table::Field> StatsFields(const std::vector<table::Field>& fields, bool counts) {
-  std::vector<table::Field> kept;
-  for (table::Field field : fields) {
-    if (field.kind == table::Field::Kind::kStruct) {
-      field.children = StatsFields(field.children, counts);
-    } else if (counts) {
-      field.type = arrow::int64();
-    } else if (field.kind != table::Field::Kind::kPrimitive ||
-               field.type->id() == arrow::Type::BOOL || field.type->id() == arrow::Type::BINARY) {
-      continue;
-    }
-    kept.push_back(std::move(field));
-  }
-  return kept;
-}
-
-void AddParsedColumns(StructColumn<AddFile>& column, const Definition& table) {
-  StructColumn<AddFile> partition(column.records());
-  std::vector<table::Field> data;
-  for (std::size_t i = 0; i < table.columns().size(); ++i) {
-    if (!table.IsPartitionColumn(i)) data.push_back(table.columns()[i]);
-  }
-  for (const std::size_t i : table.partition_columns()) {
-    const table::Field& field = table.columns()[i];
-    std::vector<table::ScalarPtr> values;
-    for (const AddFile* file : column.records()) {
-      values.push_back(file->PartitionValue(field, table.path()));
-    }
-    partition.AddArray(field.physical_name, ScalarColumn(field.type, values));
-  }
-  const auto section = [&](const char* name, bool counts) {
-    return table::Field{.physical_name = name,
-                        .kind = table::Field::Kind::kStruct,
-                        .children = StatsFields(data, counts)};
-  };
-  std::vector<std::string> stats;
-  for (const AddFile* file : column.records()) stats.push_back(file->stats);
-  column.AddArray("partitionValues_parsed", partition.Finish());
-  column.AddArray(
-      "stats_parsed",
-      ParsedColumn(stats, {{.physical_name = "numRecords", .type = arrow::int64()},
-                           section("minValues", false),
-                           section("maxValues", false),
-                           section("nullCount", true),
-                           {.physical_name = "tightBounds", .type = arrow::boolean()}}));
-}
-
-StructColumn<AddFile> FileColumn(std::vector<const AddFile*> files) {
-  StructColumn<DeletionVector> vectors(Pointers(files, [](const AddFile* file) {
-    return file->deletion_vector ? &*file->deletion_vector : nullptr;
-  }));
-  vectors.Add("storageType", &DeletionVector::storage_type)
-      .Add("pathOrInlineDv", &DeletionVector::path_or_inline)
-      .Add("offset", [](const DeletionVector& v) { return std::optional<std::int32_t>(v.offset); })
-      .Add("sizeInBytes", [](const DeletionVector& v) { return static_cast<int>(v.size_bytes); })
-      .Add("cardinality", &DeletionVector::cardinality);
-  StructColumn<AddFile> column(std::move(files));
-  column.Add("path", &AddFile::path)
-      .Add("partitionValues", &AddFile::partition_values)
-      .Add("size", &AddFile::size)
-      .Add("dataChange", [](const AddFile&) { return false; })
-      .AddArray("deletionVector", vectors.Finish())
-      .Add("baseRowId", &AddFile::base_row_id)
-      .Add("defaultRowCommitVersion", &AddFile::default_row_commit_version);
-  return column;
-}
-
-ArrayPtr AddColumn(std::span<const table::FilePtr> files, const Definition& table) {
-  auto column =
-      FileColumn(Pointers(files, [](const table::FilePtr& file) { return &AsDelta(*file); }));
-  column.Add("modificationTime", &AddFile::modified_ms)
-      .Add("tags",
-           [](const AddFile& f) { return f.tags.empty() ? std::nullopt : std::optional(f.tags); })
-      .Add("clusteringProvider", &AddFile::clustering_provider);
-  const bool as_struct = table.Flag("delta.checkpoint.writeStatsAsStruct");
-  // A file with a deletion vector must keep its row count somewhere.
-  if (table.Flag("delta.checkpoint.writeStatsAsJson", true) ||
-      (!as_struct && Supports(table.protocol(), "deletionVectors"))) {
-    column.Add("stats", [](const AddFile& file) {
-      return file.stats.empty() ? std::nullopt : std::optional<std::string_view>(file.stats);
-    });
-  }
-  if (as_struct) AddParsedColumns(column, table);
-  return column.Finish();
-}
-
-ArrayPtr RemoveColumn(std::span<const RemoveFile> removes) {
-  arrow::Int64Builder times;
-  arrow::BooleanBuilder extended;
-  for (const RemoveFile& remove : removes) {
-    Append(times, remove.deleted_ms);
-    Append(extended, remove.extended);
-  }
-  return FileColumn(Pointers(removes, [](const RemoveFile& remove) { return remove.file.get(); }))
-      .AddArray("deletionTimestamp", Ok(times.Finish()))
-      .AddArray("extendedFileMetadata", Ok(extended.Finish()))
-      .Finish();
-}
-
-// The columns of the actions that are not files, each with only its own rows.
-std::vector<std::pair<std::string, ArrayPtr>> StateColumns(const Snapshot& snapshot) {
-  const Definition& table = AsDelta(*snapshot.definition());
-  const auto listed = [](bool present, const std::vector<std::string>& features) {
-    return present ? std::optional(features) : std::nullopt;
-  };
-  std::vector<std::pair<std::string, ArrayPtr>> columns;
-  columns.emplace_back(
-      "protocol",
-      StructColumn<Protocol>({&table.protocol()})
-          .Add("minReaderVersion", &Protocol::reader_version)
-          .Add("minWriterVersion", &Protocol::writer_version)
-          .Add("readerFeatures",
-               [&](const Protocol& p) { return listed(p.reader_version >= 3, p.reader_features); })
-          .Add("writerFeatures",
-               [&](const Protocol& p) { return listed(p.writer_version >= 7, p.writer_features); })
-          .Finish());
-  columns.emplace_back("metaData",
-                       StructColumn<Metadata>({&table.metadata()})
-                           .Add("id", &Metadata::id)
-                           .Add("name", &Metadata::name)
-                           .Add("description", &Metadata::description)
-                           .AddArray("format", StructColumn<Metadata>({&table.metadata()})
-                                                   .Add("provider", &Metadata::provider)
-                                                   .Add("options", &Metadata::format_options)
-                                                   .Finish())
-                           .Add("schemaString", &Metadata::schema_json)
-                           .Add("partitionColumns", &Metadata::partition_columns)
-                           .Add("configuration", &Metadata::properties)
-                           .Add("createdTime", &Metadata::created_ms)
-                           .Finish());
-  std::vector<const table::AppVersion*> apps;
-  for (const auto& [app_id, app] : snapshot.app_versions()) {
-    if (app.version >= 0 || !table::IsOwnApp(app_id)) apps.push_back(&app);
-  }
-  columns.emplace_back("txn", StructColumn<table::AppVersion>(apps)
-                                  .Add("appId", &table::AppVersion::app_id)
-                                  .Add("version", &table::AppVersion::version)
-                                  .Add("lastUpdated", &table::AppVersion::updated_ms)
-                                  .Finish());
-  std::vector<Domain> domains;
-  for (const auto& [name, configuration] : snapshot.domains()) {
-    domains.push_back({name, configuration});
-  }
-  if (!domains.empty()) {
-    columns.emplace_back("domainMetadata", StructColumn<Domain>(Pointers(domains))
-                                               .Add("domain", &Domain::name)
-                                               .Add("configuration", &Domain::configuration)
-                                               .Add("removed", &Domain::removed)
-                                               .Finish());
-  }
-  if (table.Property("delta.checkpointPolicy") == "v2" &&
-      Supports(table.protocol(), "v2Checkpoint")) {
-    // A V2 checkpoint may have the classic name and hold its file actions itself.
-    columns.emplace_back(
-        "checkpointMetadata",
-        StructColumn<Snapshot>({&snapshot}).Add("version", &Snapshot::number).Finish());
-  }
-  return columns;
-}
-
-}  // namespace
-
-void WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
-  const Definition& table = AsDelta(*snapshot.definition());
-  table.RequireWritable();
-  std::vector<RemoveFile> tombstones = snapshot.ReadRemoves();
-  const std::int64_t cutoff_ms = NowMs() - table.RetentionMs();
-  std::erase_if(tombstones,
-                [&](const RemoveFile& remove) { return remove.deleted_ms < cutoff_ms; });
-
-  auto columns = StateColumns(snapshot);
+std::string EncodeContent(const Context& context, const Definition& table,
+                          CheckpointContent content) {
+  auto& columns = content.state;
   columns.emplace_back("add", AddColumn({}, table));
   columns.emplace_back("remove", RemoveColumn({}));
   arrow::FieldVector fields;
@@ -348,7 +56,7 @@ void WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
 
   std::string bytes;
   format::ParquetWriter writer(context, std::make_unique<MemoryFile>(bytes), schema,
-                               {.for_delta = true});
+                               {.for_delta = true, .compression = table.Compression()});
   const auto write = [&](const std::string& kind, const ArrayPtr& actions) {
     context.CheckCancelled();
     std::vector<ArrayPtr> arrays;
@@ -361,24 +69,142 @@ void WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
   };
   for (const auto& [name, array] : columns) write(name, array);
   const auto block = [](const auto& items, std::size_t first) {
-    return std::span(items).subspan(first, std::min(kBatchRows, items.size() - first));
+    return items.subspan(first, std::min(kBatchRows, items.size() - first));
   };
-  for (std::size_t i = 0; i < snapshot.files().size(); i += kBatchRows) {
-    write("add", AddColumn(block(snapshot.files(), i), table));
-  }
-  for (std::size_t i = 0; i < tombstones.size(); i += kBatchRows) {
-    write("remove", RemoveColumn(block(tombstones, i)));
-  }
+  for (std::size_t i = 0; i < content.adds.size(); i += kBatchRows)
+    write("add", AddColumn(block(content.adds, i), table));
+  for (std::size_t i = 0; i < content.removes.size(); i += kBatchRows)
+    write("remove", RemoveColumn(block(content.removes, i)));
   writer.Close();
+  return bytes;
+}
+
+void DescribeAction(std::string& out, const AddFile& file) {
+  for (const std::string& text :
+       {file.path, file.DeletesId(), file.stats, file.clustering_provider.value_or("")})
+    PackText(out, text);
+  for (const NullableMap* map : {&file.partition_values, &file.tags}) {
+    for (const auto& [name, value] : *map) PackText(out, value ? name + '=' + *value : name);
+  }
+  for (const std::int64_t number : {file.size, file.modified_ms, file.base_row_id.value_or(-1),
+                                    file.default_row_commit_version.value_or(-1)})
+    Pack(out, number);
+}
+
+// The start of a sidecar's name, which says what it holds.
+std::string NameOfContent(const std::string& layout, const CheckpointContent& content) {
+  std::string text = layout;
+  for (const table::FilePtr& file : content.adds) DescribeAction(text, AsDelta(*file));
+  for (const RemoveFile& remove : content.removes) {
+    DescribeAction(text, *remove.file);
+    Pack(text, remove.deleted_ms);
+  }
+  return Str("{}{:016x}-", content.adds.empty() ? "removes-" : kAddsSidecarPrefix,
+             keys::HashBytes(text));
+}
+
+// Cuts after the paths with certain hashes, so an action that comes or goes changes one part.
+template <typename Action, typename FileOf>
+std::vector<std::span<const Action>> CutByContent(std::span<const Action> actions,
+                                                  const FileOf& file_of) {
+  // Few enough for a reader to open, and small enough to write again.
+  const auto mean_size = std::bit_ceil(
+      std::max<std::size_t>(256, static_cast<std::size_t>(4 * std::sqrt(actions.size()))));
+  std::vector<std::span<const Action>> parts;
+  for (std::size_t first = 0, i = 0; i < actions.size(); ++i) {
+    if (i + 1 < actions.size() && keys::HashBytes(file_of(actions[i])->path) % mean_size != 0)
+      continue;
+    parts.push_back(actions.subspan(first, i + 1 - first));
+    first = i + 1;
+  }
+  return parts;
+}
+
+// Writes the sidecars that differ from those of the last checkpoint, and returns all.
+std::vector<Sidecar> WriteSidecars(const Context& context, const Snapshot& snapshot,
+                                   const CheckpointContent& all) {
+  const Definition& table = AsDelta(*snapshot.definition());
+  std::vector<CheckpointContent> parts;
+  for (const auto adds : CutByContent(all.adds, std::identity())) parts.push_back({.adds = adds});
+  for (const auto removes : CutByContent(all.removes, std::mem_fn(&RemoveFile::file)))
+    parts.push_back({.removes = removes});
+  std::map<std::string, Sidecar> earlier;
+  for (const Sidecar& sidecar : snapshot.ReadSidecars()) earlier[sidecar.path] = sidecar;
+
+  const std::string layout = table.Signature() + AddColumn({}, table)->type()->ToString();
+  std::vector<Sidecar> sidecars(parts.size());
+  storage::ParallelRequests(context, table.path(), parts.size(), [&](std::size_t i) {
+    const std::string start = NameOfContent(layout, parts[i]);
+    if (const auto same = earlier.lower_bound(start);
+        same != earlier.end() && same->first.starts_with(start)) {
+      sidecars[i] = same->second;
+      return;
+    }
+    const std::string bytes = EncodeContent(context, table, parts[i]);
+    sidecars[i] = {start + NewUuid() + ".parquet", std::ssize(bytes), NowMs()};
+    storage::For(table.path())
+        .Put(storage::JoinPath(LogPath(table.path(), kSidecarFolder), sidecars[i].path), bytes,
+             storage::Durability::kDurable);
+  });
+  return sidecars;
+}
+
+}  // namespace
+
+bool WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
+  const Definition& table = AsDelta(*snapshot.definition());
+  table.RequireWritable();
+  std::vector<RemoveFile> tombstones = snapshot.ReadRemoves();
+  const std::int64_t cutoff_ms = NowMs() - table.RetentionMs();
+  std::erase_if(tombstones,
+                [&](const RemoveFile& remove) { return remove.deleted_ms < cutoff_ms; });
+
+  CheckpointContent content{StateColumns(snapshot), snapshot.files(), tombstones};
+  std::size_t actions = content.adds.size() + content.removes.size();
+  if (table.WritesV2Checkpoints() && actions > kMaxInlineActions) {
+    std::ranges::sort(tombstones, {}, [](const RemoveFile& remove) {
+      return std::tie(remove.deleted_ms, remove.file->path);
+    });
+    content.state.emplace_back("sidecar", SidecarColumn(WriteSidecars(context, snapshot, content)));
+    content.adds = {};
+    content.removes = {};
+  }
+  for (const auto& [name, array] : content.state) actions += array->length();
+  const std::string bytes = EncodeContent(context, table, std::move(content));
 
   storage::Storage& storage = storage::For(table.path());
   const std::string name = Str("{:020}.checkpoint.parquet", snapshot.number());
-  if (!storage.PutIfAbsent(LogPath(table.path(), name), bytes)) return;
-  if (table.log()->CheckpointHint() > snapshot.number()) return;
+  if (!storage.PutIfAbsent(LogPath(table.path(), name), bytes) ||
+      table.log()->CheckpointHint() > snapshot.number())
+    return false;
   storage.Put(LogPath(table.path(), "_last_checkpoint"),
               Str(R"({{"version":{},"size":{},"sizeInBytes":{},"numOfAddFiles":{}}})",
-                  snapshot.number(), writer.rows(), bytes.size(), snapshot.files().size()),
+                  snapshot.number(), actions, bytes.size(), snapshot.files().size()),
               storage::Durability::kDurable);
+  return true;
+}
+
+void CheckpointIfDue(const Context& context, const Snapshot& snapshot) noexcept {
+  try {
+    const char* failure = "its checkpoint was not written";
+    try {
+      const std::int64_t interval = std::max<std::int64_t>(
+          AsDelta(*snapshot.definition())
+              .Number("delta.checkpointInterval", kDefaultCheckpointInterval),
+          1);
+      if (snapshot.number() == 0 || snapshot.number() % interval != 0 ||
+          !WriteCheckpoint(context, snapshot))
+        return;
+      failure = "its log was not cleaned up";
+      CleanLog(context, snapshot, snapshot.number() / interval);
+    } catch (const std::exception& error) {
+      context.Warn(
+          Str("version {} is committed, but {}: {}", snapshot.number(), failure, error.what()));
+    }
+  } catch (...) {
+    // Not even the caller's handler of warnings may turn a commit into a failure.
+    return;
+  }
 }
 
 }  // namespace lakekey::delta

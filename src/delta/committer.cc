@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "delta/checkpoint.h"
+#include "delta/column_origins.h"
+#include "delta/log_cleanup.h"
 #include "delta/log_integrity.h"
 #include "delta/spark_writers.h"
 #include "storage/names.h"
@@ -19,7 +21,6 @@
 namespace lakekey::delta {
 namespace {
 
-constexpr std::int64_t kDefaultCheckpointInterval = 10;
 constexpr const char* kProbeName = "_lakekey/conditional-put";
 constexpr const char* kRowTrackingDomain = "delta.rowTracking";
 
@@ -129,6 +130,10 @@ std::string Finalize(const Context& context, const table::Proposal& proposal,
   Actions actions = ActionsOf(proposal);
   AddDefinition(actions, table, latest);
   actions.info = InfoOf(context, proposal);
+  // With this, a commit of Spark's that generates no identity need not fail.
+  if (latest != nullptr && actions.metadata &&
+      OnlyAdvancesIdentities(AsDelta(*latest->definition()).metadata(), *actions.metadata))
+    actions.info->tags["delta.identity.schemaUpdate"] = "true";
   // Under delta.setTransactionRetentionDuration, engines drop a txn action whose lastUpdated is
   // old, and Spark one that has none. Progress must not expire, so it is dated at the end of time.
   constexpr std::int64_t kEndOfYear9999Ms = 253'402'300'799'999;
@@ -189,26 +194,6 @@ table::CommitOutcome PutCommit(const std::string& path, const std::string& text,
                        Str("it landed if that file exists and has the txnId {}", id))};
 }
 
-void CheckpointIfDue(const Context& context, const Snapshot& snapshot) noexcept {
-  try {
-    try {
-      const std::int64_t interval = std::max<std::int64_t>(
-          AsDelta(*snapshot.definition())
-              .Number("delta.checkpointInterval", kDefaultCheckpointInterval),
-          1);
-      if (snapshot.number() > 0 && snapshot.number() % interval == 0) {
-        WriteCheckpoint(context, snapshot);
-      }
-    } catch (const std::exception& error) {
-      context.Warn(Str("version {} is committed, but its checkpoint was not written: {}",
-                       snapshot.number(), error.what()));
-    }
-  } catch (...) {
-    // Not even the caller's handler of warnings may turn a commit into a failure.
-    return;
-  }
-}
-
 class PutCommitter final : public table::Committer {
  public:
   PutCommitter(const Context& context, LogPtr log, const table::SnapshotPtr& base)
@@ -255,6 +240,8 @@ class PutCommitter final : public table::Committer {
     context_.CheckCancelled();
     table::CommitOutcome outcome = PutCommit(CommitPath(log_->table(), version), text,
                                              proposal.transaction_id, {next, std::ssize(text)});
+    if (const auto* put = std::get_if<table::Committed>(&outcome))
+      outcome = ConfirmPut(latest, *put, proposal.transaction_id);
     if (std::holds_alternative<table::Committed>(outcome)) CheckpointIfDue(context_, *next);
     return outcome;
   }

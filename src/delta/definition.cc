@@ -1,16 +1,21 @@
 #include "delta/definition.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "delta/column_origins.h"
 #include "delta/protocol.h"
 #include "table/committer.h"
 #include "types/text/time_text.h"
 
 namespace lakekey::delta {
 namespace {
+
+constexpr std::string_view kLogRetentionProperty = "delta.logRetentionDuration";
 
 [[noreturn]] void ThrowBadProperty(std::string_view table, std::string_view key,
                                    std::string_view value) {
@@ -69,8 +74,8 @@ bool Definition::Equals(const table::Definition& other) const {
 }
 
 std::string Definition::Signature() const {
-  return Str("{} {} {} {}", id(), static_cast<int>(column_mapping()), metadata_.schema_json,
-             Join(partition_by()));
+  return Str("{} {} {} {}", id(), static_cast<int>(column_mapping()),
+             WithoutIdentityMarks(metadata_.schema_json), Join(partition_by()));
 }
 
 std::int64_t Definition::LastFieldId() const { return Number(kMaxColumnIdProperty, 0); }
@@ -109,7 +114,7 @@ std::optional<std::string_view> Definition::AppendOnlyProperty() const {
 }
 
 bool Definition::CompactsAutomatically() const {
-  return Lower(Property("delta.autoOptimize.autoCompact").value_or("false")) != "false";
+  return Lower(Property(kAutoCompactProperty).value_or("false")) != "false";
 }
 
 std::string_view Definition::CheckPrefix() const { return kConstraintPrefix; }
@@ -143,19 +148,50 @@ bool Definition::TracksRows() const {
          Property(kRowVersionProperty);
 }
 
-std::int64_t Definition::RetentionMs() const {
-  constexpr std::string_view kKey = "delta.deletedFileRetentionDuration";
-  const auto value = Property(kKey);
-  if (!value) return kDefaultRetentionMs;
+std::int64_t Definition::Interval(std::string_view key, std::int64_t otherwise_ms) const {
+  const auto value = Property(key);
+  if (!value) return otherwise_ms;
   const auto span = types::ParseInterval(*value);
-  if (!span) ThrowBadProperty(path(), kKey, *value);
+  if (!span) ThrowBadProperty(path(), key, *value);
   return *span;
 }
 
-// lakekey cleans no log, so it can do without a setting that it cannot read.
+std::int64_t Definition::RetentionMs() const {
+  return Interval("delta.deletedFileRetentionDuration", kDefaultRetentionMs);
+}
+
+std::int64_t Definition::LogRetentionMs() const {
+  return Interval(kLogRetentionProperty, std::int64_t{30} * 24 * 3'600'000);
+}
+
+// Another engine may make sense of a setting that lakekey cannot read.
 std::int64_t Definition::HistoryRetentionMs() const {
-  const auto value = Property("delta.logRetentionDuration");
-  return types::ParseInterval(value.value_or("interval 30 days")).value_or(0);
+  const auto value = Property(kLogRetentionProperty);
+  return value && !types::ParseInterval(*value) ? 0 : LogRetentionMs();
+}
+
+bool Definition::WritesV2Checkpoints() const {
+  return Property("delta.checkpointPolicy") == "v2" && Supports(protocol_, "v2Checkpoint");
+}
+
+// The protocol lets a writer fall back on its own choice for a codec that it does not know.
+std::string Definition::Compression() const {
+  const std::string name = Lower(Property(kCompressionProperty).value_or(""));
+  return Contains(kCodecs, name) ? name : "snappy";
+}
+
+// A column is a list of physical names, or just a name. A nested one counts as its struct.
+std::vector<std::size_t> Definition::ClusteringColumns() const {
+  std::vector<std::size_t> positions;
+  const auto domain = nlohmann::json::parse(clustering_, nullptr, false);
+  if (!domain.contains("clusteringColumns")) return positions;
+  for (const nlohmann::json& names : domain["clusteringColumns"]) {
+    const nlohmann::json& name = names.is_array() && !names.empty() ? names[0] : names;
+    for (std::size_t i = 0; i < columns().size(); ++i) {
+      if (name == columns()[i].physical_name) positions.push_back(i);
+    }
+  }
+  return positions;
 }
 
 void Definition::RequireWritable() const { delta::RequireWritable(protocol_, *log_); }

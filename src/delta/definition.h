@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,12 +32,18 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   bool IsIcebergCompatible() const;
   /// Whether new files get row ids.
   bool AssignsRowIds() const;
+  bool WritesV2Checkpoints() const;
+  /// One of kCodecs.
+  std::string Compression() const;
+  /// HistoryRetentionMs, which refuses a setting that it cannot read.
+  std::int64_t LogRetentionMs() const;
 
   table::FormatVersion format() const override;
   const table::FileCodec& codec() const override { return *codec_; }
   bool Equals(const table::Definition& other) const override;
   std::string Signature() const override;
   std::int64_t LastFieldId() const override;
+  std::vector<std::size_t> ClusteringColumns() const override;
   bool WritesDeletionVectors() const override;
   bool HasChangeFeed() const override;
   bool TracksRows() const override;
@@ -55,6 +62,7 @@ class Definition final : public table::Definition, public std::enable_shared_fro
                                                  const table::SnapshotPtr& base) const override;
 
  private:
+  std::int64_t Interval(std::string_view key, std::int64_t otherwise_ms) const;
   bool IsActive(std::string_view feature, std::string_view property) const;
   void RequireCommittable() const;
   std::unique_ptr<table::FileCodec> NewFileCodec() const;
@@ -83,6 +91,11 @@ inline constexpr std::string_view kRowIdProperty = "delta.rowTracking.materializ
 inline constexpr std::string_view kRowVersionProperty =
     "delta.rowTracking.materializedRowCommitVersionColumnName";
 inline constexpr std::string_view kIndexedColumnsProperty = "delta.dataSkippingNumIndexedCols";
+inline constexpr std::string_view kPrefixLengthProperty = "delta.dataSkippingStringPrefixLength";
+inline constexpr std::string_view kAutoCompactProperty = "delta.autoOptimize.autoCompact";
+inline constexpr std::string_view kCompressionProperty = "delta.parquet.compression.codec";
+inline constexpr auto kCodecs = std::to_array<std::string_view>(
+    {"snappy", "zstd", "gzip", "lz4", "lz4_raw", "none", "uncompressed"});
 inline constexpr std::string_view kTimestampsSinceVersion =
     "delta.inCommitTimestampEnablementVersion";
 inline constexpr std::string_view kTimestampsSinceTime =

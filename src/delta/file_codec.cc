@@ -6,6 +6,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "delta/deletion_vector.h"
 #include "delta/protocol.h"
 #include "delta/statistics.h"
@@ -30,6 +31,20 @@ AddFilePtr Stripped(const AddFile& file) {
   return stripped;
 }
 
+// A copy of clustered files is as clustered as they were. Spark's tags say which it made together.
+void KeepClustering(const std::vector<table::FilePtr>& originals, AddFile& copy) {
+  if (originals.empty()) return;
+  copy.clustering_provider = AsDelta(*originals.front()).clustering_provider;
+  if (copy.clustering_provider) copy.tags = AsDelta(*originals.front()).tags;
+  for (const table::FilePtr& file : originals) {
+    const AddFile& original = AsDelta(*file);
+    if (original.clustering_provider != copy.clustering_provider) copy.clustering_provider.reset();
+    std::erase_if(copy.tags, [&](const auto& tag) {
+      return !tag.first.starts_with("ZCUBE_") || !Contains(original.tags, tag);
+    });
+  }
+}
+
 class FileCodec final : public table::FileCodec {
  public:
   explicit FileCodec(const Definition& table) : table_(table) {}
@@ -40,7 +55,8 @@ class FileCodec final : public table::FileCodec {
             .row_id_column = table_.Property(kRowIdProperty).value_or(""),
             .row_version_column = table_.Property(kRowVersionProperty).value_or(""),
             .change_type_column = "_change_type",
-            .change_folder = storage::JoinPath(kChangeFolder, "")};
+            .change_folder = storage::JoinPath(kChangeFolder, ""),
+            .compression = table_.Compression()};
   }
 
   table::Partition PartitionOf(const arrow::RecordBatch& batch, std::int64_t row) const override {
@@ -71,6 +87,7 @@ class FileCodec final : public table::FileCodec {
     added->size = file.size;
     added->modified_ms = file.modified_ms;
     added->stats = FileStatistics(table_, *file.stored_schema, footer);
+    KeepClustering(file.copy_of, *added);
     return added;
   }
 

@@ -23,8 +23,6 @@ using Json = nlohmann::json;
 using Kind = table::Field::Kind;
 
 constexpr const char* kIdKey = "delta.columnMapping.id";
-constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
-constexpr const char* kMarkKey = "delta.identity.highWaterMark";
 constexpr int kMaxPrecision = 38;
 
 const std::vector<std::pair<std::string_view, TypePtr>>& Primitives() {
@@ -130,13 +128,19 @@ class SchemaParser {
   }
 
   static void SetRules(table::Field& field, const Json& metadata) {
-    if (metadata.contains("CURRENT_DEFAULT")) field.origin = table::Field::Origin::kDefault;
-    if (metadata.contains("delta.generationExpression"))
-      field.origin = table::Field::Origin::kGenerated;
-    if (metadata.contains("delta.identity.start")) {
-      field.origin = metadata.value("delta.identity.allowExplicitInsert", false)
-                         ? table::Field::Origin::kIdentityOrGiven
-                         : table::Field::Origin::kIdentity;
+    using enum table::Field::Origin;
+    for (const auto& [key, origin] :
+         {std::pair(kDefaultKey, kDefault), {kGenerationKey, kGenerated}}) {
+      if (!metadata.contains(key)) continue;
+      field.origin = origin;
+      field.expression = metadata.at(key);
+    }
+    if (metadata.contains(kIdentityStartKey)) {
+      field.origin = metadata.value(kIdentityGivenKey, false) ? kIdentityOrGiven : kIdentity;
+      field.identity = {metadata.at(kIdentityStartKey).get<std::int64_t>(),
+                        metadata.value(kIdentityStepKey, std::int64_t{1})};
+      if (metadata.contains(kMarkKey))
+        field.identity.mark = metadata.at(kMarkKey).get<std::int64_t>();
     }
     if (const auto invariant = metadata.find("delta.invariants"); invariant != metadata.end()) {
       field.invariant = ParseJson(invariant->get<std::string>()).at("expression").at("expression");
@@ -359,26 +363,6 @@ std::string AppendColumns(std::string_view json, std::span<const FieldPtr> colum
 std::string MapColumns(std::string_view json, std::int64_t& max_id, bool keep_names) {
   Json schema = ParseJson(json);
   MapType(schema, max_id, keep_names);
-  return schema.dump();
-}
-
-std::string CarryIdentityMarks(std::string_view json, std::string_view later_json) {
-  if (later_json.find(kMarkKey) == std::string_view::npos) return std::string(json);
-  const auto identity = [](Json& field) {
-    return field["metadata"].contains("delta.identity.start")
-               ? field["metadata"].value(kPhysicalNameKey, field["name"])
-               : Json();
-  };
-  Json schema = ParseJson(json);
-  Json later_schema = ParseJson(later_json);
-  for (Json& later : later_schema["fields"]) {
-    if (!later["metadata"].contains(kMarkKey) || identity(later).is_null()) continue;
-    for (Json& field : schema["fields"]) {
-      if (identity(field) == identity(later)) {
-        field["metadata"][kMarkKey] = later["metadata"][kMarkKey];
-      }
-    }
-  }
   return schema.dump();
 }
 

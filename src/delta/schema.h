@@ -12,6 +12,15 @@
 
 namespace lakekey::delta {
 
+// Keys of a field's metadata.
+inline constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
+inline constexpr const char* kDefaultKey = "CURRENT_DEFAULT";
+inline constexpr const char* kGenerationKey = "delta.generationExpression";
+inline constexpr const char* kIdentityStartKey = "delta.identity.start";
+inline constexpr const char* kIdentityStepKey = "delta.identity.step";
+inline constexpr const char* kIdentityGivenKey = "delta.identity.allowExplicitInsert";
+inline constexpr const char* kMarkKey = "delta.identity.highWaterMark";
+
 /// The columns of a schema. Without `mapped`, physical names are the logical ones.
 std::vector<table::Field> ParseSchema(std::string_view json, bool mapped, std::string_view file);
 
@@ -22,8 +31,6 @@ std::string AppendColumns(std::string_view json, std::span<const FieldPtr> colum
 /// Gives an id above `max_id`, which it raises, and a physical name to each field without them.
 /// `keep_names` is for columns that files already hold under their logical names.
 std::string MapColumns(std::string_view json, std::int64_t& max_id, bool keep_names);
-/// A schema with the identity high-water marks of a later one, so that no value is issued twice.
-std::string CarryIdentityMarks(std::string_view json, std::string_view later_json);
 
 struct TypeChange {
   std::string schema_json;

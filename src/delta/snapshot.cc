@@ -109,10 +109,9 @@ Segment SegmentIn(const Log& log, const LogListing& listing, Version hint,
   return segment;
 }
 
-Segment FindSegment(const Log& log, std::optional<Version> wanted) {
+Segment FindSegment(const Log& log, std::optional<Version> wanted, Version hint) {
   // So many commits before the checkpoint are searched for gaps. They fit in one page of a listing.
   constexpr Version kEarlierCommits = 200;
-  const Version hint = log.CheckpointHint();
   LogListing listing;
   if (hint > kEarlierCommits && hint <= wanted.value_or(hint))
     listing = log.List(hint - kEarlierCommits);
@@ -235,8 +234,16 @@ class Snapshot::Replay {
 };
 
 SnapshotPtr Snapshot::Open(const LogPtr& log, std::optional<table::SnapshotId> version) {
-  return Load(log, FindSegment(*log, version ? std::optional(version->number()) : std::nullopt),
-              nullptr);
+  const auto wanted = version ? std::optional(version->number()) : std::nullopt;
+  for (Version hint = log->CheckpointHint();;) {
+    try {
+      return Load(log, FindSegment(*log, wanted, hint), nullptr);
+    } catch (const Error&) {
+      // After a new checkpoint, the files that were listed may have been cleaned up.
+      const Version before = std::exchange(hint, log->CheckpointHint());
+      if (hint <= before) throw;
+    }
+  }
 }
 
 table::SnapshotPtr Snapshot::Reopen() const {
@@ -248,9 +255,14 @@ table::SnapshotPtr Snapshot::Reopen() const {
   }
   // Reading a checkpoint costs about as much as reading so many commits.
   constexpr Version kCommitsPerCheckpoint = 16;
-  const Segment segment = SegmentIn(*log(), *listing, hint, std::nullopt);
-  const bool is_far_behind = segment.checkpoint_version > number() + kCommitsPerCheckpoint;
-  return Load(log(), segment, is_far_behind ? nullptr : this);
+  try {
+    const Segment segment = SegmentIn(*log(), *listing, hint, std::nullopt);
+    const bool is_far_behind = segment.checkpoint_version > number() + kCommitsPerCheckpoint;
+    return Load(log(), segment, is_far_behind ? nullptr : this);
+  } catch (const Error&) {
+    if (log()->CheckpointHint() <= hint) throw;
+    return nullptr;
+  }
 }
 
 // Applies the commits after `base`, or if that is null, the whole segment.
@@ -306,11 +318,16 @@ std::optional<LogListing> Snapshot::ListIfSameTable(Version from) const {
   const Version own = number();
   std::future<std::string> text;
   LogListing listing = log()->List(from, [&] { text = storage::ReadLater(log()->FileOf(own)); });
-  const bool same_table =
-      fingerprint_ ? listing.commits.contains(own) &&
-                         ParseCommitHead(path(), own, text.get()).fingerprint == fingerprint_
-                   : listing.checkpoints.contains(own);
-  return same_table ? std::optional(std::move(listing)) : std::nullopt;
+  try {
+    const bool same_table =
+        fingerprint_ ? listing.commits.contains(own) &&
+                           ParseCommitHead(path(), own, text.get()).fingerprint == fingerprint_
+                     : listing.checkpoints.contains(own);
+    return same_table ? std::optional(std::move(listing)) : std::nullopt;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    return std::nullopt;
+  }
 }
 
 std::optional<std::vector<Commit>> Snapshot::ReadFollowing() const {
@@ -349,8 +366,14 @@ std::vector<table::Tombstone> Snapshot::ReadTombstones() const {
   return tombstones;
 }
 
+std::vector<Sidecar> Snapshot::ReadSidecars() const {
+  const Segment segment = FindSegment(*log(), number(), log()->CheckpointHint());
+  if (segment.checkpoint.empty()) return {};
+  return CheckpointReader(path(), segment.checkpoint_version, segment.checkpoint).state().sidecars;
+}
+
 std::vector<RemoveFile> Snapshot::ReadRemoves() const {
-  const Segment segment = FindSegment(*log(), number());
+  const Segment segment = FindSegment(*log(), number(), log()->CheckpointHint());
   std::vector<RemoveFile> tombstones;
   std::unordered_set<std::string> settled;
   CommitSeries commits(*log(), number(), segment.checkpoint_version + 1);

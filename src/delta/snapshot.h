@@ -35,6 +35,8 @@ class Snapshot final : public table::Snapshot {
   const table::Properties& domains() const { return domains_; }
   /// ReadTombstones, as the log has them.
   std::vector<RemoveFile> ReadRemoves() const;
+  /// Those of the last checkpoint up to this version.
+  std::vector<Sidecar> ReadSidecars() const;
 
   std::int64_t sequence_number() const override { return number(); }
   std::vector<table::Tombstone> ReadTombstones() const override;

@@ -92,11 +92,17 @@ table::ScalarPtr ReadBound(const nlohmann::json& stats, const table::Field& fiel
   return bound;
 }
 
-bool NamesColumn(const std::string& list, const std::string& name) {
-  return std::ranges::any_of(SplitList(list), [&](const std::string& item) {
-    return EqualsIgnoreCase(Unquote(item), name) ||
-           EqualsIgnoreCase(Unquote(item.substr(0, item.find('.'))), name);
-  });
+// Names of a column and of fields within it.
+using FieldPath = std::vector<std::string>;
+
+// What is left of the paths that lead through a field. An empty path stands for all within.
+std::vector<FieldPath> PathsWithin(const std::vector<FieldPath>& paths, const std::string& name) {
+  std::vector<FieldPath> within;
+  for (const FieldPath& path : paths) {
+    if (path.empty() || EqualsIgnoreCase(path.front(), name))
+      within.emplace_back(path.begin() + (path.empty() ? 0 : 1), path.end());
+  }
+  return within;
 }
 
 struct Sections {
@@ -109,15 +115,21 @@ struct Sections {
 struct LeafCursor {
   int leaf = 0;                  // In the footer.
   std::size_t indexed_left = 0;  // Only so many more get statistics unless they are asked for.
+  std::size_t max_characters = 0;
 };
 
-void DescribeColumn(const arrow::Field& field, const parquet::FileMetaData& footer, bool always,
+void DescribeColumn(const table::Field& logical, const arrow::Field& field,
+                    const parquet::FileMetaData& footer, const std::vector<FieldPath>& asked,
                     LeafCursor& at, Sections& sections) {
   const TypePtr& type = field.type();
   if (type->id() == Type::STRUCT && !field.metadata()->Contains(table::kLogicalTypeKey)) {
     Sections inner;
-    for (const FieldPtr& child : type->fields()) {
-      DescribeColumn(*child, footer, always, at, inner);
+    int stored = 0;
+    for (const table::Field& child : logical.children) {
+      const FieldPtr next = stored < type->num_fields() ? type->field(stored) : nullptr;
+      if (!next || next->name() != child.physical_name) continue;
+      ++stored;
+      DescribeColumn(child, *next, footer, PathsWithin(asked, child.name), at, inner);
     }
     types::AddJsonMember(sections.min, field.name(), inner.min);
     types::AddJsonMember(sections.max, field.name(), inner.max);
@@ -126,7 +138,7 @@ void DescribeColumn(const arrow::Field& field, const parquet::FileMetaData& foot
   }
   const int column = at.leaf;
   at.leaf += CountLeaves(*type);
-  const bool indexed = at.indexed_left > 0 || always;
+  const bool indexed = at.indexed_left > 0 || !asked.empty();
   if (at.indexed_left > 0) --at.indexed_left;
   if (!indexed || type->num_fields() > 0) return;
 
@@ -145,8 +157,10 @@ void DescribeColumn(const arrow::Field& field, const parquet::FileMetaData& foot
   types::AddJsonMember(sections.nulls, field.name(), std::to_string(nulls));
   if (!bounded || groups.empty()) return;
   if (const auto [min, max] = Extremes(groups, type); min) {
-    types::AddJsonMember(sections.min, field.name(), BoundJson(*min, *type, Bound::kLower));
-    types::AddJsonMember(sections.max, field.name(), BoundJson(*max, *type, Bound::kUpper));
+    types::AddJsonMember(sections.min, field.name(),
+                         BoundJson(*min, *type, Bound::kLower, at.max_characters));
+    types::AddJsonMember(sections.max, field.name(),
+                         BoundJson(*max, *type, Bound::kUpper, at.max_characters));
   }
 }
 
@@ -158,16 +172,21 @@ std::string FileStatistics(const Definition& table, const arrow::Schema& stored,
   const auto listed = table.Property("delta.dataSkippingStatsColumns");
   // -1, which stands for all, becomes the greatest count.
   LeafCursor at{.indexed_left = static_cast<std::size_t>(
-                    listed ? 0 : table.Number(kIndexedColumnsProperty, kDefaultLeaves))};
+                    listed ? 0 : table.Number(kIndexedColumnsProperty, kDefaultLeaves)),
+                .max_characters = static_cast<std::size_t>(
+                    table.Number(kPrefixLengthProperty, kBoundCharacters))};
+  std::vector<FieldPath> asked;
+  for (const std::string& item : listed ? SplitList(*listed) : std::vector<std::string>()) {
+    if (!item.empty()) asked.push_back(SplitName(item, "`"));
+  }
+  for (const std::size_t i : table.ClusteringColumns()) asked.push_back({table.column_names()[i]});
   Sections sections;
   int field = 0;
   for (std::size_t i = 0; i < table.columns().size(); ++i) {
     const table::Field& column = table.columns()[i];
     if (table.IsPartitionColumn(i) || column.kind == table::Field::Kind::kVoid) continue;
-    const bool always =
-        (listed && NamesColumn(*listed, column.name)) ||
-        table.clustering().find(types::JsonString(column.physical_name)) != std::string::npos;
-    DescribeColumn(*stored.field(field++), footer, always, at, sections);
+    DescribeColumn(column, *stored.field(field++), footer, PathsWithin(asked, column.name), at,
+                   sections);
   }
   std::string json;
   types::AddJsonMember(json, "numRecords", std::to_string(footer.num_rows()));

@@ -25,8 +25,6 @@ namespace {
 
 using arrow::Type;
 
-constexpr std::size_t kBoundCharacters = 32;
-
 template <typename Scalar>
 const auto& ValueOf(const arrow::Scalar& scalar) {
   return static_cast<const Scalar&>(scalar).value;
@@ -111,11 +109,11 @@ const std::optional<std::string>& LoggedText(const AddFile& file, const table::F
   return found->second;
 }
 
-std::string StringBound(std::string_view text, Bound bound) {
+std::string StringBound(std::string_view text, Bound bound, std::size_t max_characters) {
   if (!types::IsUtf8(text)) return {};
   std::size_t end = 0;
   for (std::size_t characters = 0; end < text.size(); ++end) {
-    if ((text[end] & 0xC0) != 0x80 && ++characters > kBoundCharacters) break;
+    if ((text[end] & 0xC0) != 0x80 && ++characters > max_characters) break;
   }
   std::string cut(text.substr(0, end));
   if (bound == Bound::kUpper && end < text.size()) {
@@ -196,7 +194,8 @@ NullableMap CanonicalPartition(const table::Definition& table, const AddFile& fi
   return partition;
 }
 
-std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, Bound bound) {
+std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, Bound bound,
+                      std::size_t max_characters) {
   const auto quoted = [](const std::optional<std::string>& text) {
     return text ? Quote(*text, '"') : std::string();
   };
@@ -213,7 +212,7 @@ std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, B
     case Type::DECIMAL128:
       return DecimalText(value);
     case Type::STRING:
-      return StringBound(BytesOf(value), bound);
+      return StringBound(BytesOf(value), bound, max_characters);
     case Type::DATE32:
       return quoted(types::DateText(ValueOf<arrow::Date32Scalar>(value)));
     case Type::TIMESTAMP:

@@ -20,10 +20,13 @@ std::optional<std::string> PartitionText(const arrow::Scalar& value);
 /// instant keeps its text: without a zone, that means a time in the zone of whoever reads it.
 NullableMap CanonicalPartition(const table::Definition& table, const AddFile& file);
 
+inline constexpr std::size_t kBoundCharacters = 32;
+
 enum class Bound : std::uint8_t { kLower, kUpper };
 
 /// JSON for a value of a column of `type`, moved outwards where statistics cannot hold it exactly.
 /// Empty if it cannot serve as a bound.
-std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, Bound bound);
+std::string BoundJson(const arrow::Scalar& value, const arrow::DataType& type, Bound bound,
+                      std::size_t max_characters = kBoundCharacters);
 
 }  // namespace lakekey::delta

@@ -21,7 +21,7 @@ namespace {
 
 // A run that was killed before its first commit leaves files like part-00000-000000-UUID.
 void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
-  constexpr std::size_t kNameLength = 69;
+  constexpr std::size_t kStemLength = 54;
   const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
   if (folder != table && catalog::TableKindOf(folder, entries)) {
     throw Error(ErrorKind::kExists, Str("{} is not a table, but holds the table {}", table, folder),
@@ -32,14 +32,26 @@ void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
     if (entry.name.starts_with('.') || entry.name.starts_with('_')) continue;
     if (entry.is_folder) {
       RequireOnlyLeftovers(table, path);
-    } else if (entry.name.size() != kNameLength || !entry.name.starts_with("part-") ||
-               entry.name[10] != '-' || entry.name[17] != '-') {
+    } else if (entry.name.find('.') != kStemLength || !entry.name.ends_with(".parquet") ||
+               !entry.name.starts_with("part-") || entry.name[10] != '-' || entry.name[17] != '-') {
       if (catalog::IsTable(table)) return;
       throw Error(
           ErrorKind::kExists, Str("{} is not a Delta table, and holds {}", table, path),
           Msg("choose a new folder for the table; for a folder of files add `--format parquet`"));
     }
   }
+}
+
+// Whether the table computes some columns, and the rows have all the others and no more.
+bool LacksOnlyComputed(const table::Definition& table, const arrow::Schema& rows) {
+  const auto is_given = [](const table::Field& column) {
+    return column.origin == table::Field::Origin::kGiven;
+  };
+  const std::vector<std::string> names = rows.field_names();
+  return !std::ranges::all_of(table.columns(), is_given) && HasNames(table.column_names(), names) &&
+         std::ranges::all_of(table.columns(), [&](const table::Field& column) {
+           return !is_given(column) || FindName(names, column.name);
+         });
 }
 
 class TableSink final : public Sink {
@@ -131,7 +143,9 @@ class TableSink final : public Sink {
     }
     if (is_blank && output_.append) return;
     transaction_.emplace(context_, base_);
-    if (output_.overwrite && is_blank) {
+    if (output_.overwrite &&
+        (is_blank || (output_.partition_by.empty() &&
+                      LacksOnlyComputed(*base_->definition(), *table.schema)))) {
       transaction_->Overwrite();
     } else if (output_.overwrite) {
       transaction_->Overwrite(table.schema, table.partition_by.empty()

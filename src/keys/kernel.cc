@@ -11,7 +11,9 @@
 #include "keys/grouper.h"
 #include "keys/hash_filter.h"
 #include "keys/nulls.h"
+#include "keys/ranked_ties.h"
 #include "keys/ranking.h"
+#include "types/input_order.h"
 
 namespace lakekey::keys {
 namespace {
@@ -67,6 +69,14 @@ void FindConflicts(const Context& context, const types::RowSource& source, const
   duplicates.worst_conflicts = worst.Take();
 }
 
+// The grouper has broken ties by row number, which is not the input order of this source.
+void BreakTiesByRank(const types::InputOrder& order, const Groups& groups, bool last_wins,
+                     RowSet& losers) {
+  const auto rank = std::bind_front(&types::InputOrder::Rank, &order);
+  for (const Group& group : groups.all()) losers.Add(group.winner);
+  for (const RowId winner : WinnersByRank(groups, rank, last_wins)) losers.Remove(winner);
+}
+
 }  // namespace
 
 std::vector<Term> ConcatTerms(std::vector<Term> a, const std::vector<Term>& b) {
@@ -114,6 +124,8 @@ Duplicates FindDuplicates(const Context& context, const types::RowSource& source
       for (const Group& group : spec.only_counts ? std::span<const Group>() : groups.all()) {
         if (!spec.drop_all || group.rows == 1) duplicates.losers.Remove(group.winner);
       }
+      if (source.input_order() != nullptr && tied > 0 && !spec.only_counts && !spec.drop_all)
+        BreakTiesByRank(*source.input_order(), groups, ties != Ties::kFirst, duplicates.losers);
       if (needs_tied_rows && tied > 0) {
         groups.ForEachRow([&](std::size_t group, RowId row, bool is_tied) {
           if (is_tied && groups.all()[group].tied > 1) tied_rows.Add(row);

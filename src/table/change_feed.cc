@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/storage.h"
+#include "table/row_places.h"
 #include "table/table_source.h"
 #include "types/batch.h"
 #include "types/convert.h"
@@ -79,6 +80,11 @@ class ChangeSource final : public types::RowSource {
       }
     }
     return rejects().WithoutExcluded(std::move(live));
+  }
+
+  /// For a source of just these files.
+  void KeepOrderOf(std::span<const FilePtr> files) {
+    input_order_ = InputOrderOf(name_, files, files_);
   }
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
@@ -209,6 +215,7 @@ std::unique_ptr<types::RowSource> OpenAsChanges(const Context& context, const Sn
                .version = snapshot.version().number(),
                .sequence_number = snapshot.sequence_number(),
                .time_ms = snapshot.time_ms() ? *snapshot.time_ms() : snapshot.ReadStoredTime()});
+  source->KeepOrderOf(snapshot.files());
   return source;
 }
 

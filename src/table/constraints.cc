@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "sql/duckdb/expressions.h"
 #include "sql/spark/translate.h"
+#include "table/computed_columns.h"
 #include "table/table_source.h"
 #include "types/batch.h"
 #include "types/convert.h"
@@ -20,11 +21,6 @@
 
 namespace lakekey::table {
 namespace {
-
-[[noreturn]] void RefuseRows(const Definition& table, std::string_view reason) {
-  throw Error(ErrorKind::kUnsupported, Str("cannot add rows to {}: {}", table.path(), reason),
-              "add the rows with Spark; lakekey can still check and deduplicate the table");
-}
 
 bool HasValueRules(const Field& field) {
   return field.Any([](const Field& inner) {
@@ -34,7 +30,9 @@ bool HasValueRules(const Field& field) {
 
 }  // namespace
 
-Constraints::Constraints(const Context& context, DefinitionPtr table) : table_(std::move(table)) {
+Constraints::Constraints(const Context& context, DefinitionPtr table, const SnapshotPtr& base)
+    : table_(std::move(table)),
+      computed_(std::make_unique<ComputedColumns>(context, *table_, base)) {
   std::vector<std::string> conditions;
   const auto add_condition = [&](const std::string& name, const std::string& sql) {
     condition_names_.push_back(Str("{} ({})", name, sql));
@@ -46,10 +44,6 @@ Constraints::Constraints(const Context& context, DefinitionPtr table) : table_(s
     }
   };
   for (const Field& column : table_->columns()) {
-    if (column.origin == Field::Origin::kGenerated) {
-      RefuseRows(*table_,
-                 Str("lakekey does not compute its column {} (generatedColumns)", column.name));
-    }
     column.Any([&](const Field& field) {
       if (!field.invariant.empty())
         add_condition("the invariant of " + field.name, field.invariant);
@@ -89,67 +83,79 @@ std::vector<ArrayPtr> Constraints::Admit(const arrow::RecordBatch& batch, Change
   }
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const Field& field = table_->columns()[i];
-    CheckOrigin(field, columns[i] != nullptr, change);
     try {
       columns[i] = columns[i] ? types::Decode(types::Convert(columns[i], field.type))
-                              : Ok(arrow::MakeArrayOfNull(field.type, batch.num_rows()));
+                              : computed_->Default(i, batch.num_rows());
     } catch (const types::ConversionError& error) {
       throw types::ConversionError(
           error.position(), Str("column {} of {}: {}", field.name, table_->path(), error.what()),
           types::NamingColumn(error.advice(), field.name));
     }
-    CheckValues(columns[i], field, field.name, 0);
   }
+  computed_->Identify(columns, change);
+  computed_->Generate(columns);
+  for (std::size_t i = 0; i < columns.size(); ++i)
+    CheckValues(columns[i], table_->columns()[i], table_->column_names()[i], 0);
   if (conditions_) CheckConditions(types::MakeBatch(table_->schema(), batch.num_rows(), columns));
   return columns;
 }
 
+std::vector<ColumnOrigin> Constraints::IdentityAdvances() const { return computed_->Advances(); }
+
 void Constraints::CheckKnown(const arrow::RecordBatch& batch, Nulls nulls) const {
+  const std::vector<Field>& fields = table_->columns();
   std::vector<ArrayPtr> columns;
-  std::vector<std::int32_t> decided(batch.num_rows());
-  std::iota(decided.begin(), decided.end(), 0);
-  for (const Field& field : table_->columns()) {
+  std::vector<bool> is_partial;
+  for (const Field& field : fields) {
     const ArrayPtr given = batch.GetColumnByName(field.name);
-    const ArrayPtr& values = columns.emplace_back(
-        given ? types::Decode(given) : Ok(arrow::MakeArrayOfNull(field.type, batch.num_rows())));
-    const bool is_partial = !given || nulls == Nulls::kUnknown;
-    // A NULL in a field of a struct may be unknown too.
-    if (!is_partial || field.kind != Field::Kind::kStruct)
-      CheckValues(values, field, field.name, is_partial ? values->null_count() : 0);
-    if (is_partial && conditions_ && Contains(conditions_->inputs(), field.name)) {
+    columns.push_back(given ? types::Decode(given)
+                            : Ok(arrow::MakeArrayOfNull(field.type, batch.num_rows())));
+    is_partial.push_back(!given || nulls == Nulls::kUnknown || IsIdentity(field) ||
+                         field.origin == Field::Origin::kGenerated);
+  }
+  // The rows in which all of these columns are known. A NULL in a struct may be unknown too.
+  const auto decided_in = [&](const std::vector<std::string>& names) {
+    std::vector<std::int32_t> decided(batch.num_rows());
+    std::iota(decided.begin(), decided.end(), 0);
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      if (!is_partial[i] || !Contains(names, fields[i].name)) continue;
       std::erase_if(decided, [&](std::int32_t row) {
-        return field.kind == Field::Kind::kStruct || values->IsNull(row);
+        return fields[i].kind == Field::Kind::kStruct || columns[i]->IsNull(row);
       });
     }
+    const BatchPtr rows = types::MakeBatch(table_->schema(), batch.num_rows(), columns);
+    return std::ssize(decided) == batch.num_rows() ? rows : types::TakeRows(rows, decided);
+  };
+  if (const BatchPtr rows = decided_in(computed_->Inputs()); rows->num_rows() == batch.num_rows()) {
+    computed_->Generate(columns);
+    for (std::size_t i = 0; i < fields.size(); ++i)
+      is_partial[i] = is_partial[i] && fields[i].origin != Field::Origin::kGenerated;
+  } else if (rows->num_rows() > 0) {
+    std::vector<ArrayPtr> some = rows->columns();
+    computed_->Generate(some);
   }
-  if (!conditions_ || decided.empty()) return;
-  const BatchPtr rows = types::MakeBatch(table_->schema(), batch.num_rows(), std::move(columns));
-  CheckConditions(std::ssize(decided) == batch.num_rows() ? rows : types::TakeRows(rows, decided));
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (is_partial[i] && fields[i].kind == Field::Kind::kStruct) continue;
+    CheckValues(columns[i], fields[i], fields[i].name,
+                is_partial[i] ? columns[i]->null_count() : 0);
+  }
+  if (!conditions_) return;
+  if (const BatchPtr rows = decided_in(conditions_->inputs()); rows->num_rows() > 0)
+    CheckConditions(rows);
 }
 
 std::vector<std::string> Constraints::CheckedColumns(std::span<const std::string> not_null) const {
+  const std::vector<std::string> inputs = computed_->Inputs();
   std::vector<std::string> names;
   for (const Field& field : table_->columns()) {
     const bool is_checked_elsewhere = field.kind == Field::Kind::kPrimitive && !field.max_length &&
                                       FindName(not_null, field.name);
     if ((HasValueRules(field) && !is_checked_elsewhere) ||
+        field.origin == Field::Origin::kGenerated || Contains(inputs, field.name) ||
         (conditions_ && Contains(conditions_->inputs(), field.name)))
       names.push_back(field.name);
   }
   return names;
-}
-
-void Constraints::CheckOrigin(const Field& column, bool given, Change change) const {
-  if (column.origin == Field::Origin::kDefault && !given) {
-    RefuseRows(*table_, Str("the rows lack {}, and lakekey does not compute its default "
-                            "(allowColumnDefaults)",
-                            column.name));
-  }
-  if ((column.origin == Field::Origin::kIdentity && (!given || change == Change::kPlain)) ||
-      (column.origin == Field::Origin::kIdentityOrGiven && !given)) {
-    RefuseRows(*table_, Str("lakekey does not generate values of its column {} (identityColumns)",
-                            column.name));
-  }
 }
 
 // `values` is NULL wherever its parent struct is, which is in `parent_nulls` rows.

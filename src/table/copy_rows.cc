@@ -24,7 +24,7 @@ void ReadRows(const Staging& staging, std::vector<FilePtr> files,
   // The caller already has a thread to itself.
   const Context context(
       {.threads = 1, .memory_limit_bytes = staging.context().memory_limit_bytes()});
-  const TableSource source(context, staging.table(), Sorted(std::move(files)));
+  const TableSource source(context, staging.table(), std::move(files));
   std::vector<types::Column> columns;
   for (const std::string& name : names) columns.push_back({.name = name});
   const auto scan = source.Prepare(columns);
@@ -94,6 +94,9 @@ std::vector<FilePtr> RewriteFiles(Staging& staging, const std::vector<Rewrite>& 
           ->ReadLiveRows(source.name(), source.files()[file].rows)
           .Without(rewrite.dropped);
     };
+    series.SetOriginals(rewrite.files, rewrite.placer != nullptr
+                                           ? std::optional(rewrite.placer->Place(rewrite.files))
+                                           : std::nullopt);
     ReadRows(staging, rewrite.files, series.column_names(), kept,
              [&](const BatchPtr& batch) { series.Write(partition, batch); });
     progress.Add(1);

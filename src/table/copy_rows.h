@@ -12,7 +12,8 @@ namespace lakekey::table {
 /// Files of one partition, to be copied without their deleted rows.
 struct Rewrite {
   std::vector<FilePtr> files;
-  RowBitmap dropped;  ///< Further rows to leave out, if there is just one file.
+  RowBitmap dropped;               ///< Further rows to leave out, if there is just one file.
+  const Placer* placer = nullptr;  ///< If the copy keeps their place in the input order.
 };
 
 /// Runs the rewrites in parallel. Rows keep their ids if the table tracks rows.

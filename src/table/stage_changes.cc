@@ -106,10 +106,11 @@ class Stager {
   void StageCompactions() {
     if (changes_.compactions.empty()) return;
     Require(staged_.files.empty(), "a compaction changes no rows");
+    const Placer placer(changes_.compacted);
     std::vector<Rewrite> rewrites;
     for (const std::vector<FilePtr>& files : changes_.compactions) {
       for (const FilePtr& file : files) Remove(file, false);
-      rewrites.push_back({files});
+      rewrites.push_back({.files = files, .placer = &placer});
     }
     Copy(rewrites, FileSeries::Kind::kCompacted);
   }

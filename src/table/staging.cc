@@ -59,7 +59,8 @@ FileSeries::FileSeries(Staging& staging, std::size_t number, Kind kind)
     : staging_(staging),
       number_(number),
       kind_(kind),
-      column_names_(staging.table()->column_names()) {
+      column_names_(staging.table()->column_names()),
+      placement_{staging.time_ms()} {
   const Definition& table = *staging.table();
   const FileLayout layout = table.codec().Layout();
   for (std::size_t i = 0; i < table.columns().size(); ++i) {
@@ -99,6 +100,11 @@ FileSeries::FileSeries(Staging& staging, std::size_t number, Kind kind)
 
 FileSeries::~FileSeries() = default;
 
+void FileSeries::SetOriginals(std::vector<FilePtr> files, std::optional<Placement> placement) {
+  originals_ = std::move(files);
+  if (placement) placement_ = *std::move(placement);
+}
+
 void FileSeries::Write(const Partition& partition, const BatchPtr& batch,
                        std::span<const std::int64_t> rows) {
   staging_.context().CheckCancelled();
@@ -113,7 +119,8 @@ void FileSeries::Write(const Partition& partition, const BatchPtr& batch,
   const BatchPtr stored = types::MakeBatch(stored_schema_, batch->num_rows(), std::move(columns));
   writer_->Write(stored);
   rows_.Add(rows);
-  if (writer_->bytes() >= staging_.target_file_bytes()) FinishFile();
+  // A list of places is about the rows of one file.
+  if (writer_->bytes() >= staging_.target_file_bytes() && placement_.places.empty()) FinishFile();
 }
 
 std::vector<WrittenFile> FileSeries::Close() {
@@ -123,24 +130,28 @@ std::vector<WrittenFile> FileSeries::Close() {
 }
 
 void FileSeries::StartFile(const Partition& partition) {
-  const std::string data_folder = staging_.table()->codec().Layout().data_folder;
+  const FileLayout layout = staging_.table()->codec().Layout();
+  const std::string& data_folder = layout.data_folder;
   std::string uri = folder_ + data_folder;
   for (const auto& [name, value] : data_folder.empty() ? partition : Partition()) {
     const bool is_null = !value || value->empty();
     uri += Str("{}={}/", arrow::util::UriEscape(FolderPart(name)),
                is_null ? "__HIVE_DEFAULT_PARTITION__" : arrow::util::UriEscape(FolderPart(*value)));
   }
-  uri += Str("{}-{:05}-{:06}-{}.snappy.parquet", kind_ == Kind::kChanges ? "cdc" : "part", number_,
-             written_.size(), NewUuid());
+  uri += Str("{}-{:05}-{:06}-{}{}{}.parquet", kind_ == Kind::kChanges ? "cdc" : "part", number_,
+             written_.size(), NewUuid(), placement_.places.empty() ? "." : kPlacesMark,
+             layout.compression);
   file_ = {.uri = uri,
            .partition = partition,
-           .modified_ms = staging_.time_ms(),
-           .stored_schema = stored_schema_};
+           .modified_ms = placement_.modified_ms,
+           .stored_schema = stored_schema_,
+           .copy_of = originals_};
+  format::ParquetWriteOptions options{.for_delta = true, .compression = layout.compression};
+  if (!placement_.places.empty()) options.metadata.emplace_back(kPlacesKey, placement_.places);
   auto output = staging_.Create(arrow::util::UriUnescape(uri));
   if (storage::IsRemote(staging_.table()->path())) output = behind_.Wrap(std::move(output));
-  writer_ =
-      std::make_unique<format::ParquetWriter>(staging_.context(), std::move(output), stored_schema_,
-                                              format::ParquetWriteOptions{.for_delta = true});
+  writer_ = std::make_unique<format::ParquetWriter>(staging_.context(), std::move(output),
+                                                    stored_schema_, std::move(options));
 }
 
 void FileSeries::FinishFile() {

@@ -7,12 +7,14 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/context.h"
 #include "storage/storage.h"
 #include "storage/write_behind.h"
+#include "table/row_places.h"
 #include "table/transaction.h"
 
 namespace lakekey::format {
@@ -75,6 +77,8 @@ class FileSeries {
   /// What Write takes: the table's columns, then the hidden ones that this kind of file holds.
   const std::vector<std::string>& column_names() const { return column_names_; }
 
+  /// Says which files the rows are copied from, and where they are to stand if not last.
+  void SetOriginals(std::vector<FilePtr> files, std::optional<Placement> placement);
   /// `rows`, if given, numbers the rows for WrittenFile, in ascending order within a partition.
   void Write(const Partition& partition, const BatchPtr& batch,
              std::span<const std::int64_t> rows = {});
@@ -91,6 +95,8 @@ class FileSeries {
   std::vector<std::pair<int, Field>> stored_;  // Each with its position in column_names_.
   SchemaPtr stored_schema_;
   std::string folder_;
+  std::vector<FilePtr> originals_;
+  Placement placement_;
   NewFile file_;
   storage::WriteBehind behind_;
   std::unique_ptr<format::ParquetWriter> writer_;

@@ -14,6 +14,7 @@
 #include "format/parquet/scan_prefetcher.h"
 #include "storage/names.h"
 #include "storage/remote.h"
+#include "table/row_places.h"
 #include "table/stored.h"
 #include "types/batch.h"
 #include "types/convert.h"
@@ -295,6 +296,8 @@ TableSource::TableSource(const Context& context, DefinitionPtr definition,
     if (part_rows[i].size() > 1) footers_[i] = reader.footer();
   });
   for (std::size_t i = 0; i < data_files_.size(); ++i) AddFile(std::move(paths[i]), part_rows[i]);
+  if (std::ranges::is_sorted(data_files_, InInputOrder))
+    input_order_ = InputOrderOf(name_, data_files_, files_);
 }
 
 std::shared_ptr<storage::InputFile> TableSource::OpenFile(std::size_t file) const {

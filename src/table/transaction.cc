@@ -157,6 +157,8 @@ void Transaction::ForbidNulls(std::size_t column) {
   state_->covers_every_file = true;
 }
 
+void Transaction::SetOrigin(const ColumnOrigin& origin) { state_->Alter(origin); }
+
 void Transaction::SetIdentifier(const std::vector<std::string>& columns) {
   Require(!state_->staging, "the definition changes before files are written");
   if (DefinitionPtr changed = definition()->WithIdentifier(columns))
@@ -227,7 +229,9 @@ std::unique_ptr<RowWriter> Transaction::NewWriter() {
   State& state = *state_;
   const std::scoped_lock lock(state.mutex);
   Require(!state.staging_begun, "rows are written before the transaction is staged");
-  if (!state.constraints) state.constraints.emplace(state.context, state.definition);
+  if (!state.constraints)
+    state.constraints.emplace(state.context, state.definition,
+                              state.replaces_files ? nullptr : state.base);
   auto writer = MakeRowWriter(state.Files(), *state.constraints, [&state](WriterResult result) {
     const std::scoped_lock closing(state.mutex);
     --state.open_writers;
@@ -269,6 +273,7 @@ void Transaction::Compact(std::vector<FilePtr> files) {
             "a compaction takes live files of one partition, each once");
   }
   state.changes.compactions.push_back(std::move(files));
+  state.changes.compacted = state.base;
 }
 
 void Transaction::ReplaceEqualityDeletes(const TableSource& source, const RowSet& rows) {
@@ -296,6 +301,10 @@ void Transaction::Stage() {
   Require(state.open_writers == 0, "writers are closed before the transaction is staged");
   state.staging_begun = true;
   state.staged = StageChanges(state.Files(), state.changes);
+  if (!state.constraints) return;
+  // The marks are part of the definition, so of two writers that use the same values one loses.
+  for (const ColumnOrigin& advance : state.constraints->IdentityAdvances())
+    state.definition = state.definition->Alter(advance).definition;
 }
 
 std::string Transaction::Release() {

@@ -37,7 +37,8 @@ class RowWriter {
  public:
   virtual ~RowWriter() = default;
 
-  /// Columns pair by name and are converted without loss; those that the batch lacks are NULL.
+  /// Columns pair by name and are converted without loss; those that the batch lacks get their
+  /// defaults, or NULL. A NULL in a generated column, or in a new row's identity, is computed.
   /// An updated row keeps the id in its kRowIdColumn. A broken constraint is kViolation.
   virtual void Write(const BatchPtr& batch, Change change) = 0;
   void Write(const BatchPtr& batch) { Write(batch, Change::kPlain); }
@@ -78,6 +79,9 @@ class Transaction {
   std::int64_t outdated_bytes() const;
   /// Makes a column NOT NULL. The caller has seen that no row that stays has a NULL there.
   void ForbidNulls(std::size_t column);
+  /// Gives a column a default, or makes it generated or an identity. The caller has seen that the
+  /// rows that stay agree with that.
+  void SetOrigin(const ColumnOrigin& origin);
   /// Tells the format of the table's key, or with no columns that it has none.
   void SetIdentifier(const std::vector<std::string>& columns);
   /// Removes every row.
@@ -93,8 +97,8 @@ class Transaction {
   /// Deletes rows of a live file, by physical position. Rows already deleted are skipped.
   void Delete(const FilePtr& file, const RowBitmap& rows, Change change = Change::kPlain);
   void Delete(const TableSource& source, const RowSet& rows, Change change = Change::kPlain);
-  /// Copies the live rows of these files, which share a partition, into as few as the target size
-  /// allows. A transaction that compacts changes no rows.
+  /// Copies the live rows of these files, which share a partition, in this order into as few as
+  /// the target size allows. A transaction that compacts changes no rows, nor their input order.
   void Compact(std::vector<FilePtr> files);
   /// Drops the table's equality deletes, of which `rows` of `source` are all that they remove.
   /// `source` reads Upkeep::WithoutEqualityDeletes. No row changes.

@@ -113,7 +113,7 @@ def test_not_null_and_check_constraints(start):
     history.bad_value_is_refused("t", -1, naming="sane_time")
 
 
-def test_computed_columns_survive_a_rewrite_and_refuse_new_rows(spark, lakekey, tmp_path):
+def test_computed_columns_survive_a_rewrite(spark, lakekey, tmp_path):
     judge = Spark(spark, tmp_path / "table")
     (
         DeltaTable.create(spark)
@@ -127,8 +127,6 @@ def test_computed_columns_survive_a_rewrite_and_refuse_new_rows(spark, lakekey, 
     before = judge.read()
     lakekey("dedup", judge.path, "--key", "k", "--latest", "id", "--in-place")
     assert judge.read() == before[1:]
-    append = lakekey("cat", judge.path, "-o", judge.path, "--append", status=2)
-    assert "generatedColumns" in append.stderr
 
 
 def test_shredded_variants_survive_a_rewrite(spark, lakekey, tmp_path):

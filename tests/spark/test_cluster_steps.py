@@ -83,6 +83,22 @@ def outcome(dedup, table, **options):
     return {name: getattr(report, name) for name in COUNTS}
 
 
+@pytest.mark.parametrize("ties", ["first", "last"])
+def test_a_compaction_changes_no_winner(tmp_path, ties):
+    pick = random.Random(0).choice
+    table, copy = tmp_path / "t", tmp_path / "copy"
+    for first in range(0, 120, 20):
+        ns = range(first, first + 20)
+        rows = {"k": [pick(range(30)) for _ in ns], "p": [pick("abcd") for _ in ns], "n": ns}
+        lk.cat(pa.table(rows), output=table, partition_by="p", append=True)
+    shutil.copytree(table, copy)
+    lk.Table(table).compact()
+    on_cluster = on_lists(table, key="k", ties=ties)
+    alone = lk.dedup(copy, key="k", ties=ties, in_place=True)
+    assert read(table) == read(copy)
+    assert on_cluster.ties_by_position == alone.ties_by_position
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_the_result_is_that_of_one_machine(tmp_path, seed):
     pick = random.Random(seed).choice

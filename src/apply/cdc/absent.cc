@@ -161,8 +161,7 @@ void MarkAbsentColumns(const Context& context, const CdcOptions& options,
     const auto left_out = FindName(source.rows->column_names(), name);
     const table::Field& field = table.columns()[*FindName(table.column_names(), name)];
     const bool is_lacking = tells_lacking && !left_out &&
-                            (field.origin == table::Field::Origin::kGiven ||
-                             field.origin == table::Field::Origin::kDefault) &&
+                            field.origin == table::Field::Origin::kGiven &&
                             options.columns.empty() && (is_null || source.format == Format::kJsonl);
     if (!is_lacking) kept += name + kNameSeparator;
     if (is_lacking && !is_null) events.lacking[name] = events.upserts.Copy();

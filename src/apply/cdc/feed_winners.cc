@@ -18,6 +18,7 @@
 #include "keys/ranking.h"
 #include "table/change_feed.h"
 #include "table/file_history.h"
+#include "table/row_places.h"
 
 namespace lakekey::apply {
 namespace {
@@ -60,6 +61,8 @@ class WinnerTracker {
         follows_commits_(FollowsCommits(declaration)),
         last_wins_(rule.ties != Ties::kFirst),
         history_(history),
+        order_(table::InputOrderOf(history.rows()->name(), history.rows()->data_files(),
+                                   history.rows()->files())),
         commits_(commits) {}
 
   // Threads may call it at once.
@@ -115,7 +118,8 @@ class WinnerTracker {
       if (table::FilePtr file = history_.FileOfLiveRow(copy.row, step))
         live.push_back({&copy, std::move(file)});
     }
-    const auto precedes = [](const LiveCopy& a, const LiveCopy& b) {
+    const auto precedes = [&](const LiveCopy& a, const LiveCopy& b) {
+      if (order_) return order_->Rank(a.copy->row) < order_->Rank(b.copy->row);
       return a.file == b.file ? a.copy->row < b.copy->row : table::InInputOrder(a.file, b.file);
     };
     std::ranges::sort(live, [&](const LiveCopy& a, const LiveCopy& b) {
@@ -196,6 +200,7 @@ class WinnerTracker {
   bool follows_commits_;
   bool last_wins_;
   const table::FileHistory& history_;
+  std::shared_ptr<const types::InputOrder> order_;
   std::span<const table::Commit> commits_;
   std::atomic<bool> has_late_update_ = false;
   std::mutex mutex_;

@@ -10,6 +10,7 @@
 #include "apply/cdc/absent.h"
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/bad_events.h"
+#include "apply/cdc/computed_columns.h"
 #include "apply/cdc/key_partitions.h"
 #include "apply/cdc/replay.h"
 #include "apply/cdc/resequence.h"
@@ -28,6 +29,7 @@
 #include "base/text.h"
 #include "keys/encoding.h"
 #include "types/batch.h"
+#include "types/input_order.h"
 #include "types/memory_source.h"
 
 // SCD 2 and partial updates: splits the new and the stored events by key, replays the partitions in
@@ -48,7 +50,7 @@ class KeyReplay {
         events_(events),
         ordering_(ordering),
         schema_(targets.state.definition().schema()),
-        table_(targets.transaction.definition()->schema()) {}
+        table_(ReplayedColumns(targets, events)) {}
 
   void Run() {
     if (rows_.Count() == 0) return;
@@ -62,6 +64,7 @@ class KeyReplay {
     ParallelFor(context_, count, [&](std::size_t partition, std::size_t /*worker*/) {
       context_.CheckCancelled();
       Replayed& result = results[partition] = ReplayPartition(partition, added);
+      std::erase_if(result.ungiven, [&](const auto& column) { return !HasDefault(column.first); });
       added.Add(partition, std::exchange(result.added, nullptr));
       rows.Add(partition, std::exchange(result.rows, nullptr));
     });
@@ -88,6 +91,12 @@ class KeyReplay {
     // The rows of the state that hold the first of them. The rest come from the table's rows.
     std::vector<RowId> stored;
   };
+
+  bool HasDefault(const std::string& column) const {
+    const table::Definition& table = *targets_.transaction.definition();
+    return table.columns()[*FindName(table.column_names(), column)].origin ==
+           table::Field::Origin::kDefault;
+  }
 
   // Each step of a large run may use the memory limit, and each has its own allocator.
   void ReleaseFreedMemory() const {
@@ -126,7 +135,7 @@ class KeyReplay {
     targets_.replayed_rows.AddAll(found);
     const table::TableSource& table = by_key.TableFor(found.Count() * 1000);
     table_rows_.emplace(context_, table_, key, splits_)
-        .Add({context_, table, keys::AllColumns(table)}, found);
+        .Add({context_, table, keys::Terms(table_->field_names())}, found);
   }
 
   // The terms that break ties follow the state's columns.
@@ -146,14 +155,18 @@ class KeyReplay {
 
   KeyPartitions::Partition InArrivalOrder(std::size_t partition) {
     KeyPartitions::Partition arrived = arrived_->Take(partition);
-    if (events_->arrival.empty()) return arrived;
+    const types::InputOrder* moved = source_.input_order();
+    if (events_->arrival.empty() && moved == nullptr) return arrived;
     std::vector<ArrayPtr> columns = arrived.rows->columns();
     const std::vector<ArrayPtr> terms(columns.begin() + schema_->num_fields(), columns.end());
     const keys::EncodedRows ranks(terms, std::ssize(arrived.ids));
     columns.resize(schema_->num_fields());
     std::vector<std::int32_t> order(arrived.ids.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
+    if (moved != nullptr)
+      std::ranges::sort(order, {}, [&](std::int32_t row) { return moved->Rank(arrived.ids[row]); });
+    if (!terms.empty())
+      std::ranges::stable_sort(order, {}, [&](std::int32_t row) { return ranks[row]; });
     return {
         types::TakeRows(types::MakeBatch(schema_, std::ssize(order), std::move(columns)), order),
         Map(order, [&](std::int32_t row) { return arrived.ids[row]; })};
@@ -292,7 +305,9 @@ class KeyReplay {
     }
     upserts.RemoveAll(gone);
     FindOrphanRows(context_, changes, upserts, targets_.index.snapshot(), targets_.declared, false);
-    WriteRowsOfEvents(targets_, changes, matching, upserts, source_, rows_);
+    for (const auto& [batch, some] :
+         ByGivenColumns(*targets_.transaction.definition(), changes, results, upserts))
+      WriteRowsOfEvents(targets_, batch, matching, some, source_, rows_);
     const RowSet replaced = matching.StoredRows(upserts);
     targets_.replaced.AddAll(replaced);
     targets_.deleted.AddAll(matching.StoredRows(gone));
@@ -322,6 +337,7 @@ void ApplyHistory(Targets& targets, const Events& events, bool truncated) {
   const bool follows_log = ordering != nullptr && ordering->follows_log;
   const bool has_tombstones =
       ordering != nullptr && debezium::EventRows::Behind(source)->Tombstones().Count() > 0;
+  CheckComputedValues(targets, events);
   KeyReplay(targets, source, events.rows, &events,
             follows_log || has_tombstones ? ordering : nullptr)
       .Run();

@@ -35,6 +35,7 @@ class Replayer : EventBatch {
     ForEachKey([&](EventIds& group) { ReplayKey(group, truncated_below); });
     result_.added = Added();
     result_.rows = Rows();
+    ListUngiven();
     return std::move(result_);
   }
 
@@ -208,6 +209,16 @@ class Replayer : EventBatch {
     starts_.push_back(version.start);
     ends_.push_back(version.end);
     result_.is_gone.push_back(is_gone);
+  }
+
+  // A column's first slot is its own, and the others are those of its fields.
+  void ListUngiven() {
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      if (i > 0 && slots_[i].column == slots_[i - 1].column) continue;
+      for (std::int32_t row = 0; row < std::ssize(sources_[i]); ++row) {
+        if (sources_[i][row] == none_) result_.ungiven[slots_[i].column].push_back(row);
+      }
+    }
   }
 
   BatchPtr Added() const {

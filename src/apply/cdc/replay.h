@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@ struct Replayed {
   BatchPtr added;                     ///< New events to store.
   BatchPtr rows;  ///< Rows of the table to put in or, where `is_gone`, take out.
   std::vector<bool> is_gone;
+  /// By column, those of `rows` to which no event has given a value there.
+  std::map<std::string, std::vector<std::int32_t>> ungiven;
   std::int64_t unchanged = 0;    ///< New events that were stored already.
   std::int64_t stale = 0;        ///< New events that later ones supersede.
   std::int64_t gained_keys = 0;  ///< The keys that gain a current row, less those that lose it.

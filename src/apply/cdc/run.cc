@@ -10,6 +10,7 @@
 #include "apply/cdc/absent.h"
 #include "apply/cdc/adoption.h"
 #include "apply/cdc/bad_events.h"
+#include "apply/cdc/computed_columns.h"
 #include "apply/cdc/keyed_feed.h"
 #include "apply/debezium/run_order.h"
 #include "apply/debezium/timeline.h"
@@ -344,6 +345,8 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_, report_);
   if (options_.dry_run) return {.snapshot = base_};
 
+  if (events != nullptr && report_.inserted + report_.updated > 0)
+    CheckComputedReferences(targets, *events);
   if (pending != nullptr) pending->Record(*transaction_);
   transaction_->Stage();
   const table::SnapshotPtr state = state_->Commit(targets.state_deletes, pending == nullptr);

@@ -35,9 +35,26 @@ table::SnapshotPtr RestoredTo(const Context& context, const table::SnapshotPtr& 
     if (latest->version() == wanted->version()) return {.snapshot = latest};
     table::Transaction transaction(context, latest);
     transaction.Restore(*wanted);
+    table::KeepVersion(wanted->version(), transaction);
     return transaction.Commit({.name = "RESTORE"});
   };
   return table::RetryOnLostRace(context, wanted->Refresh(), attempt).snapshot;
+}
+
+// A restore of the table needs the state as it was then, so both keep their history alike.
+void FollowRetention(const table::Definition& table, table::Transaction& state) {
+  if (table.format().name != state.definition()->format().name) return;
+  for (const char* key : {"delta.logRetentionDuration", "delta.deletedFileRetentionDuration",
+                          "delta.enableExpiredLogCleanup"}) {
+    const auto value = table.Property(key);
+    if (value == state.definition()->Property(key)) continue;
+    try {
+      value ? state.SetProperty(key, *value) : state.UnsetProperty(key);
+    } catch (const Error& error) {
+      // Another engine has set a value that lakekey cannot read.
+      if (error.kind() != ErrorKind::kUsage) throw;
+    }
+  }
 }
 
 void RequireEvolves(const Context& context, const table::SnapshotPtr& state, std::size_t column,
@@ -155,6 +172,7 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
         RequireEvolves(context, base, *at, column, table.path(), *transaction_);
       }
     }
+    if (!is_copied) recorded_ = base->version();
     if (is_copied) {
       copy_.emplace(context, define(definition().schema()));
       for (const char* name : {kTruncateProperty, kTruncatePositionProperty}) {
@@ -164,6 +182,7 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
   } else {
     transaction_.emplace(context, define(columns));
   }
+  FollowRetention(table, transaction());
   sequence_ = SequenceColumns(*definition().schema());
   const auto decoded = [&](const char* name) {
     return Ok(arrow::Result<std::string>(
@@ -206,6 +225,9 @@ table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
   } else {
     transaction_->Delete(index_->table(), deleted);
   }
+  // Until the table records the new version, it needs the one before.
+  transaction().Stage();
+  if (recorded_ && !transaction().IsEmpty()) table::KeepVersion(*recorded_, transaction());
   const table::CommitResult result = transaction().Commit({.name = "WRITE"});
   bytes_written_ = transaction().bytes_written();
   if (result.lost_race()) return nullptr;
@@ -229,8 +251,9 @@ table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
 }
 
 void HiddenState::Index(const table::SnapshotPtr& committed) {
-  bytes_written_ += MaintainAfterCommit(context_, committed,
-                                        {.columns = declaration_.key, .rule = OrderOfIndex()});
+  bytes_written_ += MaintainAfterCommit(
+      context_, committed,
+      {.columns = declaration_.key, .rule = OrderOfIndex(), .may_compact = false});
 }
 
 void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,

@@ -96,6 +96,7 @@ class HiddenState {
   std::optional<table::Transaction> transaction_;
   std::optional<table::Transaction> copy_;  // If there is one, `transaction_` never commits.
   std::optional<index::KeyIndex> index_;
+  std::optional<table::SnapshotId> recorded_;  // The version that the table names.
   std::string truncated_below_;
   std::string truncate_position_;
   std::int64_t bytes_written_ = 0;

@@ -38,6 +38,14 @@ JobStep ParseJobStep(const std::string& text) {
 
 namespace apply {
 
+bool IsComputed(const table::Definition& table, const Batch& batch, const Reference& reference) {
+  return std::ranges::any_of(table.columns(), [&](const table::Field& column) {
+    using enum table::Field::Origin;
+    return column.origin != kGiven && FindName(reference.columns, column.name) &&
+           (column.origin != kDefault || !FindName(batch.given, column.name));
+  });
+}
+
 RowSet FindOrphanRows(const Context& context, const Batch& batch, const RowSet& rows,
                       const table::SnapshotPtr& table, const index::Declarations& declared,
                       bool tolerate) {

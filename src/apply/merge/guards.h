@@ -28,4 +28,7 @@ bool IsAlreadyApplied(const std::optional<JobStep>& step, const table::SnapshotP
 /// Refuses to make a table without a key, or on standard input.
 void RequireCreatable(const std::string& path, const std::vector<std::string>& key);
 
+/// Whether the table gives new rows values of a reference, which FindOrphanRows then cannot see.
+bool IsComputed(const table::Definition& table, const Batch& batch, const Reference& reference);
+
 }  // namespace lakekey::apply

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "index/declarations.h"
 #include "table/constraints.h"
+#include "table/identity.h"
 #include "types/batch.h"
 
 namespace lakekey::apply {
@@ -26,6 +27,23 @@ std::vector<Pair> PairsOf(const Matching& matching, const RowSet& rows) {
   std::ranges::copy_if(matching.pairs, std::back_inserter(pairs),
                        [&](const Pair& pair) { return rows.Contains(pair.source); });
   return pairs;
+}
+
+// An update keeps its identity, whatever the batch gives.
+bool IsKeptIdentity(const table::Definition& table, const Batch& batch, const std::string& name) {
+  const auto column = FindName(table.column_names(), name);
+  return column && table::IsIdentity(table.columns()[*column]) && !Contains(batch.key, name);
+}
+
+// What an update takes from the stored row. A generated column is computed anew.
+std::vector<std::string> KeptColumns(const table::Definition& table, const Batch& batch) {
+  std::vector<std::string> kept;
+  for (const table::Field& column : table.columns()) {
+    if (IsKeptIdentity(table, batch, column.name) ||
+        (column.origin != table::Field::Origin::kGenerated && Contains(batch.kept, column.name)))
+      kept.push_back(column.name);
+  }
+  return kept;
 }
 
 // The rows of one run of parts, on one thread.
@@ -51,6 +69,8 @@ class Applier {
       if (change == table::Change::kUpdate && old_rows_) {
         const BatchPtr kept = old_rows_->For(chosen);
         for (int i = 0; i < kept->num_columns(); ++i) {
+          if (const auto given = FindName(image->schema()->field_names(), kept->column_name(i)))
+            image = Ok(image->RemoveColumn(static_cast<int>(*given)));
           image = Ok(image->AddColumn(image->num_columns(), kept->column_name(i), kept->column(i)));
         }
       }
@@ -106,7 +126,10 @@ RowSet FindUnchanged(const Context& context, const Batch& batch, const Matching&
   const std::vector<Pair> pairs = PairsOf(matching, rows);
   if (pairs.empty()) return unchanged;
   std::vector<keys::Term> terms = keys::Terms(batch.given);
-  std::erase_if(terms, [&](const keys::Term& term) { return Contains(batch.key, term.text); });
+  std::erase_if(terms, [&](const keys::Term& term) {
+    return Contains(batch.key, term.text) ||
+           IsKeptIdentity(*matching.index->snapshot()->definition(), batch, term.text);
+  });
   const OldRows old_rows(context, {context, matching.index->TableFor(std::ssize(pairs)), terms},
                          pairs);
   std::vector<OldRows::Reader> readers(context.threads(), OldRows::Reader(old_rows));
@@ -125,7 +148,7 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
                const RowSet& rows, table::Transaction& transaction, bool dry_run) {
   if (rows.Count() == 0) return;
   const table::Constraints constraints(context, transaction.definition());
-  std::vector<keys::Term> kept = keys::Terms(batch.kept);
+  std::vector<keys::Term> kept = keys::Terms(KeptColumns(*transaction.definition(), batch));
   if (transaction.definition()->TracksRows()) {
     kept.push_back({.text = table::kRowIdColumn, .is_hidden = true});
   }

@@ -123,6 +123,7 @@ class CdcEventBuilder {
           EqualsIgnoreCase(column.name, index::kEndColumn))
         continue;
       const FieldPtr from = FindField(given, column.name);
+      if (!from && column.kind == Column::Kind::kDefault) continue;
       const FieldPtr field = ListedField(create_, column, from);
       columns.push_back(from ? Assigned(from, field) : Nulls(field));
       listed.push_back(column.name);
@@ -157,6 +158,21 @@ class CdcEventBuilder {
   std::vector<std::string> stored_;
   std::vector<std::string> left_out_;
 };
+
+// The events lack the columns that are left to their defaults, so that an update keeps those.
+void AddDefaultColumns(const Create& create, bool anew, table::Transaction& transaction) {
+  const table::DefinitionPtr before = transaction.definition();
+  arrow::FieldVector fields = before->schema()->fields();
+  for (std::size_t i = 0; i < create.columns.size(); ++i) {
+    const Column& column = create.columns[i];
+    if (column.kind != Column::Kind::kDefault || FindField(before->schema(), column.name)) continue;
+    const FieldPtr field = ListedField(create, column, nullptr);
+    fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(std::min(i, fields.size())), field);
+    if (!anew) transaction.AddColumn(field);
+  }
+  if (anew && fields.size() > before->columns().size())
+    transaction.Overwrite(arrow::schema(fields), before->partition_by());
+}
 
 // The events as the flows gave them.
 Rows WithoutOwnColumns(const Context& context, const Rows& events) {
@@ -205,6 +221,7 @@ table::CommitResult ApplyChanges(const Job& job, const Create& create,
                   [&](table::Transaction& transaction) {
                     apply::EvolveToSchema(job.context, anew ? nullptr : job.base, events.schema,
                                           types::Evolution::kRetype, transaction);
+                    AddDefaultColumns(create, anew, transaction);
                     Constrain(job, create, anew, &state, transaction);
                   },
               .commit =

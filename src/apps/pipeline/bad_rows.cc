@@ -115,7 +115,12 @@ std::int64_t BadRows::Write(const Rows& rows, table::Transaction& transaction) c
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kViolation && rows.source().rejects().MayReject()) {
       const table::Constraints constraints(job_.context, transaction.definition());
-      const Rows stored = Conform(job_.context, rows, transaction.definition()->schema()->fields());
+      arrow::FieldVector fields;
+      for (const table::Field& column : transaction.definition()->columns()) {
+        if (column.origin != table::Field::Origin::kDefault || FindField(rows.schema, column.name))
+          fields.push_back(table::ToArrow(column));
+      }
+      const Rows stored = Conform(job_.context, rows, fields);
       apply::RejectViolations(job_.context, stored.source(), rows.Live(),
                               constraints.CheckedColumns({}), constraints,
                               table::Constraints::Nulls::kNull);

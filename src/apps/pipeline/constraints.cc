@@ -82,21 +82,6 @@ std::string DeclareReference(const Job& job, const Constraint& constraint,
   return ReferenceProperty(reference.columns);
 }
 
-// The table keeps a CHECK as it is written, and Spark must be able to evaluate that text.
-void RefuseDatabricksOnly(const Span& condition) {
-  for (std::size_t i = condition.begin; i < condition.end; ++i) {
-    for (const auto& [own, common] : {std::pair("iff", "if"), std::pair("getdate", "now")}) {
-      if (!condition.At(i).IsName() || !EqualsIgnoreCase(condition.At(i).value, own) ||
-          !condition.At(i + 1).Is("(")) {
-        continue;
-      }
-      condition.Part(i, i + 1).Fail(
-          Str("only Databricks has {}, so Spark could not write to a table with this CHECK", own),
-          Str("write {} in its place", common));
-    }
-  }
-}
-
 void Drop(const Job& job, const Alter& alter, table::Transaction& transaction) {
   const Constraint& drop = *alter.drop;
   const table::DefinitionPtr table = transaction.definition();
@@ -117,6 +102,21 @@ void Drop(const Job& job, const Alter& alter, table::Transaction& transaction) {
 }
 
 }  // namespace
+
+void RefuseDatabricksOnly(const Span& condition) {
+  for (std::size_t i = condition.begin; i < condition.end; ++i) {
+    for (const auto& [own, common] : {std::pair("iff", "if"), std::pair("getdate", "now")}) {
+      if (!condition.At(i).IsName() || !EqualsIgnoreCase(condition.At(i).value, own) ||
+          !condition.At(i + 1).Is("(")) {
+        continue;
+      }
+      condition.Part(i, i + 1).Fail(
+          Str("only Databricks has {}, so Spark could not write to a table with this expression",
+              own),
+          Str("write {} in its place", common));
+    }
+  }
+}
 
 std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
   std::string property = index::kKeyProperty;

@@ -7,6 +7,7 @@
 #include "apply/cdc_declaration.h"
 #include "apply/evolution.h"
 #include "apply/rows.h"
+#include "apps/pipeline/column_origins.h"
 #include "apps/pipeline/full_refresh.h"
 #include "base/error.h"
 #include "base/ranges.h"
@@ -87,8 +88,10 @@ Rows AsListed(const Job& job, const Create& create, const Rows& rows) {
   if (create.columns.empty()) return rows;
   const std::vector<FieldPtr> paired = PairColumns(create, rows.schema);
   std::vector<Derived> columns;
-  for (const Column& column : create.columns) {
-    const FieldPtr& given = paired[columns.size()];
+  for (std::size_t i = 0; i < paired.size(); ++i) {
+    const Column& column = create.columns[i];
+    const FieldPtr& given = paired[i];
+    if (!given && column.kind != Column::Kind::kGiven) continue;
     if (!given && (!column.type || create.kind != Create::Kind::kStreamingTable)) {
       create.target.span.Fail(Str("the query gives no column {}", column.name),
                               "add it to the query, or take it out of the list");
@@ -147,6 +150,7 @@ void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& t
 
 void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState* state,
                table::Transaction& transaction) {
+  DeclareOrigins(job, create, is_empty, transaction);
   std::vector<std::string> declared;
   std::vector<std::string> required;
   for (const Column& column : create.columns) {

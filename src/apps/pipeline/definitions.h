@@ -23,7 +23,8 @@ DatasetState StateFor(const Job& job, const std::string& shape, bool anew);
 FieldPtr ListedField(const Create& create, const Column& column, const FieldPtr& given);
 /// The columns that a definition lists, all of which need a type.
 SchemaPtr ListedColumns(const Create& create);
-/// A query's rows with the names and types that a definition lists, if it lists any.
+/// A query's rows with the names and types that a definition lists, if it lists any. They go on
+/// lacking the columns that the table can supply.
 Rows AsListed(const Job& job, const Create& create, const Rows& rows);
 
 /// The table's path, partitioning, properties and deletion vectors.
@@ -47,6 +48,8 @@ void AddAndWiden(const Job& job, const SchemaPtr& columns, table::Transaction& t
 /// Declares a constraint under its name, and returns the property that holds it. Keys are proven
 /// when the transaction commits.
 std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction);
+/// The table keeps an expression as it is written, and Spark must be able to evaluate that text.
+void RefuseDatabricksOnly(const Span& condition);
 void Undeclare(const std::string& property, table::Transaction& transaction);
 void DropConstraints(table::Transaction& transaction);
 /// Before a table gets other columns: drops the constraints that cannot stay.

@@ -158,7 +158,7 @@ void KeyCounts::Record(table::Transaction& transaction) const {
 }
 
 void KeyCounts::Index(const table::SnapshotPtr& view) const {
-  apply::MaintainAfterCommit(job_.context, view, {.columns = key_});
+  apply::MaintainAfterCommit(job_.context, view, {.columns = key_, .may_compact = false});
 }
 
 }  // namespace lakekey::pipeline

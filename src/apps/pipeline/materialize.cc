@@ -1,6 +1,8 @@
 #include <arrow/type.h>
 
 #include "apply/cdc_declaration.h"
+#include "apply/maintenance.h"
+#include "apps/pipeline/column_origins.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
 #include "apps/pipeline/full_refresh.h"
@@ -70,7 +72,8 @@ class Refresh {
     std::unique_ptr<table::Transaction> transaction;
     bad_rows_.Run([&] {
       transaction = nullptr;
-      const Rows rows = AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query));
+      const Rows rows = WithComputedColumns(
+          job_, create_, AsListed(job_, create_, EvaluateForTable(evaluator_, *create_.query)));
       check.emplace(job_, create_.expectations, rows, Hints());
       check->Enforce();
       bad_rows_.CheckDropped(check->dropped());
@@ -109,11 +112,12 @@ class Refresh {
 
   table::CommitResult Commit(table::Transaction& transaction, const ExpectationCheck& check) {
     const bool is_real = !job_.workspace.is_planning();
-    if (is_real) {
-      transaction.Stage();
-      StoreNumber("result", ResultFor(*transaction.Preview()), transaction);
-      if (counts_) counts_->Record(transaction);
-    }
+    const auto record = [&](table::Transaction& change) {
+      change.Stage();
+      StoreNumber("result", ResultFor(*change.Preview()), change);
+      if (counts_) counts_->Record(change);
+    };
+    if (is_real) record(transaction);
     const apply::RejectedRows quarantined = bad_rows_.Beside(check.dropped());
     table::CommitResult result =
         job_.Commit(transaction,
@@ -122,7 +126,9 @@ class Refresh {
                                                  : "CREATE TABLE AS SELECT",
                      .metrics = {{"numOutputRows", job_.report.inserted}}},
                     &quarantined);
-    if (is_real && counts_ && result.committed()) counts_->Index(result.snapshot);
+    if (!is_real || !counts_ || !result.committed()) return result;
+    counts_->Index(result.snapshot);
+    apply::CompactIfDue(job_.context, result.snapshot, record);
     return result;
   }
 

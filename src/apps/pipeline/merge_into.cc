@@ -6,6 +6,7 @@
 #include "apply/cdc_declaration.h"
 #include "apply/examples.h"
 #include "apply/rows.h"
+#include "apps/pipeline/column_origins.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/lints.h"
 #include "apps/pipeline/steps.h"
@@ -16,6 +17,7 @@
 #include "index/key_index.h"
 #include "io/table_sink.h"
 #include "sql/spark/translate.h"
+#include "table/identity.h"
 
 // MERGE, UPDATE and DELETE. Each kind of clause is one query, which gives the numbers of the rows
 // concerned, what becomes of them, and their new values.
@@ -74,6 +76,13 @@ class Merger {
 
  private:
   const SchemaPtr& Columns() const { return transaction_.definition()->schema(); }
+
+  const table::Field& ColumnOf(const FieldPtr& field) const {
+    return transaction_.definition()->columns()[Columns()->GetFieldIndex(field->name())];
+  }
+  bool UpdatesIdentity(const MergeClause& clause, const FieldPtr& field) const {
+    return clause.when != When::kNotMatched && table::IsIdentity(ColumnOf(field));
+  }
 
   void EvolveColumns() {
     arrow::FieldVector written;
@@ -158,9 +167,14 @@ class Merger {
       column.WithLocation([&] {
         const FieldPtr& field = Columns()->field(static_cast<int>(
             RequireName(names, column.At(column.begin).value, job_.target().label)));
+        if (UpdatesIdentity(clause, field))
+          column.Fail(Str("{} is an identity, which a row keeps", field->name()), "leave it out");
+        const bool is_default = value.end == value.begin + 1 && value.At(value.begin).Is("DEFAULT");
         std::string sql;
-        value.WithLocation(
-            [&] { sql = AssignedSql(value.Text(), Scope(clause.when), field->type()); });
+        value.WithLocation([&] {
+          sql = is_default ? DefaultSql(ColumnOf(field))
+                           : AssignedSql(value.Text(), Scope(clause.when), field->type());
+        });
         if (!values.emplace(field->name(), "(" + sql + ")").second)
           column.Fail(Str("{} is set twice", field->name()), "set it once");
       });
@@ -168,7 +182,10 @@ class Merger {
     if (!clause.star) return values;
     for (const FieldPtr& field : Columns()->fields()) {
       const FieldPtr given = FindField(source_.schema, field->name());
-      if (FindName(clause.star->names, field->name()) || (!given && merge_.evolves_schema))
+      const bool is_optional =
+          merge_.evolves_schema || ColumnOf(field).origin != table::Field::Origin::kGiven;
+      if (FindName(clause.star->names, field->name()) || (!given && is_optional) ||
+          UpdatesIdentity(clause, field))
         continue;
       if (!given) {
         clause.span.Fail(Str("the source has no column {}", field->name()),
@@ -210,16 +227,20 @@ class Merger {
     arrow::FieldVector fields;
     for (const char* name : kLeading) fields.push_back(arrow::field(name, arrow::int64()));
     for (const FieldPtr& field : writes ? Columns()->fields() : arrow::FieldVector()) {
-      const bool is_stored = when != When::kNotMatched && stored_->GetFieldByName(field->name());
-      const std::string old = is_stored ? target + "." + sql::QuoteName(field->name()) : "NULL";
+      // A generated value is computed anew.
+      const bool is_stored = when != When::kNotMatched && stored_->GetFieldByName(field->name()) &&
+                             ColumnOf(field).origin != table::Field::Origin::kGenerated;
+      const auto sets = [&](const auto& clause) { return clause.second.contains(field->name()); };
+      const bool is_set = std::ranges::any_of(clauses, sets);
+      if (!is_set && !is_stored) continue;
+      const std::string old = is_stored ? target + "." + sql::QuoteName(field->name())
+                              : std::ranges::all_of(clauses, sets) ? "NULL"
+                                                                   : DefaultSql(ColumnOf(field));
       std::string cases;
-      bool is_set = false;
       for (const auto& [condition, values] : clauses) {
-        is_set |= values.contains(field->name());
         cases += Str(" WHEN {} THEN {}", condition,
                      values.contains(field->name()) ? values.at(field->name()) : old);
       }
-      if (!is_set && !is_stored) continue;
       items.push_back(is_set ? Str("CASE{} END", cases) : old);
       fields.push_back(field);
     }

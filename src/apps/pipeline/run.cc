@@ -5,6 +5,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include "apply/maintenance.h"
 #include "apps/pipeline/event_log.h"
 #include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/lints.h"
@@ -70,6 +71,16 @@ table::CommitResult Attempt(const Job& job) {
   return Execute(job, std::get<Alter>(body));
 }
 
+// Other steps replace all of a table's files, or compact it themselves.
+bool AddsFiles(const Step& step) {
+  const auto& body = step.statement->body;
+  if (const auto* create = std::get_if<Create>(&body)) {
+    return create->kind == Create::Kind::kStreamingTable &&
+           (create->flows.empty() || !create->flows.front().cdc);
+  }
+  return std::holds_alternative<Insert>(body) || std::holds_alternative<MergeInto>(body);
+}
+
 StepReport BlankReport(const Step& step) {
   return {.table = step.target != nullptr ? step.target->label : "",
           .kind = step.kind,
@@ -102,6 +113,8 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
       }
     });
   });
+  if (result.committed() && !workspace.is_planning() && AddsFiles(step))
+    apply::CompactIfDue(context, result.snapshot);
   report.status = result.outcome == Outcome::kNoChange ? StepStatus::kUnchanged
                   : workspace.is_planning()            ? StepStatus::kPlanned
                                                        : StepStatus::kDone;

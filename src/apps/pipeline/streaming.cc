@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apps/pipeline/column_origins.h"
 #include "apps/pipeline/definitions.h"
 #include "apps/pipeline/expectations.h"
 #include "apps/pipeline/full_refresh.h"
@@ -70,6 +71,7 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
       parts.push_back(AsListed(job, create, arrived));
       if (!replace && IncrementOf(flow->query).kind == Increment::Kind::kDistinct)
         parts.back() = WithoutStored(job, parts.back());
+      parts.back() = WithComputedColumns(job, create, parts.back());
     }
     rows = !parts.empty()           ? UnionByName(job, parts)
            : create.columns.empty() ? NoRows(job.Table().schema())

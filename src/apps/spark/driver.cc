@@ -11,12 +11,13 @@
 #include "apps/spark/job.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/packing.h"
+#include "base/pack_fields.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
 #include "keys/text_order.h"
+#include "types/input_order.h"
 
 namespace lakekey::cluster {
 namespace {
@@ -99,12 +100,17 @@ Packets Plan(const Context& context, const Job& request, Inbox /*inbox*/) {
   std::vector<table::FilePtr> share;
   Packets packets(2);
   job.firsts = {0};
+  const types::InputOrder* moved = input.rows->input_order();
+  job.has_ranks = moved != nullptr && !job.ListsTies();
   for (std::size_t i = 0; i < input.rows->files().size(); ++i) {
     const RowId end = input.rows->files()[i].first + input.rows->files()[i].rows;
     share.push_back(input.table().data_files()[i]);
     if (end < task_rows * (job.tasks() + 1) && i + 1 < input.rows->files().size()) continue;
     std::string task;
-    Pack(task, job.tasks());
+    RankRuns ranks;
+    for (RowId row = job.firsts.back(); job.has_ranks && row < end; row = moved->EndOfRun(row))
+      ranks[row - job.firsts.back()] = moved->Rank(row);
+    PackFields(task, std::pair(job.tasks(), ranks));
     packets.push_back(Wrap(job.AddressOf(job.tasks()), Kind::kTask, task + planned->Export(share)));
     job.firsts.push_back(end);
     share.clear();

@@ -21,7 +21,7 @@ auto PlainMembers(auto& job) {
   return std::tie(options.source.path, options.key, options.exact, options.null_keys,
                   options.drop_all, options.where, options.deletion_vectors, options.dry_run,
                   job.partition_bytes, job.min_tasks, job.table_id, job.version, job.measured_bytes,
-                  job.partitions, job.firsts);
+                  job.partitions, job.firsts, job.has_ranks);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,11 +35,17 @@ struct Job {
   std::int64_t measured_bytes = 0;
   std::int64_t partitions = 1;
   std::vector<RowId> firsts;  ///< Each task's first row in the table, and then the table's size.
+  /// Whether ties go by ranks, since a compaction has moved rows. A record's order then ends in
+  /// one.
+  bool has_ranks = false;
 };
+
+/// By the first row of each run in a task, the rank of that row in the table's input order.
+using RankRuns = std::map<RowId, RowId>;
 
 /// A packet's first byte.
 enum class Kind : char {
-  kTask = 'T',      ///< The task's number, and a commit that adds its files.
+  kTask = 'T',      ///< The task's number, its RankRuns, and a commit that adds its files.
   kKeys = 'K',      ///< A Block of keys and order.
   kPayloads = 'P',  ///< A Block of keys and whole rows.
   kLosers = 'L',    ///< Positions among a task's rows.

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "apps/spark/job.h"
+#include "base/packing.h"
+#include "base/ranges.h"
 #include "keys/grouper.h"
+#include "keys/ranked_ties.h"
 
 namespace lakekey::cluster {
 namespace {
@@ -30,6 +33,7 @@ void ForEachDuplicateGroup(const Context& context, const Job& job,
   std::int64_t records = 0;
   for (const std::string_view block : blocks) records += RecordsIn(block);
   std::vector<RowId> rows;
+  std::vector<RowId> ranks;
   std::vector<std::uint32_t> partial_of;
   rows.reserve(records);
   partial_of.reserve(records);
@@ -40,6 +44,10 @@ void ForEachDuplicateGroup(const Context& context, const Job& job,
     context.CheckCancelled();
     ReadBlock(block,
               [&](std::string_view key, std::string_view order, RowId row, PartialGroup* partial) {
+                if (job.has_ranks) {
+                  order.remove_suffix(sizeof(RowId));
+                  ranks.push_back(Load<RowId>(order.data() + order.size()));
+                }
                 grouper.Add(0, key, order, std::ssize(rows));
                 partial_of.push_back(partial != nullptr ? partials.size() : 0);
                 if (partial != nullptr) {
@@ -55,11 +63,17 @@ void ForEachDuplicateGroup(const Context& context, const Job& job,
   grouper.Resolve(job.ties() != Ties::kFirst, [&](const keys::Groups& groups,
                                                   std::size_t /*worker*/) {
     members.clear();
+    const std::vector<RowId> winners =
+        job.has_ranks
+            ? keys::WinnersByRank(
+                  groups, [&](RowId record) { return ranks[record]; }, job.ties() != Ties::kFirst)
+            : Map(groups.all(), &keys::Group::winner);
     groups.ForEachRow([&](std::size_t index, RowId record, bool is_tied) {
       const keys::Group& group = groups.all()[index];
       if (group.rows == 1 && !has_partial.Contains(record)) return;
       members.push_back(
-          {index, {rows[record], &partials[partial_of[record]], is_tied, record == group.winner}});
+          {index,
+           {rows[record], &partials[partial_of[record]], is_tied, record == winners[index]}});
     });
     std::ranges::sort(members, {},
                       [](const auto& each) { return std::pair(each.first, each.second.row); });

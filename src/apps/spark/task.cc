@@ -11,10 +11,12 @@
 #include "apply/rows.h"
 #include "apps/spark/job.h"
 #include "base/error.h"
-#include "base/packing.h"
+#include "base/pack_fields.h"
+#include "base/ranges.h"
 #include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "keys/hash_filter.h"
+#include "keys/ranked_ties.h"
 #include "keys/ranking.h"
 #include "keys/text_order.h"
 
@@ -26,7 +28,7 @@ struct Task {
   Task(const Context& context, const Job& whole, Inbox inbox) : job(whole), packets(inbox) {
     Require(context.threads() == 1, "a task meets its rows in order");
     Unpacker bytes(Unwrap(inbox, Kind::kTask).at(0));
-    number = bytes.Next<std::int64_t>();
+    UnpackFields(bytes, number, ranks);
     const std::string& path = job.options.source.path;
     input = io::OpenInput(context, catalog::ImportTable(path, bytes.rest()));
     Require(first() + input.rows->size() == job.firsts.at(number + 1),
@@ -34,6 +36,11 @@ struct Task {
   }
 
   RowId first() const { return job.firsts.at(number); }
+
+  RowId Rank(RowId row) const {
+    const auto [start, rank] = *std::prev(ranks.upper_bound(row));
+    return rank + (row - start);
+  }
 
   RowSet Received(Kind kind) const {
     RowSet rows(input.rows->size());
@@ -48,6 +55,7 @@ struct Task {
   const Job& job;
   Inbox packets;
   std::int64_t number = 0;
+  RankRuns ranks;
   io::Input input;
 };
 
@@ -75,12 +83,17 @@ class Combiner {
     const Ties ties = task_.job.ties();
     std::vector<RowId> losers;
     grouper.Resolve(ties != Ties::kFirst, [&](const keys::Groups& groups, std::size_t /*worker*/) {
+      const std::vector<RowId> winners =
+          task_.job.has_ranks ? keys::WinnersByRank(groups, std::bind_front(&Task::Rank, &task_),
+                                                    ties != Ties::kFirst)
+                              : Map(groups.all(), &keys::Group::winner);
       groups.ForEachRow([&](std::size_t index, RowId row, bool is_tied) {
         const keys::Group& group = groups.all()[index];
-        if (row == group.winner) return;
+        if (row == winners[index]) return;
         rows.Remove(row);
         PartialGroup& partial =
-            partials_.try_emplace(group.winner, PartialGroup{group.rows, group.tied}).first->second;
+            partials_.try_emplace(winners[index], PartialGroup{group.rows, group.tied})
+                .first->second;
         if (is_tied && lists_ties) partial.equals.push_back(task_.first() + row);
         if (!is_tied || !lists_ties || ties != Ties::kAll) losers.push_back(task_.first() + row);
       });
@@ -95,7 +108,12 @@ class Combiner {
 
   void Send(const RowSet& rows, Kind kind, Packets& packets) const {
     std::vector<BlockWriter> blocks(task_.job.partitions);
+    std::string ranked;
     Read(rows, [&](std::string_view key, std::string_view order, RowId row) {
+      if (task_.job.has_ranks) {
+        Pack(ranked = order, task_.Rank(row));
+        order = ranked;
+      }
       blocks[keys::HashBytes(key) % blocks.size()].Add(
           key, order, task_.first() + row,
           has_partial_.Contains(row) ? &partials_.at(row) : nullptr);

@@ -9,6 +9,7 @@
 
 #include "apply/check.h"
 #include "apply/evolution.h"
+#include "apply/maintenance.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/ranges.h"
@@ -81,6 +82,7 @@ class TableStreamSink final : public StreamSink {
       }
       apply::EvolveToSchema(context_, base, batch.columns, types::Evolution::kRetype, change);
       progress_->Set("", batch.mark);
+      crowded_ = base && apply::IsCompactionDue(*base) ? base : nullptr;
     };
     const auto finish = [this](table::Transaction& change) { progress_->Record(change); };
     sink_ = apply::OpenOutput(context_, output_,
@@ -89,7 +91,9 @@ class TableStreamSink final : public StreamSink {
   }
 
   std::optional<std::int64_t> Commit(const Batch& /*batch*/) override {
-    return std::exchange(sink_, nullptr)->Publish().version;
+    const auto version = std::exchange(sink_, nullptr)->Publish().version;
+    if (crowded_) apply::CompactIfDue(context_, std::exchange(crowded_, nullptr)->Refresh());
+    return version;
   }
 
  private:
@@ -130,6 +134,7 @@ class TableStreamSink final : public StreamSink {
   std::string job_;
   std::optional<table::Progress> progress_;
   std::unique_ptr<io::Sink> sink_;
+  table::SnapshotPtr crowded_;  // The version before the batch, if it has many small files.
 };
 
 // A batch is one file. It is written under a hidden name, committed by replacing a file that holds

@@ -370,7 +370,8 @@ class MergeAttempt {
   }
 
   // The declarations that the merge could break although each of its rows is in order: a key other
-  // than its own, and a reference to this table's rows, of which it removes some.
+  // than its own, a reference to this table's rows, of which it removes some, and one whose values
+  // the table supplies.
   CheckOptions DeclarationsAtRisk() const {
     CheckOptions risks;
     if (declared_.key && !index_->is_declared() && written_.Count() > 0) {
@@ -380,8 +381,10 @@ class MergeAttempt {
       return report_.updated > 0 && FindName(batch_.given, name) && !FindName(batch_.key, name);
     };
     for (const Reference& reference : declared_.references) {
-      if (apply::IsOwnParent(reference, *index_->snapshot()) &&
-          (report_.deleted > 0 || std::ranges::any_of(reference.parent_columns, may_change))) {
+      if ((apply::IsOwnParent(reference, *index_->snapshot()) &&
+           (report_.deleted > 0 || std::ranges::any_of(reference.parent_columns, may_change))) ||
+          (written_.Count() > 0 &&
+           apply::IsComputed(*transaction_->definition(), batch_, reference))) {
         risks.references.push_back(reference);
       }
     }

@@ -83,11 +83,12 @@ class BufferedRowGroup final : public parquet::RowGroupWriter::Contents {
     for (int i = 0; i < group_.num_columns(); ++i) {
       Chunk& chunk = chunks_.emplace_back(
           Chunk{group_.NextColumnChunk(), owner.indexes().GetColumnIndexBuilder(i)});
-      auto pages = parquet::PageWriter::Open(layout.sink, parquet::Compression::SNAPPY,
-                                             chunk.metadata, -1, -1, arrow::default_memory_pool(),
-                                             /*buffered_row_group=*/true, nullptr, nullptr,
-                                             /*page_write_checksum_enabled=*/true, chunk.index,
-                                             owner.indexes().GetOffsetIndexBuilder(i));
+      auto pages = parquet::PageWriter::Open(
+          layout.sink, layout.properties->compression(chunk.metadata->descr()->path()),
+          chunk.metadata, -1, -1, arrow::default_memory_pool(),
+          /*buffered_row_group=*/true, nullptr, nullptr,
+          /*page_write_checksum_enabled=*/true, chunk.index,
+          owner.indexes().GetOffsetIndexBuilder(i));
       const parquet::Type::type type = chunk.metadata->descr()->physical_type();
       if (type == parquet::Type::FLOAT) {
         pages = std::make_unique<SignedZeroPageWriter<float>>(std::move(pages));

@@ -102,7 +102,9 @@ std::unique_ptr<RowGroups> OpenRowGroups(const Context& context, const FileLayou
     const parquet::ColumnDescriptor& column = *descriptor.Column(static_cast<int>(columns.size()));
     columns.push_back(ColumnEncoder::Make(column, *field->type(),
                                           layout.properties->dictionary_enabled(column.path())));
-    if (!columns.back()) return OpenArrowRowGroups(context, layout);
+    if (!columns.back() ||
+        layout.properties->compression(column.path()) != parquet::Compression::SNAPPY)
+      return OpenArrowRowGroups(context, layout);
   }
   return std::make_unique<FlatRowGroups>(context, layout, std::move(columns));
 }

@@ -6,6 +6,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/base64.h>
+#include <arrow/util/compression.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/properties.h>
@@ -82,6 +83,12 @@ class ParquetFileWriter final : public FileWriter {
   ParquetWriter writer_;
 };
 
+parquet::Compression::type CompressionNamed(const std::string& name) {
+  if (name == "none") return parquet::Compression::UNCOMPRESSED;
+  // Parquet's LZ4 has Hadoop's framing.
+  return Ok(arrow::util::Codec::GetCompressionType(name == "lz4" ? "lz4_hadoop" : name));
+}
+
 }  // namespace
 
 ParquetWriter::ParquetWriter(const Context& context, std::unique_ptr<storage::OutputFile> file,
@@ -138,7 +145,7 @@ void ParquetWriter::AppendPending() {
 
 void ParquetWriter::Open(const BatchPtr& sample) {
   parquet::WriterProperties::Builder builder;
-  builder.compression(parquet::Compression::SNAPPY)
+  builder.compression(CompressionNamed(options_.compression))
       ->data_pagesize(kPageBytes)
       ->max_rows_per_page(kPageRows)
       ->max_row_group_length(std::numeric_limits<std::int64_t>::max())

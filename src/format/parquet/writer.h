@@ -27,9 +27,11 @@ struct ParquetWriteOptions {
   /// Encode the columns of a batch in parallel. For a caller that writes only this file.
   bool parallel_columns = false;
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// snappy, zstd, gzip, brotli, lz4, lz4_raw, or none, which is also called uncompressed.
+  std::string compression = "snappy";
 };
 
-/// Writes one Parquet file with Snappy, statistics, page indexes and page checksums. The open row
+/// Writes one Parquet file with statistics, page indexes and page checksums. The open row
 /// group is kept within a share of the memory limit. Field ids come from "PARQUET:field_id"
 /// metadata.
 class ParquetWriter {

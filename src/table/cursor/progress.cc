@@ -23,6 +23,10 @@ constexpr const char* kTime = "time";
 constexpr const char* kCompactedFrom = "lakekey.compaction.from";
 constexpr const char* kCompactedTo = "lakekey.compaction.to";
 
+constexpr const char* kKeptVersion = "lakekey.history.kept";
+// A job that has not run for so long after its commit expired is taken to have ended.
+constexpr std::int64_t kPatienceMs = std::int64_t{30} * 24 * 3'600'000;
+
 // A run with nothing new spares the next one the reading of more commits than this.
 constexpr std::int64_t kMaxCommitsToTrace = 100;
 // A longer chain of clones is taken for a cycle.
@@ -38,6 +42,44 @@ auto WithPrefix(const Snapshot& table, const std::string& prefix) {
   return std::ranges::subrange(all.lower_bound(prefix), all.end()) |
          std::views::take_while(
              [prefix](const auto& app) { return app.first.starts_with(prefix); });
+}
+
+bool HasFilesOf(const SnapshotPtr& table, std::int64_t recorded) {
+  const std::int64_t files = HashFiles(*table);
+  return recorded == files || (recorded == AppVersionOf(table, kCompactedFrom) &&
+                               files == AppVersionOf(table, kCompactedTo));
+}
+
+// No restore has gone back before a file that is still there.
+bool LacksRows(const Snapshot& table, std::optional<std::int64_t> newest,
+               std::optional<std::int64_t> rows) {
+  if (!newest || *newest == 0 ||
+      std::ranges::count(table.files(), *newest, &DataFile::modified_ms) > 0)
+    return false;
+  return NewestFileMs(table) < *newest || rows > table.CountLiveRows();
+}
+
+// Whether a job could not do without the commits between its last one and `first_kept`.
+bool NeedsHistory(const SnapshotPtr& table, const std::string& job, SnapshotId first_kept) {
+  const auto recorded = [&](const char* name) {
+    return AppVersionOf(table, Str("{}.{}", job, name));
+  };
+  const auto version = recorded(kVersion);
+  const auto kept_steps = table->CountCommitsSince(first_kept);
+  const auto own_steps = version ? table->CountCommitsSince(SnapshotId(*version)) : std::nullopt;
+  if (!own_steps || own_steps <= kept_steps || HasFilesOf(table, *recorded(kFiles)) ||
+      NowMs() - recorded(kTime).value_or(0) - kPatienceMs >
+          table->definition()->HistoryRetentionMs())
+    return false;
+  // Only a job that appends records the rows. Any other may own all of them.
+  if (!recorded(kRows) || LacksRows(*table, recorded(kNewestFile), recorded(kRows)))
+    return table->FindCommit(SnapshotId(*version)).has_value();
+  for (std::int64_t steps = kept_steps.value_or(0) + 1; steps < *own_steps; ++steps) {
+    const auto commit = table->FindCommit(*table->Ancestor(steps));
+    if (!commit) break;
+    if (commit->is_restore || commit->cloned) return true;
+  }
+  return false;
 }
 
 std::string DescribeCommit(const Commit& commit) {
@@ -106,10 +148,7 @@ bool Progress::HasRecord(const Snapshot& table) const {
 
 bool Progress::MatchesSummary(const SnapshotPtr& table) const {
   const auto recorded = Recorded(table, kFiles);
-  if (!recorded) return false;
-  const std::int64_t files = HashFiles(*table);
-  return recorded == files || (recorded == AppVersionOf(table, kCompactedFrom) &&
-                               files == AppVersionOf(table, kCompactedTo));
+  return recorded && HasFilesOf(table, *recorded);
 }
 
 void Progress::Refuse(const std::string& problem, const Message& undo) const {
@@ -216,11 +255,7 @@ void Progress::JudgeWithoutHistory(const SnapshotPtr& table, SnapshotId missing)
     if (files && newest && time && HasSameRows(*context_, *table, {*files, *newest, *time})) return;
     Refuse(Str("{}, and another writer has changed its files since the last run", gap));
   }
-  // No restore has gone back before a file that is still there.
-  if (!newest || *newest == 0 ||
-      std::ranges::count(table->files(), *newest, &DataFile::modified_ms) > 0)
-    return;
-  if (NewestFileMs(*table) < *newest || Recorded(table, kRows) > table->CountLiveRows())
+  if (LacksRows(*table, newest, Recorded(table, kRows)))
     Refuse(Str("{}, and it lacks rows that the last run left, as after a restore", gap));
 }
 
@@ -285,6 +320,22 @@ CommitResult Progress::Renew() const {
   Record(transaction);
   const CommitResult result = transaction.Commit({.name = "RECORD PROGRESS"});
   return result.lost_race() ? result : CommitResult{.snapshot = result.snapshot};
+}
+
+void KeepVersion(SnapshotId version, Transaction& transaction) {
+  transaction.SetAppVersion(kKeptVersion, version.number());
+}
+
+bool MayCleanBefore(const SnapshotPtr& table, SnapshotId first_kept) {
+  if (const auto kept = AppVersionOf(table, kKeptVersion);
+      kept && table->CountCommitsSince(SnapshotId(*kept)) > table->CountCommitsSince(first_kept))
+    return false;
+  const std::string ending = Str(".{}", kFiles);
+  return std::ranges::none_of(WithPrefix(*table, "lakekey."), [&](const auto& app) {
+    const std::string& id = app.first;
+    return id.ends_with(ending) && app.second.version >= 0 &&
+           NeedsHistory(table, id.substr(0, id.size() - ending.size()), first_kept);
+  });
 }
 
 void RecordCompaction(const SnapshotPtr& base, Transaction& compaction) {

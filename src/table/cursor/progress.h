@@ -98,6 +98,11 @@ class Progress final : public Positions {
   bool is_due_ = false;  // The progress is to be recorded even if it has not changed.
 };
 
+/// Has the clean-up of the table's history keep `version`, until another is given.
+void KeepVersion(SnapshotId version, Transaction& transaction);
+/// Whether the history before `first_kept` can go, and leave every job able to prove its progress.
+bool MayCleanBefore(const SnapshotPtr& table, SnapshotId first_kept);
+
 /// Notes in a compaction that it keeps the rows, for a Progress that cannot read its commit.
 void RecordCompaction(const SnapshotPtr& base, Transaction& compaction);
 

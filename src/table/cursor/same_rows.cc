@@ -46,15 +46,20 @@ void CancelMoves(const Context& context, const types::RowSource& source, const R
 bool HasSameRows(const Context& context, const Snapshot& table, const PastVersion& past) {
   std::vector<FilePtr> then;
   std::vector<FilePtr> changed;
+  const auto was_stored = [&](const DataFile& file) {
+    const std::string path = file.Locate(table.path());
+    const auto stored = storage::For(path).Stat(path);
+    return stored && stored->modified_ms <= past.time_ms;
+  };
+  // A compaction records for its copy the time of the originals.
   for (const FilePtr& file : table.files())
-    (file->modified_ms <= past.newest_file_ms ? then : changed).push_back(file);
+    (file->modified_ms <= past.newest_file_ms && was_stored(*file) ? then : changed)
+        .push_back(file);
   const std::size_t added_files = changed.size();
   for (const auto& [file, deleted_ms] : table.ReadTombstones()) {
     if (deleted_ms <= past.time_ms) continue;
     // A tombstone does not say when its file was written.
-    const std::string path = file->Locate(table.path());
-    const auto stored = storage::For(path).Stat(path);
-    if (!stored || stored->modified_ms > past.time_ms) continue;
+    if (!was_stored(*file)) continue;
     then.push_back(file);
     changed.push_back(file);
   }

@@ -36,6 +36,18 @@ TEST_F(DeltaRace, AnAppendLandsOnTopOfARivalWithFreshRowIds) {
               ElementsAre("0 0 0", "1 1 1", "2 2 2"));
 }
 
+TEST_F(DeltaRace, AVersionThatWasCleanedUpMeanwhileIsNotTakenAgain) {
+  Create("[[0, null]]", {{"delta.logRetentionDuration", "interval 0 seconds"}});
+  FaultyStorage storage;
+  storage.BeforeCommit(path, [&] {
+    for (int i = 0; i < 30; ++i) Append("[[1, null]]");
+  });
+  const table::CommitResult result = Delete({0});
+  EXPECT_EQ(result.outcome, Outcome::kLostRace);
+  EXPECT_FALSE(fs::exists(CommitPath(path, 1)));
+  EXPECT_EQ(Read().size(), 31);
+}
+
 TEST_F(DeltaRace, ARivalsDeletionIsNeverUndone) {
   Create(kRows, {{"delta.enableDeletionVectors", "true"}});
   FaultyStorage storage;

@@ -251,9 +251,11 @@ TEST_F(DeltaWrite, RefusesRowsThatBreakARuleAndLeavesNoFile) {
            "{}");
   EXPECT_THAT(refusal(R"([[10, "a"]])"), HasSubstr("invariant"));
   describe(R"("metadata":{"delta.identity.start":1})", "{}");
-  EXPECT_THAT(refusal("[]"), AllOf(StartsWith("unsupported"), HasSubstr("identityColumns")));
+  EXPECT_THAT(refusal("[]"), AllOf(StartsWith("violation"), HasSubstr("GENERATED ALWAYS")));
   describe(R"("metadata":{"delta.generationExpression":"1"})", "{}");
-  EXPECT_THAT(refusal("[]"), AllOf(StartsWith("unsupported"), HasSubstr("generatedColumns")));
+  EXPECT_THAT(refusal("[]"), AllOf(StartsWith("violation"), HasSubstr("id=9")));
+  describe(R"j("metadata":{"delta.generationExpression":"own_function()"})j", "{}");
+  EXPECT_THAT(refusal("[]"), AllOf(StartsWith("unsupported"), HasSubstr("own_function")));
   EXPECT_EQ(Delete({1}).outcome, Outcome::kCommitted);
 }
 

@@ -1,6 +1,9 @@
+#include <arrow/type.h>
+
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "sql/spark/pipeline/parser.h"
 #include "sql/spark/pipeline/query_text.h"
@@ -16,8 +19,8 @@ std::vector<Span> SplitElements(const Span& list) {
   std::vector<Span> elements = {list.Part(list.begin, list.end)};
   int angles = 0;
   for (std::size_t i = list.begin; i < list.end; i = list.script->Closing(i) + 1) {
-    if (list.At(i).Is("<")) ++angles;
-    if (list.At(i).Is(">")) --angles;
+    if (list.At(i).Is("<") && IsAny(list.At(i - 1), {"ARRAY", "MAP", "STRUCT"})) ++angles;
+    if (list.At(i).Is(">") && angles > 0) --angles;
     if (angles > 0 || !list.At(i).Is(",")) continue;
     elements.back().end = i;
     elements.push_back(list.Part(i + 1, list.end));
@@ -171,7 +174,9 @@ void Parser::ColumnDefinition(Create& create) {
       column.not_null = true;
     } else if (Take("COMMENT")) {
       Next();
-    } else if (SeesAny({"GENERATED", "DEFAULT", "MASK"})) {
+    } else if (SeesAny({"GENERATED", "DEFAULT"})) {
+      ColumnOrigin(create, column);
+    } else if (Sees("MASK")) {
       Refuse(Str("a column with {}", Peek().value), "compute the value in the query");
     } else if (!Take("NULL")) {
       std::string name = Take("CONSTRAINT") ? Name("the constraint's name") : "";
@@ -179,6 +184,54 @@ void Parser::ColumnDefinition(Create& create) {
     }
   }
   create.columns.push_back(std::move(column));
+}
+
+void Parser::ColumnOrigin(const Create& create, Column& column) {
+  if (column.kind != Column::Kind::kGiven || !column.type || create.kind == Kind::kView) {
+    Rest().Fail(Str("{} cannot have this clause", column.name),
+                "a table's column that has a type takes one DEFAULT or GENERATED");
+  }
+  if (Take("DEFAULT")) {
+    column.kind = Column::Kind::kDefault;
+    const std::size_t begin = at();
+    do {
+      if (AtEnd()) Expected("a value");
+      Sees("(") ? void(Bracketed()) : void(Next());
+    } while (!AtEnd() && !Sees("NOT NULL") &&
+             !SeesAny({"COMMENT", "CONSTRAINT", "PRIMARY", "FOREIGN", "REFERENCES", "UNIQUE",
+                       "GENERATED", "DEFAULT", "MASK", "CHECK"}));
+    column.expression = Since(begin);
+    return;
+  }
+  const Span clause = Rest();
+  Expect("GENERATED");
+  const bool takes_values = Take("BY DEFAULT");
+  Expect(takes_values ? "AS" : "ALWAYS AS");
+  if (!takes_values && Sees("(")) {
+    column.kind = Column::Kind::kGenerated;
+    column.expression = Cursor(Bracketed()).Until({}, "an expression");
+    return;
+  }
+  Expect("IDENTITY");
+  column.kind = takes_values ? Column::Kind::kIdentityOrGiven : Column::Kind::kIdentity;
+  if (Take("(")) {
+    while (!Take(")")) {
+      const bool is_start = Take("START WITH");
+      if (!is_start && !Take("INCREMENT BY")) Expected("START WITH or INCREMENT BY");
+      (is_start ? column.start : column.step) = WholeNumber();
+    }
+  }
+  if (column.step == 0 || column.type->id() != arrow::Type::INT64)
+    clause.Fail("an identity is a BIGINT whose step is not 0", "make it that");
+}
+
+std::int64_t Parser::WholeNumber() {
+  const std::string sign = Take("-") ? "-" : "";
+  const auto number =
+      Peek().kind == TokenKind::kNumber ? ParseInteger(sign + Peek().value) : std::nullopt;
+  if (!number) Expected("a whole number");
+  Next();
+  return *number;
 }
 
 // `column` is the one in whose definition the constraint stands, if any.

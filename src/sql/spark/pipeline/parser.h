@@ -33,6 +33,8 @@ class Parser : private Cursor {
   void TableClauses(Create& create);
   void Element(Create& create);
   void ColumnDefinition(Create& create);
+  void ColumnOrigin(const Create& create, Column& column);
+  std::int64_t WholeNumber();
   Constraint ConstraintBody(std::string name, const std::string& column);
   std::string PropertyWord();
   Parameters Properties();

@@ -58,9 +58,16 @@ struct Query {
 };
 
 struct Column {
+  enum class Kind : std::uint8_t { kGiven, kDefault, kGenerated, kIdentity, kIdentityOrGiven };
+
   std::string name;
   TypePtr type;  ///< Null if it is left to the query.
   bool not_null = false;
+  Kind kind = Kind::kGiven;
+  Span expression;  ///< Of a default or a generated column.
+  // Of an identity.
+  std::int64_t start = 1;
+  std::int64_t step = 1;
 };
 
 struct Expectation {

@@ -1,0 +1,112 @@
+#include "apply/cdc/computed_columns.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+
+#include "apply/bad_rows.h"
+#include "apply/cdc/bad_events.h"
+#include "apply/check.h"
+#include "apply/merge/guards.h"
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "table/constraints.h"
+#include "table/identity.h"
+
+namespace lakekey::apply {
+namespace {
+
+bool IsReplayed(const table::Field& column, const Targets& targets, const Events* events) {
+  using enum table::Field::Origin;
+  return column.origin == kGiven || column.origin == kDefault ||
+         FindName(targets.declaration.key, column.name) ||
+         (column.origin == kIdentityOrGiven && events != nullptr &&
+          Contains(events->batch.given, column.name));
+}
+
+}  // namespace
+
+SchemaPtr ReplayedColumns(const Targets& targets, const Events* events) {
+  const table::Definition& table = *targets.transaction.definition();
+  arrow::FieldVector fields;
+  for (const table::Field& column : table.columns()) {
+    if (IsReplayed(column, targets, events))
+      fields.push_back(table.schema()->GetFieldByName(column.name));
+  }
+  return arrow::schema(std::move(fields));
+}
+
+void CheckComputedValues(const Targets& targets, const Events& events) {
+  using Nulls = table::Constraints::Nulls;
+  const table::DefinitionPtr table = targets.transaction.definition();
+  bool gives_generated = false;
+  for (const table::Field& column : table->columns()) {
+    if (IsReplayed(column, targets, &events) || !Contains(events.batch.given, column.name))
+      continue;
+    gives_generated |= !table::IsIdentity(column);
+    if (!table::IsIdentity(column)) continue;
+    keys::Projection(targets.context, *events.as_read.rows, {{column.name}})
+        .ForEach(events.upserts.Intersection(events.rows), "checking identities",
+                 [&](const BatchPtr& batch, RowIds /*rows*/) {
+                   table::RequireGivenAllowed(*table, column, *batch->column(0));
+                 });
+  }
+  if (!gives_generated) return;
+  const table::Constraints constraints(targets.context, table);
+  std::vector<std::string> checked = constraints.CheckedColumns(TableKey(targets.declaration));
+  std::erase_if(checked,
+                [&](const std::string& name) { return !Contains(events.batch.given, name); });
+  RejectViolations(targets.context, *events.as_read.rows, events.upserts.Intersection(events.rows),
+                   checked, constraints,
+                   HasGaps(targets.declaration, events) ? Nulls::kUnknown : Nulls::kNull);
+}
+
+void CheckComputedReferences(const Targets& targets, const Events& events) {
+  const table::Definition& table = *targets.transaction.definition();
+  CheckOptions risks;
+  for (const Reference& reference : targets.declared.references) {
+    if (IsComputed(table, events.batch, reference)) risks.references.push_back(reference);
+  }
+  if (risks.references.empty()) return;
+  targets.transaction.Stage();
+  const CheckReport found = CheckTable(targets.context, risks, targets.transaction.Preview());
+  if (found.holds) return;
+  throw Error(ErrorKind::kViolation,
+              Str("{} would break what it declares: {}", table.path(), DescribeFailure(found)),
+              "add those parents first");
+}
+
+std::vector<std::pair<Batch, RowSet>> ByGivenColumns(const table::Definition& table,
+                                                     const Batch& replayed,
+                                                     std::span<const Replayed> results,
+                                                     const RowSet& rows) {
+  std::vector<std::pair<Batch, RowSet>> parts;
+  parts.emplace_back(replayed, rows.Copy());
+  for (const table::Field& column : table.columns()) {
+    if (!Contains(replayed.given, column.name)) {
+      for (auto& [batch, some] : parts) batch.kept.push_back(column.name);
+    }
+    if (column.origin != table::Field::Origin::kDefault) continue;
+    RowSet ungiven(rows.size());
+    RowId first = 0;
+    for (const Replayed& result : results) {
+      if (const auto found = result.ungiven.find(column.name); found != result.ungiven.end()) {
+        for (const std::int32_t row : found->second) ungiven.AddUnsynchronized(first + row);
+      }
+      first += std::ssize(result.is_gone);
+    }
+    for (std::size_t i = parts.size(); i-- > 0;) {
+      std::pair lacking(parts[i].first, parts[i].second.Intersection(ungiven));
+      std::erase(lacking.first.given, column.name);
+      lacking.first.kept.push_back(column.name);
+      parts[i].second.RemoveAll(ungiven);
+      parts.push_back(std::move(lacking));
+    }
+    std::erase_if(parts, [](const auto& part) { return part.second.Count() == 0; });
+  }
+  return parts;
+}
+
+}  // namespace lakekey::apply
