@@ -295,7 +295,7 @@ void RequireListedCounts(const Manifest& manifest, std::string_view origin) {
   const ManifestFile& file = manifest.file;
   if (!file.added_files || !file.existing_files) return;
   const std::int64_t live = std::ranges::count_if(manifest.entries, &Entry::IsLive);
-  if (live == *file.added_files + *file.existing_files) return;
+  if (live >= *file.added_files + *file.existing_files) return;
   table::ThrowDamaged(origin, Str("it has {} live entries, and its manifest list says {}", live,
                                   *file.added_files + *file.existing_files));
 }

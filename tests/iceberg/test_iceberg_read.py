@@ -55,8 +55,13 @@ def edited(table, edit):
 def test_every_type(lakekey, ice, version):
     rows = pa.table({name: pa.array([value, None], kind) for name, (kind, value) in VALUES.items()})
     ice.create("t", rows, properties={"format-version": version})
-    assert read(lakekey, ice / "t").to_pylist() == rows.to_pylist()
-    assert query(lakekey, ice, "FROM t").to_pylist() == rows.to_pylist()
+    # pyiceberg writes a NULL map as an empty one.
+    (file,) = lakekey.folder.glob("warehouse/t/data/*.parquet")
+    stored = pq.read_table(file).to_pylist()
+    assert stored[0] == rows.to_pylist()[0]
+    assert read(lakekey, ice / "t").to_pylist() == stored
+    stored[0]["uuid"] = str(UUID)
+    assert query(lakekey, ice, "FROM t").to_pylist() == stored
     sql = f"SELECT count(*) FROM t WHERE uuid = '{UUID}' AND clock > '12:00' AND point.x = 1"
     for flags in [(), ("--stress-spill",)]:
         assert lakekey.json("sql", sql, "--lake", ice.url, *flags)["rows"] == [[1]]
@@ -127,6 +132,21 @@ def test_files_without_ids_are_read_by_the_name_mapping(lakekey, ice, tmp_path):
     assert "plain.parquet is damaged" in refusal(lakekey, "cat", ice / "t", "-o", "x.csv")
 
 
+def test_promotions_of_version_3(lakekey, ice):
+    table = ice.create("t", pa.table({"a": [NOON.date()], "b": [NOON.date()]}))
+
+    def promote(metadata):
+        metadata["format-version"] = 3
+        fields = metadata["schemas"][0]["fields"]
+        fields[0]["type"], fields[1]["type"] = "timestamp", "timestamp_ns"
+        fields.append({"id": 9, "name": "c", "required": False, "type": "unknown"})
+
+    found = read(lakekey, edited(table, promote))
+    assert found.schema.field("b").type == pa.timestamp("ns")
+    midnight = dt.datetime.combine(NOON, dt.time())
+    assert found.to_pylist() == [{"a": midnight, "b": midnight, "c": None}]
+
+
 def test_initial_defaults(lakekey, ice):
     table = ice.create("t", pa.table({"id": [1], "s": [{"x": 1}]}))
     member = {"id": 90, "name": "m", "required": False, "type": "int", "initial-default": 4}
@@ -164,7 +184,7 @@ def test_initial_defaults(lakekey, ice):
     assert found == [{"id": 1, "s": {"x": 1, "m": 4}} | expected]
 
 
-def test_files_are_skipped_by_bounds_and_transforms(lakekey, ice):
+def test_files_are_skipped_by_bounds_and_transforms(lakekey, ice, ice_spark):
     long = "x" * 20
     rows = pa.table(
         {
@@ -182,7 +202,7 @@ def test_files_are_skipped_by_bounds_and_transforms(lakekey, ice):
         spec.add_field("id", transforms.BucketTransform(1000), "bucket")
         spec.add_field("at", transforms.MonthTransform(), "month")
         spec.add_field("text", transforms.TruncateTransform(1), "initial")
-    table.append(rows)
+    ice_spark.sql(f"INSERT INTO {ice.in_spark('t')} SELECT * FROM {ice.in_spark('bounded')}")
     expected = {
         "bounded WHERE id >= 3": ([3, 4], 2),
         f"bounded WHERE text = '{long}b'": ([2], 2),
@@ -221,8 +241,6 @@ def test_snapshots_branches_and_tags(lakekey, ice, version):
     history = lakekey.json("table", "history", ice / "t")["commits"]
     assert [commit["version"] for commit in history] == versions[::-1]
     assert "1 written" in lakekey("table", "history", ice / "t").stdout
-    audit = json.dumps(lakekey.json("audit", ice.url, status=1))
-    assert all(str(each) in audit for each in versions)
 
     table.manage_snapshots().create_tag(versions[0], "first").commit()
     table.manage_snapshots().create_branch(versions[1], "side").commit()
@@ -240,6 +258,15 @@ def test_snapshots_branches_and_tags(lakekey, ice, version):
         }
     assert len(read(lakekey, ice / "t", "--changes-since", 7)) == 0
     assert len(read(lakekey, ice / "t", "--changes-since", 0)) == 6
+
+
+def test_audit_finds_the_snapshot_that_brought_duplicates(lakekey, ice):
+    table = ice.create("t", batch(*range(500)), batch(500), batch(7, v="b"))
+    guilty = head(ice)
+    table.append(batch(501))
+    (key,) = lakekey.json("audit", ice.url)["tables"][0]["keys"]
+    assert [each["surplus_rows"] for each in key["versions"]] == [0, 0, 1, 1]
+    assert [commit["version"] for commit in key["brought_by"]] == [guilty]
 
 
 def test_a_metadata_file_may_be_gzipped_moved_or_of_the_oldest_form(lakekey, ice, tmp_path):

@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 import pytest
-from iceberg_reading import batch, head, ids, query, read, refusal, rows_of
+from assistant import connect
+from iceberg_reading import head, ids, query, read, refusal, rows_of
 
 MERGE_ON_READ = "'write.delete.mode'='merge-on-read', 'write.update.mode'='merge-on-read'"
 
@@ -22,11 +23,10 @@ def test_position_deletes_and_then_vectors(lakekey, ice, ice_spark, tmp_path, gr
         f"CREATE TABLE {t} (id bigint, v string) PARTITIONED BY (bucket(2, id)) TBLPROPERTIES "
         f"({MERGE_ON_READ}, 'write.delete.granularity'='{granularity}')"
     )
-    table = ice.load("t")
-    table.append(batch(*range(20)))
-    table.append(batch(*range(20, 40)))
-    table.update_spec().add_identity("v").commit()
-    table.append(batch(*range(40, 60)))
+    for start in (0, 20, 40):
+        if start == 40:
+            ice.load("t").update_spec().add_identity("v").commit()
+        ice_spark.sql(f"INSERT INTO {t} SELECT id, 'a' FROM range({start}, {start + 20})")
     ice_spark.sql(f"DELETE FROM {t} WHERE id % 5 = 0")
     ice_spark.sql(f"UPDATE {t} SET v = 'b' WHERE id % 7 = 0")
     assert len(assert_reads_as_spark(lakekey, ice, ice_spark)) == 48
@@ -69,6 +69,11 @@ def test_equality_deletes(lakekey, ice, ice_spark):
     ice_spark.upsert_as_flink(t, pa.table({"v": ["x"]}), None, "r=e")
     left = [1, 2, 3, 4, 5, 6, 7]
     assert [row["id"] for row in assert_reads_as_spark(lakekey, ice, ice_spark)] == left
+
+    with connect(lakekey.command("mcp", "--lake", ice.url)) as assistant:
+        assert assistant.rows("SELECT id FROM t ORDER BY id") == [[each] for each in left]
+        ice_spark.upsert_as_flink(t, keys(left.pop(4)), None, "r=w")
+        assert assistant.rows("SELECT id FROM t ORDER BY id") == [[each] for each in left]
 
     ice_spark.sql(f"ALTER TABLE {t} ALTER COLUMN id TYPE bigint")
     ice_spark.sql(f"ALTER TABLE {t} DROP COLUMN v")

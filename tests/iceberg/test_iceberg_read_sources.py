@@ -39,7 +39,8 @@ def source(ice, ice_spark):
 
 
 def test_stream_reads_each_appended_row_once(lakekey, ice, source):
-    command = "stream", ice / "t", "-o", "out", "--key", "id", "--checkpoint", "state", "--once"
+    command = "stream", ice / "t", "-o", "out", "--key", "id", "--checkpoint", "state"
+    command += "--ttl", "forever", "--once"
 
     def new_rows(*flags):
         return lakekey.json(*command, *flags)["rows_in"]
