@@ -40,7 +40,7 @@ std::string DottedName(const std::vector<const table::Field*>& path) {
 std::string DescribePartitionField(const PartitionField& field,
                                    std::span<const table::Field> columns) {
   const auto path = FindField(columns, field.source_id);
-  const std::string column = path.empty() ? field.name : DottedName(path);
+  std::string column = path.empty() ? field.name : DottedName(path);
   const Transform& transform = field.transform;
   if (transform.kind == Transform::Kind::kIdentity) return column;
   if (transform.width == 0) return Str("{}({})", transform.text, column);

@@ -208,8 +208,10 @@ table::RowBitmap EqualityDeletes::RowsOf(const EntryPtr& data, std::int64_t afte
 }
 
 const table::Field& LeafOf(const table::Field& column) {
-  const bool has_one = column.kind == table::Field::Kind::kStruct && column.children.size() == 1;
-  return has_one ? LeafOf(column.children.front()) : column;
+  const table::Field* field = &column;
+  while (field->kind == table::Field::Kind::kStruct && field->children.size() == 1)
+    field = &field->children.front();
+  return *field;
 }
 
 }  // namespace lakekey::iceberg

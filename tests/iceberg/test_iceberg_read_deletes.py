@@ -1,9 +1,13 @@
 """Row-level deletes, as Spark and Flink write them. Spark says which rows are left."""
 
+import os
+
 import pyarrow as pa
 import pytest
 from assistant import connect
 from iceberg_reading import head, ids, query, read, refusal, rows_of
+
+from tools.iceberg import URI_VARIABLE
 
 MERGE_ON_READ = "'write.delete.mode'='merge-on-read', 'write.update.mode'='merge-on-read'"
 
@@ -70,7 +74,8 @@ def test_equality_deletes(lakekey, ice, ice_spark):
     left = [1, 2, 3, 4, 5, 6, 7]
     assert [row["id"] for row in assert_reads_as_spark(lakekey, ice, ice_spark)] == left
 
-    with connect(lakekey.command("mcp", "--lake", ice.url)) as assistant:
+    settings = [f"{name}={os.environ[name]}" for name in (URI_VARIABLE, "PYICEBERG_HOME")]
+    with connect("env", *settings, lakekey.binary, "mcp", "--lake", ice.url) as assistant:
         assert assistant.rows("SELECT id FROM t ORDER BY id") == [[each] for each in left]
         ice_spark.upsert_as_flink(t, keys(left.pop(4)), None, "r=w")
         assert assistant.rows("SELECT id FROM t ORDER BY id") == [[each] for each in left]
