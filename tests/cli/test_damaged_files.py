@@ -140,17 +140,7 @@ def test_objects_are_listed_and_not_asked_for_one_by_one(lakekey, remote_on, kin
         obey_conditions(remote)
     days = "k,día\n" + "".join(f"{k},{k}\n" for k in range(40))
     stdin = ("-", "--input-format", "csv")
-    lakekey(
-        "merge",
-        remote / "t",
-        *stdin,
-        "--key",
-        "k",
-        "--partition-by",
-        "día",
-        input=days,
-        env={"LAKEKEY_GCS_WRITES": "true"},
-    )
+    lakekey("merge", remote / "t", *stdin, "--key", "k", "--partition-by", "día", input=days)
     remote.proxy.requests.clear()
     assert lakekey.json("check", remote / "t")["rows_scanned"] == 0
     assert len(remote.proxy.requests) < 20

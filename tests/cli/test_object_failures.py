@@ -99,12 +99,9 @@ def test_a_store_without_conditional_puts_is_refused(lakekey, remote, way):
 
 
 @pytest.mark.xdist_group("gcs")
-def test_google_is_written_to_only_when_asked_and_its_emulator_never(lakekey, remote_on):
+def test_googles_emulator_fails_the_test_of_conditional_puts(lakekey, remote_on):
     remote = remote_on("gcs")
-    assert "LAKEKEY_GCS_WRITES" in merge(lakekey, remote, status=2)["error"]["hint"]
-    assert {request.method for request in remote.proxy.requests} == {"GET"}
-    error = merge(lakekey, remote, env={"LAKEKEY_GCS_WRITES": "true"}, status=2)["error"]
-    assert "conditional puts" in error["message"]
+    assert "conditional puts" in merge(lakekey, remote, status=2)["error"]["message"]
     assert not remote.names()
 
 

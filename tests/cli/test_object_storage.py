@@ -34,7 +34,6 @@ def anywhere(remote_on, kind):
     remote = remote_on(kind)
     remote.proxy.meddle = unreliable(kind, share=0.1)
     if kind == "gcs":
-        os.environ["LAKEKEY_GCS_WRITES"] = "true"
         obey_conditions(remote)
     return remote
 

@@ -219,7 +219,38 @@ class Container final : public Bucket {
   }
 
   Page List(const ListRequest& wanted) override {
+    if (wanted.after.empty() || !wanted.page.empty()) return ListFrom(wanted, "");
+    // Not every service behind this API knows startFrom. One that refuses it, or finds nothing
+    // with it, is asked again from the start, since an empty log would pass for no table.
+    try {
+      Page found = ListFrom(wanted, wanted.after);
+      if (!found.entries.empty() || !found.next.empty()) return found;
+    } catch (const RequestFailure& failure) {
+      if (failure.status != RequestFailure::kBadRequest) throw;
+    }
+    return ListFrom(wanted, "");
+  }
+
+  void Put(const Placement& placement, std::string_view bytes) override {
+    auto body = BodyOf(bytes);
+    Send([&] {
+      client_.GetBlockBlobClient(placement.key)
+          .Upload(body, OptionsFor<blobs::UploadBlockBlobOptions>(placement));
+    });
+  }
+
+  std::unique_ptr<Upload> Begin(const Placement& placement) override {
+    return std::make_unique<BlockUpload>(client_.GetBlockBlobClient(placement.key), placement);
+  }
+
+  void Delete(const std::string& key) override {
+    Send([&] { client_.GetBlobClient(key).Delete(); });
+  }
+
+ private:
+  Page ListFrom(const ListRequest& wanted, const std::string& start) {
     blobs::ListBlobsOptions options;
+    if (!start.empty()) options.StartFrom = start;
     if (!wanted.prefix.empty()) options.Prefix = wanted.prefix;
     if (!wanted.page.empty()) options.ContinuationToken = wanted.page;
     options.PageSizeHint = wanted.most;
@@ -241,23 +272,6 @@ class Container final : public Bucket {
     return found;
   }
 
-  void Put(const Placement& placement, std::string_view bytes) override {
-    auto body = BodyOf(bytes);
-    Send([&] {
-      client_.GetBlockBlobClient(placement.key)
-          .Upload(body, OptionsFor<blobs::UploadBlockBlobOptions>(placement));
-    });
-  }
-
-  std::unique_ptr<Upload> Begin(const Placement& placement) override {
-    return std::make_unique<BlockUpload>(client_.GetBlockBlobClient(placement.key), placement);
-  }
-
-  void Delete(const std::string& key) override {
-    Send([&] { client_.GetBlobClient(key).Delete(); });
-  }
-
- private:
   blobs::BlobContainerClient client_;
 };
 

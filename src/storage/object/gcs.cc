@@ -2,11 +2,12 @@
 
 #include <arrow/util/base64.h>
 #include <arrow/util/uri.h>
+#include <arrow/util/value_parsing.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
 #include <algorithm>
-#include <azure/core/datetime.hpp>
+#include <array>
 #include <chrono>
 #include <ctime>
 #include <mutex>
@@ -138,13 +139,6 @@ class GoogleToken {
   std::chrono::steady_clock::time_point renew_at_;
 };
 
-void RequireWritesAllowed() {
-  if (Setting("LAKEKEY_GCS_WRITES") == "true") return;
-  throw Error(ErrorKind::kIo,
-              "writing to gs:// is off, because it is untested on Google Cloud Storage itself",
-              "set LAKEKEY_GCS_WRITES=true to write all the same");
-}
-
 template <typename Read>
 auto Parse(const HttpReply& reply, const Read& read) {
   try {
@@ -155,16 +149,28 @@ auto Parse(const HttpReply& reply, const Read& read) {
 }
 
 Entry EntryOf(const Json& object) {
-  const auto time = static_cast<std::chrono::system_clock::time_point>(
-      Azure::DateTime::Parse(object.at("updated"), Azure::DateTime::DateFormat::Rfc3339));
+  const std::string time = object.at("updated");
+  std::int64_t nanoseconds = 0;
+  if (!arrow::internal::ParseTimestampISO8601(time.data(), time.size(), arrow::TimeUnit::NANO,
+                                              &nanoseconds)) {
+    throw std::invalid_argument("not a time");
+  }
   return {.name = object.at("name"),
           .size = std::stoll(object.at("size").get<std::string>()),
-          .modified_ms = time.time_since_epoch() / std::chrono::milliseconds(1),
+          .modified_ms = nanoseconds / 1'000'000,
           .tag = object.value("generation", "")};
 }
 
-std::string Describe(const Placement& placement) {
-  return Dump(Json{{"name", placement.key}, {"metadata", {{kWriterMetadata, placement.writer}}}});
+Json Describe(const Placement& placement) {
+  return {{"name", placement.key}, {"metadata", {{kWriterMetadata, placement.writer}}}};
+}
+
+// The store refuses bytes that do not have this digest.
+std::string Md5Of(std::string_view bytes) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_Digest(bytes.data(), bytes.size(), digest.data(), &size, EVP_md5(), nullptr);
+  return arrow::util::base64_encode({reinterpret_cast<const char*>(digest.data()), size});
 }
 
 class GcsBucket final : public Bucket {
@@ -213,23 +219,23 @@ class GcsBucket final : public Bucket {
 
   void Put(const Placement& placement, std::string_view bytes) override {
     const std::string boundary = NewUuid();
+    Json description = Describe(placement);
+    // OpenSSL has no MD5 in FIPS mode.
+    if (const std::string md5 = Md5Of(bytes); !md5.empty()) description["md5Hash"] = md5;
     Send("POST", UploadUrl(placement, "multipart"),
          {"Content-Type: multipart/related; boundary=" + boundary},
          Str("--{0}\r\nContent-Type: application/json\r\n\r\n{1}\r\n--{0}\r\n"
              "Content-Type: application/octet-stream\r\n\r\n{2}\r\n--{0}--",
-             boundary, Describe(placement), bytes));
+             boundary, Dump(description), bytes));
   }
 
   std::unique_ptr<Upload> Begin(const Placement& placement) override {
     HttpReply reply = Send("POST", UploadUrl(placement, "resumable"),
-                           {"Content-Type: application/json"}, Describe(placement));
+                           {"Content-Type: application/json"}, Dump(Describe(placement)));
     return std::make_unique<Session>(*this, reply.headers["location"]);
   }
 
-  void Delete(const std::string& key) override {
-    RequireWritesAllowed();
-    Send("DELETE", Url("", key));
-  }
+  void Delete(const std::string& key) override { Send("DELETE", Url("", key)); }
 
  private:
   // A resumable upload. The store skips bytes that it has already.
@@ -281,7 +287,6 @@ class GcsBucket final : public Bucket {
   }
 
   std::string UploadUrl(const Placement& placement, std::string_view kind) const {
-    RequireWritesAllowed();
     return Str("{}?uploadType={}{}", Url("upload/", ""), kind,
                placement.if_absent ? "&ifGenerationMatch=0" : "");
   }

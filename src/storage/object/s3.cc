@@ -170,7 +170,7 @@ class S3Bucket final : public Bucket {
   }
 
   Object Head(const std::string& key) override {
-    const auto reply = Send(&S3Client::HeadObject, For<model::HeadObjectRequest>(key));
+    const auto reply = Read(&S3Client::HeadObject, For<model::HeadObjectRequest>(key));
     const auto writer = reply.GetMetadata().find(kWriterMetadata);
     return {.entry = {.size = reply.GetContentLength(),
                       .modified_ms = reply.GetLastModified().Millis(),
@@ -186,7 +186,7 @@ class S3Bucket final : public Bucket {
       room.reserve(range ? range->size : 0);
       return Aws::New<std::stringstream>("lakekey", std::move(room));
     });
-    auto reply = Send(&S3Client::GetObject, request);
+    auto reply = Read(&S3Client::GetObject, request);
     return {.entry = {.tag = Unquote(reply.GetETag())},
             .bytes = std::move(static_cast<std::stringstream&>(reply.GetBody())).str()};
   }
@@ -309,6 +309,31 @@ class S3Bucket final : public Bucket {
       Connect();
     }
     throw RequestFailure{RequestFailure::kBusy, Str("the bucket is in {}", home->second)};
+  }
+
+  // S3 answers 403 for a missing object, unless the caller may list the whole bucket.
+  template <typename Result, typename Request>
+  Result Read(Aws::Utils::Outcome<Result, Aws::S3::S3Error> (S3Client::*call)(const Request&) const,
+              const Request& request) {
+    try {
+      return Send(call, request);
+    } catch (const RequestFailure& failure) {
+      if (failure.status != RequestFailure::kForbidden || !IsNoObject(request.GetKey())) throw;
+    }
+    throw Refusal(RequestFailure::kMissing);
+  }
+
+  // Credentials for "table/*" may list that prefix, but not "table", which is then a folder.
+  bool IsNoObject(const std::string& key) {
+    for (const std::string& prefix : {key, key + "/"}) {
+      try {
+        const Page page = List({.prefix = prefix, .most = 1, .deep = true});
+        return page.entries.empty() ? page.next.empty() : page.entries.front().name != key;
+      } catch (const RequestFailure& failure) {
+        if (failure.status != RequestFailure::kForbidden) throw;
+      }
+    }
+    return false;
   }
 
   std::string name_;
