@@ -31,6 +31,7 @@ server.env=dev
 server.authorization=enable
 server.allowed-issuers=internal
 server.audiences=lakekey
+server.iceberg-table.enabled=true
 storage-root.tables=s3://{stores.BUCKET}/{MANAGED}
 s3.bucketPath.0=s3://{stores.BUCKET}
 s3.region.0={stores.REGION}

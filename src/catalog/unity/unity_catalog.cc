@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/unity/api.h"
-#include "catalog/unity/server.h"
+#include "catalog/unity/sign_in.h"
 #include "delta/snapshot.h"
 
 namespace lakekey::catalog::unity {
