@@ -63,10 +63,8 @@ def test_examples_print_what_the_page_shows(page, lakekey_binary, tmp_path, requ
     if page.name == "object-storage.md":
         request.getfixturevalue("remote_on")("s3")
     if page.name == "unity-catalog.md":
-        remote = request.getfixturevalue("remote_on")("s3")
-        schema = Schema(request.getfixturevalue("gateway").catalog, tmp_path, "shop")
-        for table in ("orders", "customers"):
-            schema.register(table, remote / table)
+        request.getfixturevalue("remote_on")("s3")
+        Schema(request.getfixturevalue("gateway").catalog, tmp_path, "shop")
     folder = shutil.copytree(ROOT / "examples/data", tmp_path / "page")
     shutil.copytree(ROOT / "examples/pipelines", tmp_path / "pipelines")
     if page.name == "tune.md":

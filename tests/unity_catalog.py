@@ -19,6 +19,8 @@ JARS = Path(sys.prefix) / "share/lakekey/unity-jars"
 JAVA = [f"{sys.prefix}/lib/jvm/bin/java", "-Xmx400m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 API = "/api/2.1/unity-catalog/"
 MANAGED = "managed"
+# An external location must name a credential, even on a disk.
+UNUSED = "unused"
 GOOGLE_TOKEN = "lent-by-the-catalog"
 # The catalog keeps the columns that it is told. lakekey takes them from the table.
 FIELD = {"name": "id", "type": "long", "nullable": True, "metadata": {}}
@@ -98,17 +100,29 @@ def running(folder, minio):
     ):
         server = Server(port, (folder / "token.txt").read_text())
         server.send("POST", "catalogs", {"name": "main"})
+        role = {"role_arn": "arn:aws:iam::000000000000:role/unused"}
+        server.send(
+            "POST", "credentials", {"name": UNUSED, "purpose": "STORAGE", "aws_iam_role": role}
+        )
         yield server
 
 
 class Schema:
     """`schema / "t"` is a uc:// name."""
 
-    def __init__(self, server, folder, name=None):
+    def __init__(self, server, folder, name=None, managed_on_disk=False):
         self.server, self.folder = server, folder
         self.name = name or f"s{uuid.uuid4().hex[:12]}"
         self.url = f"uc://main.{self.name}"
-        server.send("POST", "schemas", {"catalog_name": "main", "name": self.name})
+        schema = {"catalog_name": "main", "name": self.name}
+        if managed_on_disk:
+            schema["storage_root"] = root = (folder / MANAGED).as_uri()
+            server.send(
+                "POST",
+                "external-locations",
+                {"name": self.name, "url": root, "credential_name": UNUSED},
+            )
+        server.send("POST", "schemas", schema)
 
     def __truediv__(self, table):
         return f"{self.url}.{table}"
@@ -134,6 +148,10 @@ class Gateway(Proxy):
     def __init__(self, server):
         super().__init__(server.port)
         self.catalog = server
+        # A developer's own profiles and login stay out of it.
+        for name in [name for name in os.environ if name.startswith("DATABRICKS_")]:
+            del os.environ[name]
+        os.environ["DATABRICKS_CONFIG_FILE"] = os.environ["DATABRICKS_CLI_PATH"] = os.devnull
         os.environ["DATABRICKS_HOST"] = f"http://127.0.0.1:{self.server_port}"
         os.environ["DATABRICKS_TOKEN"] = server.token
 

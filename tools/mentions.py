@@ -19,8 +19,8 @@ TOKEN = re.compile(
 FLAG = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]*|-o)(?![\w-])")
 #: Text that only a shell shows, or that is documented as a shell's.
 SHELL_FILES = ("cli/main.cc", "cli/completion.cc", "audit/fixes.cc")
-#: Markup and stored text, which only look like messages.
-OTHER_FILES = ("audit/page.cc", "audit/page_assets.cc", "audit/junit.cc")
+#: Markup, stored text and another program's flags, which only look like messages.
+OTHER_FILES = ("audit/page.cc", "audit/page_assets.cc", "audit/junit.cc", "unity/login.cc")
 STORED = ('"cdc --purge"',)
 FORMATTERS = ("Msg", "RefuseIf", "set.RefuseWhen")
 #: What comes before the text of a command's help, or before a flag that is only looked up.

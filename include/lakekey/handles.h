@@ -68,6 +68,7 @@ class Table {
   RestoreReport Restore(RestoreOptions options) const;
   CompactReport Compact(CompactOptions options = {}) const;
   VacuumReport Vacuum(VacuumOptions options = {}) const;
+  RegisterReport Register(RegisterOptions options) const;
 
  private:
   std::string name_;

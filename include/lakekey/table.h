@@ -159,6 +159,7 @@ struct VacuumOptions {
   bool dry_run = true;
   std::optional<double> retain_hours;
   bool force = false;
+  bool own_files = false;
 
   void Define(auto& set) {
     DefineTableArgument(set, table);
@@ -168,6 +169,7 @@ struct VacuumOptions {
     set.Number("--retain-hours", "HOURS", "Default: the table's retention, or else a week",
                retain_hours);
     set.Flag("--force", "Allow less than the table's retention", force);
+    set.Flag("--own-files", "Only those of the key index and of cdc's state", own_files);
   }
 };
 
@@ -182,6 +184,25 @@ struct VacuumReport {
 /// If it fails, some of them may be gone.
 VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources = {});
 
+struct RegisterOptions {
+  std::string table;
+  std::string name;
+
+  void Define(auto& set) {
+    DefineTableArgument(set, table);
+    set.Argument("NAME", "Its new name, as uc://CATALOG.SCHEMA.TABLE", name);
+  }
+};
+
+struct RegisterReport {
+  bool registered = false;  ///< False if it had that name already.
+  std::string location;
+};
+
+/// Makes a Delta table an external table of Unity Catalog. Its files stay as they are.
+RegisterReport Register(const RegisterOptions& options, const Resources& resources = {});
+
+std::string ToJson(const RegisterReport& report);
 std::string ToJson(const TableReport& report);
 std::string ToJson(const HistoryReport& report);
 std::string ToJson(const RestoreReport& report);

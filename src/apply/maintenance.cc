@@ -8,6 +8,7 @@
 #include "index/proof.h"
 #include "index/prove.h"
 #include "lakekey/table.h"
+#include "table/allowed.h"
 #include "table/cursor/progress.h"
 
 namespace lakekey {
@@ -120,6 +121,7 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
   const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
     before = snapshot;
     snapshot->definition()->RequireWritable();
+    table::RequireAllowed(*snapshot->definition(), table::Maintenance::kCompaction);
     const std::int64_t target_bytes =
         options.target_file_bytes.value_or(snapshot->definition()->TargetFileBytes());
     const auto groups = apply::PlanCompaction(*snapshot, target_bytes, true);

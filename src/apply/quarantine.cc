@@ -41,6 +41,11 @@ std::string AsFolder(const std::string& path) {
   return storage::JoinPath(storage::Canonical(path), "");
 }
 
+// Each attempt to create a table in a catalog may be given another folder.
+std::string AsNewTable(const std::string& path) {
+  return catalog::IsBareName(path) ? catalog::ParseName(path).url() + "/" : AsFolder(path);
+}
+
 // Rows that were sent to such an output cannot be taken back.
 bool IsStream(const Output& output) { return output.stream != nullptr || io::IsPipe(output.path); }
 
@@ -61,7 +66,7 @@ bool IsMarkOf(const Context& context, std::string_view mark, const table::Snapsh
     const table::SnapshotPtr there = catalog::FindTable(context, then);
     return !there || there->definition()->id() != id;
   }
-  if (mark == folder) return true;
+  if (mark == folder || mark == AsNewTable(target.path())) return true;
   // A table that was yet to be made had no id, so only its name can tell.
   const std::string then(mark);
   const bool is_path = then.starts_with('/') || then.find("://") < then.find('@');
@@ -317,7 +322,7 @@ table::CommitResult Quarantine::Commit(const RejectedRows& rejects, const table:
   const table::Definition& table = *transaction.definition();
   const std::string pending =
       base ? Str("{}@{}@{}", table.id(), AsFolder(table.path()), base->version().bookmark())
-           : AsFolder(table.path()) + "@0";
+           : AsNewTable(table.path()) + "@0";
   // With nothing to commit, the next version is another writer's, and says nothing of this run.
   Store(rejects, run, transaction.IsEmpty() ? "" : pending);
   table::CommitResult result;

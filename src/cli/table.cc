@@ -129,6 +129,11 @@ Message VacuumSummary(const VacuumOptions& /*options*/, const VacuumReport& repo
   return text;
 }
 
+std::string RegisterSummary(const RegisterOptions& options, const RegisterReport& report) {
+  return Str("{} is {} registered as {}.\n", options.table, report.registered ? "now" : "already",
+             options.name);
+}
+
 }  // namespace
 
 void AddTable(Commands& commands) {
@@ -168,6 +173,11 @@ void AddTable(Commands& commands) {
   lakekey table vacuum lake/orders --apply)",
                       .prepare = PrepareWithResources(Vacuum, VacuumSummary),
                       .report = "VacuumReport"});
+  commands.push_back({.name = "table register",
+                      .summary = "Give a table a name in Unity Catalog, as an external table",
+                      .examples = "  lakekey table register s3://lake/orders uc://main.shop.orders",
+                      .prepare = PrepareWithResources(Register, RegisterSummary),
+                      .report = "RegisterReport"});
 }
 
 }  // namespace lakekey::cli

@@ -1,9 +1,10 @@
-// Commits to a Delta log by put-if-absent.
+// The text of a commit, and committing it by put-if-absent.
+
+#include "delta/committer.h"
 
 #include <algorithm>
 #include <exception>
 
-#include <array>
 #include <future>
 #include "base/clock.h"
 #include "base/error.h"
@@ -22,7 +23,6 @@ namespace lakekey::delta {
 namespace {
 
 constexpr const char* kProbeName = "_lakekey/conditional-put";
-constexpr const char* kRowTrackingDomain = "delta.rowTracking";
 
 // The actions that add and remove files.
 Actions ActionsOf(const table::Proposal& proposal) {
@@ -87,7 +87,9 @@ CommitInfo InfoOf(const Context& context, const table::Proposal& proposal) {
   if (proposal.read_version) info.read_version = proposal.read_version->number();
   if (proposal.definition->TracksRows())
     info.tags["delta.rowTracking.preserved"] = proposal.lost_row_ids ? "false" : "true";
-  if (GuardsAgainstSpark(context, proposal.definition->path())) info.tags[kNoSparkTag] = "true";
+  if (GuardsAgainstSpark(context, proposal.definition->path()) &&
+      !AsDelta(*proposal.definition).log()->IsCatalogManaged())
+    info.tags[kNoSparkTag] = "true";
   return info;
 }
 
@@ -208,10 +210,7 @@ class PutCommitter final : public table::Committer {
 
   table::SnapshotPtr Preview(const table::SnapshotPtr& base,
                              const table::Proposal& proposal) const override {
-    const Snapshot* latest = base ? &AsDelta(*base) : nullptr;
-    Commit commit{.version = base ? latest->number() + 1 : 0, .actions = ActionsOf(proposal)};
-    AddDefinition(commit.actions, AsDelta(*proposal.definition), latest);
-    return Snapshot::After(log_, latest, {&commit, 1});
+    return PreviewCommit(log_, base, proposal);
   }
 
   table::NewCommits Reload(const table::SnapshotPtr& base) override {
@@ -230,19 +229,16 @@ class PutCommitter final : public table::Committer {
 
   table::CommitOutcome TryCommit(const table::SnapshotPtr& base,
                                  const table::Proposal& proposal) override {
-    const Snapshot* latest = base ? &AsDelta(*base) : nullptr;
-    const Version version = base ? latest->number() + 1 : 0;
-    const std::string text = Finalize(context_, proposal, latest, version);
-    // Made first, so that a commit which would not read back is never put.
-    const SnapshotPtr next =
-        Snapshot::After(log_, latest, std::array{ParseCommit(log_->table(), version, text)});
+    const Draft draft = DraftCommit(context_, log_, base, proposal);
     probe_.get();
     context_.CheckCancelled();
-    table::CommitOutcome outcome = PutCommit(CommitPath(log_->table(), version), text,
-                                             proposal.transaction_id, {next, std::ssize(text)});
+    table::CommitOutcome outcome =
+        PutCommit(CommitPath(log_->table(), draft.commit.version), draft.text,
+                  proposal.transaction_id, draft.AsCommitted());
     if (const auto* put = std::get_if<table::Committed>(&outcome))
-      outcome = ConfirmPut(latest, *put, proposal.transaction_id);
-    if (std::holds_alternative<table::Committed>(outcome)) CheckpointIfDue(context_, *next);
+      outcome = ConfirmPut(base ? &AsDelta(*base) : nullptr, *put, proposal.transaction_id);
+    if (std::holds_alternative<table::Committed>(outcome))
+      CheckpointIfDue(context_, *draft.snapshot);
     return outcome;
   }
 
@@ -254,6 +250,25 @@ class PutCommitter final : public table::Committer {
 };
 
 }  // namespace
+
+Draft DraftCommit(const Context& context, const LogPtr& log, const table::SnapshotPtr& base,
+                  const table::Proposal& proposal) {
+  const Snapshot* latest = base ? &AsDelta(*base) : nullptr;
+  const Version version = base ? latest->number() + 1 : 0;
+  Draft draft{.text = Finalize(context, proposal, latest, version)};
+  // Made first, so that a commit which would not read back is never put.
+  draft.commit = ParseCommit(log->table(), version, draft.text);
+  draft.snapshot = Snapshot::After(log, latest, {&draft.commit, 1});
+  return draft;
+}
+
+SnapshotPtr PreviewCommit(const LogPtr& log, const table::SnapshotPtr& base,
+                          const table::Proposal& proposal) {
+  const Snapshot* latest = base ? &AsDelta(*base) : nullptr;
+  Commit commit{.version = base ? latest->number() + 1 : 0, .actions = ActionsOf(proposal)};
+  AddDefinition(commit.actions, AsDelta(*proposal.definition), latest);
+  return Snapshot::After(log, latest, {&commit, 1});
+}
 
 std::unique_ptr<table::Committer> Log::NewCommitter(const Context& context,
                                                     const table::SnapshotPtr& base) const {

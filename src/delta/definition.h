@@ -56,6 +56,7 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   bool ExpiresAppVersions() const override {
     return Property("delta.setTransactionRetentionDuration").has_value();
   }
+  bool Allows(table::Maintenance work) const override { return log_->Allows(work); }
   void RequireWritable() const override;
   table::Altered Alter(const table::Alteration& alteration) const override;
   std::unique_ptr<table::Committer> NewCommitter(const Context& context,

@@ -78,7 +78,10 @@ std::vector<table::KeptVersion> Snapshot::ListVersions(Since since) const {
 }
 
 std::int64_t Snapshot::ReadStoredTime() const {
-  return storage::For(path()).Stat(log()->FileOf(number())).value_or(storage::Entry()).modified_ms;
+  const std::int64_t stored_ms =
+      storage::For(path()).Stat(log()->FileOf(number())).value_or(storage::Entry()).modified_ms;
+  // A ratified commit may be published long after it has begun to count.
+  return log()->IsCatalogManaged() ? std::min(stored_ms, time_ms_.value_or(0)) : stored_ms;
 }
 
 table::SnapshotPtr Snapshot::FindVersion(table::SnapshotId version) const {

@@ -59,6 +59,10 @@ std::string CommitPath(std::string_view table, Version version) {
   return LogPath(table, Str("{:020}.json", version));
 }
 
+std::string StagedCommitPath(std::string_view table, std::string_view name) {
+  return LogPath(table, Str("_staged_commits/{}", name));
+}
+
 LogListing Log::List(Version from, const std::function<void()>& before_listing) const {
   // The catalog forgets a commit once it is in the folder, so it is asked first.
   // The lock keeps one thread's earlier answer from replacing another's later one.
@@ -125,7 +129,21 @@ Commit ParseCommitHead(const std::string& table, Version version, std::string_vi
 std::string Log::FileOf(Version version) const {
   const std::scoped_lock lock(mutex_);
   if (!ratified_ || !ratified_->staged.contains(version)) return CommitPath(table_, version);
-  return LogPath(table_, "_staged_commits/" + ratified_->staged.at(version).name);
+  return StagedCommitPath(table_, ratified_->staged.at(version).name);
+}
+
+void Log::NoteRatified(Version version, const RatifiedCommits::File& file) const {
+  const std::scoped_lock lock(mutex_);
+  if (!ratified_ || ratified_->latest >= version) return;
+  ratified_->latest = version;
+  if (!file.name.empty()) ratified_->staged[version] = file;
+}
+
+bool Log::Allows(table::Maintenance work) const {
+  if (!IsCatalogManaged()) return true;
+  const std::scoped_lock lock(mutex_);
+  if (!ratified_) ratified_ = AskCatalog();
+  return !ratified_ || ratified_->allowed.contains(work);
 }
 
 bool Log::IsUnratified(Version version) const {

@@ -41,6 +41,7 @@ struct RatifiedCommits {
   };
   /// By version: those that may not have been published in the log's folder yet.
   std::map<Version, File> staged;
+  std::set<table::Maintenance> allowed;
 };
 
 /// The log of one table. A catalog that has a say in it overrides the virtual methods. Threads may
@@ -65,6 +66,11 @@ class Log : public std::enable_shared_from_this<Log> {
   std::string ReadText(Version version) const;
   Commit Read(Version version) const;
 
+  /// Adds the next version to what the catalog last said. A file without a name is published.
+  void NoteRatified(Version version, const RatifiedCommits::File& file) const;
+  /// As the catalog last said.
+  bool Allows(table::Maintenance work) const;
+
   /// Whether the catalog, and not the log's folder, says which commits count.
   virtual bool IsCatalogManaged() const { return false; }
   /// Refuses a table that the catalog does not let lakekey write.
@@ -88,6 +94,7 @@ using LogPtr = std::shared_ptr<const Log>;
 
 std::string LogPath(std::string_view table, std::string_view name);
 std::string CommitPath(std::string_view table, Version version);
+std::string StagedCommitPath(std::string_view table, std::string_view name);
 Commit ParseCommit(const std::string& table, Version version, std::string_view text);
 
 /// The commit as any format would describe it.

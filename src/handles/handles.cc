@@ -162,6 +162,10 @@ CompactReport Table::Compact(CompactOptions options) const {
   return lakekey::Compact(Bound(options, options.table, name_, resources_), resources_);
 }
 
+RegisterReport Table::Register(RegisterOptions options) const {
+  return lakekey::Register(Bound(options, options.table, name_, resources_), resources_);
+}
+
 VacuumReport Table::Vacuum(VacuumOptions options) const {
   return lakekey::Vacuum(Bound(options, options.table, name_, resources_), resources_);
 }

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote, urlparse
 
 import pytest
 from delta_tables import rows
@@ -256,3 +256,42 @@ def test_a_google_service_account_signs_for_its_token(lakekey, remote_on):
     assert openssl("dgst", "-sha256", "-sign", "key.pem", input=signed.encode()) == decode(
         signature
     )
+
+
+@pytest.mark.xdist_group("s3")
+def test_credentials_for_the_prefix_of_a_table_are_enough(lakekey, remote_on):
+    """As Amazon answers a policy for t/*, under which a missing object is denied too."""
+    remote = remote_on("s3")
+    inside = f"{remote.prefix}/t/"
+
+    def confine(request):
+        url = urlparse(request.path)
+        key = unquote(url.path).partition(f"/{stores.BUCKET}/")[2]
+        if not (key or parse_qs(url.query).get("prefix", [""])[0]).startswith(inside):
+            return DENIED
+        is_read = key and request.method in ("GET", "HEAD")
+        return DENIED if is_read and not remote.files.get_file_info(key).is_file else None
+
+    remote.proxy.meddle = confine
+    merge(lakekey, remote, START)
+    assert merge(lakekey, remote)["updated"] == 1
+    lakekey("table", "vacuum", remote / "t", "--apply", "--retain-hours", 0, "--force")
+    assert lakekey.json("check", remote / "t")["rows_scanned"] == 0
+    assert "t/_lakekey/conditional-put" in remote.stamps()
+    # An object that is there and denied does not pass for a missing one.
+    remote.proxy.meddle = lambda r: DENIED if r.path.endswith("01.json") else confine(r)
+    assert "HTTP 403" in lakekey("cat", remote / "t", status=2).stderr
+
+
+@pytest.mark.parametrize("kind", on("azure"))
+@pytest.mark.parametrize("reply", [None, Reply(400), Reply(200, b"<EnumerationResults/>")])
+def test_azure_is_asked_for_a_log_from_its_checkpoint(lakekey, remote, reply):
+    """A service may also refuse that, or find nothing."""
+    for version in range(1, 210):
+        remote.write(f"t/_delta_log/{version:020}.json", '{"commitInfo": {}}')
+    merge(lakekey, remote)
+    remote.proxy.requests.clear()
+    remote.proxy.meddle = lambda request: reply if "startFrom" in request.path else None
+    assert lakekey.json("table", "describe", remote / "t")["version"] == 210
+    starts = [parse_qs(urlparse(r.path).query).get("startFrom") for r in remote.proxy.requests]
+    assert [f"{remote.prefix}/t/_delta_log/{1:019}"] in starts

@@ -8,6 +8,7 @@ from os import environ
 from pathlib import Path
 
 import pytest
+from remote import obey_conditions
 from unity_catalog import GOOGLE_TOKEN
 
 from bench.proxy import Reply
@@ -60,11 +61,12 @@ def test_each_store_takes_the_credentials_of_the_catalog(lakekey, schema, lent_o
         # Its emulator asks for no credentials.
         sent = {request.headers["authorization"] for request in remote.proxy.requests}
         assert sent == {f"Bearer {GOOGLE_TOKEN}"}
-        return
+        obey_conditions(remote)
     lakekey("merge", table, *CSV, "--key", "id", input="id\n2\n")
     assert "t/_delta_log/00000000000000000001.json" in remote.names()
     assert sorted(lakekey("cat", table).stdout.split()) == ["1", "2", "id"]
-    assert "HTTP 403" in lakekey("cat", remote / "t", status=2).stderr
+    if kind != "gcs":
+        assert "HTTP 403" in lakekey("cat", remote / "t", status=2).stderr
 
 
 def test_each_table_has_its_own_credentials(lakekey, schema, s3, table, gateway):

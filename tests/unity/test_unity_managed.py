@@ -112,28 +112,13 @@ def test_a_lost_commit_does_not_pass_for_an_older_version(lakekey, writer):
     assert "but its log does not" in lakekey("cat", writer.name, status=2).stderr
 
 
-def test_writing_is_refused_by_name(lakekey, writer, tmp_path):
-    table, before = writer.name, writer.remote.stamps()
-    (tmp_path / "in.csv").write_text("id\n5\n")
-    for command in [
-        ["merge", table, "in.csv", "--key", "id"],
-        ["cdc", table, "in.csv", "--key", "id", "--sequence-by", "id"],
-        ["cat", "in.csv", "-o", table, "--append"],
-        ["dedup", table, "--key", "id", "--in-place"],
-        ["key", "add", table, "--key", "id"],
-        ["table", "compact", table],
-        ["table", "restore", table, "--version", 0],
-        ["table", "vacuum", table, "--apply"],
-    ]:
-        error = lakekey.json(*command, status=2)["error"]
-        assert error["kind"] == "unsupported"
-        assert (
-            f"cannot write to {table}: its commits are managed by the catalog" in error["message"]
-        )
-    # Its proof goes to the user's cache folder.
-    assert "warning" not in lakekey("check", table, "--key", "id").stderr
-    assert lakekey.json("check", table, "--key", "id")["rows_scanned"] == 0
-    assert writer.remote.stamps() == before
+def test_a_commit_publishes_those_of_other_writers(lakekey, writer):
+    theirs = writer.commit(1, [2])
+    writer.ratify(1, theirs)
+    lakekey("merge", writer.name, "-", "--input-format", "csv", "--key", "id", input="id\n2\n3\n")
+    assert writer.remote.read(f"{writer.folder}/_delta_log/{1:020}.json").decode() == theirs
+    assert sorted(ids(lakekey, writer)) == [1, 2, 3]
+    assert lakekey.json("check", writer.name, "--key", "id")["rows_scanned"] == 0
 
 
 def test_it_is_not_read_without_the_word_of_the_catalog(lakekey, writer, gateway):
@@ -144,7 +129,11 @@ def test_it_is_not_read_without_the_word_of_the_catalog(lakekey, writer, gateway
 @pytest.mark.parametrize(
     ("kind", "command", "said"),
     [
-        ("MANAGED", ["table", "compact"], "its type is MANAGED, not EXTERNAL"),
+        (
+            "MANAGED",
+            ["table", "compact"],
+            "a managed table without the Delta feature catalogManaged",
+        ),
         ("VIEW", ["cat"], "it is a view"),
     ],
 )

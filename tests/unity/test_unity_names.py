@@ -79,7 +79,7 @@ def test_a_name_is_not_taken_for_a_file(lakekey, schema, tmp_path):
     assert rows(tmp_path / "with space") == [(1,)]
     assert lakekey("cat", table + "/").stdout == "id\n1\n"
     for output in ([table, "--format", "parquet"], [table + "/a.csv"]):
-        assert "only Delta" in refused(lakekey, "cat", table, "-o", *output, status=2)
+        assert "writes only" in refused(lakekey, "cat", table, "-o", *output, status=2)
 
 
 def test_parquet_is_only_read_and_other_formats_are_refused(lakekey, schema, tmp_path):
@@ -189,7 +189,6 @@ def test_a_pipeline_writes_the_tables_that_are_registered(lakekey, shop, tmp_pat
           SELECT name, sum(amount) AS total FROM sales JOIN named USING (country_id) GROUP BY name;
     """)
     run = ("run", "p.sql", "--lake", shop.url)
-    assert "first register it" in refused(lakekey, *run, status=2)
     shop.register("totals")
     assert lakekey.json(*run)["steps"][0]["table"] == "totals"
     assert rows(tmp_path / "totals") == [("Germany", 10000)]
@@ -212,7 +211,19 @@ def test_mistaken_names_are_explained(lakekey, shop):
     shop.register("unwritten")
     for command, said in [
         (["cat", shop / "sale"], f"did you mean {shop / 'sales'}?"),
-        (["cat", shop / "sales", "-o", shop / "new_table"], "first register it"),
+        (["cat", shop / "sales", "-o", "uc://main.nowhere.t"], "no schema uc://main.nowhere"),
+        *(
+            ([*command, shop / "sale"], f"has no table {shop / 'sale'}")
+            for command in (
+                ["audit"],
+                ["check"],
+                ["table", "describe"],
+                ["dedup", "--key", "id", "--in-place"],
+                ["merge", shop / "sales", "--key", "sale_id"],
+                ["cdc", shop / "sales", "--key", "sale_id", "--sequence-by", "amount"],
+                ["stream", "--key", "id", "--ttl", "1h", "--checkpoint", "c", "--once", "-o", "x"],
+            )
+        ),
         (["cat", "uc://main.nowhere.t"], "the catalog has no table uc://main.nowhere.t"),
         (["cat", shop / "unwritten"], "where there is nothing"),
         (["cat", shop.url], "is a schema"),

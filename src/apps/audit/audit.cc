@@ -33,6 +33,8 @@ bool IsOneTable(const std::string& path) {
   if (catalog::IsSchemaName(path)) return false;
   if (catalog::IsTable(path)) return true;
   const auto folder = storage::For(path).Stat(path);
+  // The catalog's error names the table that may have been meant.
+  if (!folder && catalog::IsBareName(path)) catalog::OpenTable(Context(), path);
   if (!folder || !folder->is_folder) {
     throw Error(ErrorKind::kNotFound, Str("{} is not a folder", path),
                 Msg("name the folder that holds the tables; `lakekey profile` describes one file"));

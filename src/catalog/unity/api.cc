@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "catalog/unity/changes.h"
+#include "catalog/unity/json.h"
 #include "catalog/unity/server.h"
 #include "storage/object/location.h"
 #include "storage/storage.h"
@@ -16,33 +18,7 @@
 namespace lakekey::catalog::unity {
 namespace {
 
-using Json = nlohmann::json;
 using arrow::util::UriEscape;
-
-// Servers give null for some fields that they lack, and leave out others.
-const Json& Field(const Json& object, const char* name) {
-  static const Json kNothing;
-  return object.contains(name) ? object[name] : kNothing;
-}
-
-std::string Text(const Json& object, const char* name) {
-  return Field(object, name).is_null() ? "" : object[name].get<std::string>();
-}
-
-// `read` may throw any exception of the standard's for a reply that it cannot use.
-template <typename Read>
-auto Ask(const std::string& action, const std::string& path, const std::string& body,
-         const Read& read) -> std::optional<decltype(read(Json()))> {
-  const std::optional<Json> reply = Request(action, path, body);
-  if (!reply) return std::nullopt;
-  try {
-    return read(*reply);
-  } catch (const Json::exception&) {
-    ThrowMalformed(action);
-  } catch (const std::logic_error&) {
-    ThrowMalformed(action);
-  }
-}
 
 [[noreturn]] void ThrowUnanswered(const std::string& action) {
   throw Error(ErrorKind::kIo, Str("cannot {}: the catalog knows no such table or request", action),
@@ -94,12 +70,16 @@ Table ReadTable(const Json& json) {
   } else if (!IsPart(table.name.table)) {
     table.why_unreadable = "its name cannot be part of a URL";
   }
-  if (table.is_catalog_managed) {
-    table.why_unwritable = "its commits are managed by the catalog (catalogManaged)";
-  } else if (type != "external") {
-    table.why_unwritable = Str("its type is {}, not EXTERNAL", Text(json, "table_type"));
+  if (type == "managed" && !table.is_catalog_managed) {
+    table.why_unwritable = "it is a managed table without the Delta feature catalogManaged";
+  } else if (type != "external" && type != "managed") {
+    table.why_unwritable = Str("its type is {}, not EXTERNAL or MANAGED", Text(json, "table_type"));
   } else if (format != "DELTA") {
     table.why_unwritable = Str("its format is {}, not DELTA", format);
+  }
+  for (const Json& column : Field(json, "columns")) {
+    const Json field = Json::parse(Text(column, "type_json"), nullptr, false);
+    table.columns.push_back({Text(column, "name"), KindOfType(Field(field, "type"))});
   }
   for (const Json& item : Field(json, "table_constraints")) {
     if (const Json& key = Field(item, "primary_key_constraint"); !key.is_null())
@@ -108,11 +88,6 @@ Table ReadTable(const Json& json) {
       table.constraints.push_back(ReadConstraint(key, true));
   }
   return table;
-}
-
-std::string DeltaApiPath(const Name& name) {
-  return Str("delta/v1/catalogs/{}/schemas/{}/tables/{}", UriEscape(name.catalog),
-             UriEscape(name.schema), UriEscape(name.table));
 }
 
 std::optional<std::int64_t> Expiry(const Json& time) {
@@ -144,7 +119,63 @@ storage::Credentials ReadDeltaCredentials(const Json& json, const Table& table) 
   return credentials;
 }
 
+storage::Credentials Usable(const std::optional<storage::Credentials>& credentials,
+                            const Table& table, const std::string& action) {
+  if (!credentials) ThrowUnanswered(action);
+  if (credentials->token.empty()) {
+    throw Error(ErrorKind::kIo,
+                Str("cannot {}: the catalog gave none of a kind that lakekey knows", action),
+                Str("use credentials of your own, and the table's location: {}", table.location));
+  }
+  // They go into headers and URLs.
+  if (std::ranges::any_of(credentials->key_id + credentials->token,
+                          [](char c) { return c <= ' '; }))
+    ThrowMalformed(action);
+  return *credentials;
+}
+
+StagingTable ReadStaging(const Name& name, const Json& json) {
+  const Json& protocol = json.at("required-protocol");
+  StagingTable staging{.table = {.name = name.Sibling(name.table),
+                                 .id = json.at("table-id"),
+                                 .location = PathAt(json.at("location")),
+                                 .is_catalog_managed = true},
+                       .uri = json.at("location"),
+                       .protocol = {.reader_version = protocol.at("min-reader-version"),
+                                    .writer_version = protocol.at("min-writer-version")}};
+  if (staging.table.location.empty()) throw std::invalid_argument("no place that can be reached");
+  for (const Json& feature : Field(protocol, "reader-features"))
+    staging.protocol.reader_features.push_back(feature);
+  for (const Json& feature : Field(protocol, "writer-features"))
+    staging.protocol.writer_features.push_back(feature);
+  for (const auto& [key, value] : json.at("required-properties").items()) {
+    if (value.is_null()) {
+      staging.free_properties.push_back(key);
+    } else {
+      staging.properties[key] = value;
+    }
+  }
+  return staging;
+}
+
 }  // namespace
+
+std::string KindOfType(const Json& type) {
+  const Json& kind = type.is_object() ? Field(type, "type") : type;
+  return kind.is_string() ? ReplaceAll(kind.get<std::string>(), " ", "") : "";
+}
+
+std::string UriOf(const std::string& place) {
+  const std::size_t start = storage::IsRemote(place) ? place.find('/', place.find("://") + 3) : 0;
+  if (start == std::string::npos) return place;
+  return (start == 0 ? "file://" : place.substr(0, start)) +
+         ReplaceAll(UriEscape(place.substr(start)), "%2F", "/");
+}
+
+std::string DeltaApiPath(const Name& name) {
+  return Str("delta/v1/catalogs/{}/schemas/{}{}", UriEscape(name.catalog), UriEscape(name.schema),
+             name.table.empty() ? "" : "/tables/" + UriEscape(name.table));
+}
 
 bool HasSchema(const Name& schema) {
   return Request("look up " + schema.url(), "schemas/" + UriEscape(schema.dotted())).has_value();
@@ -192,22 +223,18 @@ storage::Credentials GetCredentials(const Table& table, storage::Access access) 
                 [&](const Json& json) { return ReadDeltaCredentials(json, table); })
           : Ask(action, "temporary-table-credentials",
                 Dump(Json{{"table_id", table.id}, {"operation", operation}}), ReadCredentials);
-  if (!credentials) ThrowUnanswered(action);
-  if (credentials->token.empty()) {
-    throw Error(ErrorKind::kIo,
-                Str("cannot {}: the catalog gave none of a kind that lakekey knows", action),
-                Str("use credentials of your own, and the table's location: {}", table.location));
-  }
-  // They go into headers and URLs.
-  if (std::ranges::any_of(credentials->key_id + credentials->token,
-                          [](char c) { return c <= ' '; }))
-    ThrowMalformed(action);
-  return *credentials;
+  return Usable(credentials, table, action);
 }
 
 delta::RatifiedCommits GetCommits(const Table& table) {
   const std::string action = "get the commits of " + table.name.url();
-  const auto commits = Ask(action, DeltaApiPath(table.name), "", [&](const Json& json) {
+  const std::optional<Json> reply = Request(action, DeltaApiPath(table.name));
+  if (!reply) ThrowUnanswered(action);
+  return ReadCommits(table, *reply);
+}
+
+delta::RatifiedCommits ReadCommits(const Table& table, const Json& reply) {
+  return ReadReply("get the commits of " + table.name.url(), reply, [&](const Json& json) {
     if (Text(json.at("metadata"), "table-uuid") != table.id) {
       throw Error(ErrorKind::kConflict, Str("{} was replaced while it was read", table.name.url()),
                   "run the command again");
@@ -218,10 +245,44 @@ delta::RatifiedCommits GetCommits(const Table& table) {
       if (name.find('/') != std::string::npos) throw std::invalid_argument("not a file's name");
       found.staged[commit.at("version")] = {name, commit.at("file-modification-timestamp")};
     }
+    for (const Json& work : Field(json, "allowed-maintenance-operations")) {
+      if (work == "DATA_REORGANIZATION") found.allowed.insert(table::Maintenance::kCompaction);
+      if (work == "DATA_CLEANUP") found.allowed.insert(table::Maintenance::kVacuum);
+      if (work == "METADATA_CLEANUP") found.allowed.insert(table::Maintenance::kHistoryCleanup);
+    }
     return found;
   });
-  if (!commits) ThrowUnanswered(action);
-  return *commits;
+}
+
+std::optional<StagingTable> StageTable(const Name& name) {
+  const std::string action = "create " + name.url();
+  const Answer answer =
+      Propose(action, DeltaApiPath(name.Sibling("")) + "/staging-tables", {{"name", name.table}});
+  if (!answer.error)
+    return ReadReply(action, answer.reply,
+                     [&](const Json& json) { return ReadStaging(name, json); });
+  if (answer.status == kConflictStatus && GetTable(name)) return std::nullopt;
+  if (answer.status != storage::RequestFailure::kMissing &&
+      answer.status != storage::RequestFailure::kBadRequest) {
+    throw Error(*answer.error);
+  }
+  throw Error(ErrorKind::kIo, answer.error->message(),
+              Msg("if the catalog makes no managed tables for other engines, write the table to a "
+                  "path, and name it with `lakekey table register`"));
+}
+
+storage::Credentials GetStagingCredentials(const Table& table) {
+  const std::string action = "get credentials to create " + table.name.url();
+  try {
+    return Usable(Ask(action, Str("delta/v1/staging-tables/{}/credentials", UriEscape(table.id)),
+                      "", [&](const Json& json) { return ReadDeltaCredentials(json, table); }),
+                  table, action);
+  } catch (const Error&) {
+    // Files that were opened before the table got its name may still be in use.
+    const std::optional<Table> named = GetTable(table.name);
+    if (!named || named->id != table.id) throw;
+    return GetCredentials(*named, storage::Access::kWrite);
+  }
 }
 
 }  // namespace lakekey::catalog::unity

@@ -3,6 +3,7 @@
 // What Unity Catalog's REST API tells of schemas and tables. Each call asks anew.
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,13 @@ namespace lakekey::catalog::unity {
 
 inline constexpr std::string_view kScheme = "uc://";
 
+inline constexpr int kConflictStatus = 409;
+
+struct Column {
+  std::string name;
+  std::string kind;  ///< See KindOfType.
+};
+
 struct Table {
   Name name;  ///< As the catalog spells it.
   std::string id;
@@ -25,13 +33,37 @@ struct Table {
   /// Whether the catalog, and not the log's folder, says which commits count.
   bool is_catalog_managed = false;
   std::vector<Constraint> constraints;
+  std::vector<Column> columns;
 };
+
+/// The id and the place of a managed table that has no name yet, and what it must be like.
+struct StagingTable {
+  Table table;
+  std::string uri;  ///< Its location, as the catalog spells it.
+  delta::Protocol protocol;
+  table::Properties properties;
+  std::vector<std::string> free_properties;  ///< Required, with any value.
+};
+
+/// The name of a primitive Delta type, or "struct", "array" or "map".
+std::string KindOfType(const nlohmann::json& type);
+/// A local path or a store's URL, as the catalog is told it.
+std::string UriOf(const std::string& place);
+/// Of a table or a schema.
+std::string DeltaApiPath(const Name& name);
 
 bool HasSchema(const Name& schema);
 std::optional<Table> GetTable(const Name& name);
-/// The tables that can be read, without their constraints or `is_catalog_managed`.
+/// The tables that can be read, without their columns, constraints or `is_catalog_managed`.
 std::vector<Table> ListTables(const Name& schema);
 storage::Credentials GetCredentials(const Table& table, storage::Access access);
+/// kConflict if the name now stands for another table.
 delta::RatifiedCommits GetCommits(const Table& table);
+/// The same, from the reply to an update.
+delta::RatifiedCommits ReadCommits(const Table& table, const nlohmann::json& reply);
+
+/// Nothing if the name is taken.
+std::optional<StagingTable> StageTable(const Name& name);
+storage::Credentials GetStagingCredentials(const Table& table);
 
 }  // namespace lakekey::catalog::unity

@@ -1,43 +1,38 @@
 #include "catalog/unity/unity_catalog.h"
 
-#include <chrono>
 #include <map>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/unity/api.h"
+#include "catalog/unity/directory.h"
+#include "catalog/unity/external.h"
+#include "catalog/unity/managed.h"
 #include "catalog/unity/sign_in.h"
 #include "delta/snapshot.h"
 
 namespace lakekey::catalog::unity {
 namespace {
 
+Error NoTable(const Name& name, const std::string& hint = "check the name") {
+  return {ErrorKind::kNotFound, Str("the catalog has no table {}", name.url()), hint};
+}
+
 [[noreturn]] void ThrowNoTable(const Name& name) {
   std::vector<std::string> others;
   for (const Table& table : ListTables(name)) others.push_back(table.name.table);
   const auto nearest = NearestName(others, name.table);
-  throw Error(ErrorKind::kNotFound, Str("the catalog has no table {}", name.url()),
-              nearest ? Str("did you mean {}?", name.Sibling(*nearest).url())
-                      : "check the name; to write a new table, first register it as an external "
-                        "Delta table");
+  if (!nearest) throw NoTable(name);
+  throw NoTable(name, Str("did you mean {}?", name.Sibling(*nearest).url()));
 }
 
 void RefuseIfUnwritable(const Table& table, ErrorKind kind) {
   if (table.why_unwritable.empty()) return;
   throw Error(kind, Str("cannot write to {}: {}", table.name.url(), table.why_unwritable),
-              Msg("lakekey writes only external Delta tables; write the result to one with `-o`"));
+              Msg("lakekey writes external and catalog-managed Delta tables; write the result to "
+                  "one with `-o`"));
 }
-
-// What the catalog last said of a name.
-struct Entry {
-  std::shared_ptr<const Table> table;
-  std::shared_ptr<storage::VendedCredentials> vended;  // Null for a table on a disk.
-  std::chrono::steady_clock::time_point asked_at;
-};
-
-// A name is looked up again on the way to a table's log, where a replaced table is noticed.
-enum class Age : std::uint8_t { kAny, kRecent };
 
 class UnityCatalog final : public NamedCatalog {
  public:
@@ -51,12 +46,15 @@ class UnityCatalog final : public NamedCatalog {
   }
 
   bool HasTable(const std::string& name) override {
-    Require(ParseName(name), IsBareName(name) ? Age::kRecent : Age::kAny);
-    return LogOf(name)->Exists();
+    const Name parts = ParseName(name);
+    const bool is_bare = IsBareName(name);
+    if (is_bare && directory_.FindReservation(parts)) return false;
+    return Find(parts, is_bare ? Age::kRecent : Age::kAny) && LogOf(name)->Exists();
   }
 
   table::SnapshotPtr Open(const std::string& name,
                           std::optional<table::SnapshotId> version) override {
+    TableOf(name);
     return delta::Snapshot::Open(LogOf(name), version);
   }
 
@@ -69,11 +67,19 @@ class UnityCatalog final : public NamedCatalog {
   }
 
   void RequireWritable(const std::string& name) override {
-    RefuseIfUnwritable(*TableOf(name), ErrorKind::kUnsupported);
+    const Name parts = ParseName(name);
+    if (const auto entry = Find(parts, Age::kAny))
+      return RefuseIfUnwritable(*entry->table, ErrorKind::kUnsupported);
+    if (directory_.FindReservation(parts) || (IsBareName(name) && HasSchema(parts.Sibling(""))))
+      return;
+    if (!IsBareName(name)) throw NoTable(parts);
+    throw Error(ErrorKind::kNotFound, Str("the catalog has no schema {}", parts.Sibling("").url()),
+                "check the name, or create the schema first");
   }
 
   std::vector<Constraint> Constraints(const std::string& name) override {
-    return TableOf(name)->constraints;
+    const auto entry = Find(ParseName(name), Age::kAny);
+    return entry ? entry->table->constraints : std::vector<Constraint>();
   }
 
   std::string PhysicalPath(const std::string& name) override {
@@ -84,11 +90,16 @@ class UnityCatalog final : public NamedCatalog {
 
   std::shared_ptr<storage::VendedCredentials> Authorize(const std::string& name,
                                                         storage::Access access) override {
-    const Entry entry = Require(ParseName(name), Age::kAny);
+    const Name parts = ParseName(name);
+    if (access == storage::Access::kWrite) {
+      if (const auto reservation = directory_.FindReservation(parts)) reservation->Reserve();
+    }
+    const std::optional<Entry> entry = Find(parts, Age::kAny);
+    if (!entry) throw NoTable(parts);
     // As a read-only disk fails, so that the key index goes to the user's cache folder.
-    if (access == storage::Access::kWrite) RefuseIfUnwritable(*entry.table, ErrorKind::kIo);
-    if (entry.vended) entry.vended->Obtain(access);
-    return entry.vended;
+    if (access == storage::Access::kWrite) RefuseIfUnwritable(*entry->table, ErrorKind::kIo);
+    if (entry->vended) entry->vended->Obtain(access);
+    return entry->vended;
   }
 
   bool HasSchema(const Name& schema) override { return unity::HasSchema(schema); }
@@ -100,8 +111,9 @@ class UnityCatalog final : public NamedCatalog {
   }
 
   std::optional<Name> LookUp(const Name& table) override {
-    const std::optional<Entry> entry = Find(table, Age::kRecent);
-    return entry ? std::optional(entry->table->name) : std::nullopt;
+    const std::optional<Entry> entry = directory_.Find(table, Age::kRecent);
+    return entry && !directory_.FindReservation(table) ? std::optional(entry->table->name)
+                                                       : std::nullopt;
   }
 
   std::string NameOfPlace(const std::string& place, const Name& schema) override {
@@ -113,7 +125,8 @@ class UnityCatalog final : public NamedCatalog {
       return table.why_unreadable.empty() && storage::Canonical(table.location) == place;
     };
     if (storage::IsName(found)) {
-      if (const auto entry = Find(ParseName(found), Age::kRecent); entry && is_there(*entry->table))
+      if (const auto entry = directory_.Find(ParseName(found), Age::kRecent);
+          entry && is_there(*entry->table))
         return found;
     } else if (!found.empty()) {
       return found;
@@ -132,18 +145,40 @@ class UnityCatalog final : public NamedCatalog {
    public:
     Log(UnityCatalog& catalog, const std::string& name) : delta::Log(name), catalog_(catalog) {}
 
+    // A table that is yet to be made will be.
     bool IsCatalogManaged() const override {
-      return IsBareName(table()) && catalog_.TableOf(table())->is_catalog_managed;
+      if (!IsBareName(table())) return false;
+      const auto entry = catalog_.Find(ParseName(table()), Age::kAny);
+      return !entry || entry->table->is_catalog_managed;
     }
 
     void RequireWritable() const override { catalog_.RequireWritable(table()); }
 
+    std::unique_ptr<table::Committer> NewCommitter(const Context& context,
+                                                   const table::SnapshotPtr& base) const override {
+      if (!IsBareName(table())) return delta::Log::NewCommitter(context, base);
+      const Name name = ParseName(table());
+      Directory& directory = catalog_.directory_;
+      std::shared_ptr<Reservation> reservation = directory.FindReservation(name);
+      const auto entry = reservation ? std::nullopt : catalog_.Find(name, Age::kAny);
+      if (!entry) {
+        if (base) throw NoTable(name);
+        return NewCreatingCommitter(context, shared_from_this(), directory.BeginReservation(name));
+      }
+      if (entry->table->is_catalog_managed)
+        return NewManagedCommitter(context, shared_from_this(), *entry);
+      return NewExternalCommitter(context, entry->table, delta::Log::NewCommitter(context, base));
+    }
+
    private:
     std::optional<delta::RatifiedCommits> AskCatalog() const override {
       if (!IsBareName(table())) return std::nullopt;
-      const Entry entry = catalog_.Require(ParseName(table()), Age::kRecent);
-      return entry.table->is_catalog_managed ? std::optional(GetCommits(*entry.table))
-                                             : std::nullopt;
+      const Name name = ParseName(table());
+      if (catalog_.directory_.FindReservation(name)) return delta::RatifiedCommits();
+      const std::optional<Entry> entry = catalog_.Find(name, Age::kRecent);
+      if (!entry) throw NoTable(name);
+      return entry->table->is_catalog_managed ? std::optional(GetCommits(*entry->table))
+                                              : std::nullopt;
     }
 
     UnityCatalog& catalog_;
@@ -152,53 +187,30 @@ class UnityCatalog final : public NamedCatalog {
   delta::LogPtr LogOf(const std::string& name) { return std::make_shared<Log>(*this, name); }
 
   std::shared_ptr<const Table> TableOf(const std::string& name) {
-    return Require(ParseName(name), Age::kAny).table;
+    const Name parts = ParseName(name);
+    if (const auto entry = Find(parts, Age::kAny)) return entry->table;
+    if (directory_.FindReservation(parts)) throw NoTable(parts);
+    ThrowNoTable(parts);
   }
 
+  // Refuses a name that is no table's, or that of one which cannot be read.
   std::optional<Entry> Find(const Name& name, Age age) {
-    // One step of a command looks at a table several times.
-    constexpr std::chrono::seconds kRecently(1);
-    const std::string key = Identity() + '\n' + name.dotted();
-    const std::scoped_lock lock(mutex_);
-    const auto known = entries_.find(key);
-    Entry entry = known != entries_.end() ? known->second : Entry();
-    const std::shared_ptr<const Table> old = entry.table;
-    if (old && (age == Age::kAny || std::chrono::steady_clock::now() < entry.asked_at + kRecently))
-      return entry;
-    const std::optional<Table> table = GetTable(name);
-    if (!table) return std::nullopt;
-    entry.table = std::make_shared<Table>(*table);
-    entry.asked_at = std::chrono::steady_clock::now();
-    // Credentials serve while the name stands for the same table.
-    if (!old || old->id != table->id || old->location != table->location ||
-        old->is_catalog_managed != table->is_catalog_managed) {
-      const auto vend = [table](storage::Access access) { return GetCredentials(*table, access); };
-      entry.vended = storage::IsRemote(table->location)
-                         ? std::make_shared<storage::VendedCredentials>(vend)
-                         : nullptr;
-    }
-    return entries_[key] = entry;
-  }
-
-  // Throws unless the name is that of a table which can be read.
-  Entry Require(const Name& name, Age age) {
     if (name.table.empty()) {
       throw Error(ErrorKind::kUsage, Str("{} is a schema, which holds only tables", name.url()),
                   Msg("name one as {}.TABLE, or give the schema to `--lake`", name.url()));
     }
-    const std::optional<Entry> entry = Find(name, age);
-    if (!entry) ThrowNoTable(name);
-    if (!entry->table->why_unreadable.empty()) {
+    std::optional<Entry> entry = directory_.Find(name, age);
+    if (entry && !entry->table->why_unreadable.empty()) {
       throw Error(ErrorKind::kUnsupported,
                   Str("cannot read {}: {}", name.url(), entry->table->why_unreadable),
                   "lakekey reads Delta and Parquet tables; copy the rows into one");
     }
-    return *entry;
+    return entry;
   }
 
+  Directory directory_;
   std::mutex mutex_;
   // By Identity and more, since the answers to one user must not serve another.
-  std::map<std::string, Entry> entries_;
   std::map<std::string, std::string> names_of_places_;
 };
 

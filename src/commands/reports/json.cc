@@ -361,6 +361,7 @@ std::string ToJson(const StreamReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const SyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TableReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TuneReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const RegisterReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VacuumReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VerifySyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const QueryReport& report) { return Str("{{{}}}", FieldsAndRows(report)); }
@@ -397,6 +398,7 @@ Json ReportFieldTypes() {
           {"SyncReport", TypesOf<SyncReport>()},
           {"TableReport", TypesOf<TableReport>()},
           {"TuneReport", TypesOf<TuneReport>()},
+          {"RegisterReport", TypesOf<RegisterReport>()},
           {"VacuumReport", TypesOf<VacuumReport>()},
           {"VerifySyncReport", TypesOf<VerifySyncReport>()}};
 }

@@ -12,6 +12,7 @@
 #include "lakekey/table.h"
 #include "storage/remote.h"
 #include "storage/storage.h"
+#include "table/allowed.h"
 #include "table/cursor/dead_segments.h"
 #include "table/cursor/segments.h"
 
@@ -126,6 +127,8 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
   const std::int64_t now_ms = NowMs();
   const table::SnapshotPtr snapshot = catalog::OpenTable(context, options.table);
   snapshot->definition()->RequireWritable();
+  if (!options.own_files)
+    table::RequireAllowed(*snapshot->definition(), table::Maintenance::kVacuum);
   const double table_hours = static_cast<double>(snapshot->definition()->RetentionMs()) / kHourMs;
   VacuumReport report{.dry_run = options.dry_run,
                       .retain_hours = options.retain_hours.value_or(table_hours)};
@@ -141,7 +144,7 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
   const std::int64_t cutoff_ms =
       now_ms - static_cast<std::int64_t>(
                    std::min(report.retain_hours * kHourMs, static_cast<double>(now_ms)));
-  FindDead(context, *snapshot, cutoff_ms, report);
+  if (!options.own_files) FindDead(context, *snapshot, cutoff_ms, report);
   FindDeadCache(context, snapshot, report);
   FindDeadState(context, snapshot, cutoff_ms, report);
   std::ranges::sort(report.files);
