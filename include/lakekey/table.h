@@ -115,6 +115,8 @@ struct CompactReport {
   std::int64_t bytes_to_rewrite = 0;
   std::int64_t bytes_written = 0;
   std::int64_t version = 0;
+  /// Of Iceberg, replaced with deletes by position. Files are then joined only where they are many.
+  std::int64_t equality_delete_files = 0;
 };
 
 /// Joins small files and purges deleted rows, in one commit that changes no row.

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "apply/side_tables.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -64,6 +65,7 @@ table::Progress OpenProgress(const Context& context, const CdcDeclaration& decla
 }
 
 std::string CdcDeclaration::StatePath(const std::string& table) const {
+  if (auto beside = StateTableOf(table)) return *std::move(beside);
   return storage::JoinPath(storage::JoinPath(table, kStateFolder), state.empty() ? id : state);
 }
 

@@ -125,7 +125,7 @@ void EvolveToSchema(const Context& context, const table::SnapshotPtr& table,
     if (!stored) continue;
     const FieldPtr field =
         types::Evolve(stored, incoming, level, EmptinessIn(context, table, stored->name()));
-    EvolveColumn(context, table, io::AsTableField(field), transaction);
+    EvolveColumn(context, table, io::AsTableField(field, table->path()), transaction);
   }
 }
 
@@ -138,8 +138,8 @@ void WidenTerms(const Context& context, const types::RowSource& source,
     TypePtr& type = terms[i].type;
     if (!type) continue;
     const FieldPtr& field = own->field(i);
-    type = io::AsTableField(types::Evolve(field->WithType(type), field, types::Evolution::kWiden))
-               ->type();
+    const FieldPtr widened = types::Evolve(field->WithType(type), field, types::Evolution::kWiden);
+    if (!widened->type()->Equals(type)) type = io::AsTableField(widened)->type();
   }
 }
 

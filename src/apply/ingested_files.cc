@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "apply/kept_segments.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "format/text/plain_text.h"
@@ -17,6 +18,7 @@ struct IngestedFiles::State {
   State(const Context& context, IngestOptions how) : options(std::move(how)), spool(context) {}
 
   void OpenRecord(const std::string& folder, std::optional<std::int64_t> number) {
+    if (number) RecoverSegments(spool.context(), folder, *number);
     try {
       segments.emplace(folder, number, options.way_on);
       if (options.adopt) segments->Scan("", SIZE_MAX);
@@ -98,8 +100,10 @@ table::MissingFiles IngestedFiles::Missing() const { return state_->cursor->Miss
 void IngestedFiles::RecordIn(table::Positions& positions) const {
   if (!state_ || (empty() && !state_->has_migrated)) return;
   state_->cursor->RequireUnchanged(state_->pending);
-  positions.Set(scope_ + table::kSegmentPosition,
-                state_->segments->Write(state_->options.table, state_->cursor->Changes()));
+  const std::string& table = state_->options.table;
+  const std::int64_t segment = state_->segments->Write(table, state_->cursor->Changes());
+  KeepSegment(state_->spool.context(), table, segment);
+  positions.Set(scope_ + table::kSegmentPosition, segment);
   positions.EraseAll(state_->options.version1_prefix);
 }
 

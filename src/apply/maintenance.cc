@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apply/equality_deletes.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
@@ -117,6 +118,8 @@ void CompactIfDue(const Context& context, const table::SnapshotPtr& snapshot,
 CompactReport Compact(const CompactOptions& options, const Resources& resources) {
   const Context context(resources);
   CompactReport report;
+  const apply::ReplacedDeletes replaced = apply::ReplaceEqualityDeletes(
+      context, catalog::OpenTable(context, options.table), options.dry_run);
   table::SnapshotPtr before;
   const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
     before = snapshot;
@@ -124,8 +127,9 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
     table::RequireAllowed(*snapshot->definition(), table::Maintenance::kCompaction);
     const std::int64_t target_bytes =
         options.target_file_bytes.value_or(snapshot->definition()->TargetFileBytes());
-    const auto groups = apply::PlanCompaction(*snapshot, target_bytes, true);
-    report = {.dry_run = options.dry_run};
+    // A stream of upserts leaves deletes in nearly every file, so purging would copy the table.
+    const auto groups = apply::PlanCompaction(*snapshot, target_bytes, replaced.files == 0);
+    report = {.dry_run = options.dry_run, .equality_delete_files = replaced.files};
     for (const auto& group : groups) {
       for (const table::FilePtr& file : group) {
         ++report.files_removed;
@@ -136,8 +140,8 @@ CompactReport Compact(const CompactOptions& options, const Resources& resources)
     if (options.dry_run) return {.snapshot = snapshot};
     return apply::Compact(context, snapshot, groups, target_bytes, report);
   };
-  const table::CommitResult result =
-      table::RetryOnLostRace(context, catalog::OpenTable(context, options.table), attempt);
+  const table::CommitResult result = table::RetryOnLostRace(context, replaced.snapshot, attempt);
+  report.bytes_written += replaced.bytes_written;
   report.version = result.snapshot->version().number();
   if (!result.committed()) return report;
   apply::AfterCommit(context, *result.snapshot, [&] {

@@ -176,6 +176,16 @@ bool HasNames(std::span<const std::string> names, std::span<const std::string> w
                              [&](const auto& name) { return FindName(names, name).has_value(); });
 }
 
+bool MayMention(std::string_view text, const std::string& name) {
+  const auto is_word = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
+  const std::string padded = " " + Lower(text) + " ";
+  for (std::size_t at = 1; (at = padded.find(Lower(name), at)) < padded.size() - name.size();
+       ++at) {
+    if (!is_word(padded[at - 1]) && !is_word(padded[at + name.size()])) return true;
+  }
+  return false;
+}
+
 bool IsSameName(std::string_view a, std::string_view b) {
   return EqualsIgnoreCase(Unquote(a), Unquote(b));
 }

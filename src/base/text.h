@@ -46,6 +46,8 @@ std::optional<std::size_t> FindName(std::span<const std::string> names, std::str
 bool HasNames(std::span<const std::string> names, std::span<const std::string> wanted);
 /// Whether two names, either of which may be quoted, differ at most in case.
 bool IsSameName(std::string_view a, std::string_view b);
+/// Whether some SQL, or a list of names, has the name as a word in any case.
+bool MayMention(std::string_view text, const std::string& name);
 /// As FindName, but a miss is an error that names `where` and suggests the nearest column.
 std::size_t RequireName(std::span<const std::string> names, std::string_view name,
                         const Message& where);

@@ -1,4 +1,4 @@
-// The types of a new table's columns, before any table is named. They are Delta's.
+// The types of a new table's columns. Before a table is named, they are Delta's.
 
 #pragma once
 
@@ -9,6 +9,9 @@
 #include "types/arrow_fwd.h"
 
 namespace lakekey::catalog {
+
+/// The field with the type that `table`, which need not exist and may be "", gives a new column.
+FieldPtr AsColumnOf(const std::string& table, const FieldPtr& field);
 
 /// Columns as text that can be stored, each with the type that a new table would give it.
 std::string EncodeColumns(std::span<const FieldPtr> columns);

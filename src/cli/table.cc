@@ -93,12 +93,19 @@ int RunRestore(WithResources<RestoreOptions>& options, Reporter& reporter) {
 }
 
 std::string CompactSummary(const CompactOptions& /*options*/, const CompactReport& report) {
+  std::string text;
+  if (report.equality_delete_files > 0) {
+    text = Str("{} {} with deletes by position.\n", report.dry_run ? "Would replace" : "Replaced",
+               Counted(report.equality_delete_files, "equality delete file"));
+    if (report.files_removed == 0)
+      return report.dry_run ? text : Str("{}Committed version {}.\n", text, report.version);
+  }
   if (report.files_removed == 0) return "There is nothing to compact.\n";
   const std::string work =
       Str("{} ({}), purging {}", Counted(report.files_removed, "file"),
           ByteSize(report.bytes_to_rewrite), Counted(report.rows_purged, "deleted row"));
-  if (report.dry_run) return Str("Would rewrite {}.\n", work);
-  return Str("Rewrote {}, as {}. Committed version {}.\n", work,
+  if (report.dry_run) return Str("{}Would rewrite {}.\n", text, work);
+  return Str("{}Rewrote {}, as {}. Committed version {}.\n", text, work,
              Counted(report.files_added, "file"), report.version);
 }
 

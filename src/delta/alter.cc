@@ -238,17 +238,6 @@ void SetSchema(Metadata& metadata, const SchemaPtr& schema,
               "make that change with Spark, or write a new table");
 }
 
-// Whether some SQL, or a list of names, may mention the column.
-bool Mentions(std::string_view text, const std::string& name) {
-  const auto is_word = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
-  const std::string padded = " " + Lower(text) + " ";
-  for (std::size_t at = 1; (at = padded.find(Lower(name), at)) < padded.size() - name.size();
-       ++at) {
-    if (!is_word(padded[at - 1]) && !is_word(padded[at + name.size()])) return true;
-  }
-  return false;
-}
-
 // SQL and lists in the metadata go on naming a column as it was.
 void RequireUnmentioned(const Definition& table, std::size_t column, std::string_view verb) {
   const std::string& name = table.column_names()[column];
@@ -257,14 +246,14 @@ void RequireUnmentioned(const Definition& table, std::size_t column, std::string
   };
   for (const auto& [key, value] : table.metadata().properties) {
     refuse((Lower(key).starts_with(kConstraintPrefix) || key == "delta.dataSkippingStatsColumns") &&
-               Mentions(value, name),
+               MayMention(value, name),
            "the property " + key);
   }
   const auto schema = nlohmann::json::parse(table.metadata().schema_json);
   for (const nlohmann::json& field : schema["fields"]) {
     const auto metadata = field.value("metadata", nlohmann::json::object());
     for (const char* key : {kGenerationKey, "delta.invariants"}) {
-      refuse(Mentions(metadata.value(key, ""), name),
+      refuse(MayMention(metadata.value(key, ""), name),
              Str("the {} of {}", key, field["name"].get<std::string>()));
     }
   }
@@ -331,7 +320,7 @@ table::Altered Apply(const Definition& table, const table::ColumnRetype& retype)
   }
   for (const table::Field& other : table.columns()) {
     if (other.origin == table::Field::Origin::kGenerated && !before.type->Equals(field->type()) &&
-        Mentions(other.expression, before.name)) {
+        MayMention(other.expression, before.name)) {
       RefuseChange(
           table, Str("change the type of {}, from which {} is generated", before.name, other.name));
     }

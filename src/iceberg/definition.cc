@@ -10,6 +10,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/schema.h"
+#include "iceberg/settings.h"
 #include "iceberg/summary.h"
 
 namespace lakekey::iceberg {
@@ -22,7 +23,11 @@ std::string_view NameMappingOf(const Metadata& metadata) {
 
 table::Schema ColumnsIn(const Metadata& metadata, std::int32_t schema_id) {
   const std::string_view mapping = NameMappingOf(metadata);
-  return {ParseColumns(metadata.Schema(schema_id).json, mapping, metadata.file),
+  std::vector<table::Field> columns =
+      ParseColumns(metadata.Schema(schema_id).json, mapping, metadata.file);
+  for (table::Field& column : columns)
+    column.untyped = metadata.properties.contains(Str("{}{}", kUntypedPrefix, column.id.value()));
+  return {std::move(columns),
           mapping.empty() ? table::ColumnMapping::kId : table::ColumnMapping::kIdOrAlias,
           {},
           metadata.file};

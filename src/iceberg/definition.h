@@ -44,7 +44,14 @@ class Definition final : public table::Definition, public std::enable_shared_fro
   // What writers ask.
 
   bool WritesDeletionVectors() const override;
+  bool TracksRows() const override { return metadata_.format_version >= 3; }
+  bool CompactsAutomatically() const override;
+  std::int64_t TargetFileBytes() const override;
+  std::int64_t RetentionMs() const override;
+  std::int64_t HistoryRetentionMs() const override { return RetentionMs(); }
+  bool IsPartitionedBy(const std::vector<std::string>& terms) const override;
   void RequireWritable() const override;
+  table::DefinitionPtr WithIdentifier(const std::vector<std::string>& names) const override;
   table::Altered Alter(const table::Alteration& alteration) const override;
   std::unique_ptr<table::Committer> NewCommitter(const Context& context,
                                                  const table::SnapshotPtr& base) const override;

@@ -61,6 +61,7 @@ class Snapshot final : public table::Snapshot {
   std::optional<std::int64_t> Fingerprint(table::SnapshotId version) const override;
   table::NewCommits ReadNewCommits() const override;
   table::SnapshotPtr Reopen() const override;
+  std::shared_ptr<table::Upkeep> NewUpkeep(const Context& context) const override;
 
  private:
   // The live entries of a snapshot, or of some of its data manifests.

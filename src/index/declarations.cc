@@ -116,6 +116,8 @@ Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
                   Msg("drop it: `lakekey key drop {}`", table.path()));
     }
   }
+  if (auto identifier = table.IdentifierColumns(); !declared.key && !identifier.empty())
+    declared.key = {std::move(identifier)};
   return declared;
 }
 
@@ -150,6 +152,14 @@ void Declare(const DeclaredKey& key, table::Transaction& transaction) {
   if (!rule.order_by.empty()) json["orderBy"] = rule.order_by;
   if (!rule.ties.empty()) json["ties"] = rule.ties;
   transaction.SetProperty(kKeyProperty, json.dump());
+  transaction.SetIdentifier(key.columns);
+}
+
+void DropKey(table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
+  if (IsDeclared(*table, ReadOwnDeclarations(*table, true), table->IdentifierColumns()))
+    transaction.SetIdentifier({});
+  transaction.UnsetProperty(kKeyProperty);
 }
 
 void Declare(const Reference& reference, table::Transaction& transaction) {

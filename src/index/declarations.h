@@ -22,7 +22,8 @@ struct Declarations {
   bool empty() const { return !key && references.empty(); }
 };
 
-/// The declarations in the table's properties. A column that is gone is an error, unless `lenient`.
+/// The declarations in the table's properties, or else its identifier. A column that is gone is an
+/// error, unless `lenient`.
 Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient = false);
 /// The table's own declarations and then the catalog's, if the table was opened by its name there.
 /// The table's own key takes precedence over the catalog's.
@@ -31,6 +32,8 @@ Declarations ReadDeclarations(const table::Definition& table, bool lenient = fal
 bool IsSameReference(const Reference& a, const Reference& b);
 
 void Declare(const DeclaredKey& key, table::Transaction& transaction);
+/// Also drops the format's own identifier, if that is the declared key.
+void DropKey(table::Transaction& transaction);
 void Declare(const Reference& reference, table::Transaction& transaction);
 
 /// The names as the table spells them, if each is a column of it rather than an expression.

@@ -198,6 +198,8 @@ void WriteFeed(const Context& context, const Feed& feed, table::Transaction& tra
 table::SnapshotPtr OpenTableIfPresent(const Context& context, const std::string& path) {
   if (!catalog::IsTable(path)) {
     catalog::RequireWritable(path);
+    // Its catalog chooses the folder, where a dropped table may have left files.
+    if (catalog::IsIcebergName(path)) return nullptr;
     const auto entry = storage::For(path).Stat(path);
     if (entry && !entry->is_folder) {
       throw Error(ErrorKind::kExists, Str("{} is a file, not a Delta table", path),
@@ -223,19 +225,16 @@ table::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output) 
   return table;
 }
 
-FieldPtr AsTableField(const FieldPtr& field) {
-  const SchemaPtr plain = DescribeNewTable(arrow::schema({field}), {}).schema;
-  return catalog::DecodeColumns(catalog::EncodeColumns(plain->fields()), field->name())->field(0);
+FieldPtr AsTableField(const FieldPtr& field, const std::string& table) {
+  return catalog::AsColumnOf(table, DescribeNewTable(arrow::schema({field}), {}).schema->field(0));
 }
 
 void ApplySettings(const Output& output, table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
-  const std::vector<std::string>& partitioning = table->partition_by();
-  if (!output.partition_by.empty() &&
-      !std::ranges::equal(output.partition_by, partitioning, EqualsIgnoreCase, Unquote)) {
+  if (!output.partition_by.empty() && !table->IsPartitionedBy(output.partition_by)) {
     throw Error(ErrorKind::kUsage,
-                Str("{} is partitioned by ({}), not by ({})", table->path(), Join(partitioning),
-                    Join(output.partition_by)),
+                Str("{} is partitioned by ({}), not by ({})", table->path(),
+                    Join(table->partition_by()), Join(output.partition_by)),
                 Msg("leave out `--partition-by`"));
   }
   for (const auto& [key, value] : output.properties) transaction.SetProperty(key, value);

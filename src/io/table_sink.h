@@ -22,7 +22,7 @@ table::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output);
 /// Applies those settings to an existing table, whose partitioning must already be as asked.
 void ApplySettings(const Output& output, table::Transaction& transaction);
 
-/// The field with the type that a table's column for it would have.
-FieldPtr AsTableField(const FieldPtr& field);
+/// The field with the type that its column would have in that table, or else in a Delta table.
+FieldPtr AsTableField(const FieldPtr& field, const std::string& table = "");
 
 }  // namespace lakekey::io

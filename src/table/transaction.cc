@@ -12,6 +12,7 @@
 #include "storage/remote.h"
 #include "table/stage_changes.h"
 #include "table/table_source.h"
+#include "table/upkeep.h"
 
 namespace lakekey::table {
 namespace {
@@ -211,6 +212,15 @@ void Transaction::Restore(const Snapshot& earlier) {
   if (!changes.removed.empty()) state.RequireRemovable();
   RequirePresent(state.context, earlier, changes.revived);
   state.Alter(Rollback{earlier.definition()});
+  if (const auto upkeep = state.base->NewUpkeep(state.context)) {
+    const Properties then = upkeep->PropertiesAt(earlier);
+    for (const auto& [key, value] : now.properties()) {
+      if (!then.contains(key)) UnsetProperty(key);
+    }
+    for (const auto& [key, value] : then) {
+      if (now.Property(key) != value) SetProperty(key, value);
+    }
+  }
   changes.same_schema = definition()->schema()->Equals(now.schema()) &&
                         definition()->partition_columns() == now.partition_columns();
   // What lakekey has recorded of its sources goes back with the rows. A negative version is none.

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -12,18 +11,15 @@
 #include "storage/storage.h"
 #include "table/snapshot.h"
 
-namespace lakekey::types {
-class RowSource;
-}
-
 namespace lakekey::table {
 
-/// Deletes of every row that has one of some values. NULL equals NULL.
+/// Files that delete every row with one of their values in some columns. NULL equals NULL.
 struct EqualityDeletes {
+  /// Empty unless they are whole columns that the table still has.
   std::vector<std::string> columns;
-  std::vector<FilePtr> files;  ///< They hold those columns, and read as the table's files do.
-  /// For each of `files`, whether it removes rows from a data file.
-  std::function<bool(std::size_t file, const DataFile& data)> applies;
+  std::vector<FilePtr> files;  ///< The oldest first. They read as the table's own files do.
+  /// For each file of the version, the ascending positions in `files` of those that apply to it.
+  std::vector<std::vector<std::size_t>> applied;
 };
 
 /// What a vacuum may delete.
@@ -39,10 +35,16 @@ class Upkeep {
 
   /// Takes the versions up to `cutoff_ms` out of the history, but for those that the table's own
   /// rules keep. It deletes no file.
-  virtual Expiry Expire(std::int64_t cutoff_ms, bool dry_run) = 0;
+  virtual Expiry Expire(std::int64_t cutoff_ms, bool dry_run) const = 0;
 
-  /// The number of files of equality deletes.
-  virtual std::int64_t CountEqualityDeletes() const = 0;
+  /// The properties without the changes that lakekey has made since an earlier version, which does
+  /// not have properties of its own.
+  virtual Properties PropertiesAt(const Snapshot& earlier) const = 0;
+
+  /// One for each set of columns.
+  virtual std::vector<EqualityDeletes> ListEqualityDeletes() const = 0;
+  /// The same files in the same order, with the rows that only those remove.
+  virtual SnapshotPtr WithoutEqualityDeletes() const = 0;
 };
 
 }  // namespace lakekey::table

@@ -12,6 +12,7 @@
 #include "apply/cdc/bad_events.h"
 #include "apply/cdc/computed_columns.h"
 #include "apply/cdc/keyed_feed.h"
+#include "apply/cdc/state_table.h"
 #include "apply/debezium/run_order.h"
 #include "apply/debezium/timeline.h"
 #include "apply/examples.h"
@@ -351,7 +352,7 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   transaction_->Stage();
   const table::SnapshotPtr state = state_->Commit(targets.state_deletes, pending == nullptr);
   if (!state) return {Outcome::kLostRace, base_};
-  progress_->Set(kStatePosition, state->version().number());
+  progress_->Set(kStatePosition, StateNumberOf(state));
   progress_->Record(*transaction_);
   table::Operation operation = DescribeMerge(report_, SequenceRule(declaration_), started_ms_);
   operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";

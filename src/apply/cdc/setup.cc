@@ -45,7 +45,7 @@ SchemaPtr CdcRun::TimeColumns(const io::Input& source, const SchemaPtr& stored) 
         format::IsText(source.format) ? format::WithDecimalHeadroom(field->type()) : field->type();
     // Under the source's name, an error says which column it is about.
     fields.push_back(
-        io::AsTableField(field->WithType(is_stored ? type : own))
+        io::AsTableField(field->WithType(is_stored ? type : own), options_.table.path)
             ->WithName(is_sequence ? SequenceColumn(fields.size()) : kEffectiveColumn));
   }
   if (!stored_declaration_) declaration_.stores_sequence = stores_sequence;
@@ -80,7 +80,7 @@ void CdcRun::BeginTable(const io::Input& source) {
     times_ = TimeColumns(source, transaction_->definition()->schema());
   } else {
     arrow::FieldVector fields = SchemaFor(source, {declaration_.key, {}}, unstored)->fields();
-    for (FieldPtr& field : fields) field = io::AsTableField(field);
+    for (FieldPtr& field : fields) field = io::AsTableField(field, options_.table.path);
     const SchemaPtr stored = arrow::schema(std::move(fields));
     times_ = TimeColumns(source, stored);
     BeginNewTable(io::DescribeNewTable(stored, options_.table));
@@ -112,7 +112,7 @@ void CdcRun::BeginNewTable(table::NewTable table) {
   }
   transaction_.emplace(context_, extension_.replaced);
   transaction_->UnsetProperty(kCdcProperty);
-  transaction_->UnsetProperty(index::kKeyProperty);
+  index::DropKey(*transaction_);
   transaction_->Overwrite(table.schema, table.partition_by);
   io::ApplySettings(options_.table, *transaction_);
 }

@@ -9,9 +9,11 @@
 #include <filesystem>
 #include <set>
 
+#include "apply/cdc/state_table.h"
 #include "apply/evolution.h"
 #include "apply/maintenance.h"
 #include "apply/merge/upsert.h"
+#include "apply/side_tables.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
@@ -45,7 +47,8 @@ table::SnapshotPtr RestoredTo(const Context& context, const table::SnapshotPtr& 
 void FollowRetention(const table::Definition& table, table::Transaction& state) {
   if (table.format().name != state.definition()->format().name) return;
   for (const char* key : {"delta.logRetentionDuration", "delta.deletedFileRetentionDuration",
-                          "delta.enableExpiredLogCleanup"}) {
+                          "delta.enableExpiredLogCleanup", "history.expire.max-snapshot-age-ms",
+                          "history.expire.min-snapshots-to-keep"}) {
     const auto value = table.Property(key);
     if (value == state.definition()->Property(key)) continue;
     try {
@@ -126,7 +129,8 @@ table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaratio
   if (!version) throw lost("the table's log no longer says which version of it is current");
   table::SnapshotPtr state;
   try {
-    state = catalog::OpenTable(context, path, version);
+    state = StateTableOf(progress.folder()) ? OpenStateNumber(context, path, *version)
+                                            : catalog::OpenTable(context, path, version);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;
     throw lost(error.what());
@@ -161,8 +165,22 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
                .keeps_statistics = false,
                .maps_columns = table.column_mapping() != table::ColumnMapping::kNone});
   };
-  if (base) {
-    const bool is_copied = !base->path().ends_with(declaration.state);
+  // A side table serves one state after another.
+  const bool is_beside = StateTableOf(table.path()).has_value();
+  const table::SnapshotPtr replaced =
+      is_beside && !base ? catalog::FindTable(context, path) : nullptr;
+  if (replaced) {
+    if (!replaced->definition()->Property(kVersionProperty)) {
+      throw Error(ErrorKind::kExists,
+                  Str("{} is in the place of the hidden state of {}", path, table.path()),
+                  "rename that table");
+    }
+    transaction_.emplace(context, replaced);
+    transaction_->Overwrite(columns, {});
+    for (const char* name : {kTruncateProperty, kTruncatePositionProperty})
+      transaction_->UnsetProperty(name);
+  } else if (base) {
+    const bool is_copied = !is_beside && !base->path().ends_with(declaration.state);
     transaction_.emplace(context, dry_run || is_copied ? base : RestoredTo(context, base));
     for (const FieldPtr& column : columns->fields()) {
       const auto at = FindName(definition().column_names(), column->name());
@@ -191,7 +209,8 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
   };
   truncated_below_ = decoded(kTruncateProperty);
   truncate_position_ = decoded(kTruncatePositionProperty);
-  index_.emplace(context, transaction_->Preview(), declaration.key, OrderOfIndex());
+  index_.emplace(context, replaced ? transaction_->PreviewEmpty() : transaction_->Preview(),
+                 declaration.key, OrderOfIndex());
 }
 
 Rule HiddenState::OrderOfIndex() const {
@@ -228,6 +247,7 @@ table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
   // Until the table records the new version, it needs the one before.
   transaction().Stage();
   if (recorded_ && !transaction().IsEmpty()) table::KeepVersion(*recorded_, transaction());
+  if (catalog::IsBareName(definition().path())) NumberState(transaction());
   const table::CommitResult result = transaction().Commit({.name = "WRITE"});
   bytes_written_ = transaction().bytes_written();
   if (result.lost_race()) return nullptr;
@@ -260,6 +280,10 @@ void EraseEarlierStates(const Context& context, const CdcDeclaration& declaratio
                         const table::SnapshotPtr& table) {
   const table::SnapshotPtr state =
       HiddenState::Open(context, declaration, OpenProgress(context, declaration, table, false));
+  if (StateTableOf(table->path())) {
+    EraseStateHistory(context, state, table->ReadStoredTime());
+    return index::RemoveCache(*state->definition());
+  }
   const auto name_of = [](const table::DataFile& file) {
     return std::filesystem::path(file.path).filename().string();
   };

@@ -110,7 +110,7 @@ void EvolveSchema(const Context& context, const table::SnapshotPtr& table, const
   }
   for (const FieldPtr& field : incoming->fields()) {
     if (FindColumn(table, field->name())) continue;
-    transaction.AddColumn(io::AsTableField(field));
+    transaction.AddColumn(io::AsTableField(field, transaction.definition()->path()));
     report.added_columns.push_back(field->name());
   }
 }

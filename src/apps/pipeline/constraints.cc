@@ -149,6 +149,7 @@ std::string Declare(const Job& job, const Constraint& constraint, table::Transac
 }
 
 void Undeclare(const std::string& property, table::Transaction& transaction) {
+  if (property == index::kKeyProperty) index::DropKey(transaction);
   const table::DefinitionPtr table = transaction.definition();
   for (const auto& [name, value] : table->properties()) {
     if (name == property || (name.starts_with(kNamePrefix) && value == property))
@@ -157,6 +158,7 @@ void Undeclare(const std::string& property, table::Transaction& transaction) {
 }
 
 void DropConstraints(table::Transaction& transaction) {
+  index::DropKey(transaction);
   const table::DefinitionPtr table = transaction.definition();
   for (const auto& [name, value] : table->properties()) {
     if (name == index::kKeyProperty || name.starts_with(index::kReferencePrefix) ||

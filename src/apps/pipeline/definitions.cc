@@ -123,7 +123,7 @@ std::unique_ptr<table::Transaction> Begin(const Job& job, const Create& create,
   auto transaction = std::make_unique<table::Transaction>(job.context, job.base);
   if (state != nullptr && replace && job.Table().Property(apply::kCdcProperty)) {
     transaction->UnsetProperty(apply::kCdcProperty);
-    transaction->UnsetProperty(index::kKeyProperty);
+    index::DropKey(*transaction);
   }
   apply::RequireNoCdc(*transaction->definition(), "this statement");
   if (replace) {

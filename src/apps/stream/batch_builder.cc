@@ -140,8 +140,7 @@ class BatchBuilder::Reader {
                               Msg("add `--evolve-schema` to give the output that column"));
         }
         known = fields.size();
-        fields.push_back(
-            NewColumn(keys::Projection(context, *source_, {term}).schema(), builder.output_));
+        fields.push_back(NewColumn(keys::Projection(context, *source_, {term}).schema(), builder));
       } else if (builder.may_evolve_ && !is_verbatim && !is_key) {
         // The checkpoint holds keys in the encoding of their types, so those stay.
         fields[*known] = apply::EvolveField(context, fields[*known], *source_, {name, view},
@@ -183,11 +182,13 @@ class BatchBuilder::Reader {
   }
 
  private:
-  static FieldPtr NewColumn(const SchemaPtr& read, Format output) {
+  static FieldPtr NewColumn(const SchemaPtr& read, const BatchBuilder& builder) {
     const SchemaPtr schema = io::DescribeNewTable(read, {}).schema;
     if (schema->field(0)->type()->id() == arrow::Type::NA)
       return types::WithUntypedMark(schema->field(0)->WithType(arrow::utf8()));
-    return output == Format::kDelta ? io::AsTableField(schema->field(0)) : schema->field(0);
+    return builder.output_ == Format::kDelta
+               ? io::AsTableField(schema->field(0), builder.options_.output.path)
+               : schema->field(0);
   }
 
   std::vector<Instant> TimesOf(const ArrayPtr& values, RowIds ids) const {

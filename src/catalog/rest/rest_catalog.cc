@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "catalog/rest/remote_table.h"
 #include "iceberg/home.h"
+#include "iceberg/new_table.h"
 #include "iceberg/snapshot.h"
 
 namespace lakekey::catalog::rest {
@@ -80,8 +81,7 @@ class RestCatalog : public NamedCatalog {
 
   table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) override {
     RequireWritable(name);
-    (void)table;
-    throw Error(ErrorKind::kUnsupported, "lakekey does not create Iceberg tables");
+    return iceberg::NewDefinition(HomeOf(name)->client(), table);
   }
 
   table::SnapshotPtr Import(const std::string& name, std::string_view bytes) override {

@@ -166,16 +166,16 @@ KeysReport DropKeys(const DropKeysOptions& options) {
     };
     table::Transaction transaction(context, snapshot);
     if (options.key.empty() && options.references.empty()) {
+      index::DropKey(transaction);
       for (const auto& [name, value] : table.properties()) {
-        if (name == index::kKeyProperty || name == apply::kCdcProperty ||
-            name.starts_with(index::kReferencePrefix)) {
+        if (name == apply::kCdcProperty || name.starts_with(index::kReferencePrefix)) {
           transaction.UnsetProperty(name);
         }
       }
     }
     if (!options.key.empty()) {
       if (!declared.key || !same(options.key, declared.key->columns)) refuse("key", options.key);
-      transaction.UnsetProperty(index::kKeyProperty);
+      index::DropKey(transaction);
     }
     for (const std::vector<std::string>& columns : options.references) {
       const auto found = std::ranges::find_if(

@@ -87,8 +87,10 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
     report.files_restored = count_missing(*earlier, *latest);
     report.files_removed = count_missing(*latest, *earlier);
     if (options.dry_run) return table::CommitResult{.snapshot = latest};
+    // A version that is no ancestor, as on another branch, may share no commit with the latest.
+    const auto count = latest->CountCommitsSince(earlier->version());
     if (!options.force)
-      RequireOwnCommits(options, report, std::ssize(latest->VersionsSince(earlier->version())));
+      RequireOwnCommits(options, report, count.value_or(std::ssize(report.discarded)));
     return transaction.Commit({.name = "RESTORE",
                                .parameters = {{"version", std::to_string(options.version)}},
                                .metrics = {{"numRestoredFiles", report.files_restored}}});

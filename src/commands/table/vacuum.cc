@@ -3,7 +3,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "apply/cdc/state_table.h"
 #include "apply/cdc_declaration.h"
+#include "apply/kept_segments.h"
+#include "apply/side_tables.h"
 #include "base/clock.h"
 #include "base/context.h"
 #include "base/error.h"
@@ -15,6 +18,7 @@
 #include "table/allowed.h"
 #include "table/cursor/dead_segments.h"
 #include "table/cursor/segments.h"
+#include "table/upkeep.h"
 
 namespace lakekey {
 namespace {
@@ -47,9 +51,37 @@ std::unordered_set<std::string> FindNeeded(const Context& context, const table::
   return needed;
 }
 
+// Returns their numbers.
+std::vector<std::int64_t> AddDeadSegments(const Context& context, const table::Snapshot& snapshot,
+                                          const std::unordered_set<std::string>& needed,
+                                          std::int64_t cutoff_ms, VacuumReport& report) {
+  std::vector<std::int64_t> numbers;
+  for (const storage::Entry& file : table::FindDeadSegments(context, snapshot, needed, cutoff_ms)) {
+    report.files.push_back(storage::JoinPath(table::kProgressFolder, file.name));
+    report.bytes += file.size;
+    if (const auto number = table::Segments::NumberOf(file.name)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+// For a format whose history must not name a file that is gone.
+void Expire(const Context& context, const table::Snapshot& snapshot, const table::Upkeep& upkeep,
+            std::int64_t cutoff_ms, VacuumReport& report) {
+  const table::Expiry expiry = upkeep.Expire(cutoff_ms, report.dry_run);
+  for (const storage::Entry& file : expiry.dead) {
+    report.files.push_back(file.name);
+    report.bytes += file.size;
+  }
+  const auto segments =
+      AddDeadSegments(context, *snapshot.Refresh(), expiry.needed, cutoff_ms, report);
+  if (!report.dry_run) apply::ForgetSegments(context, snapshot.path(), segments);
+}
+
 void FindDead(const Context& context, const table::Snapshot& snapshot, std::int64_t cutoff_ms,
               VacuumReport& report) {
   using enum table::EntryKind;
+  if (const auto upkeep = snapshot.NewUpkeep(context))
+    return Expire(context, snapshot, *upkeep, cutoff_ms, report);
   const std::string& table = snapshot.path();
   const std::unordered_set<std::string> needed = FindNeeded(context, snapshot, cutoff_ms);
   const auto kind_of = [&](const storage::Entry& entry) {
@@ -86,11 +118,7 @@ void FindDead(const Context& context, const table::Snapshot& snapshot, std::int6
       sort_out(level[i], entries, folders);
     });
   }
-  if (!has_segments) return;
-  for (const storage::Entry& file : table::FindDeadSegments(context, snapshot, needed, cutoff_ms)) {
-    report.files.push_back(storage::JoinPath(table::kProgressFolder, file.name));
-    report.bytes += file.size;
-  }
+  if (has_segments) AddDeadSegments(context, snapshot, needed, cutoff_ms, report);
 }
 
 void FindDeadCache(const Context& context, const table::SnapshotPtr& snapshot,
@@ -101,6 +129,17 @@ void FindDeadCache(const Context& context, const table::SnapshotPtr& snapshot,
   }
 }
 
+// The files of a table within this one go by their relative paths, and a side table's by its name.
+void FindDeadOfOther(const Context& context, const table::SnapshotPtr& other,
+                     const std::string& shown, std::int64_t cutoff_ms, VacuumReport& report) {
+  VacuumReport found{.dry_run = report.dry_run};
+  FindDead(context, *other, cutoff_ms, found);
+  FindDeadCache(context, other, found);
+  for (const std::string& name : found.files)
+    report.files.push_back(storage::JoinPath(shown, name));
+  report.bytes += found.bytes;
+}
+
 // The hidden state of cdc is a table too. One whose latest version the table does not name has a
 // run in progress, or a killed one to undo, and waits for the next vacuum.
 void FindDeadState(const Context& context, const table::SnapshotPtr& table, std::int64_t cutoff_ms,
@@ -109,15 +148,11 @@ void FindDeadState(const Context& context, const table::SnapshotPtr& table, std:
   const table::SnapshotPtr state =
       cdc ? catalog::FindTable(context, cdc->StatePath(table->path())) : nullptr;
   const Context quiet({.threads = 1});
-  if (!state || state->version().number() !=
+  if (!state || apply::StateNumberOf(state) !=
                     apply::OpenProgress(quiet, *cdc, table, true).Get(apply::kStatePosition))
     return;
-  VacuumReport found;
-  FindDead(context, *state, cutoff_ms, found);
-  FindDeadCache(context, state, found);
-  for (const std::string& name : found.files)
-    report.files.push_back(storage::JoinPath(cdc->StatePath(""), name));
-  report.bytes += found.bytes;
+  FindDeadOfOther(context, state, apply::StateTableOf(table->path()).value_or(cdc->StatePath("")),
+                  cutoff_ms, report);
 }
 
 }  // namespace
@@ -147,12 +182,18 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
   if (!options.own_files) FindDead(context, *snapshot, cutoff_ms, report);
   FindDeadCache(context, snapshot, report);
   FindDeadState(context, snapshot, cutoff_ms, report);
+  if (const auto name = apply::SegmentTableOf(options.table)) {
+    if (const auto segments = catalog::FindTable(context, *name))
+      FindDeadOfOther(context, segments, *name, cutoff_ms, report);
+  }
   std::ranges::sort(report.files);
   if (options.dry_run) return report;
 
   Progress progress(context, "deleting files", std::ssize(report.files));
   storage::ParallelRequests(context, options.table, report.files.size(), [&](std::size_t i) {
-    storage::For(options.table).Delete(storage::JoinPath(options.table, report.files[i]));
+    const std::string& name = report.files[i];
+    storage::For(options.table)
+        .Delete(storage::IsName(name) ? name : storage::JoinPath(options.table, name));
     progress.Add(1);
   });
   return report;

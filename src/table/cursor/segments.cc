@@ -41,10 +41,6 @@ struct SegmentIndex {
 
 std::string SegmentName(std::int64_t number) { return Str("{}{}", number, kSegmentEnding); }
 
-std::string SegmentPath(const std::string& table, std::int64_t number) {
-  return storage::JoinPath(storage::JoinPath(table, kProgressFolder), SegmentName(number));
-}
-
 std::int64_t SizeOfSegment(std::int64_t number) { return number >> kRandomBits; }
 
 std::string EncodeSegment(const std::vector<Item>& items, std::vector<std::int64_t> older) {
@@ -140,7 +136,7 @@ class Segments::Segment {
     std::vector<Item> items;
   };
 
-  std::string Path() const { return SegmentPath(owner_.table_, number_); }
+  std::string Path() const { return PathOf(owner_.table_, number_); }
   std::int64_t BeginOf(std::size_t block) const {
     return block == 0 ? 0 : index_->block_ends[block - 1];
   }
@@ -254,13 +250,13 @@ std::int64_t Segments::Write(const std::string& table, const KeyValues& changes)
   for (std::random_device random;;) {
     const std::int64_t number =
         (std::ssize(bytes) << kRandomBits) + (random() % (1U << kRandomBits));
-    if (storage::For(table).PutIfAbsent(SegmentPath(table, number), bytes)) return number;
+    if (storage::For(table).PutIfAbsent(PathOf(table, number), bytes)) return number;
   }
 }
 
 void Segments::CopyTo(const std::string& table) const {
   for (const auto& segment : segments_)
-    storage::For(table).Put(SegmentPath(table, segment->number()), segment->Bytes(),
+    storage::For(table).Put(PathOf(table, segment->number()), segment->Bytes(),
                             storage::Durability::kDurable);
 }
 
@@ -269,6 +265,10 @@ std::vector<std::string> Segments::FileNames() const {
   names.reserve(segments_.size());
   for (const auto& segment : segments_) names.push_back(SegmentName(segment->number()));
   return names;
+}
+
+std::string Segments::PathOf(const std::string& table, std::int64_t number) {
+  return storage::JoinPath(storage::JoinPath(table, kProgressFolder), SegmentName(number));
 }
 
 std::optional<std::int64_t> Segments::NumberOf(const std::string& name) {

@@ -38,6 +38,7 @@ class Segments final : public FileStore {
 
   /// The files of this state, by their names in kProgressFolder.
   std::vector<std::string> FileNames() const;
+  static std::string PathOf(const std::string& table, std::int64_t number);
   /// The number of a segment's file, or nothing for another name.
   static std::optional<std::int64_t> NumberOf(const std::string& name);
 
