@@ -279,7 +279,8 @@ def test_credentials_for_the_prefix_of_a_table_are_enough(lakekey, remote_on):
     assert lakekey.json("check", remote / "t")["rows_scanned"] == 0
     assert "t/_lakekey/conditional-put" in remote.stamps()
     # An object that is there and denied does not pass for a missing one.
-    remote.proxy.meddle = lambda r: DENIED if r.path.endswith("01.json") else confine(r)
+    commit = f"/{stores.BUCKET}/{inside}_delta_log/{1:020}.json"
+    remote.proxy.meddle = lambda request: DENIED if request.path == commit else confine(request)
     assert "HTTP 403" in lakekey("cat", remote / "t", status=2).stderr
 
 

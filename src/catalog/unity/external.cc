@@ -1,5 +1,7 @@
 #include "catalog/unity/external.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <utility>
 
