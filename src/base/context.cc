@@ -28,6 +28,7 @@ void RequireKnownPath(std::string_view path) {
       "index-scan",
       "proof-chain",
       "prove-added",
+      "row-copies",
   });
   if (std::ranges::find(kPaths, path) != kPaths.end()) return;
   throw Error(ErrorKind::kUsage, Str("there is no path \"{}\" to force", path),

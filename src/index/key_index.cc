@@ -12,9 +12,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "index/declarations.h"
 #include "index/open_run.h"
 #include "index/proof.h"
+#include "index/row_copies.h"
 #include "storage/remote.h"
 
 // Which runs a table has, and their maintenance. Lookups are in lookup.cc.
@@ -233,12 +235,14 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
   std::unordered_set<std::string_view> live;
   for (const table::FilePtr& file : snapshot->files()) live.insert(file->path);
   const std::string ours = IndexCacheDir(context, *snapshot->definition(), "").title();
+  const std::vector<CacheFile> copies = RowCopies(context, *snapshot).FindLive();
   std::vector<CacheFile> dead;
   for (const std::string& folder : ListCacheDirs(snapshot->path())) {
     std::ranges::move(FindSurplusProofs(context, folder, ours), std::back_inserter(dead));
     for (const CacheFile& file : ListCacheDir(folder, "")) {
-      if (file.path.ends_with(kProofEnding)) continue;
-      bool is_dead = IsAbandoned(file);
+      if (file.path.ends_with(kProofEnding) || Contains(copies, file.path, &CacheFile::path))
+        continue;
+      bool is_dead = IsAbandoned(file) || file.path.ends_with(kRowCopyEnding);
       if (file.path.ends_with(kRunEnding)) {
         if (const auto run = TryToOpen(context, file)) {
           is_dead = !run->label().signature.starts_with(ours) ||

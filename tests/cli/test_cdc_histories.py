@@ -141,6 +141,7 @@ FLOWS = {
     "nulls ties": Flow(1, deletes=True, ignore_nulls=True, ties=True),
     "history": Flow(2, deletes=True, extra=f"--partition-by=p {REWRITING}"),
     "history tracked": Flow(2, True, PAIR, untracked=(*PAIR, "n"), extra="--stress-spill"),
+    "history copies": Flow(2, deletes=True, extra="--stress-force=row-copies,proof-chain"),
     "history nulls": Flow(2, deletes=True, ignore_nulls=True, untracked=("x",)),
     "history effective": Flow(2, deletes=True, effective=True, untracked=("n",)),
     "history effective nulls": Flow(2, sequence=PAIR, ignore_nulls=True, effective=True),

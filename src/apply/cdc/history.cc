@@ -27,6 +27,7 @@
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "index/row_copies.h"
 #include "keys/encoding.h"
 #include "types/batch.h"
 #include "types/input_order.h"
@@ -128,7 +129,10 @@ class KeyReplay {
                                                    : ChooseSplits(context_, of_source, key, rows_);
       PartitionNew(of_source);
     }
-    stored_.emplace(context_, schema_, key, splits_).Add(of_state, stored);
+    stored_.emplace(context_, schema_, key, splits_);
+    const auto add = [&](const BatchPtr& events, RowIds ids) { stored_->Add(events, ids); };
+    stored_->Add(of_state,
+                 index::RowCopies(context_, *state.snapshot()).Read(state.table(), stored, add));
     if (!targets_.rebuilds_state) return;
     index::KeyIndex by_key(context_, targets_.index.snapshot(), key);
     const RowSet found = by_key.FindRows(source_, rows_);

@@ -19,6 +19,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "index/row_copies.h"
 #include "storage/remote.h"
 #include "types/batch.h"
 #include "types/type_facts.h"
@@ -271,6 +272,8 @@ table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
 }
 
 void HiddenState::Index(const table::SnapshotPtr& committed) {
+  // Closing a version writes it again, so every batch reads scattered events whole.
+  if (declaration_.scd == 2) bytes_written_ += index::RowCopies(context_, *committed).Update();
   bytes_written_ += MaintainAfterCommit(
       context_, committed,
       {.columns = declaration_.key, .rule = OrderOfIndex(), .may_compact = false});
