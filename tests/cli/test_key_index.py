@@ -273,3 +273,16 @@ def test_a_large_merge_is_the_same_under_stress_and_damage(lakekey, large, flags
     query = QueryBuilder().register("t", DeltaTable(table)).execute("SELECT * FROM t ORDER BY k")
     columns = pa.table(query.read_all()).to_pydict().values()
     assert list(zip(*columns, strict=True)) == sorted(model.values())
+
+
+def test_pairs_that_spill_keep_each_rows_own_columns(lakekey):
+    """At this limit the pairs of 100,000 rows go to disk, in several pieces for each range."""
+    keys = list(range(100_000))
+    pq.write_table(pa.table({"k": keys, "v": keys, "x": keys}), lakekey.folder / "all.parquet")
+    lakekey("merge", "t", "all.parquet", *RULE)
+    random.Random(1).shuffle(keys)
+    batch = pa.table({"k": keys, "v": [k + k % 3 - 1 for k in keys]})
+    pq.write_table(batch, lakekey.folder / "b.parquet")
+    found = counts(lakekey.json("merge", "t", "b.parquet", "--memory-limit", "16MB"))
+    assert found == {"stale": 33_334, "unchanged": 33_333, "updated": 33_333}
+    assert rows(lakekey.folder / "t") == [(k, k + k % 3 // 2, k) for k in sorted(keys)]

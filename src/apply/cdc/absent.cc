@@ -200,36 +200,35 @@ void RequireAbsenceHarmless(Targets& targets, const Events& events, const RowSet
                             const RowSet& losers, const Matching& stored) {
   if (events.lacking.empty()) return;
   const RowsByColumn settled = TestAgainstLosers(targets, events, upserts, losers);
-  std::vector<Pair> pairs = stored.pairs;
-  std::erase_if(pairs, [&](const Pair& pair) {
-    return !upserts.Contains(pair.source) ||
-           std::ranges::none_of(events.lacking, [&](const auto& column) {
-             return column.second.Contains(pair.source);
-           });
-  });
-  if (pairs.empty()) return;
-  std::ranges::sort(pairs, {}, &Pair::target);
-  const table::TableSource& table = targets.index.TableFor(std::ssize(pairs));
-  RowSet wanted(table.size());
-  for (const Pair& pair : pairs) wanted.AddUnsynchronized(pair.target);
+  RowSet updates(upserts.size());
+  for (const auto& [name, lacking] : events.lacking) updates.AddAll(lacking);
+  updates.KeepOnly(upserts);
+  const RowSet wanted = stored.StoredRows(updates);
+  const std::int64_t count = wanted.Count();
+  if (count == 0) return;
+  const table::TableSource& table = targets.index.TableFor(count);
+  std::vector<Pairs::Cursor> cursors(targets.context.threads(), Pairs::Cursor(*stored.pairs));
   const std::vector<std::string> names =
       Map(events.lacking, [](const auto& column) { return column.first; });
   keys::Projection(targets.context, table, keys::Terms(names))
-      .ForEach(wanted, "reading stored rows", [&](const BatchPtr& batch, RowIds rows) {
-        const auto first = std::ranges::lower_bound(pairs, rows.front(), {}, &Pair::target);
-        for (int column = 0; column < batch->num_columns(); ++column) {
-          const std::string& name = names[column];
-          const ArrayPtr values = batch->column(column);
-          const RowSet& lacking = events.lacking.at(name);
-          for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-            const RowId event = first[i].source;
-            if (values->IsValid(i) && lacking.Contains(event) &&
-                !(settled.contains(name) && settled.at(name).Contains(event))) {
-              throw UndecidedAbsence(keys::DescribePlace(*events.batch.input.rows, event), name);
-            }
-          }
-        }
-      });
+      .ForEach(wanted, "reading stored rows",
+               [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
+                 const auto sources =
+                     Map(rows, [&](RowId row) { return cursors[worker].SourceOf(row); });
+                 for (int column = 0; column < batch->num_columns(); ++column) {
+                   const std::string& name = names[column];
+                   const ArrayPtr values = batch->column(column);
+                   const RowSet& lacking = events.lacking.at(name);
+                   for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+                     const RowId event = sources[i];
+                     if (values->IsValid(i) && lacking.Contains(event) &&
+                         !(settled.contains(name) && settled.at(name).Contains(event))) {
+                       throw UndecidedAbsence(keys::DescribePlace(*events.batch.input.rows, event),
+                                              name);
+                     }
+                   }
+                 }
+               });
 }
 
 }  // namespace lakekey::apply

@@ -278,27 +278,11 @@ class KeyReplay {
               targets_.dry_run);
   }
 
-  // A match fills half of the memory limit with keys, and its pairs come on top. Many rows are
-  // therefore matched in halves.
-  Matching MatchRows(const Batch& changes, const RowSet& rows) const {
-    constexpr std::int64_t kBytesOfAMatch = 128;
-    if (rows.size() * kBytesOfAMatch < context_.memory_limit_bytes())
-      return Match(context_, changes, rows, targets_.index, {});
-    RowSet half(rows.size());
-    half.AddRange(0, rows.size() / 2);
-    Matching first = Match(context_, changes, rows.Intersection(half), targets_.index, {});
-    const Matching second = Match(context_, changes, rows.Without(half), targets_.index, {});
-    for (const auto set : {&Matching::matched, &Matching::stale, &Matching::tied})
-      (first.*set).AddAll(second.*set);
-    first.pairs.insert(first.pairs.end(), second.pairs.begin(), second.pairs.end());
-    return first;
-  }
-
   void ChangeRows(const PartitionResults& rows, const std::vector<Replayed>& results) {
     const Batch changes{
         {rows.Open(source_.name())}, table_->field_names(), {}, targets_.index.columns()};
     RowSet upserts = changes.input.rows->LiveRows();
-    const Matching matching = MatchRows(changes, upserts);
+    const Matching matching = Match(context_, changes, upserts, targets_.index, {});
     RowSet gone(upserts.size());
     RowId row = 0;
     for (const Replayed& result : results) {

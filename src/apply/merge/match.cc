@@ -2,8 +2,7 @@
 
 #include <arrow/type.h>
 
-#include <algorithm>
-#include <mutex>
+#include <vector>
 
 #include "apply/examples.h"
 #include "base/error.h"
@@ -43,9 +42,12 @@ bool RequireUniqueKey(const Context& context, index::KeyIndex& index, const Rule
 
 RowSet Matching::StoredRows(const RowSet& rows) const {
   RowSet stored(index->table().size());
-  for (const Pair& pair : pairs) {
-    if (rows.Contains(pair.source)) stored.Add(pair.target);
-  }
+  if (!pairs) return stored;
+  pairs->ForEach([&](std::span<const Pair> some) {
+    for (const Pair& pair : some) {
+      if (rows.Contains(pair.source)) stored.AddUnsynchronized(pair.target);
+    }
+  });
   return stored;
 }
 
@@ -66,8 +68,7 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
 
   // The source's rows come after the table's, as its input does in time.
   const RowId offset = index.table().size();
-  matching.pairs.reserve(std::min(rows.Count(), index.live_rows()));
-  std::mutex mutex;
+  matching.pairs = std::make_shared<Pairs>(context, offset);
   keys::WorstKeys repeated(1);
   const auto repeats = [&](const keys::Group& group) {
     return group.rows > 2 && group.last >= offset;
@@ -84,8 +85,7 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
           if (group.tied > 1) matching.tied.Add(source);
         }
         repeated.Offer(groups, repeats);
-        const std::scoped_lock lock(mutex);
-        matching.pairs.insert(matching.pairs.end(), pairs.begin(), pairs.end());
+        matching.pairs->Add(pairs);
       });
   // A unique key lets NULL repeat, but then there is no one row for the batch's to replace.
   if (std::vector<keys::KeyRows> worst = repeated.Take(); !worst.empty()) {
@@ -94,7 +94,6 @@ Matching Match(const Context& context, const Batch& batch, const RowSet& rows,
     RefuseRepeats(context, index, worst,
                   {.key = {index.columns(), false, rule}, .flags = Msg(" `--null-keys group`")});
   }
-  std::ranges::sort(matching.pairs, {}, &Pair::source);
   return matching;
 }
 

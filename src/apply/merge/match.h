@@ -1,24 +1,19 @@
 #pragma once
 
-#include <vector>
+#include <memory>
 
 #include "apply/merge/batch.h"
+#include "apply/merge/pairs.h"
 #include "index/key_index.h"
 
 namespace lakekey::apply {
-
-/// A source row and the stored row with its key.
-struct Pair {
-  RowId source = 0;
-  RowId target = 0;
-};
 
 /// The result of matching a batch's rows, one for each key, against a table's rows.
 struct Matching {
   RowSet matched;                    ///< Source rows whose key is in the table.
   RowSet stale;                      ///< Matched rows that lose under the rule.
   RowSet tied;                       ///< Matched rows whose order equals the stored row's.
-  std::vector<Pair> pairs;           ///< For each matched row, ascending by source.
+  std::shared_ptr<Pairs> pairs;      ///< For each matched row. It may be null if there is none.
   index::KeyIndex* index = nullptr;  ///< Of the table. It may be null if there are no pairs.
 
   /// The stored rows that pair with some source rows.

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "apply/batch_spool.h"
@@ -14,8 +13,9 @@ namespace lakekey::apply {
 /// they pair with. Past their share of memory they wait on disk.
 class OldRows {
  public:
-  /// `columns` are of the table. `pairs` ascend by source.
-  OldRows(const Context& context, const keys::Projection& columns, std::span<const Pair> pairs);
+  /// Reads the table's `columns` in the rows that pair with `sources`.
+  OldRows(const Context& context, const keys::Projection& columns, const Matching& matching,
+          const RowSet& sources);
 
   /// A cursor for one thread. Reading is quickest for rows that ascend from call to call.
   class Reader {
@@ -25,25 +25,24 @@ class OldRows {
     BatchPtr For(RowIds sources);
 
    private:
+    void Load(RowId bucket);
+
     const OldRows& rows_;
-    std::size_t bucket_ = SIZE_MAX;
+    RowId bucket_ = -1;
     BatchPtr loaded_;
-    std::vector<std::int32_t> positions_;  // In loaded_, by rank within the bucket.
+    std::vector<std::int32_t> positions_;  // In loaded_, by position in the bucket.
   };
 
  private:
-  struct Piece {
-    std::vector<std::uint32_t> ranks;  // Within the bucket.
-    BatchSpool::Held rows;
-  };
   struct Pending;
 
   void FillBuckets(Pending& pending);
 
   SchemaPtr schema_;
-  std::span<const Pair> pairs_;
-  std::size_t bucket_rows_ = 0;
-  std::vector<std::vector<Piece>> buckets_;
+  // A bucket is for so many consecutive source rows. Its pieces have one more column than schema_:
+  // the position of each row's source in the bucket.
+  RowId bucket_rows_ = 0;
+  std::vector<std::vector<BatchSpool::Held>> buckets_;
   std::mutex mutex_;
   BatchSpool spool_;
 };

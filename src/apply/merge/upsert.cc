@@ -21,14 +21,6 @@
 namespace lakekey::apply {
 namespace {
 
-std::vector<Pair> PairsOf(const Matching& matching, const RowSet& rows) {
-  std::vector<Pair> pairs;
-  pairs.reserve(std::min<std::size_t>(matching.pairs.size(), rows.Count()));
-  std::ranges::copy_if(matching.pairs, std::back_inserter(pairs),
-                       [&](const Pair& pair) { return rows.Contains(pair.source); });
-  return pairs;
-}
-
 // An update keeps its identity, whatever the batch gives.
 bool IsKeptIdentity(const table::Definition& table, const Batch& batch, const std::string& name) {
   const auto column = FindName(table.column_names(), name);
@@ -123,15 +115,15 @@ class Applier {
 RowSet FindUnchanged(const Context& context, const Batch& batch, const Matching& matching,
                      const RowSet& rows) {
   RowSet unchanged(rows.size());
-  const std::vector<Pair> pairs = PairsOf(matching, rows);
-  if (pairs.empty()) return unchanged;
+  const std::int64_t count = rows.Count();
+  if (count == 0) return unchanged;
   std::vector<keys::Term> terms = keys::Terms(batch.given);
   std::erase_if(terms, [&](const keys::Term& term) {
     return Contains(batch.key, term.text) ||
            IsKeptIdentity(*matching.index->snapshot()->definition(), batch, term.text);
   });
-  const OldRows old_rows(context, {context, matching.index->TableFor(std::ssize(pairs)), terms},
-                         pairs);
+  const OldRows old_rows(context, {context, matching.index->TableFor(count), terms}, matching,
+                         rows);
   std::vector<OldRows::Reader> readers(context.threads(), OldRows::Reader(old_rows));
   keys::Projection(context, *batch.input.rows, terms)
       .ForEach(rows, "comparing rows", [&](const BatchPtr& values, RowIds ids, std::size_t worker) {
@@ -152,11 +144,11 @@ void WriteRows(const Context& context, const Batch& batch, const Matching& match
   if (transaction.definition()->TracksRows()) {
     kept.push_back({.text = table::kRowIdColumn, .is_hidden = true});
   }
-  const std::vector<Pair> pairs = kept.empty() ? std::vector<Pair>() : PairsOf(matching, rows);
+  const std::int64_t updates = kept.empty() ? 0 : rows.Intersection(matching.matched).Count();
   std::optional<OldRows> old_rows;
-  if (!pairs.empty()) {
-    const table::TableSource& stored = matching.index->TableFor(std::ssize(pairs));
-    old_rows.emplace(context, keys::Projection(context, stored, kept), pairs);
+  if (updates > 0) {
+    const table::TableSource& stored = matching.index->TableFor(updates);
+    old_rows.emplace(context, keys::Projection(context, stored, kept), matching, rows);
   }
 
   const keys::Projection columns(context, *batch.input.rows, keys::Terms(batch.given));
@@ -181,8 +173,8 @@ void RemoveRows(const table::TableSource& table, RowSet replaced, const RowSet& 
                 table::Transaction& transaction, MergeReport& report) {
   report.updated = replaced.Count();
   report.deleted = deleted.Count();
-  transaction.Delete(table, replaced, table::Change::kUpdate);
-  transaction.Delete(table, deleted);
+  if (report.updated > 0) transaction.Delete(table, replaced, table::Change::kUpdate);
+  if (report.deleted > 0) transaction.Delete(table, deleted);
   report.bytes_to_rewrite = transaction.outdated_bytes();
   if (transaction.definition()->WritesDeletionVectors()) return;
   replaced.AddAll(deleted);

@@ -162,8 +162,8 @@ class MergeAttempt {
     CompareWithTable();
     if (options_.delete_missing) DeleteMissing();
     RowSet replaced = matching_.StoredRows(written_);
-    if (replaced.Count() + deleted_.Count() > 0 &&
-        index::IsBusinessKeyOfHistory(index_->table().column_names(), report_.key)) {
+    if (index::IsBusinessKeyOfHistory(index_->table().column_names(), report_.key) &&
+        replaced.Count() + deleted_.Count() > 0) {
       throw Error(ErrorKind::kViolation,
                   Str("{} keeps history (SCD 2), and a merge by ({}) would overwrite its versions",
                       options_.table.path, Join(report_.key)),
@@ -243,7 +243,7 @@ class MergeAttempt {
         context_, batch_, winners_, *index_,
         options_.insert_only ? Rule() : apply::WithoutFileTerms(context_, index_->table(), rule_));
     if (text_order_ && text_order_->IsOpen() && !options_.insert_only) {
-      text_order_->Add(index_->TableFor(std::ssize(matching_.pairs)),
+      text_order_->Add(index_->TableFor(matching_.matched.Count()),
                        matching_.StoredRows(matching_.matched));
       RequireValueOrder();
     }
@@ -276,7 +276,7 @@ class MergeAttempt {
     deletes.RemoveAll(stale_);
     deleted_ = matching_.StoredRows(deletes);
     // A delete of a key that is not there has nothing to change.
-    report_.unchanged += deletes.Count() - deleted_.Count();
+    report_.unchanged += deletes.Without(matching_.matched).Count();
     (options_.insert_only ? report_.unchanged : report_.stale) += stale_.Count();
 
     orphans_ = apply::FindOrphanRows(context_, batch_, written_, index_->snapshot(), declared_,
@@ -412,7 +412,7 @@ class MergeAttempt {
     if (options_.delete_missing || checked_result_) return false;
     const bool lost_rows = std::ranges::any_of(
         winners, [](const table::Commit& commit) { return commit.files.RemovesRows(); });
-    const bool relies_on_rows = std::ssize(matching_.pairs) > report_.updated + report_.deleted ||
+    const bool relies_on_rows = matching_.matched.Count() > report_.updated + report_.deleted ||
                                 !declared_.references.empty();
     return !(lost_rows && relies_on_rows) &&
            !apply::SharesKeys(context_, batch_, winners_, *base_, latest);
