@@ -33,6 +33,7 @@ from bench import (
     stream,
     sync,
     tune,
+    upserts,
 )
 from bench.harness import SLOW_SECONDS, Bench
 
@@ -42,6 +43,7 @@ SUITES = {
     "codecs": codecs.CASES,
     "delta": delta.CASES,
     "merge": merge.CASES,
+    "upserts": upserts.CASES,
     "cdc": merge.CDC_CASES,
     "debezium": debezium.CASES,
     "progress": file_record.CASES,
@@ -59,7 +61,7 @@ SUITES = {
     "objects": objects.CASES,
     "tune": tune.CASES,
 }
-ENGINES = ["lakekey", "duckdb", "polars", "deltalake", "spark"]
+ENGINES = ["lakekey", "duckdb", "polars", "deltalake", "spark", *upserts.PEERS]
 
 
 def describe(bench: Bench) -> str:

@@ -211,7 +211,8 @@ def cdc(bench: Bench, key: str, scd: int) -> None:
         limit = 1.5 if scd == 1 else 4
         bench.at_most(job, "time over a merge's", ours.seconds / merged.seconds, limit)
     task = "merge" if scd == 1 else "scd2"
-    faster(bench, job, ours, bench.peer(job, "deltalake", task, "streamed", *paths(bench), key), 10)
+    peer = bench.peer(job, "deltalake", task, "streamed", *paths(bench), key)
+    faster(bench, job, ours, peer, 25)
 
 
 def for_each_key(cases: dict[str, Callable[..., None]]) -> dict[str, Case]:

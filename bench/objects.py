@@ -1,4 +1,4 @@
-"""`check` and `merge` on MinIO, with 30 ms added to each request, against Polars and delta-rs."""
+"""`check` and `merge` on MinIO, against Polars and delta-rs. A proxy adds 30 ms to each request."""
 
 import contextlib
 import os
@@ -25,6 +25,7 @@ class Served:
     original: Path
     store: stores.Store
     proxy: Proxy
+    is_direct: bool = False
 
     @property
     def url(self) -> str:
@@ -42,7 +43,7 @@ class Served:
             with self.store.files.open_output_stream(name, compression=None) as stream:
                 stream.write(wanted[name].read_bytes())
         self.proxy.requests.clear()
-        stores.aim_at(self.proxy.server_port)
+        stores.aim_at(self.store.port if self.is_direct else self.proxy.server_port)
         os.environ["AWS_UNSIGNED_PAYLOAD"] = "true"  # It spares delta-rs a SHA-256 of its files.
 
     def digest(self) -> object:
@@ -53,7 +54,7 @@ class Served:
         """Reports the requests of the last run, and returns the bytes that they fetched."""
         requests = self.proxy.requests
         fetched = sum(request.bytes_fetched for request in requests)
-        if run:
+        if run and not self.is_direct:
             sent = sum(request.bytes_sent for request in requests)
             bench.traffic(job, run, len(requests), fetched, sent)
         return fetched
@@ -100,12 +101,13 @@ def merge_batch(bench: Bench, key: str) -> None:
             pq.write_table(merge.batch(1000, merge.key_count(bench.rows)), batch)
             table.reset()
 
-        job = Job(f"merge 1,000 {key} on S3", lambda _: table.digest(), prepare)
-        ours = bench.lakekey(job, "merge", table.url, batch)
-        table.traffic(bench, job, ours)
-        peer = bench.peer(job, "deltalake", "merge", "streamed", table.url, batch, key)
-        table.traffic(bench, job, peer)
-        merge.faster(bench, job, ours, peer, 20)
+        for table.is_direct, route in ((False, "30 ms away"), (True, "on loopback")):
+            job = Job(f"merge 1,000 {key} on S3, {route}", lambda _: table.digest(), prepare)
+            ours = bench.lakekey(job, "merge", table.url, batch)
+            table.traffic(bench, job, ours)
+            peer = bench.peer(job, "deltalake", "merge", "streamed", table.url, batch, key)
+            table.traffic(bench, job, peer)
+            merge.faster(bench, job, ours, peer, 20)
 
 
 CASES = merge.for_each_key({"check": check, "merge": merge_batch})
