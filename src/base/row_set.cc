@@ -2,6 +2,7 @@
 
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 
@@ -11,6 +12,12 @@ RowSet RowSet::All(RowId size) {
   RowSet all(size);
   all.AddRange(0, size);
   return all;
+}
+
+RowSet RowSet::Sparse(RowId size) {
+  RowSet sparse(size);
+  madvise(sparse.memory_.data(), sparse.memory_.size(), MADV_NOHUGEPAGE);
+  return sparse;
 }
 
 void RowSet::AddRange(RowId begin, RowId end) {

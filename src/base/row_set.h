@@ -21,6 +21,8 @@ class RowSet {
   RowSet() = default;
   explicit RowSet(RowId size) : memory_(((size / 64) + 1) * 8), size_(size) {}
   static RowSet All(RowId size);
+  /// An empty set that will get few members, each of which would otherwise cost a huge page.
+  static RowSet Sparse(RowId size);
   RowSet Copy() const;
   RowSet Without(const RowSet& other) const;
   RowSet Intersection(const RowSet& other) const;

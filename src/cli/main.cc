@@ -1,8 +1,12 @@
 // The shell's front end: flags and help, made from the commands' options with CLI11.
 
+#include <arrow/buffer.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <span>
@@ -118,7 +122,21 @@ int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
   return action();
 }
 
+// Arrow's allocator asks for huge pages. In a virtual machine the first touch of one can take 5 ms,
+// and a small command would touch four. So its arena is made without them, and starts with none.
+void StartOnSmallPages() {
+  constexpr std::uint64_t kSmallBytes = 16 << 20;
+  if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) != 0 || prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) != 0)
+    return;
+  if (const auto first = arrow::AllocateBuffer(1); first.ok()) {
+    madvise((*first)->mutable_data() - ((*first)->address() % kSmallBytes), kSmallBytes,
+            MADV_NOHUGEPAGE);
+  }
+  prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+}
+
 int Main(int argc, const char* const* argv) {
+  StartOnSmallPages();
   Reporter reporter;
   // A mistake in the arguments must come out as JSON too.
   reporter.json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;

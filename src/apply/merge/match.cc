@@ -41,7 +41,11 @@ bool RequireUniqueKey(const Context& context, index::KeyIndex& index, const Rule
 }
 
 RowSet Matching::StoredRows(const RowSet& rows) const {
-  RowSet stored(index->table().size());
+  constexpr RowId kRowsOfAPage = 1 << 15;
+  const RowId size = index->table().size();
+  const std::int64_t count = rows.Count();
+  RowSet stored =
+      count > 0 && count < 2 * size / kRowsOfAPage ? RowSet::Sparse(size) : RowSet(size);
   if (!pairs) return stored;
   pairs->ForEach([&](std::span<const Pair> some) {
     for (const Pair& pair : some) {
