@@ -29,11 +29,18 @@ void AfterCommit(const Context& context, const table::Snapshot& snapshot,
 std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& snapshot,
                               const KnownKey& key) {
   index::KeyIndex index(context, snapshot, key.columns, key.rule);
-  const std::int64_t bytes = key.is_proven ? index::SaveProof(index.cache_dir(), *snapshot) : 0;
+  const index::IndexCacheDir cache_dir = index.cache_dir();
   // An index of files that the next commit will rewrite again costs more than scanning them.
   constexpr std::int64_t kFewBytes = 8 << 20;
   const std::int64_t table_bytes = table::TotalSize(snapshot->files());
-  return bytes + (key.rewritten_bytes <= std::max(kFewBytes, table_bytes / 4) ? index.Update() : 0);
+  const bool will_last = key.rewritten_bytes <= std::max(kFewBytes, table_bytes / 4);
+  std::int64_t proof_bytes = 0;
+  std::int64_t run_bytes = 0;
+  index::Overlap(
+      context, snapshot->path(),
+      [&] { proof_bytes = key.is_proven ? index::SaveProof(cache_dir, *snapshot) : 0; },
+      [&] { run_bytes = will_last ? index.Update() : 0; });
+  return proof_bytes + run_bytes;
 }
 
 table::CommitResult Compact(const Context& context, const table::SnapshotPtr& snapshot,

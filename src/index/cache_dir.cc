@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "keys/hash.h"
 #include "storage/names.h"
+#include "storage/remote.h"
 #include "storage/storage.h"
 
 namespace lakekey::index {
@@ -43,6 +44,16 @@ IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& ta
     folders_.push_back(storage::JoinPath(UserCache(), name_));
     written_ = is_remote ? 0 : 1;
   }
+}
+
+void Overlap(const Context& context, const std::string& table, const std::function<void()>& first,
+             const std::function<void()>& second) {
+  if (storage::IsRemote(table)) {
+    return storage::ParallelRequests(context, table, 2,
+                                     [&](std::size_t i) { i == 0 ? first() : second(); });
+  }
+  first();
+  second();
 }
 
 std::vector<std::string> ListCacheDirs(const std::string& table) {

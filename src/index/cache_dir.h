@@ -56,6 +56,10 @@ class IndexCacheDir {
   mutable std::size_t written_ = 0;  // The index in folders_ of the folder to write to.
 };
 
+/// Runs both steps: at once if they wait for the store that holds `table`, and else in turn.
+void Overlap(const Context& context, const std::string& table, const std::function<void()>& first,
+             const std::function<void()>& second);
+
 /// A table's cache folders. Links are skipped, since their targets may belong to someone else.
 std::vector<std::string> ListCacheDirs(const std::string& table);
 /// The files in a folder whose names end so, the newest first.

@@ -101,7 +101,14 @@ std::string KeyIndex::OrderSignature(const keys::Ranking& ranking) const {
 }
 
 void KeyIndex::OpenRuns() {
-  if (!runs_) OpenRuns(snapshot_->stamps().Require(context_, table_.data_files()));
+  if (runs_) return;
+  std::vector<OpenRun> runs;
+  Overlap(
+      context_, snapshot_->path(),
+      [&] { stamps_ = snapshot_->stamps().Require(context_, table_.data_files()); },
+      [&] { runs = ListRuns(); });
+  runs_ = std::move(runs);
+  AssignFiles();
 }
 
 bool KeyIndex::CoversAllFiles() {
@@ -111,7 +118,12 @@ bool KeyIndex::CoversAllFiles() {
 
 void KeyIndex::OpenRuns(std::vector<table::FileStamp> stamps) {
   stamps_ = std::move(stamps);
-  runs_.emplace();
+  runs_ = ListRuns();
+  AssignFiles();
+}
+
+std::vector<KeyIndex::OpenRun> KeyIndex::ListRuns() const {
+  std::vector<OpenRun> runs;
   const std::vector<CacheFile> files = cache_dir_.List(kRunEnding);
   std::vector<std::optional<Run>> opened(files.size());
   storage::ParallelRequests(context_, snapshot_->path(), files.size(),
@@ -120,16 +132,16 @@ void KeyIndex::OpenRuns(std::vector<table::FileStamp> stamps) {
     const CacheFile& stored = files[i];
     std::optional<Run>& run = opened[i];
     if (run && run->label().signature == cache_dir_.signature()) {
-      runs_->push_back({stored, *std::move(run)});
+      runs.push_back({stored, *std::move(run)});
     } else if (IsAbandoned(stored)) {
       cache_dir_.Remove(stored.path);
     }
   }
   // Where runs overlap, the one with the wanted order answers, and then the larger.
-  std::ranges::stable_sort(*runs_, std::greater(), [&](const OpenRun& open) {
+  std::ranges::stable_sort(runs, std::greater(), [&](const OpenRun& open) {
     return std::pair(open.run.label().order == order_, open.run.rows());
   });
-  AssignFiles();
+  return runs;
 }
 
 void KeyIndex::AssignFiles() {

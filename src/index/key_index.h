@@ -79,6 +79,7 @@ class KeyIndex {
   class Lookup;
 
   void OpenRuns();
+  std::vector<OpenRun> ListRuns() const;
   void AssignFiles();
   std::string OrderSignature(const keys::Ranking& ranking) const;
   std::int64_t WriteRun(const std::vector<table::FilePtr>& files) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <numeric>
 
 #include "index/open_run.h"
 #include "keys/hash.h"
@@ -19,6 +20,22 @@ constexpr std::int64_t kRowsPerLookup = 24;
 constexpr std::int64_t kSmallRunRows = 1 << 18;
 // No encoded order starts with this byte.
 constexpr std::string_view kLosingOrder = "\xff";
+
+// Hashes are evenly spread, so their top bits put them nearly in order.
+void SortByHash(std::vector<SoughtKey>& keys) {
+  constexpr int kMaxBits = 16;
+  const int bits = std::clamp(static_cast<int>(std::bit_width(keys.size())), 1, kMaxBits);
+  const auto bucket = [&](const SoughtKey& key) { return key.hash >> (64 - bits); };
+  std::vector<std::ptrdiff_t> starts((std::size_t{1} << bits) + 1);
+  for (const SoughtKey& key : keys) ++starts[bucket(key)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<SoughtKey> sorted(keys.size());
+  for (const SoughtKey& key : keys) sorted[--starts[bucket(key)]] = key;
+  for (std::size_t i = 0; i + 1 < starts.size(); ++i)
+    std::ranges::sort(sorted.begin() + starts[i], sorted.begin() + starts[i + 1], {},
+                      &SoughtKey::hash);
+  keys = std::move(sorted);
+}
 
 }  // namespace
 
@@ -51,7 +68,7 @@ class KeyIndex::Lookup {
         probe_.ruled_out != nullptr ? *probe_.ruled_out : std::vector<bool>(table_.files().size());
     for (damaged = 0; damaged < index_.runs_->size(); ++damaged) {
       const OpenRun& open = (*index_.runs_)[damaged];
-      if (open.used_rows == 0 || !keeps_hashes() || !BeatsScan(open)) continue;
+      if (open.used_rows == 0 || !keeps_keys() || !BeatsScan(open)) continue;
       const bool has_order = !HasOrder() || (!order.empty() && open.run.label().order == order);
       if (!Search(open, has_order)) return nullptr;
       for (const std::size_t file : open.files) {
@@ -69,8 +86,8 @@ class KeyIndex::Lookup {
   };
 
   bool HasOrder() const { return probe_.ranking != nullptr && !probe_.ranking->empty(); }
-  bool keeps_hashes() const {
-    return count_ * std::int64_t{sizeof(std::uint64_t)} < context_.memory_limit_bytes() / 16;
+  bool keeps_keys() const {
+    return count_ * std::int64_t{sizeof(SoughtKey)} < context_.memory_limit_bytes() / 8;
   }
   bool BeatsScan(const OpenRun& open) const {
     if (context_.stress().Forces("index-scan")) return false;
@@ -110,34 +127,39 @@ class KeyIndex::Lookup {
     constexpr std::size_t kAhead = 16;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (i + kAhead < rows.size()) filter_.Prefetch(FilterBit(hashes[i + kAhead]));
-      if (!admit(i, hashes[i])) continue;
+      if (!admit(i, hashes[i], keys[i])) continue;
       grouper_->Add(worker, keys[i], is_ranked ? orders[i] : unranked, rows[i] + offset);
     }
   }
 
   void AdmitProbeKeys() {
     std::mutex mutex;
+    if (keeps_keys()) sought_.reserve(count_);
     probe_.columns->ForEach(
         *probe_.rows, "reading keys", [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
           const auto key =
               std::span<const ArrayPtr>(batch->columns()).first(index_.columns_.size());
           const bool skips_nulls = probe_.null_keys != nullptr && keys::MayHaveNulls(key);
-          std::vector<std::uint64_t> hashes;
-          Feed(batch, rows, probe_.offset, worker, [&](std::size_t i, std::uint64_t hash) {
-            if (skips_nulls && keys::HasNull(key, static_cast<std::int64_t>(i))) {
-              probe_.null_keys->Add(rows[i]);
-              return false;
-            }
-            filter_.Add(FilterBit(hash));
-            hashes.push_back(hash);
-            return true;
-          });
-          if (!keeps_hashes()) return;
+          std::vector<SoughtKey> sought;
+          Feed(batch, rows, probe_.offset, worker,
+               [&](std::size_t i, std::uint64_t hash, std::string_view bytes) {
+                 if (skips_nulls && keys::HasNull(key, static_cast<std::int64_t>(i))) {
+                   probe_.null_keys->Add(rows[i]);
+                   return false;
+                 }
+                 filter_.Add(FilterBit(hash));
+                 if (keeps_keys()) {
+                   SoughtKey& kept = sought.emplace_back(hash);
+                   kept.start_size =
+                       static_cast<std::uint8_t>(bytes.copy(kept.start.data(), kept.start.size()));
+                 }
+                 return true;
+               });
           const std::scoped_lock lock(mutex);
-          hashes_.insert(hashes_.end(), hashes.begin(), hashes.end());
+          sought_.insert(sought_.end(), sought.begin(), sought.end());
         });
-    std::ranges::sort(hashes_);
-    hashes_.erase(std::ranges::unique(hashes_).begin(), hashes_.end());
+    SortByHash(sought_);
+    sought_.erase(std::ranges::unique(sought_).begin(), sought_.end());
   }
 
   bool Search(const OpenRun& open, bool has_order) {
@@ -145,7 +167,7 @@ class KeyIndex::Lookup {
     std::mutex mutex;
     std::exception_ptr failure;
     try {
-      open.run.Find(context_, hashes_, [&](const Entry& entry, std::size_t worker) {
+      open.run.Find(context_, sought_, [&](const Entry& entry, std::size_t worker) {
         try {
           Admit(open.files[entry.file], entry, has_order, worker);
         } catch (...) {
@@ -197,7 +219,7 @@ class KeyIndex::Lookup {
         .ForEach(unread_, "reading the table's keys",
                  [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
                    Feed(batch, rows, probe_.table_offset, worker,
-                        [&](std::size_t, std::uint64_t hash) {
+                        [&](std::size_t, std::uint64_t hash, std::string_view) {
                           return filter_.Contains(FilterBit(hash));
                         });
                  });
@@ -210,7 +232,7 @@ class KeyIndex::Lookup {
   std::int64_t count_;
   std::unique_ptr<keys::Grouper> grouper_;
   RowSet filter_;  // A Bloom filter with one bit for each probe key's hash.
-  std::vector<std::uint64_t> hashes_;
+  std::vector<SoughtKey> sought_;
   RowSet unread_;
   std::atomic<bool> needs_scan_ = false;
   std::vector<Deleted> deleted_;

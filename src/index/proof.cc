@@ -330,13 +330,18 @@ bool IsAmong(const CacheFile& file, const std::vector<ProofFilePtr>& chain) {
 std::optional<Proof> LoadProof(const IndexCacheDir& cache_dir, const table::Snapshot& table,
                                const table::Snapshot* parent) {
   const Context& context = cache_dir.context();
-  table.stamps().Require(context, table.files());
-  if (parent != nullptr) parent->stamps().Require(context, parent->files());
-  const std::vector<ProofFilePtr> chain =
-      NewestChain(context, cache_dir.List(kProofEnding), [&](const std::string& signature) {
-        return signature == ProofSignature(cache_dir) || signature == cache_dir.signature() ||
-               signature == cache_dir.title();
-      });
+  const auto is_ours = [&](const std::string& signature) {
+    return signature == ProofSignature(cache_dir) || signature == cache_dir.signature() ||
+           signature == cache_dir.title();
+  };
+  std::vector<ProofFilePtr> chain;
+  Overlap(
+      context, table.path(),
+      [&] {
+        table.stamps().Require(context, table.files());
+        if (parent != nullptr) parent->stamps().Require(context, parent->files());
+      },
+      [&] { chain = NewestChain(context, cache_dir.List(kProofEnding), is_ours); });
   if (chain.empty()) return std::nullopt;
   const ProofFile& newest = *chain.back();
   StoredProof stored;

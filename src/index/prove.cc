@@ -89,7 +89,13 @@ bool ParentKeptKeys(const Context& context, KeyIndex& parent, const Proof& proof
 
 KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions& options) {
   const table::TableSource& table = index.table();
-  const std::optional<Proof> proof = LoadProof(index.cache_dir(), *index.snapshot());
+  std::optional<Proof> proof;
+  // Whoever stores a proof goes on to use the runs, or to maintain them.
+  Overlap(
+      context, table.name(), [&] { proof = LoadProof(index.cache_dir(), *index.snapshot()); },
+      [&] {
+        if (options.remember && !options.full) index.CoversAllFiles();
+      });
   const bool uses_proof = proof && !options.full;
   const bool is_current = proof && SameRows(proof->files, table.data_files());
   KeyFindings found{.null_keys = uses_proof ? ProvenNullKeys(table, *proof) : RowSet(),

@@ -1,6 +1,9 @@
 #include "index/run.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <utility>
 
 #include "base/error.h"
 #include "base/handle_cache.h"
@@ -22,6 +25,75 @@ std::string_view ReadInto(std::string& buffer, const storage::InputFile& file, s
   file.ReadAt(static_cast<std::int64_t>(offset), size, buffer.data());
   return {buffer.data(), size};
 }
+
+// Tells the size of a stored entry, and whether it may have a key, without expanding it.
+class EntrySieve {
+ public:
+  // The stored bytes that an entry of some key has, under a mask.
+  struct Pattern {
+    std::uint64_t bytes = 0;
+    std::uint64_t mask = 0;
+  };
+
+  EntrySieve(std::string_view sample, std::string_view varies) {
+    constexpr std::size_t kSizesAt = offsetof(layout::Header, key_size);
+    constexpr std::size_t kKeyAt = sizeof(layout::Header);
+    size_ = kKeyAt;
+    for (std::size_t i = 0; i < sample.size(); ++i) {
+      const bool is_size = i >= kSizesAt && i < kKeyAt;
+      const std::size_t shift = 8 * (i % sizeof(std::uint32_t));
+      if (varies[i] == 0) {
+        if (is_size) size_ += std::size_t{static_cast<std::uint8_t>(sample[i])} << shift;
+        --size_;
+        continue;
+      }
+      if (is_size) size_bytes_[size_byte_count_++] = {stored_header_, shift};
+      if (i < kKeyAt) {
+        ++stored_header_;
+      } else if (key_byte_count_ < key_bytes_.size()) {
+        key_bytes_[key_byte_count_++] = i - kKeyAt;
+      }
+    }
+  }
+
+  Pattern PatternOf(const SoughtKey& key) const {
+    Pattern pattern;
+    for (std::size_t i = 0; i < key_byte_count_ && key_bytes_[i] < key.start_size; ++i) {
+      pattern.bytes |= std::uint64_t{static_cast<std::uint8_t>(key.start[key_bytes_[i]])}
+                       << (8 * i);
+      pattern.mask |= std::uint64_t{0xff} << (8 * i);
+    }
+    return pattern;
+  }
+
+  // Takes the next entry off a block, and returns true, unless it has one of the patterns.
+  bool Skip(std::string_view& block, std::span<const Pattern> patterns) const {
+    if (block.size() < stored_header_) throw CorruptCache();
+    const auto bytes = Load<std::uint64_t>(block.data() + stored_header_);
+    for (const Pattern& pattern : patterns) {
+      if ((bytes & pattern.mask) == pattern.bytes) return false;
+    }
+    std::size_t size = size_;
+    for (std::size_t i = 0; i < size_byte_count_; ++i) {
+      const auto [at, shift] = size_bytes_[i];
+      size += std::size_t{static_cast<std::uint8_t>(block[at])} << shift;
+    }
+    if (size > block.size()) throw CorruptCache();
+    block.remove_prefix(size);
+    return true;
+  }
+
+ private:
+  std::size_t stored_header_ = 0;
+  // An entry takes size_, modulo 2^64, plus its stored bytes of the sizes: a place and a shift
+  // each.
+  std::size_t size_ = 0;
+  std::array<std::pair<std::size_t, std::size_t>, 2 * sizeof(std::uint32_t)> size_bytes_ = {};
+  std::size_t size_byte_count_ = 0;
+  // Where in the key the stored bytes after the header are from.
+  std::array<std::size_t, sizeof(std::uint64_t)> key_bytes_ = {};
+  std::size_t key_byte_count_ = 0;
+};
 
 }  // namespace
 
@@ -65,7 +137,7 @@ class Run::Search {
       : run_(run), collide_(context.stress().collide), visit_(std::move(visit)) {}
 
   // With `only_fetch`, it asks a remote run for the blocks, and does not wait for them.
-  void InSegment(const layout::Segment& segment, std::span<const std::uint64_t> hashes,
+  void InSegment(const layout::Segment& segment, std::span<const SoughtKey> keys,
                  bool only_fetch = false) {
     Unpacker head(VerifyChecksum(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
                                  layout::Seed(run_.footer_->id, segment.prefix, kBlocks)));
@@ -80,22 +152,24 @@ class Run::Search {
       throw CorruptCache();
     }
     passed_.clear();
-    std::ranges::copy_if(hashes, std::back_inserter(passed_), [&](std::uint64_t hash) {
+    std::ranges::copy_if(keys, std::back_inserter(passed_), [&](const SoughtKey& key) {
+      const std::uint64_t hash = key.hash;
       const auto word = Load<std::uint64_t>(&filter[layout::FilterWord(hash, words) * 8]);
       return (word & layout::FilterBits(hash)) == layout::FilterBits(hash);
     });
     if (passed_.empty()) return;
     if (only_fetch) {
       std::vector<storage::ByteRange> ranges;
-      for (const std::uint64_t hash : passed_) {
-        ranges.push_back({static_cast<std::int64_t>(blocks + starts[Block(hash)]),
-                          starts[Block(hash) + 1] - starts[Block(hash)]});
+      for (const SoughtKey& key : passed_) {
+        ranges.push_back({static_cast<std::int64_t>(blocks + starts[Block(key)]),
+                          starts[Block(key) + 1] - starts[Block(key)]});
       }
       return run_.file_->Prefetch(ranges);
     }
 
     const layout::CommonBytes common_bytes(sample, varies);
     common_bytes.Prime(entry_);
+    const EntrySieve sieve(sample, varies);
     for (auto next = passed_.begin(); next != passed_.end();) {
       // One read takes in the blocks that lie close together.
       constexpr std::uint32_t kMaxGapBytes = 4096;
@@ -110,28 +184,35 @@ class Run::Search {
       while (next <= last) {
         const std::size_t block = Block(*next);
         const auto end =
-            std::find_if(next, last + 1, [&](std::uint64_t hash) { return Block(hash) != block; });
+            std::find_if(next, last + 1, [&](const SoughtKey& key) { return Block(key) != block; });
         InBlock(
             VerifyChecksum(bytes.substr(starts[block] - begin, starts[block + 1] - starts[block]),
                            layout::Seed(run_.footer_->id, segment.prefix, block)),
-            common_bytes, {next, end});
+            common_bytes, sieve, {next, end});
         next = end;
       }
     }
   }
 
  private:
-  std::size_t Block(std::uint64_t hash) const {
-    return layout::BlockOf(hash, run_.footer_->segment_bits) & (kBlocks - 1);
+  std::size_t Block(const SoughtKey& key) const {
+    return layout::BlockOf(key.hash, run_.footer_->segment_bits) & (kBlocks - 1);
   }
 
   void InBlock(std::string_view block, const layout::CommonBytes& common_bytes,
-               std::span<const std::uint64_t> hashes) {
+               const EntrySieve& sieve, std::span<const SoughtKey> sought) {
+    // With many keys, hashing each entry is quicker. An empty pattern lets all of them through.
+    std::array<EntrySieve::Pattern, 16> held;
+    const auto patterns = std::span(held).first(sought.size() <= held.size() ? sought.size() : 1);
+    for (std::size_t i = 0; i < sought.size() && sought.size() <= held.size(); ++i)
+      patterns[i] = sieve.PatternOf(sought[i]);
     auto count = Unpacker(block).Next<std::uint32_t>();
     for (block.remove_prefix(sizeof(count)); count > 0; --count) {
+      if (sieve.Skip(block, patterns)) continue;
       const layout::Header header = common_bytes.Expand(block, entry_);
       const std::string_view key(&entry_[sizeof(header)], header.key_size);
-      if (!std::ranges::binary_search(hashes, collide_ ? 0 : keys::HashBytes(key))) continue;
+      const std::uint64_t hash = collide_ ? 0 : keys::HashBytes(key);
+      if (!std::ranges::binary_search(sought, hash, {}, &SoughtKey::hash)) continue;
       if (header.row >= run_.rows()) throw CorruptCache();
       const auto first = std::ranges::upper_bound(run_.footer_->firsts, header.row) - 1;
       visit_({static_cast<std::size_t>(first - run_.footer_->firsts.begin()),
@@ -147,17 +228,17 @@ class Run::Search {
   std::string head_;
   std::string blocks_;
   std::string entry_;
-  std::vector<std::uint64_t> passed_;
+  std::vector<SoughtKey> passed_;
 };
 
-void Run::Find(const Context& context, std::span<const std::uint64_t> hashes,
+void Run::Find(const Context& context, std::span<const SoughtKey> keys,
                const std::function<void(const Entry&, std::size_t)>& visit) const {
-  const auto prefix = [&](std::uint64_t hash) {
-    return static_cast<std::uint32_t>(layout::BlockOf(hash, footer_->segment_bits) >>
+  const auto prefix = [&](const SoughtKey& key) {
+    return static_cast<std::uint32_t>(layout::BlockOf(key.hash, footer_->segment_bits) >>
                                       layout::kBlockBits);
   };
-  const auto hashes_in = [&](const layout::Segment& segment) {
-    return std::ranges::equal_range(hashes, segment.prefix, {}, prefix);
+  const auto keys_in = [&](const layout::Segment& segment) {
+    return std::ranges::equal_range(keys, segment.prefix, {}, prefix);
   };
   // A remote run is searched in few, large shares, since each waits twice for the store.
   const std::size_t per_task = file_->is_remote() ? 2048 : 256;
@@ -169,17 +250,17 @@ void Run::Find(const Context& context, std::span<const std::uint64_t> hashes,
     if (file_->is_remote()) {
       std::vector<storage::ByteRange> heads;
       for (const layout::Segment& segment : share) {
-        if (!hashes_in(segment).empty())
+        if (!keys_in(segment).empty())
           heads.push_back({static_cast<std::int64_t>(segment.offset), segment.head_bytes});
       }
       file_->Prefetch(heads);
       for (const layout::Segment& segment : share) {
-        const auto wanted = hashes_in(segment);
+        const auto wanted = keys_in(segment);
         if (!wanted.empty()) search.InSegment(segment, wanted, true);
       }
     }
     for (const layout::Segment& segment : share) {
-      const auto wanted = hashes_in(segment);
+      const auto wanted = keys_in(segment);
       if (!wanted.empty()) search.InSegment(segment, wanted);
     }
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -40,6 +41,15 @@ struct Entry {
   std::string_view order;
 };
 
+/// What a search needs of an encoded key.
+struct SoughtKey {
+  std::uint64_t hash = 0;
+  std::array<char, 15> start = {};  ///< Its first bytes, by which most entries are passed over.
+  std::uint8_t start_size = 0;
+
+  bool operator==(const SoughtKey&) const = default;
+};
+
 /// Its calls throw CorruptCache for a file that is damaged, or Error for one that cannot be read.
 class Run {
  public:
@@ -49,8 +59,9 @@ class Run {
   const RunLabel& label() const { return footer_->label; }
   std::int64_t rows() const { return footer_->firsts.back(); }
 
-  /// Visits, in parallel, the entries whose keys have one of these hashes, which ascend.
-  void Find(const Context& context, std::span<const std::uint64_t> hashes,
+  /// Visits, in parallel, the entries of these keys and perhaps of others with the same hashes.
+  /// The keys ascend by hash.
+  void Find(const Context& context, std::span<const SoughtKey> keys,
             const std::function<void(const Entry& entry, std::size_t worker)>& visit) const;
 
  private:
