@@ -98,7 +98,7 @@ def test_a_second_key_waits_until_the_first_is_dropped(lakekey):
     lakekey(*shlex.split(message.rpartition("lakekey ")[2]))
     assert lakekey.json(*other)["key"] == ["v"]
     assert lakekey.json("key", "drop", "t")["key"] == []
-    assert DeltaTable(table).metadata().configuration == {}
+    assert DeltaTable(table).metadata().configuration == {"delta.autoOptimize.autoCompact": "true"}
     assert not lakekey.json("key", "drop", "t")["committed"]
     assert version(table) == 4
 
@@ -156,4 +156,4 @@ def test_a_damaged_declaration_is_named_and_can_be_dropped(lakekey):
     for command in (("check", "t"), ("dedup", "t", "--in-place"), ("key", "show", "t")):
         assert name in refused(lakekey, *command, status=2)
     lakekey("key", "drop", "t")
-    assert DeltaTable(table).metadata().configuration == {}
+    assert DeltaTable(table).metadata().configuration == {"delta.autoOptimize.autoCompact": "true"}

@@ -26,7 +26,10 @@ def test_statements_run_in_the_order_of_the_file(lakekey):
     assert answer(report) == [(3, None), (1, "2.02"), (4, "4.00")]
     assert rows(lakekey, "early") == [(1,), (2,)]
     assert rows(lakekey, "t", "v") == [("A",), ("c",), (None,)]
-    assert DeltaTable(lakekey.folder / "lake/t").metadata().configuration == {"owner.team": "data"}
+    assert DeltaTable(lakekey.folder / "lake/t").metadata().configuration == {
+        "owner.team": "data",
+        "delta.autoOptimize.autoCompact": "true",
+    }
 
     run(lakekey, "INSERT OVERWRITE early VALUES (7); CREATE OR REPLACE TABLE t AS TABLE early")
     assert rows(lakekey, "t") == [(7,)]
@@ -167,6 +170,7 @@ def test_properties_checks_and_not_null(lakekey):
     )
     table = DeltaTable(lakekey.folder / "lake/t")
     assert table.metadata().configuration == {
+        "delta.autoOptimize.autoCompact": "true",
         "delta.constraints.positive": "k > 0",
         "delta.enableChangeDataFeed": "true",
     }

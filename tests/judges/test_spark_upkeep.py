@@ -100,8 +100,7 @@ def test_spark_builds_on_reused_sidecars_and_a_cleaned_log(spark, lakekey):
     table = Spark(spark, lakekey.folder / "t")
     table.sql(
         """CREATE TABLE TABLE_ USING delta TBLPROPERTIES (delta.checkpointPolicy = 'v2',
-           delta.checkpointInterval = 2, 'delta.parquet.compression.codec' = 'lz4')
-           AS SELECT 0L AS id"""
+           delta.checkpointInterval = 2) AS SELECT 0L AS id"""
     )
     log = table.path / "_delta_log"
     gone = {"deletionTimestamp": int(time.time() * 1000), "dataChange": True}
@@ -110,7 +109,9 @@ def test_spark_builds_on_reused_sidecars_and_a_cleaned_log(spark, lakekey):
     for n in range(1, 6):
         for path in log.glob("0*"):
             os.utime(path, (time.time() - 40 * 86400,) * 2)
-        assert not lakekey("sql", f"SELECT {n} AS id", "-o", "t", "--append", "-q").stderr
+        codec = ["zstd", "gzip", "lz4", "lz4_raw", "zstd"][n - 1]
+        flags = ("--append", "-q", "--property", f"delta.parquet.compression.codec={codec}")
+        assert not lakekey("sql", f"SELECT {n} AS id", "-o", "t", *flags).stderr
     assert min(path.name for path in log.iterdir()).startswith(f"{4:020}")
     assert pq.read_table(log / f"{6:020}.checkpoint.parquet")["sidecar"].drop_null()
     spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
