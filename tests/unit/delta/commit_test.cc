@@ -42,10 +42,9 @@ TEST_F(DeltaRace, AVersionThatWasCleanedUpMeanwhileIsNotTakenAgain) {
   storage.BeforeCommit(path, [&] {
     for (int i = 0; i < 30; ++i) Append("[[1, null]]");
   });
-  const table::CommitResult result = Delete({0});
-  EXPECT_EQ(result.outcome, Outcome::kLostRace);
+  EXPECT_EQ(Delete({0}).snapshot->version().number(), 31);
   EXPECT_FALSE(fs::exists(CommitPath(path, 1)));
-  EXPECT_EQ(Read().size(), 31);
+  EXPECT_EQ(Read().size(), 30);
 }
 
 TEST_F(DeltaRace, ARivalsDeletionIsNeverUndone) {
