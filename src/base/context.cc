@@ -23,12 +23,17 @@ constexpr std::int64_t kBytesPerThread = 32'000'000;
 // A misspelt path would force nothing, and its test would pass.
 void RequireKnownPath(std::string_view path) {
   constexpr auto kPaths = std::to_array<std::string_view>({
+      "aggregate",
+      "copy-pages",
+      "dense",
       "hash-filter",
       "index-runs",
       "index-scan",
       "proof-chain",
       "prove-added",
       "row-copies",
+      "sorted",
+      "word-count",
   });
   if (std::ranges::find(kPaths, path) != kPaths.end()) return;
   throw Error(ErrorKind::kUsage, Str("there is no path \"{}\" to force", path),

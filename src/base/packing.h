@@ -45,6 +45,16 @@ inline bool SameBytes(std::string_view a, std::string_view b) {
   return (differs(0) | differs(a.size() - 8)) == 0;
 }
 
+/// As a.compare(b), without the call where the first eight bytes differ.
+inline int CompareBytes(std::string_view a, std::string_view b) {
+  if (a.size() >= 8 && b.size() >= 8) {
+    const auto x = Load<std::uint64_t>(a.data());
+    const auto y = Load<std::uint64_t>(b.data());
+    if (x != y) return __builtin_bswap64(x) < __builtin_bswap64(y) ? -1 : 1;
+  }
+  return a.compare(b);
+}
+
 template <typename T>
 void Pack(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof(T));

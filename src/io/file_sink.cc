@@ -75,6 +75,10 @@ class FileSink final : public Sink {
 
   Format format() const override { return format_; }
 
+  void Offer(format::StoredRowGroups groups) {
+    if (format_ == Format::kParquet) stored_ = std::move(groups);
+  }
+
   void Stage(const Feed& feed) override {
     Progress progress(context_, "writing", feed.rows());
     try {
@@ -128,18 +132,31 @@ class FileSink final : public Sink {
     }
   }
 
+  void WritePart(const Feed& feed, std::size_t part, format::FileWriter& writer, const Emit& emit,
+                 Progress& progress) const {
+    if (auto group = stored_ ? stored_(part) : nullptr)
+      format::AnnounceStoredRowGroup(writer, std::move(group), emit);
+    feed.read(part, [&](const BatchPtr& batch) {
+      writer.Write(batch, emit);
+      progress.Add(batch->num_rows());
+    });
+  }
+
+  // All threads read for one writer.
+  void WriteInOrder(const Feed& feed, std::size_t first_part, std::size_t end_part,
+                    format::FileWriter& writer, Progress& progress) const {
+    constexpr std::int64_t kMaxQueuedBytes = 128 << 20;
+    OrderedFor(context_, end_part - first_part,
+               std::min(kMaxQueuedBytes, context_.memory_limit_bytes() / 8),
+               [&](std::size_t i, const Emit& emit) {
+                 WritePart(feed, first_part + i, writer, emit, progress);
+               });
+  }
+
   void WriteFile(const Feed& feed, Progress& progress) {
     const auto writer = format::Describe(format_).create(
         context_, {Create(), feed.schema, format_, CompressionOf(output_.path), true});
-    constexpr std::int64_t kMaxQueuedBytes = 128 << 20;
-    OrderedFor(context_, feed.part_rows.size(),
-               std::min(kMaxQueuedBytes, context_.memory_limit_bytes() / 8),
-               [&](std::size_t part, const Emit& emit) {
-                 feed.read(part, [&](const BatchPtr& batch) {
-                   writer->Write(batch, emit);
-                   progress.Add(batch->num_rows());
-                 });
-               });
+    WriteInOrder(feed, 0, feed.part_rows.size(), *writer, progress);
     bytes_ = writer->Close();
   }
 
@@ -147,24 +164,34 @@ class FileSink final : public Sink {
     const std::vector<std::size_t> boundaries = feed.FileBoundaries();
     const std::size_t files = boundaries.size() - 1;
     const std::size_t digits = std::max<std::size_t>(5, std::to_string(files).size());
-    ParallelFor(context_, files, [&](std::size_t file, std::size_t /*worker*/) {
+    // A thread for each file leaves some idle where files are few. That matters most if each takes
+    // a few rows from many parts, since reading is then nearly all of the work.
+    constexpr std::size_t kManyPartsPerFile = 8;
+    const auto threads = static_cast<std::size_t>(context_.threads());
+    const bool is_in_turn =
+        files == 1 || (files < 4 * threads && boundaries.back() > kManyPartsPerFile * files);
+    const auto write = [&](std::size_t file, std::size_t /*worker*/) {
       const std::string name = Str("part-{:0{}}.{}", file, digits, format::NameOf(format_));
       const auto writer = format::Describe(format_).create(
-          context_, {Create(name), feed.schema, format_, format::Compression::kNone, files == 1});
-      for (std::size_t part = boundaries[file]; part < boundaries[file + 1]; ++part) {
-        feed.read(part, [&](const BatchPtr& batch) {
-          writer->Write(batch, [](std::size_t, const std::function<void()>& step) { step(); });
-          progress.Add(batch->num_rows());
-        });
+          context_, {Create(name), feed.schema, format_, format::Compression::kNone, is_in_turn});
+      if (is_in_turn) {
+        WriteInOrder(feed, boundaries[file], boundaries[file + 1], *writer, progress);
+      } else {
+        const Emit at_once = [](std::size_t, const std::function<void()>& step) { step(); };
+        for (std::size_t part = boundaries[file]; part < boundaries[file + 1]; ++part)
+          WritePart(feed, part, *writer, at_once, progress);
       }
       bytes_ += writer->Close();
-    });
+    };
+    if (!is_in_turn) return ParallelFor(context_, files, write);
+    for (std::size_t file = 0; file < files; ++file) write(file, 0);
   }
 
   const Context& context_;
   Output output_;
   Format format_;
   bool is_folder_;
+  format::StoredRowGroups stored_;
   std::optional<storage::StagedPath> staged_;
   std::optional<FolderReplacement> replacement_;
   std::optional<storage::StagedObjects> objects_;
@@ -175,6 +202,10 @@ class FileSink final : public Sink {
 
 std::unique_ptr<Sink> OpenFileSink(const Context& context, const Output& output, Format format) {
   return std::make_unique<FileSink>(context, output, format);
+}
+
+void OfferStoredRowGroups(Sink& sink, format::StoredRowGroups groups) {
+  if (auto* files = dynamic_cast<FileSink*>(&sink)) files->Offer(std::move(groups));
 }
 
 }  // namespace lakekey::io

@@ -1,10 +1,9 @@
 #include "keys/mix.h"
 
-// Highway compiles this file once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "keys/mix.cc"
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include "base/simd_targets.h"
+// The targets are chosen before these.
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

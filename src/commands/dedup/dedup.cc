@@ -11,6 +11,8 @@
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "format/parquet/stored_pages.h"
+#include "io/file_sink.h"
 #include "io/pipes.h"
 #include "io/table_sink.h"
 #include "storage/storage.h"
@@ -45,6 +47,18 @@ void RequireAllRowsChosen(const DedupOptions& options, const io::Input& input,
       input.snapshot && !options.source.version
           ? Msg("use `--in-place`, which leaves those rows alone, or choose another output")
           : "choose another output");
+}
+
+// Small row groups are better joined than copied, and a remote one would be fetched twice.
+format::StoredRowGroupPtr WholeRowGroup(const Context& context, const types::RowSource& source,
+                                        const RowSet& kept, std::size_t part) {
+  constexpr std::int64_t kMinCopiedRows = 65'536;
+  const types::Part& range = source.parts()[part];
+  const bool is_worth_it =
+      range.rows >= kMinCopiedRows && !storage::IsRemote(source.files()[range.file].name);
+  if (!is_worth_it && !context.stress().Forces("copy-pages")) return nullptr;
+  if (kept.Count(range.first, range.first + range.rows) < range.rows) return nullptr;
+  return format::StoredRowGroupOf(source, part);
 }
 
 // Removes the losers from a table in one commit. `quarantine` may be null.
@@ -121,6 +135,9 @@ DedupReport Dedup(const DedupOptions& options) {
   report.run = NewUuid();
   const keys::Projection columns(context, *input.rows,
                                  apply::OutputColumns(input, *sink, resolved.key));
+  io::OfferStoredRowGroups(*sink, [&](std::size_t part) {
+    return WholeRowGroup(context, *input.rows, plan.kept, part);
+  });
   sink->Stage(apply::MakeFeed(columns, plan.kept));
   context.CheckCancelled();
   io::Written written;

@@ -60,10 +60,13 @@ class Decoder : public ColumnDecoder {
       } else {
         const auto some = selection.subspan(done);
         selected_slots_.resize(std::ranges::lower_bound(some, page_end_ - first) - some.begin());
-        for (std::size_t i = 0; i < selected_slots_.size(); ++i)
-          selected_slots_[i] = some[i] + shift;
-        if (!is_dense_) {
-          for (std::uint32_t& slot : selected_slots_) slot = slots_[slot];
+        std::uint32_t* out = selected_slots_.data();
+        const std::uint32_t* slot_of = slots_.data();
+        if (is_dense_) {
+          for (const std::int32_t pick : some.first(selected_slots_.size())) *out++ = pick + shift;
+        } else {
+          for (const std::int32_t pick : some.first(selected_slots_.size()))
+            *out++ = slot_of[pick + shift];
         }
         slots = selected_slots_;
       }
@@ -146,10 +149,13 @@ class Decoder : public ColumnDecoder {
     }
     std::uint8_t* bits = validity_->mutable_data();
     const std::uint32_t null_slot = null_slot_;
-    for (const std::uint32_t slot : slots) {
-      bits[at / 8] ^=
-          static_cast<std::uint8_t>(static_cast<unsigned>(slot == null_slot) << (at % 8));
-      ++at;
+    for (std::size_t i = 0; i < slots.size();) {
+      std::uint8_t& byte = bits[at / 8];
+      unsigned nulls = 0;
+      do {
+        nulls |= static_cast<unsigned>(slots[i++] == null_slot) << (at++ % 8);
+      } while (at % 8 != 0 && i < slots.size());
+      byte ^= static_cast<std::uint8_t>(nulls);
     }
   }
 
@@ -179,21 +185,24 @@ class FixedDecoder final : public Decoder {
                                      : parquet::GetTypeByteSize(column.physical_type())) {}
 
  private:
+  static constexpr bool kIsDecimal = kWidth == sizeof(__int128);
+
   void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
     if (count > bytes.size() / stored_width_) ThrowTruncatedPage();
     plain_ = bytes.data();
-    if (kWidth != sizeof(__int128) && !is_dictionary) return;
-    std::unique_ptr<arrow::Buffer>& table = is_dictionary ? dictionary_ : widened_;
-    const auto size = static_cast<std::int64_t>((count + 1) * kWidth);
-    if (!table || table->size() < size) table = Ok(arrow::AllocateBuffer(size));
-    char* out = table->mutable_data_as<char>();
-    plain_ = out;
+    if (!is_dictionary) return;
+    dictionary_ = Ok(arrow::AllocateBuffer(static_cast<std::int64_t>((count + 1) * kWidth)));
+    char* out = dictionary_->mutable_data_as<char>();
+    CopyPlain(0, count, out);
     std::memset(out + (count * kWidth), 0, kWidth);
-    if constexpr (kWidth == sizeof(__int128)) {
+  }
+
+  void CopyPlain(std::size_t first, std::size_t count, char* out) const {
+    if constexpr (kIsDecimal) {
       for (std::size_t i = 0; i < count; ++i)
-        Store(out + (i * kWidth), Decimal(&bytes[i * stored_width_]));
+        Store(out + (i * kWidth), Decimal(plain_ + ((first + i) * stored_width_)));
     } else {
-      std::copy_n(bytes.data(), count * kWidth, out);
+      std::copy_n(plain_ + (first * kWidth), count * kWidth, out);
     }
   }
 
@@ -212,6 +221,10 @@ class FixedDecoder final : public Decoder {
   void Append(std::size_t at, Slots slots) override {
     const char* table = uses_dictionary_ ? dictionary_->data_as<char>() : plain_;
     char* out = values_->mutable_data_as<char>() + (at * kWidth);
+    if (kIsDecimal && !uses_dictionary_) {
+      for (std::size_t i = 0; i < slots.size(); ++i) CopyPlain(slots[i], 1, out + (i * kWidth));
+      return;
+    }
 #pragma GCC unroll 4
     for (const std::size_t slot : slots) {
       std::memcpy(out, table + (slot * kWidth), kWidth);
@@ -219,7 +232,7 @@ class FixedDecoder final : public Decoder {
     }
   }
   void AppendRange(std::size_t at, std::size_t first, std::size_t count) override {
-    std::memcpy(values_->mutable_data() + (at * kWidth), plain_ + (first * kWidth), count * kWidth);
+    CopyPlain(first, count, values_->mutable_data_as<char>() + (at * kWidth));
   }
   std::shared_ptr<arrow::ArrayData> Finish(std::size_t length) override {
     return arrow::ArrayData::Make(type_, static_cast<std::int64_t>(length),
@@ -230,7 +243,6 @@ class FixedDecoder final : public Decoder {
   std::size_t stored_width_;
   const char* plain_ = nullptr;
   std::unique_ptr<arrow::Buffer> dictionary_;
-  std::unique_ptr<arrow::Buffer> widened_;
   std::shared_ptr<arrow::Buffer> values_;
 };
 

@@ -5,166 +5,37 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/compression.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
 #include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "base/arrow_status.h"
 #include "base/packing.h"
-#include "format/parquet/page_header.h"
+#include "format/parquet/page_compressor.h"
 #include "format/parquet/rle_hybrid.h"
-#include "format/parquet/snappy.h"
+#include "format/parquet/value_bounds.h"
+#include "format/parquet/value_dictionary.h"
 
 namespace lakekey::format {
 namespace {
 
 using parquet::Encoding;
 
-constexpr std::size_t kMaxEntries = 1 << 15;
-constexpr std::size_t kMaxDictionaryBytes = 512 << 10;
-constexpr std::size_t kMaxBoundBytes = 4096;
-
-template <typename T>
-constexpr bool kIsText = std::is_same_v<T, std::string_view>;
-
-template <typename T>
-std::string_view BytesOf(const T& value) {
-  if constexpr (kIsText<T>) {
-    return value;
-  } else {
-    return {reinterpret_cast<const char*>(&value), sizeof(value)};
-  }
-}
-
-// The distinct values of a chunk, in the plain encoding.
-template <typename T>
-class Dictionary {
- public:
-  std::size_t size() const { return starts_.size(); }
-  const std::string& bytes() const { return bytes_; }
-
-  bool Has(const T& value) const { return slots_[SlotOf(BytesOf(value))] != 0; }
-
-  std::uint32_t IndexOf(const T& value) {
-    const std::string_view bytes = BytesOf(value);
-    const std::size_t at = SlotOf(bytes);
-    return slots_[at] == 0 ? Insert(bytes, at) : slots_[at] - 1;
-  }
-
- private:
-  // The slot of these bytes, or the free one where they belong.
-  std::size_t SlotOf(std::string_view bytes) const {
-    std::size_t at = HomeSlot(bytes);
-    while (slots_[at] != 0 && Entry(slots_[at] - 1) != bytes) at = (at + 1) & (slots_.size() - 1);
-    return at;
-  }
-  std::string_view Entry(std::size_t index) const {
-    const char* start = &bytes_[starts_[index]];
-    return {start, kIsText<T> ? Load<std::uint32_t>(start - 4) : sizeof(T)};
-  }
-  std::size_t HomeSlot(std::string_view bytes) const {
-    return XXH3_64bits(bytes.data(), kIsText<T> ? bytes.size() : sizeof(T)) & (slots_.size() - 1);
-  }
-
-  [[gnu::noinline]] std::uint32_t Insert(std::string_view bytes, std::size_t at) {
-    if (kIsText<T>) Pack(bytes_, static_cast<std::uint32_t>(bytes.size()));
-    starts_.push_back(bytes_.size());
-    bytes_ += bytes;
-    slots_[at] = size();
-    if (size() * 8 > slots_.size() && slots_.size() < 4 * kMaxEntries) {
-      slots_.assign(slots_.size() * 2, 0);
-      for (std::size_t index = 0; index < size(); ++index) {
-        std::size_t free = HomeSlot(Entry(index));
-        while (slots_[free] != 0) free = (free + 1) & (slots_.size() - 1);
-        slots_[free] = index + 1;
-      }
-    }
-    return size() - 1;
-  }
-
-  std::string bytes_;
-  std::vector<std::uint32_t> starts_;
-  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);  // An index plus one.
-};
-
-// Text is compared by its first eight bytes where those differ.
-bool Less(std::string_view a, std::string_view b) {
-  if (a.size() >= 8 && b.size() >= 8) {
-    const auto x = Load<std::uint64_t>(a.data());
-    const auto y = Load<std::uint64_t>(b.data());
-    if (x != y) return __builtin_bswap64(x) < __builtin_bswap64(y);
-  }
-  return a < b;
-}
-template <typename T>
-bool Less(T a, T b) {
-  return a < b;
-}
-
-// The least and the greatest of some values. With a NaN there are none: Spark sorts it above all
-// numbers, and would skip its row by the bounds of the others.
-template <typename T>
-struct Bounds {
-  using Kept = std::conditional_t<kIsText<T>, std::string, T>;
-
-  void Widen(std::span<const T> values) {
-    if constexpr (std::is_floating_point_v<T>) {
-      for (const T value : values) has_nan |= std::isnan(value);
-    }
-    if (values.empty() || has_nan) return;
-    T low = range ? T(range->first) : values.front();
-    T high = range ? T(range->second) : values.front();
-    for (const T value : values) {
-      low = Less(value, low) ? value : low;
-      high = Less(high, value) ? value : high;
-    }
-    range = std::pair(Kept(low), Kept(high));
-  }
-
-  parquet::EncodedStatistics Encode(std::int64_t rows, std::int64_t nulls) const {
-    parquet::EncodedStatistics statistics;
-    statistics.set_null_count(nulls);
-    statistics.all_null_value = nulls == rows;
-    statistics.set_is_signed(!kIsText<T>);
-    if (!range || has_nan) return statistics;
-    T low = range->first;
-    T high = range->second;
-    if constexpr (std::is_floating_point_v<T>) {
-      // The format asks that a zero bound cover both zeros.
-      if (low == 0) low = -T{0};
-      if (high == 0) high = 0;
-    }
-    statistics.set_min(std::string(BytesOf(low))).set_max(std::string(BytesOf(high)));
-    statistics.is_min_value_exact = statistics.is_max_value_exact = true;
-    statistics.ApplyStatSizeLimits(kMaxBoundBytes);
-    return statistics;
-  }
-
-  std::optional<std::pair<Kept, Kept>> range;
-  bool has_nan = false;
-};
-
 struct EncodedPage {
-  PageHeader header;
-  std::shared_ptr<arrow::Buffer> bytes;  // With the header.
+  StoredPage stored;
   parquet::EncodedStatistics statistics;
 };
 
 // Returns the size of the pages before compression. A dictionary page comes first.
-std::int64_t WritePages(std::span<const EncodedPage> pages, bool dictionary_overflowed,
-                        const ChunkTarget& target) {
+std::int64_t WritePages(std::span<const EncodedPage> pages, const ChunkTarget& target) {
   const std::int64_t start = Ok(target.sink.Tell());
   std::int64_t end = start;
   std::int64_t data_start = start;
@@ -172,7 +43,8 @@ std::int64_t WritePages(std::span<const EncodedPage> pages, bool dictionary_over
   std::int64_t uncompressed_bytes = 0;
   std::map<Encoding::type, std::int32_t> dictionary_pages;
   std::map<Encoding::type, std::int32_t> data_pages;
-  for (const auto& [header, bytes, statistics] : pages) {
+  for (const auto& [stored, statistics] : pages) {
+    const auto& [header, bytes] = stored;
     PARQUET_THROW_NOT_OK(target.sink.Write(bytes));
     if (header.kind == PageHeader::Kind::kDictionary) {
       ++dictionary_pages[Encoding::PLAIN];
@@ -193,7 +65,8 @@ std::int64_t WritePages(std::span<const EncodedPage> pages, bool dictionary_over
   const bool has_dictionary = !dictionary_pages.empty();
   target.metadata.Finish(rows, has_dictionary ? start : 0, -1, data_start, end - start,
                          uncompressed_bytes, has_dictionary,
-                         has_dictionary && dictionary_overflowed, dictionary_pages, data_pages);
+                         has_dictionary && data_pages.contains(Encoding::PLAIN), dictionary_pages,
+                         data_pages);
   return uncompressed_bytes;
 }
 
@@ -202,11 +75,23 @@ template <typename T>
 class Encoder final : public ColumnEncoder {
  public:
   Encoder(bool is_nullable, bool use_dictionary)
-      : is_nullable_(is_nullable),
-        use_dictionary_(use_dictionary && sizeof(T) > 1),
-        codec_(Ok(arrow::util::Codec::Create(arrow::Compression::SNAPPY))) {}
+      : is_nullable_(is_nullable), use_dictionary_(use_dictionary && sizeof(T) > 1) {}
+
+  void Reuse(std::vector<StoredPage> pages) override {
+    // A dictionary of floats needs both zeros, as in Flush.
+    const bool has_dictionary =
+        !pages.empty() && pages.front().header.kind == PageHeader::Kind::kDictionary;
+    if (pages.empty() || (std::is_floating_point_v<T> && has_dictionary)) return;
+    for (StoredPage& page : pages) {
+      held_bytes_ += page.bytes->size();
+      pages_.push_back({std::move(page)});
+    }
+    reused_ = Reused{.page = has_dictionary ? 1U : 0U};
+  }
 
   void Append(const arrow::Array& array) override {
+    if (reused_) return DescribeReused(array);
+    if constexpr (kIsText<T>) MapCodes(array);
     const std::int64_t pages = (array.length() + kPageRows - 1) / kPageRows;
     const std::int64_t max_rows = (array.length() + pages - 1) / pages;
     for (std::int64_t first = 0; first < array.length();) {
@@ -227,11 +112,15 @@ class Encoder final : public ColumnEncoder {
           dictionary_.IndexOf(-T{0});
         }
       }
-      pages_.insert(pages_.begin(), MakePage(PageHeader::Kind::kDictionary, dictionary_.size(),
-                                             dictionary_.bytes()));
+      pages_.insert(pages_.begin(),
+                    EncodedPage{compressor_.Compress(PageHeader::Kind::kDictionary,
+                                                     dictionary_.size(), dictionary_.bytes())});
     }
+    if (reused_ && reused_->page < pages_.size()) ThrowOtherRows();
     target.metadata.SetStatistics(bounds_.Encode(rows_, nulls_));
-    const std::int64_t bytes = WritePages(pages_, !use_dictionary_, target);
+    const std::int64_t bytes = WritePages(pages_, target);
+    reused_.reset();
+    source_entries_ = nullptr;
     pages_.clear();
     dictionary_ = {};
     bounds_ = {};
@@ -240,6 +129,54 @@ class Encoder final : public ColumnEncoder {
   }
 
  private:
+  static constexpr std::uint32_t kUnmapped = UINT32_MAX;
+
+  // What has been seen of the reused page that comes next.
+  struct Reused {
+    std::size_t page = 0;
+    std::int64_t rows = 0;
+    std::int64_t nulls = 0;
+    ValueBounds<T> bounds;
+  };
+
+  [[noreturn]] static void ThrowOtherRows() {
+    throw parquet::ParquetException("a row group changed while it was copied");
+  }
+
+  void DescribeReused(const arrow::Array& array) {
+    for (std::int64_t first = 0; first < array.length();) {
+      if (reused_->page == pages_.size()) ThrowOtherRows();
+      EncodedPage& page = pages_[reused_->page];
+      const auto left = static_cast<std::int64_t>(page.stored.header.values) - reused_->rows;
+      const std::int64_t rows =
+          Gather(array, first, std::min({kPageRows, left, array.length() - first}));
+      first += rows;
+      reused_->rows += rows;
+      reused_->nulls += rows - std::ssize(values_);
+      reused_->bounds.Widen(values_);
+      if (rows < left) continue;
+      Describe(page, reused_->bounds, reused_->rows, reused_->nulls);
+      reused_ = Reused{.page = reused_->page + 1};
+    }
+  }
+
+  void Describe(EncodedPage& page, const ValueBounds<T>& bounds, std::int64_t rows,
+                std::int64_t nulls) {
+    page.statistics = bounds.Encode(rows, nulls);
+    bounds_.Widen(bounds);
+    rows_ += rows;
+    nulls_ += nulls;
+  }
+
+  // Text that arrives with a dictionary is looked up once for each code, not for each row.
+  void MapCodes(const arrow::Array& array) {
+    const bool is_coded = array.type_id() == arrow::Type::DICTIONARY && array.null_count() == 0;
+    next_code_ = is_coded ? array.data()->GetValues<std::int32_t>(1) : nullptr;
+    if (!is_coded || !use_dictionary_ || source_entries_ == array.data()->dictionary) return;
+    source_entries_ = array.data()->dictionary;
+    index_of_code_.assign(source_entries_->length, kUnmapped);
+  }
+
   template <typename Get>
   std::int64_t Gather(const arrow::Array& array, std::int64_t first, std::int64_t rows,
                       const Get& get) {
@@ -329,12 +266,21 @@ class Encoder final : public ColumnEncoder {
   // the bounds need.
   void EncodeIndices() {
     indices_.resize(values_.size());
-    for (std::size_t i = 0; i < values_.size(); ++i) indices_[i] = dictionary_.IndexOf(values_[i]);
+    if (kIsText<T> && next_code_ != nullptr) {
+      const std::int32_t* codes = std::exchange(next_code_, next_code_ + values_.size());
+      for (std::size_t i = 0; i < values_.size(); ++i) {
+        std::uint32_t& index = index_of_code_[codes[i]];
+        if (index == kUnmapped) index = dictionary_.IndexOf(values_[i]);
+        indices_[i] = index;
+      }
+    } else {
+      std::uint32_t* index = indices_.data();
+      for (const T& value : values_) *index++ = dictionary_.IndexOf(value);
+    }
     const int bit_width = std::max(1, static_cast<int>(std::bit_width(dictionary_.size() - 1)));
     page_ += static_cast<char>(bit_width);
     EncodeHybrid(indices_, bit_width, page_);
-    use_dictionary_ =
-        dictionary_.size() < kMaxEntries && dictionary_.bytes().size() < kMaxDictionaryBytes;
+    use_dictionary_ = !dictionary_.is_full();
     if (!kIsText<T>) return;
     std::vector<std::uint8_t> seen(dictionary_.size());
     std::size_t kept = 0;
@@ -357,58 +303,27 @@ class Encoder final : public ColumnEncoder {
     // A page of only NULLs would need a dictionary that may never have an entry.
     const bool has_indices = use_dictionary_ && (!values_.empty() || dictionary_.size() > 0);
     has_indices ? EncodeIndices() : EncodePlain();
-    Bounds<T> bounds;
+    ValueBounds<T> bounds;
     bounds.Widen(values_);
-    if (bounds.range) bounds_.Widen(std::array<T, 2>{bounds.range->first, bounds.range->second});
-    bounds_.has_nan |= bounds.has_nan;
+    const bool has_numbers = std::is_same_v<T, std::int64_t> && !has_indices;
     pages_.push_back(
-        MakePage(has_indices ? PageHeader::Kind::kIndices : PageHeader::Kind::kPlain, rows, page_));
-    pages_.back().statistics = bounds.Encode(rows, nulls);
-    held_bytes_ += pages_.back().bytes->size() + sizeof(EncodedPage);
-    rows_ += rows;
-    nulls_ += nulls;
-  }
-
-  // Where Snappy saves under an eighth, as on random keys, the next pages are stored as they are.
-  // Snappy is most of the time of writing them, and again of every reading.
-  EncodedPage MakePage(PageHeader::Kind kind, std::size_t values, std::string_view page) {
-    constexpr int kPagesBetweenTries = 31;
-    const bool is_data = kind != PageHeader::Kind::kDictionary;
-    std::string_view body = page;
-    std::string literal;
-    if (is_data && pages_to_store_ > 0) {
-      --pages_to_store_;
-      literal = SnappyLiteralHeader(page.size());
-    } else {
-      const auto* in = reinterpret_cast<const std::uint8_t*>(page.data());
-      compressed_.resize(std::max<std::size_t>(compressed_.size(),
-                                               codec_->MaxCompressedLen(std::ssize(page), in)));
-      body = {compressed_.data(), static_cast<std::size_t>(Ok(codec_->Compress(
-                                      std::ssize(page), in, std::ssize(compressed_),
-                                      reinterpret_cast<std::uint8_t*>(compressed_.data()))))};
-      if (is_data && page.size() > 1024 && body.size() * 8 > page.size() * 7)
-        pages_to_store_ = kPagesBetweenTries;
-    }
-    const PageHeader header{.kind = kind,
-                            .values = values,
-                            .uncompressed_bytes = page.size(),
-                            .compressed_bytes = literal.size() + body.size(),
-                            .checksum = Crc32(body, Crc32(literal))};
-    const std::string front = SerializePageHeader(header) + literal;
-    std::shared_ptr<arrow::Buffer> stored =
-        Ok(arrow::AllocateBuffer(std::ssize(front) + std::ssize(body)));
-    std::ranges::copy(body, std::ranges::copy(front, stored->mutable_data_as<char>()).out);
-    return {header, std::move(stored)};
+        {compressor_.Compress(has_indices ? PageHeader::Kind::kIndices : PageHeader::Kind::kPlain,
+                              rows, page_, has_numbers ? values_.size() : 0)});
+    Describe(pages_.back(), bounds, rows, nulls);
+    held_bytes_ += pages_.back().stored.bytes->size() + sizeof(EncodedPage);
   }
 
   bool is_nullable_;
   bool use_dictionary_;
-  std::unique_ptr<arrow::util::Codec> codec_;
-  int pages_to_store_ = 0;
+  PageCompressor compressor_;
   // The state of the open chunk.
   std::vector<EncodedPage> pages_;
-  Dictionary<T> dictionary_;
-  Bounds<T> bounds_;
+  std::optional<Reused> reused_;
+  ValueDictionary<T> dictionary_;
+  std::shared_ptr<arrow::ArrayData> source_entries_;
+  std::vector<std::uint32_t> index_of_code_;
+  const std::int32_t* next_code_ = nullptr;
+  ValueBounds<T> bounds_;
   std::int64_t rows_ = 0;
   std::int64_t nulls_ = 0;
   std::int64_t held_bytes_ = 0;
@@ -417,7 +332,6 @@ class Encoder final : public ColumnEncoder {
   std::vector<std::uint32_t> levels_;
   std::vector<std::uint32_t> indices_;
   std::string page_;
-  std::string compressed_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "types/arrow_fwd.h"
 
@@ -16,6 +17,8 @@ class OffsetIndexBuilder;
 }  // namespace parquet
 
 namespace lakekey::format {
+
+struct StoredPage;
 
 /// Small pages make a lookup of one row cheap, and stay in the cache while they are compressed.
 inline constexpr std::int64_t kPageRows = 4096;
@@ -38,6 +41,9 @@ class ColumnEncoder {
                                              const arrow::DataType& type, bool use_dictionary);
   virtual ~ColumnEncoder() = default;
 
+  /// Makes the next chunk of these pages. Append must then get exactly their values, from which it
+  /// takes only the statistics.
+  virtual void Reuse(std::vector<StoredPage> pages) = 0;
   /// Strings may be dictionary-encoded.
   virtual void Append(const arrow::Array& values) = 0;
   virtual std::int64_t held_bytes() const = 0;

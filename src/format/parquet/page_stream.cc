@@ -11,11 +11,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "base/numbers.h"
 #include "base/packing.h"
 #include "format/parquet/page_selection.h"
+#include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
 
 namespace lakekey::format {
@@ -37,6 +41,62 @@ std::string_view TakeBytes(std::string_view& bytes, std::int64_t count) {
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;
+}
+
+bool HasIndices(const parquet::DataPage& page) {
+  return page.encoding() == Encoding::RLE_DICTIONARY ||
+         page.encoding() == Encoding::PLAIN_DICTIONARY;
+}
+
+// A data page of the second version becomes one of the first: its levels, which were not
+// compressed, go in front of its values as a Snappy literal.
+std::optional<StoredPage> AsFirstVersion(const parquet::DataPageV2& page, PageHeader header,
+                                         bool is_nullable) {
+  std::string_view values(*page.buffer());
+  TakeBytes(values, page.repetition_levels_byte_length());
+  const std::string_view levels = TakeBytes(values, page.definition_levels_byte_length());
+  std::string start;
+  if (is_nullable) {
+    Pack(start, static_cast<std::uint32_t>(levels.size()));
+    start += levels;
+  }
+  const bool is_compressed = page.is_compressed() && !values.empty();
+  header.uncompressed_bytes =
+      start.size() + (is_compressed ? SnappyDecompressedSize(values) : values.size());
+  if (header.uncompressed_bytes == 0) return std::nullopt;
+  if (!is_compressed)
+    return MakeStoredPage(header, SnappyLiteralHeader(header.uncompressed_bytes) + start, values);
+  if (start.empty()) return MakeStoredPage(header, {}, values);
+  const std::string literal = SnappyLiteralHeader(start.size()) + start;
+  std::string_view element = literal;
+  TakeVarint(element);
+  TakeVarint(values);
+  std::string front;
+  AppendVarint(front, header.uncompressed_bytes);
+  return MakeStoredPage(header, front.append(element), values);
+}
+
+// For a page that is compressed with Snappy.
+std::optional<StoredPage> AsStoredPage(const parquet::Page& page, bool is_nullable) {
+  PageHeader header;
+  if (page.type() == parquet::PageType::DICTIONARY_PAGE) {
+    header.kind = PageHeader::Kind::kDictionary;
+    header.values = static_cast<const parquet::DictionaryPage&>(page).num_values();
+  } else {
+    const auto& data = static_cast<const parquet::DataPage&>(page);
+    if (!HasIndices(data) && data.encoding() != Encoding::PLAIN) return std::nullopt;
+    if (HasIndices(data)) header.kind = PageHeader::Kind::kIndices;
+    header.values = data.num_values();
+  }
+  if (header.values == 0 || page.size() == 0) return std::nullopt;
+  if (page.type() == parquet::PageType::DATA_PAGE_V2)
+    return AsFirstVersion(static_cast<const parquet::DataPageV2&>(page), header, is_nullable);
+  if (page.type() == parquet::PageType::DATA_PAGE && is_nullable &&
+      static_cast<const parquet::DataPageV1&>(page).definition_level_encoding() != Encoding::RLE)
+    return std::nullopt;
+  const std::string_view body(*page.buffer());
+  header.uncompressed_bytes = SnappyDecompressedSize(body);
+  return MakeStoredPage(header, {}, body);
 }
 
 bool HasChecksumAt(const storage::InputFile& file, std::int64_t offset) {
@@ -160,6 +220,23 @@ void PageStream::VerifyChecksums(const storage::InputFile& file,
   }
 }
 
+std::vector<StoredPage> PageStream::ReadStored(const storage::InputFile& file,
+                                               const parquet::ColumnChunkMetaData& chunk,
+                                               const parquet::ColumnDescriptor& column) {
+  if (chunk.compression() != parquet::Compression::SNAPPY) return {};
+  const auto reader = parquet::PageReader::Open(
+      std::make_shared<Bytes>(file, chunk, false), chunk.num_values(),
+      parquet::Compression::UNCOMPRESSED, parquet::default_reader_properties(), column);
+  std::vector<StoredPage> pages;
+  while (const auto page = reader->NextPage()) {
+    std::optional<StoredPage> stored = AsStoredPage(*page, column.max_definition_level() > 0);
+    if (!stored || (stored->header.kind == PageHeader::Kind::kDictionary && !pages.empty()))
+      return {};
+    pages.push_back(std::move(*stored));
+  }
+  return pages;
+}
+
 std::string_view PageStream::Decompress(std::string_view stored, bool is_compressed) {
   if (is_snappy_ && (!is_compressed || stored.empty())) return stored;
   const std::size_t size = is_snappy_ ? SnappyDecompressedSize(stored) : stored.size();
@@ -179,8 +256,7 @@ FlatPage PageStream::DataPage(const parquet::Page& page) {
   if (data.num_values() > rows_ - next_row_)
     throw ParquetException("its pages and its footer disagree");
   next_row_ += data.num_values();
-  if (data.encoding() == Encoding::RLE_DICTIONARY ||
-      data.encoding() == Encoding::PLAIN_DICTIONARY) {
+  if (HasIndices(data)) {
     flat.kind = FlatPage::Kind::kIndices;
   } else if (data.encoding() != Encoding::PLAIN) {
     throw ParquetException("a page has an encoding that the footer does not list");

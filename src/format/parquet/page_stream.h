@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "format/parquet/page_compressor.h"
 #include "format/parquet/page_header.h"
 #include "storage/storage.h"
 
@@ -48,6 +49,12 @@ class PageStream {
   static void VerifyChecksums(const storage::InputFile& file,
                               const parquet::ColumnChunkMetaData& chunk,
                               const parquet::ColumnDescriptor& column);
+
+  /// A chunk's pages, verified and under headers of our own. None unless it is compressed with
+  /// Snappy and all its pages are of the kinds that lakekey writes.
+  static std::vector<StoredPage> ReadStored(const storage::InputFile& file,
+                                            const parquet::ColumnChunkMetaData& chunk,
+                                            const parquet::ColumnDescriptor& column);
 
  private:
   class Bytes;

@@ -10,8 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/arrow_status.h"
 #include "base/tasks.h"
 #include "format/parquet/column_encoder.h"
+#include "format/parquet/page_stream.h"
+#include "format/parquet/stored_pages.h"
 #include "types/batch.h"
 
 namespace lakekey::format {
@@ -22,6 +25,27 @@ class FlatRowGroups final : public RowGroups {
   FlatRowGroups(const Context& context, FileLayout file_layout,
                 std::vector<std::unique_ptr<ColumnEncoder>> columns)
       : RowGroups(std::move(file_layout)), context_(context), columns_(std::move(columns)) {}
+
+  void Reuse(const StoredRowGroup& stored) override {
+    const parquet::SchemaDescriptor& theirs = *stored.footer->schema();
+    if (theirs.num_columns() != stored.schema->num_fields()) return;
+    const auto group = stored.footer->RowGroup(stored.index);
+    for (int i = 0; i < std::ssize(columns_); ++i) {
+      const arrow::Field& field = *layout().schema->field(i);
+      const int leaf = stored.schema->GetFieldIndex(field.name());
+      if (leaf < 0 || !stored.schema->field(leaf)->type()->Equals(field.type())) continue;
+      const parquet::ColumnDescriptor& from = *theirs.Column(leaf);
+      const parquet::ColumnDescriptor& to = *descriptor().Column(i);
+      if (from.physical_type() != to.physical_type() || from.max_repetition_level() > 0 ||
+          from.max_definition_level() != to.max_definition_level())
+        continue;
+      try {
+        columns_[i]->Reuse(PageStream::ReadStored(*stored.file, *group->ColumnChunk(leaf), from));
+      } catch (const parquet::ParquetException& error) {
+        ThrowStatus(arrow::Status::Invalid(error.what()), stored.name);
+      }
+    }
+  }
 
   void Append(const BatchPtr& batch) override {
     const auto append = [&](std::size_t i, std::size_t /*worker*/) {
@@ -36,7 +60,9 @@ class FlatRowGroups final : public RowGroups {
       }
       columns_[i]->Append(*values);
     };
-    if (layout().parallel_columns) {
+    constexpr std::int64_t kMinValuesForThreads = 32'768;
+    if (layout().parallel_columns &&
+        batch->num_rows() * batch->num_columns() >= kMinValuesForThreads) {
       ParallelFor(context_, columns_.size(), append);
     } else {
       for (std::size_t i = 0; i < columns_.size(); ++i) append(i, 0);

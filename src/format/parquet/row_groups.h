@@ -12,6 +12,8 @@
 
 namespace lakekey::format {
 
+struct StoredRowGroup;
+
 /// All that is settled before the first row of a Parquet file.
 struct FileLayout {
   std::shared_ptr<arrow::io::OutputStream> sink;
@@ -28,6 +30,8 @@ class RowGroups {
   explicit RowGroups(FileLayout layout);
   virtual ~RowGroups() = default;
 
+  /// Says that the next row group is to have exactly the rows of this one, and may copy its pages.
+  virtual void Reuse(const StoredRowGroup& /*stored*/) {}
   virtual void Append(const BatchPtr& batch) = 0;
   /// The memory that the open row group holds.
   virtual std::int64_t held_bytes() const = 0;
@@ -37,6 +41,7 @@ class RowGroups {
   std::shared_ptr<parquet::FileMetaData> Close();
 
   const FileLayout& layout() const { return layout_; }
+  const parquet::SchemaDescriptor& descriptor() const { return descriptor_; }
   parquet::RowGroupMetaDataBuilder& AppendRowGroup();
   /// The page indexes of the latest row group.
   parquet::PageIndexBuilder& indexes() { return *indexes_; }

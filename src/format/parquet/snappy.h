@@ -5,7 +5,7 @@
 #include <string_view>
 
 // Decompressing keys is most of a check. The Snappy library cannot know that its buffers have room
-// to spare, and this decoder, which does, runs without a branch for each element.
+// to spare. This decoder does, and finds the elements of a stream with vector instructions.
 // `./dev bench codecs` compares the two.
 namespace lakekey::format {
 
@@ -20,5 +20,10 @@ void SnappyDecompress(std::string_view compressed, char* begin);
 
 /// The prefix that makes `size` bytes that follow it a Snappy stream, without compressing them.
 std::string SnappyLiteralHeader(std::size_t size);
+
+/// Compresses a page that ends with `numbers` 64-bit values, at least one, into `buffer`. It looks
+/// for no matches but the high bytes that each value shares with the one before.
+std::string_view SnappyCompressNumbers(std::string_view page, std::size_t numbers,
+                                       std::string& buffer);
 
 }  // namespace lakekey::format

@@ -10,6 +10,7 @@
 #include "format/parquet/pandas_index.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/scan_prefetcher.h"
+#include "format/parquet/stored_pages.h"
 
 namespace lakekey::format {
 namespace {
@@ -46,6 +47,15 @@ class ParquetSource final : public ColumnarSource {
 
   std::unique_ptr<types::Scan> Prepare(const std::vector<types::Column>& columns) const override {
     return std::make_unique<ParquetScan>(*this, columns);
+  }
+
+  StoredRowGroupPtr StoredRowGroupOf(std::size_t part) const {
+    const std::size_t index = parts()[part].file;
+    auto opened = file(index).Reopen();
+    const ParquetReader reader(opened, file(index).input.name, footers_[index]);
+    return std::make_shared<StoredRowGroup>(
+        StoredRowGroup{std::move(opened), file(index).input.name, reader.footer(), reader.schema(),
+                       static_cast<int>(row_group_of_part_[part])});
   }
 
  private:
@@ -121,6 +131,11 @@ class ParquetSource final : public ColumnarSource {
 };
 
 }  // namespace
+
+StoredRowGroupPtr StoredRowGroupOf(const types::RowSource& source, std::size_t part) {
+  const auto* parquet = dynamic_cast<const ParquetSource*>(&source);
+  return parquet == nullptr ? nullptr : parquet->StoredRowGroupOf(part);
+}
 
 std::unique_ptr<types::RowSource> OpenParquet(const Context& context, std::string name,
                                               std::vector<NamedInput> files) {

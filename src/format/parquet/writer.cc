@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
@@ -21,6 +22,7 @@
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/row_groups.h"
 #include "format/parquet/spark_calendar.h"
+#include "format/parquet/stored_pages.h"
 #include "format/parquet/type_notes.h"
 #include "types/batch.h"
 
@@ -64,6 +66,10 @@ void TranslateWriteErrors(const Step& step) {
   }
 }
 
+std::int64_t RowsOf(const StoredRowGroup& stored) {
+  return stored.footer->RowGroup(stored.index)->num_rows();
+}
+
 class ParquetFileWriter final : public FileWriter {
  public:
   ParquetFileWriter(const Context& context, WriteTarget target)
@@ -71,7 +77,18 @@ class ParquetFileWriter final : public FileWriter {
                 {.parallel_columns = target.is_only_file}) {}
 
   void Write(const BatchPtr& batch, const Emit& emit) override {
-    emit(types::ByteCount(batch), [this, batch] { writer_.Write(batch); });
+    emit(types::ByteCount(batch), [this, batch] {
+      if (!stored_) return writer_.Write(batch);
+      writer_.WriteStored(batch, *stored_, stored_rows_);
+      stored_rows_ += batch->num_rows();
+      if (stored_rows_ == RowsOf(*stored_)) stored_ = nullptr;
+    });
+  }
+
+  void Announce(StoredRowGroupPtr group) {
+    Require(!stored_, "a stored row group was not written whole");
+    if (writer_.MayHold(*group)) stored_ = std::move(group);
+    stored_rows_ = 0;
   }
 
   std::int64_t Close() override {
@@ -81,6 +98,8 @@ class ParquetFileWriter final : public FileWriter {
 
  private:
   ParquetWriter writer_;
+  StoredRowGroupPtr stored_;
+  std::int64_t stored_rows_ = 0;
 };
 
 parquet::Compression::type CompressionNamed(const std::string& name) {
@@ -113,6 +132,30 @@ void ParquetWriter::Write(const BatchPtr& batch) {
   rows_ += batch->num_rows();
   if (pending_rows_ >= kMinRows || pending_bytes_ >= kPageBytes)
     TranslateWriteErrors([&] { AppendPending(); });
+}
+
+bool ParquetWriter::MayHold(const StoredRowGroup& stored) const {
+  const auto group = stored.footer->RowGroup(stored.index);
+  std::int64_t room = row_group_bytes_;
+  for (int i = 0; i < group->num_columns() && room >= 0; ++i)
+    room -= std::max<std::int64_t>(group->ColumnChunk(i)->total_compressed_size(), 0);
+  return room >= 0;
+}
+
+void ParquetWriter::WriteStored(const BatchPtr& batch, const StoredRowGroup& stored,
+                                std::int64_t first) {
+  if (batch->num_rows() == 0) return;
+  TranslateWriteErrors([&] {
+    if (first == 0) {
+      AppendPending();
+      if (!groups_) Open(batch);
+      if (std::exchange(group_rows_, 0) > 0) groups_->EndRowGroup();
+      groups_->Reuse(stored);
+    }
+    groups_->Append(batch);
+    rows_ += batch->num_rows();
+    if (first + batch->num_rows() == RowsOf(stored)) groups_->EndRowGroup();
+  });
 }
 
 void ParquetWriter::Close() {
@@ -176,6 +219,12 @@ void ParquetWriter::Open(const BatchPtr& sample) {
       context_,
       {sink_, plain, RestoreParquetTypes(options_.for_delta ? *plain : *schema_, *descriptor),
        properties, metadata, options_.parallel_columns});
+}
+
+void AnnounceStoredRowGroup(FileWriter& writer, StoredRowGroupPtr group, const Emit& emit) {
+  auto* parquet = dynamic_cast<ParquetFileWriter*>(&writer);
+  if (parquet != nullptr)
+    emit(0, [parquet, group = std::move(group)] { parquet->Announce(group); });
 }
 
 std::unique_ptr<FileWriter> CreateParquetFile(const Context& context, WriteTarget target) {

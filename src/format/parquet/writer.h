@@ -18,6 +18,7 @@ class FileMetaData;
 namespace lakekey::format {
 
 class RowGroups;
+struct StoredRowGroup;
 
 struct ParquetWriteOptions {
   /// Write what Spark writes: lists as list/element, small decimals as integers, and no Arrow
@@ -41,6 +42,10 @@ class ParquetWriter {
 
   /// A column may be dictionary-encoded where the schema says plain.
   void Write(const BatchPtr& batch);
+  /// Whether a row group of that size may be open.
+  bool MayHold(const StoredRowGroup& stored) const;
+  /// Write, for the rows of `stored` from `first` on. Its batches must all come, and in order.
+  void WriteStored(const BatchPtr& batch, const StoredRowGroup& stored, std::int64_t first);
   /// Closes the file too. A writer destroyed before this leaves no file.
   void Close();
 

@@ -4,13 +4,15 @@
 #include <arrow/io/memory.h>
 #include <arrow/table.h>
 #include <arrow/util/compression.h>
+#include <arrow/util/decimal.h>
+#include <hwy/targets.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 
 #include <numeric>
 #include <random>
 
-#include <arrow/util/decimal.h>
+#include "base/packing.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
@@ -54,7 +56,34 @@ std::optional<std::string> OurDecompress(const std::string& packed) {
   }
 }
 
-TEST(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
+// 64-bit numbers whose steps change in size from time to time, after a few other bytes.
+std::string Numbers(Random& random, std::size_t count) {
+  std::string page(random() % 9, 'x');
+  std::uint64_t number = random();
+  for (std::uint64_t bits = 0; count > 0; --count) {
+    if (random() % 100 == 0) bits = random() % 44;
+    Pack(page, number += 1 + (random() % (1ULL << bits)));
+  }
+  return page;
+}
+
+// Runs a test with each instruction set that the processor has.
+class Snappy : public testing::TestWithParam<std::int64_t> {
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+std::vector<std::int64_t> InstructionSets() {
+  std::vector<std::int64_t> sets = {HWY_STATIC_TARGET};
+  for (const std::int64_t set : {HWY_AVX2, HWY_AVX3}) {
+    if ((hwy::SupportedTargets() & set) != 0) sets.push_back(set);
+  }
+  return sets;
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Snappy, testing::ValuesIn(InstructionSets()));
+
+TEST_P(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
   const auto codec = Ok(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
   const auto theirs = [&](std::string packed) -> std::optional<std::string> {
     std::string out(1 << 16, '\0');
@@ -64,11 +93,16 @@ TEST(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
   };
   Random random(1);
   int refused = 0;
-  for (int round = 0; round < 3000; ++round) {
-    std::string text = Compressible(random);
+  for (int round = 0; round < 1500; ++round) {
+    const std::size_t numbers = round % 3 == 0 ? 1 + (random() % 600) : 0;
+    std::string text = numbers > 0 ? Numbers(random, numbers) : Compressible(random);
     std::string packed(codec->MaxCompressedLen(std::ssize(text), Bytes(text)), '\0');
     packed.resize(
         Ok(codec->Compress(std::ssize(text), Bytes(text), std::ssize(packed), Bytes(packed))));
+    if (std::string buffer; round % 6 == 0) {
+      packed = SnappyCompressNumbers(text, numbers, buffer);
+      ASSERT_EQ(theirs(packed), text) << round;
+    }
     ASSERT_EQ(OurDecompress(packed), text) << round;
     if (text.empty()) continue;
     ASSERT_EQ(theirs(SnappyLiteralHeader(text.size()) + text), text);
@@ -77,10 +111,10 @@ TEST(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
     ASSERT_EQ(OurDecompress(packed), theirs(packed)) << round;
     refused += theirs(packed) ? 0 : 1;
   }
-  EXPECT_GT(refused, 500);
+  EXPECT_GT(refused, 250);
 }
 
-TEST(Snappy, ReadsCopiesWithFourByteOffsets) {
+TEST_P(Snappy, ReadsCopiesWithFourByteOffsets) {
   EXPECT_EQ(OurDecompress(std::string("\x07\x08xyz\x0f\x03\0\0\0", 10)), "xyzxyzx");
 }
 
