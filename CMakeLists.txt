@@ -87,7 +87,7 @@ defer_libraries(lakekey_cli)
 group_by_folder(lakekey_core lakekey_commands)
 # These set macros for the headers that they include.
 set_source_files_properties(src/base/packing.cc src/sql/duckdb/approx_distinct.cc
-  src/format/parquet/column_encoder.cc src/format/parquet/snappy.cc
+  src/format/parquet/column_encoder.cc src/format/parquet/snappy.cc src/keys/aggregator.cc
   src/keys/hash.cc src/keys/mix.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # This includes all of fmt, which must come before any use of it.

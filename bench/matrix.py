@@ -40,7 +40,10 @@ def spellings(command: str, shape: Shape) -> list[tuple[str, str]]:
     if shape.format != "parquet":
         return [("duckdb", "window"), ("polars", "keys-first-in-memory")]
     if shape.repeats in ("95", "hot"):
-        return [("duckdb", "aggregate"), ("polars", "aggregate")]
+        return [
+            ("duckdb", "aggregate" if shape.repeats == "hot" else "semi-join"),
+            ("polars", "aggregate"),
+        ]
     return [("duckdb", "anti-join"), ("polars", "keys-first")]
 
 

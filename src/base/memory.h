@@ -5,6 +5,12 @@
 
 namespace lakekey {
 
+/// Rounds down to whole huge pages, if that leaves any. The system aligns only such mappings.
+inline std::size_t WholeHugePages(std::size_t bytes) {
+  constexpr std::size_t kHugePageBytes = 2 << 20;
+  return bytes < kHugePageBytes ? bytes : bytes / kHugePageBytes * kHugePageBytes;
+}
+
 /// Zeroed memory straight from the system. Pages cost nothing until touched, come as huge pages
 /// where the system allows, and go back at once when freed.
 class MappedMemory {

@@ -64,9 +64,18 @@ void RowSet::RemoveAll(const RowSet& other) {
 }
 
 void RowSet::KeepOnly(const RowSet& other) {
-  RowSet others = Copy();
-  others.RemoveAll(other);
-  RemoveAll(others);
+  Require(other.size_ == size_, "row sets of different sources");
+  for (std::int64_t i = 0; i * 64 < size_; ++i) {
+    if ((words()[i] & ~other.words()[i]) != 0) words()[i] &= other.words()[i];
+  }
+}
+
+bool RowSet::Intersects(const RowSet& other) const {
+  Require(other.size_ == size_, "row sets of different sources");
+  for (std::int64_t i = 0; i * 64 < size_; ++i) {
+    if ((words()[i] & other.words()[i]) != 0) return true;
+  }
+  return false;
 }
 
 std::int64_t RowSet::Count(RowId begin, RowId end) const {

@@ -37,6 +37,23 @@ class RowSet {
   void Remove(RowId row) { Atomic(row >> 6).fetch_and(~Bit(row), std::memory_order_relaxed); }
   /// Add without atomics, for a set that only one thread uses.
   void AddUnsynchronized(RowId row) { words()[row >> 6] |= Bit(row); }
+  /// The same, and returns whether the row is new.
+  bool InsertUnsynchronized(RowId row) {
+    const std::uint64_t before = words()[row >> 6];
+    words()[row >> 6] = before | Bit(row);
+    return (before & Bit(row)) == 0;
+  }
+  /// Adds rows[i] wherever is_chosen(i), without a branch on that. Threads may call it at once.
+  template <typename IsChosen>
+  void AddWhere(RowIds rows, IsChosen is_chosen) {
+    for (std::size_t i = 0; i < rows.size();) {
+      const RowId index = rows[i] >> 6;
+      std::uint64_t word = 0;
+      for (; i < rows.size() && rows[i] >> 6 == index; ++i)
+        word |= static_cast<std::uint64_t>(is_chosen(i)) << (rows[i] & 63);
+      if (word != 0) Atomic(index).fetch_or(word, std::memory_order_relaxed);
+    }
+  }
   void Prefetch(RowId row) const { __builtin_prefetch(words() + (row >> 6), 1); }
 
   /// [begin, end).
@@ -45,6 +62,7 @@ class RowSet {
   void RemoveAll(const RowSet& other);
   void KeepOnly(const RowSet& other);
 
+  bool Intersects(const RowSet& other) const;
   std::int64_t Count(RowId begin, RowId end) const;
   std::int64_t Count() const { return Count(0, size_); }
 

@@ -173,7 +173,11 @@ ColumnEncoder List(const ArrayPtr& array) {
 ColumnEncoder Dictionary(const ArrayPtr& array) {
   const auto* encoded = static_cast<const arrow::DictionaryArray*>(array.get());
   const auto values = Nested({&encoded->dictionary(), 1}, encoded->dictionary()->length());
+  const bool is_simple =
+      encoded->null_count() == 0 && encoded->indices()->type_id() == arrow::Type::INT32;
+  const std::int32_t* codes = is_simple ? array->data()->GetValues<std::int32_t>(1) : nullptr;
   const auto value = [=, keep_alive = array](std::size_t row) {
+    if (codes != nullptr) return (*values)[codes[row]];
     const auto i = static_cast<std::int64_t>(row);
     return encoded->IsNull(i) ? std::string_view(&kNull, 1) : (*values)[encoded->GetValueIndex(i)];
   };
@@ -254,11 +258,47 @@ ColumnEncoder MakeEncoder(const ArrayPtr& array) {
   }
 }
 
+bool IsIntegerWithoutNulls(const ArrayPtr& array) {
+  const int width = array->type()->byte_width();
+  return arrow::is_primitive(array->type_id()) && !arrow::is_floating(array->type_id()) &&
+         (width == 4 || width == 8) && array->null_count() == 0;
+}
+
+// What Number gives for such a column, in rows of one length.
+template <typename Bits>
+void WriteIntegers(const arrow::Array& array, Direction direction, std::size_t rows,
+                   std::size_t stride, char* out) {
+  const Bits sign = arrow::is_unsigned_integer(array.type_id()) ? 0 : kSignBit<Bits>;
+  const Bits flip = direction.descending ? ~sign : sign;
+  const Bits* values = array.data()->GetValues<Bits>(1);
+  for (std::size_t i = 0; i < rows; ++i, out += stride) {
+    const Bits bits = values[i] ^ flip;
+    *out = kPresent;
+    Store<Bits>(out + 1, sizeof(Bits) == 8 ? __builtin_bswap64(bits) : __builtin_bswap32(bits));
+  }
+}
+
 }  // namespace
 
 EncodedRows::EncodedRows(std::span<const ArrayPtr> columns, std::int64_t rows,
                          std::span<const Direction> directions)
     : offsets_(rows + 1) {
+  if (rows > 0 && std::ranges::all_of(columns, IsIntegerWithoutNulls)) {
+    std::size_t stride = 0;
+    for (const ArrayPtr& column : columns) stride += 1 + column->type()->byte_width();
+    for (std::size_t i = 0; i < offsets_.size(); ++i) offsets_[i] = i * stride;
+    bytes_.resize(offsets_.back());
+    char* out = bytes_.data();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const int width = columns[i]->type()->byte_width();
+      (width == 8 ? WriteIntegers<std::uint64_t>
+                  : WriteIntegers<std::uint32_t>)(*columns[i],
+                                                  directions.empty() ? Direction() : directions[i],
+                                                  rows, stride, out);
+      out += 1 + width;
+    }
+    return;
+  }
   std::vector<ColumnEncoder> encoders;
   for (const ArrayPtr& column : columns) {
     encoders.push_back(MakeEncoder(column));

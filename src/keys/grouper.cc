@@ -97,7 +97,8 @@ void Groups::Grow() {
   ++group.rows;
   group.first = std::min(group.first, record.row);
   group.last = std::max(group.last, record.row);
-  const int comparison = record.order.empty() ? 0 : record.order.compare(OrderOf(slot.group - 1));
+  const int comparison =
+      record.order.empty() ? 0 : CompareBytes(record.order, OrderOf(slot.group - 1));
   if (Beats(comparison, record.row > group.winner, last_wins_)) group.winner = record.row;
   if (comparison == 0) ++group.tied;
   if (comparison >= 0) return;

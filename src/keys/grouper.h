@@ -27,6 +27,11 @@ struct Group {
   RowId last = 0;
 };
 
+/// The group of a key whose rows have no order, and so all tie.
+inline Group UnorderedGroup(std::int64_t rows, RowId first, RowId last, bool last_wins) {
+  return {rows, rows, last_wins ? last : first, first, last};
+}
+
 /// The hash table of one partition, or of one HashRange of it. Valid during one visitor call.
 class alignas(64) Groups {
  public:

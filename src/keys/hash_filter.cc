@@ -12,6 +12,7 @@
 #include "keys/hash.h"
 #include "keys/nulls.h"
 #include "keys/partitions.h"
+#include "keys/seen_twice.h"
 
 namespace lakekey::keys {
 namespace {
@@ -29,67 +30,29 @@ class alignas(64) RepeatedHashFinder {
       : partitions_(partitions),
         row_bits_(row_bits),
         candidates_(candidates),
-        is_exclusive_(is_exclusive) {}
+        is_exclusive_(is_exclusive),
+        seen_(0, row_bits) {}
 
   bool Resolve(std::size_t partition, HashRange range, bool last) {
     const std::size_t records = partitions_.Bytes(partition) / sizeof(Record);
     const std::size_t max_words = partitions_.worker_bytes() / 2 / sizeof(Record);
-    seen_.assign(std::bit_floor(std::min(max_words / 2, (records / 2) + 1)), {});
-    seen_shift_ = std::max(row_bits_, 64 - 6 - std::countr_zero(seen_.size()));
+    seen_.Reset(records, partitions_.worker_bytes() / 2);
     std::size_t colliding = 0;
     partitions_.ForEachPage(partition,
-                            [&](std::string_view page) { colliding += 2 * MarkSeen(page); });
+                            [&](std::string_view page) { colliding += 2 * seen_.Mark(page); });
 
     slots_.assign(std::bit_floor(std::min(last ? SIZE_MAX : max_words, (colliding * 6) + 2)), 0);
     free_slots_ = slots_.size() * 3 / 4;
     if (colliding <= free_slots_) free_slots_ = SIZE_MAX;
     partitions_.ForEachPage(partition, [&](std::string_view page) {
-      if (free_slots_ > 0) Insert(SeenTwice(page), range);
+      if (free_slots_ > 0) Insert(seen_.Filter(page), range);
     });
     return free_slots_ > 0;
   }
 
  private:
-  // A branch-free prefilter, since probing the hash table mispredicts every few records. Only the
-  // records whose top bits were seen twice go on to the table.
-  struct SeenBits {
-    std::uint64_t once = 0;
-    std::uint64_t twice = 0;
-  };
-
-  // Sets each record's bit, and returns how many were set already.
-  std::size_t MarkSeen(std::string_view page) {
-    SeenBits* seen = seen_.data();
-    const int shift = seen_shift_;
-    std::size_t repeats = 0;
-#pragma GCC unroll 4
-    for (std::size_t at = 0; at < page.size(); at += sizeof(Record)) {
-      const std::uint64_t top = Load<Record>(page.data() + at) >> shift;
-      SeenBits& word = seen[top / 64];
-      const std::uint64_t bit = std::uint64_t{1} << (top % 64);
-      const std::uint64_t again = word.once & bit;
-      word = {word.once | bit, word.twice | again};
-      repeats += again == 0 ? 0 : 1;
-    }
-    return repeats;
-  }
-
-  std::span<const Record> SeenTwice(std::string_view page) {
-    colliding_.resize(std::max(colliding_.size(), page.size() / sizeof(Record)));
-    const SeenBits* seen = seen_.data();
-    const int shift = seen_shift_;
-    Record* out = colliding_.data();
-#pragma GCC unroll 4
-    for (std::size_t at = 0; at < page.size(); at += sizeof(Record)) {
-      const auto record = Load<Record>(page.data() + at);
-      *out = record;
-      out += (seen[(record >> shift) / 64].twice >> ((record >> shift) % 64)) & 1;
-    }
-    return {colliding_.data(), out};
-  }
-
-  void Insert(std::span<const Record> records, HashRange range) {
-    const std::size_t count = records.size();
+  void Insert(std::string_view records, HashRange range) {
+    const std::size_t count = records.size() / sizeof(Record);
     const std::size_t mask = slots_.size() - 1;
     const int shift = std::max(row_bits_, 64 - std::countr_zero(slots_.size()));
     const Record row_mask = (Record{1} << row_bits_) - 1;
@@ -98,7 +61,7 @@ class alignas(64) RepeatedHashFinder {
     Record* match = matches_.data();
     std::size_t free_slots = free_slots_;
     for (std::size_t i = 0; i < count && free_slots > 0; ++i) {
-      const Record record = records[i];
+      const auto record = Load<Record>(&records[i * sizeof(Record)]);
       if (!range.Contains(record >> row_bits_)) continue;
       std::size_t slot = record >> shift;
       // One test for "empty or the same": which of the two it is cannot be predicted.
@@ -124,9 +87,7 @@ class alignas(64) RepeatedHashFinder {
   int row_bits_;
   RowSet& candidates_;
   bool is_exclusive_;
-  std::vector<SeenBits> seen_;
-  int seen_shift_ = 0;
-  std::vector<Record> colliding_;
+  SeenTwice<sizeof(Record)> seen_;
   std::vector<Record> slots_;
   std::vector<Record> matches_;
   std::size_t free_slots_ = 0;
@@ -143,15 +104,13 @@ DuplicateCandidates FilterByHash(const Context& context, const Projection& key, 
   key.ForEach(rows, "reading keys", [&](const BatchPtr& keys, RowIds ids, std::size_t worker) {
     std::vector<std::uint64_t> hashes(ids.size());
     if (!context.stress().collide) HashRows(keys->columns(), hashes);
-    const bool has_nulls = MayHaveNulls(keys->columns());
+    const std::vector<std::uint8_t> is_null = FindNulls(keys->columns(), ids, filtered.null_keys);
+    const bool skips_nulls = !is_null.empty() && !with_nulls;
     Partitions::Writer& writer = partitions.writer(worker);
     const int partition_bits = partitions.bits();
     const Record hash_mask = ~Record{0} << row_bits;
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (has_nulls && HasNull(keys->columns(), static_cast<std::int64_t>(i))) {
-        filtered.null_keys.Add(ids[i]);
-        if (!with_nulls) continue;
-      }
+      if (skips_nulls && is_null[i] != 0) continue;
       const Record record = ((hashes[i] << partition_bits) & hash_mask) | (ids[i] + 1);
       std::memcpy(writer.Append(hashes[i], sizeof(record)), &record, sizeof(record));
     }

@@ -6,14 +6,24 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <mutex>
+#include <optional>
 
 #include "format/parquet/pandas_index.h"
+#include "keys/aggregator.h"
+#include "keys/dense_keys.h"
 #include "keys/grouper.h"
 #include "keys/hash_filter.h"
+#include "keys/key_sample.h"
+#include "keys/key_words.h"
 #include "keys/nulls.h"
 #include "keys/ranked_ties.h"
 #include "keys/ranking.h"
+#include "keys/sorted_keys.h"
+#include "keys/word_counter.h"
+#include "storage/storage.h"
 #include "types/input_order.h"
+#include "types/rejects.h"
 
 namespace lakekey::keys {
 namespace {
@@ -77,6 +87,214 @@ void BreakTiesByRank(const types::InputOrder& order, const Groups& groups, bool 
   for (const RowId winner : WinnersByRank(groups, rank, last_wins)) losers.Remove(winner);
 }
 
+// One call of FindDuplicates. A first step reads every key, in the way that a sample suggests, and
+// settles what it can. The candidates that it leaves are then grouped.
+class DuplicateFinder {
+ public:
+  DuplicateFinder(const Context& context, const types::RowSource& source, const RowSet& rows,
+                  const DedupSpec& spec)
+      : context_(context),
+        source_(source),
+        rows_(rows),
+        spec_(spec),
+        count_(rows.Count()),
+        key_terms_(spec.whole_row ? WithoutRowLabels(context, source, spec.key) : spec.key),
+        key_(context, source, key_terms_),
+        ranking_(spec.rule),
+        ties_(spec.rule.ties.value_or(Ties::kLast)),
+        needs_tied_rows_((ties_ == Ties::kAll || ties_ == Ties::kError) && !spec.whole_row &&
+                         !spec.drop_all),
+        worst_(spec.examples) {
+    if (!spec.whole_row) RequireComparable(key_.schema()->fields(), "a key");
+    key_and_order_.emplace(context, source, ConcatTerms(key_terms_, ranking_.terms()));
+    ranking_.Bind(std::span(key_and_order_->schema()->fields()).subspan(key_terms_.size()));
+  }
+
+  Duplicates Run() {
+    RowSet tied_rows(needs_tied_rows_ ? rows_.size() : 0);
+    if (std::optional<DuplicateCandidates> found = ReadAllKeys()) {
+      // Every candidate is a loser until it is found to win.
+      result_.losers = std::move(found->candidates);
+      result_.null_keys = std::move(found->null_keys);
+      const std::int64_t candidates = result_.losers.Count();
+      // Each row that is no candidate has a key of its own.
+      const std::int64_t keys = std::max<std::int64_t>(0, distinct_keys_ - (count_ - candidates));
+      const bool aggregates =
+          candidates >= kMinSampledRows && keys * kMinRowsPerKey < candidates && MayAggregate();
+      if (candidates > 0 && !(aggregates && Aggregate(result_.losers, keys, candidates / 2)))
+        GroupCandidates(candidates, tied_rows);
+    }
+    result_.worst = worst_.Take();
+    if (result_.repeated_keys > 0) ranking_.WarnOfUnmetPreferences(context_);
+    if (!needs_tied_rows_ || result_.tied_keys == 0) return std::move(result_);
+    if (ties_ == Ties::kAll) {
+      result_.losers.RemoveAll(tied_rows);
+    } else {
+      FindConflicts(context_, source_, tied_rows, spec_, result_);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr std::int64_t kMinSampledRows = 1 << 18;
+  // With fewer, a table of all keys is slower than partitions.
+  static constexpr std::int64_t kMinRowsPerKey = 4;
+
+  bool Forces(std::string_view path) const { return context_.stress().Forces(path); }
+  bool last_wins() const { return ties_ != Ties::kFirst; }
+
+  // Only a Grouper can list the rows of a key, or rank them by anything but their 32-bit number.
+  bool MayAggregate() const {
+    return !needs_tied_rows_ && source_.input_order() == nullptr && rows_.size() < UINT32_MAX;
+  }
+  bool NeedsOnlyCounts() const { return spec_.only_counts && ranking_.empty() && MayAggregate(); }
+
+  // A sample of a remote source costs requests, and there the network sets the pace.
+  bool IsWorthSampling() const {
+    return count_ >= kMinSampledRows && count_ * 4 >= rows_.size() &&
+           !storage::IsRemote(source_.files().front().name);
+  }
+
+  // Returns nothing if no row is left to group.
+  std::optional<DuplicateCandidates> ReadAllKeys() {
+    if (Forces("hash-filter")) return FilterByHash(context_, key_, rows_, spec_.group_nulls);
+    const bool is_forced =
+        Forces("sorted") || Forces("dense") || Forces("aggregate") || Forces("word-count");
+    const bool is_sampled = is_forced || IsWorthSampling();
+    const KeySample sample = is_sampled ? SampleKeys(key_, rows_) : KeySample{count_};
+    distinct_keys_ = sample.distinct_keys;
+    const auto takes = [&](std::string_view path, bool is_suggested) {
+      return is_forced ? Forces(path) : is_suggested;
+    };
+    const bool fits_word = FitsWord(*key_.schema());
+
+    if (fits_word && takes("sorted", sample.ascends)) {
+      if (std::optional<SortedRuns> runs = CompareNeighbours(key_, rows_)) {
+        const std::int64_t surplus = runs->surplus.Count();
+        distinct_keys_ = count_ - surplus;
+        if (!NeedsOnlyCounts()) return WithNullKeys(std::move(runs->found));
+        OfferRuns(*runs, last_wins(), worst_);
+        return Counted(
+            {runs->found.candidates.Count() - surplus, surplus, std::move(runs->found.null_keys)});
+      }
+    }
+    const bool counts_words = fits_word && NeedsOnlyCounts();
+    const bool mostly_repeats = sample.distinct_keys * kMinRowsPerKey < count_;
+    if (takes("aggregate", mostly_repeats && !counts_words) && AggregateAll(sample))
+      return std::nullopt;
+    if (fits_word && takes("dense", !mostly_repeats && LooksDense(context_, sample, count_))) {
+      if (auto found = FilterByBitmap(context_, key_, rows_, sample, is_forced))
+        return WithNullKeys(std::move(*found));
+    }
+    if (counts_words && takes("word-count", !context_.stress().collide))
+      return Counted(CountWords(context_, key_, rows_, last_wins(), worst_));
+    return FilterByHash(context_, key_, rows_, spec_.group_nulls);
+  }
+
+  // The paths for words leave NULL keys to the second step.
+  DuplicateCandidates WithNullKeys(DuplicateCandidates found) const {
+    if (spec_.group_nulls) found.candidates.AddAll(found.null_keys);
+    return found;
+  }
+
+  DuplicateCandidates Counted(WordCounts counts) {
+    result_.repeated_keys = counts.repeated_keys;
+    result_.surplus_rows = counts.surplus_rows;
+    result_.tied_keys = spec_.whole_row ? 0 : counts.repeated_keys;
+    return WithNullKeys({RowSet(rows_.size()), std::move(counts.null_keys)});
+  }
+
+  // This reads the order of unique rows too, where it must not fail, reject a row or count as
+  // meeting a preference.
+  bool AggregateAll(const KeySample& sample) {
+    if (!MayAggregate() || spec_.rule.prefer || source_.rejects().is_collecting()) return false;
+    result_.losers = spec_.only_counts ? RowSet(rows_.size()) : rows_.Copy();
+    result_.null_keys = RowSet(rows_.size());
+    try {
+      if (!Aggregate(rows_, sample.distinct_keys, Forces("aggregate") ? count_ : count_ / 2))
+        return false;
+    } catch (const Error& error) {
+      if (ranking_.empty() || error.kind() == ErrorKind::kCancelled) throw;
+      return false;
+    }
+    if (!spec_.group_nulls) result_.losers.RemoveAll(result_.null_keys);
+    return true;
+  }
+
+  // Returns false, with nothing settled, if the keys are too many.
+  bool Aggregate(const RowSet& rows, std::int64_t expected_keys, std::int64_t max_keys) {
+    try {
+      Aggregator aggregator(context_, *key_.schema(),
+                            {expected_keys, max_keys, last_wins(), spec_.group_nulls});
+      key_and_order_->ForEach(
+          rows, "aggregating keys", [&](const BatchPtr& batch, RowIds ids, std::size_t worker) {
+            const std::span<const ArrayPtr> values = batch->columns();
+            aggregator.Add(worker, values.first(key_terms_.size()),
+                           ranking_.Encode(values.subspan(key_terms_.size()), batch->num_rows()),
+                           ids, result_.null_keys);
+          });
+      aggregator.Resolve(worst_, [&](std::span<const Group> groups) { Settle(groups); });
+    } catch (const Aggregator::Full&) {
+      return false;
+    }
+    return true;
+  }
+
+  void GroupCandidates(std::int64_t candidates, RowSet& tied_rows) {
+    Grouper grouper(context_, candidates);
+    AddKeysAndOrders(grouper, *key_and_order_, key_terms_.size(), result_.losers,
+                     std::bind_front(&Ranking::Encode, &ranking_));
+    grouper.Resolve(last_wins(), [&](const Groups& groups, std::size_t /*worker*/) {
+      const bool has_ties = Settle(groups.all()) > 0;
+      if (source_.input_order() != nullptr && has_ties && !spec_.only_counts && !spec_.drop_all)
+        BreakTiesByRank(*source_.input_order(), groups, last_wins(), result_.losers);
+      if (has_ties && needs_tied_rows_) {
+        groups.ForEachRow([&](std::size_t group, RowId row, bool is_tied) {
+          if (is_tied && groups.all()[group].tied > 1) tied_rows.Add(row);
+        });
+      }
+      worst_.Offer(groups, [](const Group& group) { return group.rows > 1; });
+    });
+  }
+
+  // Counts the groups and spares their winners. Returns how many have a tie.
+  std::int64_t Settle(std::span<const Group> groups) {
+    std::int64_t repeated = 0;
+    std::int64_t surplus = 0;
+    std::int64_t tied = 0;
+    for (const Group& group : groups) {
+      if (!spec_.only_counts) result_.losers.Prefetch(group.winner);
+      repeated += group.rows > 1 ? 1 : 0;
+      surplus += group.rows - 1;
+      tied += group.tied > 1 ? 1 : 0;
+    }
+    for (const Group& group : spec_.only_counts ? std::span<const Group>() : groups) {
+      if (!spec_.drop_all || group.rows == 1) result_.losers.Remove(group.winner);
+    }
+    const std::scoped_lock lock(mutex_);
+    result_.repeated_keys += repeated;
+    result_.surplus_rows += surplus;
+    result_.tied_keys += spec_.whole_row ? 0 : tied;
+    return tied;
+  }
+
+  const Context& context_;
+  const types::RowSource& source_;
+  const RowSet& rows_;
+  const DedupSpec& spec_;
+  const std::int64_t count_;
+  std::int64_t distinct_keys_ = count_;  // An estimate.
+  const std::vector<Term> key_terms_;
+  const Projection key_;
+  Ranking ranking_;
+  std::optional<Projection> key_and_order_;
+  const Ties ties_;
+  const bool needs_tied_rows_;
+  WorstKeys worst_;
+  std::mutex mutex_;
+  Duplicates result_;
+};
+
 }  // namespace
 
 std::vector<Term> ConcatTerms(std::vector<Term> a, const std::vector<Term>& b) {
@@ -86,67 +304,7 @@ std::vector<Term> ConcatTerms(std::vector<Term> a, const std::vector<Term>& b) {
 
 Duplicates FindDuplicates(const Context& context, const types::RowSource& source,
                           const RowSet& rows, const DedupSpec& spec) {
-  const std::vector<Term> key_terms =
-      spec.whole_row ? WithoutRowLabels(context, source, spec.key) : spec.key;
-  const Projection key(context, source, key_terms);
-  if (!spec.whole_row) RequireComparable(key.schema()->fields(), "a key");
-  Ranking ranking(spec.rule);
-  const Projection key_and_order(context, source, ConcatTerms(key_terms, ranking.terms()));
-  ranking.Bind(std::span(key_and_order.schema()->fields()).subspan(key_terms.size()));
-
-  DuplicateCandidates filtered = FilterByHash(context, key, rows, spec.group_nulls);
-  // Every candidate is a loser until it is found to win.
-  Duplicates duplicates{.losers = std::move(filtered.candidates),
-                        .null_keys = std::move(filtered.null_keys)};
-  const std::int64_t candidates = duplicates.losers.Count();
-  if (candidates == 0) return duplicates;
-
-  const Ties ties = spec.rule.ties.value_or(Ties::kLast);
-  const bool needs_tied_rows =
-      (ties == Ties::kAll || ties == Ties::kError) && !spec.whole_row && !spec.drop_all;
-  RowSet tied_rows(needs_tied_rows ? rows.size() : 0);
-  {
-    Grouper grouper(context, candidates);
-    AddKeysAndOrders(grouper, key_and_order, key_terms.size(), duplicates.losers,
-                     std::bind_front(&Ranking::Encode, &ranking));
-    std::mutex mutex;
-    WorstKeys worst(spec.examples);
-    grouper.Resolve(ties != Ties::kFirst, [&](const Groups& groups, std::size_t /*worker*/) {
-      std::int64_t repeated = 0;
-      std::int64_t surplus = 0;
-      std::int64_t tied = 0;
-      for (const Group& group : groups.all()) {
-        if (!spec.only_counts) duplicates.losers.Prefetch(group.winner);
-        repeated += group.rows > 1 ? 1 : 0;
-        surplus += group.rows - 1;
-        tied += group.tied > 1 ? 1 : 0;
-      }
-      for (const Group& group : spec.only_counts ? std::span<const Group>() : groups.all()) {
-        if (!spec.drop_all || group.rows == 1) duplicates.losers.Remove(group.winner);
-      }
-      if (source.input_order() != nullptr && tied > 0 && !spec.only_counts && !spec.drop_all)
-        BreakTiesByRank(*source.input_order(), groups, ties != Ties::kFirst, duplicates.losers);
-      if (needs_tied_rows && tied > 0) {
-        groups.ForEachRow([&](std::size_t group, RowId row, bool is_tied) {
-          if (is_tied && groups.all()[group].tied > 1) tied_rows.Add(row);
-        });
-      }
-      worst.Offer(groups, [](const Group& group) { return group.rows > 1; });
-      const std::scoped_lock lock(mutex);
-      duplicates.repeated_keys += repeated;
-      duplicates.surplus_rows += surplus;
-      duplicates.tied_keys += spec.whole_row ? 0 : tied;
-    });
-    duplicates.worst = worst.Take();
-  }
-  if (duplicates.repeated_keys > 0) ranking.WarnOfUnmetPreferences(context);
-  if (!needs_tied_rows || duplicates.tied_keys == 0) return duplicates;
-  if (ties == Ties::kAll) {
-    duplicates.losers.RemoveAll(tied_rows);
-  } else {
-    FindConflicts(context, source, tied_rows, spec, duplicates);
-  }
-  return duplicates;
+  return DuplicateFinder(context, source, rows, spec).Run();
 }
 
 // Parent rows are numbered after the child's, so a key's last row says whether it has a parent.

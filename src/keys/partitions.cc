@@ -27,7 +27,9 @@ Partitions::Partitions(const Context& context, std::int64_t expected_bytes)
   bits_ =
       std::min<int>({kMaxBits, static_cast<int>(std::bit_width(expected_bytes / kPartitionBytes)),
                      static_cast<int>(std::bit_width(open_bytes / kMinPageBytes / 2))});
-  page_bytes_ = std::clamp(std::bit_floor(open_bytes >> bits_), kMinPageBytes, kMaxPageBytes);
+  // Open pages stay half empty, so they should be a small part of the whole.
+  const std::size_t usual_bytes = std::min(open_bytes, expected_bytes / 4 / writers_.size());
+  page_bytes_ = std::clamp(std::bit_floor(usual_bytes >> bits_), kMinPageBytes, kMaxPageBytes);
   // Reserve memory for the open pages.
   pool_bytes_ -= std::min(pool_bytes_, page_bytes_ * count() * writers_.size() / 2);
   if (context.stress().spill) {
@@ -37,6 +39,9 @@ Partitions::Partitions(const Context& context, std::int64_t expected_bytes)
     // Every split reads its whole partition again, so their number must not grow with the input.
     worker_bytes_ = std::max<std::size_t>(1024, expected_bytes / 16);
   }
+  const std::size_t first_slab_bytes =
+      std::min({static_cast<std::size_t>(expected_bytes), pool_bytes_, kSlabBytes});
+  if (first_slab_bytes > 8 * page_bytes_) slabs_.emplace_back(WholeHugePages(first_slab_bytes));
   for (Writer& writer : writers_) {
     writer.owner_ = this;
     writer.shift_ = 63 - bits_;
@@ -51,7 +56,7 @@ char* Partitions::NewPage(bool required) {
   const std::size_t stride = page_bytes_ + kStaggerBytes;
   if (slabs_.empty() || slab_used_ + stride > slabs_.back().size()) {
     // Slabs grow with the job, so that a small one does not pay for a huge page.
-    slabs_.emplace_back(std::clamp(pool_used_, 8 * stride, kSlabBytes));
+    slabs_.emplace_back(WholeHugePages(std::clamp(pool_used_, 8 * stride, kSlabBytes)));
     slab_used_ = 0;
   }
   pool_used_ += stride;

@@ -5,23 +5,28 @@
 #include <optional>
 
 namespace lakekey::keys {
-namespace {
 
-constexpr std::size_t kRowsShown = 5;
-
-bool IsWorse(const Group& a, const Group& b) {
-  return a.rows != b.rows ? a.rows > b.rows : a.first < b.first;
+void KeepEarliest(std::vector<RowId>& rows, RowId row) {
+  rows.insert(std::ranges::lower_bound(rows, row), row);
+  if (rows.size() > kRowsShown) rows.pop_back();
 }
 
-}  // namespace
+std::optional<Group> WorstKeys::Threshold() {
+  const std::scoped_lock lock(mutex_);
+  if (worst_.empty() || worst_.size() < count_) return std::nullopt;
+  return worst_.back().group;
+}
+
+void WorstKeys::Offer(KeyRows key) {
+  const std::scoped_lock lock(mutex_);
+  const auto at = std::ranges::upper_bound(worst_, key.group, IsWorse, &KeyRows::group);
+  worst_.insert(at, std::move(key));
+  if (worst_.size() > count_) worst_.pop_back();
+}
 
 void WorstKeys::Offer(const Groups& groups, const std::function<bool(const Group&)>& eligible) {
   if (count_ == 0) return;
-  std::optional<Group> threshold;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (worst_.size() == count_) threshold = worst_.back().group;
-  }
+  const std::optional<Group> threshold = Threshold();
   const std::span<const Group> all = groups.all();
   std::vector<std::size_t> candidates;
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -35,16 +40,9 @@ void WorstKeys::Offer(const Groups& groups, const std::function<bool(const Group
   for (const std::size_t group : candidates) rows_of[group];
   groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
     const auto found = rows_of.find(group);
-    if (found == rows_of.end()) return;
-    std::vector<RowId>& rows = found->second;
-    rows.insert(std::ranges::lower_bound(rows, row), row);
-    if (rows.size() > kRowsShown) rows.pop_back();
+    if (found != rows_of.end()) KeepEarliest(found->second, row);
   });
-
-  const std::scoped_lock lock(mutex_);
-  for (auto& [group, rows] : rows_of) worst_.push_back({all[group], std::move(rows)});
-  std::ranges::sort(worst_, IsWorse, &KeyRows::group);
-  worst_.resize(std::min(worst_.size(), count_));
+  for (auto& [group, rows] : rows_of) Offer({all[group], std::move(rows)});
 }
 
 }  // namespace lakekey::keys

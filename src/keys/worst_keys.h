@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "keys/grouper.h"
@@ -14,6 +15,15 @@ struct KeyRows {
   std::vector<RowId> rows;  ///< The earliest few, in ascending order.
 };
 
+inline constexpr std::size_t kRowsShown = 5;
+
+/// Adds a row to KeyRows::rows, unless that has kRowsShown earlier ones.
+void KeepEarliest(std::vector<RowId>& rows, RowId row);
+
+inline bool IsWorse(const Group& a, const Group& b) {
+  return a.rows != b.rows ? a.rows > b.rows : a.first < b.first;
+}
+
 /// Top-k of the keys by row count. Ties go to the earliest key, so the result is deterministic.
 class WorstKeys {
  public:
@@ -21,6 +31,11 @@ class WorstKeys {
 
   /// Considers the groups that are `eligible`. Thread-safe.
   void Offer(const Groups& groups, const std::function<bool(const Group&)>& eligible);
+  /// Considers one key. Thread-safe.
+  void Offer(KeyRows key);
+  /// The group that a key must be worse than, once count() keys are held. Thread-safe.
+  std::optional<Group> Threshold();
+  std::size_t count() const { return count_; }
   /// Returns the keys, with the most repeated first.
   std::vector<KeyRows> Take() { return std::move(worst_); }
 

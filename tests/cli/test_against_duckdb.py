@@ -13,6 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 
 PATHS = [["--threads", "3"], ["--threads", "1"], ["--stress-spill"], ["--stress-collide"]]
+FAST_PATHS = [
+    ["--stress-force", f"{name},copy-pages"]
+    for name in ("sorted", "dense", "aggregate", "hash-filter")
+] + [["--stress-force", "word-count", "--stress-spill"]]
+PATHS += FAST_PATHS
 NAN, INF = float("nan"), float("inf")
 WORDS = ["", "a", "ab", "a\0", "a\0b", "\0", "b", "a ", "A", "é", "x" * 40, "x" * 40 + "y"]
 DAYS = [date(1969, 12, 31), date(1970, 1, 1), date(2024, 2, 29), date(9999, 12, 31)]
@@ -254,6 +259,6 @@ def test_many_batches_and_partitions(lakekey, tmp_path, key):
         .to_pylist()
     )
     command = ["dedup", "in.parquet", "--key", key, "--latest", "v", "--overwrite"]
-    for path in PATHS[:3]:
+    for path in PATHS[:3] + FAST_PATHS:
         lakekey(*command, *path, "-o", "out.parquet")
         assert positions(tmp_path / "out.parquet") == kept

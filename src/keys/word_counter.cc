@@ -1,0 +1,212 @@
+#include "keys/word_counter.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <vector>
+
+#include "base/packing.h"
+#include "base/tasks.h"
+#include "keys/key_words.h"
+#include "keys/partitions.h"
+#include "keys/seen_twice.h"
+
+namespace lakekey::keys {
+namespace {
+
+// A record is a scrambled word and a row number.
+constexpr std::size_t kWordRecordBytes = 12;
+
+// A bijection, so equal results mean equal keys. Its top bits choose the partition and the slot.
+std::uint64_t Scramble(std::uint64_t word) {
+  word *= 0x9e3779b97f4a7c15;
+  return (word ^ (word >> 32)) * 0xbf58476d1ce4e5b9;
+}
+
+// Counts the keys of one partition.
+class alignas(64) WordTable {
+ public:
+  WordTable(const Partitions& partitions, std::size_t usual_records, bool last_wins,
+            WorstKeys& worst)
+      : partitions_(partitions),
+        usual_records_(usual_records),
+        last_wins_(last_wins),
+        worst_(worst),
+        seen_(partitions.bits(), 0) {}
+
+  std::int64_t repeated_keys() const { return repeated_keys_; }
+  std::int64_t surplus_rows() const { return surplus_rows_; }
+
+  bool Resolve(std::size_t partition, HashRange range, bool last) {
+    const std::size_t records = partitions_.Bytes(partition) / kWordRecordBytes;
+    // A partition of more than the usual size has a few keys with many rows.
+    const std::size_t usual = std::min(records, 2 * usual_records_);
+    filters_ = !mostly_repeats_ && records == usual;
+    std::size_t max_keys = records;
+    if (filters_) {
+      seen_.Reset(records, partitions_.worker_bytes() / 4);
+      std::size_t again = 0;
+      partitions_.ForEachPage(partition, [&](std::string_view page) { again += seen_.Mark(page); });
+      max_keys = std::min(records, 2 * again);
+    }
+    const std::size_t room = std::min(last ? records : partitions_.worker_bytes() / 80, max_keys);
+    const std::size_t likely = std::min(room, usual);
+    if (!Build(partition, range, likely) && (likely == room || !Build(partition, range, room)))
+      return false;
+    std::uint32_t most_rows = 0;
+    std::int64_t rows = 0;
+    std::int64_t repeated = 0;
+    for (const Entry& entry : std::span(entries_).subspan(1, used_)) {
+      most_rows = std::max(most_rows, entry.rows);
+      rows += entry.rows;
+      repeated += entry.rows > 1 ? 1 : 0;
+    }
+    repeated_keys_ += repeated;
+    surplus_rows_ += rows - static_cast<std::int64_t>(used_);
+    mostly_repeats_ = records == usual && 2 * (rows - used_) > records;
+    if (repeated > 0 && worst_.count() > 0) OfferWorst(partition, most_rows);
+    return true;
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t word = 0;
+    std::uint32_t rows = 0;
+    std::uint32_t first = UINT32_MAX;
+  };
+
+  // Returns false if there are more than `max_keys`.
+  bool Build(std::size_t partition, HashRange range, std::size_t max_keys) {
+    slots_.assign(std::bit_ceil((max_keys * 5) + 2), 0);
+    shift_ = 64 - std::countr_zero(slots_.size());
+    entries_.assign(max_keys + 2, {});
+    used_ = 0;
+    partitions_.ForEachPage(partition, [&](std::string_view page) {
+      if (filters_) page = seen_.Filter(page);
+      range.bits == 0 ? Insert<false>(page, range) : Insert<true>(page, range);
+    });
+    return used_ <= max_keys;
+  }
+
+  // Whether a key is new cannot be predicted, so nothing branches on that.
+  template <bool kIsSplit>
+  void Insert(std::string_view page, HashRange range) {
+    std::uint32_t* const slots = slots_.data();
+    Entry* const entries = entries_.data();
+    const std::size_t mask = slots_.size() - 1;
+    const std::size_t max_keys = entries_.size() - 2;
+    const int bits = partitions_.bits();
+    const int shift = shift_;
+    std::size_t used = used_;
+    for (const char* at = page.data(); at < page.data() + page.size() && used <= max_keys;
+         at += kWordRecordBytes) {
+      const auto word = Load<std::uint64_t>(at);
+      if (kIsSplit && !range.Contains(word)) continue;
+      std::size_t slot = (word << bits) >> shift;
+      std::uint64_t index = slots[slot];
+      while (((entries[index].word ^ word) & (0 - ((0 - index) >> 63))) != 0) [[unlikely]] {
+        slot = (slot + 1) & mask;
+        index = slots[slot];
+      }
+      const std::uint64_t is_new = (index - 1) >> 63;
+      used += is_new;
+      index |= used & (0 - is_new);
+      slots[slot] = static_cast<std::uint32_t>(index);
+      Entry& entry = entries[index];
+      entry.word = word;
+      ++entry.rows;
+      entry.first = std::min(entry.first, Load<std::uint32_t>(at + 8));
+    }
+    used_ = used;
+  }
+
+  void OfferWorst(std::size_t partition, std::uint32_t most_rows) {
+    const Group bar = worst_.Threshold().value_or(Group{.rows = 1});
+    if (most_rows < bar.rows) return;
+    std::vector<std::pair<Group, std::uint64_t>> chosen;
+    for (const Entry& entry : std::span(entries_).subspan(1, used_)) {
+      const Group group{.rows = entry.rows, .first = entry.first};
+      if (IsWorse(group, bar)) chosen.emplace_back(group, entry.word);
+    }
+    if (chosen.empty()) return;
+    const auto end = chosen.begin() + std::min<std::ptrdiff_t>(std::ssize(chosen), worst_.count());
+    std::ranges::partial_sort(chosen, end, IsWorse, [](const auto& item) { return item.first; });
+    chosen.erase(end, chosen.end());
+
+    // The table's slots now lead to the chosen keys, and nearly all are empty.
+    std::ranges::fill(slots_, 0);
+    const std::size_t mask = slots_.size() - 1;
+    const auto find = [&](std::uint64_t word) -> std::uint32_t& {
+      std::size_t slot = (word << partitions_.bits()) >> shift_;
+      while (slots_[slot] != 0 && chosen[slots_[slot] - 1].second != word) slot = (slot + 1) & mask;
+      return slots_[slot];
+    };
+    for (std::uint32_t i = 0; i < chosen.size(); ++i) find(chosen[i].second) = i + 1;
+    std::vector<KeyRows> keys(chosen.size());
+    partitions_.ForEachPage(partition, [&](std::string_view page) {
+      for (std::size_t at = 0; at < page.size(); at += kWordRecordBytes) {
+        const std::uint32_t index = find(Load<std::uint64_t>(&page[at]));
+        if (index == 0) continue;
+        const RowId row = Load<std::uint32_t>(&page[at + 8]);
+        KeyRows& key = keys[index - 1];
+        key.group.last = std::max(key.group.last, row);
+        if (key.rows.size() < kRowsShown || row < key.rows.back()) KeepEarliest(key.rows, row);
+      }
+    });
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      const Group& counted = chosen[i].first;
+      keys[i].group = UnorderedGroup(counted.rows, counted.first, keys[i].group.last, last_wins_);
+      worst_.Offer(std::move(keys[i]));
+    }
+  }
+
+  const Partitions& partitions_;
+  std::size_t usual_records_;
+  bool last_wins_;
+  WorstKeys& worst_;
+  SeenTwice<kWordRecordBytes> seen_;
+  bool mostly_repeats_ = false;  // In the last partition, so that the filter would spare little.
+  bool filters_ = false;
+  std::vector<std::uint32_t> slots_;  // Indices of entries, of which the first stays unused.
+  std::vector<Entry> entries_;
+  int shift_ = 0;
+  std::size_t used_ = 0;
+  std::int64_t repeated_keys_ = 0;
+  std::int64_t surplus_rows_ = 0;
+};
+
+}  // namespace
+
+WordCounts CountWords(const Context& context, const Projection& key, const RowSet& rows,
+                      bool last_wins, WorstKeys& worst) {
+  WordCounts counts{.null_keys = RowSet(rows.size())};
+  const std::int64_t count = rows.Count();
+  Partitions partitions(context, count * std::int64_t{kWordRecordBytes});
+  ForEachWord(key, rows, "reading keys", counts.null_keys,
+              [&](std::span<const std::int64_t> words, RowIds ids, std::size_t worker) {
+                Partitions::Writer& writer = partitions.writer(worker);
+                for (std::size_t i = 0; i < words.size(); ++i) {
+                  const std::uint64_t word = Scramble(words[i]);
+                  const auto row = static_cast<std::uint32_t>(ids[i]);
+                  char* record = writer.Append(word, kWordRecordBytes);
+                  Store(record, word);
+                  Store(record + 8, row);
+                }
+              });
+
+  const WordTable empty(partitions, (count >> partitions.bits()) + 1, last_wins, worst);
+  std::vector<WordTable> tables(context.threads(), empty);
+  Progress progress(context, "counting keys", static_cast<std::int64_t>(partitions.count()));
+  ParallelFor(context, partitions.count(), [&](std::size_t partition, std::size_t worker) {
+    SplitUntilItFits(
+        [&](HashRange range, bool last) { return tables[worker].Resolve(partition, range, last); });
+    progress.Add(1);
+  });
+  for (const WordTable& table : tables) {
+    counts.repeated_keys += table.repeated_keys();
+    counts.surplus_rows += table.surplus_rows();
+  }
+  return counts;
+}
+
+}  // namespace lakekey::keys
