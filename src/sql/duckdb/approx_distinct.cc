@@ -3,22 +3,22 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <atomic>
 #include <bit>
 #include <cmath>
-#include <utility>
+#include <new>
 #include <vector>
 
 #include "base/distinct_sketch.h"
 #include "base/error.h"
 #include "base/packing.h"
-#include "base/text.h"
+#include "sql/duckdb/approx_distinct_state.h"
 #include "sql/duckdb/duckdb_api.h"
 
 namespace lakekey::sql {
 namespace {
 
 constexpr double kDefaultRsd = 0.05;
+constexpr Index kPrefetchStates = 16;
 
 // The values of DUCKDB_TYPE, in order.
 // clang-format off
@@ -158,61 +158,11 @@ class VectorHash {
   std::vector<VectorHash> children_;
 };
 
-struct Budget {
-  std::int64_t limit_bytes;
-  std::atomic<std::int64_t> used_bytes = 0;
-};
+SketchState& StateAt(Handle state) { return *static_cast<SketchState*>(state); }
 
-// The sketch of one group. DuckDB's state is a pointer to it, which is null until the first value.
-class Group {
- public:
-  Group(Budget& budget, double rsd, int precision)
-      : budget_(budget), rsd_(rsd), sketch_(precision) {}
-  Group(const Group&) = delete;
-  Group& operator=(const Group&) = delete;
-  ~Group() { budget_.used_bytes -= charged_bytes_; }
-
-  static Group*& At(Handle state) { return *static_cast<Group**>(state); }
-
-  static Group& For(Handle state, Budget& budget, double rsd, int precision) {
-    if (At(state) == nullptr) At(state) = new Group(budget, rsd, precision);
-    if (At(state)->rsd_ != rsd) throw SqlError("rsd must be the same in every row");
-    return *At(state);
-  }
-
-  void Add(std::uint64_t hash) {
-    sketch_.Add(hash);
-    Charge();
-  }
-
-  void MergeInto(Handle state) const {
-    Group& target = For(state, budget_, rsd_, sketch_.precision());
-    target.sketch_.Merge(sketch_);
-    target.Charge();
-  }
-
-  std::int64_t Estimate() const { return sketch_.Estimate(); }
-
- private:
-  void Charge() {
-    constexpr std::int64_t kAllocatorBytes = 32;
-    const auto bytes = static_cast<std::int64_t>(sizeof(Group) + sketch_.bytes()) + kAllocatorBytes;
-    if (bytes == charged_bytes_) [[likely]] {
-      return;
-    }
-    const std::int64_t used = budget_.used_bytes += bytes - std::exchange(charged_bytes_, bytes);
-    if (used > budget_.limit_bytes) {
-      throw SqlError(
-          Str("its sketches need more than {}", ByteSize(budget_.limit_bytes)),
-          Msg("use fewer groups, a larger rsd or count(DISTINCT ...), or raise `--memory-limit`"));
-    }
-  }
-
-  Budget& budget_;
-  double rsd_;
-  std::int64_t charged_bytes_ = 0;
-  DistinctSketch sketch_;
-};
+SketchBudget& BudgetOf(Handle info) {
+  return *static_cast<SketchBudget*>(DUCKDB(aggregate_function_get_extra_info)(info));
+}
 
 // No exception may pass through the C API.
 template <typename Step>
@@ -231,7 +181,7 @@ void Guard(Handle info, Step step) {
 
 void Update(Handle info, Handle input, Handle* states) {
   Guard(info, [&] {
-    Budget& budget = *static_cast<Budget*>(DUCKDB(aggregate_function_get_extra_info)(info));
+    SketchCharges charges(BudgetOf(info));
     const Index rows = DUCKDB(data_chunk_get_size)(input);
     const VectorHash values(DUCKDB(data_chunk_get_vector)(input, 0));
     const double* rsds = nullptr;
@@ -242,36 +192,38 @@ void Update(Handle info, Handle input, Handle* states) {
       rsd_validity = DUCKDB(vector_get_validity)(vector);
     }
     double rsd = kDefaultRsd;
-    int precision = DistinctSketch::PrecisionFor(rsd);
+    SketchAccuracy accuracy(rsd);
     for (Index row = 0; row < rows; ++row) {
+      if (row + kPrefetchStates < rows) SketchState::Prefetch(states[row + kPrefetchStates]);
       if (!IsValid(rsd_validity, row)) throw SqlError("rsd cannot be NULL");
       if (rsds != nullptr && rsds[row] != rsd) {
         rsd = rsds[row];
-        precision = DistinctSketch::PrecisionFor(rsd);
+        accuracy = SketchAccuracy(rsd);
       }
-      if (!values.IsNull(row)) Group::For(states[row], budget, rsd, precision).Add(values.At(row));
+      if (!values.IsNull(row)) StateAt(states[row]).Add(values.At(row), accuracy, charges);
     }
+    charges.Settle();
   });
 }
 
 void Combine(Handle info, Handle* sources, Handle* targets, Index count) {
   Guard(info, [&] {
+    SketchCharges charges(BudgetOf(info));
     for (Index i = 0; i < count; ++i) {
-      if (const Group* source = Group::At(sources[i])) source->MergeInto(targets[i]);
+      if (i + kPrefetchStates < count) SketchState::Prefetch(targets[i + kPrefetchStates]);
+      StateAt(targets[i]).Merge(StateAt(sources[i]), charges);
     }
+    charges.Settle();
   });
 }
 
 void Finalize(Handle /*info*/, Handle* states, Handle result, Index count, Index offset) {
   auto* estimates = static_cast<std::int64_t*>(DUCKDB(vector_get_data)(result));
-  for (Index i = 0; i < count; ++i) {
-    const Group* group = Group::At(states[i]);
-    estimates[offset + i] = group != nullptr ? group->Estimate() : 0;
-  }
+  for (Index i = 0; i < count; ++i) estimates[offset + i] = StateAt(states[i]).Estimate();
 }
 
 void Destroy(Handle* states, Index count) {
-  for (Index i = 0; i < count; ++i) delete std::exchange(Group::At(states[i]), nullptr);
+  for (Index i = 0; i < count; ++i) StateAt(states[i]).Clear();
 }
 
 }  // namespace
@@ -290,12 +242,12 @@ void RegisterApproxDistinct(Connection& connection, std::int64_t memory_limit_by
     // Or else a NULL argument would make the result NULL, where counts give 0.
     DUCKDB(aggregate_function_set_special_handling)(function);
     DUCKDB(aggregate_function_set_functions)(
-        function, [](Handle) -> Index { return sizeof(void*); },
-        [](Handle, Handle state) { Group::At(state) = nullptr; }, Update, Combine, Finalize);
+        function, [](Handle) -> Index { return sizeof(SketchState); },
+        [](Handle, Handle state) { new (state) SketchState; }, Update, Combine, Finalize);
     DUCKDB(aggregate_function_set_destructor)(function, Destroy);
     DUCKDB(aggregate_function_set_extra_info)(
-        function, new Budget{memory_limit_bytes},
-        [](void* budget) { delete static_cast<Budget*>(budget); });
+        function, new SketchBudget{memory_limit_bytes},
+        [](void* budget) { delete static_cast<SketchBudget*>(budget); });
     Require(DUCKDB(add_aggregate_function_to_set)(set.get(), function) == 0, "overloads differ");
   }
   Require(DUCKDB(register_aggregate_function_set)(connection.handle(), set.get()) == 0,
