@@ -6,6 +6,7 @@
 
 #include "apps/stream/checkpoint.h"
 #include "apps/stream/records.h"
+#include "base/memory.h"
 #include "types/evolve.h"
 
 namespace lakekey::stream {
@@ -43,6 +44,9 @@ class BatchBuilder {
   std::vector<Chunk>& chunks() { return chunks_; }
   const std::vector<types::RejectedRecord>& malformed() const { return malformed_; }
   std::int64_t rows() const { return rows_; }
+  std::int64_t bytes() const { return bytes_; }
+  /// Whether it may look at the rows that the output already has.
+  bool may_read_output() const { return options_.evolve_schema && output_ == Format::kDelta; }
 
  private:
   class Reader;
@@ -70,13 +74,14 @@ BatchPtr ConformTo(const BatchPtr& batch, const SchemaPtr& schema);
 
 /// The distinct keys of a batch, in the store's order, and the new times of those that changed.
 struct Classified {
-  std::vector<char> bytes;
+  MappedMemory bytes;
   std::vector<std::string_view> keys;
   std::vector<Times> times;
 };
 
 /// Marks each row as new, duplicate or late, in order. A row without an event time gets `now`.
-Classified ClassifyRows(const Context& context, const KeyStore& store, StreamState& state,
-                        std::span<Chunk> chunks, Instant now, bool emits_late);
+/// `classified` may be that of the previous batch, whose memory is then used again.
+void ClassifyRows(const Context& context, KeyStore& store, StreamState& state,
+                  std::span<Chunk> chunks, Instant now, bool emits_late, Classified& classified);
 
 }  // namespace lakekey::stream

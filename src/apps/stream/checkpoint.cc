@@ -98,17 +98,21 @@ Instant Span(std::chrono::milliseconds span) {
 }  // namespace
 
 std::optional<std::string> Offsets::Get(const std::string& name) const {
-  const auto changed = changes_.find(kPositionEntry + name);
-  if (changed == changes_.end()) return store_.GetMetadata(kPositionEntry + name);
-  return changed->second.empty() ? std::nullopt : std::optional(changed->second);
+  for (const auto* changes : {&changes_, &taken_}) {
+    if (const auto changed = changes->find(kPositionEntry + name); changed != changes->end())
+      return changed->second.empty() ? std::nullopt : std::optional(changed->second);
+  }
+  return store_.GetMetadata(kPositionEntry + name);
 }
 
 std::map<std::string, std::string> Offsets::List(const std::string& prefix) const {
   const std::string first = kPositionEntry + prefix;
   std::map<std::string, std::string> entries = store_.ListMetadata(first);
-  for (auto changed = changes_.lower_bound(first);
-       changed != changes_.end() && changed->first.starts_with(first); ++changed) {
-    entries[changed->first] = changed->second;
+  for (const auto* changes : {&taken_, &changes_}) {
+    for (auto changed = changes->lower_bound(first);
+         changed != changes->end() && changed->first.starts_with(first); ++changed) {
+      entries[changed->first] = changed->second;
+    }
   }
   std::map<std::string, std::string> found;
   for (auto& [entry, value] : entries) {
@@ -187,29 +191,33 @@ void Checkpoint::Load() {
   store_.ExpireUpTo(state_.window.cutoff);
 }
 
-void Checkpoint::Prepare(const Pending& pending, std::span<const std::string_view> keys,
-                         std::span<const Times> times) {
-  std::map<std::string, std::string> metadata = offsets_.TakeChanges();
-  metadata[kStateEntry] = PackState(state_);
+Checkpoint::Snapshot Checkpoint::TakeSnapshot() {
+  Snapshot snapshot{state_.id, offsets_.TakeChanges(), state_.window.cutoff};
+  snapshot.metadata[kStateEntry] = PackState(state_);
+  return snapshot;
+}
+
+void Checkpoint::Prepare(const Pending& pending, const Snapshot& snapshot,
+                         std::span<const std::string_view> keys, std::span<const Times> times) {
   // A file left by a crash may be a hard link to one of the store's, so never overwrite it.
   storage::Local().Delete(storage::JoinPath(folder_, kChangesName));
-  store_.Prepare(storage::JoinPath(folder_, kChangesName), metadata, keys, times);
+  store_.Prepare(storage::JoinPath(folder_, kChangesName), snapshot.metadata, keys, times);
   std::string bytes;
-  PackFields(bytes, std::tie(state_.id, pending));
+  PackFields(bytes, std::tie(snapshot.id, pending));
   AppendChecksum(bytes, kPendingVersion);
   storage::Local().Put(storage::JoinPath(folder_, kPendingName), bytes,
                        storage::Durability::kDurable);
 }
 
-void Checkpoint::Complete() {
+void Checkpoint::Complete(Instant cutoff) {
   store_.Ingest(storage::JoinPath(folder_, kChangesName));
-  store_.ExpireUpTo(state_.window.cutoff);
+  store_.ExpireUpTo(cutoff);
   Discard();
 }
 
 void Checkpoint::Recover(bool was_committed) {
   if (!was_committed) return Discard();
-  Complete();
+  Complete(state_.window.cutoff);
   Load();
 }
 

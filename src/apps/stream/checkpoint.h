@@ -43,13 +43,15 @@ class Offsets {
   std::map<std::string, std::string> List(const std::string& prefix) const;
   /// An empty value erases the name.
   void Set(const std::string& name, std::string value);
-  /// Returns the offsets set since the last call, as metadata entries for the store.
-  std::map<std::string, std::string> TakeChanges() { return std::exchange(changes_, {}); }
+  /// Returns the offsets set since the last call, as metadata entries for the store. They
+  /// stay visible here until the next call, by when the store must have them.
+  std::map<std::string, std::string> TakeChanges() { return taken_ = std::exchange(changes_, {}); }
   bool has_changes() const { return !changes_.empty(); }
 
  private:
   const KeyStore& store_;
   std::map<std::string, std::string> changes_;
+  std::map<std::string, std::string> taken_;
 };
 
 /// The offsets that are numbers, for a cursor.
@@ -89,10 +91,19 @@ class Checkpoint {
 
   const std::optional<Pending>& pending() const { return pending_; }
 
-  /// Durably stages the state, the offsets and these keys' times. Complete makes them take effect.
-  void Prepare(const Pending& pending, std::span<const std::string_view> keys,
-               std::span<const Times> times);
-  void Complete();
+  /// The state and the changed offsets as they are at the end of a batch.
+  struct Snapshot {
+    std::string id;
+    std::map<std::string, std::string> metadata;
+    Instant cutoff = kNever;
+  };
+  Snapshot TakeSnapshot();
+
+  /// Durably stages a snapshot and these keys' times. Complete makes them take effect. Neither uses
+  /// the state or the offsets, so another thread may go on with those.
+  void Prepare(const Pending& pending, const Snapshot& snapshot,
+               std::span<const std::string_view> keys, std::span<const Times> times);
+  void Complete(Instant cutoff);
   /// Completes or discards the batch that was pending when the checkpoint was opened.
   void Recover(bool was_committed);
 

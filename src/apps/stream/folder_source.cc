@@ -114,7 +114,8 @@ class FolderStreamSource final : public StreamSource {
       cursor_.ForgetChanges();
       for (const std::string& name : std::exchange(version1_names_, {})) offsets_.Set(name, "");
     }
-    return {.has_more = next_ < pending_.size(), .lag = lag_};
+    const bool has_more = next_ < pending_.size();
+    return {.has_more = has_more, .may_read_ahead = has_more, .lag = lag_};
   }
 
  private:

@@ -52,6 +52,8 @@ Instant LastOf(std::string_view times) {
 // The members are in the order in which they must be created.
 struct KeyStore::Handles {
   std::atomic<Instant> cutoff = INT64_MIN;
+  std::atomic<bool> is_cached = false;
+  std::shared_ptr<rocksdb_cache_t> blocks;
   std::shared_ptr<rocksdb_compactionfilter_t> filter;
   std::shared_ptr<rocksdb_options_t> options = ROCKS_OWNED(options);
   std::shared_ptr<rocksdb_readoptions_t> reading = ROCKS_OWNED(readoptions);
@@ -60,14 +62,15 @@ struct KeyStore::Handles {
 };
 
 KeyStore::KeyStore(const Context& context, const std::string& folder, const std::string& prepared)
-    : context_(context), folder_(folder), handles_(std::make_unique<Handles>()) {
+    : context_(context),
+      folder_(folder),
+      cache_bytes_(std::min<std::size_t>(context.memory_limit_bytes() / 4, 1 << 30)),
+      handles_(std::make_unique<Handles>()) {
   constexpr std::size_t kFileBytes = 64 << 20;
   const auto table = Owned(ROCKS(block_based_options_create)(), ROCKS(block_based_options_destroy));
   // Filters and indexes live in the cache too, so it bounds all that grows with the keys.
-  const auto cache = Owned(
-      ROCKS(cache_create_lru)(std::min<std::size_t>(context.memory_limit_bytes() / 4, 1 << 30)),
-      ROCKS(cache_destroy));
-  ROCKS(block_based_options_set_block_cache)(table.get(), cache.get());
+  handles_->blocks = Owned(ROCKS(cache_create_lru)(cache_bytes_), ROCKS(cache_destroy));
+  ROCKS(block_based_options_set_block_cache)(table.get(), handles_->blocks.get());
   ROCKS(block_based_options_set_cache_index_and_filter_blocks)(table.get(), 1);
   ROCKS(block_based_options_set_filter_policy)(table.get(),
                                                ROCKS(filterpolicy_create_bloom_full)(10));
@@ -142,56 +145,111 @@ char* KeyStore::PutPrefix(std::uint32_t hash, char* out) {
 std::optional<std::string> KeyStore::GetMetadata(const std::string& name) const {
   const std::string key = kMetadataTag + name;
   const std::string_view wanted = key;
-  std::string value = std::move(Find({&wanted, 1}).front());
+  std::string value;
+  FindStored({&wanted, 1}, {&value, 1});
   return value.empty() ? std::nullopt : std::optional(std::move(value));
 }
 
-std::map<std::string, std::string> KeyStore::ListMetadata(const std::string& prefix) const {
-  const std::string first = kMetadataTag + prefix;
+bool KeyStore::Scan(std::string_view prefix,
+                    const std::function<bool(std::string_view, std::string_view)>& visit) const {
   const auto entries = Owned(ROCKS(create_iterator)(handles_->db.get(), handles_->reading.get()),
                              ROCKS(iter_destroy));
-  std::map<std::string, std::string> found;
-  for (ROCKS(iter_seek)(entries.get(), first.data(), first.size());
+  for (ROCKS(iter_seek)(entries.get(), prefix.data(), prefix.size());
        ROCKS(iter_valid)(entries.get()) != 0; ROCKS(iter_next)(entries.get())) {
     std::size_t size = 0;
     const char* bytes = ROCKS(iter_key)(entries.get(), &size);
     const std::string_view key(bytes, size);
-    if (!key.starts_with(first)) break;
+    if (!key.starts_with(prefix)) break;
     bytes = ROCKS(iter_value)(entries.get(), &size);
-    found.emplace_hint(found.end(), key.substr(1), std::string(bytes, size));
+    if (!visit(key, {bytes, size})) return false;
   }
   char* error = nullptr;
   ROCKS(iter_get_error)(entries.get(), &error);
   Check(error);
+  return true;
+}
+
+std::map<std::string, std::string> KeyStore::ListMetadata(const std::string& prefix) const {
+  std::map<std::string, std::string> found;
+  Scan(kMetadataTag + prefix, [&](std::string_view key, std::string_view value) {
+    found.emplace_hint(found.end(), key.substr(1), value);
+    return true;
+  });
   return found;
 }
 
-std::vector<Times> KeyStore::Find(std::span<const std::string_view> keys) const {
+void KeyStore::FindStored(std::span<const std::string_view> keys, std::span<Times> found) const {
+  const auto starts = Map(keys, [](std::string_view key) { return key.data(); });
+  const auto sizes = Map(keys, [](std::string_view key) { return key.size(); });
+  std::vector<rocksdb_pinnableslice_t*> values(starts.size());
+  std::vector<char*> errors(starts.size());
+  ROCKS(batched_multi_get_cf)(handles_->db.get(), handles_->reading.get(), handles_->family.get(),
+                              starts.size(), starts.data(), sizes.data(), values.data(),
+                              errors.data(), true);
+  char* failure = nullptr;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    found[i].clear();
+    if (errors[i] != nullptr) ROCKS(free)(std::exchange(failure, errors[i]));
+    if (values[i] == nullptr) continue;
+    std::size_t size = 0;
+    const char* bytes = ROCKS(pinnableslice_value)(values[i], &size);
+    found[i].assign(bytes, size);
+    ROCKS(pinnableslice_destroy)(values[i]);
+  }
+  Check(failure);
+}
+
+// A run with a large state and little to do must not read the whole state. So the copy is made once
+// the lookups have cost about as much as reading it does, and only if it has room to grow.
+void KeyStore::LoadCacheIfWorthwhile() {
+  constexpr std::size_t kBytesPerLookup = 256;
+  const auto stored = static_cast<std::size_t>(bytes());
+  if (stored > cache_bytes_ / 3 || stored > uncached_lookups_ * kBytesPerLookup) return;
+  ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_ / 8);
+  KeyCache cache(cache_bytes_ - (cache_bytes_ / 8));
+  // The keys come in the order of their slots, and would crowd together in too few of them.
+  const bool fits = cache.Reserve(Property("rocksdb.estimate-num-keys")) &&
+                    Scan({&kKeyTag, 1}, [&](std::string_view key, std::string_view times) {
+                      return cache.Reserve(1) && cache.Put(key, times);
+                    });
+  if (!fits) return DropCache();
+  cache_.emplace(std::move(cache));
+  handles_->is_cached = true;
+}
+
+void KeyStore::DropCache() {
+  cache_.reset();
+  handles_->is_cached = false;
+  uncached_lookups_ = 0;
+  ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_);
+}
+
+bool KeyStore::UpdateCache(std::span<const std::string_view> keys, std::span<const Times> times) {
+  if (!cache_) return false;
+  bool fits = cache_->Reserve(keys.size());
+  for (std::size_t i = 0; fits && i < keys.size(); ++i)
+    fits = times[i].empty() || cache_->Put(keys[i], times[i]);
+  if (!fits) DropCache();
+  return fits;
+}
+
+void KeyStore::Find(std::span<const std::string_view> keys, std::vector<Times>& found) {
   constexpr std::size_t kKeysPerTask = 4096;
-  std::vector<Times> found(keys.size());
+  if (!cache_ && !keys.empty()) {
+    uncached_lookups_ += keys.size();
+    LoadCacheIfWorthwhile();
+  }
+  found.resize(keys.size());
   const auto find_some = [&](std::size_t task, std::size_t /*worker*/) {
     const std::size_t first = task * kKeysPerTask;
-    const auto some = keys.subspan(first, std::min(kKeysPerTask, keys.size() - first));
-    const auto starts = Map(some, [](std::string_view key) { return key.data(); });
-    const auto sizes = Map(some, [](std::string_view key) { return key.size(); });
-    std::vector<rocksdb_pinnableslice_t*> values(starts.size());
-    std::vector<char*> errors(starts.size());
-    ROCKS(batched_multi_get_cf)(handles_->db.get(), handles_->reading.get(), handles_->family.get(),
-                                starts.size(), starts.data(), sizes.data(), values.data(),
-                                errors.data(), true);
-    char* failure = nullptr;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      if (errors[i] != nullptr) ROCKS(free)(std::exchange(failure, errors[i]));
-      if (values[i] == nullptr) continue;
-      std::size_t size = 0;
-      const char* bytes = ROCKS(pinnableslice_value)(values[i], &size);
-      found[first + i].assign(bytes, size);
-      ROCKS(pinnableslice_destroy)(values[i]);
+    const std::size_t count = std::min(kKeysPerTask, keys.size() - first);
+    if (!cache_) return FindStored(keys.subspan(first, count), {&found[first], count});
+    for (std::size_t i = first; i < first + count; ++i) {
+      found[i].clear();
+      if (const auto times = cache_->Find(keys[i]); !times.empty()) found[i] = times;
     }
-    Check(failure);
   };
   ParallelFor(context_, DivideUp(std::ssize(keys), kKeysPerTask), find_some);
-  return found;
 }
 
 void KeyStore::Prepare(const std::string& path, const std::map<std::string, std::string>& metadata,
@@ -213,6 +271,7 @@ void KeyStore::Prepare(const std::string& path, const std::map<std::string, std:
   }
   if (error == nullptr) ROCKS(sstfilewriter_finish)(writer.get(), &error);
   Check(error);
+  if (handles_->is_cached) return;
   // The writer has dropped the file from the system's cache, and the next batch will search it.
   posix_fadvise(storage::Descriptor(path, O_RDONLY).fd(), 0, 0, POSIX_FADV_WILLNEED);
 }

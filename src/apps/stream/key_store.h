@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,7 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "apps/stream/key_cache.h"
 #include "base/context.h"
+#include "base/packing.h"
 
 namespace lakekey::stream {
 
@@ -24,7 +27,8 @@ using Times = std::string;
 Instant LastOf(std::string_view times);
 
 /// A stream's state store, in RocksDB: the times of its keys, and a few metadata entries. A batch's
-/// changes are written as one SST file, which is ingested atomically.
+/// changes are written as one SST file, which is ingested atomically. While the keys fit in memory,
+/// lookups go to a copy of them there.
 class KeyStore {
  public:
   /// `prepared` is where a file whose ingestion failed would still be.
@@ -33,13 +37,19 @@ class KeyStore {
 
   /// Keys are stored behind a tag and four bytes of their hash, by which they sort quickly.
   static char* PutPrefix(std::uint32_t hash, char* out);
+  static std::uint32_t HashOf(std::string_view key) {
+    return __builtin_bswap32(Load<std::uint32_t>(key.data() + 1));
+  }
   static constexpr std::size_t kPrefixBytes = 5;
 
   std::optional<std::string> GetMetadata(const std::string& name) const;
   /// The metadata entries whose names start with `prefix`.
   std::map<std::string, std::string> ListMetadata(const std::string& prefix) const;
   /// Looks up `keys`, which must be prefixed and sorted. An absent key has no times.
-  std::vector<Times> Find(std::span<const std::string_view> keys) const;
+  void Find(std::span<const std::string_view> keys, std::vector<Times>& found);
+  /// Must be given each batch's changes, as Prepare is. If it returns true, Find sees them at once,
+  /// and may run beside their Prepare and Ingest. Otherwise Find must wait for those.
+  bool UpdateCache(std::span<const std::string_view> keys, std::span<const Times> times);
 
   /// Writes a durable SST file to ingest later. Keys without times are left out, and
   /// metadata without a value is deleted.
@@ -57,6 +67,12 @@ class KeyStore {
   struct Handles;
 
   void Open(const std::string& prepared);
+  void FindStored(std::span<const std::string_view> keys, std::span<Times> found) const;
+  /// Visits the entries whose keys start with `prefix`, until `visit` returns false.
+  bool Scan(std::string_view prefix,
+            const std::function<bool(std::string_view, std::string_view)>& visit) const;
+  void LoadCacheIfWorthwhile();
+  void DropCache();
   void Check(char* error) const;
   std::int64_t Property(const char* name) const;
 
@@ -64,7 +80,10 @@ class KeyStore {
 
   const Context& context_;
   std::string folder_;
+  std::size_t cache_bytes_;  // For the copy of the keys, or else for RocksDB's blocks.
   std::unique_ptr<Handles> handles_;
+  std::optional<KeyCache> cache_;
+  std::size_t uncached_lookups_ = 0;
 };
 
 }  // namespace lakekey::stream

@@ -43,7 +43,8 @@ Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outc
     if (std::ranges::count(outcomes, chunk.outcomes[row]) > 0) rows.push_back(row);
   }
   if (rows.size() == chunk.outcomes.size()) return {chunk.values, chunk.key};
-  return {types::TakeRows(chunk.values, rows), types::TakeRows(chunk.key, rows)};
+  return {types::TakeRows(chunk.values, rows),
+          chunk.key ? types::TakeRows(chunk.key, rows) : nullptr};
 }
 
 QuarantineBatch::QuarantineBatch(const Context& context, const StreamOptions& options,

@@ -13,6 +13,8 @@ class StreamSource {
     bool has_more = false;  ///< Another batch could be read at once.
     bool has_ended = false;
     bool holds_rows = false;  ///< The source has buffered rows that a stop would lose.
+    /// The next batch may be read before this one is committed, and dropped without a loss.
+    bool may_read_ahead = false;
     std::int64_t lag = 0;
     /// The partitions that have, or once had, something to read, and whether each is drained.
     std::map<std::int32_t, bool> partitions = {{0, false}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <random>
 #include <set>
 #include <thread>
@@ -11,15 +12,14 @@
 #include "apps/stream/quarantine_batch.h"
 #include "apps/stream/sink.h"
 #include "apps/stream/source.h"
+#include "apps/stream/validate.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "catalog/catalog.h"
 #include "io/file_names.h"
 #include "io/file_sink.h"
 #include "io/kafka.h"
-#include "io/table_folders.h"
 #include "lakekey/stream.h"
 #include "storage/storage.h"
 #include "types/text/time_text.h"
@@ -30,106 +30,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool LiesIn(const std::string& path, const std::string& folder) {
-  const auto resolved = [](const std::string& name) {
-    return storage::JoinPath(storage::Canonical(name), "");
-  };
-  return path != "-" && folder != "-" && !io::IsKafka(path) && !io::IsKafka(folder) &&
-         resolved(path).starts_with(resolved(folder));
-}
-
-// Readers and vacuums skip a name such as _checkpoint.
-bool ShowsIn(const std::string& path, const std::string& folder) {
-  return LiesIn(path, folder) &&
-         std::ranges::none_of(
-             fs::relative(fs::absolute(path), fs::absolute(folder)),
-             [](const fs::path& name) { return name != "." && io::IsHidden(name.string()); });
-}
-
-void Validate(const StreamOptions& options) {
-  // A URL with a password is refused before any message can show it.
-  for (const std::string& path : {options.source.path, options.output.path}) {
-    if (io::IsKafka(path)) io::TopicOf(path);
-  }
-  RefuseIf(options.output.path.empty(), "the rows have nowhere to go", "add `-o OUT`");
-  RefuseIf(options.key.empty(), "a stream needs a key", "add `--key a,b`");
-  RefuseIf(options.checkpoint.empty() || options.checkpoint.find("://") != std::string::npos,
-           "a stream needs a local folder for what it remembers", "add `--checkpoint DIR`");
-  RefuseIf(!options.ttl || options.ttl->count() <= 0,
-           "a stream needs to know how long to remember a key",
-           "add `--ttl 24h`, or `--ttl forever` to let its state grow without bound");
-  RefuseIf(options.event_time.empty() &&
-               (options.lateness || options.late != LateRows::kEmit || options.time_unit),
-           "`--lateness`, `--late` and `--time-unit` are about event time",
-           "add `--event-time COLUMN`");
-  RefuseIf(!options.quarantine &&
-               (options.late == LateRows::kQuarantine || options.quarantine_duplicates),
-           "there is no quarantine for those rows", "add `--quarantine OUT`");
-  RefuseIf(options.batch_rows < 1 || options.batch_rows > 100'000'000,
-           "`--batch-rows` is from 1 to 100,000,000", "choose such a number");
-  RefuseIf(options.output.overwrite || options.source.version || options.source.stream != nullptr ||
-               options.output.stream != nullptr,
-           "a stream follows its source and appends to its output",
-           "leave out `--overwrite` and `--version`");
-  RefuseIf(!options.kafka.start.empty() && !io::IsKafka(options.source.path),
-           "`--start` is for a Kafka source", "leave it out");
-  RefuseIf(!options.kafka.schema_registry.empty() && !io::IsKafka(options.source.path),
-           "`--schema-registry` is for a Kafka source", "leave it out");
-  RefuseIf(LiesIn(options.output.path, options.source.path) ||
-               (io::IsKafka(options.output.path) && options.output.path == options.source.path) ||
-               (options.quarantine && LiesIn(options.quarantine->path, options.source.path)),
-           "the stream would read what it writes",
-           "put the output and the quarantine outside the source");
-  RefuseIf(ShowsIn(options.checkpoint, options.source.path) ||
-               ShowsIn(options.checkpoint, options.output.path),
-           "the checkpoint's files would be taken for data",
-           "put it outside the source and the output, or start its name with _");
-  if (!options.quarantine) return;
-  RefuseIf(io::FormatOf(options.output) == Format::kDelta &&
-               LiesIn(options.quarantine->path, options.output.path),
-           "the quarantine would be inside the output's table", "put it beside the table");
-  const std::string& path = options.quarantine->path;
-  RefuseIf(io::IsKafka(path) || io::IsPipe(path) ||
-               io::FormatOf(*options.quarantine) == Format::kParquet ||
-               io::CompressionOf(path) != format::Compression::kNone,
-           "a stream adds to its quarantine batch by batch",
-           "give `--quarantine` a table, or a .jsonl or .csv file");
-  RefuseIf(storage::IsRemote(path) && io::FormatOf(*options.quarantine) != Format::kDelta,
-           "a stream adds to its quarantine batch by batch, and an object cannot be added to",
-           "give `--quarantine` a table, or a local file");
-}
-
-// Before the checkpoint is made, so that a refusal leaves nothing behind.
-void ValidatePlaces(const StreamOptions& options) {
-  const std::string& source = options.source.path;
-  if (source != "-" && io::IsPipe(source)) {
-    throw Error(
-        ErrorKind::kUsage, Str("{} is a pipe, which a stream reads only as stdin", source),
-        Msg("give - as the source, with `--input-format`, and add < {}", ShellWord(source)));
-  }
-  const bool is_stored = source != "-" && !io::IsKafka(source);
-  const bool is_table = is_stored && catalog::IsTable(source);
-  if (is_stored && !is_table) io::RequirePlainFiles(source);
-  RefuseIf(options.skip_change_commits && !is_table,
-           "`--skip-change-commits` is for a source that is a table", "leave it out");
-  io::RequirePlaceForCheckpoint(options.checkpoint);
-  for (const auto& output : {std::optional(options.output), options.quarantine}) {
-    if (!output || io::IsKafka(output->path) || io::IsPipe(output->path)) continue;
-    if (io::FormatOf(*output) == Format::kDelta) {
-      if (!catalog::IsTable(output->path)) io::RequirePlaceForTable(output->path);
-      continue;
-    }
-    if (!io::FormatOf(output->path) || io::HasReadOnlyEnding(output->path))
-      io::RequireNoFileEnding(output->path);
-    io::RequireOutsideTables(output->path);
-  }
-}
-
 Resources Unstoppable(Resources resources) {
   resources.cancelled = nullptr;
   resources.on_progress = nullptr;
   return resources;
 }
+
+// A batch that is classified, with all that its commit needs.
+struct MicroBatch {
+  StreamSource::Status status;
+  StreamReport report;
+  Classified classified;
+  std::optional<Checkpoint::Snapshot> snapshot;  // None if there is nothing to commit.
+  std::optional<QuarantineBatch> quarantined;
+  StreamSink::Batch output;
+  bool compacts = false;
+  bool may_read_ahead = false;
+};
 
 class Streamer {
  public:
@@ -144,18 +61,20 @@ class Streamer {
       const apply::Quarantine checked(context_, *options.quarantine, "", options.output.path);
     }
     Recover();
-    Describe(total_);
+    DescribeState(total_);
+    total_.state_bytes = checkpoint_.store().bytes();
   }
 
   StreamReport Run() {
     try {
       const auto stream_source = OpenStreamSource(context_, options_, checkpoint_.offsets());
+      std::unique_ptr<MicroBatch> ahead;
       for (StreamSource::Status status; !IsStopped() || status.holds_rows;) {
         const auto next = std::chrono::steady_clock::now() + options_.interval;
-        BatchBuilder builder(context_, options_, sink_->format(), state_.schema);
-        status = stream_source->Read(builder);
-        total_.lag = status.lag;
-        Process(builder, status);
+        const auto batch = ahead ? std::move(ahead) : ReadBatch(*stream_source);
+        status = batch->status;
+        ahead = CommitAndReadAhead(*batch, *stream_source);
+        spare_ = std::move(batch->classified);
         if (status.has_ended || (options_.once && !status.has_more)) break;
         while (!status.has_more && !IsStopped() && std::chrono::steady_clock::now() < next) {
           std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -242,83 +161,115 @@ class Streamer {
     state_.window.SetActive(std::move(active));
   }
 
-  void Process(BatchBuilder& builder, const StreamSource::Status& status) {
+  // Moves the state on to the end of the next batch, and writes nothing.
+  std::unique_ptr<MicroBatch> ReadBatch(StreamSource& source) {
+    auto batch = std::make_unique<MicroBatch>();
+    BatchBuilder builder(context_, options_, sink_->format(), state_.schema);
+    batch->status = source.Read(builder);
+    batch->report = {.rows_in = builder.rows(), .lag = batch->status.lag};
     const std::int64_t now_ms = NowMs();
     Instant now = now_ms * 1000;
-    NoteActivity(status, builder.chunks(), now_ms);
+    NoteActivity(batch->status, builder.chunks(), now_ms);
     if (options_.event_time.empty()) {
       state_.window.Advance(now);
       now = state_.window.watermark;
     }
-    const bool emits_late = options_.late == LateRows::kEmit;
-    Classified classified =
-        ClassifyRows(context_, checkpoint_.store(), state_, builder.chunks(), now, emits_late);
+    KeyStore& store = checkpoint_.store();
+    Classified& classified = batch->classified = std::exchange(spare_, {});
+    ClassifyRows(context_, store, state_, builder.chunks(), now, EmitsLate(), classified);
     // A full compaction is amortized over the keys that have expired since the last one.
-    const bool compacts = state_.histogram.expired > state_.histogram.Total();
-    if (builder.rows() == 0 && !checkpoint_.offsets().has_changes() && !compacts) {
-      Describe(total_);
-      return;
+    batch->compacts = state_.histogram.expired > state_.histogram.Total();
+    if (builder.rows() > 0 || checkpoint_.offsets().has_changes() || batch->compacts) {
+      if (batch->compacts) state_.histogram.expired = 0;
+      batch->quarantined.emplace(context_, options_, state_.schema.columns, builder.chunks(),
+                                 builder.malformed());
+      batch->output = {SelectOutput(std::move(builder.chunks()), batch->report),
+                       state_.schema.columns, state_.mark};
+      ++state_.batches;
+      if (batch->report.rows_out > 0) {
+        state_.mark =
+            (state_.batches << kMarkRandomBits) + (std::random_device()() % (1 << kMarkRandomBits));
+      }
+      batch->output.mark = state_.mark;
+      batch->snapshot = checkpoint_.TakeSnapshot();
+      batch->may_read_ahead = store.UpdateCache(classified.keys, classified.times) &&
+                              batch->status.may_read_ahead && !builder.may_read_output() &&
+                              builder.bytes() <= context_.memory_limit_bytes() / 8;
     }
-    if (compacts) state_.histogram.expired = 0;
-
-    StreamReport batch{.rows_in = builder.rows(), .lag = status.lag};
-    const QuarantineBatch quarantined(context_, options_, state_.schema.columns, builder.chunks(),
-                                      builder.malformed());
-    std::vector<Chunk> emitted;
-    for (Chunk& chunk : builder.chunks()) {
-      batch.duplicates += std::ranges::count(chunk.outcomes, RowOutcome::kDuplicate);
-      batch.late += std::ranges::count(chunk.outcomes, RowOutcome::kLate);
-      emitted.push_back(
-          FilterByOutcome(std::exchange(chunk, {}),
-                          {RowOutcome::kNew, emits_late ? RowOutcome::kLate : RowOutcome::kNew}));
-      batch.rows_out += emitted.back().values->num_rows();
-    }
-    batch.rejected =
-        batch.rows_in - batch.rows_out - batch.duplicates - (emits_late ? 0 : batch.late);
-    if (batch.rows_out == 0) emitted.clear();
-    batch.version = Commit(classified, {std::move(emitted), state_.schema.columns}, quarantined);
-    if (compacts) checkpoint_.store().CompactAll();
-
-    for (const auto count :
-         {&StreamReport::rows_in, &StreamReport::rows_out, &StreamReport::duplicates,
-          &StreamReport::late, &StreamReport::rejected}) {
-      total_.*count += batch.*count;
-    }
-    if (batch.version) total_.version = batch.version;
-    Describe(batch);
-    Describe(total_);
-    if (options_.on_batch && batch.rows_in > 0) options_.on_batch(batch);
+    DescribeState(batch->report);
+    return batch;
   }
 
-  std::optional<std::int64_t> Commit(const Classified& classified, StreamSink::Batch batch,
-                                     const QuarantineBatch& quarantined) {
-    const bool has_rows = !batch.chunks.empty();
-    batch.previous_mark = state_.mark;
-    ++state_.batches;
-    if (has_rows)
-      state_.mark =
-          (state_.batches << kMarkRandomBits) + (std::random_device()() % (1 << kMarkRandomBits));
-    batch.mark = state_.mark;
-    Checkpoint::Pending pending{state_.batches, state_.mark, NewUuid()};
+  bool EmitsLate() const { return options_.late == LateRows::kEmit; }
+
+  // Counts the outcomes, and returns the rows for the output.
+  std::vector<Chunk> SelectOutput(std::vector<Chunk> chunks, StreamReport& report) const {
+    for (const Chunk& chunk : chunks) {
+      report.duplicates += std::ranges::count(chunk.outcomes, RowOutcome::kDuplicate);
+      report.late += std::ranges::count(chunk.outcomes, RowOutcome::kLate);
+    }
+    const bool writes_keys = io::IsKafka(options_.output.path);
+    ParallelFor(context_, chunks.size(), [&](std::size_t i, std::size_t /*worker*/) {
+      if (!writes_keys) chunks[i].key = nullptr;
+      chunks[i] = FilterByOutcome(
+          chunks[i], {RowOutcome::kNew, EmitsLate() ? RowOutcome::kLate : RowOutcome::kNew});
+    });
+    for (const Chunk& chunk : chunks) report.rows_out += chunk.values->num_rows();
+    report.rejected =
+        report.rows_in - report.rows_out - report.duplicates - (EmitsLate() ? 0 : report.late);
+    if (report.rows_out == 0) chunks.clear();
+    return chunks;
+  }
+
+  // A commit mostly waits for the disk, so the next batch is read meanwhile where that is safe. Its
+  // failure must not keep this one from being committed and reported.
+  std::unique_ptr<MicroBatch> CommitAndReadAhead(MicroBatch& batch, StreamSource& source) {
+    std::future<std::unique_ptr<MicroBatch>> ahead;
+    if (batch.may_read_ahead && context_.threads() > 1)
+      ahead = std::async(std::launch::async, [&] { return ReadBatch(source); });
+    if (batch.snapshot) Commit(batch);
+    batch.report.state_bytes = checkpoint_.store().bytes();
+    if (ahead.valid()) ahead.wait();
+    Report(batch.report);
+    return ahead.valid() ? ahead.get() : nullptr;
+  }
+
+  void Commit(MicroBatch& batch) {
+    const bool has_rows = !batch.output.chunks.empty();
+    const QuarantineBatch& quarantined = *batch.quarantined;
+    const Checkpoint::Snapshot& snapshot = *batch.snapshot;
+    Checkpoint::Pending pending{batch.report.batches, batch.output.mark, NewUuid()};
     if (!quarantined.empty()) {
       const std::string& path = options_.quarantine->path;
       pending.quarantine = storage::IsRemote(path) ? path : fs::absolute(path).string();
       pending.quarantine_bytes = quarantined.SizeBefore();
     }
     ParallelFor(context_, has_rows ? 2 : 1, [&](std::size_t task, std::size_t /*worker*/) {
-      task == 0 ? checkpoint_.Prepare(pending, classified.keys, classified.times)
-                : sink_->Stage(batch);
+      task == 0
+          ? checkpoint_.Prepare(pending, snapshot, batch.classified.keys, batch.classified.times)
+          : sink_->Stage(batch.output);
     });
     if (!quarantined.empty()) quarantined.Store(pending.run);
-    const auto version = has_rows ? sink_->Commit(batch) : std::nullopt;
-    checkpoint_.Complete();
-    return version;
+    if (has_rows) batch.report.version = sink_->Commit(batch.output);
+    checkpoint_.Complete(snapshot.cutoff);
+    if (batch.compacts) checkpoint_.store().CompactAll();
   }
 
-  void Describe(StreamReport& report) {
+  void Report(const StreamReport& batch) {
+    StreamReport total = batch;
+    for (const auto count :
+         {&StreamReport::rows_in, &StreamReport::rows_out, &StreamReport::duplicates,
+          &StreamReport::late, &StreamReport::rejected}) {
+      total.*count += total_.*count;
+    }
+    if (!total.version) total.version = total_.version;
+    total_ = std::move(total);
+    if (options_.on_batch && batch.rows_in > 0) options_.on_batch(batch);
+  }
+
+  void DescribeState(StreamReport& report) const {
     report.batches = state_.batches;
     report.state_keys = state_.histogram.Total();
-    report.state_bytes = checkpoint_.store().bytes();
     if (state_.window.watermark > -kEndless / 128)
       report.watermark = types::FormatInstant(state_.window.watermark / 1000);
   }
@@ -329,6 +280,7 @@ class Streamer {
   Checkpoint checkpoint_;
   StreamState& state_;
   std::unique_ptr<StreamSink> sink_;
+  Classified spare_;  // The memory of an earlier batch.
   StreamReport total_;
 };
 
@@ -337,7 +289,6 @@ class Streamer {
 
 StreamReport Stream(const StreamOptions& options) {
   stream::Validate(options);
-  stream::ValidatePlaces(options);
   return stream::Streamer(options).Run();
 }
 

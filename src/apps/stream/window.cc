@@ -11,14 +11,18 @@ Instant Before(Instant time, Instant span) { return time <= kNever + span ? kNev
 
 }  // namespace
 
-void KeyHistogram::Add(Instant time, std::int64_t count) {
+std::int64_t* KeyHistogram::Add(Instant time, std::int64_t count) {
   constexpr std::size_t kMaxTimes = 2048;
-  const auto entry = keys.try_emplace((time + bucket_width - 1) & -bucket_width).first;
+  const auto entry = keys.try_emplace(BucketOf(time)).first;
   entry->second += count;
-  if (entry->second <= 0) keys.erase(entry);
-  if (keys.size() <= kMaxTimes) return;
+  if (entry->second <= 0) {
+    keys.erase(entry);
+    return nullptr;
+  }
+  if (keys.size() <= kMaxTimes) return &entry->second;
   bucket_width *= 2;
   for (const auto& [old_time, old_count] : std::exchange(keys, {})) Add(old_time, old_count);
+  return nullptr;
 }
 
 void KeyHistogram::Expire(Instant cutoff) {

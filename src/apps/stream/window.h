@@ -17,11 +17,13 @@ enum class RowOutcome : std::uint8_t { kNew, kDuplicate, kLate, kNullKey, kNullT
 
 /// A histogram of keys by the time of their last emission, coarsened as needed to stay small.
 struct KeyHistogram {
-  std::map<Instant, std::int64_t> keys;  ///< By time, rounded up to a multiple of `grain`.
+  std::map<Instant, std::int64_t> keys;  ///< By time, rounded up to a multiple of `bucket_width`.
   Instant bucket_width = 1;
   std::int64_t expired = 0;  ///< Keys expired since the last full compaction.
 
-  void Add(Instant time, std::int64_t count);
+  Instant BucketOf(Instant time) const { return (time + bucket_width - 1) & -bucket_width; }
+  /// Returns the bucket's count, or null if that or any other bucket has gone.
+  std::int64_t* Add(Instant time, std::int64_t count);
   void Expire(Instant cutoff);
   std::int64_t Total() const;
 };
