@@ -56,7 +56,7 @@ class CsvFile final : public TextFile {
       if (splitter.error()) throw TextError(*splitter.error());
       if (may_have_escapes_) RequireNoEscapes(splitter, window);
       part.ends_with_total = EndsWithTotal(splitter, part.ends_with_total);
-      part.line_breaks += CountLineBreaks(window.text.substr(0, taken));
+      part.line_breaks += splitter.LineBreaksIn(taken);
       return taken;
     });
     return part;

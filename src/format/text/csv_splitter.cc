@@ -19,8 +19,11 @@ std::uint64_t OddPrefixes(std::uint64_t bits) {
   return bits;
 }
 
-void ReserveBlock(std::vector<std::uint32_t>& items, std::size_t used) {
-  if (items.size() <= used + kBlockBytes) items.resize((used + kBlockBytes + 1) * 2);
+[[gnu::always_inline]] inline void ReserveBlock(std::vector<std::uint32_t>& items,
+                                                std::size_t used) {
+  if (items.size() <= used + kBlockBytes) [[unlikely]] {
+    items.resize((used + kBlockBytes + 1) * 2);
+  }
 }
 
 }  // namespace
@@ -56,6 +59,13 @@ std::size_t CsvSplitter::Split(const Window& window) {
   return taken;
 }
 
+std::int64_t CsvSplitter::LineBreaksIn(std::size_t taken) const {
+  // Elsewhere each record has one.
+  if (has_quoted_break_ || dialect_.comment != CsvDialect::kNone || window_.is_last)
+    return CountLineBreaks(window_.text.substr(0, taken));
+  return std::ssize(records_);
+}
+
 // Whether a record's first and last lines each have the fields of a row, and a value is unquoted.
 bool CsvSplitter::MayHideRows(const Record& record) const {
   const std::string_view line = Line(record);
@@ -87,6 +97,7 @@ void CsvSplitter::FindSeparators() {
   const bool has_comments = dialect_.comment != CsvDialect::kNone;
   std::size_t fields = 0;
   std::size_t records = 0;
+  std::size_t first = 0;  // The first field of the open record, or of an earlier one.
   std::uint64_t after_cr = 0;
   ForEachBlock(window_.text, [&](const char* block, std::size_t at) {
     std::uint64_t breaks = MaskOf(block, '\n');
@@ -112,8 +123,8 @@ void CsvSplitter::FindSeparators() {
       last_fields[records] = static_cast<std::uint32_t>(fields++);
       records += (breaks >> bit) & 1U;
     }
-    if (const std::size_t first = records == 0 ? 0 : last_fields[records - 1] + 1;
-        fields - first > kMaxColumns) [[unlikely]] {
+    if (fields - first > kMaxColumns && records > 0) first = last_fields[records - 1] + 1;
+    if (fields - first > kMaxColumns) [[unlikely]] {
       Fail(ends[first], ErrorKind::kLimit, Str("a record has over {} fields", kMaxColumns),
            "check the delimiter and the line breaks of the file");
     }

@@ -43,6 +43,9 @@ class CsvSplitter {
   /// The error in the record that follows records(), if any.
   const std::optional<TextError>& error() const { return error_; }
 
+  /// Those in the bytes that Split took.
+  std::int64_t LineBreaksIn(std::size_t taken) const;
+
   /// A field as it is written, with its quotes but without padding.
   std::string_view Field(const Record& record, std::size_t i) const {
     const std::uint32_t* ends = ends_.data() + record.first_field + i;

@@ -45,12 +45,17 @@ ArrayPtr WithNullsAt(const arrow::Array& cells, const RowSet& rows, RowId first)
   return out.Finish();
 }
 
+std::int64_t CellCacheBytes(const Context& context) {
+  return std::min<std::int64_t>(context.memory_limit_bytes() / 16, 512 << 20);
+}
+
 }  // namespace
 
 TextTable::TextTable(const Context& context, std::string name, std::vector<NamedInput> inputs,
                      Format format, const TextOptions& options)
     : CellSource(context, std::move(name), format == Format::kJsonl),
       spool_(context),
+      cache_(CellCacheBytes(context)),
       text_files_(inputs.size()) {
   const bool skips_malformed = std::ranges::any_of(inputs, &NamedInput::skips_malformed);
   for (NamedInput& input : inputs)
@@ -211,7 +216,7 @@ void TextTable::ReadCells(std::size_t part, std::span<const CellRequest> request
     while (done < place.rows) pass_batch({}, std::min(kBatchRows, place.rows - done));
     return;
   }
-  text_files_[place.file]->Read(text_parts_[part], present, pass_batch);
+  cache_.Read(*text_files_[place.file], text_parts_[part], part, present, pass_batch);
   if (done != place.rows) ThrowChanged(file_name);
 }
 

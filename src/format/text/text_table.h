@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "format/text/cell_cache.h"
 #include "format/text/cell_source.h"
 
 namespace lakekey::format {
@@ -36,6 +37,7 @@ class TextTable final : public CellSource {
   void ReportWarnings() const;
 
   Spool spool_;
+  mutable CellCache cache_;
   std::shared_ptr<storage::SpillFile> filtered_;  // The copies without malformed records.
   std::vector<std::unique_ptr<TextFile>> text_files_;
   std::vector<TextPart> text_parts_;  // The bytes of each of parts_.

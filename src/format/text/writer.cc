@@ -86,6 +86,8 @@ ArrayPtr QuoteWhereNeeded(const ArrayPtr& text, char delimiter, const std::vecto
 struct Cells {
   ArrayPtr array;
   std::string before;
+  // Padded, so that CopyShort can take it in one move.
+  std::string padded_before = before + std::string(kBlockBytes, ' ');
   types::Strings values{*array};
   const char* end = values.bytes().data() + values.bytes().size();
 };
@@ -105,7 +107,8 @@ std::string JoinRows(const std::vector<Cells>& columns, std::int64_t rows, std::
       if (column.before.size() == 1) {
         *out++ = column.before.front();
       } else if (!column.before.empty()) {
-        out = std::ranges::copy(column.before, out).out;
+        const std::string& padded = column.padded_before;
+        out = CopyShort({padded.data(), column.before.size()}, padded.data() + padded.size(), out);
       }
       if (column.values.IsNull(row)) {
         out = std::ranges::copy(null, out).out;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/packing.h"
 #include "base/text.h"
 #include "types/text/json_tree.h"
 #include "types/text/numbers.h"
@@ -136,14 +137,30 @@ std::string Escape(char c) {
   return Str("\\u{:04x}", static_cast<int>(c));
 }
 
+// The bytes before the first that needs an escape. Eight at a time are ruled out first.
+std::size_t PlainPrefix(std::string_view text) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  const auto any_below = [](std::uint64_t word, std::uint64_t limit) {
+    return (word - (kOnes * limit)) & ~word & (kOnes * 0x80);
+  };
+  std::size_t at = 0;
+  for (; at + 8 <= text.size(); at += 8) {
+    const auto word = Load<std::uint64_t>(&text[at]);
+    if ((any_below(word, 0x20) | any_below(word ^ (kOnes * '"'), 1) |
+         any_below(word ^ (kOnes * '\\'), 1)) != 0)
+      break;
+  }
+  while (at < text.size() && !NeedsEscape(text[at])) ++at;
+  return at;
+}
+
 template <typename Put>
 void WriteJsonString(std::string_view text, const Put& put) {
   put("\"");
   while (true) {
-    const auto plain =
-        std::ranges::find_if(text, [](char c) { return NeedsEscape(c); }) - text.begin();
+    const std::size_t plain = PlainPrefix(text);
     put(text.substr(0, plain));
-    if (plain == std::ssize(text)) break;
+    if (plain == text.size()) break;
     put(Escape(text[plain]));
     text.remove_prefix(plain + 1);
   }
