@@ -24,15 +24,20 @@ constexpr std::int64_t kBytesPerThread = 32'000'000;
 void RequireKnownPath(std::string_view path) {
   constexpr auto kPaths = std::to_array<std::string_view>({
       "aggregate",
+      "cached-keys",
       "copy-pages",
       "dense",
       "hash-filter",
       "index-runs",
       "index-scan",
+      "json-parser",
       "proof-chain",
       "prove-added",
+      "read-ahead",
+      "reread-text",
       "row-copies",
       "sorted",
+      "stored-keys",
       "word-count",
   });
   if (std::ranges::find(kPaths, path) != kPaths.end()) return;

@@ -22,6 +22,7 @@ from streaming import (
 )
 
 BY_CLOCK = ("stream", "in", "-o", "out", "--key", "k", "--checkpoint", "state")
+PATHS = ("stored-keys", "cached-keys", "cached-keys,read-ahead", "read-ahead")
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -40,6 +41,7 @@ def test_any_batches_and_runs_give_what_the_model_does(lakekey, seed):
         first += len(batch)
         drop(lakekey, f"{run}.jsonl", batch)
         stress = random.choice([[], ["--stress-collide"], ["--threads=1"]])
+        stress += ["--stress-force", PATHS[(seed // 3 + run) % len(PATHS)]]
         report = once(lakekey, *flags, "--batch-rows", random.choice([3, 7, 20, 1000]), *stress)
         before = {fate: len(members) for fate, members in model.fates.items()}
         model.take(batch)
@@ -50,6 +52,32 @@ def test_any_batches_and_runs_give_what_the_model_does(lakekey, seed):
     quarantined = [(n, "duplicate") for n in model.fates["duplicate"]]
     quarantined += [(n, "late") for n in model.fates["late"] if late == "quarantine"]
     assert rows(lakekey.folder / "quarantined", "n, _lakekey_reason") == sorted(quarantined)
+
+
+@pytest.mark.parametrize("memory", ["64MB", "4GB"])
+def test_keys_are_remembered_as_the_state_outgrows_its_copy_in_memory(lakekey, memory):
+    random = Random(memory)
+    seen = {}
+    for run, count in enumerate([20_000, 20_000, 80_000]):
+        first = run * 100_000
+        keys = [f"{random.randrange(150_000):0150}" for _ in range(count)]
+        for n, key in enumerate(keys, first):
+            seen.setdefault(key, n)
+        table = pa.table({"k": keys, "t": [1] * count, "n": range(first, first + count)})
+        pq.write_table(table, lakekey.folder / "rows")
+        drop(lakekey, f"{run}.parquet", (lakekey.folder / "rows").read_bytes())
+        report = once(lakekey, "--format=parquet", "--batch-rows=9000", "--memory-limit", memory)
+        assert report["state_keys"] == len(seen)
+    assert numbers(lakekey.folder / "out") == sorted(seen.values())
+
+
+def test_a_batch_is_committed_although_the_one_read_ahead_of_it_fails(lakekey):
+    drop(lakekey, "0.jsonl", [*events("a@0 b@0 c@0 d@0"), "{bad", *events("e@0", 4)])
+    flags = ("--batch-rows=2", "--stress-force=cached-keys,read-ahead")
+    assert "line 5" in refusal(lakekey, *flags)
+    assert numbers(lakekey.folder / "out") == [0, 1, 2, 3]
+    assert once(lakekey, *flags, "--quarantine=bad.jsonl")["rows_in"] == 2
+    assert numbers(lakekey.folder / "out") == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(

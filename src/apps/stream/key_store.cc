@@ -204,7 +204,9 @@ void KeyStore::FindStored(std::span<const std::string_view> keys, std::span<Time
 void KeyStore::LoadCacheIfWorthwhile() {
   constexpr std::size_t kBytesPerLookup = 256;
   const auto stored = static_cast<std::size_t>(bytes());
-  if (stored > cache_bytes_ / 3 || stored > uncached_lookups_ * kBytesPerLookup) return;
+  const bool pays =
+      stored <= uncached_lookups_ * kBytesPerLookup || context_.stress().Forces("cached-keys");
+  if (!pays || stored > cache_bytes_ / 3 || context_.stress().Forces("stored-keys")) return;
   ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_ / 8);
   KeyCache cache(cache_bytes_ - (cache_bytes_ / 8));
   // The keys come in the order of their slots, and would crowd together in too few of them.

@@ -225,7 +225,7 @@ class Streamer {
   // failure must not keep this one from being committed and reported.
   std::unique_ptr<MicroBatch> CommitAndReadAhead(MicroBatch& batch, StreamSource& source) {
     std::future<std::unique_ptr<MicroBatch>> ahead;
-    if (batch.may_read_ahead && context_.threads() > 1)
+    if (batch.may_read_ahead && (context_.threads() > 1 || context_.stress().Forces("read-ahead")))
       ahead = std::async(std::launch::async, [&] { return ReadBatch(source); });
     if (batch.snapshot) Commit(batch);
     batch.report.state_bytes = checkpoint_.store().bytes();

@@ -325,8 +325,8 @@ class JsonlFile final : public TextFile {
 
 }  // namespace
 
-std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options) {
-  return std::make_unique<JsonlFile>(std::move(text), options, true);
+std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options, bool uses_shapes) {
+  return std::make_unique<JsonlFile>(std::move(text), options, uses_shapes);
 }
 
 RecordCheck MakeJsonCheck() {

@@ -106,7 +106,8 @@ class TextFile {
 
 /// OpenCsv and OpenJsonl may throw TextError.
 std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options);
-std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options);
+/// Without `uses_shapes`, every line goes to the parser.
+std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options, bool uses_shapes);
 
 RecordCheck MakeCsvCheck(PlainText text, Format format, const TextOptions& options);
 RecordCheck MakeJsonCheck();

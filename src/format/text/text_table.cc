@@ -46,6 +46,7 @@ ArrayPtr WithNullsAt(const arrow::Array& cells, const RowSet& rows, RowId first)
 }
 
 std::int64_t CellCacheBytes(const Context& context) {
+  if (context.stress().Forces("reread-text")) return 0;
   return std::min<std::int64_t>(context.memory_limit_bytes() / 16, 512 << 20);
 }
 
@@ -96,8 +97,9 @@ std::unique_ptr<TextFile> TextTable::OpenFile(const PlainText& text, Format form
                                               const TextOptions& options) const {
   // A bad header spoils the whole of a CSV file, and JSON has only records.
   if (!is_json()) return WithLineNumbers(text, [&] { return OpenCsv(text, format, options); });
+  const bool uses_shapes = !context().stress().Forces("json-parser");
   return BlamingRecords(
-      [&] { return WithLineNumbers(text, [&] { return OpenJsonl(text, options); }); });
+      [&] { return WithLineNumbers(text, [&] { return OpenJsonl(text, options, uses_shapes); }); });
 }
 
 TextTable::Parts TextTable::OpenAll(const std::function<const PlainText&(std::size_t)>& text_of,
