@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/text/byte_masks.h"
+#include "format/text/csv_unquoted.h"
 #include "format/text/text_file.h"
 
 namespace lakekey::format {
@@ -19,11 +20,10 @@ std::uint64_t OddPrefixes(std::uint64_t bits) {
   return bits;
 }
 
-[[gnu::always_inline]] inline void ReserveBlock(std::vector<std::uint32_t>& items,
-                                                std::size_t used) {
-  if (items.size() <= used + kBlockBytes) [[unlikely]] {
-    items.resize((used + kBlockBytes + 1) * 2);
-  }
+// With a block to spare.
+std::uint32_t* WithRoom(std::vector<std::uint32_t>& items, std::size_t count) {
+  if (items.size() < count + kBlockBytes) items.resize((count + kBlockBytes) * 2);
+  return items.data();
 }
 
 }  // namespace
@@ -92,53 +92,60 @@ std::string_view CsvSplitter::Cell(const Record& record, std::size_t i,
 }
 
 void CsvSplitter::FindSeparators() {
+  constexpr std::size_t kStretchBytes = 32 * kBlockBytes;
+  const std::string_view text = window_.text;
   const char delimiter = dialect_.delimiter;
   const char quote = dialect_.quote;
   const bool has_comments = dialect_.comment != CsvDialect::kNone;
-  std::size_t fields = 0;
-  std::size_t records = 0;
-  std::size_t first = 0;  // The first field of the open record, or of an earlier one.
-  std::uint64_t after_cr = 0;
-  ForEachBlock(window_.text, [&](const char* block, std::size_t at) {
-    std::uint64_t breaks = MaskOf(block, '\n');
-    std::uint64_t separators = breaks | MaskOf(block, delimiter);
-    if (in_quotes_ || after_cr != 0 || has_comments || MaskOf(block, quote, '\r') != 0) {
-      const std::uint64_t cr = MaskOf(block, '\r');
-      breaks |= cr;
-      const std::uint64_t second_halves = breaks & ~cr & ((cr << 1U) | after_cr);
-      after_cr = cr >> 63U;
-      separators |= cr;
-      const std::uint64_t quoted = QuotedBytes(block, at, separators);
-      has_quoted_break_ |= (quoted & breaks) != 0;
-      separators &= ~(quoted | second_halves);
-    }
-    ReserveBlock(ends_, fields);
-    ReserveBlock(last_fields_, records);
-    std::uint32_t* ends = ends_.data();
-    std::uint32_t* last_fields = last_fields_.data();
-    for (; separators != 0; separators &= separators - 1) {
-      const auto bit = static_cast<unsigned>(std::countr_zero(separators));
-      ends[fields] = static_cast<std::uint32_t>(at + bit);
-      // Written for every field and kept for a record's last, which spares a branch.
-      last_fields[records] = static_cast<std::uint32_t>(fields++);
-      records += (breaks >> bit) & 1U;
-    }
-    if (fields - first > kMaxColumns && records > 0) first = last_fields[records - 1] + 1;
-    if (fields - first > kMaxColumns) [[unlikely]] {
-      Fail(ends[first], ErrorKind::kLimit, Str("a record has over {} fields", kMaxColumns),
+  const bool is_wide = !has_comments && HasWideVectors();
+  CsvSeparators found{};
+  for (std::size_t start = 0; start < text.size() && !error_; start += kStretchBytes) {
+    const std::size_t end = std::min(start + kStretchBytes, text.size());
+    found.ends = WithRoom(ends_, found.fields + (end - start));
+    found.last_fields = WithRoom(last_fields_, found.records + (end - start));
+    const std::size_t rest = is_wide && !in_quotes_ ? SplitUnquotedBlocks(text.data(), start, end,
+                                                                          delimiter, quote, found)
+                                                    : start;
+    CsvSeparators local = found;  // Which the compiler can keep in registers.
+    ForEachBlock(text.substr(rest, end - rest), [&](const char* block, std::size_t offset) {
+      const std::size_t at = rest + offset;
+      std::uint64_t breaks = MaskOf(block, '\n');
+      std::uint64_t separators = breaks | MaskOf(block, delimiter);
+      if (in_quotes_ || local.after_cr != 0 || has_comments || MaskOf(block, quote, '\r') != 0) {
+        const std::uint64_t cr = MaskOf(block, '\r');
+        breaks |= cr;
+        const std::uint64_t second_halves = breaks & ~cr & ((cr << 1U) | local.after_cr);
+        local.after_cr = cr >> 63U;
+        separators |= cr;
+        const std::uint64_t quoted = QuotedBytes(block, at, separators);
+        has_quoted_break_ |= (quoted & breaks) != 0;
+        separators &= ~(quoted | second_halves);
+      }
+      for (; separators != 0; separators &= separators - 1) {
+        const auto bit = static_cast<unsigned>(std::countr_zero(separators));
+        local.ends[local.fields] = static_cast<std::uint32_t>(at + bit);
+        // Written for every field and kept for a record's last, which spares a branch.
+        local.last_fields[local.records] = static_cast<std::uint32_t>(local.fields++);
+        local.records += (breaks >> bit) & 1U;
+      }
+      return !error_;
+    });
+    found = local;
+    if (const std::size_t first = found.records == 0 ? 0 : last_fields_[found.records - 1] + 1;
+        found.fields - first > kMaxColumns) [[unlikely]] {
+      Fail(ends_[first], ErrorKind::kLimit, Str("a record has over {} fields", kMaxColumns),
            "check the delimiter and the line breaks of the file");
     }
-    return !error_;
-  });
-  field_count_ = fields;
-  record_count_ = records;
+  }
+  field_count_ = found.fields;
+  record_count_ = found.records;
 }
 
 std::size_t CsvSplitter::CollectRecords() {
   const std::string_view text = window_.text;
   if (window_.is_last && !error_) {
-    ReserveBlock(ends_, field_count_);
-    ReserveBlock(last_fields_, record_count_);
+    WithRoom(ends_, field_count_);
+    WithRoom(last_fields_, record_count_);
     ends_[field_count_] = static_cast<std::uint32_t>(text.size());
     last_fields_[record_count_++] = static_cast<std::uint32_t>(field_count_++);
   }
