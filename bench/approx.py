@@ -45,9 +45,15 @@ def speed(bench: Bench, groups: str) -> None:
         lambda run: run.report["rows"],
         partial(orders.warm, source),
     )
+    runs = []
     for call in ("approx_count_distinct(order_id)", "count(DISTINCT order_id)"):
         query = sql.format(call, f"read_parquet('{source}/*.parquet')")
-        bench.lakekey(job, "sql", query, "--lake", bench.work, label=f"lakekey, {call}")
+        runs.append(
+            bench.lakekey(job, "sql", query, "--lake", bench.work, label=f"lakekey, {call}")
+        )
+    sketch, exact = runs
+    if sketch and exact:
+        bench.at_least(job, "times faster than the exact count", exact.seconds / sketch.seconds, 1)
     query = sql.format("approx_count_distinct(order_id)", "rows")
     bench.peer(job, "duckdb", "query", "as-written", source, query)
 

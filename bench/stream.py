@@ -115,7 +115,7 @@ def expiry(bench: Bench) -> None:
 
 
 CASES: dict[str, Case] = {
-    "watermark": lambda bench: against_spark(bench, bench.rows // 4, "within-watermark", 5),
+    "watermark": lambda bench: against_spark(bench, bench.rows // 4, "within-watermark", 15),
     "pandas": lambda bench: against_spark(bench, bench.rows // 1000, "state-in-pandas", None),
     "many-keys": many_keys,
     "expiry": expiry,

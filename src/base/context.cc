@@ -31,6 +31,7 @@ void RequireKnownPath(std::string_view path) {
       "index-runs",
       "index-scan",
       "json-parser",
+      "portable-csv",
       "proof-chain",
       "prove-added",
       "read-ahead",

@@ -1,11 +1,13 @@
 """The fast paths of the text readers give what the plain ones do."""
 
+import csv
+import io
 import json
 from random import Random
 
 import pytest
 
-PLAIN = "--stress-force=json-parser,reread-text"
+PLAIN = "--stress-force=json-parser,portable-csv,reread-text"
 VALUES = [
     0,
     -7,
@@ -53,6 +55,26 @@ def test_jsonl_reads_the_same_on_every_path(lakekey, seed):
     printed = lakekey("cat", "t.jsonl", "-o", "-", "--format=jsonl").stdout.split("\n")[:-1]
     expected = [json.loads(line) for line in text.replace("\r", "\n").split("\n") if line]
     assert [json.loads(line).get("a") for line in printed] == [row.get("a") for row in expected]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("columns", [2, 40])
+def test_csv_reads_as_python_wrote_it_on_every_path(lakekey, end, columns):
+    """Quotes are rare, so that stretches with and without them follow one another."""
+    random = Random(columns)
+
+    def cell():
+        if random.random() < 0.002:
+            return random.choice(['a"b', "a,b", "a\r\n" * random.randrange(1, 900) + "b"])
+        return "x" * random.choice([0, 1, 1, 2, 9, 70])
+
+    table = [[f"c{i}" for i in range(columns)]]
+    table += [[str(n)] + [cell() for _ in range(columns - 1)] for n in range(80_000 // columns)]
+    with (lakekey.folder / "t.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator=end).writerows(table)
+    for flags in ([], [PLAIN]):
+        printed = lakekey("cat", "t.csv", "-o", "-", "--format=csv", *flags, input=b"").stdout
+        assert list(csv.reader(io.StringIO(printed.decode(), newline=""))) == table
 
 
 @pytest.mark.parametrize("value", [b"01", b"1.", b'"\\ud800"', b'"\xe9"', b'"\t"', b'1,"k":2'])

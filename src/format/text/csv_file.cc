@@ -22,8 +22,9 @@ using Record = CsvSplitter::Record;
 
 class CsvFile final : public TextFile {
  public:
-  CsvFile(PlainText text, Format format, const TextOptions& options)
+  CsvFile(PlainText text, Format format, const TextOptions& options, bool is_portable = false)
       : TextFile(std::move(text), options),
+        is_portable_(is_portable),
         header_(FindCsvHeader(text_, rows_begin_, format, options)),
         repeated_(header_),
         total_row_(options.total_row),
@@ -36,7 +37,7 @@ class CsvFile final : public TextFile {
 
   TextPart Check(std::int64_t begin, std::int64_t limit) const override {
     TextPart part{.begin = begin, .has_unquoted = !header_.all_quoted};
-    CsvSplitter splitter(header_.dialect);
+    CsvSplitter splitter(header_.dialect, is_portable_);
     part.end = text_.ForEachWindow(begin, limit, [&](const Window& window) {
       const std::size_t taken = splitter.Split(window);
       window.RequireUtf8(taken);
@@ -95,7 +96,7 @@ class CsvFile final : public TextFile {
 
   void Read(const TextPart& part, std::span<const CellRequest> requests,
             const CellVisitor& visit) const override {
-    CsvSplitter splitter(header_.dialect);
+    CsvSplitter splitter(header_.dialect, is_portable_);
     std::vector<Record> rows;
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
       const std::size_t taken = splitter.Split(window);
@@ -114,7 +115,7 @@ class CsvFile final : public TextFile {
   }
 
   void ForEachRecord(const TextPart& part, const RecordVisitor& visit) const override {
-    CsvSplitter splitter(header_.dialect);
+    CsvSplitter splitter(header_.dialect, is_portable_);
     bool wants_more = true;
     text_.ForEachWindow(part.begin, part.end, [&](const Window& window) {
       if (!wants_more) return window.stop;
@@ -299,6 +300,7 @@ class CsvFile final : public TextFile {
     return out.Finish();
   }
 
+  bool is_portable_;
   CsvHeader header_;
   RepeatedHeader repeated_;
   std::optional<TotalRow> total_row_;
@@ -310,8 +312,9 @@ class CsvFile final : public TextFile {
 
 }  // namespace
 
-std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options) {
-  return std::make_unique<CsvFile>(std::move(text), format, options);
+std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options,
+                                  bool is_portable) {
+  return std::make_unique<CsvFile>(std::move(text), format, options, is_portable);
 }
 
 RecordCheck MakeCsvCheck(PlainText text, Format format, const TextOptions& options) {

@@ -97,7 +97,7 @@ void CsvSplitter::FindSeparators() {
   const char delimiter = dialect_.delimiter;
   const char quote = dialect_.quote;
   const bool has_comments = dialect_.comment != CsvDialect::kNone;
-  const bool is_wide = !has_comments && HasWideVectors();
+  const bool is_wide = !has_comments && !is_portable_ && HasWideVectors();
   CsvSeparators found{};
   for (std::size_t start = 0; start < text.size() && !error_; start += kStretchBytes) {
     const std::size_t end = std::min(start + kStretchBytes, text.size());

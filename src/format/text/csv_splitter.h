@@ -34,7 +34,9 @@ class CsvSplitter {
     std::uint32_t fields = 0;
   };
 
-  explicit CsvSplitter(CsvDialect dialect) : dialect_(dialect) {}
+  /// With `is_portable` it uses no instructions that some processors lack.
+  explicit CsvSplitter(CsvDialect dialect, bool is_portable = false)
+      : dialect_(dialect), is_portable_(is_portable) {}
 
   /// Returns the bytes that the whole records take. The window is borrowed until the next call.
   std::size_t Split(const Window& window);
@@ -84,6 +86,7 @@ class CsvSplitter {
   void FailAtQuote(std::size_t seen, const std::string& message);
 
   CsvDialect dialect_;
+  bool is_portable_;
   Window window_;
   std::vector<Record> records_;
   std::optional<TextError> error_;

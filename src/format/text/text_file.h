@@ -105,7 +105,8 @@ class TextFile {
 };
 
 /// OpenCsv and OpenJsonl may throw TextError.
-std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options);
+std::unique_ptr<TextFile> OpenCsv(PlainText text, Format format, const TextOptions& options,
+                                  bool is_portable);
 /// Without `uses_shapes`, every line goes to the parser.
 std::unique_ptr<TextFile> OpenJsonl(PlainText text, const TextOptions& options, bool uses_shapes);
 

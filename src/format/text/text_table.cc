@@ -96,7 +96,10 @@ TextTable::TextTable(const Context& context, std::string name, std::vector<Named
 std::unique_ptr<TextFile> TextTable::OpenFile(const PlainText& text, Format format,
                                               const TextOptions& options) const {
   // A bad header spoils the whole of a CSV file, and JSON has only records.
-  if (!is_json()) return WithLineNumbers(text, [&] { return OpenCsv(text, format, options); });
+  if (!is_json()) {
+    const bool is_portable = context().stress().Forces("portable-csv");
+    return WithLineNumbers(text, [&] { return OpenCsv(text, format, options, is_portable); });
+  }
   const bool uses_shapes = !context().stress().Forces("json-parser");
   return BlamingRecords(
       [&] { return WithLineNumbers(text, [&] { return OpenJsonl(text, options, uses_shapes); }); });
