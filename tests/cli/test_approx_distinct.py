@@ -64,7 +64,8 @@ def test_few_values_of_any_type_are_counted_as_distinct_counts_them(lakekey):
 @pytest.mark.parametrize("threads", [1, 4])
 def test_small_groups_are_exact_at_every_size_and_when_merged(lakekey, threads):
     sql = """SELECT g, approx_count_distinct(x), count(DISTINCT x)
-             FROM (SELECT i % 65 AS g, i // 65 // 50 % (i % 65) AS x FROM t) GROUP BY ROLLUP (g)"""
+             FROM (SELECT i % 65 AS g, i // 65 // 50 % (i % 65) AS x FROM 't/')
+             GROUP BY ROLLUP (g)"""
     for part in range(4):
         query = f"SELECT i FROM range({part * 52_000}, {(part + 1) * 52_000}) t(i)"
         lakekey("sql", query, "-o", f"t/{part}.parquet")
