@@ -100,10 +100,9 @@ table::MissingFiles IngestedFiles::Missing() const { return state_->cursor->Miss
 void IngestedFiles::RecordIn(table::Positions& positions) const {
   if (!state_ || (empty() && !state_->has_migrated)) return;
   state_->cursor->RequireUnchanged(state_->pending);
-  const std::string& table = state_->options.table;
-  const std::int64_t segment = state_->segments->Write(table, state_->cursor->Changes());
-  KeepSegment(state_->spool.context(), table, segment);
-  positions.Set(scope_ + table::kSegmentPosition, segment);
+  positions.Set(scope_ + table::kSegmentPosition,
+                WriteSegment(state_->spool.context(), *state_->segments, state_->options.table,
+                             state_->cursor->Changes()));
   positions.EraseAll(state_->options.version1_prefix);
 }
 

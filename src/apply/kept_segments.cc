@@ -5,16 +5,17 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <filesystem>
 #include <set>
 
 #include "apply/maintenance.h"
 #include "apply/side_tables.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "catalog/catalog.h"
 #include "keys/projection.h"
 #include "storage/storage.h"
-#include "table/cursor/segments.h"
 #include "table/table_source.h"
 #include "table/transaction.h"
 #include "types/batch.h"
@@ -68,15 +69,11 @@ std::optional<std::set<std::int64_t>> SegmentsBelow(const std::string& table, st
   }
 }
 
-}  // namespace
-
-void KeepSegment(const Context& context, const std::string& table, std::int64_t number) {
-  const auto name = SegmentTableOf(table);
-  if (!name) return;
+void KeepSegment(const Context& context, const std::string& name, std::int64_t number,
+                 std::string content) {
   const SchemaPtr schema = arrow::schema(
       {{kSegmentNumberColumn, arrow::int64()}, {kSegmentBytesColumn, arrow::binary()}});
-  const arrow::BinaryScalar bytes(
-      storage::For(table).ReadAll(table::Segments::PathOf(table, number)));
+  const arrow::BinaryScalar bytes(std::move(content));
   const BatchPtr row =
       types::MakeBatch(schema, 1,
                        {Ok(arrow::MakeArrayFromScalar(arrow::Int64Scalar(number), 1)),
@@ -87,9 +84,9 @@ void KeepSegment(const Context& context, const std::string& table, std::int64_t 
       transaction.emplace(context, base);
     } else {
       transaction.emplace(
-          context, catalog::DefineTable(*name, {.schema = schema,
-                                                .properties = {{"lakekey.files.version", "1"}},
-                                                .keeps_statistics = false}));
+          context, catalog::DefineTable(name, {.schema = schema,
+                                               .properties = {{"lakekey.files.version", "1"}},
+                                               .keeps_statistics = false}));
     }
     const auto writer = transaction->NewWriter();
     writer->Write(row);
@@ -97,12 +94,29 @@ void KeepSegment(const Context& context, const std::string& table, std::int64_t 
     return transaction->Commit({.name = "WRITE", .blind_append = true});
   };
   const table::SnapshotPtr kept =
-      table::RetryOnLostRace(context, catalog::FindTable(context, *name), append).snapshot;
+      table::RetryOnLostRace(context, catalog::FindTable(context, name), append).snapshot;
   const auto groups = PlanCompaction(*kept, kept->definition()->TargetFileBytes(), false);
   if (groups.empty()) return;
   table::Transaction compaction(context, kept);
   for (const auto& group : groups) compaction.Compact(group);
   compaction.Commit({.name = "OPTIMIZE"});
+}
+
+}  // namespace
+
+std::int64_t WriteSegment(const Context& context, const table::Segments& segments,
+                          const std::string& table, const table::KeyValues& changes) {
+  const auto name = SegmentTableOf(table);
+  if (!name) return segments.Write(table, changes);
+  // A table has no folder before its catalog knows of it. The next run copies the segment there.
+  const bool has_folder = catalog::IsTable(table);
+  const std::string folder =
+      has_folder ? table : storage::JoinPath(context.temp_dir(), "lakekey-" + NewUuid());
+  const std::int64_t number = segments.Write(folder, changes);
+  std::string content = storage::For(folder).ReadAll(table::Segments::PathOf(folder, number));
+  if (std::error_code ignored; !has_folder) std::filesystem::remove_all(folder, ignored);
+  KeepSegment(context, *name, number, std::move(content));
+  return number;
 }
 
 void RecoverSegments(const Context& context, const std::string& table, std::int64_t number) {

@@ -1,5 +1,4 @@
-// The segments of a table's record of files, as rows of its side table. Without one, these do
-// nothing.
+// The segments of a table's record of files, which are also rows of its side table if it has one.
 
 #pragma once
 
@@ -8,11 +7,13 @@
 #include <vector>
 
 #include "base/context.h"
+#include "table/cursor/segments.h"
 
 namespace lakekey::apply {
 
-/// For a segment that has just been written. It must precede the commit that names it.
-void KeepSegment(const Context& context, const std::string& table, std::int64_t number);
+/// Segments::Write, for a table that need not exist yet.
+std::int64_t WriteSegment(const Context& context, const table::Segments& segments,
+                          const std::string& table, const table::KeyValues& changes);
 
 /// Puts back what is missing or damaged of that segment and those below it.
 void RecoverSegments(const Context& context, const std::string& table, std::int64_t number);

@@ -1,8 +1,5 @@
 #include "apply/side_tables.h"
 
-#include <algorithm>
-
-#include "base/text.h"
 #include "catalog/catalog.h"
 
 namespace lakekey::apply {
@@ -10,13 +7,8 @@ namespace {
 
 std::optional<std::string> SideTableOf(const std::string& table, const std::string& prefix) {
   if (!catalog::IsBareName(table)) return std::nullopt;
-  std::string name = catalog::ParseName(table).table;
-  if (name.ends_with("@main")) name.erase(name.rfind('@'));
-  // Each branch has its own.
-  std::replace_if(
-      std::ranges::find(name, '@'), name.end(), [](char c) { return !IsLetter(c) && !IsDigit(c); },
-      '_');
-  return catalog::SideTable(table, prefix + name);
+  const std::string name = catalog::ParseName(table).table;
+  return catalog::SideTable(table, prefix + name.substr(0, name.find('@')));
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ class RestCommitter final : public table::Committer {
           Snapshot::After(home(), from.snapshot, metadata, next.manifests.All()), files.bytes()};
     };
     // Made first, so that a version which would not open is never committed.
-    const table::Committed planned = version_in(next.metadata);
+    table::Committed planned = version_in(next.metadata);
     const std::string request = CommitRequest(*from.metadata, *next.metadata, *next.record,
                                               home()->ref(), !base && reservation_->is_staged);
     context_.CheckCancelled();
@@ -241,12 +241,11 @@ std::unique_ptr<table::Committer> Definition::NewCommitter(const Context& contex
                                                            const table::SnapshotPtr& base) const {
   RequireWritable();
   PartitionTypes(*this, spec());
-  if (base && home_->ref() != kMainBranch) {
-    const auto& refs = AsIceberg(*base).metadata()->refs;
-    if (const auto ref = refs.find(home_->ref()); ref != refs.end() && ref->second.is_tag) {
-      throw Error(ErrorKind::kUsage, Str("{} names a tag, which takes no commits", path()),
-                  "write to the table, or to a branch");
-    }
+  // Keys and progress are properties, which all branches share.
+  if (home_->ref() != kMainBranch) {
+    throw Error(ErrorKind::kUnsupported,
+                Str("cannot write to {}: lakekey commits only to the main branch", path()),
+                Str("leave out @{}", home_->ref()));
   }
   return std::make_unique<RestCommitter>(context, shared_from_this(), base);
 }

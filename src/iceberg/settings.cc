@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "iceberg/definition.h"
 #include "iceberg/summary.h"
+#include "storage/names.h"
 #include "types/type_facts.h"
 
 namespace lakekey::iceberg {
@@ -136,6 +137,10 @@ std::int64_t Definition::RetentionMs() const {
 }
 
 void Definition::RequireWritable() const {
+  if (!storage::IsName(path())) {
+    throw Error(ErrorKind::kUnsupported, Str("{} is a metadata file, which is only read", path()),
+                "name the table in its catalog, as iceberg://CATALOG.NAMESPACE.TABLE");
+  }
   if (metadata_.format_version < 2) {
     throw Error(ErrorKind::kUnsupported,
                 Str("{} has Iceberg's format version 1, which lakekey only reads", path()),

@@ -383,3 +383,20 @@ def test_a_pipeline_runs_in_a_namespace(lakekey, ice, tmp_path):
         lakekey("run", "p.sql", "--lake", ice.url, *more)
         assert [row[:2] for row in rows_of(ice.read("latest"))] == [(1, "a"), (2, "b")]
         assert (len(ice.read("raw")), rows_of(ice.read("total"))) == (3, [(2,)])
+
+
+def test_a_table_may_begin_with_bad_records_only(lakekey, ice, tmp_path):
+    (tmp_path / "bad").mkdir()
+    command = ("cdc", ice / "t", "bad", "--key", "id", "--sequence-by", "seq")
+    for name, line in [("1.jsonl", '{"id":1,"seq":'), ("2.jsonl", '{"id":1,"seq":2}')]:
+        (tmp_path / "bad" / name).write_text(line + "\n")
+        lakekey(*command, "--quarantine", ice / "q")
+    assert (rows_of(ice.read("t")), len(ice.read("q"))) == ([(1, 2)], 1)
+
+
+def test_only_the_main_branch_in_a_catalog_is_written(lakekey, ice):
+    table = ice.create("t", pa.table({"id": [1, 1]}))
+    table.manage_snapshots().create_branch(table.current_snapshot().snapshot_id, "dev").commit()
+    for name, cause in [(ice / "t@dev", "main branch"), (table.metadata_location, "only read")]:
+        assert cause in lakekey("table", "alter", name, "--add", "v=text", status=2).stderr
+    assert "only read" in lakekey("table", "vacuum", name, *VACUUM, status=2).stderr

@@ -122,9 +122,10 @@ table::SnapshotPtr HiddenState::Open(const Context& context, const CdcDeclaratio
                                      const table::Progress& progress) {
   const std::string path = declaration.StatePath(progress.folder());
   const auto lost = [&](std::string_view why) {
-    return UnusableState(ErrorKind::kBadInput,
-                         Str("the hidden state of {} is lost: {}", progress.folder(), why),
-                         Str("put {} back from a backup", path));
+    return UnusableState(
+        ErrorKind::kBadInput, Str("the hidden state of {} is lost: {}", progress.folder(), why),
+        Str("put {} back from a backup{}", path,
+            catalog::IsBareName(path) ? ", or give it that name if the table was renamed" : ""));
   };
   const auto version = progress.Get(kStatePosition);
   if (!version) throw lost("the table's log no longer says which version of it is current");
