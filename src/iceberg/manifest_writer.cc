@@ -1,6 +1,7 @@
 #include "iceberg/manifest_writer.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>

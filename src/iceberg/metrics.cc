@@ -1,6 +1,7 @@
 #include "iceberg/metrics.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
 

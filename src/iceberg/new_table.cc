@@ -41,6 +41,7 @@ table::DefinitionPtr NewDefinition(ClientPtr client, const table::NewTable& tabl
   Metadata metadata{.file = client->name()};
   // Catalogs would otherwise choose a slower one.
   metadata.properties[kCompressionProperty] = "snappy";
+  metadata.properties[kAutoCompactProperty] = "true";
   if (table.deletion_vectors) SetMergeOnRead(*table.deletion_vectors, metadata);
   if (!table.keeps_statistics) metadata.properties[kMetricsProperty] = "none";
   for (const auto& [key, value] : table.properties) SetProperty(key, value, metadata);

@@ -23,7 +23,6 @@ constexpr std::string_view kMergeOnRead = "merge-on-read";
 constexpr std::string_view kCopyOnWrite = "copy-on-write";
 constexpr const char* kFileSizeProperty = "write.target-file-size-bytes";
 constexpr const char* kSnapshotAgeProperty = "history.expire.max-snapshot-age-ms";
-constexpr const char* kAutoCompactProperty = "lakekey.autoCompact";
 
 // What the value should be, or nothing if it will do.
 const char* FaultOfSetting(const std::string& key, const std::string& value) {

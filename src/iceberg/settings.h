@@ -19,6 +19,7 @@ inline constexpr std::string_view kColumnMetricsPrefix = "write.metadata.metrics
 inline constexpr const char* kMergeManifestsProperty = "commit.manifest-merge.enabled";
 inline constexpr const char* kCollectGarbageProperty = "gc.enabled";
 inline constexpr const char* kSnapshotsToKeepProperty = "history.expire.min-snapshots-to-keep";
+inline constexpr const char* kAutoCompactProperty = "lakekey.autoCompact";
 /// Followed by a field id: the column has had no value to infer a type from.
 inline constexpr std::string_view kUntypedPrefix = "lakekey.untyped.";
 

@@ -180,6 +180,13 @@ def test_manifests_are_merged(lakekey, ice, tmp_path):
     assert dict(rows_of(ice.read("t"))) == {i: i if i < 25 else 0 for i in range(50)}
 
 
+def test_a_new_table_joins_its_small_files(lakekey, ice, tmp_path):
+    for i in range(40):
+        lakekey("merge", ice / "t", parquet(tmp_path, "a.parquet", id=[i]), "--key", "id")
+    assert len(files_of(ice.load("t"))) < 20
+    assert sorted(ice.read("t")["id"].to_pylist()) == list(range(40))
+
+
 @pytest.mark.parametrize(("version", "key"), [(2, "id"), (3, "id"), (2, "score")])
 def test_compact_replaces_equality_deletes(lakekey, ice, ice_spark, version, key):
     def rows(ids, text):
