@@ -137,6 +137,26 @@ def growth(bench: Bench, key: str) -> None:
         bench.at_most(job, "time at ten times the keys", runs[1].seconds / runs[0].seconds, 3)
 
 
+def batch_sizes(bench: Bench, key: str) -> None:
+    """From a lookup of each key to a scan, and past the limit. Updates keep the stored `email`."""
+    original = indexed(clean_table(bench.rows), key)
+    keys = key_count(bench.rows)
+    last = None
+    for size in (keys // 1000, keys // 100, keys // 10, keys):
+        job = on_copy(
+            bench,
+            f"merge {size:,} {key} in 256 MB",
+            original,
+            batch(size, keys).drop_columns("email"),
+        )
+        job = Job(job.name, counted, job.prepare)
+        run = bench.lakekey(job, "merge", *paths(bench), "--memory-limit", "256MB")
+        if run and run.peak_bytes and last:
+            bench.at_most(job, "time over that of a tenth", run.seconds / last.seconds, 12)
+            bench.at_most(job, "MB resident", run.peak_bytes / 1e6, 256)
+        last = run
+
+
 def in_a_row(bench: Bench, key: str) -> None:
     if "lakekey" not in bench.engines:
         return
@@ -227,6 +247,7 @@ CASES = for_each_key(
     {
         **{f"merge-{size}": partial(merge, size=size) for size in SPEED_UPS},
         "growth": growth,
+        "batch-sizes": batch_sizes,
         "in-a-row": in_a_row,
         "check-append": check_append,
         "index": build_index,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from bench import files, merge, orders, stores
-from bench.delta import orders_table, table_digest
+from bench.delta import link_tree, orders_table, table_digest
 from bench.harness import Bench, Job, Run
 from bench.proxy import Proxy
 
@@ -45,6 +46,23 @@ class Served:
         self.proxy.requests.clear()
         stores.aim_at(self.store.port if self.is_direct else self.proxy.server_port)
         os.environ["AWS_UNSIGNED_PAYLOAD"] = "true"  # It spares delta-rs a SHA-256 of its files.
+
+    def index(self, folder: Path) -> None:
+        """Objects have other stamps than files, so the original gets the store's index."""
+        self.reset()
+        stores.aim_at(self.store.port)
+        merge.lakekey("check", self.url)
+        link_tree(self.original, folder)
+        shutil.rmtree(folder / "_lakekey")
+        for info in self.store.files.get_file_info(
+            fs.FileSelector("table/_lakekey", recursive=True)
+        ):
+            if info.is_file:
+                path = folder / Path(info.path).relative_to("table")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with self.store.files.open_input_stream(info.path, compression=None) as stream:
+                    path.write_bytes(stream.read())
+        self.original = folder
 
     def digest(self) -> object:
         stores.aim_at(self.store.port)
@@ -95,7 +113,11 @@ def check(bench: Bench, key: str) -> None:
 
 def merge_batch(bench: Bench, key: str) -> None:
     batch = bench.work / "batch.parquet"
-    with served(merge.indexed(merge.clean_table(bench.rows), key)) as table:
+    with (
+        served(merge.indexed(merge.clean_table(bench.rows), key)) as table,
+        tempfile.TemporaryDirectory(prefix=".indexed-", dir=orders.data_dir()) as folder,
+    ):
+        table.index(Path(folder, "table"))
 
         def prepare() -> None:
             pq.write_table(merge.batch(1000, merge.key_count(bench.rows)), batch)

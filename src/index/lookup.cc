@@ -14,8 +14,9 @@
 namespace lakekey::index {
 namespace {
 
-// Looking a key up costs about as much as reading this many keys from a data file.
-constexpr std::int64_t kRowsPerLookup = 24;
+// With a key sought for this many rows, every block of a run is read, which costs about as much as
+// reading the keys from the data files.
+constexpr std::int64_t kRowsPerLookup = 8;
 // Below this, either way takes no time, and the index reads no data.
 constexpr std::int64_t kSmallRunRows = 1 << 18;
 // No encoded order starts with this byte.
