@@ -125,11 +125,12 @@ int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
 // Arrow's allocator asks for huge pages. In a virtual machine the first touch of one can take 5 ms,
 // and a small command would touch four. So its arena is made without them, and starts with none.
 void StartOnSmallPages() {
-  constexpr std::uint64_t kSmallBytes = 16 << 20;
+  constexpr std::uint64_t kHugePageBytes = 2 << 20;
+  constexpr std::uint64_t kSmallBytes = 8 * kHugePageBytes;
   if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) != 0 || prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) != 0)
     return;
   if (const auto first = arrow::AllocateBuffer(1); first.ok()) {
-    madvise((*first)->mutable_data() - ((*first)->address() % kSmallBytes), kSmallBytes,
+    madvise((*first)->mutable_data() - ((*first)->address() % kHugePageBytes), kSmallBytes,
             MADV_NOHUGEPAGE);
   }
   prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
