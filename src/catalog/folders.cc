@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/error.h"
 #include "catalog/catalog.h"
 #include "catalog/path/metadata_file.h"
 #include "delta/log.h"
@@ -24,6 +25,14 @@ constexpr std::array<TableFormat, 4> kTableFormats = {
 
 std::optional<std::int64_t> NumberOfEntry(const storage::Entry& entry) {
   return MetadataNumber(entry.name);
+}
+
+// The one with the highest number, or "". Only the catalog knows whether that was committed.
+std::string LastMetadataFile(const std::string& table) {
+  const std::string folder = storage::JoinPath(table, "metadata");
+  const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
+  const auto last = std::ranges::max_element(entries, {}, NumberOfEntry);
+  return last != entries.end() && NumberOfEntry(*last) ? storage::JoinPath(folder, last->name) : "";
 }
 
 // Given that the format's metadata folder is there.
@@ -123,11 +132,18 @@ std::optional<TableFolder> FindEnclosingTable(const std::string& path) {
   return std::nullopt;
 }
 
-std::string LastMetadataFile(const std::string& table) {
-  const std::string folder = storage::JoinPath(table, "metadata");
-  const std::vector<storage::Entry> entries = storage::For(folder).List(folder, "");
-  const auto last = std::ranges::max_element(entries, {}, NumberOfEntry);
-  return last != entries.end() && NumberOfEntry(*last) ? storage::JoinPath(folder, last->name) : "";
+Message IcebergFolderHint(const std::string& folder) {
+  if (storage::IsName(folder)) return Str("give the table itself, {}", folder);
+  return Msg(
+      "name it as iceberg://CATALOG.NAMESPACE.TABLE, or read one version of it, as in: "
+      "`lakekey cat {}`",
+      LastMetadataFile(folder));
+}
+
+void RefuseIcebergFolder(const std::string& folder) {
+  if (ProbeTableKind(folder) != TableKind::kIceberg) return;
+  throw Error(ErrorKind::kUsage, Str("{} is an Iceberg table, which goes by its catalog", folder),
+              IcebergFolderHint(folder));
 }
 
 const TableFormat& FormatOfTable(const TableFolder& table) {

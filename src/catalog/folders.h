@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "lakekey/message.h"
 #include "storage/storage.h"
 
 namespace lakekey::catalog {
@@ -28,9 +29,10 @@ std::optional<TableKind> TableKindOf(const std::string& folder,
 /// takes one request for each level, and a level that may not be listed counts as no table.
 std::optional<TableFolder> FindEnclosingTable(const std::string& path);
 
-/// The metadata file with the highest number in an Iceberg table's folder, or "". Only the catalog
-/// knows whether that was committed.
-std::string LastMetadataFile(const std::string& table);
+/// How to name the Iceberg table that is in a folder.
+Message IcebergFolderHint(const std::string& folder);
+/// Throws if the folder is an Iceberg table's.
+void RefuseIcebergFolder(const std::string& folder);
 
 struct TableFormat {
   TableKind kind;

@@ -50,7 +50,7 @@ int RunKeyExport(ExportKeysOptions& options, Reporter& reporter) {
 void AddKey(Commands& commands) {
   commands.push_back(
       {.name = "key",
-       .summary = "Declare, list, drop or export the keys of a Delta table",
+       .summary = "Declare, list, drop or export the keys of a table",
        .examples = R"(  lakekey key add lake/orders --key order_id --latest updated_at
   lakekey key show lake/orders)"});
   commands.push_back(

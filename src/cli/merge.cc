@@ -115,7 +115,7 @@ int RunCdc(CdcOptions& options, Reporter& reporter) {
 void AddMergeAndCdc(Commands& commands) {
   commands.push_back(
       {.name = "merge",
-       .summary = "Upsert rows into a Delta table by key, creating it if need be",
+       .summary = "Upsert rows into a table by key, creating it if need be",
        .examples = R"(  lakekey merge lake/orders today.csv --key order_id --latest updated_at
   lakekey merge lake/orders drops/ --new-files-only --quarantine lake/rejected
   lakekey merge lake/orders changes.jsonl --delete-when "op = 'D'" --txn nightly:42

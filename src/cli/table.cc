@@ -145,7 +145,7 @@ std::string RegisterSummary(const RegisterOptions& options, const RegisterReport
 
 void AddTable(Commands& commands) {
   commands.push_back({.name = "table",
-                      .summary = "Inspect and maintain a Delta table",
+                      .summary = "Inspect and maintain a Delta or Iceberg table",
                       .examples = R"(  lakekey table history lake/orders
   lakekey table restore lake/orders --version 41)"});
   commands.push_back({.name = "table describe",

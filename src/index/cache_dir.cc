@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "keys/hash.h"
 #include "storage/names.h"
 #include "storage/remote.h"
@@ -42,7 +43,8 @@ IndexCacheDir::IndexCacheDir(const Context& context, const table::Definition& ta
   if ((is_remote || IsReadOnly(table.path()) || IsReadOnly(root) || IsReadOnly(folders_.front())) &&
       !UserCache().empty()) {
     folders_.push_back(storage::JoinPath(UserCache(), name_));
-    written_ = is_remote ? 0 : 1;
+    const bool is_metadata_file = !storage::IsName(root) && catalog::IsIcebergName(table.path());
+    written_ = is_remote && !is_metadata_file ? 0 : 1;
   }
 }
 

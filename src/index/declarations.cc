@@ -22,6 +22,8 @@ constexpr int kFormatVersion = 1;
 // Relative to the table where it can be, so that a lake can be moved or mounted elsewhere.
 std::string ParentFrom(const std::string& table, const std::string& parent) {
   if (storage::IsName(parent)) return parent;
+  // An Iceberg table cannot be moved, and has no location until it is created.
+  if (catalog::IsIcebergName(table)) return storage::Canonical(parent);
   if (storage::IsName(table)) return ParentFrom(storage::PhysicalPath(table), parent);
   if (!storage::IsRemote(table) && !storage::IsRemote(parent)) return fs::relative(parent, table);
   const std::string from = storage::Canonical(table);
@@ -29,6 +31,15 @@ std::string ParentFrom(const std::string& table, const std::string& parent) {
   if (!storage::IsRemote(from)) return to;
   const std::string bucket = from.substr(0, from.find('/', from.find("://") + 3)) + "/";
   return to.starts_with(bucket) ? fs::path(to).lexically_relative(from).string() : to;
+}
+
+// Each user chooses the names of Iceberg catalogs, so another may know this one by another.
+bool IsInSameCatalog(const std::string& table, const std::string& parent) {
+  if (!catalog::IsBareName(table) || !catalog::IsBareName(parent) || !catalog::IsIcebergName(table))
+    return false;
+  const catalog::Name own = catalog::ParseName(table);
+  const catalog::Name other = catalog::ParseName(parent);
+  return own.scheme == other.scheme && EqualsIgnoreCase(own.catalog, other.catalog);
 }
 
 Json ColumnsJson(const table::Definition& table, const std::vector<std::string>& names) {
@@ -74,6 +85,12 @@ DeclaredKey ReadKey(const table::Definition& table, const Json& json, bool lenie
 Reference ReadReference(const table::Definition& table, const Json& json, bool lenient) {
   Reference reference{ReadColumns(table, json, lenient), json.at("parent").get<std::string>(),
                       json.at("parentColumns").get<std::vector<std::string>>()};
+  if (json.value("sameCatalog", false) && catalog::IsBareName(table.path()) &&
+      catalog::IsBareName(reference.parent)) {
+    const catalog::Name own = catalog::ParseName(table.path());
+    const catalog::Name parent = catalog::ParseName(reference.parent);
+    reference.parent = catalog::Name{own.scheme, own.catalog, parent.schema, parent.table}.url();
+  }
   if (storage::IsRemote(reference.parent)) return reference;
   if (storage::IsRemote(table.path())) {
     if (!reference.parent.starts_with('/'))
@@ -166,6 +183,7 @@ void Declare(const Reference& reference, table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
   Json json = ColumnsJson(*table, reference.columns);
   json["parent"] = ParentFrom(table->path(), reference.parent);
+  if (IsInSameCatalog(table->path(), reference.parent)) json["sameCatalog"] = true;
   json["parentColumns"] = reference.parent_columns;
   transaction.SetProperty(std::string(kReferencePrefix) + Join(reference.columns, ","),
                           json.dump());

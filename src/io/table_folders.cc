@@ -89,14 +89,9 @@ std::string DescribePlace(const catalog::TableFolder& table) {
 
 void ThrowNotPlainFiles(const catalog::TableFolder& table) {
   if (table.kind == catalog::TableKind::kIceberg) {
-    throw Error(
-        ErrorKind::kUsage,
-        DescribePlace(table) + ", and only its catalog knows which of its files count",
-        storage::IsName(table.path)
-            ? Str("give the table itself, {}", table.path)
-            : Msg("name it as iceberg://CATALOG.NAMESPACE.TABLE, or read one version of it, "
-                  "as in: `lakekey cat {}`",
-                  catalog::LastMetadataFile(table.path)));
+    throw Error(ErrorKind::kUsage,
+                DescribePlace(table) + ", and only its catalog knows which of its files count",
+                catalog::IcebergFolderHint(table.path));
   }
   if (table.kind != catalog::TableKind::kDelta) {
     throw Error(ErrorKind::kUnsupported,

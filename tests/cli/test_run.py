@@ -96,7 +96,7 @@ def test_a_query_that_asks_the_clock_is_always_refreshed(lakekey):
         ("CREATE STREAMING TABLE x AS SELECT * FROM raw", "nothing here is a stream"),
         ("CREATE STREAMING TABLE x", "nothing feeds x"),
         ("INSERT INTO good VALUES (1)", "good is a materialized view"),
-        ("INSERT INTO x VALUES (1); CREATE TABLE x (k INT)", "no Delta table x at this point"),
+        ("INSERT INTO x VALUES (1); CREATE TABLE x (k INT)", "no table x at this point"),
         ("CREATE TABLE raw (k INT)", "the table raw already exists"),
         ("DROP TABLE raw", "lakekey does not run DROP"),
         ("SELECT * FROM read_files('${in}')", "add --param"),

@@ -122,7 +122,7 @@ void RequireCreatable(const std::string& path, const std::vector<std::string>& k
   RefuseIf(path == "-", "standard input is not a Delta table",
            "give the table first, and then the source");
   if (!key.empty()) return;
-  throw Error(ErrorKind::kNotFound, Str("there is no Delta table at {}", path),
+  throw Error(ErrorKind::kNotFound, Str("there is no table at {}", path),
               Msg("check the path, or add `--key a,b` to create the table"));
 }
 

@@ -163,6 +163,12 @@ class Planner {
       name.span.Fail("only a plain table goes by a path", "give it a name");
     if (create->kind == Kind::kView && create->is_private) name.scope.clear();
     Locate(name);
+    if (create->is_iceberg && *create->is_iceberg != catalog::IsIcebergName(name.path)) {
+      name.span.Fail(Str("{} would be {} table there", name.label,
+                         *create->is_iceberg ? "a Delta" : "an Iceberg"),
+                     "leave out USING: a lake of iceberg:// names has Iceberg tables, and any "
+                     "other has Delta tables");
+    }
     std::vector<std::size_t>& same = definitions_[Lower(name.label)];
     if (!same.empty()) {
       const Create& earlier = *CreateAt(same.front());
@@ -178,8 +184,9 @@ class Planner {
     same.push_back(i);
     if (!create->IsDataset()) return;
     if (create->is_private) {
-      name.path = storage::JoinPath(storage::JoinPath(lake_.options().path, kPrivateFolder),
-                                    Lower(name.label));
+      const std::string folder = storage::JoinPath(lake_.options().path, kPrivateFolder);
+      name.path = catalog::SideTable(name.path, "lakekey_private_" + Lower(name.parts.back()))
+                      .value_or(storage::JoinPath(folder, Lower(name.label)));
     }
     datasets_[name.path] = i;
   }
@@ -206,7 +213,7 @@ class Planner {
   void ResolveInLake(Name& name) const {
     if (name.IsPath()) {
       if (catalog::IsTable(name.path)) return;
-      name.span.Fail(Str("there is no Delta table at {}", name.path), "check the path",
+      name.span.Fail(Str("there is no table at {}", name.path), "check the path",
                      ErrorKind::kNotFound);
     }
     const query::TableName parts = Qualified(name);

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "io/table_sink.h"
 #include "lakekey/run.h"
 #include "query/lake.h"
@@ -48,6 +49,15 @@ class LakeFolder {
  private:
   std::vector<std::filesystem::path> made_;
 };
+
+// None in Unity Catalog, where a table that nobody asked for would take rights and storage.
+std::string UsualEventLog(const query::Lake& lake) {
+  constexpr const char* kName = "lakekey_event_log";
+  const std::string& root = lake.options().path;
+  if (!storage::IsName(root)) return storage::JoinPath(root, kName);
+  const std::string name = catalog::ParseLakeName(root).Sibling(kName).url();
+  return catalog::IsIcebergName(name) ? name : "";
+}
 
 void RunSelect(const Job& job, const Select& select) {
   const Rows rows = Evaluator(job).Evaluate(select.query);
@@ -188,10 +198,7 @@ RunReport RunPipeline(const RunOptions& options) {
   const query::Lake lake({.path = options.lake});
   const std::vector<Step> all_steps = PlanSteps(statements, lake);
   const std::vector<Step> steps = SelectSteps(all_steps, options);
-  // A schema has no place for a table that is not registered.
-  const std::string log = options.event_log.empty() && !storage::IsName(options.lake)
-                              ? storage::JoinPath(options.lake, "lakekey_event_log")
-                              : options.event_log;
+  const std::string log = options.event_log.empty() ? UsualEventLog(lake) : options.event_log;
   if (!log.empty()) RequireEventLog(context, log);
 
   RunReport report{.run = NewUuid(), .dry_run = options.dry_run};

@@ -120,7 +120,7 @@ void Job::PurgeQuarantine(const std::string& except_commit) const {
 }
 
 void RefuseUndefined(const Name& name) {
-  name.span.Fail(Str("there is no Delta table {} at this point", name.label),
+  name.span.Fail(Str("there is no table {} at this point", name.label),
                  "put CREATE TABLE before this statement", ErrorKind::kNotFound);
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "catalog/catalog.h"
+#include "catalog/folders.h"
 #include "delta/snapshot.h"
 
 namespace lakekey::catalog {
@@ -15,7 +16,12 @@ class PathCatalog final : public Catalog {
 
   table::SnapshotPtr Open(const std::string& name,
                           std::optional<table::SnapshotId> version) override {
-    return delta::Snapshot::Open(std::make_shared<delta::Log>(name), version);
+    try {
+      return delta::Snapshot::Open(std::make_shared<delta::Log>(name), version);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kNotFound && !HasTable(name)) RefuseIcebergFolder(name);
+      throw;
+    }
   }
 
   table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) override {

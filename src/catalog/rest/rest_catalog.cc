@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/rest/remote_table.h"
+#include "catalog/unity/sign_in.h"
 #include "iceberg/home.h"
 #include "iceberg/new_table.h"
 #include "iceberg/snapshot.h"
@@ -81,7 +82,7 @@ class RestCatalog : public NamedCatalog {
 
   table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) override {
     RequireWritable(name);
-    return iceberg::NewDefinition(HomeOf(name)->client(), table);
+    return iceberg::NewDefinition(ClientOf(name), table);
   }
 
   table::SnapshotPtr Import(const std::string& name, std::string_view bytes) override {
@@ -252,8 +253,27 @@ class RestCatalog : public NamedCatalog {
   std::map<std::string, Connection*> current_;  // By the catalog's name.
 };
 
+class UnityIceberg final : public RestCatalog {
+ public:
+  std::string_view scheme() const override { return "uc://"; }
+
+ private:
+  Account ReadAccount(const std::string& catalog) const override {
+    // Databricks' older path only reads, and the open-source server has no other.
+    const std::string root = unity::ServerUrl() + "/api/2.1/unity-catalog/iceberg";
+    return {unity::Identity(), {root + "-rest", root}, {{"warehouse", catalog}}};
+  }
+
+  std::unique_ptr<SignIn> SignInTo(const std::string& /*catalog*/,
+                                   const Settings& /*settings*/) const override {
+    return NewUnitySignIn();
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<NamedCatalog> NewCatalog() { return std::make_unique<RestCatalog>(); }
+
+std::unique_ptr<NamedCatalog> NewUnityCatalog() { return std::make_unique<UnityIceberg>(); }
 
 }  // namespace lakekey::catalog::rest

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "catalog/unity/sign_in.h"
 #include "storage/object/aws.h"
 #include "storage/object/client.h"
 
@@ -288,6 +289,22 @@ class ConfiguredSignIn final : public SignIn {
   std::vector<std::string> secrets_;
 };
 
+class UnitySignIn final : public SignIn {
+ public:
+  std::string Masked(std::string text) const override { return unity::Masked(std::move(text)); }
+  std::string Hint() const override { return unity::SignInHint(); }
+
+ private:
+  std::string Token(std::string_view refused) override { return unity::AccessToken(refused); }
+
+  storage::HttpReply SendWith(const Request& request, const std::string& token) override {
+    std::vector<std::string> headers = request.headers;
+    headers.emplace_back("X-Iceberg-Access-Delegation: vended-credentials");
+    if (!token.empty()) headers.push_back("Authorization: Bearer " + token);
+    return storage::Http(request.method, request.url, headers, request.body);
+  }
+};
+
 }  // namespace
 
 storage::HttpReply SignIn::Send(const Request& request) {
@@ -302,5 +319,7 @@ storage::HttpReply SignIn::Send(const Request& request) {
 std::unique_ptr<SignIn> NewSignIn(const std::string& catalog, const Settings& settings) {
   return std::make_unique<ConfiguredSignIn>(catalog, settings);
 }
+
+std::unique_ptr<SignIn> NewUnitySignIn() { return std::make_unique<UnitySignIn>(); }
 
 }  // namespace lakekey::catalog::rest

@@ -61,9 +61,13 @@ Table ReadTable(const Json& json) {
   std::string type = Lower(Text(json, "table_type"));
   std::ranges::replace(type, '_', ' ');
   const std::string format = Text(json, "data_source_format");
+  // Databricks gives its managed Iceberg tables the format DELTA.
+  const std::string kind = Text(json, "securable_kind");
+  table.is_iceberg = format == "ICEBERG" || kind == "TABLE_DELTA_ICEBERG_MANAGED" ||
+                     kind == "TABLE_ICEBERG_UNIFORM_MANAGED";
   if (type.ends_with("view")) {
     table.why_unreadable = "it is a " + type;
-  } else if (format != "DELTA" && format != "PARQUET") {
+  } else if (format != "DELTA" && format != "PARQUET" && !table.is_iceberg) {
     table.why_unreadable = Str("its format is {}", format.empty() ? "not given" : format);
   } else if (table.location.empty()) {
     table.why_unreadable = "its files are not on a disk, S3, Azure or Google Cloud Storage";

@@ -34,6 +34,7 @@ struct Table {
   bool is_catalog_managed = false;
   std::vector<Constraint> constraints;
   std::vector<Column> columns;
+  bool is_iceberg = false;  ///< Then it is read and written through the catalog's Iceberg API.
 };
 
 /// The id and the place of a managed table that has no name yet, and what it must be like.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/rest/rest_catalog.h"
 #include "catalog/unity/api.h"
 #include "catalog/unity/directory.h"
 #include "catalog/unity/external.h"
@@ -45,28 +46,42 @@ class UnityCatalog final : public NamedCatalog {
             "the host and the token belong in DATABRICKS_HOST and DATABRICKS_TOKEN"};
   }
 
+  bool IsIceberg(const std::string& name) override {
+    const Name parts = ParseName(name);
+    if (IsSideTable(parts.table)) return true;
+    if (parts.table.empty() || directory_.FindReservation(parts)) return false;
+    const std::optional<Entry> entry = Find(parts, Age::kAny);
+    return entry && entry->table->is_iceberg;
+  }
+
   bool HasTable(const std::string& name) override {
     const Name parts = ParseName(name);
     const bool is_bare = IsBareName(name);
+    if (IsSideTable(parts.table)) return iceberg_->HasTable(name);
     if (is_bare && directory_.FindReservation(parts)) return false;
-    return Find(parts, is_bare ? Age::kRecent : Age::kAny) && LogOf(name)->Exists();
+    const std::optional<Entry> entry = Find(parts, is_bare ? Age::kRecent : Age::kAny);
+    return entry && (entry->table->is_iceberg ? iceberg_->HasTable(name) : LogOf(name)->Exists());
   }
 
   table::SnapshotPtr Open(const std::string& name,
                           std::optional<table::SnapshotId> version) override {
+    if (IsIceberg(name)) return iceberg_->Open(name, version);
     TableOf(name);
     return delta::Snapshot::Open(LogOf(name), version);
   }
 
   table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) override {
+    if (IsIceberg(name)) return iceberg_->Define(name, table);
     return delta::NewDefinition(LogOf(name), table);
   }
 
   table::SnapshotPtr Import(const std::string& name, std::string_view bytes) override {
+    if (IsIceberg(name)) return iceberg_->Import(name, bytes);
     return delta::Snapshot::Import(LogOf(name), bytes);
   }
 
   void RequireWritable(const std::string& name) override {
+    if (IsIceberg(name)) return iceberg_->RequireWritable(name);
     const Name parts = ParseName(name);
     if (const auto entry = Find(parts, Age::kAny))
       return RefuseIfUnwritable(*entry->table, ErrorKind::kUnsupported);
@@ -83,6 +98,7 @@ class UnityCatalog final : public NamedCatalog {
   }
 
   std::string PhysicalPath(const std::string& name) override {
+    if (IsIceberg(name)) return iceberg_->PhysicalPath(name);
     const std::string below = ParseName(name).below;
     return below.empty() ? TableOf(name)->location
                          : storage::JoinPath(TableOf(name)->location, below);
@@ -90,6 +106,7 @@ class UnityCatalog final : public NamedCatalog {
 
   std::shared_ptr<storage::VendedCredentials> Authorize(const std::string& name,
                                                         storage::Access access) override {
+    if (IsIceberg(name)) return iceberg_->Authorize(name, access);
     const Name parts = ParseName(name);
     if (access == storage::Access::kWrite) {
       if (const auto reservation = directory_.FindReservation(parts)) reservation->Reserve();
@@ -203,12 +220,13 @@ class UnityCatalog final : public NamedCatalog {
     if (entry && !entry->table->why_unreadable.empty()) {
       throw Error(ErrorKind::kUnsupported,
                   Str("cannot read {}: {}", name.url(), entry->table->why_unreadable),
-                  "lakekey reads Delta and Parquet tables; copy the rows into one");
+                  "lakekey reads Delta, Iceberg and Parquet tables; copy the rows into one");
     }
     return entry;
   }
 
   Directory directory_;
+  std::unique_ptr<NamedCatalog> iceberg_ = rest::NewUnityCatalog();
   std::mutex mutex_;
   // By Identity and more, since the answers to one user must not serve another.
   std::map<std::string, std::string> names_of_places_;

@@ -105,7 +105,9 @@ std::optional<Statement> Parser::Definition(const Span& whole) {
 void Parser::TableClauses(Create& create) {
   while (true) {
     if (Take("USING")) {
-      if (!Take("DELTA")) Refuse("tables in other formats than Delta", "write USING DELTA");
+      create.is_iceberg = Take("ICEBERG");
+      if (!*create.is_iceberg && !Take("DELTA"))
+        Refuse("tables in other formats than Delta and Iceberg", "leave out USING");
     } else if (Take("COMMENT")) {
       if (Peek().kind != TokenKind::kString) Expected("a comment in quotes");
       Next();

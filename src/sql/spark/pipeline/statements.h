@@ -123,7 +123,8 @@ struct Create {
   bool or_replace = false;
   bool if_not_exists = false;
   bool is_private = false;
-  bool is_stored_view = false;  ///< Written as a view, and stored as a private dataset.
+  bool is_stored_view = false;     ///< Written as a view, and stored as a private dataset.
+  std::optional<bool> is_iceberg;  ///< As USING says.
   std::vector<Column> columns;
   std::vector<Expectation> expectations;
   std::vector<Constraint> constraints;
