@@ -1,0 +1,128 @@
+"""lakekey, Spark and pyiceberg take turns on one table, through two catalog servers."""
+
+import os
+import uuid
+
+import pyarrow as pa
+import pytest
+from iceberg_front import error_of
+from pyiceberg.catalog.rest import RestCatalog
+from unity_catalog import API, MANAGED, forget_store_credentials
+
+from bench import stores
+from tools.iceberg import Namespace
+
+pytestmark = pytest.mark.xdist_group("ice_spark")
+
+MERGE_ON_READ = ", ".join(f"'write.{verb}.mode'='merge-on-read'" for verb in ("delete", "update"))
+CSV = ("-", "--input-format=csv")
+
+
+def unity_client(unity, name, **settings):
+    """A new catalog in Unity, which lakekey and pyiceberg know by its name."""
+    where = {"uri": f"http://127.0.0.1:{unity.port}{API}iceberg", "warehouse": name}
+    for key, value in (where | {"token": unity.token}).items():
+        os.environ[f"PYICEBERG_CATALOG__{name.upper()}__{key.upper()}"] = value
+    return RestCatalog(name, token=unity.token, **where, **settings), where
+
+
+@pytest.fixture(params=["reference", "unity"])
+def lake(request, ice_spark, tmp_path):
+    """A namespace on a disk. In Unity, lakekey knows it by its uc:// name."""
+    if request.param == "reference":
+        return request.getfixturevalue("ice")
+    unity, name = request.getfixturevalue("gateway").catalog, f"c{uuid.uuid4().hex[:8]}"
+    unity.send("POST", "catalogs", {"name": name, "storage_root": (tmp_path / "unity").as_uri()})
+    client, where = unity_client(unity, name)
+    ice_spark.add_catalog(name, **where, token=unity.token, **{"token-refresh-enabled": "false"})
+    namespace = Namespace(client, None)
+    namespace.url = namespace.url.replace("iceberg://", "uc://")
+    return namespace
+
+
+@pytest.mark.filterwarnings("ignore:Merge on read")
+@pytest.mark.parametrize("version", [2, 3])
+def test_each_engine_builds_on_the_others_commits(lakekey, lake, ice_spark, version):
+    ours, theirs = lake / "t", lake.in_spark("t")
+    ice_spark.sql(f"""
+        CREATE TABLE {theirs} (k BIGINT NOT NULL, v INT, zone STRING) USING iceberg
+        PARTITIONED BY (zone)
+        TBLPROPERTIES ('format-version'='{version}', {MERGE_ON_READ})""")
+    model = {k: (2, "ab"[k % 2]) for k in range(12)}
+
+    def agree():
+        expected = sorted((k, *rest) for k, rest in model.items())
+        query = lakekey.json("sql", f"SELECT k, v, zone FROM '{ours}'")["rows"]
+        for rows in (ice_spark.sql(f"SELECT * FROM {theirs}"), lake.read("t").to_pylist()):
+            assert sorted(tuple(row.values()) for row in rows) == expected
+        assert sorted(map(tuple, query)) == expected
+
+    ice_spark.sql(f"""INSERT INTO {theirs}
+        SELECT id % 12, id DIV 12 + 1, substr('ab', id % 2 + 1, 1) FROM range(24)""")
+    assert lakekey.json("dedup", ours, "--key=k", "--latest=v", "--in-place")["removed"] == 12
+    lakekey("key", "add", ours, "--key=k", "--latest=v")
+    assert lake.load("t").schema().identifier_field_names() == {"k"}
+    ice_spark.sql(f"DELETE FROM {theirs} WHERE k % 5 = 0")
+    model = {k: row for k, row in model.items() if k % 5}
+    lakekey("merge", ours, *CSV, input="k,v,zone\n1,3,a b\n2,1,stale\n5,1,\n20,1,b\n")
+    model |= {1: (3, "a b"), 5: (1, None), 20: (1, "b")}
+    agree()
+
+    ice_spark.sql(f"UPDATE {theirs} SET v = 7 WHERE k IN (3, 20)")
+    model |= {3: (7, "b"), 20: (7, "b")}
+    if version == 2:  # pyiceberg does not write version 3.
+        lake.load("t").delete("k = 4")
+        del model[4]
+    for procedure, argument in [
+        ("rewrite_data_files", "options => map('rewrite-all', 'true')"),
+        ("expire_snapshots", "older_than => TIMESTAMP '2999-01-01 00:00:00'"),
+    ]:
+        ice_spark.sql(
+            f"CALL {lake.catalog.name}.system.{procedure}(table => '{theirs}', {argument})"
+        )
+    assert lakekey.json("merge", ours, *CSV, input="k,v,zone\n3,6,stale\n6,9,b\n")["stale"] == 1
+    model[6] = (9, "b")
+    lakekey("table", "compact", ours)
+    lakekey("table", "vacuum", ours, "--apply", "--retain-hours=0", "--force")
+    agree()
+    ice_spark.sql(f"INSERT INTO {theirs} VALUES (6, 1, 'a')")
+    assert lakekey.json("check", ours, status=1)["surplus_rows"] == 1
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_judges_read_a_table_that_lakekey_creates(lakekey, lake, ice_spark, version):
+    name = f"iceberg://{lake.in_spark('t')}"
+    flags = ["--key=k", "--sequence-by=s", "--delete-when=v IS NULL"]
+    flags += ["--partition-by=truncate(10, k)", f"--property=format-version={version}"]
+    lakekey("cdc", name, *CSV, *flags, input="k,s,v\n1,1,a\n2,1,b\n11,1,c\n")
+    lakekey("cdc", name, *CSV, "--delete-when=v IS NULL", input="k,s,v\n1,3,\n2,2,d\n")
+    lakekey("cdc", lake / "t", *CSV, "--delete-when=v IS NULL", input="k,s,v\n1,2,late\n12,1,e\n")
+    expected = [(2, "d"), (11, "c"), (12, "e")]
+    for rows in (ice_spark.sql(f"FROM {lake.in_spark('t')}"), lake.read("t").to_pylist()):
+        assert sorted((row["k"], row["v"]) for row in rows) == expected
+    assert lake.load("t").format_version == version
+    assert [row[0] for row in lakekey.json("sql", "SHOW TABLES", "--lake", lake.url)["rows"]] == [
+        "t"
+    ]
+
+
+def test_unity_vends_credentials_for_a_managed_table(lakekey, gateway, remote_on, store_of):
+    remote = remote_on("s3", MANAGED)
+    forget_store_credentials()
+    direct = {"s3.endpoint": f"http://127.0.0.1:{store_of('s3').port}", "s3.region": stores.REGION}
+    lake = Namespace(unity_client(gateway.catalog, "main", **direct)[0], None)
+    lake.create("theirs", pa.table({"k": [1, 1, 2], "v": [1, 2, 3]}))
+    schema = f"uc://main.{lake.name}"
+    lakekey("dedup", f"{schema}.theirs", "--key=k", "--latest=v", "--in-place")
+    lakekey("merge", lake / "ours", f"{schema}.theirs", "--key=k")
+    lakekey("merge", f"{schema}.ours", *CSV, input="k,v\n2,4\n")
+    assert sorted(lake.read("theirs")["v"].to_pylist()) == [2, 3]
+    assert sorted(lake.read("ours")["v"].to_pylist()) == [2, 4]
+    assert all("x-amz-security-token" in request.headers for request in remote.proxy.requests)
+
+    # Databricks gives its managed Iceberg tables the format DELTA.
+    kind = {"data_source_format": "DELTA", "securable_kind": "TABLE_DELTA_ICEBERG_MANAGED"}
+    gateway.edit("/tables/main.", lambda table: table.update(kind))
+    assert lakekey.json("check", f"{schema}.ours")["rows"] == 2
+    os.environ["PYICEBERG_CATALOG__MAIN__TOKEN"] = "not-valid"
+    assert "HTTP 401" in error_of(lakekey, "cat", lake / "ours")
