@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 from unittest import mock
 
+import iceberg_rerun
 import pytest
 import unity_catalog
 from pyiceberg.catalog.rest import RestCatalog
@@ -73,9 +74,31 @@ class RemoteLakekey(Lakekey):
         return result
 
 
+class IcebergLakekey(Lakekey):
+    """Runs each command on Iceberg tables, where the test names folders."""
+
+    def command(self, *args):
+        words, self.tables = iceberg_rerun.with_names(args)
+        return super().command(*words)
+
+    def __call__(self, *args, **options):
+        result = super().__call__(*args, **options)
+        result.stdout = iceberg_rerun.as_for_delta(result.stdout, self.tables)
+        result.stderr = iceberg_rerun.as_for_delta(result.stderr, self.tables)
+        return result
+
+
 def pytest_generate_tests(metafunc):
-    if (marker := metafunc.definition.get_closest_marker("also_on")) and marker.args:
-        metafunc.parametrize("lakekey", ["disk", *on(*marker.args)], indirect=True)
+    marker = metafunc.definition.get_closest_marker("also_on")
+    if not marker or "lakekey" not in metafunc.fixturenames:
+        return
+    kinds = [
+        kind
+        for kind in marker.args
+        if kind != "iceberg" or not iceberg_rerun.is_about_delta(metafunc.function)
+    ]
+    if kinds:
+        metafunc.parametrize("lakekey", ["disk", *on(*kinds)], indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -176,7 +199,11 @@ def lakekey_binary():
 
 
 @pytest.fixture
-def lakekey(request, lakekey_binary, tmp_path):
+def lakekey(request, lakekey_binary, tmp_path, monkeypatch):
+    if getattr(request, "param", None) == "iceberg":
+        namespace = iceberg.Namespace(request.getfixturevalue("iceberg_catalog"), tmp_path)
+        monkeypatch.setattr(iceberg_rerun, "namespace", namespace)
+        return IcebergLakekey(lakekey_binary, tmp_path)
     if getattr(request, "param", "disk") == "disk":
         return Lakekey(lakekey_binary, tmp_path)
     remote = request.getfixturevalue("remote_on")(request.param)

@@ -1,7 +1,9 @@
-"""Small Delta tables that lakekey writes and delta-rs reads."""
+"""Small tables that lakekey writes and delta-rs reads, or in a rerun on Iceberg, pyiceberg."""
 
 import json
 
+import duckdb
+import iceberg_rerun
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
@@ -14,13 +16,20 @@ def load(lakekey, csv, *flags, name="t"):
 
 def rows(table, columns="*", store=None):
     """Sorted, with NULL last."""
-    query = QueryBuilder().register("t", DeltaTable(table, storage_options=store))
-    found = pa.table(query.execute(f"SELECT {columns} FROM t").read_all()).to_pylist()
-    tuples = [tuple(row.values()) for row in found]
+    if iceberg_rerun.holds(table):
+        found = iceberg_rerun.read(table)
+        if columns != "*":
+            found = pa.table(duckdb.from_arrow(found).query("t", f"SELECT {columns} FROM t"))
+    else:
+        query = QueryBuilder().register("t", DeltaTable(table, storage_options=store))
+        found = pa.table(query.execute(f"SELECT {columns} FROM t").read_all())
+    tuples = [tuple(row.values()) for row in found.to_pylist()]
     return sorted(tuples, key=lambda row: [(value is None, value) for value in row])
 
 
 def version(table):
+    if iceberg_rerun.holds(table):
+        return max(iceberg_rerun.snapshot_ids(table.name))
     return DeltaTable(table).version()
 
 
@@ -43,7 +52,10 @@ def refused(lakekey, *command, status):
 
 def append(table, **columns):
     """As another engine, which knows nothing of keys."""
-    write_deltalake(table, pa.table(columns), mode="append")
+    if iceberg_rerun.holds(table):
+        iceberg_rerun.append(table, pa.table(columns))
+    else:
+        write_deltalake(table, pa.table(columns), mode="append")
 
 
 def actions(table, kind):

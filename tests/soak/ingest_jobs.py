@@ -38,7 +38,8 @@ class FileJob(Job):
             **dict.fromkeys(
                 [self.replace, self.delete, self.restore, self.move_to_another_disk], 1.5
             ),
-            **dict.fromkeys([self.clone, self.expire, self.clean_log, self.maintain], 1),
+            **dict.fromkeys(self.history.on_delta(self.clone, self.expire), 1),
+            **dict.fromkeys([self.clean_log, self.maintain], 1),
         }
 
     def new_rows(self, count=None):
@@ -221,7 +222,7 @@ class MergedFiles(FileJob):
     """Rows are deleted from its table, and come back if a file is merged twice."""
 
     def __init__(self, history):
-        super().__init__(history, Table(history, "lake", "merged"))
+        super().__init__(history, history.table("lake", "merged"))
 
     def moves(self):
         return super().moves() | {self.delete_rows: 3}
@@ -237,7 +238,7 @@ class MergedFiles(FileJob):
         self.catch_up()
         if self.target.is_whole():
             self.history.note("foreign delete", self.target.name)
-            self.target.delta().delete("k % 3 = 0")
+            self.target.delete("k % 3 = 0")
             self.target.rows = [row for row in self.target.rows if row[0] % 3]
 
 
@@ -248,8 +249,8 @@ class Changes(FileJob):
         self.scd = history.rng.choice([1, 2])
         columns = ("k", "v", "__START_AT", "__END_AT")[: 2 * self.scd]
         name = f"{'topic' if feed else 'files'}_scd{self.scd}"
-        super().__init__(history, Table(history, "lake", name, columns), feed)
-        self.rejects = Table(history, "lake", f"{name}_rejects", ["_lakekey_record"])
+        super().__init__(history, history.table("lake", name, columns), feed)
+        self.rejects = history.table("lake", f"{name}_rejects", ["_lakekey_record"])
 
     def moves(self):
         return super().moves() | {self.update: 1.5}
@@ -273,13 +274,13 @@ class Changes(FileJob):
         self.catch_up()
         if self.target.rows and self.target.is_whole():
             self.begin_event("foreign update")
-            self.target.delta().update({"v": "v + 10"})
+            self.target.update("v + 10")
             self.target.rows = self.target.read()
             self.end_event()
 
     def prepare_adoption(self):
         if self.doubt == "foreign update":
-            self.target.delta().update({"v": "v - 10"})
+            self.target.update("v - 10")
             self.target.rows = self.target.read()
         return self.doubt in ("foreign update", "log cleaned", "topic recreated")
 
@@ -312,7 +313,7 @@ class Views(FileJob):
     LATENESS = 300
 
     def __init__(self, history):
-        super().__init__(history, Table(history, "lake", "views"))
+        super().__init__(history, history.table("lake", "views"))
         self.time = self.settled_time = 1_700_000_000
         self.emitted = set()
         self.catch_up()
@@ -427,8 +428,8 @@ class Pipeline(FileJob):
     """run: files into bronze, its stream into silver by AUTO CDC, and gold as a view of that."""
 
     def __init__(self, history):
-        super().__init__(history, Table(history, "lake", "bronze"))
-        self.silver, self.gold = Table(history, "lake", "silver"), Table(history, "lake", "gold")
+        super().__init__(history, history.table("lake", "bronze"))
+        self.silver, self.gold = history.table("lake", "silver"), history.table("lake", "gold")
         self.rejects = Table(history, "lake", "rejects/bronze", ["_lakekey_record"])
         (history.folder / "pipeline.sql").write_text(PIPELINE)
         self.catch_up()
@@ -437,9 +438,9 @@ class Pipeline(FileJob):
         return super().moves() | {self.run_selected: 4, self.full_refresh: 3}
 
     def command(self):
-        lake = self.history.place("lake")
+        lake = self.history.lake()
         command = ["run", "pipeline.sql", "--lake", lake, f"--param=files={self.feed.path}"]
-        return [*command, "--quarantine", lake / "rejects"]
+        return [*command, "--quarantine", self.history.place("lake") / "rejects"]
 
     def apply(self, rows):
         return rows + self.feed.rows(self.taken)

@@ -20,9 +20,10 @@ import spoiling
 from ingest_jobs import Changes, MergedFiles, Pipeline, TopicChanges, Views
 from kafka_broker import Topic
 from playing import History
+from pyiceberg.catalog.rest import RestCatalog
 from table_jobs import Items, Orders
 
-from tools import kafka
+from tools import iceberg, kafka
 from tools.postgres import running
 
 STEPS_IN_A_HISTORY = 200
@@ -31,15 +32,16 @@ JOBS = (Orders, MergedFiles, Changes, Views, Pipeline, Items)
 MEMORY_DISK = Path("/dev/shm")
 
 
-def play(binary, url, broker, seed, steps):
+def play(binary, url, broker, catalog_url, seed, steps):
     """The counts of one history, and its failure if it has one."""
     kinds = [JOBS[seed % len(JOBS)], JOBS[(seed + 1) % len(JOBS)]]
-    if broker and seed % 10 == 0:
+    catalog = catalog_url and RestCatalog(iceberg.NAME, uri=catalog_url)
+    if broker and not catalog and seed % 10 == 0:
         kinds.append(partial(TopicChanges, topic=Topic(broker, 2)))
     parent = MEMORY_DISK if os.access(MEMORY_DISK, os.W_OK) else None
     folder = Path(tempfile.mkdtemp(prefix=f"lakekey-soak-{seed}-", dir=parent)).resolve()
     with spoiling.serving(binary) as program, psycopg.connect(url, autocommit=True) as postgres:
-        history = History(program, folder, postgres, seed)
+        history = History(program, folder, postgres, seed, catalog)
         try:
             history.play(kinds, steps)
         except Exception:
@@ -62,11 +64,12 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="of the first history")
     parser.add_argument("--jobs", type=int, default=1, help="how many histories run at once")
     parser.add_argument("--kafka", action="store_true", help="every tenth history has a topic too")
+    parser.add_argument("--iceberg", action="store_true", help="Iceberg tables, beside pyiceberg")
     args = parser.parse_args()
     binary = Path(os.environ.get("LAKEKEY_BIN", "build/bin/lakekey")).resolve()
     starts = range(0, args.steps, STEPS_IN_A_HISTORY)
     lengths = [min(STEPS_IN_A_HISTORY, args.steps - start) for start in starts]
-    counts, failures, broker = Counter(), 0, None
+    counts, failures, broker, catalog_url = Counter(), 0, None, None
     with ExitStack() as stack:
         postgres = stack.enter_context(running({"fsync": "off"}))
         if args.kafka:
@@ -74,10 +77,14 @@ def main():
             server = stack.enter_context(kafka.running(folder))
             # A worker needs only its address, and cannot be sent its process.
             broker = SimpleNamespace(plain=server.plain, client=server.client)
+        if args.iceberg:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            catalog_url = stack.enter_context(iceberg.running(folder))
+            os.environ[iceberg.URI_VARIABLE] = catalog_url
         pool = stack.enter_context(ProcessPoolExecutor(args.jobs, get_context("spawn")))
         seeds = range(args.seed, args.seed + len(lengths))
         for more, failure in pool.map(
-            partial(play, binary, postgres.url(), broker), seeds, lengths
+            partial(play, binary, postgres.url(), broker, catalog_url), seeds, lengths
         ):
             counts += more
             failures += failure is not None

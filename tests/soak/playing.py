@@ -2,7 +2,7 @@
 
 A step is one run of the program, in most of which a storage call is spoiled. Between steps come
 events: what people and other engines do to files and tables. The jobs are in ingest_jobs.py and
-table_jobs.py.
+table_jobs.py. With a catalog, the tables are Iceberg tables, and pyiceberg takes delta-rs's place.
 """
 
 import random
@@ -11,7 +11,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tables import Table
+from iceberg_tables import IcebergTable
+from tables import COLUMNS, Table
+
+from tools.iceberg import Namespace
 
 FAULTS = {"none": 40, "kill": 22, "pause": 10, "fail": 11, "lose-reply": 8, "full-disk": 9}
 KEYS = 40
@@ -30,7 +33,7 @@ class Effect:
 
 
 class History:
-    def __init__(self, program, folder, postgres, seed):
+    def __init__(self, program, folder, postgres, seed, catalog=None):
         self.program, self.folder, self.postgres = program, folder, postgres
         self.seed, self.rng = seed, random.Random(seed)
         self.counts, self.calls, self.log = Counter(), {}, []
@@ -38,6 +41,7 @@ class History:
         self.names = {name: name for name in ("site", *AREAS)}
         for area in AREAS:
             self.place(area).mkdir(parents=True)
+        self.namespace = catalog and Namespace(catalog, folder / "warehouse")
         self.vectors = ["--deletion-vectors", self.rng.choice(["on", "on", "off"])]
 
     def tick(self):
@@ -54,6 +58,18 @@ class History:
 
     def place(self, area):
         return self.folder / self.names["site"] / self.names[area]
+
+    def lake(self):
+        return self.namespace.url if self.namespace else self.place("lake")
+
+    def table(self, area, name, columns=COLUMNS):
+        if self.namespace:
+            return IcebergTable(self, name, columns)
+        return Table(self, area, name, columns)
+
+    def on_delta(self, *moves):
+        """Those moves, unless the tables are Iceberg's."""
+        return [] if self.namespace else list(moves)
 
     def move_to_another_disk(self, old, new):
         """As to another disk, where files get new inodes and perhaps new times."""
@@ -75,10 +91,10 @@ class History:
         old.rename(self.folder / self.names["site"])
 
     def compact_as_rival(self, table):
-        """Has delta-rs commit to the table, and returns what that does to its rows."""
+        """Has the rival commit to the table, and returns what that does to its rows."""
         if table.version() is not None and table.is_whole():
             self.note("foreign compaction", table.name)
-            table.delta().optimize.compact()
+            table.compact()
         return lambda rows: rows
 
     def step(self, arguments, effects, doubt=None, calm=False, rival=None):

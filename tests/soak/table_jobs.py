@@ -7,14 +7,14 @@ import models
 import pyarrow.parquet as pq
 from jobs import Job, compact, vacuum
 from playing import Effect
-from tables import PostgresTable, Table, arrow
+from tables import PostgresTable, arrow
 
 
 class Replica(Job):
     """cdc of a table's change feed."""
 
     def __init__(self, history, source):
-        super().__init__(history, Table(history, "lake", f"{source.name}_replica"))
+        super().__init__(history, history.table("lake", f"{source.name}_replica"))
         self.source = source
         source.readers.append(self)
         self.settle()
@@ -56,7 +56,7 @@ class Appends(Job):
     """Follows the rows appended to a table, and may skip the commits that change others."""
 
     def __init__(self, history, source, name):
-        super().__init__(history, Table(history, "lake", name))
+        super().__init__(history, history.table("lake", name))
         self.source, self.skips = source, history.rng.random() < 0.5
         source.readers.append(self)
         #: What the target holds once it is up to date.
@@ -104,10 +104,11 @@ class StreamedAppends(Appends):
 class PipelineAppends(Appends):
     def command(self):
         options = "WITH (SKIPCHANGECOMMITS)" if self.skips else ""
-        query = f"SELECT k, v, id FROM STREAM delta.`{self.source.path}` {options}"
+        source = self.source.name if self.history.namespace else f"delta.`{self.source.path}`"
+        query = f"SELECT k, v, id FROM STREAM {source} {options}"
         script = self.history.folder / "appends.sql"
         script.write_text(f"CREATE OR REFRESH STREAMING TABLE {self.target.name} AS {query}")
-        return ["run", script, "--lake", self.history.place("lake")]
+        return ["run", script, "--lake", self.history.lake()]
 
     def follow_way_on(self, hint):
         assert f"--full-refresh --select {self.target.name}" in hint
@@ -121,7 +122,7 @@ class Items:
 
     def __init__(self, history):
         self.history, self.rng = history, history.rng
-        self.table = Table(history, "sources", "items")
+        self.table = history.table("sources", "items")
         self.followers = []
         self.create()
         self.followers += [StreamedAppends(history, self.table, "streamed_items")]
@@ -130,7 +131,8 @@ class Items:
         self.jobs = [*self.followers, self.replica, Served(history, self.table)]
 
     def moves(self):
-        rare = [self.restore, self.recreate, self.put_back, self.replace_column, self.clean_log]
+        rare = [self.restore, self.recreate, *self.history.on_delta(self.put_back)]
+        rare += [self.replace_column, self.clean_log]
         return {
             **{job.run: 8 for job in self.jobs},
             self.append: 12,
@@ -141,7 +143,7 @@ class Items:
     def create(self):
         self.append()
         if self.rng.random() < 0.5:
-            self.table.delta().alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
+            self.table.enable_change_feed()
 
     def append(self):
         rows = [(k % 12, v, number) for k, v, number in self.history.new_rows()]
@@ -160,12 +162,12 @@ class Items:
 
     def delete(self):
         rest = self.rng.randrange(5)
-        self.table.delta().delete(f"id % 5 = {rest}")
+        self.table.delete(f"id % 5 = {rest}")
         self.changed("source rows deleted", [row for row in self.table.rows if row[2] % 5 != rest])
 
     def update(self):
         key, value = self.rng.randrange(12), self.history.tick()
-        self.table.delta().update({"v": str(value)}, predicate=f"k = {key}")
+        self.table.update(str(value), f"k = {key}")
         rows = [(k, value if k == key else v, number) for k, v, number in self.table.rows]
         self.changed("source rows updated", rows)
 
@@ -188,8 +190,9 @@ class Items:
         version, rows = self.table.version(), self.table.rows
         self.append()
         self.run_some()
-        self.table.delta().restore(version)
-        self.table.forget()
+        current = self.table.rows
+        self.table.restore(version)
+        self.table.rows = current
         self.changed("source restored", rows)
 
     def break_history(self, event):
@@ -242,10 +245,15 @@ class Orders:
 
     def __init__(self, history):
         self.history, self.rng = history, history.rng
-        self.table = Table(history, "lake", "orders")
+        self.table = history.table("lake", "orders")
         self.served = Served(history, self.table, "v,id", models.winners)
         feed = f"delta.enableChangeDataFeed={self.rng.choice(['true', 'false'])}"
-        flags = ["--key=k", "--latest=v,id", "--property", feed, *history.vectors]
+        flags = [
+            "--key=k",
+            "--latest=v,id",
+            *history.on_delta("--property", feed),
+            *history.vectors,
+        ]
         self.merge(*flags, calm=True)
 
     def moves(self):
@@ -253,7 +261,7 @@ class Orders:
         return {self.merge: 20, self.dedup: 8, self.served.run: 8, **rare}
 
     def rival(self, table):
-        """Has delta-rs commit to the table, and returns what that does to its rows."""
+        """Has the rival commit to the table, and returns what that does to its rows."""
         kind = self.rng.choice(["append", "delete", "compact"])
         if kind == "compact":
             return self.history.compact_as_rival(table)
@@ -263,7 +271,7 @@ class Orders:
             table.append(batch)
             return lambda rows: rows + batch
         rest = self.rng.randrange(7)
-        table.delta().delete(f"id % 7 = {rest}")
+        table.delete(f"id % 7 = {rest}")
         return lambda rows: [row for row in rows if row[2] % 7 != rest]
 
     def step(self, arguments, change, calm=False):

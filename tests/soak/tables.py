@@ -95,6 +95,18 @@ class Table:
             self.path if self.version() is None else self._delta, arrow(rows), mode="append"
         )
 
+    def delete(self, condition):
+        self.delta().delete(condition)
+
+    def update(self, v, condition=None):
+        self.delta().update({"v": v}, predicate=condition)
+
+    def compact(self):
+        self.delta().optimize.compact()
+
+    def enable_change_feed(self):
+        self.delta().alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
+
     def restore(self, version):
         self.delta().restore(version)
         self.forget()
