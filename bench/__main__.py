@@ -20,6 +20,7 @@ from bench import (
     guard,
     handles,
     health,
+    iceberg,
     matrix,
     merge,
     objects,
@@ -45,6 +46,7 @@ SUITES = {
     "merge": merge.CASES,
     "upserts": upserts.CASES,
     "cdc": merge.CDC_CASES,
+    "iceberg": iceberg.CASES,
     "debezium": debezium.CASES,
     "progress": file_record.CASES,
     "handles": handles.CASES,
@@ -61,12 +63,12 @@ SUITES = {
     "objects": objects.CASES,
     "tune": tune.CASES,
 }
-ENGINES = ["lakekey", "duckdb", "polars", "deltalake", "spark", *upserts.PEERS]
+ENGINES = ["lakekey", "duckdb", "polars", "deltalake", "pyiceberg", "spark", *upserts.PEERS]
 
 
 def describe(bench: Bench) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    packages = ("duckdb", "polars", "deltalake", "pyspark", "delta-spark")
+    packages = ("duckdb", "polars", "deltalake", "pyiceberg", "pyspark", "delta-spark")
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}; "
         f"{', '.join(f'{name} {importlib.metadata.version(name)}' for name in packages)}.\n"

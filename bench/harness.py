@@ -125,6 +125,16 @@ class Bench:
         ]
         return min(runs, key=lambda run: run.seconds)
 
+    def call(self, job: Job, engine: str, work: Callable[[], object]) -> Run:
+        """Times a peer that this process calls."""
+
+        def once() -> Run:
+            began = time.perf_counter()
+            work()
+            return Run(engine, time.perf_counter() - began, None, {})
+
+        return self._time(job, once)
+
     def fastest_peer(
         self, job: Job, task: str, spellings: Sequence[tuple[str, str]], *args: object
     ) -> Run | None:
