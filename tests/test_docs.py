@@ -17,6 +17,7 @@ import pytest
 from tune.made_up_logs import write_example
 from unity_catalog import Schema
 
+from tools.iceberg import Namespace
 from tools.ports import free_port
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -50,6 +51,12 @@ def test_wildcards_hide_only_what_they_stand_for():
     assert not matches("", "a\n")
 
 
+def drop_namespace(catalog, name):
+    for table in catalog.list_tables(name):
+        catalog.drop_table(table)
+    catalog.drop_namespace(name)
+
+
 def beside_its_server(page):
     """In the process that has started the catalog for other tests."""
     marks = [pytest.mark.xdist_group("s3")] if page.name == "unity-catalog.md" else []
@@ -65,6 +72,10 @@ def test_examples_print_what_the_page_shows(page, lakekey_binary, tmp_path, requ
     if page.name == "unity-catalog.md":
         request.getfixturevalue("remote_on")("s3")
         Schema(request.getfixturevalue("gateway").catalog, tmp_path, "shop")
+    if page.name == "iceberg.md":
+        catalog = request.getfixturevalue("iceberg_catalog")
+        Namespace(catalog, tmp_path / "warehouse", "shop")
+        request.addfinalizer(lambda: drop_namespace(catalog, "shop"))
     folder = shutil.copytree(ROOT / "examples/data", tmp_path / "page")
     shutil.copytree(ROOT / "examples/pipelines", tmp_path / "pipelines")
     if page.name == "tune.md":
