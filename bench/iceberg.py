@@ -159,7 +159,7 @@ def in_a_row(bench: Bench, key: str) -> None:
         bench.start(job)
         for number in range(1000):
             pq.write_table(merge.batch(1000, keys, number), file)
-            run = bench.once("merge", lake.name, file)
+            run = bench.once("merge", lake.name, file, "--property", "lakekey.autoCompact=true")
             assert merge.counted(run) == (500, 500), run.report
             seconds.append(run.seconds)
     first, last = statistics.median(seconds[:10]), statistics.median(seconds[-10:])

@@ -34,7 +34,7 @@ server.authorization=enable
 server.allowed-issuers=internal
 server.audiences=lakekey
 server.iceberg-table.enabled=true
-storage-root.tables=s3://{stores.BUCKET}/{MANAGED}
+storage-root.tables={{managed_root}}
 s3.bucketPath.0=s3://{stores.BUCKET}
 s3.region.0={stores.REGION}
 s3.awsRoleArn.0=arn:aws:iam::000000000000:role/lake
@@ -81,11 +81,13 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(folder, minio):
+def running(folder, minio, managed_root=f"s3://{stores.BUCKET}/{MANAGED}"):
     assert any(JARS.glob("unitycatalog-server*")), f"{JARS} is empty: ./dev test fetches it"
     settings = folder / "etc/conf"
     settings.mkdir(parents=True)
-    (settings / "server.properties").write_text(SETTINGS.format(signature=azure_signature()))
+    (settings / "server.properties").write_text(
+        SETTINGS.format(signature=azure_signature(), managed_root=managed_root)
+    )
     (settings / "hibernate.properties").write_text(DATABASE)
     port = free_port()
     with stores.serving(

@@ -7,32 +7,42 @@ import pyarrow as pa
 import pytest
 from iceberg_front import error_of
 from pyiceberg.catalog.rest import RestCatalog
-from unity_catalog import API, MANAGED, forget_store_credentials
+from unity_catalog import API, MANAGED, forget_store_credentials, running
 
 from bench import stores
 from tools.iceberg import Namespace
-
-pytestmark = pytest.mark.xdist_group("ice_spark")
 
 MERGE_ON_READ = ", ".join(f"'write.{verb}.mode'='merge-on-read'" for verb in ("delete", "update"))
 CSV = ("-", "--input-format=csv")
 
 
 def unity_client(unity, name, **settings):
-    """A new catalog in Unity, which lakekey and pyiceberg know by its name."""
+    """Makes a catalog of Unity known to lakekey and to pyiceberg, by its name."""
     where = {"uri": f"http://127.0.0.1:{unity.port}{API}iceberg", "warehouse": name}
     for key, value in (where | {"token": unity.token}).items():
         os.environ[f"PYICEBERG_CATALOG__{name.upper()}__{key.upper()}"] = value
     return RestCatalog(name, token=unity.token, **where, **settings), where
 
 
+@pytest.fixture(scope="module")
+def unity_on_disk(store_of, tmp_path_factory):
+    """Its managed tables are where Spark, which has no library for S3 here, can reach them."""
+    folder = tmp_path_factory.mktemp("unity")
+    with running(folder, store_of("s3"), (folder / "managed").as_uri()) as server:
+        yield server
+
+
 @pytest.fixture(params=["reference", "unity"])
-def lake(request, ice_spark, tmp_path):
+def lake(request, ice_spark):
     """A namespace on a disk. In Unity, lakekey knows it by its uc:// name."""
     if request.param == "reference":
         return request.getfixturevalue("ice")
-    unity, name = request.getfixturevalue("gateway").catalog, f"c{uuid.uuid4().hex[:8]}"
-    unity.send("POST", "catalogs", {"name": name, "storage_root": (tmp_path / "unity").as_uri()})
+    request.getfixturevalue("remote_on")  # It restores the environment.
+    unity, name = request.getfixturevalue("unity_on_disk"), f"c{uuid.uuid4().hex[:8]}"
+    unity.send("POST", "catalogs", {"name": name})
+    os.environ.update(
+        DATABRICKS_HOST=f"http://127.0.0.1:{unity.port}", DATABRICKS_TOKEN=unity.token
+    )
     client, where = unity_client(unity, name)
     ice_spark.add_catalog(name, **where, token=unity.token, **{"token-refresh-enabled": "false"})
     namespace = Namespace(client, None)
@@ -106,6 +116,7 @@ def test_the_judges_read_a_table_that_lakekey_creates(lakekey, lake, ice_spark, 
     ]
 
 
+@pytest.mark.xdist_group("s3")
 def test_unity_vends_credentials_for_a_managed_table(lakekey, gateway, remote_on, store_of):
     remote = remote_on("s3", MANAGED)
     forget_store_credentials()
