@@ -3,9 +3,9 @@
 import json
 import re
 import uuid
-from pathlib import Path
 
 import pytest
+from path_arguments import with_paths
 from pyarrow import fs
 
 from bench.proxy import BUSY, Proxy, Reply
@@ -90,20 +90,6 @@ class Mirror:
     def with_urls(self, args):
         """A command's arguments, with a URL for each path in the folder."""
         return with_paths(args, self.folder, self.remote.__truediv__)
-
-
-def with_paths(args, folder, replace):
-    """A command's arguments, with each path in the folder as `replace` gives it."""
-    words = [str(arg).removeprefix(f"{folder}/") for arg in args]
-    first = 2 if words[0] in ("key", "table") else 1
-    flags = next((i for i, word in enumerate(words) if word.startswith("--")), len(words))
-    for i, word in enumerate(words):
-        is_path = first <= i < flags or words[i - 1] in ("-o", "--quarantine")
-        if words[i - 1] == "--references":
-            words[i] = re.sub(r"(?<==)[^(]+", lambda found: replace(found[0]), word, count=1)
-        elif is_path and not word.startswith("-") and not Path(word).is_absolute():
-            words[i] = replace(word)
-    return words
 
 
 def obey_conditions(remote):

@@ -11,7 +11,7 @@ import urllib.request
 from pathlib import Path
 
 import pyarrow as pa
-from remote import with_paths
+from path_arguments import with_paths
 
 #: The namespace of the running test, if it runs on Iceberg.
 namespace = None
