@@ -16,6 +16,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/nulls.h"
+#include "keys/uuid_words.h"
 
 namespace lakekey::keys {
 namespace {
@@ -262,8 +263,7 @@ class alignas(64) Aggregator::Shard {
 Aggregator::Aggregator(const Context& context, const arrow::Schema& key, Options options)
     : context_(context),
       options_(options),
-      is_bare_text_(!options.with_nulls && key.num_fields() == 1 &&
-                    arrow::is_binary_like(key.field(0)->type()->id())),
+      is_bare_text_(!options.with_nulls && IsOneText(key)),
       arena_(ArenaBytes(context, options.max_keys)),
       shard_bits_(std::min<int>(kMaxShardBits, std::bit_width((4U * context.threads()) - 1))),
       shards_(std::size_t{1} << shard_bits_),

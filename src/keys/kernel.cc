@@ -20,6 +20,7 @@
 #include "keys/ranked_ties.h"
 #include "keys/ranking.h"
 #include "keys/sorted_keys.h"
+#include "keys/uuid_words.h"
 #include "keys/word_counter.h"
 #include "storage/storage.h"
 #include "types/input_order.h"
@@ -139,6 +140,7 @@ class DuplicateFinder {
   static constexpr std::int64_t kMinSampledRows = 1 << 18;
   // With fewer, a table of all keys is slower than partitions.
   static constexpr std::int64_t kMinRowsPerKey = 4;
+  static constexpr std::int64_t kMaxKeysInCache = 1 << 15;
 
   bool Forces(std::string_view path) const { return context_.stress().Forces(path); }
   bool last_wins() const { return ties_ != Ties::kFirst; }
@@ -174,13 +176,19 @@ class DuplicateFinder {
         distinct_keys_ = count_ - surplus;
         if (!NeedsOnlyCounts()) return WithNullKeys(std::move(runs->found));
         OfferRuns(*runs, last_wins(), worst_);
-        return Counted(
-            {runs->found.candidates.Count() - surplus, surplus, std::move(runs->found.null_keys)});
+        return Counted({runs->found.candidates.Count() - surplus, surplus,
+                        std::move(runs->found.null_keys), RowSet(rows_.size())});
       }
     }
     const bool counts_words = fits_word && NeedsOnlyCounts();
+    const bool may_count_uuids = IsOneText(*key_.schema()) && NeedsOnlyCounts();
+    // Twenty bytes for each row lose if they would spill, or if a table of all keys fits the cache.
+    const bool counts_uuids = may_count_uuids && sample.has_only_uuids &&
+                              count_ * 48 < context_.memory_limit_bytes() &&
+                              sample.distinct_keys > kMaxKeysInCache;
     const bool mostly_repeats = sample.distinct_keys * kMinRowsPerKey < count_;
-    if (takes("aggregate", mostly_repeats && !counts_words) && AggregateAll(sample))
+    if (takes("aggregate", mostly_repeats && !counts_words && !counts_uuids) &&
+        AggregateAll(sample))
       return std::nullopt;
     if (fits_word && takes("dense", !mostly_repeats && LooksDense(context_, sample, count_))) {
       if (auto found = FilterByBitmap(context_, key_, rows_, sample, is_forced))
@@ -188,6 +196,8 @@ class DuplicateFinder {
     }
     if (counts_words && takes("word-count", !context_.stress().collide))
       return Counted(CountWords(context_, key_, rows_, last_wins(), worst_));
+    if (may_count_uuids && takes("word-count", counts_uuids))
+      return Counted(CountUuids(context_, key_, rows_, last_wins(), worst_));
     return FilterByHash(context_, key_, rows_, spec_.group_nulls);
   }
 
@@ -201,7 +211,7 @@ class DuplicateFinder {
     result_.repeated_keys = counts.repeated_keys;
     result_.surplus_rows = counts.surplus_rows;
     result_.tied_keys = spec_.whole_row ? 0 : counts.repeated_keys;
-    return WithNullKeys({RowSet(rows_.size()), std::move(counts.null_keys)});
+    return WithNullKeys({std::move(counts.others), std::move(counts.null_keys)});
   }
 
   // This reads the order of unique rows too, where it must not fail, reject a row or count as

@@ -13,6 +13,7 @@
 #include "keys/hash.h"
 #include "keys/key_words.h"
 #include "keys/nulls.h"
+#include "keys/uuid_words.h"
 
 namespace lakekey::keys {
 namespace {
@@ -67,7 +68,9 @@ KeySample SampleKeys(const Projection& key, const RowSet& rows) {
   }
 
   const bool fits_word = FitsWord(*key.schema());
-  KeySample sample{.ascends = fits_word, .least = INT64_MAX, .greatest = INT64_MIN};
+  const bool is_text = IsOneText(*key.schema());
+  KeySample sample{
+      .has_only_uuids = is_text, .ascends = fits_word, .least = INT64_MAX, .greatest = INT64_MIN};
   std::array<std::vector<std::uint64_t>, 2> runs;
   std::mutex mutex;
   const auto add = [&](const BatchPtr& keys, RowIds ids) {
@@ -76,7 +79,9 @@ KeySample SampleKeys(const Projection& key, const RowSet& rows) {
     std::vector<std::int64_t> buffer;
     const auto words = fits_word ? WordsOf(*keys, buffer) : std::span<const std::int64_t>();
     const bool has_nulls = MayHaveNulls(keys->columns());
+    const bool has_only_uuids = is_text && HoldsOnlyUuids(keys->column(0));
     const std::scoped_lock lock(mutex);
+    sample.has_only_uuids &= has_only_uuids;
     std::int64_t previous = INT64_MIN;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       runs[ids[i] < starts[1] ? 0 : 1].push_back(hashes[i]);

@@ -12,6 +12,7 @@ namespace lakekey::keys {
 struct KeySample {
   /// An estimate, which errs low where a few keys have most of the rows.
   std::int64_t distinct_keys = 0;
+  bool has_only_uuids = false;
   // The rest is set only for keys that fit a word.
   bool ascends = false;
   std::int64_t least = 0;

@@ -1,7 +1,7 @@
 #include "keys/word_counter.h"
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <bit>
 #include <vector>
 
@@ -10,12 +10,10 @@
 #include "keys/key_words.h"
 #include "keys/partitions.h"
 #include "keys/seen_twice.h"
+#include "keys/uuid_words.h"
 
 namespace lakekey::keys {
 namespace {
-
-// A record is a scrambled word and a row number.
-constexpr std::size_t kWordRecordBytes = 12;
 
 // A bijection, so equal results mean equal keys. Its top bits choose the partition and the slot.
 std::uint64_t Scramble(std::uint64_t word) {
@@ -23,8 +21,28 @@ std::uint64_t Scramble(std::uint64_t word) {
   return (word ^ (word >> 32)) * 0xbf58476d1ce4e5b9;
 }
 
+// A record is a key, whose first word is scrambled, and a row number.
+template <std::size_t kWords>
+struct WordRecord {
+  using Key = std::array<std::uint64_t, kWords>;
+  static constexpr std::size_t kBytes = sizeof(Key) + sizeof(std::uint32_t);
+
+  static std::uint32_t Row(const char* record) { return Load<std::uint32_t>(record + sizeof(Key)); }
+
+  static void Append(Partitions::Writer& writer, const Key& key, RowId row) {
+    char* record = writer.Append(key[0], kBytes);
+    Store(record, key[0]);
+    if constexpr (kWords > 1) Store(record + 8, key[1]);
+    Store(record + sizeof(Key), static_cast<std::uint32_t>(row));
+  }
+};
+
 // Counts the keys of one partition.
+template <std::size_t kWords>
 class alignas(64) WordTable {
+  using Record = WordRecord<kWords>;
+  using Key = Record::Key;
+
  public:
   WordTable(const Partitions& partitions, std::size_t usual_records, bool last_wins,
             WorstKeys& worst)
@@ -38,7 +56,7 @@ class alignas(64) WordTable {
   std::int64_t surplus_rows() const { return surplus_rows_; }
 
   bool Resolve(std::size_t partition, HashRange range, bool last) {
-    const std::size_t records = partitions_.Bytes(partition) / kWordRecordBytes;
+    const std::size_t records = partitions_.Bytes(partition) / Record::kBytes;
     // A partition of more than the usual size has a few keys with many rows.
     const std::size_t usual = std::min(records, 2 * usual_records_);
     filters_ = !mostly_repeats_ && records == usual;
@@ -49,7 +67,7 @@ class alignas(64) WordTable {
       partitions_.ForEachPage(partition, [&](std::string_view page) { again += seen_.Mark(page); });
       max_keys = std::min(records, 2 * again);
     }
-    const std::size_t room = std::min(last ? records : partitions_.worker_bytes() / 80, max_keys);
+    const std::size_t room = std::min(last ? records : partitions_.worker_bytes() / 96, max_keys);
     const std::size_t likely = std::min(room, usual);
     if (!Build(partition, range, likely) && (likely == room || !Build(partition, range, room)))
       return false;
@@ -70,10 +88,14 @@ class alignas(64) WordTable {
 
  private:
   struct Entry {
-    std::uint64_t word = 0;
+    Key key = {};
     std::uint32_t rows = 0;
     std::uint32_t first = UINT32_MAX;
   };
+
+  static std::uint64_t Difference(const Key& a, const Key& b) {
+    return (a.front() ^ b.front()) | (a.back() ^ b.back());
+  }
 
   // Returns false if there are more than `max_keys`.
   bool Build(std::size_t partition, HashRange range, std::size_t max_keys) {
@@ -99,12 +121,13 @@ class alignas(64) WordTable {
     const int shift = shift_;
     std::size_t used = used_;
     for (const char* at = page.data(); at < page.data() + page.size() && used <= max_keys;
-         at += kWordRecordBytes) {
-      const auto word = Load<std::uint64_t>(at);
+         at += Record::kBytes) {
+      const auto key = Load<Key>(at);
+      const std::uint64_t word = key[0];
       if (kIsSplit && !range.Contains(word)) continue;
       std::size_t slot = (word << bits) >> shift;
       std::uint64_t index = slots[slot];
-      while (((entries[index].word ^ word) & (0 - ((0 - index) >> 63))) != 0) [[unlikely]] {
+      while ((Difference(entries[index].key, key) & (0 - ((0 - index) >> 63))) != 0) [[unlikely]] {
         slot = (slot + 1) & mask;
         index = slots[slot];
       }
@@ -113,9 +136,9 @@ class alignas(64) WordTable {
       index |= used & (0 - is_new);
       slots[slot] = static_cast<std::uint32_t>(index);
       Entry& entry = entries[index];
-      entry.word = word;
+      entry.key = key;
       ++entry.rows;
-      entry.first = std::min(entry.first, Load<std::uint32_t>(at + 8));
+      entry.first = std::min(entry.first, Record::Row(at));
     }
     used_ = used;
   }
@@ -123,10 +146,10 @@ class alignas(64) WordTable {
   void OfferWorst(std::size_t partition, std::uint32_t most_rows) {
     const Group bar = worst_.Threshold().value_or(Group{.rows = 1});
     if (most_rows < bar.rows) return;
-    std::vector<std::pair<Group, std::uint64_t>> chosen;
+    std::vector<std::pair<Group, Key>> chosen;
     for (const Entry& entry : std::span(entries_).subspan(1, used_)) {
       const Group group{.rows = entry.rows, .first = entry.first};
-      if (IsWorse(group, bar)) chosen.emplace_back(group, entry.word);
+      if (IsWorse(group, bar)) chosen.emplace_back(group, entry.key);
     }
     if (chosen.empty()) return;
     const auto end = chosen.begin() + std::min<std::ptrdiff_t>(std::ssize(chosen), worst_.count());
@@ -136,18 +159,19 @@ class alignas(64) WordTable {
     // The table's slots now lead to the chosen keys, and nearly all are empty.
     std::ranges::fill(slots_, 0);
     const std::size_t mask = slots_.size() - 1;
-    const auto find = [&](std::uint64_t word) -> std::uint32_t& {
-      std::size_t slot = (word << partitions_.bits()) >> shift_;
-      while (slots_[slot] != 0 && chosen[slots_[slot] - 1].second != word) slot = (slot + 1) & mask;
+    const auto find = [&](const Key& key) -> std::uint32_t& {
+      std::size_t slot = (key[0] << partitions_.bits()) >> shift_;
+      while (slots_[slot] != 0 && Difference(chosen[slots_[slot] - 1].second, key) != 0)
+        slot = (slot + 1) & mask;
       return slots_[slot];
     };
     for (std::uint32_t i = 0; i < chosen.size(); ++i) find(chosen[i].second) = i + 1;
     std::vector<KeyRows> keys(chosen.size());
     partitions_.ForEachPage(partition, [&](std::string_view page) {
-      for (std::size_t at = 0; at < page.size(); at += kWordRecordBytes) {
-        const std::uint32_t index = find(Load<std::uint64_t>(&page[at]));
+      for (std::size_t at = 0; at < page.size(); at += Record::kBytes) {
+        const std::uint32_t index = find(Load<Key>(&page[at]));
         if (index == 0) continue;
-        const RowId row = Load<std::uint32_t>(&page[at + 8]);
+        const RowId row = Record::Row(&page[at]);
         KeyRows& key = keys[index - 1];
         key.group.last = std::max(key.group.last, row);
         if (key.rows.size() < kRowsShown || row < key.rows.back()) KeepEarliest(key.rows, row);
@@ -164,7 +188,7 @@ class alignas(64) WordTable {
   std::size_t usual_records_;
   bool last_wins_;
   WorstKeys& worst_;
-  SeenTwice<kWordRecordBytes> seen_;
+  SeenTwice<Record::kBytes> seen_;
   bool mostly_repeats_ = false;  // In the last partition, so that the filter would spare little.
   bool filters_ = false;
   std::vector<std::uint32_t> slots_;  // Indices of entries, of which the first stays unused.
@@ -175,38 +199,59 @@ class alignas(64) WordTable {
   std::int64_t surplus_rows_ = 0;
 };
 
-}  // namespace
-
-WordCounts CountWords(const Context& context, const Projection& key, const RowSet& rows,
-                      bool last_wins, WorstKeys& worst) {
-  WordCounts counts{.null_keys = RowSet(rows.size())};
+// `read` fills the partitions, and the sets of rows that it leaves out.
+template <std::size_t kWords, typename Read>
+WordCounts CountRecords(const Context& context, const RowSet& rows, bool last_wins,
+                        WorstKeys& worst, const Read& read) {
+  WordCounts counts{.null_keys = RowSet(rows.size()), .others = RowSet(rows.size())};
   const std::int64_t count = rows.Count();
-  Partitions partitions(context, count * std::int64_t{kWordRecordBytes});
-  ForEachWord(key, rows, "reading keys", counts.null_keys,
-              [&](std::span<const std::int64_t> words, RowIds ids, std::size_t worker) {
-                Partitions::Writer& writer = partitions.writer(worker);
-                for (std::size_t i = 0; i < words.size(); ++i) {
-                  const std::uint64_t word = Scramble(words[i]);
-                  const auto row = static_cast<std::uint32_t>(ids[i]);
-                  char* record = writer.Append(word, kWordRecordBytes);
-                  Store(record, word);
-                  Store(record + 8, row);
-                }
-              });
+  Partitions partitions(context, count * std::int64_t{WordRecord<kWords>::kBytes});
+  read(partitions, counts);
 
-  const WordTable empty(partitions, (count >> partitions.bits()) + 1, last_wins, worst);
-  std::vector<WordTable> tables(context.threads(), empty);
+  const WordTable<kWords> empty(partitions, (count >> partitions.bits()) + 1, last_wins, worst);
+  std::vector<WordTable<kWords>> tables(context.threads(), empty);
   Progress progress(context, "counting keys", static_cast<std::int64_t>(partitions.count()));
   ParallelFor(context, partitions.count(), [&](std::size_t partition, std::size_t worker) {
     SplitUntilItFits(
         [&](HashRange range, bool last) { return tables[worker].Resolve(partition, range, last); });
     progress.Add(1);
   });
-  for (const WordTable& table : tables) {
+  for (const WordTable<kWords>& table : tables) {
     counts.repeated_keys += table.repeated_keys();
     counts.surplus_rows += table.surplus_rows();
   }
   return counts;
+}
+
+}  // namespace
+
+WordCounts CountWords(const Context& context, const Projection& key, const RowSet& rows,
+                      bool last_wins, WorstKeys& worst) {
+  const auto read = [&](Partitions& partitions, WordCounts& counts) {
+    ForEachWord(key, rows, "reading keys", counts.null_keys,
+                [&](std::span<const std::int64_t> words, RowIds ids, std::size_t worker) {
+                  Partitions::Writer& writer = partitions.writer(worker);
+                  for (std::size_t i = 0; i < words.size(); ++i)
+                    WordRecord<1>::Append(writer, {Scramble(words[i])}, ids[i]);
+                });
+  };
+  return CountRecords<1>(context, rows, last_wins, worst, read);
+}
+
+WordCounts CountUuids(const Context& context, const Projection& key, const RowSet& rows,
+                      bool last_wins, WorstKeys& worst) {
+  const auto read = [&](Partitions& partitions, WordCounts& counts) {
+    ForEachUuid(key, rows, counts.null_keys, counts.others,
+                [&](std::span<const UuidWords> words, RowIds ids, std::size_t worker) {
+                  Partitions::Writer& writer = partitions.writer(worker);
+                  for (std::size_t i = 0; i < words.size(); ++i) {
+                    const auto [first, second] = words[i];
+                    const std::uint64_t mixed = Scramble(first ^ std::rotl(Scramble(second), 32));
+                    WordRecord<2>::Append(writer, {mixed, second}, ids[i]);
+                  }
+                });
+  };
+  return CountRecords<2>(context, rows, last_wins, worst, read);
 }
 
 }  // namespace lakekey::keys

@@ -262,3 +262,15 @@ def test_many_batches_and_partitions(lakekey, tmp_path, key):
     for path in PATHS[:3] + FAST_PATHS:
         lakekey(*command, *path, "-o", "out.parquet")
         assert positions(tmp_path / "out.parquet") == kept
+
+
+def test_uuids_differ_in_every_character(lakekey, tmp_path):
+    base = "0f3a9c1e-57bd-4e28-a6d0-9b81c4f2e735"
+    texts = {base[:i] + c + base[i + 1 :] for i in range(36) for c in "0123456789abcdefAF/:`g-"}
+    texts |= {base[:-1], base + "0", ""}
+    keys = [*sorted(texts), None, base, base, base.upper(), base.upper()]
+    pq.write_table(pa.table({"id": keys}), tmp_path / "in.parquet")
+    command = ["check", "in.parquet", "--key", "id", "--stress-force"]
+    report = lakekey.json(*command, "word-count", status=1)
+    assert (report["distinct_keys"], report["duplicate_keys"]) == (len(texts) + 1, 2)
+    assert report == lakekey.json(*command, "hash-filter", status=1)

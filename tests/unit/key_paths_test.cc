@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "base/arrow_status.h"
+#include "base/error.h"
 #include "keys/kernel.h"
 #include "types/memory_source.h"
 
@@ -35,7 +36,7 @@ enum class KeyLayout : std::uint8_t {
   kFewKeys,
   kHotKey,
 };
-enum class KeyType : std::uint8_t { kInteger, kTwoIntegers, kText, kDictionary };
+enum class KeyType : std::uint8_t { kInteger, kTwoIntegers, kText, kUuid, kDictionary };
 
 struct ModelRows {
   std::vector<ModelKey> keys;
@@ -67,6 +68,19 @@ ModelRows MakeRows(std::mt19937_64& random, KeyLayout layout, std::int64_t count
   return rows;
 }
 
+// Keys that are close differ in one character, which for some is not that of a UUID.
+std::string NearlyUuid(std::int64_t key) {
+  constexpr std::string_view kCharacters = "0123456789abcdefAF/:`g";
+  const auto number = static_cast<std::uint64_t>(key);
+  const std::string digits = Str("{:016x}", number / 792);
+  std::string text = Str("{}-{}-{}-xxxx-xxxxxxxxxxxx", digits.substr(0, 8), digits.substr(8, 4),
+                         digits.substr(12));
+  // The second half tells apart the numbers of one first half.
+  text.replace(19, 4, Str("{:04x}", number % 792 / 22)).replace(24, 12, 12, '0');
+  text[24 + (number % 792 / 22 % 12)] = kCharacters[number % 22];
+  return text;
+}
+
 // The key's columns, and then the order.
 std::unique_ptr<types::RowSource> SourceOf(const ModelRows& rows, KeyType type) {
   arrow::Int64Builder words;
@@ -79,6 +93,8 @@ std::unique_ptr<types::RowSource> SourceOf(const ModelRows& rows, KeyType type) 
     } else if (type == KeyType::kTwoIntegers) {
       Ok(high.Append(static_cast<std::int32_t>(key.value_or(0) >> 32)));
       Ok(key ? low.Append(static_cast<std::uint32_t>(*key)) : low.AppendNull());
+    } else if (type == KeyType::kUuid && key) {
+      Ok(texts.Append(NearlyUuid(*key)));
     } else {
       Ok(key ? texts.Append(*key == 0 ? "" : std::to_string(*key)) : texts.AppendNull());
     }
@@ -165,8 +181,8 @@ TEST(KeyPaths, EachAgreesWithTheModel) {
                                                       {"hash-filter", "matching keys"}};
   std::map<std::string, int> taken;
   std::mt19937_64 random(1);
-  for (int round = 0; round < 160; ++round) {
-    const auto type = static_cast<KeyType>(std::max<int>(0, static_cast<int>(random() % 6) - 2));
+  for (int round = 0; round < 200; ++round) {
+    const auto type = static_cast<KeyType>(std::max<int>(0, static_cast<int>(random() % 7) - 2));
     const bool collide = round % 7 == 0;
     const ModelRows rows = MakeRows(random, static_cast<KeyLayout>(round % 8), collide ? 200 : 1000,
                                     std::array{0, 2, 10, 300}[random() % 4], random() % 2 == 0);

@@ -27,6 +27,17 @@ namespace {
 using parquet::ParquetException;
 using Slots = std::span<const std::uint32_t>;
 
+// Blocks of a fixed size get vector instructions.
+bool AreBelow(Slots slots, std::size_t size) {
+  constexpr std::size_t kBlock = 16;
+  const auto limit = static_cast<std::uint32_t>(size);
+  std::array<std::uint32_t, kBlock> outside = {};
+  for (; slots.size() >= kBlock; slots = slots.subspan(kBlock)) {
+    for (std::size_t i = 0; i < kBlock; ++i) outside[i] |= slots[i] >= limit ? 1 : 0;
+  }
+  return std::ranges::max(outside) == 0 && (slots.empty() || std::ranges::max(slots) < limit);
+}
+
 // Walks the pages and their levels. Each row of a page has a slot in a table of values, which is
 // the page's own or the dictionary, and subclasses copy values out of those tables. A NULL has the
 // slot after the last, where any bytes will do.
@@ -128,16 +139,19 @@ class Decoder : public ColumnDecoder {
     } else if (present > 0) {
       if (page.values.empty()) ThrowTruncatedPage();
       DecodeHybrid(page.values.substr(1), static_cast<unsigned char>(page.values.front()), slots);
-      if (std::ranges::max(slots) >= dictionary_size_) {
+      if (!AreBelow(slots, dictionary_size_)) {
         throw ParquetException("a page points outside its dictionary");
       }
     }
     if (!has_nulls_) return;
     // From the back, so that no slot is overwritten before it has moved.
+    std::uint32_t* const all = slots_.data();
+    const std::uint32_t* const levels = levels_.data();
+    const std::uint32_t null_slot = null_slot_;
     for (std::size_t i = page.count; i-- > 0;) {
-      present -= levels_[i];
-      const std::uint32_t is_null = levels_[i] - 1;
-      slots_[i] = (slots_[present] & ~is_null) | (null_slot_ & is_null);
+      present -= levels[i];
+      const std::uint32_t is_null = levels[i] - 1;
+      all[i] = (all[present] & ~is_null) | (null_slot & is_null);
     }
     if (uses_dictionary_ && !has_dictionary_) LoadValues({}, 0, true);
   }
@@ -271,8 +285,14 @@ class StringDecoder final : public Decoder {
     table.starts.resize(count + 2);
     std::uint32_t* starts = table.starts.data();
     std::size_t at = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      starts[i] = at + 4;
+    std::size_t slot = 0;
+    // While lengths stay the same, as those of identifiers do, no load waits for the one before.
+    const std::size_t usual = count == 0 ? 0 : Load<std::uint32_t>(bytes.data());
+    const std::size_t fitting = std::min(count, bytes.size() / (usual + 4));
+    for (; slot < fitting && Load<std::uint32_t>(bytes.data() + at) == usual; at += usual + 4)
+      starts[slot++] = at + 4;
+    for (; slot < count; ++slot) {
+      starts[slot] = at + 4;
       at += std::size_t{4} + Load<std::uint32_t>(bytes.data() + at);
       if (at > bytes.size()) ThrowTruncatedPage();
     }
