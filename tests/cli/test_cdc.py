@@ -5,6 +5,8 @@ from changing import DELETES, RULE, apply, refuses, start
 from delta_tables import load, rows, version
 from deltalake import DeltaTable
 
+pytestmark = pytest.mark.also_on("iceberg")
+
 USERS = [
     "124,user_b,Oaxaca,INSERT,1",
     "123,user_a,Monterrey,INSERT,1",
@@ -122,6 +124,7 @@ def test_what_a_table_was_made_with_cannot_change(lakekey):
         assert "cannot change" in refuses(lakekey, "1,6,z", flag, status=2)
 
 
+@pytest.mark.also_on()  # It moves the table's folder.
 def test_a_delete_is_forgotten_only_after_its_retention(lakekey):
     retention = "--property=lakekey.cdc.tombstoneRetention="
     for name, flags in (("a", []), ("b", ["--except=s"]), ("c", ["--ignore-null-updates"])):

@@ -8,6 +8,8 @@ import pytest
 from connectors import lines
 from delta_tables import rows
 
+pytestmark = pytest.mark.also_on("iceberg")
+
 RULE = ("--key=k", "--sequence-by=s", "--delete-when=gone", "--input-format=jsonl")
 FIRST = {"k": 0, "s": 0, "a": "a", "b": "b", "gone": False}
 

@@ -7,6 +7,8 @@ import pytest
 from delta_tables import load, refused, rows, version
 from deltalake import DeltaTable, write_deltalake
 
+pytestmark = pytest.mark.also_on("iceberg")
+
 ADD = ("key", "add", "t", "--key", "k", "--latest", "v")
 REFER = ("key", "add", "t", "--references", "v=parents(id)")
 

@@ -11,7 +11,7 @@ from delta_tables import actions, append, files, load, refused, rows, version
 from deltalake import DeltaTable, write_deltalake
 from merging import RULE, START, STORED, counts, either_way, merge, refuses, start
 
-pytestmark = pytest.mark.also_on("s3")
+pytestmark = pytest.mark.also_on("s3", "iceberg")
 
 MIXED = "k,v,x\n1,6,new\n1,4,older\n2,4,stale\n3,5,c\n4,1,d\n"
 MIXED_COUNTS = {"inserted": 1, "updated": 1, "unchanged": 1, "stale": 1, "duplicates": 1}

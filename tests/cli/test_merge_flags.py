@@ -6,7 +6,7 @@ import pytest
 from delta_tables import append, load, refused, rows, version
 from merging import RULE, START, STORED, counts, either_way, merge, refuses, start
 
-pytestmark = pytest.mark.also_on("s3")
+pytestmark = pytest.mark.also_on("s3", "iceberg")
 
 DELETES = ("--delete-when", "op = 'D'")
 STAFF = "k,v,boss\n1,1,\n2,1,1\n3,1,2\n"

@@ -4,6 +4,8 @@ import pytest
 from delta_tables import rows
 from merging import STORED, merge, refuses, start
 
+pytestmark = pytest.mark.also_on("iceberg")
+
 DELETES = ("--delete-when", "op = 'D'")
 
 
