@@ -153,8 +153,8 @@ table::RowBitmap DataFile::ReadDeletedRows(const std::string& /*table*/,
 
 table::FilePtr MakeDataFile(const DefinitionPtr& definition, EntryPtr entry,
                             std::vector<EntryPtr> deletes) {
-  return std::make_shared<DataFile>(definition, std::move(entry),
-                                    KnownDeletes(definition).Make(std::move(deletes)));
+  DeletesPtr known = KnownDeletes(definition).Make(entry, std::move(deletes));
+  return std::make_shared<DataFile>(definition, std::move(entry), std::move(known));
 }
 
 std::string EncodeFiles(std::span<const table::FilePtr> files, table::FileCodec::Detail detail) {
@@ -181,7 +181,7 @@ std::vector<table::FilePtr> DecodeFiles(const DefinitionPtr& definition, std::st
   std::vector<EntryPtr> numbered;
   KnownDeletes known(definition);
   for (Unpacker in(bytes); !in.rest().empty();) {
-    EntryPtr entry = UnpackEntry(in);
+    const EntryPtr entry = UnpackEntry(in);
     std::vector<EntryPtr> deletes;
     for (auto left = in.Next<std::uint64_t>(); left > 0; --left) {
       const auto number = in.Next<std::uint32_t>();
@@ -190,7 +190,7 @@ std::vector<table::FilePtr> DecodeFiles(const DefinitionPtr& definition, std::st
       deletes.push_back(numbered[number]);
     }
     files.push_back(
-        std::make_shared<DataFile>(definition, std::move(entry), known.Make(std::move(deletes))));
+        std::make_shared<DataFile>(definition, entry, known.Make(entry, std::move(deletes))));
   }
   return files;
 } catch (const CorruptCache&) {

@@ -5,8 +5,8 @@
 #include <libdeflate.h>
 
 #include <algorithm>
+#include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <deque>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
@@ -23,6 +23,10 @@
 
 namespace lakekey::iceberg {
 namespace {
+
+// The keys of equality deletes that are kept have one share of memory, and those of a pass another.
+std::atomic<std::int64_t> key_share_bytes = 128 << 20;
+std::atomic<std::int64_t> held_key_bytes = 0;
 
 format::ParquetReader OpenListed(const std::string& path, const Entry& entry) {
   entry.RequireParquet();
@@ -149,15 +153,62 @@ table::RowBitmap PositionDeletes::RowsOf(const Definition& table, const Entry& d
   return deleted;
 }
 
-struct EqualityDeletes::Index {
+// The highest sequence number that deletes each key, for the keys of a range of slices.
+class EqualityDeletes::Index {
+ public:
+  static constexpr std::uint32_t kSlices = 1U << 24U;
+
+  Index(std::uint32_t begin, std::uint32_t end) : begin_(begin), end_(end) {}
+
+  std::uint32_t end() const { return end_; }
+  std::int64_t bytes() const { return bytes_; }
+
+  void Add(std::string_view key, std::int64_t sequence_number) {
+    if (!Covers(key)) return;
+    const auto [known, is_new] = latest_.try_emplace(std::string(key), sequence_number);
+    known->second = std::max(known->second, sequence_number);
+    if (is_new) bytes_ += BytesFor(key);
+  }
+
+  bool Deletes(std::string_view key, std::int64_t after) const {
+    if (!Covers(key)) return false;
+    const auto found = latest_.find(key);
+    return found != latest_.end() && found->second > after;
+  }
+
+  // Gives up the upper half of the range until the rest fits.
+  void ShrinkTo(std::int64_t most_bytes) {
+    while (bytes_ > most_bytes && end_ - begin_ > 1) {
+      end_ = begin_ + ((end_ - begin_) / 2);
+      boost::unordered::erase_if(latest_, [&](const auto& item) {
+        if (Covers(item.first)) return false;
+        bytes_ -= BytesFor(item.first);
+        return true;
+      });
+    }
+  }
+
+ private:
   struct Hash {
     using is_avalanching = std::true_type;  // NOLINT(readability-identifier-naming)
+    using is_transparent = void;            // NOLINT(readability-identifier-naming)
     std::size_t operator()(std::string_view key) const { return keys::HashBytes(key); }
   };
 
-  std::deque<keys::EncodedRows> batches;
-  /// The highest sequence number that deletes each key of those batches.
-  boost::unordered_flat_map<std::string_view, std::int64_t, Hash> latest;
+  // A slot takes 40 bytes, and there are three for each key while the map grows.
+  static std::int64_t BytesFor(std::string_view key) { return 128 + std::ssize(key); }
+
+  // The map uses the highest and the lowest bits of the hash.
+  bool Covers(std::string_view key) const {
+    if (end_ - begin_ == kSlices) return true;
+    const std::uint64_t slice = (keys::HashBytes(key) >> 8U) % kSlices;
+    return slice >= begin_ && slice < end_;
+  }
+
+  std::uint32_t begin_;
+  std::uint32_t end_;
+  std::int64_t bytes_ = 0;
+  boost::unordered_flat_map<std::string, std::int64_t, Hash, std::equal_to<>> latest_;
 };
 
 EqualityDeletes::EqualityDeletes(DefinitionPtr definition, const Entry& first)
@@ -174,37 +225,76 @@ EqualityDeletes::EqualityDeletes(DefinitionPtr definition, const Entry& first)
 
 EqualityDeletes::~EqualityDeletes() = default;
 
-const EqualityDeletes::Index& EqualityDeletes::LoadIndex() const {
-  const std::scoped_lock lock(mutex_);
-  if (index_) return *index_;
-  auto index = std::make_unique<Index>();
+std::shared_ptr<const EqualityDeletes::Index> EqualityDeletes::TryToLoad() const {
+  const std::shared_ptr<Index> index(new Index(0, Index::kSlices), [](const Index* gone) {
+    held_key_bytes -= gone->bytes();
+    delete gone;
+  });
+  bool fits = true;
   for (const EntryPtr& file : files_) {
     ForEachEqualityKey(definition_, file, columns_, [&](const keys::EncodedRows& batch, auto) {
-      const keys::EncodedRows& kept = index->batches.emplace_back(batch);
-      for (std::size_t row = 0; row < kept.size(); ++row) {
-        std::int64_t& latest = index->latest.try_emplace(kept[row], INT64_MIN).first->second;
-        latest = std::max(latest, file->sequence_number);
-      }
+      if (!fits) return;
+      const std::int64_t before = index->bytes();
+      for (std::size_t row = 0; row < batch.size(); ++row)
+        index->Add(batch[row], file->sequence_number);
+      fits = (held_key_bytes += index->bytes() - before) <= key_share_bytes;
     });
+    if (!fits) return nullptr;
   }
-  index_ = std::move(index);
-  return *index_;
+  return index;
 }
 
-table::RowBitmap EqualityDeletes::RowsOf(const EntryPtr& data, std::int64_t after) const {
-  const auto& latest = LoadIndex().latest;
+// Each pass reads the key columns of all delete and data files, for as many keys as fit.
+void EqualityDeletes::ResolveInPasses() const {
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  std::map<EntryPtr, table::RowBitmap> resolved;
+  for (std::uint32_t begin = 0, width = Index::kSlices; begin < Index::kSlices; begin += width) {
+    Index index(begin, std::min(begin + width, Index::kSlices));
+    for (const EntryPtr& file : files_) {
+      ForEachEqualityKey(definition_, file, columns_, [&](const keys::EncodedRows& batch, auto) {
+        for (std::size_t row = 0; row < batch.size(); ++row) {
+          index.Add(batch[row], file->sequence_number);
+          index.ShrinkTo(key_share_bytes);
+        }
+      });
+    }
+    for (const auto& [data, after] : targets_) resolved[data].AddAll(Probe(index, data));
+    width = index.end() - begin;
+  }
+  resolved_ = std::move(resolved);
+}
+
+table::RowBitmap EqualityDeletes::Probe(const Index& index, const EntryPtr& data) const {
+  const std::int64_t after = targets_.at(data);
   table::RowBitmap deleted;
   std::vector<std::int64_t> positions;
   ForEachEqualityKey(definition_, data, columns_, [&](const keys::EncodedRows& batch, auto first) {
     positions.clear();
     for (std::size_t row = 0; row < batch.size(); ++row) {
-      const auto found = latest.find(batch[row]);
-      if (found != latest.end() && found->second > after)
+      if (index.Deletes(batch[row], after))
         positions.push_back(first + static_cast<std::int64_t>(row));
     }
     deleted.Add(positions);
   });
   return deleted;
+}
+
+table::RowBitmap EqualityDeletes::RowsOf(const EntryPtr& data) const {
+  std::unique_lock lock(mutex_);
+  if (!index_ && resolved_.empty()) {
+    index_ = TryToLoad();
+    if (!index_) ResolveInPasses();
+  }
+  if (!index_) return resolved_.at(data);
+  const std::shared_ptr<const Index> index = index_;
+  if (++answers_ >= targets_.size()) index_.reset();
+  lock.unlock();
+  return Probe(*index, data);
+}
+
+void LimitEqualityKeys(const Context& context) {
+  key_share_bytes = context.memory_limit_bytes() / 8;
 }
 
 const table::Field& LeafOf(const table::Field& column) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/context.h"
 #include "iceberg/definition.h"
 #include "iceberg/manifest.h"
 #include "table/row_bitmap.h"
@@ -49,20 +50,32 @@ class EqualityDeletes {
   const std::vector<table::Field>& columns() const { return columns_; }
   void Add(EntryPtr file) { files_.push_back(std::move(file)); }
 
-  /// The rows of `data` that a file with a sequence number above `after` deletes.
-  table::RowBitmap RowsOf(const EntryPtr& data, std::int64_t after) const;
+  /// The files with a sequence number above `after` apply to `data`.
+  void ApplyTo(EntryPtr data, std::int64_t after) { targets_.emplace(std::move(data), after); }
+
+  /// The rows that they delete of a file that ApplyTo was given.
+  table::RowBitmap RowsOf(const EntryPtr& data) const;
 
  private:
-  struct Index;
-
-  const Index& LoadIndex() const;
+  class Index;
+  /// Null if the keys do not fit beside those that are held already.
+  std::shared_ptr<const Index> TryToLoad() const;
+  void ResolveInPasses() const;
+  table::RowBitmap Probe(const Index& index, const EntryPtr& data) const;
 
   DefinitionPtr definition_;
   std::vector<table::Field> columns_;
   std::vector<EntryPtr> files_;
+  std::map<EntryPtr, std::int64_t> targets_;
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<const Index> index_;
+  mutable std::shared_ptr<const Index> index_;  // Until each target has been asked for.
+  mutable std::size_t answers_ = 0;
+  mutable std::map<EntryPtr, table::RowBitmap> resolved_;  // Of all targets, or none.
 };
+
+/// From now on, the process holds keys of equality deletes in at most a quarter of the context's
+/// memory limit.
+void LimitEqualityKeys(const Context& context);
 
 /// The field at the bottom of one of EqualityDeletes::columns.
 const table::Field& LeafOf(const table::Field& column);

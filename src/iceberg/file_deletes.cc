@@ -34,7 +34,8 @@ class EqualityGroup {
     members_.push_back({entry, HashOfDelete(*entry), FactsOf(*entry)});
   }
 
-  void Match(const Entry& data, FileDeletes::Sources& sources) {
+  void Match(const EntryPtr& file, FileDeletes::Sources& sources) {
+    const Entry& data = *file;
     const std::vector<ColumnFacts> facts = FactsOf(data);
     const std::size_t before = sources.entries.size();
     for (Member& member : members_) {
@@ -46,7 +47,9 @@ class EqualityGroup {
       sources.hash += member.hash;
       if (!std::exchange(member.is_used, true)) merged_->Add(member.entry);
     }
-    if (sources.entries.size() > before) sources.equalities.push_back(merged_);
+    if (sources.entries.size() == before) return;
+    merged_->ApplyTo(file, data.sequence_number);
+    sources.equalities.push_back(merged_);
   }
 
  private:
@@ -87,10 +90,10 @@ class DeleteMatcher {
     }
   }
 
-  DeletesPtr Match(const Entry& data) {
-    FileDeletes::Sources sources{.after = data.sequence_number};
-    const std::string partition = data.PartitionKey();
-    MatchPositions(data, partition, sources);
+  DeletesPtr Match(const EntryPtr& data) {
+    FileDeletes::Sources sources;
+    const std::string partition = data->PartitionKey();
+    MatchPositions(*data, partition, sources);
     for (const std::string& scope : {std::string(), partition}) {
       const auto groups = equalities_.find(scope);
       if (groups == equalities_.end()) continue;
@@ -143,7 +146,7 @@ const table::RowBitmap& FileDeletes::Rows(const Definition& table, const EntryPt
   if (rows_) return *rows_;
   table::RowBitmap rows;
   for (const auto& file : sources_.positions) rows.AddAll(file->RowsOf(table, *data));
-  for (const auto& files : sources_.equalities) rows.AddAll(files->RowsOf(data, sources_.after));
+  for (const auto& files : sources_.equalities) rows.AddAll(files->RowsOf(data));
   return rows_.emplace(std::move(rows));
 }
 
@@ -152,12 +155,12 @@ std::vector<DeletesPtr> MatchDeletes(const DefinitionPtr& definition,
                                      std::span<const EntryPtr> deletes) {
   if (deletes.empty()) return std::vector<DeletesPtr>(data.size());
   DeleteMatcher matcher(definition, deletes);
-  return Map(data, [&](const EntryPtr& entry) { return matcher.Match(*entry); });
+  return Map(data, [&](const EntryPtr& entry) { return matcher.Match(entry); });
 }
 
-DeletesPtr KnownDeletes::Make(std::vector<EntryPtr> entries) {
+DeletesPtr KnownDeletes::Make(const EntryPtr& data, std::vector<EntryPtr> entries) {
   if (entries.empty()) return nullptr;
-  FileDeletes::Sources sources{.after = INT64_MIN};
+  FileDeletes::Sources sources;
   std::map<std::vector<std::int32_t>, std::vector<EntryPtr>> by_columns;
   for (EntryPtr& entry : entries) {
     if (entry->content == Content::kEqualityDeletes) {
@@ -173,10 +176,10 @@ DeletesPtr KnownDeletes::Make(std::vector<EntryPtr> entries) {
     for (const EntryPtr& file : files) hash += HashOfDelete(*file);
     auto& merged = equalities_[hash];
     if (!merged) {
-      const auto made = std::make_shared<EqualityDeletes>(definition_, *files.front());
-      for (const EntryPtr& file : files) made->Add(file);
-      merged = made;
+      merged = std::make_shared<EqualityDeletes>(definition_, *files.front());
+      for (const EntryPtr& file : files) merged->Add(file);
     }
+    merged->ApplyTo(data, INT64_MIN);
     sources.entries.insert(sources.entries.end(), files.begin(), files.end());
     sources.equalities.push_back(merged);
     sources.hash += hash;

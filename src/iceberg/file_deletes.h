@@ -22,7 +22,6 @@ class FileDeletes {
     std::vector<EntryPtr> entries;
     std::vector<std::shared_ptr<const PositionDeletes>> positions;
     std::vector<std::shared_ptr<const EqualityDeletes>> equalities;
-    std::int64_t after = 0;  ///< For EqualityDeletes::RowsOf.
     std::uint64_t hash = 0;  ///< The sum of those of the entries.
   };
 
@@ -52,12 +51,12 @@ class KnownDeletes {
   explicit KnownDeletes(DefinitionPtr definition) : definition_(std::move(definition)) {}
 
   /// Null for no entries.
-  DeletesPtr Make(std::vector<EntryPtr> entries);
+  DeletesPtr Make(const EntryPtr& data, std::vector<EntryPtr> entries);
 
  private:
   DefinitionPtr definition_;
-  std::map<std::string, std::shared_ptr<const PositionDeletes>> positions_;     // By identity.
-  std::map<std::uint64_t, std::shared_ptr<const EqualityDeletes>> equalities_;  // By hash.
+  std::map<std::string, std::shared_ptr<const PositionDeletes>> positions_;  // By identity.
+  std::map<std::uint64_t, std::shared_ptr<EqualityDeletes>> equalities_;     // By hash.
 };
 
 }  // namespace lakekey::iceberg
