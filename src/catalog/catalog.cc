@@ -5,6 +5,8 @@
 #include "catalog/path/path_catalog.h"
 #include "catalog/rest/rest_catalog.h"
 #include "catalog/unity/unity_catalog.h"
+#include "iceberg/delete_files.h"
+#include "iceberg/outline.h"
 
 namespace lakekey::catalog {
 namespace {
@@ -33,16 +35,40 @@ table::SnapshotPtr TryToReopen(const table::SnapshotPtr& known) {
   }
 }
 
+std::string SnapshotCacheKey(const std::string& name) { return "snapshot " + name; }
+
 }  // namespace
 
 table::SnapshotPtr OpenTable(const Context& context, const std::string& name,
                              std::optional<std::int64_t> version) {
+  iceberg::LimitEqualityKeys(context);
   if (version) return CatalogOf(name).Open(name, table::SnapshotId(*version));
-  const std::string key = "snapshot " + name;
+  const std::string key = SnapshotCacheKey(name);
   table::SnapshotPtr latest = TryToReopen(context.cache().Find<table::Snapshot>(key));
   if (!latest) latest = CatalogOf(name).Open(name, std::nullopt);
   context.cache().Put(key, latest);
   return latest;
+}
+
+std::optional<table::Outline> OpenOutline(const Context& context, const std::string& name) {
+  const std::string key = SnapshotCacheKey(name);
+  if (context.cache().Find<table::Snapshot>(key) || !IsIcebergName(name) || !IsTable(name))
+    return std::nullopt;
+  table::SnapshotPtr empty;
+  try {
+    empty = OpenTable(context, name, iceberg::kNoSnapshot);
+  } catch (const Error& error) {
+    // A tag may be from before the column that is refused.
+    if (error.kind() != ErrorKind::kUnsupported) throw;
+    return std::nullopt;
+  }
+  table::Outline outline = iceberg::OutlineOf(iceberg::AsIceberg(*empty));
+  outline.open_whole = [&context, key, open = std::move(outline.open_whole)] {
+    table::SnapshotPtr whole = open();
+    context.cache().Put(key, whole);
+    return whole;
+  };
+  return outline;
 }
 
 bool IsTable(const std::string& name) { return CatalogOf(name).HasTable(name); }

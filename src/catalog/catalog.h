@@ -11,6 +11,7 @@
 #include "base/context.h"
 #include "catalog/name.h"
 #include "lakekey/error.h"
+#include "table/outline.h"
 #include "table/snapshot.h"
 
 namespace lakekey::catalog {
@@ -29,6 +30,10 @@ struct Constraint {
 /// costs only the commits since.
 table::SnapshotPtr OpenTable(const Context& context, const std::string& name,
                              std::optional<std::int64_t> version = {});
+
+/// The first step of opening an Iceberg table's latest version. Nothing for any other name, or if
+/// the context's cache has the table. The result borrows the context.
+std::optional<table::Outline> OpenOutline(const Context& context, const std::string& name);
 
 /// Whether there is a table, rather than plain files or nothing.
 bool IsTable(const std::string& name);

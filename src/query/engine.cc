@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "query/emit.h"
 #include "query/guard/joins.h"
+#include "query/outlines.h"
 #include "query/passes.h"
 #include "query/pivot_parser.h"
 #include "query/spool.h"
@@ -237,6 +238,12 @@ Resources Engine::WithDeadline(Resources resources) const {
 
 std::shared_ptr<LakeTable> Engine::OpenTable(const TableName& name,
                                              std::optional<std::int64_t> version) {
+  return OpenTable(name, version, nullptr);
+}
+
+std::shared_ptr<LakeTable> Engine::OpenTable(const TableName& name,
+                                             std::optional<std::int64_t> version,
+                                             Outlines* outlines) {
   if (const auto found = defined_.find(KeyOf(name)); found != defined_.end() && !version) {
     return found->second;
   }
@@ -244,7 +251,13 @@ std::shared_ptr<LakeTable> Engine::OpenTable(const TableName& name,
   std::shared_ptr<LakeTable>& table = pinned_[{entry.path, version}];
   if (table) return table;
   if (open_) return table = open_(entry, version);
-  return table = version ? LakeTable::Open(workspace_, entry, version, nullptr) : Latest(entry);
+  if (version) return table = LakeTable::Open(workspace_, entry, version, nullptr);
+  if (outlines != nullptr && !latest_[entry.path]) {
+    const Outlines::Opened opened = outlines->Open(entry);
+    if (opened.is_whole) table = latest_[entry.path] = opened.table;
+    if (opened.table) return opened.table;
+  }
+  return table = Latest(entry);
 }
 
 const ViewText* Engine::FindView(const TableName& name) const {
@@ -252,14 +265,23 @@ const ViewText* Engine::FindView(const TableName& name) const {
   return view == views_.end() ? nullptr : &view->second;
 }
 
-Engine::Plan Engine::Open(const std::string& written) {
+Engine::Plan Engine::Open(const std::string& written) { return Open(written, nullptr); }
+
+Engine::Plan Engine::Open(const std::string& written, Outlines* outlines) {
   const bool translates = options_.dialect == Dialect::kDatabricks;
-  DatabricksReader reader(std::bind_front(&Engine::FindView, this),
-                          [&](const TableName& name) { return OpenTable(name, {})->schema(); });
+  DatabricksReader reader(std::bind_front(&Engine::FindView, this), [&](const TableName& name) {
+    return OpenTable(name, {}, outlines)->schema();
+  });
   const std::string sql = translates ? reader.Statement(written) : written;
-  Resolver resolver{.table = std::bind_front(&Engine::OpenTable, this)};
+  Resolver resolver{.table = [&](const TableName& name, std::optional<std::int64_t> version) {
+    return OpenTable(name, version, outlines);
+  }};
   PivotParser parser(connection_, [&](Node query) {
-    Plan values{Expand(std::move(query), workspace_, resolver)};
+    // Its rows are read at once, and an outline has none.
+    const auto whole = [&](const TableName& name, std::optional<std::int64_t> version) {
+      return OpenTable(name, version);
+    };
+    Plan values{Expand(std::move(query), workspace_, {resolver.view, whole})};
     values.sql = sql::Print(connection_, values.query.node);
     ChooseFiles(workspace_, values.query, nullptr);
     Prepare(values);
@@ -312,12 +334,22 @@ std::optional<BlockRows> Engine::RunGuard(Plan& plan, const QueryOptions& option
   }
 }
 
-Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& options) {
-  Plan plan = Open(sql);
+Engine::Plan Engine::OpenAndBind(const std::string& sql, Outlines& outlines) {
+  Plan plan = Open(sql, &outlines);
   try {
     plan.model = Bind(connection_, plan.query);
   } catch (const BindFailure& bind_failure) {
     plan.bind_failure = bind_failure.what();
+  }
+  return plan;
+}
+
+Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& options) {
+  Outlines outlines(workspace_);
+  Plan plan = OpenAndBind(sql, outlines);
+  if (outlines.HasPending()) {
+    outlines.Narrow(plan.query, plan.model.get());
+    plan = OpenAndBind(sql, outlines);
   }
   if (!plan.model || PicksRowsWithin(*plan.model)) plan.settings = WithoutJoinFilters(connection_);
   ChooseFiles(workspace_, plan.query, plan.model.get());
@@ -337,7 +369,7 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
     report.scans.push_back(
         {ref.table->name(),
          input.snapshot ? std::optional(input.snapshot->version().number()) : std::nullopt,
-         std::ssize(input.rows->files()), std::ssize(ref.subset->files())});
+         outlines.CountFiles(*ref.table), std::ssize(ref.subset->files())});
   }
   return plan;
 }

@@ -15,6 +15,7 @@
 namespace lakekey::query {
 
 class LakeTable;
+class Outlines;
 class TableCopies;
 struct BlockRows;
 
@@ -74,8 +75,12 @@ class Engine {
   template <typename Work>
   auto WithLimits(const Work& work) -> decltype(work());
   std::shared_ptr<LakeTable> OpenTable(const TableName& name, std::optional<std::int64_t> version);
+  std::shared_ptr<LakeTable> OpenTable(const TableName& name, std::optional<std::int64_t> version,
+                                       Outlines* outlines);
   const ViewText* FindView(const TableName& name) const;
   Plan Open(const std::string& written);
+  Plan Open(const std::string& written, Outlines* outlines);
+  Plan OpenAndBind(const std::string& sql, Outlines& outlines);
   void Prepare(Plan& plan);
   std::optional<BlockRows> RunGuard(Plan& plan, const QueryOptions& options);
   Plan PlanGuarded(const std::string& sql, const QueryOptions& options);

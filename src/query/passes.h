@@ -25,6 +25,10 @@ std::unique_ptr<Model> Bind(sql::Connection& connection, Expansion& expansion);
 /// that is all of them.
 void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model);
 
+/// The positions of the files that ChooseFiles would give one table, if its filters say anything.
+std::optional<std::vector<std::size_t>> FilesThatPass(Workspace& workspace, const Model& model,
+                                                      const TableRef& ref);
+
 /// Refuses a query whose result depends on the collation of a table's column. Without a model that
 /// cannot be told, and the query is refused if it may use such a column at all.
 void RefuseCollations(const Expansion& query, const Model* model);

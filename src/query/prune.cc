@@ -197,6 +197,21 @@ class FileTests {
   std::map<std::string, ArrayPtr> statistics_;
 };
 
+std::optional<std::vector<std::size_t>> TestFiles(Workspace& workspace, const Model& model,
+                                                  Filters& filters, const TableRef& ref) {
+  FileTests tests(model, *ref.table);
+  std::vector<Node> uses;
+  for (const Relation& use : model.relations()) {
+    if (use.ref == &ref) uses.push_back(sql::MakeAnd(tests.TranslateAll(filters[&use])));
+  }
+  if (uses.empty()) return std::nullopt;
+  try {
+    return tests.Run(workspace.connection, sql::MakeNode(NodeKind::kOr, std::move(uses)));
+  } catch (const sql::SqlError&) {
+    return std::nullopt;  // The query itself will say what is wrong with the test.
+  }
+}
+
 std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Filters& filters,
                                     const TableRef& ref) {
   LakeTable& table = *ref.table;
@@ -204,18 +219,8 @@ std::shared_ptr<TableSubset> Choose(Workspace& workspace, const Model& model, Fi
   if (table.input().rows->files().size() <= 1 || (table.key() && !table.KeyHolds())) {
     return table.Whole();
   }
-  FileTests tests(model, table);
-  std::vector<Node> uses;
-  for (const Relation& use : model.relations()) {
-    if (use.ref == &ref) uses.push_back(sql::MakeAnd(tests.TranslateAll(filters[&use])));
-  }
-  if (uses.empty()) return table.Whole();
-  try {
-    auto files = tests.Run(workspace.connection, sql::MakeNode(NodeKind::kOr, std::move(uses)));
-    return files ? table.Narrow(std::move(*files)) : table.Whole();
-  } catch (const sql::SqlError&) {
-    return table.Whole();  // The query itself will say what is wrong with the test.
-  }
+  auto files = TestFiles(workspace, model, filters, ref);
+  return files ? table.Narrow(std::move(*files)) : table.Whole();
 }
 
 std::vector<bool> NeededColumns(const Model* model, const TableRef& ref) {
@@ -230,6 +235,13 @@ std::vector<bool> NeededColumns(const Model* model, const TableRef& ref) {
 }
 
 }  // namespace
+
+std::optional<std::vector<std::size_t>> FilesThatPass(Workspace& workspace, const Model& model,
+                                                      const TableRef& ref) {
+  if (model.has_collation) return std::nullopt;
+  Filters filters = FindFilters(model);
+  return TestFiles(workspace, model, filters, ref);
+}
 
 void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model) {
   const bool prunes = model != nullptr && !model->has_collation;
