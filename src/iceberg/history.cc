@@ -206,7 +206,8 @@ table::Commit Snapshot::ReadCommit(table::SnapshotId version) const {
 
   // The operation tells only of the step from the snapshot's own parent.
   const bool only_moves = earlier && earlier == snapshot->parent_id && !commit.is_restore &&
-                          FindInSummary(*snapshot, "operation") == "replace";
+                          (FindInSummary(*snapshot, "operation") == "replace" ||
+                           FindInSummary(*snapshot, kSameRowsKey));
   const auto definition = std::static_pointer_cast<const Definition>(definition_);
   const std::vector<table::FilePtr> files = before.Files(definition, files_);
   commit.files = CompareFiles(files, after.Files(definition, snapshot == record() ? files_ : files),

@@ -62,7 +62,10 @@ void ChangeLayout(const Definition& table, bool files_are_rewritten, Metadata& n
 const char* OperationOf(const table::FileChanges& files, const EntryChanges& changes) {
   const auto is_data = [](const EntryPtr& entry) { return entry->content == Content::kData; };
   if (changes.removed.empty() && std::ranges::all_of(changes.added, is_data)) return "append";
-  if (!files.AddsRows() && !files.RemovesRows()) return "replace";
+  // Other engines look for new deletes only in a "delete" or an "overwrite". A compaction of theirs
+  // that counts on the equality deletes which these replace would bring the rows back.
+  if (!files.AddsRows() && !files.RemovesRows() && std::ranges::all_of(changes.added, is_data))
+    return "replace";
   return std::ranges::any_of(changes.added, is_data) ? "overwrite" : "delete";
 }
 
@@ -133,6 +136,7 @@ SchemaJson SummaryOf(const table::Proposal& proposal, const EntryChanges& change
     summary[Str("{}{}", kParameterPrefix, name)] = value;
   for (const auto& [name, value] : proposal.operation.metrics)
     summary[Str("{}{}", kMetricPrefix, name)] = std::to_string(value);
+  if (proposal.drops_equality_deletes) summary[kSameRowsKey] = "true";
   if (proposal.restored)
     summary[kRestoredKey] = std::to_string(proposal.restored->version().number());
   return summary;

@@ -26,6 +26,8 @@ inline constexpr const char* kRestoredKey = "lakekey.restored";
 inline constexpr const char* kFollowsKey = "lakekey.follows";
 /// Present if the commit also changed the schema, the partitioning or a property.
 inline constexpr const char* kRedefinesKey = "lakekey.redefines";
+/// Present if the commit changed no row, though its operation is not "replace".
+inline constexpr const char* kSameRowsKey = "lakekey.sameRows";
 /// All application versions, from a commit that sets any. In the summary they go back with a
 /// rollback. The table's property of the same name outlasts the snapshot's expiry.
 inline constexpr const char* kAppsKey = "lakekey.apps";
