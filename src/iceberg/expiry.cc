@@ -143,6 +143,15 @@ bool SharesFolder(const Context& context, const Definition& table, const Metadat
   return is_shared;
 }
 
+// A table may keep its snapshots for minutes, which says nothing of how long a job takes to commit
+// the files that it has written. A cutoff within the table's retention is one that a user forced.
+std::int64_t OrphanCutoff(const Definition& table, std::int64_t cutoff_ms) {
+  constexpr std::int64_t kThreeDaysMs = std::int64_t{3} * 24 * 3'600'000;
+  const std::int64_t now_ms = NowMs();
+  const bool is_forced = cutoff_ms > now_ms - table.RetentionMs();
+  return is_forced ? cutoff_ms : std::min(cutoff_ms, now_ms - kThreeDaysMs);
+}
+
 // Returns the metadata that results, or null if a rival came first.
 MetadataPtr CommitExpiry(const Home& home, const Metadata& metadata, const Expired& expired) {
   const CommitReply reply =
@@ -162,6 +171,7 @@ table::Expiry ExpireSnapshots(const Context& context, const Snapshot& table, std
                     kCollectGarbageProperty),
                 "turn that property on if none does");
   }
+  const std::int64_t orphan_cutoff_ms = OrphanCutoff(definition, cutoff_ms);
   // Listed first, so that the metadata is later than any file that may be deleted.
   std::vector<storage::Entry> files = ListTableFiles(context, definition);
   const HomePtr& home = table.home();
@@ -196,27 +206,34 @@ table::Expiry ExpireSnapshots(const Context& context, const Snapshot& table, std
   const SnapshotPtr after = Snapshot::After(home, before.get(), metadata);
   FileCollector collector(context, *after);
   collector.Add(kept, expiry.needed);
-  const auto is_needed = [&](const storage::Entry& file) {
-    return file.modified_ms > cutoff_ms || expiry.needed.contains(LastPartOf(file.name));
-  };
-  if (SharesFolder(context, definition, *metadata, files)) {
+  const bool is_shared = SharesFolder(context, definition, *metadata, files);
+  if (is_shared) {
     context.Warn(
         Str("another table has files in the folder of {}, so only those of its expired "
             "snapshots are deleted",
             table.path()));
-    std::vector<const SnapshotRecord*> gone;
-    for (const auto& [id, snapshot] : before->metadata()->snapshots) {
-      if (expired.snapshots.contains(id)) gone.push_back(&snapshot);
-    }
-    NameSet own;
-    collector.Add(gone, own);
-    std::erase_if(files, [&](const auto& file) { return !own.contains(LastPartOf(file.name)); });
   }
   // The catalog looks after its metadata files.
   std::erase_if(files, [&](const storage::Entry& file) {
-    return is_needed(file) || Contains(file.name, ".metadata.json") ||
+    return file.modified_ms > cutoff_ms || expiry.needed.contains(LastPartOf(file.name)) ||
+           Contains(file.name, ".metadata.json") ||
            Contains(metadata->other_files, LastPartOf(file.name), LastPartOf);
   });
+  const auto may_be_anothers = [&](const storage::Entry& file) {
+    return is_shared || file.modified_ms > orphan_cutoff_ms;
+  };
+  if (std::ranges::any_of(files, may_be_anothers)) {
+    std::vector<const SnapshotRecord*> gone;
+    for (const auto& [id, snapshot] : before->metadata()->snapshots) {
+      if (expired.snapshots.contains(id) || !metadata->snapshots.contains(id))
+        gone.push_back(&snapshot);
+    }
+    NameSet own;
+    collector.Add(gone, own);
+    std::erase_if(files, [&](const storage::Entry& file) {
+      return may_be_anothers(file) && !own.contains(LastPartOf(file.name));
+    });
+  }
   expiry.dead = std::move(files);
   return expiry;
 }
