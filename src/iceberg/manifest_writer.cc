@@ -288,8 +288,15 @@ std::string FormatManifest(const Definition& table, Manifest& manifest) {
                                     records.bytes(), std::ssize(manifest.entries));
   manifest.file.size = std::ssize(bytes);
   manifest.file.partitions.emplace();
-  for (std::size_t i = 0; i < types.size(); ++i)
-    manifest.file.partitions->push_back(SummarizePartitions(manifest.entries, i, *types[i]));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    PartitionSummary summary = SummarizePartitions(manifest.entries, i, *types[i]);
+    // Readers disagree on how UUIDs sort, and a summary without bounds would say that all are NULL.
+    if (types[i]->id() == arrow::Type::EXTENSION && summary.lower != summary.upper) {
+      manifest.file.partitions.reset();
+      break;
+    }
+    manifest.file.partitions->push_back(std::move(summary));
+  }
   return bytes;
 }
 

@@ -11,6 +11,7 @@
 #include "keys/encoding.h"
 #include "sql/duckdb/expressions.h"
 #include "sql/spark/translate.h"
+#include "table/stored.h"
 #include "types/batch.h"
 #include "types/convert.h"
 
@@ -131,7 +132,7 @@ ArrayPtr ComputedColumns::Default(std::size_t column, std::int64_t rows) const {
   if (!has_default) return Ok(arrow::MakeArrayOfNull(field.type, rows));
   const DefaultValue& value = DefaultOf(column);
   return AsStored(value.random ? value.random->Evaluate(*RowsWithoutColumns(rows))[0]
-                               : Ok(arrow::MakeArrayFromScalar(*value.constant, rows)),
+                               : Repeat(*value.constant, rows),
                   field);
 }
 

@@ -1,6 +1,7 @@
 """Rows, types, partitions and definitions as lakekey writes them, judged by pyiceberg and Spark."""
 
 import datetime as dt
+import json
 import uuid
 from decimal import Decimal
 
@@ -140,6 +141,43 @@ def test_types_that_delta_lacks(lakekey, ice, tmp_path):
     assert rows_of(ice.read("t")) == rows_of(pq.read_table(tmp_path / "in.parquet"))
     stored = pq.ParquetFile(path_of(entries(table)[0].file_path)).schema
     assert stored.column(0).logical_type.type == "UUID"
+
+
+def test_spark_finds_partitions_by_uuids_of_either_sign(lakekey, ice, ice_spark, tmp_path):
+    keys = [uuid.UUID(int=i << 126) for i in (1, 2)]
+    parquet(tmp_path, "in.parquet", id=pa.array([key.bytes for key in keys], pa.uuid()), n=[0, 1])
+    lakekey("cat", "in.parquet", "-o", ice / "t", "--partition-by", "id")
+    for n, key in enumerate(keys):
+        assert ice_spark.sql(f"SELECT n FROM {ice.in_spark('t')} WHERE id = '{key}'") == [{"n": n}]
+
+
+def test_missing_columns_get_their_write_defaults(lakekey, ice, tmp_path):
+    key = uuid.UUID(int=7)
+    lakekey(
+        "cat",
+        parquet(tmp_path, "a.parquet", id=[1]),
+        "-o",
+        ice / "t",
+        "--property",
+        "format-version=3",
+    )
+    table = ice.load("t")
+    schema = json.loads(table.schema().model_dump_json())
+    for kind, before, after in [("int", 4, 5), ("uuid", None, str(key))]:
+        field = {"id": len(schema["fields"]) + 1, "name": kind, "type": kind, "required": False}
+        initial = {"initial-default": before} if before else {}
+        schema["fields"].append(field | initial | {"write-default": after})
+    updates = [
+        {"action": "add-schema", "schema": schema},
+        {"action": "set-current-schema", "schema-id": -1},
+    ]
+    ice.catalog._session.post(
+        f"{ice.catalog.uri}/v1/namespaces/{ice.name}/tables/t",
+        json={"requirements": [], "updates": updates},
+    ).raise_for_status()
+    lakekey("merge", ice / "t", parquet(tmp_path, "b.parquet", id=[2]), "--key", "id")
+    lakekey("table", "compact", ice / "t")
+    assert rows_of(ice.read("t")) == [(1, 4, None), (2, 5, key)]
 
 
 @pytest.mark.parametrize(
