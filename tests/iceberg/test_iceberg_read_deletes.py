@@ -2,12 +2,14 @@
 
 import os
 
+import psycopg
 import pyarrow as pa
 import pytest
 from assistant import connect
 from iceberg_reading import head, ids, query, read, refusal, rows_of
 
 from tools.iceberg import URI_VARIABLE
+from tools.serving import serving
 
 MERGE_ON_READ = "'write.delete.mode'='merge-on-read', 'write.update.mode'='merge-on-read'"
 
@@ -103,3 +105,35 @@ def test_types_of_version_3_and_other_file_formats(lakekey, ice, ice_spark):
         f"CREATE TABLE {other} TBLPROPERTIES ('write.format.default'='avro') AS SELECT 1 a"
     )
     assert "in the format AVRO" in refusal(lakekey, "check", ice / "other", "--key", "a")
+
+
+def test_equality_deletes_beyond_the_memory_limit(lakekey, ice, ice_spark):
+    def rows(keys):
+        return pa.table({"id": keys, "key": [f"{key:0500}" for key in keys]})
+
+    count = 8_000
+    ice.create("t", rows(range(count // 2)), rows(range(count // 2, count)))
+    ice_spark.upsert_as_flink(
+        ice.in_spark("t"), rows(range(3, count)).select(["key"]), rows([5, 6])
+    )
+    ice_spark.upsert_as_flink(ice.in_spark("t"), rows([0, 6]).select(["key"]))
+    for flags in [(), ("--memory-limit", "16MB")]:
+        assert ids(read(lakekey, ice / "t", *flags)) == [1, 2, 5]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_server_refuses_deletes_outside_its_lake(lakekey, ice, ice_spark, tmp_path, version):
+    for name in ("inside", "outside"):
+        t = ice.in_spark(name)
+        ice.create(name, pa.table({"id": [1, 2]}))
+        folder = f", 'write.data.path'='file://{tmp_path}/elsewhere'" * (name == "outside")
+        ice_spark.sql(
+            f"ALTER TABLE {t} SET TBLPROPERTIES "
+            f"({MERGE_ON_READ}, 'format-version'='{version}'{folder})"
+        )
+        ice_spark.sql(f"DELETE FROM {t} WHERE id = 1")
+    assert ids(query(lakekey, ice, "FROM outside")) == [2]
+    with serving(lakekey.binary, ice.url) as server, server.connect() as db:
+        assert db.execute("SELECT id FROM inside").fetchall() == [(2,)]
+        with pytest.raises(psycopg.Error, match="outside the lake"):
+            db.execute("SELECT id FROM outside")

@@ -1,6 +1,8 @@
 """Commits among rivals and lost replies, and state that outlasts other engines' maintenance."""
 
 import json
+import os
+import time
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -19,6 +21,7 @@ from pyiceberg.manifest import DataFileContent
 
 from bench.proxy import Loss, Proxy, Reply
 from tools import iceberg
+from tools.iceberg_spark import SparkError
 
 VACUUM = ("--apply", "--retain-hours", "0", "--force")
 
@@ -203,10 +206,60 @@ def test_compact_replaces_equality_deletes(lakekey, ice, ice_spark, version, key
     table = ice.load("t")
     assert files_of(table, DataFileContent.EQUALITY_DELETES) == []
     assert entries(first)[0].file_path in [file.file_path for file in files_of(table)]
-    assert table.current_snapshot().summary.operation.value == "replace"
+    assert table.current_snapshot().summary.operation.value == "delete"
     assert rows_of(ice.read("t")) == expected
     assert rows_of(ice_spark.arrow(f"SELECT * FROM {name}")) == expected
     assert len(expected) == 6
+
+
+def test_a_rival_compaction_notices_replaced_equality_deletes(lakekey, ice, ice_spark, proxy):
+    first = ice.create("t", pa.table({"id": [1, 2, 3]})).current_snapshot().snapshot_id
+    ice_spark.upsert_as_flink(ice.in_spark("t"), pa.table({"id": [1]}))
+    deleted = ice.load("t").current_snapshot().snapshot_id
+    ice.load("t").manage_snapshots().rollback_to_snapshot(first).commit()
+
+    def delete_and_replace(_):
+        ice.load("t").manage_snapshots().set_current_snapshot(deleted).commit()
+        lakekey("table", "compact", ice / "t")
+
+    at_commits(proxy, delete_and_replace)
+    ice_spark.add_catalog("rival", os.environ[iceberg.URI_VARIABLE])
+    with pytest.raises(SparkError, match="Cannot commit rewrite"):
+        ice_spark.sql(
+            f"CALL rival.system.rewrite_data_files(table => '{ice.name}.t', "
+            "options => map('rewrite-all', 'true'))"
+        )
+    assert rows_of(ice.read("t")) == [(2,), (3,)]
+    replaced = ice.load("t").current_snapshot().snapshot_id
+    changes = lakekey("cat", ice / "t", "--changes-since", replaced, "--format", "jsonl")
+    assert changes.stdout == ""
+
+
+def test_a_short_retention_spares_the_files_of_a_running_job(lakekey, ice, tmp_path):
+    properties = {"history.expire.max-snapshot-age-ms": "1"}
+    (replaced,) = entries(ice.create("t", pa.table({"id": [1]}), properties=properties))
+    lakekey("cat", parquet(tmp_path, "a.parquet", id=[2]), "-o", ice / "t", "--overwrite")
+    for name, days in {"running": 1, "abandoned": 4}.items():
+        path = ice.location / f"t/data/{name}.parquet"
+        path.touch()
+        os.utime(path, (time.time() - days * 86_400,) * 2)
+    lakekey("table", "vacuum", ice / "t", "--apply")
+    assert not path_of(replaced.file_path).exists()
+    assert stray_files(ice) == {ice.location / "t/data/running.parquet"}
+
+
+def test_a_created_table_compacts_itself(lakekey, ice, tmp_path):
+    for number in range(35):
+        events(tmp_path, f"{number}.csv", f"{number},a,{number},u")
+        cdc(lakekey, ice, "--scd", "2")
+    assert len(files_of(ice.load("t"))) < 10
+    assert sorted(ice.read("t")["id"].to_pylist()) == list(range(35))
+    events(tmp_path, "late.csv", "7,late,6,u")
+    cdc(lakekey, ice, "--scd", "2")
+    assert [row for row in rows_of(ice.read("t")) if row[0] == 7] == [
+        (7, "a", 7, None),
+        (7, "late", 6, 7),
+    ]
 
 
 def test_vacuum_spares_what_branches_and_tags_need(lakekey, ice, tmp_path):
