@@ -15,6 +15,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.exceptions import NoSuchTableError
 from pyiceberg.table import Table
 
 from bench import delta, merge, orders
@@ -39,7 +40,8 @@ class Lake:
 
     def create(self, files: Path, version: int, key: str | None = None) -> None:
         catalog, name = self.namespace.catalog, f"{self.namespace.name}.orders"
-        if catalog.table_exists(name):
+        # The last run's files are gone, so the catalog denies that it has the table.
+        with contextlib.suppress(NoSuchTableError):
             catalog.drop_table(name)
         paths = sorted(files.glob("*.parquet"))
         schema = pa.schema(field.remove_metadata() for field in pq.read_schema(paths[0]))
