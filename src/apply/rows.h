@@ -21,7 +21,7 @@ RowSet SelectRows(const Context& context, const io::Input& input, const std::str
 std::vector<keys::Term> OutputColumns(const io::Input& input, const io::Sink& sink,
                                       std::span<const std::string> key = {});
 
-/// The chosen rows of a projection, in input order. It borrows both.
+/// The chosen rows of a projection, in the source's own parts. It borrows both.
 io::Feed MakeFeed(const keys::Projection& columns, const RowSet& rows);
 
 /// The size of the files that must be written anew to lose `removed` without deletion vectors.

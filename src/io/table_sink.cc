@@ -12,6 +12,7 @@
 #include "format/parquet/type_notes.h"
 #include "io/table_folders.h"
 #include "storage/storage.h"
+#include "table/computed_columns.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
@@ -40,18 +41,6 @@ void RequireOnlyLeftovers(const std::string& table, const std::string& folder) {
           Msg("choose a new folder for the table; for a folder of files add `--format parquet`"));
     }
   }
-}
-
-// Whether the table computes some columns, and the rows have all the others and no more.
-bool LacksOnlyComputed(const table::Definition& table, const arrow::Schema& rows) {
-  const auto is_given = [](const table::Field& column) {
-    return column.origin == table::Field::Origin::kGiven;
-  };
-  const std::vector<std::string> names = rows.field_names();
-  return !std::ranges::all_of(table.columns(), is_given) && HasNames(table.column_names(), names) &&
-         std::ranges::all_of(table.columns(), [&](const table::Field& column) {
-           return !is_given(column) || FindName(names, column.name);
-         });
 }
 
 class TableSink final : public Sink {
@@ -144,8 +133,9 @@ class TableSink final : public Sink {
     if (is_blank && output_.append) return;
     transaction_.emplace(context_, base_);
     if (output_.overwrite &&
-        (is_blank || (output_.partition_by.empty() &&
-                      LacksOnlyComputed(*base_->definition(), *table.schema)))) {
+        (is_blank ||
+         (output_.partition_by.empty() &&
+          table::LacksOnlyComputed(*base_->definition(), table.schema->field_names())))) {
       transaction_->Overwrite();
     } else if (output_.overwrite) {
       transaction_->Overwrite(table.schema, table.partition_by.empty()

@@ -4,6 +4,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <algorithm>
+
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
@@ -60,6 +62,14 @@ void RequireAgreement(const Definition& table, const Field& column, const ArrayP
 }
 
 }  // namespace
+
+bool LacksOnlyComputed(const Definition& table, const std::vector<std::string>& names) {
+  const auto is_given = [](const Field& column) { return column.origin == Field::Origin::kGiven; };
+  return !std::ranges::all_of(table.columns(), is_given) && HasNames(table.column_names(), names) &&
+         std::ranges::all_of(table.columns(), [&](const Field& column) {
+           return !is_given(column) || FindName(names, column.name);
+         });
+}
 
 void RefuseRows(const Definition& table, std::string_view reason) {
   throw Error(ErrorKind::kUnsupported, Str("cannot add rows to {}: {}", table.path(), reason),

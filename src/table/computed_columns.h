@@ -57,6 +57,9 @@ class ComputedColumns {
   mutable std::map<std::size_t, DefaultValue> defaults_;
 };
 
+/// Whether the table computes some columns, and `names` has all the others and no more.
+bool LacksOnlyComputed(const Definition& table, const std::vector<std::string>& names);
+
 /// Refuses a table whose rules for new rows lakekey cannot follow.
 [[noreturn]] void RefuseRows(const Definition& table, std::string_view reason);
 

@@ -51,6 +51,35 @@ def test_no_compaction_changes_the_winner_of_a_tie(lakekey, layout, seed):
     assert winners(lakekey, "t") == winners(lakekey, "plain")
 
 
+def test_a_compacted_table_is_read_in_input_order(lakekey):
+    for n, p in enumerate("abcabcba"):
+        lines = "".join(f"{(n + i) // 3},{p},{n * 3 + i}\n" for i in range(3))
+        load(
+            lakekey,
+            "k,p,n\n" + lines,
+            "--append",
+            "--partition-by",
+            "p",
+            "--deletion-vectors",
+            "on",
+        )
+    lakekey("dedup", "t", "--key", "k", "--latest", "n", "--where", "n IN (9, 10)", "--in-place")
+
+    def readings(checkpoint):
+        stream = ("stream", "t", "-o", "-", "--key", "k", "--ttl", "1h", "--once")
+        return [
+            lakekey("cat", "t").stdout,
+            lakekey("cat", "t", "--where", "n % 4 = 1").stdout,
+            lakekey(*stream, "--checkpoint", checkpoint).stdout,
+            lakekey(*stream, "--checkpoint", checkpoint + "4", "--batch-rows", 4).stdout,
+        ]
+
+    before = readings("before")
+    lakekey("table", "compact", "t")
+    assert live_files(lakekey.folder / "t") == 3
+    assert readings("after") == before
+
+
 def test_a_replica_keeps_its_winner_when_the_source_is_compacted(lakekey):
     for n, p in enumerate("abab"):
         key = 1 if n in (1, 2) else 10 + n

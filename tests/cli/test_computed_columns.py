@@ -206,3 +206,91 @@ def test_streaming_tables(lakekey, definition):
 )
 def test_definitions_that_spark_would_refuse(lakekey, columns, reason):
     assert reason in pipelines.refuses(lakekey, f"CREATE TABLE t ({columns})")
+
+
+def test_default_among_values(lakekey):
+    pipelines.run(
+        lakekey,
+        f"""CREATE TABLE t ({COLUMNS});
+            INSERT INTO t VALUES (DEFAULT, 1, TIMESTAMP'2024-05-01', DEFAULT, default),
+                                 (DEFAULT, 2, DEFAULT, DEFAULT, 'DEFAULT');
+            INSERT INTO t (tier, k) VALUES (DEFAULT, 3);
+            INSERT INTO t (tier) VALUES (DEFAULT)""",
+    )
+    assert rows(lakekey.folder / T, "sk, k, day, tier") == [
+        (10, 1, MAY[0], "basic"),
+        (15, 2, None, "DEFAULT"),
+        (20, 3, None, "basic"),
+        (25, None, None, "basic"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("merge", T, "in.csv", "--key", "day", "--latest", "rank"),
+        ("cdc", T, "in.csv", "--key", "day", "--sequence-by", "rank"),
+        ("cdc", T, "in.csv", "--key", "day", "--sequence-by", "rank + 1", "--absent", "keep"),
+    ],
+)
+def test_the_key_and_the_order_may_be_generated(lakekey, command):
+    table = create(
+        lakekey,
+        """at TIMESTAMP, n INT, day DATE GENERATED ALWAYS AS (CAST(at AS DATE)),
+           rank INT GENERATED ALWAYS AS (100 - n)""",
+    )
+    give(lakekey, "at,n\n2024-05-01T01:00:00Z,9\n2024-05-01T02:00:00Z,10\n", *command)
+    give(lakekey, "at,n\n2024-05-01T03:00:00Z,20\n2024-05-02T00:00:00Z,5\n", *command)
+    give(lakekey, "at,n\n2024-05-02T09:00:00Z,4\n", *command)
+    assert rows(table, "day, n, rank") == [(MAY[0], 9, 91), (MAY[1], 4, 96)]
+    write(lakekey, "in.csv", "n\n1\n")
+    assert "day" in refused(lakekey, *command, status=2)
+
+
+CDC = ("cdc", T, "feed", "--key", "k", "--sequence-by", "k")
+RAGGED = ['{"k":1,"tier":"gold"}\n', '{"k":2,"n":7}\n', '{"k":3,"tier":"gold","n":null}\n']
+
+
+@pytest.mark.parametrize("batches", [["".join(RAGGED)], RAGGED], ids=["together", "apart"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("merge", T, "feed", "--key", "k"),
+        CDC,
+        (*CDC, "--absent", "keep"),
+        (*CDC, "--scd", 2),
+        ("cat", "feed", "-o", T, "--append"),
+        (
+            "stream",
+            "feed",
+            "-o",
+            T,
+            "--key=k",
+            "--ttl=1h",
+            "--checkpoint=c",
+            "--once",
+            "--evolve-schema",
+        ),
+    ],
+)
+def test_a_record_that_lacks_a_field_gets_its_default(lakekey, command, batches):
+    table = create(lakekey, "k INT, tier STRING DEFAULT 'basic' NOT NULL, n INT DEFAULT 5", "")
+    for i, text in enumerate(batches):
+        write(lakekey, f"feed/{i}.jsonl", text)
+        lakekey(*command)
+        (lakekey.folder / f"feed/{i}.jsonl").unlink()
+    assert rows(table, "k, tier, n") == [(1, "gold", 5), (2, "basic", 7), (3, "gold", None)]
+
+
+def test_a_merged_record_that_lacks_such_a_field_keeps_its_value(lakekey):
+    pipelines.run(
+        lakekey,
+        """CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2);
+           CREATE TABLE t (k INT PRIMARY KEY, v INT, p INT DEFAULT 9 REFERENCES parent);
+           INSERT INTO t VALUES (1, 0, 1), (2, 0, 1), (3, 0, 1)""",
+    )
+    write(lakekey, "in.jsonl", '{"k":1,"v":1}\n{"k":2,"v":1,"p":2}\n{"k":3,"v":0}\n')
+    assert lakekey.json("merge", T, "in.jsonl")["unchanged"] == 1
+    assert rows(lakekey.folder / T) == [(1, 1, 1), (2, 1, 2), (3, 0, 1)]
+    write(lakekey, "in.jsonl", '{"k":4}\n{"k":5,"p":2}\n')
+    assert "orphan" in refused(lakekey, "merge", T, "in.jsonl", status=1)

@@ -135,6 +135,55 @@ def test_a_pipeline_fills_an_empty_schema(lakekey, on_disk, gateway, tmp_path):
     assert ids(lakekey, on_disk / "raw") == [1, 1, 2, 2]
 
 
+def test_private_datasets_are_hidden_tables_of_the_schema(lakekey, on_disk, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "p.sql").write_text("""
+        CREATE PRIVATE STREAMING TABLE raw
+          AS SELECT * FROM STREAM read_files('in', format => 'csv');
+        CREATE MATERIALIZED VIEW total AS SELECT sum(id) AS n FROM raw;
+    """)
+    for key, total in ((1, 1), (2, 3)):
+        (tmp_path / f"in/{key}.csv").write_text(f"id\n{key}\n")
+        lakekey("run", "p.sql", "--lake", on_disk.url)
+        assert ids(lakekey, on_disk / "total") == [total]
+    assert ids(lakekey, on_disk / "lakekey_private_raw") == [1, 2]
+    assert lakekey("sql", "SHOW TABLES", "--lake", on_disk.url).stdout.split()[1:] == ["total"]
+
+
+def test_identities_are_not_shared_after_a_race_or_a_lost_reply(
+    lakekey, on_disk, gateway, tmp_path
+):
+    (tmp_path / "p.sql").write_text("""
+        CREATE TABLE t (sk BIGINT GENERATED ALWAYS AS IDENTITY, id INT PRIMARY KEY,
+          twice INT GENERATED ALWAYS AS (id * 2), tier STRING DEFAULT 'basic')
+        PARTITIONED BY (twice)
+    """)
+    lakekey("run", "p.sql", "--lake", on_disk.url)
+    table = on_disk / "t"
+    steps = [
+        lambda: merge(lakekey, table, "id\n1\n") and None,
+        lambda: None,
+        lambda: Loss.WHOLE_REPLY,
+    ]
+    gateway.meddle = lambda r: steps.pop(0)() if ratifies(r) and steps else None
+    merge(lakekey, table, "id\n2\n")
+    assert not steps
+    merge(lakekey, table, "id,tier\n1,gold\n3,new\n")
+    assert sorted(lakekey("cat", table).stdout.split()[1:]) == [
+        "1,1,2,gold",
+        "2,2,4,basic",
+        "3,3,6,new",
+    ]
+    assert (
+        int(
+            load(on_disk)["metadata"]["columns"]["fields"][0]["metadata"][
+                "delta.identity.highWaterMark"
+            ]
+        )
+        == 3
+    )
+
+
 def test_new_files_are_merged_once(lakekey, on_disk, tmp_path):
     (tmp_path / "in").mkdir()
     for key in (1, 2):

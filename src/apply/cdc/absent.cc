@@ -15,40 +15,18 @@
 #include "apply/cdc/key_partitions.h"
 #include "apply/debezium/columns.h"
 #include "apply/debezium/omitted_values.h"
+#include "apply/supplied_columns.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/tasks.h"
 #include "base/text.h"
-#include "format/columnar_source.h"
-#include "format/text/cell_source.h"
 #include "keys/encoding.h"
 #include "types/batch.h"
-#include "types/rejects.h"
+#include "types/text/strings.h"
 
 namespace lakekey::apply {
 namespace {
-
-using RowsByColumn = std::map<std::string, RowSet>;
-
-// For each of `columns` that some records or files lack, their rows.
-RowsByColumn FindLacking(const types::RowSource& source, const std::vector<std::string>& columns) {
-  const types::RowSource& origin = source.rejects().origin();
-  if (const auto* cells = dynamic_cast<const format::CellSource*>(&origin))
-    return cells->FindAbsent(columns);
-  RowsByColumn lacking;
-  const auto* columnar = dynamic_cast<const format::ColumnarSource*>(&origin);
-  for (const std::string& name : columns) {
-    const auto column = FindName(origin.column_names(), name);
-    for (std::size_t i = 0; columnar != nullptr && column && i < origin.files().size(); ++i) {
-      const types::SourceFile& file = origin.files()[i];
-      if (columnar->file(i).field_of_column[*column] != format::kAbsent) continue;
-      lacking.try_emplace(name, origin.size())
-          .first->second.AddRange(file.first, file.first + file.rows);
-    }
-  }
-  return lacking;
-}
 
 // `kept` is for every event. `unavailable` may be null.
 keys::Computed AbsentMarks(const std::string& kept, const Events& events,
@@ -101,6 +79,8 @@ RowsByColumn TestAgainstLosers(Targets& targets, const Events& events, const Row
     columns.push_back(name);
   }
   if (settled.empty() || losers.Count() == 0) return settled;
+  const std::vector<std::string> defaults =
+      ColumnsWithDefaults(*targets.transaction.definition(), columns);
   std::vector<keys::Term> terms = keys::Terms(columns);
   std::ranges::copy(keys::Terms(targets.state.sequence()), std::back_inserter(terms));
   const keys::Projection values(context, source, terms);
@@ -126,8 +106,9 @@ RowsByColumn TestAgainstLosers(Targets& targets, const Events& events, const Row
           return !lacking.Contains(ids[row]);
         });
         if (giver == group.rend()) continue;
-        if (events.upserts.Contains(ids[*giver]) &&
-            partition.rows->GetColumnByName(name)->IsValid(*giver))
+        // A NULL or a delete settles nothing where the alternative is a default.
+        if (Contains(defaults, name) || (events.upserts.Contains(ids[*giver]) &&
+                                         partition.rows->GetColumnByName(name)->IsValid(*giver)))
           throw UndecidedAbsence(keys::DescribePlace(source, winner), name);
         rows.Add(winner);
       }
@@ -161,7 +142,8 @@ void MarkAbsentColumns(const Context& context, const CdcOptions& options,
     const auto left_out = FindName(source.rows->column_names(), name);
     const table::Field& field = table.columns()[*FindName(table.column_names(), name)];
     const bool is_lacking = tells_lacking && !left_out &&
-                            field.origin == table::Field::Origin::kGiven &&
+                            (field.origin == table::Field::Origin::kGiven ||
+                             (is_null && field.origin == table::Field::Origin::kDefault)) &&
                             options.columns.empty() && (is_null || source.format == Format::kJsonl);
     if (!is_lacking) kept += name + kNameSeparator;
     if (is_lacking && !is_null) events.lacking[name] = events.upserts.Copy();

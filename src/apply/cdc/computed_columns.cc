@@ -9,6 +9,7 @@
 #include "apply/cdc/bad_events.h"
 #include "apply/check.h"
 #include "apply/merge/guards.h"
+#include "apply/supplied_columns.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -65,9 +66,10 @@ void CheckComputedValues(const Targets& targets, const Events& events) {
 
 void CheckComputedReferences(const Targets& targets, const Events& events) {
   const table::Definition& table = *targets.transaction.definition();
+  const Batch least = WithoutLackingDefaults(table, events.batch, events.lacking);
   CheckOptions risks;
   for (const Reference& reference : targets.declared.references) {
-    if (IsComputed(table, events.batch, reference)) risks.references.push_back(reference);
+    if (IsComputed(table, least, reference)) risks.references.push_back(reference);
   }
   if (risks.references.empty()) return;
   targets.transaction.Stage();
@@ -82,31 +84,22 @@ std::vector<std::pair<Batch, RowSet>> ByGivenColumns(const table::Definition& ta
                                                      const Batch& replayed,
                                                      std::span<const Replayed> results,
                                                      const RowSet& rows) {
-  std::vector<std::pair<Batch, RowSet>> parts;
-  parts.emplace_back(replayed, rows.Copy());
-  for (const table::Field& column : table.columns()) {
-    if (!Contains(replayed.given, column.name)) {
-      for (auto& [batch, some] : parts) batch.kept.push_back(column.name);
-    }
-    if (column.origin != table::Field::Origin::kDefault) continue;
-    RowSet ungiven(rows.size());
+  Batch batch = replayed;
+  for (const std::string& name : table.column_names()) {
+    if (!Contains(replayed.given, name)) batch.kept.push_back(name);
+  }
+  RowsByColumn ungiven;
+  for (const std::string& name : ColumnsWithDefaults(table, replayed.given)) {
+    RowSet& lacking = ungiven.try_emplace(name, rows.size()).first->second;
     RowId first = 0;
     for (const Replayed& result : results) {
-      if (const auto found = result.ungiven.find(column.name); found != result.ungiven.end()) {
-        for (const std::int32_t row : found->second) ungiven.AddUnsynchronized(first + row);
+      if (const auto found = result.ungiven.find(name); found != result.ungiven.end()) {
+        for (const std::int32_t row : found->second) lacking.AddUnsynchronized(first + row);
       }
       first += std::ssize(result.is_gone);
     }
-    for (std::size_t i = parts.size(); i-- > 0;) {
-      std::pair lacking(parts[i].first, parts[i].second.Intersection(ungiven));
-      std::erase(lacking.first.given, column.name);
-      lacking.first.kept.push_back(column.name);
-      parts[i].second.RemoveAll(ungiven);
-      parts.push_back(std::move(lacking));
-    }
-    std::erase_if(parts, [](const auto& part) { return part.second.Count() == 0; });
   }
-  return parts;
+  return ByLackingDefaults(table, batch, ungiven, rows);
 }
 
 }  // namespace lakekey::apply

@@ -4,6 +4,7 @@
 #include "apply/cdc/appliers.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
+#include "apply/supplied_columns.h"
 #include "keys/kernel.h"
 #include "keys/nulls.h"
 
@@ -148,7 +149,9 @@ void ApplyLatest(Targets& targets, const Events& events, bool truncated) {
   targets.report.unchanged = unchanged.Count() + deletes.Count() - deleted.Count();
 
   FindOrphanRows(context, batch, upserts, targets.index.snapshot(), targets.declared, false);
-  WriteRows(context, batch, stored, upserts, targets.transaction, targets.dry_run);
+  for (const auto& [part, rows] :
+       ByLackingDefaults(*targets.transaction.definition(), batch, events.lacking, upserts))
+    WriteRows(context, part, stored, rows, targets.transaction, targets.dry_run);
   targets.replaced = stored.StoredRows(upserts);
   targets.report.inserted = upserts.Count() - targets.replaced.Count();
   targets.gained_keys = targets.report.inserted - targets.deleted.Count();

@@ -19,6 +19,7 @@
 #include "apply/maintenance.h"
 #include "apply/merge/rule.h"
 #include "apply/merge/upsert.h"
+#include "apply/supplied_columns.h"
 #include "base/arrow_status.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -58,6 +59,17 @@ void RequireOneRowEach(const Context& context, const Events& events) {
               Str("the snapshot has rows that share a key and differ:{}",
                   DescribeExamples(key.names(), MakeExamples(key, duplicates.worst_conflicts))),
               Msg("choose among them first, with `lakekey dedup`"));
+}
+
+io::Input WithGeneratedRoles(const Context& context, const io::Input& source,
+                             const table::SnapshotPtr& table, const CdcDeclaration& declaration) {
+  if (!table) return source;
+  ColumnRoles roles(declaration.key, EventOrder(declaration));
+  if (roles.key.empty()) {
+    if (const auto key = index::ReadDeclarations(*table->definition()).key)
+      roles.key = key->columns;
+  }
+  return WithGeneratedColumns(context, source, table->definition(), roles);
 }
 
 }  // namespace
@@ -189,12 +201,19 @@ std::unique_ptr<Events> CdcRun::ApplyEvents(PendingEvents& pending, const io::In
   std::optional<Resync> resync;
   if (resyncs_) resync.emplace(*targets_, options_, is_shared_);
   FeedReading reading = options_.change_feed ? ReadingOf(pending, resync) : FeedReading();
-  const auto read = [&](const io::Input& input, bool tolerate) {
+  const auto read = [&](const io::Input& given, bool tolerate) {
     const table::Definition& table = *transaction_->definition();
+    io::Input input = WithGeneratedRoles(context_, given, base_, declaration_);
+    // A snapshot's row is whole, so what it lacks is not kept.
+    if (declaration_.from_snapshots && declaration_.absent.empty() && !extension_.commit)
+      input = WithDefaults(context_, input, transaction_->definition());
     auto found = ReadEvents(context_, options_, declaration_, input, table, state_->definition(),
                             tolerate, reading);
     // A pipeline's events are the rows of a query, which have every column.
     MarkAbsentColumns(context_, options_, declaration_, input, table, !extension_.commit, *found);
+    // The screening must see the defaults that will be stored.
+    if (!found->lacking.empty() && !declaration_.KeepsEvents())
+      found->as_read = WithDefaults(context_, found->as_read, transaction_->definition());
     return found;
   };
   std::unique_ptr<Events> events = read(source, collector().has_quarantine());
@@ -268,8 +287,9 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
     StageGoodEvents(io::Input(pending.input()), [&](const io::Input& input) {
       events = nullptr;
       has_events = HasEvents(input);
-      if (has_events)
-        events = StageEvents(pending, WithKeyColumns(context_, input, options_, declaration_));
+      if (!has_events) return;
+      const io::Input keyed = WithKeyColumns(context_, input, options_, declaration_);
+      events = StageEvents(pending, WithGeneratedRoles(context_, keyed, base_, declaration_));
     });
   }
   if (has_events && !events) return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/evolution.h"
+#include "apply/ordered_rows.h"
 #include "apply/rows.h"
 #include "apps/pipeline/column_origins.h"
 #include "apps/pipeline/full_refresh.h"
@@ -193,7 +194,7 @@ std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transac
   const std::int64_t count = live.Count();
   if (count == 0) return 0;
   const keys::Projection columns(job.context, rows.source(), keys::AllColumns(rows.source()));
-  io::WriteFeed(job.context, apply::MakeFeed(columns, live), transaction, change);
+  io::WriteFeed(job.context, apply::MakeOrderedFeed(columns, live), transaction, change);
   return count;
 }
 

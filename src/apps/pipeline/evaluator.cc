@@ -174,7 +174,11 @@ Rows Evaluator::Open(const Source& source) {
 
 // `number`, if given, is a window that is known to be 1.
 spark::TranslatedQuery Evaluator::Translate(const Query& query, const Span& number) {
-  std::vector<Edit> edits;
+  return TranslateEdited(query,
+                         number.empty() ? std::vector<Edit>() : std::vector<Edit>{{number, "1"}});
+}
+
+spark::TranslatedQuery Evaluator::TranslateEdited(const Query& query, std::vector<Edit> edits) {
   bool has_metadata = false;
   for (const Source& source : query.sources) {
     has_metadata |= FindField(SchemaOf(source), kMetadataColumn) != nullptr;
@@ -186,7 +190,6 @@ spark::TranslatedQuery Evaluator::Translate(const Query& query, const Span& numb
       edits.back().text += " AS " + sql::QuoteName(source.name.parts.back(), Dialect::kDatabricks);
   }
   if (has_metadata) RenameMetadata(query.span, edits);
-  if (!number.empty()) edits.push_back({number, "1"});
   const Rewritten text(query, std::move(edits));
   spark::TranslatedQuery translation;
   text.WithLocation([&] {
@@ -337,6 +340,13 @@ Rows Evaluator::Evaluate(const Query& query) {
   const bool drops_window = selection->numbering && !Mentions(query.span, "QUALIFY");
   return RunInEngine(
       query, drops_window ? Translate(query, selection->numbering->span) : translation, &rows);
+}
+
+Rows Evaluator::EvaluateEdited(const Query& query, std::vector<Edit> edits) {
+  if (edits.empty()) return Evaluate(query);
+  const spark::TranslatedQuery translation = TranslateEdited(query, std::move(edits));
+  return job_.workspace.is_planning() ? NoAnswer(job_.context, translation.columns)
+                                      : RunInEngine(query, translation, nullptr);
 }
 
 Derived Expression(const Span& span, const std::string& name, const SchemaPtr& columns,

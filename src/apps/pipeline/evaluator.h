@@ -8,6 +8,7 @@
 #include "apps/pipeline/queries.h"
 #include "apps/pipeline/rows.h"
 #include "apps/pipeline/workspace.h"
+#include "sql/spark/pipeline/query_text.h"
 
 namespace lakekey::pipeline {
 
@@ -39,12 +40,15 @@ class Evaluator {
   SchemaPtr Describe(const Query& query);
   /// Gives no rows in the planning pass. Columns of one name are told apart by a suffix.
   Rows Evaluate(const Query& query);
+  /// The same for the query with some of its text replaced.
+  Rows EvaluateEdited(const Query& query, std::vector<Edit> edits);
 
  private:
   const std::string& NameOf(const Source& source, const Query& query);
   SchemaPtr SchemaOf(const Source& source);
   Rows Open(const Source& source);
   sql::spark::TranslatedQuery Translate(const Query& query, const Span& number = {});
+  sql::spark::TranslatedQuery TranslateEdited(const Query& query, std::vector<Edit> edits);
   std::optional<Selection> AsUsableSelection(const Query& query);
   Rows Select(const Selection& selection);
   std::optional<Rows> Pick(const Selection& selection, const Rows& rows, const SchemaPtr& schema);

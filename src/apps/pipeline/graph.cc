@@ -23,6 +23,8 @@ using Kind = Create::Kind;
 constexpr std::size_t kMaxViewDepth = 50;
 // The folder in a lake that holds private datasets, where queries do not look.
 constexpr const char* kPrivateFolder = "_private";
+// A schema has no folders, so there they are tables that lakes hide.
+constexpr const char* kPrivatePrefix = "lakekey_private_";
 
 // What one statement names.
 struct Uses {
@@ -183,10 +185,12 @@ class Planner {
     }
     same.push_back(i);
     if (!create->IsDataset()) return;
-    if (create->is_private) {
-      const std::string folder = storage::JoinPath(lake_.options().path, kPrivateFolder);
-      name.path = catalog::SideTable(name.path, "lakekey_private_" + Lower(name.parts.back()))
-                      .value_or(storage::JoinPath(folder, Lower(name.label)));
+    if (create->is_private && catalog::IsBareName(name.path)) {
+      name.path =
+          catalog::ParseName(name.path).Sibling(kPrivatePrefix + Lower(name.parts.back())).url();
+    } else if (create->is_private) {
+      name.path = storage::JoinPath(storage::JoinPath(lake_.options().path, kPrivateFolder),
+                                    Lower(name.label));
     }
     datasets_[name.path] = i;
   }

@@ -1,5 +1,7 @@
 #include <arrow/type.h>
 
+#include <algorithm>
+
 #include "apply/cdc_declaration.h"
 #include "apply/maintenance.h"
 #include "apps/pipeline/column_origins.h"
@@ -142,6 +144,32 @@ class Refresh {
   bool may_differ_ = false;  // The result may change though `inputs_` does not.
 };
 
+// Puts in the place of each DEFAULT among VALUES that column's default, or a NULL for the table to
+// compute.
+std::vector<Edit> DefaultsInValues(const Insert& insert, const table::Definition& table) {
+  const Span query = insert.query.span.Bare();
+  if (insert.by_name || !query.At(query.begin).Is("VALUES")) return {};
+  const std::vector<std::string> names =
+      insert.columns.empty() ? table.column_names() : index::RequireColumns(table, insert.columns);
+  std::vector<Edit> edits;
+  for (const Span& row : query.Part(query.begin + 1, query.end).Split(",")) {
+    const std::vector<Span> values = row.Bare().Split(",");
+    for (std::size_t i = 0; i < std::min(values.size(), names.size()); ++i) {
+      const Span& value = values[i];
+      if (value.end != value.begin + 1 || !value.At(value.begin).Is("DEFAULT")) continue;
+      const table::Field& column = table.columns()[*FindName(table.column_names(), names[i])];
+      if (column.write_default) {
+        value.Fail(Str("VALUES cannot name the default of {} in this table", column.name),
+                   "list the other columns after the table's name", ErrorKind::kUnsupported);
+      }
+      const bool has_default =
+          column.origin == table::Field::Origin::kDefault && !column.expression.empty();
+      edits.push_back({value, has_default ? Str("({}\n)", column.expression) : "NULL"});
+    }
+  }
+  return edits;
+}
+
 // The query's columns under the names of those that they are inserted into.
 Rows AsInserted(const Job& job, const Insert& insert, const Rows& rows,
                 const table::Definition& table) {
@@ -192,7 +220,7 @@ table::CommitResult Materialize(const Job& job, const Create& create) {
 table::CommitResult Execute(const Job& job, const Insert& insert) {
   apply::RequireNoCdc(job.Table(), "INSERT");
   Evaluator evaluator(job);
-  const Rows given = evaluator.Evaluate(insert.query);
+  const Rows given = evaluator.EvaluateEdited(insert.query, DefaultsInValues(insert, job.Table()));
   table::Transaction transaction(job.context, job.base);
   if (insert.by_name && job.workspace.options.evolve_schema)
     AddAndWiden(job, given.schema, transaction);

@@ -11,11 +11,14 @@
 
 #include "apply/bad_rows.h"
 #include "apply/evolution.h"
+#include "apply/ordered_rows.h"
+#include "apply/supplied_columns.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "format/text/writer.h"
 #include "io/table_sink.h"
 #include "keys/computed_source.h"
@@ -117,14 +120,16 @@ class BatchBuilder::Reader {
                            : types::View::kWritten;
     if (!is_verbatim) view = types::View::kStoredWithHeadroom;
 
-    // A record that leaves a field out has NULL there.
+    // A record that leaves a field out has NULL there, unless the table has a default.
     std::map<std::string, keys::Computed> lacking;
     arrow::FieldVector fields = schema.columns ? schema.columns->fields() : arrow::FieldVector();
     for (const FieldPtr& field : fields) {
       if (!FindName(input.rows->column_names(), field->name()))
         lacking[field->name()] = keys::Constant(Ok(arrow::MakeArrayOfNull(field->type(), 1)));
     }
-    source_ = lacking.empty() ? input.rows : keys::WithColumns(context, input.rows, lacking);
+    const table::SnapshotPtr& table = builder.table_with_defaults_;
+    source_ = table ? apply::WithDefaults(context, input, table->definition()).rows : input.rows;
+    if (!lacking.empty()) source_ = keys::WithColumns(context, source_, lacking);
 
     std::vector<keys::Term> terms;
     for (const std::string& name : input.rows->column_names()) {
@@ -178,6 +183,14 @@ class BatchBuilder::Reader {
     });
     std::vector<Chunk> chunks;
     for (std::vector<Chunk>& part : parts) std::ranges::move(part, std::back_inserter(chunks));
+    return chunks;
+  }
+
+  std::vector<Chunk> Read(const RowSet& rows, std::span<const apply::RowRun> runs) const {
+    std::vector<Chunk> chunks;
+    apply::ReadRuns(*columns_, runs, rows, [&](const BatchPtr& batch, RowIds ids) {
+      chunks.push_back(Split(batch, ids));
+    });
     return chunks;
   }
 
@@ -248,11 +261,13 @@ class BatchBuilder::Reader {
 };
 
 BatchBuilder::BatchBuilder(const Context& context, const StreamOptions& options, Format output,
-                           StreamSchema& schema)
+                           StreamSchema& schema, bool output_has_defaults)
     : context_(context),
       options_(options),
       output_(output),
       schema_(schema),
+      table_with_defaults_(output_has_defaults ? catalog::FindTable(context, options.output.path)
+                                               : nullptr),
       is_first_(!schema.columns),
       may_evolve_(options.evolve_schema || is_first_ || output == Format::kJsonl),
       max_bytes_(std::min<std::int64_t>(context.memory_limit_bytes() / 4, 512 << 20)) {}
@@ -286,6 +301,7 @@ RowId BatchBuilder::AddRows(const io::Input& input, RowId first) {
   types::RejectCollector collector(options_.quarantine.has_value());
   collector.Watch(input.rows);
   const RowSet live = source.LiveRows();
+  const std::vector<apply::RowRun> all_runs = apply::RunsInInputOrder(source);
   while (first < source.size() && !IsFull()) {
     // The first rows show how wide they are, and so how many will fit.
     constexpr std::int64_t kFirstRows = 4096;
@@ -293,15 +309,19 @@ RowId BatchBuilder::AddRows(const io::Input& input, RowId first) {
         rows_ == 0 ? kFirstRows : 1 + (2 * room_bytes() / ((bytes_ / rows_) + 1));
     const RowId end = std::min(source.size(), first + std::min(fit, room_rows()));
     RowSet rows(source.size());
-    rows.AddRange(first, end);
+    const std::vector<apply::RowRun> runs = apply::RunsBetween(all_runs, first, end);
+    for (const apply::RowRun& run : runs) rows.AddRange(run.first, run.end);
     rows.KeepOnly(live);
     std::vector<Chunk> chunks;
     collector.Run([&] {
       rows = source.rejects().WithoutExcluded(std::move(rows));
-      chunks = reader.Read(context_, rows, source.PartOf(first), source.PartOf(end - 1) + 1);
+      chunks = source.input_order() != nullptr
+                   ? reader.Read(rows, runs)
+                   : reader.Read(context_, rows, runs.front().part, runs.back().part + 1);
     });
     for (Chunk& chunk : chunks) Add(std::move(chunk));
-    AddMalformed(apply::DescribeRejectedRows(context_, source, first, end));
+    for (const apply::RowRun& run : runs)
+      AddMalformed(apply::DescribeRejectedRows(context_, source, run.first, run.end));
     first = end;
   }
   return first;

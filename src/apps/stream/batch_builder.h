@@ -25,7 +25,7 @@ class BatchBuilder {
  public:
   /// If `output` is a text format, text values are passed through as they were written.
   BatchBuilder(const Context& context, const StreamOptions& options, Format output,
-               StreamSchema& schema);
+               StreamSchema& schema, bool output_has_defaults);
 
   /// How many more rows, and bytes of text, the batch should take. Both are positive unless it is
   /// full.
@@ -33,8 +33,8 @@ class BatchBuilder {
   std::int64_t room_bytes() const { return (max_bytes_ - bytes_) / 2; }
   bool IsFull() const { return room_rows() <= 0 || room_bytes() <= 0; }
 
-  /// Adds the live rows from `first` on until the batch is full. Returns the next row to read.
-  /// A bad value stops the stream, unless there is a quarantine.
+  /// Adds the live rows in input order, from the rank `first` on, until the batch is full. Returns
+  /// the next rank to read. A bad value stops the stream, unless there is a quarantine.
   RowId AddRows(const io::Input& input, RowId first);
   /// Parses and adds records. A malformed record stops the stream, unless there is a quarantine.
   void AddRecords(const Records& records);
@@ -60,6 +60,7 @@ class BatchBuilder {
   const StreamOptions& options_;
   Format output_;
   StreamSchema& schema_;
+  table::SnapshotPtr table_with_defaults_;  // The output, or null.
   bool is_first_;
   bool may_evolve_;
   std::int64_t max_bytes_;

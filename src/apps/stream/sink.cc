@@ -57,7 +57,9 @@ class TableStreamSink final : public StreamSink {
     return {.mark = Mark(),
             .has_others = std::ranges::any_of(table->app_versions(), is_other_stream),
             .columns = table->definition()->schema(),
-            .restore_to = Mark() < last_mark ? FindCommitOf(table, last_mark) : std::nullopt};
+            .restore_to = Mark() < last_mark ? FindCommitOf(table, last_mark) : std::nullopt,
+            .has_defaults = Contains(table->definition()->columns(), table::Field::Origin::kDefault,
+                                     &table::Field::origin)};
   }
 
   bool Adopt(std::int64_t mark) override {

@@ -23,6 +23,7 @@ class StreamSink {
     SchemaPtr columns;  ///< The output's schema, if it has a fixed one.
     /// The version of a restored table that had the rows of the last mark.
     std::optional<std::int64_t> restore_to;
+    bool has_defaults = false;  ///< Whether the table has a column with a default.
   };
 
   struct Batch {

@@ -92,6 +92,7 @@ class Streamer {
   void Recover() {
     const std::string& path = options_.output.path;
     const StreamSink::RecordedState recorded = sink_->ReadRecordedState(state_.mark);
+    output_has_defaults_ = recorded.has_defaults;
     if (state_.mark == 0 && recorded.mark == 0 && recorded.has_others && state_.batches == 0 &&
         !options_.new_stream) {
       throw Error(ErrorKind::kExists,
@@ -164,7 +165,7 @@ class Streamer {
   // Moves the state on to the end of the next batch, and writes nothing.
   std::unique_ptr<MicroBatch> ReadBatch(StreamSource& source) {
     auto batch = std::make_unique<MicroBatch>();
-    BatchBuilder builder(context_, options_, sink_->format(), state_.schema);
+    BatchBuilder builder(context_, options_, sink_->format(), state_.schema, output_has_defaults_);
     batch->status = source.Read(builder);
     batch->report = {.rows_in = builder.rows(), .lag = batch->status.lag};
     const std::int64_t now_ms = NowMs();
@@ -280,6 +281,7 @@ class Streamer {
   Checkpoint checkpoint_;
   StreamState& state_;
   std::unique_ptr<StreamSink> sink_;
+  bool output_has_defaults_ = false;
   Classified spare_;  // The memory of an earlier batch.
   StreamReport total_;
 };

@@ -1,7 +1,9 @@
 #include "lakekey/cat.h"
 
 #include "apply/check.h"
+#include "apply/ordered_rows.h"
 #include "apply/rows.h"
+#include "apply/supplied_columns.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "table/change_feed.h"
@@ -43,8 +45,9 @@ CatReport Cat(const CatOptions& options) {
                               ? OpenChanges(context, options.source, *options.changes_since)
                               : io::OpenInput(context, options.source);
   const RowSet rows = apply::SelectRows(context, input, options.where);
-  const keys::Projection columns(context, *input.rows, apply::OutputColumns(input, *sink));
-  sink->Stage(apply::MakeFeed(columns, rows));
+  const io::Input values = apply::WithDefaults(context, input, options.output);
+  const keys::Projection columns(context, *values.rows, apply::OutputColumns(values, *sink));
+  sink->Stage(apply::MakeOrderedFeed(columns, rows));
   const io::Written written = sink->Publish();
   return {rows.Count(), written.bytes, written.version};
 }

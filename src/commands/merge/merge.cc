@@ -16,6 +16,7 @@
 #include "apply/quarantine.h"
 #include "apply/references.h"
 #include "apply/rows.h"
+#include "apply/supplied_columns.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/read_meter.h"
@@ -132,9 +133,12 @@ class MergeAttempt {
       apply::EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
 
     const table::SnapshotPtr table = transaction_->Preview();
+    source_ = apply::WithGeneratedColumns(context_, source_, table->definition(), roles);
     batch_ = apply::BindBatch(
         context_, source_, *table->definition(), roles, except,
         apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
+    lacking_ = apply::FindLacking(*source_.rows,
+                                  apply::ColumnsWithDefaults(*table->definition(), batch_.given));
     index_.emplace(context_, table, report_.key, rule_);
     if (!source_.IsBlank()) RequireRuleColumns();
   }
@@ -170,10 +174,15 @@ class MergeAttempt {
                   Str("add {} to the key", index::kStartColumn));
     }
     apply::RemoveRows(index_->table(), std::move(replaced), deleted_, *transaction_, report_);
-    apply::WriteRows(context_, batch_, matching_, written_, *transaction_, options_.dry_run);
+    for (const auto& [batch, rows] : ByGivenColumns(written_))
+      apply::WriteRows(context_, batch, matching_, rows, *transaction_, options_.dry_run);
     report_.inserted = written_.Count() - report_.updated;
     report_.duplicates = duplicates_.Count();
     report_.rejected = null_keys_.Count() + orphans_.Count();
+  }
+
+  std::vector<std::pair<apply::Batch, RowSet>> ByGivenColumns(const RowSet& rows) const {
+    return apply::ByLackingDefaults(*transaction_->definition(), batch_, lacking_, rows);
   }
 
   void ChooseWinners() {
@@ -257,7 +266,9 @@ class MergeAttempt {
     }
     if (!options_.insert_only) {
       RowSet tied = matching_.tied.Without(deletes);
-      const RowSet unchanged = apply::FindUnchanged(context_, batch_, matching_, tied);
+      RowSet unchanged(tied.size());
+      for (const auto& [batch, rows] : ByGivenColumns(tied))
+        unchanged.AddAll(apply::FindUnchanged(context_, batch, matching_, rows));
       tied.RemoveAll(unchanged);
       written_.RemoveAll(unchanged);
       stale_.RemoveAll(unchanged);
@@ -380,11 +391,12 @@ class MergeAttempt {
     const auto may_change = [&](const std::string& name) {
       return report_.updated > 0 && FindName(batch_.given, name) && !FindName(batch_.key, name);
     };
+    const table::Definition& table = *transaction_->definition();
+    const apply::Batch least = apply::WithoutLackingDefaults(table, batch_, lacking_);
     for (const Reference& reference : declared_.references) {
       if ((apply::IsOwnParent(reference, *index_->snapshot()) &&
            (report_.deleted > 0 || std::ranges::any_of(reference.parent_columns, may_change))) ||
-          (written_.Count() > 0 &&
-           apply::IsComputed(*transaction_->definition(), batch_, reference))) {
+          (written_.Count() > 0 && apply::IsComputed(table, least, reference))) {
         risks.references.push_back(reference);
       }
     }
@@ -420,7 +432,7 @@ class MergeAttempt {
 
   const Context& context_;
   const MergeOptions& options_;
-  const io::Input& source_;
+  io::Input source_;
   table::SnapshotPtr base_;
   apply::Quarantine* quarantine_;
   std::int64_t started_ms_;
@@ -431,6 +443,7 @@ class MergeAttempt {
   index::Declarations declared_;
   Rule rule_;
   apply::Batch batch_;
+  apply::RowsByColumn lacking_;  // Of the columns that have a default.
   std::optional<keys::TextOrderCheck> text_order_;
   apply::Matching matching_;
   bool has_null_keys_ = false;

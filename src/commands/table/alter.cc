@@ -7,6 +7,7 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "apply/ordered_rows.h"
 #include "apply/references.h"
 #include "apply/rows.h"
 #include "base/arrow_status.h"
@@ -224,7 +225,7 @@ class Alteration {
       columns.ForEach(live, "trying the types", [](const auto&, auto) {});
       return;
     }
-    io::Feed feed = apply::MakeFeed(columns, live);
+    io::Feed feed = apply::MakeOrderedFeed(columns, live);
     feed.read = [&, read = feed.read](std::size_t part, const io::Feed::Visitor& visit) {
       read(part, [&](const BatchPtr& batch) { visit(Ok(batch->RenameColumns(names))); });
     };
