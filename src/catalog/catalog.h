@@ -59,6 +59,8 @@ bool IsIcebergName(const std::string& name);
 /// The name of a table beside an Iceberg table, for state that its maintenance must not delete.
 /// `own_name` is an IsSideTable. Nothing for a Delta table, which keeps that in its folder.
 std::optional<std::string> SideTable(const std::string& table, std::string_view own_name);
+/// Starts the name of a pipeline's private dataset in a schema, which is an IsSideTable.
+inline constexpr const char* kPrivatePrefix = "lakekey_private_";
 /// Whether a table of this name, without its schema, is lakekey's own. Lakes hide those.
 bool IsSideTable(std::string_view own_name);
 

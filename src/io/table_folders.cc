@@ -14,6 +14,7 @@
 #include "io/command_text.h"
 #include "io/file_names.h"
 #include "io/pipes.h"
+#include "storage/names.h"
 #include "table/snapshot.h"
 
 namespace lakekey::io {
@@ -111,6 +112,7 @@ void ThrowNotPlainFiles(const catalog::TableFolder& table) {
 
 void RequirePlainFiles(const std::string& source) {
   // For the catalog's own account of a table that it lacks.
+  if (catalog::IsBareName(source) && !catalog::IsIcebergName(source)) storage::PhysicalPath(source);
   if (catalog::IsBareName(source) && catalog::IsIcebergName(source))
     catalog::OpenTable(Context(), source);
   if (const auto table = catalog::FindEnclosingTable(source)) ThrowNotPlainFiles(*table);

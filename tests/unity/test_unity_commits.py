@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -309,7 +311,19 @@ def test_a_killed_creation_leaves_no_row_twice_in_the_quarantine(lakekey, on_dis
     assert len(lakekey("cat", on_disk / "q").stdout.splitlines()) == 2
 
 
-def test_writers_race_to_create_and_fill_a_table(lakekey, on_disk):
+def test_writers_race_to_create_and_fill_a_table(lakekey, on_disk, gateway):
+    # The open-source server gives one name to several tables if their requests overlap.
+    turn, earlier = threading.Lock(), []
+
+    def take_turns(request):
+        if names_a_table(request):
+            with turn:
+                while any(other.body for other in earlier):
+                    time.sleep(0.01)
+                earlier.append(request)
+
+    gateway.meddle = take_turns
+
     def write(first):
         for key in range(first, 12, 4):
             merge(lakekey, on_disk / "t", f"id\n{key}\n99\n")

@@ -23,8 +23,6 @@ using Kind = Create::Kind;
 constexpr std::size_t kMaxViewDepth = 50;
 // The folder in a lake that holds private datasets, where queries do not look.
 constexpr const char* kPrivateFolder = "_private";
-// A schema has no folders, so there they are tables that lakes hide.
-constexpr const char* kPrivatePrefix = "lakekey_private_";
 
 // What one statement names.
 struct Uses {
@@ -186,8 +184,9 @@ class Planner {
     same.push_back(i);
     if (!create->IsDataset()) return;
     if (create->is_private && catalog::IsBareName(name.path)) {
-      name.path =
-          catalog::ParseName(name.path).Sibling(kPrivatePrefix + Lower(name.parts.back())).url();
+      name.path = catalog::ParseName(name.path)
+                      .Sibling(catalog::kPrivatePrefix + Lower(name.parts.back()))
+                      .url();
     } else if (create->is_private) {
       name.path = storage::JoinPath(storage::JoinPath(lake_.options().path, kPrivateFolder),
                                     Lower(name.label));

@@ -35,6 +35,11 @@ void RefuseIfUnwritable(const Table& table, ErrorKind kind) {
                   "one with `-o`"));
 }
 
+// A Delta table keeps its state in its own folder.
+bool IsStateOfIceberg(const Name& name) {
+  return IsSideTable(name.table) && !name.table.starts_with(kPrivatePrefix);
+}
+
 class UnityCatalog final : public NamedCatalog {
  public:
   std::string_view scheme() const override { return kScheme; }
@@ -48,7 +53,7 @@ class UnityCatalog final : public NamedCatalog {
 
   bool IsIceberg(const std::string& name) override {
     const Name parts = ParseName(name);
-    if (IsSideTable(parts.table)) return true;
+    if (IsStateOfIceberg(parts)) return true;
     if (parts.table.empty() || directory_.FindReservation(parts)) return false;
     const std::optional<Entry> entry = Find(parts, Age::kAny);
     return entry && entry->table->is_iceberg;
@@ -57,7 +62,7 @@ class UnityCatalog final : public NamedCatalog {
   bool HasTable(const std::string& name) override {
     const Name parts = ParseName(name);
     const bool is_bare = IsBareName(name);
-    if (IsSideTable(parts.table)) return iceberg_->HasTable(name);
+    if (IsStateOfIceberg(parts)) return iceberg_->HasTable(name);
     if (is_bare && directory_.FindReservation(parts)) return false;
     const std::optional<Entry> entry = Find(parts, is_bare ? Age::kRecent : Age::kAny);
     return entry && (entry->table->is_iceberg ? iceberg_->HasTable(name) : LogOf(name)->Exists());
