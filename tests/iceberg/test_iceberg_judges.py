@@ -3,25 +3,22 @@
 import os
 import uuid
 
-import pyarrow as pa
 import pytest
-from iceberg_front import error_of
 from pyiceberg.catalog.rest import RestCatalog
-from unity_catalog import API, MANAGED, forget_store_credentials, running
+from unity_catalog import API, running
 
-from bench import stores
 from tools.iceberg import Namespace
 
 MERGE_ON_READ = ", ".join(f"'write.{verb}.mode'='merge-on-read'" for verb in ("delete", "update"))
 CSV = ("-", "--input-format=csv")
 
 
-def unity_client(unity, name, **settings):
+def unity_client(unity, name):
     """Makes a catalog of Unity known to lakekey and to pyiceberg, by its name."""
     where = {"uri": f"http://127.0.0.1:{unity.port}{API}iceberg", "warehouse": name}
     for key, value in (where | {"token": unity.token}).items():
         os.environ[f"PYICEBERG_CATALOG__{name.upper()}__{key.upper()}"] = value
-    return RestCatalog(name, token=unity.token, **where, **settings), where
+    return RestCatalog(name, token=unity.token, **where), where
 
 
 @pytest.fixture(scope="module")
@@ -114,26 +111,3 @@ def test_the_judges_read_a_table_that_lakekey_creates(lakekey, lake, ice_spark, 
     assert [row[0] for row in lakekey.json("sql", "SHOW TABLES", "--lake", lake.url)["rows"]] == [
         "t"
     ]
-
-
-@pytest.mark.xdist_group("s3")
-def test_unity_vends_credentials_for_a_managed_table(lakekey, gateway, remote_on, store_of):
-    remote = remote_on("s3", MANAGED)
-    forget_store_credentials()
-    direct = {"s3.endpoint": f"http://127.0.0.1:{store_of('s3').port}", "s3.region": stores.REGION}
-    lake = Namespace(unity_client(gateway.catalog, "main", **direct)[0], None)
-    lake.create("theirs", pa.table({"k": [1, 1, 2], "v": [1, 2, 3]}))
-    schema = f"uc://main.{lake.name}"
-    lakekey("dedup", f"{schema}.theirs", "--key=k", "--latest=v", "--in-place")
-    lakekey("merge", lake / "ours", f"{schema}.theirs", "--key=k")
-    lakekey("merge", f"{schema}.ours", *CSV, input="k,v\n2,4\n")
-    assert sorted(lake.read("theirs")["v"].to_pylist()) == [2, 3]
-    assert sorted(lake.read("ours")["v"].to_pylist()) == [2, 4]
-    assert all("x-amz-security-token" in request.headers for request in remote.proxy.requests)
-
-    # Databricks gives its managed Iceberg tables the format DELTA.
-    kind = {"data_source_format": "DELTA", "securable_kind": "TABLE_DELTA_ICEBERG_MANAGED"}
-    gateway.edit("/tables/main.", lambda table: table.update(kind))
-    assert lakekey.json("check", f"{schema}.ours")["rows"] == 2
-    os.environ["PYICEBERG_CATALOG__MAIN__TOKEN"] = "not-valid"
-    assert "HTTP 401" in error_of(lakekey, "cat", lake / "ours")

@@ -66,8 +66,15 @@ Server::Server(std::string catalog, const std::vector<std::string>& uris, const 
   storage::HttpReply reply;
   for (const std::string& uri : uris) {
     root_ = uri;
-    reply = Send(action, {.url = storage::JoinPath(uri, path)});
-    if (reply.status != Failure::kMissing) break;
+    const Request request{.url = storage::JoinPath(uri, path)};
+    if (&uri != &uris.back()) {
+      // Unity Catalog's open-source server answers 500 for a path that it lacks.
+      constexpr int kServerError = 500;
+      reply = SendOnce(request);
+      if (reply.status == Failure::kMissing || reply.status == kServerError) continue;
+    }
+    if (reply.status != 200) reply = Send(action, request);
+    break;
   }
   if (reply.status != 200) throw ErrorFor(action, reply);
   const Json config = Json::parse(reply.body, nullptr, false);
