@@ -72,6 +72,7 @@ class Binder {
     block.kind = by_name || node.kind == NodeKind::kUnion ? Kind::kUnion : Kind::kComparison;
     block.is_distinct = !node.has_all;
     block.node.kind = by_name ? NodeKind::kUnion : node.kind;
+    block.node.name = node.name;
     for (const Node& side : node.operands) {
       Relation& branch = Add(&block, Role::kBranch);
       Relation& query = by_name ? Add(&branch, Role::kSource) : branch;

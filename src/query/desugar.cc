@@ -227,7 +227,7 @@ Node UnpivotAsUnion(sql::Connection& connection, const Scope& source, const Node
     Node select = sql::MakeSelect(std::move(items), pivot[0]);
     if (!tests.empty()) select.Set(Part::kCondition, sql::MakeAnd(std::move(tests)));
     if (all) {
-      Node both{.kind = NodeKind::kUnion, .has_all = true};
+      Node both{.kind = NodeKind::kUnion, .name = kUnpivotUnion, .has_all = true};
       both.operands.push_back(std::move(all));
       both.operands.push_back(std::move(select));
       select = std::move(both);

@@ -9,6 +9,9 @@
 // BindFailure for a form that it does not know.
 namespace lakekey::query {
 
+/// The name of the unions that an UNPIVOT becomes, which have a branch for each of its columns.
+inline constexpr const char* kUnpivotUnion = "unpivot";
+
 inline constexpr std::size_t kMaxPivotColumns = 10'000;
 
 /// The expressions that one with a `*` or COLUMNS in it stands for, under the names that it gives

@@ -39,6 +39,7 @@ constexpr auto kFunctionTable = std::to_array<FunctionGroup>({
     {Trait::kCounts, "count count_if count_star countif"},
     {Trait::kAverages, "avg favg geomean geometric_mean mean median mode quantile quantile_*"},
     {Trait::kCountsCondition, "count_if countif"},
+    {Trait::kLists, "array_agg group_concat json_group_* list listagg string_agg"},
     {Trait::kCollectsNulls, "array_agg list"},
     {Trait::kUnnests, "unnest unlist"},
     {Trait::kHidesUnnest, "generate_subscripts regexp_split_to_table"},

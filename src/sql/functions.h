@@ -19,6 +19,7 @@ enum class Trait : std::uint8_t {
   kCounts,           ///< An aggregate that counts rows.
   kAverages,         ///< An aggregate that is the same if all of its rows are repeated alike.
   kCountsCondition,  ///< An aggregate whose argument only chooses the rows to count.
+  kLists,            ///< An aggregate that shows each value that it is given.
   kCollectsNulls,    ///< An aggregate whose result shows the rows that give it NULL.
   kUnnests,          ///< Makes several rows of one in a select list.
   kHidesUnnest,      ///< A macro that expands to such a function.

@@ -352,3 +352,85 @@ GROUP BY 1 ORDER BY sum(o.total) DESC LIMIT 5;
 
 -- refuse: an inflated total in a list
 SELECT list_sum(list(o.total)) FROM orders o JOIN order_items i USING (order_id);
+
+-- refuse: an average over the rows of a ROLLUP
+SELECT avg(revenue) FROM (SELECT status, sum(total) AS revenue FROM orders GROUP BY ROLLUP (status));
+
+-- refuse: an average of averages, subtotals included
+SELECT status, avg(avg(total)) OVER () FROM orders GROUP BY ROLLUP (status);
+
+-- refuse: a sum of maximums, subtotals included
+SELECT sum(top) FROM (SELECT status, max(total) AS top FROM orders GROUP BY ROLLUP (status));
+
+-- pass: an average over one level of a ROLLUP
+SELECT avg(revenue) FROM (SELECT status, sum(total) AS revenue FROM orders GROUP BY ROLLUP (status))
+WHERE status IS NOT NULL;
+
+-- pass: an average for each level of a CUBE
+SELECT level, avg(revenue) FROM (
+  SELECT grouping(status, currency) AS level, sum(total) AS revenue
+  FROM orders GROUP BY CUBE (status, currency)) GROUP BY 1;
+
+-- pass: a list of the rows of a ROLLUP
+SELECT list(revenue ORDER BY revenue)::VARCHAR
+FROM (SELECT status, count(*) AS revenue FROM orders GROUP BY ROLLUP (status));
+
+-- refuse: an order's total, averaged for each of its lines and summed
+SELECT sum(total) FROM (
+  SELECT i.order_id, i.line_number, avg(o.total) AS total
+  FROM orders o JOIN order_items i USING (order_id) GROUP BY 1, 2);
+
+-- pass: an order's total, averaged over its lines and summed
+SELECT sum(total) FROM (
+  SELECT o.order_id, avg(o.total) AS total
+  FROM orders o JOIN order_items i USING (order_id) GROUP BY 1);
+
+-- refuse: an order's total, as the maximum of each line's window
+SELECT sum(total) FROM (
+  SELECT max(o.total) OVER (PARTITION BY i.order_id, i.line_number) AS total
+  FROM orders o JOIN order_items i USING (order_id));
+
+-- refuse: the previous total, over lines
+SELECT sum(previous) FROM (
+  SELECT lag(o.total) OVER (ORDER BY o.order_id, i.line_number) AS previous
+  FROM orders o JOIN order_items i USING (order_id));
+
+-- pass: the change from the previous order
+SELECT sum(total - previous) FROM (
+  SELECT o.total, lag(o.total) OVER (PARTITION BY c.id ORDER BY o.order_id) AS previous
+  FROM orders o JOIN customers c ON c.id = o.customer_id);
+
+-- pass: the previous month's revenue
+SELECT sum(previous) FROM (
+  SELECT lag(sum(total)) OVER (ORDER BY month(order_date)) AS previous
+  FROM orders GROUP BY month(order_date));
+
+-- refuse: a list's sum of a customer's number and an order's
+SELECT sum(list_sum([c.credit_limit, o.total])) FROM customers c JOIN orders o ON c.id = o.customer_id;
+
+-- pass: a list's sum of an order's numbers
+SELECT sum(list_sum([o.shipping_fee, o.total])) FROM customers c JOIN orders o ON c.id = o.customer_id;
+
+-- refuse: the rows of a chasm, for each element of a constant list
+SELECT count(*) FROM (
+  SELECT unnest([1, 2]) FROM order_items i JOIN payments p USING (order_id));
+
+-- pass: the rows of a fan, for each element of a constant list
+SELECT side, count(*) FROM (
+  SELECT unnest(['debit', 'credit']) AS side FROM orders o LEFT JOIN payments p USING (order_id))
+GROUP BY 1;
+
+-- pass: rolling totals that do not overlap
+SELECT sum(week) FROM (
+  SELECT order_id, sum(total) OVER (ORDER BY order_id ROWS 6 PRECEDING) AS week FROM orders)
+WHERE order_id % 7 = 0;
+
+-- refuse: rolling totals that overlap
+SELECT sum(week) FROM (
+  SELECT order_id, sum(total) OVER (ORDER BY order_id ROWS 6 PRECEDING) AS week FROM orders)
+WHERE order_id % 6 = 0;
+
+-- pass: the cells of an UNPIVOT of two tables' columns
+SELECT count(*) FROM (
+  UNPIVOT (SELECT i.order_id, i.unit_price, p.list_price FROM order_items i JOIN products p USING (product_id))
+  ON unit_price, list_price);

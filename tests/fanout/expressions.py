@@ -291,6 +291,8 @@ class Aggregate(Computed):
             ]
         elif self.is_sensitive and self.function == "sum":
             parts = [term for cell in cells for term in cell.terms if term.amount or term.parts]
+        elif self.function in ("avg", "median") and len(set(map(grain_key, cells))) == 1:
+            parts = kept(cells, group, determined).terms[0].parts  # The mean of one value.
         if self.function != "count":
             findings = tuple({finding for cell in cells for finding in cell.findings})
         amount = value if isinstance(value, int | float) else None

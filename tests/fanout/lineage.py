@@ -201,11 +201,20 @@ def _judge_history(twins, counted):
     return open_intent(reason)
 
 
+def _is_unchanged(aggregate, cells):
+    """Whether the aggregate is the mean of one value, however often it takes that."""
+    return aggregate.function in ("avg", "median") and len(set(map(grain_key, cells))) == 1
+
+
 def _judge_twins(twins, counted, grouped_by, aggregate):
     table = twins.table
     is_joined = len(counted[0][0].origin) > 1
     if table.role is Role.HISTORY:
-        return _judge_history(twins, counted) if twins.multiply and is_joined else None
+        if not twins.multiply or not is_joined:
+            return None
+        if _is_unchanged(aggregate, [cell for _, cell in counted]):
+            return open_intent(f"{table.name} repeats the only value of a mean")
+        return _judge_history(twins, counted)
     terms = [
         term for _, cell in counted for term in cell.terms if not twins.rows.isdisjoint(term.rows)
     ]
@@ -359,8 +368,9 @@ def _judge_repeated_attribute(groups, number, aggregate):
     row, cell = next((r, c) for r, c in groups[number] if grain_key(c) and keys[grain_key(c)] > 1)
     term = cell.terms[0]
     reason = f"{_name(term)} is taken twice"
-    is_unchanged = aggregate.function in ("avg", "median") and len(keys) == 1
-    if is_unchanged or not all(term.is_firm for term in cell.terms):
+    if _is_unchanged(aggregate, [cell for _, cell in groups[number]]) or not all(
+        term.is_firm for term in cell.terms
+    ):
         return open_intent(reason)
     origins = [[row.origin for row, _ in group] for group in groups]
     owners = {owner for term in cell.terms for owner in term.rows}
@@ -380,6 +390,22 @@ def _judge_repeated_attribute(groups, number, aggregate):
     return open_intent(reason)
 
 
+def _mixes_levels(terms):
+    """Whether a subtotal stands beside a total of some of the same values."""
+    totals = [term for term in terms if len(term.rows) == 1 and term.rows[0] and term.is_firm]
+    under = [{(p.rows, p.what) for p in term.parts if p.is_firm} for term in totals]
+    return any(
+        a.rows[0].is_doubtful and not b.rows[0].is_doubtful and a.what == b.what and ours & theirs
+        for a, ours in zip(totals, under, strict=True)
+        for b, theirs in zip(totals, under, strict=True)
+    )
+
+
+def _is_union(group):
+    """Whether the values of a group's rows are made in different ways."""
+    return len({tuple(term.what for term in cell.terms) for _, cell in group}) > 1
+
+
 def _judge_sample(groups, aggregate):
     """avg, median, count(x) and lists, which take whole values and do not add them up."""
     if not aggregate.takes_columns:
@@ -397,8 +423,17 @@ def _judge_sample(groups, aggregate):
             continue
         terms = [term for _, cell in group for term in cell.terms if term.what != ROW]
         kept = [part for term in terms if term.what.endswith(KEPT) for part in term.parts]
-        if _repeats([(term.rows, term.what) for term in terms + kept]):
+        facts = {(r, t.what) for t in terms for r in t.rows if r and r.has_role(Role.FACT)}
+        if aggregate.function in ("avg", "median") and _mixes_levels(terms):
+            yield Finding(REFUSED, REFUSED, "subtotals are averaged with their details"), [number]
+        elif _repeats([(term.rows, term.what) for term in terms + kept]):
             yield open_intent("a part of the value is taken twice"), [number]
+        elif (
+            any(len(t.rows) > 1 for t in terms)
+            and _repeats([row for row, _ in facts])
+            and _is_union(group)
+        ):
+            yield open_intent("a factor meets a row in both sides of a union"), [number]
         elif any(row.is_doubtful for term in terms for row in term.rows if row):
             yield open_intent("subtotals are taken with their details"), [number]
     shallow = [
@@ -440,7 +475,7 @@ def judge(aggregate, groups, grouped_by):
         yield from _judge_stated(groups, aggregate)
     counted = [pair for group in groups for pair in group]
     for twins in twins_in([row.origin for row, _ in counted]):
-        if aggregate.stated_grain is not None and not twins.table.declared:
+        if aggregate.stated_grain is not None and not twins.table.has_false_key:
             continue  # A stated grain goes before a guessed key.
         if finding := _judge_twins(twins, counted, grouped_by, aggregate):
             meets = [any(not twins.rows.isdisjoint(r.origin) for r, _ in g) for g in groups]

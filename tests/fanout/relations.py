@@ -9,10 +9,12 @@ from lineage import (
     SILENT,
     Cell,
     Finding,
+    Grain,
     Identity,
     Repair,
     Row,
     Term,
+    grain_of,
     judge,
     judge_listing,
     open_intent,
@@ -575,11 +577,13 @@ class Unpivot:
         self.text = text
 
     def rows(self, run, outer):
-        rows = []
-        for row in self.source.rows(run, outer):
+        rows, given = [], self.source.rows(run, outer)
+        # Rows that repeat every table do not gain a grain by being spread out.
+        is_doubtful = grain_of([[row.origin for row in given]]) is not Grain.CLEAR
+        for row in given:
             for name in self.measures:
                 if row.cells[name].value is not None:
-                    identity = run.made(self, row.origin, name)
+                    identity = run.made(self, row.origin, name, is_doubtful=is_doubtful)
                     cells = {other: row.cells[other] for other in self.others}
                     cells["metric"] = Cell(name, (Term((identity,), "metric", None),))
                     cells["reading"] = row.cells[name]

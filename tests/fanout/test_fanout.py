@@ -3,7 +3,7 @@
 import operator
 
 import pytest
-from comparison import WRONG_FIX, Expected, try_shop
+from comparison import Expected, try_shop
 from expressions import Aggregate, Arithmetic, Reference, compare
 from generator import Query
 from relations import Join, Scan, Select, SetOperation, Subquery, load
@@ -89,6 +89,30 @@ def test_a_joins_filter_stays_above_a_limit():
     assert not tally.failures and tally.counts["all", "answers compared with the oracle's"]
 
 
-def test_a_fix_never_adds_a_row_that_union_merged_once_for_each_branch():
-    counts = try_shop(20007, [150]).counts
-    assert counts["all", "must refuse"] and not counts["all", WRONG_FIX]
+def test_a_fix_adds_a_row_that_union_merged_only_once():
+    tally = try_shop(20007, [150])
+    assert not tally.failures and tally.counts["all", "fixes compared"]
+
+
+RARE_SHAPES = {
+    "a count over an outer join to an overlapping union": (20195, 156),
+    "the same, with a chasm": (20045, 113),
+    "the same, under CASE": (20093, 43),
+    "the same, after a lateral join": (20136, 97),
+    "a sum of maximums over a ROLLUP": (20124, 32),
+    "an average of a sum with a default": (20015, 174),
+    "copies that a lateral subquery is joined to": (20129, 149),
+    "rolling counts that do not overlap": (20019, 125),
+    "a count over an UNPIVOT of two tables": (20168, 69),
+    "an average with a default, over a chasm": (10127, 170),
+    "counts whose groups share only one table's rows": (10128, 53),
+    "a product of a path's value": (20167, 149),
+    "an attribute that the groups narrow to one row": (20045, 176),
+}
+
+
+@pytest.mark.parametrize(("seed", "number"), RARE_SHAPES.values(), ids=RARE_SHAPES)
+def test_a_rare_shape(seed, number):
+    tally = try_shop(seed, [number])
+    assert not tally.failures, str(tally.failures[0])
+    assert tally.counts["all", "must pass"] or tally.counts["all", "must refuse"]

@@ -70,7 +70,7 @@ const Factor* FactorAt(const Term& term, const Grain& grain) {
 }
 
 std::optional<Grain> Carriers::FinestGrain(const Aggregate& aggregate, const Term& term) {
-  if (term.share || std::ranges::any_of(term.factors, &Factor::is_running)) return std::nullopt;
+  if (term.share || std::ranges::any_of(term.factors, &Factor::running_total)) return std::nullopt;
   Grains candidates = Candidates(aggregate, term);
   std::erase_if(candidates, [&](const Grain& grain) { return !MayCarry(aggregate, term, grain); });
   const Relation& block = *aggregate.grouping->place.block;
@@ -150,11 +150,13 @@ bool Carriers::LooksUp(const Aggregate& aggregate, const Grain& grain, const Fac
       Contains(joined, factor.column->column)) {
     return false;
   }
+  const auto is_narrowed = [&] {
+    return (!FilteredColumns(model_, *table).empty() && SizeOf(*table) < SizeOf(grain.Anchor())) ||
+           !ColumnsAmong(model_, aggregate.grouping->keys, *table).empty();
+  };
   return IsRangeStep(step) || HasIdentifierOfATable(model_, step.keys) ||
          (!joined.empty() && (HasOwnIdentifier(*table, joined) || KeepsHistory(*table, joined))) ||
-         (!joined.empty() && !FilteredColumns(model_, *table).empty() &&
-          SizeOf(*table) < SizeOf(grain.Anchor())) ||
-         Determines(grain, source, block);
+         (!joined.empty() && is_narrowed()) || Determines(grain, source, block);
 }
 
 // Whether an amount is on the one side of its join by design, and not by a filter's chance.

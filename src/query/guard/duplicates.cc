@@ -178,7 +178,9 @@ void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& me
   for (const JoinStep& step : steps_[&table]) {
     if (!block.Contains(*step.source)) break;
     if (is_alone && step.source->id > table.id) continue;
-    const std::vector<int> joined = ColumnsAmong(model_, step.partner_keys, table);
+    // A lateral source is joined on what it uses.
+    const std::vector<int> joined = ColumnsAmong(
+        model_, step.partner_keys.empty() ? step.source->outer : step.partner_keys, table);
     std::optional<Suspect> suspect = SuspectOf(table, joined);
     // The versions of a history table may be counted, or their own amounts added up.
     if (suspect && suspect->is_history && (is_amount || (counts_rows && measure.is_proven)))
@@ -225,7 +227,11 @@ std::optional<Finding> DuplicateFinder::Confirm(const Aggregate& aggregate, cons
                     Str("{} AND {} IS NOT NULL",
                         rows.Add(Contributes(prober_, rows, grouping.place, measure)), witness),
                     AddColumns(rows, table, suspect.key)};
-  counting.group_by.push_back(is_carrier ? "row" + prober_.Identify(rows, {&met}) : witness);
+  const bool is_lateral_lookup = !met.outer.empty() && met.from && !met.is_grouped;
+  counting.group_by.push_back(
+      is_carrier
+          ? "row" + prober_.Identify(rows, is_lateral_lookup ? JoinedLeaves(met) : Relations{&met})
+          : witness);
   for (const Relation* chooser : VersionChoosers(model_, table, *grouping.place.block, 1)) {
     counting.group_by.push_back(rows.Number(*chooser));
   }

@@ -9,6 +9,7 @@
 #include "query/guard/allocation.h"
 #include "query/guard/carriers.h"
 #include "query/guard/findings.h"
+#include "query/guard/frames.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/outer_filters.h"
 
@@ -19,6 +20,7 @@ namespace {
 constexpr std::int64_t kListedRowsSeen = 1'000'000;
 // A small table seldom carries a term, and each try may read columns of the large ones.
 constexpr std::size_t kMaxProofsTried = 3;
+constexpr std::size_t kMaxCarriersTried = 4;
 
 bool IsWithinSharedClause(const Relation& block) {
   return block.is_shared || (block.parent != nullptr && IsWithinSharedClause(*block.parent));
@@ -33,6 +35,15 @@ bool NeedsOneOf(const Relation& block, const Relations& relations) {
   return std::ranges::any_of(block.Sources(), [&](const Relation* source) {
     return !source->IsOptional() && needs_one(source);
   });
+}
+
+// Any row of a recursive query within the block may have a value of the relation.
+const Relation& WithItsRecursion(const Relation& relation, const Relation& block) {
+  const Relation* outermost = &relation;
+  for (const Relation* at = &relation; at != &block; at = at->parent) {
+    if (at->is_recursive) outermost = at;
+  }
+  return *outermost;
 }
 
 // Whether other terms may ask about the same rows.
@@ -196,15 +207,44 @@ class FanOutFinder {
       std::ranges::move(duplicates_.Find(aggregate, measure), std::back_inserter(findings_));
     }
     if (aggregate.call != nullptr && (traps.empty() || repairs_ != nullptr)) {
-      std::optional<Finding> overlap =
-          FindOverlap(prober_, aggregate, std::bind_front(&FanOutFinder::AnalyseSubtotal, this));
-      if (overlap) {
+      if (std::optional<Finding> overlap = FindLastingOverlap(aggregate)) {
         findings_.push_back(std::move(*overlap));
       } else if (!traps.empty()) {
         Repair(aggregate, traps);
       }
     }
     std::ranges::move(traps, std::back_inserter(findings_));
+  }
+
+  // Subtotals that share the rows of one table may still count those of another once.
+  std::optional<Finding> FindLastingOverlap(const Aggregate& aggregate) {
+    std::optional<Finding> overlap =
+        FindOverlap(prober_, aggregate, std::bind_front(&FanOutFinder::AnalyseSubtotal, this));
+    const auto is_of_union = [](const Term& term) { return !term.branches.empty(); };
+    if (std::ranges::any_of(aggregate.terms, is_of_union)) return overlap;
+    for (std::size_t rank = 0; overlap && rank < kMaxCarriersTried; ++rank) {
+      std::deque<Aggregate> others;
+      const auto analyse = [&](const Relation& block, const Node& call) -> const Aggregate& {
+        std::optional<Aggregate> other = WithCarrier(Analyse(block, call), rank);
+        return other ? others.emplace_back(std::move(*other)) : AnalyseSubtotal(block, call);
+      };
+      if (!FindOverlap(prober_, aggregate, analyse)) overlap.reset();
+    }
+    return overlap;
+  }
+
+  // A count of rows as one of its candidate of that rank, if every row has one and none repeats.
+  std::optional<Aggregate> WithCarrier(const Aggregate& count, std::size_t rank) {
+    if (count.terms.size() != 1 || count.call->is_distinct) return std::nullopt;
+    const Term& term = count.terms[0];
+    const Grains candidates = carriers_.Candidates(count, term);
+    if (term.constant_at.block == nullptr || rank >= candidates.size() ||
+        MayLack(term, candidates[rank].Anchor(), *count.grouping->place.block)) {
+      return std::nullopt;
+    }
+    const std::optional<Measure> measure = FindCarrier(count, {&term}, {candidates[rank]});
+    if (!measure || measure->is_repeated) return std::nullopt;
+    return Aggregate{count.call, count.grouping, {}, {*measure}};
   }
 
   // Aggregates that a join inflates in the same way share one explanation.
@@ -245,11 +285,11 @@ class FanOutFinder {
     Grains candidates = carriers_.Candidates(aggregate, term);
     Relations absent;
     while (!candidates.empty()) {
-      const std::optional<Measure> measure =
-          FindCarrier(aggregate, {&term, {}, absent}, candidates);
+      const std::optional<Measure> measure = FindNextCarrier(aggregate, term, absent, candidates);
       if (!measure) return;
+      absent = measure->absent;
       aggregate.measures.push_back(*measure);
-      const Relation& anchor = measure->grain.Anchor();
+      const Relation& anchor = WithItsRecursion(measure->grain.Anchor(), block);
       if (measure->is_repeated || !MayLack(term, anchor, block)) return;
       absent.push_back(&anchor);
       if (NeedsOneOf(block, absent)) return;
@@ -260,12 +300,31 @@ class FanOutFinder {
     }
   }
 
+  // Once one branch of a union carries its own rows, the others must carry theirs. A table that is
+  // joined to the union can stand in only for all of them together.
+  std::optional<Measure> FindNextCarrier(const Aggregate& aggregate, const Term& term,
+                                         const Relations& absent, Grains candidates) {
+    const auto is_joined = [&](const Grain& grain) {
+      return std::ranges::none_of(absent,
+                                  [&](auto* one) { return AreExclusive(*one, grain.Anchor()); });
+    };
+    const auto rest = std::ranges::stable_partition(candidates, is_joined);
+    const Grains branches(rest.begin(), rest.end());
+    candidates.erase(rest.begin(), rest.end());
+    const std::optional<Measure> own = FindCarrier(aggregate, {&term, {}, absent}, branches);
+    if (!own) return FindCarrier(aggregate, {&term, {}, absent}, candidates);
+    if (!own->is_repeated) return own;
+    const std::optional<Measure> joined = FindCarrier(aggregate, {&term}, candidates);
+    return joined && !joined->is_repeated ? joined : own;
+  }
+
   // Tries ever dearer evidence: proven keys, unique columns, and a count of the joined rows. Gives
   // the least repeated candidate if all are repeated, and nothing if no row is left to count.
   std::optional<Measure> FindCarrier(const Aggregate& aggregate, Measure measure,
                                      Grains candidates) {
     const Grouping& grouping = *aggregate.grouping;
     const Term& term = *measure.term;
+    if (candidates.empty()) return std::nullopt;
     for (const auto& [evidence, uses_groups] :
          {std::pair(Evidence::kProvenKeys, false), std::pair(Evidence::kAnyUnique, false),
           std::pair(Evidence::kAnyUnique, true)}) {
@@ -403,20 +462,9 @@ class FanOutFinder {
       return std::nullopt;
     if (measure.is_repeated && IsAllocated(prober_, grouping, measure, candidates))
       return Measure{&term, CombinedGrain(term), measure.absent};
-    measure.is_repeated = measure.is_repeated && !AreFramesClear(aggregate, measure);
+    measure.is_repeated = measure.is_repeated && !AreFramesClear(prober_, aggregate, measure) &&
+                          !AreRunningTotalsDisjoint(prober_, grouping, measure);
     return measure;
-  }
-
-  // Whether a rolling window never has both of the rows that repeat a value.
-  bool AreFramesClear(const Aggregate& aggregate, const Measure& measure) {
-    if (aggregate.call == nullptr || !aggregate.call->is_framed) return false;
-    const Place& place = aggregate.grouping->place;
-    BlockRows rows = aggregate.grouping->Rows();
-    const Node test = Contributes(prober_, rows, place, measure);
-    const Node id = OnlyIf(test, IdentityOf(prober_, rows, place, measure.grain));
-    const std::string all = rows.Add(OverSameRows(*aggregate.call, "count", id, false));
-    const std::string different = rows.Add(OverSameRows(*aggregate.call, "count", id, true));
-    return prober_.Count(rows, {{Str("count_if({} > {})", all, different)}})[0] == 0;
   }
 
   Prober& prober_;

@@ -58,6 +58,12 @@ std::vector<Node> ValuesByPlace(BlockRows& rows, const Place& at, const Term& te
              [&](const Place& place) { return rows.Lift({place, ValueAt(term, place)}, at); });
 }
 
+bool IsMergedIn(const Relation& relation, const Relation& block) {
+  const Relation& parent = *relation.parent;
+  return &parent != &block &&
+         (parent.is_distinct || parent.is_grouped || IsMergedIn(parent, block));
+}
+
 // NULL where a row has no row of the relation.
 Node MarkOf(BlockRows& rows, const Place& at, const Relation& relation) {
   if (&relation == at.block) return sql::MakeInteger(1);
@@ -96,7 +102,7 @@ Node IdentityOf(Prober& prober, BlockRows& rows, const Place& at, const Grain& g
     return rows.Lift({.of = {relation}, .carrier = grain.carrier}, at);
   });
   if (parts.size() == 1 && grain.place.block == nullptr) return parts[0];
-  Node mark = grain.place.block != nullptr ? MarkOf(rows, at, grain.Anchor()) : parts[0];
+  Node mark = parts.empty() ? MarkOf(rows, at, grain.Anchor()) : parts[0];
   for (const Node& key : grain.keys) parts.push_back(rows.Lift({grain.place, key}, at));
   if (parts.empty()) return mark;
   return OnlyIf(IsNotNull(mark), sql::Fill(prober.connection(), "_1::VARCHAR",
@@ -129,7 +135,14 @@ Node ValueOf(BlockRows& rows, const Place& at, const Term& term) {
   for (Node& value : ValuesByPlace(rows, at, term, {})) {
     product = product ? MakeOperator("*", {product, value}) : std::move(value);
   }
-  return product ? product : sql::MakeInteger(1);
+  if (!product) product = sql::MakeInteger(1);
+  // A row that was merged from several branches of a union belongs to the first of them.
+  for (const Relation* branch : term.branches) {
+    const Relation& first = *branch->parent->parts[0];
+    if (branch == &first || !IsMergedIn(*branch, *at.block)) continue;
+    product = OnlyIf(sql::MakeNode(NodeKind::kIsNull, {MarkOf(rows, at, first)}), product);
+  }
+  return product;
 }
 
 }  // namespace lakekey::query

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "query/desugar.h"
+#include "query/guard/carriers.h"
 #include "query/guard/findings.h"
 #include "sql/duckdb/parser.h"
 
@@ -14,6 +16,8 @@ namespace {
 using AggregateSource = std::function<const Aggregate&(const Relation&, const Node&)>;
 
 constexpr std::size_t kMaxPaths = 2'000;
+constexpr const char* kKeepOneLevel =
+    "keep one level of the grouping sets, by a condition on GROUPING()";
 
 // The way by which a value reaches an aggregate: the aggregate's own measure, and then that of each
 // subtotal which it adds up.
@@ -126,6 +130,7 @@ bool AreAlike(const Model& model, const Path& a, const Path& b) {
   }
   if (a.Base().term->constant_at.block == nullptr) return true;
   // Counts of different columns, as of home teams and away teams, are counts of different things.
+  if (CommonAncestor(ours, theirs).node.name == kUnpivotUnion) return false;
   const std::multiset<std::string> left = SelectedColumns(model, ours);
   const std::multiset<std::string> right = SelectedColumns(model, theirs);
   return std::ranges::includes(left, right) || std::ranges::includes(right, left);
@@ -146,7 +151,7 @@ Finding DescribeOverlap(Prober& prober, const std::vector<const Path*>& paths, s
     hint = "make the branches' conditions exclude each other, or group by the branch";
   } else if (has_subtotals) {
     cause = "subtotal rows";
-    hint = "keep one level of the grouping sets, by a condition on GROUPING()";
+    hint = kKeepOneLevel;
   }
   std::string message =
       Str("{} is inflated by {}: {} of {} become {}", prober.Print(*aggregate.call), cause,
@@ -163,10 +168,39 @@ Finding DescribeOverlap(Prober& prober, const std::vector<const Path*>& paths, s
   return {.kind = "overlap", .message = std::move(message), .hint = hint};
 }
 
+// A statistic of subtotals together with their details, or a sum of such statistics or extremes.
+std::optional<Finding> FindMixedLevels(Prober& prober, const Aggregate& aggregate,
+                                       const Measure& measure) {
+  const Node& call = *aggregate.call;
+  const Relation& block = measure.grain.Anchor();
+  const Factor* factor = FactorAt(*measure.term, measure.grain);
+  if (block.group_sets.size() <= 1 || factor == nullptr || call.is_distinct ||
+      call.Calls(sql::Trait::kCounts) || call.Calls(sql::Trait::kLists) ||
+      measure.term->is_stated || (measure.term->is_summed && !factor->subtotals.empty())) {
+    return std::nullopt;
+  }
+  const Grouping& grouping = *aggregate.grouping;
+  BlockRows rows = grouping.Rows();
+  const Node level = rows.Lift(
+      {{&block, Stage::kGroups}, sql::MakeNode(NodeKind::kGrouping, block.groups)}, grouping.place);
+  const Counting counting{{Str("(count(DISTINCT {}) > 1)::INTEGER", rows.Add(level))},
+                          rows.Add(Contributes(prober, rows, grouping.place, measure)),
+                          grouping.AddKeys(rows)};
+  if (prober.Count(rows, counting)[0] == 0) return std::nullopt;
+  return Finding{.kind = "overlap",
+                 .message = Str("{} is distorted by subtotal rows: it takes several levels of the "
+                                "grouping sets, and so the same rows more than once",
+                                prober.Print(call)),
+                 .hint = kKeepOneLevel};
+}
+
 }  // namespace
 
 std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
                                    const AggregateSource& analyse) {
+  for (const Measure& measure : aggregate.measures) {
+    if (auto finding = FindMixedLevels(prober, aggregate, measure)) return finding;
+  }
   const std::vector<Path> paths = PathsOf(prober, aggregate, analyse);
   std::vector<std::vector<const Path*>> sets;
   for (const Path& path : paths) {

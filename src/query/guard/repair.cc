@@ -26,9 +26,7 @@ Node RepairSum(Prober& prober, BlockRows& rows, const Aggregate& aggregate) {
   const bool is_one = aggregate.terms.size() == 1;
   Node total;
   for (const Term& term : aggregate.terms) {
-    // A row that UNION has merged is in several branches, and each would add its value.
-    const auto is_merged = [](const Relation* branch) { return branch->parent->is_distinct; };
-    if (!term.is_exact || (!is_one && std::ranges::any_of(term.branches, is_merged))) return {};
+    if (!term.is_exact) return {};
     const auto repeated = std::ranges::find_if(aggregate.measures, [&](const Measure& measure) {
       return measure.term == &term && measure.is_repeated;
     });
@@ -83,9 +81,13 @@ Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate
   const Node& call = *aggregate.call;
   if (MayOutliveItsGrain(prober.model(), aggregate)) return {};
   if (call.Calls(sql::Trait::kAdds)) return AddingAs(call, RepairSum(prober, rows, aggregate));
-  if (aggregate.terms.size() != 1) return {};
+  // The 0 of coalesce(x, 0) goes with the row of x.
+  const bool has_default = aggregate.terms.size() == 2 && aggregate.terms[1].signature == "0" &&
+                           call[0].kind == NodeKind::kCoalesce;
+  const Measure& measure = *std::ranges::find_if(aggregate.measures, &Measure::is_repeated);
+  if (aggregate.terms.size() != 1 && !(has_default && measure.term == aggregate.terms.data()))
+    return {};
   const Place& at = aggregate.grouping->place;
-  const Measure& measure = aggregate.measures.back();
   const Node identity = IdentityOf(prober, rows, at, measure.grain);
   if (call.operands.empty() && call.Calls(sql::Trait::kCounts))
     return OverSameRows(call, "count", identity, true);

@@ -1,0 +1,371 @@
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "index/key_guess.h"
+#include "query/guard/functional_dependencies.h"
+#include "query/guard/grain.h"
+#include "sql/stand_ins.h"
+
+// The part of GrainTracer that splits an expression into terms.
+namespace lakekey::query {
+namespace {
+
+using OperandRole = Operand::Role;
+
+constexpr std::size_t kMaxSignatureBytes = 500;
+
+bool CallsAny(const Node& expression, index::WordList functions) {
+  return expression.IsCall() && Contains(functions, sql::PlainName(expression.name));
+}
+
+// One side of a sum. Where its own conditions fail, as in coalesce(x, 0), the other side remains.
+Terms Unconditional(Terms side) {
+  if (side.size() == 1) side[0].operands.clear();
+  return side;
+}
+
+// As list_sum([a, b]), which is a + b with NULL as 0.
+bool AddsUpList(const Node& call) {
+  const bool is_named = CallsAny(call, {"aggregate", "array_aggr", "array_aggregate", "list_aggr",
+                                        "list_aggregate"}) &&
+                        call.operands.size() == 2 && EqualsIgnoreCase(call[1].text, "sum");
+  return (is_named || (call.Calls("list_sum") && call.operands.size() == 1)) &&
+         CallsAny(call[0], {"array_value", "list_pack", "list_value"});
+}
+
+// Of a sum's terms, that of the first table, which no other has looked up. Amounts are left out.
+Terms LeadingTerm(Terms terms) {
+  std::erase_if(terms, IsConstantTerm);
+  if (terms.size() < 2) return {};
+  const Term lead = std::ranges::min(
+      terms, {}, [](const Term& term) { return term.factors[0].grain.Anchor().id; });
+  const Factor& factor = lead.factors[0];
+  return lead.factors.size() > 1 || factor.is_amount || factor.is_reference ? Terms() : Terms{lead};
+}
+
+bool IsCorrelatedByEqualities(const Model& model, const Relation& inner) {
+  std::size_t equated = 0;
+  for (const Relation& block : model.relations()) {
+    if (block.where.empty() || !inner.Contains(block)) continue;
+    for (const Node& test : block.where) {
+      if (!test.IsEquality()) continue;
+      equated += std::ranges::count_if(model.ColumnsOf(test), [&](const ColumnUse& use) {
+        return !inner.Contains(*use.relation);
+      });
+    }
+  }
+  return equated >= inner.outer.size();
+}
+
+// The x of {'a': x}.a, which is how a field of a whole row is bound. Otherwise null.
+const Node* PackedField(const Node& expression) {
+  const bool extracts = expression.Is(NodeKind::kField, NodeKind::kListOperator) ||
+                        expression.Calls("struct_extract");
+  if (!extracts || expression.operands.size() != 2 || !expression[0].Calls("struct_pack"))
+    return nullptr;
+  for (const Node& field : expression[0].operands) {
+    if (EqualsIgnoreCase(field.alias, expression[1].text)) return &field;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Node Subscripts(const Node& list) {
+  return sql::MakeCall("generate_subscripts", {list, sql::MakeInteger(1)});
+}
+
+Terms GrainTracer::Trace(const Node& expression, const Place& place, Reading reading) {
+  Terms terms = Split(expression, place, reading);
+  const bool is_one =
+      std::ranges::all_of(terms, [&](auto& one) { return HaveSameGrain(one, terms[0]); });
+  if (is_one || terms.size() > kMaxTerms) MergeAlike(terms);
+  for (Term& term : terms) {
+    if (term.signature.size() > kMaxSignatureBytes) {
+      term.signature = Str("#{}", std::hash<std::string>()(term.signature));
+    }
+    if (is_one) {
+      std::erase_if(term.operands,
+                    [](const Operand& one) { return one.role <= OperandRole::kDivides; });
+      if (std::exchange(term.is_negative, false)) term.signature.insert(0, "-");
+      term.is_exact = true;
+    }
+    if (!Contains(term.operands, OperandRole::kTimes, &Operand::role)) {
+      term.operands.push_back({place, &expression});
+    }
+  }
+  return terms;
+}
+
+Terms GrainTracer::Split(const Node& expression, const Place& place, Reading reading) {
+  if (const auto use = model_.ColumnIn(expression)) {
+    Terms terms = OfColumn(*use->relation, use->column, reading);
+    if (expression.names.size() == 2) return terms;
+    ForgetValues(terms);
+    for (Term& term : terms) term.signature += Join(std::span(expression.names).subspan(2));
+    return terms;
+  }
+  const bool is_zero = expression.kind == NodeKind::kInteger && expression.number == 0;
+  if (is_zero || expression.kind == NodeKind::kNull || expression.Calls("error")) return {};
+  if (expression.kind == NodeKind::kInteger) {
+    return {{.constant_at = place, .signature = std::to_string(expression.number)}};
+  }
+  if (sql::IsCondition(expression)) {
+    Terms terms = {{.constant_at = place, .signature = "1"}};
+    if (reading == Reading::kSum) AddCondition(terms, {place, &expression, OperandRole::kIfTrue});
+    return terms;
+  }
+  if (const Relation* inner = model_.AsSubquery(expression)) return OfSubquery(*inner, place);
+  if (expression.kind == NodeKind::kWindow) return OfWindow(expression, place, reading);
+  if (sql::IsAggregate(expression)) return OfGroups(expression, place, reading);
+  if (const Node* field = PackedField(expression)) return Trace(*field, place, reading);
+  if (sql::IsUnnest(expression)) return OfElements(expression, place);
+  if (expression.kind == NodeKind::kCase || expression.kind == NodeKind::kCoalesce) {
+    return OfAlternatives(expression, place, reading);
+  }
+  const std::size_t arity = expression.operands.size();
+  if (expression.kind == NodeKind::kCast || (arity > 0 && expression.Calls(sql::Trait::kRounds)) ||
+      (arity == 1 && expression.Calls("+"))) {
+    return Trace(expression[0], place, reading);
+  }
+  if (arity == 1 && CallsAny(expression, {"-"}))
+    return Negated(Trace(expression[0], place, reading));
+  if (arity == 2 && expression.Calls("nullif")) {
+    Terms terms = Trace(expression[0], place, reading);
+    AddCondition(terms, {place, &expression, OperandRole::kUnlessNull});
+    return terms;
+  }
+  if (arity == 2 && CallsAny(expression, {"+", "-", "add", "subtract"})) {
+    return OfSum(expression, place, reading);
+  }
+  if (arity == 2 && CallsAny(expression, {"*", "multiply"})) {
+    return Multiply(Trace(expression[0], place, reading), Trace(expression[1], place, reading));
+  }
+  if (arity >= 2 && CallsAny(expression, {"/", "//", "divide"})) {
+    return OfQuotient(expression, place, reading);
+  }
+  if (reading == Reading::kSum && AddsUpList(expression)) return OfListSum(expression[0], place);
+  Terms terms = OfFunction(expression, place);
+  if (reading == Reading::kSum && CallsAny(expression, {"abs", "greatest", "least"})) {
+    for (const Node& one : expression.operands)
+      Append(terms, LeadingTerm(Trace(one, place, reading)));
+    ForgetValues(terms);
+  }
+  return terms;
+}
+
+Terms GrainTracer::OfAlternatives(const Node& expression, const Place& place, Reading reading) {
+  const bool is_case = expression.kind == NodeKind::kCase;
+  Terms terms = is_case ? Trace(expression.Get(Part::kElse), place, reading) : Terms();
+  for (const Node& operand : std::views::reverse(expression.operands)) {
+    const Node& test = is_case ? operand.Get(Part::kCondition) : operand;
+    AddCondition(terms, {place, &test, is_case ? OperandRole::kUnlessTrue : OperandRole::kIfNull});
+    Terms chosen = Trace(is_case ? operand[0] : operand, place, reading);
+    AddCondition(chosen, {place, &test, is_case ? OperandRole::kIfTrue : OperandRole::kUnlessNull});
+    Append(chosen, std::move(terms));
+    terms = std::move(chosen);
+  }
+  return terms;
+}
+
+Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
+  const Terms left = Trace(sum[0], place, reading);
+  Terms right = Trace(sum[1], place, reading);
+  const bool subtracts = CallsAny(sum, {"-", "subtract"});
+  if (subtracts) right = Negated(std::move(right));
+  Terms terms = left;
+  Append(terms, right);
+  if (std::ranges::all_of(terms, IsConstantTerm)) return terms;
+  // A constant beside a column is part of that column's value.
+  if (std::erase_if(terms, IsConstantTerm) > 0) {
+    for (Term& term : terms) term.is_exact = false;
+  }
+  const bool is_deviation = subtracts && (AreReferences(left) || AreReferences(right));
+  if (reading == Reading::kWhole || is_deviation) {
+    std::erase_if(terms, [&](const Term& term) {
+      return reading == Reading::kSum ? std::ranges::all_of(term.factors, &Factor::is_reference)
+                                      : std::ranges::none_of(term.factors, &Factor::is_amount);
+    });
+    Append(terms, Combine(Unconditional(left), Unconditional(right)));
+    ForgetValues(terms);
+  }
+  AddCondition(terms, {place, &sum, OperandRole::kUnlessNull});
+  return terms;
+}
+
+Terms GrainTracer::OfListSum(const Node& list, const Place& place) {
+  Terms terms;
+  for (const Node& element : list.operands) Append(terms, Trace(element, place, Reading::kSum));
+  return terms;
+}
+
+Terms GrainTracer::OfQuotient(const Node& quotient, const Place& place, Reading reading) {
+  const Terms dividends = Trace(quotient[0], place, reading);
+  const bool divides_amount = HasFactor(dividends, &Factor::is_amount);
+  Terms divisors = Trace(quotient[1], place, Reading::kWhole);
+  const Operand divisor{place, &quotient[1], OperandRole::kDivides};
+  if (divisors.size() > 1 || !CallsAny(quotient, {"/"})) ForgetValues(divisors);
+  for (Term& term : divisors) {
+    if (divisors.size() == 1) term.operands = {divisor};
+    if (term.factors.size() == 1 && term.factors[0].is_count) term.share = divisor;
+    term.signature.insert(0, "/");
+    for (Factor& factor : term.factors)
+      factor = {factor.grain, factor.column,
+                divides_amount && factor.is_amount && factor.grain.IsTableRow()};
+  }
+  return Multiply(dividends, divisors);
+}
+
+Terms GrainTracer::OfFunction(const Node& call, const Place& place) {
+  Terms terms;
+  sql::ForEachSubexpression(call, [&](const Node& argument) {
+    terms = Combine(std::move(terms), Trace(argument, place, Reading::kWhole));
+  });
+  if (terms.empty()) return {{.constant_at = place, .signature = prober_.Print(call)}};
+  ForgetValues(terms);
+  for (Term& term : terms) {
+    term.signature = Str("{}({})", call.name, term.signature);
+    for (Factor& factor : term.factors) factor.is_count = false;
+  }
+  return terms;
+}
+
+bool GrainTracer::KeysDetermine(const Relation& block, const std::vector<Node>& keys,
+                                const Grain& grain) {
+  if (keys.empty() || (grain.place.block != nullptr && !grain.rows.empty())) return false;
+  const Relation& source = grain.Anchor();
+  const auto is_grouped_by = [&](const Node& key) {
+    const auto origin = model_.Origin(key);
+    return origin && Contains(keys, origin, [&](auto& one) { return model_.Origin(one); });
+  };
+  if (grain.place.block != nullptr && std::ranges::all_of(grain.keys, is_grouped_by)) return true;
+  const auto is_own_key = [&](const Node& key) {
+    const auto base = model_.Origin(key);
+    return base && base->relation == &source &&
+           index::MatchName(source.ref->table->short_name(),
+                            source.ref->table->columns()[base->column]) ==
+               index::NameMatch::kCertain;
+  };
+  return std::ranges::any_of(keys, is_own_key) ||
+         FunctionalDependencies(prober_, Evidence::kAnyUnique)
+             .Determines({.known = {{&block, keys}}}, block, source);
+}
+
+// max(o.total) or avg(o.total), grouped by o.id, is still a value of one order. Otherwise nothing.
+Terms GrainTracer::OfOnlyValue(const Node& call, const Place& rows, const std::vector<Node>& keys,
+                               Reading reading) {
+  const bool keeps = call.Calls(sql::Trait::kPicksValue) || call.Calls(sql::Trait::kAverages) ||
+                     call.Calls("first_value") || call.Calls("last_value");
+  if (!keeps || call.operands.empty() || rows.IsGrouped()) return {};
+  Terms terms = Trace(call[0], rows, reading);
+  if (terms.size() != 1 || terms[0].factors.size() != 1) return {};
+  const Factor& factor = terms[0].factors[0];
+  if (factor.running_total != nullptr || !KeysDetermine(*rows.block, keys, factor.grain)) return {};
+  return terms;
+}
+
+// The greatest of some amounts is one of them, and may be an amount that was stored many times.
+bool GrainTracer::IsReference(const Node& call, const Place& place) {
+  return call.Calls(sql::Trait::kRepeatSensitive) || call.operands.empty() ||
+         AreReferences(Trace(call[0], place, Reading::kWhole));
+}
+
+Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading reading) {
+  const Relation& block = *place.block;
+  if (block.group_sets.size() == 1) {
+    Terms only = OfOnlyValue(aggregate, {&block, Stage::kJoined}, block.groups, reading);
+    if (!only.empty()) return only;
+  }
+  Terms terms = OfOwnRows(block);
+  Factor& factor = terms[0].factors[0];
+  // The groups of a lateral subquery are the same for all rows that look up the same values.
+  if (!block.outer.empty() && block.group_sets.size() <= 1 &&
+      IsCorrelatedByEqualities(model_, block)) {
+    factor.grain = {.place = place, .keys = block.outer};
+    std::ranges::copy(block.groups, std::back_inserter(factor.grain.keys));
+  }
+  factor.is_count = aggregate.Calls(sql::Trait::kCounts);
+  factor.is_amount = factor.is_count || aggregate.Calls(sql::Trait::kAdds);
+  factor.is_reference = !factor.is_amount && IsReference(aggregate, {&block, Stage::kJoined});
+  // Distinct values that two groups share are not the same rows, unless one group is a subtotal.
+  if (factor.is_amount && (!aggregate.is_distinct || block.group_sets.size() > 1)) {
+    factor.subtotals = {&aggregate};
+    terms[0].signature = kSubtotalMark;
+  }
+  return terms;
+}
+
+Terms GrainTracer::OfWindow(const Node& window, const Place& place, Reading reading) {
+  // An amount that is moved to another row is repeated as often as it was.
+  if (CallsAny(window, {"lag", "lead"}) && reading == Reading::kSum) {
+    Terms terms = Trace(window[0], place, reading);
+    if (HasFactor(terms, &Factor::is_amount)) {
+      ForgetValues(terms);
+      for (Term& term : terms) term.signature = Str("{}({})", window.name, term.signature);
+      return terms;
+    }
+  }
+  if (reading == Reading::kSum) {
+    Terms only = OfOnlyValue(window, place, window.All(Part::kPartitions), reading);
+    if (HasFactor(only, &Factor::is_amount)) return only;
+  }
+  const bool is_count = window.Calls(sql::Trait::kCounts);
+  const bool is_total = is_count || window.Calls(sql::Trait::kAdds);
+  const bool is_of_partition =
+      window.Calls(sql::Trait::kRepeatSensitive) || window.Calls(sql::Trait::kPicksValue) ||
+      window.Calls("first_value") || window.Calls("last_value") || window.Calls("nth_value");
+  // Running totals overlap within their partition. What else moves with the row is the row's.
+  const bool moves =
+      window.is_framed && !window.Calls("first_value") && (!is_total || reading != Reading::kSum);
+  if (!is_of_partition || moves) {
+    Terms terms = OfRows(place);
+    ForgetValues(terms);
+    return terms;
+  }
+  const bool is_subtotal = is_total && !window.is_framed && !window.is_distinct;
+  return OneTerm({.grain = {.place = place, .keys = window.All(Part::kPartitions)},
+                  .is_amount = is_total,
+                  .is_reference = !is_total && IsReference(window, place),
+                  .is_count = is_count,
+                  .running_total = window.is_framed && is_total ? &window : nullptr,
+                  .subtotals = is_subtotal ? std::vector{&window} : std::vector<const Node*>()},
+                 Str("w{}", place.block->id));
+}
+
+// A subquery that looks its rows up by equalities has one value for each value that it looks up.
+Terms GrainTracer::OfSubquery(const Relation& inner, const Place& place) {
+  const Terms& values = OfColumn(inner, 0, Reading::kSum);
+  if (!IsCorrelatedByEqualities(model_, inner)) {
+    Terms terms;
+    for (const Node& outer : inner.outer) {
+      terms = Combine(std::move(terms), Trace(outer, place, Reading::kWhole));
+    }
+    ForgetValues(terms);
+    for (Term& term : terms) term.signature = Str("r{}", inner.id);
+    return terms;
+  }
+  return OneTerm({.grain = {.place = place, .keys = inner.outer},
+                  .is_amount = HasFactor(values, &Factor::is_amount),
+                  .is_reference = AreReferences(values),
+                  .is_count = HasFactor(values, &Factor::is_count)},
+                 Str("r{}", inner.id));
+}
+
+Terms GrainTracer::OfElements(const Node& unnest, const Place& place) {
+  if (!unnest.Calls(sql::Trait::kUnnests) || unnest.operands.size() != 1 || place.IsGrouped()) {
+    return OfOwnRows(*place.block);
+  }
+  const Terms lists = Trace(unnest[0], place, Reading::kWhole);
+  if (lists.size() != 1 || IsConstantTerm(lists[0])) return OfOwnRows(*place.block);
+  Grain grain{.place = place, .keys = {Subscripts(unnest[0])}};
+  for (const Factor& factor : lists[0].factors) {
+    if (factor.grain.place.block != nullptr) return OfOwnRows(*place.block);
+    AddNew(grain.rows, factor.grain.rows);
+  }
+  return OneTerm({std::move(grain)}, Str("r{}", place.block->id));
+}
+
+}  // namespace lakekey::query
