@@ -7,6 +7,7 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "query/emit.h"
 #include "query/guard/joins.h"
@@ -37,7 +38,7 @@ std::vector<std::string> ColumnNames(const sql::Statement& statement) {
   return DistinctNames(std::move(names));
 }
 
-std::vector<std::string> TypeNames(sql::Connection& connection, const SchemaPtr& schema) {
+std::vector<std::string> DescribeTypes(sql::Connection& connection, const SchemaPtr& schema) {
   const sql::Registration registration =
       connection.registry().Register(Ok(arrow::RecordBatch::MakeEmpty(schema)));
   const ArrayPtr types = connection.Query("DESCRIBE FROM " + registration.sql())->column(1);
@@ -182,6 +183,21 @@ SchemaPtr Engine::Describe(const std::string& sql) {
   });
 }
 
+std::vector<std::string> Engine::TypeNames(const sql::Statement& statement) {
+  constexpr std::size_t kMaxKnown = 1'000;
+  const SchemaPtr schema = ResultSchema(statement);
+  const auto keys = Map(schema->fields(), [](const FieldPtr& field) {
+    return field->WithName("")->ToString(/*show_metadata=*/true);
+  });
+  if (!std::ranges::all_of(keys,
+                           [&](const std::string& key) { return type_names_.contains(key); })) {
+    if (type_names_.size() > kMaxKnown) type_names_.clear();
+    const std::vector<std::string> names = DescribeTypes(connection_, schema);
+    for (std::size_t i = 0; i < keys.size(); ++i) type_names_[keys[i]] = names[i];
+  }
+  return Map(keys, [&](const std::string& key) { return type_names_[key]; });
+}
+
 QueryResult Engine::Run(Plan& plan) {
   Optimize(plan);
   Spooled rows = Spool(caller_, plan.statement, plan.report.columns, options_.max_rows);
@@ -193,7 +209,7 @@ QueryResult Engine::Run(Plan& plan) {
 QueryResult Engine::Query(const std::string& sql) {
   return WithLimits([&] {
     Plan plan = PlanGuarded(sql, options_);
-    plan.report.types = TypeNames(connection_, ResultSchema(plan.statement));
+    plan.report.types = TypeNames(plan.statement);
     return Run(plan);
   });
 }
@@ -219,7 +235,7 @@ QueryReport Engine::Explain(const std::string& sql) {
       if (error.kind() != ErrorKind::kViolation) throw;
       plan = PlanGuarded(sql, {.on_fanout = OnFanout::kWarn});
     }
-    plan.report.types = TypeNames(connection_, ResultSchema(plan.statement));
+    plan.report.types = TypeNames(plan.statement);
     if (plan.model) {
       Prober prober(workspace_, *plan.model);
       plan.report.joins = ExplainJoins(prober);

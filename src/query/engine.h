@@ -85,6 +85,8 @@ class Engine {
   std::optional<BlockRows> RunGuard(Plan& plan, const QueryOptions& options);
   Plan PlanGuarded(const std::string& sql, const QueryOptions& options);
   void Optimize(Plan& plan);
+  /// DuckDB's names for the types of the result's columns.
+  std::vector<std::string> TypeNames(const sql::Statement& statement);
   QueryResult Run(Plan& plan);
 
   const Context& caller_;
@@ -101,7 +103,8 @@ class Engine {
   std::map<std::string, std::shared_ptr<LakeTable>> latest_;  // By path.
   // What the running query has opened, by path and version.
   std::map<std::pair<std::string, std::optional<std::int64_t>>, std::shared_ptr<LakeTable>> pinned_;
-  std::map<std::string, std::string> shown_;  // The rows behind each of DuckDB's views.
+  std::map<std::string, std::string> shown_;       // The rows behind each of DuckDB's views.
+  std::map<std::string, std::string> type_names_;  // By Arrow's.
 };
 
 }  // namespace lakekey::query

@@ -106,6 +106,7 @@ RARE_SHAPES = {
     "a count over an UNPIVOT of two tables": (20168, 69),
     "an average with a default, over a chasm": (10127, 170),
     "counts whose groups share only one table's rows": (10128, 53),
+    "an attribute that a lateral subquery picks": (40046, 66),
     "a product of a path's value": (20167, 149),
     "an attribute that the groups narrow to one row": (20045, 176),
 }

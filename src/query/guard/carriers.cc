@@ -154,7 +154,9 @@ bool Carriers::LooksUp(const Aggregate& aggregate, const Grain& grain, const Fac
     return (!FilteredColumns(model_, *table).empty() && SizeOf(*table) < SizeOf(grain.Anchor())) ||
            !ColumnsAmong(model_, aggregate.grouping->keys, *table).empty();
   };
-  return IsRangeStep(step) || HasIdentifierOfATable(model_, step.keys) ||
+  const bool picks_laterally =
+      step.source != nullptr && !step.source->outer.empty() && step.source->limit;
+  return IsRangeStep(step) || picks_laterally || HasIdentifierOfATable(model_, step.keys) ||
          (!joined.empty() && (HasOwnIdentifier(*table, joined) || KeepsHistory(*table, joined))) ||
          (!joined.empty() && is_narrowed()) || Determines(grain, source, block);
 }
