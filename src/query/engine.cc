@@ -56,9 +56,11 @@ bool HaveSameTypes(const sql::Statement& a, const sql::Statement& b) {
 }
 
 // DuckDB 1.5.1 moves a join's filter below a LIMIT or a DISTINCT ON, which then keeps other rows.
-bool PicksRowsWithin(const Model& model) {
+// It also loses rows of grouping sets that way.
+bool BreaksUnderJoinFilters(const Model& model) {
   return std::ranges::any_of(model.relations(), [](const Relation& block) {
-    return block.parent != nullptr && (block.limit || !block.distinct_on.empty());
+    return block.parent != nullptr &&
+           (block.limit || !block.distinct_on.empty() || block.group_sets.size() > 1);
   });
 }
 
@@ -367,7 +369,8 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
     outlines.Narrow(plan.query, plan.model.get());
     plan = OpenAndBind(sql, outlines);
   }
-  if (!plan.model || PicksRowsWithin(*plan.model)) plan.settings = WithoutJoinFilters(connection_);
+  if (!plan.model || BreaksUnderJoinFilters(*plan.model))
+    plan.settings = WithoutJoinFilters(connection_);
   ChooseFiles(workspace_, plan.query, plan.model.get());
   Prepare(plan);
   RefuseCollations(plan.query, plan.model.get());

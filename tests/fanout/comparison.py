@@ -188,7 +188,8 @@ class Trial:
         if rows is None:
             done.append("fixes refused")
             is_trap = all(finding.is_trap for finding in expected.findings)
-            if is_trap and right and not spoiled:
+            # The rows of an UNPIVOT overlap, which is no trap.
+            if is_trap and right and not spoiled and "UNPIVOT" not in query.constructs:
                 yield NOT_FIXED, f"oracle: {right[0]}\nlakekey: {said}"
         elif any(same_rows(rows, candidate) for candidate in right):
             done.append("fixes compared")

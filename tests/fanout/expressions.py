@@ -1,11 +1,10 @@
 """Expressions that know their SQL, and how to compute a value with its lineage."""
 
-import re
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lineage import KEPT, OVER, ROW, SHARE, Cell, Term, grain_key, loosened, sum_once
+from lineage import KEPT, OVER, ROW, SHARE, Cell, Term, grain_key, is_mean, loosened, sum_once
 
 NULL = Cell(None)
 
@@ -90,24 +89,22 @@ def _product(left, right, amount, is_ratio=False, is_firm=True):
         return _scaled([measure], amount / measure.amount if measure.amount else 0)[0]
     sign = "-" if (left.what[0] == "-") != (right.what[0] == "-") else ""
     what = f"{sign}{left.what.lstrip('-')} {OVER if is_ratio else 'by'} {right.what.lstrip('-')}"
-    parts = [Term(part.rows + right.rows, what, 0, (), False) for part in left.parts]
-    other = SHARE if is_ratio else f"{what}'s part"
-    parts += [Term(left.rows + part.rows, other, 0, (), False) for part in right.parts]
+    parts = [
+        Term(p.rows + right.rows, f"{p.what} {OVER if is_ratio else 'by'} a factor", 0, (), False)
+        for p in left.parts
+    ]
+    for part in right.parts:
+        other = SHARE if is_ratio else f"a factor by {part.what}"
+        parts.append(Term(left.rows + part.rows, other, 0, (), False))
     if left.rows == right.rows and not is_ratio:
         parts = map(loosened, left.parts + right.parts)
     is_firm = is_firm and left.is_firm and right.is_firm
     return Term(left.rows + right.rows, what, amount, tuple(parts), is_firm)
 
 
-def _is_mean(term):
-    if term.what.endswith(KEPT):
-        return bool(term.parts) and all(map(_is_mean, term.parts))
-    return bool(re.match(r"-?(avg|median)\(|.*\.(avg|median)\(\)$", term.what))
-
-
 def _deviating(terms):
     """A mean is no total. One side of a difference may be that from which each row deviates."""
-    return tuple(map(loosened, terms)) if all(map(_is_mean, terms)) else terms
+    return tuple(map(loosened, terms)) if all(map(is_mean, terms)) else terms
 
 
 class Arithmetic(Expression):
@@ -236,7 +233,12 @@ def kept(cells, group, determined):
     if is_own:
         parts = first.terms
     else:
-        terms = (term for cell in cells for term in cell.terms if term.amount and term.what != ROW)
+        terms = (
+            term
+            for cell in cells
+            for term in cell.terms
+            if term.amount is not None and term.what != ROW
+        )
         parts = tuple(loosened(term) for term in terms)
     amount = first.value if first.terms and first.terms[0].amount is not None else None
     findings = tuple(finding for cell in cells for finding in cell.findings)

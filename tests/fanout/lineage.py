@@ -8,6 +8,7 @@ A `Finding` gives the mildest and the severest verdict that is right. The two di
 and the text leave the intent open, as in avg(orders.total) over `lines JOIN orders`.
 """
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
@@ -153,6 +154,8 @@ class Twins(NamedTuple):
     rows: set
     #: Whether the same rows of the other tables are joined to more than one of them.
     multiply: bool
+    #: The same, of the tables before it alone. Later ones may be joined to a version.
+    multiply_earlier: bool
 
     @property
     def table(self):
@@ -168,7 +171,9 @@ def twins_in(origins):
         for met in by_entity.values():
             rows = {origin[position] for origin in met}
             if len(rows) > 1:
-                yield Twins(rows, _repeats([o[:position] + o[position + 1 :] for o in met]))
+                others = [o[:position] + o[position + 1 :] for o in met]
+                earlier = [start for start, _ in {(o[:position], o[position]) for o in met}]
+                yield Twins(rows, _repeats(others), position > 0 and _repeats(earlier))
 
 
 def tolerated_alarm(twins, may_refuse=False):
@@ -195,7 +200,7 @@ def _judge_history(twins, counted):
             if term.what != ROW and any(r.has_role(Role.FACT) for r in term.rows):
                 return Finding(REFUSED, REFUSED, reason)
         is_lookup = row.origin[0] and row.origin[0].has_role(Role.FACT)
-        versions = [r for other, _ in met for r in other.origin if r in twins.rows]
+        versions = [r for origin in {o.origin for o, _ in met} for r in origin if r in twins.rows]
         if is_lookup and _repeats(versions) and all(term.what == ROW for term in cell.terms):
             return Finding(REFUSED, REFUSED, reason)
     return open_intent(reason)
@@ -211,7 +216,9 @@ def _judge_twins(twins, counted, grouped_by, aggregate):
     is_joined = len(counted[0][0].origin) > 1
     if table.role is Role.HISTORY:
         if not twins.multiply or not is_joined:
-            return None
+            return (
+                open_intent(f"versions of {table.name} are met") if twins.multiply_earlier else None
+            )
         if _is_unchanged(aggregate, [cell for _, cell in counted]):
             return open_intent(f"{table.name} repeats the only value of a mean")
         return _judge_history(twins, counted)
@@ -237,6 +244,12 @@ def _judge_twins(twins, counted, grouped_by, aggregate):
 
 def loosened(term):
     return Term(term.rows, term.what, term.amount, tuple(map(loosened, term.parts)), False)
+
+
+def is_mean(term):
+    if term.what.endswith(KEPT):
+        return bool(term.parts) and all(map(is_mean, term.parts))
+    return bool(re.match(r"-?(avg|median)\(|.*\.(avg|median)\(\)$", term.what))
 
 
 def _effective(cell):
@@ -413,7 +426,10 @@ def _judge_sample(groups, aggregate):
         return
     origins = [[row.origin for row, _ in group] for group in groups]
     constants = [row for group in groups for row, cell in group if not grain_key(cell)]
-    if constants and not all(_unrepeated(origins, p) for p in range(len(constants[0].origin))):
+    if constants and (
+        grain_of(origins) is not Grain.CLEAR
+        or not all(_unrepeated(origins, p) for p in range(len(constants[0].origin)))
+    ):
         yield open_intent("constants stand in for values that may repeat"), range(len(groups))
     for number, group in enumerate(groups):
         keys = [key for _, cell in group if (key := grain_key(cell))]
@@ -422,7 +438,12 @@ def _judge_sample(groups, aggregate):
                 yield finding, [number]
             continue
         terms = [term for _, cell in group for term in cell.terms if term.what != ROW]
-        kept = [part for term in terms if term.what.endswith(KEPT) for part in term.parts]
+        kept = [
+            part
+            for term in terms
+            if term.what.endswith(KEPT) or is_mean(term)
+            for part in term.parts
+        ]
         facts = {(r, t.what) for t in terms for r in t.rows if r and r.has_role(Role.FACT)}
         if aggregate.function in ("avg", "median") and _mixes_levels(terms):
             yield Finding(REFUSED, REFUSED, "subtotals are averaged with their details"), [number]

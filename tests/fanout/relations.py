@@ -174,7 +174,8 @@ class Join:
         rights = [] if self.lateral else self.right.rows(run, outer)
         # A false key that has reached a subquery's join may be refused, whatever this join keeps.
         for side, rows in ((self.left, lefts), (self.right, rights)):
-            if isinstance(side, Subquery) and side.width > 1:
+            is_spread = side is self.left and isinstance(self.right, Unnest)
+            if (isinstance(side, Subquery) or is_spread) and side.width > 1:
                 _tolerated([[row for row in rows if _is_declared(row)]], run)
         joined, matched = [], set()
         for left in lefts:
@@ -185,6 +186,8 @@ class Join:
             if self.latest and pairs:
                 pairs = [max(pairs, key=lambda pair: pair[1][self.latest.key].value)]
             if self.only_tests:
+                if _parts_twins([right for right, _ in pairs], rights):
+                    run.findings.append(open_intent("only one version of a false key matches"))
                 joined += [left] if bool(pairs) == (self.kind == "SEMI") else []
                 continue
             matched.update(id(right) for right, _ in pairs)
@@ -197,6 +200,15 @@ class Join:
             raise TooManyRows
         run.bury(start)
         return joined
+
+
+def _parts_twins(matches, rows):
+    """Whether a test holds for some rows of a falsely declared key, and not for the others."""
+    met = {row.origin[0] for row in matches}
+    return any(
+        twins.table.has_false_key and twins.rows & met and twins.rows - met
+        for twins in twins_in([row.origin for row in rows])
+    )
 
 
 def scanned(source):
@@ -241,11 +253,9 @@ def _determined(cells):
     """The table rows whose key is among `cells`."""
     terms = (term for cell in cells for term in cell.terms)
     terms = [own for term in terms for own in (term, *term.parts) if len(own.rows) == 1]
-    return {t.rows[0] for t in terms if t.rows[0] and t.rows[0].table and _is_key(t)}
-
-
-def _is_key(term):
-    return term.rows[0].table.key == [term.what]
+    given = {(term.rows[0], term.what) for term in terms}
+    rows = {row for row, _ in given if row and row.table and row.table.key}
+    return {row for row in rows if all((row, name) in given for name in row.table.key)}
 
 
 def _aggregate(aggregate, groups, identities, determined, run):

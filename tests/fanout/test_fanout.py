@@ -107,6 +107,13 @@ RARE_SHAPES = {
     "an average with a default, over a chasm": (10127, 170),
     "counts whose groups share only one table's rows": (10128, 53),
     "an attribute that a lateral subquery picks": (40046, 66),
+    "counts that a filter leaves at another table's grain": (40084, 16),
+    "a path's value, kept by a group and summed": (40103, 104),
+    "zeros from a subquery in an average": (40138, 50),
+    "rolling totals of different lines of one order": (40189, 5),
+    "a rolling sum over a UNION": (40236, 55),
+    "a join to a ROLLUP, of which DuckDB 1.5.1 alone loses rows": (40233, 98),
+    "the mean of one difference, summed": (40310, 139),
     "a product of a path's value": (20167, 149),
     "an attribute that the groups narrow to one row": (20045, 176),
 }
@@ -116,4 +123,4 @@ RARE_SHAPES = {
 def test_a_rare_shape(seed, number):
     tally = try_shop(seed, [number])
     assert not tally.failures, str(tally.failures[0])
-    assert tally.counts["all", "must pass"] or tally.counts["all", "must refuse"]
+    assert not tally.counts["all", "open"]

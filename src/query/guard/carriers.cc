@@ -64,11 +64,6 @@ bool MayLack(const Term& term, const Relation& relation, const Relation& block) 
   return false;
 }
 
-const Factor* FactorAt(const Term& term, const Grain& grain) {
-  const auto found = std::ranges::find(term.factors, grain, &Factor::grain);
-  return found == term.factors.end() ? nullptr : &*found;
-}
-
 std::optional<Grain> Carriers::FinestGrain(const Aggregate& aggregate, const Term& term) {
   if (term.share || std::ranges::any_of(term.factors, &Factor::running_total)) return std::nullopt;
   Grains candidates = Candidates(aggregate, term);

@@ -8,8 +8,6 @@ namespace lakekey::query {
 
 /// Whether rows that give the term can lack a row of the relation.
 bool MayLack(const Term& term, const Relation& relation, const Relation& block);
-/// Null if the term has no factor of that grain.
-const Factor* FactorAt(const Term& term, const Grain& grain);
 
 /// Says at which grains a term may be counted. docs/guard.md has the rule.
 class Carriers {

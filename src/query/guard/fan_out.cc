@@ -233,7 +233,7 @@ class FanOutFinder {
     return overlap;
   }
 
-  // A count of rows as one of its candidate of that rank, if every row has one and none repeats.
+  // A count of rows as one of its candidate of that rank, if every row has one.
   std::optional<Aggregate> WithCarrier(const Aggregate& count, std::size_t rank) {
     if (count.terms.size() != 1 || count.call->is_distinct) return std::nullopt;
     const Term& term = count.terms[0];
@@ -242,9 +242,8 @@ class FanOutFinder {
         MayLack(term, candidates[rank].Anchor(), *count.grouping->place.block)) {
       return std::nullopt;
     }
-    const std::optional<Measure> measure = FindCarrier(count, {&term}, {candidates[rank]});
-    if (!measure || measure->is_repeated) return std::nullopt;
-    return Aggregate{count.call, count.grouping, {}, {*measure}};
+    const Measure measure{.term = &term, .grain = candidates[rank], .is_unchecked = true};
+    return Aggregate{count.call, count.grouping, {}, {measure}};
   }
 
   // Aggregates that a join inflates in the same way share one explanation.
@@ -462,8 +461,12 @@ class FanOutFinder {
       return std::nullopt;
     if (measure.is_repeated && IsAllocated(prober_, grouping, measure, candidates))
       return Measure{&term, CombinedGrain(term), measure.absent};
-    measure.is_repeated = measure.is_repeated && !AreFramesClear(prober_, aggregate, measure) &&
-                          !AreRunningTotalsDisjoint(prober_, grouping, measure);
+    measure.is_repeated = measure.is_repeated && !AreFramesClear(prober_, aggregate, measure);
+    const Factor* factor = FactorAt(term, measure.grain);
+    if (measure.is_repeated && factor != nullptr && factor->running_total != nullptr) {
+      const Aggregate& window = Analyse(measure.grain.Anchor(), *factor->running_total);
+      measure.is_repeated = !AreRunningTotalsDisjoint(prober_, grouping, measure, window);
+    }
     return measure;
   }
 

@@ -20,21 +20,6 @@ Place OutputOf(const Relation& block) {
   return {&block, block.is_grouped ? Stage::kGroups : Stage::kJoined};
 }
 
-// The 0 of an ELSE or of a coalesce adds nothing to a sum, but it moves an average.
-Terms ZeroOfDefault(const Node& value, const Place& place) {
-  const bool is_coalesce = value.kind == NodeKind::kCoalesce;
-  const Node& otherwise = is_coalesce ? value.operands.back() : value.Get(Part::kElse);
-  if (otherwise.kind != NodeKind::kInteger || otherwise.number != 0) return {};
-  Term zero{.constant_at = place, .signature = "0"};
-  for (const Node& operand : value.operands) {
-    if (&operand == &otherwise) break;
-    zero.operands.push_back(
-        is_coalesce ? Operand{place, &operand, OperandRole::kIfNull}
-                    : Operand{place, &operand.Get(Part::kCondition), OperandRole::kUnlessTrue});
-  }
-  return {zero};
-}
-
 // The call of a block that would pass its rows on but for one unnest. Otherwise null.
 const Node* OnlyUnnest(const Relation& block) {
   if (!block.has_unnest || block.is_grouped || block.is_distinct) return nullptr;
@@ -63,6 +48,12 @@ Relations FindSources(const Relation& block, const std::string& name) {
 }
 
 }  // namespace
+
+std::string SignatureOf(const ColumnUse& use) {
+  const TableRef* ref = use.relation->ref;
+  return Str("{}.{}", ref != nullptr ? ref->subset->View() : Str("r{}", use.relation->id),
+             use.column);
+}
 
 Grain GrainTracer::RowsOf(const Relation& relation) {
   Grain grain{.rows = {&relation}};
@@ -137,16 +128,14 @@ const Terms& GrainTracer::OfColumn(const Relation& relation, int column, Reading
   }
   Factor factor{RowsOf(relation), ColumnUse{&relation, column}};
   std::string name = relation.columns[column];
-  std::string signature = Str("r{}.{}", relation.id, column);
   if (const TableRef* ref = relation.ref) {
     name = ref->table->columns()[column];
-    signature = Str("{}.{}", ref->subset->View(), column);
     factor.is_reference = arrow::is_temporal(ref->table->schema()->field(column)->type()->id());
   }
   factor.is_amount = IsAmount(model_, {&relation, column});
   factor.is_reference |= !factor.is_amount && IsInstantName(name);
   factor.is_weight = !factor.is_amount && IsWeightName(name);
-  return columns_[key] = OneTerm(std::move(factor), std::move(signature));
+  return columns_[key] = OneTerm(std::move(factor), SignatureOf({&relation, column}));
 }
 
 Terms GrainTracer::OfQueryColumn(const Relation& query, int column, Reading reading) {
@@ -202,7 +191,7 @@ Terms GrainTracer::OfRecursiveColumn(const Relation& query, int column, Reading 
     term.factors[0].grain.carrier = carrier;
   }
   const bool is_merged =
-      query.is_distinct && reading == Reading::kWhole && !HasFactor(terms, &Factor::is_amount);
+      query.is_distinct && reading != Reading::kSum && !HasFactor(terms, &Factor::is_amount);
   return is_merged ? OfOwnRows(query) : terms;
 }
 
@@ -248,10 +237,9 @@ Terms GrainTracer::OfAggregate(const Node& call, const Place& place,
   } else if (!call.Calls(sql::Trait::kCountsCondition) && !call.is_distinct) {
     for (const Node* argument : arguments) {
       traced =
-          Combine(traced, Trace(*argument, place, is_summed ? Reading::kSum : Reading::kWhole));
+          Combine(traced, Trace(*argument, place, is_summed ? Reading::kSum : Reading::kSample));
     }
     if (traced.empty() && call.Calls(sql::Trait::kAdds)) return {};
-    if (!is_summed && !traced.empty()) Append(traced, ZeroOfDefault(*arguments[0], place));
     if (arguments.size() > 1 && traced.size() > 1) ForgetValues(traced);
     if (arguments.size() > 1 && traced.size() == 1) traced[0].operands = {{place, arguments[0]}};
   }

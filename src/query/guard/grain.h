@@ -26,8 +26,9 @@ class GrainTracer {
 
  private:
   enum class Reading : std::uint8_t {
-    kSum,    ///< Each side of + and - has its own grain.
-    kWhole,  ///< The value is one thing, and only amounts within it keep their own grain.
+    kSum,     ///< Each side of + and - has its own grain.
+    kWhole,   ///< The value is one thing, and only amounts within it keep their own grain.
+    kSample,  ///< As kWhole, and a 0 counts too: it adds nothing to a sum, but moves an average.
   };
 
   Terms Trace(const Node& expression, const Place& place, Reading reading);
@@ -58,6 +59,8 @@ class GrainTracer {
   std::map<std::tuple<const Relation*, int, Reading>, Terms> columns_;
 };
 
+/// Of a term that is a column of a table, or of generated rows.
+std::string SignatureOf(const ColumnUse& use);
 /// Beside an unnest of the list, the position of each element.
 Node Subscripts(const Node& list);
 

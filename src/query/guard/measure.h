@@ -26,8 +26,9 @@ struct Measure {
   const Term* term = nullptr;
   Grain grain;
   Relations absent;
-  bool is_proven = false;    ///< Keys show that it is in one row at most, whatever the groups are.
-  bool is_repeated = false;  ///< Within a group.
+  bool is_proven = false;     ///< Keys show that it is in one row at most, whatever the groups are.
+  bool is_repeated = false;   ///< Within a group.
+  bool is_unchecked = false;  ///< Nobody has looked for repeats within a group.
 };
 
 /// An aggregate, or with no `call` a listing of rows, and what it counts.

@@ -6,7 +6,6 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "query/desugar.h"
-#include "query/guard/carriers.h"
 #include "query/guard/findings.h"
 #include "sql/duckdb/parser.h"
 
@@ -40,6 +39,12 @@ struct Path {
   }
 };
 
+// Repeats within one subtotal are left out, if they have had a check of their own.
+Node Flattened(Node lists, const Path& path) {
+  Node values = sql::MakeCall("flatten", {std::move(lists)});
+  return path.Base().is_unchecked ? values : sql::MakeCall("list_distinct", {std::move(values)});
+}
+
 // The list of the values that a row of the aggregate at `step` stands for.
 Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t step) {
   const auto [aggregate, measure] = path.steps[step];
@@ -53,7 +58,7 @@ Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t 
     const Node lists = subtotal.call->kind == NodeKind::kWindow
                            ? OverSameRows(*subtotal.call, "list", under, false)
                            : sql::MakeCall("list", {under});
-    const Node all = sql::Fill(prober.connection(), "list_distinct(flatten(_1))", {lists});
+    const Node all = Flattened(lists, path);
     values = rows.Lift({{&measure->grain.Anchor(), Stage::kGroups}, all}, at);
   }
   return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
@@ -217,12 +222,12 @@ std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
     const auto lists =
         Map(set, [&](const Path* path) { return ValuesUnder(prober, rows, *path, 0); });
     const std::string id =
-        rows.Add(sql::Fill(prober.connection(), "unnest(list_distinct(flatten(_1)))",
-                           {sql::MakeCall("list_value", lists)}));
+        rows.Add(sql::MakeCall("unnest", {Flattened(sql::MakeCall("list_value", lists), *set[0])}));
     // The copies that a join makes of one row count as one.
     std::vector<std::string> ways = {id};
     for (const Path* path : set) {
-      if (!Contains(aggregate.measures, true, &Measure::is_repeated)) break;
+      if (!aggregate.call->is_framed && !Contains(aggregate.measures, true, &Measure::is_repeated))
+        break;
       ways.push_back(rows.Add(IdentityOf(prober, rows, grouping.place, path->Top().grain)));
     }
     const std::string all =

@@ -32,6 +32,11 @@ void MergeFactors(Term& term, const Term& other, bool is_added) {
 
 }  // namespace
 
+const Factor* FactorAt(const Term& term, const Grain& grain) {
+  const auto found = std::ranges::find(term.factors, grain, &Factor::grain);
+  return found == term.factors.end() ? nullptr : &*found;
+}
+
 bool HasFactor(const Terms& terms, bool Factor::* flag) {
   return std::ranges::any_of(
       terms, [&](const Term& term) { return std::ranges::any_of(term.factors, flag); });

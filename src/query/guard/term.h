@@ -71,6 +71,8 @@ inline constexpr const char* kSubtotalMark = "$";
 inline constexpr std::size_t kMaxTerms = 64;
 
 inline bool IsConstantTerm(const Term& term) { return term.factors.empty(); }
+/// Null if the term has no factor of that grain.
+const Factor* FactorAt(const Term& term, const Grain& grain);
 bool HasFactor(const Terms& terms, bool Factor::* flag);
 bool AreReferences(const Terms& terms);
 bool HaveSameGrain(const Term& a, const Term& b);

@@ -7,6 +7,7 @@
 #include "index/key_guess.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/grain.h"
+#include "query/guard/joins.h"
 #include "sql/stand_ins.h"
 
 // The part of GrainTracer that splits an expression into terms.
@@ -108,7 +109,8 @@ Terms GrainTracer::Split(const Node& expression, const Place& place, Reading rea
     for (Term& term : terms) term.signature += Join(std::span(expression.names).subspan(2));
     return terms;
   }
-  const bool is_zero = expression.kind == NodeKind::kInteger && expression.number == 0;
+  const bool is_zero = expression.kind == NodeKind::kInteger && expression.number == 0 &&
+                       reading != Reading::kSample;
   if (is_zero || expression.kind == NodeKind::kNull || expression.Calls("error")) return {};
   if (expression.kind == NodeKind::kInteger) {
     return {{.constant_at = place, .signature = std::to_string(expression.number)}};
@@ -184,7 +186,7 @@ Terms GrainTracer::OfSum(const Node& sum, const Place& place, Reading reading) {
     for (Term& term : terms) term.is_exact = false;
   }
   const bool is_deviation = subtracts && (AreReferences(left) || AreReferences(right));
-  if (reading == Reading::kWhole || is_deviation) {
+  if (reading != Reading::kSum || is_deviation) {
     std::erase_if(terms, [&](const Term& term) {
       return reading == Reading::kSum ? std::ranges::all_of(term.factors, &Factor::is_reference)
                                       : std::ranges::none_of(term.factors, &Factor::is_amount);
@@ -243,11 +245,11 @@ bool GrainTracer::KeysDetermine(const Relation& block, const std::vector<Node>& 
   };
   if (grain.place.block != nullptr && std::ranges::all_of(grain.keys, is_grouped_by)) return true;
   const auto is_own_key = [&](const Node& key) {
-    const auto base = model_.Origin(key);
-    return base && base->relation == &source &&
-           index::MatchName(source.ref->table->short_name(),
-                            source.ref->table->columns()[base->column]) ==
-               index::NameMatch::kCertain;
+    if (!grain.IsTableRow() || !model_.AsColumn(key)) return false;
+    const Terms terms = Trace(key, {&block, Stage::kJoined}, Reading::kSum);
+    const Factor* own = terms.size() == 1 ? FactorAt(terms[0], grain) : nullptr;
+    return own != nullptr && own->column && HasOwnIdentifier(source, {own->column->column}) &&
+           terms[0].signature == SignatureOf(*own->column);
   };
   return std::ranges::any_of(keys, is_own_key) ||
          FunctionalDependencies(prober_, Evidence::kAnyUnique)
@@ -260,10 +262,17 @@ Terms GrainTracer::OfOnlyValue(const Node& call, const Place& rows, const std::v
   const bool keeps = call.Calls(sql::Trait::kPicksValue) || call.Calls(sql::Trait::kAverages) ||
                      call.Calls("first_value") || call.Calls("last_value");
   if (!keeps || call.operands.empty() || rows.IsGrouped()) return {};
-  Terms terms = Trace(call[0], rows, reading);
-  if (terms.size() != 1 || terms[0].factors.size() != 1) return {};
-  const Factor& factor = terms[0].factors[0];
-  if (factor.running_total != nullptr || !KeysDetermine(*rows.block, keys, factor.grain)) return {};
+  Terms terms = Trace(call[0], rows, reading == Reading::kSum ? reading : Reading::kWhole);
+  const auto is_determined = [&](const Factor& factor) {
+    return factor.running_total == nullptr && KeysDetermine(*rows.block, keys, factor.grain);
+  };
+  for (const Term& term : terms) {
+    if (IsConstantTerm(term) || (terms.size() > 1 && !term.branches.empty()) ||
+        !std::ranges::all_of(term.factors, is_determined)) {
+      return {};
+    }
+  }
+  if (terms.size() > 1) ForgetValues(terms);
   return terms;
 }
 

@@ -112,6 +112,10 @@ class ViolationTracer {
           return sql::IsRepeatSensitive(part) && !part.name.starts_with("count");
         };
         if (FindCall(block, sums) == nullptr) return {};
+        // Beside no count, a total by key does not show that it has duplicates in it.
+        const Node* total = FindCall(block, [](auto& one) { return one.Calls(sql::Trait::kAdds); });
+        if (total && !FindCall(block, [](auto& one) { return one.Calls(sql::Trait::kCounts); }))
+          return reach(prober_.Print(*total), true);
         is_merged = true;
         continue;
       }
