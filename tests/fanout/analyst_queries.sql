@@ -420,6 +420,11 @@ SELECT side, count(*) FROM (
   SELECT unnest(['debit', 'credit']) AS side FROM orders o LEFT JOIN payments p USING (order_id))
 GROUP BY 1;
 
+-- pass: the average of a subquery's attribute with a default
+SELECT avg(p.heavy) FROM order_items i JOIN (
+  SELECT product_id, CASE WHEN weight_kg > 4 THEN weight_kg ELSE 0 END AS heavy FROM products) p
+USING (product_id);
+
 -- pass: rolling totals that do not overlap
 SELECT sum(week) FROM (
   SELECT order_id, sum(total) OVER (ORDER BY order_id ROWS 6 PRECEDING) AS week FROM orders)

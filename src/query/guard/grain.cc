@@ -240,6 +240,11 @@ Terms GrainTracer::OfAggregate(const Node& call, const Place& place,
           Combine(traced, Trace(*argument, place, is_summed ? Reading::kSum : Reading::kSample));
     }
     if (traced.empty() && call.Calls(sql::Trait::kAdds)) return {};
+    // Where a constant stands in for some values, all the rows are counted together.
+    for (Term& term : traced) {
+      if (!is_summed && traced.size() > 1 && IsConstantTerm(term))
+        term = {.constant_at = place, .signature = term.signature};
+    }
     if (arguments.size() > 1 && traced.size() > 1) ForgetValues(traced);
     if (arguments.size() > 1 && traced.size() == 1) traced[0].operands = {{place, arguments[0]}};
   }
