@@ -21,7 +21,7 @@ struct AuditOptions {
   Resources resources;
 
   void Define(auto& set) {
-    set.Argument("DIR", "A folder of tables, a uc:// schema or one Delta table", lake)
+    set.Argument("DIR", "A folder of tables, a catalog's schema or one table", lake)
         .Keyword("lake");
     set.Path("--html", "FILE", "Write the report as one page", html);
     set.Path("--junit", "FILE", "Write it as JUnit XML", junit);
@@ -58,7 +58,7 @@ struct AuditConflict {
   std::vector<std::string> differing_columns;
 };
 
-/// The duplicates of a key in one version of a Delta table.
+/// The duplicates of a key in one version of a table.
 struct AuditVersion {
   std::int64_t version = 0;
   std::int64_t rows = 0;
@@ -95,7 +95,7 @@ struct AuditKey {
   std::vector<std::string> differing_columns;  ///< Among the worst conflicts.
   std::vector<AuditExample> examples;
   std::vector<AuditConflict> conflicts;
-  /// If a key of a Delta table repeats: some versions in ascending order, and the commits since the
+  /// If a key of a table repeats: some versions in ascending order, and the commits since the
   /// last clean one that added duplicates, the most first.
   std::vector<AuditVersion> versions;
   std::vector<AuditCommit> brought_by;
@@ -105,7 +105,7 @@ struct AuditTable {
   std::string name;  ///< As in SQL.
   std::string path;
   std::string format;
-  std::optional<std::int64_t> version;  ///< Of a Delta table.
+  std::optional<std::int64_t> version;  ///< Of a table.
   std::string error;                    ///< Why it could not be read, or empty.
   bool unchanged = false;               ///< Since an earlier audit.
   std::int64_t rows = 0;

@@ -12,7 +12,7 @@ struct CatOptions {
   Source source;
   Output output = {.path = "-"};
   std::string where;
-  /// Read a Delta table's change feed instead of its rows, from this version to `source.version`.
+  /// Read a table's change feed instead of its rows, from this version to `source.version`.
   /// Both ends are included.
   std::optional<std::int64_t> changes_since;
   Resources resources;
@@ -20,8 +20,7 @@ struct CatOptions {
   void Define(auto& set) {
     source.DefineArgument(set);
     DefineWhere(set, where);
-    set.Count("--changes-since", "A Delta table's change feed, from this version on",
-              changes_since);
+    set.Count("--changes-since", "A table's change feed, from this version on", changes_since);
     output.Define(set);
     source.Define(set);
   }
@@ -30,7 +29,7 @@ struct CatOptions {
 struct CatReport {
   std::int64_t rows = 0;
   std::int64_t bytes_written = 0;
-  std::optional<std::int64_t> version;  ///< Of the Delta table written.
+  std::optional<std::int64_t> version;  ///< Of the table written.
 };
 
 /// Copies rows, in order, into another place or format.

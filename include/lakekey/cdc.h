@@ -76,11 +76,9 @@ struct CdcOptions {
   Resources resources;
 
   void Define(auto& set) {
-    set.Argument("TABLE", "The folder of a Delta table, or a lake for a pattern of topics",
-                 table.path);
+    set.Argument("TABLE", "A table, or a lake for a pattern of topics", table.path);
     set.SourceArgument(
-           "A Delta table, file, folder, quoted glob, kafka://host:port/topic, or - for stdin",
-           source)
+           "A table, file, folder, quoted glob, kafka://host:port/topic, or - for stdin", source)
         .Optional();
     set.List("-k,--key", "COLS", "Default: the table's", key);
     set.List("--sequence-by", "COLS", "Columns or SQL that order a key's events", sequence_by);
@@ -109,7 +107,7 @@ struct CdcOptions {
              effective_time);
 
     set.Section("Kind of source");
-    set.Flag("--change-feed", "A Delta table's changes. The sequence defaults to its versions",
+    set.Flag("--change-feed", "A table's changes. The sequence defaults to its versions",
              change_feed);
     set.Flag("--debezium", "Debezium's events, in the order of the database's log", debezium);
     set.Flag("--in-order", "Where that log cannot order them, files and runs do", in_order);

@@ -91,7 +91,7 @@ struct CheckReport {
   std::vector<std::string> history_key;
   std::int64_t overlapping_keys = 0;
   std::vector<KeyExample> overlap_examples;
-  std::optional<std::int64_t> version;  ///< Of a Delta table.
+  std::optional<std::int64_t> version;  ///< Of a table.
 };
 
 /// Tells whether the keys hold. A broken key is a report, not an Error. No data is changed.

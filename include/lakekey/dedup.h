@@ -52,7 +52,7 @@ struct DedupOptions {
         "none",
         "leave them out, or write a table with `-o`");
     DefineOptionalOutput(set, output);
-    set.Flag("--in-place", "Remove the losers from the Delta table, in one commit", in_place);
+    set.Flag("--in-place", "Remove the losers from the table, in one commit", in_place);
     set.Flag("--dry-run", "Show winners beside losers, and write nothing", dry_run);
     DefineExamples(set, examples);
     DefineQuarantine(set, "Keep the removed rows here", quarantine);
@@ -86,7 +86,7 @@ struct DedupReport {
   std::int64_t null_key_rows = 0;
   std::int64_t bytes_written = 0;
   std::int64_t bytes_to_rewrite = 0;    ///< In place: the size of the files to be written anew.
-  std::optional<std::int64_t> version;  ///< Of the Delta table written, or left as it was.
+  std::optional<std::int64_t> version;  ///< Of the table written, or left as it was.
   std::optional<std::int64_t> undo_version;  ///< After a commit in place: the version before.
   std::string run;                           ///< This run's `_lakekey_run`.
   std::vector<DedupExample> examples;        ///< In a dry run.

@@ -8,7 +8,7 @@
 #include "lakekey/check.h"
 #include "lakekey/options.h"
 
-// Keys that a Delta table declares in its properties.
+// Keys that a table declares in its properties.
 namespace lakekey {
 
 struct DeclaredKey {

@@ -75,20 +75,20 @@ struct KafkaOptions {
   }
 };
 
-/// Rows to read: a Delta table, a file, a folder, a glob, "-" for standard input, or a stream.
+/// Rows to read: a table, a file, a folder, a glob, "-" for standard input, or a stream.
 struct Source {
   std::string path;
   ArrowArrayStream* stream = nullptr;  ///< Read instead of `path`. The call releases it.
   std::optional<Format> format;
-  std::optional<std::int64_t> version;  ///< A version of a Delta table. Default: the latest.
+  std::optional<std::int64_t> version;  ///< A version of a table. Default: the latest.
   TextOptions text;
 
   void DefineArgument(auto& set) {
-    set.SourceArgument("A Delta table, file, folder or quoted glob, or - for stdin", *this);
+    set.SourceArgument("A table, file, folder or quoted glob, or - for stdin", *this);
   }
   void Define(auto& set) {
     set.Section("Input");
-    set.Count("--version", "Read this version of a Delta table", version);
+    set.Count("--version", "Read this version of a table", version);
     set.Choice("--input-format", "Default: from the file names",
                {"parquet", "csv", "tsv", "jsonl", "orc", "avro"}, format,
                {Format::kParquet, Format::kCsv, Format::kTsv, Format::kJsonl, Format::kOrc,
@@ -100,7 +100,7 @@ struct Source {
 // The options that several commands have, outside any struct that they share.
 
 void DefineTableArgument(auto& set, std::string& table) {
-  set.Argument("TABLE", "The folder of a Delta table", table);
+  set.Argument("TABLE", "A Delta table's folder, or a uc:// or iceberg:// name", table);
 }
 void DefineWhere(auto& set, std::string& where) {
   set.Text("--where", "EXPR", "Only the rows for which this SQL is true", where);
@@ -125,7 +125,7 @@ void DefineExamples(auto& set, std::size_t& examples) {
   set.Examples("--examples", "How many keys to show. Default: 5", examples);
 }
 
-/// Where rows go: "-" for standard output, a file, a folder of files, a Delta table, or a stream.
+/// Where rows go: "-" for standard output, a file, a folder of files, a table, or a stream.
 /// Except on standard output, the result appears whole or not at all.
 struct Output {
   std::string path;
@@ -134,17 +134,16 @@ struct Output {
   bool overwrite = false;
   bool append = false;
   std::vector<std::string> partition_by;
-  std::optional<bool> deletion_vectors;                         ///< For a Delta table.
-  std::vector<std::pair<std::string, std::string>> properties;  ///< For a Delta table.
+  std::optional<bool> deletion_vectors;                         ///< For a table.
+  std::vector<std::pair<std::string, std::string>> properties;  ///< For a table.
 
   void Define(auto& set) {
     set.Section("Output");
     set.OutputPath("-o,--output",
-                   "- for stdout; a .parquet, .csv, .tsv or .jsonl file; or else a Delta table",
-                   *this);
+                   "- for stdout; a .parquet, .csv, .tsv or .jsonl file; or else a table", *this);
     DefineFormat(set, "The format of stdout, or of a folder of files");
     set.Flag("--overwrite", "Replace an existing output", overwrite);
-    set.Flag("--append", "Add to an existing Delta table", append);
+    set.Flag("--append", "Add to an existing table", append);
     DefineTableSettings(set);
     set.Section("Output");
   }

@@ -87,7 +87,7 @@ struct KeyProfile {
 
 struct ProfileReport {
   std::int64_t rows = 0;
-  std::optional<std::int64_t> version;  ///< Of a Delta table.
+  std::optional<std::int64_t> version;  ///< Of a table.
   std::vector<std::string> statistics;
   std::vector<ColumnProfile> columns;
   /// Rows that repeat an earlier row in every column. Nothing if no key was sought or judged.

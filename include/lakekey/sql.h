@@ -45,7 +45,9 @@ struct LakeOptions {
   /// For mcp and serve, which serve no folder by default.
   void DefineServed(auto& set) {
     path.clear();
-    set.Path("--lake", "DIR", "The folder of tables, or a uc:// schema. Required", path).Required();
+    set.Path("--lake", "DIR", "The folder of tables, or a uc:// or iceberg:// schema. Required",
+             path)
+        .Required();
     set.List("--only", "TABLES", "Show only these, each as name or name(column,column)", only);
     set.Flag("--allow-time-travel", "Let queries read earlier versions, with their deleted rows",
              allow_time_travel);
@@ -73,7 +75,8 @@ struct SqlOptions {
 
   void Define(auto& set) {
     set.Argument("QUERY", "SQL, or a file of it. Default: stdin", sql).Optional();
-    set.Path("--lake", "DIR", "The folder of tables, or a uc:// schema. Default: .", lake.path);
+    set.Path("--lake", "DIR", "The folder of tables, or a uc:// or iceberg:// schema. Default: .",
+             lake.path);
     set.Streams("tables", "Rows that go by these names, before any table of the lake", tables);
     DefineOnFanout(set, query.on_fanout);
     set.Flag("--strict", "Also refuse what cannot be shown to be safe", query.strict);
@@ -107,7 +110,7 @@ struct GuardFinding {
 /// What a query read of one table.
 struct ScanReport {
   std::string table;
-  std::optional<std::int64_t> version;  ///< Of a Delta table.
+  std::optional<std::int64_t> version;  ///< Of a table.
   std::int64_t files = 0;
   std::int64_t files_read = 0;
 };
@@ -130,7 +133,7 @@ struct QueryReport {
 struct SqlReport {
   std::vector<QueryReport> queries;  ///< At least one.
   std::int64_t bytes_written = 0;
-  std::optional<std::int64_t> version;  ///< Of the Delta table written.
+  std::optional<std::int64_t> version;  ///< Of the table written.
 };
 
 /// Runs SQL over a lake, in which each query sees one version of each table. A query that

@@ -35,12 +35,12 @@ struct StreamReport {
   std::int64_t state_keys = 0;
   std::int64_t state_bytes = 0;
   std::optional<std::string> watermark;  ///< ISO 8601, in UTC.
-  std::optional<std::int64_t> version;   ///< Of a Delta table written.
+  std::optional<std::int64_t> version;   ///< Of a table written.
 };
 
 struct StreamOptions {
   Source source;
-  /// A Delta table, a folder with the format Parquet, a Kafka topic, or "-". It is appended to.
+  /// A table, a folder with the format Parquet, a Kafka topic, or "-". It is appended to.
   Output output;
   std::string checkpoint;  ///< A local folder, which one process uses at a time.
   std::vector<std::string> key;
@@ -73,10 +73,9 @@ struct StreamOptions {
   Resources resources;
 
   void Define(auto& set) {
-    set.Argument("SOURCE", "A folder, Delta table, kafka://host:port/topic, or - for stdin",
-                 source.path);
-    set.Path("-o,--output", "OUT",
-             "A Delta table, a folder with --format parquet, a Kafka topic, or -", output.path)
+    set.Argument("SOURCE", "A folder, table, kafka://host:port/topic, or - for stdin", source.path);
+    set.Path("-o,--output", "OUT", "A table, a folder with --format parquet, a Kafka topic, or -",
+             output.path)
         .Required();
     output.DefineFormat(set, "The format of stdout, or parquet for a folder");
     set.List("-k,--key", "COLS", "Columns or SQL expressions", key).Required();

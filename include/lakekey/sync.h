@@ -14,7 +14,7 @@ namespace lakekey {
 
 enum class SyncMode : std::uint8_t {
   kSnapshot,    ///< Loads every row.
-  kTriggered,   ///< Applies what has changed in a Delta table since the last sync.
+  kTriggered,   ///< Applies what has changed in a table since the last sync.
   kContinuous,  ///< The same, over and over, until it is cancelled.
 };
 
@@ -23,7 +23,7 @@ enum class SyncMethod : std::uint8_t {
   kNone,        ///< The table was at that version already.
   kLoad,        ///< All rows were loaded in the place of any others.
   kCompare,     ///< All rows were compared with the table's.
-  kLog,         ///< From the files that the Delta log added and removed.
+  kLog,         ///< From the files that its commits added and removed.
   kChangeFeed,  ///< From the change feed.
 };
 
@@ -38,7 +38,7 @@ struct SyncReport {
   std::int64_t rows = 0;           ///< In the table afterwards.
   std::int64_t null_key_rows = 0;  ///< Left out of the whole version.
   std::vector<std::string> added_columns;
-  std::optional<std::int64_t> version;  ///< Of a Delta source.
+  std::optional<std::int64_t> version;  ///< Of a source table.
 };
 
 struct SyncOptions {
@@ -68,7 +68,7 @@ struct SyncOptions {
     set.Text("--table", "NAME", "The Postgres table, as NAME or SCHEMA.NAME", table).Required();
     set.List("-k,--key", "COLS", "The primary key. Default: the last sync's, or the declared one",
              key);
-    set.Choice("--mode", "Default: triggered for a Delta table, and else snapshot",
+    set.Choice("--mode", "Default: triggered for a table, and else snapshot",
                {"snapshot", "triggered", "continuous"}, mode);
     set.Duration("--interval", "How often a continuous sync looks. Default: 1s", interval);
     set.Flag("--online", "In a snapshot, write only what differs, so readers never wait", online);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Maintenance of a Delta table.
+// Maintenance of a table.
 
 #include <cstdint>
 #include <map>
