@@ -115,6 +115,7 @@ RARE_SHAPES = {
     "a join to a ROLLUP, of which DuckDB 1.5.1 alone loses rows": (40233, 98),
     "the mean of one difference, summed": (40310, 139),
     "a row that is a value once and a zero once": (40308, 98),
+    "counts of a column, which another table carries in each group": (40342, 161),
     "a product of a path's value": (20167, 149),
     "an attribute that the groups narrow to one row": (20045, 176),
 }

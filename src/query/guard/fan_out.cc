@@ -158,7 +158,7 @@ class FanOutFinder {
   const Aggregate& AnalyseSubtotal(const Relation& block, const Node& call) {
     const Aggregate& grouped = Analyse(block, call);
     const auto is_open = [](const Measure& one) {
-      return !one.is_proven && one.term->factors.size() > 1;
+      return !one.is_proven && (one.term->factors.size() > 1 || !FactorAt(*one.term, one.grain));
     };
     if (call.is_distinct || std::ranges::none_of(grouped.measures, is_open)) return grouped;
     if (const auto known = subtotals_.find(&grouped); known != subtotals_.end())
