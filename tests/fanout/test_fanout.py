@@ -116,6 +116,9 @@ RARE_SHAPES = {
     "the mean of one difference, summed": (40310, 139),
     "a row that is a value once and a zero once": (40308, 98),
     "counts of a column, which another table carries in each group": (40342, 161),
+    "an amount that a lateral subquery is joined to on its key": (40383, 39),
+    "a test for NULL outside one level of a ROLLUP": (40380, 179),
+    "an amount that is joined on a key as text": (40397, 188),
     "a product of a path's value": (20167, 149),
     "an attribute that the groups narrow to one row": (20045, 176),
 }

@@ -161,8 +161,11 @@ bool Carriers::IsJoinedOnItsKey(const Grain& grain, const Factor& amount, const 
   const Relation& source = amount.grain.Anchor();
   if (amount.grain.place.block != nullptr || source.Contains(grain.Anchor())) return true;
   if (amount.grain.IsTableRow()) {
-    const std::vector<int> joined =
-        ColumnsAmong(model_, StepTo(model_, grain.Anchor(), source).keys, source);
+    std::vector<Node> keys = StepTo(model_, grain.Anchor(), source).keys;
+    // A lateral subquery is joined on what it uses.
+    for (const Relation* at = &grain.Anchor(); keys.empty() && at != &block; at = at->parent)
+      keys = at->outer;
+    const std::vector<int> joined = ColumnsAmong(model_, keys, source);
     const auto key = source.ref->table->KeyPositions();
     if (HasOwnIdentifier(source, joined)) return true;
     if (!joined.empty() && joined[0] != 0 && !(key && Contains(joined, key->front()))) return false;

@@ -112,8 +112,14 @@ bool IsDiscarded(const Relation& relation) {
 std::vector<Node> OuterFilters(const Model& model, const Relation& block) {
   std::vector<Node> tests = FiltersOnGroups(model, block);
   if (block.group_sets.size() <= 1) return tests;
+  const std::vector<std::vector<Node>> groupings = CoarsestGroupings(model, block);
   // Any other condition may keep a subtotal of the rows that it drops.
   std::erase_if(tests, [&](const Node& test) {
+    const auto has_its_keys = [&](const std::vector<Node>& keys) { return IsMadeOf(test, keys); };
+    if (test.kind == NodeKind::kIsNull && test[0].kind == NodeKind::kColumn &&
+        std::ranges::all_of(groupings, has_its_keys)) {
+      return false;
+    }
     return !model.RejectsNulls(test) || sql::AnyExpression(test, [](const Node& part) {
       return part.kind == NodeKind::kGrouping || part.kind == NodeKind::kCoalesce ||
              part.kind == NodeKind::kCase;
