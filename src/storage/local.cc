@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <future>
 #include <utility>
 
 #include "base/error.h"
@@ -14,6 +15,7 @@
 #include "base/text.h"
 #include "storage/descriptor.h"
 #include "storage/storage.h"
+#include "storage/sync_group.h"
 
 namespace lakekey::storage {
 namespace {
@@ -24,6 +26,9 @@ std::string FolderOf(const std::string& path) {
 }
 
 void SyncFolder(const std::string& folder) { Descriptor(folder, O_RDONLY).Sync(); }
+
+// Without a thread to spare, a sync runs when it is waited for.
+constexpr auto kAtOnce = std::launch::async | std::launch::deferred;
 
 void MakeFolders(const std::string& folder, Durability durability) {
   if (access(folder.c_str(), F_OK) == 0) return;
@@ -64,42 +69,57 @@ class LocalInput final : public InputFile {
   std::int64_t size_ = 0;
 };
 
-class LocalOutput final : public OutputFile {
+class LocalOutput : public OutputFile {
  public:
   LocalOutput(const std::string& path, Durability durability)
-      : file_(path, O_WRONLY | O_CREAT | O_EXCL), durability_(durability) {}
+      : file_(std::make_shared<Descriptor>(path, O_WRONLY | O_CREAT | O_EXCL)),
+        durability_(durability) {}
   ~LocalOutput() override {
-    if (!closed_) unlink(file_.name().c_str());
+    if (!closed_) unlink(path().c_str());
   }
 
   void Write(std::string_view bytes) override {
-    file_.WriteAt(size_, bytes);
+    file_->WriteAt(size_, bytes);
     size_ += std::ssize(bytes);
-#ifdef SYNC_FILE_RANGE_WRITE
-    // The disk works while we compute, which leaves little for the final sync to wait for.
     constexpr std::int64_t kWriteBackBytes = 8 << 20;
-    if (durability_ == Durability::kDurable && size_ - handed_over_ >= kWriteBackBytes) {
-      sync_file_range(file_.fd(), handed_over_, size_ - handed_over_, SYNC_FILE_RANGE_WRITE);
-      handed_over_ = size_;
-    }
-#endif
+    if (durability_ == Durability::kDurable && size_ - handed_over_ >= kWriteBackBytes)
+      StartWriteBack();
   }
 
   void Close() override {
-    SyncBytes();
-    if (durability_ == Durability::kDurable) SyncFolder(FolderOf(file_.name()));
+    if (durability_ == Durability::kDurable) {
+      auto folder = std::async(kAtOnce, SyncFolder, FolderOf(path()));
+      SyncBytes();
+      folder.get();
+    }
     closed_ = true;
   }
 
   std::int64_t size() const override { return size_; }
-  const std::string& path() const { return file_.name(); }
+  const std::string& path() const { return file_->name(); }
 
   void SyncBytes() const {
-    if (durability_ == Durability::kDurable) file_.Sync();
+    if (durability_ == Durability::kDurable) file_->Sync();
+  }
+
+ protected:
+  // Keeps the file, and leaves its sync to the caller.
+  std::shared_ptr<Descriptor> Release() {
+    StartWriteBack();
+    closed_ = true;
+    return file_;
   }
 
  private:
-  Descriptor file_;
+  // The disk works while we compute, which leaves little for the final sync to wait for.
+  void StartWriteBack() {
+#ifdef SYNC_FILE_RANGE_WRITE
+    sync_file_range(file_->fd(), handed_over_, size_ - handed_over_, SYNC_FILE_RANGE_WRITE);
+#endif
+    handed_over_ = size_;
+  }
+
+  std::shared_ptr<Descriptor> file_;
   Durability durability_;
   std::int64_t size_ = 0;
   std::int64_t handed_over_ = 0;
@@ -185,6 +205,52 @@ class LocalStorage final : public Storage {
 };
 
 }  // namespace
+
+class SyncGroup::File final : public LocalOutput {
+ public:
+  File(SyncGroup& group, const std::string& path)
+      : LocalOutput(path, Durability::kDurable), group_(group) {}
+
+  void Close() override { group_.Add(Release()); }
+
+ private:
+  SyncGroup& group_;
+};
+
+std::unique_ptr<OutputFile> SyncGroup::Create(const std::string& path) {
+  if (&For(path) != &Local()) return For(path).Create(path, Durability::kDurable);
+  // A new folder cannot wait, since any other writer that finds it takes it for durable.
+  MakeFolders(FolderOf(path), Durability::kDurable);
+  return std::make_unique<File>(*this, path);
+}
+
+void SyncGroup::Add(std::shared_ptr<Descriptor> file) {
+  constexpr std::size_t kMaxOpenFiles = 16;
+  const std::scoped_lock lock(mutex_);
+  folders_.insert(FolderOf(file->name()));
+  files_.push_back(std::move(file));
+  if (files_.size() >= kMaxOpenFiles) SyncHeld();
+}
+
+void SyncGroup::Sync() {
+  const std::scoped_lock lock(mutex_);
+  SyncHeld();
+}
+
+void SyncGroup::SyncHeld() {
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    std::vector<std::future<void>> tasks;
+    for (const auto& file : std::exchange(files_, {}))
+      tasks.push_back(std::async(kAtOnce, [file] { file->Sync(); }));
+    for (const std::string& folder : std::exchange(folders_, {}))
+      tasks.push_back(std::async(kAtOnce, SyncFolder, folder));
+    for (std::future<void>& task : tasks) task.get();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
 
 Storage& Local() {
   static LocalStorage storage;

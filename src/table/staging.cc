@@ -46,13 +46,20 @@ Staging::~Staging() {
   }
 }
 
+std::string Staging::Register(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  names_.push_back(name);
+  return storage::JoinPath(table_->path(), name);
+}
+
 std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name) {
-  {
-    const std::scoped_lock lock(mutex_);
-    names_.push_back(name);
-  }
-  const std::string path = storage::JoinPath(table_->path(), name);
+  const std::string path = Register(name);
   return storage::For(path).Create(path, storage::Durability::kDurable);
+}
+
+std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name,
+                                                     storage::SyncGroup& group) {
+  return group.Create(Register(name));
 }
 
 FileSeries::FileSeries(Staging& staging, std::size_t number, Kind kind)
@@ -126,6 +133,7 @@ void FileSeries::Write(const Partition& partition, const BatchPtr& batch,
 std::vector<WrittenFile> FileSeries::Close() {
   if (writer_) FinishFile();
   behind_.Wait();
+  syncs_.Sync();
   return std::move(written_);
 }
 
@@ -148,7 +156,7 @@ void FileSeries::StartFile(const Partition& partition) {
            .copy_of = originals_};
   format::ParquetWriteOptions options{.for_delta = true, .compression = layout.compression};
   if (!placement_.places.empty()) options.metadata.emplace_back(kPlacesKey, placement_.places);
-  auto output = staging_.Create(arrow::util::UriUnescape(uri));
+  auto output = staging_.Create(arrow::util::UriUnescape(uri), syncs_);
   if (storage::IsRemote(staging_.table()->path())) output = behind_.Wrap(std::move(output));
   writer_ = std::make_unique<format::ParquetWriter>(staging_.context(), std::move(output),
                                                     stored_schema_, std::move(options));

@@ -13,6 +13,7 @@
 
 #include "base/context.h"
 #include "storage/storage.h"
+#include "storage/sync_group.h"
 #include "storage/write_behind.h"
 #include "table/row_places.h"
 #include "table/transaction.h"
@@ -42,12 +43,17 @@ class Staging {
   std::size_t ReserveSeries(std::size_t count) { return series_.fetch_add(count); }
   /// `name` is relative to the table.
   std::unique_ptr<storage::OutputFile> Create(const std::string& name);
+  /// The same, where the caller syncs `group` before it hands the file on.
+  std::unique_ptr<storage::OutputFile> Create(const std::string& name, storage::SyncGroup& group);
   void Keep() { keep_ = true; }
 
   void AddBytes(std::int64_t bytes) { bytes_ += bytes; }
   std::int64_t bytes() const { return bytes_; }
 
  private:
+  // Takes the name into its care, and returns the path.
+  std::string Register(const std::string& name);
+
   const Context& context_;
   DefinitionPtr table_;
   std::int64_t target_file_bytes_;
@@ -99,6 +105,7 @@ class FileSeries {
   Placement placement_;
   NewFile file_;
   storage::WriteBehind behind_;
+  storage::SyncGroup syncs_;
   std::unique_ptr<format::ParquetWriter> writer_;
 
   RowBitmap rows_;
