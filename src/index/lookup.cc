@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
-#include <numeric>
 
 #include "index/open_run.h"
+#include "index/sought_keys.h"
 #include "keys/hash.h"
 #include "keys/nulls.h"
 #include "lakekey/error.h"
@@ -21,22 +21,6 @@ constexpr std::int64_t kRowsPerLookup = 8;
 constexpr std::int64_t kSmallRunRows = 1 << 18;
 // No encoded order starts with this byte.
 constexpr std::string_view kLosingOrder = "\xff";
-
-// Hashes are evenly spread, so their top bits put them nearly in order.
-void SortByHash(std::vector<SoughtKey>& keys) {
-  constexpr int kMaxBits = 16;
-  const int bits = std::clamp(static_cast<int>(std::bit_width(keys.size())), 1, kMaxBits);
-  const auto bucket = [&](const SoughtKey& key) { return key.hash >> (64 - bits); };
-  std::vector<std::ptrdiff_t> starts((std::size_t{1} << bits) + 1);
-  for (const SoughtKey& key : keys) ++starts[bucket(key)];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<SoughtKey> sorted(keys.size());
-  for (const SoughtKey& key : keys) sorted[--starts[bucket(key)]] = key;
-  for (std::size_t i = 0; i + 1 < starts.size(); ++i)
-    std::ranges::sort(sorted.begin() + starts[i], sorted.begin() + starts[i + 1], {},
-                      &SoughtKey::hash);
-  keys = std::move(sorted);
-}
 
 }  // namespace
 
@@ -58,7 +42,13 @@ class KeyIndex::Lookup {
   // Returns null, and names the run, if one turns out to be damaged.
   std::unique_ptr<keys::Grouper> Execute(std::size_t& damaged) {
     if (count_ == 0) return std::move(grouper_);
-    AdmitProbeKeys();
+    std::vector<std::size_t> searched;
+    for (std::size_t i = 0; i < index_.runs_->size(); ++i) {
+      const OpenRun& open = (*index_.runs_)[i];
+      if (open.used_rows > 0 && BeatsScan(open)) searched.push_back(i);
+    }
+    SoughtKeys sought(context_, searched.empty() ? 0 : count_);
+    AdmitProbeKeys(searched.empty() ? nullptr : &sought);
     // Otherwise each vector would be fetched alone, when a key first leads to its file.
     if (storage::IsRemote(table_.name()) && std::ssize(deleted_) <= 4 * count_) {
       storage::ParallelRequests(context_, table_.name(), deleted_.size(),
@@ -67,12 +57,17 @@ class KeyIndex::Lookup {
     const std::string order = probe_.ranking ? index_.OrderSignature(*probe_.ranking) : "";
     std::vector<bool> answered =
         probe_.ruled_out != nullptr ? *probe_.ruled_out : std::vector<bool>(table_.files().size());
-    for (damaged = 0; damaged < index_.runs_->size(); ++damaged) {
-      const OpenRun& open = (*index_.runs_)[damaged];
-      if (open.used_rows == 0 || !keeps_keys() || !BeatsScan(open)) continue;
-      const bool has_order = !HasOrder() || (!order.empty() && open.run.label().order == order);
-      if (!Search(open, has_order)) return nullptr;
-      for (const std::size_t file : open.files) {
+    const bool are_intact = sought.Drain([&](std::span<const SoughtKey> keys) {
+      return std::ranges::all_of(searched, [&](std::size_t i) {
+        damaged = i;
+        const OpenRun& open = (*index_.runs_)[i];
+        const bool has_order = !HasOrder() || (!order.empty() && open.run.label().order == order);
+        return Search(open, keys, has_order);
+      });
+    });
+    if (!are_intact) return nullptr;
+    for (const std::size_t i : searched) {
+      for (const std::size_t file : (*index_.runs_)[i].files) {
         if (file != OpenRun::kUnused) answered[file] = true;
       }
     }
@@ -87,9 +82,6 @@ class KeyIndex::Lookup {
   };
 
   bool HasOrder() const { return probe_.ranking != nullptr && !probe_.ranking->empty(); }
-  bool keeps_keys() const {
-    return count_ * std::int64_t{sizeof(SoughtKey)} < context_.memory_limit_bytes() / 8;
-  }
   bool BeatsScan(const OpenRun& open) const {
     if (context_.stress().Forces("index-scan")) return false;
     return open.used_rows < kSmallRunRows || count_ * kRowsPerLookup < open.used_rows ||
@@ -133,9 +125,7 @@ class KeyIndex::Lookup {
     }
   }
 
-  void AdmitProbeKeys() {
-    std::mutex mutex;
-    if (keeps_keys()) sought_.reserve(count_);
+  void AdmitProbeKeys(SoughtKeys* all_sought) {
     probe_.columns->ForEach(
         *probe_.rows, "reading keys", [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
           const auto key =
@@ -149,26 +139,23 @@ class KeyIndex::Lookup {
                    return false;
                  }
                  filter_.Add(FilterBit(hash));
-                 if (keeps_keys()) {
+                 if (all_sought != nullptr) {
                    SoughtKey& kept = sought.emplace_back(hash);
                    kept.start_size =
                        static_cast<std::uint8_t>(bytes.copy(kept.start.data(), kept.start.size()));
                  }
                  return true;
                });
-          const std::scoped_lock lock(mutex);
-          sought_.insert(sought_.end(), sought.begin(), sought.end());
+          if (all_sought != nullptr) all_sought->Add(sought);
         });
-    SortByHash(sought_);
-    sought_.erase(std::ranges::unique(sought_).begin(), sought_.end());
   }
 
-  bool Search(const OpenRun& open, bool has_order) {
+  bool Search(const OpenRun& open, std::span<const SoughtKey> keys, bool has_order) {
     // A failure of the table's own files, or of the spill file, is not the run's.
     std::mutex mutex;
     std::exception_ptr failure;
     try {
-      open.run.Find(context_, sought_, [&](const Entry& entry, std::size_t worker) {
+      open.run.Find(context_, keys, [&](const Entry& entry, std::size_t worker) {
         try {
           Admit(open.files[entry.file], entry, has_order, worker);
         } catch (...) {
@@ -233,7 +220,6 @@ class KeyIndex::Lookup {
   std::int64_t count_;
   std::unique_ptr<keys::Grouper> grouper_;
   RowSet filter_;  // A Bloom filter with one bit for each probe key's hash.
-  std::vector<SoughtKey> sought_;
   RowSet unread_;
   std::atomic<bool> needs_scan_ = false;
   std::vector<Deleted> deleted_;

@@ -286,3 +286,13 @@ def test_pairs_that_spill_keep_each_rows_own_columns(lakekey):
     found = counts(lakekey.json("merge", "t", "b.parquet", "--memory-limit", "16MB"))
     assert found == {"stale": 33_334, "unchanged": 33_333, "updated": 33_333}
     assert rows(lakekey.folder / "t") == [(k, k + k % 3 // 2, k) for k in sorted(keys)]
+
+
+@pytest.mark.parametrize("repeats", [0, 100_000])
+def test_keys_that_spill_are_still_looked_up_in_the_runs(lakekey, repeats):
+    table = start(lakekey, csv=HUNDRED)
+    keys = [*range(50, 100_000), *[7] * repeats]
+    append(table, k=keys, v=[0] * len(keys))
+    found = check(lakekey, "--memory-limit", "16MB", status=1)
+    assert (found["rows_scanned"], found["distinct_keys"]) == (len(keys), 100_000)
+    assert found["duplicate_keys"] == 50 + bool(repeats)
