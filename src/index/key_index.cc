@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/ranges.h"
 #include "index/declarations.h"
 #include "index/open_run.h"
 #include "index/proof.h"
@@ -247,13 +246,13 @@ std::vector<CacheFile> FindDeadFiles(const Context& context, const table::Snapsh
   std::unordered_set<std::string_view> live;
   for (const table::FilePtr& file : snapshot->files()) live.insert(file->path);
   const std::string ours = IndexCacheDir(context, *snapshot->definition(), "").title();
-  const std::vector<CacheFile> copies = RowCopies(context, *snapshot).FindLive();
+  std::unordered_set<std::string> copies;
+  for (const CacheFile& copy : RowCopies(context, *snapshot).FindLive()) copies.insert(copy.path);
   std::vector<CacheFile> dead;
   for (const std::string& folder : ListCacheDirs(snapshot->path())) {
     std::ranges::move(FindSurplusProofs(context, folder, ours), std::back_inserter(dead));
     for (const CacheFile& file : ListCacheDir(folder, "")) {
-      if (file.path.ends_with(kProofEnding) || Contains(copies, file.path, &CacheFile::path))
-        continue;
+      if (file.path.ends_with(kProofEnding) || copies.contains(file.path)) continue;
       bool is_dead = IsAbandoned(file) || file.path.ends_with(kRowCopyEnding);
       if (file.path.ends_with(kRunEnding)) {
         if (const auto run = TryToOpen(context, file)) {
