@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/allocator.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "index/declarations.h"
@@ -174,6 +175,9 @@ std::int64_t KeyIndex::WriteRun(const std::vector<table::FilePtr>& files) const 
   terms.insert(terms.end(), ranking.terms().begin(), ranking.terms().end());
   const keys::Projection projection(context_, source, terms);
   ranking.Bind(std::span(projection.schema()->fields()).subspan(columns_.size()));
+  // The entries come on top of whatever a large merge has just freed.
+  constexpr std::int64_t kManyEntries = 1 << 17;
+  if (source.size() >= kManyEntries) ReleaseFreedMemory();
   RunWriter writer(context_, source.size());
   projection.ForEach(
       RowSet::All(source.size()), "indexing keys",

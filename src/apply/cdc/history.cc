@@ -1,7 +1,5 @@
-#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <malloc.h>
 
 #include <algorithm>
 #include <numeric>
@@ -23,6 +21,7 @@
 #include "apply/examples.h"
 #include "apply/merge/guards.h"
 #include "apply/merge/upsert.h"
+#include "base/allocator.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/tasks.h"
@@ -103,8 +102,7 @@ class KeyReplay {
   void ReleaseFreedMemory() const {
     constexpr std::int64_t kBytesOfARow = 1000;
     if (rows_.Count() * kBytesOfARow < context_.memory_limit_bytes()) return;
-    arrow::default_memory_pool()->ReleaseUnused();
-    malloc_trim(0);
+    lakekey::ReleaseFreedMemory();
   }
 
   void Partition() {
