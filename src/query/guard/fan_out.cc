@@ -137,13 +137,6 @@ class FanOutFinder {
     const Place place{&block, is_window && block.is_grouped ? Stage::kGroups : Stage::kJoined};
     Aggregate& aggregate = known.emplace_back(&call, &GroupingOf(place, {}));
     aggregate.terms = tracer_.OfAggregate(call, place, StatedGrain(block, call));
-    // A distinct aggregate is asked about only for the rows under its subtotals.
-    if (call.is_distinct) {
-      for (const Term& term : aggregate.terms) {
-        aggregate.measures.push_back({&term, carriers_.Candidates(aggregate, term)[0]});
-      }
-      return aggregate;
-    }
     for (const std::vector<Node>& keys :
          is_window ? std::vector<std::vector<Node>>(1, call.All(Part::kPartitions))
                    : CoarsestGroupings(model_, block)) {
@@ -160,7 +153,7 @@ class FanOutFinder {
     const auto is_open = [](const Measure& one) {
       return !one.is_proven && (one.term->factors.size() > 1 || !FactorAt(*one.term, one.grain));
     };
-    if (call.is_distinct || std::ranges::none_of(grouped.measures, is_open)) return grouped;
+    if (std::ranges::none_of(grouped.measures, is_open)) return grouped;
     if (const auto known = subtotals_.find(&grouped); known != subtotals_.end())
       return known->second;
     Aggregate whole{&call, &GroupingOf(grouped.grouping->place, {})};
@@ -235,7 +228,7 @@ class FanOutFinder {
 
   // A count of rows as one of its candidate of that rank, if every row has one.
   std::optional<Aggregate> WithCarrier(const Aggregate& count, std::size_t rank) {
-    if (count.terms.size() != 1 || count.call->is_distinct) return std::nullopt;
+    if (count.terms.size() != 1) return std::nullopt;
     const Term& term = count.terms[0];
     const Grains candidates = carriers_.Candidates(count, term);
     if (term.constant_at.block == nullptr || rank >= candidates.size() ||

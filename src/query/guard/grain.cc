@@ -234,7 +234,7 @@ Terms GrainTracer::OfAggregate(const Node& call, const Place& place,
     for (Term& term : traced) {
       if (!arguments.empty()) term.operands = {{place, arguments[0]}};
     }
-  } else if (!call.Calls(sql::Trait::kCountsCondition) && !call.is_distinct) {
+  } else if (!call.Calls(sql::Trait::kCountsCondition)) {
     for (const Node* argument : arguments) {
       traced =
           Combine(traced, Trace(*argument, place, is_summed ? Reading::kSum : Reading::kSample));

@@ -179,18 +179,22 @@ std::optional<Finding> FindMixedLevels(Prober& prober, const Aggregate& aggregat
   const Node& call = *aggregate.call;
   const Relation& block = measure.grain.Anchor();
   const Factor* factor = FactorAt(*measure.term, measure.grain);
-  if (block.group_sets.size() <= 1 || factor == nullptr || call.is_distinct ||
-      call.Calls(sql::Trait::kCounts) || call.Calls(sql::Trait::kLists) ||
-      measure.term->is_stated || (measure.term->is_summed && !factor->subtotals.empty())) {
+  if (block.group_sets.size() <= 1 || factor == nullptr || call.Calls(sql::Trait::kCounts) ||
+      call.Calls(sql::Trait::kLists) || measure.term->is_stated ||
+      (measure.term->is_summed && !factor->subtotals.empty())) {
     return std::nullopt;
   }
   const Grouping& grouping = *aggregate.grouping;
   BlockRows rows = grouping.Rows();
   const Node level = rows.Lift(
       {{&block, Stage::kGroups}, sql::MakeNode(NodeKind::kGrouping, block.groups)}, grouping.place);
-  const Counting counting{{Str("(count(DISTINCT {}) > 1)::INTEGER", rows.Add(level))},
-                          rows.Add(Contributes(prober, rows, grouping.place, measure)),
-                          grouping.AddKeys(rows)};
+  const Node taken = OnlyIf(Contributes(prober, rows, grouping.place, measure), level);
+  const Counting counting =
+      call.is_framed
+          ? Counting{{Str("count_if({} > 1)", rows.Add(OverSameRows(call, "count", taken, true)))}}
+          : Counting{{Str("(count(DISTINCT {}) > 1)::INTEGER", rows.Add(taken))},
+                     "true",
+                     grouping.AddKeys(rows)};
   if (prober.Count(rows, counting)[0] == 0) return std::nullopt;
   return Finding{.kind = "overlap",
                  .message = Str("{} is distorted by subtotal rows: it takes several levels of the "

@@ -299,8 +299,8 @@ Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading r
   factor.is_count = aggregate.Calls(sql::Trait::kCounts);
   factor.is_amount = factor.is_count || aggregate.Calls(sql::Trait::kAdds);
   factor.is_reference = !factor.is_amount && IsReference(aggregate, {&block, Stage::kJoined});
-  // Distinct values that two groups share are not the same rows, unless one group is a subtotal.
-  if (factor.is_amount && (!aggregate.is_distinct || block.group_sets.size() > 1)) {
+  // Distinct values that two groups share are not the same rows.
+  if (factor.is_amount && !aggregate.is_distinct) {
     factor.subtotals = {&aggregate};
     terms[0].signature = kSubtotalMark;
   }
