@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/text_fixture.h"
 #include "index/run.h"
@@ -112,7 +113,9 @@ TEST_P(Stressed, ARunFindsEveryRowOfAKeyOrSaysThatItIsDamaged) {
     const Context cold;  // Its cache does not have the run's footer.
     const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path));
     const index::Run run(cold, {.path = path, .size = size});
-    run.Find(context, hashes, [&](const index::Entry& entry, std::size_t /*worker*/) {
+    const auto sought =
+        Map(hashes, [](std::uint64_t one) { return index::SoughtKey{.hash = one}; });
+    run.Find(context, sought, [&](const index::Entry& entry, std::size_t /*worker*/) {
       const std::scoped_lock lock(mutex);
       found.push_back(entry.position + (entry.file == 0 ? 0 : 100));
       EXPECT_TRUE(entry.key == encoded[found.back()] && entry.order == entry.key);
