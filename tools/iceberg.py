@@ -61,13 +61,14 @@ class Namespace:
         """Has pyiceberg create the table, and append each batch. `options` are create_table's."""
         if "schema" not in options:
             options["schema"] = batches[0].schema
-        created = self.catalog.create_table(f"{self.name}.{table}", **options)
+        created: Table = self.catalog.create_table(f"{self.name}.{table}", **options)
         for batch in batches:
             created.append(batch)
         return created
 
     def load(self, table: str) -> Table:
-        return self.catalog.load_table(f"{self.name}.{table}")
+        loaded: Table = self.catalog.load_table(f"{self.name}.{table}")
+        return loaded
 
     def read(self, table: str, **scan: Any) -> pa.Table:
         return self.load(table).scan(**scan).to_arrow()

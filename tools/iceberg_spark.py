@@ -110,6 +110,7 @@ class _Session:
         with connection, contextlib.suppress(EOFError, OSError):
             while True:
                 method, *arguments = connection.recv()
+                reply: tuple[str | None, object]
                 try:
                     reply = None, getattr(self, method)(*arguments)
                 except Exception as error:
