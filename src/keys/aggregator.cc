@@ -109,8 +109,8 @@ class alignas(64) Aggregator::Shard {
       if (i - (2 * kAhead) < count) Add(items[i - (2 * kAhead)], orders);
     }
     if (keys_ == before) return;
-    if ((owner_->keys_ += static_cast<std::int64_t>(keys_ - before)) > owner_->options_.max_keys)
-      throw Full();
+    const std::int64_t in_all = owner_->keys_ += static_cast<std::int64_t>(keys_ - before);
+    if (in_all > owner_->options_.max_keys) throw Full();
   }
 
   void Resolve(WorstKeys& worst, const std::function<void(std::span<const Group>)>& visit) const {

@@ -69,7 +69,8 @@ std::optional<DuplicateCandidates> FilterByBitmap(const Context& context, const 
     if (repeats > 0) has_repeats = true;
     constexpr std::int64_t kRowsPerUnusual = 256;
     const std::int64_t allowed = ((read += std::ssize(words)) / kRowsPerUnusual) + 16;
-    if ((unusual += repeats + outside) > allowed && !is_forced) throw NotDense();
+    const std::int64_t so_far = unusual += repeats + outside;
+    if (so_far > allowed && !is_forced) throw NotDense();
   };
   try {
     ForEachWord(key, rows, "reading dense keys", found.null_keys, mark);

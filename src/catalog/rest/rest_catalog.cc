@@ -151,7 +151,8 @@ class RestCatalog : public NamedCatalog {
   virtual Account ReadAccount(const std::string& catalog) const {
     Account account{.settings = ReadSettings(catalog)};
     account.uris = {account.settings.at("uri")};
-    for (const auto& [key, value] : account.settings) account.identity += key + '\0' + value + '\0';
+    for (const auto& [key, value] : account.settings)
+      account.identity.append(key).append(1, '\0').append(value).append(1, '\0');
     return account;
   }
 
@@ -169,7 +170,7 @@ class RestCatalog : public NamedCatalog {
     const std::string& name() const override { return name_; }
 
     std::string Locate(std::string_view uri) const override {
-      const std::string physical = iceberg::StoragePath(uri);
+      std::string physical = iceberg::StoragePath(uri);
       const auto below = catalog_.TableAt(parts_, Recheck::kNo).Below(physical);
       if (!below) return physical;
       return below->empty() ? name_ : storage::JoinPath(name_, *below);

@@ -20,7 +20,7 @@ std::string OfAccount(const Settings& settings, std::string_view key,
 
 std::string AzureEndpoint(const Settings& settings, const std::string& authority) {
   // Iceberg's Java library takes a URL here, and pyiceberg a connection string.
-  const std::string text = OfAccount(settings, "adls.connection-string", authority);
+  std::string text = OfAccount(settings, "adls.connection-string", authority);
   if (text.starts_with("http")) return text;
   const std::string host = FirstOf(settings, {"adls.blob-storage-authority"});
   if (host.empty()) return "";

@@ -303,7 +303,7 @@ class FanOutFinder {
     const auto rest = std::ranges::stable_partition(candidates, is_joined);
     const Grains branches(rest.begin(), rest.end());
     candidates.erase(rest.begin(), rest.end());
-    const std::optional<Measure> own = FindCarrier(aggregate, {&term, {}, absent}, branches);
+    std::optional<Measure> own = FindCarrier(aggregate, {&term, {}, absent}, branches);
     if (!own) return FindCarrier(aggregate, {&term, {}, absent}, candidates);
     if (!own->is_repeated) return own;
     const std::optional<Measure> joined = FindCarrier(aggregate, {&term}, candidates);

@@ -85,7 +85,7 @@ Node RepairAggregate(Prober& prober, BlockRows& rows, const Aggregate& aggregate
   const bool has_default = aggregate.terms.size() == 2 && aggregate.terms[1].signature == "0" &&
                            call[0].kind == NodeKind::kCoalesce;
   const Measure& measure = *std::ranges::find_if(aggregate.measures, &Measure::is_repeated);
-  if (aggregate.terms.size() != 1 && !(has_default && measure.term == aggregate.terms.data()))
+  if (aggregate.terms.size() != 1 && (!has_default || measure.term != aggregate.terms.data()))
     return {};
   const Place& at = aggregate.grouping->place;
   const Node identity = IdentityOf(prober, rows, at, measure.grain);

@@ -22,8 +22,9 @@ void SketchCharges::Add(std::int64_t bytes) {
 }
 
 void SketchCharges::Settle() {
-  if (bytes_ == 0 || (budget_.used_bytes += std::exchange(bytes_, 0)) <= budget_.limit_bytes)
-    return;
+  if (bytes_ == 0) return;
+  const auto used = budget_.used_bytes += std::exchange(bytes_, 0);
+  if (used <= budget_.limit_bytes) return;
   throw SqlError(
       Str("its sketches need more than {}", ByteSize(budget_.limit_bytes)),
       Msg("use fewer groups, a larger rsd or count(DISTINCT ...), or raise `--memory-limit`"));

@@ -100,7 +100,7 @@ class IcebergReadTest : public testing::Test {
   IcebergReadTest() {
     for (const auto& [name, bytes] : files_) Put(name, bytes);
   }
-  ~IcebergReadTest() override { std::filesystem::remove_all(folder_); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
 
   std::string PathOf(const std::string& name) const { return folder_ + "/" + name; }
   void Put(const std::string& name, std::string_view bytes) const {
