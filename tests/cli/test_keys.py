@@ -153,7 +153,7 @@ def test_an_overwrite_cannot_take_away_a_key_column(lakekey):
 def test_a_damaged_declaration_is_named_and_can_be_dropped(lakekey):
     table = load(lakekey, "k,v\n1,1\n")
     lakekey(*ADD)
-    [name] = DeltaTable(table).metadata().configuration
+    [name] = [name for name in DeltaTable(table).metadata().configuration if "lakekey" in name]
     DeltaTable(table).alter.set_table_properties({name: "[1"}, raise_if_not_exists=False)
     for command in (("check", "t"), ("dedup", "t", "--in-place"), ("key", "show", "t")):
         assert name in refused(lakekey, *command, status=2)

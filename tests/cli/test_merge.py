@@ -272,10 +272,11 @@ def test_a_table_that_repeats_a_key_is_refused_with_its_cure(lakekey):
 
 def test_an_existing_table_gets_no_upgrade_and_no_declaration(lakekey):
     table = load(lakekey, START)
+    properties = DeltaTable(table).metadata().configuration
     assert "--key" in refuses(lakekey, MIXED, status=2)
     assert merge(lakekey, MIXED, *RULE) == MIXED_COUNTS
     assert DeltaTable(table).protocol().min_reader_version == 1
-    assert not DeltaTable(table).metadata().configuration
+    assert DeltaTable(table).metadata().configuration == properties
     merge(lakekey, "k,v\n1,7\n", *RULE, "--deletion-vectors", "on")
     assert any("deletionVector" in file for file in actions(table, "add"))
 

@@ -189,7 +189,8 @@ def test_a_wrong_key_or_bucket_is_not_tried_again(lakekey, remote_on, kind):
     keys = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AZURE_STORAGE_ACCOUNT_KEY"), wrong)
     message = lakekey("cat", remote / "t", env=keys, status=2).stderr
     assert ("credentials" in message, wrong in message) == (True, False)
-    assert len(remote.proxy.requests) <= 2
+    # A refusal may mean that the object is missing, so a listing follows it.
+    assert len(remote.proxy.requests) <= 3
     elsewhere = (remote / "t").replace(stores.BUCKET, "pond", 1)
     assert lakekey.json("cat", elsewhere, status=2)["error"]["kind"] == "not_found"
 
