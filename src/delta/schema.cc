@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "types/evolve.h"
 #include "types/text/json_object.h"
 #include "types/type_facts.h"
 
@@ -324,8 +325,7 @@ Json StructJson(std::span<const FieldPtr> fields, Json json, int depth) {
                               {"type", TypeJson(*field, field->type(), depth)},
                               {"nullable", depth > 0 || field->nullable()},
                               {"metadata", Json::object()}});
-    if (types::IsUntyped(*field) || field->type()->id() == arrow::Type::NA)
-      json["fields"].back()["metadata"][types::kUntypedKey] = true;
+    if (types::HasNoType(*field)) json["fields"].back()["metadata"][types::kUntypedKey] = true;
   }
   return json;
 }

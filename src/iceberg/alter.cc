@@ -17,6 +17,7 @@
 #include "iceberg/schema.h"
 #include "iceberg/schema_writer.h"
 #include "iceberg/settings.h"
+#include "iceberg/untyped.h"
 
 namespace lakekey::iceberg {
 namespace {
@@ -48,15 +49,16 @@ class Redefinition {
   }
 
   void operator()(const table::ColumnAddition& change) {
-    NoteUntyped(metadata_.last_column_id + 1, change.field.get(), metadata_);
     writer_.Append(std::array{change.field->WithNullable(true)}, schema_["fields"]);
+    NoteUntyped(Columns().back(), *change.field, metadata_.properties);
     writer_.SetCurrent(schema_);
   }
 
   void operator()(const table::ColumnRetype& change) {
     const table::Field& column = table_.columns()[change.column];
     needs_rewrite_ = !writer_.Retype(schema_, change.column, *change.field);
-    NoteUntyped(*column.id, change.field.get(), metadata_);
+    ForgetUntyped(column, metadata_.properties);
+    NoteUntyped(Columns()[change.column], *change.field, metadata_.properties);
     if (needs_rewrite_) {
       RequireNoPartitionOn(column, "change the type of");
       if (column.Any([](const table::Field& f) { return f.initial_default || f.write_default; }))
@@ -87,7 +89,7 @@ class Redefinition {
               IsInIdentifier(column) ? "an identifier field" : "the last column", table_.path()),
           Msg("write the other columns to a new table with `lakekey sql`"));
     }
-    NoteUntyped(*column.id, nullptr, metadata_);
+    ForgetUntyped(column, metadata_.properties);
     schema_["fields"].erase(change.column);
     writer_.SetCurrent(schema_);
     MoveMetricsMode(column.name, "");
@@ -117,15 +119,15 @@ class Redefinition {
       }
     }
     schema_["fields"] = std::move(fields);
-    const std::vector<table::Field> columns = ParseColumns(schema_.dump(), "", table_.path());
+    const std::vector<table::Field> columns = Columns();
     for (const table::Field& column : table_.columns()) {
       if (Contains(columns, column.id, &table::Field::id)) continue;
       ForgetIdentifier(column);
-      NoteUntyped(*column.id, nullptr, metadata_);
+      ForgetUntyped(column, metadata_.properties);
     }
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (columns[i].id > table_.LastFieldId())
-        NoteUntyped(*columns[i].id, change.schema->fields()[i].get(), metadata_);
+        NoteUntyped(columns[i], *change.schema->fields()[i], metadata_.properties);
     }
     writer_.SetCurrent(schema_);
     std::vector<PartitionField> partitioning = ParsePartitioning(change.partition_by, columns);
@@ -150,6 +152,10 @@ class Redefinition {
   }
 
  private:
+  std::vector<table::Field> Columns() const {
+    return ParseColumns(schema_.dump(), "", table_.path());
+  }
+
   [[noreturn]] void Refuse(std::string_view change) const {
     throw Error(ErrorKind::kUnsupported, Str("lakekey does not {} ({})", change, table_.path()),
                 "make that change with Spark, or write a new table");

@@ -10,8 +10,8 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/schema.h"
-#include "iceberg/settings.h"
 #include "iceberg/summary.h"
+#include "iceberg/untyped.h"
 
 namespace lakekey::iceberg {
 namespace {
@@ -25,8 +25,7 @@ table::Schema ColumnsIn(const Metadata& metadata, std::int32_t schema_id) {
   const std::string_view mapping = NameMappingOf(metadata);
   std::vector<table::Field> columns =
       ParseColumns(metadata.Schema(schema_id).json, mapping, metadata.file);
-  for (table::Field& column : columns)
-    column.untyped = metadata.properties.contains(Str("{}{}", kUntypedPrefix, column.id.value()));
+  for (table::Field& column : columns) MarkUntyped(metadata.properties, column);
   return {std::move(columns),
           mapping.empty() ? table::ColumnMapping::kId : table::ColumnMapping::kIdOrAlias,
           {},

@@ -12,8 +12,8 @@
 #include "iceberg/schema.h"
 #include "iceberg/schema_writer.h"
 #include "iceberg/settings.h"
+#include "iceberg/untyped.h"
 #include "storage/storage.h"
-#include "types/type_facts.h"
 
 namespace lakekey::iceberg {
 namespace {
@@ -47,7 +47,7 @@ table::DefinitionPtr NewDefinition(ClientPtr client, const table::NewTable& tabl
   for (const auto& [key, value] : table.properties) SetProperty(key, value, metadata);
   const std::vector<table::Field> columns = SetFirstSchema(table.schema->fields(), metadata);
   for (std::size_t i = 0; i < columns.size(); ++i)
-    NoteUntyped(*columns[i].id, table.schema->fields()[i].get(), metadata);
+    NoteUntyped(columns[i], *table.schema->fields()[i], metadata.properties);
   SetPartitioning(ParsePartitioning(table.partition_by, columns), metadata);
   const auto home = std::make_shared<Home>(std::make_shared<NewTableClient>(std::move(client)));
   return std::make_shared<Definition>(home, metadata);
@@ -56,7 +56,8 @@ table::DefinitionPtr NewDefinition(ClientPtr client, const table::NewTable& tabl
 FieldPtr AsColumn(const FieldPtr& field) {
   Metadata metadata{.format_version = 3};
   table::Field column = SetFirstSchema(std::array{field}, metadata).front();
-  column.untyped = HasNoType(*field);
+  NoteUntyped(column, *field, metadata.properties);
+  MarkUntyped(metadata.properties, column);
   return table::ToArrow(column);
 }
 

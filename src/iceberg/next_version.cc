@@ -9,6 +9,7 @@
 #include "iceberg/partitioning.h"
 #include "iceberg/schema_writer.h"
 #include "iceberg/summary.h"
+#include "iceberg/untyped.h"
 
 namespace lakekey::iceberg {
 namespace {
@@ -166,11 +167,14 @@ NextVersion PlanVersion(const CommitBase& base, const table::Proposal& proposal,
   const Definition& table = AsIceberg(*proposal.definition);
   NextVersion next{std::make_shared<Metadata>(*base.metadata)};
   Metadata& metadata = *next.metadata;
+  const bool files_are_rewritten = RemovesEveryFile(proposal.files, base.snapshot);
+  table::Properties properties = table.properties();
+  if (files_are_rewritten) MoveUntyped(PendingIds(table.schema_record()), properties);
   const table::Properties none;
   const SchemaJson earlier_properties =
       ChangeProperties(base.snapshot != nullptr ? base.snapshot->definition()->properties() : none,
-                       table.properties(), metadata.properties);
-  ChangeLayout(table, RemovesEveryFile(proposal.files, base.snapshot), metadata);
+                       properties, metadata.properties);
+  ChangeLayout(table, files_are_rewritten, metadata);
 
   // A restore goes on from the earlier snapshot. Adding a file again is not safe, since the expiry
   // of the snapshot that removed it may delete it.

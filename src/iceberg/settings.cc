@@ -1,7 +1,5 @@
 #include "iceberg/settings.h"
 
-#include <arrow/type.h>
-
 #include <algorithm>
 #include <array>
 
@@ -12,7 +10,6 @@
 #include "iceberg/definition.h"
 #include "iceberg/summary.h"
 #include "storage/names.h"
-#include "types/type_facts.h"
 
 namespace lakekey::iceberg {
 namespace {
@@ -75,16 +72,6 @@ void SetProperty(const std::string& key, const std::optional<std::string>& value
 void SetMergeOnRead(bool enabled, Metadata& metadata) {
   for (const char* key : kModeProperties)
     metadata.properties[key] = enabled ? kMergeOnRead : kCopyOnWrite;
-}
-
-bool HasNoType(const arrow::Field& column) {
-  return types::IsUntyped(column) || column.type()->id() == arrow::Type::NA;
-}
-
-void NoteUntyped(std::int64_t id, const arrow::Field* column, Metadata& metadata) {
-  const bool is_untyped = column != nullptr && HasNoType(*column);
-  SetProperty(Str("{}{}", kUntypedPrefix, id),
-              is_untyped ? std::optional<std::string>("true") : std::nullopt, metadata);
 }
 
 std::int64_t NumberSetting(const table::Definition& table, std::string_view key,

@@ -20,18 +20,12 @@ inline constexpr const char* kMergeManifestsProperty = "commit.manifest-merge.en
 inline constexpr const char* kCollectGarbageProperty = "gc.enabled";
 inline constexpr const char* kSnapshotsToKeepProperty = "history.expire.min-snapshots-to-keep";
 inline constexpr const char* kAutoCompactProperty = "lakekey.autoCompact";
-/// Followed by a field id: the column has had no value to infer a type from.
-inline constexpr std::string_view kUntypedPrefix = "lakekey.untyped.";
 
 /// Nothing removes the property. Refuses a value that the property cannot have.
 void SetProperty(const std::string& key, const std::optional<std::string>& value,
                  Metadata& metadata);
 /// Sets the modes of deletes, updates and merges.
 void SetMergeOnRead(bool enabled, Metadata& metadata);
-
-bool HasNoType(const arrow::Field& column);
-/// Records whether the column with that id HasNoType. It is null if it is dropped.
-void NoteUntyped(std::int64_t id, const arrow::Field* column, Metadata& metadata);
 
 /// `otherwise` if the property is not set.
 std::int64_t NumberSetting(const table::Definition& table, std::string_view key,

@@ -36,8 +36,8 @@ class Evolver {
   FieldPtr Field(const FieldPtr& stored, const FieldPtr& incoming, bool is_untyped) {
     if (IsUntyped(*incoming) && !IsList(*incoming->type())) return stored;
     const TypePtr type = Type(stored->type(), incoming->type(), is_untyped || IsUntyped(*stored));
-    const bool stays_untyped = IsUntyped(*incoming) || incoming->type()->id() == arrow::Type::NA;
-    return stays_untyped ? stored->WithType(type) : WithUntypedMark(stored->WithType(type), false);
+    return HasNoType(*incoming) ? stored->WithType(type)
+                                : WithUntypedMark(stored->WithType(type), false);
   }
 
  private:
@@ -52,7 +52,7 @@ class Evolver {
     if (stored->id() == arrow::Type::MAP && incoming->id() == arrow::Type::MAP) {
       const auto& map = static_cast<const arrow::MapType&>(*stored);
       path_.push_back(0);
-      FieldPtr item = Child(1, map.item_field(), incoming->field(0)->type()->field(1), false);
+      FieldPtr item = Child(1, map.item_field(), incoming->field(0)->type()->field(1), is_untyped);
       path_.pop_back();
       return std::make_shared<arrow::MapType>(map.key_field(), std::move(item));
     }
@@ -88,6 +88,13 @@ class Evolver {
 };
 
 }  // namespace
+
+bool HasNoType(const arrow::Field& field) {
+  const arrow::DataType& type = *field.type();
+  if (IsUntyped(field) || type.id() == arrow::Type::NA) return true;
+  if (type.id() == arrow::Type::MAP) return HasNoType(*type.field(0)->type()->field(1));
+  return IsList(type) && HasNoType(*type.field(0));
+}
 
 FieldPtr Evolve(const FieldPtr& stored, const FieldPtr& incoming, Evolution level,
                 const HeldOnlyNull& is_empty) {

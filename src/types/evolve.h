@@ -19,6 +19,9 @@ enum class Evolution : std::uint8_t {
 /// Whether a stored field has held only NULL. The path is of Arrow's child numbers.
 using HeldOnlyNull = std::function<bool(std::span<const int> path)>;
 
+/// Whether a field is marked as untyped or has the null type, or is a list or a map of such values.
+bool HasNoType(const arrow::Field& field);
+
 /// `stored`, changed as far as `level` allows towards holding every value of `incoming`. Without
 /// `is_empty`, every stored field is taken to have values.
 FieldPtr Evolve(const FieldPtr& stored, const FieldPtr& incoming, Evolution level,

@@ -53,6 +53,7 @@ def types(table):
     return {field.name: field.type for field in pa.schema(DeltaTable(table).schema().to_arrow())}
 
 
+@pytest.mark.also_on("iceberg")
 @pytest.mark.parametrize("command", WRITERS.values(), ids=WRITERS)
 def test_numbers_widen_null_gets_a_type_and_structs_gain_fields(lakekey, command):
     drop(lakekey, 1, FIRST)
@@ -66,6 +67,33 @@ def test_numbers_widen_null_gets_a_type_and_structs_gain_fields(lakekey, command
     drop(lakekey, 3, SECOND | {"k": 3})
     lakekey(*command)
     assert rows(lakekey.folder / "t")[2] == (3, *EVOLVED[1][1:])
+
+
+NESTINGS = {
+    "struct": lambda x: (pa.struct({"x": x[0]}), {"x": x[1]}),
+    "list": lambda x: (pa.list_(x[0]), [x[1]]),
+    "map": lambda x: (pa.map_(pa.string(), x[0]), [("m", x[1])]),
+}
+
+
+@pytest.mark.also_on("iceberg")
+@pytest.mark.parametrize("is_added", [False, True], ids=["created", "added"])
+def test_null_gets_a_type_at_every_depth_and_after_a_rewrite(lakekey, is_added):
+    def put(k, n, leaf):
+        shapes = {name: nest(leaf) for name, nest in NESTINGS.items()}
+        shapes |= {f"{name}_of_struct": nest(shapes["struct"]) for name, nest in NESTINGS.items()}
+        row = {"n": n} | {name: value for name, (_, value) in shapes.items()}
+        kinds = {"n": pa.scalar(n).type} | {name: kind for name, (kind, _) in shapes.items()}
+        batch = pa.table({"k": [k], "a": pa.array([row], pa.struct(kinds))})
+        pq.write_table(batch, lakekey.folder / "b.parquet")
+        lakekey("merge", "t", "b.parquet", *KEY, "--evolve-schema")
+        return (k, row)
+
+    if is_added:
+        merge(lakekey, "k\n1\n", *KEY)
+    expected = [put(1, 1, (pa.null(), None)), put(2, 0.5, (pa.null(), None))]
+    expected.append(put(3, 0.5, (pa.int64(), 3)))
+    assert rows(lakekey.folder / "t") == expected
 
 
 @pytest.mark.parametrize(
