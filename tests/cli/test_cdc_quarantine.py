@@ -215,7 +215,6 @@ def test_what_is_wrong_with_the_whole_input_still_stops(lakekey):
     refused(lakekey, "cdc", "t", "other.jsonl", ASIDE, status=2)
 
 
-@pytest.mark.also_on()  # It is slow, and about the input.
 def test_an_overlong_line_and_the_elements_of_an_array(lakekey):
     table = start(lakekey)
     long = b'{"k": 4, "s": 1, "x": "' + b"a" * (65 << 20) + b'"}'
