@@ -402,8 +402,8 @@ SELECT sum(total - previous) FROM (
 
 -- pass: the previous month's revenue
 SELECT sum(previous) FROM (
-  SELECT lag(sum(total)) OVER (ORDER BY month(order_date)) AS previous
-  FROM orders GROUP BY month(order_date));
+  SELECT lag(sum(total)) OVER (ORDER BY extract(month FROM order_date)) AS previous
+  FROM orders GROUP BY extract(month FROM order_date));
 
 -- refuse: a list's sum of a customer's number and an order's
 SELECT sum(list_sum([c.credit_limit, o.total])) FROM customers c JOIN orders o ON c.id = o.customer_id;

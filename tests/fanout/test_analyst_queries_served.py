@@ -29,7 +29,8 @@ SPELLINGS = {
 PORTABLE = [
     pytest.param(*case.values[1:], id=case.id)
     for case in CASES
-    if case.values[0] == "analyst" and not re.search("PIVOT|ASOF", case.values[2])
+    if case.values[0] == "analyst"
+    and not re.search(r"PIVOT|ASOF|list_sum\(\[|list\(revenue", case.values[2])
 ]
 
 

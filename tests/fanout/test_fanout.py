@@ -118,7 +118,7 @@ RARE_SHAPES = {
     "counts of a column, which another table carries in each group": (40342, 161),
     "an amount that a lateral subquery is joined to on its key": (40383, 39),
     "a test for NULL outside one level of a ROLLUP": (40380, 179),
-    "an amount that is joined on a key as text": (40397, 188),
+    "an amount that a subquery's table looks up by its key": (40397, 188),
     "distinct sums of one level of a ROLLUP": (40423, 53),
     "frames that each have one level of a CUBE": (40425, 22),
     "a product of a path's value": (20167, 149),

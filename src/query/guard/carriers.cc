@@ -168,6 +168,13 @@ bool Carriers::IsJoinedOnItsKey(const Grain& grain, const Factor& amount, const 
     const std::vector<int> joined = ColumnsAmong(model_, keys, source);
     const auto key = source.ref->table->KeyPositions();
     if (HasOwnIdentifier(source, joined)) return true;
+    // A subquery may be joined on the key of one of its tables, which looks the amount up.
+    const auto entry = joined.empty() && keys.size() == 1 ? model_.Origin(keys[0]) : std::nullopt;
+    if (entry && HasOwnIdentifier(*entry->relation, {entry->column}) &&
+        HasOwnIdentifier(
+            source, ColumnsAmong(model_, StepTo(model_, *entry->relation, source).keys, source))) {
+      return true;
+    }
     if (!joined.empty() && joined[0] != 0 && !(key && Contains(joined, key->front()))) return false;
   }
   return Determines(grain, source, block) && !HasStrayVersions(grain, source);

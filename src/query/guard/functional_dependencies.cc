@@ -245,23 +245,13 @@ class FunctionalDependencies::Block {
     const bool is_strict = test.kind == NodeKind::kEqual;
     for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
       const Node& other = test[theirs];
-      const Node& column = test[ours].kind == NodeKind::kCast ? test[ours][0] : test[ours];
-      if (!is_target(column) || !IsKnown(other) || !KeepsApart(test[ours])) continue;
+      if (!is_target(test[ours]) || !IsKnown(other)) continue;
       if (!ComparesLosslessly(dependencies_.prober_.TypeOf(block_, test[ours]),
                               TypeAgainst(test[ours], other))) {
         continue;
       }
-      Learn(column, {is_strict, model_.ColumnsOf(other).empty()});
+      Learn(test[ours], {is_strict, model_.ColumnsOf(other).empty()});
     }
-  }
-
-  // Of casts, only that of a whole number to text is known to keep all values apart.
-  bool KeepsApart(const Node& value) const {
-    if (value.kind != NodeKind::kCast) return true;
-    const TypePtr from = dependencies_.prober_.TypeOf(block_, value[0]);
-    if (!value.may_hold_text || !from || !arrow::is_integer(from->id())) return false;
-    const TypePtr to = dependencies_.prober_.TypeOf(block_, value);
-    return to && types::IsText(*to);
   }
 
   TypePtr TypeAgainst(const Node& column, const Node& other) const {
