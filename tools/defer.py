@@ -16,6 +16,7 @@ src/base/deferred_libraries.cc does the rest when the program runs.
 """
 
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -192,7 +193,11 @@ def main(action: str, folder: str, target: str, *names: str) -> None:
     if action == "binary":
         elf = Elf(Path(target))
         defer(elf, Path(folder))
-        Path(target).write_bytes(elf.data)
+        # A program cannot be written while it runs, but it can be replaced.
+        part = Path(f"{target}.part")
+        part.write_bytes(elf.data)
+        shutil.copymode(target, part)
+        part.rename(target)
         return
     Path(target).mkdir(parents=True, exist_ok=True)
     for stale in Path(target).iterdir():
