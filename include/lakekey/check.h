@@ -29,6 +29,27 @@ void DefineReferences(auto& set, const char* help, std::vector<Reference>& refer
   });
 }
 
+/// No two rows that pass the filter have the same values. A row with a NULL among them is exempt.
+struct UniqueKey {
+  std::vector<std::string> columns;  ///< Columns, or deterministic SQL expressions.
+  std::string where;                 ///< Empty for all rows.
+
+  bool operator==(const UniqueKey&) const = default;
+};
+
+/// The business key of an SCD 2 table: its versions never overlap, and at most one is open. It is
+/// not unique.
+struct HistoryKey {
+  std::vector<std::string> columns;
+  std::string from;     ///< The column with the time at which a version begins.
+  std::string to;       ///< The column with the time at which it ends.
+  std::string current;  ///< The column that marks the open version, if there is one.
+  bool allow_null = false;
+  std::optional<bool> inclusive_end;  ///< Whether a version still holds at `to`. Default: inferred.
+
+  bool operator==(const HistoryKey&) const = default;
+};
+
 struct CheckOptions {
   Source source;
   /// Columns or SQL expressions. With no key and no references, those that the table declares.
@@ -40,6 +61,8 @@ struct CheckOptions {
   std::string where;
   std::size_t examples = 5;
   Resources resources;
+  std::vector<UniqueKey> unique_keys;  ///< Further keys to check.
+  std::optional<HistoryKey> history;
 
   void Define(auto& set) {
     source.DefineArgument(set);
@@ -58,6 +81,13 @@ struct ReferenceReport {
   Reference reference;
   std::int64_t orphan_rows = 0;
   std::int64_t orphan_keys = 0;
+  std::vector<KeyExample> examples;
+};
+
+struct UniqueKeyReport {
+  UniqueKey key;
+  std::int64_t duplicate_keys = 0;
+  std::int64_t surplus_rows = 0;
   std::vector<KeyExample> examples;
 };
 
@@ -92,6 +122,9 @@ struct CheckReport {
   std::int64_t overlapping_keys = 0;
   std::vector<KeyExample> overlap_examples;
   std::optional<std::int64_t> version;  ///< Of a table.
+  std::vector<UniqueKeyReport> unique_keys;
+  std::optional<HistoryKey> history;  ///< The history key that was checked.
+  std::string history_fault;          ///< What is wrong with it, if anything.
 };
 
 /// Tells whether the keys hold. A broken key is a report, not an Error. No data is changed.

@@ -12,12 +12,10 @@
 namespace lakekey {
 
 struct DeclaredKey {
-  std::vector<std::string> columns;
-  bool allow_null = false;  ///< A unique key rather than a primary one.
+  std::vector<std::string> columns;  ///< Columns, or deterministic SQL expressions.
+  bool allow_null = false;           ///< A unique key rather than a primary one.
   Rule rule;
 };
-
-/// The word that --ties takes.
 
 /// "primary key (id), --latest updated_at".
 std::string Describe(const DeclaredKey& key);
@@ -27,6 +25,9 @@ struct KeysReport {
   bool committed = false;
   std::optional<DeclaredKey> key;
   std::vector<Reference> references;
+  std::vector<UniqueKey> unique_keys;
+  std::optional<HistoryKey> history;
+  std::vector<std::string> children;  ///< The tables that have declared a reference to this one.
 };
 
 struct AddKeysOptions {
@@ -35,6 +36,8 @@ struct AddKeysOptions {
   std::vector<Reference> references;
   Resources resources;
   std::optional<bool> deletion_vectors;  ///< Set in the same commit. Default: as the table has it.
+  std::vector<UniqueKey> unique_keys;
+  std::optional<HistoryKey> history;
 
   void Define(auto& set) {
     DefineTableArgument(set, table);
@@ -57,6 +60,7 @@ struct DropKeysOptions {
   std::vector<std::string> key;
   std::vector<std::vector<std::string>> references;  ///< The columns of each.
   Resources resources;
+  std::vector<UniqueKey> unique_keys;  ///< One without a filter stands for any on those columns.
 
   void Define(auto& set) {
     DefineTableArgument(set, table);

@@ -82,27 +82,47 @@ DeclaredKey ReadKey(const table::Definition& table, const Json& json, bool lenie
   return key;
 }
 
+void WriteOtherTable(const std::string& table, const std::string& other, const char* member,
+                     Json& json) {
+  json[member] = ParentFrom(table, other);
+  if (IsInSameCatalog(table, other)) json["sameCatalog"] = true;
+}
+
+std::string ReadOtherTable(const std::string& table, const Json& json, const char* member) {
+  auto other = json.at(member).get<std::string>();
+  if (json.value("sameCatalog", false) && catalog::IsBareName(table) &&
+      catalog::IsBareName(other)) {
+    const catalog::Name own = catalog::ParseName(table);
+    const catalog::Name name = catalog::ParseName(other);
+    other = catalog::Name{own.scheme, own.catalog, name.schema, name.table}.url();
+  }
+  if (storage::IsRemote(other)) return other;
+  if (!storage::IsRemote(table)) {
+    const fs::path path = fs::weakly_canonical(fs::absolute(table) / other);
+    return fs::path(table).is_absolute() ? path : fs::proximate(path);
+  }
+  if (!other.starts_with('/')) other = storage::Canonical(storage::JoinPath(table, other));
+  if (!storage::IsName(table)) return other;
+  return catalog::NamedCatalogOf(table).NameOfPlace(other, catalog::ParseName(table));
+}
+
 Reference ReadReference(const table::Definition& table, const Json& json, bool lenient) {
-  Reference reference{ReadColumns(table, json, lenient), json.at("parent").get<std::string>(),
-                      json.at("parentColumns").get<std::vector<std::string>>()};
-  if (json.value("sameCatalog", false) && catalog::IsBareName(table.path()) &&
-      catalog::IsBareName(reference.parent)) {
-    const catalog::Name own = catalog::ParseName(table.path());
-    const catalog::Name parent = catalog::ParseName(reference.parent);
-    reference.parent = catalog::Name{own.scheme, own.catalog, parent.schema, parent.table}.url();
-  }
-  if (storage::IsRemote(reference.parent)) return reference;
-  if (storage::IsRemote(table.path())) {
-    if (!reference.parent.starts_with('/'))
-      reference.parent = storage::Canonical(storage::JoinPath(table.path(), reference.parent));
-    if (storage::IsName(table.path()))
-      reference.parent = catalog::NamedCatalogOf(table.path())
-                             .NameOfPlace(reference.parent, catalog::ParseName(table.path()));
-  } else {
-    const fs::path parent = fs::weakly_canonical(fs::absolute(table.path()) / reference.parent);
-    reference.parent = fs::path(table.path()).is_absolute() ? parent : fs::proximate(parent);
-  }
-  return reference;
+  return {ReadColumns(table, json, lenient), ReadOtherTable(table.path(), json, "parent"),
+          json.at("parentColumns").get<std::vector<std::string>>()};
+}
+
+// The columns of the key come first, and then those of the period.
+HistoryKey ReadHistoryKey(const table::Definition& table, const Json& json, bool lenient) {
+  std::vector<std::string> columns = ReadColumns(table, json, lenient);
+  const auto size = json.at("keySize").get<std::size_t>();
+  if (size == 0) throw std::out_of_range("it names no column");
+  HistoryKey key{.from = columns.at(size), .to = columns.at(size + 1)};
+  if (columns.size() > size + 2) key.current = columns[size + 2];
+  columns.resize(size);
+  key.columns = std::move(columns);
+  key.allow_null = json.value("allowNull", false);
+  key.inclusive_end = json.value("inclusiveEnd", false);
+  return key;
 }
 
 }  // namespace
@@ -110,7 +130,10 @@ Reference ReadReference(const table::Definition& table, const Json& json, bool l
 Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
   Declarations declared;
   for (const auto& [name, text] : table.properties()) {
-    if (name != kKeyProperty && !name.starts_with(kReferencePrefix)) continue;
+    if (name != kKeyProperty && name != kHistoryKeyProperty &&
+        !name.starts_with(kReferencePrefix) && !name.starts_with(kChildPrefix)) {
+      continue;
+    }
     try {
       const Json json = Json::parse(text);
       if (json.at("version") != kFormatVersion) {
@@ -120,6 +143,11 @@ Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
       }
       if (name == kKeyProperty) {
         declared.key = ReadKey(table, json, lenient);
+      } else if (name == kHistoryKeyProperty) {
+        declared.history = ReadHistoryKey(table, json, lenient);
+      } else if (name.starts_with(kChildPrefix)) {
+        declared.children.push_back(ReadOtherTable(table.path(), json, "child"));
+        declared.child_properties.push_back(name);
       } else {
         declared.references.push_back(ReadReference(table, json, lenient));
         declared.reference_properties.push_back(name);
@@ -182,10 +210,27 @@ void DropKey(table::Transaction& transaction) {
 void Declare(const Reference& reference, table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
   Json json = ColumnsJson(*table, reference.columns);
-  json["parent"] = ParentFrom(table->path(), reference.parent);
-  if (IsInSameCatalog(table->path(), reference.parent)) json["sameCatalog"] = true;
+  WriteOtherTable(table->path(), reference.parent, "parent", json);
   json["parentColumns"] = reference.parent_columns;
   transaction.SetProperty(std::string(kReferencePrefix) + Join(reference.columns, ","),
+                          json.dump());
+}
+
+void Declare(const HistoryKey& key, table::Transaction& transaction) {
+  std::vector<std::string> columns = key.columns;
+  columns.insert(columns.end(), {key.from, key.to});
+  if (!key.current.empty()) columns.push_back(key.current);
+  Json json = ColumnsJson(*transaction.definition(), columns);
+  json["keySize"] = key.columns.size();
+  json["allowNull"] = key.allow_null;
+  json["inclusiveEnd"] = key.inclusive_end.value_or(false);
+  transaction.SetProperty(kHistoryKeyProperty, json.dump());
+}
+
+void DeclareChild(const std::string& child, table::Transaction& transaction) {
+  Json json = {{"version", kFormatVersion}};
+  WriteOtherTable(transaction.definition()->path(), child, "child", json);
+  transaction.SetProperty(std::string(kChildPrefix) + json["child"].get<std::string>(),
                           json.dump());
 }
 

@@ -13,13 +13,27 @@ namespace lakekey::index {
 
 inline constexpr const char* kKeyProperty = "lakekey.key";
 inline constexpr std::string_view kReferencePrefix = "lakekey.references.";
+inline constexpr std::string_view kUniquePrefix = "lakekey.unique.";
+inline constexpr const char* kHistoryKeyProperty = "lakekey.historyKey";
+inline constexpr std::string_view kChildPrefix = "lakekey.children.";
 
 struct Declarations {
-  std::optional<DeclaredKey> key;
+  std::optional<DeclaredKey> key;                 ///< The table's key, if it is made of columns.
   std::vector<Reference> references;              ///< Parents' paths are ready to be opened.
   std::vector<std::string> reference_properties;  ///< Where each of the table's own is recorded.
+  std::optional<DeclaredKey> computed_key;  ///< In the place of `key`, if a part is an expression.
+  std::vector<UniqueKey> unique_keys;
+  std::vector<std::string> unique_properties;  ///< Where each is recorded.
+  std::optional<HistoryKey> history;
+  /// The tables that have declared a reference to this one, ready to be opened. Whether one still
+  /// does, or exists, only it can tell.
+  std::vector<std::string> children;
+  std::vector<std::string> child_properties;  ///< Where each is recorded.
 
-  bool empty() const { return !key && references.empty(); }
+  /// The table's key, for callers that can evaluate expressions.
+  const std::optional<DeclaredKey>& any_key() const { return key ? key : computed_key; }
+  /// Whether nothing constrains the table's own rows.
+  bool empty() const { return !any_key() && references.empty() && unique_keys.empty() && !history; }
 };
 
 /// The declarations in the table's properties, or else its identifier. A column that is gone is an
@@ -35,6 +49,9 @@ void Declare(const DeclaredKey& key, table::Transaction& transaction);
 /// Also drops the format's own identifier, if that is the declared key.
 void DropKey(table::Transaction& transaction);
 void Declare(const Reference& reference, table::Transaction& transaction);
+void Declare(const HistoryKey& key, table::Transaction& transaction);
+/// Records in a parent that the table `child` refers to it. Doing so again changes nothing.
+void DeclareChild(const std::string& child, table::Transaction& transaction);
 
 /// The names as the table spells them, if each is a column of it rather than an expression.
 std::optional<std::vector<std::string>> AsColumns(const table::Definition& table,

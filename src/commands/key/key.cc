@@ -25,8 +25,13 @@ namespace {
 KeysReport ReportOf(const table::CommitResult& result) {
   const index::Declarations declared =
       index::ReadDeclarations(*result.snapshot->definition(), true);
-  return {result.snapshot->version().number(), result.committed(), declared.key,
-          declared.references};
+  return {.version = result.snapshot->version().number(),
+          .committed = result.committed(),
+          .key = declared.any_key(),
+          .references = declared.references,
+          .unique_keys = declared.unique_keys,
+          .history = declared.history,
+          .children = declared.children};
 }
 
 void RequireUsableRule(const Context& context, const io::Input& table, const Rule& rule) {

@@ -161,6 +161,23 @@ Object ObjectOf(const ReferenceReport& item) {
 }
 
 template <>
+Object ObjectOf(const UniqueKey& key) {
+  return Object().Members(key).Set("where", OrNull(key.where));
+}
+
+template <>
+Object ObjectOf(const HistoryKey& key) {
+  return Object().Members(key).Set("current", OrNull(key.current));
+}
+
+template <>
+Object ObjectOf(const UniqueKeyReport& item) {
+  return ObjectOf(item.key)
+      .Members(item, {"key"})
+      .Set("examples", WithNamedKeys(item.key.columns, item.examples));
+}
+
+template <>
 Object ObjectOf(const ConstraintReport& item) {
   return Object()
       .Members(item, {"reference"})
@@ -173,7 +190,8 @@ Object ObjectOf(const CheckReport& report) {
   return Object()
       .Members(report, {"columns", "allow_null"})
       .Set("examples", WithNamedKeys(report.key, report.examples))
-      .Set("overlap_examples", WithNamedKeys(report.history_key, report.overlap_examples));
+      .Set("overlap_examples", WithNamedKeys(report.history_key, report.overlap_examples))
+      .Set("history_fault", OrNull(report.history_fault));
 }
 
 template <>
