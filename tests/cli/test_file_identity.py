@@ -337,11 +337,12 @@ def test_a_commit_costs_the_same_however_many_files_were_taken(merger):
     let_the_clock_tick()
     merger.take()
     [whole] = segments(merger)
-    assert one_more(3000)[0] < 1000
+    small = whole.stat().st_size / 50
+    assert one_more(3000)[0] < small
     merger.remove("in")
     one_more(3001)
     written, read = one_more(3002)
-    assert written < 1000 and read < whole.stat().st_size / 2
+    assert written < small and read < whole.stat().st_size / 2
     log = (merger.folder / "lake/t/_delta_log" / f"{0:020}.json").read_text()
     assert log.count('"txn"') < 10
 

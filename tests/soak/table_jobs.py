@@ -126,7 +126,8 @@ class Items:
         self.followers = []
         self.create()
         self.followers += [StreamedAppends(history, self.table, "streamed_items")]
-        self.followers += [PipelineAppends(history, self.table, "piped_items")]
+        self.piped = PipelineAppends(history, self.table, "piped_items")
+        self.followers += [self.piped]
         self.replica = Replica(history, self.table)
         self.jobs = [*self.followers, self.replica, Served(history, self.table)]
 
@@ -170,6 +171,9 @@ class Items:
         self.table.update(str(value), f"k = {key}")
         rows = [(k, value if k == key else v, number) for k, v, number in self.table.rows]
         self.changed("source rows updated", rows)
+        # pyiceberg commits a delete and then an append, whose rows only a stream knows by their id.
+        if self.history.namespace and not self.piped.is_broken:
+            self.piped.due = self.piped.due + [row for row in rows if row[0] == key]
 
     def dedup(self):
         before = self.table.rows
@@ -193,6 +197,11 @@ class Items:
         current = self.table.rows
         self.table.restore(version)
         self.table.rows = current
+        if self.history.namespace:
+            # A rollback takes the append out of the history, so it is due only where it was read.
+            for follower in self.followers:
+                unread = set(current) - set(rows) - set(follower.target.rows)
+                follower.due = [row for row in follower.due if row not in unread]
         self.changed("source restored", rows)
 
     def break_history(self, event):
