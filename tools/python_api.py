@@ -42,6 +42,7 @@ BASES = {"SqlReport": "QueryRows", "ProfileReport": "StatisticsRows"}
 DERIVED = {"CdcReport": "MergeReport"}
 #: What checks an argument that may be rows, or that must be no other kind of value.
 CONVERTERS = {
+    "Keys": "_values.as_keys",
     "Path": "os.fspath",
     "Paths": "_values.as_paths",
     "Source": "_values.as_source",
@@ -118,7 +119,10 @@ def function(name: str, command: Definition, place: str = "") -> str:
     options = [option for option in keywords_of(command) if option["keyword"] != place]
     positional = [option for option in options if option is first or option["is_positional"]]
     parameters = ["self"] if place else []
-    parameters += [parameter(o, o is first or o["is_required"], bool(place)) for o in positional]
+    parameters += [
+        parameter(o, o is first or o["is_required"] or o["type"] == "Keys", bool(place))
+        for o in positional
+    ]
     parameters.append("*")
     parameters += [
         parameter(o, o["is_required"], bool(place)) for o in options if o not in positional

@@ -89,6 +89,9 @@ struct Source {
   void Define(auto& set) {
     set.Section("Input");
     set.Count("--version", "Read this version of a table", version);
+    DefineFormat(set);
+  }
+  void DefineFormat(auto& set) {
     set.Choice("--input-format", "Default: from the file names",
                {"parquet", "csv", "tsv", "jsonl", "orc", "avro"}, format,
                {Format::kParquet, Format::kCsv, Format::kTsv, Format::kJsonl, Format::kOrc,

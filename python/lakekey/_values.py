@@ -1,10 +1,13 @@
 """The types of arguments, and how their values reach the native module."""
 
+import base64
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any, Protocol, TypeAlias
+from uuid import UUID
 
 from lakekey._rule import expand_rule
 from lakekey.errors import usage
@@ -32,6 +35,10 @@ Number: TypeAlias = float | str
 Size: TypeAlias = int | str
 #: A timedelta, or a text such as "24h".
 Duration: TypeAlias = timedelta | str
+KeyPart: TypeAlias = str | bytes | float | Decimal | date | time | UUID | None
+Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
+#: One key, several, a table of them, or the pathlib.Path of one. A str is always a value.
+Keys: TypeAlias = Key | Iterable[Key] | ArrowStream | os.PathLike[str]
 
 #: A keyword, the key if the value is in a map, and bytes, a bool or the capsule of an Arrow stream.
 Value: TypeAlias = tuple[str, bytes | None, object]
@@ -52,6 +59,53 @@ class _Rows:
                 drop=all(name in (None, *rows.columns) for name in rows.index.names)
             )
         self.capsule = rows.__arrow_c_stream__()
+
+
+class _Marked:
+    """Bytes that reach the native module as they are, with a word that says what they hold."""
+
+    def __init__(self, kind: bytes, data: bytes) -> None:
+        self.kind, self.data = kind, data
+
+
+def _key_field(part: Any) -> str:
+    if isinstance(part, bool):
+        return str(part).lower()
+    if isinstance(part, int):
+        return str(int(part))
+    if isinstance(part, str):
+        return '"' + part.replace('"', '""') + '"'
+    if part is None or type(part).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(part, bytes):
+        return quoted(base64.b64encode(part).decode())
+    if isinstance(part, Decimal):
+        return format(part, "f")
+    if hasattr(part, "as_py"):
+        return _key_field(part.as_py())
+    if isinstance(part, float | date | time | UUID) or hasattr(part, "dtype"):
+        return quoted(part)
+    raise usage(
+        f"a {type(part).__name__} cannot be a part of a key",
+        "give a value, a tuple for a composite key, a list of those, or a DataFrame",
+    )
+
+
+def as_keys(keys: Any) -> object:
+    """Values become CSV records, in which an empty field without quotes is NULL."""
+    if isinstance(keys, os.PathLike):
+        return _Marked(b"path", os.fsencode(keys))
+    # A Series or an array is a stream too, but not one of rows.
+    is_column = hasattr(type(keys), "to_list") or hasattr(type(keys), "chunks")
+    if hasattr(keys, "__arrow_c_stream__") and not is_column:
+        return _Rows(keys)
+    is_one = isinstance(keys, str | bytes | tuple | Mapping) or not isinstance(keys, Iterable)
+    records = (
+        ",".join(map(_key_field, key)) if isinstance(key, tuple | list) else _key_field(key)
+        for key in ([keys] if is_one else keys)
+    )
+    text = "".join(f"{record}\n" for record in records)
+    return _Marked(b"records", text.encode(errors="surrogatepass"))
 
 
 def as_source(source: Source | None) -> object:
@@ -96,6 +150,8 @@ def _flattened(keyword: str, value: object) -> Iterator[Value]:
         yield keyword, None, value
     elif isinstance(value, _Rows):
         yield keyword, None, value.capsule
+    elif isinstance(value, _Marked):
+        yield keyword, value.kind, value.data
     elif isinstance(value, Mapping):
         for key, entry in value.items():
             for item in as_list(keyword, entry) if keyword == "prefer" else [entry]:

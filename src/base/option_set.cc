@@ -5,9 +5,11 @@
 #include <fstream>
 #include <map>
 
+#include "base/csv_record.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "lakekey/keys.h"
 
 namespace lakekey {
 namespace {
@@ -157,6 +159,25 @@ Option& OptionSet::SourceArgument(View help, Source& target) {
     if (!TakeStream(option, target)) target.path = OnlyText(option);
   };
   return Add("SOURCE", "", help, OptionKind::kSource, apply).Positional();
+}
+
+Option& OptionSet::KeysArgument(View help, Keys& target) {
+  Option& added = Add("KEYS", "", help, OptionKind::kKeys, [&target](const Option& option) {
+    const OptionValue& first = option.values.front();
+    if (std::holds_alternative<ArrowArrayStream*>(first.data)) {
+      TakeStream(option, target.source);
+    } else if (first.key == "path") {
+      target.source.path = NotBlank(option, DataOf(option, first));
+    } else if (first.key == "records") {
+      target.tuples.emplace();
+      for (View rest = DataOf(option, first); !rest.empty();)
+        target.tuples->push_back(TakeCsvRecord(rest).value_or(KeyTuple()));
+    } else {
+      for (const OptionValue& value : option.values) target.values.push_back(TextOf(option, value));
+    }
+  });
+  added.is_repeated = true;
+  return added.Positional().Optional();
 }
 
 Option& OptionSet::OutputPath(View names, View help, Output& target) {

@@ -18,6 +18,8 @@
 
 namespace lakekey {
 
+struct Keys;
+
 /// A value that a front end was given. A list or a map is several values of one option. Numbers
 /// come as their digits, so that each kind of value has one parser.
 struct OptionValue {
@@ -41,6 +43,7 @@ enum class OptionKind : std::uint8_t {
   kSource,      ///< A path, or an Arrow stream to read.
   kOutput,      ///< A path, or an Arrow stream to fill.
   kStreams,     ///< A map from names to Arrow streams, which a shell cannot give.
+  kKeys,        ///< Values of a key. Python may give tuples, a path or an Arrow stream instead.
 };
 
 struct Option {
@@ -110,6 +113,7 @@ class OptionSet {
   /// One or more paths.
   Option& Arguments(View name, View help, Texts& target);
   Option& SourceArgument(View help, Source& target);
+  Option& KeysArgument(View help, Keys& target);
   Option& OutputPath(View names, View help, Output& target);
   Option& Streams(View keyword, View help,
                   std::vector<std::pair<std::string, ArrowArrayStream*>>& target);

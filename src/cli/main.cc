@@ -10,6 +10,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -54,10 +56,21 @@ std::string FullName(const CLI::App& app) {
               Str("{} has no {} {}", FullName(app), is_option ? "option" : "command", name), hint);
 }
 
+// CLI11 reads "[a,b]" as a list and "++" as the end of a command. A NUL in front, which no argument
+// can hold, hides such a word from it.
+std::string Escaped(const std::string& word) {
+  return word.starts_with('[') || word == "++" ? '\0' + word : word;
+}
+std::string Unescaped(const std::string& word) {
+  return word.substr(word.starts_with('\0') ? 1 : 0);
+}
+
 void AddToParser(Option& option, CLI::App& app) {
   const std::string names =
       option.short_name.empty() ? option.name : option.short_name + "," + option.name;
-  const auto take = [&option](const std::string& text) { option.values.push_back({text}); };
+  const auto take = [&option](const std::string& text) {
+    option.values.push_back({Unescaped(text)});
+  };
   CLI::Option* added = nullptr;
   if (option.kind == OptionKind::kFlag) {
     added = app.add_flag_callback(names, [&option] { option.values = {{true}}; }, option.help);
@@ -71,6 +84,8 @@ void AddToParser(Option& option, CLI::App& app) {
   }
   added->type_name(option.label);
   option.is_positional ? added->required(option.is_required) : added->group(option.section);
+  // CLI11 leaves the command at "--" unless it still expects an argument. This one is never filled.
+  if (option.kind == OptionKind::kKeys) app.add_option("MORE")->group("");
 }
 
 int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
@@ -101,7 +116,9 @@ int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
   }
   std::string problem;
   try {
-    app.parse(argc, argv);
+    std::vector<std::string> reversed;
+    for (int i = argc - 1; i > 0; --i) reversed.push_back(Escaped(argv[i]));
+    app.parse(reversed);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -109,7 +126,7 @@ int ParseAndRun(int argc, const char* const* argv, Reporter& reporter) {
   }
   for (CLI::App* level = &Innermost(app); level != nullptr; level = level->get_parent()) {
     for (const std::string& word : level->remaining()) {
-      if (word != "--") ThrowUnexpected(*level, word);
+      if (word != "--") ThrowUnexpected(*level, Unescaped(word));
     }
   }
   const std::string hint = Str("see {} --help", FullName(Innermost(app)));

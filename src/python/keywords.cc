@@ -44,6 +44,8 @@ const char* TypeOf(const Option& option) {
       return "Output";
     case OptionKind::kStreams:
       return "Streams";
+    case OptionKind::kKeys:
+      return "Keys";
   }
   return "object";
 }
