@@ -28,6 +28,9 @@ struct DedupOptions {
   std::optional<Output> quarantine;
   std::size_t examples = 5;  ///< How many keys a dry run shows.
   Resources resources;
+  /// Receives each loser beside its winner, as the columns `loser_NAME` and `winner_NAME`.
+  std::optional<Output> map;
+  bool repoint = false;  ///< In place: the rows that refer to a loser move to its winner.
 
   void Define(auto& set) {
     source.DefineArgument(set);
@@ -90,6 +93,8 @@ struct DedupReport {
   std::optional<std::int64_t> undo_version;  ///< After a commit in place: the version before.
   std::string run;                           ///< This run's `_lakekey_run`.
   std::vector<DedupExample> examples;        ///< In a dry run.
+  std::int64_t repointed = 0;                ///< Rows that were moved to a winner.
+  std::vector<ChildReport> children;         ///< The tables of those rows.
 };
 
 /// Leaves one row for each key. File output keeps the input's order.

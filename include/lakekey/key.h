@@ -61,6 +61,7 @@ struct DropKeysOptions {
   std::vector<std::vector<std::string>> references;  ///< The columns of each.
   Resources resources;
   std::vector<UniqueKey> unique_keys;  ///< One without a filter stands for any on those columns.
+  std::vector<std::string> children;   ///< Tables to take off its list of children.
 
   void Define(auto& set) {
     DefineTableArgument(set, table);

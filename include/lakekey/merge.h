@@ -116,6 +116,7 @@ struct MergeReport {
   std::vector<std::string> changed_columns;  ///< Columns that got another type, or more fields.
   std::optional<std::int64_t> version;       ///< The one made, or else the latest.
   std::string run;                           ///< This run's `_lakekey_run`.
+  std::int64_t orphaned_rows = 0;            ///< Of cdc: rows of children that lost their parent.
 };
 
 /// Upserts by key and column name, in one commit. Processes may merge into one table at once.

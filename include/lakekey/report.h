@@ -30,6 +30,13 @@ struct KeyExample {
   std::vector<Place> places;
 };
 
+/// The rows that a command deleted from, or moved in, a table that refers to its own.
+struct ChildReport {
+  std::string table;
+  std::int64_t rows = 0;
+  std::optional<std::int64_t> version;  ///< The one made. Nothing in a dry run.
+};
+
 /// The value for people: NULL by that name, and long text cut short.
 std::string Describe(const Cell& cell);
 /// "a.csv line 2, line 5, b.parquet row 9".
