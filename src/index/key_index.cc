@@ -17,6 +17,7 @@
 #include "index/open_run.h"
 #include "index/proof.h"
 #include "index/row_copies.h"
+#include "index/run_writer.h"
 #include "storage/remote.h"
 
 // Which runs a table has, and their maintenance. Lookups are in lookup.cc.

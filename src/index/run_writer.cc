@@ -1,3 +1,5 @@
+#include "index/run_writer.h"
+
 #include <algorithm>
 #include <bit>
 #include <mutex>
@@ -6,7 +8,6 @@
 #include <utility>
 
 #include "base/tasks.h"
-#include "index/run.h"
 #include "keys/hash.h"
 
 namespace lakekey::index {
