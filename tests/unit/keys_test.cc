@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "format/text_fixture.h"
 #include "index/run.h"
+#include "index/run_writer.h"
 #include "keys/hash.h"
 #include "keys/kernel.h"
 #include "types/memory_source.h"
