@@ -101,7 +101,7 @@ class FileCodec final : public table::FileCodec {
       marked->stats = LooseStatistics(marked->stats, file_rows);
       records.push_back(std::move(marked));
     }
-    const auto output = staging.Create(vectors.name());
+    const auto output = staging.CreateUnsynced(vectors.name());
     output->Write(vectors.bytes());
     output->Close();
     staging.AddBytes(std::ssize(vectors.bytes()));

@@ -50,7 +50,7 @@ Entry WritePositions(const Definition& table, const table::FileDeletes& file,
   Entry entry = DeleteEntryFor(file, UriIn(table, name));
   const std::string& path = *entry.referenced_data_file;
   const ArrayPtr paths = Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(path), 1));
-  format::ParquetWriter writer(staging.context(), staging.Create(name), schema,
+  format::ParquetWriter writer(staging.context(), staging.CreateUnsynced(name), schema,
                                {.for_delta = true});
   file.deleted->ForEachBlock([&](std::span<const std::int64_t> block) {
     const std::int64_t rows = std::ssize(block);
@@ -108,7 +108,7 @@ std::vector<Entry> WriteVectors(const Definition& table, std::span<const table::
   Pack(bytes, static_cast<std::int32_t>(footer.size()));
   Pack<std::int32_t>(bytes, 0);
   bytes += kPuffinMark;
-  const auto output = staging.Create(name);
+  const auto output = staging.CreateUnsynced(name);
   output->Write(bytes);
   output->Close();
   staging.AddBytes(std::ssize(bytes));

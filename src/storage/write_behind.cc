@@ -1,5 +1,6 @@
 #include "storage/write_behind.h"
 
+#include <chrono>
 #include <utility>
 
 namespace lakekey::storage {
@@ -27,24 +28,40 @@ std::unique_ptr<OutputFile> WriteBehind::Wrap(std::unique_ptr<OutputFile> file) 
 }
 
 void WriteBehind::Close(const std::shared_ptr<OutputFile>& file) {
-  constexpr std::size_t kMaxFiles = 16;
+  constexpr std::size_t kMaxFiles = 32;
   constexpr std::int64_t kMaxBytes = 16 << 20;
   const std::int64_t bytes = file->size();
-  if (bytes > kMaxBytes) return file->Close();
-  while (closing_.size() >= kMaxFiles || bytes_ + bytes > kMaxBytes) WaitForOldest();
-  closing_.push_back({bytes, std::async(std::launch::async, [file] { file->Close(); })});
-  bytes_ += bytes;
+  {
+    const std::scoped_lock lock(mutex_);
+    Collect(false);
+    if (closing_.size() < kMaxFiles && bytes_ + bytes <= kMaxBytes) {
+      closing_.push_back({bytes, std::async(std::launch::async, [file] { file->Close(); })});
+      bytes_ += bytes;
+      return;
+    }
+  }
+  file->Close();
 }
 
-void WriteBehind::WaitForOldest() {
-  Closing oldest = std::move(closing_.front());
-  closing_.pop_front();
-  bytes_ -= oldest.bytes;
-  oldest.done.get();
+// Takes out the files that have arrived or failed.
+void WriteBehind::Collect(bool waits) {
+  std::erase_if(closing_, [&](Closing& closing) {
+    if (!waits && closing.done.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return false;
+    bytes_ -= closing.bytes;
+    try {
+      closing.done.get();
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+    }
+    return true;
+  });
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 void WriteBehind::Wait() {
-  while (!closing_.empty()) WaitForOldest();
+  const std::scoped_lock lock(mutex_);
+  Collect(true);
 }
 
 }  // namespace lakekey::storage

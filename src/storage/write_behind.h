@@ -1,21 +1,23 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <exception>
 #include <future>
+#include <list>
 #include <memory>
+#include <mutex>
 
 #include "storage/storage.h"
 
 namespace lakekey::storage {
 
-/// Lets one thread write many small objects without waiting for each to arrive. Its destructor
-/// waits for them, and reports nothing.
+/// Lets threads write many small objects without waiting for each to arrive. Its destructor waits
+/// for them, and reports nothing.
 class WriteBehind {
  public:
   /// A file whose Close may return before it is written.
   std::unique_ptr<OutputFile> Wrap(std::unique_ptr<OutputFile> file);
-  /// Returns once every file that was closed is written, or throws.
+  /// Waits for every file that was closed, and throws if any has ever failed.
   void Wait();
 
  private:
@@ -26,10 +28,12 @@ class WriteBehind {
   };
 
   void Close(const std::shared_ptr<OutputFile>& file);
-  void WaitForOldest();
+  void Collect(bool waits);
 
-  std::deque<Closing> closing_;
+  std::mutex mutex_;
+  std::list<Closing> closing_;
   std::int64_t bytes_ = 0;
+  std::exception_ptr failure_;
 };
 
 }  // namespace lakekey::storage

@@ -37,8 +37,10 @@ class Stager {
     StageOutdatedFiles();
 
     if (table_.HasChangeFeed() && NeedsChangeFiles()) {
+      staging_.AwaitUploads();
       staged_.files.change_files = WriteChangeFiles(staging_, ListChanges());
     }
+    staging_.Sync();
     return std::move(staged_);
   }
 

@@ -36,6 +36,11 @@ Staging::Staging(const Context& context, DefinitionPtr table, std::int64_t targe
 
 Staging::~Staging() {
   if (keep_) return;
+  try {
+    AwaitUploads();
+  } catch (
+      ...) {  // NOLINT(bugprone-empty-catch): it waits only so that none outlives its deletion.
+  }
   for (const std::string& name : names_) {
     try {
       storage::For(table_->path()).Delete(storage::JoinPath(table_->path(), name));
@@ -57,9 +62,14 @@ std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name) {
   return storage::For(path).Create(path, storage::Durability::kDurable);
 }
 
-std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name,
-                                                     storage::SyncGroup& group) {
-  return group.Create(Register(name));
+std::unique_ptr<storage::OutputFile> Staging::CreateUnsynced(const std::string& name) {
+  auto file = syncs_.Create(Register(name));
+  return storage::IsRemote(table_->path()) ? uploads_.Wrap(std::move(file)) : std::move(file);
+}
+
+void Staging::Sync() {
+  AwaitUploads();
+  syncs_.Sync();
 }
 
 FileSeries::FileSeries(Staging& staging, std::size_t number, Kind kind)
@@ -132,8 +142,6 @@ void FileSeries::Write(const Partition& partition, const BatchPtr& batch,
 
 std::vector<WrittenFile> FileSeries::Close() {
   if (writer_) FinishFile();
-  behind_.Wait();
-  syncs_.Sync();
   return std::move(written_);
 }
 
@@ -156,8 +164,7 @@ void FileSeries::StartFile(const Partition& partition) {
            .copy_of = originals_};
   format::ParquetWriteOptions options{.for_delta = true, .compression = layout.compression};
   if (!placement_.places.empty()) options.metadata.emplace_back(kPlacesKey, placement_.places);
-  auto output = staging_.Create(arrow::util::UriUnescape(uri), syncs_);
-  if (storage::IsRemote(staging_.table()->path())) output = behind_.Wrap(std::move(output));
+  auto output = staging_.CreateUnsynced(arrow::util::UriUnescape(uri));
   writer_ = std::make_unique<format::ParquetWriter>(staging_.context(), std::move(output),
                                                     stored_schema_, std::move(options));
 }

@@ -43,8 +43,11 @@ class Staging {
   std::size_t ReserveSeries(std::size_t count) { return series_.fetch_add(count); }
   /// `name` is relative to the table.
   std::unique_ptr<storage::OutputFile> Create(const std::string& name);
-  /// The same, where the caller syncs `group` before it hands the file on.
-  std::unique_ptr<storage::OutputFile> Create(const std::string& name, storage::SyncGroup& group);
+  /// The same, for a file that can be read only after AwaitUploads, and is durable only after Sync.
+  /// The disk or the store then works on all such files at once.
+  std::unique_ptr<storage::OutputFile> CreateUnsynced(const std::string& name);
+  void AwaitUploads() { uploads_.Wait(); }
+  void Sync();
   void Keep() { keep_ = true; }
 
   void AddBytes(std::int64_t bytes) { bytes_ += bytes; }
@@ -64,6 +67,8 @@ class Staging {
   std::mutex mutex_;
   std::vector<std::string> names_;
   bool keep_ = false;
+  storage::WriteBehind uploads_;
+  storage::SyncGroup syncs_;
 };
 
 /// Writes a series of Parquet files, one at a time, starting another at the target size or when
@@ -104,8 +109,6 @@ class FileSeries {
   std::vector<FilePtr> originals_;
   Placement placement_;
   NewFile file_;
-  storage::WriteBehind behind_;
-  storage::SyncGroup syncs_;
   std::unique_ptr<format::ParquetWriter> writer_;
 
   RowBitmap rows_;
