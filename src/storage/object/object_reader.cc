@@ -144,7 +144,10 @@ class ObjectReader final : public InputFile {
     for (const ByteRange& range : ranges) {
       const std::int64_t begin = std::clamp<std::int64_t>(range.offset, 0, size_);
       const std::int64_t size = std::min(range.size, size_ - begin);
-      if (size > 0) spans.emplace_back(begin, begin + size);
+      if (size <= 0) continue;
+      // The rest of a small object would cost more as a second request.
+      const bool is_small = size_ <= 2 * kCheapBytes;
+      spans.emplace_back(is_small ? 0 : begin, is_small ? size_ : begin + size);
     }
     std::ranges::sort(spans);
     const std::scoped_lock lock(cache_.mutex);
