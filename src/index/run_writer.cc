@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <mutex>
 #include <numeric>
 #include <random>
 #include <utility>
 
+#include "base/allocator.h"
 #include "base/tasks.h"
 #include "keys/hash.h"
 
@@ -22,6 +24,21 @@ constexpr std::size_t kSegmentBytes = 256 << 10;
 constexpr std::size_t kMaxPieceBytes = 64 << 20;
 constexpr std::size_t kFilterBitsPerKey = 10;
 constexpr std::size_t kHeadGroupBytes = 4 << 20;
+
+// Heads a partitioned entry, in half the bytes of a Header. An entry whose sizes do not fit has the
+// byte kLongEntry, and then a Header.
+struct [[gnu::packed]] ShortHeader {
+  std::uint8_t key_size;
+  std::uint8_t order_size;
+  std::uint32_t row;
+};
+constexpr std::uint8_t kLongEntry = 0xff;
+
+int RangeBitsOfRun(const Context& context, std::int64_t bytes) {
+  constexpr std::int64_t kLargeBytes = 128 << 20;
+  if (context.stress().spill) return 1;
+  return bytes >= kLargeBytes && bytes <= context.memory_limit_bytes() / 2 ? 3 : 0;
+}
 
 // Segments that have no place in the file yet.
 struct Piece {
@@ -81,14 +98,32 @@ class alignas(64) Sorter {
         segment_bits_(segment_bits),
         blocks_(kBlocks << (segment_bits - partition_bits)) {}
 
-  void Add(std::string_view page) { entries_ += page; }
-  std::size_t held_bytes() const { return entries_.size(); }
+  void Add(std::string_view page) {
+    constexpr std::size_t kPrefetchBytes = 1024;
+    // No entry is less than half of its size with a Header.
+    const std::size_t room = size_ + (2 * page.size()) + layout::kSlack;
+    if (entries_.size() < room) entries_.resize(room);
+    char* out = &entries_[size_];
+    for (const char* in = page.data(); in != page.data() + page.size();) {
+      __builtin_prefetch(in + kPrefetchBytes);
+      const auto short_header = Load<ShortHeader>(in);
+      const bool is_long = short_header.key_size == kLongEntry;
+      const Header header =
+          is_long ? Load<Header>(in + 1)
+                  : Header{short_header.row, short_header.key_size, short_header.order_size};
+      in += is_long ? 1 + sizeof(header) : sizeof(short_header);
+      const std::string_view bytes(in, layout::SizeOf(header) - sizeof(header));
+      Store(out, header);
+      out = CopyBytes(bytes, out + sizeof(header));
+      in += bytes.size();
+    }
+    size_ = out - entries_.data();
+  }
+  std::size_t held_bytes() const { return size_; }
 
   // Turns what was added into segments, whose blocks last until the next call.
   Piece Sort() {
-    const std::size_t size = entries_.size();
-    entries_.append(layout::kSlack, '\0');
-    HashEntries(size);
+    HashEntries(std::exchange(size_, 0));
     const layout::CommonBytes common_bytes(std::string_view(entries_).substr(0, varies_.size()),
                                            varies_);
 
@@ -116,7 +151,6 @@ class alignas(64) Sorter {
       Finish(plans[i], prefix, std::span(counts).subspan(i * kBlocks, kBlocks));
       segments.push_back({prefix, plans[i].head_bytes, plans[i].head});
     }
-    entries_.clear();
     return {{out_.data(), end}, std::exchange(heads_, {}), std::move(segments)};
   }
 
@@ -212,6 +246,7 @@ class alignas(64) Sorter {
   int segment_bits_;
   std::size_t blocks_;  // In a partition.
   std::string entries_;
+  std::size_t size_ = 0;  // Of entries_, the bytes in use.
   std::vector<Item> items_;
   std::string varies_;
   std::string heads_;
@@ -221,48 +256,85 @@ class alignas(64) Sorter {
 }  // namespace
 
 RunWriter::RunWriter(const Context& context, std::int64_t rows)
-    : context_(context), partitions_(context, rows * kTypicalEntryBytes) {}
+    : context_(context),
+      rows_(rows),
+      range_bits_(RangeBitsOfRun(context, rows * kTypicalEntryBytes)) {
+  std::int64_t bytes = (rows * kTypicalEntryBytes) >> range_bits_;
+  if (range_bits_ > 0 && !context.stress().spill) {
+    // A larger estimate would give the ranges more partitions than the processor's cache can serve.
+    constexpr std::int64_t kMaxEstimate = 32 << 20;
+    bytes = std::min(bytes, kMaxEstimate);
+    Resources share = context.resources();
+    share.memory_limit_bytes >>= range_bits_;
+    range_context_.emplace(std::move(share));
+  }
+  while (std::ssize(ranges_) < 1 << range_bits_) {
+    ranges_.push_back(
+        std::make_unique<keys::Partitions>(range_context_ ? *range_context_ : context, bytes));
+  }
+}
 
 void RunWriter::Add(std::size_t worker, const keys::EncodedRows& keys,
                     const keys::EncodedRows& orders, std::span<const std::int64_t> rows) {
-  keys::Partitions::Writer& writer = partitions_.writer(worker);
+  std::vector<keys::Partitions::Writer*> writers;
+  for (const auto& range : ranges_) writers.push_back(&range->writer(worker));
   const bool collide = context_.stress().collide;
+  const int range_bits = range_bits_;
+  std::vector<std::uint64_t> hashes(rows.size());
+  for (std::size_t i = 0; i < rows.size() && !collide; ++i) hashes[i] = keys::HashBytes(keys[i]);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::string_view key = keys[i];
     const std::string_view order = orders.size() > 0 ? orders[i] : std::string_view();
-    keys::RequireKeyFits(key.size() + order.size());
-    const Header header = {static_cast<std::uint32_t>(rows[i]),
-                           static_cast<std::uint32_t>(key.size()),
-                           static_cast<std::uint32_t>(order.size())};
-    char* out = writer.Append(collide ? 0 : keys::HashBytes(key), layout::SizeOf(header));
-    Store(out, header);
-    CopyBytes(order, CopyBytes(key, out + sizeof(header)));
+    const auto row = static_cast<std::uint32_t>(rows[i]);
+    const bool is_long = std::max(key.size(), order.size()) >= kLongEntry;
+    if (is_long) keys::RequireKeyFits(key.size() + order.size());
+    const std::size_t header_bytes = is_long ? 1 + sizeof(Header) : sizeof(ShortHeader);
+    char* out = writers[hashes[i] >> 1 >> (63 - range_bits)]->Append(
+        hashes[i] << range_bits, header_bytes + key.size() + order.size());
+    if (is_long) {
+      Store(out, kLongEntry);
+      Store(out + 1, Header{row, static_cast<std::uint32_t>(key.size()),
+                            static_cast<std::uint32_t>(order.size())});
+    } else {
+      Store(out, static_cast<std::uint8_t>(key.size()));
+      Store(out + offsetof(ShortHeader, order_size), static_cast<std::uint8_t>(order.size()));
+      Store(out + offsetof(ShortHeader, row), row);
+    }
+    CopyBytes(order, CopyBytes(key, out + header_bytes));
   }
 }
 
 std::int64_t RunWriter::Write(const std::string& path, const RunLabel& label) {
-  std::size_t bytes = 0;
-  for (std::size_t i = 0; i < partitions_.count(); ++i) bytes += partitions_.Bytes(i);
+  std::size_t bytes = rows_ * (sizeof(Header) - sizeof(ShortHeader));
+  for (const auto& range : ranges_) {
+    for (std::size_t i = 0; i < range->count(); ++i) bytes += range->Bytes(i);
+  }
+  const int partition_bits = range_bits_ + ranges_.front()->bits();
   const int segment_bits =
-      std::max(partitions_.bits(), static_cast<int>(std::bit_width(bytes / kSegmentBytes)));
+      std::max(partition_bits, static_cast<int>(std::bit_width(bytes / kSegmentBytes)));
   std::random_device random;
   const std::uint64_t id = (std::uint64_t{random()} << 32) | random();
 
   const auto file = storage::For(path).Create(path, storage::Durability::kCache);
   SegmentWriter segments(*file, id);
   std::vector<Sorter> sorters(context_.threads(),
-                              Sorter(context_, id, partitions_.bits(), segment_bits));
-  const std::size_t piece_bytes = std::min(kMaxPieceBytes, partitions_.worker_bytes() / 4);
-  Progress progress(context_, "writing the index", static_cast<std::int64_t>(partitions_.count()));
-  ParallelFor(context_, partitions_.count(), [&](std::size_t partition, std::size_t worker) {
-    Sorter& sorter = sorters[worker];
-    partitions_.ForEachPage(partition, [&](std::string_view page) {
-      sorter.Add(page);
-      if (sorter.held_bytes() >= piece_bytes) segments.Add(sorter.Sort());
+                              Sorter(context_, id, partition_bits, segment_bits));
+  const std::size_t piece_bytes =
+      std::min(kMaxPieceBytes, (ranges_.front()->worker_bytes() << range_bits_) / 4);
+  Progress progress(context_, "writing the index", std::int64_t{1} << partition_bits);
+  for (auto& range : ranges_) {
+    ParallelFor(context_, range->count(), [&](std::size_t partition, std::size_t worker) {
+      Sorter& sorter = sorters[worker];
+      range->ForEachPage(partition, [&](std::string_view page) {
+        sorter.Add(page);
+        if (sorter.held_bytes() >= piece_bytes) segments.Add(sorter.Sort());
+      });
+      if (sorter.held_bytes() > 0) segments.Add(sorter.Sort());
+      progress.Add(1);
     });
-    if (sorter.held_bytes() > 0) segments.Add(sorter.Sort());
-    progress.Add(1);
-  });
+    range.reset();
+    if (range_context_) ReleaseFreedMemory();
+  }
 
   std::string footer;
   PackText(footer, label.signature);

@@ -57,13 +57,14 @@ TEST(Encoding, StoredBytesDoNotChange) {
   EXPECT_EQ(HashBytes(""), 0x2d06800538d394c2U);
 }
 
-// A hot key, keys longer than a page, and many that occur once or twice.
+// A hot key, keys longer than a page, some of about 255 bytes, and many that occur once or twice.
 ArrayPtr RandomKeys(Random& random, std::int64_t rows) {
   arrow::StringBuilder keys;
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::uint64_t number = random() % 4 == 0 ? 1 : random() % rows;
+    const std::uint64_t padding = number % 13 == 0 ? 240 + (number % 16) : number % 3;
     Ok(keys.Append(std::to_string(number) +
-                   std::string(number % 997 == 0 ? 40'000 : number % 3, '-')));
+                   std::string(number % 997 == 0 ? 40'000 : padding, '-')));
   }
   return Ok(keys.Finish());
 }
