@@ -204,12 +204,13 @@ def test_runs_that_race_all_land(lakekey, flow):
     assert bag(read(lakekey.folder / "t")) == bag(flow.model(events))
 
 
-def test_a_batch_larger_than_memory_is_replayed_in_passes(lakekey):
+@pytest.mark.parametrize("limit", ["64MiB", "4GiB"])
+def test_a_large_batch_is_replayed_in_partitions(lakekey, limit):
     keys = range(60_000)
     for name, s in (("late", 5), ("early", 1)):
         batch = {"k": keys, "s": [s] * len(keys), "x": [f"{name}{k:0200}" for k in keys]}
         pq.write_table(pa.table(batch), lakekey.folder / f"{name}.parquet")
-        flags = ("--key=k", "--sequence-by=s", "--scd=2", "--memory-limit=64MiB")
+        flags = ("--key=k", "--sequence-by=s", "--scd=2", f"--memory-limit={limit}")
         assert lakekey.json("cdc", "t", f"{name}.parquet", *flags)["inserted"] == len(keys)
     found = rows(lakekey.folder / "t", 'left(x, 4) AS x, "__START_AT", "__END_AT"')
     assert Counter(found) == {("earl", 1, 5): len(keys), ("late", 5, None): len(keys)}

@@ -76,7 +76,9 @@ class KeyReplay {
       task == 0 ? ChangeRows(rows, results) : StoreEvents(added);
     };
     // Each of the two keeps all threads busy once it has many rows.
-    if (count == 1) return ParallelFor(context_, 2, write);
+    constexpr std::int64_t kManyRows = 1 << 17;
+    if (count == 1 || (rows_.Count() <= kManyRows && !MayFillMemory()))
+      return ParallelFor(context_, 2, write);
     for (const std::size_t task : {0, 1}) {
       ReleaseFreedMemory();
       write(task, 0);
@@ -98,11 +100,14 @@ class KeyReplay {
            table::Field::Origin::kDefault;
   }
 
+  bool MayFillMemory() const {
+    constexpr std::int64_t kBytesOfARow = 1000;
+    return rows_.Count() * kBytesOfARow >= context_.memory_limit_bytes();
+  }
+
   // Each step of a large run may use the memory limit, and each has its own allocator.
   void ReleaseFreedMemory() const {
-    constexpr std::int64_t kBytesOfARow = 1000;
-    if (rows_.Count() * kBytesOfARow < context_.memory_limit_bytes()) return;
-    lakekey::ReleaseFreedMemory();
+    if (MayFillMemory()) lakekey::ReleaseFreedMemory();
   }
 
   void Partition() {

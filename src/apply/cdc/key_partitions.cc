@@ -33,6 +33,7 @@ std::int64_t CountPartitions(const Context& context, const keys::Projection& col
   // allocator keeps as much once more.
   constexpr std::int64_t kCopiesOfARow = 20;
   constexpr std::int64_t kMaxPartitionRows = 1 << 17;
+  constexpr std::int64_t kSmallPartitionRows = 1 << 13;
   constexpr std::int64_t kFewRows = 1000;
   if (context.stress().spill) return std::min<std::int64_t>(3, count);
   if (count <= kFewRows) return 1;
@@ -40,7 +41,9 @@ std::int64_t CountPartitions(const Context& context, const keys::Projection& col
   while (std::ssize(sample) < kFewRows) sample.push_back(rows.Next(sample.back() + 1));
   const std::int64_t width = (types::ByteCount(columns.Take(sample)) / kFewRows) + 1;
   const std::int64_t share = context.memory_limit_bytes() / 2 / context.threads() / kCopiesOfARow;
-  return DivideUp(count, std::clamp(share / width, std::int64_t{1}, kMaxPartitionRows));
+  // Small partitions keep every thread busy, and each reuses the memory of the one before.
+  return std::max(std::min<std::int64_t>(count / kSmallPartitionRows, kManyPartitions),
+                  DivideUp(count, std::clamp(share / width, std::int64_t{1}, kMaxPartitionRows)));
 }
 
 // By key and then by id. The first eight bytes in which keys differ decide nearly always.
