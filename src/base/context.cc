@@ -27,6 +27,7 @@ void RequireKnownPath(std::string_view path) {
       "cached-keys",
       "copy-pages",
       "dense",
+      "filtered-keys",
       "hash-filter",
       "index-runs",
       "index-scan",

@@ -22,7 +22,7 @@ from streaming import (
 )
 
 BY_CLOCK = ("stream", "in", "-o", "out", "--key", "k", "--checkpoint", "state")
-PATHS = ("stored-keys", "cached-keys", "cached-keys,read-ahead", "read-ahead")
+PATHS = ("stored-keys", "cached-keys", "cached-keys,read-ahead", "read-ahead", "filtered-keys")
 
 
 @pytest.mark.parametrize("seed", range(18))

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "apps/stream/key_filter.h"
 #include "base/error.h"
 #include "base/lazy_library.h"
 #include "base/numbers.h"
@@ -53,6 +54,7 @@ Instant LastOf(std::string_view times) {
 struct KeyStore::Handles {
   std::atomic<Instant> cutoff = INT64_MIN;
   std::atomic<bool> is_cached = false;
+  std::optional<KeyFilter> key_filter;
   std::shared_ptr<rocksdb_cache_t> blocks;
   std::shared_ptr<rocksdb_compactionfilter_t> filter;
   std::shared_ptr<rocksdb_options_t> options = ROCKS_OWNED(options);
@@ -74,6 +76,10 @@ KeyStore::KeyStore(const Context& context, const std::string& folder, const std:
   ROCKS(block_based_options_set_cache_index_and_filter_blocks)(table.get(), 1);
   ROCKS(block_based_options_set_filter_policy)(table.get(),
                                                ROCKS(filterpolicy_create_bloom_full)(10));
+  // A large file's whole filter would not fit a shard of the cache, and be read for every search.
+  ROCKS(block_based_options_set_index_type)(
+      table.get(), rocksdb_block_based_table_index_type_two_level_index_search);
+  ROCKS(block_based_options_set_partition_filters)(table.get(), 1);
   handles_->filter = ROCKS_OWNED(
       compactionfilter, &handles_->cutoff, [](void*) {}, HasExpired,
       [](void*) { return "lakekey.ttl"; });
@@ -199,14 +205,48 @@ void KeyStore::FindStored(std::span<const std::string_view> keys, std::span<Time
   Check(failure);
 }
 
-// A run with a large state and little to do must not read the whole state. So the copy is made once
-// the lookups have cost about as much as reading it does, and only if it has room to grow.
+void KeyStore::FindFiltered(std::span<const std::string_view> keys, std::span<Times> found) const {
+  std::vector<std::size_t> passed;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    found[i].clear();
+    if (handles_->key_filter->MayContain(keys[i])) passed.push_back(i);
+  }
+  if (passed.empty()) return;
+  std::vector<Times> stored(passed.size());
+  FindStored(Map(passed, [&](std::size_t i) { return keys[i]; }), stored);
+  for (std::size_t i = 0; i < passed.size(); ++i) found[passed[i]] = std::move(stored[i]);
+}
+
+// A run with a large state and little to do must not read the whole state. So the copy or the
+// filter is made once the lookups have cost about as much as reading it does, and only with room to
+// grow.
 void KeyStore::LoadCacheIfWorthwhile() {
   constexpr std::size_t kBytesPerLookup = 256;
+  const Stress& stress = context_.stress();
   const auto stored = static_cast<std::size_t>(bytes());
-  const bool pays =
-      stored <= uncached_lookups_ * kBytesPerLookup || context_.stress().Forces("cached-keys");
-  if (!pays || stored > cache_bytes_ / 3 || context_.stress().Forces("stored-keys")) return;
+  const bool pays = stored <= uncached_lookups_ * kBytesPerLookup || stress.Forces("cached-keys") ||
+                    stress.Forces("filtered-keys");
+  if (!pays || stress.Forces("stored-keys")) return;
+  if (stored <= cache_bytes_ / 3 && !stress.Forces("filtered-keys") && LoadCopy()) return;
+  if (!handles_->key_filter) LoadFilter();
+}
+
+void KeyStore::LoadFilter() {
+  constexpr std::size_t kGrowth = 32;
+  const std::size_t max_bytes = cache_bytes_ / 4 * 3;
+  const auto keys = static_cast<std::size_t>(Property("rocksdb.estimate-num-keys"));
+  if (keys > max_bytes / 4 * 3) return;
+  KeyFilter filter(std::min(max_bytes, keys * kGrowth));
+  ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_ - filter.bytes());
+  Scan({&kKeyTag, 1}, [&](std::string_view key, std::string_view /*times*/) {
+    filter.Add(key);
+    return true;
+  });
+  handles_->key_filter.emplace(std::move(filter));
+}
+
+bool KeyStore::LoadCopy() {
+  handles_->key_filter.reset();
   ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_ / 8);
   KeyCache cache(cache_bytes_ - (cache_bytes_ / 8));
   // The keys come in the order of their slots, and would crowd together in too few of them.
@@ -214,19 +254,31 @@ void KeyStore::LoadCacheIfWorthwhile() {
                     Scan({&kKeyTag, 1}, [&](std::string_view key, std::string_view times) {
                       return cache.Reserve(1) && cache.Put(key, times);
                     });
-  if (!fits) return DropCache();
+  if (!fits) {
+    DropCache();
+    return false;
+  }
   cache_.emplace(std::move(cache));
   handles_->is_cached = true;
+  return true;
 }
 
 void KeyStore::DropCache() {
   cache_.reset();
+  handles_->key_filter.reset();
   handles_->is_cached = false;
   uncached_lookups_ = 0;
   ROCKS(cache_set_capacity)(handles_->blocks.get(), cache_bytes_);
 }
 
 bool KeyStore::UpdateCache(std::span<const std::string_view> keys, std::span<const Times> times) {
+  if (auto& filter = handles_->key_filter) {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (!times[i].empty()) filter->Add(keys[i]);
+    }
+    // The next one is larger if it can be, and lacks the keys that compactions have dropped.
+    if (filter->is_full()) DropCache();
+  }
   if (!cache_) return false;
   bool fits = cache_->Reserve(keys.size());
   for (std::size_t i = 0; fits && i < keys.size(); ++i)
@@ -245,6 +297,8 @@ void KeyStore::Find(std::span<const std::string_view> keys, std::vector<Times>& 
   const auto find_some = [&](std::size_t task, std::size_t /*worker*/) {
     const std::size_t first = task * kKeysPerTask;
     const std::size_t count = std::min(kKeysPerTask, keys.size() - first);
+    if (handles_->key_filter)
+      return FindFiltered(keys.subspan(first, count), {&found[first], count});
     if (!cache_) return FindStored(keys.subspan(first, count), {&found[first], count});
     for (std::size_t i = first; i < first + count; ++i) {
       found[i].clear();

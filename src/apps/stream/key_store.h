@@ -28,7 +28,7 @@ Instant LastOf(std::string_view times);
 
 /// A stream's state store, in RocksDB: the times of its keys, and a few metadata entries. A batch's
 /// changes are written as one SST file, which is ingested atomically. While the keys fit in memory,
-/// lookups go to a copy of them there.
+/// lookups go to a copy of them there. After that, a filter answers for most absent keys.
 class KeyStore {
  public:
   /// `prepared` is where a file whose ingestion failed would still be.
@@ -72,6 +72,9 @@ class KeyStore {
   bool Scan(std::string_view prefix,
             const std::function<bool(std::string_view, std::string_view)>& visit) const;
   void LoadCacheIfWorthwhile();
+  bool LoadCopy();
+  void LoadFilter();
+  void FindFiltered(std::span<const std::string_view> keys, std::span<Times> found) const;
   void DropCache();
   void Check(char* error) const;
   std::int64_t Property(const char* name) const;
@@ -80,7 +83,7 @@ class KeyStore {
 
   const Context& context_;
   std::string folder_;
-  std::size_t cache_bytes_;  // For the copy of the keys, or else for RocksDB's blocks.
+  std::size_t cache_bytes_;  // For the copy of the keys or their filter, and RocksDB's blocks.
   std::unique_ptr<Handles> handles_;
   std::optional<KeyCache> cache_;
   std::size_t uncached_lookups_ = 0;
