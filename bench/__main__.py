@@ -31,6 +31,7 @@ from bench import (
     serve_numbers,
     serve_times,
     sql,
+    startup,
     stream,
     sync,
     tune,
@@ -41,6 +42,7 @@ from bench.harness import SLOW_SECONDS, Bench
 SUITES = {
     "matrix": matrix.CASES,
     "files": files.CASES,
+    "startup": startup.CASES,
     "codecs": codecs.CASES,
     "delta": delta.CASES,
     "merge": merge.CASES,
