@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/ranges.h"
@@ -29,6 +30,13 @@ Node SelectFrom(std::vector<Node> items, Node query) {
 }
 
 Node Least(Node value) { return sql::MakeCall("min", {std::move(value)}); }
+
+// How a block reads the extra column of a relation within it: by name, or by a scalar subquery.
+Node ExtraIn(const Relation& block, const Relation& within, std::string name) {
+  const Relation* part = block.PartWith(within);
+  if (part == nullptr || part->role != Relation::Role::kSubquery) return sql::MakeName({name});
+  return {.kind = NodeKind::kScalarSubquery, .name = std::move(name), .relation = part->id};
+}
 
 class Emitter {
  public:
@@ -110,8 +118,16 @@ class Emitter {
       part.names[1] = Names(*use->relation)[use->column];
     }
     if (part.IsCall()) part.names.clear();
-    if (const Relation* inner = model_.AsSubquery(part)) part.Set(Part::kQuery, Query(*inner));
+    if (const Relation* inner = model_.AsSubquery(part))
+      part.Set(Part::kQuery, Subquery(*inner, std::exchange(part.name, "")));
     sql::ForEachSubexpression(part, [&](Node& child) { Resolve(block, child); });
+  }
+
+  // Within an expression, a query has either its own columns or the extra column that is named.
+  Node Subquery(const Relation& inner, const std::string& extra) {
+    if (ExtrasOf(inner).empty()) return Query(inner);
+    return SelectFrom(extra.empty() ? OwnColumns(inner) : std::vector{sql::MakeName({extra})},
+                      Query(inner));
   }
 
   Node RowNumber() { return sql::Fill(connection_, "row_number() OVER ()", {}); }
@@ -260,7 +276,9 @@ class Emitter {
     std::vector<Node> items = stage == Stage::kOutput ? Items(block) : std::vector<Node>();
     for (const ExtraColumn* extra : extras) {
       const bool is_own = extra->of.block == &block;
-      Node value = is_own ? Expression(block, extra->value) : NameOf(extra);
+      Node value =
+          Expression(block, is_own ? extra->value
+                                   : ExtraIn(block, *extra->of.block, ExtraName(rows_, *extra)));
       if (groups && !(is_own && extra->of.IsGrouped())) value = Least(std::move(value));
       items.push_back(As(extra, std::move(value)));
     }
@@ -324,7 +342,7 @@ Node BlockRows::Lift(ExtraColumn extra, const Place& at) {
   const bool is_own = extra.of.block == at.block;
   const bool is_merged = at.IsGrouped() && !(is_own && extra.of.IsGrouped());
   extra.until = at.block;
-  Node value = is_own ? std::move(extra.value) : sql::MakeName({Add(std::move(extra))});
+  Node value = is_own ? std::move(extra.value) : ExtraIn(*at.block, *extra.of.block, Add(extra));
   return is_merged ? Least(std::move(value)) : value;
 }
 

@@ -439,3 +439,134 @@ WHERE order_id % 6 = 0;
 SELECT count(*) FROM (
   UNPIVOT (SELECT i.order_id, i.unit_price, p.list_price FROM order_items i JOIN products p USING (product_id))
   ON unit_price, list_price);
+
+-- refuse: order totals by product from a scalar subquery, added up
+SELECT sum((SELECT sum(o.total) FROM orders o JOIN order_items i USING (order_id)
+  WHERE i.product_id = p.product_id)) FROM products p;
+
+-- pass: quantities by product from a scalar subquery, added up
+SELECT sum((SELECT sum(i.quantity) FROM orders o JOIN order_items i USING (order_id)
+  WHERE i.product_id = p.product_id)) FROM products p;
+
+-- refuse: running totals from a scalar subquery, added up
+SELECT sum((SELECT sum(e.total) FROM orders e WHERE e.order_date <= o.order_date)) FROM orders o;
+
+-- pass: the mean of running totals from a scalar subquery
+SELECT avg((SELECT sum(e.total) FROM orders e WHERE e.order_date <= o.order_date)) FROM orders o;
+
+-- pass: two scalar subqueries, added up
+SELECT c.country, sum(coalesce((SELECT sum(o.total) FROM orders o WHERE o.customer_id = c.id), 0)
+  - (SELECT count(*) FROM orders o WHERE o.customer_id = c.id)) FROM customers c GROUP BY 1;
+
+-- pass: a scalar subquery of a group, added up
+SELECT sum(n) FROM (
+  SELECT (SELECT count(*) FROM orders o WHERE o.customer_id = d.customer_id) AS n
+  FROM dim_customer d GROUP BY d.customer_id) per_customer;
+
+-- refuse: a scalar subquery's total in both sides of a union
+WITH spent AS (
+  SELECT c.age, (SELECT sum(o.total) FROM orders o WHERE o.customer_id = c.id) AS total FROM customers c)
+SELECT sum(total) FROM (
+  SELECT total FROM spent WHERE age > 30 UNION ALL SELECT total FROM spent WHERE age < 40) both_sides;
+
+-- pass: a scalar subquery's total in one side of a union each
+WITH spent AS (
+  SELECT c.age, (SELECT sum(o.total) FROM orders o WHERE o.customer_id = c.id) AS total FROM customers c)
+SELECT sum(total) FROM (
+  SELECT total FROM spent WHERE age > 30 UNION ALL SELECT total FROM spent WHERE age <= 30) both_sides;
+
+-- refuse: distinct counts in both sides of a union
+WITH days AS (SELECT order_date, count(DISTINCT customer_id) AS buyers FROM orders GROUP BY 1)
+SELECT sum(buyers) FROM (
+  SELECT buyers FROM days WHERE order_date > DATE '2024-02-01'
+  UNION ALL SELECT buyers FROM days WHERE order_date < DATE '2024-03-01') both_sides;
+
+-- pass: distinct counts in one side of a union each
+WITH days AS (SELECT order_date, count(DISTINCT customer_id) AS buyers FROM orders GROUP BY 1)
+SELECT sum(buyers) FROM (
+  SELECT buyers FROM days WHERE order_date > DATE '2024-02-01'
+  UNION ALL SELECT buyers FROM days WHERE order_date <= DATE '2024-02-01') both_sides;
+
+-- refuse: distinct counts that an UNPIVOT of other columns repeats
+SELECT sum(buyers) FROM (UNPIVOT (
+  SELECT order_date, count(DISTINCT customer_id) AS buyers, sum(total) AS goods, sum(shipping_fee) AS fees
+  FROM orders GROUP BY 1) ON goods, fees);
+
+-- pass: the same, by the unpivoted column
+SELECT name, sum(buyers) FROM (UNPIVOT (
+  SELECT order_date, count(DISTINCT customer_id) AS buyers, sum(total) AS goods, sum(shipping_fee) AS fees
+  FROM orders GROUP BY 1) ON goods, fees) GROUP BY 1;
+
+-- refuse: a largest order that an UNPIVOT of other columns repeats
+SELECT sum(largest) FROM (UNPIVOT (
+  SELECT order_date, max(total) AS largest, sum(total) AS goods, sum(shipping_fee) AS fees
+  FROM orders GROUP BY 1) ON goods, fees);
+
+-- refuse: a scalar maximum that an UNPIVOT of other columns repeats
+SELECT sum(largest) FROM (UNPIVOT (
+  SELECT c.age, c.credit_limit, (SELECT max(o.total) FROM orders o WHERE o.customer_id = c.id) AS largest
+  FROM customers c) ON age, credit_limit);
+
+-- refuse: rolling totals of different partitions that share an order
+SELECT sum(rolling) FROM (
+  SELECT sum(o.total) OVER (PARTITION BY i.order_id, i.line_number ORDER BY o.order_date) AS rolling
+  FROM orders o JOIN order_items i USING (order_id)) lines;
+
+-- pass: the last running total of each customer, added up
+SELECT sum(running) FROM (
+  SELECT sum(total) OVER (PARTITION BY customer_id ORDER BY order_id) AS running,
+    row_number() OVER (PARTITION BY customer_id ORDER BY order_id DESC) AS nth FROM orders) o WHERE nth = 1;
+
+-- refuse: an order's total that a scalar subquery reaches from each payment
+SELECT sum((SELECT o.total FROM orders o JOIN payments q USING (order_id)
+  WHERE q.payment_id = p.payment_id)) FROM payments p;
+
+-- pass: a first line that a scalar subquery reaches from each order
+SELECT sum((SELECT i.quantity * p.list_price FROM order_items i JOIN products p USING (product_id)
+  WHERE i.order_id = o.order_id AND i.line_number = 1)) FROM orders o;
+
+-- refuse: a month's total, looked up for each day
+SELECT sum((SELECT sum(o.total) FROM orders o
+  WHERE date_trunc('month', o.order_date) = date_trunc('month', c.day))) FROM calendar c;
+
+-- pass: a month's total, looked up by its bounds
+SELECT sum((SELECT sum(o.total) FROM orders o
+  WHERE o.order_date >= m.month AND o.order_date < m.month + INTERVAL 1 MONTH))
+FROM (SELECT DISTINCT month FROM calendar) m;
+
+-- refuse: totals by tag from a lateral subquery with EXISTS, added up
+SELECT sum(x.quantity) FROM (SELECT DISTINCT tag FROM product_tags) g, LATERAL (
+  SELECT sum(i.quantity) AS quantity FROM order_items i
+  WHERE EXISTS (SELECT 1 FROM product_tags t WHERE t.tag = g.tag AND t.product_id = i.product_id)) x;
+
+-- refuse: totals by tag from nested scalar subqueries, added up
+SELECT sum((SELECT sum((SELECT sum(i.quantity) FROM order_items i WHERE i.product_id = t.product_id))
+  FROM product_tags t WHERE t.tag = g.tag)) FROM (SELECT DISTINCT tag FROM product_tags) g;
+
+-- pass: totals by customer from nested scalar subqueries, added up
+SELECT sum((SELECT sum((SELECT sum(i.quantity) FROM order_items i WHERE i.order_id = o.order_id))
+  FROM orders o WHERE o.customer_id = c.id)) FROM customers c;
+
+-- refuse: a running total of totals by tag
+SELECT t.tag, sum(sum(i.quantity)) OVER (ORDER BY t.tag)
+FROM order_items i JOIN product_tags t USING (product_id) GROUP BY 1;
+
+-- pass: a running total of each tag
+SELECT t.tag, i.line_number, sum(sum(i.quantity)) OVER (PARTITION BY t.tag ORDER BY i.line_number)
+FROM order_items i JOIN product_tags t USING (product_id) GROUP BY 1, 2;
+
+-- refuse: the mean order of each product times its count, added up
+SELECT sum(mean * n) FROM (SELECT avg(o.total) AS mean, count(*) AS n
+  FROM orders o JOIN order_items i USING (order_id) GROUP BY i.product_id) products;
+
+-- pass: the mean price of each order times its count, added up
+SELECT sum(mean * n) / sum(n) FROM (SELECT avg(p.list_price) AS mean, count(*) AS n
+  FROM order_items i JOIN products p USING (product_id) GROUP BY i.order_id) orders;
+
+-- refuse: lists of order totals by product, added up
+SELECT sum(list_sum(totals)) FROM (SELECT list(o.total) AS totals
+  FROM orders o JOIN order_items i USING (order_id) GROUP BY i.product_id) products;
+
+-- pass: an UNPIVOT of two maximums, added up
+SELECT sum(value) FROM (UNPIVOT (
+  SELECT order_date, max(total) AS goods, max(shipping_fee) AS fees FROM orders GROUP BY 1) ON goods, fees);

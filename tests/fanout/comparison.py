@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
+from evaluation import Run, load
+from from_items import TooManyRows
 from generator import make_query
 from lineage import REFUSED, SILENT, WARNED, Finding, Repair
-from relations import Run, TooManyRows, load
 from shop import make_shop
 
 import lakekey

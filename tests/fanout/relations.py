@@ -1,7 +1,11 @@
-"""Queries that know their SQL, and how to compute their rows with identities in plain Python."""
+"""Queries that know their SQL, and how to compute their rows with identities in plain Python.
 
-from collections import Counter, defaultdict
+Their cells have the `names` of their columns.
+"""
 
+from collections import defaultdict
+
+from evaluation import is_declared, tolerated
 from expressions import NULL, Aggregate, Grouping, RowNumber, Window, kept
 from lineage import (
     REFUSED,
@@ -10,224 +14,15 @@ from lineage import (
     Cell,
     Finding,
     Grain,
-    Identity,
     Repair,
     Row,
     Term,
     grain_of,
     judge,
-    judge_listing,
     open_intent,
-    superseded_in,
-    tolerated_alarm,
     twins_in,
 )
-from shop import MONTHS, Kind, Role
-
-MAX_ROWS = 150
-
-
-class TooManyRows(Exception):
-    pass
-
-
-def load(table, rows):
-    """Rows of a table, each with an identity that its values carry."""
-    entities = Counter(map(table.entity, rows))
-    loaded = []
-    for number, values in enumerate(rows, 1):
-        entity = table.entity(values)
-        is_shared = entities[entity] > 1 and None not in entity
-        identity = Identity(f"{table.name} row {number}", table, entity if is_shared else None)
-        identity.is_superseded = table.has_false_key and any(
-            table.entity(other) == entity and other["updated_at"] > values["updated_at"]
-            for other in rows
-        )
-        cells = {}
-        for column in table.columns:
-            value = values[column.name]
-            term = Term((identity,), column.name, value if column.kind is Kind.MEASURE else None)
-            cells[column.name] = NULL if value is None else Cell(value, (term,))
-        loaded.append(Row(cells, (identity,)))
-    return loaded
-
-
-class Run:
-    """One evaluation of a query over `tables`, which maps names to loaded rows."""
-
-    def __init__(self, tables, has_join, count_once=False):
-        self.tables = tables
-        self.has_join = has_join
-        self.count_once = count_once
-        self.findings = []
-        #: The rows that a recursive query has just made.
-        self.frontier = []
-        self._made = {}
-
-    def made(self, *key, is_doubtful=False):
-        """The identity of a row that the query makes. It is the same in each use of a view."""
-        if key not in self._made:
-            self._made[key] = Identity(f"made row {len(self._made) + 1}", is_doubtful=is_doubtful)
-        return self._made[key]
-
-    def bury(self, start):
-        for finding in self.findings[start:]:
-            finding.is_buried = True
-
-    def result(self, query):
-        """The rows, the findings that reach them, and all findings that may be reported."""
-        rows = query.rows(self, {})
-        listed = list(judge_listing(rows, self.has_join))
-        reached = [f for row in rows for cell in row.cells.values() for f in cell.findings]
-        values = [[cell.value for cell in row.cells.values()] for row in rows]
-        return values, reached + listed, self.findings + listed
-
-
-# The items of FROM. Their cells are named "alias.column". `width` is the length of an origin.
-
-
-def _aliased(rows, alias):
-    keys = [f"{alias}.{name}" for name in rows[0].cells] if rows else []
-    return [Row(dict(zip(keys, row.cells.values(), strict=True)), row.origin) for row in rows]
-
-
-class Scan:
-    width = 1
-
-    def __init__(self, table, alias):
-        self.table = table
-        self.alias = alias
-        self.keys = [f"{alias}.{column.name}" for column in table.columns]
-        self.text = f"{table.name} {alias}"
-
-    def rows(self, run, outer):
-        return _aliased(run.tables[self.table.name], self.alias)
-
-
-class Subquery:
-    """A query in FROM: in place, or by the `name` of a view or a WITH clause."""
-
-    def __init__(self, query, alias, name=None):
-        self.query = query
-        self.alias = alias
-        self.width = query.width
-        self.keys = [f"{alias}.{column}" for column in query.names]
-        self.text = f"{name} {alias}" if name else f"({query.text}) {alias}"
-
-    def rows(self, run, outer):
-        return _aliased(self.query.rows(run, outer), self.alias)
-
-
-class Series:
-    """A date spine that is no table."""
-
-    width = 1
-
-    def __init__(self, alias):
-        self.keys = [f"{alias}.month_start"]
-        months = f"range(DATE '{MONTHS[0]}', DATE '{MONTHS[-1]}' + 1, INTERVAL 1 MONTH)"
-        self.text = f"(SELECT range::DATE AS month_start FROM {months}) {alias}"
-
-    def rows(self, run, outer):
-        made = ((month, (run.made(self, month),)) for month in MONTHS)
-        return [Row({self.keys[0]: Cell(m, (Term(own, "month", None),))}, own) for m, own in made]
-
-
-class Unnest:
-    width = 1
-
-    def __init__(self, column, alias):
-        self.column = column
-        self.keys = [f"{alias}.item"]
-        self.text = f"unnest({column.text}) {alias}(item)"
-
-    def rows(self, run, outer):
-        cell = outer[self.column.key]
-        rows = []
-        for position, value in enumerate(cell.value or []):
-            item = run.made(self, cell.terms[0].rows, position)
-            rows.append(Row({self.keys[0]: Cell(value, (Term((item,), "item", None),))}, (item,)))
-        return rows
-
-
-class Join:
-    """`kind` is the SQL before JOIN. An as-of join takes the match whose `latest` is greatest."""
-
-    def __init__(self, left, kind, right, on=None, *, using=None, lateral=False, latest=None):
-        self.left = left
-        self.kind = kind
-        self.right = right
-        self.on = on
-        self.lateral = lateral
-        self.latest = latest
-        self.only_tests = kind in ("SEMI", "ANTI")
-        self.width = left.width + (0 if self.only_tests else right.width)
-        self.keys = left.keys + ([] if self.only_tests else right.keys)
-        words = [left.text, latest and "ASOF", kind, "JOIN", lateral and "LATERAL", right.text]
-        if kind != "CROSS":
-            words.append(f"USING ({using})" if using else f"ON {on.text if on else 'true'}")
-        self.text = " ".join(filter(None, words))
-
-    def rows(self, run, outer):
-        start = len(run.findings)
-        lefts = self.left.rows(run, outer)
-        rights = [] if self.lateral else self.right.rows(run, outer)
-        # A false key that has reached a subquery's join may be refused, whatever this join keeps.
-        for side, rows in ((self.left, lefts), (self.right, rights)):
-            is_spread = side is self.left and isinstance(self.right, Unnest)
-            if (isinstance(side, Subquery) or is_spread) and side.width > 1:
-                _tolerated([[row for row in rows if _is_declared(row)]], run)
-        joined, matched = [], set()
-        for left in lefts:
-            if self.lateral:
-                rights = self.right.rows(run, left.cells)
-            pairs = [(right, left.cells | right.cells) for right in rights]
-            pairs = [pair for pair in pairs if not self.on or self.on.holds(pair[1], run)]
-            if self.latest and pairs:
-                pairs = [max(pairs, key=lambda pair: pair[1][self.latest.key].value)]
-            if self.only_tests:
-                if _parts_twins([right for right, _ in pairs], rights):
-                    run.findings.append(open_intent("only one version of a false key matches"))
-                joined += [left] if bool(pairs) == (self.kind == "SEMI") else []
-                continue
-            matched.update(id(right) for right, _ in pairs)
-            joined += [Row(cells, left.origin + right.origin) for right, cells in pairs]
-            if not pairs and self.kind in ("LEFT", "FULL"):
-                joined.append(_beside(left, _missing(self.right)))
-        if self.kind in ("RIGHT", "FULL"):
-            joined += [_beside(_missing(self.left), r) for r in rights if id(r) not in matched]
-        if len(joined) > MAX_ROWS:
-            raise TooManyRows
-        run.bury(start)
-        return joined
-
-
-def _parts_twins(matches, rows):
-    """Whether a test holds for some rows of a falsely declared key, and not for the others."""
-    met = {row.origin[0] for row in matches}
-    return any(
-        twins.table.has_false_key and twins.rows & met and twins.rows - met
-        for twins in twins_in([row.origin for row in rows])
-    )
-
-
-def scanned(source):
-    """The tables that FROM names itself, by their position in a row's origin."""
-    if not isinstance(source, Join):
-        return {0: source} if isinstance(source, Scan) else {}
-    is_table = isinstance(source.right, Scan) and not source.only_tests
-    return scanned(source.left) | ({source.left.width: source.right} if is_table else {})
-
-
-def _missing(source):
-    return Row(dict.fromkeys(source.keys, NULL), (None,) * source.width)
-
-
-def _beside(left, right):
-    return Row(left.cells | right.cells, left.origin + right.origin)
-
-
-# Queries. Their cells have the `names` of their columns.
+from shop import Role
 
 
 def _values(row, columns):
@@ -277,30 +72,9 @@ def _aggregate(aggregate, groups, identities, determined, run):
     return cells
 
 
-def _tolerated(groups, run, merging_is_right=False):
-    """For each group, the findings of repeated keys in it.
-
-    DISTINCT and row_number() are how repeats are removed (`merging_is_right`). Repeats that they
-    leave go on under other identities, and a join may then be refused for them.
-    """
-    findings = [list(superseded_in(row.origin for row in group)) for group in groups]
-    run.findings += [finding for found in findings for finding in found]
-    for twins in twins_in([row.origin for group in groups for row in group]):
-        meets = [any(not twins.rows.isdisjoint(row.origin) for row in group) for group in groups]
-        holds_all = (twins.rows <= {r for row in g for r in row.origin} for g in groups)
-        is_merged = all(whole for whole, does in zip(holds_all, meets, strict=True) if does)
-        if merging_is_right and is_merged and not twins.table.declared:
-            continue
-        if finding := tolerated_alarm(twins, may_refuse=merging_is_right and run.has_join):
-            run.findings.append(finding)
-            for number in (number for number, does in enumerate(meets) if does):
-                findings[number].append(finding)
-    return findings
-
-
 def _distinct(rows, node, run):
     groups = _partitions(rows, lambda row: tuple(cell.value for cell in row.cells.values()))
-    _tolerated(list(groups.values()), run, merging_is_right=True)
+    tolerated(list(groups.values()), run, merging_is_right=True)
     merged = []
     for values, group in groups.items():
         identity, determined = run.made(node, values), _determined(group[0].cells.values())
@@ -388,7 +162,7 @@ class Select:
         if self.qualify:
             rows = [row for row in rows if row.cells[self.qualify].value == 1]
         if self.top:
-            _tolerated([rows], run)  # Repeats may push other rows over the limit.
+            tolerated([rows], run)  # Repeats may push other rows over the limit.
             rows = sorted(rows, key=_descending(self.top[0]), reverse=True)[: self.top[1]]
             run.bury(start)
         rows = [
@@ -425,7 +199,7 @@ class Select:
         return [
             Row({key: _with_findings(cell, found) for key, cell in cells.items()}, (identity,))
             for cells, identity, found in zip(
-                results, identities, _tolerated(groups, run), strict=True
+                results, identities, tolerated(groups, run), strict=True
             )
         ]
 
@@ -478,14 +252,14 @@ def _windowed(rows, window, run):
         for group in groups
     ]
     cells = _aggregate(window.aggregate, groups, identities, determined, run)
-    _tolerated(groups, run)
+    tolerated(groups, run)
     by_frame = dict(zip(frames, cells, strict=True))
     return [Row(row.cells | {window: by_frame[frame_of(row)]}, row.origin) for row in rows]
 
 
 def _numbered(rows, number, run):
     partitions = _partitions(rows, lambda row: _values(row, number.partition))
-    _tolerated(list(partitions.values()), run, merging_is_right=True)
+    tolerated(list(partitions.values()), run, merging_is_right=True)
     return [
         Row(row.cells | {number: Cell(rank, (Term(row.origin, ROW, rank),))}, row.origin)
         for partition in partitions.values()
@@ -528,14 +302,14 @@ class SetOperation:
         )
         for side, rows in zip(self.sides, (left, right), strict=True):
             if side.width > 1:
-                _tolerated([[row for row in rows if _is_declared(row)]], run)
+                tolerated([[row for row in rows if is_declared(row)]], run)
         run.bury(start)
         if self.operator.startswith("UNION ALL"):
             return self._concatenated(left, right, run)
         if self.operator == "UNION":
             return _distinct(self._concatenated(left, right, run), self, run)
         others = {tuple(cell.value for cell in row.cells.values()) for row in right}
-        _tolerated([[row for row in right if _is_declared(row)]], run)
+        tolerated([[row for row in right if is_declared(row)]], run)
         return [
             row
             for row in _distinct(left, self, run)
@@ -568,10 +342,6 @@ class SetOperation:
         return rows
 
 
-def _is_declared(row):
-    return any(r and r.table and r.table.declared for r in row.origin)
-
-
 def _later_twins(rows):
     return twins_in([row.origin[1:] for row in rows])
 
@@ -599,20 +369,6 @@ class Unpivot:
                     cells["reading"] = row.cells[name]
                     rows.append(Row(cells, (*row.origin, identity)))
         return rows
-
-
-class Frontier:
-    """A recursive query's use of itself."""
-
-    width = 1
-
-    def __init__(self, names, alias):
-        self.alias = alias
-        self.keys = [f"{alias}.{name}" for name in names]
-        self.text = f"tree {alias}"
-
-    def rows(self, run, outer):
-        return _aliased(run.frontier, self.alias)
 
 
 class Recursive:

@@ -15,7 +15,7 @@ from expressions import (
     Test,
     compare,
 )
-from relations import scanned
+from from_items import scanned
 from shop import LABELS, Kind
 
 #: `Field.base` of a count.

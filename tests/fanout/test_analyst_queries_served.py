@@ -30,7 +30,7 @@ PORTABLE = [
     pytest.param(*case.values[1:], id=case.id)
     for case in CASES
     if case.values[0] == "analyst"
-    and not re.search(r"PIVOT|ASOF|list_sum\(\[|list\(revenue", case.values[2])
+    and not re.search(r"PIVOT|ASOF|list_sum\(\[|list\(revenue|totals\)", case.values[2])
 ]
 
 

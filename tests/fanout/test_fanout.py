@@ -4,9 +4,11 @@ import operator
 
 import pytest
 from comparison import Expected, try_shop
+from evaluation import load
 from expressions import Aggregate, Arithmetic, Reference, compare
+from from_items import Join, Scan, Subquery
 from generator import Query
-from relations import Join, Scan, Select, SetOperation, Subquery, load
+from relations import Select, SetOperation
 from shop import Column, Kind, Role, Table
 
 
@@ -123,6 +125,9 @@ RARE_SHAPES = {
     "frames that each have one level of a CUBE": (40425, 22),
     "a product of a path's value": (20167, 149),
     "an attribute that the groups narrow to one row": (20045, 176),
+    "rolling totals of partitions that share a price": (50013, 191),
+    "a scalar subquery's total that an UNPIVOT repeats": (50010, 75),
+    "a count over an UNPIVOT of an outer join": (50036, 76),
 }
 
 

@@ -170,9 +170,9 @@ void DuplicateFinder::CheckCarrier(const Aggregate& aggregate, const Measure& me
   const Relation& block = *aggregate.grouping->place.block;
   const Term& term = *measure.term;
   const bool counts_rows = term.constant_at.block != nullptr;
-  const auto own = std::ranges::find(term.factors, measure.grain, &Factor::grain);
-  const bool is_amount = own != term.factors.end() && own->is_amount;
-  const bool is_alone = term.factors.size() == 1 && own != term.factors.end();
+  const Factor* own = FactorAt(term, measure.grain);
+  const bool is_amount = own != nullptr && own->is_amount;
+  const bool is_alone = term.factors.size() == 1 && own != nullptr;
   if (is_alone && (term.is_summed || is_amount || counts_rows)) return;
   if (!steps_.contains(&table)) steps_[&table] = StepsWithin(model_, table, model_.root());
   for (const JoinStep& step : steps_[&table]) {

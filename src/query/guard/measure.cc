@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/ranges.h"
+#include "query/guard/copies.h"
 #include "sql/duckdb/parser.h"
 
 namespace lakekey::query {
@@ -125,7 +126,10 @@ Node Contributes(Prober& prober, BlockRows& rows, const Place& at, const Measure
     tests.push_back(IsNotNull(MarkOf(rows, at, *branch)));
   }
   for (const Relation* absent : measure.absent) {
-    tests.push_back(sql::MakeNode(NodeKind::kIsNull, {MarkOf(rows, at, *absent)}));
+    for (const Relation* copy : WithUnpivotedCopies(prober.model(), *absent)) {
+      if (at.block->Contains(*copy))
+        tests.push_back(sql::MakeNode(NodeKind::kIsNull, {MarkOf(rows, at, *copy)}));
+    }
   }
   return sql::MakeAnd(std::move(tests));
 }

@@ -6,6 +6,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "query/desugar.h"
+#include "query/guard/copies.h"
 #include "query/guard/findings.h"
 #include "sql/duckdb/parser.h"
 
@@ -26,23 +27,55 @@ struct Path {
 
   const Measure& Top() const { return *steps.front().second; }
   const Measure& Base() const { return *steps.back().second; }
-
-  // Whether keys show that each value is in one row of the innermost subtotals.
-  bool IsProven() const {
-    for (std::size_t i = 1; i < steps.size(); ++i) {
-      const Relation& block = *steps[i].first->grouping->place.block;
-      const bool is_per_outer_row = !block.outer.empty() && steps[i - 1].second->grain.keys.empty();
-      if (!steps[i].second->is_proven || block.group_sets.size() > 1 || is_per_outer_row)
-        return false;
-    }
-    return true;
-  }
 };
+
+// Whether a row of the grain is in a correlated block for only one value of the outer columns.
+bool DeterminesOuterColumns(const Model& model, const Relation& block, const Grain& grain) {
+  const auto is_own = [&](const Node& value) {
+    const std::vector<ColumnUse> columns = model.ColumnsOf(value);
+    return grain.IsTableRow() && std::ranges::count(columns, &grain.Anchor(),
+                                                    &ColumnUse::relation) == std::ssize(columns);
+  };
+  return std::ranges::all_of(block.outer, [&](const Node& outer) {
+    const auto equates = [&](const Node& ours, const Node& theirs) {
+      return model.AsColumn(theirs) == model.ColumnIn(outer) && is_own(ours);
+    };
+    return std::ranges::any_of(block.where, [&](const Node& test) {
+      return test.IsEquality() && (equates(test[0], test[1]) || equates(test[1], test[0]));
+    });
+  });
+}
+
+// Whether keys show that each value is in one row of the innermost subtotals.
+bool IsProven(const Model& model, const Path& path) {
+  for (std::size_t i = 1; i < path.steps.size(); ++i) {
+    const auto [subtotal, measure] = path.steps[i];
+    const Relation& block = *subtotal->grouping->place.block;
+    const bool is_per_outer_row =
+        !block.outer.empty() && path.steps[i - 1].second->grain.keys.empty();
+    if (!measure->is_proven || block.group_sets.size() > 1 || is_per_outer_row ||
+        !DeterminesOuterColumns(model, block, measure->grain)) {
+      return false;
+    }
+  }
+  return true;
+}
 
 // Repeats within one subtotal are left out, if they have had a check of their own.
 Node Flattened(Node lists, const Path& path) {
   Node values = sql::MakeCall("flatten", {std::move(lists)});
   return path.Base().is_unchecked ? values : sql::MakeCall("list_distinct", {std::move(values)});
+}
+
+// A group is told by its keys, since the copies of a block number their rows differently.
+Grain ByKeys(const Grain& grain) {
+  const Relation& block = grain.Anchor();
+  if (grain != Grain{{&block}} || !block.is_grouped || block.is_distinct || block.has_unnest)
+    return grain;
+  Grain group{.place = {&block, Stage::kGroups}, .keys = block.groups};
+  if (block.group_sets.size() > 1)
+    group.keys.push_back(sql::MakeNode(NodeKind::kGrouping, block.groups));
+  return group;
 }
 
 // The list of the values that a row of the aggregate at `step` stands for.
@@ -51,7 +84,7 @@ Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t 
   const Place& at = aggregate->grouping->place;
   Node values;
   if (step + 1 == path.steps.size()) {
-    values = sql::MakeCall("list_value", {IdentityOf(prober, rows, at, measure->grain)});
+    values = sql::MakeCall("list_value", {IdentityOf(prober, rows, at, ByKeys(measure->grain))});
   } else {
     const Aggregate& subtotal = *path.steps[step + 1].first;
     const Node under = ValuesUnder(prober, rows, path, step + 1);
@@ -59,7 +92,7 @@ Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t 
                            ? OverSameRows(*subtotal.call, "list", under, false)
                            : sql::MakeCall("list", {under});
     const Node all = Flattened(lists, path);
-    values = rows.Lift({{&measure->grain.Anchor(), Stage::kGroups}, all}, at);
+    values = rows.Lift({{subtotal.grouping->place.block, Stage::kGroups}, all}, at);
   }
   return OnlyIf(Contributes(prober, rows, at, *measure), std::move(values));
 }
@@ -69,7 +102,7 @@ Node ValuesUnder(Prober& prober, BlockRows& rows, const Path& path, std::size_t 
 bool MayCrossPartitions(Prober& prober, const Path& path) {
   constexpr std::int64_t kMaxValues = 20'000;
   const Grouping& grouping = *path.steps[0].first->grouping;
-  if (path.Top().is_proven && path.IsProven()) return false;
+  if (path.Top().is_proven && IsProven(prober.model(), path)) return false;
   BlockRows rows = grouping.Rows();
   const std::string id = rows.Add(sql::MakeCall("unnest", {ValuesUnder(prober, rows, path, 0)}));
   const std::vector<std::int64_t> counts =
@@ -86,14 +119,13 @@ std::vector<Path> PathsOf(Prober& prober, const Aggregate& aggregate,
   for (const Measure& measure : aggregate.measures) {
     const Term& term = *measure.term;
     const std::string signature = (term.is_negative ? "-" : "") + term.signature;
-    const auto factor = std::ranges::find(term.factors, measure.grain, &Factor::grain);
-    const bool adds_up =
-        term.is_summed && factor != term.factors.end() && !factor->subtotals.empty();
-    const bool is_window = adds_up && factor->subtotals[0]->kind == NodeKind::kWindow;
+    const Factor* factor = FactorAt(term, measure.grain);
+    const bool adds_up = term.is_summed && factor != nullptr && !factor->subtotals.empty();
+    const bool is_window = adds_up && factor->subtotals[0].call->kind == NodeKind::kWindow;
     if (!adds_up || is_window) paths.push_back({{{&aggregate, &measure}}, signature});
     if (!adds_up) continue;
-    for (const Node* subtotal : factor->subtotals) {
-      for (Path& path : PathsOf(prober, analyse(measure.grain.Anchor(), *subtotal), analyse)) {
+    for (const auto& [block, call] : factor->subtotals) {
+      for (Path& path : PathsOf(prober, analyse(*block, *call), analyse)) {
         if (is_window && !MayCrossPartitions(prober, path)) continue;
         path.steps.emplace(path.steps.begin(), &aggregate, &measure);
         path.signature = ReplaceAll(signature, kSubtotalMark, path.signature);
@@ -124,12 +156,23 @@ std::multiset<std::string> SelectedColumns(const Model& model, const Relation& t
   return columns;
 }
 
-// Whether two paths bring the same values of one table through different branches of a union.
+// Whether a path ends by adding up what a block computes for each group, partition or lookup.
+bool EndsInComputedValue(const Path& path) {
+  const Term& term = *path.Base().term;
+  const Factor* factor = FactorAt(term, path.Base().grain);
+  return term.is_summed && term.constant_at.block == nullptr && factor != nullptr &&
+         factor->running_total == nullptr && ByKeys(factor->grain).rows.empty();
+}
+
+// Whether two paths bring the same values through different branches of a union.
 bool AreAlike(const Model& model, const Path& a, const Path& b) {
   const Relation& ours = a.Base().grain.Anchor();
   const Relation& theirs = b.Base().grain.Anchor();
-  if (a.signature != b.signature || !a.Base().grain.IsTableRow() || !b.Base().grain.IsTableRow() ||
-      ours.ref->subset != theirs.ref->subset || !AreExclusive(ours, theirs) ||
+  if (a.signature != b.signature || !AreExclusive(ours, theirs)) return false;
+  if (EndsInComputedValue(a) && EndsInComputedValue(b))
+    return &FirstCopy(model, ours) == &FirstCopy(model, theirs);
+  if (!a.Base().grain.IsTableRow() || !b.Base().grain.IsTableRow() ||
+      ours.ref->subset != theirs.ref->subset ||
       a.Base().grain.rows.size() != b.Base().grain.rows.size()) {
     return false;
   }
@@ -221,7 +264,7 @@ std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
   }
   const Grouping& grouping = *aggregate.grouping;
   for (const std::vector<const Path*>& set : sets) {
-    if (set.size() == 1 && set[0]->IsProven()) continue;
+    if (set.size() == 1 && IsProven(prober.model(), *set[0])) continue;
     BlockRows rows = grouping.Rows();
     const auto lists =
         Map(set, [&](const Path* path) { return ValuesUnder(prober, rows, *path, 0); });
@@ -232,7 +275,9 @@ std::optional<Finding> FindOverlap(Prober& prober, const Aggregate& aggregate,
     for (const Path* path : set) {
       if (!aggregate.call->is_framed && !Contains(aggregate.measures, true, &Measure::is_repeated))
         break;
-      ways.push_back(rows.Add(IdentityOf(prober, rows, grouping.place, path->Top().grain)));
+      const Grain& grain = path->Top().grain;
+      if (!Contains(grain.rows, grouping.place.block))
+        ways.push_back(rows.Add(IdentityOf(prober, rows, grouping.place, grain)));
     }
     const std::string all =
         ways.size() == 1 ? Str("count({})", id) : Str("count(DISTINCT ({}))", Join(ways));

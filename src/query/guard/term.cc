@@ -22,10 +22,14 @@ void MergeFactors(Term& term, const Term& other, bool is_added) {
     if (same->running_total == nullptr) same->running_total = factor.running_total;
     same->is_weight |= factor.is_weight;
     same->is_reference &= factor.is_reference;
+    if (!is_added) {
+      same->subtotals = same->is_count ? factor.means : std::vector<Subtotal>();
+      if (factor.is_count) same->subtotals = same->means;
+    }
+    same->means.clear();
     same->is_count &= factor.is_count;
-    if (!is_added) same->subtotals.clear();
-    for (const Node* call : factor.subtotals) {
-      if (is_added && !Contains(same->subtotals, call)) same->subtotals.push_back(call);
+    for (const Subtotal& subtotal : factor.subtotals) {
+      if (is_added && !Contains(same->subtotals, subtotal)) same->subtotals.push_back(subtotal);
     }
   }
 }

@@ -28,6 +28,14 @@ struct Grain {
 
 using Grains = std::vector<Grain>;
 
+/// A sum or a count that a subquery or a window computes.
+struct Subtotal {
+  const Relation* block = nullptr;
+  const Node* call = nullptr;
+
+  bool operator==(const Subtotal&) const = default;
+};
+
 /// The part of a term that comes from one grain.
 struct Factor {
   Grain grain;
@@ -37,7 +45,8 @@ struct Factor {
   bool is_reference = false;        ///< It is a time or a statistic, to measure others against.
   bool is_count = false;
   const Node* running_total = nullptr;  ///< Its window, if its values differ within a partition.
-  std::vector<const Node*> subtotals;   ///< The sums and counts of its block that it adds up.
+  std::vector<Subtotal> subtotals;      ///< Those that it adds up.
+  std::vector<Subtotal> means;  ///< The mean that it is, which a count turns into a subtotal.
 };
 
 /// One expression on which a term's value depends.

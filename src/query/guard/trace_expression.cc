@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/key_guess.h"
+#include "query/guard/copies.h"
 #include "query/guard/functional_dependencies.h"
 #include "query/guard/grain.h"
 #include "query/guard/joins.h"
@@ -71,6 +72,19 @@ const Node* PackedField(const Node& expression) {
     if (EqualsIgnoreCase(field.alias, expression[1].text)) return &field;
   }
   return nullptr;
+}
+
+// Of what an aggregate or a window computes. It is the same in each copy of the block.
+std::string SignatureOfCall(const Model& model, const Relation& block, const Node& call) {
+  int position = 0;
+  const auto is_call = [&](const Node& part) {
+    ++position;
+    return &part == &call;
+  };
+  for (const Node& item : block.items) {
+    if (sql::AnyExpression(item, is_call)) break;
+  }
+  return Str("r{}#{}", FirstCopy(model, block).id, position);
 }
 
 }  // namespace
@@ -300,9 +314,13 @@ Terms GrainTracer::OfGroups(const Node& aggregate, const Place& place, Reading r
   factor.is_amount = factor.is_count || aggregate.Calls(sql::Trait::kAdds);
   factor.is_reference = !factor.is_amount && IsReference(aggregate, {&block, Stage::kJoined});
   // Distinct values that two groups share are not the same rows.
-  if (factor.is_amount && !aggregate.is_distinct) {
-    factor.subtotals = {&aggregate};
+  if ((factor.is_amount || aggregate.Calls("list")) && !aggregate.is_distinct) {
+    factor.subtotals = {{&block, &aggregate}};
     terms[0].signature = kSubtotalMark;
+  } else {
+    terms[0].signature = SignatureOfCall(model_, block, aggregate);
+    if (CallsAny(aggregate, {"avg", "mean"}) && !aggregate.is_distinct)
+      factor.means = {{&block, &aggregate}};
   }
   return terms;
 }
@@ -334,33 +352,50 @@ Terms GrainTracer::OfWindow(const Node& window, const Place& place, Reading read
     ForgetValues(terms);
     return terms;
   }
-  const bool is_subtotal = is_total && !window.is_framed && !window.is_distinct;
-  return OneTerm({.grain = {.place = place, .keys = window.All(Part::kPartitions)},
-                  .is_amount = is_total,
-                  .is_reference = !is_total && IsReference(window, place),
-                  .is_count = is_count,
-                  .running_total = window.is_framed && is_total ? &window : nullptr,
-                  .subtotals = is_subtotal ? std::vector{&window} : std::vector<const Node*>()},
-                 Str("w{}", place.block->id));
+  Factor factor{.grain = {.place = place, .keys = window.All(Part::kPartitions)},
+                .is_amount = is_total,
+                .is_reference = !is_total && IsReference(window, place),
+                .is_count = is_count,
+                .running_total = window.is_framed && is_total ? &window : nullptr};
+  if (is_total && !window.is_distinct) factor.subtotals = {{place.block, &window}};
+  return OneTerm(std::move(factor),
+                 Str("{}({})", SignatureOfCall(model_, *place.block, window), kSubtotalMark));
 }
 
 // A subquery that looks its rows up by equalities has one value for each value that it looks up.
 Terms GrainTracer::OfSubquery(const Relation& inner, const Place& place) {
   const Terms& values = OfColumn(inner, 0, Reading::kSum);
-  if (!IsCorrelatedByEqualities(model_, inner)) {
-    Terms terms;
+  // An amount that is reached through a join may be the same for many of those values.
+  if (inner.kind == Relation::Kind::kSelect && !inner.is_grouped && !inner.is_distinct &&
+      JoinedLeaves(inner).size() > 1 && HasFactor(values, &Factor::is_amount)) {
+    Terms amounts = values;
+    for (Term& term : amounts) term.operands.clear();
+    ForgetValues(amounts);
+    return amounts;
+  }
+  Terms terms;
+  if (IsCorrelatedByEqualities(model_, inner)) {
+    terms = OneTerm({.grain = {.place = place, .keys = inner.outer},
+                     .is_amount = HasFactor(values, &Factor::is_amount),
+                     .is_reference = AreReferences(values),
+                     .is_count = HasFactor(values, &Factor::is_count)},
+                    "");
+  } else {
     for (const Node& outer : inner.outer) {
       terms = Combine(std::move(terms), Trace(outer, place, Reading::kWhole));
     }
     ForgetValues(terms);
-    for (Term& term : terms) term.signature = Str("r{}", inner.id);
+  }
+  const auto is_single = [](const Terms& all) {
+    return all.size() == 1 && all[0].factors.size() == 1;
+  };
+  if (is_single(terms) && is_single(values) && !values[0].factors[0].subtotals.empty()) {
+    terms[0].factors[0].subtotals = values[0].factors[0].subtotals;
+    terms[0].signature = values[0].signature;
     return terms;
   }
-  return OneTerm({.grain = {.place = place, .keys = inner.outer},
-                  .is_amount = HasFactor(values, &Factor::is_amount),
-                  .is_reference = AreReferences(values),
-                  .is_count = HasFactor(values, &Factor::is_count)},
-                 Str("r{}", inner.id));
+  for (Term& term : terms) term.signature = Str("r{}", FirstCopy(model_, inner).id);
+  return terms;
 }
 
 Terms GrainTracer::OfElements(const Node& unnest, const Place& place) {
