@@ -94,9 +94,7 @@ std::vector<FilePtr> RewriteFiles(Staging& staging, const std::vector<Rewrite>& 
           ->ReadLiveRows(source.name(), source.files()[file].rows)
           .Without(rewrite.dropped);
     };
-    series.SetOriginals(rewrite.files, rewrite.placer != nullptr
-                                           ? std::optional(rewrite.placer->Place(rewrite.files))
-                                           : std::nullopt);
+    series.SetOriginals(rewrite.files, rewrite.place());
     ReadRows(staging, rewrite.files, series.column_names(), kept,
              [&](const BatchPtr& batch) { series.Write(partition, batch); });
     progress.Add(1);

@@ -2,6 +2,7 @@
 
 // Copies of rows that are already in data files: survivors of a deletion, and the change feed.
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -12,8 +13,8 @@ namespace lakekey::table {
 /// Files of one partition, to be copied without their deleted rows.
 struct Rewrite {
   std::vector<FilePtr> files;
-  RowBitmap dropped;               ///< Further rows to leave out, if there is just one file.
-  const Placer* placer = nullptr;  ///< If the copy keeps their place in the input order.
+  RowBitmap dropped;                 ///< Further rows to leave out, if there is just one file.
+  std::function<Placement()> place;  ///< Where the copy stands in the input order.
 };
 
 /// Runs the rewrites in parallel. Rows keep their ids if the table tracks rows.

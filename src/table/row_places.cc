@@ -44,6 +44,7 @@ std::string FormatPlaces(std::span<const PlacedRows> places) {
   std::string text;
   PlacedRows before;
   for (const PlacedRows& place : places) {
+    if (place.rows == 0) continue;
     const auto since = static_cast<std::int64_t>(static_cast<std::uint64_t>(place.modified_ms) -
                                                  static_cast<std::uint64_t>(before.modified_ms));
     text += Str("{} {} {}\n", since, place.rows,
@@ -77,6 +78,20 @@ std::vector<PlacedRows> ReadPlaces(const std::string& table, const DataFile& fil
     places.push_back(place);
   }
   if (rows != 0 || !rest.empty()) ThrowDamaged(path, Str("{} does not fit its rows", kPlacesKey));
+  return places;
+}
+
+std::vector<PlacedRows> ReadLivePlaces(const std::string& table, const DataFile& file,
+                                       const RowBitmap& dropped) {
+  const std::int64_t rows = file.CountRows(table);
+  RowBitmap deleted = file.ReadDeletedRows(table, rows);
+  deleted.AddAll(dropped);
+  std::vector<PlacedRows> places = ReadPlaces(table, file, rows);
+  std::int64_t first = 0;
+  for (PlacedRows& place : places) {
+    const std::int64_t end = first + place.rows;
+    place.rows -= std::ssize(deleted.Between(std::exchange(first, end), end));
+  }
   return places;
 }
 
@@ -137,6 +152,9 @@ Placer::Placer(SnapshotPtr table)
   }
 }
 
+// Iceberg's files are ordered by sequence numbers, which a copy cannot choose.
+bool Placer::ChoosesTimes() const { return table_->definition()->format().name != "iceberg"; }
+
 // Whether no other row stands between those of two files.
 bool Placer::Adjoin(const DataFile& before, const DataFile& after) const {
   return before.modified_ms > listed_until_ms_ &&
@@ -145,8 +163,7 @@ bool Placer::Adjoin(const DataFile& before, const DataFile& after) const {
 
 // Whether the last one's time alone puts a file of any name where these are.
 bool Placer::HasOwnTime(std::span<const FilePtr> neighbours) const {
-  // Iceberg's files are ordered by sequence numbers, which a copy cannot choose.
-  if (table_->definition()->format().name == "iceberg") return false;
+  if (!ChoosesTimes()) return false;
   const std::vector<FilePtr>& all = table_->files();
   const std::size_t first = positions_.at(neighbours.front()->path);
   const std::size_t end = first + neighbours.size();
@@ -165,12 +182,7 @@ Placement Placer::Place(std::span<const FilePtr> files) const {
 
   std::vector<PlacedRows> places;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const std::int64_t rows = files[i]->CountRows(table);
-    const RowBitmap deleted = files[i]->ReadDeletedRows(table, rows);
-    std::int64_t first = 0;
-    for (PlacedRows& place : ReadPlaces(table, *files[i], rows)) {
-      const std::int64_t end = first + place.rows;
-      place.rows -= std::ssize(deleted.Between(std::exchange(first, end), end));
+    for (PlacedRows& place : ReadLivePlaces(table, *files[i], {})) {
       if (i > 0 && Adjoin(*files[i - 1], *files[i])) {
         place.rows += places.back().rows;
         places.pop_back();
@@ -178,9 +190,27 @@ Placement Placer::Place(std::span<const FilePtr> files) const {
       places.push_back(std::move(place));
     }
   }
-  std::erase_if(places, [](const PlacedRows& place) { return place.rows == 0; });
   placement.places = FormatPlaces(places);
   return placement;
+}
+
+// Among files of one time the paths decide. Those of copies in one folder rise as they are written.
+std::unordered_set<std::int64_t> Placer::SufficientTimes(std::span<const FilePtr> files) const {
+  std::unordered_set<std::int64_t> times;
+  if (!ChoosesTimes()) return times;
+  const bool has_one_folder = table_->definition()->partition_by().empty();
+  std::unordered_map<std::int64_t, std::int64_t> counts;
+  for (const FilePtr& file : files) ++counts[file->modified_ms];
+  for (const auto& [time_ms, count] : counts) {
+    const auto all = std::ranges::equal_range(table_->files(), time_ms, {}, &DataFile::modified_ms);
+    if (time_ms > listed_until_ms_ && std::ssize(all) == count && (has_one_folder || count == 1))
+      times.insert(time_ms);
+  }
+  return times;
+}
+
+Placement PlaceByList(const std::string& table, const DataFile& file, const RowBitmap& dropped) {
+  return {file.modified_ms, FormatPlaces(ReadLivePlaces(table, file, dropped))};
 }
 
 std::shared_ptr<const types::InputOrder> InputOrderOf(const std::string& table,

@@ -1,4 +1,5 @@
-// Keeps the input order of rows, which breaks the last ties, when a compaction joins their files.
+// Keeps the input order of rows, which breaks the last ties, when their files are joined or
+// rewritten.
 //
 // A file's place is its modification time and its path. A copy of neighbouring files takes the
 // place of the last one. Any other copy lists the places of its rows in its footer, and its name
@@ -11,6 +12,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "table/snapshot.h"
@@ -29,15 +31,18 @@ struct Placement {
   std::string places;  ///< The value of kPlacesKey, or empty if the time says it all.
 };
 
-/// Places the copies that one compaction makes of a version's files. Threads may share it.
+/// Places the copies that one commit makes of a version's files. Threads may share it.
 class Placer {
  public:
   explicit Placer(SnapshotPtr table);
 
   /// For one file with the live rows of `files`, in this order.
   Placement Place(std::span<const FilePtr> files) const;
+  /// The times of `files` that are enough to place a copy of each, if those are written in order.
+  std::unordered_set<std::int64_t> SufficientTimes(std::span<const FilePtr> files) const;
 
  private:
+  bool ChoosesTimes() const;
   bool Adjoin(const DataFile& before, const DataFile& after) const;
   bool HasOwnTime(std::span<const FilePtr> neighbours) const;
 
@@ -45,6 +50,9 @@ class Placer {
   std::unordered_map<std::string_view, std::size_t> positions_;
   std::int64_t listed_until_ms_;  // No footer lists a later place.
 };
+
+/// For a copy of a file's live rows but for `dropped`. It holds whatever other files there are.
+Placement PlaceByList(const std::string& table, const DataFile& file, const RowBitmap& dropped);
 
 /// Null if no file lists places. `ranges` numbers the rows of `files`. Footers are read when the
 /// first rank is asked for.

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "format/parquet/reader.h"
 #include "storage/remote.h"
 #include "table/copy_rows.h"
@@ -60,6 +61,26 @@ class Stager {
     }
   }
 
+  // For rewrites of one file each, in input order. Rows stay where a deletion vector leaves them,
+  // so that it does not matter which of them share a file.
+  void CopyInPlace(std::vector<Rewrite> rewrites, FileSeries::Kind kind) {
+    if (rewrites.empty()) return;
+    std::unordered_set<std::int64_t> times;
+    if (!changes_.is_share) {
+      times = Placer(changes_.base).SufficientTimes(Map(rewrites, [](const Rewrite& each) {
+        return each.files[0];
+      }));
+    }
+    for (Rewrite& rewrite : rewrites) {
+      rewrite.place = [&] {
+        const DataFile& file = *rewrite.files[0];
+        return times.contains(file.modified_ms) ? Placement{file.modified_ms}
+                                                : PlaceByList(table_.path(), file, rewrite.dropped);
+      };
+    }
+    Copy(rewrites, kind);
+  }
+
   void ResolveDeletions() {
     for (const auto& [path, deletion] : changes_.deletions) resolved_.push_back({&deletion});
     std::ranges::sort(resolved_, InInputOrder,
@@ -102,17 +123,18 @@ class Stager {
         Add(file, changes_rows);
     }
     staged_.deletion_vectors = std::ssize(deletes);
-    Copy(rewrites, changes_rows ? FileSeries::Kind::kCopies : FileSeries::Kind::kCompacted);
+    CopyInPlace(std::move(rewrites),
+                changes_rows ? FileSeries::Kind::kCopies : FileSeries::Kind::kCompacted);
   }
 
   void StageCompactions() {
     if (changes_.compactions.empty()) return;
     Require(staged_.files.empty(), "a compaction changes no rows");
-    const Placer placer(changes_.compacted);
+    const Placer placer(changes_.base);
     std::vector<Rewrite> rewrites;
     for (const std::vector<FilePtr>& files : changes_.compactions) {
       for (const FilePtr& file : files) Remove(file, false);
-      rewrites.push_back({.files = files, .placer = &placer});
+      rewrites.push_back({.files = files, .place = [&] { return placer.Place(files); }});
     }
     Copy(rewrites, FileSeries::Kind::kCompacted);
   }
@@ -127,7 +149,7 @@ class Stager {
       Remove(file, false);
       rewrites.push_back({{file}});
     }
-    Copy(rewrites, FileSeries::Kind::kCompacted);
+    CopyInPlace(std::move(rewrites), FileSeries::Kind::kCompacted);
   }
 
   // Without change files, readers take added files as inserts and removed ones as deletes. Some

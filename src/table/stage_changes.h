@@ -19,10 +19,10 @@ struct Deletion {
 };
 
 struct PendingChanges {
+  SnapshotPtr base;  ///< Null for a new table. That of a share may have only some of the files.
   std::vector<NewRows> written;
   std::map<std::string, Deletion> deletions;  ///< By path.
   std::vector<std::vector<FilePtr>> compactions;
-  SnapshotPtr compacted;         ///< The version that has their files.
   std::vector<FilePtr> removed;  ///< Whole files.
   std::vector<FilePtr> revived;  ///< Files of an earlier version.
   /// Live files that must be written anew, since they do not have the table's present columns.

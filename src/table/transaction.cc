@@ -39,6 +39,7 @@ struct Transaction::State {
         definition(std::move(table)),
         committer(definition->NewCommitter(context, base)) {
     if (options.id.empty()) options.id = NewUuid();
+    changes.base = base;
   }
 
   // The first use fixes the definition.
@@ -283,7 +284,6 @@ void Transaction::Compact(std::vector<FilePtr> files) {
             "a compaction takes live files of one partition, each once");
   }
   state.changes.compactions.push_back(std::move(files));
-  state.changes.compacted = state.base;
 }
 
 void Transaction::ReplaceEqualityDeletes(const TableSource& source, const RowSet& rows) {

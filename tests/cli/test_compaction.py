@@ -51,6 +51,37 @@ def test_no_compaction_changes_the_winner_of_a_tie(lakekey, layout, seed):
     assert winners(lakekey, "t") == winners(lakekey, "plain")
 
 
+@pytest.mark.also_on("iceberg")
+@pytest.mark.parametrize("layout", [(), ("--partition-by", "p")])
+@pytest.mark.parametrize("compacts", [False, True])
+def test_rows_keep_their_order_when_their_file_is_rewritten(lakekey, layout, compacts):
+    def add(*numbers):
+        lines = "".join(f"{n // 2},{'ab'[n // 4 % 2]},{n}\n" for n in numbers)
+        load(lakekey, "k,p,n\n" + lines, "--append", "--deletion-vectors", "off", *layout)
+
+    def remove_beside(*numbers):
+        where = ("--where", f"k IN ({', '.join(str(n // 2) for n in numbers)})")
+        lakekey("dedup", "t", "--key", "k", "--latest", "n", *where, "--in-place")
+
+    def order():
+        return [float(line.split(",")[2]) for line in lakekey("cat", "t").stdout.split()[1:]]
+
+    for first in (0, 4, 8):
+        add(*range(first, first + 4))
+    if compacts:
+        lakekey("table", "compact", "t")
+    add(12, 13)
+    remove_beside(1)
+    assert order() == list(range(1, 14))
+    remove_beside(3, 7)
+    expected = [1, 3, 4, 5, *range(7, 14)]
+    assert order() == expected
+    write(lakekey, "wide.csv", "k,p,n\n9,a,14.5\n")
+    lakekey("dedup", "t", "--key", "k", "--latest", "n", "--in-place")
+    lakekey("merge", "t", "wide.csv", "--key", "k", "--evolve-schema")
+    assert order() == [*range(1, 14, 2), 14.5]
+
+
 def test_a_compacted_table_is_read_in_input_order(lakekey):
     for n, p in enumerate("abcabcba"):
         lines = "".join(f"{(n + i) // 3},{p},{n * 3 + i}\n" for i in range(3))
