@@ -1,5 +1,7 @@
 #include "catalog/catalog.h"
 
+#include <functional>
+
 #include "base/handle_cache.h"
 #include "catalog/path/metadata_file.h"
 #include "catalog/path/path_catalog.h"
@@ -37,17 +39,24 @@ table::SnapshotPtr TryToReopen(const table::SnapshotPtr& known) {
 
 std::string SnapshotCacheKey(const std::string& name) { return "snapshot " + name; }
 
+table::SnapshotPtr OpenLatest(const Context& context, const std::string& name,
+                              const std::function<table::SnapshotPtr()>& open) {
+  iceberg::LimitEqualityKeys(context);
+  const std::string key = SnapshotCacheKey(name);
+  table::SnapshotPtr latest = TryToReopen(context.cache().Find<table::Snapshot>(key));
+  if (!latest) latest = open();
+  if (latest) context.cache().Put(key, latest);
+  return latest;
+}
+
 }  // namespace
 
 table::SnapshotPtr OpenTable(const Context& context, const std::string& name,
                              std::optional<std::int64_t> version) {
+  if (!version)
+    return OpenLatest(context, name, [&] { return CatalogOf(name).Open(name, std::nullopt); });
   iceberg::LimitEqualityKeys(context);
-  if (version) return CatalogOf(name).Open(name, table::SnapshotId(*version));
-  const std::string key = SnapshotCacheKey(name);
-  table::SnapshotPtr latest = TryToReopen(context.cache().Find<table::Snapshot>(key));
-  if (!latest) latest = CatalogOf(name).Open(name, std::nullopt);
-  context.cache().Put(key, latest);
-  return latest;
+  return CatalogOf(name).Open(name, table::SnapshotId(*version));
 }
 
 std::optional<table::Outline> OpenOutline(const Context& context, const std::string& name) {
@@ -74,7 +83,9 @@ std::optional<table::Outline> OpenOutline(const Context& context, const std::str
 bool IsTable(const std::string& name) { return CatalogOf(name).HasTable(name); }
 
 table::SnapshotPtr FindTable(const Context& context, const std::string& name) {
-  return IsTable(name) ? OpenTable(context, name) : nullptr;
+  auto* const server = dynamic_cast<rest::IcebergCatalog*>(&CatalogOf(name));
+  if (server == nullptr) return IsTable(name) ? OpenTable(context, name) : nullptr;
+  return OpenLatest(context, name, [&] { return server->Find(name); });
 }
 
 table::DefinitionPtr DefineTable(const std::string& name, const table::NewTable& table) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/commit_request.h"
+#include "iceberg/expiry.h"
 #include "iceberg/manifest_writer.h"
 #include "iceberg/new_table.h"
 #include "iceberg/next_version.h"
@@ -109,8 +110,11 @@ class RestCommitter final : public table::Committer {
     }
     try {
       // The catalog may have added to what it was sent.
-      if (verdict.metadata && HeadOf(*verdict.metadata, home()->ref()) == snapshot_id_)
-        return version_in(verdict.metadata);
+      if (verdict.metadata && HeadOf(*verdict.metadata, home()->ref()) == snapshot_id_) {
+        table::Committed landed = version_in(verdict.metadata);
+        ExpireIfDue(context_, AsIceberg(*landed.snapshot));
+        return landed;
+      }
     } catch (const Error&) {
       return planned;
     }

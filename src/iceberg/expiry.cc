@@ -11,9 +11,13 @@
 #include "iceberg/settings.h"
 #include "storage/names.h"
 #include "storage/remote.h"
+#include "table/cursor/progress.h"
 
 namespace lakekey::iceberg {
 namespace {
+
+// Fewer than this are not worth a request of their own.
+constexpr std::ptrdiff_t kFewSnapshots = 20;
 
 using NameSet = std::unordered_set<std::string>;
 
@@ -159,7 +163,34 @@ MetadataPtr CommitExpiry(const Home& home, const Metadata& metadata, const Expir
   return reply.outcome == CommitReply::Outcome::kCommitted ? home.Adopt(reply.table) : nullptr;
 }
 
+// The version that was current when the retention began, unless few came before it.
+std::optional<table::KeptVersion> FindFirstKept(const Snapshot& table) {
+  // A writer that has lost its reply looks for its snapshot, however short the retention.
+  constexpr std::int64_t kOneHourMs = 3'600'000;
+  const std::int64_t cutoff_ms = NowMs() - std::max(table.definition()->RetentionMs(), kOneHourMs);
+  const std::vector<table::KeptVersion> versions = table.ListVersions(std::nullopt);
+  const auto later = std::ranges::find_if(
+      versions, [&](const table::KeptVersion& each) { return each.stored_ms > cutoff_ms; });
+  return later - versions.begin() > kFewSnapshots ? std::optional(later[-1]) : std::nullopt;
+}
+
 }  // namespace
+
+void ExpireIfDue(const Context& context, const Snapshot& committed) try {
+  const Definition& table = AsIceberg(*committed.definition());
+  if (table.Property(kAutoExpireProperty) != "true" || IsTurnedOff(table, kCollectGarbageProperty))
+    return;
+  const auto first_kept = FindFirstKept(committed);
+  if (!first_kept || !table::MayCleanBefore(committed.shared_from_this(), first_kept->version))
+    return;
+  const Expired expired = ChooseExpired(table, *committed.metadata(), first_kept->stored_ms - 1);
+  // After a lost race, the next commit tries again.
+  if (std::ssize(expired.snapshots) >= kFewSnapshots)
+    CommitExpiry(*committed.home(), *committed.metadata(), expired);
+} catch (const std::exception& error) {
+  context.Warn(Str("version {} is committed, but its old snapshots were not expired: {}",
+                   committed.version().number(), error.what()));
+}
 
 table::Expiry ExpireSnapshots(const Context& context, const Snapshot& table, std::int64_t cutoff_ms,
                               bool dry_run) {

@@ -11,4 +11,7 @@ namespace lakekey::iceberg {
 table::Expiry ExpireSnapshots(const Context& context, const Snapshot& table, std::int64_t cutoff_ms,
                               bool dry_run);
 
+/// Follows a commit, if the table asks for it, so a failure is a warning. It deletes no file.
+void ExpireIfDue(const Context& context, const Snapshot& committed);
+
 }  // namespace lakekey::iceberg

@@ -35,7 +35,9 @@ MetadataPtr Home::Adopt(const LoadedTable& loaded) const {
   const std::size_t hash = keys::HashBytes(loaded.metadata);
   const std::scoped_lock lock(mutex_);
   if (!metadata_ || metadata_->file != file || metadata_hash_ != hash) {
-    metadata_ = std::make_shared<Metadata>(ParseMetadata(loaded.metadata, file));
+    metadata_ =
+        std::make_shared<Metadata>(metadata_ ? ParseMetadata(loaded.metadata, file, *metadata_)
+                                             : ParseMetadata(loaded.metadata, file));
     metadata_hash_ = hash;
   }
   return metadata_;

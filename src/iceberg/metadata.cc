@@ -41,7 +41,7 @@ PartitionSpec SpecOf(std::int32_t id, const JsonField& fields) {
   return spec;
 }
 
-SnapshotRecord SnapshotOf(const JsonField& json) {
+SnapshotRecord SnapshotOf(const JsonField& json, const Metadata& known) {
   SnapshotRecord snapshot{
       .id = json["snapshot-id"].As<std::int64_t>(),
       .parent_id = json.Optional<std::int64_t>("parent-snapshot-id"),
@@ -63,7 +63,10 @@ SnapshotRecord SnapshotOf(const JsonField& json) {
   }
   if (const auto summary = json.Find("summary")) {
     summary->As<simdjson::dom::object>();
-    snapshot.summary = summary->Json();
+    const SnapshotRecord* same = known.FindSnapshot(snapshot.id);
+    const bool is_known = same != nullptr && same->time_ms == snapshot.time_ms &&
+                          same->manifest_list == snapshot.manifest_list;
+    snapshot.summary = is_known ? same->summary : summary->Json();
   }
   return snapshot;
 }
@@ -93,9 +96,9 @@ void ReadDefinitions(const JsonField& json, Metadata& metadata) {
   if (const auto properties = json.Find("properties")) metadata.properties = StringsOf(*properties);
 }
 
-void ReadSnapshots(const JsonField& json, Metadata& metadata) {
+void ReadSnapshots(const JsonField& json, const Metadata& known, Metadata& metadata) {
   for (const JsonField& each : json.Items("snapshots")) {
-    SnapshotRecord snapshot = SnapshotOf(each);
+    SnapshotRecord snapshot = SnapshotOf(each, known);
     const std::int64_t id = snapshot.id;
     if (!metadata.snapshots.emplace(id, std::move(snapshot)).second)
       each.Fail(Str("has the id {} twice", id));
@@ -141,6 +144,10 @@ const SnapshotRecord* Metadata::FindSnapshot(std::int64_t id) const {
 }
 
 Metadata ParseMetadata(std::string_view json, const std::string& file) {
+  return ParseMetadata(json, file, {});
+}
+
+Metadata ParseMetadata(std::string_view json, const std::string& file, const Metadata& known) {
   simdjson::dom::parser parser;
   const JsonField root(parser, json, "it", file);
   Metadata metadata{.file = file, .format_version = root["format-version"].As<std::int32_t>()};
@@ -160,7 +167,7 @@ Metadata ParseMetadata(std::string_view json, const std::string& file) {
   metadata.last_column_id = root["last-column-id"].As<std::int32_t>();
   metadata.next_row_id = root.Optional<std::int64_t>("next-row-id").value_or(0);
   ReadDefinitions(root, metadata);
-  ReadSnapshots(root, metadata);
+  ReadSnapshots(root, known, metadata);
   for (const JsonField& each : root.Items("metadata-log"))
     metadata.other_files.push_back(each["metadata-file"].As<std::string>());
   for (const char* kind : {"statistics", "partition-statistics"}) {

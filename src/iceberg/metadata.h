@@ -84,6 +84,8 @@ using MetadataPtr = std::shared_ptr<const Metadata>;
 
 /// Refuses a later format version by name.
 Metadata ParseMetadata(std::string_view json, const std::string& file);
+/// The same, but it copies the summaries that `known` has, which never change.
+Metadata ParseMetadata(std::string_view json, const std::string& file, const Metadata& known);
 /// A metadata file in storage, which may be gzipped.
 Metadata ReadMetadata(const std::string& path);
 

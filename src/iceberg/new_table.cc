@@ -42,6 +42,7 @@ table::DefinitionPtr NewDefinition(ClientPtr client, const table::NewTable& tabl
   // Catalogs would otherwise choose a slower one.
   metadata.properties[kCompressionProperty] = "snappy";
   metadata.properties[kAutoCompactProperty] = "true";
+  metadata.properties[kAutoExpireProperty] = "true";
   if (table.deletion_vectors) SetMergeOnRead(*table.deletion_vectors, metadata);
   if (!table.keeps_statistics) metadata.properties[kMetricsProperty] = "none";
   for (const auto& [key, value] : table.properties) SetProperty(key, value, metadata);

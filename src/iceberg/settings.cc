@@ -29,7 +29,8 @@ const char* FaultOfSetting(const std::string& key, const std::string& value) {
                key) &&
       ParseInteger(value).value_or(0) <= 0)
     return "a positive number";
-  if (Contains(std::array{kMergeManifestsProperty, kCollectGarbageProperty, kAutoCompactProperty},
+  if (Contains(std::array{kMergeManifestsProperty, kCollectGarbageProperty, kAutoCompactProperty,
+                          kAutoExpireProperty},
                key) &&
       value != "true" && value != "false")
     return "true or false";

@@ -20,6 +20,7 @@ inline constexpr const char* kMergeManifestsProperty = "commit.manifest-merge.en
 inline constexpr const char* kCollectGarbageProperty = "gc.enabled";
 inline constexpr const char* kSnapshotsToKeepProperty = "history.expire.min-snapshots-to-keep";
 inline constexpr const char* kAutoCompactProperty = "lakekey.autoCompact";
+inline constexpr const char* kAutoExpireProperty = "lakekey.autoExpire";
 
 /// Nothing removes the property. Refuses a value that the property cannot have.
 void SetProperty(const std::string& key, const std::optional<std::string>& value,

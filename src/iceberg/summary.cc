@@ -1,10 +1,10 @@
 #include "iceberg/summary.h"
 
+#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "base/numbers.h"
-#include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/json_fields.h"
 #include "types/text/json_object.h"
@@ -73,7 +73,9 @@ void DescribeApps(const Metadata& metadata, const SnapshotRecord& snapshot, tabl
 }  // namespace
 
 std::optional<std::string> FindInSummary(const SnapshotRecord& snapshot, std::string_view key) {
-  if (!Contains(snapshot.summary, key)) return std::nullopt;
+  // Every version that is opened looks through all summaries, and find stops at each first letter.
+  const std::string& text = snapshot.summary;
+  if (memmem(text.data(), text.size(), key.data(), key.size()) == nullptr) return std::nullopt;
   table::Properties summary = ParseSummary(snapshot);
   const auto found = summary.find(key);
   return found == summary.end() ? std::nullopt : std::optional(std::move(found->second));

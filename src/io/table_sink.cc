@@ -186,20 +186,18 @@ void WriteFeed(const Context& context, const Feed& feed, table::Transaction& tra
 }
 
 table::SnapshotPtr OpenTableIfPresent(const Context& context, const std::string& path) {
-  if (!catalog::IsTable(path)) {
-    catalog::RequireWritable(path);
-    // Its catalog chooses the folder, where a dropped table may have left files.
-    if (catalog::IsIcebergName(path)) return nullptr;
-    const auto entry = storage::For(path).Stat(path);
-    if (entry && !entry->is_folder) {
-      throw Error(ErrorKind::kExists, Str("{} is a file, not a Delta table", path),
-                  "give the table's folder");
-    }
-    RequirePlaceForTable(path);
-    RequireOnlyLeftovers(path, path);
-    if (!catalog::IsTable(path)) return nullptr;
+  if (table::SnapshotPtr found = catalog::FindTable(context, path)) return found;
+  catalog::RequireWritable(path);
+  // Its catalog chooses the folder, where a dropped table may have left files.
+  if (catalog::IsIcebergName(path)) return nullptr;
+  const auto entry = storage::For(path).Stat(path);
+  if (entry && !entry->is_folder) {
+    throw Error(ErrorKind::kExists, Str("{} is a file, not a Delta table", path),
+                "give the table's folder");
   }
-  return catalog::OpenTable(context, path);
+  RequirePlaceForTable(path);
+  RequireOnlyLeftovers(path, path);
+  return catalog::FindTable(context, path);
 }
 
 table::NewTable DescribeNewTable(const SchemaPtr& schema, const Output& output) {

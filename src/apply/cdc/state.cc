@@ -49,7 +49,7 @@ void FollowRetention(const table::Definition& table, table::Transaction& state) 
   if (table.format().name != state.definition()->format().name) return;
   for (const char* key : {"delta.logRetentionDuration", "delta.deletedFileRetentionDuration",
                           "delta.enableExpiredLogCleanup", "history.expire.max-snapshot-age-ms",
-                          "history.expire.min-snapshots-to-keep"}) {
+                          "history.expire.min-snapshots-to-keep", "lakekey.autoExpire"}) {
     const auto value = table.Property(key);
     if (value == state.definition()->Property(key)) continue;
     try {

@@ -49,7 +49,7 @@ class Connection {
 // The settings are read again before each request to the catalog, but not for each file.
 enum class Recheck : std::uint8_t { kNo, kYes };
 
-class RestCatalog : public NamedCatalog {
+class RestCatalog : public IcebergCatalog {
  public:
   std::string_view scheme() const override { return kScheme; }
 
@@ -78,6 +78,12 @@ class RestCatalog : public NamedCatalog {
       throw;
     }
     return iceberg::Snapshot::Open(home, std::move(metadata), version);
+  }
+
+  table::SnapshotPtr Find(const std::string& name) override {
+    const iceberg::HomePtr home = HomeOf(name);
+    const auto loaded = home->client()->Load();
+    return loaded ? iceberg::Snapshot::Open(home, home->Adopt(*loaded)) : nullptr;
   }
 
   table::DefinitionPtr Define(const std::string& name, const table::NewTable& table) override {

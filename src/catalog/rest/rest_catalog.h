@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "catalog/catalog.h"
@@ -8,6 +9,13 @@
 namespace lakekey::catalog::rest {
 
 inline constexpr std::string_view kScheme = "iceberg://";
+
+/// A server reads all of a table's metadata even to say whether it exists.
+class IcebergCatalog : public NamedCatalog {
+ public:
+  /// The latest version, or null if there is no such table, in one request.
+  virtual table::SnapshotPtr Find(const std::string& name) = 0;
+};
 
 /// The catalog of iceberg:// names, whose first part names a server in pyiceberg's configuration.
 std::unique_ptr<NamedCatalog> NewCatalog();
