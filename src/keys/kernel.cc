@@ -22,7 +22,7 @@
 #include "keys/sorted_keys.h"
 #include "keys/uuid_words.h"
 #include "keys/word_counter.h"
-#include "storage/storage.h"
+#include "storage/names.h"
 #include "types/input_order.h"
 #include "types/rejects.h"
 
@@ -145,16 +145,20 @@ class DuplicateFinder {
   bool Forces(std::string_view path) const { return context_.stress().Forces(path); }
   bool last_wins() const { return ties_ != Ties::kFirst; }
 
+  bool RanksTies() const {
+    return source_.input_order() != nullptr && !spec_.only_counts && !spec_.drop_all;
+  }
+
   // Only a Grouper can list the rows of a key, or rank them by anything but their 32-bit number.
   bool MayAggregate() const {
-    return !needs_tied_rows_ && source_.input_order() == nullptr && rows_.size() < UINT32_MAX;
+    return !needs_tied_rows_ && !RanksTies() && rows_.size() < UINT32_MAX;
   }
   bool NeedsOnlyCounts() const { return spec_.only_counts && ranking_.empty() && MayAggregate(); }
 
   // A sample of a remote source costs requests, and there the network sets the pace.
   bool IsWorthSampling() const {
     return count_ >= kMinSampledRows && count_ * 4 >= rows_.size() &&
-           !storage::IsRemote(source_.files().front().name);
+           !storage::InObjectStore(source_.files().front().name);
   }
 
   // Returns nothing if no row is left to group.
@@ -256,7 +260,7 @@ class DuplicateFinder {
                      std::bind_front(&Ranking::Encode, &ranking_));
     grouper.Resolve(last_wins(), [&](const Groups& groups, std::size_t /*worker*/) {
       const bool has_ties = Settle(groups.all()) > 0;
-      if (source_.input_order() != nullptr && has_ties && !spec_.only_counts && !spec_.drop_all)
+      if (has_ties && RanksTies())
         BreakTiesByRank(*source_.input_order(), groups, last_wins(), result_.losers);
       if (has_ties && needs_tied_rows_) {
         groups.ForEachRow([&](std::size_t group, RowId row, bool is_tied) {
