@@ -92,6 +92,14 @@ TypePtr WithoutViews(const TypePtr& type) {
   }
 }
 
+// Null if the source is no table.
+table::SnapshotPtr FindVersion(const Context& context, const Source& source) {
+  if (source.path == "-") return nullptr;
+  if (!source.version) return catalog::FindTable(context, source.path);
+  return catalog::IsTable(source.path) ? catalog::OpenTable(context, source.path, source.version)
+                                       : nullptr;
+}
+
 Input OpenStream(const Context& context, const Source& source) {
   const std::string name = source.path.empty() ? "the Arrow stream" : source.path;
   const auto reader = Ok(arrow::ImportRecordBatchReader(source.stream), name);
@@ -176,17 +184,16 @@ Input OpenInput(const Context& context, const table::SnapshotPtr& snapshot, tabl
 
 Input OpenInput(const Context& context, const Source& source, const InputOptions& options) {
   if (source.stream != nullptr) return WithTypes(context, OpenStream(context, source), source.text);
-  const bool is_table = source.path != "-" && catalog::IsTable(source.path);
+  const table::SnapshotPtr snapshot = FindVersion(context, source);
+  const bool is_table = snapshot != nullptr;
   if (!is_table && !IsPipe(source.path)) RequirePlainFiles(source.path);
   if (source.version && !is_table) {
     throw Error(ErrorKind::kUsage,
                 Str("{} is not a Delta table, so it has no versions", source.path),
                 Msg("leave out `--version`"));
   }
-  Input input = is_table
-                    ? OpenInput(context, catalog::OpenTable(context, source.path, source.version),
-                                options.parts)
-                    : OpenFiles(context, source, options);
+  Input input =
+      is_table ? OpenInput(context, snapshot, options.parts) : OpenFiles(context, source, options);
   TextOptions for_text_only = source.text;
   for_text_only.types.clear();
   if (const Message flags = TextFlags(for_text_only);

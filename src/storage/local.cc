@@ -14,6 +14,7 @@
 #include "base/read_meter.h"
 #include "base/text.h"
 #include "storage/descriptor.h"
+#include "storage/names.h"
 #include "storage/storage.h"
 #include "storage/sync_group.h"
 
@@ -218,6 +219,8 @@ class SyncGroup::File final : public LocalOutput {
 };
 
 std::unique_ptr<OutputFile> SyncGroup::Create(const std::string& path) {
+  if (&For(path) == &Named() && !ResolverOf(path)->Authorize(path, Access::kWrite))
+    return Create(PhysicalPath(path));
   if (&For(path) != &Local()) return For(path).Create(path, Durability::kDurable);
   // A new folder cannot wait, since any other writer that finds it takes it for durable.
   MakeFolders(FolderOf(path), Durability::kDurable);

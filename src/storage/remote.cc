@@ -9,6 +9,16 @@
 #include "storage/object/client.h"
 
 namespace lakekey::storage {
+namespace {
+
+// A catalog's table may be on a disk. A lake's name has no one place.
+bool WaitsForNetwork(std::string_view path) try {
+  return InObjectStore(std::string(path));
+} catch (const Error&) {
+  return true;
+}
+
+}  // namespace
 
 std::shared_ptr<InputFile> OpenKnown(const std::string& path, const Entry& entry) {
   if (!InObjectStore(path)) return For(path).Open(path);
@@ -20,7 +30,7 @@ void PrefetchTail(const InputFile& file, std::int64_t bytes) {
 }
 
 std::future<std::string> ReadLater(const std::string& path) {
-  if (!IsRemote(path))
+  if (!WaitsForNetwork(path))
     return std::async(std::launch::deferred, [path] { return For(path).ReadAll(path); });
   const auto bytes = std::make_shared<std::string>();
   return std::async(
@@ -35,7 +45,7 @@ std::future<std::string> ReadLater(const std::string& path) {
 void ParallelRequests(const Context& context, std::string_view place, std::size_t count,
                       const std::function<void(std::size_t)>& task) {
   const auto each = [&](std::size_t index, std::size_t /*worker*/) { task(index); };
-  if (!IsRemote(place)) return ParallelFor(context, count, each);
+  if (!WaitsForNetwork(place)) return ParallelFor(context, count, each);
   Resources wide = context.resources();
   wide.threads = kMaxRequests / 2;
   ParallelFor(Context(std::move(wide)), count, each);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "format/parquet/writer.h"
+#include "storage/names.h"
 #include "table/stored.h"
 #include "table/table_source.h"
 #include "types/batch.h"
@@ -64,7 +65,7 @@ std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name) {
 
 std::unique_ptr<storage::OutputFile> Staging::CreateUnsynced(const std::string& name) {
   auto file = syncs_.Create(Register(name));
-  return storage::IsRemote(table_->path()) ? uploads_.Wrap(std::move(file)) : std::move(file);
+  return storage::InObjectStore(table_->path()) ? uploads_.Wrap(std::move(file)) : std::move(file);
 }
 
 void Staging::Sync() {

@@ -11,6 +11,7 @@
 #include "format/parquet/reader.h"
 #include "format/parquet/scan_prefetcher.h"
 #include "format/parquet/stored_pages.h"
+#include "storage/names.h"
 
 namespace lakekey::format {
 namespace {
@@ -63,7 +64,7 @@ class ParquetSource final : public ColumnarSource {
    public:
     ParquetScan(const ParquetSource& source, const std::vector<types::Column>& columns)
         : ColumnarScan(source, columns), parquet_(source) {
-      if (!storage::IsRemote(source.name_)) return;
+      if (!storage::InObjectStore(source.name_)) return;
       prefetcher_.emplace(
           source.context_, source, columns.size(),
           [this](std::size_t index) { return source_.file(index).size; },
