@@ -170,30 +170,37 @@ table::CommitOutcome PutCommit(const std::string& path, const std::string& text,
   storage::Storage& storage = storage::For(path);
   const bool is_remote = storage::InObjectStore(path);
   std::exception_ptr failure;
+  std::string reason;
   try {
     if (storage.PutIfAbsent(path, text)) return committed;
   } catch (const Error& error) {
     if (is_remote && error.kind() != ErrorKind::kInDoubt) throw;
     failure = std::current_exception();
+    reason = error.what();
   } catch (...) {
     failure = std::current_exception();
   }
+  // On a disk, a put that fails after its file has appeared has not made that durable. Another
+  // fsync would prove nothing.
+  const bool is_durable_if_there = is_remote || !failure;
   // Even a refusal is read back: a store's client may have repeated a request that had landed.
-  std::string reason;
   try {
-    if (storage.ReadAll(path) == text) return committed;
-    return table::LostRace();
+    if (storage.ReadAll(path) != text) return table::LostRace();
+    if (is_durable_if_there) return committed;
+    reason = "it is visible, but may not survive a power cut: " + reason;
   } catch (const Error& error) {
     // A request to a remote store can land after it has failed. A system call cannot.
-    if (failure && !is_remote && error.kind() == ErrorKind::kNotFound)
+    if (!is_durable_if_there && error.kind() == ErrorKind::kNotFound)
       std::rethrow_exception(failure);
     reason = error.what();
   } catch (const std::exception& error) {
     reason = error.what();
   }
   return table::InDoubt{
-      committed, Error(ErrorKind::kInDoubt, Str("the commit {} is in doubt: {}", path, reason),
-                       Str("it landed if that file exists and has the txnId {}", id))};
+      is_durable_if_there ? committed : table::Committed(),
+      Error(ErrorKind::kInDoubt, Str("the commit {} is in doubt: {}", path, reason),
+            Str("{}it landed if that file exists and has the txnId {}",
+                is_durable_if_there ? "" : "check the disk; ", id))};
 }
 
 class PutCommitter final : public table::Committer {

@@ -55,6 +55,7 @@ CommitOutcome Resolve(Committer& committer, const SnapshotPtr& base, const Propo
         latest && (commits || !base) ? latest->Successor(VersionOf(base)) : std::nullopt;
     if (!next) return doubt;
     if (latest->ReadCommit(*next).transaction_id != proposal.transaction_id) return LostRace();
+    if (!doubt.if_landed.snapshot) return doubt;
     return doubt.if_landed;
   } catch (...) {
     return doubt;

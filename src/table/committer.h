@@ -50,8 +50,8 @@ struct LostRace {};
 
 /// The reply was lost. The commit may have landed, or may still land.
 struct InDoubt {
-  Committed if_landed;
-  Error error;  ///< A kInDoubt, which says how a person can find out.
+  Committed if_landed;  ///< Without a snapshot if seeing the commit does not end the doubt.
+  Error error;          ///< A kInDoubt, which says how a person can find out.
 };
 
 using CommitOutcome = std::variant<Committed, LostRace, InDoubt>;

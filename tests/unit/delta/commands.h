@@ -104,7 +104,7 @@ class DeltaCommand : public TableTest {
         SCOPED_TRACE(Str("fault {} at call {}: {}", static_cast<int>(fault), call, failure));
         const Rows state = State();
         if (failure.starts_with("in_doubt")) {
-          ASSERT_TRUE(crashes);
+          ASSERT_TRUE(crashes || fault == Fault::kLoseReply);
           ASSERT_THAT(state, testing::AnyOf(before, after));
           landed_in_doubt += state == after ? 1 : 0;
         } else if (failure == "no error") {
@@ -118,7 +118,9 @@ class DeltaCommand : public TableTest {
         if (HasFailure()) return;
       }
     }
-    EXPECT_EQ(landed_in_doubt, 1);
+    // A put that fails on a disk may not be durable, even if its file is there.
+    EXPECT_EQ(landed_in_doubt, std::ranges::count(faults, Fault::kLoseReply) +
+                                   std::ranges::count(faults, Fault::kCrashAfterward));
   }
 
   // Leaves out the cache, which any command may fill, and hidden state, which counts once named.
