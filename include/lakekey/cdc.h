@@ -26,9 +26,6 @@ struct CdcReport : MergeReport {
   std::optional<Error> error;
 };
 
-/// What a field means that an event lacks.
-enum class Absent : std::uint8_t { kKeep, kNull };
-
 /// The table records `key`, `sequence_by` and the options from `scd` to `effective_time`, so later
 /// runs may leave them out, and may not change them.
 struct CdcOptions {

@@ -18,6 +18,9 @@ struct DeleteLimit {
 /// Reads "1000" or "80%".
 DeleteLimit ParseDeleteLimit(const std::string& text);
 
+/// What a field means that a record or an event lacks.
+enum class Absent : std::uint8_t { kKeep, kNull };
+
 /// One step of a job, for idempotent writes. A step at or below the table's last is skipped.
 struct JobStep {
   std::string app;
@@ -55,6 +58,9 @@ struct MergeOptions {
   std::optional<NullKeys> null_keys;
   std::string where;  ///< Narrows the source, and the reach of `delete_missing`.
   std::vector<std::string> except;
+  /// Unset, a column that the whole source lacks keeps its value. If only some records lack it, the
+  /// merge stops where the choice would change a value.
+  std::optional<Absent> absent;
 
   bool insert_only = false;
   std::string delete_when;
@@ -77,6 +83,8 @@ struct MergeOptions {
     DefineNullKeys(set, "reject a key that is wholly NULL", null_keys);
     DefineWhere(set, where);
     DefineExcept(set, "Leave out these columns of the source", except);
+    set.Choice("--absent", "A field that a record lacks keeps its value, or is NULL",
+               {"keep", "null"}, absent);
     set.Flag("--insert-only", "Leave the keys that are there as they are", insert_only);
     set.Text("--delete-when", "EXPR", "Rows for which this SQL is true delete their key",
              delete_when);

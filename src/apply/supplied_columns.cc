@@ -8,7 +8,10 @@
 #include <algorithm>
 #include <cctype>
 #include <memory>
+#include <mutex>
+#include <thread>
 
+#include "apply/merge/old_rows.h"
 #include "base/arrow_status.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -17,6 +20,7 @@
 #include "format/text/cell_source.h"
 #include "io/sink.h"
 #include "keys/computed_source.h"
+#include "keys/nulls.h"
 #include "sql/spark/translate.h"
 #include "table/computed_columns.h"
 #include "types/batch.h"
@@ -50,15 +54,71 @@ io::Input WithComputed(const Context& context, io::Input source,
   return source;
 }
 
-ArrayPtr FillLacking(const ArrayPtr& given, const ArrayPtr& defaults, RowIds rows,
+// `others` has a value for each of `other_rows`, among which are the `lacking` ones of `rows`.
+ArrayPtr FillLacking(const ArrayPtr& given, RowIds rows, const ArrayPtr& others, RowIds other_rows,
                      const RowSet& lacking) {
-  const SchemaPtr schema = arrow::schema({arrow::field("value", defaults->type())});
+  const SchemaPtr schema = arrow::schema({arrow::field("value", others->type())});
   const std::vector<BatchPtr> both = {types::MakeBatch(schema, given->length(), {given}),
-                                      types::MakeBatch(schema, defaults->length(), {defaults})};
+                                      types::MakeBatch(schema, others->length(), {others})};
   std::vector<std::int32_t> positions(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i)
-    positions[i] = static_cast<std::int32_t>(lacking.Contains(rows[i]) ? rows.size() + i : i);
+  for (std::size_t i = 0, other = 0; i < rows.size(); ++i) {
+    positions[i] = static_cast<std::int32_t>(lacking.Contains(rows[i]) ? rows.size() + other : i);
+    if (other < other_rows.size() && other_rows[other] == rows[i]) ++other;
+  }
   return types::TakeRows(types::Concatenate(schema, both), positions)->column(0);
+}
+
+// Some columns of the stored rows that source rows match. Threads may share it.
+class StoredValues {
+ public:
+  StoredValues(const Context& context, const std::vector<keys::Term>& terms,
+               const Matching& matching, RowSet rows)
+      : rows_(std::move(rows)),
+        old_rows_(context, {context, matching.index->TableFor(rows_.Count()), terms}, matching,
+                  rows_) {}
+
+  ArrayPtr Fill(const ArrayPtr& given, RowIds rows, int column, const RowSet& lacking) {
+    std::vector<RowId> paired;
+    std::ranges::copy_if(rows, std::back_inserter(paired),
+                         [&](RowId row) { return rows_.Contains(row); });
+    if (paired.empty()) return given;
+    std::unique_lock lock(mutex_);
+    Cursor& cursor = cursors_.try_emplace(std::this_thread::get_id(), old_rows_).first->second;
+    lock.unlock();
+    // Each column asks for the same rows.
+    if (cursor.rows != paired) {
+      cursor.values = cursor.reader.For(paired);
+      cursor.rows = paired;
+    }
+    return FillLacking(given, rows, types::Decode(cursor.values->column(column)), paired, lacking);
+  }
+
+ private:
+  struct Cursor {
+    explicit Cursor(const OldRows& old_rows) : reader(old_rows) {}
+
+    OldRows::Reader reader;
+    std::vector<RowId> rows;
+    BatchPtr values;
+  };
+
+  RowSet rows_;
+  OldRows old_rows_;
+  std::mutex mutex_;
+  std::map<std::thread::id, Cursor> cursors_;
+};
+
+void RequireNull(const Context& context, const Batch& batch, const std::string& name, RowSet rows) {
+  keys::TakeNulls({context, *batch.input.rows, {{name}}}, rows, true);
+  const RowId row = rows.Next(0);
+  if (row >= rows.size()) return;
+  throw WithKeyOfRow(
+      context, batch.input, batch.key,
+      {ErrorKind::kUsage,
+       Str("{} lacks the field {}, for which its key has a value",
+           keys::DescribePlace(*batch.input.rows, row), name),
+       Msg("add `--absent keep` to keep such values, or `--absent null` to make them NULL")},
+      row);
 }
 
 // Whether `name` is a whole word of `text`, in any case.
@@ -69,6 +129,11 @@ bool MentionsName(const std::string& text, const std::string& name) {
     if (!is_word(padded[at - 1]) && !is_word(padded[at + name.size()])) return true;
   }
   return false;
+}
+
+bool HasRole(const ColumnRoles& roles, const std::string& column) {
+  const auto needs_it = [&](const std::string& term) { return MentionsName(term, column); };
+  return std::ranges::any_of(roles.key, needs_it) || std::ranges::any_of(roles.order, needs_it);
 }
 
 void LeaveToTable(Batch& batch, const std::string& name) {
@@ -120,7 +185,7 @@ io::Input WithDefaults(const Context& context, io::Input source,
     // `supplied` borrows the table.
     filled[own].make = [table, supplied, given, lacking, column](RowIds ids) {
       if (ids.empty()) return given->Read(ids);
-      return FillLacking(given->Read(ids), supplied->Default(column, std::ssize(ids)), ids,
+      return FillLacking(given->Read(ids), ids, supplied->Default(column, std::ssize(ids)), ids,
                          *lacking);
     };
   }
@@ -168,14 +233,72 @@ Batch WithoutLackingDefaults(const table::Definition& table, Batch batch,
   return batch;
 }
 
+io::Input WithNullColumns(const Context& context, io::Input source, const table::Definition& table,
+                          const ColumnRoles& roles) {
+  using enum table::Field::Origin;
+  std::map<std::string, keys::Computed> nulls;
+  for (const table::Field& column : table.columns()) {
+    if ((column.origin != kGiven && column.origin != kDefault) || source.IsBlank() ||
+        FindName(source.rows->column_names(), column.name) || HasRole(roles, column.name))
+      continue;
+    nulls[column.name].make = [type = column.type](RowIds rows) {
+      return Ok(arrow::MakeArrayOfNull(type, std::ssize(rows)));
+    };
+  }
+  return WithComputed(context, std::move(source), std::move(nulls));
+}
+
+Batch WithStoredValues(const Context& context, Batch batch, const Matching& matching,
+                       const RowSet& rows, bool keeps) {
+  const RowSet updates = rows.Intersection(matching.matched);
+  if (updates.Count() == 0) return batch;
+  const table::Definition& table = *matching.index->snapshot()->definition();
+  const auto field = [&](const std::string& name) -> const table::Field& {
+    return table.columns()[*FindName(table.column_names(), name)];
+  };
+  std::vector<std::string> names = batch.given;
+  std::erase_if(names, [&](const std::string& name) {
+    return field(name).origin != table::Field::Origin::kGiven || FindName(batch.key, name);
+  });
+  std::vector<keys::Term> terms;
+  std::vector<std::shared_ptr<const RowSet>> lacking;
+  RowSet lacking_any(rows.size());
+  for (const auto& [name, all] : FindLacking(*batch.input.rows, names)) {
+    RowSet some = all.Intersection(updates);
+    RowSet values = matching.StoredRows(some);
+    if (values.Count() == 0) continue;
+    keys::TakeNulls({context, matching.index->TableFor(values.Count()), {{name}}}, values, true);
+    if (values.Count() == 0) continue;
+    lacking_any.AddAll(some);
+    terms.push_back({name, types::View::kStored, field(name).type});
+    lacking.push_back(std::make_shared<RowSet>(std::move(some)));
+  }
+  if (terms.empty()) return batch;
+
+  const auto stored =
+      std::make_shared<StoredValues>(context, terms, matching, std::move(lacking_any));
+  const std::vector<std::string>& spellings = batch.input.rows->column_names();
+  std::map<std::string, keys::Computed> filled;
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    const auto given = std::make_shared<TermReader>(context, batch.input.rows, terms[i]);
+    const std::string& own = spellings[*FindName(spellings, terms[i].text)];
+    filled[own].make = [stored, given, i, some = lacking[i]](RowIds ids) {
+      return stored->Fill(given->Read(ids), ids, static_cast<int>(i), *some);
+    };
+  }
+  batch.input = WithComputed(context, std::move(batch.input), std::move(filled));
+  for (std::size_t i = 0; !keeps && i < terms.size(); ++i)
+    RequireNull(context, batch, terms[i].text, lacking[i]->Copy());
+  return batch;
+}
+
 io::Input WithGeneratedColumns(const Context& context, io::Input source,
                                const table::DefinitionPtr& table, const ColumnRoles& roles) {
   const std::vector<std::string>& names = source.rows->column_names();
   std::map<std::string, keys::Computed> generated;
   for (const table::Field& column : table->columns()) {
-    const auto needs_it = [&](const std::string& term) { return MentionsName(term, column.name); };
     if (column.origin != table::Field::Origin::kGenerated || FindName(names, column.name) ||
-        !(std::ranges::any_of(roles.key, needs_it) || std::ranges::any_of(roles.order, needs_it)))
+        !HasRole(roles, column.name))
       continue;
     // It refuses an expression that cannot be evaluated.
     const std::vector<std::string> inputs =

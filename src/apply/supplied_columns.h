@@ -11,6 +11,8 @@
 
 namespace lakekey::apply {
 
+struct Matching;
+
 using RowsByColumn = std::map<std::string, RowSet>;
 
 /// For each of `columns` that some records or files lack, their rows.
@@ -33,6 +35,16 @@ std::vector<std::pair<Batch, RowSet>> ByLackingDefaults(const table::Definition&
 /// The batch that gives none of those columns.
 Batch WithoutLackingDefaults(const table::Definition& table, Batch batch,
                              const RowsByColumn& lacking);
+
+/// For a merge under `--absent null`: the source with NULL in the table's columns that it lacks,
+/// but for generated columns, identities and those that `roles` name.
+io::Input WithNullColumns(const Context& context, io::Input source, const table::Definition& table,
+                          const ColumnRoles& roles);
+
+/// The batch in which those of `rows` that lack a field without a default have the value of the
+/// stored row that they match. If `keeps` is false, a value other than NULL is refused.
+Batch WithStoredValues(const Context& context, Batch batch, const Matching& matching,
+                       const RowSet& rows, bool keeps);
 
 /// The source with the generated columns that it lacks and `roles` name, if it has their inputs.
 io::Input WithGeneratedColumns(const Context& context, io::Input source,

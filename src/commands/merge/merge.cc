@@ -134,11 +134,16 @@ class MergeAttempt {
 
     const table::SnapshotPtr table = transaction_->Preview();
     source_ = apply::WithGeneratedColumns(context_, source_, table->definition(), roles);
+    const bool is_absent_null = options_.absent == Absent::kNull;
+    if (is_absent_null)
+      source_ = apply::WithNullColumns(context_, source_, *table->definition(), roles);
     batch_ = apply::BindBatch(
         context_, source_, *table->definition(), roles, except,
         apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
-    lacking_ = apply::FindLacking(*source_.rows,
-                                  apply::ColumnsWithDefaults(*table->definition(), batch_.given));
+    if (!is_absent_null) {
+      lacking_ = apply::FindLacking(*source_.rows,
+                                    apply::ColumnsWithDefaults(*table->definition(), batch_.given));
+    }
     index_.emplace(context_, table, report_.key, rule_);
     if (!source_.IsBlank()) RequireRuleColumns();
   }
@@ -263,6 +268,10 @@ class MergeAttempt {
       deletes = keys::RowsWhere(context_, *batch_.input.rows, written_, options_.delete_when);
       written_.RemoveAll(deletes);
       RankUnorderedDeletes(deletes);
+    }
+    if (options_.absent != Absent::kNull) {
+      batch_ = apply::WithStoredValues(context_, batch_, matching_, written_.Without(stale_),
+                                       options_.absent == Absent::kKeep);
     }
     if (!options_.insert_only) {
       RowSet tied = matching_.tied.Without(deletes);
