@@ -6,7 +6,10 @@ The catalog is Iceberg's reference server, on loopback. Both formats list the sa
 import contextlib
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
+import urllib.request
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -28,6 +31,15 @@ MERGE = """
 MERGE INTO {table} AS t USING parquet.`{batch}` AS s ON t.{key} = s.{key}
 WHEN MATCHED AND (s.updated_at, s.ingest_id) > (t.updated_at, t.ingest_id) THEN UPDATE SET *
 WHEN NOT MATCHED THEN INSERT *"""
+UPSERT = """
+import sys, time, pyarrow.parquet as pq
+from pyiceberg.catalog.rest import RestCatalog
+url, table, batch, key = sys.argv[1:]
+began = time.perf_counter()
+RestCatalog("ice", uri=url).load_table(table).upsert(pq.read_table(batch), [key])
+print(time.perf_counter() - began)"""
+UPSERT_SECONDS = 30
+RETENTIONS = {"five days": 5 * 86_400_000, "1 ms": 1}
 
 
 class Lake:
@@ -53,6 +65,33 @@ class Lake:
             merge.lakekey("key", "add", self.name, "--key", key, *orders.RULE)
         orders.warm(files)
 
+    def busy_seconds(self) -> float:
+        """How long the server has worked on requests."""
+        with urllib.request.urlopen(f"{self.namespace.catalog.uri}/busy") as reply:
+            return int(reply.read()) / 1e9
+
+    def compare(self, job: Job, version: int, on_delta: Run | None, *args: object) -> Run | None:
+        """Times a command, and reports it beside Delta's time, with the server's share."""
+        marks = []
+
+        def prepare() -> None:
+            marks.append(self.busy_seconds())
+            job.prepare()
+            marks.append(self.busy_seconds())
+
+        def answer(run: Run) -> object:
+            marks.append(self.busy_seconds())
+            return job.answer(run)
+
+        label = f"lakekey, version {version}"
+        ours = self.bench.lakekey(Job(job.name, answer, prepare), *args, label=label)
+        if ours and on_delta:
+            shares = [end - start for start, end in zip(marks[1::2], marks[2::2], strict=True)]
+            self.bench.measure(job, f"{label}: ms in the catalog", statistics.median(shares) * 1e3)
+            ratio = ours.seconds / on_delta.seconds
+            self.bench.at_most(job, f"{label}: time over Delta's", ratio, OVER_DELTA)
+        return ours
+
     def load(self) -> Table:
         return self.namespace.load("orders")
 
@@ -74,12 +113,6 @@ def lake_of(bench: Bench) -> Iterator[Lake]:
         yield Lake(bench, url)
 
 
-def over_delta(bench: Bench, job: Job, ours: Run | None, on_delta: Run | None) -> None:
-    if ours and on_delta:
-        ratio = ours.seconds / on_delta.seconds
-        bench.at_most(job, f"{ours.engine}: time over Delta's", ratio, OVER_DELTA)
-
-
 def check(bench: Bench, key: str) -> None:
     def distinct(run: Run) -> object:
         return run.report["distinct_keys"]
@@ -89,8 +122,7 @@ def check(bench: Bench, key: str) -> None:
     on_delta = bench.lakekey(job, "check", bench.work / "table", *flags, label="lakekey, Delta")
     with lake_of(bench) as lake:
         job = Job(name, distinct, partial(lake.create, orders.parquet_folder(bench.rows), 2))
-        ours = bench.lakekey(job, "check", lake.name, *flags, label="lakekey, version 2")
-    over_delta(bench, job, ours, on_delta)
+        lake.compare(job, 2, on_delta, "check", lake.name, *flags)
 
 
 def in_place(bench: Bench, key: str) -> None:
@@ -103,10 +135,7 @@ def in_place(bench: Bench, key: str) -> None:
         for version in (2, 3):
             files = orders.parquet_folder(bench.rows)
             job = Job(name, lake.digest, partial(lake.create, files, version))
-            ours = bench.lakekey(
-                job, "dedup", lake.name, *flags, label=f"lakekey, version {version}"
-            )
-            over_delta(bench, job, ours, on_delta)
+            lake.compare(job, version, on_delta, "dedup", lake.name, *flags)
 
 
 def merge_job(lake: Lake, name: str, rows: pa.Table, version: int, key: str | None) -> Job:
@@ -130,6 +159,20 @@ def spark_merge(bench: Bench, lake: Lake, job: Job, key: str) -> Run:
         return bench.call(job, "spark (merge-on-read)", lambda: spark.sql(statement))
 
 
+def pyiceberg_upsert(bench: Bench, lake: Lake, job: Job, key: str) -> Run:
+    """One run. The time of one that is stopped is a lower bound."""
+    bench.start(job)
+    where = [lake.namespace.catalog.uri, f"{lake.namespace.name}.orders"]
+    command = [sys.executable, "-c", UPSERT, *where, str(bench.work / "batch.parquet"), key]
+    try:
+        seconds = float(subprocess.check_output(command, timeout=UPSERT_SECONDS))
+        run = Run("pyiceberg (upsert)", seconds, None, {})
+    except subprocess.TimeoutExpired:
+        run = Run("pyiceberg (upsert), stopped", UPSERT_SECONDS, None, {})
+    bench.record(job, run)
+    return run
+
+
 def merge_batch(bench: Bench, key: str, size: int) -> None:
     name, rows = f"Iceberg: merge {size:,} {key}", merge.batch(size, merge.key_count(bench.rows))
     job = merge.on_copy(bench, name, merge.indexed(merge.clean_table(bench.rows), key), rows)
@@ -138,36 +181,47 @@ def merge_batch(bench: Bench, key: str, size: int) -> None:
     with lake_of(bench) as lake:
         for version in (2, 3):
             job = merge_job(lake, name, rows, version, key)
-            ours.append(
-                bench.lakekey(job, "merge", lake.name, batch, label=f"lakekey, version {version}")
-            )
-            over_delta(bench, job, ours[-1], on_delta)
+            ours.append(lake.compare(job, version, on_delta, "merge", lake.name, batch))
         job = merge_job(lake, name, rows, 2, None)
         if size == 1000 and "pyiceberg" in bench.engines:
-            peers.append(
-                bench.call(job, "pyiceberg (upsert)", lambda: lake.load().upsert(rows, [key]))
-            )
+            peers.append(pyiceberg_upsert(bench, lake, job, key))
         if size == 1000 and "spark" in bench.engines:
             peers.append(spark_merge(bench, lake, job, key))
     merge.faster(bench, job, ours[0], min(peers, key=lambda run: run.seconds, default=None), 100)
 
 
-def in_a_row(bench: Bench, key: str) -> None:
+def merge_in_turn(lake: Lake, numbers: range) -> tuple[float, float]:
+    """The median seconds of those merges, and of the server's share in them."""
+    bench, seconds, shares = lake.bench, [], []
+    keys, file = merge.key_count(bench.rows), bench.work / "batch.parquet"
+    for number in numbers:
+        pq.write_table(merge.batch(1000, keys, number), file)
+        before = lake.busy_seconds()
+        run = bench.once("merge", lake.name, file)
+        assert merge.counted(run) == (500, 500), run.report
+        seconds.append(run.seconds)
+        shares.append(lake.busy_seconds() - before)
+    return statistics.median(seconds), statistics.median(shares)
+
+
+def in_a_row(bench: Bench, key: str, retention: str) -> None:
+    """With the upkeep of a table that lakekey has created."""
     if "lakekey" not in bench.engines:
         return
-    keys, file, seconds = merge.key_count(bench.rows), bench.work / "batch.parquet", []
+    name = f"Iceberg: 1,000 merges in a row, {key}, snapshots kept for {retention}"
+    age = f"history.expire.max-snapshot-age-ms={RETENTIONS[retention]}"
+    settings = ("lakekey.autoCompact=true", "lakekey.autoExpire=true", age)
     with lake_of(bench) as lake:
-        job = merge_job(lake, f"Iceberg: 1,000 merges in a row, {key}", merge.batch(2, 1), 3, key)
+        job = merge_job(lake, name, merge.batch(2, 1), 3, key)
         bench.start(job)
-        for number in range(1000):
-            pq.write_table(merge.batch(1000, keys, number), file)
-            run = bench.once("merge", lake.name, file, "--property", "lakekey.autoCompact=true")
-            assert merge.counted(run) == (500, 500), run.report
-            seconds.append(run.seconds)
-    first, last = statistics.median(seconds[:10]), statistics.median(seconds[-10:])
-    bench.record(job, Run("lakekey, median of the first ten", first, None, {}))
-    bench.record(job, Run("lakekey, median of the last ten", last, None, {}))
-    bench.at_most(job, "the last ten over the first ten", last / first, 2)
+        merge.lakekey("table", "alter", lake.name, *(f"--property={each}" for each in settings))
+        first = merge_in_turn(lake, range(20))
+        merge_in_turn(lake, range(20, 980))
+        last = merge_in_turn(lake, range(980, 1000))
+    for which, (seconds, share) in (("first", first), ("last", last)):
+        bench.record(job, Run(f"lakekey, median of the {which} 20", seconds, None, {}))
+        bench.measure(job, f"the {which} 20: ms in the catalog", share * 1e3)
+    bench.at_most(job, "the last 20 over the first 20", last[0] / first[0], 2)
 
 
 CASES = merge.for_each_key(
@@ -175,6 +229,7 @@ CASES = merge.for_each_key(
         "check": check,
         "in-place": in_place,
         **{f"merge-{size}": partial(merge_batch, size=size) for size in merge.SPEED_UPS},
-        "in-a-row": in_a_row,
+        "in-a-row": partial(in_a_row, retention="five days"),
+        "in-a-row-expiring": partial(in_a_row, retention="1 ms"),
     }
 )

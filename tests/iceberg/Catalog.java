@@ -1,6 +1,11 @@
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.iceberg.Files;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.inmemory.InMemoryFileIO;
@@ -37,8 +42,7 @@ public class Catalog {
             "warehouse", warehouse));
 
     var servlets = new ServletContextHandler();
-    servlets.addServlet(
-        new ServletHolder(new RESTCatalogServlet(new RESTCatalogAdapter(catalog))), "/*");
+    servlets.addServlet(new ServletHolder(new TimedServlet(new RESTCatalogAdapter(catalog))), "/*");
     var server = new Server(new InetSocketAddress("127.0.0.1", Integer.parseInt(args[0])));
     // The levels of a namespace are joined by %1F.
     server
@@ -49,6 +53,27 @@ public class Catalog {
     servlets.getServletHandler().setDecodeAmbiguousURIs(true);
     server.setHandler(servlets);
     server.start();
+  }
+
+  /** For benchmarks, /busy gives the nanoseconds that it has spent on all other requests. */
+  static class TimedServlet extends RESTCatalogServlet {
+    private final AtomicLong busy = new AtomicLong();
+
+    TimedServlet(RESTCatalogAdapter adapter) {
+      super(adapter);
+    }
+
+    @Override
+    protected void service(HttpServletRequest request, HttpServletResponse response)
+        throws ServletException, IOException {
+      if (request.getRequestURI().equals("/busy")) {
+        response.getWriter().print(busy.get());
+        return;
+      }
+      long start = System.nanoTime();
+      super.service(request, response);
+      busy.addAndGet(System.nanoTime() - start);
+    }
   }
 
   /** On the disk. The server reaches no store, so it keeps the metadata of tables there in memory. */
