@@ -2,6 +2,7 @@
 
 #include "table/committer.h"
 
+#include <algorithm>
 #include <chrono>
 #include <random>
 #include <thread>
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "iceberg/commit_request.h"
 #include "iceberg/expiry.h"
+#include "iceberg/folders.h"
 #include "iceberg/manifest_writer.h"
 #include "iceberg/new_table.h"
 #include "iceberg/next_version.h"
@@ -33,6 +35,20 @@ std::int64_t NewSnapshotId() {
 std::optional<std::int64_t> HeadOf(const Metadata& metadata, const std::string& branch) {
   const auto ref = metadata.refs.find(branch);
   return ref == metadata.refs.end() ? std::nullopt : std::optional(ref->second.snapshot_id);
+}
+
+bool HasTraceOf(const Metadata& metadata, std::int64_t snapshot_id) {
+  return std::ranges::any_of(metadata.snapshots, [&](const auto& each) {
+    return each.first == snapshot_id || each.second.parent_id == snapshot_id;
+  });
+}
+
+// Whether a commit took that number, and its snapshot has expired.
+bool HasLostSequenceNumber(const Metadata& metadata, std::int64_t number) {
+  return metadata.last_sequence_number >= number &&
+         std::ranges::none_of(metadata.snapshots, [&](const auto& each) {
+           return each.second.sequence_number == number;
+         });
 }
 
 // The catalog looks at no file, so it would take a second vector, or a copy of deleted rows.
@@ -81,14 +97,14 @@ class RestCommitter final : public table::Committer {
                   Str("another writer changed the same files of {}", table_->path()),
                   "run the command again");
     }
-    const std::string prefix = NewPrefix();
+    const Definition& table = AsIceberg(*proposal.definition);
     const NextVersion next =
-        PlanVersion(from, proposal, snapshot_id_, UriIn(*table_, prefix),
-                    !IsTurnedOff(*proposal.definition, kMergeManifestsProperty));
+        PlanVersion(from, proposal, snapshot_id_, UriIn(table, Folder::kMetadata, NewPrefix()),
+                    !IsTurnedOff(table, kMergeManifestsProperty));
     if (proposal.pins_base && next.record->parent_id)
       next.metadata->refs[kPinnedTag] = {.snapshot_id = *next.record->parent_id, .is_tag = true};
     table::Staging files(context_, proposal.definition, 1);
-    WriteManifests(next, prefix, files);
+    WriteManifests(next, NameOf(table, Folder::kMetadata), files);
     const auto version_in = [&](const MetadataPtr& metadata) {
       return table::Committed{
           Snapshot::After(home(), from.snapshot, metadata, next.manifests.All()), files.bytes()};
@@ -105,7 +121,8 @@ class RestCommitter final : public table::Committer {
       return table::InDoubt{
           planned, Error(ErrorKind::kInDoubt,
                          Str("the commit to {} is in doubt: {}", table_->path(), verdict.doubt),
-                         Msg("it landed if `lakekey table history {}` shows the version {}",
+                         Msg("it landed if `lakekey table history {}` shows the version {}, or the "
+                             "table has its rows",
                              table_->path(), snapshot_id_))};
     }
     try {
@@ -131,7 +148,7 @@ class RestCommitter final : public table::Committer {
   const HomePtr& home() const { return table_->home(); }
   const CatalogClient& client() const { return *home()->client(); }
 
-  std::string NewPrefix() const { return Str("metadata/snap-{}-{}", snapshot_id_, NewUuid()); }
+  std::string NewPrefix() const { return Str("snap-{}-{}", snapshot_id_, NewUuid()); }
 
   CommitBase BaseOf(const table::SnapshotPtr& base) const {
     if (!base) {
@@ -161,7 +178,7 @@ class RestCommitter final : public table::Committer {
     return from;
   }
 
-  void WriteManifests(const NextVersion& next, const std::string& prefix,
+  void WriteManifests(const NextVersion& next, const std::string& folder,
                       table::Staging& files) const {
     const Definition table(home(), *next.metadata);
     const auto& made = next.manifests.made;
@@ -174,11 +191,12 @@ class RestCommitter final : public table::Committer {
         FormatManifestList(next.metadata->format_version, *next.record, next.manifests.All()));
     storage::ParallelRequests(context_, table.path(), contents.size(), [&](std::size_t i) {
       const auto& [uri, bytes] = contents[i];
-      const auto file = files.Create(uri.substr(uri.rfind(prefix)));
+      const auto file = files.CreateUnsynced(folder + uri.substr(uri.rfind('/')));
       file->Write(bytes);
       file->Close();
       files.AddBytes(std::ssize(bytes));
     });
+    files.Sync();
   }
 
   // A request can land only once, so it may be sent again. A refusal proves nothing by itself,
@@ -205,9 +223,11 @@ class RestCommitter final : public table::Committer {
         const std::optional<LoadedTable> loaded = client().Load();
         const MetadataPtr now = loaded ? Parsed(*loaded) : nullptr;
         if (loaded && !now) continue;
-        if (now && now->FindSnapshot(snapshot_id_) != nullptr) return {.metadata = now};
-        if (!may_land || (now && (now->uuid != before.uuid ||
-                                  HeadOf(*now, home()->ref()) != HeadOf(before, home()->ref()))))
+        if (now && HasTraceOf(*now, snapshot_id_)) return {.metadata = now};
+        if (!may_land || (now && now->uuid != before.uuid)) return {.has_lost = true};
+        if (now && HasLostSequenceNumber(*now, before.last_sequence_number + 1))
+          return {.doubt = doubt + ", and the snapshots of that time have expired"};
+        if (now && HeadOf(*now, home()->ref()) != HeadOf(before, home()->ref()))
           return {.has_lost = true};
       } catch (const Error&) {
         continue;

@@ -17,7 +17,7 @@
 #include "base/text.h"
 #include "format/parquet/writer.h"
 #include "iceberg/data_file.h"
-#include "iceberg/new_table.h"
+#include "iceberg/folders.h"
 #include "iceberg/schema.h"
 #include "storage/remote.h"
 #include "table/staging.h"
@@ -45,13 +45,12 @@ Entry WritePositions(const Definition& table, const table::FileDeletes& file,
   };
   const SchemaPtr schema = arrow::schema({field("file_path", arrow::utf8(), kDeletePathId),
                                           field("pos", arrow::int64(), kDeletePositionId)});
-  const std::string name =
-      Str("{}{}{}", table.codec().Layout().data_folder, NewUuid(), kOwnDeletesEnding);
-  Entry entry = DeleteEntryFor(file, UriIn(table, name));
+  const std::string name = Str("{}{}", NewUuid(), kOwnDeletesEnding);
+  Entry entry = DeleteEntryFor(file, UriIn(table, Folder::kData, name));
   const std::string& path = *entry.referenced_data_file;
   const ArrayPtr paths = Ok(arrow::MakeArrayFromScalar(arrow::StringScalar(path), 1));
-  format::ParquetWriter writer(staging.context(), staging.CreateUnsynced(name), schema,
-                               {.for_delta = true});
+  auto output = staging.CreateUnsynced(storage::JoinPath(NameOf(table, Folder::kData), name));
+  format::ParquetWriter writer(staging.context(), std::move(output), schema, {.for_delta = true});
   file.deleted->ForEachBlock([&](std::span<const std::int64_t> block) {
     const std::int64_t rows = std::ssize(block);
     const ArrayPtr zeros = std::make_shared<arrow::Int32Array>(
@@ -78,13 +77,13 @@ std::vector<Entry> WriteVectors(const Definition& table, std::span<const table::
   constexpr std::string_view kPuffinMark = "PFA1";
   constexpr std::string_view kVectorMark = "\xD1\xD3\x39\x64";
   constexpr std::int32_t kPositionId = 2147483645;
-  const std::string name =
-      Str("{}{}-deletes.puffin", table.codec().Layout().data_folder, NewUuid());
+  const std::string name = NewUuid() + "-deletes.puffin";
+  const std::string uri = UriIn(table, Folder::kData, name);
   std::string bytes(kPuffinMark);
   std::vector<Entry> entries;
   auto blobs = nlohmann::ordered_json::array();
   for (const table::FileDeletes& file : files) {
-    Entry& entry = entries.emplace_back(DeleteEntryFor(file, UriIn(table, name)));
+    Entry& entry = entries.emplace_back(DeleteEntryFor(file, uri));
     const std::string vector = std::string(kVectorMark) + file.deleted->Serialize();
     entry.format = "PUFFIN";
     entry.content_offset = std::ssize(bytes);
@@ -108,7 +107,7 @@ std::vector<Entry> WriteVectors(const Definition& table, std::span<const table::
   Pack(bytes, static_cast<std::int32_t>(footer.size()));
   Pack<std::int32_t>(bytes, 0);
   bytes += kPuffinMark;
-  const auto output = staging.CreateUnsynced(name);
+  const auto output = staging.CreateUnsynced(storage::JoinPath(NameOf(table, Folder::kData), name));
   output->Write(bytes);
   output->Close();
   staging.AddBytes(std::ssize(bytes));

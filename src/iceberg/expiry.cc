@@ -1,6 +1,7 @@
 #include "iceberg/expiry.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -8,7 +9,9 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "iceberg/commit_request.h"
+#include "iceberg/folders.h"
 #include "iceberg/settings.h"
+#include "iceberg/summary.h"
 #include "storage/names.h"
 #include "storage/remote.h"
 #include "table/cursor/progress.h"
@@ -23,6 +26,9 @@ using NameSet = std::unordered_set<std::string>;
 
 // Metadata can reach one file by many spellings, and writers put a UUID in this part.
 std::string LastPartOf(const std::string& uri) { return uri.substr(uri.rfind('/') + 1); }
+
+// Any number of tables may write there.
+bool IsInChosenFolder(const storage::Entry& file) { return file.name.starts_with(kOutside); }
 
 struct Expired {
   std::set<std::string> refs;
@@ -93,7 +99,7 @@ class FileCollector {
   NameSet seen_;
 };
 
-// The files of the table's folder, but for hidden ones and those of a table within it.
+// The files of the table's folders, but for hidden ones and those of a table within it.
 std::vector<storage::Entry> ListTableFiles(const Context& context, const Definition& table) {
   using enum table::EntryKind;
   const auto kind_of = [&](const storage::Entry& entry) { return table.codec().Classify(entry); };
@@ -102,7 +108,10 @@ std::vector<storage::Entry> ListTableFiles(const Context& context, const Definit
   };
   std::vector<storage::Entry> files;
   std::mutex mutex;
-  for (std::vector<std::string> folders = {"data", "metadata"}; !folders.empty();) {
+  const std::set<std::string> for_metadata = {"metadata", NameOf(table, Folder::kMetadata)};
+  std::set<std::string> roots = for_metadata;
+  roots.insert({"data", NameOf(table, Folder::kData)});
+  for (std::vector<std::string> folders(roots.begin(), roots.end()); !folders.empty();) {
     const std::vector<std::string> level = std::exchange(folders, {});
     storage::ParallelRequests(context, table.path(), level.size(), [&](std::size_t i) {
       context.CheckCancelled();
@@ -115,7 +124,7 @@ std::vector<storage::Entry> ListTableFiles(const Context& context, const Definit
       for (storage::Entry& entry : entries) {
         const table::EntryKind kind = kind_of(entry);
         const bool is_metadata =
-            level[i] == "metadata" && !entry.name.starts_with('.') &&
+            for_metadata.contains(level[i]) && !entry.name.starts_with('.') &&
             (entry.name.ends_with(".avro") || Contains(entry.name, ".metadata.json"));
         entry.name = storage::JoinPath(level[i], entry.name);
         if (kind == kFolder) folders.push_back(entry.name);
@@ -124,6 +133,14 @@ std::vector<storage::Entry> ListTableFiles(const Context& context, const Definit
       }
     });
   }
+  // A property may name a folder that was listed anyway.
+  NameSet inside;
+  for (const storage::Entry& file : files) {
+    if (!IsInChosenFolder(file)) inside.insert(LastPartOf(file.name));
+  }
+  std::erase_if(files, [&](const storage::Entry& file) {
+    return IsInChosenFolder(file) && inside.contains(LastPartOf(file.name));
+  });
   return files;
 }
 
@@ -165,28 +182,45 @@ MetadataPtr CommitExpiry(const Home& home, const Metadata& metadata, const Expir
 
 // The version that was current when the retention began, unless few came before it.
 std::optional<table::KeptVersion> FindFirstKept(const Snapshot& table) {
-  // A writer that has lost its reply looks for its snapshot, however short the retention.
-  constexpr std::int64_t kOneHourMs = 3'600'000;
-  const std::int64_t cutoff_ms = NowMs() - std::max(table.definition()->RetentionMs(), kOneHourMs);
+  const std::int64_t cutoff_ms = NowMs() - table.definition()->RetentionMs();
   const std::vector<table::KeptVersion> versions = table.ListVersions(std::nullopt);
   const auto later = std::ranges::find_if(
       versions, [&](const table::KeptVersion& each) { return each.stored_ms > cutoff_ms; });
   return later - versions.begin() > kFewSnapshots ? std::optional(later[-1]) : std::nullopt;
 }
 
+// These writers walk back to their last snapshot, to see what they must not write again.
+bool HoldsOthersProgress(const SnapshotRecord& snapshot) {
+  constexpr std::array kKeys = {"flink.max-committed-checkpoint-id", "kafka.connect.commit-id",
+                                "spark.sql.streaming.queryId"};
+  return std::ranges::any_of(
+      kKeys, [&](const char* key) { return FindInSummary(snapshot, key).has_value(); });
+}
+
+bool ExpiresAutomatically(const Definition& table) {
+  // In a chosen folder, only its snapshots tell a vacuum which files are the table's.
+  return table.Property(kAutoExpireProperty) == "true" &&
+         !IsTurnedOff(table, kCollectGarbageProperty) && !table.Property(kDataPathProperty) &&
+         !table.Property(kMetadataPathProperty);
+}
+
 }  // namespace
 
 void ExpireIfDue(const Context& context, const Snapshot& committed) try {
   const Definition& table = AsIceberg(*committed.definition());
-  if (table.Property(kAutoExpireProperty) != "true" || IsTurnedOff(table, kCollectGarbageProperty))
+  const auto first_kept = ExpiresAutomatically(table) ? FindFirstKept(committed) : std::nullopt;
+  if (!first_kept) return;
+  const Metadata& metadata = *committed.metadata();
+  const Expired expired = ChooseExpired(table, metadata, first_kept->stored_ms - 1);
+  const auto is_needed = [&](std::int64_t id) {
+    return HoldsOthersProgress(*metadata.FindSnapshot(id));
+  };
+  if (std::ssize(expired.snapshots) < kFewSnapshots ||
+      std::ranges::any_of(expired.snapshots, is_needed) ||
+      !table::MayCleanBefore(committed.shared_from_this(), first_kept->version))
     return;
-  const auto first_kept = FindFirstKept(committed);
-  if (!first_kept || !table::MayCleanBefore(committed.shared_from_this(), first_kept->version))
-    return;
-  const Expired expired = ChooseExpired(table, *committed.metadata(), first_kept->stored_ms - 1);
   // After a lost race, the next commit tries again.
-  if (std::ssize(expired.snapshots) >= kFewSnapshots)
-    CommitExpiry(*committed.home(), *committed.metadata(), expired);
+  CommitExpiry(*committed.home(), metadata, expired);
 } catch (const std::exception& error) {
   context.Warn(Str("version {} is committed, but its old snapshots were not expired: {}",
                    committed.version().number(), error.what()));
@@ -251,7 +285,7 @@ table::Expiry ExpireSnapshots(const Context& context, const Snapshot& table, std
            Contains(metadata->other_files, LastPartOf(file.name), LastPartOf);
   });
   const auto may_be_anothers = [&](const storage::Entry& file) {
-    return is_shared || file.modified_ms > orphan_cutoff_ms;
+    return is_shared || IsInChosenFolder(file) || file.modified_ms > orphan_cutoff_ms;
   };
   if (std::ranges::any_of(files, may_be_anothers)) {
     std::vector<const SnapshotRecord*> gone;

@@ -12,8 +12,8 @@
 #include "base/text.h"
 #include "iceberg/data_file.h"
 #include "iceberg/delete_writer.h"
+#include "iceberg/folders.h"
 #include "iceberg/metrics.h"
-#include "iceberg/new_table.h"
 #include "iceberg/partitioning.h"
 #include "iceberg/schema.h"
 #include "iceberg/schema_writer.h"
@@ -64,7 +64,7 @@ class ManifestCodec final : public table::FileCodec {
             .row_version_column = "_last_updated_sequence_number",
             .row_id_field = kRowIdId,
             .row_version_field = kRowSequenceId,
-            .data_folder = "data/",
+            .data_folder = ReplaceAll(NameOf(table_, Folder::kData), "%", "%25") + "/",
             .compression = is_known ? codec : "snappy"};
   }
 
@@ -109,7 +109,7 @@ class ManifestCodec final : public table::FileCodec {
                         const parquet::FileMetaData& footer) const override {
     auto entry = std::make_shared<Entry>();
     entry->sequence_number = -1;
-    entry->path = UriIn(table_, file.uri);
+    entry->path = UriIn(table_, Folder::kData, file.uri.substr(file.uri.rfind('/') + 1));
     entry->size = file.size;
     entry->spec_id =
         file.partition.empty() ? table_.spec().id : std::stoi(*file.partition[0].second);

@@ -12,6 +12,8 @@
 namespace lakekey::iceberg {
 namespace {
 
+constexpr std::string_view kOnDisk = "_disk";
+
 // Entries inherit these.
 bool GivesSameEntries(const ManifestFile& a, const ManifestFile& b) {
   return std::tie(a.sequence_number, a.added_snapshot_id, a.first_row_id, a.has_deletes) ==
@@ -124,6 +126,17 @@ std::string StoragePath(std::string_view uri) {
   const std::string_view local = "file:";
   const bool is_local = uri.starts_with(local) && !uri.starts_with("file://");
   return std::string(is_local ? uri.substr(local.size()) : uri);
+}
+
+std::string OutsideName(std::string_view physical) {
+  if (!storage::IsRemote(physical)) return Str("{}{}{}", kOutside, kOnDisk, physical);
+  return Str("{}{}", kOutside, std::string(physical).erase(physical.find("://"), 2));
+}
+
+std::string OutsidePlace(std::string_view name) {
+  std::string place(name.substr(kOutside.size()));
+  const std::size_t slash = std::min(place.find('/'), place.size());
+  return place.substr(0, slash) == kOnDisk ? place.substr(slash) : place.insert(slash, ":/");
 }
 
 }  // namespace lakekey::iceberg

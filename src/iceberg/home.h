@@ -64,4 +64,11 @@ ClientPtr MetadataFileClient(std::string path);
 /// A location as storage spells it: "file:/a" is "/a", and "s3a://b/k" is "s3://b/k".
 std::string StoragePath(std::string_view uri);
 
+/// Below a table's name, this starts the path of a file outside its location.
+inline constexpr std::string_view kOutside = "_at/";
+/// Such a path: "_at/s3/b/k" for "s3://b/k", and "_at/_disk/a" for "/a".
+std::string OutsideName(std::string_view physical);
+/// Its inverse.
+std::string OutsidePlace(std::string_view name);
+
 }  // namespace lakekey::iceberg

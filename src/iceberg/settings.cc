@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/definition.h"
+#include "iceberg/folders.h"
 #include "iceberg/summary.h"
 #include "storage/names.h"
 
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::array kModeProperties = {"write.delete.mode", "write.update.mode",
                                         "write.merge.mode"};
+constexpr std::array kPathProperties = {kDataPathProperty, kMetadataPathProperty};
 constexpr std::string_view kMergeOnRead = "merge-on-read";
 constexpr std::string_view kCopyOnWrite = "copy-on-write";
 constexpr const char* kFileSizeProperty = "write.target-file-size-bytes";
@@ -37,6 +39,7 @@ const char* FaultOfSetting(const std::string& key, const std::string& value) {
   if ((key == kMetricsProperty || key.starts_with(kColumnMetricsPrefix)) &&
       !MetricsMode::Parse(value))
     return "none, counts, truncate(N) or full";
+  if (Contains(kPathProperties, key) && !IsAbsolutePlace(value)) return "an absolute path or a URL";
   return nullptr;
 }
 
@@ -132,6 +135,12 @@ void Definition::RequireWritable() const {
     throw Error(ErrorKind::kUnsupported,
                 Str("{} has Iceberg's format version 1, which lakekey only reads", path()),
                 "upgrade it, with ALTER TABLE ... SET TBLPROPERTIES ('format-version' = '2')");
+  }
+  for (const char* key : kPathProperties) {
+    if (IsAbsolutePlace(Property(key).value_or("/"))) continue;
+    throw Error(ErrorKind::kUnsupported,
+                Str("the property {} of {} is a relative path", key, path()),
+                "make it an absolute path or a URL, with the engine that set it");
   }
   if (Property("encryption.key-id")) {
     throw Error(ErrorKind::kUnsupported,

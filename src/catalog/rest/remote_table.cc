@@ -16,8 +16,6 @@ namespace {
 
 constexpr int kNotModified = 304;
 constexpr int kConflicting = 409;
-// Starts the path of a file outside the table's location, as in NAME/_at/s3/bucket/key.
-constexpr std::string_view kOutside = "_at/";
 
 // A reply's parts. The metadata can be of many megabytes, so it is not made into a tree.
 struct TableReply {
@@ -75,7 +73,7 @@ bool IsUnsupported(int status) {
 
 }  // namespace
 
-bool IsOutside(std::string_view below) { return below.starts_with(kOutside); }
+bool IsOutside(std::string_view below) { return below.starts_with(iceberg::kOutside); }
 
 bool RemoteTable::Exists() {
   if (!server_.answers_head()) return Load().has_value();
@@ -219,10 +217,9 @@ std::string RemoteTable::PhysicalPath(std::string_view below) {
   const PlacePtr place = RequirePlace();
   if (!IsOutside(below))
     return below.empty() ? place->location : storage::JoinPath(place->location, below);
-  std::string url(below.substr(kOutside.size()));
-  url.insert(std::min(url.find('/'), url.size()), ":/");
-  storage::Locate(url);
-  return url;
+  std::string outside = iceberg::OutsidePlace(below);
+  if (!outside.starts_with('/')) storage::Locate(outside);
+  return outside;
 }
 
 std::optional<std::string> RemoteTable::Below(const std::string& physical) {
@@ -233,8 +230,7 @@ std::optional<std::string> RemoteTable::Below(const std::string& physical) {
       !IsOutside(std::string_view(physical).substr(location.size() + 1)))
     return physical.substr(location.size() + 1);
   if (!storage::IsRemote(physical)) return std::nullopt;
-  std::string rest = physical;
-  return std::string(kOutside) + rest.erase(rest.find("://"), 2);
+  return iceberg::OutsideName(physical);
 }
 
 std::string RemoteTable::PrefixOf(const Place& place, const std::string& physical) {
