@@ -125,6 +125,7 @@ struct CheckReport {
   std::vector<UniqueKeyReport> unique_keys;
   std::optional<HistoryKey> history;  ///< The history key that was checked.
   std::string history_fault;          ///< What is wrong with it, if anything.
+  std::string history_hint;           ///< What to do about that.
 };
 
 /// Tells whether the keys hold. A broken key is a report, not an Error. No data is changed.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lakekey/check.h"
@@ -30,9 +32,38 @@ struct KeysReport {
   std::vector<std::string> children;  ///< The tables that have declared a reference to this one.
 };
 
+/// --unique and --where. One flag names one key, so it cannot be repeated.
+void DefineUniqueKey(auto& set, const char* help, std::vector<UniqueKey>& keys) {
+  const auto key = std::make_shared<UniqueKey>();
+  set.List("--unique", "COLS", help, key->columns).is_repeated = false;
+  set.Text("--where", "EXPR", "Its filter: only rows for which this SQL is true count", key->where);
+  set.Finally([key, &keys] {
+    if (*key != UniqueKey()) keys.push_back(*key);
+  });
+}
+
+/// --history and its companions, which make a history key of `key`.
+void DefineHistoryKey(auto& set, DeclaredKey& key, std::optional<HistoryKey>& history) {
+  const auto period = std::make_shared<std::vector<std::string>>();
+  const auto given = std::make_shared<HistoryKey>();
+  set.List("--history", "FROM,TO", "Its rows are versions (SCD 2), with these periods", *period);
+  set.Text("--current", "COL", "The column that marks the open version", given->current);
+  set.Choice("--period-end", "Whether a version still holds at TO. Default: as the rows suggest",
+             {"exclusive", "inclusive"}, given->inclusive_end, {false, true});
+  set.RefuseWhen(
+      [=] { return period->size() != 2 && (!period->empty() || *given != HistoryKey()); },
+      "a history key needs the two columns of its periods", "give `--history FROM,TO`");
+  set.Finally([period, given, &key, &history] {
+    if (period->empty()) return;
+    history = {
+        std::exchange(key.columns, {}),       period->front(),     period->back(), given->current,
+        std::exchange(key.allow_null, false), given->inclusive_end};
+  });
+}
+
 struct AddKeysOptions {
   std::string table;
-  DeclaredKey key;  ///< Without columns, only references are added.
+  DeclaredKey key;  ///< Without columns, only the others are added.
   std::vector<Reference> references;
   Resources resources;
   std::optional<bool> deletion_vectors;  ///< Set in the same commit. Default: as the table has it.
@@ -41,8 +72,10 @@ struct AddKeysOptions {
 
   void Define(auto& set) {
     DefineTableArgument(set, table);
-    set.List("-k,--key", "COLS", "The columns of the primary key", key.columns);
+    set.List("-k,--key", "COLS", "The columns or expressions of the primary key", key.columns);
     set.Flag("--allow-null", "Declare a unique key, which may hold NULL", key.allow_null);
+    DefineHistoryKey(set, key, history);
+    DefineUniqueKey(set, "The columns or expressions of one further unique key", unique_keys);
     DefineReferences(set, "A foreign key. May be repeated", references);
     DefineDeletionVectors(set, deletion_vectors);
     key.rule.Define(set);
@@ -54,7 +87,7 @@ KeysReport AddKeys(const AddKeysOptions& options);
 
 KeysReport ShowKeys(const std::string& table, const Resources& resources = {});
 
-/// With no key and no references, every declaration is dropped.
+/// If none is named, every declaration is dropped.
 struct DropKeysOptions {
   std::string table;
   std::vector<std::string> key;
@@ -66,10 +99,13 @@ struct DropKeysOptions {
   void Define(auto& set) {
     DefineTableArgument(set, table);
     set.List("-k,--key", "COLS", "The key on these columns", key);
+    DefineUniqueKey(set, "The further unique keys on these columns", unique_keys);
     set.Repeated("--references", "COLS", "The foreign key on these columns. May be repeated",
                  [&](const std::string& text) {
                    references.push_back(set.SplitNames(text.substr(0, text.find('='))));
                  });
+    set.Repeated("--child", "TABLE",
+                 "Stop looking in this table for rows that refer to it. May be repeated", children);
   }
 };
 

@@ -35,7 +35,8 @@ struct TableReport {
   int writer_version = 0;
   std::vector<std::string> features;
   std::map<std::string, std::string> properties;
-  std::string format;  ///< "delta" or "iceberg".
+  std::string format;             ///< "delta" or "iceberg".
+  std::vector<std::string> keys;  ///< What it declares, in the words of `key show`.
 };
 
 /// Reads only the log or, in Iceberg, the metadata and what it takes to count deleted rows.

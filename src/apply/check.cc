@@ -5,15 +5,19 @@
 #include <algorithm>
 
 #include "apply/cdc_declaration.h"
+#include "apply/declaration_check.h"
 #include "apply/examples.h"
+#include "apply/history.h"
 #include "apply/intervals.h"
 #include "apply/references.h"
 #include "apply/rows.h"
+#include "apply/unique_keys.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "format/text/options.h"
 #include "index/declarations.h"
-#include "index/proof.h"
+#include "index/key_parts.h"
 #include "index/prove.h"
 #include "sql/duckdb/collation.h"
 
@@ -32,7 +36,7 @@ class Checker {
     report_.columns = input_.rows->column_names();
     if (input_.snapshot) AdoptDeclarations();
     const bool has_key = options_.exact || !options_.key.empty();
-    if (!has_key && options_.references.empty()) {
+    if (NamesNoKey(options_)) {
       throw Error(ErrorKind::kUsage, Str("{} declares no key to check", input_.rows->name()),
                   Msg("name one with `--key a,b`, or look for identical rows with `--exact`"));
     }
@@ -52,14 +56,15 @@ class Checker {
     }
     if (const auto columns = Columns(options_.key); has_key)
       columns ? ProveKey(*columns) : ScanKey();
+    for (const UniqueKey& key : options_.unique_keys) CheckUniqueKey(key);
     if (!report_.references.empty()) {
       RowSet orphans(input_.rows->size());
       for (ReferenceReport& item : report_.references) orphans.AddAll(CheckReference(item).members);
       report_.orphan_rows = orphans.Count();
     }
-    if (history_ && history_->scd == 2) CheckHistory();
-    report_.holds = report_.duplicate_keys == 0 && report_.overlapping_keys == 0 &&
-                    report_.orphan_rows == 0 && (report_.allow_null || report_.null_key_rows == 0);
+    if (options_.history) CheckVersions(*options_.history);
+    report_.holds &= report_.duplicate_keys == 0 && report_.overlapping_keys == 0 &&
+                     report_.orphan_rows == 0 && (report_.allow_null || report_.null_key_rows == 0);
     return report_;
   }
 
@@ -68,12 +73,15 @@ class Checker {
     report_.version = input_.snapshot->version().number();
     const bool is_plain = NamesNoKey(options_);
     const auto declared = index::ReadDeclarations(*input_.snapshot->definition(), !is_plain);
+    if (declared.computed_key) computed_key_ = declared.computed_key->columns;
     if (!is_plain) return;
-    history_ = ReadCdcDeclaration(*input_.snapshot->definition());
+    const auto cdc = ReadCdcDeclaration(*input_.snapshot->definition());
+    options_.history = cdc && cdc->scd == 2 ? HistoryKeyOf(*cdc) : declared.history;
     options_.references = declared.references;
-    if (!declared.key) return;
-    options_.key = declared.key->columns;
-    options_.allow_null |= declared.key->allow_null;
+    options_.unique_keys = declared.unique_keys;
+    if (!declared.any_key()) return;
+    options_.key = declared.any_key()->columns;
+    options_.allow_null |= declared.any_key()->allow_null;
   }
 
   bool HasProofs() const { return input_.snapshot && !input_.untyped && options_.where.empty(); }
@@ -81,6 +89,7 @@ class Checker {
   // The table's spelling of `names`, or nothing if a proof cannot cover them.
   std::optional<std::vector<std::string>> Columns(const std::vector<std::string>& names) const {
     if (!HasProofs() || names.empty()) return std::nullopt;
+    if (index::AreSameParts(names, computed_key_)) return computed_key_;
     return index::AsColumns(*input_.snapshot->definition(), names);
   }
 
@@ -145,28 +154,31 @@ class Checker {
     Record({context_, *input_.rows, keys::Terms(columns)}, found);
   }
 
-  // Removing versions cannot make others overlap, so a proof covers subsets here too.
-  void CheckHistory() {
-    const table::Definition& table = *input_.snapshot->definition();
-    report_.history_key = history_->key;
-    std::vector<std::string> columns = TableKey(*history_);
-    columns.emplace_back(index::kEndColumn);
-    const index::IndexCacheDir cache_dir(context_, table,
-                                         "history " + index::DescribeColumns(table, columns));
-    const auto proof = HasProofs() ? index::LoadProof(cache_dir, *input_.snapshot) : std::nullopt;
-    if (proof && !options_.full && index::RowsBeyond(input_.table(), proof->files).Count() == 0) {
-      if (proof->needs_new_stamps && Proving().remember)
-        index::SaveProof(cache_dir, *input_.snapshot);
-      return;
+  void CheckVersions(const HistoryKey& key) {
+    const RowSet* rows = HasProofs() ? nullptr : &Rows();
+    const HistoryReport found =
+        rows == nullptr ? ProveHistory(context_, input_.snapshot, key, Proving())
+                        : CheckHistory(context_, key, *input_.rows, *rows, options_.examples);
+    report_.holds &= found.holds();
+    report_.history = key;
+    report_.history_key = key.columns;
+    report_.overlapping_keys = found.broken_keys;
+    report_.overlap_examples = found.examples;
+    report_.history_fault = found.fault;
+    report_.history_hint = context_.Spell(found.hint);
+    if (rows == nullptr) report_.rows_scanned += found.rows_scanned;
+  }
+
+  void CheckUniqueKey(const UniqueKey& key) {
+    if (!HasProofs()) {
+      const RowSet& rows = Rows();
+      return AddUniqueKey(context_, *input_.rows, rows, key, options_.examples, report_);
     }
-    const RowSet& rows = Rows();
-    const Overlaps overlaps =
-        FindOverlaps(context_, *history_, *input_.rows, rows, options_.examples);
-    report_.overlapping_keys = overlaps.keys;
-    report_.overlap_examples =
-        MakeExamples({context_, *input_.rows, keys::Terms(history_->key)}, overlaps.worst);
-    if (overlaps.keys == 0 && HasProofs() && Proving().remember)
-      index::SaveProof(cache_dir, *input_.snapshot);
+    // A caller of the library may give a key that is not declared, and so not known to be stable.
+    const table::DefinitionPtr& table = input_.snapshot->definition();
+    const bool is_declared = Contains(index::ReadDeclarations(*table, true).unique_keys, key);
+    AddUniqueKey(context_, input_.snapshot,
+                 is_declared ? key : index::RequireParts(context_, table, key), Proving(), report_);
   }
 
   keys::Orphans CheckReference(ReferenceReport& item) {
@@ -193,7 +205,7 @@ class Checker {
   CheckOptions options_;
   io::Input input_;
   bool may_store_;
-  std::optional<CdcDeclaration> history_;
+  std::vector<std::string> computed_key_;  // The declared key, if it has expressions.
   std::optional<RowSet> rows_;
   CheckReport report_;
 };
@@ -201,7 +213,8 @@ class Checker {
 }  // namespace
 
 bool NamesNoKey(const CheckOptions& options) {
-  return !options.exact && options.key.empty() && options.references.empty();
+  return !options.exact && options.key.empty() && options.references.empty() &&
+         options.unique_keys.empty() && !options.history;
 }
 
 CheckReport CheckAndProve(const Context& context, const CheckOptions& options,
@@ -230,6 +243,15 @@ std::string DescribeFailure(const CheckReport& report) {
     return Str("the key ({}) has a NULL in {}: {}", Join(report.key),
                Counted(report.null_key_rows, "row"), Describe(report.null_examples));
   }
+  if (const UniqueKeyReport* item = BrokenUniqueKey(report)) {
+    return Str("the {} has {}, with {}:{}", index::DescribeUniqueKey(item->key),
+               Counted(item->duplicate_keys, "repeated value"),
+               Counted(item->surplus_rows, "surplus row"),
+               DescribeExamples(item->key.columns, item->examples));
+  }
+  if (!report.history_fault.empty())
+    return DescribeHistoryFailure(report.history.value(), report.history_fault,
+                                  report.overlap_examples);
   std::vector<std::string> broken;
   for (const ReferenceReport& item : report.references) {
     if (item.orphan_rows == 0) continue;
@@ -242,15 +264,22 @@ std::string DescribeFailure(const CheckReport& report) {
 
 std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& output,
                                      io::TableRules rules) {
-  rules.validate = [&context](const table::SnapshotPtr& proposed) {
+  const auto base = std::make_shared<table::SnapshotPtr>();
+  rules.begin = [base, begin = rules.begin](const table::SnapshotPtr& table,
+                                            table::Transaction& transaction) {
+    *base = table;
+    if (begin) begin(table, transaction);
+  };
+  rules.validate = [&context, base](const table::SnapshotPtr& proposed) {
     RequireNoCdc(*proposed->definition(), "writing rows to it");
-    if (index::ReadDeclarations(*proposed->definition()).empty()) return false;
-    const CheckReport found = CheckTable(context, {}, proposed);
-    if (found.holds) return true;
-    throw Error(
-        ErrorKind::kViolation,
-        Str("{} would break what it declares: {}", proposed->path(), DescribeFailure(found)),
-        Msg("fix the rows, or update the table with `lakekey merge`"));
+    DeclarationCheck check(context, AllDeclared(*proposed->definition()));
+    if (check.empty()) return false;
+    check.Require(*base, proposed, [](const CheckReport& /*found*/) {
+      return Msg("fix the rows, or update the table with `lakekey merge`");
+    });
+    // These writers delete no row of a file, so the proofs serve even if the commit fails.
+    check.Record(proposed);
+    return true;
   };
   return io::OpenSink(context, output, std::move(rules));
 }

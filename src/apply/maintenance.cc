@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apply/equality_deletes.h"
+#include "apply/history.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
@@ -26,9 +27,8 @@ void AfterCommit(const Context& context, const table::Snapshot& snapshot,
   }
 }
 
-std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& snapshot,
-                              const KnownKey& key) {
-  index::KeyIndex index(context, snapshot, key.columns, key.rule);
+std::int64_t MaintainIndex(const Context& context, index::KeyIndex& index, const KnownKey& key) {
+  const table::SnapshotPtr& snapshot = index.snapshot();
   const index::IndexCacheDir cache_dir = index.cache_dir();
   // An index of files that the next commit will rewrite again costs more than scanning them.
   constexpr std::int64_t kFewBytes = 8 << 20;
@@ -41,6 +41,12 @@ std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& 
       [&] { proof_bytes = key.is_proven ? index::SaveProof(cache_dir, *snapshot) : 0; },
       [&] { run_bytes = will_last ? index.Update() : 0; });
   return proof_bytes + run_bytes;
+}
+
+std::int64_t MaintainKeyIndex(const Context& context, const table::SnapshotPtr& snapshot,
+                              const KnownKey& key) {
+  index::KeyIndex index(context, snapshot, key.columns, key.rule);
+  return MaintainIndex(context, index, key);
 }
 
 table::CommitResult Compact(const Context& context, const table::SnapshotPtr& snapshot,
@@ -60,20 +66,38 @@ table::CommitResult Compact(const Context& context, const table::SnapshotPtr& sn
 }
 
 // A compaction moves rows and changes none, so a key that was proven still is.
+bool StaysProven(const index::KeyIndex& before, const table::Snapshot& after) {
+  const auto proof = index::LoadProof(before.cache_dir(), *before.snapshot());
+  return after.Parent() == before.snapshot()->version() && proof && proof->null_keys.empty() &&
+         index::RowsBeyond(before.table(), proof->files).Count() == 0;
+}
+
 KnownKey CarriedOver(const Context& context, const table::SnapshotPtr& before,
                      const table::Snapshot& after, KnownKey key) {
-  const index::KeyIndex index(context, before, key.columns);
-  const auto proof = index::LoadProof(index.cache_dir(), *before);
-  key.is_proven = after.Parent() == before->version() && proof && proof->null_keys.empty() &&
-                  index::SameRows(proof->files, before->files());
+  key.is_proven = StaysProven({context, before, key.columns}, after);
   return key;
+}
+
+std::int64_t CarryOverFurtherKeys(const Context& context, const table::SnapshotPtr& before,
+                                  const table::SnapshotPtr& after) {
+  std::int64_t bytes = 0;
+  const index::Declarations declared = index::ReadDeclarations(*after->definition());
+  if (declared.history) MaintainHistory(context, after, *declared.history);
+  for (const UniqueKey& key : declared.unique_keys) {
+    const bool is_proven = StaysProven(index::KeyIndex::OfUniqueKey(context, before, key), *after);
+    auto index = index::KeyIndex::OfUniqueKey(context, after, key);
+    bytes += MaintainIndex(context, index, {.is_proven = is_proven});
+  }
+  return bytes;
 }
 
 std::int64_t MaintainDeclaredKey(const Context& context, const table::SnapshotPtr& before,
                                  const table::SnapshotPtr& after) {
-  const auto key = index::ReadDeclarations(*after->definition()).key;
-  if (!key) return 0;
-  return MaintainKeyIndex(context, after, CarriedOver(context, before, *after, {key->columns}));
+  const auto key = index::ReadDeclarations(*after->definition()).any_key();
+  const std::int64_t bytes =
+      key ? MaintainKeyIndex(context, after, CarriedOver(context, before, *after, {key->columns}))
+          : 0;
+  return bytes + CarryOverFurtherKeys(context, before, after);
 }
 
 std::vector<std::vector<table::FilePtr>> PlanAutoCompaction(const table::Snapshot& snapshot) {
@@ -102,8 +126,24 @@ std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPt
   std::int64_t bytes = 0;
   AfterCommit(context, *snapshot, [&] {
     bytes = MaintainKeyIndex(context, snapshot, key);
-    if (const auto after = key.may_compact ? AutoCompact(context, snapshot, {}) : nullptr)
+    if (const auto after = key.may_compact ? AutoCompact(context, snapshot, {}) : nullptr) {
       MaintainKeyIndex(context, after, CarriedOver(context, snapshot, *after, key));
+      CarryOverFurtherKeys(context, snapshot, after);
+    }
+  });
+  return bytes;
+}
+
+std::int64_t MaintainFurtherKeys(const Context& context, const table::SnapshotPtr& snapshot,
+                                 const CheckOptions& proven, std::int64_t rewritten_bytes) {
+  std::int64_t bytes = 0;
+  AfterCommit(context, *snapshot, [&] {
+    if (proven.history) MaintainHistory(context, snapshot, *proven.history);
+    for (const UniqueKey& key : proven.unique_keys) {
+      auto index = index::KeyIndex::OfUniqueKey(context, snapshot, key);
+      bytes +=
+          MaintainIndex(context, index, {.is_proven = true, .rewritten_bytes = rewritten_bytes});
+    }
   });
   return bytes;
 }

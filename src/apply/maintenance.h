@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lakekey/check.h"
 #include "lakekey/rule.h"
 #include "table/snapshot.h"
 
@@ -26,6 +27,11 @@ struct KnownKey {
 /// that. The commit has landed, so a failure only warns. Returns the bytes written for the key.
 std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPtr& snapshot,
                                  const KnownKey& key);
+
+/// The same, without compaction, for the further keys and the history key of a check, which have
+/// been proven for `snapshot`.
+std::int64_t MaintainFurtherKeys(const Context& context, const table::SnapshotPtr& snapshot,
+                                 const CheckOptions& proven, std::int64_t rewritten_bytes);
 
 /// Adds what its caller records of a table's files to a compaction that may be staged already.
 using CompactionNote = std::function<void(table::Transaction& compaction)>;

@@ -28,6 +28,7 @@ void RequireKnownPath(std::string_view path) {
       "copy-pages",
       "dense",
       "filtered-keys",
+      "duckdb-expressions",
       "hash-filter",
       "index-runs",
       "index-scan",

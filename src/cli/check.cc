@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/summary.h"
+#include "index/declarations.h"
 #include "index/hints.h"
 #include "io/command_text.h"
 #include "io/pipes.h"
@@ -76,6 +77,14 @@ std::string ConstraintSummary(const ConstraintReport& item) {
 
 Message CheckSummary(const CheckOptions& options, const CheckReport& report) {
   Message text = report.key.empty() && !options.exact ? "" : KeySummary(options, report);
+  for (const UniqueKeyReport& item : report.unique_keys) {
+    text += Str("The {} ", index::DescribeUniqueKey(item.key));
+    text += item.duplicate_keys == 0
+                ? "holds.\n"
+                : Str("does not hold: {} repeated, with {}.\n", Counted(item.duplicate_keys, "key"),
+                      Counted(item.surplus_rows, "surplus row"));
+    text += ExampleTable(item.key.columns, item.examples);
+  }
   for (const ReferenceReport& item : report.references) {
     text += Str("Reference {} ", Describe(item.reference));
     text += item.orphan_rows == 0

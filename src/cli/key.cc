@@ -1,5 +1,6 @@
 #include "lakekey/key.h"
 
+#include "apply/history.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -11,9 +12,15 @@ namespace {
 template <typename Options>
 Message KeysSummary(const Options& options, const KeysReport& report) {
   Message text = report.committed ? Str("Committed version {}. ", report.version) : "";
-  text += Str("{} declares{}\n", options.table,
-              report.key || !report.references.empty() ? ":" : " no key.");
+  text +=
+      Str("{} declares{}\n", options.table,
+          report.key || report.history || !report.references.empty() || !report.unique_keys.empty()
+              ? ":"
+              : " no key.");
   if (report.key) text += Msg("  {}\n", index::DescribeKey(*report.key));
+  for (const UniqueKey& key : report.unique_keys)
+    text += Str("  {}\n", index::DescribeUniqueKey(key));
+  if (report.history) text += Str("  {}\n", apply::DescribeHistoryKey(*report.history));
   for (const Reference& reference : report.references) {
     text += Str("  reference {}\n", Describe(reference));
   }
@@ -36,9 +43,6 @@ int RunKeyExport(ExportKeysOptions& options, Reporter& reporter) {
   for (const std::string& key : report.violated) {
     reporter.Warn(Str("the {} does not hold, and is left out", key));
   }
-  if (report.statements.empty() && report.violated.empty()) {
-    reporter.Warn(Str("{} declares no key", options.table));
-  }
   reporter.quiet = false;  // The statements are the result, not a summary of it.
   reporter.Report(ToJson(report),
                   report.statements.empty() ? "" : Join(report.statements, "\n") + "\n");
@@ -57,6 +61,7 @@ void AddKey(Commands& commands) {
       {.name = "key add",
        .summary = "Prove a key, and then declare it",
        .examples = R"(  lakekey key add lake/orders --key order_id --latest updated_at
+  lakekey key add lake/users --unique 'lower(email)' --where 'deleted_at IS NULL'
   lakekey key add lake/orders --references 'customer_id=lake/customers(id)')",
        .prepare = Prepare(AddKeys, KeysSummary<AddKeysOptions>),
        .report = "KeysReport"});

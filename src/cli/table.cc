@@ -67,6 +67,7 @@ std::string TableSummary(const DescribeOptions& options, const TableReport& repo
           ? Str("Iceberg format version {}.\n", report.reader_version)
           : Str("Reader version {}, writer version {}{}{}.\n", report.reader_version,
                 report.writer_version, report.features.empty() ? "" : ": ", Join(report.features));
+  for (const std::string& key : report.keys) text += Str("Declares the {}.\n", key);
   return text + PairTable(report.properties);
 }
 

@@ -6,9 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "index/key_parts.h"
 #include "io/command_text.h"
+#include "keys/hash.h"
 #include "storage/storage.h"
 
 namespace lakekey::index {
@@ -18,6 +21,8 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
+// Of a table's key that has expressions. A reader of version 1 would take its inputs for the key.
+constexpr int kComputedKeyVersion = 2;
 
 // Relative to the table where it can be, so that a lake can be moved or mounted elsewhere.
 std::string ParentFrom(const std::string& table, const std::string& parent) {
@@ -67,12 +72,27 @@ std::vector<std::string> ReadColumns(const table::Definition& table, const Json&
                   Msg("drop the declaration: `lakekey key drop {}`", table.path()));
     }
   }
-  if (names.empty()) throw std::out_of_range("it names no column");
+  if (names.empty() && !json.contains("parts")) throw std::out_of_range("it names no column");
   return names;
 }
 
+Json PartsJson(const table::Definition& table, const UniqueKey& key) {
+  const KeyTemplate stored = ToTemplate(table, key);
+  Json json = ColumnsJson(table, stored.columns);
+  json["parts"] = stored.key.columns;
+  if (!key.where.empty()) json["where"] = stored.key.where;
+  return json;
+}
+
+UniqueKey ReadParts(const table::Definition& table, const Json& json, bool lenient) {
+  return FromTemplate(
+      table, {{json.at("parts"), json.value("where", "")}, ReadColumns(table, json, lenient)});
+}
+
 DeclaredKey ReadKey(const table::Definition& table, const Json& json, bool lenient) {
-  DeclaredKey key{ReadColumns(table, json, lenient), json.value("allowNull", false)};
+  DeclaredKey key{json.contains("parts") ? ReadParts(table, json, lenient).columns
+                                         : ReadColumns(table, json, lenient),
+                  json.value("allowNull", false)};
   try {
     key.rule = Rule::Parse({json.value("prefer", ""), json.value("latest", ""),
                             json.value("orderBy", ""), json.value("ties", "")});
@@ -130,19 +150,23 @@ HistoryKey ReadHistoryKey(const table::Definition& table, const Json& json, bool
 Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
   Declarations declared;
   for (const auto& [name, text] : table.properties()) {
-    if (name != kKeyProperty && name != kHistoryKeyProperty &&
+    if (name != kKeyProperty && name != kHistoryKeyProperty && !name.starts_with(kUniquePrefix) &&
         !name.starts_with(kReferencePrefix) && !name.starts_with(kChildPrefix)) {
       continue;
     }
     try {
       const Json json = Json::parse(text);
-      if (json.at("version") != kFormatVersion) {
+      const bool is_computed = name == kKeyProperty && json.contains("parts");
+      if (json.at("version") != (is_computed ? kComputedKeyVersion : kFormatVersion)) {
         throw Error(ErrorKind::kUnsupported,
                     Str("the property {} of {} is from a later lakekey", name, table.path()),
                     "upgrade lakekey");
       }
       if (name == kKeyProperty) {
-        declared.key = ReadKey(table, json, lenient);
+        (is_computed ? declared.computed_key : declared.key) = ReadKey(table, json, lenient);
+      } else if (name.starts_with(kUniquePrefix)) {
+        declared.unique_keys.push_back(ReadParts(table, json, lenient));
+        declared.unique_properties.push_back(name);
       } else if (name == kHistoryKeyProperty) {
         declared.history = ReadHistoryKey(table, json, lenient);
       } else if (name.starts_with(kChildPrefix)) {
@@ -161,7 +185,7 @@ Declarations ReadOwnDeclarations(const table::Definition& table, bool lenient) {
                   Msg("drop it: `lakekey key drop {}`", table.path()));
     }
   }
-  if (auto identifier = table.IdentifierColumns(); !declared.key && !identifier.empty())
+  if (auto identifier = table.IdentifierColumns(); !declared.any_key() && !identifier.empty())
     declared.key = {std::move(identifier)};
   return declared;
 }
@@ -174,7 +198,7 @@ Declarations ReadDeclarations(const table::Definition& table, bool lenient) {
     if (!columns) continue;
     const Reference reference{*columns, constraint.parent, constraint.parent_columns};
     if (constraint.parent.empty()) {
-      if (!declared.key) declared.key = {*columns};
+      if (!declared.any_key()) declared.key = {*columns};
     } else if (std::ranges::none_of(declared.references,
                                     std::bind_front(IsSameReference, reference))) {
       declared.references.push_back(reference);
@@ -189,7 +213,10 @@ bool IsSameReference(const Reference& a, const Reference& b) {
 }
 
 void Declare(const DeclaredKey& key, table::Transaction& transaction) {
-  Json json = ColumnsJson(*transaction.definition(), key.columns);
+  const table::DefinitionPtr table = transaction.definition();
+  const bool is_computed = !AsColumns(*table, key.columns);
+  Json json = is_computed ? PartsJson(*table, {key.columns}) : ColumnsJson(*table, key.columns);
+  if (is_computed) json["version"] = kComputedKeyVersion;
   json["allowNull"] = key.allow_null;
   const RuleText rule = key.rule.Text();
   if (!rule.prefer.empty()) json["prefer"] = rule.prefer;
@@ -197,7 +224,42 @@ void Declare(const DeclaredKey& key, table::Transaction& transaction) {
   if (!rule.order_by.empty()) json["orderBy"] = rule.order_by;
   if (!rule.ties.empty()) json["ties"] = rule.ties;
   transaction.SetProperty(kKeyProperty, json.dump());
-  transaction.SetIdentifier(key.columns);
+  if (!is_computed) transaction.SetIdentifier(key.columns);
+}
+
+std::string Declare(const UniqueKey& key, table::Transaction& transaction) {
+  const table::DefinitionPtr table = transaction.definition();
+  const Declarations declared = ReadOwnDeclarations(*table, true);
+  for (std::size_t i = 0; i < declared.unique_keys.size(); ++i) {
+    if (IsSameKey(declared.unique_keys[i], key)) return declared.unique_properties[i];
+  }
+  // A key keeps its property when its columns are renamed, so that name may be taken.
+  auto number = static_cast<std::uint32_t>(keys::HashBytes(DescribeUniqueKey(key)));
+  const auto property = [&] { return Str("{}{:08x}", kUniquePrefix, number); };
+  while (table->Property(property())) ++number;
+  transaction.SetProperty(property(), PartsJson(*table, key).dump());
+  return property();
+}
+
+std::vector<std::string> PropertiesOfOtherKeys(const Declarations& declared) {
+  std::vector<std::string> properties = declared.unique_properties;
+  if (declared.computed_key) properties.emplace_back(kKeyProperty);
+  if (declared.history) properties.emplace_back(kHistoryKeyProperty);
+  return properties;
+}
+
+std::vector<std::string> ColumnsOfProperty(const table::Definition& table,
+                                           const std::string& property) {
+  return ReadColumns(table, Json::parse(table.Property(property).value()), true);
+}
+
+void SetColumnsOfProperty(const std::string& property, const std::vector<std::string>& columns,
+                          table::Transaction& transaction) {
+  Json json = Json::parse(transaction.definition()->Property(property).value());
+  Json renamed = ColumnsJson(*transaction.definition(), columns);
+  renamed.erase("version");
+  json.update(renamed);
+  transaction.SetProperty(property, json.dump());
 }
 
 void DropKey(table::Transaction& transaction) {
@@ -262,6 +324,7 @@ std::vector<std::string> RequireColumns(const table::Definition& table,
 
 bool IsDeclared(const table::Definition& table, const Declarations& declared,
                 const std::vector<std::string>& names) {
+  if (declared.computed_key) return AreSameParts(names, declared.computed_key->columns);
   const auto columns = AsColumns(table, names);
   return declared.key && columns && std::ranges::is_permutation(*columns, declared.key->columns);
 }
@@ -285,6 +348,20 @@ Message RuleFlags(const Rule& rule, std::string_view lead) {
 Message DescribeKey(const DeclaredKey& key) {
   return Msg("{} key ({}){}", key.allow_null ? "unique" : "primary", Join(key.columns),
              RuleFlags(key.rule, ", "));
+}
+
+std::string DescribeUniqueKey(const UniqueKey& key) {
+  return Str("unique key ({}){}{}", Join(key.columns), key.where.empty() ? "" : " where ",
+             key.where);
+}
+
+std::vector<std::string> DescribeAll(const Declarations& declared) {
+  std::vector<std::string> lines = Map(declared.unique_keys, DescribeUniqueKey);
+  if (declared.any_key()) lines.insert(lines.begin(), DescribeKey(*declared.any_key()).text());
+  if (declared.history) lines.push_back(Str("history key ({})", Join(declared.history->columns)));
+  for (const Reference& reference : declared.references)
+    lines.push_back("reference " + Describe(reference));
+  return lines;
 }
 
 }  // namespace lakekey::index

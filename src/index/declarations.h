@@ -49,9 +49,20 @@ void Declare(const DeclaredKey& key, table::Transaction& transaction);
 /// Also drops the format's own identifier, if that is the declared key.
 void DropKey(table::Transaction& transaction);
 void Declare(const Reference& reference, table::Transaction& transaction);
+/// Returns the property that holds it, which it may have been in already.
+std::string Declare(const UniqueKey& key, table::Transaction& transaction);
 void Declare(const HistoryKey& key, table::Transaction& transaction);
 /// Records in a parent that the table `child` refers to it. Doing so again changes nothing.
 void DeclareChild(const std::string& child, table::Transaction& transaction);
+
+/// Where the keys other than `declared.key` are recorded.
+std::vector<std::string> PropertiesOfOtherKeys(const Declarations& declared);
+/// Each column that the declaration in a property uses, also within an expression or a filter.
+std::vector<std::string> ColumnsOfProperty(const table::Definition& table,
+                                           const std::string& property);
+/// Puts others in the place of those columns, which have been renamed.
+void SetColumnsOfProperty(const std::string& property, const std::vector<std::string>& columns,
+                          table::Transaction& transaction);
 
 /// The names as the table spells them, if each is a column of it rather than an expression.
 std::optional<std::vector<std::string>> AsColumns(const table::Definition& table,
@@ -60,7 +71,7 @@ std::optional<std::vector<std::string>> AsColumns(const table::Definition& table
 std::vector<std::string> RequireColumns(const table::Definition& table,
                                         const std::vector<std::string>& names);
 
-/// Whether `names` are the columns of the declared key, in any order.
+/// Whether `names` are the parts of the declared key, in any order.
 bool IsDeclared(const table::Definition& table, const Declarations& declared,
                 const std::vector<std::string>& names);
 
@@ -71,5 +82,9 @@ Rule Completed(const Rule& given, Rule declared);
 Message RuleFlags(const Rule& rule, std::string_view lead = " ");
 /// "primary key (id), --latest changed".
 Message DescribeKey(const DeclaredKey& key);
+/// "unique key (lower(email)) where deleted_at IS NULL".
+std::string DescribeUniqueKey(const UniqueKey& key);
+/// A line for each declaration of the table's own rows.
+std::vector<std::string> DescribeAll(const Declarations& declared);
 
 }  // namespace lakekey::index

@@ -14,11 +14,14 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "index/declarations.h"
+#include "index/key_parts.h"
 #include "index/open_run.h"
 #include "index/proof.h"
 #include "index/row_copies.h"
 #include "index/run_writer.h"
+#include "keys/nulls.h"
 #include "storage/remote.h"
+#include "types/batch.h"
 
 // Which runs a table has, and their maintenance. Lookups are in lookup.cc.
 namespace lakekey::index {
@@ -33,13 +36,28 @@ constexpr std::int64_t kWritingMs = 3'600'000;
 std::vector<std::string> InIndexOrder(const table::Definition& table,
                                       std::vector<std::string> columns) {
   std::ranges::sort(columns, {},
-                    [&](const std::string& name) { return DescribeColumns(table, {name}); });
+                    [&](const std::string& name) { return DescribeParts(table, {name}); });
   return columns;
 }
 
 std::string KeySubject(const Context& context, const table::Definition& table,
-                       const std::vector<std::string>& columns) {
-  return (context.stress().collide ? "colliding key " : "key ") + DescribeColumns(table, columns);
+                       const std::vector<std::string>& columns, bool omits_nulls) {
+  return Str("{}{}key {}", context.stress().collide ? "colliding " : "",
+             omits_nulls ? "unique " : "", DescribeParts(table, columns));
+}
+
+// Keeps in `batch`, and returns, the rows that have no NULL in its first `key_size` columns.
+std::vector<RowId> KeepWholeKeys(BatchPtr& batch, std::size_t key_size, RowIds rows) {
+  const auto key = std::span<const ArrayPtr>(batch->columns()).first(key_size);
+  std::vector<std::int32_t> positions;
+  std::vector<RowId> kept;
+  for (std::int32_t i = 0; i < std::ssize(rows); ++i) {
+    if (keys::HasNull(key, i)) continue;
+    positions.push_back(i);
+    kept.push_back(rows[i]);
+  }
+  batch = types::TakeRows(batch, positions);
+  return kept;
 }
 
 std::optional<Run> TryToOpen(const Context& context, const CacheFile& file) {
@@ -67,17 +85,27 @@ int TierOf(std::int64_t rows, std::int64_t files) {
 
 KeyIndex::KeyIndex(const Context& context, table::SnapshotPtr snapshot,
                    std::vector<std::string> columns, const Rule& rule)
+    : KeyIndex(context, std::move(snapshot), std::move(columns), rule, false) {}
+
+KeyIndex KeyIndex::OfUniqueKey(const Context& context, const table::SnapshotPtr& snapshot,
+                               const UniqueKey& key) {
+  return {context, snapshot, FilteredParts(*snapshot->definition(), key), {}, true};
+}
+
+KeyIndex::KeyIndex(const Context& context, table::SnapshotPtr snapshot,
+                   std::vector<std::string> columns, Rule rule, bool omits_nulls)
     : context_(context),
       snapshot_(std::move(snapshot)),
       columns_(InIndexOrder(*snapshot_->definition(), std::move(columns))),
+      omits_nulls_(omits_nulls),
       cache_dir_(context, *snapshot_->definition(),
-                 KeySubject(context, *snapshot_->definition(), columns_)),
+                 KeySubject(context, *snapshot_->definition(), columns_, omits_nulls)),
       table_(context, snapshot_->definition(), snapshot_->files(), table::Parts::kFiles),
-      rule_(rule),
+      rule_(std::move(rule)),
       live_rows_(table_.size()) {
   const Declarations declared = ReadDeclarations(*snapshot_->definition(), true);
-  is_declared_ = IsDeclared(*snapshot_->definition(), declared, columns_);
-  if (is_declared_ && declared.key->rule.ranks()) rule_ = declared.key->rule;
+  is_declared_ = !omits_nulls && IsDeclared(*snapshot_->definition(), declared, columns_);
+  if (is_declared_ && declared.any_key()->rule.ranks()) rule_ = declared.any_key()->rule;
   order_ = OrderSignature(keys::Ranking(rule_));
   if (order_.empty()) rule_ = {};
   for (const table::FilePtr& file : snapshot_->files()) live_rows_ -= file->DeletedRows();
@@ -173,6 +201,10 @@ std::int64_t KeyIndex::WriteRun(const std::vector<table::FilePtr>& files) const 
   const auto stamps = snapshot_->stamps().Require(context_, source.data_files());
   keys::Ranking ranking(rule_);
   std::vector<keys::Term> terms = keys::Terms(columns_, types::View::kStored);
+  // A run has the deleted rows too, and an expression may fail on one of those.
+  for (keys::Term& term : terms) {
+    if (!AsColumns(*snapshot_->definition(), {term.text})) term.text = Str("TRY({})", term.text);
+  }
   terms.insert(terms.end(), ranking.terms().begin(), ranking.terms().end());
   const keys::Projection projection(context_, source, terms);
   ranking.Bind(std::span(projection.schema()->fields()).subspan(columns_.size()));
@@ -182,7 +214,10 @@ std::int64_t KeyIndex::WriteRun(const std::vector<table::FilePtr>& files) const 
   RunWriter writer(context_, source.size());
   projection.ForEach(
       RowSet::All(source.size()), "indexing keys",
-      [&](const BatchPtr& batch, std::span<const RowId> rows, std::size_t worker) {
+      [&](BatchPtr batch, RowIds rows, std::size_t worker) {
+        std::vector<RowId> kept;
+        if (omits_nulls_ && keys::MayHaveNulls(batch->columns()))
+          rows = kept = KeepWholeKeys(batch, columns_.size(), rows);
         const std::span<const ArrayPtr> values = batch->columns();
         writer.Add(worker, {values.first(columns_.size()), batch->num_rows()},
                    ranking.Encode(values.subspan(columns_.size()), batch->num_rows()), rows);

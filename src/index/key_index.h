@@ -12,6 +12,10 @@
 #include "table/file_stamps.h"
 #include "table/table_source.h"
 
+namespace lakekey {
+struct UniqueKey;
+}
+
 namespace lakekey::index {
 
 /// Rows whose keys are to be looked for in a table.
@@ -35,9 +39,13 @@ struct ProbeKeys {
 /// reading the key columns of any others. The answer is the same whichever runs there are.
 class KeyIndex {
  public:
-  /// The runs that this writes hold the order of the declared key, or else that of `rule`.
+  /// `columns` may be deterministic expressions. The runs that this writes hold the order of the
+  /// declared key, or else that of `rule`.
   KeyIndex(const Context& context, table::SnapshotPtr snapshot, std::vector<std::string> columns,
            const Rule& rule = {});
+  /// The index of a further key, which leaves out the rows that are exempt from it.
+  static KeyIndex OfUniqueKey(const Context& context, const table::SnapshotPtr& snapshot,
+                              const UniqueKey& key);
   KeyIndex(const KeyIndex&) = delete;
   KeyIndex& operator=(const KeyIndex&) = delete;
   ~KeyIndex();
@@ -47,6 +55,8 @@ class KeyIndex {
   const std::vector<std::string>& columns() const { return columns_; }
   const IndexCacheDir& cache_dir() const { return cache_dir_; }
   bool is_declared() const { return is_declared_; }
+  /// Whether its runs and proofs know nothing of the rows with a NULL in their key.
+  bool omits_nulls() const { return omits_nulls_; }
   /// The table, without any data file having been opened.
   const table::TableSource& table() const { return table_; }
   /// The same rows under the same numbers, in parts that suit reading `rows` of them.
@@ -78,6 +88,9 @@ class KeyIndex {
   struct OpenRun;
   class Lookup;
 
+  KeyIndex(const Context& context, table::SnapshotPtr snapshot, std::vector<std::string> columns,
+           Rule rule, bool omits_nulls);
+
   void OpenRuns();
   std::vector<OpenRun> ListRuns() const;
   void AssignFiles();
@@ -87,6 +100,7 @@ class KeyIndex {
   const Context& context_;
   table::SnapshotPtr snapshot_;
   std::vector<std::string> columns_;
+  bool omits_nulls_;
   IndexCacheDir cache_dir_;
   table::TableSource table_;
   std::optional<table::TableSource> split_table_;

@@ -109,7 +109,7 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
     found.null_keys.RemoveAll(added);
     CheckAddedRows(context, index, added, options.examples, found);
   }
-  found.null_key_rows = found.null_keys.Count();
+  if (!index.omits_nulls()) found.null_key_rows = found.null_keys.Count();
   if (options.remember && found.repeated_keys == 0 && needs_saving) {
     NullKeyRows null_keys;
     for (std::size_t i = 0; i < table.files().size() && found.null_key_rows > 0; ++i) {

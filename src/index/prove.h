@@ -19,7 +19,7 @@ struct KeyFindings {
   std::int64_t repeated_keys = 0;
   std::int64_t surplus_rows = 0;
   std::vector<keys::KeyRows> worst;
-  std::int64_t null_key_rows = 0;
+  std::int64_t null_key_rows = 0;  ///< These two are undefined if the index omits such rows.
   RowSet null_keys;
   bool had_proof = false;
 };

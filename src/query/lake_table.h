@@ -72,6 +72,7 @@ class LakeTable {
     return Map(positions, [&](int position) { return columns_[position]; });
   }
 
+  const index::Declarations& declared() const { return declared_; }
   const std::optional<DeclaredKey>& key() const { return declared_.key; }
   /// Nothing if no key is declared, or a column of the key is hidden.
   auto KeyPositions() const { return key() ? Positions(key()->columns) : std::nullopt; }

@@ -45,7 +45,7 @@ def test_only_a_unique_key_may_hold_null(lakekey):
     [
         ((), "--key"),
         (("--key", "kk"), "kk"),
-        (("--key", "k + 1"), "k + 1"),
+        (("--key", "k + random()"), "random"),
         (("--key", "k,K"), "twice"),
         (("--key", "k", "--latest", "vv"), "vv"),
         (("--key", "k", "--ties", "all"), "--ties"),

@@ -20,6 +20,7 @@
 #include "apply/merge/rule.h"
 #include "apply/merge/upsert.h"
 #include "apply/supplied_columns.h"
+#include "apply/unique_keys.h"
 #include "base/arrow_status.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -271,6 +272,7 @@ std::unique_ptr<Events> CdcRun::StageEvents(PendingEvents& pending, const io::In
 }
 
 void CdcRun::DiscardAttempt() {
+  check_.reset();
   targets_.reset();
   state_.reset();
   index_.reset();
@@ -310,6 +312,7 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
     DeleteMissing(events.get(), *pending.input().rows);
   if (targets_->rebuilds_state) RebuildOtherKeys(*targets_);
   ExpireTombstones();
+  if (!KeepsFurtherKeys(events.get())) return std::nullopt;
   RecordSource(pending);
   return Commit(&pending, events.get());
 }
@@ -361,9 +364,35 @@ table::CommitResult CdcRun::Purge() {
   return Commit(nullptr, nullptr);
 }
 
+bool CdcRun::KeepsFurtherKeys(const Events* events) {
+  const CheckOptions further = FurtherKeys(*transaction_->definition());
+  const bool has_written = report_.inserted > 0 || targets_->replaced.Count() > 0;
+  RemoveRows(index_->table(), std::move(targets_->replaced), targets_->deleted, *transaction_,
+             report_);
+  check_.emplace(context_, has_written && !options_.dry_run ? further : CheckOptions());
+  const table::SnapshotPtr base = base_ ? base_ : extension_.replaced;
+  try {
+    check_->Require(base, *transaction_);
+    return true;
+  } catch (const Error& error) {
+    if (events == nullptr || !collector().has_quarantine() || !MayBeClash(error)) throw;
+    const types::RowSource& source = *events->batch.input.rows;
+    const std::vector<Clash> clashes =
+        FindClashes(context_, base, transaction_->Preview(), further.unique_keys, source,
+                    events->upserts.Intersection(events->rows), declaration_.key);
+    const types::Rejects::Scope collecting(source.rejects(), types::Rejects::Mode::kCollect);
+    for (const Clash& clash : clashes)
+      source.rejects().Reject(clash.row, clash.problem, kClashReason);
+    if (!source.rejects().has_new_rows()) throw;
+    return false;
+  }
+}
+
 table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* events) {
   Targets& targets = *targets_;
-  RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_, report_);
+  if (!check_)  // Otherwise KeepsFurtherKeys has done this.
+    RemoveRows(index_->table(), std::move(targets.replaced), targets.deleted, *transaction_,
+               report_);
   if (options_.dry_run) return {.snapshot = base_};
 
   if (events != nullptr && report_.inserted + report_.updated > 0)
@@ -384,13 +413,14 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
   if (!report_.committed) return result;
 
   state_->Index(state);
-  report_.bytes_written = transaction_->bytes_written() + state_->bytes_written() +
-                          (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
-                          MaintainAfterCommit(context_, result.snapshot,
-                                              {.columns = TableKey(declaration_),
-                                               .rule = SequenceRule(declaration_),
-                                               .is_proven = pending != nullptr && !has_null_keys_,
-                                               .rewritten_bytes = report_.bytes_to_rewrite});
+  report_.bytes_written = check_ ? check_->Record(result.snapshot) : 0;
+  report_.bytes_written += transaction_->bytes_written() + state_->bytes_written() +
+                           (quarantine_ != nullptr ? quarantine_->bytes_written() : 0) +
+                           MaintainAfterCommit(context_, result.snapshot,
+                                               {.columns = TableKey(declaration_),
+                                                .rule = SequenceRule(declaration_),
+                                                .is_proven = pending != nullptr && !has_null_keys_,
+                                                .rewritten_bytes = report_.bytes_to_rewrite});
   return result;
 }
 

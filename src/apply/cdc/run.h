@@ -5,6 +5,7 @@
 #include "apply/cdc/appliers.h"
 #include "apply/cdc/pending_events.h"
 #include "apply/cdc/resync.h"
+#include "apply/declaration_check.h"
 #include "apply/quarantine.h"
 #include "base/clock.h"
 #include "types/rejects.h"
@@ -93,6 +94,9 @@ class CdcRun {
   bool Truncate(Events& events);
   void DeleteMissing(const Events* events, const types::RowSource& snapshot);
   void ExpireTombstones();
+  /// Stages the table's changes, and proves the keys other than the events' own. Returns false if
+  /// it has rejected events instead.
+  bool KeepsFurtherKeys(const Events* events);
   table::CommitResult Commit(const PendingEvents* pending, const Events* events);
 
   const Context& context_;
@@ -120,6 +124,7 @@ class CdcRun {
   std::optional<index::KeyIndex> index_;
   std::optional<HiddenState> state_;
   std::optional<Targets> targets_;
+  std::optional<DeclarationCheck> check_;
 };
 
 }  // namespace lakekey::apply

@@ -159,6 +159,20 @@ void CdcRun::DeclareOnTable() {
   const table::DefinitionPtr table = transaction_->definition();
   const index::Declarations declared =
       index::ReadDeclarations(*table, stored_declaration_.has_value());
+  if (declared.history) {
+    throw Error(
+        ErrorKind::kUnsupported,
+        Msg("{} declares a history key, and `lakekey cdc` keeps versions in its own way", path),
+        Msg("apply the events to a new table with `--scd 2`, or add versions with `lakekey "
+            "merge`"));
+  }
+  if (declared.computed_key) {
+    throw Error(ErrorKind::kUnsupported,
+                Msg("{} has the {}, and the key of events is made of columns", path,
+                    index::DescribeKey(*declared.computed_key)),
+                Msg("drop it with `lakekey key drop`, and declare it again with `lakekey key add "
+                    "--unique`"));
+  }
   if (declaration_.key.empty() && declared.key) declaration_.key = declared.key->columns;
   if (declaration_.key.empty())
     throw Error(ErrorKind::kUsage,

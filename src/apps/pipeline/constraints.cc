@@ -32,6 +32,11 @@ std::optional<std::string> FindByName(const Job& job, const table::Definition& t
   };
   const index::Declarations declared = index::ReadOwnDeclarations(table, true);
   if (declared.key && is(declared.key->allow_null ? "unique" : "pk")) return index::kKeyProperty;
+  for (std::size_t i = 0; i < declared.unique_keys.size(); ++i) {
+    const UniqueKey& key = declared.unique_keys[i];
+    if (key.where.empty() && is(Join(key.columns, "_") + "_unique"))
+      return declared.unique_properties[i];
+  }
   for (std::size_t i = 0; i < declared.references.size(); ++i) {
     if (is(Join(declared.references[i].columns, "_") + "_fk"))
       return declared.reference_properties[i];
@@ -39,23 +44,37 @@ std::optional<std::string> FindByName(const Job& job, const table::Definition& t
   return std::nullopt;
 }
 
-void DeclareKey(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
+// A UNIQUE takes the place of the table's key only if that is free, or the statement defines it.
+bool IsFurtherKey(const Job& job, const Constraint& constraint, const table::Definition& table,
+                  const std::vector<std::string>& columns) {
+  if (constraint.kind != Constraint::Kind::kUnique) return false;
+  const index::Declarations declared = index::ReadOwnDeclarations(table);
+  return declared.any_key() && !index::IsDeclared(table, declared, columns) &&
+         (job.step.kind == "alter" || table.Property(apply::kCdcProperty));
+}
+
+std::string DeclareKey(const Job& job, const Constraint& constraint, bool is_further,
+                       table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
   DeclaredKey key{index::RequireColumns(*table, constraint.columns),
                   constraint.kind == Constraint::Kind::kUnique};
+  if (is_further || IsFurtherKey(job, constraint, *table, key.columns))
+    return index::Declare(UniqueKey{key.columns}, transaction);
   const index::Declarations declared = index::ReadOwnDeclarations(*table);
+  const std::optional<DeclaredKey>& stored = declared.any_key();
   if (index::IsDeclared(*table, declared, key.columns)) {
-    key = {declared.key->columns, key.allow_null, declared.key->rule};
-  } else if (declared.key && (job.step.kind == "alter" || table->Property(apply::kCdcProperty))) {
+    key = {stored->columns, key.allow_null, stored->rule};
+  } else if (stored && (job.step.kind == "alter" || table->Property(apply::kCdcProperty))) {
     throw Error(ErrorKind::kExists,
-                Msg("{} already has the {}", job.target().label, index::DescribeKey(*declared.key)),
+                Msg("{} already has the {}", job.target().label, index::DescribeKey(*stored)),
                 table->Property(apply::kCdcProperty)
                     ? "declare that one, which follows from KEYS"
                     : "drop it first, with ALTER TABLE ... DROP PRIMARY KEY");
-  } else if (declared.key) {
+  } else if (stored) {
     Undeclare(index::kKeyProperty, transaction);
   }
   index::Declare(key, transaction);
+  return index::kKeyProperty;
 }
 
 std::string DeclareReference(const Job& job, const Constraint& constraint,
@@ -118,8 +137,9 @@ void RefuseDatabricksOnly(const Span& condition) {
   }
 }
 
-std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction) {
-  std::string property = index::kKeyProperty;
+std::string Declare(const Job& job, const Constraint& constraint, table::Transaction& transaction,
+                    bool is_further) {
+  std::string property;
   constraint.span.WithLocation([&] {
     const table::DefinitionPtr before = transaction.definition();
     if (constraint.kind == Constraint::Kind::kCheck) {
@@ -134,7 +154,7 @@ std::string Declare(const Job& job, const Constraint& constraint, table::Transac
     if (constraint.kind == Constraint::Kind::kForeign) {
       property = DeclareReference(job, constraint, transaction);
     } else {
-      DeclareKey(job, constraint, transaction);
+      property = DeclareKey(job, constraint, is_further, transaction);
     }
     if (constraint.name.empty()) return;
     if (job.step.kind == "alter" &&
@@ -162,6 +182,7 @@ void DropConstraints(table::Transaction& transaction) {
   const table::DefinitionPtr table = transaction.definition();
   for (const auto& [name, value] : table->properties()) {
     if (name == index::kKeyProperty || name.starts_with(index::kReferencePrefix) ||
+        name.starts_with(index::kUniquePrefix) || name == index::kHistoryKeyProperty ||
         name.starts_with(table->CheckPrefix())) {
       Undeclare(name, transaction);
     }
@@ -180,6 +201,8 @@ void DropStaleConstraints(const Job& job, const SchemaPtr& columns,
   };
   const index::Declarations declared = index::ReadOwnDeclarations(*table, true);
   if (declared.key) drop_if_stale(index::kKeyProperty, declared.key->columns);
+  for (const std::string& property : index::PropertiesOfOtherKeys(declared))
+    drop_if_stale(property, index::ColumnsOfProperty(*table, property));
   for (std::size_t i = 0; i < declared.references.size(); ++i)
     drop_if_stale(declared.reference_properties[i], declared.references[i].columns);
   if (table->column_names() == columns->field_names()) return;

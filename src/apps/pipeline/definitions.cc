@@ -161,15 +161,20 @@ void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState
     if (constraint.kind == Constraint::Kind::kPrimary)
       std::ranges::copy(constraint.columns, std::back_inserter(required));
   }
+  // The table's key is its PRIMARY KEY, or else its first UNIQUE.
+  auto key = std::ranges::find(create.constraints, Constraint::Kind::kPrimary, &Constraint::kind);
+  if (key == create.constraints.end())
+    key = std::ranges::find(create.constraints, Constraint::Kind::kUnique, &Constraint::kind);
   // A reference to the table itself needs its key.
   for (const bool references : {false, true}) {
     for (const Constraint& constraint : create.constraints) {
       if ((constraint.kind == Constraint::Kind::kForeign) != references) continue;
-      const std::string property = Declare(job, constraint, transaction);
+      const bool is_further = constraint.kind == Constraint::Kind::kUnique && &constraint != &*key;
+      const std::string property = Declare(job, constraint, transaction, is_further);
       if (Contains(declared, property)) {
         constraint.span.Fail(
-            "lakekey keeps one key for each table, and one reference for each list "
-            "of columns",
+            "lakekey keeps one primary key for each table, and one unique key and one reference "
+            "for each list of columns",
             "leave one of them out", ErrorKind::kUnsupported);
       }
       declared.push_back(property);

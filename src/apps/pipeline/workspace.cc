@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <set>
 
-#include "apply/check.h"
+#include "apply/declaration_check.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "index/declarations.h"
 #include "keys/projection.h"
 #include "storage/storage.h"
 #include "types/batch.h"
@@ -26,21 +25,17 @@ std::optional<apply::Quarantine> OpenQuarantine(const Job& job, std::string& pat
                            job.target().path);
 }
 
+Message HintForStatement(const CheckReport& found) {
+  return found.duplicate_keys > 0
+             ? "keep one row of each key with ROW_NUMBER(), or update rows with MERGE INTO"
+             : "fix those rows, or leave them out";
+}
+
 }  // namespace
 
 void Job::RequireKeysHold(const table::SnapshotPtr& proposed) const {
-  if (index::ReadDeclarations(*proposed->definition()).empty()) return;
-  const CheckReport found = apply::CheckTable(context, {}, proposed);
-  if (found.duplicate_keys == 0 && found.orphan_rows == 0 &&
-      (found.null_key_rows == 0 || found.allow_null)) {
-    return;
-  }
-  throw Error(
-      ErrorKind::kViolation,
-      Str("{} would break what it declares: {}", target().label, apply::DescribeFailure(found)),
-      found.duplicate_keys > 0
-          ? "keep one row of each key with ROW_NUMBER(), or update rows with MERGE INTO"
-          : "fix those rows, or leave them out");
+  apply::DeclarationCheck(context, apply::AllDeclared(*proposed->definition()))
+      .Require(nullptr, proposed, HintForStatement, target().label);
 }
 
 void Workspace::EndPlanning() {
@@ -81,11 +76,17 @@ table::CommitResult Job::Commit(table::Transaction& transaction, table::Operatio
   }
   transaction.Stage();
   // Rows that only leave cannot repeat a key, and may be what fixes one.
-  if (!transaction.IsEmpty() && operation.name != "DELETE") RequireKeysHold(transaction.Preview());
+  const bool is_harmless = transaction.IsEmpty() || operation.name == "DELETE";
+  apply::DeclarationCheck check(
+      context, is_harmless ? CheckOptions() : apply::AllDeclared(*transaction.definition()));
+  if (!check.empty()) check.Require(base, transaction.Preview(), HintForStatement, target().label);
   operation.parameters["lakekey.run"] = workspace.run();
   context.CheckCancelled();
-  return quarantine ? quarantine->Commit(*dropped, base, transaction, operation)
-                    : transaction.Commit(operation);
+  table::CommitResult result = quarantine
+                                   ? quarantine->Commit(*dropped, base, transaction, operation)
+                                   : transaction.Commit(operation);
+  if (result.committed()) check.Record(result.snapshot);
+  return result;
 }
 
 void Job::PurgeQuarantine(const std::string& except_commit) const {

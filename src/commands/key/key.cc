@@ -7,12 +7,15 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "apply/history.h"
 #include "apply/references.h"
+#include "apply/unique_keys.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "index/hints.h"
+#include "index/key_parts.h"
 #include "io/command_text.h"
 #include "io/table_sink.h"
 #include "keys/ranking.h"
@@ -57,6 +60,24 @@ Message RepairHintFor(const AddKeysOptions& options, const table::Definition& ta
                       .flags = flags});
 }
 
+void RequireSameHistory(const table::Definition& table, const HistoryKey& key) {
+  const std::optional<HistoryKey> stored = index::ReadOwnDeclarations(table).history;
+  if (!stored || std::ranges::is_permutation(stored->columns, key.columns)) return;
+  throw Error(ErrorKind::kExists,
+              Str("{} already has the {}", table.path(), apply::DescribeHistoryKey(*stored)),
+              Msg("drop it first: `lakekey key drop {} --key {}`", table.path(),
+                  io::SqlColumns(stored->columns)));
+}
+
+// A history key's columns can be unique only among some rows, such as the current ones.
+void RequireRoomForVersions(const table::Definition& table) {
+  const index::Declarations declared = index::ReadOwnDeclarations(table, true);
+  if (declared.key) apply::RefuseBusinessKey(table, declared.key->columns);
+  for (const UniqueKey& key : declared.unique_keys) {
+    if (key.where.empty()) apply::RefuseBusinessKey(table, key.columns);
+  }
+}
+
 table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
                              const table::SnapshotPtr& snapshot) {
   const table::Definition& table = *snapshot->definition();
@@ -64,33 +85,55 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
   table::Transaction transaction(context, snapshot);
   DeclaredKey& key = options.key;
   if (!key.columns.empty()) {
-    key.columns = index::RequireColumns(table, key.columns);
+    key.columns = index::RequireParts(context, snapshot->definition(), key.columns);
     const index::Declarations declared = index::ReadOwnDeclarations(table);
-    if (declared.key && !index::IsDeclared(table, declared, key.columns)) {
+    const std::optional<DeclaredKey>& stored = declared.any_key();
+    if (stored && !index::IsDeclared(table, declared, key.columns)) {
       throw Error(ErrorKind::kExists,
-                  Msg("{} already has the {}", options.table, index::DescribeKey(*declared.key)),
-                  Msg("drop it first: `lakekey key drop {} --key {}`", options.table,
-                      io::SqlColumns(declared.key->columns)));
+                  Msg("{} already has the {}", options.table, index::DescribeKey(*stored)),
+                  Msg("declare a further key with `--unique`, or drop it first: `lakekey key drop "
+                      "{} --key {}`",
+                      options.table,
+                      declared.key ? io::SqlColumns(stored->columns) : Join(stored->columns, ",")));
     }
-    if (declared.key) key.rule = index::Completed(key.rule, declared.key->rule);
+    if (stored) key.rule = index::Completed(key.rule, stored->rule);
     RequireUsableRule(context, input, key.rule);
     index::Declare(key, transaction);
   }
+  for (UniqueKey& unique : options.unique_keys) {
+    unique = index::RequireParts(context, snapshot->definition(), unique);
+    index::Declare(unique, transaction);
+  }
+  if (options.history) {
+    apply::RequireNoCdc(table, "declaring a history key");
+    options.history = apply::CompleteHistoryKey(context, snapshot, *options.history);
+    RequireSameHistory(table, *options.history);
+    index::Declare(*options.history, transaction);
+  }
+  RequireRoomForVersions(*transaction.definition());
   for (Reference& reference : options.references) {
     reference = apply::Completed(reference);
     reference.columns = index::RequireColumns(table, reference.columns);
     index::Declare(reference, transaction);
   }
 
-  const CheckReport found = apply::CheckTable(
-      context, {.key = key.columns, .references = options.references, .allow_null = key.allow_null},
-      transaction.Preview());
+  const CheckReport found = apply::CheckTable(context,
+                                              {.key = key.columns,
+                                               .references = options.references,
+                                               .allow_null = key.allow_null,
+                                               .unique_keys = options.unique_keys,
+                                               .history = options.history},
+                                              transaction.Preview());
   if (!found.holds) {
     Message hint = "add the missing parents, or remove those rows";
     if (found.duplicate_keys > 0) {
       hint = RepairHintFor(options, table, found);
     } else if (found.null_key_rows > 0 && !key.allow_null) {
       hint = Msg("remove those rows, or declare a unique key with `--allow-null`");
+    } else if (const UniqueKeyReport* broken = apply::BrokenUniqueKey(found)) {
+      hint = apply::RepairHintFor(table, broken->key);
+    } else if (!found.history_fault.empty()) {
+      hint = found.history_hint;
     }
     throw Error(ErrorKind::kViolation,
                 Str("cannot declare that on {}: {}", options.table, apply::DescribeFailure(found)),
@@ -98,6 +141,27 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
   }
   io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
   return transaction.Commit({.name = "ADD KEY"});
+}
+
+void RequireUniqueParts(const std::vector<UniqueKey>& keys) {
+  RefuseIf(std::ranges::any_of(keys, [](const UniqueKey& key) { return key.columns.empty(); }),
+           "`--where` is the filter of a further unique key", "add `--unique a,b`");
+}
+
+// The key itself, or else, for one without a filter, all on its parts. Returns whether it found
+// any.
+bool DropUniqueKeys(const index::Declarations& declared, const UniqueKey& key,
+                    table::Transaction& transaction) {
+  const auto is_same = std::bind_front(index::IsSameKey, key);
+  const bool takes_any = key.where.empty() && std::ranges::none_of(declared.unique_keys, is_same);
+  bool has_dropped = false;
+  for (std::size_t i = 0; i < declared.unique_keys.size(); ++i) {
+    const UniqueKey& each = declared.unique_keys[i];
+    if (takes_any ? !index::AreSameParts(key.columns, each.columns) : !is_same(each)) continue;
+    transaction.UnsetProperty(declared.unique_properties[i]);
+    has_dropped = true;
+  }
+  return has_dropped;
 }
 
 std::string SqlName(const std::string& name) {
@@ -136,8 +200,16 @@ std::vector<std::string> NameParts(const ExportKeysOptions& options) {
 std::string Describe(const DeclaredKey& key) { return index::DescribeKey(key).text(); }
 
 KeysReport AddKeys(const AddKeysOptions& options) {
-  RefuseIf(options.key.columns.empty() && (options.references.empty() || !options.key.rule.empty()),
-           "there is no key to declare", "add `--key a,b`, or `--references 'col=PARENT(col)'`");
+  RequireUniqueParts(options.unique_keys);
+  RefuseIf(options.history && options.history->columns.empty(),
+           "a history key needs the columns that its versions share", "add `--key a,b`");
+  const bool has_others = !options.unique_keys.empty() || options.history;
+  RefuseIf(options.key.columns.empty() && has_others && !options.key.rule.empty(),
+           "only a table's primary or unique `--key` has a rule", "leave the rule out");
+  RefuseIf(options.key.columns.empty() && !has_others &&
+               (options.references.empty() || !options.key.rule.empty()),
+           "there is no key to declare",
+           "add `--key a,b`, `--unique a,b` or `--references 'col=PARENT(col)'`");
   const Context context(options.resources);
   return ReportOf(table::RetryOnLostRace(context, catalog::OpenTable(context, options.table),
                                          std::bind_front(TryToAdd, std::cref(context), options)));
@@ -150,6 +222,7 @@ KeysReport ShowKeys(const std::string& table, const Resources& resources) {
 }
 
 KeysReport DropKeys(const DropKeysOptions& options) {
+  RequireUniqueParts(options.unique_keys);
   const Context context(options.resources);
   const auto attempt = [&](const table::SnapshotPtr& snapshot) {
     const table::Definition& table = *snapshot->definition();
@@ -170,17 +243,26 @@ KeysReport DropKeys(const DropKeysOptions& options) {
                   Msg("see what it declares: `lakekey key show {}`", options.table));
     };
     table::Transaction transaction(context, snapshot);
-    if (options.key.empty() && options.references.empty()) {
+    if (options.key.empty() && options.references.empty() && options.unique_keys.empty()) {
       index::DropKey(transaction);
       for (const auto& [name, value] : table.properties()) {
-        if (name == apply::kCdcProperty || name.starts_with(index::kReferencePrefix)) {
+        if (name == apply::kCdcProperty || name.starts_with(index::kReferencePrefix) ||
+            name.starts_with(index::kUniquePrefix) || name == index::kHistoryKeyProperty) {
           transaction.UnsetProperty(name);
         }
       }
     }
     if (!options.key.empty()) {
-      if (!declared.key || !same(options.key, declared.key->columns)) refuse("key", options.key);
-      index::DropKey(transaction);
+      if (declared.any_key() && index::AreSameParts(options.key, declared.any_key()->columns)) {
+        index::DropKey(transaction);
+      } else if (declared.history && index::AreSameParts(options.key, declared.history->columns)) {
+        transaction.UnsetProperty(index::kHistoryKeyProperty);
+      } else {
+        refuse("key", options.key);
+      }
+    }
+    for (const UniqueKey& key : options.unique_keys) {
+      if (!DropUniqueKeys(declared, key, transaction)) refuse("such unique key", key.columns);
     }
     for (const std::vector<std::string>& columns : options.references) {
       const auto found = std::ranges::find_if(
@@ -201,16 +283,24 @@ ExportKeysReport ExportKeys(const ExportKeysOptions& options) {
   const table::SnapshotPtr snapshot = catalog::OpenTable(context, options.table);
   const index::Declarations declared = index::ReadOwnDeclarations(*snapshot->definition());
   ExportKeysReport report{snapshot->version().number()};
-  if (declared.empty()) return report;
+  if (declared.empty()) {
+    context.Warn(Str("{} declares no key", options.table));
+    return report;
+  }
   const CheckReport found = apply::CheckTable(context, {}, snapshot);
   const std::string alter = "ALTER TABLE " + SqlNames(name, ".");
   const auto constrain = [&](const std::string& suffix, const std::string& rule) {
     report.statements.push_back(Str("{} ADD CONSTRAINT {} {} NOT ENFORCED RELY;", alter,
                                     SqlName(name.back() + "_" + suffix), rule));
   };
-  if (const auto& key = declared.key) {
+  const auto leave_out = [&](const std::string& key) {
+    context.Warn(Str("Databricks has no constraint like the {}, so it is left out", key));
+  };
+  if (const auto& key = declared.any_key()) {
     if (found.duplicate_keys > 0 || (found.null_key_rows > 0 && !key->allow_null)) {
       report.violated.push_back(Describe(*key));
+    } else if (declared.computed_key) {
+      leave_out(Describe(*key));
     } else if (key->allow_null) {
       constrain("unique", Str("UNIQUE ({})", SqlNames(key->columns)));
     } else {
@@ -219,6 +309,20 @@ ExportKeysReport ExportKeys(const ExportKeysOptions& options) {
             Str("{} ALTER COLUMN {} SET NOT NULL;", alter, SqlName(column)));
       }
       constrain("pk", Str("PRIMARY KEY ({})", SqlNames(key->columns)));
+    }
+  }
+  if (declared.history) {
+    const std::string key = apply::DescribeHistoryKey(*declared.history);
+    found.history_fault.empty() ? leave_out(key) : report.violated.push_back(key);
+  }
+  for (const auto& item : found.unique_keys) {
+    const UniqueKey& key = item.key;
+    if (item.duplicate_keys > 0) {
+      report.violated.push_back(index::DescribeUniqueKey(key));
+    } else if (!key.where.empty() || !index::AsColumns(*snapshot->definition(), key.columns)) {
+      leave_out(index::DescribeUniqueKey(key));
+    } else {
+      constrain(Join(key.columns, "_") + "_unique", Str("UNIQUE ({})", SqlNames(key.columns)));
     }
   }
   for (const ReferenceReport& item :

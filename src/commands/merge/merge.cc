@@ -6,8 +6,9 @@
 #include <optional>
 
 #include "apply/cdc_declaration.h"
-#include "apply/check.h"
+#include "apply/declaration_check.h"
 #include "apply/examples.h"
+#include "apply/history.h"
 #include "apply/ingested_files.h"
 #include "apply/maintenance.h"
 #include "apply/merge/guards.h"
@@ -17,6 +18,7 @@
 #include "apply/references.h"
 #include "apply/rows.h"
 #include "apply/supplied_columns.h"
+#include "apply/unique_keys.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/read_meter.h"
@@ -24,6 +26,7 @@
 #include "catalog/catalog.h"
 #include "index/declarations.h"
 #include "index/hints.h"
+#include "index/key_parts.h"
 #include "io/table_sink.h"
 #include "keys/kernel.h"
 #include "keys/nulls.h"
@@ -72,23 +75,26 @@ table::Progress OpenProgress(const Context& context, const MergeOptions& options
 // A merge into one version of a table, or into none if it is yet to be made.
 class MergeAttempt {
  public:
-  // `quarantine` may be null.
+  // `quarantine` may be null. `clashes` are the rows that earlier attempts have left to it.
   MergeAttempt(const Context& context, const MergeOptions& options, const io::Input& source,
-               table::SnapshotPtr base, apply::Quarantine* quarantine)
+               table::SnapshotPtr base, apply::Quarantine* quarantine, RowSet& clashes)
       : context_(context),
         options_(options),
         source_(source),
         base_(std::move(base)),
         quarantine_(quarantine),
+        clashes_(clashes),
         started_ms_(NowMs()),
         report_{.key = options.key, .dry_run = options.dry_run, .created = !base_},
         rule_(options.rule) {}
 
-  // Both are null unless the merge ingests only new files.
-  table::CommitResult Run(const table::Progress* progress, const apply::IngestedFiles* files) {
+  // Both are null unless the merge ingests only new files. Gives nothing if it has found clashes.
+  std::optional<table::CommitResult> Run(const table::Progress* progress,
+                                         const apply::IngestedFiles* files) {
     Begin(progress != nullptr && (progress->has_changes() || !files->empty()));
     try {
       Stage();
+      if (!CheckResult()) return std::nullopt;
       return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(progress, files);
     } catch (const types::RowError& error) {
       throw types::NamingTable(
@@ -105,11 +111,15 @@ class MergeAttempt {
     if (!base_) {
       apply::RequireTypedOrder(context_, source_, options_.source.text, rule_);
       table::NewTable created = io::DescribeNewTable(
-          apply::SchemaFor(source_, {options_.key, rule_}, except), options_.table);
+          apply::SchemaFor(
+              source_,
+              {index::ColumnsMentioned(source_.rows->column_names(), {options_.key}), rule_},
+              except),
+          options_.table);
       created.deletion_vectors = created.deletion_vectors.value_or(true);
       transaction_.emplace(context_, catalog::DefineTable(options_.table.path, created));
       index::Declare(
-          {index::RequireColumns(*transaction_->definition(), options_.key), true, rule_},
+          {index::RequireParts(context_, transaction_->definition(), options_.key), true, rule_},
           *transaction_);
     } else {
       apply::RequireNoCdc(*base_->definition(), "a merge");
@@ -120,15 +130,17 @@ class MergeAttempt {
 
     const table::DefinitionPtr before = transaction_->definition();
     declared_ = index::ReadDeclarations(*before);
-    if (options_.key.empty() && !declared_.key) {
+    const std::optional<DeclaredKey>& key = declared_.any_key();
+    if (options_.key.empty() && !key) {
       throw Error(ErrorKind::kUsage, Str("{} declares no key to merge by", before->path()),
                   Msg("add `--key a,b`, or declare one with `lakekey key add`"));
     }
-    report_.key = index::RequireColumns(
-        *before, options_.key.empty() ? declared_.key->columns : options_.key);
+    report_.key =
+        options_.key.empty() ? key->columns : index::RequireParts(context_, before, options_.key);
+    apply::RefuseBusinessKey(*before, report_.key);
     if (index::IsDeclared(*before, declared_, report_.key))
-      rule_ = index::Completed(rule_, declared_.key->rule);
-    const apply::ColumnRoles roles(report_.key, rule_);
+      rule_ = index::Completed(rule_, key->rule);
+    const apply::ColumnRoles roles(index::ColumnsRead(context_, before, report_.key), rule_);
     if (base_ && options_.evolve_schema)
       apply::EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
 
@@ -140,6 +152,7 @@ class MergeAttempt {
     batch_ = apply::BindBatch(
         context_, source_, *table->definition(), roles, except,
         apply::ColumnsUsedBy(context_, source_, {options_.delete_when, options_.where}));
+    batch_.key = report_.key;
     if (!is_absent_null) {
       lacking_ = apply::FindLacking(*source_.rows,
                                     apply::ColumnsWithDefaults(*table->definition(), batch_.given));
@@ -180,10 +193,10 @@ class MergeAttempt {
     }
     apply::RemoveRows(index_->table(), std::move(replaced), deleted_, *transaction_, report_);
     for (const auto& [batch, rows] : ByGivenColumns(written_))
-      apply::WriteRows(context_, batch, matching_, rows, *transaction_, options_.dry_run);
+      apply::WriteRows(context_, batch, matching_, rows, *transaction_, !WritesFiles());
     report_.inserted = written_.Count() - report_.updated;
     report_.duplicates = duplicates_.Count();
-    report_.rejected = null_keys_.Count() + orphans_.Count();
+    report_.rejected = null_keys_.Count() + orphans_.Count() + clashes_.Count();
   }
 
   std::vector<std::pair<apply::Batch, RowSet>> ByGivenColumns(const RowSet& rows) const {
@@ -202,7 +215,7 @@ class MergeAttempt {
     text_order_->Add(*batch_.input.rows, winners_);
     RequireValueOrder();
 
-    const bool is_primary = index_->is_declared() && !declared_.key->allow_null;
+    const bool is_primary = index_->is_declared() && !declared_.any_key()->allow_null;
     const NullKeys nulls =
         is_primary ? NullKeys::kReject : options_.null_keys.value_or(NullKeys::kGroup);
     keys::DedupSpec spec{.key = keys::Terms(batch_.key),
@@ -299,6 +312,7 @@ class MergeAttempt {
     report_.unchanged += deletes.Without(matching_.matched).Count();
     (options_.insert_only ? report_.unchanged : report_.stale) += stale_.Count();
 
+    written_.RemoveAll(clashes_);
     orphans_ = apply::FindOrphanRows(context_, batch_, written_, index_->snapshot(), declared_,
                                      quarantine_ != nullptr);
     written_.RemoveAll(orphans_);
@@ -356,7 +370,6 @@ class MergeAttempt {
   }
 
   table::CommitResult Commit(const table::Progress* progress, const apply::IngestedFiles* files) {
-    CheckResult();
     if (progress != nullptr) {
       files->Record();
       progress->Record(*transaction_);
@@ -367,6 +380,7 @@ class MergeAttempt {
                                       batch_.key,
                                       {{"null_key", &null_keys_},
                                        {"orphan", &orphans_},
+                                       {apply::kClashReason, &clashes_},
                                        {"duplicate", &duplicates_},
                                        {options_.insert_only ? "exists" : "stale", &stale_}}};
     const table::Operation operation = apply::DescribeMerge(report_, rule_, started_ms_);
@@ -379,6 +393,7 @@ class MergeAttempt {
         transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);
     if (result.lost_race() || (base_ && report_.source_rows == 0)) return result;
 
+    report_.bytes_written += check_->Record(result.snapshot);
     report_.bytes_written += apply::MaintainAfterCommit(
         context_, result.snapshot,
         {.columns = report_.key,
@@ -389,13 +404,15 @@ class MergeAttempt {
     return result;
   }
 
-  // The declarations that the merge could break although each of its rows is in order: a key other
+  // The declarations that the merge could break although each of its rows is in order: keys other
   // than its own, a reference to this table's rows, of which it removes some, and one whose values
   // the table supplies.
   CheckOptions DeclarationsAtRisk() const {
     CheckOptions risks;
-    if (declared_.key && !index_->is_declared() && written_.Count() > 0) {
-      risks = {.key = declared_.key->columns, .allow_null = declared_.key->allow_null};
+    if (written_.Count() > 0 || !report_.changed_columns.empty()) {
+      risks = apply::AllDeclared(*transaction_->definition());
+      risks.references.clear();
+      if (index_->is_declared()) risks.key.clear();
     }
     const auto may_change = [&](const std::string& name) {
       return report_.updated > 0 && FindName(batch_.given, name) && !FindName(batch_.key, name);
@@ -412,31 +429,42 @@ class MergeAttempt {
     return risks;
   }
 
-  void CheckResult() {
-    const CheckOptions risks = DeclarationsAtRisk();
-    checked_result_ = !risks.key.empty() || !risks.references.empty();
-    if (!checked_result_) return;
-    transaction_->Stage();
-    const CheckReport found = apply::CheckTable(context_, risks, transaction_->Preview());
-    if (found.holds) return;
-    throw Error(ErrorKind::kViolation,
-                Str("{} would break what it declares: {}", options_.table.path,
-                    apply::DescribeFailure(found)),
-                found.orphan_rows > 0 ? "delete or update those rows in the same batch"
-                                      : Msg("leave out `--key`, to merge by the declared key"));
+  // Further keys are proven on the staged files, so a dry run stages them too.
+  bool WritesFiles() const {
+    return !options_.dry_run || !declared_.unique_keys.empty() || declared_.history;
+  }
+
+  // Returns false if it has left more rows to the quarantine.
+  bool CheckResult() {
+    check_.emplace(context_, WritesFiles() ? DeclarationsAtRisk() : CheckOptions());
+    try {
+      check_->Require(base_, *transaction_, [](const CheckReport& found) {
+        return found.orphan_rows > 0 ? "delete or update those rows in the same batch"
+                                     : Msg("leave out `--key`, to merge by the declared key");
+      });
+      return true;
+    } catch (const Error& error) {
+      if (quarantine_ == nullptr || !apply::MayBeClash(error)) throw;
+      const std::vector<apply::Clash> found =
+          apply::FindClashes(context_, base_, transaction_->Preview(), declared_.unique_keys,
+                             *batch_.input.rows, written_, batch_.key);
+      if (found.empty()) throw;
+      for (const apply::Clash& clash : found) clashes_.Add(clash.row);
+      return false;
+    }
   }
 
   // The conflict check of optimistic concurrency. Files that both commits touch are ruled out
   // already.
-  bool HasNoConflict(const table::SnapshotPtr& latest,
-                     std::span<const table::Commit> winners) const {
-    if (options_.delete_missing || checked_result_) return false;
+  bool HasNoConflict(const table::SnapshotPtr& latest, std::span<const table::Commit> winners) {
+    if (options_.delete_missing) return false;
     const bool lost_rows = std::ranges::any_of(
         winners, [](const table::Commit& commit) { return commit.files.RemovesRows(); });
     const bool relies_on_rows = matching_.matched.Count() > report_.updated + report_.deleted ||
                                 !declared_.references.empty();
     return !(lost_rows && relies_on_rows) &&
-           !apply::SharesKeys(context_, batch_, winners_, *base_, latest);
+           !apply::SharesKeys(context_, batch_, winners_, *base_, latest) &&
+           check_->HoldsAfter(latest, *transaction_);
   }
 
   const Context& context_;
@@ -444,6 +472,7 @@ class MergeAttempt {
   io::Input source_;
   table::SnapshotPtr base_;
   apply::Quarantine* quarantine_;
+  RowSet& clashes_;
   std::int64_t started_ms_;
   MergeReport report_;
 
@@ -456,7 +485,7 @@ class MergeAttempt {
   std::optional<keys::TextOrderCheck> text_order_;
   apply::Matching matching_;
   bool has_null_keys_ = false;
-  bool checked_result_ = false;
+  std::optional<apply::DeclarationCheck> check_;
 
   // Rows of the source.
   RowSet winners_;  // One for each key.
@@ -504,11 +533,14 @@ MergeReport Merge(const MergeOptions& options) {
       context.Warn(Str("the source has no columns, so {} was not made", path));
       return {};
     }
-    MergeAttempt merge(context, options, *source, table, quarantine ? &*quarantine : nullptr);
-    table::CommitResult result =
-        merge.Run(progress ? &*progress : nullptr, files ? &*files : nullptr);
-    report = merge.report();
-    return result;
+    RowSet clashes(source->rows->size());
+    while (true) {
+      MergeAttempt merge(context, options, *source, table, quarantine ? &*quarantine : nullptr,
+                         clashes);
+      const auto result = merge.Run(progress ? &*progress : nullptr, files ? &*files : nullptr);
+      report = merge.report();
+      if (result) return *result;
+    }
   };
   const table::CommitResult result =
       table::RetryOnLostRace(context, io::OpenTableIfPresent(context, path), attempt);

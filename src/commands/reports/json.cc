@@ -191,7 +191,8 @@ Object ObjectOf(const CheckReport& report) {
       .Members(report, {"columns", "allow_null"})
       .Set("examples", WithNamedKeys(report.key, report.examples))
       .Set("overlap_examples", WithNamedKeys(report.history_key, report.overlap_examples))
-      .Set("history_fault", OrNull(report.history_fault));
+      .Set("history_fault", OrNull(report.history_fault))
+      .Set("history_hint", OrNull(report.history_hint));
 }
 
 template <>

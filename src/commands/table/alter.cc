@@ -57,7 +57,7 @@ class Alteration {
       CopyRows();
     }
     if (options_.dry_run) return {.snapshot = base_};
-    if (replaces_rows && !retyped_.empty()) RequireDeclarationsHold();
+    if (!retyped_.empty()) RequireDeclarationsHold(replaces_rows);
     table::CommitResult result = transaction_.Commit(Describe());
     report.committed = result.committed();
     report.bytes_written = transaction_.bytes_written();
@@ -188,9 +188,19 @@ class Alteration {
 
   void Redeclare() {
     if (renamed_.empty() && dropped_.empty()) return;
-    if (declared_.key) {
-      DeclaredKey key = *declared_.key;
-      Rename(key.columns, "the declared key");
+    for (const std::string& property : index::PropertiesOfOtherKeys(declared_)) {
+      std::vector<std::string> columns = index::ColumnsOfProperty(before_, property);
+      Rename(columns, "a declared key");
+      index::SetColumnsOfProperty(property, columns, transaction_);
+    }
+    if (declared_.any_key()) {
+      DeclaredKey key = *declared_.any_key();
+      if (declared_.key) {
+        Rename(key.columns, "the declared key");
+      } else {
+        key.columns =
+            index::ReadOwnDeclarations(*transaction_.definition(), true).computed_key->columns;
+      }
       key.rule = Renamed(key.rule);
       index::Declare(key, transaction_);
     }
@@ -232,16 +242,21 @@ class Alteration {
     io::WriteFeed(context_, feed, transaction_, table::Change::kUpdate);
   }
 
-  // Two keys may have become one, as 7 and 007 do.
-  void RequireDeclarationsHold() {
+  // Two keys may have become one, as 7 and 007 do. Even a wider type can change an expression.
+  void RequireDeclarationsHold(bool replaces_rows) {
     const auto is_retyped = [&](const std::string& name) { return retyped_.contains(name); };
     const auto involves_one = [&](const Reference& reference) {
       return std::ranges::any_of(reference.columns, is_retyped);
     };
-    if (!(declared_.key && std::ranges::any_of(declared_.key->columns, is_retyped)) &&
-        std::ranges::none_of(declared_.references, involves_one)) {
+    const auto uses_one = [&](const std::string& property) {
+      return std::ranges::any_of(index::ColumnsOfProperty(before_, property), is_retyped);
+    };
+    const bool changes_values =
+        replaces_rows &&
+        ((declared_.key && std::ranges::any_of(declared_.key->columns, is_retyped)) ||
+         std::ranges::any_of(declared_.references, involves_one));
+    if (!changes_values && std::ranges::none_of(index::PropertiesOfOtherKeys(declared_), uses_one))
       return;
-    }
     transaction_.Stage();
     const CheckReport found = apply::CheckTable(context_, {}, transaction_.Preview());
     if (found.holds) return;

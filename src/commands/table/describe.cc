@@ -1,10 +1,24 @@
 #include <arrow/type.h>
 
 #include "catalog/catalog.h"
+#include "index/declarations.h"
 #include "lakekey/table.h"
 #include "table/snapshot.h"
 
 namespace lakekey {
+namespace {
+
+// The properties still show a declaration of a later lakekey.
+std::vector<std::string> DescribeKeys(const table::Definition& table) {
+  try {
+    return index::DescribeAll(index::ReadOwnDeclarations(table, true));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnsupported) throw;
+    return {};
+  }
+}
+
+}  // namespace
 
 TableReport DescribeTable(const DescribeOptions& options, const Resources& resources) {
   const table::SnapshotPtr snapshot =
@@ -21,7 +35,8 @@ TableReport DescribeTable(const DescribeOptions& options, const Resources& resou
                      .writer_version = format.writer_version,
                      .features = format.features,
                      .properties = {properties.begin(), properties.end()},
-                     .format = format.name};
+                     .format = format.name,
+                     .keys = DescribeKeys(table)};
   for (const table::Field& column : table.columns()) {
     report.columns.emplace_back(column.name, column.type->ToString());
   }

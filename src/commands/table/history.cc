@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "index/declarations.h"
 #include "lakekey/table.h"
 #include "storage/remote.h"
 #include "table/transaction.h"
@@ -60,6 +61,19 @@ void RequireOwnCommits(const RestoreOptions& options, const RestoreReport& repor
       Msg("add `--force` to discard them"));
 }
 
+// Declarations go back with the rows, among which a later one need not hold.
+void WarnOfLostKeys(const Context& context, const table::Snapshot& latest,
+                    const table::Definition& restored, std::int64_t version) {
+  for (const auto& [name, value] : latest.definition()->properties()) {
+    if (!name.starts_with(index::kUniquePrefix) || restored.Property(name)) continue;
+    const index::Declarations declared = index::ReadOwnDeclarations(*latest.definition(), true);
+    const auto at = FindName(declared.unique_properties, name);
+    if (!at) continue;
+    context.Warn(Str("version {} does not declare the {}, so restoring it drops that", version,
+                     index::DescribeUniqueKey(declared.unique_keys[*at])));
+  }
+}
+
 }  // namespace
 
 HistoryReport History(const HistoryOptions& options, const Resources& resources) {
@@ -86,6 +100,7 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
     };
     report.files_restored = count_missing(*earlier, *latest);
     report.files_removed = count_missing(*latest, *earlier);
+    WarnOfLostKeys(context, *latest, *transaction.definition(), options.version);
     if (options.dry_run) return table::CommitResult{.snapshot = latest};
     // A version that is no ancestor, as on another branch, may share no commit with the latest.
     const auto count = latest->CountCommitsSince(earlier->version());

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "query/guard/further_keys.h"
 #include "types/type_facts.h"
 
 namespace lakekey::query {
@@ -121,7 +122,10 @@ class FunctionalDependencies::Block {
       changed_ |= is_new || (how.is_strict && !known->second.is_strict);
       known->second.is_strict |= how.is_strict;
       known->second.is_constant &= how.is_constant;
-    } else if (!Contains(values_, value)) {
+      return;
+    }
+    if (how.is_strict && !Contains(strict_values_, value)) strict_values_.push_back(value);
+    if (!Contains(values_, value)) {
       values_.push_back(value);
       changed_ = true;
     }
@@ -238,6 +242,7 @@ class FunctionalDependencies::Block {
       return use && use->relation->parent == &block_ && side->Holds(*use->relation) &&
              !same_.contains(use->relation);
     };
+    LearnForFurtherKeys(test, *side);
     if (test.kind == NodeKind::kIsNull && is_target(test[0])) {
       Learn(test[0], {.is_constant = true});
     }
@@ -252,6 +257,44 @@ class FunctionalDependencies::Block {
       }
       Learn(test[ours], {is_strict, model_.ColumnsOf(other).empty()});
     }
+  }
+
+  // A key may have a filter or an expression, of which the rules for columns take no notice.
+  void LearnForFurtherKeys(const Node& test, const From& side) {
+    if (!has_further_keys_) return;
+    const auto is_of_keyed_table = [&](const Node& value) {
+      const std::vector<ColumnUse> uses = model_.ColumnsOf(value);
+      return !uses.empty() && std::ranges::all_of(uses, [&](const ColumnUse& use) {
+        return use.relation == uses.front().relation && use.relation->parent == &block_ &&
+               side.Holds(*use.relation) && HasFurtherKeys(*use.relation);
+      });
+    };
+    if (is_of_keyed_table(test) && !Contains(filters_, test)) filters_.push_back(test);
+    if (test.kind != NodeKind::kEqual) return;
+    for (const auto& [ours, theirs] : {std::pair(0, 1), std::pair(1, 0)}) {
+      const Node& value = test[ours];
+      if (!model_.AsColumn(value) && is_of_keyed_table(value) && !Contains(strict_values_, value) &&
+          IsKnown(test[theirs]) &&
+          ComparesLosslessly(dependencies_.prober_.TypeOf(block_, value),
+                             TypeAgainst(value, test[theirs]))) {
+        strict_values_.push_back(value);
+      }
+    }
+  }
+
+  bool MatchesFurtherKey(const Relation& source, const Columns& columns) {
+    if (!HasFurtherKeys(source) || model_.has_collation) return false;
+    std::vector<Node> values = strict_values_;
+    for (const auto& [column, how] : columns) {
+      if (how.is_strict) values.push_back(MakeColumn(source, column));
+    }
+    const auto key = values.empty()
+                         ? std::nullopt
+                         : FindFurtherKey(dependencies_.prober_, source, values, filters_);
+    if (key)
+      dependencies_.reasons_.push_back(
+          Str("{} {} is a proven key", source.ref->table->name(), *key));
+    return key.has_value();
   }
 
   TypePtr TypeAgainst(const Node& column, const Node& other) const {
@@ -323,6 +366,7 @@ class FunctionalDependencies::Block {
           decided_.contains(&source) || HasKeyWithoutNulls(source, columns) ||
           std::ranges::any_of(columns, [](const auto& known) { return known.second.is_strict; });
       if (!is_decided || !AreKnown(source.outer)) return false;
+      if (MatchesFurtherKey(source, columns)) return same_.insert(&source).second;
       // Nested blocks would otherwise be asked the same question exponentially often.
       std::size_t state = columns.size();
       for (const auto& known : columns) state += static_cast<std::size_t>(known.second.is_strict);
@@ -385,7 +429,11 @@ class FunctionalDependencies::Block {
   const Relation& block_;
   const Premise& premise_;
   std::map<const Relation*, Columns> columns_;
+  bool has_further_keys_ =
+      std::ranges::any_of(block_.parts, [](const Relation* part) { return HasFurtherKeys(*part); });
   std::vector<Node> values_;
+  std::vector<Node> strict_values_;  // Expressions in which they agree, and that are not NULL.
+  std::vector<Node> filters_;  // Each holds wherever the one table that it is about has a row.
   std::set<const Relation*> same_;
   std::set<const Relation*> decided_;
   std::set<std::tuple<const Relation*, Evidence, std::size_t>> tried_;

@@ -139,15 +139,18 @@ void RefuseAggregates(Connection& connection, std::span<const std::string> funct
   if (names.length() > 0) Refuse(Str("the aggregate {}", names.Value(0)));
 }
 
+// The line break ends a trailing comment.
+std::string InBrackets(const std::string& text) { return Str("({}\n)", text); }
+
 /// A user's text in brackets, safe to place in a statement. Throws SqlError unless it is exactly
 /// one scalar expression. Types are not known yet, so what a macro expands to is left to the
 /// binder.
 std::string ParseScalar(Connection& connection, const std::string& text, Walker walker) {
   if (text.find('\0') != std::string::npos) Refuse("a NUL character");
   // Alone, the text cannot close a bracket that it did not open. In brackets, it cannot carry an
-  // alias or a semicolon. The line break ends a trailing comment.
+  // alias or a semicolon.
   ParseItem(connection, text);
-  std::string sql = Str("({}\n)", text);
+  std::string sql = InBrackets(text);
   const Node tree = ParseItem(connection, sql);
   // Arrow has no collations, so the caller would compare the result as if there were none.
   if (tree.kind == NodeKind::kCollate) Refuse("COLLATE outside a comparison");
@@ -162,14 +165,24 @@ Expressions::Expressions(const Context& context, std::vector<std::string> sql,
                          const std::vector<std::string>& columns, std::string where)
     : texts_(std::move(sql)),
       where_(std::move(where)),
-      database_({.threads = 1,
-                 .memory_limit_bytes = std::max(context.memory_limit_bytes() / 2,
-                                                context.threads() * kLeastBytesPerThread)}) {
-  Connection connection(database_);
-  std::set<std::size_t> used;
+      options_{.memory_limit_bytes = std::max(context.memory_limit_bytes() / 2,
+                                              context.threads() * kLeastBytesPerThread)},
+      collations_(texts_.size()) {
   for (const std::string& text : texts_) {
+    if (auto simple = SimpleExpression::Parse(text, columns)) simple_.push_back(*std::move(simple));
+  }
+  if (simple_.size() < texts_.size() || context.stress().Forces("duckdb-expressions"))
+    simple_.clear();
+  std::set<std::size_t> used;
+  for (std::size_t i = 0; i < simple_.size(); ++i) {
+    items_.push_back(InBrackets(texts_[i]));
+    for (const std::size_t column : simple_[i].Inputs()) used.insert(column);
+  }
+  std::optional<Connection> connection;
+  for (const std::string& text : std::span(texts_).subspan(simple_.size())) {
+    if (!connection) connection = Connect();
     try {
-      items_.push_back(ParseScalar(connection, text, Walker(columns, where_, used)));
+      items_.push_back(ParseScalar(*connection, text, Walker(columns, where_, used)));
     } catch (const SqlError& error) {
       throw Error(ErrorKind::kUsage,
                   Str("cannot use the expression `{}` on {}: {}", text, where_, error.what()),
@@ -196,11 +209,12 @@ std::shared_ptr<const arrow::KeyValueMetadata> Expressions::CollationOf(std::siz
 
 std::vector<ArrayPtr> Expressions::Evaluate(const arrow::RecordBatch& batch) const {
   if (items_.empty()) return {};
+  if (std::vector<ArrayPtr> arrays = EvaluateSimply(batch); !arrays.empty()) return arrays;
   arrow::RecordBatchVector results;
   try {
     std::optional<Connection> idle = TakeIdle();
     const bool is_new = !idle;
-    Connection connection = is_new ? Connection(database_) : *std::move(idle);
+    Connection connection = is_new ? Connect() : *std::move(idle);
     for (std::int64_t done = 0; done == 0 || done < batch.num_rows(); done += kSliceRows) {
       const BatchPtr slice = batch.Slice(done, kSliceRows);
       const std::string from = LoadInputs(connection, *slice);
@@ -233,6 +247,20 @@ std::vector<ArrayPtr> Expressions::Evaluate(const arrow::RecordBatch& batch) con
       (results.size() == 1 ? results[0] : Ok(arrow::ConcatenateRecordBatches(results)))->columns();
   std::ranges::transform(arrays, arrays.begin(), types::Decode);
   return arrays;
+}
+
+std::vector<ArrayPtr> Expressions::EvaluateSimply(const arrow::RecordBatch& batch) const {
+  std::vector<ArrayPtr> arrays;
+  for (const SimpleExpression& expression : simple_) {
+    if (!arrays.emplace_back(expression.Evaluate(batch))) return {};
+  }
+  return arrays;
+}
+
+Connection Expressions::Connect() const {
+  const std::scoped_lock lock(mutex_);
+  if (!database_) database_.emplace(options_);
+  return Connection(*database_);
 }
 
 std::optional<Connection> Expressions::TakeIdle() const {

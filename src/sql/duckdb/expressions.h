@@ -9,6 +9,7 @@
 
 #include "base/context.h"
 #include "sql/duckdb/duckdb.h"
+#include "sql/duckdb/simple_expression.h"
 
 namespace arrow {
 class KeyValueMetadata;
@@ -31,8 +32,8 @@ class EvaluationError : public Error {
   std::string reason_;
 };
 
-/// Scalar DuckDB SQL expressions, evaluated row by row over Arrow batches. DuckDB is loaded when
-/// the first of these is made. Expressions see only the batch: no files, tables or network.
+/// Scalar DuckDB SQL expressions, evaluated row by row over Arrow batches. DuckDB is loaded
+/// unless all are simple. Expressions see only the batch: no files, tables or network.
 class Expressions {
  public:
   /// Parses `sql` and resolves its column references among `columns`. Throws kUsage, naming
@@ -54,14 +55,19 @@ class Expressions {
   /// Gives DuckDB the inputs, and returns the FROM item that holds them.
   std::string LoadInputs(Connection& connection, const arrow::RecordBatch& slice) const;
   std::optional<Connection> TakeIdle() const;
+  Connection Connect() const;
+  /// Empty if a SimpleExpression cannot serve.
+  std::vector<ArrayPtr> EvaluateSimply(const arrow::RecordBatch& batch) const;
 
   std::vector<std::string> texts_;
   std::string where_;
-  Database database_;
+  DatabaseOptions options_;
+  std::vector<SimpleExpression> simple_;  // One for each text, or none.
   std::vector<std::string> items_;
   std::vector<std::string> inputs_;
   std::vector<std::string> quoted_inputs_;
   mutable std::mutex mutex_;
+  mutable std::optional<Database> database_;
   mutable std::vector<Connection> idle_;
   mutable std::vector<std::shared_ptr<const arrow::KeyValueMetadata>> collations_;
 };
