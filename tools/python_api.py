@@ -28,6 +28,9 @@ DOCS = {
     "check": "Tell whether keys hold. A broken key gives a report that is false, and no exception.",
     "dedup": "Leave one row for each key: in `output`, in place, or else in the report.",
     "cat": "Copy rows to `output`, or else read them into the report.",
+    "get": "Look rows up by their keys. A missing key gives a report that is false.",
+    "diff": "Compare two sources, or two versions of a table, by key. The report is false if they "
+    "differ, and holds the changes unless they go to `output`.",
     "cdc": "Apply change events that arrive in any order. With `follow`, until `stop` is set.",
     "stream": "Append the first row of each key in a window: `once`, or else until `stop` is set.",
     "sql": "Run SQL, or a file of it, over `tables` and the lake. Raise ViolationError for a query "

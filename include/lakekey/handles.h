@@ -22,6 +22,8 @@
 #include "lakekey/cdc.h"
 #include "lakekey/check.h"
 #include "lakekey/dedup.h"
+#include "lakekey/diff.h"
+#include "lakekey/get.h"
 #include "lakekey/key.h"
 #include "lakekey/merge.h"
 #include "lakekey/profile.h"
@@ -50,12 +52,14 @@ class Table {
   CheckReport Check(CheckOptions options = {}) const;
   DedupReport Dedup(DedupOptions options) const;
   CatReport Cat(CatOptions options) const;
+  DiffReport Diff(DiffOptions options) const;
   ProfileReport Profile(ProfileOptions options = {}) const;
   StreamReport Stream(StreamOptions options) const;
   SyncReport Sync(SyncOptions options) const;
   VerifySyncReport VerifySync(SyncOptions options) const;
 
   // and the `table` of these.
+  GetReport Get(GetOptions options) const;
   MergeReport Merge(MergeOptions options) const;
   CdcReport Cdc(CdcOptions options) const;
   KeysReport AddKeys(AddKeysOptions options) const;

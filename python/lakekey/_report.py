@@ -21,8 +21,9 @@ class Report:
         vars(self).update(fields, _fields=fields, summary=summary)
 
     def __bool__(self) -> bool:
-        """False if a key does not hold, or a synced table does not match."""
-        return bool(getattr(self, "holds", True) and getattr(self, "matches", True))
+        """False if a key does not hold, two sides do not match, or `get` misses a key."""
+        agrees = getattr(self, "holds", True) and getattr(self, "matches", True)
+        return bool(agrees and not getattr(self, "missing_keys", None))
 
     def to_dict(self) -> Record:
         return {name: getattr(self, name) for name in vars(self)["_fields"]}

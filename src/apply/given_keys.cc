@@ -1,19 +1,25 @@
 #include "apply/given_keys.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/util/utf8.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "apply/examples.h"
+#include "base/arrow_status.h"
 #include "base/csv_record.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"
+#include "index/key_parts.h"
 #include "io/input.h"
+#include "keys/computed_source.h"
 #include "keys/nulls.h"
 #include "keys/ranking.h"
 #include "types/convert.h"
@@ -26,13 +32,12 @@
 namespace lakekey::apply {
 namespace {
 
-// Outside quotes, spaces and letter case do not tell expressions apart.
-bool IsSameKeyPart(const std::string& a, const std::string& b) {
-  const auto plain = [](const std::string& text) {
-    const bool is_plain = Contains(text, "(") && text.find_first_of("'\"") == std::string::npos;
-    return is_plain ? Lower(ReplaceAll(text, " ", "")) : text;
-  };
-  return plain(a) == plain(b);
+constexpr const char* kPassesFilter = "_lakekey_passes_filter";
+
+std::shared_ptr<const types::RowSource> WithTrue(const Context& context,
+                                                 std::shared_ptr<const types::RowSource> source) {
+  const ArrayPtr value = Ok(arrow::MakeArrayFromScalar(arrow::BooleanScalar(true), 1));
+  return keys::WithColumns(context, std::move(source), {{kPassesFilter, keys::Constant(value)}});
 }
 
 std::vector<KeyTuple> SplitKeyValues(const std::vector<std::string>& values, std::size_t parts) {
@@ -126,12 +131,12 @@ ChosenKey ChooseKey(const table::Definition& table, const std::vector<std::strin
     chosen.parts.push_back(part);
   }
   const auto is_named = [&](const std::vector<std::string>& parts) {
-    return std::ranges::is_permutation(parts, chosen.parts, IsSameKeyPart);
+    return index::AreSameParts(parts, chosen.parts);
   };
   const auto spell_as = [&](const std::vector<std::string>& parts) {
     for (std::string& part : chosen.parts) {
-      part =
-          *std::ranges::find_if(parts, [&](const auto& own) { return IsSameKeyPart(own, part); });
+      part = *std::ranges::find_if(
+          parts, [&](const auto& own) { return index::AreSameParts({&own, 1}, {&part, 1}); });
     }
   };
   if (declared.any_key() && is_named(declared.any_key()->columns)) {
@@ -199,26 +204,35 @@ index::FoundKeys GivenKeys::Find(const table::SnapshotPtr& table,
   // A rival may have widened a type since the keys were read.
   const table::TableSource no_rows(context_, table->definition(), {});
   const keys::Projection types(context_, no_rows, keys::Terms(key_.parts));
-  const auto terms_for = [&](const std::vector<std::string>& parts) {
-    return Map(parts, [&](const std::string& part) {
-      const auto at = std::ranges::find(key_.parts, part) - key_.parts.begin();
-      keys::Term term = terms_[at];
-      term.type = types.schema()->field(static_cast<int>(at))->type();
-      return term;
-    });
-  };
+  std::vector<keys::Term> terms = terms_;
+  for (std::size_t i = 0; i < terms.size(); ++i)
+    terms[i].type = types.schema()->fields()[i]->type();
 
+  const table::Definition& definition = *table->definition();
+  const index::Declarations declared = index::ReadDeclarations(definition, true);
+  const auto unique = std::ranges::find_if(declared.unique_keys, [&](const UniqueKey& key) {
+    return key.where == key_.where && std::ranges::is_permutation(key.columns, key_.parts);
+  });
+  // The index of a further key knows no NULL.
+  const bool is_further = unique != declared.unique_keys.end() && !matches_nulls_;
   index::FoundKeys found;
-  if (key_.where.empty() && index::AsColumns(*table->definition(), key_.parts)) {
-    index::KeyIndex index(context_, table, key_.parts);
-    found = index::LookUpKeys(context_, index, {context_, *source_, terms_for(index.columns())},
-                              sought, visit);
+  if (is_further || key_.where.empty()) {
+    index::KeyIndex index = is_further ? index::KeyIndex::OfUniqueKey(context_, table, *unique)
+                                       : index::KeyIndex(context_, table, key_.parts);
+    const std::vector<std::string> parts =
+        index::FilteredParts(definition, {key_.parts, key_.where});
+    // A filter may be a part of its own, which is true.
+    terms.push_back({kPassesFilter});
+    const auto source = parts.size() == key_.parts.size() ? source_ : WithTrue(context_, source_);
+    const std::vector<keys::Term> in_order = Map(index.columns(), [&](const std::string& part) {
+      return terms.at(std::ranges::find(parts, part) - parts.begin());
+    });
+    found = index::LookUpKeys(context_, index, {context_, *source, in_order}, sought, visit);
   } else {
     const table::TableSource stored(context_, *table);
-    RowSet rows = stored.LiveRows();
-    if (!key_.where.empty()) rows = keys::RowsWhere(context_, stored, rows, key_.where);
+    const RowSet rows = keys::RowsWhere(context_, stored, stored.LiveRows(), key_.where);
     found = index::ScanForKeys(context_, {context_, stored, keys::Terms(key_.parts)}, rows,
-                               {context_, *source_, terms_for(key_.parts)}, sought, visit);
+                               {context_, *source_, terms}, sought, visit);
   }
   found.missing.AddAll(nulls);
   found.missing_keys += nulls.Count();

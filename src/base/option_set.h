@@ -69,6 +69,9 @@ struct Option {
   Option& Optional() { return With(is_required, false); }
   Option& Positional() { return With(is_positional, true).Required(); }
   Option& Keyword(std::string other) { return With(keyword, std::move(other)); }
+  Option& Named(std::string other, std::string other_keyword) {
+    return With(name, std::move(other)).Keyword(std::move(other_keyword));
+  }
   Option& ShellOnly() { return Keyword(""); }
   Option& AsPath() { return With(kind, OptionKind::kPath); }
   Option& AsNumber() { return With(kind, OptionKind::kNumber); }

@@ -10,8 +10,8 @@ namespace lakekey::cli {
 Commands AllCommands() {
   Commands commands;
   for (const auto add :
-       {AddCheck, AddDedup, AddKey, AddMergeAndCdc, AddStream, AddSql, AddRun, AddSync, AddProfile,
-        AddAudit, AddTune, AddServers, AddCat, AddTable, AddCompletion}) {
+       {AddCheck, AddDedup, AddKey, AddMergeAndCdc, AddGet, AddDiff, AddStream, AddSql, AddRun,
+        AddSync, AddProfile, AddAudit, AddTune, AddServers, AddCat, AddTable, AddCompletion}) {
     add(commands);
   }
   return commands;

@@ -70,6 +70,8 @@ void AddCheck(Commands& commands);
 void AddDedup(Commands& commands);
 void AddKey(Commands& commands);
 void AddMergeAndCdc(Commands& commands);
+void AddGet(Commands& commands);
+void AddDiff(Commands& commands);
 void AddStream(Commands& commands);
 void AddRun(Commands& commands);
 void AddProfile(Commands& commands);

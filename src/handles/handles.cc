@@ -104,6 +104,14 @@ CatReport Table::Cat(CatOptions options) const {
   return lakekey::Cat(Bound(options, options.source, name_, resources_));
 }
 
+DiffReport Table::Diff(DiffOptions options) const {
+  return lakekey::Diff(Bound(options, options.source, name_, resources_));
+}
+
+GetReport Table::Get(GetOptions options) const {
+  return lakekey::Get(Bound(options, options.table, name_, resources_));
+}
+
 ProfileReport Table::Profile(ProfileOptions options) const {
   return lakekey::Profile(Bound(options, options.source, name_, resources_));
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/text.h"
 #include "keys/encoding.h"
 #include "table/file_bounds.h"
 
@@ -34,10 +35,17 @@ struct KeyRange {
 
 std::vector<bool> FilesWithoutKeys(const table::TableSource& table, const keys::Projection& key,
                                    const RowSet& rows) {
+  return FilesWithoutKeys(table, key.names(), key, rows);
+}
+
+std::vector<bool> FilesWithoutKeys(const table::TableSource& table,
+                                   const std::vector<std::string>& parts,
+                                   const keys::Projection& key, const RowSet& rows) {
   const std::int64_t files = std::ssize(table.files());
   std::vector<KeyRange> ranges;
   for (int column = 0; column < key.schema()->num_fields(); ++column) {
-    const auto bounds = table::ReadBounds(table, key.schema()->field(column)->name());
+    if (!FindName(table.column_names(), parts[column])) continue;
+    const auto bounds = table::ReadBounds(table, parts[column]);
     if (!bounds) continue;
     ranges.push_back({column, *bounds, keys::EncodedRows({&bounds->lower, 1}, files),
                       keys::EncodedRows({&bounds->upper, 1}, files), std::vector<bool>(files)});
@@ -54,6 +62,8 @@ std::vector<bool> FilesWithoutKeys(const table::TableSource& table, const keys::
       std::ranges::sort(values);
       const std::scoped_lock lock(mutex);
       range.Reach(values);
+      // Bounds say nothing of NULL.
+      if (column->ComputeLogicalNullCount() > 0) range.is_reached.assign(files, true);
     }
   });
   for (std::int64_t file = 0; file < files; ++file) {

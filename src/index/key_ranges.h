@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "keys/projection.h"
@@ -11,5 +12,9 @@ namespace lakekey::index {
 /// rule out the keys of all `rows`. `key` has the names and types of the table's columns.
 std::vector<bool> FilesWithoutKeys(const table::TableSource& table, const keys::Projection& key,
                                    const RowSet& rows);
+/// The same, where the fields of `key` stand for `parts`, which may be expressions.
+std::vector<bool> FilesWithoutKeys(const table::TableSource& table,
+                                   const std::vector<std::string>& parts,
+                                   const keys::Projection& key, const RowSet& rows);
 
 }  // namespace lakekey::index

@@ -58,7 +58,7 @@ std::unique_ptr<keys::Grouper> ProbeForKeys(KeyIndex& index, const keys::Project
   const table::TableSource& table = index.table();
   const std::vector<bool> ruled_out = index.CoversAllFiles()
                                           ? std::vector<bool>(table.files().size())
-                                          : FilesWithoutKeys(table, key, rows);
+                                          : FilesWithoutKeys(table, index.columns(), key, rows);
   return index.Probe(
       {.columns = &key, .rows = &rows, .offset = table.size(), .ruled_out = &ruled_out});
 }

@@ -64,6 +64,16 @@ bool BreaksUnderJoinFilters(const Model& model) {
   });
 }
 
+// Whether the query only filters and projects one table, whose key holds. The guard then has
+// nothing to learn from the rows that a lookup leaves out.
+bool OnlyPicksRows(const Model& model) {
+  return std::ranges::all_of(model.relations(), [](const Relation& block) {
+    if (block.kind == Relation::Kind::kTable) return block.ref->table->KeyHolds();
+    return block.kind == Relation::Kind::kSelect && block.parts.size() == 1 && !block.is_grouped &&
+           !block.has_window && !block.has_unnest && block.role != Relation::Role::kSubquery;
+  });
+}
+
 // Turns that optimiser off for as long as the result lives.
 std::shared_ptr<void> WithoutJoinFilters(sql::Connection& connection) {
   const auto set = [&connection](const char* added) {
@@ -87,6 +97,7 @@ struct Engine::Plan {
   Expansion query;
   std::unique_ptr<Model> model;  // Null if the query cannot be followed.
   std::string bind_failure;
+  std::map<std::string, KeyLookup> lookups;  // By view. The guard does not see them.
   std::string sql;
   sql::Statement statement;
   QueryReport report;
@@ -220,8 +231,9 @@ QueryResult Engine::Answer(const std::string& sql) {
   decltype(Expansion::refs) refs;
   QueryResult result = WithLimits([&] {
     Plan plan = PlanGuarded(sql, options_);
+    QueryResult rows = Run(plan);
     refs = plan.query.refs;
-    return Run(plan);
+    return rows;
   });
   if (!copies_) copies_ = std::make_unique<TableCopies>(workspace_);
   for (const auto& [view, ref] : refs) copies_->CountUse(view, *ref.subset);
@@ -371,7 +383,12 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
   }
   if (!plan.model || BreaksUnderJoinFilters(*plan.model))
     plan.settings = WithoutJoinFilters(connection_);
-  ChooseFiles(workspace_, plan.query, plan.model.get());
+  plan.lookups = LookUpKeys(workspace_, plan.query, plan.model.get());
+  if (!plan.lookups.empty() && OnlyPicksRows(*plan.model)) {
+    plan.query.refs.at(plan.lookups.begin()->first).subset = plan.lookups.begin()->second.rows;
+  } else {
+    ChooseFiles(workspace_, plan.query, plan.model.get());
+  }
   Prepare(plan);
   RefuseCollations(plan.query, plan.model.get());
   QueryReport& report = plan.report;
@@ -393,17 +410,37 @@ Engine::Plan Engine::PlanGuarded(const std::string& sql, const QueryOptions& opt
   return plan;
 }
 
+void Engine::UseLookups(Plan& plan) {
+  bool has_changed = false;
+  auto scan = plan.report.scans.begin();
+  for (auto& [view, ref] : plan.query.refs) {
+    ScanReport& report = *scan++;
+    const auto lookup = plan.lookups.find(view);
+    if (lookup == plan.lookups.end() || ref.subset->is_fixed()) continue;
+    has_changed |= std::exchange(ref.subset, lookup->second.rows) != lookup->second.rows;
+    report.files_read = std::ssize(ref.subset->files());
+    plan.report.rewrites.push_back(Str("looked up {} of {} in its index",
+                                       Counted(lookup->second.keys, "key"), ref.table->name()));
+  }
+  if (has_changed) Prepare(plan);
+}
+
 // The query runs as it was written unless DuckDB takes the rewritten one for its like.
 void Engine::Optimize(Plan& plan) {
   if (!plan.model || plan.report.fixed_sql) return;
+  std::vector<std::string> rewrites;
   try {
-    std::vector<std::string> rewrites = Rewrite(workspace_, *plan.model);
-    if (rewrites.empty()) return;
+    rewrites = Rewrite(workspace_, *plan.model);
+  } catch (const sql::SqlError&) {  // NOLINT(bugprone-empty-catch)
+  }
+  UseLookups(plan);
+  if (rewrites.empty()) return;
+  try {
     sql::Statement better =
         connection_.Prepare(Emit(*plan.model, connection_, {{&plan.model->root()}}));
     if (!HaveSameTypes(better, plan.statement)) return;
     plan.statement = std::move(better);
-    plan.report.rewrites = std::move(rewrites);
+    std::ranges::move(rewrites, std::back_inserter(plan.report.rewrites));
   } catch (const sql::SqlError&) {  // NOLINT(bugprone-empty-catch)
   }
 }

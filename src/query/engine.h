@@ -84,6 +84,7 @@ class Engine {
   void Prepare(Plan& plan);
   std::optional<BlockRows> RunGuard(Plan& plan, const QueryOptions& options);
   Plan PlanGuarded(const std::string& sql, const QueryOptions& options);
+  void UseLookups(Plan& plan);
   void Optimize(Plan& plan);
   /// DuckDB's names for the types of the result's columns.
   std::vector<std::string> TypeNames(const sql::Statement& statement);

@@ -318,6 +318,32 @@ std::shared_ptr<TableSubset> LakeTable::Narrow(std::vector<std::size_t> files) {
   return narrowed_.emplace_back(MakeSubset(std::move(files)));
 }
 
+std::shared_ptr<TableSubset> LakeTable::Pick(RowIds rows) {
+  const table::TableSource& all = input_.table();
+  std::vector<std::size_t> files;
+  std::vector<RowId> renumbered;
+  RowId size = 0;
+  for (const RowId row : rows) {
+    const std::size_t index = all.parts()[all.PartOf(row)].file;
+    const types::SourceFile& file = all.files()[index];
+    if (files.empty() || files.back() != index) {
+      files.push_back(index);
+      size += file.rows;
+    }
+    renumbered.push_back(size - file.rows + (row - file.first));
+  }
+  const auto source = std::make_shared<table::TableSource>(
+      workspace_.context, all.definition(),
+      Map(files, [&](std::size_t file) { return all.data_files()[file]; }), table::Parts::kFiles);
+  RowSet picked = RowSet::Sparse(size);
+  for (const RowId row : renumbered) picked.Add(row);
+  auto subset = std::make_shared<TableSubset>(workspace_, *this,
+                                              io::Input{source, Format::kDelta, input_.snapshot},
+                                              std::move(files), std::move(picked));
+  subset->MarkAsPicked();
+  return subset;
+}
+
 std::shared_ptr<TableSubset> LakeTable::MakeSubset(std::vector<std::size_t> files) {
   if (input_.snapshot && !rows_) {
     std::vector<table::FilePtr> records;

@@ -92,6 +92,8 @@ class LakeTable {
   std::vector<Uniqueness>& uniqueness() { return uniqueness_; }
   /// Only some of the input's files, in ascending order.
   std::shared_ptr<TableSubset> Narrow(std::vector<std::size_t> files);
+  /// Only a few live rows of a table, in ascending order. They are fetched by their positions.
+  std::shared_ptr<TableSubset> Pick(RowIds rows);
 
  private:
   static std::shared_ptr<LakeTable> OpenFiles(Workspace& workspace, const LakeEntry& entry,

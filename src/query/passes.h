@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "query/emit.h"
+#include "query/key_lookup.h"
 
 // The passes over a query whose views are expanded, in the order in which the Engine runs them.
 namespace lakekey::query {
@@ -24,6 +26,10 @@ std::unique_ptr<Model> Bind(sql::Connection& connection, Expansion& expansion);
 /// query's filters pass, going by partition values and a Delta table's statistics. Without a model,
 /// that is all of them.
 void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model);
+
+/// By the names of their views, the tables whose filters confine them to keys that an index finds.
+std::map<std::string, KeyLookup> LookUpKeys(Workspace& workspace, const Expansion& query,
+                                            const Model* model);
 
 /// The positions of the files that ChooseFiles would give one table, if its filters say anything.
 std::optional<std::vector<std::size_t>> FilesThatPass(Workspace& workspace, const Model& model,

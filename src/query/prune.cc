@@ -243,6 +243,22 @@ std::optional<std::vector<std::size_t>> FilesThatPass(Workspace& workspace, cons
   return TestFiles(workspace, model, filters, ref);
 }
 
+std::map<std::string, KeyLookup> LookUpKeys(Workspace& workspace, const Expansion& query,
+                                            const Model* model) {
+  std::map<std::string, KeyLookup> lookups;
+  if (model == nullptr || model->has_collation) return lookups;
+  Filters filters = FindFilters(*model);
+  for (const auto& [view, ref] : query.refs) {
+    std::vector<std::vector<Node>> uses;
+    for (const Relation& use : model->relations()) {
+      if (use.ref == &ref) uses.push_back(filters[&use]);
+    }
+    KeyLookup lookup = LookUpRows(workspace, *model, *ref.table, uses);
+    if (lookup.rows) lookups[view] = std::move(lookup);
+  }
+  return lookups;
+}
+
 void ChooseFiles(Workspace& workspace, Expansion& query, const Model* model) {
   const bool prunes = model != nullptr && !model->has_collation;
   Filters filters = prunes ? FindFilters(*model) : Filters();

@@ -14,6 +14,7 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "format/parquet/reader.h"
+#include "format/parquet/scan_prefetcher.h"
 #include "format/parquet/type_notes.h"
 #include "format/text/writer.h"
 #include "query/table_subset.h"
@@ -61,8 +62,9 @@ TableScan ExternalScan(Workspace& workspace, const TableSubset& subset) {
     return [=, result = arrow::schema(chosen), id = std::ssize(all)](std::size_t index) {
       sql::ExternalTable::Batches batches;
       const types::Part& part = source->parts()[index];
-      if (rows->Count(part.first, part.first + part.rows) == 0) return batches;
-      scan->ReadSome(index, *rows, [&](const BatchPtr& batch, std::span<const RowId> ids) {
+      const std::int64_t count = rows->Count(part.first, part.first + part.rows);
+      if (count == 0) return batches;
+      const auto add = [&](const BatchPtr& batch, std::span<const RowId> ids) {
         std::vector<ArrayPtr> arrays;
         int next = 0;
         for (const int column : wanted) {
@@ -75,7 +77,13 @@ TableScan ExternalScan(Workspace& workspace, const TableSubset& subset) {
           arrays.push_back(Ok(builder.Finish()));
         }
         batches.push_back(arrow::RecordBatch::Make(result, std::ssize(ids), std::move(arrays)));
-      });
+      };
+      if (format::IsSparse(count, part.rows)) {
+        const std::vector<RowId> ids = rows->Between(part.first, part.first + part.rows);
+        add(scan->Take(index, ids), ids);
+      } else {
+        scan->ReadSome(index, *rows, add);
+      }
       return batches;
     };
   };
@@ -244,7 +252,8 @@ std::string ReadableFolder(const Lake& lake) {
 }
 
 TableScan TableSubset::PlanScan() const {
-  auto scan = workspace_.context.stress().spill ? std::nullopt : NativeScan(workspace_, *this);
+  const bool is_ours = is_picked_ || workspace_.context.stress().spill;
+  auto scan = is_ours ? std::nullopt : NativeScan(workspace_, *this);
   return scan ? std::move(*scan) : ExternalScan(workspace_, *this);
 }
 

@@ -103,7 +103,7 @@ bool TableSubset::IsUnique(const std::vector<int>& columns, bool nulls_equal) {
   const bool is_unique =
       (row_count_ < 8 * kSampleRows || holds_among(FirstOf(*rows_))) && holds_among(*rows_);
   uniqueness_.push_back({columns, nulls_equal, is_unique});
-  if (!is_fixed_ && files_.size() == table_.input().rows->files().size()) {
+  if (!is_fixed_ && !is_picked_ && files_.size() == table_.input().rows->files().size()) {
     table_.uniqueness().push_back(uniqueness_.back());
   }
   return is_unique;

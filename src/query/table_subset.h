@@ -47,6 +47,8 @@ class TableSubset {
   std::int64_t row_count() const { return row_count_; }
   /// Whether rows were left out to fix the table.
   bool is_fixed() const { return is_fixed_; }
+  /// The rows are a few that a lookup has found. They say nothing of the rest of their files.
+  void MarkAsPicked() { is_picked_ = true; }
 
   /// The name of a view in kOwnSchema. Its columns are c0, c1 and so on, and last the row's id.
   const std::string& View();
@@ -91,6 +93,7 @@ class TableSubset {
   std::shared_ptr<const RowSet> rows_;
   std::int64_t row_count_;
   bool is_fixed_ = false;
+  bool is_picked_ = false;
   std::string view_;
   TableScan scan_;
   std::vector<Uniqueness> uniqueness_;

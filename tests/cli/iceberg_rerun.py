@@ -104,7 +104,9 @@ def with_names(args):
     for i, word in enumerate(words):
         if i > 0 and words[i - 1] == "--lake":
             words[i] = name(word)
-        elif i > 0 and words[i - 1] == "--version" and tables and word.isdigit():
+        elif (
+            i > 0 and words[i - 1] in ("--version", "--from", "--to") and tables and word.isdigit()
+        ):
             words[i] = str(snapshot_ids(tables[0]).get(int(word), word))
     return words, tables
 

@@ -17,6 +17,8 @@
 #include "lakekey/cdc.h"
 #include "lakekey/check.h"
 #include "lakekey/dedup.h"
+#include "lakekey/diff.h"
+#include "lakekey/get.h"
 #include "lakekey/key.h"
 #include "lakekey/merge.h"
 #include "lakekey/profile.h"
@@ -214,6 +216,25 @@ Object ObjectOf(const DedupReport& report) {
 }
 
 template <>
+Object ObjectOf(const GetReport& report) {
+  std::vector<Json> missing;
+  for (const std::vector<Cell>& key : report.missing_keys)
+    missing.push_back(ByName(report.key, key));
+  return Object().Members(report).Set("missing_keys", missing);
+}
+
+template <>
+Object ObjectOf(const DiffReport& report) {
+  Json columns = Json::object();
+  for (const auto& [name, count] : report.columns) columns[name] = count;
+  return Object()
+      .Members(report)
+      .Set("columns", columns)
+      .Set("examples", WithNamedKeys(report.key, report.examples))
+      .Set("command", OrNull(report.command));
+}
+
+template <>
 Object ObjectOf(const Rule& rule) {
   const RuleText text = rule.Text();
   return Object()
@@ -369,6 +390,8 @@ std::string ToJson(const CdcReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CheckReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CompactReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const DedupReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const DiffReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const GetReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const ExportKeysReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const HistoryReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const KeysReport& report) { return Dump(Encode(report)); }
@@ -404,6 +427,8 @@ Json ReportFieldTypes() {
           {"CheckReport", TypesOf<CheckReport>()},
           {"CompactReport", TypesOf<CompactReport>()},
           {"DedupReport", TypesOf<DedupReport>()},
+          {"DiffReport", TypesOf<DiffReport>()},
+          {"GetReport", TypesOf<GetReport>()},
           {"ExportReport", TypesOf<ExportKeysReport>()},
           {"HistoryReport", TypesOf<HistoryReport>()},
           {"KeysReport", TypesOf<KeysReport>()},
