@@ -114,7 +114,34 @@ def scan(call: str, lake: str) -> Found:
     return {"rows": rows}
 
 
+def get(source: str, key: str, keys: str, out: str) -> Found:
+    values = ", ".join(map(repr, json.loads(keys)))
+    _open(source).sql(f"FROM rows WHERE {key} IN ({values})").write_parquet(out)
+    return {}
+
+
+def diff(before: str, after: str, key: str) -> Found:
+    connection = _open(before)
+    connection.read_parquet(f"{after}/*.parquet").create_view("others")
+    names = [name for name in connection.table("rows").columns if name != key]
+    changes = [f"a.{key} = b.{key} AND a.{name} IS DISTINCT FROM b.{name}" for name in names]
+    counted = [f"a.{key} IS NULL", f"b.{key} IS NULL", " OR ".join(changes), "true", *changes]
+    inserted, deleted, updated, keys, *columns = connection.sql(
+        f"SELECT {', '.join(f'count_if({test})' for test in counted)} "
+        f"FROM rows a FULL JOIN others b ON a.{key} = b.{key}"
+    ).fetchall()[0]
+    return {
+        "inserted": inserted,
+        "updated": updated,
+        "deleted": deleted,
+        "unchanged": keys - inserted - updated - deleted,
+        "columns": {name: count for name, count in zip(names, columns, strict=True) if count},
+    }
+
+
 TASKS: Tasks = {
+    "get": {"in": get},
+    "diff": {"full-join": diff},
     "scan": {
         "any-value": partial(scan, "any_value(COLUMNS(*))"),
         "hash": partial(scan, "bit_xor(hash(COLUMNS(*)))"),

@@ -1,5 +1,6 @@
 """Lance, with a B-tree index on the key."""
 
+import json
 from functools import partial
 
 import lance
@@ -26,7 +27,16 @@ def merge(use_index: bool, path: str, key: str, *batches: str) -> Found:
     return found | {"totals": upserts.totals(rows)}
 
 
+def get(path: str, key: str, keys: str) -> Found:
+    table = lance.dataset(path)
+    rows = []
+    filters = [f"{key} = {value!r}" for value in json.loads(keys)]
+    found = upserts.timed(lambda one: rows.append(table.to_table(filter=one)), filters)
+    return found | {"ingest_ids": [row["ingest_id"][0].as_py() for row in rows]}
+
+
 TASKS: Tasks = {
+    "get": {"index": get},
     "load": {"load": load},
     "merge": {"index": partial(merge, True), "scan": partial(merge, False)},
 }
