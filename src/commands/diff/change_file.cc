@@ -1,7 +1,9 @@
 #include "commands/diff/change_file.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <utility>
