@@ -38,9 +38,8 @@ Staging::Staging(const Context& context, DefinitionPtr table, std::int64_t targe
 Staging::~Staging() {
   if (keep_) return;
   try {
-    AwaitUploads();
-  } catch (
-      ...) {  // NOLINT(bugprone-empty-catch): it waits only so that none outlives its deletion.
+    AwaitUploads();  // Or one could arrive after its deletion.
+  } catch (...) {    // NOLINT(bugprone-empty-catch): the transaction is abandoned anyway.
   }
   for (const std::string& name : names_) {
     try {
