@@ -30,7 +30,9 @@ std::string ParentFrom(const std::string& table, const std::string& parent) {
   // An Iceberg table cannot be moved, and has no location until it is created.
   if (catalog::IsIcebergName(table)) return storage::Canonical(parent);
   if (storage::IsName(table)) return ParentFrom(storage::PhysicalPath(table), parent);
-  if (!storage::IsRemote(table) && !storage::IsRemote(parent)) return fs::relative(parent, table);
+  // A relative path that does not exist yet would stay relative, and be unrelated to the other.
+  if (!storage::IsRemote(table) && !storage::IsRemote(parent))
+    return fs::relative(fs::absolute(parent), fs::absolute(table));
   const std::string from = storage::Canonical(table);
   std::string to = storage::Canonical(parent);
   if (!storage::IsRemote(from)) return to;
