@@ -41,10 +41,11 @@ struct DedupOptions {
     DefineWhere(set, where);
     rule.Define(set);
     set.Flag("--drop-all", "Keep no row of a repeated key", drop_all);
-    // Two of the output's options also serve the table in place and the quarantine.
+    // Two of the output's options also serve the table in place, the quarantine and the map.
     set.Finally([this] {
       deletion_vectors = output->deletion_vectors;
       if (quarantine) quarantine->overwrite = output->overwrite;
+      if (map) map->overwrite = output->overwrite;
     });
     set.RefuseWhen(
         [this] {
@@ -59,6 +60,10 @@ struct DedupOptions {
     set.Flag("--dry-run", "Show winners beside losers, and write nothing", dry_run);
     DefineExamples(set, examples);
     DefineQuarantine(set, "Keep the removed rows here", quarantine);
+    set.Path("--map", "OUT", "Write each loser beside its winner",
+             [this](const std::string& path) { map.emplace().path = path; });
+    set.Flag("--repoint", "In place: first move the rows of declared children to the winners",
+             repoint);
     source.Define(set);
   }
 };

@@ -22,6 +22,7 @@
 #include "lakekey/cdc.h"
 #include "lakekey/check.h"
 #include "lakekey/dedup.h"
+#include "lakekey/delete.h"
 #include "lakekey/diff.h"
 #include "lakekey/get.h"
 #include "lakekey/key.h"
@@ -62,6 +63,7 @@ class Table {
   GetReport Get(GetOptions options) const;
   MergeReport Merge(MergeOptions options) const;
   CdcReport Cdc(CdcOptions options) const;
+  DeleteReport Delete(DeleteOptions options) const;
   KeysReport AddKeys(AddKeysOptions options) const;
   KeysReport ShowKeys() const;
   KeysReport DropKeys(DropKeysOptions options = {}) const;

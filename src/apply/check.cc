@@ -9,6 +9,7 @@
 #include "apply/examples.h"
 #include "apply/history.h"
 #include "apply/intervals.h"
+#include "apply/reference_guard.h"
 #include "apply/references.h"
 #include "apply/rows.h"
 #include "apply/unique_keys.h"
@@ -270,8 +271,14 @@ std::unique_ptr<io::Sink> OpenOutput(const Context& context, const Output& outpu
     *base = table;
     if (begin) begin(table, transaction);
   };
-  rules.validate = [&context, base](const table::SnapshotPtr& proposed) {
+  rules.validate = [&context, base,
+                    overwrites = output.overwrite](const table::SnapshotPtr& proposed) {
     RequireNoCdc(*proposed->definition(), "writing rows to it");
+    if (overwrites && *base) {
+      RequireChildrenKeepParents(context, *base, proposed,
+                                 Msg("delete or update those rows first, or take their table off "
+                                     "the list with `lakekey key drop --child`"));
+    }
     DeclarationCheck check(context, AllDeclared(*proposed->definition()));
     if (check.empty()) return false;
     check.Require(*base, proposed, [](const CheckReport& /*found*/) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <stdexcept>
 
 #include "apply/references.h"
 #include "base/error.h"
@@ -41,10 +42,14 @@ std::vector<Child> ReferencesTo(const table::Snapshot& parent, const table::Snap
 }
 
 std::vector<Child> OpenListedChild(const Context& context, const table::Snapshot& parent,
-                                   const std::string& name, Search search) {
+                                   const std::string& name, Search search,
+                                   std::vector<std::string>& known) {
   const Message way_out =
       Msg("to stop looking there: `lakekey key drop {} --child {}`", parent.path(), name);
   try {
+    // A move may have given two entries one place, or given one the parent's own.
+    if (std::ranges::any_of(known, std::bind_front(storage::IsSamePlace, name))) return {};
+    known.push_back(name);
     if (const auto table = catalog::FindTable(context, name))
       return ReferencesTo(parent, table, true);
     context.Warn(Msg("{} lists the child {}, which is gone; {}", parent.path(), name, way_out));
@@ -81,31 +86,31 @@ std::vector<std::string> ListBeside(const std::string& table) {
   return names;
 }
 
-// What lies beside a table is other people's, and may be anything.
-void IgnoreFailure(const Context& context, const std::function<void()>& step) {
+// Returns whether the step succeeded.
+bool Try(const std::function<void()>& step) {
   try {
     step();
-  } catch (const Error&) {
-    context.CheckCancelled();
-  } catch (const std::filesystem::filesystem_error&) {
-    context.CheckCancelled();
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
   }
 }
 
+// What lies beside a table is other people's, and may be anything.
 std::vector<Child> FindUnlisted(const Context& context, const table::Snapshot& parent,
-                                std::vector<std::string> known) {
+                                const std::vector<std::string>& known) {
   std::vector<std::string> names;
-  IgnoreFailure(context, [&] { names = ListBeside(parent.path()); });
+  Try([&] { names = ListBeside(parent.path()); });
   if (names.size() > kMaxTablesBeside) return {};
-  known.push_back(parent.path());
   std::vector<std::vector<Child>> found(names.size());
   storage::ParallelRequests(context, parent.path(), names.size(), [&](std::size_t i) {
-    IgnoreFailure(context, [&] {
+    Try([&] {
       if (std::ranges::any_of(known, std::bind_front(storage::IsSamePlace, names[i]))) return;
       if (const auto table = catalog::FindTable(context, names[i]))
         found[i] = ReferencesTo(parent, table, false);
     });
   });
+  context.CheckCancelled();
   std::vector<Child> children;
   for (const auto& some : found) children.insert(children.end(), some.begin(), some.end());
   return children;
@@ -126,6 +131,10 @@ bool ListsChild(const table::Definition& parent, const std::string& child) {
                              std::bind_front(storage::IsSamePlace, child));
 }
 
+std::vector<Reference> OwnReferences(const table::Snapshot& table) {
+  return index::ReadOwnDeclarations(*table.definition(), true).references;
+}
+
 bool HasParent(std::span<const Reference> references, const std::string& parent) {
   return std::ranges::any_of(references, [&](const Reference& reference) {
     return storage::IsSamePlace(reference.parent, parent);
@@ -137,16 +146,10 @@ bool HasParent(std::span<const Reference> references, const std::string& parent)
 std::vector<Child> FindChildren(const Context& context, const table::SnapshotPtr& parent,
                                 Search search) {
   std::vector<Child> children = ReferencesTo(*parent, parent, true);
-  std::vector<std::string> known;
+  std::vector<std::string> known = {parent->path()};
   for (const std::string& name : index::ReadOwnDeclarations(*parent->definition(), true).children) {
-    // A move may have given two entries one place, or given one the parent's own.
-    const auto is_same = std::bind_front(storage::IsSamePlace, name);
-    if (std::ranges::any_of(known, is_same) ||
-        (!catalog::IsBareName(name) && is_same(parent->path())))
-      continue;
-    std::ranges::move(OpenListedChild(context, *parent, name, search),
+    std::ranges::move(OpenListedChild(context, *parent, name, search, known),
                       std::back_inserter(children));
-    known.push_back(name);
   }
   if (search == Search::kAlsoBeside)
     std::ranges::move(FindUnlisted(context, *parent, known), std::back_inserter(children));
@@ -196,6 +199,13 @@ void RequireListed(const Child& child, std::int64_t rows) {
                   name, Describe(child.reference), name, io::SqlColumns(child.reference.columns)));
 }
 
+void AddChildReport(std::vector<ChildReport>& reports, const ChildReport& commit) {
+  const auto found = std::ranges::find(reports, commit.table, &ChildReport::table);
+  if (found == reports.end()) return reports.push_back(commit);
+  found->rows += commit.rows;
+  found->version = commit.version;
+}
+
 void RegisterChild(const Context& context, const std::string& child,
                    std::span<const Reference> references) {
   for (const Reference& reference : references) {
@@ -213,27 +223,27 @@ void RegisterChild(const Context& context, const std::string& child,
   }
 }
 
+void LeaveParents(const Context& context, const table::Snapshot& before,
+                  const table::Snapshot& after) {
+  for (const Reference& reference : OwnReferences(before)) {
+    // An entry that stays does no harm, since the child no longer declares the reference.
+    Try([&] {
+      if (HasParent(OwnReferences(after), reference.parent)) return;
+      const table::SnapshotPtr parent = catalog::FindTable(context, reference.parent);
+      if (!parent || !ListsChild(*parent->definition(), after.path())) return;
+      EditChildList(context, parent, "DROP CHILD", std::bind_front(UnregisterChild, after.path()));
+    });
+  }
+}
+
 void UpdateParents(const Context& context, const table::SnapshotPtr& before,
                    const table::Snapshot& after) {
-  const auto references_of = [](const table::Snapshot& table) {
-    return index::ReadOwnDeclarations(*table.definition(), true).references;
-  };
   try {
-    const std::vector<Reference> old = before ? references_of(*before) : std::vector<Reference>();
-    const std::vector<Reference> now = references_of(after);
-    for (const Reference& reference : now) {
-      if (!HasParent(old, reference.parent)) RegisterChild(context, after.path(), {&reference, 1});
+    for (const Reference& reference : OwnReferences(after)) {
+      if (!before || !HasParent(OwnReferences(*before), reference.parent))
+        RegisterChild(context, after.path(), {&reference, 1});
     }
-    for (const Reference& reference : old) {
-      if (HasParent(now, reference.parent)) continue;
-      // An entry that stays does no harm, since the child no longer declares the reference.
-      IgnoreFailure(context, [&] {
-        const table::SnapshotPtr parent = catalog::FindTable(context, reference.parent);
-        if (!parent || !ListsChild(*parent->definition(), after.path())) return;
-        EditChildList(context, parent, "DROP CHILD",
-                      std::bind_front(UnregisterChild, after.path()));
-      });
-    }
+    if (before) LeaveParents(context, *before, after);
   } catch (const std::exception& error) {
     context.Warn(Str("the parents of {} may not know it: {}", after.path(), error.what()));
   }

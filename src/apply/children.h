@@ -42,12 +42,17 @@ RowSet FindReferringRows(const Context& context, const Child& child, const io::I
 /// Throws unless a command may change the rows of a table that was found as a child.
 void RequireListed(const Child& child, std::int64_t rows);
 
+/// Adds a commit to the entry of its table.
+void AddChildReport(std::vector<ChildReport>& reports, const ChildReport& commit);
+
 /// Puts `child` on the list of each parent that is another table. A parent that cannot be written
 /// is a warning.
 void RegisterChild(const Context& context, const std::string& child,
                    std::span<const Reference> references);
-/// After a commit to a child: registers the references that it has gained since `before`, which may
-/// be null, and takes it off the lists of the parents that it has left. It only warns.
+/// After a commit to a child: takes it off the lists of the parents that it has left, if it can.
+void LeaveParents(const Context& context, const table::Snapshot& before,
+                  const table::Snapshot& after);
+/// The same, and registers it with those that it has gained. `before` may be null. It only warns.
 void UpdateParents(const Context& context, const table::SnapshotPtr& before,
                    const table::Snapshot& after);
 /// Takes a table off the list of the transaction's. Returns whether it was there.

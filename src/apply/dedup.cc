@@ -4,6 +4,7 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/examples.h"
+#include "apply/history.h"
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -58,6 +59,8 @@ std::vector<DedupExample> ShowWinners(const Context& context, const keys::Projec
 
 // A copy of chosen rows, such as the current ones, may be deduplicated by the business key.
 void RequireVersionsKept(const DedupOptions& options, const io::Input& input) {
+  if (input.snapshot && (options.in_place || options.where.empty()))
+    RefuseBusinessKey(*input.snapshot->definition(), options.key);
   if (!index::IsBusinessKeyOfHistory(input.rows->column_names(), options.key)) return;
   if (!options.in_place && !options.where.empty()) return;
   // sync deletes nothing at its source, and so refuses only the tables that cdc keeps.
@@ -100,6 +103,9 @@ void ValidateDedup(const DedupOptions& options) {
   RefuseIf(options.drop_all && !options.rule.empty(),
            "`--drop-all` keeps no row of a repeated key, so there is no winner to choose",
            "leave out either `--drop-all` or the rule");
+  RefuseIf(options.repoint && !options.in_place,
+           "`--repoint` changes the children of a table that loses its losers",
+           "add `--in-place`; for a copy, `--map OUT` says which rows went where");
 }
 
 NullKeys NullKeysOf(const DedupOptions& options) {
@@ -171,10 +177,11 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   if (input.snapshot && !options.exact) {
     const table::Definition& table = *input.snapshot->definition();
     const index::Declarations declared = index::ReadDeclarations(table, !options.key.empty());
-    if (declared.key && (options.key.empty() || index::IsDeclared(table, declared, options.key))) {
-      options.key = declared.key->columns;
-      if (!options.drop_all) options.rule = index::Completed(options.rule, declared.key->rule);
-      if (options.in_place && declared.key->allow_null && !options.null_keys) {
+    const std::optional<DeclaredKey>& key = declared.any_key();
+    if (key && (options.key.empty() || index::IsDeclared(table, declared, options.key))) {
+      options.key = key->columns;
+      if (!options.drop_all) options.rule = index::Completed(options.rule, key->rule);
+      if (options.in_place && key->allow_null && !options.null_keys) {
         options.null_keys = NullKeys::kKeep;
       }
     }
@@ -184,6 +191,13 @@ DedupOptions WithDeclaredKey(DedupOptions options, const io::Input& input) {
   RefuseIf(options.key.empty() && (options.rule.ranks() || options.rule.ties == Ties::kAll),
            "a rule chooses among the rows of a key, but there is no key",
            "add `--key a,b`; without one, only identical rows are removed");
+  RefuseIf(options.map && options.key.empty(),
+           "without a key each loser equals its winner, so `--map` would say nothing",
+           "add `--key a,b`, or keep the removed rows with `--quarantine`");
+  RefuseIf(
+      (options.map || options.repoint) && (options.drop_all || options.rule.ties == Ties::kAll),
+      "`--map` and `--repoint` need one winner for each key",
+      "leave out `--drop-all` or `--ties all`");
   return options;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "apply/dependents.h"
 #include "apply/references.h"
@@ -27,6 +28,14 @@ void ForEachOrphaned(const Context& context, const table::SnapshotPtr& before,
     RowSet orphans = FindOrphansOfChange(context, child, old, removed, after);
     if (orphans.Count() > 0) visit(child, orphans);
   }
+}
+
+void RequireNoNewOrphans(const Context& context, const table::SnapshotPtr& before,
+                         const table::SnapshotPtr& after, std::span<const Child> children,
+                         const Message& hint) {
+  ForEachOrphaned(context, before, after, children, [&](const Child& child, RowSet& orphans) {
+    RefuseOrphans(context, child, orphans, hint);
+  });
 }
 
 // Makes the version that follows `made` equal to the one before it, unless a rival comes first.
@@ -80,6 +89,26 @@ void ReferenceGuard::CheckChange(table::Transaction& transaction, std::vector<Ch
   transaction.Stage();
   RequireNoNewOrphans(context_, base_, transaction.Preview(), children, hint);
   WatchChildren(std::move(children));
+}
+
+void ReferenceGuard::CheckMerge(table::Transaction& transaction, const MergeReport& merge,
+                                const RowSet& deleted, bool has_files) {
+  if (!base_ || merge.updated + merge.deleted == 0) return;
+  std::vector<Child> children =
+      FindChildren(context_, base_, merge.deleted > 0 ? Search::kListed : Search::kReadable);
+  std::erase_if(children, [&](const Child& child) {
+    const std::vector<std::string>& columns = child.reference.parent_columns;
+    // The table's own references are among the declarations that the merge proves.
+    if (child.table == base_) return true;
+    if (merge.deleted == 0 && HasNames(merge.key, columns)) return true;
+    // No other row can take a value that includes the key.
+    return !has_files && merge.inserted + merge.updated > 0 && !HasNames(columns, merge.key);
+  });
+  const Message hint = "delete or update those rows first";
+  if (has_files) return CheckChange(transaction, std::move(children), hint);
+  if (merge.deleted == 0) return;
+  CheckRemoval(io::OpenInput(context_, base_, table::Parts::kFiles), deleted, std::move(children),
+               hint);
 }
 
 // The versions are asked for only if another table has changed since it was last looked at.
@@ -151,12 +180,11 @@ table::CommitResult ReferenceGuard::Commit(table::Transaction& transaction,
   return result.committed() ? Confirm(result) : result;
 }
 
-void RequireNoNewOrphans(const Context& context, const table::SnapshotPtr& before,
-                         const table::SnapshotPtr& after, std::span<const Child> children,
-                         const Message& hint) {
-  ForEachOrphaned(context, before, after, children, [&](const Child& child, RowSet& orphans) {
-    RefuseOrphans(context, child, orphans, hint);
-  });
+void RequireChildrenKeepParents(const Context& context, const table::SnapshotPtr& before,
+                                const table::SnapshotPtr& after, const Message& hint) {
+  std::vector<Child> children = FindChildren(context, before);
+  std::erase_if(children, [&](const Child& child) { return child.table == before; });
+  RequireNoNewOrphans(context, before, after, children, hint);
 }
 
 std::int64_t WarnOfOrphans(const Context& context, const table::SnapshotPtr& before,

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "apply/children.h"
+#include "lakekey/merge.h"
 #include "table/transaction.h"
 
 namespace lakekey::apply {
@@ -30,6 +30,10 @@ class ReferenceGuard {
   /// The same for any change, which it stages if there are children.
   void CheckChange(table::Transaction& transaction, std::vector<Child> children,
                    const Message& hint);
+  /// The same for a merge, whose `deleted` rows do not include those that it replaces. One that has
+  /// not written its files is refused only where that is sure to happen.
+  void CheckMerge(table::Transaction& transaction, const MergeReport& merge, const RowSet& deleted,
+                  bool has_files);
 
   /// Calls `commit`, unless a rival has made the checks wrong. If that shows only afterwards, the
   /// commit is taken back. Either way the race is lost.
@@ -52,10 +56,9 @@ class ReferenceGuard {
   std::vector<WatchedParent> parents_;
 };
 
-/// Throws kViolation if going from one version of a table to the other orphans rows of `children`.
-void RequireNoNewOrphans(const Context& context, const table::SnapshotPtr& before,
-                         const table::SnapshotPtr& after, std::span<const Child> children,
-                         const Message& hint);
+/// For a writer that replaces all rows: throws kViolation if that orphans rows of other tables.
+void RequireChildrenKeepParents(const Context& context, const table::SnapshotPtr& before,
+                                const table::SnapshotPtr& after, const Message& hint);
 
 /// For a writer that does not wait for the children: warns of the rows that its commits have
 /// orphaned, and counts them. `before` may be null. A failure only warns too.

@@ -68,6 +68,7 @@ Commands AllCommands();
 
 void AddCheck(Commands& commands);
 void AddDedup(Commands& commands);
+void AddDelete(Commands& commands);
 void AddKey(Commands& commands);
 void AddMergeAndCdc(Commands& commands);
 void AddGet(Commands& commands);

@@ -70,8 +70,16 @@ Message Outcome(const DedupOptions& options, const DedupReport& report) {
   if (options.quarantine && report.removed > 0) {
     text += Str("The removed rows are in {}.\n", options.quarantine->path);
   }
+  if (options.map && IsStored(*options.map) && report.removed > 0) {
+    text += Str("The losers and their winners are in {}.\n", options.map->path);
+  }
   if (!options.in_place) return text;
   if (!report.undo_version) return text + "The table is clean, so nothing was committed.\n";
+  // A restore would bring the losers back without their children.
+  if (report.repointed > 0) {
+    return text + Str("Committed version {} ({}).\n", report.version.value_or(0),
+                      ByteSize(report.bytes_written));
+  }
   return text +
          Msg("Committed version {} ({}). To undo: `lakekey table restore {} --version {}`{}\n",
              report.version.value_or(0), ByteSize(report.bytes_written), options.source.path,
@@ -88,11 +96,12 @@ Message DedupSummary(const DedupOptions& options, const DedupReport& report) {
     text += Str("Position in the input decided the winner of {}.\n",
                 Counted(report.ties_by_position, "key"));
   }
+  text += DescribeChildren(report.dry_run ? "It would repoint" : "Repointed", report.children);
   return text + WhereNote(options.where) + Outcome(options, report);
 }
 
 int RunDedup(DedupOptions& options, Reporter& reporter) {
-  for (const auto& out : {options.output, options.quarantine}) {
+  for (const auto& out : {options.output, options.quarantine, options.map}) {
     if (out && !options.dry_run) reporter.MakeWayFor(*out);
   }
   const DedupReport report = Dedup(options);
@@ -110,7 +119,8 @@ void AddDedup(Commands& commands) {
   lakekey dedup orders/ --key order_id --latest updated_at,ingest_id -o clean.parquet
   lakekey dedup 'in/*.csv' --key email --prefer _file=crm.csv,shop.csv -o people.csv
   lakekey dedup events.jsonl.gz -o - --format jsonl
-  lakekey dedup lake/orders --key order_id --latest updated_at --in-place --quarantine lake/removed)",
+  lakekey dedup lake/orders --key order_id --latest updated_at --in-place --quarantine lake/removed
+  lakekey dedup lake/customers --key 'lower(email)' --latest updated_at --in-place --repoint --map merged.csv)",
        .prepare = Prepare<DedupOptions>(RunDedup),
        .report = "DedupReport"});
 }

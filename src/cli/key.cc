@@ -12,11 +12,11 @@ namespace {
 template <typename Options>
 Message KeysSummary(const Options& options, const KeysReport& report) {
   Message text = report.committed ? Str("Committed version {}. ", report.version) : "";
-  text +=
-      Str("{} declares{}\n", options.table,
-          report.key || report.history || !report.references.empty() || !report.unique_keys.empty()
-              ? ":"
-              : " no key.");
+  text += Str("{} declares{}\n", options.table,
+              report.key || report.history || !report.references.empty() ||
+                      !report.unique_keys.empty() || !report.children.empty()
+                  ? ":"
+                  : " no key.");
   if (report.key) text += Msg("  {}\n", index::DescribeKey(*report.key));
   for (const UniqueKey& key : report.unique_keys)
     text += Str("  {}\n", index::DescribeUniqueKey(key));
@@ -24,6 +24,7 @@ Message KeysSummary(const Options& options, const KeysReport& report) {
   for (const Reference& reference : report.references) {
     text += Str("  reference {}\n", Describe(reference));
   }
+  for (const std::string& child : report.children) text += Str("  child {}\n", child);
   return text;
 }
 

@@ -11,10 +11,6 @@
 namespace lakekey::cli {
 namespace {
 
-std::string DescribeSkip(const std::string& table, const JobStep& step) {
-  return Str("{} already has step {} of {}, so nothing was done.\n", table, step.version, step.app);
-}
-
 // The lines that end a summary.
 std::string DescribeCommit(const MergeReport& report) {
   std::string text;

@@ -39,6 +39,19 @@ std::string DescribeWritten(std::int64_t rows, const Output& output, std::int64_
              version ? Str(", version {}", *version) : "");
 }
 
+std::string DescribeChildren(const std::string& verb, const std::vector<ChildReport>& children) {
+  std::string text;
+  for (const ChildReport& child : children) {
+    text += Str("{} {} of {}{}.\n", verb, Counted(child.rows, "row"), child.table,
+                child.version ? Str(", in its version {}", *child.version) : "");
+  }
+  return text;
+}
+
+std::string DescribeSkip(const std::string& table, const JobStep& step) {
+  return Str("{} already has step {} of {}, so nothing was done.\n", table, step.version, step.app);
+}
+
 std::string WhereNote(const std::string& where) {
   return where.empty() ? "" : Str("The key was judged only among the rows where {}.\n", where);
 }

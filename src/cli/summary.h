@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "lakekey/merge.h"
 #include "lakekey/options.h"
+#include "lakekey/report.h"
 
 // The parts of summaries that several commands print.
 namespace lakekey::cli {
@@ -20,6 +22,10 @@ bool IsStored(const Output& output);
 /// "Wrote 3 rows to orders (1.2 kB, version 4)."
 std::string DescribeWritten(std::int64_t rows, const Output& output, std::int64_t bytes,
                             std::optional<std::int64_t> version);
+
+/// A line for each child: "Repointed 3 rows of orders, in its version 4."
+std::string DescribeChildren(const std::string& verb, const std::vector<ChildReport>& children);
+std::string DescribeSkip(const std::string& table, const JobStep& step);
 
 /// The sentence that says a key was judged only among some rows, or nothing.
 std::string WhereNote(const std::string& where);

@@ -132,6 +132,10 @@ MergeReport Table::Merge(MergeOptions options) const {
   return lakekey::Merge(Bound(options, options.table, name_, resources_));
 }
 
+DeleteReport Table::Delete(DeleteOptions options) const {
+  return lakekey::Delete(Bound(options, options.table, name_, resources_));
+}
+
 CdcReport Table::Cdc(CdcOptions options) const {
   return lakekey::Cdc(Bound(options, options.table, name_, resources_));
 }

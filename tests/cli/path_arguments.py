@@ -10,7 +10,7 @@ def with_paths(args, folder, replace):
     first = 2 if words[0] in ("key", "table") else 1
     flags = next((i for i, word in enumerate(words) if word.startswith("--")), len(words))
     for i, word in enumerate(words):
-        is_path = first <= i < flags or words[i - 1] in ("-o", "--quarantine")
+        is_path = first <= i < flags or words[i - 1] in ("-o", "--quarantine", "--map", "--child")
         if words[i - 1] == "--references":
             words[i] = re.sub(r"(?<==)[^(]+", lambda found: replace(found[0]), word, count=1)
         elif is_path and not word.startswith("-") and not Path(word).is_absolute():

@@ -13,6 +13,15 @@
 #include "types/batch.h"
 
 namespace lakekey::apply {
+namespace {
+
+std::int64_t ShareOfThread(const Context& context) {
+  constexpr std::int64_t kMaxShareBytes = 32 << 20;
+  if (context.stress().spill) return 256;
+  return std::min(kMaxShareBytes, context.memory_limit_bytes() / 16 / context.threads());
+}
+
+}  // namespace
 
 struct OldRows::Pending {
   std::vector<BatchPtr> batches;
@@ -20,39 +29,71 @@ struct OldRows::Pending {
   std::int64_t bytes = 0;
 };
 
-OldRows::OldRows(const Context& context, const keys::Projection& columns, const Matching& matching,
-                 const RowSet& sources)
-    : schema_(columns.schema()),
+OldRows::OldRows(const Context& context, SchemaPtr schema)
+    : schema_(std::move(schema)),
       spool_(context,
              Ok(schema_->AddField(schema_->num_fields(), arrow::field("", arrow::int32()))),
-             context.memory_limit_bytes() / 4) {
-  constexpr std::int64_t kMaxShareBytes = 32 << 20;
-  constexpr std::int64_t kPositionBytes = 2 * sizeof(std::int32_t);
-  const std::int64_t share =
-      context.stress().spill
-          ? 256
-          : std::min(kMaxShareBytes, context.memory_limit_bytes() / 16 / context.threads());
+             context.memory_limit_bytes() / 4) {}
+
+OldRows::OldRows(const Context& context, const keys::Projection& columns, const Matching& matching,
+                 const RowSet& sources)
+    : OldRows(context, columns.schema()) {
   std::vector<Pending> pending(context.threads());
   std::vector<Pairs::Cursor> cursors(context.threads(), Pairs::Cursor(*matching.pairs));
-  std::once_flag sized;
   columns.ForEach(matching.StoredRows(sources), "reading stored rows",
                   [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
-                    Pending& mine = pending[worker];
-                    mine.batches.push_back(types::Concatenate(schema_, {&batch, 1}));
-                    const std::int64_t bytes =
-                        types::ByteCount(mine.batches.back()) + (std::ssize(rows) * kPositionBytes);
-                    // A bucket is loaded whole, so the first rows' width sets its length.
-                    std::call_once(sized, [&] {
-                      bucket_rows_ =
-                          std::clamp<RowId>(share * std::ssize(rows) / bytes, 1, sources.size());
-                      buckets_.resize((sources.size() / bucket_rows_) + 1);
-                    });
                     for (const RowId row : rows)
-                      mine.sources.push_back(cursors[worker].SourceOf(row));
-                    mine.bytes += bytes;
-                    if (mine.bytes >= share) FillBuckets(mine);
+                      pending[worker].sources.push_back(cursors[worker].SourceOf(row));
+                    Hold(pending[worker], batch, sources.size(), ShareOfThread(context));
                   });
   for (Pending& rest : pending) FillBuckets(rest);
+}
+
+OldRows::OldRows(const Context& context, const keys::Projection& columns, const Pairs& pairs,
+                 RowId source_count)
+    : OldRows(context, columns.schema()) {
+  RowSet targets(columns.source().size());
+  pairs.ForEach([&](std::span<const Pair> some) {
+    for (const Pair& pair : some) targets.AddUnsynchronized(pair.target);
+  });
+  std::vector<Pending> pending(context.threads());
+  columns.ForEach(
+      targets, "reading paired rows", [&](const BatchPtr& batch, RowIds rows, std::size_t worker) {
+        // One row may be wanted any number of times, so its copies are made a few at a time.
+        const std::int64_t row_bytes = (types::ByteCount(batch) / std::ssize(rows)) + 1;
+        const std::int64_t most = std::clamp<std::int64_t>((1 << 20) / row_bytes, 1, 1 << 14);
+        std::vector<std::int32_t> positions;
+        const auto copy = [&] {
+          Hold(pending[worker], types::TakeRows(batch, std::exchange(positions, {})), source_count,
+               ShareOfThread(context));
+        };
+        pairs.ForEachNear(rows.front(), rows.back(), [&](std::span<const Pair> some) {
+          for (const auto [source, target] : some) {
+            if (target < rows.front() || target > rows.back()) continue;
+            const auto position = std::ranges::lower_bound(rows, target) - rows.begin();
+            positions.push_back(static_cast<std::int32_t>(position));
+            pending[worker].sources.push_back(source);
+            if (std::ssize(positions) == most) copy();
+          }
+        });
+        if (!positions.empty()) copy();
+      });
+  for (Pending& rest : pending) FillBuckets(rest);
+}
+
+// The sources of `rows` are in `pending` already.
+void OldRows::Hold(Pending& pending, const BatchPtr& rows, RowId source_count, std::int64_t share) {
+  constexpr std::int64_t kPositionBytes = 2 * sizeof(std::int32_t);
+  pending.batches.push_back(types::Concatenate(schema_, {&rows, 1}));
+  const std::int64_t bytes =
+      types::ByteCount(pending.batches.back()) + (rows->num_rows() * kPositionBytes);
+  // A bucket is loaded whole, so the first rows' width sets its length.
+  if (const std::scoped_lock lock(mutex_); bucket_rows_ == 0) {
+    bucket_rows_ = std::clamp<RowId>(share * rows->num_rows() / bytes, 1, source_count);
+    buckets_.resize((source_count / bucket_rows_) + 1);
+  }
+  pending.bytes += bytes;
+  if (pending.bytes >= share) FillBuckets(pending);
 }
 
 void OldRows::FillBuckets(Pending& pending) {

@@ -16,6 +16,9 @@ class OldRows {
   /// Reads the table's `columns` in the rows that pair with `sources`.
   OldRows(const Context& context, const keys::Projection& columns, const Matching& matching,
           const RowSet& sources);
+  /// Reads them in the targets of all `pairs`, where several sources may share a target.
+  OldRows(const Context& context, const keys::Projection& columns, const Pairs& pairs,
+          RowId source_count);
 
   /// A cursor for one thread. Reading is quickest for rows that ascend from call to call.
   class Reader {
@@ -36,6 +39,8 @@ class OldRows {
  private:
   struct Pending;
 
+  OldRows(const Context& context, SchemaPtr schema);
+  void Hold(Pending& pending, const BatchPtr& rows, RowId source_count, std::int64_t share);
   void FillBuckets(Pending& pending);
 
   SchemaPtr schema_;

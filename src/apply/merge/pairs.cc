@@ -62,6 +62,12 @@ void Pairs::ForEach(const std::function<void(std::span<const Pair>)>& visit) con
   for (const Range& range : ranges_) ForEachIn(range, visit);
 }
 
+void Pairs::ForEachNear(RowId first, RowId last,
+                        const std::function<void(std::span<const Pair>)>& visit) const {
+  for (RowId range = first >> range_bits_; range <= last >> range_bits_; ++range)
+    ForEachIn(ranges_[range], visit);
+}
+
 RowId Pairs::Cursor::SourceOf(RowId target) {
   const RowId mask = (RowId{1} << pairs_.range_bits_) - 1;
   if (const std::size_t range = target >> pairs_.range_bits_; range != range_) {

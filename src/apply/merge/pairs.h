@@ -34,6 +34,9 @@ class Pairs {
   void Add(std::span<const Pair> pairs);
   /// Visits all pairs, some at a time, in no order.
   void ForEach(const std::function<void(std::span<const Pair>)>& visit) const;
+  /// The same, for at least those whose targets are from `first` to `last`.
+  void ForEachNear(RowId first, RowId last,
+                   const std::function<void(std::span<const Pair>)>& visit) const;
 
   /// For one thread. It is quickest for stored rows that ascend from call to call.
   class Cursor {

@@ -4,8 +4,11 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <functional>
+#include <map>
 
 #include "apply/maintenance.h"
+#include "apply/reference_guard.h"
 #include "apps/pipeline/event_log.h"
 #include "apps/pipeline/full_refresh.h"
 #include "apps/pipeline/lints.h"
@@ -98,9 +101,14 @@ StepReport BlankReport(const Step& step) {
           .inputs = step.inputs};
 }
 
-void Perform(Workspace& workspace, const Step& step, StepReport& report) {
+// By path: a table as the run found it, and the first step that changed it.
+using ChangedTables = std::map<std::string, std::pair<table::SnapshotPtr, const Step*>>;
+
+void Perform(Workspace& workspace, const Step& step, StepReport& report,
+             ChangedTables* changed = nullptr) {
   const Context& context = workspace.context;
   table::CommitResult result{Outcome::kCommitted};
+  table::SnapshotPtr before;
   step.statement->span.WithLocation([&] {
     if (step.target == nullptr)
       return RunSelect({workspace, context, step, nullptr, report},
@@ -110,6 +118,7 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
     if (!table) table = io::OpenTableIfPresent(context, path);
     result = table::RetryOnLostRace(context, table, [&](const table::SnapshotPtr& base) {
       report = BlankReport(step);
+      before = base;
       try {
         return Attempt({workspace, context, step, base, report});
       } catch (const Error& error) {
@@ -123,8 +132,11 @@ void Perform(Workspace& workspace, const Step& step, StepReport& report) {
       }
     });
   });
-  if (result.committed() && !workspace.is_planning() && AddsFiles(step))
-    apply::CompactIfDue(context, result.snapshot);
+  if (result.committed() && result.snapshot && !workspace.is_planning()) {
+    apply::UpdateParents(context, before, *result.snapshot);
+    if (before && changed != nullptr) changed->try_emplace(before->path(), before, &step);
+    if (AddsFiles(step)) apply::CompactIfDue(context, result.snapshot);
+  }
   report.status = result.outcome == Outcome::kNoChange ? StepStatus::kUnchanged
                   : workspace.is_planning()            ? StepStatus::kPlanned
                                                        : StepStatus::kDone;
@@ -157,7 +169,21 @@ void CheckViews(Workspace& workspace, const std::vector<Statement>& statements) 
   }
 }
 
+// A later step may have given the children other parents, or removed them.
+void WarnOfOrphans(Workspace& workspace, const ChangedTables& changed) {
+  for (const auto& [path, change] : changed) {
+    const auto& [before, step] = change;
+    const auto warn = std::bind_front(&Workspace::Warn, &workspace, step->statement->span);
+    try {
+      apply::WarnOfOrphans(workspace.context, before, workspace.Table(path), warn);
+    } catch (const Error& error) {
+      warn(error.what());
+    }
+  }
+}
+
 void RunSteps(Workspace& workspace, const std::vector<Step>& steps, RunReport& report) {
+  ChangedTables changed;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     StepReport& step = report.steps[i] = BlankReport(steps[i]);
     for (const std::size_t earlier : steps[i].after) {
@@ -167,7 +193,7 @@ void RunSteps(Workspace& workspace, const std::vector<Step>& steps, RunReport& r
     const auto started = std::chrono::steady_clock::now();
     try {
       step.status = StepStatus::kStopped;
-      if (step.stopped_by.empty()) Perform(workspace, steps[i], step);
+      if (step.stopped_by.empty()) Perform(workspace, steps[i], step, &changed);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCancelled) throw;
       step.status = StepStatus::kFailed;
@@ -181,6 +207,7 @@ void RunSteps(Workspace& workspace, const std::vector<Step>& steps, RunReport& r
         std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
     DescribeTable(workspace, steps[i], step);
   }
+  WarnOfOrphans(workspace, changed);
 }
 
 RunReport RunPipeline(const RunOptions& options) {

@@ -7,6 +7,7 @@
 
 #include "apply/dedup.h"
 #include "apply/examples.h"
+#include "apply/reference_guard.h"
 #include "apply/rows.h"
 #include "apps/spark/job.h"
 #include "base/error.h"
@@ -174,8 +175,12 @@ Packets Commit(const Context& context, const Job& job, Inbox inbox) {
     table::Transaction transaction(context, input.snapshot);
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     for (const std::string_view share : Unwrap(inbox, Kind::kShare)) transaction.Adopt(share);
-    const table::CommitResult result =
-        transaction.Commit(apply::DescribeDedup(report, options.where), OnlyAdded);
+    apply::ReferenceGuard guard(context, input.snapshot);
+    guard.CheckChange(transaction, apply::FindChildren(context, input.snapshot),
+                      Msg("move those rows to the winners, with `lakekey dedup --repoint`"));
+    const table::CommitResult result = guard.Commit(transaction, [&] {
+      return transaction.Commit(apply::DescribeDedup(report, options.where), OnlyAdded);
+    });
     if (result.lost_race()) return {};
     report.run = transaction.id();
     report.bytes_written = transaction.bytes_written();

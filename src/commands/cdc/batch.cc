@@ -1,6 +1,7 @@
 #include "commands/cdc/batch.h"
 
 #include "apply/cdc/run.h"
+#include "apply/reference_guard.h"
 #include "apply/rows.h"
 #include "base/error.h"
 #include "base/read_meter.h"
@@ -14,7 +15,8 @@ void AddBatch(MergeReport& total, const MergeReport& batch) {
        {&MergeReport::source_rows, &MergeReport::inserted, &MergeReport::updated,
         &MergeReport::deleted, &MergeReport::unchanged, &MergeReport::stale,
         &MergeReport::duplicates, &MergeReport::rejected, &MergeReport::ties_by_position,
-        &MergeReport::bytes_read, &MergeReport::bytes_written, &MergeReport::bytes_to_rewrite}) {
+        &MergeReport::bytes_read, &MergeReport::bytes_written, &MergeReport::bytes_to_rewrite,
+        &MergeReport::orphaned_rows}) {
     total.*count += batch.*count;
   }
   total.created |= batch.created;
@@ -47,6 +49,9 @@ MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::Ka
     apply::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
     table::CommitResult result = purge ? run.Purge() : run.Apply(once, kafka);
     report = run.report();
+    // Feeds arrive in any order, so the children's events may be yet to come.
+    if (result.committed() && report.updated + report.deleted > 0)
+      report.orphaned_rows = apply::WarnOfOrphans(context, table, result.snapshot);
     return result;
   };
   const table::CommitResult result =

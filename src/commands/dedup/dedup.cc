@@ -1,6 +1,8 @@
 #include "lakekey/dedup.h"
 
 #include <algorithm>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -8,9 +10,13 @@
 #include "apply/check.h"
 #include "apply/dedup.h"
 #include "apply/quarantine.h"
+#include "apply/reference_guard.h"
 #include "apply/rows.h"
+#include "apply/winners.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "commands/dedup/loser_map.h"
+#include "commands/dedup/repoint.h"
 #include "format/parquet/stored_pages.h"
 #include "io/file_sink.h"
 #include "io/pipes.h"
@@ -61,49 +67,112 @@ format::StoredRowGroupPtr WholeRowGroup(const Context& context, const types::Row
   return format::StoredRowGroupOf(source, part);
 }
 
-// Removes the losers from a table in one commit. `quarantine` may be null.
-DedupReport DedupInPlace(const Context& context, const DedupOptions& given,
-                         apply::Quarantine* quarantine) {
-  DedupReport report;
-  // Any concurrent commit can change the losers, so a lost race is always retried from the start.
-  const auto attempt = [&](const table::SnapshotPtr& snapshot) -> table::CommitResult {
-    table::Transaction transaction(context, snapshot);
+std::unique_ptr<apply::Winners> PairWithWinners(const Context& context, const DedupOptions& options,
+                                                const io::Input& input,
+                                                const apply::DedupPlan& plan,
+                                                const io::Sink* sink) {
+  const keys::Projection key(
+      context, *input.rows,
+      input.IsBlank() ? std::vector<keys::Term>() : apply::DedupSpecOf(options, input, sink).key);
+  return std::make_unique<apply::Winners>(context, key, plan.kept, plan.removed);
+}
+
+// Removes the losers from a table in one commit.
+class InPlaceDedup {
+ public:
+  // `quarantine` and `map` may be null.
+  InPlaceDedup(const Context& context, const DedupOptions& options, apply::Quarantine* quarantine,
+               dedup::LoserMap* map)
+      : context_(context), given_(options), quarantine_(quarantine), map_(map) {}
+
+  DedupReport Run() {
+    // Any concurrent commit can change the losers, so a lost race is always retried from the start.
+    const table::CommitResult result =
+        table::RetryOnLostRace(context_, apply::OpenLatest(context_, given_.source),
+                               std::bind_front(&InPlaceDedup::Attempt, this));
+    report_.version = result.snapshot->version().number();
+    report_.bytes_written += other_bytes_;
+    for (ChildReport& child : last_moves_) {
+      if (!given_.dry_run) child.version = report_.version;
+      apply::AddChildReport(moved_, child);
+    }
+    report_.children = moved_;
+    for (const ChildReport& child : moved_) report_.repointed += child.rows;
+    if (!given_.deletion_vectors) apply::SuggestDeletionVectors(context_, report_.bytes_to_rewrite);
+    return report_;
+  }
+
+ private:
+  table::CommitResult Attempt(const table::SnapshotPtr& snapshot) {
+    table::Transaction transaction(context_, snapshot);
     const io::Input input =
-        io::WithTypes(context, io::OpenInput(context, snapshot), given.source.text);
-    const DedupOptions options = apply::WithDeclaredKey(given, input);
-    const apply::DedupPlan plan = apply::PlanDedup(context, options, input, nullptr);
-    report = plan.report;
-    if (report.removed == 0) {
-      if (quarantine != nullptr && !options.dry_run) quarantine->Recover(*snapshot);
+        io::WithTypes(context_, io::OpenInput(context_, snapshot), given_.source.text);
+    const io::Input stored =
+        input.untyped ? io::Input{input.untyped, input.format, snapshot} : input;
+    const DedupOptions options = apply::WithDeclaredKey(given_, input);
+    const apply::DedupPlan plan = apply::PlanDedup(context_, options, input, nullptr);
+    report_ = plan.report;
+    last_moves_.clear();
+    std::unique_ptr<apply::Winners> winners;
+    const auto pair = [&]() -> const apply::Winners& {
+      if (!winners) winners = PairWithWinners(context_, options, input, plan, nullptr);
+      return *winners;
+    };
+    if (report_.removed == 0) {
+      if (map_ != nullptr && !options.dry_run) other_bytes_ += map_->Write(stored, plan, pair());
+      if (quarantine_ != nullptr && !options.dry_run) quarantine_->Recover(*snapshot);
       return {.snapshot = snapshot};
     }
     apply::RequireNoCdc(*snapshot->definition(), "removing rows from it");
     io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
     transaction.Delete(input.table(), plan.removed);
     if (!transaction.definition()->WritesDeletionVectors()) {
-      report.bytes_to_rewrite = apply::BytesToRewrite(input.table(), plan.removed);
+      report_.bytes_to_rewrite = apply::BytesToRewrite(input.table(), plan.removed);
+    }
+
+    const auto children = apply::FindChildren(
+        context_, snapshot, options.repoint ? apply::Search::kAlsoBeside : apply::Search::kListed);
+    apply::ReferenceGuard guard(context_, snapshot);
+    std::optional<dedup::Repointing> repointing;
+    // Without a key, a winner has all the values of its losers.
+    if (options.repoint && !options.key.empty() && !children.empty()) {
+      repointing.emplace(context_, stored, plan.removed, pair(), children, transaction,
+                         options.dry_run);
+      last_moves_ = repointing->uncommitted();
+      guard.WatchChildren(children);
+    } else {
+      guard.CheckRemoval(stored, plan.removed, children,
+                         options.drop_all ? Msg("delete those rows first")
+                                          : Msg("move those rows to the winners with `--repoint`"));
     }
     if (options.dry_run) return {.snapshot = snapshot};
+    if (map_ != nullptr) other_bytes_ += map_->Write(stored, plan, pair());
+    if (repointing && !repointing->Commit(moved_, other_bytes_))
+      return {table::CommitResult::Outcome::kLostRace, snapshot};
 
-    report.run = transaction.id();
-    const table::Operation operation = apply::DescribeDedup(report, options.where);
-    const io::Input stored =
-        input.untyped ? io::Input{input.untyped, input.format, snapshot} : input;
-    const table::CommitResult result =
-        quarantine != nullptr ? quarantine->Commit(apply::RejectsOf(options, stored, plan),
-                                                   snapshot, transaction, operation)
-                              : transaction.Commit(operation);
-    report.bytes_written =
-        transaction.bytes_written() + (quarantine != nullptr ? quarantine->bytes_written() : 0);
-    report.undo_version = snapshot->version().number();
+    report_.run = transaction.id();
+    const table::Operation operation = apply::DescribeDedup(report_, options.where);
+    const table::CommitResult result = guard.Commit(transaction, [&] {
+      return quarantine_ != nullptr ? quarantine_->Commit(apply::RejectsOf(options, stored, plan),
+                                                          snapshot, transaction, operation)
+                                    : transaction.Commit(operation);
+    });
+    report_.bytes_written =
+        transaction.bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);
+    report_.undo_version = snapshot->version().number();
     return result;
-  };
-  const table::CommitResult result =
-      table::RetryOnLostRace(context, apply::OpenLatest(context, given.source), attempt);
-  report.version = result.snapshot->version().number();
-  if (!given.deletion_vectors) apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
-  return report;
-}
+  }
+
+  const Context& context_;
+  const DedupOptions& given_;
+  apply::Quarantine* quarantine_;
+  dedup::LoserMap* map_;
+  DedupReport report_;
+  std::vector<ChildReport> last_moves_;  // Those that go with the removal of the losers.
+  // These outlast an attempt.
+  std::vector<ChildReport> moved_;
+  std::int64_t other_bytes_ = 0;
+};
 
 }  // namespace
 
@@ -116,7 +185,12 @@ DedupReport Dedup(const DedupOptions& options) {
     quarantine.emplace(context, *options.quarantine, options.source.path,
                        options.output ? options.output->path : "");
   }
-  if (options.in_place) return DedupInPlace(context, options, quarantine ? &*quarantine : nullptr);
+  std::optional<dedup::LoserMap> map;
+  if (options.map) map.emplace(context, options);
+  if (options.in_place)
+    return InPlaceDedup(context, options, quarantine ? &*quarantine : nullptr,
+                        map ? &*map : nullptr)
+        .Run();
 
   const io::Input input = io::OpenInput(context, options.source);
   DedupOptions resolved = apply::WithDeclaredKey(options, input);
@@ -140,12 +214,16 @@ DedupReport Dedup(const DedupOptions& options) {
   });
   sink->Stage(apply::MakeFeed(columns, plan.kept));
   context.CheckCancelled();
+  if (map) {
+    report.bytes_written =
+        map->Write(input, plan, *PairWithWinners(context, resolved, input, plan, sink.get()));
+  }
   io::Written written;
   const auto publish = [&] { written = sink->Publish(); };
   // The output may replace the source, so the removed rows are made safe first.
   quarantine ? quarantine->StoreBefore(apply::RejectsOf(resolved, input, plan), report.run, publish)
              : publish();
-  report.bytes_written = written.bytes + (quarantine ? quarantine->bytes_written() : 0);
+  report.bytes_written += written.bytes + (quarantine ? quarantine->bytes_written() : 0);
   report.version = written.version;
   return report;
 }

@@ -7,6 +7,7 @@
 
 #include "apply/cdc_declaration.h"
 #include "apply/check.h"
+#include "apply/children.h"
 #include "apply/history.h"
 #include "apply/references.h"
 #include "apply/unique_keys.h"
@@ -140,7 +141,12 @@ table::CommitResult TryToAdd(const Context& context, AddKeysOptions options,
                 hint);
   }
   io::ApplySettings({.deletion_vectors = options.deletion_vectors}, transaction);
-  return transaction.Commit({.name = "ADD KEY"});
+  // First, so that a kill leaves no reference of which the parent knows nothing.
+  apply::RegisterChild(context, options.table, options.references);
+  table::CommitResult result = transaction.Commit({.name = "ADD KEY"});
+  // A reference may have taken the place of one to another parent.
+  if (result.committed()) apply::LeaveParents(context, *snapshot, *result.snapshot);
+  return result;
 }
 
 void RequireUniqueParts(const std::vector<UniqueKey>& keys) {
@@ -243,7 +249,8 @@ KeysReport DropKeys(const DropKeysOptions& options) {
                   Msg("see what it declares: `lakekey key show {}`", options.table));
     };
     table::Transaction transaction(context, snapshot);
-    if (options.key.empty() && options.references.empty() && options.unique_keys.empty()) {
+    if (options.key.empty() && options.references.empty() && options.unique_keys.empty() &&
+        options.children.empty()) {
       index::DropKey(transaction);
       for (const auto& [name, value] : table.properties()) {
         if (name == apply::kCdcProperty || name.starts_with(index::kReferencePrefix) ||
@@ -270,8 +277,15 @@ KeysReport DropKeys(const DropKeysOptions& options) {
       if (found == declared.references.end()) refuse("reference", columns);
       transaction.UnsetProperty(declared.reference_properties[found - declared.references.begin()]);
     }
-    return transaction.Commit({.name = "DROP KEY"},
-                              [](const auto& /*latest*/, auto /*winners*/) { return true; });
+    for (const std::string& child : options.children) {
+      if (apply::UnregisterChild(child, transaction)) continue;
+      throw Error(ErrorKind::kNotFound, Str("{} lists no child {}", options.table, child),
+                  Msg("see which it lists: `lakekey key show {}`", options.table));
+    }
+    table::CommitResult result = transaction.Commit(
+        {.name = "DROP KEY"}, [](const auto& /*latest*/, auto /*winners*/) { return true; });
+    if (result.committed()) apply::LeaveParents(context, *snapshot, *result.snapshot);
+    return result;
   };
   return ReportOf(
       table::RetryOnLostRace(context, catalog::OpenTable(context, options.table), attempt));

@@ -15,6 +15,7 @@
 #include "apply/merge/rule.h"
 #include "apply/merge/upsert.h"
 #include "apply/quarantine.h"
+#include "apply/reference_guard.h"
 #include "apply/references.h"
 #include "apply/rows.h"
 #include "apply/supplied_columns.h"
@@ -84,6 +85,7 @@ class MergeAttempt {
         base_(std::move(base)),
         quarantine_(quarantine),
         clashes_(clashes),
+        references_(context, base_),
         started_ms_(NowMs()),
         report_{.key = options.key, .dry_run = options.dry_run, .created = !base_},
         rule_(options.rule) {}
@@ -93,8 +95,10 @@ class MergeAttempt {
                                          const apply::IngestedFiles* files) {
     Begin(progress != nullptr && (progress->has_changes() || !files->empty()));
     try {
+      if (!options_.dry_run) references_.WatchParents();
       Stage();
       if (!CheckResult()) return std::nullopt;
+      references_.CheckMerge(*transaction_, report_, deleted_, WritesFiles());
       return options_.dry_run ? table::CommitResult{.snapshot = base_} : Commit(progress, files);
     } catch (const types::RowError& error) {
       throw types::NamingTable(
@@ -384,10 +388,12 @@ class MergeAttempt {
                                        {"duplicate", &duplicates_},
                                        {options_.insert_only ? "exists" : "stale", &stale_}}};
     const table::Operation operation = apply::DescribeMerge(report_, rule_, started_ms_);
-    const table::CommitResult result =
-        quarantine_ != nullptr
-            ? quarantine_->Commit(rejects, base_, *transaction_, operation)
-            : transaction_->Commit(operation, std::bind_front(&MergeAttempt::HasNoConflict, this));
+    const table::CommitResult result = references_.Commit(*transaction_, [&] {
+      return quarantine_ != nullptr
+                 ? quarantine_->Commit(rejects, base_, *transaction_, operation)
+                 : transaction_->Commit(operation,
+                                        std::bind_front(&MergeAttempt::HasNoConflict, this));
+    });
     report_.committed = result.committed();
     report_.bytes_written =
         transaction_->bytes_written() + (quarantine_ != nullptr ? quarantine_->bytes_written() : 0);
@@ -473,6 +479,7 @@ class MergeAttempt {
   table::SnapshotPtr base_;
   apply::Quarantine* quarantine_;
   RowSet& clashes_;
+  apply::ReferenceGuard references_;
   std::int64_t started_ms_;
   MergeReport report_;
 

@@ -17,6 +17,7 @@
 #include "lakekey/cdc.h"
 #include "lakekey/check.h"
 #include "lakekey/dedup.h"
+#include "lakekey/delete.h"
 #include "lakekey/diff.h"
 #include "lakekey/get.h"
 #include "lakekey/key.h"
@@ -390,6 +391,7 @@ std::string ToJson(const CdcReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CheckReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const CompactReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const DedupReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const DeleteReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const DiffReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const GetReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const ExportKeysReport& report) { return Dump(Encode(report)); }
@@ -427,6 +429,7 @@ Json ReportFieldTypes() {
           {"CheckReport", TypesOf<CheckReport>()},
           {"CompactReport", TypesOf<CompactReport>()},
           {"DedupReport", TypesOf<DedupReport>()},
+          {"DeleteReport", TypesOf<DeleteReport>()},
           {"DiffReport", TypesOf<DiffReport>()},
           {"GetReport", TypesOf<GetReport>()},
           {"ExportReport", TypesOf<ExportKeysReport>()},

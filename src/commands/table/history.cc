@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "apply/reference_guard.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -88,12 +89,19 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
   const Context context(resources);
   const table::SnapshotPtr earlier = catalog::OpenTable(context, options.table, options.version);
   RestoreReport report;
+  table::SnapshotPtr before;
   const auto attempt = [&](const table::SnapshotPtr& latest) {
     report = {.restored_version = options.version,
               .version = latest->version().number(),
               .discarded = ReadHistory(context, *latest, earlier->version())};
     table::Transaction transaction(context, latest);
     transaction.Restore(*earlier);
+    apply::KeepChildren(*latest->definition(), transaction);
+    if (!options.force) {
+      apply::RequireChildrenKeepParents(
+          context, latest, earlier, Msg("restore or delete those rows first, or add `--force`"));
+    }
+    before = latest;
     const auto count_missing = [](const table::Snapshot& from, const table::Snapshot& in) {
       return std::ranges::count_if(from.files(),
                                    [&](const table::FilePtr& file) { return !in.Contains(*file); });
@@ -111,6 +119,10 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
                                .metrics = {{"numRestoredFiles", report.files_restored}}});
   };
   const table::CommitResult result = table::RetryOnLostRace(context, earlier->Refresh(), attempt);
+  if (result.committed()) {
+    apply::UpdateParents(context, before, *result.snapshot);
+    if (options.force) apply::WarnOfOrphans(context, before, result.snapshot);
+  }
   report.committed = result.committed();
   report.version = result.snapshot->version().number();
   return report;
