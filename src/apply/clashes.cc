@@ -1,4 +1,5 @@
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <map>
@@ -8,7 +9,9 @@
 #include "apply/unique_keys.h"
 #include "base/error.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "index/declarations.h"
+#include "index/key_parts.h"
 #include "index/proof.h"
 #include "sql/duckdb/expressions.h"
 #include "types/rejects.h"
@@ -76,24 +79,35 @@ class ClashFinder {
     std::ranges::sort(changes_);
   }
 
+  // For a batch that has not been written, and only adds rows.
+  void TakeAsInserts(const types::RowSource& batch, const RowSet& rows) {
+    inserts_ = &batch;
+    written_ = rows.Copy();
+    rows.ForEach(0, rows.size(),
+                 [&](RowId row) { changes_.emplace_back(batch_offset_ + row, row); });
+  }
+
   void FindContests(const UniqueKey& key) {
     auto index = index::KeyIndex::OfUniqueKey(context_, proposed_, key);
     const std::vector<keys::Term> terms = keys::Terms(index.columns());
-    types::Rejects& failures = index.table().rejects();
+    const types::RowSource& source = inserts_ != nullptr ? *inserts_ : index.table();
+    const RowId offset = inserts_ != nullptr ? batch_offset_ : 0;
+    types::Rejects& failures = source.rejects();
     const types::Rejects::Scope collecting(failures, types::Rejects::Mode::kCollect);
     const types::Rejects::Scope ignoring(before_.rejects(), types::Rejects::Mode::kCollect);
-    const keys::Projection values(context_, index.table(), terms);
-    RowSet exempt(after_.size());
-    const auto grouper = index.Probe({.columns = &values, .rows = &written_, .null_keys = &exempt});
+    const keys::Projection values(context_, source, terms);
+    RowSet exempt(source.size());
+    const auto grouper = index.Probe(
+        {.columns = &values, .rows = &written_, .null_keys = &exempt, .offset = offset});
     AddToGroups({context_, before_, terms}, replaced_, after_.size(), *grouper);
     grouper->Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
       std::map<std::size_t, Contest> found;
       groups.ForEachRow([&](std::size_t group, RowId row, bool /*tied*/) {
         if (groups.all()[group].rows < 2) return;
         Contest& contest = found.try_emplace(group, Contest{&key}).first->second;
-        if (row >= after_.size()) {
+        if (row >= after_.size() && row < batch_offset_) {
           contest.holders.push_back(ChangeOf(row));
-        } else if (written_.Contains(row)) {
+        } else if (row >= offset && written_.Contains(row - offset)) {
           contest.claimants.push_back(ChangeOf(row));
         } else {
           contest.is_taken = true;
@@ -108,8 +122,8 @@ class ClashFinder {
     });
     for (const auto& [row, cause] : failures.rows()) {
       if (!written_.Contains(row)) continue;
-      refused_.emplace(ChangeOf(row), Str("the {} cannot be computed for it: {}",
-                                          index::DescribeUniqueKey(key), cause.problem));
+      refused_.emplace(ChangeOf(row + offset), Str("the {} cannot be computed for it: {}",
+                                                   index::DescribeUniqueKey(key), cause.problem));
     }
   }
 
@@ -178,7 +192,8 @@ class ClashFinder {
   table::TableSource after_;
   table::TableSource before_;
   RowId batch_offset_;
-  RowSet written_;
+  const types::RowSource* inserts_ = nullptr;
+  RowSet written_;  // Of `inserts_`, or else of `after_`.
   RowSet replaced_;
   std::mutex mutex_;
   std::vector<std::pair<RowId, ChangeId>> changes_;  // Sorted by row.
@@ -197,6 +212,28 @@ std::vector<Clash> FindClashes(const Context& context, const table::SnapshotPtr&
   if (keys.empty()) return {};
   ClashFinder finder(context, base, proposed);
   finder.PairRows(batch, rows, keys::Terms(batch_key));
+  for (const UniqueKey& key : keys) finder.FindContests(key);
+  return finder.Settle();
+}
+
+std::vector<Clash> FindClashingInserts(const Context& context, const table::SnapshotPtr& table,
+                                       const types::RowSource& batch, const RowSet& rows) {
+  const table::Definition& definition = *table->definition();
+  const auto is_given = [&](const std::string& name) {
+    using enum table::Field::Origin;
+    const table::Field& column =
+        definition.columns()[FindName(definition.column_names(), name).value()];
+    return (column.origin == kGiven || column.origin == kDefault) &&
+           Contains(batch.column_names(), name) &&
+           batch.Prepare({{name}})->schema()->field(0)->type()->Equals(column.type);
+  };
+  std::vector<UniqueKey> keys = index::ReadDeclarations(definition).unique_keys;
+  std::erase_if(keys, [&](const UniqueKey& key) {
+    return !std::ranges::all_of(index::ColumnsMentioned(definition.column_names(), key), is_given);
+  });
+  if (keys.empty() || rows.Count() == 0) return {};
+  ClashFinder finder(context, nullptr, table);
+  finder.TakeAsInserts(batch, rows);
   for (const UniqueKey& key : keys) finder.FindContests(key);
   return finder.Settle();
 }

@@ -39,6 +39,10 @@ std::vector<Clash> FindClashes(const Context& context, const table::SnapshotPtr&
                                const table::SnapshotPtr& proposed, std::span<const UniqueKey> keys,
                                const types::RowSource& batch, const RowSet& rows,
                                const std::vector<std::string>& batch_key);
+/// The same for rows that are yet to be appended to `table`. It passes over a key unless the batch
+/// has all of its columns with the table's types, and the table computes none of them.
+std::vector<Clash> FindClashingInserts(const Context& context, const table::SnapshotPtr& table,
+                                       const types::RowSource& batch, const RowSet& rows);
 /// Whether FindClashes may know a way around this error of a DeclarationCheck.
 bool MayBeClash(const Error& error);
 

@@ -118,6 +118,7 @@ void AddTableFindings(const Table& table, std::vector<AuditFinding>& findings) {
                         .detail = report.error + "."});
     AdviseOnUnreadable(table, findings.back());
   }
+  findings.insert(findings.end(), table.key_findings.begin(), table.key_findings.end());
   for (const AuditKey* key : KeysOf(report)) {
     const auto about = [&](const char* kind, std::int64_t rows, Harm harm) -> AuditFinding& {
       findings.push_back({.kind = kind,

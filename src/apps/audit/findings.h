@@ -10,6 +10,9 @@ namespace lakekey::audit {
 std::vector<AuditFinding> ListFindings(const Tables& tables,
                                        const std::vector<Relation>& relations);
 
+/// Fills in Table::key_findings.
+void CheckFurtherKeys(Table& table);
+
 // Each function below fills in how to fix a finding and how to prevent it: `remedy`, `command` and
 // `prevention`. A command changes a Delta table by a commit that can be undone, and never a file.
 void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding);

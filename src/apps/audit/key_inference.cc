@@ -3,6 +3,7 @@
 #include <set>
 
 #include "apps/audit/duplicates.h"
+#include "apps/audit/findings.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
 #include "base/numbers.h"
@@ -251,6 +252,7 @@ void InferKeys(const Tables& tables, const NameIndex& names) {
   for (const auto& table : tables) {
     table->Try([&] {
       if (table->declared().key) table->report.keys.push_back(CheckDeclaredKey(*table));
+      CheckFurtherKeys(*table);
       if (needs_guess(*table)) KeyGuesser(*table, names).GuessPlainKeys();
     });
     for (const AuditKey& key : table->report.keys) {

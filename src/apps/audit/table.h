@@ -72,6 +72,8 @@ class Table {
   std::string CacheKey(std::string_view what, const Columns& columns = {}) const;
 
   AuditTable report;
+  /// Of the further unique keys, and of a key that has expressions.
+  std::vector<AuditFinding> key_findings;
   std::string stamp;  ///< Stands for layout() and files() in cache keys.
   std::string hint;   ///< For the report's error.
 

@@ -4,6 +4,7 @@
 #include <arrow/type.h>
 
 #include "apply/bad_rows.h"
+#include "apply/unique_keys.h"
 #include "apps/pipeline/definitions.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
@@ -127,6 +128,17 @@ std::int64_t BadRows::Write(const Rows& rows, table::Transaction& transaction) c
     }
     throw;
   }
+}
+
+void BadRows::RejectClashes(const Rows& rows, const table::SnapshotPtr& table) const {
+  if (collector_.has_new_rows()) return;
+  arrow::FieldVector fields = table->definition()->schema()->fields();
+  std::erase_if(fields,
+                [&](const FieldPtr& field) { return !FindField(rows.schema, field->name()); });
+  const Rows stored = Conform(job_.context, rows, fields);
+  for (const apply::Clash& clash :
+       apply::FindClashingInserts(job_.context, table, stored.source(), rows.Live()))
+    rows.source().rejects().Reject(clash.row, clash.problem, apply::kClashReason);
 }
 
 apply::RejectedRows BadRows::Beside(apply::RejectedRows dropped) const {

@@ -40,6 +40,8 @@ class BadRows {
   void CheckDropped(const apply::RejectedRows& dropped) const;
   /// pipeline::Write, which rejects the rows that break a constraint.
   std::int64_t Write(const Rows& rows, table::Transaction& transaction) const;
+  /// Rejects the rows that would break a further unique key if they were appended to `table`.
+  void RejectClashes(const Rows& rows, const table::SnapshotPtr& table) const;
 
   /// All that goes to the quarantine. Gives the step's report the count.
   apply::RejectedRows Beside(apply::RejectedRows dropped) const;

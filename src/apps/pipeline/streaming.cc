@@ -87,6 +87,9 @@ table::CommitResult AppendRows(const Job& job, const Create& create,
     bad_rows.CheckDropped(check->dropped());
     transaction = Begin(job, create, rows.schema, replace, &state);
     job.report.inserted = bad_rows.Write(check->Kept(), *transaction);
+    if (!bad_rows.collector().has_quarantine() || job.workspace.is_planning()) return;
+    bad_rows.RejectClashes(
+        check->Kept(), replace && job.base ? transaction->PreviewEmpty() : transaction->Preview());
   });
   const apply::RejectedRows quarantined = bad_rows.Beside(check->dropped());
   job.report.deleted = replace ? job.CountRows() : 0;

@@ -10,12 +10,15 @@
 
 #include "apply/evolution.h"
 #include "apply/quarantine.h"
+#include "apply/unique_keys.h"
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "catalog/catalog.h"
 #include "format/text/writer.h"
+#include "index/declarations.h"
 #include "types/batch.h"
+#include "types/memory_source.h"
 
 namespace lakekey::stream {
 namespace {
@@ -47,13 +50,38 @@ Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outc
           chunk.key ? types::TakeRows(chunk.key, rows) : nullptr};
 }
 
+bool MarkClashes(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
+                 std::span<Chunk> chunks) {
+  const table::SnapshotPtr table = catalog::FindTable(context, options.output.path);
+  if (!table || index::ReadDeclarations(*table->definition()).unique_keys.empty()) return false;
+  std::vector<BatchPtr> values;
+  std::vector<RowOutcome*> outcomes;
+  for (Chunk& chunk : chunks) {
+    values.push_back(ConformTo(chunk.values, columns));
+    for (RowOutcome& outcome : chunk.outcomes) outcomes.push_back(&outcome);
+  }
+  RowSet emitted(std::ssize(outcomes));
+  for (RowId row = 0; row < emitted.size(); ++row) {
+    if (*outcomes[row] == RowOutcome::kNew ||
+        (*outcomes[row] == RowOutcome::kLate && options.late == LateRows::kEmit))
+      emitted.AddUnsynchronized(row);
+  }
+  if (emitted.Count() == 0) return true;
+  const auto batch = types::OpenBatches("the batch", columns, std::move(values));
+  for (const apply::Clash& clash : apply::FindClashingInserts(context, table, *batch, emitted))
+    *outcomes[clash.row] = RowOutcome::kClash;
+  return true;
+}
+
 QuarantineBatch::QuarantineBatch(const Context& context, const StreamOptions& options,
                                  const SchemaPtr& columns, std::span<const Chunk> chunks,
                                  std::span<const types::RejectedRecord> malformed)
     : context_(context), options_(options) {
   if (!options.quarantine) return;
-  std::vector<std::pair<const char*, RowOutcome>> reasons = {{"null_key", RowOutcome::kNullKey},
-                                                             {"null_time", RowOutcome::kNullTime}};
+  std::vector<std::pair<const char*, RowOutcome>> reasons = {
+      {"null_key", RowOutcome::kNullKey},
+      {"null_time", RowOutcome::kNullTime},
+      {apply::kClashReason, RowOutcome::kClash}};
   if (options.late == LateRows::kQuarantine) reasons.emplace_back("late", RowOutcome::kLate);
   if (options.quarantine_duplicates) reasons.emplace_back("duplicate", RowOutcome::kDuplicate);
   for (const Chunk& chunk : chunks) {

@@ -33,4 +33,9 @@ class QuarantineBatch {
 /// The rows of a chunk whose outcome is among `outcomes`.
 Chunk FilterByOutcome(const Chunk& chunk, std::initializer_list<RowOutcome> outcomes);
 
+/// Marks the rows that would break a further unique key of the output, which is a table or will be
+/// one. Returns whether it has such a key.
+bool MarkClashes(const Context& context, const StreamOptions& options, const SchemaPtr& columns,
+                 std::span<Chunk> chunks);
+
 }  // namespace lakekey::stream

@@ -182,6 +182,10 @@ class Streamer {
     batch->compacts = state_.histogram.expired > state_.histogram.Total();
     if (builder.rows() > 0 || checkpoint_.offsets().has_changes() || batch->compacts) {
       if (batch->compacts) state_.histogram.expired = 0;
+      // The next batch can then be judged only once this one is in the table.
+      const bool has_unique_keys =
+          options_.quarantine && sink_->format() == Format::kDelta &&
+          MarkClashes(context_, options_, state_.schema.columns, builder.chunks());
       batch->quarantined.emplace(context_, options_, state_.schema.columns, builder.chunks(),
                                  builder.malformed());
       batch->output = {SelectOutput(std::move(builder.chunks()), batch->report),
@@ -194,7 +198,8 @@ class Streamer {
       batch->output.mark = state_.mark;
       batch->snapshot = checkpoint_.TakeSnapshot();
       batch->may_read_ahead = store.UpdateCache(classified.keys, classified.times) &&
-                              batch->status.may_read_ahead && !builder.may_read_output() &&
+                              !has_unique_keys && batch->status.may_read_ahead &&
+                              !builder.may_read_output() &&
                               builder.bytes() <= context_.memory_limit_bytes() / 8;
     }
     DescribeState(batch->report);

@@ -13,7 +13,7 @@ inline constexpr Instant kNever = INT64_MIN;
 /// Longer than any two event times are apart, and still safe to add to one.
 inline constexpr Instant kEndless = Instant{1} << 62;
 
-enum class RowOutcome : std::uint8_t { kNew, kDuplicate, kLate, kNullKey, kNullTime };
+enum class RowOutcome : std::uint8_t { kNew, kDuplicate, kLate, kNullKey, kNullTime, kClash };
 
 /// A histogram of keys by the time of their last emission, coarsened as needed to stay small.
 struct KeyHistogram {

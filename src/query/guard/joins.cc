@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "query/guard/column_names.h"
 #include "query/guard/functional_dependencies.h"
+#include "query/guard/further_keys.h"
 #include "query/guard/grain.h"
 
 namespace lakekey::query {
@@ -104,6 +105,14 @@ JoinReport Explain(Prober& prober, const JoinStep& step) {
   std::vector<Node> conditions = step.conditions;
   std::ranges::copy_if(block.where, std::back_inserter(conditions), [&](const Node& test) {
     return SourcesIn(prober.model(), block, test).size() == 1;
+  });
+  // These may be the filter of a key.
+  block.ForEachJoin([&](const From& join) {
+    if (join.right->source != step.source) return;
+    std::ranges::copy_if(join.on, std::back_inserter(conditions), [&](const Node& test) {
+      return HasFurtherKeys(*step.source) &&
+             SourcesIn(prober.model(), block, test) == Relations{step.source};
+    });
   });
   std::vector<std::string> proofs;
   const auto matches_once = [&](const Relation& source) {

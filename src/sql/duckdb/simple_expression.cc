@@ -181,7 +181,10 @@ class SimpleExpression::Parser : TokenCursor {
     SimpleExpression value = Operand();
     if (const auto test = TakeOneOf({"IS NULL", "IS NOT NULL"}); !test.empty())
       return NegatedIf(test != "IS NULL", SimpleExpression(Kind::kIsNull, {std::move(value)}));
-    if (const auto sign = TakeOneOf({"=", "<>", "!="}); !sign.empty())
+    // Each character of an operator is a token.
+    const bool is_joined = Peek(1).space.empty();
+    if (const auto sign = is_joined ? TakeOneOf({"=", "< >", "! ="}) : TakeOneOf({"="});
+        !sign.empty())
       return NegatedIf(sign != "=", SimpleExpression(Kind::kEqual, {std::move(value), Constant()}));
     return value;
   }

@@ -93,6 +93,18 @@ Json DescribeKey(const Tables& tables, const Table& table) {
           {"null_key_rows", found.null_key_rows}};
 }
 
+Json DescribeUniqueKeys(const Tables& tables, const Table& table) {
+  Json described = Json::array();
+  for (const UniqueKeyReport& item :
+       tables.Check(table, {.examples = 0, .unique_keys = table.unique_keys}).unique_keys) {
+    described.push_back({{"columns", item.key.columns},
+                         {"where", item.key.where.empty() ? Json() : Json(item.key.where)},
+                         {"holds", item.duplicate_keys == 0},
+                         {"duplicate_keys", item.duplicate_keys}});
+  }
+  return described;
+}
+
 void DropPlaces(Json& examples) {
   for (Json& example : examples) example.erase("places");
 }
@@ -162,6 +174,7 @@ struct DescribeTableCall {
                    {"rows", table.input.rows->LiveRows().Count()},
                    {"columns", columns},
                    {"key", DescribeKey(tables, table)}};
+    if (!table.unique_keys.empty()) result["unique_keys"] = DescribeUniqueKeys(tables, table);
     if (!table.history_key.empty()) {
       result["history"] =
           Str("Each ({}) has a row for each version. The current one has __END_AT IS NULL.",
@@ -227,7 +240,10 @@ struct CheckCall {
     result.erase("null_examples");
     DropPlaces(result["examples"]);
     DropPlaces(result["overlap_examples"]);
-    for (Json& reference : result["references"]) DropPlaces(reference["examples"]);
+    result.erase("history_hint");
+    for (const char* list : {"references", "unique_keys"}) {
+      for (Json& item : result[list]) DropPlaces(item["examples"]);
+    }
     return result;
   }
 };

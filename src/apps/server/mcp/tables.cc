@@ -1,6 +1,7 @@
 #include "apps/server/mcp/tables.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <set>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"
+#include "index/key_parts.h"
 #include "query/lake_table.h"
 #include "sql/lexer.h"
 #include "storage/storage.h"
@@ -103,6 +105,15 @@ void Tables::AdoptDeclarations(const table::Definition& definition, Table& table
     table.key = declared.key;
     if (hides_columns) table.key->rule = {};
   }
+  const auto is_visible = [&](const UniqueKey& key) {
+    return HasNames(table.columns(), index::ColumnsMentioned(definition.column_names(), key));
+  };
+  if (declared.computed_key) table.unique_keys = {{declared.computed_key->columns}};
+  std::ranges::copy(declared.unique_keys, std::back_inserter(table.unique_keys));
+  std::erase_if(table.unique_keys, std::not_fn(is_visible));
+  if (declared.history &&
+      HasNames(table.columns(), index::ColumnsOfProperty(definition, index::kHistoryKeyProperty)))
+    table.history = declared.history;
   const auto history = apply::ReadCdcDeclaration(definition);
   if (history && history->scd == 2 && HasNames(table.columns(), history->key) &&
       FindName(table.columns(), index::kEndColumn)) {
@@ -123,8 +134,9 @@ void Tables::AdoptDeclarations(const table::Definition& definition, Table& table
 }
 
 CheckReport Tables::Check(const Table& table, CheckOptions options) const {
-  const bool is_plain = options.key.empty() && options.references.empty();
-  if (is_plain && !table.key && table.references.empty()) {
+  const bool is_plain = apply::NamesNoKey(options);
+  if (is_plain && !table.key && table.references.empty() && table.unique_keys.empty() &&
+      !table.history) {
     throw Error(ErrorKind::kUsage, Str("{} declares no key to check", table.name),
                 "name one with the key argument, or let profile find candidates");
   }
@@ -140,9 +152,11 @@ CheckReport Tables::Check(const Table& table, CheckOptions options) const {
   }
   if (is_plain && !table.hides_declarations) {
     options.references.clear();
-  } else if (is_plain && table.key) {
-    options.key = table.key->columns;
-    options.allow_null = table.key->allow_null;
+  } else if (is_plain) {
+    options.key = table.key.value_or(DeclaredKey()).columns;
+    options.allow_null = table.key && table.key->allow_null;
+    options.unique_keys = table.unique_keys;
+    options.history = table.history;
   }
   options.source = {.text = options_.lake.text};
   CheckReport report = apply::CheckInput(context(), options, table.input);

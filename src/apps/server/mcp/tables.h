@@ -26,6 +26,8 @@ struct Table {
   std::optional<DeclaredKey> key;
   std::vector<Reference> references;  ///< Each parent is a table's name.
   bool hides_declarations = false;
+  std::vector<UniqueKey> unique_keys;    ///< With the table's own key, if that has expressions.
+  std::optional<HistoryKey> history;     ///< If it is declared.
   std::vector<std::string> history_key;  ///< Of an SCD 2 table.
 
   const std::vector<std::string>& columns() const { return input.rows->column_names(); }
