@@ -36,6 +36,7 @@ from bench import (
     stream,
     sync,
     tune,
+    unique_keys,
     upserts,
 )
 from bench.harness import SLOW_SECONDS, Bench
@@ -50,6 +51,7 @@ SUITES = {
     "upserts": upserts.CASES,
     "get": lookups.GET_CASES,
     "diff": lookups.DIFF_CASES,
+    "unique": unique_keys.CASES,
     "cdc": merge.CDC_CASES,
     "iceberg": iceberg.CASES,
     "debezium": debezium.CASES,
