@@ -27,7 +27,13 @@ struct EarlierStamps {
 // The grouper has the sought `rows` after the stored ones, from `offset` on.
 FoundKeys CollectFoundKeys(const keys::Grouper& grouper, RowId offset, const RowSet& rows,
                            const MatchVisitor& visit) {
-  FoundKeys found{rows.size() < 64 ? RowSet::Sparse(offset) : RowSet(offset), rows.Copy()};
+  // A few scattered rows would otherwise cost huge pages.
+  constexpr std::int64_t kFewKeys = 1024;
+  const auto empty_set = [is_few = rows.Count() < kFewKeys](RowId size) {
+    return is_few ? RowSet::Sparse(size) : RowSet(size);
+  };
+  FoundKeys found{empty_set(offset), empty_set(rows.size())};
+  found.missing.AddAll(rows);
   std::mutex mutex;
   grouper.Resolve(true, [&](const keys::Groups& groups, std::size_t /*worker*/) {
     const auto is_found = [&](const keys::Group& group) {

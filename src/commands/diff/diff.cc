@@ -30,8 +30,9 @@ Selection SelectRows(const Comparison& comparison, const Sides& sides, const Dif
   Selection all;
   for (const std::size_t side : kSides) {
     all.rows[side] = apply::SelectRows(comparison.context(), inputs[side], options.where);
-    all.repeats[side] =
-        FindRepeats(comparison, inputs[side], side, all.rows[side], options.where.empty());
+    all.repeats[side] = options.where.empty() && ProveUnique(comparison, inputs[side], side)
+                            ? RowSet(all.rows[side].size())
+                            : FindRepeats(comparison, side, all.rows[side]);
   }
   return all;
 }

@@ -88,18 +88,18 @@ bool HasIndexableKey(const io::Input& input, const Columns& columns, std::size_t
   return index::AsColumns(table, parts) || (computed && computed->columns == parts);
 }
 
-RowSet FindRepeats(const Comparison& comparison, const io::Input& input, std::size_t side,
-                   const RowSet& rows, bool are_all) {
-  const Context& context = comparison.context();
-  const std::vector<keys::Term> key = comparison.columns().KeyTerms(side);
-  if (are_all && HasIndexableKey(input, comparison.columns(), side)) {
-    index::KeyIndex index(context, input.snapshot, Map(key, &keys::Term::text));
-    const index::KeyFindings found = index::ProveKey(context, index, {.examples = 0});
-    if (found.repeated_keys == 0 && found.null_key_rows <= 1) return RowSet::Sparse(rows.size());
-  }
-  return keys::FindDuplicates(context, *input.rows, rows,
-                              {.key = key, .drop_all = true, .examples = 0})
-      .losers;
+bool ProveUnique(const Comparison& comparison, const io::Input& input, std::size_t side) {
+  if (!HasIndexableKey(input, comparison.columns(), side)) return false;
+  index::KeyIndex index(comparison.context(), input.snapshot,
+                        Map(comparison.columns().KeyTerms(side), &keys::Term::text));
+  const index::KeyFindings found = index::ProveKey(comparison.context(), index, {.examples = 0});
+  return found.repeated_keys == 0 && found.null_key_rows <= 1;
+}
+
+RowSet FindRepeats(const Comparison& comparison, std::size_t side, const RowSet& rows) {
+  const keys::DedupSpec spec{
+      .key = comparison.columns().KeyTerms(side), .drop_all = true, .examples = 0};
+  return keys::FindDuplicates(comparison.context(), comparison.source(side), rows, spec).losers;
 }
 
 RepeatedKeys CompareRepeatedKeys(const Comparison& comparison, Both<RowSet> repeats,

@@ -30,10 +30,10 @@ struct RepeatedKeys {
 /// Whether the side is a table whose index has the key as the comparison reads it.
 bool HasIndexableKey(const io::Input& input, const Columns& columns, std::size_t side);
 
-/// Those of `rows` whose key is in another of them. `are_all` says that they are the side's live
-/// rows, of which a table may have a proof.
-RowSet FindRepeats(const Comparison& comparison, const io::Input& input, std::size_t side,
-                   const RowSet& rows, bool are_all);
+/// Whether the side is a table in which no key repeats. A stored proof spares reading its keys.
+bool ProveUnique(const Comparison& comparison, const io::Input& input, std::size_t side);
+/// Those of `rows` whose key is in another of them.
+RowSet FindRepeats(const Comparison& comparison, std::size_t side, const RowSet& rows);
 
 /// Takes from `rows` every row of either side that has the key of one of `repeats`, and compares
 /// them.

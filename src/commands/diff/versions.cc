@@ -32,22 +32,21 @@ std::vector<std::size_t> FindSameFiles(const std::vector<table::FilePtr>& files,
   });
 }
 
-// The live rows of B that have the key of one of `rows` of A.
-RowSet FindKeysAfter(const Comparison& comparison, const io::Input& after, const RowSet& rows) {
+// Looks for the keys of some rows of A among all live rows of B.
+index::FoundKeys FindKeysAfter(const Comparison& comparison, const io::Input& after,
+                               const RowSet& rows) {
   const Context& context = comparison.context();
   const Columns& columns = comparison.columns();
   if (!HasIndexableKey(after, columns, kAfter)) {
     return index::ScanForKeys(context, comparison.key(kAfter), after.rows->LiveRows(),
-                              comparison.key(kBefore), rows)
-        .stored;
+                              comparison.key(kBefore), rows);
   }
   const std::vector<std::string> names = Map(columns.KeyTerms(kAfter), &keys::Term::text);
   index::KeyIndex index(context, after.snapshot, names);
   const std::vector<keys::Term> terms = Map(index.columns(), [&](const std::string& name) {
     return columns.pairs[std::ranges::find(names, name) - names.begin()].terms[kBefore];
   });
-  return index::LookUpKeys(context, index, {context, comparison.source(kBefore), terms}, rows)
-      .stored;
+  return index::LookUpKeys(context, index, {context, comparison.source(kBefore), terms}, rows);
 }
 
 }  // namespace
@@ -81,11 +80,15 @@ Selection SelectChangedRows(const Comparison& comparison, const Both<io::Input>&
   const table::TableSource& after = *tables[kAfter];
 
   // A shared row whose key is in another row changes what that one means.
-  const RowSet live = after.LiveRows();
-  chosen.repeats[kAfter] = FindRepeats(comparison, inputs[kAfter], kAfter, live, true);
-  RowSet needed = chosen.rows[kBefore].Count() == 0 || chosen.rows[kAfter].Count() == live.Count()
-                      ? RowSet::Sparse(after.size())
-                      : FindKeysAfter(comparison, inputs[kAfter], chosen.rows[kBefore]);
+  chosen.repeats[kAfter] = ProveUnique(comparison, inputs[kAfter], kAfter)
+                               ? RowSet::Sparse(after.size())
+                               : FindRepeats(comparison, kAfter, after.LiveRows());
+  const std::int64_t live = inputs[kAfter].snapshot->CountLiveRows();
+  const std::int64_t removed = chosen.rows[kBefore].Count();
+  index::FoundKeys found{RowSet::Sparse(after.size())};
+  if (removed > 0 && chosen.rows[kAfter].Count() < live)
+    found = FindKeysAfter(comparison, inputs[kAfter], chosen.rows[kBefore]);
+  RowSet& needed = found.stored;
   needed.AddAll(chosen.repeats[kAfter]);
   needed.RemoveAll(chosen.rows[kAfter]);
   for (RowId row = needed.Next(0); row < needed.size(); row = needed.Next(row + 1)) {
@@ -94,9 +97,10 @@ Selection SelectChangedRows(const Comparison& comparison, const Both<io::Input>&
     chosen.rows[kBefore].Add(tables[kBefore]->files()[same[kAfter][file]].first + row -
                              after.files()[file].first);
   }
-  chosen.repeats[kBefore] =
-      FindRepeats(comparison, inputs[kBefore], kBefore, chosen.rows[kBefore], false);
-  chosen.shared = live.Count() - chosen.rows[kAfter].Count();
+  const bool are_distinct = found.found_keys + found.missing_keys == chosen.rows[kBefore].Count();
+  chosen.repeats[kBefore] = are_distinct ? RowSet::Sparse(tables[kBefore]->size())
+                                         : FindRepeats(comparison, kBefore, chosen.rows[kBefore]);
+  chosen.shared = live - chosen.rows[kAfter].Count();
   return chosen;
 }
 
