@@ -112,7 +112,7 @@ def test_large_sides_agree_with_duckdb_within_a_small_limit(lakekey, order):
         SELECT count_if(a.k IS NULL), count_if(b.k IS NULL), count_if(a.n != b.n),
           count_if(a.k = b.k AND b.s IS NULL), count_if(a.n = b.n AND a.s = b.s), count(*)
         FROM '{lakekey.folder}/a.parquet' a FULL JOIN '{lakekey.folder}/b.parquet' b ON a.k = b.k
-        """).fetchone()
+        """).fetchall()[0]
     wanted = {"inserted": inserted, "deleted": deleted, "unchanged": unchanged}
     wanted |= {"updated": keys - sum(wanted.values()), "columns": {"n": n, "s": s}}
     check(lakekey, wanted, "a.parquet", "b.parquet", "--key", "part,k", "--memory-limit", "16MB")
