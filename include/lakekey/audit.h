@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lakekey/check.h"
 #include "lakekey/options.h"
 
 namespace lakekey {
@@ -19,6 +20,7 @@ struct AuditOptions {
   std::string html;
   std::string junit;
   Resources resources;
+  bool declare = false;  ///< Fill in the report's `declarations`.
 
   void Define(auto& set) {
     set.Argument("DIR", "A folder of tables, a catalog's schema or one table", lake)
@@ -27,6 +29,8 @@ struct AuditOptions {
     set.Path("--junit", "FILE", "Write it as JUnit XML", junit);
     set.Flag("--no-samples", "Leave every value from the data out", [this] { samples = false; });
     set.Flag("--full", "Ignore earlier audits and proofs, and read everything", full);
+    set.Flag("--declare", "Print only the commands that declare the keys and joins that hold",
+             declare);
     set.Section("Text files");
     text.Define(set);
   }
@@ -112,6 +116,7 @@ struct AuditTable {
   std::vector<AuditColumn> columns;
   std::vector<AuditKey> keys;
   std::optional<AuditKey> whole_rows;  ///< If it has no key: its identical rows.
+  std::optional<HistoryKey> history;   ///< Of an SCD 2 table, declared or not.
 };
 
 /// What a join does to the sum of a column, among the rows that it matches.
@@ -180,6 +185,8 @@ struct AuditReport {
   std::vector<AuditFinding> findings;  ///< The most harmful first.
   std::vector<AuditTable> tables;
   std::vector<AuditRelation> relations;
+  /// If asked for: commands for a POSIX shell, in the order in which to run them.
+  std::vector<std::string> declarations;
 };
 
 /// Checks or guesses the keys of every table, and the relations between them. A broken key or an

@@ -148,6 +148,12 @@ HistoryReport ProveHistory(const Context& context, const table::SnapshotPtr& sna
                             CheckKeysOf(context, index, key, added, options.examples));
   }
   report.rows_scanned = index.rows_scanned();
+  if (!report.holds() && IsKeptByCdc(definition, key)) {
+    report.hint =
+        Msg("find the other writer's commit with `lakekey table history {}`, restore the version "
+            "before it, and apply the events again",
+            snapshot->path());
+  }
   if (!options.remember || !report.holds()) return report;
   if (!proof || proof->needs_new_stamps || !index::SameRows(proof->files, snapshot->files()))
     index::SaveProof(proof_dir, *snapshot);

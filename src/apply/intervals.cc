@@ -104,6 +104,7 @@ class VersionSweep {
       if (!is_empty || is_strict_) Note(kBackwards, counts_.backwards);
       return;
     }
+    key_.lacks_start |= IsMissing(start);
     const bool is_open = IsOpenEnd(end, has_times_);
     if (key_.reach) AddSuccessor(start, is_open);
     if (is_open && !std::exchange(key_.is_open, true)) ++counts_.open_keys;
@@ -138,6 +139,7 @@ class VersionSweep {
     std::uint32_t group = UINT32_MAX;
     std::optional<Bound> reach;  // The latest end.
     bool is_open = false;
+    bool lacks_start = false;
     bool has_flag = false;
     bool is_flag_passed = false;  // As has_flag, but empty versions do not count.
   };
@@ -151,7 +153,7 @@ class VersionSweep {
       if (key_.is_flag_passed) Note(kStaleFlag, counts_.stale_flag);
     } else if (is_open && key_.is_open) {
       Note(kOpenTwice, counts_.open_twice);
-    } else if (IsMissing(start)) {
+    } else if (key_.lacks_start) {
       Note(kWithoutStart, counts_.without_start);
     } else {
       Note(kOverlapping, counts_.overlapping);

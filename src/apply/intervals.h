@@ -28,7 +28,7 @@ struct VersionCounts {
   std::int64_t overlapping = 0;
   std::int64_t open_twice = 0;
   std::int64_t backwards = 0;
-  std::int64_t without_start = 0;  ///< A version that is not the first has no start.
+  std::int64_t without_start = 0;  ///< A version without a start reaches into another.
   std::int64_t stale_flag = 0;     ///< A version that is not the last is marked as current.
 
   bool has_times = false;

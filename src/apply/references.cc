@@ -17,14 +17,26 @@
 #include "types/type_facts.h"
 
 namespace lakekey {
+namespace {
+
+// The first `wanted` from `begin` on that is in no quoted name, or `end`.
+template <typename Iterator>
+Iterator FindUnquoted(Iterator begin, Iterator end, char wanted) {
+  bool is_quoted = false;
+  for (; begin != end && (is_quoted || *begin != wanted); ++begin) is_quoted ^= *begin == '"';
+  return begin;
+}
+
+}  // namespace
 
 Reference ParseReference(const std::string& text) {
-  const std::size_t equals = text.find('=');
+  const std::size_t equals = FindUnquoted(text.begin(), text.end(), '=') - text.begin();
   Reference reference;
-  if (equals != std::string::npos) {
+  if (equals < text.size()) {
     reference.columns = SplitList(text.substr(0, equals));
     std::string_view parent = Trim(std::string_view(text).substr(equals + 1));
-    if (const std::size_t open = parent.rfind('(');
+    if (const std::size_t open =
+            parent.rend() - FindUnquoted(parent.rbegin(), parent.rend(), '(') - 1;
         parent.ends_with(')') && open != std::string_view::npos) {
       reference.parent_columns = SplitList(parent.substr(open + 1, parent.size() - open - 2));
       parent = Trim(parent.substr(0, open));

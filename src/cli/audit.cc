@@ -26,16 +26,36 @@ std::string KeyTable(const AuditReport& report) {
       rows.push_back({name, Grouped(table.rows), "none found"});
     }
     for (const AuditKey& key : table.keys) {
+      const bool is_history = table.history && key.history_column == table.history->from;
       rows.push_back(
           {name, Grouped(table.rows),
-           Str("({}), {}, {}", OneLine(Join(key.columns)), key.declared ? "declared" : "a guess",
-               key.holds ? "holds" : "does not hold")});
+           Str("({}), {}{}, {}", OneLine(Join(key.columns)), is_history ? "history, " : "",
+               key.declared ? "declared" : "a guess", key.holds ? "holds" : "does not hold")});
     }
   }
   return Columns(rows);
 }
 
+// A script for a shell. A name with a control character cannot be printed as it is, and must not
+// end a comment.
+std::string DeclareScript(const AuditReport& report) {
+  std::string script;
+  for (const std::string& command : report.declarations)
+    script +=
+        Str("{}{}\n", OneLine(command) == command ? "" : "# see the JSON for: ", OneLine(command));
+  const auto files = std::ranges::count_if(
+      report.tables, [](const AuditTable& table) { return table.error.empty() && !table.version; });
+  if (files > 0) {
+    script += Str("# Left out: {} of plain files. Only Delta and Iceberg store declarations.\n",
+                  Counted(files, "table"));
+  }
+  for (const AuditFinding& finding : report.findings)
+    script += Str("# {}\n", OneLine(finding.title));
+  return script.empty() ? "# There is nothing more to declare.\n" : script;
+}
+
 Message AuditSummary(const AuditOptions& options, const AuditReport& report) {
+  if (options.declare) return DeclareScript(report);
   const auto unchanged = std::ranges::count_if(report.tables, &AuditTable::unchanged);
   Message text =
       Str("{} has {}.{}\n", OneLine(report.lake), Describe(report),
@@ -76,6 +96,7 @@ void AddAudit(Commands& commands) {
                       .summary = "Find the duplicates, orphans and risky joins of a whole lake",
                       .examples = R"(  lakekey audit lake/
   lakekey audit lake/ --html audit.html --no-samples
+  lakekey audit lake/ --declare | sh -e
   lakekey audit exports/ --null NA --junit audit.xml)",
                       .prepare = Prepare(Audit, AuditSummary),
                       .report = "AuditReport"});

@@ -94,12 +94,13 @@ Message CheckSummary(const CheckOptions& options, const CheckReport& report) {
     text += ExampleTable(item.reference.columns, item.examples);
   }
   if (!report.history_key.empty()) {
-    text += report.overlapping_keys == 0
+    text += report.history_fault.empty()
                 ? Str("The history of ({}) holds: one current row each, and no overlaps.\n",
                       Join(report.history_key))
-                : Str("The history of ({}) does not hold: versions overlap for {}.\n",
-                      Join(report.history_key), Counted(report.overlapping_keys, "key"));
+                : Str("The history of ({}) does not hold: {}.\n", Join(report.history_key),
+                      report.history_fault);
     text += ExampleTable(report.history_key, report.overlap_examples);
+    if (!report.history_hint.empty()) text += Str("Hint: {}\n", report.history_hint);
   }
   for (const ConstraintReport& item : report.constraints) text += ConstraintSummary(item);
   return text + WhereNote(options.where);

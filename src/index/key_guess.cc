@@ -12,17 +12,6 @@ namespace {
 
 bool IsAmong(std::string_view word, WordList words) { return Contains(words, word); }
 
-// The words of a table's name, without those for its layer or file format.
-std::vector<std::string> TableWords(std::string_view table) {
-  const std::vector<std::string> all = WordsOf(table);
-  std::vector<std::string> words = all;
-  std::erase_if(words, [](const std::string& word) {
-    return IsAmong(word, {"dim", "fact", "fct", "stg", "raw", "src", "tbl", "bronze", "silver",
-                          "gold", "clean", "csv", "tsv", "jsonl", "parquet", "gz", "zst"});
-  });
-  return words.empty() ? all : words;
-}
-
 std::string Singular(const std::string& noun) {
   const std::string entity = EntityOf(noun, "id");
   return entity.substr(0, entity.size() - 2);
@@ -41,6 +30,16 @@ std::vector<std::string> WordsOf(std::string_view name) {
   }
   if (words.back().empty() && words.size() > 1) words.pop_back();
   return words;
+}
+
+std::vector<std::string> TableWords(std::string_view table) {
+  const std::vector<std::string> all = WordsOf(table);
+  std::vector<std::string> words = all;
+  std::erase_if(words, [](const std::string& word) {
+    return IsAmong(word, {"dim", "fact", "fct", "stg", "raw", "src", "tbl", "bronze", "silver",
+                          "gold", "clean", "csv", "tsv", "jsonl", "parquet", "gz", "zst"});
+  });
+  return words.empty() ? all : words;
 }
 
 bool Mentions(std::string_view name, WordList parts) {

@@ -16,6 +16,8 @@ using WordList = std::initializer_list<std::string_view>;
 
 /// "orderId" and "ORDER ID" both give "order" and "id".
 std::vector<std::string> WordsOf(std::string_view name);
+/// The words of a table's name, without those for its layer or file format.
+std::vector<std::string> TableWords(std::string_view table);
 /// Whether a name holds one of the texts, once its words are run together in lower case.
 bool Mentions(std::string_view name, WordList parts);
 

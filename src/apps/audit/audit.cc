@@ -78,6 +78,7 @@ void TraceDuplicates(Table& table) {
 // The findings are worded after this, so no value can reach them.
 void RemoveSamples(const Tables& tables, std::vector<Relation>& relations) {
   for (const auto& table : tables) {
+    table->versions.examples.clear();
     for (AuditColumn& column : table->report.columns) column.min = column.max = std::nullopt;
     for (AuditKey& key : table->report.keys) {
       key.examples.clear();
@@ -110,6 +111,8 @@ AuditReport AuditLake(const Job& job, const std::vector<query::LakeEntry>& entri
   std::vector<Relation> relations = FindRelations(tables, names);
   if (!job.options.samples) RemoveSamples(tables, relations);
   report.findings = ListFindings(tables, relations);
+  if (job.options.declare)
+    report.declarations = ListDeclarations(std::span(tables).first(entries.size()), relations);
   report.holds = std::ranges::none_of(report.findings, &AuditFinding::violation);
   report.complete = std::ranges::count(report.findings, "unreadable", &AuditFinding::kind) == 0;
   for (Relation& relation : relations) report.relations.push_back(std::move(relation.report));

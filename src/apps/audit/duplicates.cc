@@ -4,7 +4,6 @@
 
 #include "apply/check.h"
 #include "apply/examples.h"
-#include "apply/intervals.h"
 #include "base/ranges.h"
 #include "base/text.h"
 
@@ -120,9 +119,7 @@ bool IsUnique(Table& table, const Columns& columns) {
 AuditKey CheckDeclaredKey(Table& table) {
   const Job& job = table.job();
   const DeclaredKey& declared = *table.declared().key;
-  const bool has_history = table.cdc() && table.cdc()->scd == 2;
-  const char* what = has_history ? "declared history" : "declared key";
-  AuditKey key = job.cache.GetOrCompute(table.CacheKey(what, declared.columns), [&] {
+  AuditKey key = job.cache.GetOrCompute(table.CacheKey("declared key", declared.columns), [&] {
     const CheckReport check = apply::CheckTable(
         job.context, {.key = declared.columns, .full = job.options.full, .examples = 0},
         table.snapshot());
@@ -130,18 +127,17 @@ AuditKey CheckDeclaredKey(Table& table) {
                                               : AuditKey{.null_key_rows = check.null_key_rows,
                                                          .distinct_keys = check.distinct_keys};
     found.columns = declared.columns;
-    if (has_history) {
-      found.overlapping_keys =
-          apply::FindOverlaps(job.context, *table.cdc(), *table.input().rows, table.rows(), 0).keys;
-    }
     return found;
   });
   key.declared = true;
   key.evidence = "The table declares it.";
   key.allow_null = declared.allow_null;
+  if (table.cdc() && table.report.history) {
+    key.history_column = table.report.history->from;
+    key.overlapping_keys = table.versions.counts.broken_keys;
+  }
   key.holds = key.surplus_rows == 0 && key.overlapping_keys == 0 &&
               (key.allow_null || key.null_key_rows == 0);
-  if (has_history) key.history_column = index::kStartColumn;
   return key;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <tuple>
 
+#include "apply/history.h"
 #include "apps/audit/duplicates.h"
 #include "apps/audit/relations.h"
 #include "apps/audit/wording.h"
@@ -108,6 +109,21 @@ void CompleteFanOut(const Relation& relation, AuditFinding& finding) {
   }
 }
 
+void CompleteOverlaps(const Table& table, AuditFinding& finding) {
+  HistoryKey history = *table.report.history;
+  history.allow_null = true;  // Such rows have a finding of their own.
+  const auto& [counts, examples] = table.versions;
+  const bool overlaps = counts.overlapping + counts.open_twice > 0;
+  finding.title =
+      Str("{} has {} versions of {} ({})", table.report.name, overlaps ? "overlapping" : "faulty",
+          Counted(counts.broken_keys, "key"), Join(history.columns));
+  finding.detail = Str("{}. A join on the period, or to the current rows, {}.{}",
+                       apply::DescribeFaults(history, counts),
+                       overlaps ? "meets more than one version" : "can miss a version or meet two",
+                       ForExample(history.columns, examples));
+  AdviseOnOverlaps(table, finding);
+}
+
 void AddTableFindings(const Table& table, std::vector<AuditFinding>& findings) {
   const AuditTable& report = table.report;
   if (!table.IsReadable()) {
@@ -146,10 +162,7 @@ void AddTableFindings(const Table& table, std::vector<AuditFinding>& findings) {
     }
     if (key->overlapping_keys > 0) {
       AuditFinding& finding = about("overlapping_history", key->overlapping_keys, Harm::kHigh);
-      finding.title = Str("{} has overlapping versions of {}", report.name,
-                          Counted(key->overlapping_keys, "key"));
-      finding.detail = "A join on the period, or to the current rows, meets more than one of them.";
-      AdviseOnOverlaps(table, finding);
+      CompleteOverlaps(table, finding);
     }
   }
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "apps/audit/relations.h"
@@ -12,6 +15,11 @@ std::vector<AuditFinding> ListFindings(const Tables& tables,
 
 /// Fills in Table::key_findings.
 void CheckFurtherKeys(Table& table);
+/// The `key add` commands for the keys and joins that hold and are not declared: keys first.
+std::vector<std::string> ListDeclarations(std::span<const std::unique_ptr<Table>> tables,
+                                          const std::vector<Relation>& relations);
+/// The link as `--references` takes it.
+std::string ReferenceText(const Link& link);
 
 // Each function below fills in how to fix a finding and how to prevent it: `remedy`, `command` and
 // `prevention`. A command changes a Delta table by a commit that can be undone, and never a file.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "apply/history.h"
 #include "apps/audit/findings.h"
 #include "apps/audit/relations.h"
 #include "base/error.h"
@@ -53,6 +54,35 @@ bool HasDeclaredRule(const Table& table, const AuditKey& key) {
   return key.declared && !table.declared().key->rule.empty();
 }
 
+std::string QueryOf(const Table& table, const std::string& query) {
+  return Str("lakekey sql {} --lake {}{}", ShellWord(query), LakeOf(table),
+             io::TextFlags(ReadingOf(table).text).text());
+}
+
+void AdviseOnOthersHistory(const Table& table, AuditFinding& finding) {
+  const HistoryKey& key = *table.report.history;
+  const std::string repair = apply::HistoryRepairQuery(key, table.versions.counts, SqlName(table));
+  const std::string columns = io::SqlColumns(key.columns);
+  if (repair.empty()) {
+    finding.remedy =
+        Str("List the keys with their versions, and correct {} and {}.", key.from, key.to);
+    finding.command = QueryOf(
+        table, Str("FROM {} ORDER BY {}, {}", SqlName(table), columns, io::SqlColumn(key.from)));
+  } else {
+    finding.remedy =
+        "Write a copy with every row, in which each version ends where the next begins.";
+    finding.command = Str("{} -o {}", QueryOf(table, repair), CopyOf(table, "repaired"));
+  }
+  if (table.declared().history) {
+    finding.prevention = "Run lakekey check after every other writer.";
+  } else {
+    finding.prevention =
+        Str("{} the history (lakekey key add {}{}), and run lakekey check after each load.",
+            table.snapshot() ? "Declare" : "Load it into a Delta table, declare",
+            table.snapshot() ? PathOf(table) : "TABLE", apply::HistoryKeyFlags(key).text());
+  }
+}
+
 std::string PreventDuplicates(const Table& table, const AuditKey& key, const std::string& flags) {
   if (key.declared) {
     return "Another engine wrote past the declared key. Load the table through lakekey, which "
@@ -72,6 +102,11 @@ std::string PreventDuplicates(const Table& table, const AuditKey& key, const std
 }
 
 }  // namespace
+
+std::string ReferenceText(const Link& link) {
+  return Str("{}={}({})", io::SqlColumns(link.child_columns), link.parent->entry().path,
+             io::SqlColumns(link.parent_columns));
+}
 
 void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& finding) {
   std::string flags =
@@ -114,7 +149,8 @@ void AdviseOnDuplicates(const Table& table, const AuditKey& key, AuditFinding& f
 
 void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& finding) {
   std::vector<std::string> terms;
-  for (const std::string& column : key.columns)
+  // A version may lack its start.
+  for (const std::string& column : table.report.history ? ReferredColumns(key) : key.columns)
     terms.push_back(sql::QuoteName(column) + " IS NOT NULL");
   finding.remedy = "Write a copy without those rows.";
   finding.command = Str("lakekey cat {} --where {} -o {}", SourceOf(table),
@@ -125,6 +161,7 @@ void AdviseOnNullKeys(const Table& table, const AuditKey& key, AuditFinding& fin
 }
 
 void AdviseOnOverlaps(const Table& table, AuditFinding& finding) {
+  if (!table.cdc()) return AdviseOnOthersHistory(table, finding);
   finding.remedy =
       "The table is kept by lakekey cdc. Find the other writer's commit, restore the version "
       "before it, and apply the events again.";
@@ -135,11 +172,18 @@ void AdviseOnOverlaps(const Table& table, AuditFinding& finding) {
 void AdviseOnHistory(const Table& table, const AuditKey& key, AuditFinding& finding) {
   finding.remedy = "Join on the period too, or to a copy of the current rows.";
   const Columns business_key = ReferredColumns(key);
-  finding.command = index::IsBusinessKeyOfHistory(table.ColumnNames(), business_key)
-                        ? index::CurrentRowsCommand(ReadingOf(table)).text()
-                        : Str("lakekey dedup {} --key {} --latest {} --null-keys keep",
-                              SourceOf(table), ShellWord(io::SqlColumns(business_key)),
-                              ShellWord(io::SqlColumn(key.history_column)));
+  if (index::IsBusinessKeyOfHistory(table.ColumnNames(), business_key)) {
+    finding.command = index::CurrentRowsCommand(ReadingOf(table)).text();
+  } else if (const std::optional<HistoryKey>& history = table.report.history) {
+    finding.command = QueryOf(table, Str("FROM {} QUALIFY row_number() OVER (PARTITION BY {} ORDER "
+                                         "BY {} DESC, {} DESC NULLS FIRST) = 1",
+                                         SqlName(table), io::SqlColumns(business_key),
+                                         io::SqlColumn(history->from), io::SqlColumn(history->to)));
+  } else {
+    finding.command =
+        Str("lakekey dedup {} --key {} --latest {} --null-keys keep", SourceOf(table),
+            ShellWord(io::SqlColumns(business_key)), ShellWord(io::SqlColumn(key.history_column)));
+  }
   finding.command += " -o " + CopyOf(table, "current");
   finding.prevention = "Query through lakekey sql, which refuses a sum that a join inflates.";
 }
@@ -163,7 +207,11 @@ void AdviseOnOrphans(const Relation& relation, AuditFinding& finding) {
     if (table->is_text()) text = ForColumns(text, table->ColumnNames());
   }
   const std::string lake = Str("--lake {}{}", LakeOf(*child), io::TextFlags(text).text());
-  if (parent->cdc()) {
+  if (parent->report.history && !parent->cdc()) {
+    finding.remedy =
+        Str("List the missing keys, and load their versions into {}.", parent->report.name);
+    finding.command = Str("lakekey sql {} {}", ShellWord(missing), lake);
+  } else if (parent->cdc()) {
     finding.remedy =
         Str("List the missing keys, and send their events to {}.", parent->report.name);
     finding.command = Str("lakekey sql {} {}", ShellWord(missing), lake);
@@ -182,8 +230,7 @@ void AdviseOnOrphans(const Relation& relation, AuditFinding& finding) {
                           ShellWord(Str("FROM {} UNION ALL BY NAME {}", SqlName(*parent), missing)),
                           lake, CopyOf(*parent, "whole"));
   }
-  const std::string reference = ShellWord(
-      Str("{}={}({})", io::SqlColumns(ours), parent->entry().path, io::SqlColumns(theirs)));
+  const std::string reference = ShellWord(ReferenceText(relation.link));
   if (relation.report.declared) {
     finding.prevention =
         "Load parents before their children, and run lakekey check after each load.";

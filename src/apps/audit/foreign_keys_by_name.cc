@@ -1,103 +1,273 @@
 #include <algorithm>
+#include <functional>
 #include <map>
-#include <set>
+#include <tuple>
 
+#include "apps/audit/name_match.h"
 #include "apps/audit/relations.h"
+#include "base/numbers.h"
+#include "base/ranges.h"
 
 namespace lakekey::audit {
 namespace {
 
-// A column that is named after its parent is accepted even if most of its rows are orphans.
+// The share of the rows that must find a parent, from the surest name to the least sure. A column
+// that is named after its parent is accepted even if most of its rows are orphans.
 constexpr double kMinMatchedIfNamed = 0;
 constexpr double kMinMatchedIfShared = 0.5;
+constexpr double kMinMatchedIfRole = 0.8;
+constexpr double kMinMatchedIfHinted = 0.9;
+constexpr double kMinMatchedIfSibling = 0.99;
+// Each parent that is tried costs a join.
+constexpr std::size_t kMaxParentsTried = 3;
 
-// Ranks the parents that fit a child. Higher is better.
-auto ParentRank(const Link& link, const NameIndex& names) {
-  const query::TableName& ours = link.child->entry().name;
-  const query::TableName& theirs = link.parent->entry().name;
-  const bool is_beside = std::equal(ours.begin(), ours.end() - 1, theirs.begin(), theirs.end() - 1);
-  return std::tuple(names.MatchOf(*link.parent, link.parent_columns[0]), is_beside,
-                    link.parent->declared().key.has_value(), link.parent->report.rows);
+bool IsBeside(const Table& child, const Table& parent) {
+  const query::TableName& ours = child.entry().name;
+  const query::TableName& theirs = parent.entry().name;
+  return std::equal(ours.begin(), ours.end() - 1, theirs.begin(), theirs.end() - 1);
 }
+
+bool IsKeyOf(const Table& table, const Columns& columns) {
+  return std::ranges::any_of(table.report.keys, [&](const AuditKey& key) {
+    return std::ranges::is_permutation(ReferredColumns(key), columns);
+  });
+}
+
+bool AreOfOneKind(const AuditColumn& a, const AuditColumn& b) {
+  return a.type == b.type || (RangeOf(a) && RangeOf(b)) || (IsTimeColumn(a) && IsTimeColumn(b));
+}
+
+// The share of the key's values that the column has, or of as many as its rows could have.
+double CoverageOf(const Table& child, const AuditColumn& column, const AuditColumn& key) {
+  return Ratio(column.distinct, std::min(key.distinct, child.report.rows - column.nulls));
+}
+
+// Small numbers lie within any longer sequence from 1. A foreign key is told from them by having
+// much of the sequence, or by reaching far into it.
+bool IsSpreadOver(const Table& child, const AuditColumn& column, const AuditColumn& key) {
+  const auto ours = RangeOf(column);
+  const auto theirs = RangeOf(key);
+  return !ours || !theirs || theirs->min > theirs->width() ||
+         CoverageOf(child, column, key) >= 0.3 || ours->max - theirs->min >= theirs->width() / 2;
+}
+
+// Whether the profiles leave it possible that most rows find a parent.
+bool MayBeContained(const AuditColumn& column, const AuditColumn& key) {
+  const auto ours = RangeOf(column);
+  const auto theirs = RangeOf(key);
+  return AreOfOneKind(column, key) && column.distinct <= (2 * key.distinct) + 2 &&
+         (!ours || !theirs || (ours->min <= theirs->max && ours->max >= theirs->min));
+}
+
+struct KeyedParent {
+  Table* table;
+  const AuditColumn* key;
+  ParentName name;
+  bool is_own;
+  bool is_foreign;
+};
 
 class NameMatcher {
  public:
-  explicit NameMatcher(const NameIndex& names) : names_(names) {}
-
-  void OfferParent(Table& parent, const Columns& key) {
-    const std::string label = NameIndex::Label(parent, key[0]);
-    if (key.size() > 1) {
-      for (const NameIndex::Use& use : names_.Uses(label)) OfferComposite(*use.table, parent, key);
-      return;
-    }
-    // A table that only extends another is not the parent of that one's children.
-    if (names_.IsForeign(parent, key[0])) return;
-    const auto offer = [&](const NameIndex::Use& use, const char* reason, double min_matched) {
-      Offer({{use.table, {use.column->name}, &parent, key}, reason, min_matched});
-    };
-    const bool is_own = names_.MatchOf(parent, key[0]) != NameMatch::kNone;
-    for (const NameIndex::Use& use : names_.Uses(label)) {
-      offer(use, is_own ? "The column is named after that table" : "The column has that key's name",
-            is_own ? kMinMatchedIfNamed : kMinMatchedIfShared);
-    }
-    for (const NameIndex::Use& use : names_.Uses(NameIndex::Noun(parent))) {
-      offer(use, "The column has that table's name", kMinMatchedIfShared);
-    }
-    if (!is_own) return;
-    // Role names such as billing_customer_id, and parent_id within the table itself.
-    for (const auto& [other, uses] : names_.uses()) {
-      const bool has_role = other.size() > label.size() && other.ends_with(label);
-      if (!has_role && other != "parentid") continue;
-      for (const NameIndex::Use& use : uses) {
-        const std::string& name = use.column->name;
-        if (names_.IsForeign(*use.table, name) || (!has_role && use.table != &parent)) continue;
-        offer(use, "The column's name points to that table", kMinMatchedIfShared);
+  NameMatcher(const Tables& tables, const NameIndex& names) : names_(names) {
+    for (const auto& table : tables) {
+      if (!table->IsReadable() || table->report.rows == 0) continue;
+      tables_.push_back(table.get());
+      for (const AuditColumn& column : table->report.columns)
+        columns_[table.get()].emplace_back(*table, column.name);
+      for (const AuditKey& each : table->report.keys) {
+        const Columns key = ReferredColumns(each);
+        if (key.size() > 1) composite_keys_.emplace_back(table.get(), key);
+        if (key.size() != 1 || table->Column(key[0]) == nullptr) continue;
+        parents_.push_back({table.get(), table->Column(key[0]), ParentName(*table, key[0], names),
+                            names.MatchOf(*table, key[0]) != NameMatch::kNone,
+                            names.IsForeign(*table, key[0])});
       }
     }
   }
 
-  std::vector<CandidateLink> Take() { return std::move(candidates_); }
-
- private:
-  void OfferComposite(Table& child, Table& parent, const Columns& key) {
-    Columns ours;
-    for (const std::string& column : key) {
-      const auto& uses = names_.Uses(NameIndex::Label(parent, column));
-      const auto use = std::ranges::find(uses, &child, &NameIndex::Use::table);
-      if (use == uses.end()) return;
-      ours.push_back(use->column->name);
+  std::vector<CandidateLink> Run() {
+    for (Table* child : tables_) {
+      for (const AuditColumn& column : child->report.columns) OfferColumn(*child, column);
+      OfferComposites(*child);
     }
-    if (&child == &parent) return;
-    Offer({{&child, ours, &parent, key}, "The columns have that key's names", kMinMatchedIfShared});
+    return std::move(candidates_);
   }
 
-  void Offer(CandidateLink candidate) {
-    const Link& link = candidate.link;
-    if (!link.child->IsReadable() || link.child->report.rows == 0) return;
+ private:
+  const ColumnName& NameOfColumn(const Table& table, const AuditColumn& column) const {
+    return columns_.at(&table)[&column - table.report.columns.data()];
+  }
+
+  void OfferColumn(Table& child, const AuditColumn& column) {
+    const ColumnName& name = NameOfColumn(child, column);
+    // A library such as pandas stores whole numbers as floats once one is missing.
+    const bool may_refer = CanIdentify(column) || (RangeOf(column) && !name.suffix.empty());
+    const NameMatch own = names_.MatchOf(child, column.name);
+    if (!may_refer || column.distinct == 0 || own == NameMatch::kCertain) return;
     // Tables with one key are copies or siblings, unless the name says whose key it is.
-    const auto is_these = [&](const AuditKey& key) {
-      return std::ranges::is_permutation(ReferredColumns(key), link.child_columns);
-    };
-    const bool is_extension =
-        link.child_columns.size() == 1 && names_.IsForeign(*link.child, link.child_columns[0]);
-    if (names_.MatchOf(*link.child, link.child_columns[0]) == NameMatch::kCertain &&
-        link.child_columns.size() == 1) {
-      return;
+    const bool is_key = IsKeyOf(child, {column.name}) && !names_.IsForeign(child, column.name);
+
+    using Match = std::pair<const KeyedParent*, NameFit>;
+    std::vector<Match> matches;
+    for (const KeyedParent& parent : parents_) {
+      const auto fit = parent.name.Match(child, name);
+      if (!fit || (parent.table == &child && (parent.key == &column || fit->fit >= Fit::kStem)))
+        continue;
+      if (is_key &&
+          (name.suffix.empty() || (fit->fit != Fit::kRole && fit->fit != Fit::kAbbreviation)))
+        continue;
+      if (fit->fit == Fit::kLabel || (own == NameMatch::kNone && !HasBetterKey(parent, name)))
+        matches.emplace_back(&parent, *fit);
     }
-    if (!is_extension && std::ranges::any_of(link.child->report.keys, is_these)) return;
-    if (link.child == link.parent && link.child_columns == link.parent_columns) return;
-    const auto [at, is_new] = places_.try_emplace(
-        {link.child, {link.child_columns.begin(), link.child_columns.end()}}, candidates_.size());
-    if (is_new) {
-      candidates_.push_back(std::move(candidate));
-    } else if (ParentRank(link, names_) > ParentRank(candidates_[at->second].link, names_)) {
-      candidates_[at->second] = std::move(candidate);
+    std::ranges::stable_sort(matches, std::greater(), [&](const Match& match) {
+      const auto& [parent, fit] = match;
+      const Table& table = *parent->table;
+      const auto ours = RangeOf(column);
+      const auto theirs = RangeOf(*parent->key);
+      return std::tuple(fit.fit == Fit::kLabel, fit.letters, fit.fit,
+                        names_.MatchOf(table, parent->key->name), IsBeside(child, table),
+                        SharedWords(child, table), table.declared().key.has_value(),
+                        ours && theirs && theirs->Covers(*ours),
+                        fit.fit >= Fit::kStem ? table.report.rows : -table.report.rows);
+    });
+    std::size_t offered = 0;
+    for (const auto& [parent, fit] : matches) {
+      // If the table that the name means lacks the values, one that fits it less is no better.
+      const NameFit& best = matches.front().second;
+      if (offered == kMaxParentsTried ||
+          (best.fit >= Fit::kRole && fit.letters < best.letters && fit.fit != Fit::kLabel)) {
+        break;
+      }
+      if (const auto share = MinMatched(child, column, *parent, fit.fit)) {
+        candidates_.push_back({{&child, {column.name}, parent->table, {parent->key->name}},
+                               ReasonFor(*parent, fit.fit),
+                               *share});
+        ++offered;
+      }
+    }
+  }
+
+  // In a table with customer_sk and customer_id, buyer_customer_id means the second.
+  bool HasBetterKey(const KeyedParent& parent, const ColumnName& column) const {
+    const ColumnName& key = parent.name.key();
+    return column.suffix != key.suffix && !column.suffix.empty() &&
+           std::ranges::any_of(columns_.at(parent.table), [&](const ColumnName& other) {
+             return other.suffix == column.suffix && other.stem == key.stem;
+           });
+  }
+
+  // Nothing if the profiles speak against the join.
+  std::optional<double> MinMatched(const Table& child, const AuditColumn& column,
+                                   const KeyedParent& parent, Fit fit) const {
+    if (fit == Fit::kLabel) {
+      if (parent.is_foreign) return kMinMatchedIfSibling;
+      return parent.is_own ? kMinMatchedIfNamed : kMinMatchedIfShared;
+    }
+    const AuditColumn& key = *parent.key;
+    const std::string& suffix = NameOfColumn(child, column).suffix;
+    const bool is_plain = suffix.empty();
+    const bool is_alike = !is_plain && AreAlike(suffix, parent.name.key().suffix);
+    if (fit == Fit::kStem && !parent.is_foreign && (is_alike || is_plain) &&
+        AreOfOneKind(column, key)) {
+      return kMinMatchedIfShared;
+    }
+    if (!MayBeContained(column, key)) return std::nullopt;
+    if (fit == Fit::kOwnTable) return is_alike ? kMinMatchedIfShared : kMinMatchedIfHinted;
+    if (fit == Fit::kPerson) return kMinMatchedIfHinted;
+    if (fit == Fit::kRole && is_alike && !parent.is_foreign)
+      return RangeOf(column) ? kMinMatchedIfRole : kMinMatchedIfShared;
+    // Without a suffix it may as well be an amount, as lead_time is.
+    if (is_plain && RangeOf(column) && Ratio(column.distinct, key.distinct) < 0.5)
+      return std::nullopt;
+    return IsSpreadOver(child, column, key) ? std::optional(kMinMatchedIfHinted) : std::nullopt;
+  }
+
+  static const char* ReasonFor(const KeyedParent& parent, Fit fit) {
+    switch (fit) {
+      case Fit::kLabel:
+        return parent.is_own ? "The column is named after that table"
+                             : "The column has that key's name";
+      case Fit::kStem:
+        return "The column has that table's name";
+      case Fit::kAbbreviation:
+      case Fit::kLastWord:
+        return "The column's name has a short form of that table's";
+      case Fit::kPerson:
+        return "The column's name stands for a person";
+      default:
+        return "The column's name points to that table";
+    }
+  }
+
+  // The child's columns that have the key's labels, each after `role`.
+  Columns PairColumns(const Table& child, const Table& parent, const Columns& key,
+                      const std::string& role) const {
+    const std::vector<ColumnName>& ours = columns_.at(&child);
+    Columns paired;
+    for (const std::string& part : key) {
+      if (parent.Column(part) == nullptr) return {};
+      const ColumnName& theirs = NameOfColumn(parent, *parent.Column(part));
+      auto found = std::ranges::find(ours, role + theirs.label, &ColumnName::label);
+      if (found == ours.end() && role.empty() && theirs.stem_text.empty()) {
+        found = std::ranges::find_if(ours, [&](const auto& it) { return EndsWithKey(it, theirs); });
+      }
+      if (found == ours.end()) return {};
+      const AuditColumn& column = child.report.columns[found - ours.begin()];
+      if (!CanIdentify(column) || Contains(paired, column.name)) return {};
+      paired.push_back(column.name);
+    }
+    return paired;
+  }
+
+  // As returns to sales: a table with the same key, fewer rows and mostly other columns.
+  bool ExtendsSomeRows(const Table& child, const Table& parent) const {
+    const std::vector<ColumnName>& ours = columns_.at(&child);
+    const auto shared = std::ranges::count_if(ours, [&](const ColumnName& column) {
+      return Contains(columns_.at(&parent), column.label, &ColumnName::label);
+    });
+    return child.report.rows < parent.report.rows && Ratio(shared, std::ssize(ours)) < 0.75;
+  }
+
+  void OfferComposites(Table& child) {
+    std::vector<CandidateLink> found;
+    for (const auto& [parent, key] : composite_keys_) {
+      const std::string first = NameIndex::Label(*parent, key[0]);
+      std::vector<std::string> roles = {""};
+      for (const ColumnName& column : columns_.at(&child)) {
+        if (column.label.size() > first.size() && column.label.ends_with(first))
+          roles.push_back(column.label.substr(0, column.label.size() - first.size()));
+      }
+      for (const std::string& role : roles) {
+        const Columns ours = PairColumns(child, *parent, key, role);
+        if (ours.empty() || (parent == &child && role.empty())) continue;
+        const bool is_sibling = IsKeyOf(child, ours);
+        if (is_sibling && !ExtendsSomeRows(child, *parent)) continue;
+        found.push_back({{&child, ours, parent, key},
+                         "The columns have that key's names",
+                         is_sibling ? kMinMatchedIfSibling : kMinMatchedIfShared});
+      }
+    }
+    std::ranges::stable_sort(found, std::greater(), [&](const CandidateLink& candidate) {
+      const Table& parent = *candidate.link.parent;
+      return std::tuple(names_.MatchOf(parent, candidate.link.parent_columns[0]),
+                        IsBeside(child, parent), SharedWords(child, parent),
+                        parent.declared().key.has_value(), parent.report.rows);
+    });
+    std::map<Columns, std::size_t> offered;
+    for (CandidateLink& candidate : found) {
+      Columns columns = candidate.link.child_columns;
+      std::ranges::sort(columns);
+      if (++offered[columns] <= kMaxParentsTried) candidates_.push_back(std::move(candidate));
     }
   }
 
   const NameIndex& names_;
+  std::vector<Table*> tables_;
+  std::map<const Table*, std::vector<ColumnName>> columns_;
+  std::vector<KeyedParent> parents_;
+  std::vector<std::pair<Table*, Columns>> composite_keys_;
   std::vector<CandidateLink> candidates_;
-  std::map<std::pair<const Table*, std::set<std::string>>, std::size_t> places_;
 };
 
 }  // namespace
@@ -109,13 +279,7 @@ Columns ReferredColumns(const AuditKey& key) {
 }
 
 std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const NameIndex& names) {
-  NameMatcher matcher(names);
-  for (const auto& parent : tables) {
-    if (!parent->IsReadable() || parent->report.rows == 0) continue;
-    for (const AuditKey& key : parent->report.keys)
-      matcher.OfferParent(*parent, ReferredColumns(key));
-  }
-  return matcher.Take();
+  return NameMatcher(tables, names).Run();
 }
 
 }  // namespace lakekey::audit

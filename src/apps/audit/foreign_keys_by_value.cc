@@ -1,6 +1,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <unordered_map>
@@ -8,6 +9,7 @@
 #include "apps/audit/relations.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/ranges.h"
 #include "keys/encoding.h"
 #include "keys/hash.h"
 #include "keys/nulls.h"
@@ -120,9 +122,58 @@ class ValueMatcher {
   std::unordered_map<std::uint64_t, std::vector<std::size_t>> parents_by_hash_;
 };
 
+// Whether numbers would hardly all be among a key's by chance: the key has few of those in its
+// range, or it starts at a number of its own far from zero, as days do.
+bool IsTellingKey(const AuditColumn& column, const AuditColumn& key) {
+  constexpr std::int64_t kMinNumbers = 5;
+  const auto ours = RangeOf(column);
+  const auto theirs = RangeOf(key);
+  if (!ours || !theirs || !theirs->Covers(*ours) || column.distinct < kMinNumbers) return false;
+  const bool is_sparse = theirs->width() >= 20.0 * static_cast<double>(key.distinct);
+  return (is_sparse && 2 * ours->width() >= theirs->width()) ||
+         (theirs->min >= 10 * theirs->width() && std::fmod(theirs->min, 1000) > 1);
+}
+
+void AddNumberCandidates(const Tables& tables, const NameIndex& names,
+                         const std::vector<Link>& known, std::vector<CandidateLink>& candidates) {
+  constexpr double kMinNumbersFound = 0.99;
+  constexpr std::size_t kMaxKeysTried = 2;
+  std::vector<NameIndex::Use> parents;
+  for (const auto& table : tables) {
+    for (const AuditKey& key : table->report.keys) {
+      const AuditColumn* column = key.columns.size() == 1 ? table->Column(key.columns[0]) : nullptr;
+      if (column != nullptr && RangeOf(*column) && !names.IsForeign(*table, column->name))
+        parents.push_back({table.get(), column});
+    }
+  }
+  std::ranges::stable_sort(parents, {}, [](const auto& use) { return use.column->distinct; });
+  for (const auto& table : tables) {
+    for (const AuditColumn& column : table->report.columns) {
+      const Columns alone = {column.name};
+      const auto is_linked = [&](const Link& link) {
+        return link.child == table.get() && Contains(link.child_columns, column.name);
+      };
+      if (!index::LooksLikeIdentifier(table->PlainName(column.name)) ||
+          names.MatchOf(*table, column.name) != NameMatch::kNone ||
+          Contains(table->report.keys, alone, &AuditKey::columns) ||
+          std::ranges::any_of(known, is_linked)) {
+        continue;
+      }
+      std::size_t tried = 0;
+      for (const auto& [parent, key] : parents) {
+        if (tried == kMaxKeysTried || !IsTellingKey(column, *key)) continue;
+        candidates.push_back({{table.get(), alone, parent, {key->name}},
+                              "The column holds that key's unusual numbers",
+                              kMinNumbersFound});
+        ++tried;
+      }
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables,
+std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables, const NameIndex& names,
                                                    const std::vector<Link>& known) {
   ValueMatcher matcher;
   for (const auto& table : tables) {
@@ -154,6 +205,7 @@ std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables,
       }
     });
   }
+  AddNumberCandidates(tables, names, known, candidates);
   return candidates;
 }
 

@@ -87,7 +87,8 @@ class JoinCounter {
         child_fan_out_(first_parent_),
         parent_fan_out_(link.parent->rows().size()),
         parent_is_unique_(std::ranges::any_of(link.parent->report.keys, [&](const AuditKey& key) {
-          return key.surplus_rows == 0 &&
+          // Empty versions may share their start, and are not counted as surplus.
+          return key.surplus_rows == 0 && key.history_column.empty() &&
                  std::ranges::is_permutation(key.columns, link.parent_columns);
         })) {}
 

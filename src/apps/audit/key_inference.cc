@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <set>
 
+#include "apply/periods.h"
 #include "apps/audit/duplicates.h"
 #include "apps/audit/findings.h"
+#include "apps/audit/history.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
 #include "base/numbers.h"
@@ -48,6 +50,8 @@ class KeyGuesser {
       if (keys_.empty() || names_.AreShared(table_, {column->name})) TryOwnName(*column);
     }
     const AuditColumn& first = columns_.front();
+    if (keys_.empty() && IsBridge() && IsUnique(table_, {first.name, columns_[1].name}))
+      Accept({first.name, columns_[1].name}, "The table only links two others");
     if (keys_.empty() && IsUniqueColumn(first)) Accept({first.name}, "It is the first column");
   }
 
@@ -57,11 +61,12 @@ class KeyGuesser {
       if (!key_labels.contains(NameIndex::Label(table_, column.name))) TryNearlyUnique(column);
     }
     for (const AuditColumn& column : columns_) {
-      if (keys_.empty() && index::LooksLikeIdentifier(column.name) &&
-          !names_.IsForeign(table_, column.name) && IsUniqueColumn(column)) {
+      if (keys_.empty() && IsNamedAsIdentifier(column) && !names_.IsForeign(table_, column.name) &&
+          IsUniqueColumn(column)) {
         Accept({column.name}, "It is named as an identifier");
       }
     }
+    if (table_.report.history) return;
     if (keys_.empty()) SearchCombinations();
     TryCalendar();
   }
@@ -71,7 +76,31 @@ class KeyGuesser {
     return Ratio(column.distinct, table_.report.rows);
   }
 
+  bool IsNamedAsIdentifier(const AuditColumn& column) const {
+    return index::LooksLikeIdentifier(table_.PlainName(column.name));
+  }
+
+  // Either half of such a table's key may be unique by chance.
+  bool IsBridge() const {
+    return (columns_.size() == 2 || (columns_.size() == 3 && IsTimeColumn(columns_[2]))) &&
+           names_.IsForeign(table_, columns_[0].name) && names_.IsForeign(table_, columns_[1].name);
+  }
+
+  // A business key is not unique, even while each has one version.
+  bool IsOfHistory(const AuditColumn& column) const {
+    const std::optional<HistoryKey>& history = table_.report.history;
+    return history && Contains(apply::ColumnsOf(*history), column.name);
+  }
+
+  bool MayBeSurrogate(const AuditColumn& column) const {
+    return &column == &columns_.front() ||
+           names_.MatchOf(table_, column.name) != NameMatch::kNone ||
+           index::Mentions(column.name, {"scdid"});
+  }
+
   bool IsUniqueColumn(const AuditColumn& column) {
+    // In a history only a surrogate key stays unique.
+    if (IsOfHistory(column) || (table_.report.history && !MayBeSurrogate(column))) return false;
     return CanIdentify(column) && column.nulls == 0 && DistinctRatio(column) >= kMinDistinctRatio &&
            IsUnique(table_, {column.name});
   }
@@ -98,6 +127,11 @@ class KeyGuesser {
       Accept({column.name}, reason);
       return;
     }
+    if (table_.report.history) {
+      if (!IsOfHistory(column) && keys_.empty() && DistinctRatio(column) >= kMinDistinctRatio)
+        Accept({column.name}, reason, kMinUniquenessOtherwise);
+      return;
+    }
     index::OwnIdentifier own{
         .column = column.name,
         .is_certain = keys_.empty() && names_.MatchOf(table_, column.name) == NameMatch::kCertain,
@@ -117,15 +151,18 @@ class KeyGuesser {
 
   // A natural key, such as sku: first in its table, or else joined to from another.
   void TryNearlyUnique(const AuditColumn& column) {
-    if (!CanIdentify(column) || IsTimeColumn(column) ||
+    if (table_.report.history || !CanIdentify(column) || IsTimeColumn(column) ||
         DistinctRatio(column) < kMinDistinctRatioWithCopies ||
         names_.MatchOf(table_, column.name) != NameMatch::kNone ||
         names_.IsForeign(table_, column.name)) {
       return;
     }
     const bool is_first = &column == &columns_.front() && keys_.empty();
+    // Many tables have addresses, and none refers to another by them.
+    if (!is_first && index::Mentions(column.name, {"postal", "postcode", "zip", "phone", "street"}))
+      return;
     const bool is_entity = NamesAnEntity(table_, column.name);
-    const bool is_identifier = index::LooksLikeIdentifier(column.name);
+    const bool is_identifier = IsNamedAsIdentifier(column);
     const auto& uses = names_.Uses(NameIndex::Label(table_, column.name));
     const bool is_referred_to =
         uses.size() > 1 && std::ranges::all_of(uses, [&](const auto& use) {
@@ -133,10 +170,14 @@ class KeyGuesser {
                  Ratio(use.column->distinct, use.table->report.rows) < DistinctRatio(column);
         });
     // A thing's identifier may as well be a foreign key, unless this table has all of the things.
-    const bool has_all = is_first && std::ranges::all_of(uses, [&](const auto& use) {
-                           return Ratio(column.distinct, use.column->distinct) >= kMinDistinctRatio;
-                         });
-    if (is_referred_to && (!is_entity || has_all) && (is_first || is_identifier)) {
+    const auto has_share = [&](double share) {
+      return std::ranges::all_of(uses, [&](const auto& use) {
+        return Ratio(column.distinct, use.column->distinct) >= share;
+      });
+    };
+    const bool may_be_key = is_first ? !is_entity || has_share(kMinDistinctRatio)
+                                     : !is_entity && is_identifier && has_share(0.5);
+    if (is_referred_to && may_be_key) {
       if (is_first || DistinctRatio(column) >= kMinUniquenessIfLikely)
         Accept({column.name}, "Other tables refer to it by name", kMinUniquenessIfLikely);
     } else if (is_first && (is_identifier || IsTextColumn(column))) {
@@ -149,7 +190,7 @@ class KeyGuesser {
     for (const bool wants_names : {true, false}) {
       for (std::size_t i = 0; i < columns_.size() && searched.size() < kMaxSearchedColumns; ++i) {
         const AuditColumn& column = columns_[i];
-        const bool is_named = index::LooksLikeIdentifier(column.name) || IsLineColumn(column.name);
+        const bool is_named = IsNamedAsIdentifier(column) || IsLineColumn(column.name);
         const bool is_placed = IsTimeColumn(column) ||
                                (i < kLeadingColumns && IsTextColumn(column)) ||
                                FindName(CalendarColumns(table_), column.name);
@@ -242,6 +283,16 @@ class KeyGuesser {
   std::vector<AuditKey>& keys_;
 };
 
+// Copies of a version overlap it, and have a simpler fix than other overlaps.
+void AddHistoryKey(Table& table) {
+  if (table.versions.counts.broken_keys > 0 && table.report.keys.empty()) {
+    AuditKey copies = CountKey(table, {});
+    copies.evidence = "A version is not meant to be stored twice.";
+    if (!copies.holds) table.report.whole_rows = std::move(copies);
+  }
+  table.report.keys.push_back(KeyOfHistory(table));
+}
+
 }  // namespace
 
 void InferKeys(const Tables& tables, const NameIndex& names) {
@@ -251,6 +302,7 @@ void InferKeys(const Tables& tables, const NameIndex& names) {
   std::set<std::string> key_labels;
   for (const auto& table : tables) {
     table->Try([&] {
+      FindHistory(*table, names);
       if (table->declared().key) table->report.keys.push_back(CheckDeclaredKey(*table));
       CheckFurtherKeys(*table);
       if (needs_guess(*table)) KeyGuesser(*table, names).GuessPlainKeys();
@@ -260,10 +312,10 @@ void InferKeys(const Tables& tables, const NameIndex& names) {
     }
   }
   for (const auto& table : tables) {
-    if (!needs_guess(*table)) continue;
     table->Try([&] {
-      KeyGuesser(*table, names).GuessOtherKeys(key_labels);
-      if (!table->report.keys.empty()) return;
+      if (needs_guess(*table)) KeyGuesser(*table, names).GuessOtherKeys(key_labels);
+      if (table->report.history && !table->cdc()) AddHistoryKey(*table);
+      if (!needs_guess(*table) || !table->report.keys.empty()) return;
       table->report.whole_rows = CountKey(*table, {});
       table->report.whole_rows->evidence =
           "The table has no likely key, so rows may be alike by chance.";

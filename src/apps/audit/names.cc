@@ -1,7 +1,9 @@
 #include "apps/audit/names.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/numbers.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/key_guess.h"
@@ -17,7 +19,7 @@ bool IsAmong(std::string_view word, WordList words) { return Contains(words, wor
 const std::string& NameOf(const Table& table) { return table.entry().name.back(); }
 
 std::string StemOf(const Table& table, const std::string& column) {
-  return index::StemOf(NameOf(table), column);
+  return index::StemOf(NameOf(table), table.PlainName(column));
 }
 
 bool IsWhole(const AuditColumn& column) {
@@ -27,10 +29,63 @@ bool IsWhole(const AuditColumn& column) {
 
 const WordList kCalendarParts = {"year", "month", "day", "hour", "minute", "second"};
 
+// The short form of a table's name with which nearly all its columns start, as ss in store_sales.
+std::string ColumnPrefix(const Table& table, const std::set<std::string>& nouns) {
+  constexpr std::size_t kMaxLetters = 4;
+  const std::vector<AuditColumn>& columns = table.report.columns;
+  if (columns.size() < 2) return {};
+  std::string prefix = index::WordsOf(columns[0].name)[0];
+  const auto prefixed = std::ranges::count_if(columns, [&](const AuditColumn& column) {
+    const std::vector<std::string> words = index::WordsOf(column.name);
+    return words.size() > 1 && words[0] == prefix;
+  });
+  const std::string name = Join(index::TableWords(NameOf(table)), "");
+  const bool is_short_form =
+      !prefix.empty() && prefix.size() <= kMaxLetters && name[0] == prefix[0];
+  if (!is_short_form || nouns.contains(prefix) || Ratio(prefixed, std::ssize(columns)) < 0.75)
+    return {};
+  return prefix;
+}
+
+std::string MakePlain(const std::string& column, const std::string& prefix) {
+  std::vector<std::string> words = index::WordsOf(column);
+  if (words.size() > 1 && words[0] == prefix) words.erase(words.begin());
+  if (words.size() > 1 && IsAmong(words[0], {"id", "fk", "pk", "sk"})) {
+    if (!index::LooksLikeIdentifier(words.back())) words.push_back(words[0]);
+    words.erase(words.begin());
+  }
+  std::string& last = words.back();
+  if (last == "fk") last = "id";
+  if (last == "cd" && words.size() > 1) last = "code";
+  if (last == "nbr") last = "number";
+  // A catalog that folds names to one case leaves customerid.
+  if (last.size() > 3 && last.ends_with("id") && !Mentions(last, {"uuid", "guid", "paid", "valid"}))
+    last.insert(last.size() - 2, "_");
+  return Join(words, "_");
+}
+
+void GivePlainNames(const Tables& tables, const std::set<std::string>& nouns) {
+  const auto prefixes = Map(tables, [&](const auto& table) { return ColumnPrefix(*table, nouns); });
+  // A prefix is part of the name if other tables use it too, as they do cust_id.
+  std::set<std::string> borrowed;
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    for (const AuditColumn& column : tables[i]->report.columns) {
+      if (index::WordsOf(column.name)[0] != prefixes[i]) borrowed.insert(Lower(column.name));
+    }
+  }
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    for (const AuditColumn& column : tables[i]->report.columns) {
+      tables[i]->plain_names[column.name] =
+          MakePlain(column.name, borrowed.contains(Lower(column.name)) ? "" : prefixes[i]);
+    }
+  }
+}
+
 }  // namespace
 
 NameIndex::NameIndex(const Tables& tables) {
   for (const auto& table : tables) nouns_.insert(Noun(*table));
+  GivePlainNames(tables, nouns_);
   for (const auto& table : tables) {
     if (!table->IsReadable()) continue;
     for (const AuditColumn& column : table->report.columns) {
@@ -43,13 +98,13 @@ NameIndex::NameIndex(const Tables& tables) {
 }
 
 std::string NameIndex::Label(const Table& table, const std::string& column) {
-  return index::LabelOf(NameOf(table), column);
+  return index::LabelOf(NameOf(table), table.PlainName(column));
 }
 
 std::string NameIndex::Noun(const Table& table) { return index::NounOf(NameOf(table)); }
 
 NameMatch NameIndex::MatchOf(const Table& table, const std::string& column) const {
-  const NameMatch match = index::MatchName(NameOf(table), column);
+  const NameMatch match = index::MatchName(NameOf(table), table.PlainName(column));
   const std::string stem = StemOf(table, column);
   const bool names_another = stem != Noun(table) && nouns_.contains(stem);
   return match == NameMatch::kLikely && names_another ? NameMatch::kNone : match;
@@ -78,6 +133,14 @@ const std::vector<NameIndex::Use>& NameIndex::Uses(const std::string& label) con
   return found == uses_.end() ? kNone : found->second;
 }
 
+std::optional<NumberRange> RangeOf(const AuditColumn& column) {
+  if (!IsWhole(column) && column.type != "double") return std::nullopt;
+  const auto min = ParseWhole<double>(column.min.value_or(""));
+  const auto max = ParseWhole<double>(column.max.value_or(""));
+  if (!min || !max || std::trunc(*min) != *min || std::trunc(*max) != *max) return std::nullopt;
+  return NumberRange{*min, *max};
+}
+
 bool IsTextColumn(const AuditColumn& column) { return column.type == "text"; }
 
 bool IsTimeColumn(const AuditColumn& column) {
@@ -90,7 +153,8 @@ bool CanIdentify(const AuditColumn& column) {
 
 bool NamesAnEntity(const Table& table, const std::string& column) {
   const std::string label = NameIndex::Label(table, column);
-  return !StemOf(table, column).empty() && (label.ends_with("id") || label.ends_with("key"));
+  return !StemOf(table, column).empty() &&
+         (label.ends_with("id") || label.ends_with("key") || label.ends_with("sk"));
 }
 
 Columns CalendarColumns(const Table& table) {
@@ -113,7 +177,8 @@ Columns Measures(const Table& table, const Columns& except) {
     const auto has_it = [&](const AuditKey& key) {
       return FindName(key.columns, column.name).has_value();
     };
-    if (is_number && column.distinct > 0 && !index::LooksLikeIdentifier(column.name) &&
+    if (is_number && column.distinct > 0 &&
+        !index::LooksLikeIdentifier(table.PlainName(column.name)) &&
         !IsAmong(Lower(column.name), kCalendarParts) && !FindName(except, column.name) &&
         std::ranges::none_of(table.report.keys, has_it)) {
       measures.push_back(column.name);

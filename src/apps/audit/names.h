@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ class NameIndex {
     const AuditColumn* column;
   };
 
+  /// Also gives each table its plain names.
   explicit NameIndex(const Tables& tables);
 
   /// Columns that would be joined share a label, such as "customerid".
@@ -36,7 +38,6 @@ class NameIndex {
   /// Whether another table, of more than `rows` rows, has columns with all of these labels.
   bool AreShared(const Table& table, const Columns& columns, std::int64_t rows = 0) const;
   const std::vector<Use>& Uses(const std::string& label) const;
-  const std::map<std::string, std::vector<Use>>& uses() const { return uses_; }
 
  private:
   std::set<std::string> nouns_;
@@ -44,6 +45,16 @@ class NameIndex {
   std::map<std::string, std::vector<Use>> uses_;
 };
 
+struct NumberRange {
+  double min = 0;
+  double max = 0;
+
+  double width() const { return max - min; }
+  bool Covers(const NumberRange& other) const { return min <= other.min && other.max <= max; }
+};
+
+/// Nothing unless the column has numbers, and the least and the greatest are whole.
+std::optional<NumberRange> RangeOf(const AuditColumn& column);
 bool IsTextColumn(const AuditColumn& column);
 bool IsTimeColumn(const AuditColumn& column);
 /// Whether the column could be in a key: it is not a measurement, a flag or a nested value.

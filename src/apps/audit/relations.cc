@@ -13,7 +13,11 @@
 namespace lakekey::audit {
 namespace {
 
-Relation CheckDeclared(Table& child, const Reference& reference, Table* parent) {
+Relation CheckDeclared(Table& child, Reference reference, Table* parent) {
+  const Columns known = parent != nullptr ? parent->ColumnNames() : Columns();
+  for (std::string& column : reference.parent_columns) {
+    if (const auto found = FindName(known, Unquote(column))) column = known[*found];
+  }
   Relation relation{{&child, reference.columns, parent, reference.parent_columns},
                     {.child = {child.report.name, reference.columns},
                      .parent = {parent != nullptr ? parent->report.name : reference.parent,
@@ -100,7 +104,7 @@ std::vector<Relation> FindRelations(const Tables& tables, const NameIndex& names
   for (const CandidateLink& candidate : InferForeignKeysByName(tables, names))
     AddIfConfirmed(candidate, relations);
   const std::vector<Link> known = Map(relations, &Relation::link);
-  for (const CandidateLink& candidate : InferForeignKeysByValue(tables, known))
+  for (const CandidateLink& candidate : InferForeignKeysByValue(tables, names, known))
     AddIfConfirmed(candidate, relations);
   std::ranges::stable_sort(relations, {}, [](const Relation& relation) {
     return std::tie(relation.report.child.table, relation.report.parent.table);

@@ -41,12 +41,13 @@ struct CandidateLink {
   double min_matched = 0;
 };
 
-/// Pairs a child's columns with the likeliest table whose key has their names.
+/// Pairs a child's columns with the few tables that their names fit best, the likeliest first.
 std::vector<CandidateLink> InferForeignKeysByName(const Tables& tables, const NameIndex& names);
 
 /// Pairs a text column outside `known` with a key that holds most of its values (an approximate
-/// inclusion dependency). Numbers are left out, because their ranges overlap by chance.
-std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables,
+/// inclusion dependency). Ranges of numbers overlap by chance, so only those of a sparse or
+/// unusual key count.
+std::vector<CandidateLink> InferForeignKeysByValue(const Tables& tables, const NameIndex& names,
                                                    const std::vector<Link>& known);
 
 /// The columns by which other tables refer to a key: for an SCD 2 table, the business key.

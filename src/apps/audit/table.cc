@@ -71,7 +71,7 @@ void Table::List() {
   const io::Input stored = io::OpenInput(job_.context, snapshot_, table::Parts::kFiles);
   if (query::WithLakeTypes(job_.context, stored, text).snapshot) return;
   // With other types it counts as plain rows.
-  if (declared_.key || !declared_.references.empty()) {
+  if (!declared_.empty()) {
     job_.context.Warn(
         Msg("`--types` applies to {}, so its declared keys are not checked", report.name));
   }
@@ -150,6 +150,11 @@ const AuditColumn* Table::Column(const std::string& name) const {
 }
 
 Columns Table::ColumnNames() const { return Map(report.columns, &AuditColumn::name); }
+
+const std::string& Table::PlainName(const std::string& column) const {
+  const auto found = plain_names.find(column);
+  return found == plain_names.end() ? column : found->second;
+}
 
 std::string Table::CacheKey(std::string_view what, const Columns& columns) const {
   std::string cache_key = Str("{} {}", what, stamp);

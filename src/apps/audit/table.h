@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "apply/cdc_declaration.h"
+#include "apply/intervals.h"
 #include "apps/audit/cache.h"
 #include "base/warning_recorder.h"
 #include "index/declarations.h"
@@ -32,6 +34,12 @@ struct Job {
 
   /// An open table holds memory, and perhaps files. Call this only between steps.
   void CloseEarliest() const;
+};
+
+/// What a table's history key was found to be like.
+struct TableVersions {
+  apply::VersionCounts counts;
+  std::vector<AuditExample> examples;  ///< Of the keys that break it.
 };
 
 /// One state of a table, and what is known of it. No data file is opened until a step needs rows.
@@ -67,6 +75,9 @@ class Table {
   /// Returns null if the table has no such column.
   const AuditColumn* Column(const std::string& name) const;
   Columns ColumnNames() const;
+  /// The name in the one style that the heuristics know: "customer_id" for ss_customer_id,
+  /// CustomerID or id_customer.
+  const std::string& PlainName(const std::string& column) const;
 
   /// A cache key for a result about the table's current rows and these columns.
   std::string CacheKey(std::string_view what, const Columns& columns = {}) const;
@@ -76,6 +87,8 @@ class Table {
   std::vector<AuditFinding> key_findings;
   std::string stamp;  ///< Stands for layout() and files() in cache keys.
   std::string hint;   ///< For the report's error.
+  std::map<std::string, std::string> plain_names;
+  TableVersions versions;
 
  private:
   friend struct Job;
