@@ -21,6 +21,7 @@
 #include "base/packing.h"
 #include "format/parquet/page_compressor.h"
 #include "format/parquet/rle_hybrid.h"
+#include "format/parquet/snappy_values.h"
 #include "format/parquet/value_bounds.h"
 #include "format/parquet/value_dictionary.h"
 
@@ -302,13 +303,16 @@ class Encoder final : public ColumnEncoder {
     }
     // A page of only NULLs would need a dictionary that may never have an entry.
     const bool has_indices = use_dictionary_ && (!values_.empty() || dictionary_.size() > 0);
+    PlainValues plain{.begin = page_.size()};
+    if (!has_indices && !values_.empty()) {
+      if (std::is_same_v<T, std::int64_t>) plain.kind = PlainValues::Kind::kNumbers;
+      if (kIsText<T>) plain.kind = PlainValues::Kind::kTexts;
+    }
     has_indices ? EncodeIndices() : EncodePlain();
     ValueBounds<T> bounds;
     bounds.Widen(values_);
-    const bool has_numbers = std::is_same_v<T, std::int64_t> && !has_indices;
-    pages_.push_back(
-        {compressor_.Compress(has_indices ? PageHeader::Kind::kIndices : PageHeader::Kind::kPlain,
-                              rows, page_, has_numbers ? values_.size() : 0)});
+    pages_.push_back({compressor_.Compress(
+        has_indices ? PageHeader::Kind::kIndices : PageHeader::Kind::kPlain, rows, page_, plain)});
     Describe(pages_.back(), bounds, rows, nulls);
     held_bytes_ += pages_.back().stored.bytes->size() + sizeof(EncodedPage);
   }

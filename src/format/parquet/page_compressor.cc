@@ -37,7 +37,7 @@ std::string_view PageCompressor::Search(std::string_view page) {
 }
 
 StoredPage PageCompressor::Compress(PageHeader::Kind kind, std::size_t values,
-                                    std::string_view page, std::size_t numbers) {
+                                    std::string_view page, PlainValues plain) {
   constexpr int kPagesBetweenTrials = 31;
   constexpr std::size_t kMinTrialBytes = 1024;
   constexpr double kAllowedGrowth = 8.0 / 7;
@@ -49,16 +49,25 @@ StoredPage PageCompressor::Compress(PageHeader::Kind kind, std::size_t values,
     const std::string_view body = Search(page);
     pages_until_trial_ = kPagesBetweenTrials;
     trial_ratio_ = static_cast<double>(body.size()) / size;
-    tries_numbers_ = true;
+    tries_numbers_ = tries_values_ = true;
     return MakeStoredPage(header, {}, body);
   }
   --pages_until_trial_;
   if (trial_ratio_ * kAllowedGrowth > 1)
     return MakeStoredPage(header, SnappyLiteralHeader(page.size()), page);
-  if (tries_numbers_ && numbers > 0) {
-    const std::string_view body = SnappyCompressNumbers(page, numbers, compressed_);
-    tries_numbers_ = static_cast<double>(body.size()) <= size * trial_ratio_ * kAllowedGrowth;
+  const auto is_small = [&](std::string_view body) {
+    return static_cast<double>(body.size()) <= size * trial_ratio_ * kAllowedGrowth;
+  };
+  if (tries_numbers_ && plain.kind == PlainValues::Kind::kNumbers) {
+    const std::string_view body =
+        SnappyCompressNumbers(page, (page.size() - plain.begin) / 8, compressed_);
+    tries_numbers_ = is_small(body);
     if (tries_numbers_) return MakeStoredPage(header, {}, body);
+  }
+  if (tries_values_ && plain.kind != PlainValues::Kind::kOther) {
+    const std::string_view body = SnappyCompressValues(page, plain, compressed_);
+    tries_values_ = is_small(body);
+    if (tries_values_) return MakeStoredPage(header, {}, body);
   }
   return MakeStoredPage(header, {}, Search(page));
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "format/parquet/page_header.h"
+#include "format/parquet/snappy_values.h"
 #include "types/arrow_fwd.h"
 
 namespace arrow {
@@ -34,9 +35,8 @@ class PageCompressor {
   PageCompressor();
   ~PageCompressor();
 
-  /// `numbers` is how many 64-bit values the page ends with, if it is plain and has such.
   StoredPage Compress(PageHeader::Kind kind, std::size_t values, std::string_view page,
-                      std::size_t numbers = 0);
+                      PlainValues plain = {});
 
  private:
   std::string_view Search(std::string_view page);
@@ -45,7 +45,9 @@ class PageCompressor {
   std::string compressed_;
   int pages_until_trial_ = 0;
   double trial_ratio_ = 0;  // Bytes out for each byte in.
+  // The quicker ways, until one makes a page too large.
   bool tries_numbers_ = false;
+  bool tries_values_ = false;
 };
 
 }  // namespace lakekey::format

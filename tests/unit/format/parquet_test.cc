@@ -16,6 +16,7 @@
 #include "format/parquet/reader.h"
 #include "format/parquet/rle_hybrid.h"
 #include "format/parquet/snappy.h"
+#include "format/parquet/snappy_values.h"
 #include "format/parquet/writer.h"
 #include "format/text_fixture.h"
 
@@ -112,6 +113,46 @@ TEST_P(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
     refused += theirs(packed) ? 0 : 1;
   }
   EXPECT_GT(refused, 250);
+}
+
+// Texts of one pattern, among which are empty, long and random ones.
+void AddTexts(Random& random, std::size_t count, std::string& page) {
+  const std::string prefix(random() % 50, 'p');
+  const std::string suffix(random() % 30, 's');
+  const auto odd_one_in = 1 + (random() % 200);
+  for (; count > 0; --count) {
+    std::string text = Str("{}{}{}", prefix, random() % 100'000, suffix);
+    if (random() % odd_one_in == 0) {
+      text = random() % 2 == 0 ? Compressible(random).substr(0, 80) : "";
+      if (random() % 300 == 0) text.resize(70'000, 'l');
+    }
+    Pack(page, static_cast<std::uint32_t>(text.size()));
+    page += text;
+  }
+}
+
+TEST(SnappyValues, TheLibraryReadsThemBack) {
+  const auto codec = Ok(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
+  Random random(2);
+  int halved = 0;
+  for (int round = 0; round < 300; ++round) {
+    const std::size_t count = 1 + (random() % (round % 5 == 0 ? 12 : 1500));
+    const bool is_text = round % 2 == 0;
+    std::string page = is_text ? std::string(random() % 9, 'x') : Numbers(random, count);
+    const PlainValues values{is_text ? PlainValues::Kind::kTexts : PlainValues::Kind::kNumbers,
+                             page.size() - (is_text ? 0 : 8 * count)};
+    if (is_text) AddTexts(random, count, page);
+    // With no byte to spare, a sanitizer sees any step outside.
+    const std::vector<char> exact(page.begin(), page.end());
+    std::string buffer;
+    std::string packed(SnappyCompressValues({exact.data(), exact.size()}, values, buffer));
+    std::string out(page.size(), '\0');
+    ASSERT_EQ(Ok(codec->Decompress(std::ssize(packed), Bytes(packed), std::ssize(out), Bytes(out))),
+              std::ssize(page));
+    ASSERT_TRUE(out == page && OurDecompress(packed) == page) << round;
+    halved += packed.size() < page.size() / 2 ? 1 : 0;
+  }
+  EXPECT_GT(halved, 80);
 }
 
 TEST_P(Snappy, ReadsCopiesWithFourByteOffsets) {
