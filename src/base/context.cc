@@ -23,12 +23,14 @@ constexpr std::int64_t kBytesPerThread = 32'000'000;
 // A misspelt path would force nothing, and its test would pass.
 void RequireKnownPath(std::string_view path) {
   constexpr auto kPaths = std::to_array<std::string_view>({
-      "aggregate",   "aligned",       "cached-keys",        "copy-pages",
-      "dense",       "filtered-keys", "duckdb-expressions", "hash-filter",
-      "index-runs",  "index-scan",    "json-parser",        "key-lookup",
-      "key-scan",    "portable-csv",  "proof-chain",        "prove-added",
-      "read-ahead",  "reread-text",   "row-copies",         "sorted",
-      "stored-keys", "word-count",
+      "aggregate",          "aligned",     "cached-keys",
+      "copy-pages",         "dense",       "filtered-keys",
+      "duckdb-expressions", "hash-filter", "hot-key",
+      "index-runs",         "index-scan",  "json-parser",
+      "key-lookup",         "key-scan",    "portable-csv",
+      "proof-chain",        "prove-added", "read-ahead",
+      "reread-text",        "row-copies",  "sorted",
+      "stored-keys",        "tally",       "word-count",
   });
   if (std::ranges::find(kPaths, path) != kPaths.end()) return;
   throw Error(ErrorKind::kUsage, Str("there is no path \"{}\" to force", path),

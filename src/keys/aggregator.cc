@@ -16,7 +16,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/nulls.h"
-#include "keys/uuid_words.h"
+#include "keys/packed_keys.h"
 
 namespace lakekey::keys {
 namespace {

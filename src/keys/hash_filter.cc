@@ -10,6 +10,7 @@
 #include "base/packing.h"
 #include "base/tasks.h"
 #include "keys/hash.h"
+#include "keys/hot_key.h"
 #include "keys/nulls.h"
 #include "keys/partitions.h"
 #include "keys/seen_twice.h"
@@ -25,9 +26,10 @@ using Record = std::uint64_t;
 class alignas(64) RepeatedHashFinder {
  public:
   // `is_exclusive` says that no other thread touches `candidates`.
-  RepeatedHashFinder(const Partitions& partitions, int row_bits, RowSet& candidates,
-                     bool is_exclusive)
+  RepeatedHashFinder(const Partitions& partitions, std::size_t usual_records, int row_bits,
+                     RowSet& candidates, bool is_exclusive)
       : partitions_(partitions),
+        usual_records_(usual_records),
         row_bits_(row_bits),
         candidates_(candidates),
         is_exclusive_(is_exclusive),
@@ -41,7 +43,9 @@ class alignas(64) RepeatedHashFinder {
     partitions_.ForEachPage(partition,
                             [&](std::string_view page) { colliding += 2 * seen_.Mark(page); });
 
-    slots_.assign(std::bit_floor(std::min(last ? SIZE_MAX : max_words, (colliding * 6) + 2)), 0);
+    // A partition of more than the usual size has a few keys with many rows.
+    const std::size_t likely_words = std::min(max_words, usual_records_ * 16);
+    slots_.assign(std::bit_floor(std::min(last ? SIZE_MAX : likely_words, (colliding * 6) + 2)), 0);
     free_slots_ = slots_.size() * 3 / 4;
     if (colliding <= free_slots_) free_slots_ = SIZE_MAX;
     partitions_.ForEachPage(partition, [&](std::string_view page) {
@@ -84,6 +88,7 @@ class alignas(64) RepeatedHashFinder {
   }
 
   const Partitions& partitions_;
+  std::size_t usual_records_;
   int row_bits_;
   RowSet& candidates_;
   bool is_exclusive_;
@@ -97,6 +102,11 @@ class alignas(64) RepeatedHashFinder {
 
 DuplicateCandidates FilterByHash(const Context& context, const Projection& key, const RowSet& rows,
                                  bool with_nulls) {
+  return FilterByHash(context, key, rows, with_nulls, nullptr);
+}
+
+DuplicateCandidates FilterByHash(const Context& context, const Projection& key, const RowSet& rows,
+                                 bool with_nulls, HotKey* hot) {
   DuplicateCandidates filtered{RowSet(rows.size()), RowSet(rows.size())};
   Partitions partitions(context, rows.Count() * std::int64_t{sizeof(Record)});
   const int row_bits = std::bit_width(static_cast<std::uint64_t>(rows.size()) | 1);
@@ -105,15 +115,26 @@ DuplicateCandidates FilterByHash(const Context& context, const Projection& key, 
     std::vector<std::uint64_t> hashes(ids.size());
     if (!context.stress().collide) HashRows(keys->columns(), hashes);
     const std::vector<std::uint8_t> is_null = FindNulls(keys->columns(), ids, filtered.null_keys);
-    const bool skips_nulls = !is_null.empty() && !with_nulls;
     Partitions::Writer& writer = partitions.writer(worker);
-    const int partition_bits = partitions.bits();
-    const Record hash_mask = ~Record{0} << row_bits;
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (skips_nulls && is_null[i] != 0) continue;
+    const auto append = [&, partition_bits = partitions.bits(),
+                         hash_mask = ~Record{0} << row_bits](std::size_t i) {
       const Record record = ((hashes[i] << partition_bits) & hash_mask) | (ids[i] + 1);
       std::memcpy(writer.Append(hashes[i], sizeof(record)), &record, sizeof(record));
+    };
+    const bool skips_nulls = !is_null.empty() && !with_nulls;
+    if (!skips_nulls && hot == nullptr) {
+      for (std::size_t i = 0; i < ids.size(); ++i) append(i);
+      return;
     }
+    std::vector<std::uint8_t> is_hot(ids.size());
+    if (hot != nullptr) hot->Absorb(keys->columns(), hashes, ids, is_hot);
+    std::vector<std::uint32_t> kept(ids.size());
+    std::size_t count = 0;
+    for (std::uint32_t i = 0; i < ids.size(); ++i) {
+      kept[count] = i;
+      count += 1 - (is_hot[i] | (skips_nulls ? is_null[i] : 0));
+    }
+    std::ranges::for_each(std::span(kept).first(count), append);
   });
 
   // A shared set bounces cache lines between threads, so each gets its own if memory allows.
@@ -121,10 +142,11 @@ DuplicateCandidates FilterByHash(const Context& context, const Projection& key, 
   const bool is_exclusive =
       context.threads() * set_bytes < std::min(context.memory_limit_bytes() / 16, rows.Count() * 2);
   std::vector<RowSet> thread_sets(is_exclusive ? context.threads() - 1 : 0);
+  const std::size_t usual = (rows.Count() >> partitions.bits()) + 1;
   std::vector<RepeatedHashFinder> finders = {
-      RepeatedHashFinder(partitions, row_bits, filtered.candidates, is_exclusive)};
+      RepeatedHashFinder(partitions, usual, row_bits, filtered.candidates, is_exclusive)};
   for (RowSet& set : thread_sets)
-    finders.emplace_back(partitions, row_bits, set = RowSet(rows.size()), true);
+    finders.emplace_back(partitions, usual, row_bits, set = RowSet(rows.size()), true);
   while (std::ssize(finders) < context.threads()) finders.push_back(finders.front());
   Progress progress(context, "matching keys", static_cast<std::int64_t>(partitions.count()));
   ParallelFor(context, partitions.count(), [&](std::size_t partition, std::size_t worker) {

@@ -6,6 +6,8 @@
 
 namespace lakekey::keys {
 
+class HotKey;
+
 struct DuplicateCandidates {
   /// Every row whose key repeats, and a few false positives from hash collisions.
   RowSet candidates;
@@ -17,5 +19,8 @@ struct DuplicateCandidates {
 /// the candidates go on to the Grouper. Rows with a NULL take part only if `with_nulls`.
 DuplicateCandidates FilterByHash(const Context& context, const Projection& key, const RowSet& rows,
                                  bool with_nulls);
+/// The same, but the rows of `hot`, unless that is null, go to it and are no candidates.
+DuplicateCandidates FilterByHash(const Context& context, const Projection& key, const RowSet& rows,
+                                 bool with_nulls, HotKey* hot);
 
 }  // namespace lakekey::keys

@@ -14,14 +14,16 @@
 #include "keys/dense_keys.h"
 #include "keys/grouper.h"
 #include "keys/hash_filter.h"
+#include "keys/hot_key.h"
 #include "keys/key_sample.h"
 #include "keys/key_words.h"
 #include "keys/nulls.h"
+#include "keys/packed_keys.h"
 #include "keys/ranked_ties.h"
 #include "keys/ranking.h"
 #include "keys/sorted_keys.h"
-#include "keys/uuid_words.h"
 #include "keys/word_counter.h"
+#include "keys/word_tally.h"
 #include "storage/names.h"
 #include "types/input_order.h"
 #include "types/rejects.h"
@@ -118,12 +120,15 @@ class DuplicateFinder {
       result_.losers = std::move(found->candidates);
       result_.null_keys = std::move(found->null_keys);
       const std::int64_t candidates = result_.losers.Count();
-      // Each row that is no candidate has a key of its own.
-      const std::int64_t keys = std::max<std::int64_t>(0, distinct_keys_ - (count_ - candidates));
+      const std::int64_t hot_rows = hot_ ? hot_->rows().Count() : 0;
+      // Each other row has a key of its own.
+      const std::int64_t keys =
+          std::max<std::int64_t>(0, distinct_keys_ - (count_ - candidates - hot_rows));
       const bool aggregates =
           candidates >= kMinSampledRows && keys * kMinRowsPerKey < candidates && MayAggregate();
       if (candidates > 0 && !(aggregates && Aggregate(result_.losers, keys, candidates / 2)))
         GroupCandidates(candidates, tied_rows);
+      if (hot_rows > 0) SettleHotKey();
     }
     result_.worst = worst_.Take();
     if (result_.repeated_keys > 0) ranking_.WarnOfUnmetPreferences(context_);
@@ -140,7 +145,7 @@ class DuplicateFinder {
   static constexpr std::int64_t kMinSampledRows = 1 << 18;
   // With fewer, a table of all keys is slower than partitions.
   static constexpr std::int64_t kMinRowsPerKey = 4;
-  static constexpr std::int64_t kMaxKeysInCache = 1 << 15;
+  static constexpr double kMinHotShare = 0.1;
 
   bool Forces(std::string_view path) const { return context_.stress().Forces(path); }
   bool last_wins() const { return ties_ != Ties::kFirst; }
@@ -164,8 +169,8 @@ class DuplicateFinder {
   // Returns nothing if no row is left to group.
   std::optional<DuplicateCandidates> ReadAllKeys() {
     if (Forces("hash-filter")) return FilterByHash(context_, key_, rows_, spec_.group_nulls);
-    const bool is_forced =
-        Forces("sorted") || Forces("dense") || Forces("aggregate") || Forces("word-count");
+    const bool is_forced = Forces("sorted") || Forces("dense") || Forces("aggregate") ||
+                           Forces("tally") || Forces("word-count") || Forces("hot-key");
     const bool is_sampled = is_forced || IsWorthSampling();
     const KeySample sample = is_sampled ? SampleKeys(key_, rows_) : KeySample{count_};
     distinct_keys_ = sample.distinct_keys;
@@ -180,29 +185,50 @@ class DuplicateFinder {
         distinct_keys_ = count_ - surplus;
         if (!NeedsOnlyCounts()) return WithNullKeys(std::move(runs->found));
         OfferRuns(*runs, last_wins(), worst_);
-        return Counted({runs->found.candidates.Count() - surplus, surplus,
-                        std::move(runs->found.null_keys), RowSet(rows_.size())});
+        return Counted({runs->found.candidates.Count() - surplus,
+                        surplus,
+                        {std::move(runs->found.null_keys), RowSet(rows_.size())}});
       }
     }
-    const bool counts_words = fits_word && NeedsOnlyCounts();
-    const bool may_count_uuids = IsOneText(*key_.schema()) && NeedsOnlyCounts();
-    // Twenty bytes for each row lose if they would spill, or if a table of all keys fits the cache.
-    const bool counts_uuids = may_count_uuids && sample.has_only_uuids &&
-                              count_ * 48 < context_.memory_limit_bytes() &&
-                              sample.distinct_keys > kMaxKeysInCache;
+    const Packing packing = fits_word ? Packing::kWord : sample.text_packing;
+    const bool may_count = packing != Packing::kNone && NeedsOnlyCounts();
     const bool mostly_repeats = sample.distinct_keys * kMinRowsPerKey < count_;
-    if (takes("aggregate", mostly_repeats && !counts_words && !counts_uuids) &&
-        AggregateAll(sample))
-      return std::nullopt;
+    const bool tallies = mostly_repeats && (fits_word || sample.all_texts_pack) &&
+                         TalliesFit(context_, packing, sample.distinct_keys, count_);
+    if (may_count && takes("tally", tallies)) {
+      const std::int64_t expected = is_forced ? 0 : sample.distinct_keys;
+      if (auto tallied = TallyWords(context_, key_, packing, rows_, expected, worst_))
+        return Counted(std::move(*tallied));
+    }
+    // Twenty bytes for each text lose if they would spill.
+    const bool counts =
+        may_count && !context_.stress().collide &&
+        (fits_word || (sample.all_texts_pack && count_ * 48 < context_.memory_limit_bytes()));
+    if (takes("aggregate", mostly_repeats && !counts) && AggregateAll(sample)) return std::nullopt;
     if (fits_word && takes("dense", !mostly_repeats && LooksDense(context_, sample, count_))) {
       if (auto found = FilterByBitmap(context_, key_, rows_, sample, is_forced))
         return WithNullKeys(std::move(*found));
     }
-    if (counts_words && takes("word-count", !context_.stress().collide))
-      return Counted(CountWords(context_, key_, rows_, last_wins(), worst_));
-    if (may_count_uuids && takes("word-count", counts_uuids))
-      return Counted(CountUuids(context_, key_, rows_, last_wins(), worst_));
-    return FilterByHash(context_, key_, rows_, spec_.group_nulls);
+    if (sample.commonest_share > 0 && takes("hot-key", sample.commonest_share >= kMinHotShare))
+      SetAside(sample.commonest);
+    HotKey* const hot = hot_ ? &*hot_ : nullptr;
+    if (may_count && takes("word-count", counts))
+      return Counted(CountWords(context_, key_, packing, rows_, hot, worst_));
+    return FilterByHash(context_, key_, rows_, spec_.group_nulls, hot);
+  }
+
+  void SetAside(RowId row_of_hot_key) {
+    if (!MayAggregate()) return;
+    BatchPtr key = key_.Take({&row_of_hot_key, 1});
+    if (spec_.group_nulls || !HasNull(key->columns(), 0))
+      hot_.emplace(context_, std::move(key), rows_.size());
+  }
+
+  void SettleHotKey() {
+    KeyRows key = hot_->Resolve(source_, ranking_, last_wins());
+    if (!spec_.only_counts) result_.losers.AddAll(hot_->rows());
+    Settle({&key.group, 1});
+    if (key.group.rows > 1) worst_.Offer(std::move(key));
   }
 
   // The paths for words leave NULL keys to the second step.
@@ -215,7 +241,7 @@ class DuplicateFinder {
     result_.repeated_keys = counts.repeated_keys;
     result_.surplus_rows = counts.surplus_rows;
     result_.tied_keys = spec_.whole_row ? 0 : counts.repeated_keys;
-    return WithNullKeys({std::move(counts.others), std::move(counts.null_keys)});
+    return WithNullKeys({std::move(counts.unpacked.others), std::move(counts.unpacked.null_keys)});
   }
 
   // This reads the order of unique rows too, where it must not fail, reject a row or count as
@@ -304,6 +330,7 @@ class DuplicateFinder {
   std::optional<Projection> key_and_order_;
   const Ties ties_;
   const bool needs_tied_rows_;
+  std::optional<HotKey> hot_;
   WorstKeys worst_;
   std::mutex mutex_;
   Duplicates result_;

@@ -24,7 +24,9 @@ struct DedupSpec {
   /// Under Ties::kError, the columns in which tied rows must agree. Default: all, as written.
   std::vector<Term> payload;
   std::size_t examples = 5;
-  bool only_counts = false;  ///< Only count: Duplicates::losers is left undefined.
+  /// Only count. That leaves Duplicates::losers undefined, and of a group all but `rows` and
+  /// `first`.
+  bool only_counts = false;
 };
 
 struct Duplicates {

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -13,7 +14,7 @@
 #include "keys/hash.h"
 #include "keys/key_words.h"
 #include "keys/nulls.h"
-#include "keys/uuid_words.h"
+#include "keys/packed_keys.h"
 
 namespace lakekey::keys {
 namespace {
@@ -46,6 +47,37 @@ std::int64_t EstimateDistinct(const std::array<std::vector<std::uint64_t>, 2>& r
       shared == 0 ? at_most : std::min(at_most, distinct[0] * distinct[1] / shared));
 }
 
+struct SampledBatch {
+  std::vector<RowId> rows;
+  std::vector<std::uint64_t> hashes;
+};
+
+// A majority vote in each bucket of hashes, which a key with a large share wins.
+void FindCommonest(const std::map<RowId, SampledBatch>& batches, KeySample& sample) {
+  struct Bucket {
+    std::uint64_t hash = 0;
+    std::int64_t votes = 0;
+  };
+  std::array<Bucket, 256> buckets = {};
+  std::size_t sampled = 0;
+  for (const auto& [first, batch] : batches) {
+    sampled += batch.hashes.size();
+    for (const std::uint64_t hash : batch.hashes) {
+      Bucket& bucket = buckets[hash >> 56];
+      if (bucket.votes == 0) bucket.hash = hash;
+      bucket.votes += bucket.hash == hash ? 1 : -1;
+    }
+  }
+  const Bucket best = std::ranges::max(buckets, {}, &Bucket::votes);
+  for (const auto& [first, batch] : batches) {
+    const auto found = std::ranges::find(batch.hashes, best.hash);
+    if (found == batch.hashes.end()) continue;
+    sample.commonest = batch.rows[found - batch.hashes.begin()];
+    sample.commonest_share = static_cast<double>(best.votes) / static_cast<double>(sampled);
+    return;
+  }
+}
+
 // A reader gets to the start of a part soonest.
 std::array<RowId, 2> StartsOfRuns(const types::RowSource& source) {
   const std::array<RowId, 2> places = {source.size() / 3, source.size() * 5 / 6};
@@ -69,19 +101,27 @@ KeySample SampleKeys(const Projection& key, const RowSet& rows) {
 
   const bool fits_word = FitsWord(*key.schema());
   const bool is_text = IsOneText(*key.schema());
-  KeySample sample{
-      .has_only_uuids = is_text, .ascends = fits_word, .least = INT64_MAX, .greatest = INT64_MIN};
+  KeySample sample{.ascends = fits_word, .least = INT64_MAX, .greatest = INT64_MIN};
+  std::int64_t texts = 0;
+  std::int64_t uuids = 0;
+  std::int64_t short_texts = 0;
+  std::map<RowId, SampledBatch> batches;
   std::array<std::vector<std::uint64_t>, 2> runs;
   std::mutex mutex;
   const auto add = [&](const BatchPtr& keys, RowIds ids) {
+    if (ids.empty()) return;
     std::vector<std::uint64_t> hashes(ids.size());
     HashRows(keys->columns(), hashes);
     std::vector<std::int64_t> buffer;
     const auto words = fits_word ? WordsOf(*keys, buffer) : std::span<const std::int64_t>();
     const bool has_nulls = MayHaveNulls(keys->columns());
-    const bool has_only_uuids = is_text && HoldsOnlyUuids(keys->column(0));
     const std::scoped_lock lock(mutex);
-    sample.has_only_uuids &= has_only_uuids;
+    if (is_text) {
+      texts += keys->num_rows() - keys->column(0)->ComputeLogicalNullCount();
+      uuids += CountPackable(keys->column(0), Packing::kUuid);
+      short_texts += CountPackable(keys->column(0), Packing::kShortText);
+    }
+    batches[ids.front()] = {{ids.begin(), ids.end()}, hashes};
     std::int64_t previous = INT64_MIN;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       runs[ids[i] < starts[1] ? 0 : 1].push_back(hashes[i]);
@@ -100,6 +140,9 @@ KeySample SampleKeys(const Projection& key, const RowSet& rows) {
     return {.distinct_keys = count};
   }
   sample.distinct_keys = EstimateDistinct(runs, count);
+  FindCommonest(batches, sample);
+  if (is_text) sample.text_packing = uuids > short_texts ? Packing::kUuid : Packing::kShortText;
+  sample.all_texts_pack = is_text && std::max(uuids, short_texts) == texts;
   return sample;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/row_set.h"
+#include "keys/packed_keys.h"
 #include "keys/projection.h"
 
 namespace lakekey::keys {
@@ -12,7 +13,12 @@ namespace lakekey::keys {
 struct KeySample {
   /// An estimate, which errs low where a few keys have most of the rows.
   std::int64_t distinct_keys = 0;
-  bool has_only_uuids = false;
+  /// For a key of one text, the way in which more of them pack.
+  Packing text_packing = Packing::kNone;
+  bool all_texts_pack = false;
+  /// A row of the most frequent key, and that key's share of the sample.
+  RowId commonest = 0;
+  double commonest_share = 0;
   // The rest is set only for keys that fit a word.
   bool ascends = false;
   std::int64_t least = 0;

@@ -3,28 +3,21 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 #include <vector>
 
 #include "base/packing.h"
 #include "base/tasks.h"
-#include "keys/key_words.h"
 #include "keys/partitions.h"
 #include "keys/seen_twice.h"
-#include "keys/uuid_words.h"
 
 namespace lakekey::keys {
 namespace {
 
-// A bijection, so equal results mean equal keys. Its top bits choose the partition and the slot.
-std::uint64_t Scramble(std::uint64_t word) {
-  word *= 0x9e3779b97f4a7c15;
-  return (word ^ (word >> 32)) * 0xbf58476d1ce4e5b9;
-}
-
-// A record is a key, whose first word is scrambled, and a row number.
+// A record is a key and a row number.
 template <std::size_t kWords>
 struct WordRecord {
-  using Key = std::array<std::uint64_t, kWords>;
+  using Key = PackedKey<kWords>;
   static constexpr std::size_t kBytes = sizeof(Key) + sizeof(std::uint32_t);
 
   static std::uint32_t Row(const char* record) { return Load<std::uint32_t>(record + sizeof(Key)); }
@@ -44,11 +37,9 @@ class alignas(64) WordTable {
   using Key = Record::Key;
 
  public:
-  WordTable(const Partitions& partitions, std::size_t usual_records, bool last_wins,
-            WorstKeys& worst)
+  WordTable(const Partitions& partitions, std::size_t usual_records, WorstKeys& worst)
       : partitions_(partitions),
         usual_records_(usual_records),
-        last_wins_(last_wins),
         worst_(worst),
         seen_(partitions.bits(), 0) {}
 
@@ -92,10 +83,6 @@ class alignas(64) WordTable {
     std::uint32_t rows = 0;
     std::uint32_t first = UINT32_MAX;
   };
-
-  static std::uint64_t Difference(const Key& a, const Key& b) {
-    return (a.front() ^ b.front()) | (a.back() ^ b.back());
-  }
 
   // Returns false if there are more than `max_keys`.
   bool Build(std::size_t partition, HashRange range, std::size_t max_keys) {
@@ -171,22 +158,15 @@ class alignas(64) WordTable {
       for (std::size_t at = 0; at < page.size(); at += Record::kBytes) {
         const std::uint32_t index = find(Load<Key>(&page[at]));
         if (index == 0) continue;
-        const RowId row = Record::Row(&page[at]);
-        KeyRows& key = keys[index - 1];
-        key.group.last = std::max(key.group.last, row);
-        if (key.rows.size() < kRowsShown || row < key.rows.back()) KeepEarliest(key.rows, row);
+        KeepEarliest(keys[index - 1].rows, Record::Row(&page[at]));
       }
     });
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      const Group& counted = chosen[i].first;
-      keys[i].group = UnorderedGroup(counted.rows, counted.first, keys[i].group.last, last_wins_);
-      worst_.Offer(std::move(keys[i]));
-    }
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      worst_.Offer({chosen[i].first, std::move(keys[i].rows)});
   }
 
   const Partitions& partitions_;
   std::size_t usual_records_;
-  bool last_wins_;
   WorstKeys& worst_;
   SeenTwice<Record::kBytes> seen_;
   bool mostly_repeats_ = false;  // In the last partition, so that the filter would spare little.
@@ -199,16 +179,40 @@ class alignas(64) WordTable {
   std::int64_t surplus_rows_ = 0;
 };
 
-// `read` fills the partitions, and the sets of rows that it leaves out.
-template <std::size_t kWords, typename Read>
-WordCounts CountRecords(const Context& context, const RowSet& rows, bool last_wins,
-                        WorstKeys& worst, const Read& read) {
-  WordCounts counts{.null_keys = RowSet(rows.size()), .others = RowSet(rows.size())};
+// Gives the rows of `hot_key` to `hot_rows`, and appends the others.
+template <std::size_t kWords>
+void AppendAllBut(const PackedKey<kWords> hot_key, RowSet& hot_rows, Partitions::Writer& writer,
+                  std::span<const PackedKey<kWords>> keys, RowIds rows) {
+  std::array<std::uint16_t, PackedReader<kWords>::kMaxVisitedRows> others = {};
+  std::size_t count = 0;
+  hot_rows.AddWhere(rows, [&](std::size_t i) {
+    const bool is_hot = Difference(keys[i], hot_key) == 0;
+    others[count] = i;
+    count += is_hot ? 0 : 1;
+    return is_hot;
+  });
+  for (const std::size_t i : std::span(others).first(count))
+    WordRecord<kWords>::Append(writer, keys[i], rows[i]);
+}
+
+template <std::size_t kWords>
+WordCounts CountRecords(const Context& context, const Projection& key, Packing packing,
+                        const RowSet& rows, HotKey* hot, WorstKeys& worst) {
+  using Key = PackedKey<kWords>;
+  WordCounts counts{.unpacked = {RowSet(rows.size()), RowSet(rows.size())}};
+  const PackedReader<kWords> reader(key, packing, counts.unpacked);
+  const std::optional<Key> hot_key = hot == nullptr ? std::nullopt : reader.First(hot->key());
   const std::int64_t count = rows.Count();
   Partitions partitions(context, count * std::int64_t{WordRecord<kWords>::kBytes});
-  read(partitions, counts);
+  reader.ForEach(rows, "reading keys",
+                 [&](std::span<const Key> keys, RowIds ids, std::size_t worker) {
+                   Partitions::Writer& writer = partitions.writer(worker);
+                   if (hot_key) return AppendAllBut(*hot_key, hot->rows(), writer, keys, ids);
+                   for (std::size_t i = 0; i < keys.size(); ++i)
+                     WordRecord<kWords>::Append(writer, keys[i], ids[i]);
+                 });
 
-  const WordTable<kWords> empty(partitions, (count >> partitions.bits()) + 1, last_wins, worst);
+  const WordTable<kWords> empty(partitions, (count >> partitions.bits()) + 1, worst);
   std::vector<WordTable<kWords>> tables(context.threads(), empty);
   Progress progress(context, "counting keys", static_cast<std::int64_t>(partitions.count()));
   ParallelFor(context, partitions.count(), [&](std::size_t partition, std::size_t worker) {
@@ -225,33 +229,10 @@ WordCounts CountRecords(const Context& context, const RowSet& rows, bool last_wi
 
 }  // namespace
 
-WordCounts CountWords(const Context& context, const Projection& key, const RowSet& rows,
-                      bool last_wins, WorstKeys& worst) {
-  const auto read = [&](Partitions& partitions, WordCounts& counts) {
-    ForEachWord(key, rows, "reading keys", counts.null_keys,
-                [&](std::span<const std::int64_t> words, RowIds ids, std::size_t worker) {
-                  Partitions::Writer& writer = partitions.writer(worker);
-                  for (std::size_t i = 0; i < words.size(); ++i)
-                    WordRecord<1>::Append(writer, {Scramble(words[i])}, ids[i]);
-                });
-  };
-  return CountRecords<1>(context, rows, last_wins, worst, read);
-}
-
-WordCounts CountUuids(const Context& context, const Projection& key, const RowSet& rows,
-                      bool last_wins, WorstKeys& worst) {
-  const auto read = [&](Partitions& partitions, WordCounts& counts) {
-    ForEachUuid(key, rows, counts.null_keys, counts.others,
-                [&](std::span<const UuidWords> words, RowIds ids, std::size_t worker) {
-                  Partitions::Writer& writer = partitions.writer(worker);
-                  for (std::size_t i = 0; i < words.size(); ++i) {
-                    const auto [first, second] = words[i];
-                    const std::uint64_t mixed = Scramble(first ^ std::rotl(Scramble(second), 32));
-                    WordRecord<2>::Append(writer, {mixed, second}, ids[i]);
-                  }
-                });
-  };
-  return CountRecords<2>(context, rows, last_wins, worst, read);
+WordCounts CountWords(const Context& context, const Projection& key, Packing packing,
+                      const RowSet& rows, HotKey* hot, WorstKeys& worst) {
+  return (packing == Packing::kWord ? CountRecords<1> : CountRecords<2>)(context, key, packing,
+                                                                         rows, hot, worst);
 }
 
 }  // namespace lakekey::keys

@@ -7,6 +7,7 @@
 namespace lakekey::keys {
 
 void KeepEarliest(std::vector<RowId>& rows, RowId row) {
+  if (rows.size() == kRowsShown && row > rows.back()) return;
   rows.insert(std::ranges::lower_bound(rows, row), row);
   if (rows.size() > kRowsShown) rows.pop_back();
 }

@@ -15,8 +15,8 @@ import pytest
 PATHS = [["--threads", "3"], ["--threads", "1"], ["--stress-spill"], ["--stress-collide"]]
 FAST_PATHS = [
     ["--stress-force", f"{name},copy-pages"]
-    for name in ("sorted", "dense", "aggregate", "hash-filter")
-] + [["--stress-force", "word-count", "--stress-spill"]]
+    for name in ("sorted", "dense", "aggregate", "tally", "hot-key", "hash-filter")
+] + [["--stress-force", "word-count,hot-key", "--stress-spill"]]
 PATHS += FAST_PATHS
 NAN, INF = float("nan"), float("inf")
 WORDS = ["", "a", "ab", "a\0", "a\0b", "\0", "b", "a ", "A", "é", "x" * 40, "x" * 40 + "y"]

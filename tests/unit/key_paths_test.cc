@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <ranges>
 #include <set>
 #include <string>
 #include <tuple>
@@ -81,6 +82,14 @@ std::string NearlyUuid(std::int64_t key) {
   return text;
 }
 
+// Of any length up to 19. Keys that are close differ only in zero bytes at the end.
+std::string ShortOrLongText(std::int64_t key) {
+  if (key == 0) return "";
+  const auto number = static_cast<std::uint64_t>(key);
+  return Str("{:x}", key < 0 ? ~number / 2 : number / 2) +
+         std::string((key < 0 ? 2 : 0) + (number % 2), '\0');
+}
+
 // The key's columns, and then the order.
 std::unique_ptr<types::RowSource> SourceOf(const ModelRows& rows, KeyType type) {
   arrow::Int64Builder words;
@@ -96,7 +105,7 @@ std::unique_ptr<types::RowSource> SourceOf(const ModelRows& rows, KeyType type) 
     } else if (type == KeyType::kUuid && key) {
       Ok(texts.Append(NearlyUuid(*key)));
     } else {
-      Ok(key ? texts.Append(*key == 0 ? "" : std::to_string(*key)) : texts.AppendNull());
+      Ok(key ? texts.Append(ShortOrLongText(*key)) : texts.AppendNull());
     }
   }
   arrow::StringBuilder orders;
@@ -123,6 +132,12 @@ using WorstKey = std::tuple<std::int64_t, std::int64_t, RowId, RowId, std::vecto
 using Outcome = std::tuple<std::int64_t, std::int64_t, std::int64_t, std::vector<WorstKey>,
                            std::vector<RowId>, std::vector<RowId>>;
 
+WorstKey AsWorstKey(const KeyRows& key, const DedupSpec& spec) {
+  EXPECT_EQ(key.group.first, key.rows.front());
+  const Group defined = spec.only_counts ? Group() : key.group;
+  return {key.group.rows, defined.tied, defined.winner, defined.last, key.rows};
+}
+
 Outcome ByModel(const ModelRows& rows, const RowSet& wanted, const DedupSpec& spec) {
   Outcome outcome;
   auto& [repeated, surplus, tied_keys, worst, null_keys, losers] = outcome;
@@ -144,8 +159,9 @@ Outcome ByModel(const ModelRows& rows, const RowSet& wanted, const DedupSpec& sp
     for (const RowId row : members) {
       if (!spec.only_counts && (row != winner || spec.drop_all)) losers.push_back(row);
     }
-    worst.emplace_back(std::ssize(members), std::ssize(best), winner, members.back(), members);
-    std::get<4>(worst.back()).resize(std::min(members.size(), kRowsShown));
+    const Group group{std::ssize(members), std::ssize(best), winner, members[0], members.back()};
+    members.resize(std::min(members.size(), kRowsShown));
+    worst.push_back(AsWorstKey({group, members}, spec));
   }
   std::ranges::sort(losers);
   std::ranges::sort(worst, {}, [](const WorstKey& key) {
@@ -161,10 +177,7 @@ Outcome ByKernel(Resources resources, const types::RowSource& source, const RowS
   const Context context(std::move(resources));
   const Duplicates found = FindDuplicates(context, source, wanted, spec);
   std::vector<WorstKey> worst;
-  for (const auto& [group, rows] : found.worst) {
-    EXPECT_EQ(group.first, rows.front());
-    worst.emplace_back(group.rows, group.tied, group.winner, group.last, rows);
-  }
+  for (const KeyRows& key : found.worst) worst.push_back(AsWorstKey(key, spec));
   return {found.repeated_keys,
           found.surplus_rows,
           found.tied_keys,
@@ -174,12 +187,13 @@ Outcome ByKernel(Resources resources, const types::RowSource& source, const RowS
 }
 
 TEST(KeyPaths, EachAgreesWithTheModel) {
-  const std::map<std::string, std::string> step_of = {{"sorted", "reading sorted keys"},
-                                                      {"dense", "reading dense keys"},
-                                                      {"word-count", "counting keys"},
-                                                      {"aggregate", "aggregating keys"},
-                                                      {"hash-filter", "matching keys"}};
+  const std::map<std::string, std::string> step_of = {
+      {"sorted", "reading sorted keys"}, {"dense", "reading dense keys"},
+      {"word-count", "counting keys"},   {"word-count,hot-key", "counting keys"},
+      {"tally", "tallying keys"},        {"hot-key", "matching keys"},
+      {"aggregate", "aggregating keys"}, {"hash-filter", "matching keys"}};
   std::map<std::string, int> taken;
+  int ranked_hot_keys = 0;
   std::mt19937_64 random(1);
   for (int round = 0; round < 200; ++round) {
     const auto type = static_cast<KeyType>(std::max<int>(0, static_cast<int>(random() % 7) - 2));
@@ -200,17 +214,21 @@ TEST(KeyPaths, EachAgreesWithTheModel) {
     if (random() % 2 == 0) spec.rule.ties = Ties::kFirst;
     const Outcome expected = ByModel(rows, wanted, spec);
     for (const auto& [path, step] : step_of) {
-      const Stress stress{.collide = collide, .spill = round % 5 == 0, .force = {path}};
+      Stress stress{.collide = collide, .spill = round % 5 == 0};
+      for (const auto name : std::views::split(path, ','))
+        stress.force.emplace_back(name.begin(), name.end());
       std::set<std::string> steps;
       ASSERT_EQ(
           ByKernel({.threads = 1 + (round % 3), .stress = stress}, *source, wanted, spec, steps),
           expected)
           << path << " in round " << round;
-      if (steps.contains(step) && (path == "hash-filter" || !steps.contains("matching keys")))
+      if (steps.contains(step) && (step == "matching keys" || !steps.contains("matching keys")))
         ++taken[path];
+      if (steps.contains("ranking a frequent key")) ++ranked_hot_keys;
     }
   }
   for (const auto& [path, step] : step_of) EXPECT_GE(taken[path], 20) << path;
+  EXPECT_GE(ranked_hot_keys, 10);
 }
 
 TEST(KeyPaths, ASampleChoosesThePathAndCannotChangeTheResult) {
@@ -232,19 +250,40 @@ TEST(KeyPaths, ASampleChoosesThePathAndCannotChangeTheResult) {
        {"reading dense keys", "comparing keys"}},
       {KeyLayout::kRandom, KeyType::kInteger, true, {"counting keys"}},
       {KeyLayout::kFewKeys, KeyType::kText, false, {"aggregating keys"}},
-      {KeyLayout::kHotKey, KeyType::kInteger, false, {"matching keys", "aggregating keys"}}};
+      {KeyLayout::kFewKeys, KeyType::kInteger, true, {"tallying keys", "finding examples"}},
+      {KeyLayout::kHotKey, KeyType::kInteger, false, {"matching keys"}}};
   std::mt19937_64 random(2);
   for (const auto& [layout, type, only_counts, expected_steps] : cases) {
-    const std::int64_t count = layout == KeyLayout::kHotKey ? 540'000 : 270'000;
-    const auto source = SourceOf(MakeRows(random, layout, count, 0, false), type);
+    const auto source = SourceOf(MakeRows(random, layout, 270'000, 0, false), type);
     const DedupSpec spec{.key = {{"a"}}, .only_counts = only_counts};
     const RowSet all = source->LiveRows();
     std::set<std::string> steps;
     const Outcome found = ByKernel({.threads = 2}, *source, all, spec, steps);
     EXPECT_TRUE(std::ranges::includes(steps, expected_steps)) << testing::PrintToString(steps);
     EXPECT_EQ(steps.contains("matching keys"), expected_steps.contains("matching keys"));
+    EXPECT_EQ(steps.contains("aggregating keys"), expected_steps.contains("aggregating keys"));
+    if (layout == KeyLayout::kHotKey) {
+      EXPECT_FALSE(steps.contains("comparing keys"));
+    }
     EXPECT_TRUE(found ==
                 ByKernel({.stress = {.force = {"hash-filter"}}}, *source, all, spec, steps));
+  }
+}
+
+TEST(KeyPaths, TalliesGrowAndGiveWay) {
+  std::mt19937_64 random(3);
+  const ModelRows rows = MakeRows(random, KeyLayout::kDense, 30'000, 2, true);
+  for (const KeyType type : {KeyType::kInteger, KeyType::kText}) {
+    const auto source = SourceOf(rows, type);
+    const DedupSpec spec{.key = {{"a"}}, .examples = 300, .only_counts = true};
+    const RowSet all = source->LiveRows();
+    for (const bool spill : {false, true}) {
+      std::set<std::string> steps;
+      const Stress stress{.spill = spill, .force = {"tally"}};
+      EXPECT_TRUE(ByKernel({.threads = 3, .stress = stress}, *source, all, spec, steps) ==
+                  ByModel(rows, all, spec));
+      EXPECT_EQ(steps.contains("matching keys"), spill);
+    }
   }
 }
 
