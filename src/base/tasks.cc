@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdlib>
 #include <deque>
 #include <exception>
 #include <map>
@@ -91,10 +92,20 @@ class Sequencer {
   bool draining_ = false;
 };
 
+// Tasks allocate and free buffers for each batch, whose pages glibc would give back to the system
+// each time. It keeps twice as much as the largest block that it has seen freed.
+void KeepBuffersOfBatches() {
+  constexpr std::size_t kBytes = 2 << 20;
+  void* volatile block = std::malloc(kBytes);  // NOLINT(*-no-malloc)
+  std::free(block);                            // NOLINT(*-no-malloc)
+}
+
 }  // namespace
 
 void ParallelFor(const Context& context, std::size_t count,
                  const std::function<void(std::size_t, std::size_t)>& task) {
+  static std::once_flag once;
+  std::call_once(once, KeepBuffersOfBatches);
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   std::size_t failed_index = count;
