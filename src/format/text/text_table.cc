@@ -229,6 +229,9 @@ std::int64_t TextTable::LineOf(RowId row) const {
   const std::size_t part = PartOf(row);
   const TextFile& file = *text_files_[parts_[part].file];
   const TextPart& bytes = text_parts_[part];
+  // Before the file's end, each row ends with a line break. Here there are no others.
+  if (bytes.line_breaks == bytes.rows && !bytes.is_free_form && bytes.end < file.text().size())
+    return bytes.first_line + (row - parts_[part].first);
   std::int64_t found = bytes.begin;
   RowId next = parts_[part].first;
   file.ForEachRecord(bytes, [&](std::string_view, std::int64_t offset) {
