@@ -1,6 +1,7 @@
 #include "io/file_sink.h"
 
 #include <arrow/record_batch.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,10 +15,12 @@
 #include "io/endings.h"
 #include "io/folder_replacement.h"
 #include "io/table_folders.h"
+#include "storage/descriptor.h"
 #include "storage/names.h"
 #include "storage/staged_objects.h"
 #include "storage/staged_path.h"
 #include "storage/storage.h"
+#include "storage/sync_group.h"
 
 namespace lakekey::io {
 namespace {
@@ -83,6 +86,7 @@ class FileSink final : public Sink {
     Progress progress(context_, "writing", feed.rows());
     try {
       is_folder_ ? WriteFolder(feed, progress) : WriteFile(feed, progress);
+      unsynced_.Sync();
     } catch (const Error& error) {
       // The user knows the output by its own name.
       std::string message = error.what();
@@ -106,8 +110,17 @@ class FileSink final : public Sink {
     if (!staged_ && !objects_) return OpenPipe(context_, output_.path);
     std::string path = staged_ ? staged_->path() : output_.path;
     if (!name.empty()) path = storage::JoinPath(path, name);
-    return objects_ ? objects_->Create(path)
-                    : storage::For(path).Create(path, storage::Durability::kDurable);
+    return objects_ ? objects_->Create(path) : unsynced_.Create(path);
+  }
+
+  // Frees a finished file's pages in the system's cache, as far as they are on disk. Later files
+  // then reuse them, which is faster than fresh memory and does not evict the input.
+  void Uncache([[maybe_unused]] const std::string& name) const {
+#ifdef POSIX_FADV_DONTNEED
+    if (!staged_) return;
+    const storage::Descriptor file(storage::JoinPath(staged_->path(), name), O_RDONLY);
+    posix_fadvise(file.fd(), 0, 0, POSIX_FADV_DONTNEED);
+#endif
   }
 
   void CheckTarget() const {
@@ -170,7 +183,8 @@ class FileSink final : public Sink {
     const auto threads = static_cast<std::size_t>(context_.threads());
     const bool is_in_turn =
         files == 1 || (files < 4 * threads && boundaries.back() > kManyPartsPerFile * files);
-    const auto write = [&](std::size_t file, std::size_t /*worker*/) {
+    std::vector<std::string> last_of_worker(threads);
+    const auto write = [&](std::size_t file, std::size_t worker) {
       const std::string name = Str("part-{:0{}}.{}", file, digits, format::NameOf(format_));
       const auto writer = format::Describe(format_).create(
           context_, {Create(name), feed.schema, format_, format::Compression::kNone, is_in_turn});
@@ -182,6 +196,8 @@ class FileSink final : public Sink {
           WritePart(feed, part, *writer, at_once, progress);
       }
       bytes_ += writer->Close();
+      const std::string before = std::exchange(last_of_worker[worker], name);
+      if (!before.empty() && file + threads < files) Uncache(before);
     };
     if (!is_in_turn) return ParallelFor(context_, files, write);
     for (std::size_t file = 0; file < files; ++file) write(file, 0);
@@ -195,6 +211,7 @@ class FileSink final : public Sink {
   std::optional<storage::StagedPath> staged_;
   std::optional<FolderReplacement> replacement_;
   std::optional<storage::StagedObjects> objects_;
+  storage::SyncGroup unsynced_;
   std::atomic<std::int64_t> bytes_ = 0;
 };
 

@@ -61,15 +61,23 @@ Feed FeedOf(SchemaPtr schema, std::vector<BatchPtr> batches) {
 std::int64_t Feed::rows() const { return std::reduce(part_rows.begin(), part_rows.end()); }
 
 std::vector<std::size_t> Feed::FileBoundaries() const {
-  constexpr std::int64_t kLeastFileRows = 750'000;
+  // Files of like sizes keep threads equally busy.
+  constexpr std::int64_t kMaxMeanFileRows = 1'000'000;
+  constexpr std::int64_t kMaxOnlyFileRows = 750'000;
+  const std::int64_t total = rows();
+  const std::int64_t files =
+      total <= kMaxOnlyFileRows
+          ? 1
+          : std::max<std::int64_t>(2, (total + kMaxMeanFileRows - 1) / kMaxMeanFileRows);
+  const std::int64_t file_rows = (total / files) + 1;
   std::vector<std::size_t> boundaries = {0};
-  std::int64_t rows_in_file = 0;
-  for (std::size_t part = 0; part < part_rows.size(); ++part) {
-    if (rows_in_file >= kLeastFileRows && part_rows[part] > 0) {
-      boundaries.push_back(part);
-      rows_in_file = 0;
-    }
-    rows_in_file += part_rows[part];
+  std::int64_t before = 0;
+  std::int64_t open_file = 0;
+  for (std::size_t part = 0; part < part_rows.size(); before += part_rows[part++]) {
+    if (part_rows[part] == 0) continue;
+    // A part goes where its middle falls.
+    const std::int64_t file = (before + (part_rows[part] / 2)) / file_rows;
+    if (std::exchange(open_file, file) != file && before > 0) boundaries.push_back(part);
   }
   boundaries.push_back(part_rows.size());
   return boundaries;
