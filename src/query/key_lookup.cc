@@ -108,7 +108,9 @@ BatchPtr KeysOfUse(sql::Connection& connection, const Model& model, const std::v
       Map(positions, [&](int position) { return ConstantsFor(model, all, position); });
   std::int64_t count = 1;
   for (const Constants& some : constants) {
-    if (!some || (count *= std::ssize(*some)) > kMaxLookupKeys) return nullptr;
+    if (!some) return nullptr;
+    count *= std::ssize(*some);
+    if (count > kMaxLookupKeys) return nullptr;
   }
   std::vector<ArrayPtr> columns;
   std::int64_t period = 1;
