@@ -242,6 +242,20 @@ def test_text_that_does_not_fit_is_a_difference(lakekey):
     check(lakekey, wanted | {"updated": 0, "unchanged": 3}, "t", "b.csv", "--key", "k", *lenient)
 
 
+def test_a_whole_column_of_text_settles_how_its_values_are_read(lakekey):
+    load(lakekey, "k,day,n,v\n1,2024-03-02,1234.0,1\n2,2024-03-13,1234.5,x\n")
+    files = {
+        "b.csv": 'k,day,n,v\n1,02/03/2024,"1,234",1\n2,13/03/2024,"1,234.5",x\n',
+        "mixed.jsonl": '{"k": 1, "v": 1}\n{"k": 2, "v": "x"}\n',
+    }
+    for name, text in files.items():
+        (lakekey.folder / name).write_text(text)
+    assert lakekey.json("diff", "t", "b.csv", "--key", "k")["unchanged"] == 2
+    for other in ("t", "b.csv"):
+        assert lakekey.json("diff", other, "mixed.jsonl", "-k", "k", "--columns", "v")["matches"]
+    assert "several kinds" in lakekey("diff", "b.csv", "mixed.jsonl", "-k", "v", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "changed"),
     [

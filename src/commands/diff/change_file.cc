@@ -33,6 +33,7 @@ keys::Term TermToWrite(const Both<io::Input>& inputs, const Columns& columns, st
   if (pair - columns.pairs.begin() < std::ssize(columns.KeyTerms(kAfter)))
     return pair->terms[kAfter];
   if (!format::IsText(inputs[kAfter].format)) return {name};
+  if (pair != columns.pairs.end() && pair->terms[kAfter].type) return pair->terms[kAfter];
   if (format::IsText(format) &&
       format::IsDelimited(format) == format::IsDelimited(inputs[kAfter].format)) {
     return {name, types::View::kWritten};

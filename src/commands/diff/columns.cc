@@ -12,6 +12,7 @@
 #include "index/declarations.h"
 #include "keys/ranking.h"
 #include "types/convert.h"
+#include "types/text/json.h"
 #include "types/type_facts.h"
 #include "types/type_names.h"
 
@@ -118,11 +119,10 @@ class Typer {
     Both<TypePtr> found = TypesAt(index);
     for (const std::size_t side : kSides) {
       pair.terms[side].view = View::kWritten;
+      RefuseMixedKey(index, side, pair);
       const TypePtr& other = found[1 - side];
       if (!IsWritten(side, found[side]) || !arrow::is_integer(other->id())) continue;
-      const keys::Projection inferred(context_, *inputs_[side].rows,
-                                      {{pair.terms[side].text, View::kStoredKey}});
-      const TypePtr type = inferred.schema()->field(0)->type();
+      const TypePtr type = FieldFor(side, {pair.terms[side].text, View::kStoredKey})->type();
       if (!types::IsNumber(*type)) continue;
       found[side] = type;
       pair.terms[side].view = View::kStoredKey;
@@ -145,13 +145,45 @@ class Typer {
       if (has_text && IsTextFile(side)) {
         pair.terms[side].view = View::kWritten;
         // What --types states holds in every view.
-        if (are_text_files) found[side] = WrittenType(side, pair.terms[side]);
+        const FieldPtr field =
+            are_text_files ? FieldFor(side, pair.terms[side]) : fields_[side][index];
+        found[side] = field->type();
         pair.is_written[side] = types::IsText(*found[side]);
+        pair.is_json[side] = types::IsMarkedAsJson(*field);
       }
       if (fields_[side][index]->type()->id() == arrow::Type::DICTIONARY)
         pair.terms[side].type = found[side];
     }
     pair.type = Choose(found);
+  }
+
+  // Only its whole column tells what 02/03/2024 or 1,234 is. So where a text file's column is not
+  // plainly of the other side's type, its reader converts it, if every value fits.
+  void SettleSpellings(std::size_t side, std::span<ColumnPair> pairs) const {
+    std::vector<ColumnPair*> parsed;
+    for (ColumnPair& pair : pairs) {
+      const bool has_spellings = types::IsNumber(*pair.type) || arrow::is_temporal(pair.type->id());
+      if (pair.is_written[side] && has_spellings) parsed.push_back(&pair);
+    }
+    if (parsed.empty()) return;
+    const types::RowSource& source = *inputs_[side].rows;
+    const keys::Projection inferred(context_, source, Map(parsed, [&](const ColumnPair* pair) {
+                                      return keys::Term{pair->terms[side].text};
+                                    }));
+    auto field = inferred.schema()->fields().begin();
+    for (ColumnPair* pair : parsed) {
+      if (!types::IsText(*(*field++)->type())) continue;
+      const keys::Term typed{pair->terms[side].text, View::kStored, pair->type};
+      try {
+        keys::Projection(context_, source, {typed})
+            .ForEach(source.LiveRows(), "trying a type", [](const BatchPtr&, RowIds) {});
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kBadInput) throw;
+        continue;
+      }
+      pair->terms[side] = typed;
+      pair->is_written[side] = false;
+    }
   }
 
   Both<TypePtr> TypesAt(std::size_t index) const {
@@ -166,8 +198,21 @@ class Typer {
   bool IsWritten(std::size_t side, const TypePtr& type) const {
     return IsTextFile(side) && types::IsText(*type);
   }
-  TypePtr WrittenType(std::size_t side, const keys::Term& term) const {
-    return keys::Projection(context_, *inputs_[side].rows, {term}).schema()->field(0)->type();
+  FieldPtr FieldFor(std::size_t side, const keys::Term& term) const {
+    return keys::Projection(context_, *inputs_[side].rows, {term}).schema()->field(0);
+  }
+  // Its strings keep their quotes, and so would match no key of a side that has none.
+  void RefuseMixedKey(std::size_t index, std::size_t side, const ColumnPair& pair) const {
+    if (!types::IsMarkedAsJson(*fields_[side][index]) || !IsTextFile(1 - side) ||
+        types::IsMarkedAsJson(*fields_[1 - side][index]) ||
+        !types::IsMarkedAsJson(*FieldFor(side, {pair.terms[side].text}))) {
+      return;
+    }
+    throw Error(
+        ErrorKind::kUnsupported,
+        Str("{} has JSON values of several kinds in the key {}, and the other side does not",
+            inputs_[side].rows->name(), pair.name),
+        "write all of its values as strings");
   }
   TypePtr Choose(const Both<TypePtr>& found) const {
     for (const std::size_t side : kSides) {
@@ -320,6 +365,7 @@ Columns PairColumns(const Context& context, const Both<io::Input>& inputs, bool 
       report.retyped_columns.push_back({pair.name, was, is});
     }
   }
+  for (const std::size_t side : kSides) typer.SettleSpellings(side, columns.pairs);
   SetTolerances(options, names, typer, columns);
   return columns;
 }

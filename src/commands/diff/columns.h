@@ -29,6 +29,7 @@ struct ColumnPair {
   /// Values are converted to this. One that it cannot hold equals none that it can.
   TypePtr type;
   Both<bool> is_written = {};  ///< The side gives the text of a text file.
+  Both<bool> is_json = {};     ///< Its text is JSON, so a string is in quotes.
   std::optional<Tolerance> tolerance;
 };
 

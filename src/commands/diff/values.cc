@@ -20,6 +20,7 @@
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/rejects.h"
+#include "types/text/json.h"
 #include "types/text/parse.h"
 #include "types/text/render.h"
 #include "types/text/strings.h"
@@ -209,6 +210,13 @@ bool Comparer::AreEqual(const ColumnPair& pair, const Values& a, const Values& b
   if (are_values && (type == arrow::Type::FLOAT || type == arrow::Type::DOUBLE)) {
     const auto is_same = a.width_ == 4 ? IsSameFloat<std::uint32_t> : IsSameFloat<std::uint64_t>;
     if (is_same(a.Bytes(row.before), b.Bytes(row.after))) return true;
+  }
+  if (are_values && type == arrow::Type::STRING && pair.is_json[kBefore] != pair.is_json[kAfter]) {
+    const ArrayPtr text =
+        types::JsonToText(pair.is_json[kBefore] ? *a.converted_->Slice(row.before, 1)
+                                                : *b.converted_->Slice(row.after, 1));
+    const std::string_view plain = pair.is_json[kBefore] ? b.Bytes(row.after) : a.Bytes(row.before);
+    if (types::Strings(*text)[0] == plain) return true;
   }
   const bool are_misfits = a.IsMisfit(row.before) && b.IsMisfit(row.after);
   if (!are_misfits && !pair.tolerance) return false;
