@@ -21,11 +21,11 @@ Node WithFieldsOf(Node column, const Node& reference, std::size_t skipped) {
 }
 
 // One spelling for an expression of the query.
-void Respell(const Model& model, Node& expression) {
+void SpellColumnsAlike(const Model& model, Node& expression) {
   expression.alias.clear();
   if (const auto use = model.ColumnIn(expression))
     expression = WithFieldsOf(MakeColumn(*use->relation, use->column), expression, 2);
-  sql::ForEachSubexpression(expression, [&](Node& child) { Respell(model, child); });
+  sql::ForEachSubexpression(expression, [&](Node& child) { SpellColumnsAlike(model, child); });
 }
 
 // The same spelling for one of a key. False if the query cannot name all of its columns.
@@ -51,7 +51,7 @@ class KeyMatcher {
         values_(values.begin(), values.end()),
         conditions_(conditions.begin(), conditions.end()) {
     for (auto* nodes : {&values_, &conditions_}) {
-      for (Node& node : *nodes) Respell(prober.model(), node);
+      for (Node& node : *nodes) SpellColumnsAlike(prober.model(), node);
     }
   }
 
@@ -81,7 +81,8 @@ class KeyMatcher {
   std::vector<Node> conditions_;
 };
 
-bool IsProven(Prober& prober, const LakeTable& table, const UniqueKey& key, bool is_further) {
+bool FurtherKeyHolds(Prober& prober, const LakeTable& table, const UniqueKey& key,
+                     bool is_further) {
   const auto [known, is_new] = prober.dependencies_found().emplace(
       Str("key {} {}", static_cast<const void*>(&table), index::DescribeUniqueKey(key)), false);
   if (!is_new) return known->second;
@@ -112,7 +113,7 @@ std::optional<std::string> FindFurtherKey(Prober& prober, const Relation& source
   const LakeTable& table = *source.ref->table;
   const KeyMatcher matcher(prober, source, values, conditions);
   const auto serves = [&](const UniqueKey& key, bool is_further) {
-    return matcher.Applies(key) && IsProven(prober, table, key, is_further);
+    return matcher.Applies(key) && FurtherKeyHolds(prober, table, key, is_further);
   };
   if (const auto& key = table.declared().computed_key; key && serves({key->columns}, false))
     return Str("({})", Join(key->columns));
