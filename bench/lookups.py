@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -32,8 +33,8 @@ def get_one(bench: Bench, key: str) -> None:
         bench.at_most(job, "MB read", first.report["bytes_read"] / 1e6, 1)
         handle = package().Table(table, quiet=True)
         rows = []
-        seconds = timed(lambda one: rows.append(handle.get(one).to_arrow()), list(map(str, keys)))
-        ours = Run("lakekey, a handle", seconds["seconds"], None, {})
+        own: Any = timed(lambda one: rows.append(handle.get(one).to_arrow()), list(map(str, keys)))
+        ours = Run("lakekey, a handle", own["seconds"], None, {})
         bench.measure(job, "ms on a handle", ours.seconds * 1e3)
         if "lance" in bench.engines:
             orders.warm(peer := upserts.peer_table("lance", bench.rows, key))
