@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 
+import pyarrow as pa
 import pytest
 from auditing import audit, joins, keys, shop, write
 from delta_tables import append
@@ -133,8 +134,8 @@ def test_numbers_alone_make_a_join_only_to_an_unusual_key(lakekey):
     assert set(joins(audit(lakekey))) == {"visits(seen_key)=calendar(day_key)"}
 
 
-def declare(lakekey):
-    script = lakekey("audit", "lake", "--declare").stdout
+def declare(lakekey, lake="lake"):
+    script = lakekey("audit", lake, "--declare").stdout
     path = f"{lakekey.binary.parent}:{os.environ['PATH']}"
     environment = os.environ | {"PATH": path}
     subprocess.run(
@@ -174,3 +175,14 @@ def test_what_does_not_hold_is_left_out_with_a_comment(lakekey):
     commands = [line for line in lines if not line.startswith("# ")]
     assert commands == ["lakekey key add lake/orders --key order_id"]
     assert any("customers repeats 2 keys" in line for line in lines)
+
+
+def test_a_namespace_is_declared_with_a_history_as_a_parent(lakekey, ice):
+    period = {"valid_from": [1, 5, 1], "valid_to": [5, None, None]}
+    ice.create("shops", pa.table({"shop_id": [1, 1, 2], **period}))
+    ice.create("sales", pa.table({"sale_id": [1, 2, 3], "shop_id": [1, 2, 2]}))
+    declare(lakekey, ice.url)
+    shops, sales = (lakekey.json("key", "show", ice / name) for name in ("shops", "sales"))
+    assert (shops["key"], shops["history"]["columns"]) == ([], ["shop_id"])
+    assert (sales["key"], len(sales["references"])) == (["sale_id"], 1)
+    lakekey("check", ice / "sales")
