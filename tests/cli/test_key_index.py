@@ -136,6 +136,7 @@ def test_a_parent_that_loses_its_partitioning_is_judged_afresh(lakekey):
     start(lakekey, csv="k,v\n1,1\n2,2\n")
     parent = load(lakekey, "id,name\n1,a\n2,b\n", "--partition-by", "id", name="p")
     lakekey("key", "add", "t", "--references", "v=p(id)")
+    lakekey("key", "drop", "p", "--child", "t")
     load(lakekey, "id,name\n1,a\n", "--overwrite", "--partition-by", "name", name="p")
     assert DeltaTable(parent).metadata().partition_columns == ["name"]
     assert check(lakekey, status=1)["orphan_rows"] == 1

@@ -1,5 +1,6 @@
 #include "commands/dedup/repoint.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
