@@ -30,7 +30,7 @@ def drop(lakekey, name, csv):
         ("--txn", "nightly"),
         ("--max-delete", "half"),
         ("--except", "k"),
-        ("--key", "k + 1"),
+        ("--key", "k + random()"),
         ("--delete-when", "v"),
         ("--partition-by", "x"),
         ("--quarantine", "t/q"),

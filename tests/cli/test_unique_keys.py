@@ -209,7 +209,8 @@ def test_current_rows_of_a_history(lakekey):
     lakekey("cdc", "t", first, "--key", "id", "--sequence-by", "seq", "--scd", "2")
     lakekey("key", "add", "t", "--unique", "email", "--where", "__END_AT IS NULL")
     events = batch(lakekey, "3,b,4\n4,c,4\n", header)
-    refused(lakekey, "cdc", "t", events, status=1)
+    assert "email=b" in lakekey("cdc", "t", events, status=1).stderr
+    assert len(rows(lakekey.folder / "t")) == 3
     report = lakekey.json("cdc", "t", events, "--quarantine", "q")
     assert (report["inserted"], report["rejected"]) == (1, 1)
     [(error, record)] = rows(lakekey.folder / "q", "_lakekey_error, _lakekey_record")
