@@ -86,13 +86,11 @@ std::vector<std::string> ListBeside(const std::string& table) {
   return names;
 }
 
-// Returns whether the step succeeded.
-bool Try(const std::function<void()>& step) {
+void IgnoreFailure(const std::function<void()>& step) {
   try {
     step();
-    return true;
   } catch (const std::runtime_error&) {
-    return false;
+    return;
   }
 }
 
@@ -100,11 +98,11 @@ bool Try(const std::function<void()>& step) {
 std::vector<Child> FindUnlisted(const Context& context, const table::Snapshot& parent,
                                 const std::vector<std::string>& known) {
   std::vector<std::string> names;
-  Try([&] { names = ListBeside(parent.path()); });
+  IgnoreFailure([&] { names = ListBeside(parent.path()); });
   if (names.size() > kMaxTablesBeside) return {};
   std::vector<std::vector<Child>> found(names.size());
   storage::ParallelRequests(context, parent.path(), names.size(), [&](std::size_t i) {
-    Try([&] {
+    IgnoreFailure([&] {
       if (std::ranges::any_of(known, std::bind_front(storage::IsSamePlace, names[i]))) return;
       if (const auto table = catalog::FindTable(context, names[i]))
         found[i] = ReferencesTo(parent, table, false);
@@ -227,7 +225,7 @@ void LeaveParents(const Context& context, const table::Snapshot& before,
                   const table::Snapshot& after) {
   for (const Reference& reference : OwnReferences(before)) {
     // An entry that stays does no harm, since the child no longer declares the reference.
-    Try([&] {
+    IgnoreFailure([&] {
       if (HasParent(OwnReferences(after), reference.parent)) return;
       const table::SnapshotPtr parent = catalog::FindTable(context, reference.parent);
       if (!parent || !ListsChild(*parent->definition(), after.path())) return;
