@@ -32,6 +32,8 @@ DOCS = {
     "diff": "Compare two sources, or two versions of a table, by key. The report is false if they "
     "differ, and holds the changes unless they go to `output`.",
     "cdc": "Apply change events that arrive in any order. With `follow`, until `stop` is set.",
+    "forget": "Erase keys with every copy of their rows, or without `apply` give the plan. What "
+    "is left is in the report's `remaining`, and raises no exception.",
     "stream": "Append the first row of each key in a window: `once`, or else until `stop` is set.",
     "sql": "Run SQL, or a file of it, over `tables` and the lake. Raise ViolationError for a query "
     "that duplicates would make wrong.",

@@ -90,7 +90,8 @@ struct CdcOptions {
     set.Choice("--absent", "A field that an event lacks keeps its value, or is NULL",
                {"keep", "null"}, absent);
     DefineEvolveSchema(set, evolve_schema);
-    set.Text("--purge", "EXPR", "Erase these keys, with their history and hidden state", purge);
+    set.Text("--purge", "EXPR", "Erase these keys, and with them the table's earlier versions",
+             purge);
     set.Flag("--adopt", "Take over the rows as they are, or resynchronise with a replaced source",
              adopt);
     DefineCommit(set, *this);

@@ -24,6 +24,7 @@
 #include "lakekey/dedup.h"
 #include "lakekey/delete.h"
 #include "lakekey/diff.h"
+#include "lakekey/forget.h"
 #include "lakekey/get.h"
 #include "lakekey/key.h"
 #include "lakekey/merge.h"
@@ -64,6 +65,7 @@ class Table {
   MergeReport Merge(MergeOptions options) const;
   CdcReport Cdc(CdcOptions options) const;
   DeleteReport Delete(DeleteOptions options) const;
+  ForgetReport Forget(ForgetOptions options) const;
   KeysReport AddKeys(AddKeysOptions options) const;
   KeysReport ShowKeys() const;
   KeysReport DropKeys(DropKeysOptions options = {}) const;

@@ -148,6 +148,16 @@ std::int64_t MaintainFurtherKeys(const Context& context, const table::SnapshotPt
   return bytes;
 }
 
+void RebuildIndex(const Context& context, const table::SnapshotPtr& snapshot) {
+  AfterCommit(context, *snapshot, [&] {
+    const index::Declarations declared = index::ReadDeclarations(*snapshot->definition(), true);
+    if (const auto& key = declared.any_key()) MaintainKeyIndex(context, snapshot, {key->columns});
+    if (declared.history) MaintainHistory(context, snapshot, *declared.history);
+    for (const UniqueKey& key : declared.unique_keys)
+      index::KeyIndex::OfUniqueKey(context, snapshot, key).Update();
+  });
+}
+
 bool IsCompactionDue(const table::Snapshot& snapshot) {
   return !PlanAutoCompaction(snapshot).empty();
 }

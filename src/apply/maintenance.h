@@ -33,6 +33,9 @@ std::int64_t MaintainAfterCommit(const Context& context, const table::SnapshotPt
 std::int64_t MaintainFurtherKeys(const Context& context, const table::SnapshotPtr& snapshot,
                                  const CheckOptions& proven, std::int64_t rewritten_bytes);
 
+/// Indexes the files of a table's declared keys that no run covers. A failure only warns.
+void RebuildIndex(const Context& context, const table::SnapshotPtr& snapshot);
+
 /// Adds what its caller records of a table's files to a compaction that may be staged already.
 using CompactionNote = std::function<void(table::Transaction& compaction)>;
 

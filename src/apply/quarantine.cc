@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "apply/evolution.h"
 #include "apply/rows.h"
@@ -35,6 +36,10 @@ namespace fs = std::filesystem;
 // The name ends in the run's id, and the value is "ID@PATH@BOOKMARK", with the
 // bookmark of the run's base, or "PATH@0" for a table that the run was to create.
 constexpr std::string_view kPendingPrefix = "lakekey.pending.v1.";
+
+// A property for each table whose rows the quarantine has got. The name ends in that table's id,
+// and the value is where it was.
+constexpr std::string_view kTargetPrefix = "lakekey.quarantineOf.v1.";
 
 std::string AsFolder(const std::string& path) {
   if (io::IsKafka(path)) return path + "/";
@@ -125,6 +130,23 @@ BatchPtr WithNotes(const SchemaPtr& schema, const arrow::RecordBatch& values, in
 bool IsQuarantineColumn(const std::string& name) {
   return name == kReasonColumn || name == kRunColumn ||
          (name.starts_with("_lakekey_") && RecordColumns()->GetFieldByName(name));
+}
+
+std::size_t CountTargets(const table::Definition& quarantine) {
+  std::set<std::string> places;
+  for (const auto& [name, place] : quarantine.properties()) {
+    if (name.starts_with(kTargetPrefix)) places.insert(place);
+  }
+  return places.size();
+}
+
+bool IsQuarantineOf(const table::Definition& quarantine, const table::Definition& target) {
+  const std::string folder = AsNewTable(target.path());
+  return std::ranges::any_of(quarantine.properties(), [&](const auto& property) {
+    return property.first.starts_with(kTargetPrefix) &&
+           (property.first.substr(kTargetPrefix.size()) == target.id() ||
+            property.second == folder);
+  });
 }
 
 SchemaPtr RecordColumns() {
@@ -323,6 +345,9 @@ table::CommitResult Quarantine::Commit(const RejectedRows& rejects, const table:
   const std::string pending =
       base ? Str("{}@{}@{}", table.id(), AsFolder(table.path()), base->version().bookmark())
            : AsNewTable(table.path()) + "@0";
+  if (is_table_)
+    output_.properties.emplace_back(std::string(kTargetPrefix) + table.id(),
+                                    AsNewTable(table.path()));
   // With nothing to commit, the next version is another writer's, and says nothing of this run.
   Store(rejects, run, transaction.IsEmpty() ? "" : pending);
   table::CommitResult result;

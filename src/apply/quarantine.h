@@ -17,6 +17,11 @@ inline constexpr const char* kRunColumn = "_lakekey_run";
 /// Whether a column is one that a quarantine adds to its rows.
 bool IsQuarantineColumn(const std::string& name);
 
+/// The number of tables whose rows a quarantine table is recorded to have. Those of a stream, of a
+/// dedup to another place and of earlier releases are not recorded.
+std::size_t CountTargets(const table::Definition& quarantine);
+bool IsQuarantineOf(const table::Definition& quarantine, const table::Definition& target);
+
 /// The columns in which a quarantine keeps a record that is no row: the place with the problem, and
 /// the record as text if it is UTF-8, and otherwise as bytes.
 SchemaPtr RecordColumns();

@@ -10,8 +10,8 @@ namespace lakekey::cli {
 Commands AllCommands() {
   Commands commands;
   for (const auto add : {AddCheck, AddDedup, AddKey, AddMergeAndCdc, AddGet, AddDelete, AddDiff,
-                         AddStream, AddSql, AddRun, AddSync, AddProfile, AddAudit, AddTune,
-                         AddServers, AddCat, AddTable, AddCompletion}) {
+                         AddForget, AddStream, AddSql, AddRun, AddSync, AddProfile, AddAudit,
+                         AddTune, AddServers, AddCat, AddTable, AddCompletion}) {
     add(commands);
   }
   return commands;

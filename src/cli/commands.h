@@ -73,6 +73,7 @@ void AddKey(Commands& commands);
 void AddMergeAndCdc(Commands& commands);
 void AddGet(Commands& commands);
 void AddDiff(Commands& commands);
+void AddForget(Commands& commands);
 void AddStream(Commands& commands);
 void AddRun(Commands& commands);
 void AddProfile(Commands& commands);

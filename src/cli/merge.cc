@@ -56,17 +56,13 @@ std::string MergeSummary(const MergeOptions& options, const MergeReport& report)
 
 Message CdcSummary(const CdcOptions& options, const std::string& table, const MergeReport& report) {
   if (report.skipped) return DescribeSkip(table, *options.step);
-  std::string text =
+  const std::string text =
       options.source.path.empty()
           ? Str("{} {} of {}.\n", report.dry_run ? "Would purge" : "Purged",
                 Counted(report.deleted, "row"), table)
           : Str("{} {} to {}: {}.\n", report.dry_run ? "Would apply" : "Applied",
                 Counted(report.source_rows, "event"), table, DescribeChanges(report));
-  text += DescribeCommit(report);
-  if (options.purge.empty() || report.dry_run) return text;
-  return text +
-         Msg("Earlier versions keep the purged rows until: `lakekey table vacuum {} --apply`\n",
-             table);
+  return text + DescribeCommit(report);
 }
 
 std::string LakeSummary(const CdcOptions& options, const CdcReport& report) {

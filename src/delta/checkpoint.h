@@ -45,6 +45,8 @@ class CheckpointReader {
 /// Writes the checkpoint of a snapshot, of the kind that its properties ask for, and points
 /// _last_checkpoint at it. Returns false if another writer has made that one or a later one.
 bool WriteCheckpoint(const Context& context, const Snapshot& snapshot);
+/// Writes one without tombstones, also over another writer's, and returns its path.
+std::string ReplaceCheckpoint(const Context& context, const Snapshot& snapshot);
 
 /// For a version that is committed and published. Writes its checkpoint if it is to have one, and
 /// then cleans up the log. A failure only warns.

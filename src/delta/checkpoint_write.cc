@@ -149,16 +149,15 @@ std::vector<Sidecar> WriteSidecars(const Context& context, const Snapshot& snaps
   return sidecars;
 }
 
-}  // namespace
+std::string CheckpointPath(const Snapshot& snapshot) {
+  return LogPath(snapshot.path(), Str("{:020}.checkpoint.parquet", snapshot.number()));
+}
 
-bool WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
+// Returns whether _last_checkpoint names it.
+bool PutCheckpoint(const Context& context, const Snapshot& snapshot,
+                   std::vector<RemoveFile> tombstones, bool replaces) {
   const Definition& table = AsDelta(*snapshot.definition());
   table.RequireWritable();
-  std::vector<RemoveFile> tombstones = snapshot.ReadRemoves();
-  const std::int64_t cutoff_ms = NowMs() - table.RetentionMs();
-  std::erase_if(tombstones,
-                [&](const RemoveFile& remove) { return remove.deleted_ms < cutoff_ms; });
-
   CheckpointContent content{StateColumns(snapshot), snapshot.files(), tombstones};
   std::size_t actions = content.adds.size() + content.removes.size();
   if (table.WritesV2Checkpoints() && actions > kMaxInlineActions) {
@@ -173,15 +172,31 @@ bool WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
   const std::string bytes = EncodeContent(context, table, std::move(content));
 
   storage::Storage& storage = storage::For(table.path());
-  const std::string name = Str("{:020}.checkpoint.parquet", snapshot.number());
-  if (!storage.PutIfAbsent(LogPath(table.path(), name), bytes) ||
-      table.log()->CheckpointHint() > snapshot.number())
-    return false;
+  if (!storage.PutIfAbsent(CheckpointPath(snapshot), bytes)) {
+    if (!replaces) return false;
+    storage.Put(CheckpointPath(snapshot), bytes, storage::Durability::kDurable);
+  }
+  if (table.log()->CheckpointHint() > snapshot.number()) return false;
   storage.Put(LogPath(table.path(), "_last_checkpoint"),
               Str(R"({{"version":{},"size":{},"sizeInBytes":{},"numOfAddFiles":{}}})",
                   snapshot.number(), actions, bytes.size(), snapshot.files().size()),
               storage::Durability::kDurable);
   return true;
+}
+
+}  // namespace
+
+bool WriteCheckpoint(const Context& context, const Snapshot& snapshot) {
+  std::vector<RemoveFile> tombstones = snapshot.ReadRemoves();
+  const std::int64_t cutoff_ms = NowMs() - snapshot.definition()->RetentionMs();
+  std::erase_if(tombstones,
+                [&](const RemoveFile& remove) { return remove.deleted_ms < cutoff_ms; });
+  return PutCheckpoint(context, snapshot, std::move(tombstones), /*replaces=*/false);
+}
+
+std::string ReplaceCheckpoint(const Context& context, const Snapshot& snapshot) {
+  PutCheckpoint(context, snapshot, {}, /*replaces=*/true);
+  return CheckpointPath(snapshot);
 }
 
 void CheckpointIfDue(const Context& context, const Snapshot& snapshot) noexcept {

@@ -140,6 +140,10 @@ CdcReport Table::Cdc(CdcOptions options) const {
   return lakekey::Cdc(Bound(options, options.table, name_, resources_));
 }
 
+ForgetReport Table::Forget(ForgetOptions options) const {
+  return lakekey::Forget(Bound(options, options.table, name_, resources_));
+}
+
 KeysReport Table::AddKeys(AddKeysOptions options) const {
   return lakekey::AddKeys(Bound(options, options.table, name_, resources_));
 }

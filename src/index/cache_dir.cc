@@ -143,13 +143,6 @@ std::string DescribeColumns(const table::Definition& table, const std::vector<st
   return text;
 }
 
-void RemoveCache(const table::Definition& table) {
-  for (const std::string& folder : ListCacheDirs(table.path())) {
-    for (const CacheFile& file : ListCacheDir(folder, ""))
-      storage::For(file.path).Delete(file.path);
-  }
-}
-
 std::string UserCache() {
   const char* cache = std::getenv("XDG_CACHE_HOME");
   if (cache != nullptr && *cache == '/') return storage::JoinPath(cache, "lakekey");

@@ -68,9 +68,6 @@ std::vector<CacheFile> ListCacheDir(const std::string& folder, std::string_view 
 /// The physical names, types and places of some columns. Where one changes, so may a file's keys.
 std::string DescribeColumns(const table::Definition& table, const std::vector<std::string>& names);
 
-/// Removes every cache folder in a table.
-void RemoveCache(const table::Definition& table);
-
 /// lakekey's folder among the user's caches, which need not exist. Empty if the user has no home.
 std::string UserCache();
 

@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/error.h"
 #include "base/tasks.h"
@@ -13,6 +14,7 @@
 #include "io/table_folders.h"
 #include "storage/storage.h"
 #include "table/computed_columns.h"
+#include "table/forgotten_keys.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
@@ -70,11 +72,12 @@ class TableSink final : public Sink {
     if (!transaction_) return;
     if (rules_.begin) rules_.begin(base_, *transaction_);
     try {
-      WriteFeed(context_, feed, *transaction_);
+      WriteFeed(context_, WithoutForgotten(feed), *transaction_);
     } catch (const types::RowError& error) {
       throw types::RowError(error.row(), error.message(),
                             types::NamingTable(error, output_.path).advice());
     }
+    table::WarnOfForgotten(context_, output_.path, forgotten_rows_);
     if (rules_.finish) rules_.finish(*transaction_);
   }
 
@@ -95,7 +98,7 @@ class TableSink final : public Sink {
       const bool is_blind = !Validate(base_);
       return transaction_->Commit({.name = "WRITE",
                                    .parameters = {{"mode", Mode()}},
-                                   .metrics = {{"numOutputRows", feed_.rows()}},
+                                   .metrics = {{"numOutputRows", feed_.rows() - forgotten_rows_}},
                                    .blind_append = is_blind && !output_.overwrite},
                                   [&](const table::SnapshotPtr& newer, auto /*winners*/) {
                                     Validate(newer);
@@ -106,6 +109,20 @@ class TableSink final : public Sink {
   }
 
  private:
+  Feed WithoutForgotten(Feed feed) {
+    forgotten_rows_ = 0;
+    table::ForgottenKeys forgotten(*transaction_->definition());
+    if (forgotten.empty()) return feed;
+    feed.read = [this, forgotten = std::move(forgotten)](std::size_t part, const auto& visit) {
+      feed_.read(part, [&](const BatchPtr& batch) {
+        const BatchPtr kept = forgotten.RemoveFrom(batch);
+        forgotten_rows_ += types::RowCount(batch) - types::RowCount(kept);
+        visit(kept);
+      });
+    };
+    return feed;
+  }
+
   void RequirePermission() const {
     if (!base_ || output_.append || output_.overwrite) return;
     throw Error(ErrorKind::kExists, Str("{} already exists", output_.path),
@@ -161,6 +178,7 @@ class TableSink final : public Sink {
   TableRules rules_;
   table::SnapshotPtr base_;
   Feed feed_;
+  std::atomic<std::int64_t> forgotten_rows_ = 0;
   std::optional<table::Transaction> transaction_;
 };
 

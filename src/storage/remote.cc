@@ -80,6 +80,18 @@ void RequireConditionalPut(const std::string& probe) {
   client.honours_conditions = true;
 }
 
+std::optional<bool> KeepsVersions(const std::string& path) {
+  std::optional<bool> keeps;
+  try {
+    Client::Of(LocateFor(path, Access::kRead)).Retry([&](Bucket& bucket) {
+      keeps = bucket.KeepsVersions();
+    });
+  } catch (const RequestFailure&) {
+    return std::nullopt;
+  }
+  return keeps;
+}
+
 std::optional<Subfolders> FirstSubfolders(const std::string& url) {
   constexpr int kMaxEntries = 200;
   const Location folder = Locate(url);

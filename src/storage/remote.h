@@ -46,6 +46,9 @@ std::int64_t ReadAheadBytes();
 /// on the object `probe`, which it makes if need be.
 void RequireConditionalPut(const std::string& probe);
 
+/// Whether the bucket that holds a path keeps deleted objects. Nothing if the store does not say.
+std::optional<bool> KeepsVersions(const std::string& path);
+
 struct Subfolders {
   std::vector<std::string> names;
   bool is_complete = true;

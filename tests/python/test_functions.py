@@ -190,6 +190,16 @@ def test_a_table_must_be_a_path():
     assert not Path("t").exists()
 
 
+def test_forget_erases_only_with_apply():
+    lk.merge("t", pa.table({"id": [1, 2, 3]}), key="id")
+    assert whole(lk.forget("t", [1])).dry_run
+    assert lk.forget("t", [1], apply=True).erased_rows == 1
+    table = lk.Table("t")
+    assert table.cat().rows == 2
+    assert table.forget(pa.table({"id": [2]}), apply=True).remaining == []
+    assert table.cat().to_arrow()["id"].to_pylist() == [3]
+
+
 def test_vacuum_deletes_only_with_apply():
     for _ in range(2):
         lk.cat("sales.csv", output="t", overwrite=True)

@@ -23,6 +23,7 @@
 #include "keys/computed_source.h"
 #include "keys/nulls.h"
 #include "table/change_feed.h"
+#include "table/forgotten_keys.h"
 #include "types/convert.h"
 #include "types/rejects.h"
 #include "types/type_hints.h"
@@ -245,6 +246,7 @@ std::unique_ptr<Events> ReadEvents(const Context& context, const CdcOptions& opt
   events->rows = SelectRows(context, batch.input, feed.has_winners ? "" : options.where);
   if (options.debezium) debezium::AdmitTombstones(context, typed, options.where, events->rows);
   events->count = events->rows.Count();
+  events->forgotten = table::RemoveForgotten(context, table, typed, events->rows);
   if (options.change_feed) ReadChangeTypes(context, declaration, feed.has_winners, *events);
   if (options.debezium) {
     std::vector<RowSet> operations = SplitByValue(

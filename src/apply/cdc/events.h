@@ -47,7 +47,8 @@ struct Events {
   RowSet truncates;
   RowSet null_keys;
   RowSet null_sequences;
-  std::int64_t count = 0;  ///< The number of events that were read.
+  std::int64_t count = 0;      ///< The number of events that were read.
+  std::int64_t forgotten = 0;  ///< Those of them that are left out for a forgotten key.
 };
 
 /// What ReadEvents must know of a change feed.

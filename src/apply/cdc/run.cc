@@ -27,6 +27,7 @@
 #include "base/text.h"
 #include "keys/kernel.h"
 #include "keys/text_order.h"
+#include "table/forgotten_keys.h"
 #include "types/batch.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
@@ -314,6 +315,10 @@ std::optional<table::CommitResult> CdcRun::TryToApply(PendingEvents& pending) {
   ExpireTombstones();
   if (!KeepsFurtherKeys(events.get())) return std::nullopt;
   RecordSource(pending);
+  if (events) {
+    report_.stale += events->forgotten;
+    table::WarnOfForgotten(context_, options_.table.path, events->forgotten);
+  }
   return Commit(&pending, events.get());
 }
 
@@ -334,33 +339,15 @@ table::CommitResult CdcRun::Apply(std::optional<io::Input>& once, io::KafkaSessi
   }
 }
 
-table::CommitResult CdcRun::Purge() {
-  if (!stored_declaration_) {
-    throw Error(
-        ErrorKind::kUsage,
-        Msg("{} is not kept by `lakekey cdc`, so it has nothing to purge", options_.table.path),
-        "check the path");
-  }
+table::CommitResult CdcRun::Purge(const std::function<RowSet(const table::TableSource&)>& choose,
+                                  const std::function<void(table::Transaction&)>& define) {
   Resume(false);
   BeginWithoutEvents();
+  if (define) define(*transaction_);
   BeginState();
   KeyedFeed::ForgetSurplus(*progress_);
-  const table::TableSource& table = index_->TableFor(index_->live_rows());
-  const table::TableSource& state = state_->index().TableFor(state_->index().live_rows());
-  // A key that has been deleted is only in the state, where the condition may not apply.
-  const RowSet chosen = keys::RowsWhere(context_, table, table.LiveRows(), options_.purge);
-  const bool reaches_state =
-      HasNames(state.column_names(), keys::ColumnsUsed(context_, table, {&options_.purge, 1}));
-  const RowSet hidden = reaches_state
-                            ? keys::RowsWhere(context_, state, state.LiveRows(), options_.purge)
-                            : RowSet(state.size());
-  for (const auto& [source, erased] :
-       {std::pair{&table, &targets_->deleted}, {&state, &targets_->state_deletes}}) {
-    *erased = source->LiveRows();
-    const RowSet spared =
-        RowsWithoutKey(context_, declaration_.key, *source, *erased, table, chosen);
-    erased->RemoveAll(RowsWithoutKey(context_, declaration_.key, *source, spared, state, hidden));
-  }
+  targets_->deleted = choose(index_->table());
+  targets_->state_deletes = choose(state_->index().table());
   return Commit(nullptr, nullptr);
 }
 
@@ -399,12 +386,12 @@ table::CommitResult CdcRun::Commit(const PendingEvents* pending, const Events* e
     CheckComputedReferences(targets, *events);
   if (pending != nullptr) pending->Record(*transaction_);
   transaction_->Stage();
-  const table::SnapshotPtr state = state_->Commit(targets.state_deletes, pending == nullptr);
+  const table::SnapshotPtr state = state_->Commit(targets.state_deletes);
   if (!state) return {Outcome::kLostRace, base_};
   progress_->Set(kStatePosition, StateNumberOf(state));
   progress_->Record(*transaction_);
   table::Operation operation = DescribeMerge(report_, SequenceRule(declaration_), started_ms_);
-  operation.parameters["lakekey.command"] = pending == nullptr ? "cdc --purge" : "cdc";
+  operation.parameters["lakekey.command"] = pending == nullptr ? "forget" : "cdc";
   report_.run = transaction_->id();
   // The commit records its own version, so it is retried, never rebased on a concurrent commit.
   const table::CommitResult result = extension_.commit ? extension_.commit(*transaction_, operation)

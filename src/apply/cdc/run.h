@@ -22,7 +22,9 @@ class CdcRun {
 
   /// A source that can be read only once is kept in `once`. A topic is read through `kafka`.
   table::CommitResult Apply(std::optional<io::Input>& once, io::KafkaSession* kafka = nullptr);
-  table::CommitResult Purge();
+  /// Deletes the chosen rows of the table, which cdc keeps, and of its state. `define` is optional.
+  table::CommitResult Purge(const std::function<RowSet(const table::TableSource&)>& choose,
+                            const std::function<void(table::Transaction&)>& define);
   const MergeReport& report() const { return report_; }
 
   /// Hooks for a caller that has more to declare, record or check.

@@ -6,8 +6,6 @@
 #include <arrow/util/base64.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <set>
 
 #include "apply/cdc/state_table.h"
 #include "apply/evolution.h"
@@ -159,7 +157,7 @@ HiddenState::HiddenState(const Context& context, const CdcDeclaration& declarati
     : context_(context), declaration_(declaration) {
   const std::string path = declaration.StatePath(table.path());
   const auto define = [&](const SchemaPtr& schema) {
-    // Without statistics, no key is in the log, where a purge could not reach it.
+    // Without statistics, no key is in the log.
     return catalog::DefineTable(
         path, {.schema = schema,
                .properties = {{kVersionProperty, kStateFormat}},
@@ -238,7 +236,7 @@ void HiddenState::Truncate(std::string_view below, std::string_view position) {
 
 void HiddenState::ForgetTruncate() { Truncate({}, {}); }
 
-table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
+table::SnapshotPtr HiddenState::Commit(const RowSet& deleted) {
   if (copy_) {
     const Batch rows{io::OpenInput(context_, index_->snapshot()), definition().column_names()};
     WriteRows(context_, rows, {.matched = RowSet(deleted.size())},
@@ -256,8 +254,8 @@ table::SnapshotPtr HiddenState::Commit(const RowSet& deleted, bool purge) {
 
   // No other command compacts the state.
   const table::Snapshot& state = *result.snapshot;
-  auto groups = PlanCompaction(state, state.definition()->TargetFileBytes(), purge);
-  for (const table::FilePtr& file : purge ? std::vector<table::FilePtr>() : state.files()) {
+  auto groups = PlanCompaction(state, state.definition()->TargetFileBytes(), false);
+  for (const table::FilePtr& file : state.files()) {
     const auto holds = [&](const auto& group) { return std::ranges::count(group, file) > 0; };
     if (file->DeletedRows() * 2 > file->RecordedRows() && file->DeletedRows() > 10'000 &&
         std::ranges::none_of(groups, holds)) {
@@ -278,42 +276,6 @@ void HiddenState::Index(const table::SnapshotPtr& committed) {
   bytes_written_ += MaintainAfterCommit(
       context_, committed,
       {.columns = declaration_.key, .rule = OrderOfIndex(), .may_compact = false});
-}
-
-void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
-                        const table::SnapshotPtr& table) {
-  const table::SnapshotPtr state =
-      HiddenState::Open(context, declaration, OpenProgress(context, declaration, table, false));
-  if (StateTableOf(table->path())) {
-    EraseStateHistory(context, state, table->ReadStoredTime());
-    return index::RemoveCache(*state->definition());
-  }
-  const auto name_of = [](const table::DataFile& file) {
-    return std::filesystem::path(file.path).filename().string();
-  };
-  std::set<std::string> live;
-  std::set<std::string> removed;
-  for (const table::FilePtr& file : state->files()) live.insert(name_of(*file));
-  for (const table::Tombstone& remove : state->ReadTombstones())
-    removed.insert(name_of(*remove.file));
-  // A run that can still commit began after this commit, and so did its files.
-  storage::Storage& storage = storage::For(table->path());
-  const std::int64_t committed_ms = table->ReadStoredTime();
-  for (std::vector folders = {storage::JoinPath(table->path(), kStateFolder)}; !folders.empty();) {
-    const std::string folder = std::move(folders.back());
-    folders.pop_back();
-    for (const storage::Entry& entry : storage.List(folder, "")) {
-      const std::string path = storage::JoinPath(folder, entry.name);
-      const table::EntryKind kind = state->definition()->codec().Classify(entry);
-      if (entry.is_folder) {
-        if (kind != table::EntryKind::kMetadata && !storage::IsLink(path)) folders.push_back(path);
-      } else if (kind != table::EntryKind::kDeleteFile && !live.contains(entry.name) &&
-                 (removed.contains(entry.name) || entry.modified_ms < committed_ms)) {
-        storage.Delete(path);
-      }
-    }
-  }
-  index::RemoveCache(*state->definition());
 }
 
 }  // namespace lakekey::apply

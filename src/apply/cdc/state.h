@@ -81,8 +81,8 @@ class HiddenState {
   void ForgetTruncate();
 
   /// Returns the version for the table to record, without the `deleted` rows of the index's table,
-  /// or null if a concurrent commit came first. With `purge`, no live file of it holds such a row.
-  table::SnapshotPtr Commit(const RowSet& deleted, bool purge);
+  /// or null if a concurrent commit came first.
+  table::SnapshotPtr Commit(const RowSet& deleted);
   /// Updates the state's key index, once the table has recorded `committed`.
   void Index(const table::SnapshotPtr& committed);
   std::int64_t bytes_written() const { return bytes_written_; }
@@ -101,10 +101,5 @@ class HiddenState {
   std::string truncate_position_;
   std::int64_t bytes_written_ = 0;
 };
-
-/// Deletes the state's index, and every row of hidden state that `table` does not name: earlier
-/// versions, and what killed runs and dropped declarations left.
-void EraseEarlierStates(const Context& context, const CdcDeclaration& declaration,
-                        const table::SnapshotPtr& table);
 
 }  // namespace lakekey::apply

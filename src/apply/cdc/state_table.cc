@@ -1,8 +1,6 @@
 #include "apply/cdc/state_table.h"
 
 #include "catalog/catalog.h"
-#include "storage/storage.h"
-#include "table/upkeep.h"
 
 namespace lakekey::apply {
 namespace {
@@ -33,17 +31,6 @@ void NumberState(table::Transaction& change) {
   if (change.IsEmpty()) return;
   change.SetAppVersion(kStateNumberApp, change.Preview()->version().number());
   change.PinBase();
-}
-
-void EraseStateHistory(const Context& context, const table::SnapshotPtr& state,
-                       std::int64_t cutoff_ms) {
-  table::Transaction unpinning(context, state);
-  unpinning.SetAppVersion(kStateNumberApp, StateNumberOf(state));
-  unpinning.PinBase();
-  // A rival that came first has moved the pin too.
-  const table::SnapshotPtr latest = unpinning.Commit({.name = "RECORD PROGRESS"}).snapshot;
-  for (const storage::Entry& file : latest->NewUpkeep(context)->Expire(cutoff_ms, false).dead)
-    storage::For(state->path()).Delete(storage::JoinPath(state->path(), file.name));
 }
 
 }  // namespace lakekey::apply

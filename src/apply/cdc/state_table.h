@@ -20,8 +20,4 @@ table::SnapshotPtr OpenStateNumber(const Context& context, const std::string& pa
 /// never record this one.
 void NumberState(table::Transaction& change);
 
-/// Deletes the files of every version before the latest, as far as they are older than `cutoff_ms`.
-void EraseStateHistory(const Context& context, const table::SnapshotPtr& state,
-                       std::int64_t cutoff_ms);
-
 }  // namespace lakekey::apply

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "io/table_sink.h"
+#include "table/forgotten_keys.h"
 
 namespace lakekey::pipeline {
 namespace {
@@ -195,7 +196,17 @@ void Constrain(const Job& job, const Create& create, bool is_empty, DatasetState
 
 std::int64_t Write(const Job& job, const Rows& rows, table::Transaction& transaction,
                    table::Change change) {
-  const RowSet live = rows.Live();
+  RowSet live = rows.Live();
+  const std::int64_t forgotten =
+      table::RemoveForgotten(job.context, *transaction.definition(), rows.source(), live);
+  // Leaving out the new image of an update would lose the row.
+  if (forgotten > 0 && change == table::Change::kUpdate) {
+    throw Error(
+        ErrorKind::kViolation,
+        Str("an update would give a row of {} a key that it has forgotten", job.target().label),
+        Msg("leave that row out, or allow the key with `lakekey forget --unblock`"));
+  }
+  table::WarnOfForgotten(job.context, job.target().label, forgotten);
   const std::int64_t count = live.Count();
   if (count == 0) return 0;
   const keys::Projection columns(job.context, rows.source(), keys::AllColumns(rows.source()));

@@ -31,8 +31,7 @@ void AddBatch(MergeReport& total, const MergeReport& batch) {
   if (batch.committed) total.run = batch.run;
 }
 
-MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::KafkaSession* kafka,
-                       bool purge) {
+MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::KafkaSession* kafka) {
   const ReadMeter meter;
   const std::string& path = options.table.path;
   MergeReport report;
@@ -42,12 +41,11 @@ MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::Ka
     report = {.key = options.key, .skipped = apply::IsAlreadyApplied(options.step, table)};
     if (report.skipped) return table::CommitResult{.snapshot = table};
     // The messages of a topic may give the key.
-    if (!table && kafka == nullptr)
-      apply::RequireCreatable(path, purge ? std::vector<std::string>() : options.key);
-    if (options.quarantine && !purge && !quarantine)
+    if (!table && kafka == nullptr) apply::RequireCreatable(path, options.key);
+    if (options.quarantine && !quarantine)
       quarantine.emplace(context, *options.quarantine, options.source.path, path);
     apply::CdcRun run(context, options, table, quarantine ? &*quarantine : nullptr);
-    table::CommitResult result = purge ? run.Purge() : run.Apply(once, kafka);
+    table::CommitResult result = run.Apply(once, kafka);
     report = run.report();
     // Feeds arrive in any order, so the children's events may be yet to come.
     if (result.committed() && report.updated + report.deleted > 0)
@@ -60,7 +58,7 @@ MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::Ka
   report.bytes_read = meter.bytes();
   if (report.created && !options.dry_run)
     context.Warn(Str("created the table {}, with the key ({})", path, Join(report.key)));
-  if (!options.table.deletion_vectors && !purge && report.changed_columns.empty())
+  if (!options.table.deletion_vectors && report.changed_columns.empty())
     apply::SuggestDeletionVectors(context, report.bytes_to_rewrite);
   return report;
 }

@@ -9,10 +9,9 @@ class KafkaSession;
 
 namespace lakekey::cdc {
 
-/// One commit to one table, which is retried after a lost race: of the pending events or, with
-/// `purge`, of the erasure. `kafka` is null unless the events are of a topic.
-MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::KafkaSession* kafka,
-                       bool purge = false);
+/// One commit of the pending events to one table, which is retried after a lost race. `kafka` is
+/// null unless the events are of a topic.
+MergeReport ApplyBatch(const Context& context, const CdcOptions& options, io::KafkaSession* kafka);
 
 void AddBatch(MergeReport& total, const MergeReport& batch);
 

@@ -1,6 +1,8 @@
 #include "lakekey/cdc.h"
 
-#include "apply/cdc/run.h"
+#include "apply/cdc_declaration.h"
+#include "apply/erasure/erase.h"
+#include "apply/erasure/related_keys.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -10,7 +12,6 @@
 #include "io/kafka_session.h"
 #include "io/sink.h"
 #include "io/topic_pattern.h"
-#include "lakekey/table.h"
 
 namespace lakekey {
 namespace {
@@ -60,14 +61,29 @@ void Validate(const CdcOptions& options) {
       "give `--quarantine` a path without a file ending");
 }
 
-// Leaves the purged rows in no live file, no index and no hidden state.
-void ErasePurgedRows(const Context& context, const CdcOptions& options, MergeReport& report) {
+MergeReport Purge(const Context& context, const CdcOptions& options) {
   const std::string& path = options.table.path;
-  report.version = Compact({.table = path}, options.resources).version;
   const table::SnapshotPtr table = catalog::OpenTable(context, path);
-  index::RemoveCache(*table->definition());
-  apply::EraseEarlierStates(context, apply::ReadCdcDeclaration(*table->definition()).value(),
-                            table);
+  const auto declared = apply::ReadCdcDeclaration(*table->definition());
+  if (!declared) {
+    throw Error(ErrorKind::kUsage,
+                Msg("{} is not kept by `lakekey cdc`, so it has nothing to purge", path),
+                Msg("erase its keys with `lakekey forget`"));
+  }
+  const std::vector<std::string> key = apply::Reconcile(options, declared).key;
+  apply::KeyFilter filter;
+  filter.Add(context, table->definition(),
+             apply::FindPurgedKeys(context, table, key, options.purge));
+  std::vector<Remainder> remaining;
+  const ErasedTable erased =
+      (options.dry_run ? apply::PlanErasure : apply::Erase)(context, {path, &filter}, remaining);
+  for (const Remainder& each : remaining)
+    context.Warn(Str("the purge does not reach {}: {}", each.place, each.reason));
+  return {.key = key,
+          .committed = erased.version != table->version().number(),
+          .deleted = erased.erased_rows,
+          .bytes_to_rewrite = erased.bytes_to_rewrite,
+          .version = erased.version};
 }
 
 // Under --follow, repeats `look` until the call is cancelled.
@@ -107,9 +123,7 @@ CdcReport Cdc(const CdcOptions& options) {
       if (options.follow && batch.committed && options.on_batch) options.on_batch({batch});
     });
   }
-  if (options.purge.empty()) return total;
-  cdc::AddBatch(total, cdc::ApplyBatch(context, options, nullptr, /*purge=*/true));
-  if (!options.dry_run) ErasePurgedRows(context, options, total);
+  if (!options.purge.empty()) cdc::AddBatch(total, Purge(context, options));
   return total;
 }
 

@@ -34,6 +34,7 @@
 #include "keys/text_order.h"
 #include "lakekey/check.h"
 #include "table/cursor/progress.h"
+#include "table/forgotten_keys.h"
 #include "types/convert.h"
 #include "types/type_hints.h"
 
@@ -215,6 +216,9 @@ class MergeAttempt {
     null_keys_ = RowSet(size);
     report_.source_rows = winners_.Count();
     if (source_.IsBlank()) return;
+    report_.stale =
+        table::RemoveForgotten(context_, *transaction_->definition(), *batch_.input.rows, winners_);
+    table::WarnOfForgotten(context_, options_.table.path, report_.stale);
     text_order_.emplace(context_, rule_, *batch_.input.rows, &options_.source.text);
     text_order_->Add(*batch_.input.rows, winners_);
     RequireValueOrder();

@@ -19,6 +19,7 @@
 #include "lakekey/dedup.h"
 #include "lakekey/delete.h"
 #include "lakekey/diff.h"
+#include "lakekey/forget.h"
 #include "lakekey/get.h"
 #include "lakekey/key.h"
 #include "lakekey/merge.h"
@@ -406,6 +407,7 @@ std::string ToJson(const SyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TableReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const TuneReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const RegisterReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const ForgetReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VacuumReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VerifySyncReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const QueryReport& report) { return Str("{{{}}}", FieldsAndRows(report)); }
@@ -433,6 +435,7 @@ Json ReportFieldTypes() {
           {"DiffReport", TypesOf<DiffReport>()},
           {"GetReport", TypesOf<GetReport>()},
           {"ExportReport", TypesOf<ExportKeysReport>()},
+          {"ForgetReport", TypesOf<ForgetReport>()},
           {"HistoryReport", TypesOf<HistoryReport>()},
           {"KeysReport", TypesOf<KeysReport>()},
           {"MergeReport", TypesOf<MergeReport>()},

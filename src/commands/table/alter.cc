@@ -19,6 +19,7 @@
 #include "keys/projection.h"
 #include "lakekey/table.h"
 #include "table/dropped_columns.h"
+#include "table/forgotten_keys.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
 #include "types/type_names.h"
@@ -188,6 +189,9 @@ class Alteration {
 
   void Redeclare() {
     if (renamed_.empty() && dropped_.empty()) return;
+    table::ForgottenKeys forgotten(before_);
+    forgotten.Rename(renamed_);
+    forgotten.Store(transaction_);
     for (const std::string& property : index::PropertiesOfOtherKeys(declared_)) {
       std::vector<std::string> columns = index::ColumnsOfProperty(before_, property);
       Rename(columns, "a declared key");

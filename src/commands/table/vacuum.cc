@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <unordered_set>
 #include <utility>
@@ -6,11 +7,13 @@
 #include "apply/cdc/state_table.h"
 #include "apply/cdc_declaration.h"
 #include "apply/kept_segments.h"
+#include "apply/maintenance.h"
 #include "apply/side_tables.h"
 #include "base/clock.h"
 #include "base/context.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "index/cache_erasure.h"
 #include "index/key_index.h"
 #include "lakekey/table.h"
 #include "storage/remote.h"
@@ -121,12 +124,27 @@ void FindDead(const Context& context, const table::Snapshot& snapshot, std::int6
   if (has_segments) AddDeadSegments(context, snapshot, needed, cutoff_ms, report);
 }
 
-void FindDeadCache(const Context& context, const table::SnapshotPtr& snapshot,
+// Returns whether a run goes that also covers live files.
+bool FindDeadCache(const Context& context, const table::SnapshotPtr& snapshot,
                    VacuumReport& report) {
-  for (const index::CacheFile& file : index::FindDeadFiles(context, snapshot)) {
-    report.files.push_back(file.path.substr(file.path.rfind(index::kCacheFolder)));
-    report.bytes += file.size;
+  const bool deletes_data = !report.files.empty();
+  std::map<std::string, std::int64_t> files;
+  for (const index::CacheFile& file : index::FindDeadFiles(context, snapshot))
+    files[file.path] = file.size;
+  const std::size_t unused = files.size();
+  for (const auto& file : index::FindCopiesOfRemovedFiles(context, *snapshot, deletes_data))
+    files[file.path] = file.size;
+  const std::string own_folder = storage::JoinPath(snapshot->path(), index::kCacheFolder);
+  for (const auto& [path, size] : files) {
+    if (path.starts_with(own_folder)) {
+      report.files.push_back(path.substr(own_folder.rfind(index::kCacheFolder)));
+      report.bytes += size;
+    } else if (!report.dry_run) {
+      // It is in the user's cache, and the report lists only the table's files.
+      storage::Local().Delete(path);
+    }
   }
+  return files.size() > unused;
 }
 
 // The files of a table within this one go by their relative paths, and a side table's by its name.
@@ -180,7 +198,7 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
       now_ms - static_cast<std::int64_t>(
                    std::min(report.retain_hours * kHourMs, static_cast<double>(now_ms)));
   if (!options.own_files) FindDead(context, *snapshot, cutoff_ms, report);
-  FindDeadCache(context, snapshot, report);
+  const bool loses_index = FindDeadCache(context, snapshot, report);
   FindDeadState(context, snapshot, cutoff_ms, report);
   if (const auto name = apply::SegmentTableOf(options.table)) {
     if (const auto segments = catalog::FindTable(context, *name))
@@ -196,6 +214,7 @@ VacuumReport Vacuum(const VacuumOptions& options, const Resources& resources) {
         .Delete(storage::IsName(name) ? name : storage::JoinPath(options.table, name));
     progress.Add(1);
   });
+  if (loses_index) apply::RebuildIndex(context, snapshot);
   return report;
 }
 

@@ -82,6 +82,8 @@ class Bucket {
   virtual void Put(const Placement& placement, std::string_view bytes) = 0;
   virtual std::unique_ptr<Upload> Begin(const Placement& placement) = 0;
   virtual void Delete(const std::string& key) = 0;
+  /// Whether it may hold versions of deleted objects. Nothing if the store cannot be asked.
+  virtual std::optional<bool> KeepsVersions() { return std::nullopt; }
 };
 
 /// The name of the metadata that holds Placement::writer.

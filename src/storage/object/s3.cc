@@ -11,6 +11,7 @@
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/GetBucketVersioningRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/HeadObjectRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
@@ -233,6 +234,14 @@ class S3Bucket final : public Bucket {
 
   void Delete(const std::string& key) override {
     Send(&S3Client::DeleteObject, For<model::DeleteObjectRequest>(key));
+  }
+
+  // A bucket whose versioning is suspended still has the earlier versions.
+  std::optional<bool> KeepsVersions() override {
+    model::GetBucketVersioningRequest request;
+    request.SetBucket(name_);
+    return Send(&S3Client::GetBucketVersioning, request).GetStatus() !=
+           model::BucketVersioningStatus::NOT_SET;
   }
 
  private:

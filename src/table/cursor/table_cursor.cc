@@ -11,6 +11,7 @@
 #include "table/cursor/file_set.h"
 #include "table/dropped_columns.h"
 #include "table/file_stamps.h"
+#include "table/history.h"
 
 namespace lakekey::table {
 namespace {
@@ -106,6 +107,10 @@ std::string TableCursor::FindDiscontinuity() const {
                : "";
   }
   if (options_.may_be_behind && !source_->Includes(*last_)) return {};
+  if (IsErasedAfter(*source_, *last_)) {
+    return Str("has had keys erased, and with them what followed the version {} that was read",
+               last_->number());
+  }
   // Where history has been cut off, it cannot show whether it led through that version.
   if (!source_->Includes(*last_) && !source_->CountCommitsSince(std::nullopt)) {
     return Str("no longer shows what followed the version {} that was read: it has expired",
@@ -135,7 +140,7 @@ bool TableCursor::SucceedsVanishedNamesake() const {
 }
 
 bool TableCursor::HasSameHistory() const {
-  if (!source_->Includes(*last_)) return false;
+  if (!source_->Includes(*last_) || IsErasedAfter(*source_, *last_)) return false;
   const auto files = positions_.Get(NameOf("files"));
   if (source_->version() == last_ && files && files != HashFiles(*source_)) return false;
   const auto then = positions_.Get(NameOf("commit"));
@@ -203,7 +208,8 @@ void TableCursor::Refresh() {
     discontinuity_ = kReplaced;
     return;
   }
-  if (!commits || (last_ && !source_->Includes(*last_))) return Load();
+  if (!commits || (last_ && (!source_->Includes(*last_) || IsErasedAfter(*source_, *last_))))
+    return Load();
   if (!has_same_columns && last_ && discontinuity_.empty()) discontinuity_ = FindReplacedColumn();
 }
 
