@@ -1,6 +1,9 @@
 #include "lakekey/forget.h"
 
+#include <arrow/record_batch.h>
+
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "apply/erasure/erase.h"
