@@ -94,9 +94,18 @@ def test_a_nested_key_is_compared_as_written(lakekey, ids):
     assert streamed.stdout.split() == [lines[0], lines[2]]
 
 
-def test_a_nested_field_becomes_a_tables_key_as_the_hint_says(lakekey):
+def test_a_nested_field_may_be_a_tables_key(lakekey):
     put(lakekey, '{"ctx": {"id": 1, "n": 1}}\n{"ctx": {"id": 2, "n": 1}}\n')
-    refused = lakekey("merge", "t", "a.json", "--key=ctx.id", status=2).stderr
+    assert lakekey.json("merge", "t", "a.json", "--key=ctx.id")["inserted"] == 2
+    put(lakekey, '{"ctx": {"id": 2, "n": 5}}\n{"ctx": {"id": 3, "n": 1}}\n')
+    report = lakekey.json("merge", "t", "a.json")
+    assert (report["key"], report["updated"], report["inserted"]) == (["ctx.id"], 1, 1)
+
+
+def test_a_nested_field_becomes_a_column_as_the_hint_says(lakekey):
+    put(lakekey, '{"ctx": {"id": 1, "n": 1}}\n{"ctx": {"id": 2, "n": 1}}\n')
+    lakekey("cat", "a.json", "-o", "nested")
+    refused = lakekey("key", "add", "nested", "--references=ctx.id=nested(id)", status=2).stderr
     query = refused.split("'")[1].replace("SOURCE", "a")
     lakekey("sql", query, "-o", "flat.parquet")
     assert lakekey.json("merge", "t", "flat.parquet", "--key=ctx_id")["inserted"] == 2

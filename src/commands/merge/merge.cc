@@ -118,7 +118,9 @@ class MergeAttempt {
       table::NewTable created = io::DescribeNewTable(
           apply::SchemaFor(
               source_,
-              {index::ColumnsMentioned(source_.rows->column_names(), {options_.key}), rule_},
+              RolesOf(options_.key,
+                      index::ColumnsMentioned(source_.rows->column_names(), {options_.key}),
+                      except),
               except),
           options_.table);
       created.deletion_vectors = created.deletion_vectors.value_or(true);
@@ -145,7 +147,8 @@ class MergeAttempt {
     apply::RefuseBusinessKey(*before, report_.key);
     if (index::IsDeclared(*before, declared_, report_.key))
       rule_ = index::Completed(rule_, key->rule);
-    const apply::ColumnRoles roles(index::ColumnsRead(context_, before, report_.key), rule_);
+    const apply::ColumnRoles roles =
+        RolesOf(report_.key, index::ColumnsRead(context_, before, report_.key), except);
     if (base_ && options_.evolve_schema)
       apply::EvolveSchema(context_, base_, source_, roles, except, *transaction_, report_);
 
@@ -164,6 +167,23 @@ class MergeAttempt {
     }
     index_.emplace(context_, table, report_.key, rule_);
     if (!source_.IsBlank()) RequireRuleColumns();
+  }
+
+  // As a key, a JSON object is its text. An expression such as ctx.id needs its fields.
+  apply::ColumnRoles RolesOf(const std::vector<std::string>& key, std::vector<std::string> inputs,
+                             const std::vector<std::string>& except) const {
+    const types::RowSource& rows = *source_.rows;
+    std::erase_if(inputs, [&](const std::string& name) {
+      const auto column = FindName(rows.column_names(), name);
+      const auto is_part = [&](const std::string& part) { return IsSameName(part, name); };
+      return column && std::ranges::none_of(key, is_part) && !FindName(except, name) &&
+             rows.Prepare({{rows.column_names()[*column]}})
+                     ->schema()
+                     ->field(0)
+                     ->type()
+                     ->num_fields() > 0;
+    });
+    return {std::move(inputs), rule_};
   }
 
   void RequireRuleColumns() {
