@@ -67,7 +67,7 @@ bool MarkClashes(const Context& context, const StreamOptions& options, const Sch
       emitted.AddUnsynchronized(row);
   }
   if (emitted.Count() == 0) return true;
-  const auto batch = types::OpenBatches("the batch", columns, std::move(values));
+  const auto batch = types::OpenBatches("the batch", columns, values);
   for (const apply::Clash& clash : apply::FindClashingInserts(context, table, *batch, emitted))
     *outcomes[clash.row] = RowOutcome::kClash;
   return true;

@@ -233,7 +233,7 @@ class SimpleExpression::Parser : TokenCursor {
   std::string Name() {
     const Token& token = Advance();
     has_failed_ |= token.kind != TokenKind::kQuotedName &&
-                   !(token.kind == TokenKind::kWord && MayStandBare(token.value));
+                   (token.kind != TokenKind::kWord || !MayStandBare(token.value));
     return token.value;
   }
 
