@@ -170,10 +170,10 @@ def methods_module(commands: Definition) -> list[str]:
     of_table, of_session = [], []
     for name, command in commands.items():
         keywords = [option["keyword"] for option in keywords_of(command) if command["report"]]
-        if "lake" in keywords:
-            of_session.append(function(name, command, "lake"))
-        elif keywords and keywords[0] in ("table", "source"):
+        if keywords and keywords[0] in ("table", "source"):
             of_table.append(function(name, command, keywords[0]))
+        elif "lake" in keywords:
+            of_session.append(function(name, command, "lake"))
     settings = [
         option
         for option in keywords_of(commands["sql"])
