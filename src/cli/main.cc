@@ -69,7 +69,7 @@ void AddToParser(Option& option, CLI::App& app) {
   const std::string names =
       option.short_name.empty() ? option.name : option.short_name + "," + option.name;
   const auto take = [&option](const std::string& text) {
-    option.values.push_back({Unescaped(text)});
+    option.values.emplace_back().data = Unescaped(text);
   };
   CLI::Option* added = nullptr;
   if (option.kind == OptionKind::kFlag) {

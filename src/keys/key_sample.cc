@@ -1,5 +1,6 @@
 #include "keys/key_sample.h"
 
+#include <arrow/array.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
