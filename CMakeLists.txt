@@ -29,6 +29,8 @@ find_package(CLI11 REQUIRED)
 # conda-forge's package of the Boost headers has no CMake configuration.
 find_path(BOOST_PFR_INCLUDE_DIR boost/pfr/core_name.hpp REQUIRED)
 find_package(fmt REQUIRED)
+# The target of its package would link TLS and compression, which lakekey does not take from it.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(libdeflate REQUIRED)
@@ -53,7 +55,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|python)/")
 add_library(lakekey_core OBJECT ${core_sources})
 target_include_directories(lakekey_core PUBLIC include src)
-target_include_directories(lakekey_core SYSTEM PRIVATE ${BOOST_PFR_INCLUDE_DIR})
+target_include_directories(lakekey_core SYSTEM PRIVATE ${BOOST_PFR_INCLUDE_DIR}
+  ${HTTPLIB_INCLUDE_DIR})
 target_link_libraries(lakekey_core PUBLIC
   Arrow::arrow_shared
   ArrowCompute::arrow_compute_shared Parquet::parquet_shared fmt::fmt hwy::hwy Iconv::Iconv
@@ -88,7 +91,7 @@ group_by_folder(lakekey_core lakekey_commands)
 # These set macros for the headers that they include.
 set_source_files_properties(src/base/packing.cc src/sql/duckdb/approx_distinct.cc
   src/format/parquet/column_encoder.cc src/format/parquet/snappy.cc src/keys/aggregator.cc
-  src/keys/hash.cc src/keys/mix.cc
+  src/keys/hash.cc src/keys/mix.cc src/io/http_server.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # This includes all of fmt, which must come before any use of it.
 set_source_files_properties(src/base/error.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

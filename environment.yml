@@ -33,6 +33,7 @@ dependencies:
   - azure-identity-cpp
   - azure-storage-blobs-cpp
   - libcurl
+  - cpp-httplib=0.43 # Only a header
   - openssl
   - cli11
   - libboost-headers>=1.84 # For PFR
