@@ -276,6 +276,10 @@ CheckpointReader::CheckpointReader(std::string table, Version version,
   }
   for (const Sidecar& sidecar : state_.sidecars) {
     parquet_paths_.push_back(ResolvePath(LogPath(table_, kSidecarFolder), sidecar.path));
+    // A catalog vouches only for what is in the table's location.
+    if (storage::IsName(table_) &&
+        !parquet_paths_.back().starts_with(storage::JoinPath(table_, "")))
+      table::ThrowDamaged(paths.front(), "it names a sidecar outside the table");
   }
 }
 

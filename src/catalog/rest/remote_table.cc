@@ -1,13 +1,12 @@
 #include "catalog/rest/remote_table.h"
 
-#include <simdjson.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "catalog/rest/store_access.h"
+#include "catalog/rest/table_reply.h"
 #include "iceberg/home.h"
 #include "storage/object/client.h"
 
@@ -16,52 +15,6 @@ namespace {
 
 constexpr int kNotModified = 304;
 constexpr int kConflicting = 409;
-
-// A reply's parts. The metadata can be of many megabytes, so it is not made into a tree.
-struct TableReply {
-  iceberg::LoadedTable table;
-  std::string uuid;
-  std::string location;
-  nlohmann::json config;
-  nlohmann::json credentials;
-};
-
-// Throws simdjson's error.
-TableReply SplitReply(std::string& body) {
-  simdjson::ondemand::parser parser;
-  simdjson::ondemand::document document = parser.iterate(body);
-  TableReply reply;
-  for (auto member : document.get_object()) {
-    const std::string_view key = member.escaped_key();
-    simdjson::ondemand::value value = member.value();
-    if (value.is_null()) continue;
-    if (key == "metadata-location") {
-      reply.table.metadata_location = value.get_string().value();
-    } else if (key == "config" || key == "storage-credentials") {
-      (key == "config" ? reply.config : reply.credentials) =
-          nlohmann::json::parse(value.raw_json().value(), nullptr, false);
-    } else if (key == "metadata") {
-      simdjson::ondemand::object metadata = value.get_object();
-      for (auto field : metadata) {
-        const std::string_view name = field.escaped_key();
-        if (name == "location") reply.location = field.value().get_string().value();
-        if (name == "table-uuid") reply.uuid = field.value().get_string().value();
-      }
-      metadata.reset().value();
-      reply.table.metadata = metadata.raw_json().value();
-    }
-  }
-  return reply;
-}
-
-std::map<std::string, Settings> ByPrefix(const nlohmann::json& credentials) {
-  std::map<std::string, Settings> found;
-  for (const nlohmann::json& item : credentials) {
-    if (!item.contains("config")) continue;
-    found[iceberg::StoragePath(FirstOf(SettingsIn(item), {"prefix"}))] = SettingsIn(item["config"]);
-  }
-  return found;
-}
 
 // As servers answer a request for what they do not implement.
 bool IsUnsupported(int status) {
@@ -161,14 +114,11 @@ iceberg::CommitReply RemoteTable::Commit(const std::string& body) {
 
 iceberg::LoadedTable RemoteTable::Accept(const std::string& action, storage::HttpReply& reply,
                                          bool has_settings) {
-  TableReply parts;
-  try {
-    parts = SplitReply(reply.body);
-  } catch (const simdjson::simdjson_error&) {
-    throw server_.Malformed(action);
-  }
-  Place place{parts.uuid, iceberg::StoragePath(parts.location), SettingsIn(parts.config),
-              ByPrefix(parts.credentials), parts.table.metadata_location.empty()};
+  std::optional<TableReply> split = SplitReply(reply.body);
+  if (!split) throw server_.Malformed(action);
+  TableReply& parts = *split;
+  Place place{parts.uuid, iceberg::StoragePath(parts.location), parts.config, parts.by_prefix,
+              parts.table.metadata_location.empty()};
   while (place.location.size() > 1 && place.location.ends_with('/')) place.location.pop_back();
   if (place.location.empty()) throw server_.Malformed(action);
   if (!place.location.starts_with('/') && !storage::IsRemote(place.location)) {

@@ -25,20 +25,6 @@ using arrow::util::UriEscape;
               "check that the table still exists, and that the catalog lets other engines use it");
 }
 
-// Empty for a kind of place that lakekey cannot reach.
-std::string PathAt(const std::string& uri) {
-  std::string path = arrow::util::UriUnescape(uri);
-  if (path.starts_with("file:///")) path.erase(0, std::string_view("file://").size());
-  if (path.starts_with("file:/") && !path.starts_with("file://")) path.erase(0, path.find('/'));
-  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  if (!storage::IsRemote(path)) return path.starts_with('/') ? path : "";
-  try {
-    return storage::Locate(path).url();
-  } catch (const Error&) {
-    return "";
-  }
-}
-
 Constraint ReadConstraint(const Json& json, bool is_foreign) {
   Constraint constraint{.name = Text(json, "name"),
                         .columns = json.at("child_columns").get<std::vector<std::string>>(),
@@ -106,23 +92,6 @@ storage::Credentials ReadCredentials(const Json& json) {
           Expiry(Field(json, "expiration_time"))};
 }
 
-// Of several, the one with the longest prefix that covers the table.
-storage::Credentials ReadDeltaCredentials(const Json& json, const Table& table) {
-  storage::Credentials credentials;
-  std::size_t longest = 0;
-  for (const Json& item : json.at("storage-credentials")) {
-    const std::string prefix = PathAt(Text(item, "prefix"));
-    if (prefix.size() <= longest || !table.location.starts_with(prefix)) continue;
-    longest = prefix.size();
-    const Json& config = item.at("config");
-    credentials = {Text(config, "s3.access-key-id"), Text(config, "s3.secret-access-key"),
-                   Text(config, "s3.session-token") + Text(config, "azure.sas-token") +
-                       Text(config, "gcs.oauth-token"),
-                   Expiry(Field(item, "expiration-time-ms"))};
-  }
-  return credentials;
-}
-
 storage::Credentials Usable(const std::optional<storage::Credentials>& credentials,
                             const Table& table, const std::string& action) {
   if (!credentials) ThrowUnanswered(action);
@@ -163,6 +132,35 @@ StagingTable ReadStaging(const Name& name, const Json& json) {
 }
 
 }  // namespace
+
+std::string PathAt(const std::string& uri) {
+  std::string path = arrow::util::UriUnescape(uri);
+  if (path.starts_with("file:///")) path.erase(0, std::string_view("file://").size());
+  if (path.starts_with("file:/") && !path.starts_with("file://")) path.erase(0, path.find('/'));
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  if (!storage::IsRemote(path)) return path.starts_with('/') ? path : "";
+  try {
+    return storage::Locate(path).url();
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+storage::Credentials ReadDeltaCredentials(const Json& json, const Table& table) {
+  storage::Credentials credentials;
+  std::size_t longest = 0;
+  for (const Json& item : json.at("storage-credentials")) {
+    const std::string prefix = PathAt(Text(item, "prefix"));
+    if (prefix.size() <= longest || !table.location.starts_with(prefix)) continue;
+    longest = prefix.size();
+    const Json& config = item.at("config");
+    credentials = {Text(config, "s3.access-key-id"), Text(config, "s3.secret-access-key"),
+                   Text(config, "s3.session-token") + Text(config, "azure.sas-token") +
+                       Text(config, "gcs.oauth-token"),
+                   Expiry(Field(item, "expiration-time-ms"))};
+  }
+  return credentials;
+}
 
 std::string KindOfType(const Json& type) {
   const Json& kind = type.is_object() ? Field(type, "type") : type;

@@ -50,6 +50,10 @@ struct StagingTable {
 std::string KindOfType(const nlohmann::json& type);
 /// A local path or a store's URL, as the catalog is told it.
 std::string UriOf(const std::string& place);
+/// The reverse. Empty for a kind of place that lakekey cannot reach.
+std::string PathAt(const std::string& uri);
+/// Of those in a reply of the Delta API, the ones with the longest prefix that covers the table.
+storage::Credentials ReadDeltaCredentials(const nlohmann::json& json, const Table& table);
 /// Of a table or a schema.
 std::string DeltaApiPath(const Name& name);
 

@@ -64,7 +64,7 @@ HttpReply Perform(const std::string& method, const std::string& url,
   // A proxy's loopback is not ours, and it would see tokens that are sent in the clear.
   if (IsLoopback(HostOf(url))) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
-  if (method == "POST" || method == "PUT") {
+  if (method == "POST" || method == "PUT" || !body.empty()) {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   }
