@@ -270,8 +270,10 @@ TEST_F(DeltaWrite, IcebergCompatibleFilesHoldTheirPartitionColumns) {
     AddFeature(protocol, "icebergCompatV2");
     metadata.properties["delta.enableIcebergCompatV2"] = "true";
   });
-  const table::FilePtr copy = Delete({1}).snapshot->files().back();
-  EXPECT_EQ(format::ParquetReader(ResolvePath(path, copy->path)).schema()->num_fields(), 2);
+  const table::SnapshotPtr after = Delete({1, 4}).snapshot;
+  ASSERT_EQ(after->files().size(), 1);
+  const std::string copy = ResolvePath(path, after->files()[0]->path);
+  EXPECT_EQ(format::ParquetReader(copy).schema()->num_fields(), 2);
 }
 
 }  // namespace
