@@ -38,6 +38,20 @@ bool AreBelow(Slots slots, std::size_t size) {
   return std::ranges::max(outside) == 0 && (slots.empty() || std::ranges::max(slots) < limit);
 }
 
+// The bytes of a plain value, or for a string the least.
+std::size_t StoredWidth(const parquet::ColumnDescriptor& column) {
+  if (column.physical_type() == parquet::Type::BYTE_ARRAY) return 4;
+  if (column.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) return column.type_length();
+  return parquet::GetTypeByteSize(column.physical_type());
+}
+
+bool ListsDictionary(const parquet::ColumnChunkMetaData& chunk) {
+  return std::ranges::any_of(chunk.encodings(), [](parquet::Encoding::type encoding) {
+    return encoding == parquet::Encoding::RLE_DICTIONARY ||
+           encoding == parquet::Encoding::PLAIN_DICTIONARY;
+  });
+}
+
 // Walks the pages and their levels. Each row of a page has a slot in a table of values, which is
 // the page's own or the dictionary, and subclasses copy values out of those tables. A NULL has the
 // slot after the last, where any bytes will do.
@@ -46,8 +60,10 @@ class Decoder : public ColumnDecoder {
   Decoder(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk,
           const parquet::ColumnDescriptor& column, TypePtr type, Options options)
       : type_(std::move(type)),
+        stored_width_(StoredWidth(column)),
         pages_(file, chunk, column, options.sparse),
-        is_nullable_(column.max_definition_level() > 0) {}
+        is_nullable_(column.max_definition_level() > 0),
+        lists_dictionary_(ListsDictionary(chunk)) {}
 
   ArrayPtr Read(std::int64_t first, std::int64_t count,
                 std::span<const std::int32_t> selection) final {
@@ -57,7 +73,7 @@ class Decoder : public ColumnDecoder {
     for (std::size_t done = 0; done < length;) {
       const std::int64_t row =
           first + static_cast<std::int64_t>(selection.empty() ? done : selection[done]);
-      if (row >= page_end_) LoadPage(row);
+      if (row >= page_end_) LoadPage(row, first, count, selection);
       const std::int64_t shift = first - page_first_;
       Slots slots;
       if (selection.empty()) {
@@ -92,12 +108,13 @@ class Decoder : public ColumnDecoder {
   }
 
   std::size_t WidestEntry() final {
-    if (page_end_ == 0) LoadPage(0);
+    if (page_end_ == 0 && lists_dictionary_) LoadPage(0, 0, 0, {});
     return widest_entry_;
   }
 
  protected:
-  virtual void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) = 0;
+  /// False if `bytes` end before `count` values do.
+  virtual bool LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) = 0;
   virtual void Start(std::size_t length) = 0;
   virtual void Append(std::size_t at, Slots slots) = 0;
   /// Values of a plain page without a NULL.
@@ -105,20 +122,46 @@ class Decoder : public ColumnDecoder {
   virtual std::shared_ptr<arrow::ArrayData> Finish(std::size_t length) = 0;
 
   TypePtr type_;
+  std::size_t stored_width_;
   bool uses_dictionary_ = false;  // The present page does.
   std::size_t widest_entry_ = 0;
 
  private:
-  void LoadPage(std::int64_t row) {
+  // The other arguments are those of Read.
+  void LoadPage(std::int64_t row, std::int64_t first, std::int64_t count,
+                std::span<const std::int32_t> selection) {
     FlatPage page = pages_.Next(row);
     for (; page.kind == FlatPage::Kind::kDictionary; page = pages_.Next(row)) {
       if (has_dictionary_ || page_end_ > 0) throw ParquetException("a dictionary is out of place");
-      LoadValues(page.values, page.count, true);
+      if (!LoadValues(page.values, page.count, true)) ThrowTruncatedPage();
       dictionary_size_ = page.count;
       has_dictionary_ = true;
     }
     page_first_ = page.first;
     page_end_ = page.first + static_cast<std::int64_t>(page.count);
+    std::size_t rows = page.count;
+    if (page.may_stop_early && !selection.empty() && page_end_ <= first + count) {
+      const std::int32_t last = *std::prev(std::ranges::lower_bound(selection, page_end_ - first));
+      rows = first + last + 1 - page_first_;
+    }
+    DecodePage(page, rows);
+  }
+
+  // Loads the first `wanted` of a plain page's `count` values.
+  void LoadPlain(std::string_view values, std::size_t count, std::size_t wanted) {
+    // A checksum does not cover the header, which gives the count and the encoding.
+    if (count > values.size() / stored_width_) ThrowTruncatedPage();
+    // The margin is for strings, whose lengths are seldom spread quite evenly.
+    const std::size_t likely_bytes =
+        wanted == count ? values.size() : (values.size() * wanted / count) + (values.size() / 64);
+    if (!LoadValues(pages_.Decompressed(values, likely_bytes), wanted, false) &&
+        !LoadValues(pages_.Decompressed(values), wanted, false)) {
+      ThrowTruncatedPage();
+    }
+  }
+
+  // Only the first `rows` will be read.
+  void DecodePage(FlatPage page, std::size_t rows) {
     std::size_t present = page.count;
     if (is_nullable_ && !IsRunOfOnes(page.levels, page.count)) {
       levels_.resize(page.count);
@@ -128,8 +171,15 @@ class Decoder : public ColumnDecoder {
     has_nulls_ = present < page.count;
     uses_dictionary_ = page.kind == FlatPage::Kind::kIndices;
     is_dense_ = !uses_dictionary_ && !has_nulls_;
+    if (!uses_dictionary_) {
+      const std::size_t stored = present;
+      if (rows < page.count) {
+        page.count = rows;
+        present = has_nulls_ ? std::reduce(levels_.data(), levels_.data() + rows) : rows;
+      }
+      LoadPlain(page.values, stored, present);
+    }
     null_slot_ = uses_dictionary_ ? dictionary_size_ : present;
-    if (!uses_dictionary_) LoadValues(page.values, present, false);
     if (is_dense_) return;
 
     slots_.resize(page.count + 1);
@@ -137,8 +187,9 @@ class Decoder : public ColumnDecoder {
     if (!uses_dictionary_) {
       std::iota(slots.begin(), slots.end(), 0);
     } else if (present > 0) {
-      if (page.values.empty()) ThrowTruncatedPage();
-      DecodeHybrid(page.values.substr(1), static_cast<unsigned char>(page.values.front()), slots);
+      const std::string_view values = pages_.Decompressed(page.values);
+      if (values.empty()) ThrowTruncatedPage();
+      DecodeHybrid(values.substr(1), static_cast<unsigned char>(values.front()), slots);
       if (!AreBelow(slots, dictionary_size_)) {
         throw ParquetException("a page points outside its dictionary");
       }
@@ -175,6 +226,7 @@ class Decoder : public ColumnDecoder {
 
   PageStream pages_;
   bool is_nullable_;
+  bool lists_dictionary_;
   bool has_dictionary_ = false;
   std::size_t dictionary_size_ = 0;
   std::int64_t page_first_ = 0;
@@ -194,21 +246,20 @@ class FixedDecoder final : public Decoder {
   FixedDecoder(const storage::InputFile& file, const parquet::ColumnChunkMetaData& chunk,
                const parquet::ColumnDescriptor& column, TypePtr type, Options options)
       : Decoder(file, chunk, column, std::move(type), options),
-        is_big_endian_(column.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY),
-        stored_width_(is_big_endian_ ? column.type_length()
-                                     : parquet::GetTypeByteSize(column.physical_type())) {}
+        is_big_endian_(column.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) {}
 
  private:
   static constexpr bool kIsDecimal = kWidth == sizeof(__int128);
 
-  void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
-    if (count > bytes.size() / stored_width_) ThrowTruncatedPage();
+  bool LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
+    if (count > bytes.size() / stored_width_) return false;
     plain_ = bytes.data();
-    if (!is_dictionary) return;
+    if (!is_dictionary) return true;
     dictionary_ = Ok(arrow::AllocateBuffer(static_cast<std::int64_t>((count + 1) * kWidth)));
     char* out = dictionary_->mutable_data_as<char>();
     CopyPlain(0, count, out);
     std::memset(out + (count * kWidth), 0, kWidth);
+    return true;
   }
 
   void CopyPlain(std::size_t first, std::size_t count, char* out) const {
@@ -254,7 +305,6 @@ class FixedDecoder final : public Decoder {
   }
 
   bool is_big_endian_;
-  std::size_t stored_width_;
   const char* plain_ = nullptr;
   std::unique_ptr<arrow::Buffer> dictionary_;
   std::shared_ptr<arrow::Buffer> values_;
@@ -276,8 +326,8 @@ class StringDecoder final : public Decoder {
     std::size_t Size(std::size_t slot) const { return starts[slot + 1] - starts[slot] - 4; }
   };
 
-  void LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
-    if (count > bytes.size() / 4) ThrowTruncatedPage();
+  bool LoadValues(std::string_view bytes, std::size_t count, bool is_dictionary) override {
+    if (count > bytes.size() / 4) return false;
     if (as_dictionary_ && !is_dictionary && count > 0) {
       throw ParquetException("a page has an encoding that the footer does not list");
     }
@@ -294,17 +344,18 @@ class StringDecoder final : public Decoder {
     for (; slot < count; ++slot) {
       starts[slot] = at + 4;
       at += std::size_t{4} + Load<std::uint32_t>(bytes.data() + at);
-      if (at > bytes.size()) ThrowTruncatedPage();
+      if (at > bytes.size()) return false;
     }
     starts[count] = at + 4;
     starts[count + 1] = at + 8;
     table.bytes = bytes.data();
-    if (!is_dictionary) return;
+    if (!is_dictionary) return true;
     dictionary_bytes_ = Ok(arrow::AllocateBuffer(static_cast<std::int64_t>(at + kPagePadding)));
     std::copy_n(bytes.data(), at, dictionary_bytes_->mutable_data_as<char>());
     table.bytes = dictionary_bytes_->data_as<char>();
     for (std::size_t i = 0; i < count && !as_dictionary_; ++i)
       widest_entry_ = std::max(widest_entry_, table.Size(i));
+    return true;
   }
 
   void Start(std::size_t length) override {

@@ -32,7 +32,7 @@ class ColumnDecoder {
   virtual ~ColumnDecoder() = default;
 
   /// Decodes `count` rows from `first` on; or if `selection` is not empty, the rows at these
-  /// ascending offsets from `first`. Calls go forward through the chunk.
+  /// ascending offsets from `first`. The next call starts at `first + count` or later.
   virtual ArrayPtr Read(std::int64_t first, std::int64_t count,
                         std::span<const std::int32_t> selection) = 0;
 

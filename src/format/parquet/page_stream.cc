@@ -123,6 +123,9 @@ class PageStream::Bytes final : public arrow::io::InputStream {
   }
 
   void Seek(std::int64_t position) { position_ = position; }
+  // Reads the next page and its header in one piece.
+  void ExpectPage(std::int64_t bytes) { ahead_ = bytes; }
+  bool has_checksum() const { return checksum_.has_value(); }
   // The page whose header is being read is not wanted.
   void SkipPage() { skips_page_ = true; }
 
@@ -188,6 +191,7 @@ PageStream::PageStream(const storage::InputFile& file, const parquet::ColumnChun
                        const parquet::ColumnDescriptor& column, bool sparse)
     : bytes_(std::make_shared<Bytes>(file, chunk, sparse)),
       decompressed_(Ok(arrow::AllocateResizableBuffer(0))),
+      is_sparse_(sparse),
       is_snappy_(chunk.compression() == parquet::Compression::SNAPPY),
       is_nullable_(column.max_definition_level() > 0),
       rows_(chunk.num_values()) {
@@ -237,22 +241,37 @@ std::vector<StoredPage> PageStream::ReadStored(const storage::InputFile& file,
   return pages;
 }
 
-std::string_view PageStream::Decompress(std::string_view stored, bool is_compressed) {
+std::string_view PageStream::Decompress(std::string_view stored, bool is_compressed, bool defers) {
   if (is_snappy_ && (!is_compressed || stored.empty())) return stored;
+  if (const auto literal = is_snappy_ ? SnappyLiteralIn(stored) : std::nullopt) return *literal;
   const std::size_t size = is_snappy_ ? SnappyDecompressedSize(stored) : stored.size();
   char* out = Reserve(*decompressed_, size);
-  if (is_snappy_) {
-    SnappyDecompress(stored, out);
-  } else {
+  if (!is_snappy_) {
     std::ranges::copy(stored, out);
+  } else if (defers) {
+    deferred_ = stored;
+    progress_ = {};
+  } else {
+    SnappyDecompress(stored, out);
   }
   return {out, size};
+}
+
+std::string_view PageStream::Decompressed(std::string_view part, std::size_t bytes) {
+  if (deferred_.empty()) return part;
+  char* const out = decompressed_->mutable_data_as<char>();
+  const std::size_t start = part.data() - out;
+  progress_ =
+      SnappyDecompressUntil(deferred_, out, progress_, start + std::min(bytes, part.size()));
+  return part.substr(0, progress_.written - start);
 }
 
 FlatPage PageStream::DataPage(const parquet::Page& page) {
   const auto& data = static_cast<const parquet::DataPage&>(page);
   std::string_view stored(*page.buffer());
-  FlatPage flat{.first = next_row_, .count = static_cast<std::size_t>(data.num_values())};
+  FlatPage flat{.first = next_row_,
+                .count = static_cast<std::size_t>(data.num_values()),
+                .may_stop_early = is_sparse_ && bytes_->has_checksum()};
   if (data.num_values() > rows_ - next_row_)
     throw ParquetException("its pages and its footer disagree");
   next_row_ += data.num_values();
@@ -263,13 +282,14 @@ FlatPage PageStream::DataPage(const parquet::Page& page) {
   }
 
   if (page.type() == parquet::PageType::DATA_PAGE) {
-    flat.values = Decompress(stored, true);
+    flat.values = Decompress(stored, true, flat.may_stop_early);
     if (!is_nullable_) return flat;
     if (static_cast<const parquet::DataPageV1&>(page).definition_level_encoding() !=
         Encoding::RLE) {
       throw ParquetException("a page has levels in an encoding that the footer does not list");
     }
-    flat.levels = TakeBytes(flat.values, Load<std::int32_t>(TakeBytes(flat.values, 4).data()));
+    const std::string_view length = Decompressed(TakeBytes(flat.values, 4));
+    flat.levels = Decompressed(TakeBytes(flat.values, Load<std::int32_t>(length.data())));
     return flat;
   }
   // In the second version, the levels are never compressed.
@@ -277,7 +297,8 @@ FlatPage PageStream::DataPage(const parquet::Page& page) {
   if (!is_snappy_) stored = Decompress(stored, false);
   TakeBytes(stored, second.repetition_levels_byte_length());
   flat.levels = TakeBytes(stored, second.definition_levels_byte_length());
-  flat.values = is_snappy_ ? Decompress(stored, second.is_compressed()) : stored;
+  flat.values =
+      is_snappy_ ? Decompress(stored, second.is_compressed(), flat.may_stop_early) : stored;
   return flat;
 }
 
@@ -292,7 +313,9 @@ FlatPage PageStream::Next(std::int64_t row) {
         next_row_ = page->first_row_index;
         bytes_->Seek(page->offset);
       }
+      bytes_->ExpectPage(page->compressed_page_size);
     }
+    deferred_ = {};
     page_ = reader_->NextPage();
     if (!page_) throw ParquetException("its pages and its footer disagree");
     if (page_->type() == parquet::PageType::DICTIONARY_PAGE) {

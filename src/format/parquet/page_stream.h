@@ -7,6 +7,7 @@
 
 #include "format/parquet/page_compressor.h"
 #include "format/parquet/page_header.h"
+#include "format/parquet/snappy.h"
 #include "storage/storage.h"
 
 namespace arrow {
@@ -22,8 +23,8 @@ struct PageLocation;
 
 namespace lakekey::format {
 
-/// A decompressed page of a column that is not nested. Its bytes have kPagePadding, and last until
-/// the next page is asked for.
+/// A page of a column that is not nested. Its bytes have kPagePadding, and last until the next page
+/// is asked for.
 struct FlatPage {
   using Kind = PageHeader::Kind;
 
@@ -31,7 +32,9 @@ struct FlatPage {
   std::int64_t first = 0;  ///< The page's first row in the chunk.
   std::size_t count = 0;   ///< Rows, or entries of a dictionary.
   std::string_view levels;
-  std::string_view values;
+  std::string_view values;  ///< Of a data page, to be read only through PageStream::Decompressed.
+  /// Its checksum has shown that it is whole, and few rows are wanted, so the rest may go unread.
+  bool may_stop_early = false;
 };
 
 /// The pages of one column chunk, each verified if it has a checksum. Throws ParquetException.
@@ -44,6 +47,8 @@ class PageStream {
 
   /// The dictionary if that is next, or else the page that holds `row`.
   FlatPage Next(std::int64_t row);
+  /// The start of `part` of the latest data page: at least `bytes` of it, or all.
+  std::string_view Decompressed(std::string_view part, std::size_t bytes = SIZE_MAX);
 
   /// Verifies all pages of a chunk of any type. None is read if the first have no checksums.
   static void VerifyChecksums(const storage::InputFile& file,
@@ -59,13 +64,16 @@ class PageStream {
  private:
   class Bytes;
 
-  std::string_view Decompress(std::string_view stored, bool is_compressed);
+  std::string_view Decompress(std::string_view stored, bool is_compressed, bool defers = false);
   FlatPage DataPage(const parquet::Page& page);
 
   std::shared_ptr<Bytes> bytes_;
   std::unique_ptr<parquet::PageReader> reader_;
   std::unique_ptr<arrow::ResizableBuffer> decompressed_;
   std::shared_ptr<parquet::Page> page_;
+  std::string_view deferred_;  // The Snappy stream that `decompressed_` has only a part of.
+  SnappyProgress progress_;
+  bool is_sparse_;
   bool is_snappy_;
   bool is_nullable_;
   std::int64_t rows_;

@@ -381,8 +381,8 @@ ArrayPtr ParquetReader::DecodeField(int field, std::span<const RowsInGroup> grou
     if (!decoder || end - begin > INT32_MAX) return nullptr;
     std::vector<std::int32_t> selection;
     for (const std::int64_t row : rows) selection.push_back(static_cast<std::int32_t>(row - begin));
-    pieces.push_back(
-        types::MakeBatch(schema, std::ssize(selection), {decoder->Read(0, 0, selection)}));
+    pieces.push_back(types::MakeBatch(schema, std::ssize(selection),
+                                      {decoder->Read(0, end - begin, selection)}));
   }
   return types::Concatenate(schema, pieces)->column(0);
 }

@@ -30,6 +30,7 @@ namespace lakekey::format {
 namespace {
 
 constexpr std::size_t kFastPathBytes = 32;
+constexpr std::size_t kLongestShortLiteral = 60;
 constexpr char kLiteralWithFourLengthBytes = static_cast<char>(63 << 2);
 
 [[noreturn]] void ThrowMalformed() {
@@ -61,6 +62,7 @@ struct Buffers {
   const std::uint8_t* in_end;
   const char* begin;
   const char* end;
+  const char* stop;  // No element starts at or after this.
 };
 
 [[gnu::noinline]] Cursor DecodeElement(Cursor at, const Buffers& buffers) {
@@ -71,7 +73,6 @@ struct Buffers {
     return Load<std::uint64_t>(at.in - bytes) & ((1ULL << (8 * bytes)) - 1);
   };
   std::size_t length = kElements[tag].length;
-  constexpr std::size_t kLongestShortLiteral = 60;
   if (kind == 0 && length > kLongestShortLiteral)
     length = trailer(length - kLongestShortLiteral) + 1;
   if (std::cmp_greater(length, buffers.end - at.out)) ThrowMalformed();
@@ -105,7 +106,7 @@ constexpr std::uint64_t NumberTags(std::size_t fresh) {
 // The output has eight bytes already.
 [[gnu::noinline]] Cursor DecodeNumbers(Cursor at, const Buffers& buffers) {
   const std::uint8_t* const in_end = buffers.in_end;
-  const char* const end = buffers.end;
+  const char* const end = buffers.stop;
   auto number = Load<std::uint64_t>(at.out - 8);
   while (at.in < in_end && at.out < end) {
     const std::size_t fresh = (*at.in >> 2) + 1;
@@ -197,7 +198,7 @@ Cursor DecodeWindow(Cursor at, std::size_t count, const Buffers& buffers) {
   MeasurePairs(at.in, count, window);
   const std::uint8_t* const in = at.in;
   const char* const begin = buffers.begin;
-  const char* const end = buffers.end;
+  const char* const end = buffers.stop;
   char* out = at.out;
   std::size_t i = 0;
   while (i < count && out < end) {
@@ -228,7 +229,7 @@ Cursor DecodeWindow(Cursor at, std::size_t count, const Buffers& buffers) {
 Cursor DecodeWindows(Cursor at, const Buffers& buffers) {
   // A pair that starts in a window ends within this, and MeasurePairs within the padding after it.
   constexpr std::ptrdiff_t kTailBytes = 2 * kFastPathBytes;
-  while (buffers.in_end - at.in > kTailBytes && at.out < buffers.end) {
+  while (buffers.in_end - at.in > kTailBytes && at.out < buffers.stop) {
     const std::size_t count = buffers.in_end - at.in - kTailBytes;
     at = DecodeWindow(at, std::min(count, kWindowBytes), buffers);
   }
@@ -252,12 +253,32 @@ std::size_t SnappyDecompressedSize(std::string_view compressed) {
 }
 
 void SnappyDecompress(std::string_view compressed, char* const begin) {
-  const char* const end = begin + TakeVarint(compressed);
+  SnappyDecompressUntil(compressed, begin, {}, SIZE_MAX);
+}
+
+SnappyProgress SnappyDecompressUntil(std::string_view compressed, char* const begin,
+                                     SnappyProgress done, std::size_t bytes) {
+  const std::size_t size = TakeVarint(compressed);
   const auto* in = reinterpret_cast<const std::uint8_t*>(compressed.data());
-  const Buffers buffers{in + compressed.size(), begin, end};
-  Cursor at = HWY_DYNAMIC_DISPATCH(DecodeWindows)({in, begin}, buffers);
-  while (at.in < buffers.in_end && at.out < end) at = DecodeElement(at, buffers);
-  if (at.in != buffers.in_end || at.out != end) ThrowMalformed();
+  const Buffers buffers{in + compressed.size(), begin, begin + size, begin + std::min(size, bytes)};
+  Cursor at = HWY_DYNAMIC_DISPATCH(DecodeWindows)({in + done.read, begin + done.written}, buffers);
+  while (at.in < buffers.in_end && at.out < buffers.stop) at = DecodeElement(at, buffers);
+  const bool is_whole = at.in == buffers.in_end && at.out == buffers.end;
+  if (!is_whole && (at.in >= buffers.in_end || at.out >= buffers.end)) ThrowMalformed();
+  return {static_cast<std::size_t>(at.in - in), static_cast<std::size_t>(at.out - begin)};
+}
+
+std::optional<std::string_view> SnappyLiteralIn(std::string_view compressed) {
+  const std::size_t size = TakeVarint(compressed);
+  if (compressed.size() <= size) return std::nullopt;
+  const Element& element = kElements[static_cast<std::uint8_t>(compressed.front())];
+  if ((compressed.front() & 3) != 0 || element.length <= kLongestShortLiteral) return std::nullopt;
+  const std::size_t length_bytes = element.length - kLongestShortLiteral;
+  if (compressed.size() != 1 + length_bytes + size) return std::nullopt;
+  std::uint32_t last = 0;
+  std::memcpy(&last, compressed.data() + 1, length_bytes);
+  if (std::size_t{last} + 1 != size) return std::nullopt;
+  return compressed.substr(1 + length_bytes);
 }
 
 std::string SnappyLiteralHeader(std::size_t size) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,18 @@ inline constexpr std::size_t kPagePadding = 64;
 std::size_t SnappyDecompressedSize(std::string_view compressed);
 /// Decompresses into `begin`. Both buffers have kPagePadding.
 void SnappyDecompress(std::string_view compressed, char* begin);
+
+/// The bytes of a stream that have been read, and those that they gave.
+struct SnappyProgress {
+  std::size_t read = 0;
+  std::size_t written = 0;
+};
+/// Goes on from `done` until at least `bytes` are written, or all. It checks only what it reads.
+SnappyProgress SnappyDecompressUntil(std::string_view compressed, char* begin, SnappyProgress done,
+                                     std::size_t bytes);
+
+/// The content of a stream that is one long literal, and so needs no decompressing.
+std::optional<std::string_view> SnappyLiteralIn(std::string_view compressed);
 
 /// The prefix that makes `size` bytes that follow it a Snappy stream, without compressing them.
 std::string SnappyLiteralHeader(std::size_t size);

@@ -115,6 +115,43 @@ TEST_P(Snappy, AgreesWithTheLibraryOnWholeAndDamagedStreams) {
   EXPECT_GT(refused, 250);
 }
 
+TEST_P(Snappy, StopsEarlyAndGoesOn) {
+  const auto codec = Ok(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
+  Random random(6);
+  int stops = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::string text = round % 2 == 0 ? Numbers(random, 600) : Compressible(random) + "x";
+    std::string packed(codec->MaxCompressedLen(std::ssize(text), Bytes(text)), '\0');
+    packed.resize(
+        Ok(codec->Compress(std::ssize(text), Bytes(text), std::ssize(packed), Bytes(packed))));
+    if (std::string buffer; round % 4 == 0) packed = SnappyCompressNumbers(text, 600, buffer);
+    const std::size_t size = packed.size();
+    packed.resize(size + kPagePadding);
+    std::string out(text.size() + kPagePadding, '\0');
+    for (SnappyProgress done; done.written < text.size();) {
+      const std::size_t wanted = done.written + (random() % 500);
+      done = SnappyDecompressUntil({packed.data(), size}, out.data(), done, wanted);
+      ASSERT_GE(done.written, std::min(wanted, text.size())) << round;
+      ASSERT_EQ(out.substr(0, done.written), text.substr(0, done.written)) << round;
+      stops += done.written < text.size() ? 1 : 0;
+    }
+    EXPECT_THROW(SnappyDecompressUntil({packed.data(), size - 1}, out.data(), {}, text.size()),
+                 parquet::ParquetException);
+  }
+  EXPECT_GT(stops, 1000);
+}
+
+TEST(SnappyLiteral, IsFoundOnlyIfItIsTheWholeStream) {
+  const std::string text(300, 'x');
+  const std::string whole = SnappyLiteralHeader(text.size()) + text;
+  EXPECT_EQ(SnappyLiteralIn(whole), text);
+  EXPECT_EQ(SnappyLiteralIn("\xac\x02\xf4\x2b\x01" + text), text);
+  EXPECT_EQ(SnappyLiteralIn("\xac\x02\xf4\x2a\x01" + text), std::nullopt);
+  EXPECT_EQ(SnappyLiteralIn("\xac\x02\xf6\x2b\x01" + text), std::nullopt);
+  EXPECT_EQ(SnappyLiteralIn(whole + "x"), std::nullopt);
+  EXPECT_EQ(SnappyLiteralIn(whole.substr(0, whole.size() - 1)), std::nullopt);
+}
+
 // Texts of one pattern, among which are empty, long and random ones.
 void AddTexts(Random& random, std::size_t count, std::string& page) {
   const std::string prefix(random() % 50, 'p');
@@ -215,7 +252,7 @@ std::string OurFile(const BatchPtr& rows) {
 }
 
 std::string ArrowFile(const BatchPtr& rows, parquet::ParquetDataPageVersion version,
-                      arrow::Compression::type codec, bool indexed) {
+                      arrow::Compression::type codec, bool indexed, bool has_checksums = false) {
   const auto sink = Ok(arrow::io::BufferOutputStream::Create());
   parquet::WriterProperties::Builder properties;
   properties.compression(codec)
@@ -223,6 +260,7 @@ std::string ArrowFile(const BatchPtr& rows, parquet::ParquetDataPageVersion vers
       ->dictionary_pagesize_limit(2000)
       ->max_rows_per_page(100)
       ->write_batch_size(50);
+  if (has_checksums) properties.enable_page_checksum();
   indexed ? properties.enable_write_page_index() : properties.disable_write_page_index();
   Ok(parquet::arrow::WriteTable(*Ok(arrow::Table::FromRecordBatches({rows})),
                                 arrow::default_memory_pool(), sink, (rows->num_rows() / 2) + 1,
@@ -235,6 +273,7 @@ std::vector<std::string> FilesOf(const BatchPtr& rows) {
   return {OurFile(rows),
           ArrowFile(rows, ParquetDataPageVersion::V1, arrow::Compression::SNAPPY, false),
           ArrowFile(rows, ParquetDataPageVersion::V2, arrow::Compression::SNAPPY, true),
+          ArrowFile(rows, ParquetDataPageVersion::V2, arrow::Compression::SNAPPY, false, true),
           ArrowFile(rows, ParquetDataPageVersion::V1, arrow::Compression::UNCOMPRESSED, true),
           ArrowFile(rows, ParquetDataPageVersion::V2, arrow::Compression::ZSTD, false)};
 }
@@ -284,6 +323,39 @@ TEST(Parquet, ReadsAnyShareOfTheRows) {
         EXPECT_TRUE(read->Equals(*types::TakeRows(rows, selection))) << share;
     }
   }
+}
+
+// A row's place in its page is then a bad guide to how much of the page comes before it.
+TEST(Parquet, ReadsFewRowsOfUnevenPages) {
+  constexpr std::int32_t kRows = 20'000;
+  arrow::StringBuilder texts;
+  arrow::Int64Builder numbers;
+  for (std::int32_t row = 0; row < kRows; ++row) {
+    const bool is_heavy = row % 4096 < 2048;
+    Ok(texts.Append(std::to_string(row) + std::string(is_heavy ? 60 : 0, 'x')));
+    Ok(is_heavy ? numbers.Append(row) : numbers.AppendNull());
+  }
+  const BatchPtr rows =
+      arrow::RecordBatch::Make(arrow::schema({{"text", arrow::utf8()}, {"number", arrow::int64()}}),
+                               kRows, {Ok(texts.Finish()), Ok(numbers.Finish())});
+  const std::string file = OurFile(rows);
+  for (const std::vector<std::int32_t>& selection : std::vector<std::vector<std::int32_t>>{
+           {0}, {4095, 4096}, {2000, 10'000, 10'300}, {16'383, 16'384, 18'000}, {kRows - 1}}) {
+    for (const BatchPtr& read : ReadPicked(file, kRows, selection))
+      EXPECT_TRUE(read->Equals(*types::TakeRows(rows, selection))) << selection.front();
+  }
+}
+
+TEST(Parquet, RefusesIndicesUnderAHeaderThatSaysPlain) {
+  arrow::Int64Builder numbers;
+  for (std::int64_t row = 0; row < 4096; ++row) Ok(numbers.Append(row % 7));
+  std::string file = OurFile(arrow::RecordBatch::Make(arrow::schema({{"number", arrow::int64()}}),
+                                                      4096, {Ok(numbers.Finish())}));
+  // In Thrift: 4,096 values, RLE_DICTIONARY, and twice RLE.
+  const std::size_t header = file.find("\x15\x80\x40\x15\x10\x15\x06\x15\x06");
+  ASSERT_NE(header, std::string::npos);
+  file[header + 4] = 0;
+  EXPECT_THROW(ReadPicked(file, 4096, {3}), Error);
 }
 
 TEST(Parquet, DamageIsAnErrorThatNamesTheFile) {
