@@ -358,3 +358,11 @@ def test_repeated_keys_are_reported_even_if_nothing_differs(lakekey):
 def test_mistakes_are_named(lakekey, args, message):
     load(lakekey, "k,s\n1,a\n")
     assert message in lakekey("diff", *args.split(), status=2).stderr
+
+
+def test_the_name_of_a_maps_entries_is_no_part_of_its_type(lakekey, tmp_path):
+    table = pa.table({"k": [1], "m": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))})
+    write_deltalake(tmp_path / "t", table)
+    pq.write_table(table, tmp_path / "copy.parquet")
+    report = lakekey.json("diff", "t", "copy.parquet", "--key", "k")
+    assert report["matches"] and report["retyped_columns"] == []

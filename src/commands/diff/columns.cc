@@ -361,7 +361,7 @@ Columns PairColumns(const Context& context, const Both<io::Input>& inputs, bool 
     const std::string was = types::SqlTypeName(*before);
     const std::string is = types::SqlTypeName(*after);
     if (!typer.IsTextFile(kBefore) && !typer.IsTextFile(kAfter) && was != is &&
-        !pair.terms[kBefore].text.empty()) {
+        !before->Equals(*after) && !pair.terms[kBefore].text.empty()) {
       report.retyped_columns.push_back({pair.name, was, is});
     }
   }
