@@ -38,6 +38,7 @@ from bench import (
     tune,
     unique_keys,
     upserts,
+    watch,
 )
 from bench.harness import SLOW_SECONDS, Bench
 
@@ -66,6 +67,7 @@ SUITES = {
     "run": pipelines.CASES,
     "profile": profile.CASES,
     "audit": audit.CASES,
+    "watch": watch.CASES,
     "approx": approx.CASES,
     "objects": objects.CASES,
     "tune": tune.CASES,

@@ -40,6 +40,8 @@ DOCS = {
     "run": "Run a pipeline in Databricks SQL. If a step fails, the exception has the `report`.",
     "audit": "Find the duplicates, orphans and risky joins of a whole lake. A violated declared "
     "key gives a report that is false, and no exception.",
+    "watch": "Check each new commit in a lake: `once`, or else until `stop` is set. A broken key "
+    "gives a report that is false, and no exception.",
 }
 #: The report classes that have a base of their own in _report.py.
 BASES = {"SqlReport": "QueryRows", "ProfileReport": "StatisticsRows"}

@@ -24,6 +24,7 @@ from lakekey._commands import (
     sync,
     tune,
     verify_sync,
+    watch,
 )
 from lakekey._rule import Order, Rule
 from lakekey.errors import (
@@ -80,4 +81,5 @@ __all__ = [
     "table",
     "tune",
     "verify_sync",
+    "watch",
 ]

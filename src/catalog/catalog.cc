@@ -111,7 +111,7 @@ std::optional<std::string> SideTable(const std::string& table, std::string_view 
 
 bool IsSideTable(std::string_view own_name) {
   return own_name.starts_with("lakekey_state_") || own_name.starts_with("lakekey_files_") ||
-         own_name.starts_with(kPrivatePrefix);
+         own_name.starts_with(kPrivatePrefix) || own_name == kWatchResultsName;
 }
 
 bool IsSchemaName(const std::string& name) {

@@ -61,6 +61,8 @@ bool IsIcebergName(const std::string& name);
 std::optional<std::string> SideTable(const std::string& table, std::string_view own_name);
 /// Starts the name of a pipeline's private dataset in a schema, which is an IsSideTable.
 inline constexpr const char* kPrivatePrefix = "lakekey_private_";
+/// The results of watch in a schema, which are an IsSideTable.
+inline constexpr const char* kWatchResultsName = "lakekey_watch";
 /// Whether a table of this name, without its schema, is lakekey's own. Lakes hide those.
 bool IsSideTable(std::string_view own_name);
 

@@ -9,9 +9,10 @@ namespace lakekey::cli {
 
 Commands AllCommands() {
   Commands commands;
-  for (const auto add : {AddCheck, AddDedup, AddKey, AddMergeAndCdc, AddGet, AddDelete, AddDiff,
-                         AddForget, AddStream, AddSql, AddRun, AddSync, AddProfile, AddAudit,
-                         AddTune, AddServers, AddCat, AddTable, AddCompletion}) {
+  for (const auto add :
+       {AddCheck,  AddDedup,  AddKey,     AddMergeAndCdc, AddGet,   AddDelete,    AddDiff,
+        AddForget, AddStream, AddSql,     AddRun,         AddSync,  AddProfile,   AddAudit,
+        AddWatch,  AddTune,   AddServers, AddCat,         AddTable, AddCompletion}) {
     add(commands);
   }
   return commands;

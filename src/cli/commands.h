@@ -80,6 +80,7 @@ void AddProfile(Commands& commands);
 void AddAudit(Commands& commands);
 void AddSql(Commands& commands);
 void AddSync(Commands& commands);
+void AddWatch(Commands& commands);
 void AddTune(Commands& commands);
 void AddServers(Commands& commands);
 void AddCat(Commands& commands);

@@ -105,7 +105,7 @@ Message RepairHint(const std::string& lead, const RepeatedKey& repeated) {
              repeated.key.rule.empty() ? "" : QuarantineFlag(repeated.source.path));
 }
 
-Message QuarantineFlag(const std::string& table) {
+std::string QuarantineBeside(const std::string& table) {
   std::string folder;
   std::string name;
   if (storage::IsName(table)) {
@@ -116,7 +116,11 @@ Message QuarantineFlag(const std::string& table) {
     if (!path.ends_with(name)) path = storage::Canonical(path);
     folder = path.substr(0, path.rfind('/', path.size() - 2) + 1);
   }
-  return io::Flag("--quarantine", folder + io::CopyName("_removed", name, Format::kDelta));
+  return folder + io::CopyName("_removed", name, Format::kDelta);
+}
+
+Message QuarantineFlag(const std::string& table) {
+  return io::Flag("--quarantine", QuarantineBeside(table));
 }
 
 }  // namespace lakekey::index

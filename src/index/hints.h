@@ -43,5 +43,7 @@ Message RepairHint(const std::string& lead, const RepeatedKey& repeated);
 
 /// The flag that keeps the rows removed from a table, in a table beside it that lakes do not list.
 Message QuarantineFlag(const std::string& table);
+/// The path in that flag.
+std::string QuarantineBeside(const std::string& table);
 
 }  // namespace lakekey::index

@@ -102,15 +102,16 @@ bool IsSchema(const std::string& folder) {
   }
 }
 
-void Collect(const std::string& folder, const TableName& schema, std::vector<LakeEntry>& all) {
+void Collect(const std::string& folder, const TableName& schema, const KnownTables& is_known,
+             std::vector<LakeEntry>& all) {
   const std::vector<storage::Entry> entries = Visible(folder);
   for (const storage::Entry& entry : entries) {
     if (io::IsHidden(entry.name)) continue;
     LakeEntry item{schema, Within(folder, entry.name)};
     item.name.push_back(entry.is_folder ? entry.name : Stem(entry.name));
     if (item.name.back().empty()) continue;
-    if (entry.is_folder && IsSchema(item.path)) {
-      if (item.name.size() < kMaxParts) Collect(item.path, item.name, all);
+    if (entry.is_folder && !is_known(item) && IsSchema(item.path)) {
+      if (item.name.size() < kMaxParts) Collect(item.path, item.name, is_known, all);
     } else {
       all.push_back(std::move(item));
     }
@@ -191,6 +192,10 @@ Lake::Lake(LakeOptions options) : options_(std::move(options)) {
 }
 
 std::vector<LakeEntry> Lake::List() const {
+  return List([](const LakeEntry& /*folder*/) { return false; });
+}
+
+std::vector<LakeEntry> Lake::List(const KnownTables& is_known) const {
   std::vector<LakeEntry> all = listed_;
   if (options_.only.empty() && schema_) {
     all = Map(catalog::NamedCatalogOf(schema_->scheme).ListTables(*schema_),
@@ -198,7 +203,7 @@ std::vector<LakeEntry> Lake::List() const {
     std::erase_if(all,
                   [](const LakeEntry& entry) { return catalog::IsSideTable(entry.name.back()); });
   } else if (options_.only.empty()) {
-    Collect(options_.path, {}, all);
+    Collect(options_.path, {}, is_known, all);
   }
   std::erase_if(all, [&](const LakeEntry& entry) { return !Admit(entry); });
   std::ranges::stable_sort(all, {}, &LakeEntry::name);

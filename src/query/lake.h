@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ struct LakeEntry {
   std::vector<std::string> columns;  ///< If any, the only ones that may be seen.
 };
 
+/// Sees each folder of a lake. One for which it is true is taken for a table, without a request.
+using KnownTables = std::function<bool(const LakeEntry& folder)>;
+
 /// Finds tables by name. It looks at the folder anew in each call, and opens no table.
 class Lake {
  public:
@@ -33,6 +37,7 @@ class Lake {
   const std::vector<LakeEntry>& listed() const { return listed_; }
   /// Every table, by name.
   std::vector<LakeEntry> List() const;
+  std::vector<LakeEntry> List(const KnownTables& is_known) const;
   /// Leading parts that name no folder, such as a catalog, are skipped if they are "main",
   /// "default" or the first of three. Unless the lake is confined, one part may also be a path.
   std::optional<LakeEntry> Find(const TableName& name) const;

@@ -3,6 +3,7 @@
 #include "apps/audit/duplicates.h"
 #include "apps/audit/findings.h"
 #include "apps/audit/table.h"
+#include "apps/audit/watched.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/read_meter.h"
@@ -148,7 +149,10 @@ AuditReport Audit(const AuditOptions& options) {
   report.bytes_read = meter.bytes();
   // The cache holds values of the tables.
   if (options.samples) cache.Save();
-  if (!options.html.empty()) audit::WriteReport(context, options.html, ToHtml(report));
+  if (!options.html.empty()) {
+    audit::WriteReport(context, options.html,
+                       audit::ShowPage(report, audit::ReadWatched(context, options.lake)));
+  }
   if (!options.junit.empty()) audit::WriteReport(context, options.junit, ToJunit(report));
   return report;
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "apps/audit/page_parts.h"
+#include "apps/audit/watched.h"
 #include "apps/audit/wording.h"
 #include "base/error.h"
 #include "base/numbers.h"
@@ -63,8 +64,11 @@ std::string ShowItems(std::vector<Item> items, std::string_view if_none) {
 
 class Page {
  public:
-  explicit Page(const AuditReport& report)
-      : report_(report), table_risks_(report.tables.size()), join_risks_(report.relations.size()) {
+  Page(const AuditReport& report, const WatchedLake& watched)
+      : report_(report),
+        watched_(watched),
+        table_risks_(report.tables.size()),
+        join_risks_(report.relations.size()) {
     for (const AuditTable& table : report.tables) places_.emplace(table.name, places_.size());
     for (const AuditFinding& finding : report.findings) {
       const auto raise = [&](Risk& risk) { risk = std::max(risk, Risk(finding.harm)); };
@@ -221,12 +225,13 @@ Severity: <span class="badge high">high</span> <span class="badge medium">medium
                     Escaped(key.evidence));
       }
       const std::string& found = links[items.size()];
-      items.push_back({Str("t{}", items.size()), table_risks_[items.size()], Escaped(table.name),
-                       Escaped(Join(facts, " · ")),
-                       Str(R"(<div><h4>Keys</h4>{}</div><div>{}{}</div><div class="wide">{}</div>)",
-                           keys.empty() ? "<p>None was found.</p>" : keys,
-                           found.empty() ? "" : "<h4>Findings</h4>", found,
-                           ShowColumns(table, report_.samples))});
+      items.push_back(
+          {Str("t{}", items.size()), table_risks_[items.size()], Escaped(table.name),
+           Escaped(Join(facts, " · ")),
+           Str(R"(<div><h4>Keys</h4>{}</div><div>{}{}</div><div class="wide">{}</div>)",
+               keys.empty() ? "<p>None was found.</p>" : keys,
+               found.empty() ? "" : "<h4>Findings</h4>", found,
+               ShowWatched(watched_, table.name) + ShowColumns(table, report_.samples))});
     }
     return ShowItems(std::move(items), "There are none.");
   }
@@ -259,14 +264,20 @@ Severity: <span class="badge high">high</span> <span class="badge medium">medium
   }
 
   const AuditReport& report_;
+  const WatchedLake& watched_;
   std::map<std::string, std::size_t> places_;
   std::vector<Risk> table_risks_;
   std::vector<Risk> join_risks_;
 };
 
 }  // namespace
+
+std::string ShowPage(const AuditReport& report, const WatchedLake& watched) {
+  return Page(report, watched).Show();
+}
+
 }  // namespace audit
 
-std::string ToHtml(const AuditReport& report) { return audit::Page(report).Show(); }
+std::string ToHtml(const AuditReport& report) { return audit::ShowPage(report, {}); }
 
 }  // namespace lakekey

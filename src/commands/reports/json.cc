@@ -29,6 +29,7 @@
 #include "lakekey/sync.h"
 #include "lakekey/table.h"
 #include "lakekey/tune.h"
+#include "lakekey/watch.h"
 
 namespace lakekey {
 namespace {
@@ -410,6 +411,7 @@ std::string ToJson(const RegisterReport& report) { return Dump(Encode(report)); 
 std::string ToJson(const ForgetReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VacuumReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const VerifySyncReport& report) { return Dump(Encode(report)); }
+std::string ToJson(const WatchReport& report) { return Dump(Encode(report)); }
 std::string ToJson(const QueryReport& report) { return Str("{{{}}}", FieldsAndRows(report)); }
 
 std::string ToJson(const SqlReport& report) {
@@ -450,7 +452,8 @@ Json ReportFieldTypes() {
           {"TuneReport", TypesOf<TuneReport>()},
           {"RegisterReport", TypesOf<RegisterReport>()},
           {"VacuumReport", TypesOf<VacuumReport>()},
-          {"VerifySyncReport", TypesOf<VerifySyncReport>()}};
+          {"VerifySyncReport", TypesOf<VerifySyncReport>()},
+          {"WatchReport", TypesOf<WatchReport>()}};
 }
 
 std::string_view ToString(TuneVerdict verdict) {

@@ -1,0 +1,317 @@
+#include "apps/watch/follower.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "apps/watch/declaration.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
+
+namespace lakekey::watch {
+namespace {
+
+// After so many, the other tables get their turn and the progress is stored.
+constexpr std::size_t kCommitsAtOnce = 100;
+
+std::string DescribeChange(const Row& row) {
+  const std::string writer = apply::DescribeWriter(row);
+  const std::string by = writer.empty() ? "" : Str(" ({})", writer);
+  if (row.alert == "fixed") {
+    return Str("{}: {} holds again at version {}{}.", row.table, NameOf(row), *row.version, by);
+  }
+  const std::string cause =
+      !row.commit_version
+          ? "A change of " + row.commit_table
+          : Str("Version {}{}{}{}{}", *row.commit_version, row.commit_table.empty() ? "" : " of ",
+                row.commit_table, by, row.or_earlier ? " or an earlier one" : "");
+  return Str("{}: {} has {}. {} broke it.", row.table, NameOf(row), apply::DescribeViolation(row),
+             cause);
+}
+
+bool SaysTheSame(const Row& a, const Row& b) {
+  return std::tie(a.version, a.status, a.rows, a.violating_keys, a.violating_rows,
+                  a.null_key_rows) ==
+         std::tie(b.version, b.status, b.rows, b.violating_keys, b.violating_rows, b.null_key_rows);
+}
+
+class Follower {
+ public:
+  Follower(const Context& context, const Results& results, Heads& heads, const std::string& name,
+           bool samples)
+      : context_(context),
+        heads_(heads),
+        name_(name),
+        samples_(samples),
+        before_(results.Find(IdOfTable(name))),
+        cursor_(Cursor::Of(before_)),
+        outcome_{.basis = IdOfTable(name), .basis_sequence = results.SequenceOf(IdOfTable(name))} {
+    for (const Row* row : results.Of(name)) {
+      if (row->IsOfDeclaration() && row->status != "dropped") known_[row->id()] = *row;
+    }
+  }
+
+  Outcome Run(const std::string& path) {
+    std::optional<catalog::Head> head;
+    const auto failure = Try([&] {
+      if (!path.empty()) head = heads_.OfTable(path, cursor_.head.version);
+      if (!head || IsIdle(*head)) return;
+      CatchUp(catalog::OpenTable(context_, path));
+      cursor_.head = *head;
+    });
+    if (failure) outcome_.error = failure;
+    if (outcome_.error || outcome_.is_behind) cursor_.head.mark.clear();
+    if (head || failure) {
+      RecordTable();
+    } else if (before_ != nullptr && before_->status != "gone") {
+      RecordLoss();
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  bool IsIdle(const catalog::Head& head) const {
+    return head == cursor_.head && std::ranges::all_of(cursor_.parents, [&](const auto& parent) {
+             return heads_.OfParent(parent.first, parent.second.version) == parent.second;
+           });
+  }
+
+  Row NewRow(const char* kind, const char* status) const {
+    Row row;
+    row.table = name_;
+    row.kind = kind;
+    row.status = status;
+    return row;
+  }
+
+  void CatchUp(const table::SnapshotPtr& latest) {
+    const std::vector<table::SnapshotId> versions = ListNewVersions(latest);
+    for (std::size_t i = 0; i < versions.size() && i < kCommitsAtOnce; ++i) {
+      context_.CheckCancelled();
+      CheckEarlier(versions[i]);
+    }
+    outcome_.is_behind = versions.size() > kCommitsAtOnce;
+    if (!outcome_.is_behind) CheckLatest(latest);
+  }
+
+  // Those after the cursor and before the latest. Sets history_.
+  std::vector<table::SnapshotId> ListNewVersions(const table::SnapshotPtr& latest) {
+    history_ = latest;
+    if (cursor_.table_id.empty()) return {};
+    const table::SnapshotId last(cursor_.version);
+    const bool is_same_table = cursor_.table_id == latest->definition()->id();
+    const std::int64_t fingerprint = is_same_table ? latest->Fingerprint(last).value_or(-1) : -1;
+    const bool has_diverged =
+        fingerprint >= 0 && cursor_.fingerprint >= 0 && fingerprint != cursor_.fingerprint;
+    if (is_same_table && !latest->Includes(last)) {
+      if (table::SnapshotPtr way = latest->ReachedFrom(last)) history_ = std::move(way);
+    }
+    const bool has_gone_back =
+        !history_->Includes(last) && latest->sequence_number() <= cursor_.sequence_number;
+    if (!is_same_table || has_diverged || has_gone_back) {
+      was_replaced_ = !known_.empty();
+      cursor_ = {};
+      for (auto& [id, row] : known_) row.version.reset();
+      return {};
+    }
+    std::vector<table::SnapshotId> versions;
+    if (last == latest->version()) return versions;
+    for (const table::KeptVersion& kept : history_->ListVersions(last)) {
+      if (kept.version == latest->version()) break;
+      // Where the cursor's version has expired, the list starts with the oldest that is left.
+      if (history_->Includes(last) ||
+          table::SequenceNumberOf(history_->DescribeCommit(kept.version)) > cursor_.sequence_number)
+        versions.push_back(kept.version);
+    }
+    return versions;
+  }
+
+  // References are left out: the parent has moved on, so old rows could pass for orphans.
+  void CheckEarlier(table::SnapshotId version) {
+    table::SnapshotPtr snapshot;
+    std::vector<std::pair<Declaration, Row>> found;
+    std::vector<Declaration> declarations;
+    bool is_whole = TryEarlier([&] {
+      snapshot = history_->FindVersion(version);
+      if (snapshot) declarations = DeclarationsOf(*snapshot->definition());
+    });
+    for (const Declaration& each : declarations) {
+      if (each.reference() != nullptr) continue;
+      is_whole &= TryEarlier([&] { found.emplace_back(each, Check(each, snapshot)); });
+    }
+    Row commit = NewRow("commit", "skipped");
+    if (!found.empty() || !snapshot || !is_whole) SetCommit(*history_, version, commit);
+    for (auto& [declaration, row] : found) {
+      // Iceberg shows today's declarations at old snapshots too, where they need not have held.
+      if (row.status == "holds" || known_.contains(row.id()))
+        Record(declaration, snapshot, commit, std::move(row));
+    }
+    if (!snapshot || !is_whole) {
+      commit.version = version.number();
+      outcome_.rows.push_back(commit);
+    }
+    outcome_.commits += found.empty() ? 0 : 1;
+    Advance(version, snapshot ? snapshot->sequence_number() : cursor_.sequence_number);
+  }
+
+  // False for a version that has been vacuumed or cannot be read. A store's failure may pass, so it
+  // is thrown, and the next look comes back to that version.
+  static bool TryEarlier(const std::function<void()>& step) {
+    const std::optional<Error> error = Try(step);
+    if (error && error->kind() == ErrorKind::kIo) throw Error(*error);
+    return !error;
+  }
+
+  void CheckLatest(const table::SnapshotPtr& latest) {
+    const std::vector<Declaration> declarations = DeclarationsOf(*latest->definition());
+    Row commit;
+    if (!declarations.empty() || !known_.empty()) SetCommit(*history_, latest->version(), commit);
+    std::map<std::string, catalog::Head> parents;
+    std::set<Row::Id> declared;
+    for (const Declaration& each : declarations) {
+      declared.insert({name_, each.kind, each.key});
+      const auto error = Try([&] {
+        if (const Reference* reference = each.reference()) {
+          parents[PlaceOf(reference->parent)] =
+              heads_.OfParent(reference->parent, KnownVersionOf(*reference).value_or(0));
+        }
+        Row row = Check(each, latest);
+        if (each.reference() != nullptr && WasOvertaken(each, latest, row)) return;
+        Record(each, latest, commit, std::move(row));
+      });
+      if (error && !outcome_.error) outcome_.error = error;
+    }
+    for (const auto& [id, last] : known_) {
+      if (declared.contains(id)) continue;
+      Row& row = AddDropped(last);
+      row.version = latest->version().number();
+      row.alert = "dropped";
+      row.detail =
+          Str("{}: {} is no longer declared at version {}.", name_, NameOf(row), *row.version);
+    }
+    const bool is_new = cursor_.table_id.empty() || cursor_.version != latest->version().number();
+    outcome_.commits += is_new && !declarations.empty() ? 1 : 0;
+    cursor_.table_id = latest->definition()->id();
+    cursor_.parents = std::move(parents);
+    Advance(latest->version(), latest->sequence_number());
+  }
+
+  // A cascade may have deleted rows from the child and then from the parent, after the child was
+  // opened. The next look checks those commits.
+  bool WasOvertaken(const Declaration& declaration, const table::SnapshotPtr& child,
+                    const Row& row) const {
+    if (row.status == "holds" || WasBroken(row)) return false;
+    const table::SnapshotPtr now = catalog::OpenTable(context_, child->path());
+    return now->version() != child->version() && Check(declaration, now).status == "holds";
+  }
+
+  std::optional<std::int64_t> KnownVersionOf(const Reference& reference) const {
+    const auto found = cursor_.parents.find(PlaceOf(reference.parent));
+    return found == cursor_.parents.end() ? std::nullopt : std::optional(found->second.version);
+  }
+
+  Row Check(const Declaration& declaration, const table::SnapshotPtr& snapshot) const {
+    Row row = CheckDeclaration(context_, declaration, snapshot, samples_);
+    row.table = name_;
+    return row;
+  }
+
+  bool WasBroken(const Row& row) const {
+    const auto last = known_.find(row.id());
+    return last != known_.end() && last->second.status == "broken";
+  }
+
+  void Record(const Declaration& declaration, const table::SnapshotPtr& snapshot, const Row& commit,
+              Row row) {
+    const auto found = known_.find(row.id());
+    const Row* last = found == known_.end() ? nullptr : &found->second;
+    if (last != nullptr && SaysTheSame(*last, row)) return;
+    const bool breaks = row.status == "broken" && !WasBroken(row);
+    table::Snapshot::Since since;
+    if (last != nullptr && last->version) since.emplace(*last->version);
+    const Reference* reference = declaration.reference();
+    const bool is_next = since && history_->Successor(since) == snapshot->version();
+    if (breaks && (!is_next || reference != nullptr)) {
+      Blame(context_, declaration, snapshot,
+            {since ? snapshot->CountCommitsSince(since) : std::nullopt,
+             reference != nullptr ? KnownVersionOf(*reference) : std::nullopt},
+            row);
+    } else if (since != snapshot->version()) {
+      row.commit_version = commit.commit_version;
+      row.committed_ms = commit.committed_ms;
+      row.operation = commit.operation;
+      row.writer = commit.writer;
+      row.job = commit.job;
+    }
+    if (breaks || (row.status == "holds" && WasBroken(row))) {
+      row.alert = breaks ? "broken" : "fixed";
+      row.detail = DescribeChange(row);
+    }
+    known_[row.id()] = row;
+    outcome_.rows.push_back(std::move(row));
+  }
+
+  void Advance(table::SnapshotId version, std::int64_t sequence_number) {
+    cursor_.fingerprint = history_->Fingerprint(version).value_or(-1);
+    cursor_.version = version.number();
+    cursor_.sequence_number = sequence_number;
+  }
+
+  Row& AddDropped(const Row& last) {
+    Row& row = outcome_.rows.emplace_back(NewRow(last.kind.c_str(), "dropped"));
+    row.key = last.key;
+    return row;
+  }
+
+  void RecordTable() {
+    Row row = NewRow("table", outcome_.error ? "unreadable" : "watched");
+    if (!cursor_.table_id.empty()) row.version = cursor_.version;
+    row.state = cursor_.ToText();
+    const std::string was = before_ != nullptr ? before_->status : "";
+    if (was == row.status && before_->state == row.state && outcome_.rows.empty()) return;
+    if (outcome_.error && was != row.status) {
+      // The error's own words may quote the data.
+      row.alert = "unreadable";
+      row.detail = Str("{} cannot be checked, for an error of the kind {}.", name_,
+                       ToString(outcome_.error->kind()));
+      if (samples_) row.sample = Printable(outcome_.error->what(), "");
+    } else if (was_replaced_) {
+      row.alert = "replaced";
+      row.detail = name_ + " has been made anew, or put back from a copy.";
+    } else if (was != row.status &&
+               (was == "unreadable" || (was == "gone" && !before_->alert.empty()))) {
+      row.alert = "readable";
+      row.detail = name_ + " can be checked again.";
+    }
+    outcome_.rows.push_back(std::move(row));
+  }
+
+  void RecordLoss() {
+    for (const auto& [id, last] : known_) AddDropped(last);
+    Row& row = outcome_.rows.emplace_back(NewRow("table", "gone"));
+    if (known_.empty() && before_->status != "unreadable") return;
+    row.alert = "gone";
+    row.detail = name_ + " is gone.";
+  }
+
+  const Context& context_;
+  Heads& heads_;
+  const std::string& name_;
+  bool samples_;
+  const Row* before_;  // The table's own last row, if any.
+  Cursor cursor_;
+  Outcome outcome_;
+  std::map<Row::Id, Row> known_;  // The last result of each declaration.
+  table::SnapshotPtr history_;    // The latest version, as it is reached from the cursor.
+  bool was_replaced_ = false;
+};
+
+}  // namespace
+
+Outcome Follow(const Context& context, const Results& results, Heads& heads,
+               const std::string& name, const std::string& path, bool samples) {
+  return Follower(context, results, heads, name, samples).Run(path);
+}
+
+}  // namespace lakekey::watch
