@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from bench import orders
 from bench.delta import link_tree
-from bench.harness import Bench, Job
+from bench.harness import Bench, Case, Job
 from bench.merge import batch, clean_table, counted, indexed, key_count, lakekey, paths
 
 KEYS = {
@@ -41,4 +41,4 @@ def merge(bench: Bench, kind: str) -> None:
         bench.at_most(two_keys, "time over that with one key", two.seconds / one.seconds, 2)
 
 
-CASES = {kind: partial(merge, kind=kind) for kind in KEYS}
+CASES: dict[str, Case] = {kind: partial(merge, kind=kind) for kind in KEYS}
