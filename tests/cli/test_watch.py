@@ -219,6 +219,18 @@ def test_one_table_does_not_stop_the_others(lake, lakekey):
     assert alerts(lake.watch(status=1)) == [("damaged", "readable", None)]
 
 
+@both_formats
+def test_a_table_goes_on_after_forget(lake, lakekey):
+    lake.create("t")
+    lake.watch()
+    lake.append("t", batch([100]))
+    lakekey("forget", lake / "t", "7", "--lake", lake.url, "--apply")
+    assert lake.watch()["alerts"] == []
+    lakekey("forget", lake / "t", "8", "--lake", lake.url, "--apply")
+    bad = lake.append("t", batch([1]))
+    assert alerts(lake.watch(status=1)) == [("t", "broken", bad)]
+
+
 def test_a_version_that_was_vacuumed_is_recorded_as_skipped(lake):
     lake.create("t")
     lake.watch()

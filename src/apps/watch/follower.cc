@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "table/history.h"
 
 namespace lakekey::watch {
 namespace {
@@ -110,7 +111,8 @@ class Follower {
     const bool has_gone_back =
         !history_->Includes(last) && latest->sequence_number() <= cursor_.sequence_number;
     if (!is_same_table || has_diverged || has_gone_back) {
-      was_replaced_ = !known_.empty();
+      // forget rewrites the log, but the table is still the same.
+      was_replaced_ = !known_.empty() && !(is_same_table && table::IsErasedAfter(*latest, last));
       cursor_ = {};
       for (auto& [id, row] : known_) row.version.reset();
       return {};
