@@ -8,6 +8,7 @@
 #include <arrow/util/utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "apply/examples.h"
@@ -22,6 +23,8 @@
 #include "keys/computed_source.h"
 #include "keys/nulls.h"
 #include "keys/ranking.h"
+#include "table/key_texts.h"
+#include "types/batch.h"
 #include "types/convert.h"
 #include "types/memory_source.h"
 #include "types/text/parse.h"
@@ -76,6 +79,33 @@ ArrayPtr ParseKeyPart(const std::vector<KeyTuple>& tuples, int part, const arrow
   }
 }
 
+// A part such as lower(trim(email)) has only values that those functions leave as they are, so
+// Ann@example.com can only mean ann@example.com. Any other expression may change a value twice.
+ArrayPtr Normalized(const ArrayPtr& values, std::string_view part) {
+  constexpr std::array<std::string_view, 5> kFunctions = {"lower", "upper", "trim", "ltrim",
+                                                          "rtrim"};
+  std::string calls;
+  std::size_t depth = 0;
+  for (; Contains(part, "(") && part.ends_with(')'); ++depth) {
+    const std::size_t open = part.find('(');
+    const std::string function = Lower(Trim(part.substr(0, open)));
+    if (!Contains(kFunctions, function)) return values;
+    calls += function + "(";
+    part = Trim(part.substr(open + 1, part.size() - open - 2));
+  }
+  const auto is_of_name = [](char c) {
+    return IsLetter(static_cast<unsigned char>(c)) || IsDigit(c) || c == '_' || c == '.';
+  };
+  const bool is_quoted = part.starts_with('"') && part.find('"', 1) == part.size() - 1;
+  if (depth == 0 || values->length() == 0 || !(is_quoted || std::ranges::all_of(part, is_of_name)))
+    return values;
+  const BatchPtr batch =
+      arrow::RecordBatch::Make(arrow::schema({{"v", values->type()}}), values->length(), {values});
+  const std::string expression = Str("{}v{}", calls, std::string(depth, ')'));
+  return types::Convert(types::Decode(table::EvaluateKey(batch, {&expression, 1}).value().front()),
+                        values->type());
+}
+
 std::unique_ptr<types::RowSource> OpenKeyTuples(const std::vector<KeyTuple>& tuples,
                                                 const SchemaPtr& key) {
   for (const KeyTuple& tuple : tuples) {
@@ -88,8 +118,10 @@ std::unique_ptr<types::RowSource> OpenKeyTuples(const std::vector<KeyTuple>& tup
         "give each key as one CSV record, such as 7,a, or in Python as one tuple in a list");
   }
   std::vector<ArrayPtr> columns;
-  for (int part = 0; part < key->num_fields(); ++part)
-    columns.push_back(ParseKeyPart(tuples, part, *key->field(part)));
+  for (int part = 0; part < key->num_fields(); ++part) {
+    const arrow::Field& field = *key->field(part);
+    columns.push_back(Normalized(ParseKeyPart(tuples, part, field), field.name()));
+  }
   return types::OpenBatches("the keys", key,
                             {arrow::RecordBatch::Make(key, std::ssize(tuples), columns)});
 }
