@@ -193,12 +193,12 @@ void ForgottenKeys::Remove(const KeySet& keys) {
   std::erase_if(lists_, [](const List& each) { return each.hashes.empty(); });
 }
 
-void ForgottenKeys::Rename(const std::map<std::string, std::string>& columns) {
-  for (List& list : lists_) {
-    for (std::string& part : list.parts) {
-      if (columns.contains(part)) part = columns.at(part);
-    }
-  }
+void ForgottenKeys::Rename(const std::function<std::string(const std::string&)>& rename) {
+  for (List& list : lists_) list.parts = Map(list.parts, rename);
+}
+
+bool ForgottenKeys::HasSameKeys(const ForgottenKeys& other) const {
+  return std::ranges::equal(lists_, other.lists_, {}, &List::hashes, &List::hashes);
 }
 
 void ForgottenKeys::Store(Transaction& transaction) const {

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -35,7 +35,10 @@ class ForgottenKeys {
   /// kLimit beyond kMaxKeys.
   void Add(const KeySet& keys);
   void Remove(const KeySet& keys);
-  void Rename(const std::map<std::string, std::string>& columns);
+  /// `rename` gets each part of a key, which may be an expression.
+  void Rename(const std::function<std::string(const std::string&)>& rename);
+  /// Whether both have the same hashes, whatever they call the columns.
+  bool HasSameKeys(const ForgottenKeys& other) const;
   void Store(Transaction& transaction) const;
 
  private:

@@ -2,6 +2,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -15,6 +16,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
+#include "index/key_parts.h"
 #include "io/table_sink.h"
 #include "keys/projection.h"
 #include "lakekey/table.h"
@@ -187,10 +189,21 @@ class Alteration {
     return rule;
   }
 
+  std::string RenamedPart(const std::string& part) const {
+    if (index::AsColumns(before_, {part})) return NewName(part);
+    const auto is_renamed = [&](const std::string& name) { return renamed_.contains(name); };
+    const UniqueKey key{{part}};
+    if (std::ranges::none_of(index::ColumnsMentioned(before_.column_names(), key), is_renamed))
+      return part;
+    index::KeyTemplate numbered = index::ToTemplate(before_, key);
+    for (std::string& column : numbered.columns) column = NewName(column);
+    return index::FromTemplate(*transaction_.definition(), numbered).columns.front();
+  }
+
   void Redeclare() {
     if (renamed_.empty() && dropped_.empty()) return;
     table::ForgottenKeys forgotten(before_);
-    forgotten.Rename(renamed_);
+    forgotten.Rename(std::bind_front(&Alteration::RenamedPart, this));
     forgotten.Store(transaction_);
     for (const std::string& property : index::PropertiesOfOtherKeys(declared_)) {
       std::vector<std::string> columns = index::ColumnsOfProperty(before_, property);

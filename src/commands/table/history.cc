@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "apply/check.h"
 #include "apply/reference_guard.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -10,11 +11,41 @@
 #include "index/declarations.h"
 #include "lakekey/table.h"
 #include "storage/remote.h"
+#include "table/forgotten_keys.h"
 #include "table/transaction.h"
 #include "types/text/time_text.h"
 
 namespace lakekey {
 namespace {
+
+// A restore undoes no request for erasure. The earlier list has the earlier names of the columns.
+void KeepForgottenKeys(const table::Definition& latest, const table::Definition& earlier,
+                       table::Transaction& transaction) {
+  const auto kept = latest.Property(table::kForgottenProperty);
+  if (kept == earlier.Property(table::kForgottenProperty)) return;
+  try {
+    if (table::ForgottenKeys(latest).HasSameKeys(table::ForgottenKeys(earlier))) return;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput) throw;
+    // A restore is how a damaged list is mended.
+    return;
+  }
+  kept ? transaction.SetProperty(table::kForgottenProperty, *kept)
+       : transaction.UnsetProperty(table::kForgottenProperty);
+}
+
+// The parents do not go back with the table.
+void WarnOfMissingParents(const Context& context, const table::SnapshotPtr& table) try {
+  const CheckOptions options{.references =
+                                 index::ReadDeclarations(*table->definition(), true).references};
+  if (options.references.empty()) return;
+  const CheckReport found = apply::CheckTable(context, options, table);
+  if (!found.holds)
+    context.Warn(
+        Str("{} now breaks what it declares: {}", table->path(), apply::DescribeFailure(found)));
+} catch (const Error& error) {
+  context.Warn(Str("the references of {} were not checked: {}", table->path(), error.what()));
+}
 
 // The commits after `since`, from `latest` back, that can still be read: at most `limit` of them.
 std::vector<HistoryEntry> ReadHistory(const Context& context, const table::Snapshot& latest,
@@ -97,6 +128,7 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
     table::Transaction transaction(context, latest);
     transaction.Restore(*earlier);
     apply::KeepChildren(*latest->definition(), transaction);
+    KeepForgottenKeys(*latest->definition(), *earlier->definition(), transaction);
     if (!options.force) {
       apply::RequireChildrenKeepParents(
           context, latest, earlier, Msg("restore or delete those rows first, or add `--force`"));
@@ -122,6 +154,7 @@ RestoreReport Restore(const RestoreOptions& options, const Resources& resources)
   if (result.committed()) {
     apply::UpdateParents(context, before, *result.snapshot);
     if (options.force) apply::WarnOfOrphans(context, before, result.snapshot);
+    WarnOfMissingParents(context, result.snapshot);
   }
   report.committed = result.committed();
   report.version = result.snapshot->version().number();
