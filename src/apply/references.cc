@@ -15,6 +15,7 @@
 #include "storage/storage.h"
 #include "types/convert.h"
 #include "types/type_facts.h"
+#include "types/type_names.h"
 
 namespace lakekey {
 namespace {
@@ -27,6 +28,20 @@ Iterator FindUnquoted(Iterator begin, Iterator end, char wanted) {
   return begin;
 }
 
+// Where the parenthesis opens that closes the text. An expression within may have its own.
+std::size_t StartOfLastList(std::string_view text) {
+  if (!text.ends_with(')')) return std::string_view::npos;
+  bool is_quoted = false;
+  int depth = 0;
+  for (std::size_t at = text.size(); at-- > 0;) {
+    is_quoted ^= text[at] == '"';
+    if (is_quoted) continue;
+    if (text[at] == ')') ++depth;
+    if (text[at] == '(' && --depth == 0) return at;
+  }
+  return std::string_view::npos;
+}
+
 }  // namespace
 
 Reference ParseReference(const std::string& text) {
@@ -35,9 +50,7 @@ Reference ParseReference(const std::string& text) {
   if (equals < text.size()) {
     reference.columns = SplitList(text.substr(0, equals));
     std::string_view parent = Trim(std::string_view(text).substr(equals + 1));
-    if (const std::size_t open =
-            parent.rend() - FindUnquoted(parent.rbegin(), parent.rend(), '(') - 1;
-        parent.ends_with(')') && open != std::string_view::npos) {
+    if (const std::size_t open = StartOfLastList(parent); open != std::string_view::npos) {
       reference.parent_columns = SplitList(parent.substr(open + 1, parent.size() - open - 2));
       parent = Trim(parent.substr(0, open));
     }
@@ -167,7 +180,11 @@ KeyPair PairKeys(const Context& context, const io::Input& child, const io::Input
       throw Error(ErrorKind::kUsage,
                   Str("cannot compare {} ({}) with {} ({}) of {}", ours->field(i)->name(),
                       a->ToString(), theirs->field(i)->name(), b->ToString(), reference.parent),
-                  Str("cast one side, as in '{}::VARCHAR=...'", ours->field(i)->name()));
+                  // A declared reference has only columns on the child's side.
+                  child.snapshot
+                      ? Str("cast the parent's side, as in '{}={}({}::{})'", ours->field(i)->name(),
+                            reference.parent, theirs->field(i)->name(), types::SqlTypeName(*a))
+                      : Str("cast one side, as in '{}::VARCHAR=...'", ours->field(i)->name()));
     }
     // Nothing is stored, so text is compared by its value however it is spelled.
     const auto view = types::IsNumber(*type) ? types::View::kOrdered : types::View::kWritten;

@@ -12,6 +12,7 @@
 #include "apply/references.h"
 #include "apply/unique_keys.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "index/declarations.h"
@@ -344,6 +345,14 @@ ExportKeysReport ExportKeys(const ExportKeysOptions& options) {
     const Reference& reference = item.reference;
     if (item.orphan_rows > 0) {
       report.violated.push_back("reference " + Describe(reference));
+      continue;
+    }
+    if (const io::Input input = apply::OpenParent(context, reference, snapshot);
+        !input.IsBlank() && !HasNames(input.rows->column_names(),
+                                      Map(reference.parent_columns, [](const std::string& column) {
+                                        return Unquote(column);
+                                      }))) {
+      leave_out("reference " + Describe(reference));
       continue;
     }
     const auto parent = NameOfTable(reference.parent, {name.begin(), name.end() - 1});
