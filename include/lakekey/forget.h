@@ -40,7 +40,7 @@ struct ForgetOptions {
 /// What was erased from one table, or would be.
 struct ErasedTable {
   std::string table;
-  std::string role;                 ///< "table", "child" or "quarantine".
+  std::string role;                 ///< "table", "child", "quarantine" or "map".
   std::int64_t erased_rows = 0;     ///< Of its latest version.
   std::int64_t earlier_copies = 0;  ///< Deleted rows, earlier versions, changes and cdc's state.
   std::int64_t files = 0;           ///< The data files that hold any of those, or may.

@@ -34,17 +34,6 @@ bool CanPair(const Context& context, const io::Input& child, const io::Input& pa
   }
 }
 
-void RequireReferencedColumns(const Context& context, const Child& child, const io::Input& parent) {
-  if (CanPair(context, parent, parent, AmongParents(child.reference))) return;
-  const std::string& name = child.table->path();
-  throw Error(ErrorKind::kUsage,
-              Str("{} declares the reference {}, but the parent no longer has those columns", name,
-                  Describe(child.reference)),
-              Msg("declare it again with `lakekey key add`, or drop it: "
-                  "`lakekey key drop {} --references {}`",
-                  name, Join(child.reference.columns, ",")));
-}
-
 RowSet FindRowsLosingParent(const Context& context, const Child& child, const io::Input& parent,
                             const RowSet& rows, const RowSet& gone) {
   RequireReferencedColumns(context, child, parent);
@@ -149,6 +138,17 @@ class Cascade {
 };
 
 }  // namespace
+
+void RequireReferencedColumns(const Context& context, const Child& child, const io::Input& parent) {
+  if (CanPair(context, parent, parent, AmongParents(child.reference))) return;
+  const std::string& name = child.table->path();
+  throw Error(ErrorKind::kUsage,
+              Str("{} declares the reference {}, but the parent no longer has those columns", name,
+                  Describe(child.reference)),
+              Msg("declare it again with `lakekey key add`, or drop it: "
+                  "`lakekey key drop {} --references {}`",
+                  name, Join(child.reference.columns, ",")));
+}
 
 RowSet FindLastHolders(const Context& context, const Reference& reference, const io::Input& parent,
                        const RowSet& rows, const RowSet& gone) {

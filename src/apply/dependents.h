@@ -9,6 +9,9 @@
 // What the removal of some rows of a parent means for its children.
 namespace lakekey::apply {
 
+/// Throws kUsage if the parent no longer has the columns to which the child refers.
+void RequireReferencedColumns(const Context& context, const Child& child, const io::Input& parent);
+
 /// Those of `rows` whose referenced values are in no live row outside `gone`, which includes them.
 /// A parent's values need not be unique, so a twin that stays keeps the children.
 RowSet FindLastHolders(const Context& context, const Reference& reference, const io::Input& parent,

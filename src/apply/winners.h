@@ -12,6 +12,10 @@
 // Which loser of a dedup goes to which winner. Everything here spills past its share of memory.
 namespace lakekey::apply {
 
+/// A map of losers has each column twice, under these prefixes.
+inline constexpr const char* kLoserPrefix = "loser_";
+inline constexpr const char* kWinnerPrefix = "winner_";
+
 /// For each of some rows, the values of the row that it is paired with. Several may share one.
 class PairedValues {
  public:

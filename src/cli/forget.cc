@@ -19,8 +19,9 @@ Message UnblockSummary(const ForgetReport& report) {
 }
 
 Message ForgetSummary(const ForgetReport& report) {
-  Message text = Str("{} {} of {}.\n", report.dry_run ? "Would erase" : "Erased",
-                     Counted(report.erased_rows, "row"), Counted(report.keys, "key"));
+  Message text =
+      Str("{} {} of {} ({}).\n", report.dry_run ? "Would erase" : "Erased",
+          Counted(report.erased_rows, "row"), Counted(report.keys, "key"), Join(report.key));
   if (report.tables.empty()) return text;
   Lines lines = {{"table", "role", "rows", "earlier copies", "files", "history lost"}};
   for (const ErasedTable& table : report.tables) {

@@ -1,12 +1,15 @@
 #include "table/key_texts.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include <numeric>
 
+#include "base/arrow_status.h"
 #include "base/context.h"
 #include "base/error.h"
 #include "base/numbers.h"
@@ -14,6 +17,7 @@
 #include "base/text.h"
 #include "keys/projection.h"
 #include "types/batch.h"
+#include "types/convert.h"
 #include "types/memory_source.h"
 #include "types/text/render.h"
 #include "types/text/strings.h"
@@ -86,6 +90,20 @@ KeyTuple SplitKeyText(std::string_view text) {
 
 bool HasNullPart(std::string_view text) {
   return Contains(SplitKeyText(text), std::optional<std::string>());
+}
+
+ArrayPtr AsKeyOfType(const ArrayPtr& values, const TypePtr& type) {
+  const ArrayPtr plain = types::Decode(values);
+  if (plain->type()->Equals(type)) return plain;
+  try {
+    return types::Decode(types::Convert(plain, type));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnsupported) throw;
+  }
+  if (plain->length() <= 1) return Ok(arrow::MakeArrayOfNull(type, plain->length()));
+  const std::int64_t half = plain->length() / 2;
+  return Ok(arrow::Concatenate({AsKeyOfType(Ok(arrow::Concatenate({plain->Slice(0, half)})), type),
+                                AsKeyOfType(Ok(arrow::Concatenate({plain->Slice(half)})), type)}));
 }
 
 std::unique_ptr<types::RowSource> OpenPlainBatch(const BatchPtr& batch) {

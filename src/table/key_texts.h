@@ -31,6 +31,10 @@ std::string JoinKeyText(const KeyTuple& parts);
 KeyTuple SplitKeyText(std::string_view text);
 bool HasNullPart(std::string_view text);
 
+/// The values in another type, so that they are spelled as a column of that type spells them. One
+/// that the type cannot hold becomes NULL.
+ArrayPtr AsKeyOfType(const ArrayPtr& values, const TypePtr& type);
+
 /// A batch as a source for expressions, without its dictionaries.
 std::unique_ptr<types::RowSource> OpenPlainBatch(const BatchPtr& batch);
 /// The values of a key's parts, unless the batch lacks a column that they need.

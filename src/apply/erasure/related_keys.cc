@@ -1,12 +1,15 @@
 #include "apply/erasure/related_keys.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <tuple>
 
 #include "apply/erasure/erase.h"
+#include "apply/periods.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/history.h"
@@ -19,12 +22,13 @@ namespace {
 // Notes the key of each row that another filter matches.
 class KeyCollector final : public RowFilter {
  public:
-  KeyCollector(const RowFilter& filter, const std::vector<std::string>& key)
-      : filter_(filter), found_{key} {}
+  KeyCollector(const Context& context, const table::DefinitionPtr& table, const RowFilter& filter,
+               const std::vector<std::string>& key)
+      : filter_(filter), key_columns_(ColumnsBehind(context, table, key)), found_{key} {}
 
   std::vector<std::string> columns() const override {
     std::vector<std::string> all = filter_.columns();
-    for (const std::string& column : found_.parts) {
+    for (const std::string& column : key_columns_) {
       if (!Contains(all, column)) all.push_back(column);
     }
     return all;
@@ -45,6 +49,7 @@ class KeyCollector final : public RowFilter {
 
  private:
   const RowFilter& filter_;
+  std::vector<std::string> key_columns_;
   mutable std::mutex mutex_;
   mutable table::KeySet found_;
 };
@@ -82,7 +87,7 @@ std::vector<table::SnapshotPtr> WithHiddenState(const Context& context,
 
 table::KeySet CollectFromHistory(const Context& context, const table::SnapshotPtr& table,
                                  const RowFilter& filter, const std::vector<std::string>& key) {
-  KeyCollector collector(filter, key);
+  KeyCollector collector(context, table->definition(), filter, key);
   FileSearch search(context, collector);
   for (const table::SnapshotPtr& each : WithHiddenState(context, table)) {
     search.Search(*each->definition(), each->files());
@@ -100,7 +105,8 @@ void ForEachLiveKey(const Context& context, const table::Snapshot& table, const 
                     const std::vector<std::string>& key,
                     const std::function<void(std::string_view, bool matches)>& visit) {
   const table::TableSource source(context, table);
-  std::vector<std::string> columns = KeyCollector(filter, key).columns();
+  std::vector<std::string> columns =
+      KeyCollector(context, table.definition(), filter, key).columns();
   std::erase_if(columns, [&](const auto& name) { return !FindName(source.column_names(), name); });
   keys::Projection(context, source, keys::Terms(columns))
       .ForEach(source.LiveRows(), "reading keys", [&](const BatchPtr& batch, RowIds /*ids*/) {
@@ -110,6 +116,32 @@ void ForEachLiveKey(const Context& context, const table::Snapshot& table, const 
                                 visit(text, std::ranges::binary_search(matches, row));
                               });
       });
+}
+
+// Takes the keys whose last version is not among `matches` out of `keys`.
+template <typename Bound>
+void KeepIfLastMatches(PeriodReader& periods, const RowSet& live, const RowSet& matches,
+                       table::KeySet& keys) {
+  std::mutex mutex;
+  std::map<std::string, std::tuple<Bound, Bound, bool>, std::less<>> last;
+  periods.columns().ForEach(live, "reading versions", [&](const BatchPtr& batch, RowIds ids) {
+    std::vector<Bound> starts;
+    std::vector<Bound> ends;
+    periods.ReadBounds(batch, ids, false, starts);
+    periods.ReadBounds(batch, ids, true, ends);
+    const arrow::ArrayVector& columns = batch->columns();
+    table::ForEachKeyText(
+        std::span(columns).first(keys.parts.size()), [&](std::int32_t row, std::string_view text) {
+          if (!keys.texts.contains(text)) return;
+          const std::tuple version(starts[row], ends[row], matches.Contains(ids[row]));
+          const std::scoped_lock lock(mutex);
+          auto& latest = last.try_emplace(std::string(text), version).first->second;
+          latest = std::max(latest, version);
+        });
+  });
+  for (const auto& [text, version] : last) {
+    if (!std::get<2>(version)) keys.texts.erase(text);
+  }
 }
 
 }  // namespace
@@ -126,6 +158,20 @@ table::KeySet FindRelatedKeys(const Context& context, const table::SnapshotPtr& 
     others.emplace(text);
   });
   for (const std::string& text : others) found.texts.erase(text);
+  return found;
+}
+
+table::KeySet FindBusinessKeys(const Context& context, const table::SnapshotPtr& table,
+                               const RowFilter& filter, const HistoryKey& history) {
+  table::KeySet found = CollectFromHistory(context, table, filter, history.columns);
+  if (found.texts.empty()) return found;
+  const table::TableSource source(context, table->definition(), table->files(),
+                                  table::Parts::kFiles);
+  const RowSet matches = FileSearch(context, filter).FindLiveRows(source);
+  PeriodReader periods(context, source, history);
+  (periods.has_ticks()
+       ? KeepIfLastMatches<Tick>
+       : KeepIfLastMatches<std::string>)(periods, source.LiveRows(), matches, found);
   return found;
 }
 

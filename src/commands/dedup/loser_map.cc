@@ -8,6 +8,7 @@
 
 #include "apply/check.h"
 #include "apply/rows.h"
+#include "apply/winners.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -19,8 +20,8 @@
 namespace lakekey::dedup {
 namespace {
 
-constexpr const char* kLoserPrefix = "loser_";
-constexpr const char* kWinnerPrefix = "winner_";
+using apply::kLoserPrefix;
+using apply::kWinnerPrefix;
 
 void RequireApart(const std::string& map, const std::string& other, const char* role) {
   if (other.empty() || map.empty()) return;

@@ -1,10 +1,13 @@
 #include "commands/forget/descendants.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <map>
 
 #include "apply/cdc_declaration.h"
 #include "apply/children.h"
+#include "apply/dependents.h"
 #include "apply/erasure/file_search.h"
 #include "apply/erasure/related_keys.h"
 #include "apply/references.h"
@@ -12,7 +15,12 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "index/declarations.h"
+#include "index/hints.h"
+#include "index/key_parts.h"
+#include "keys/projection.h"
 #include "storage/storage.h"
+#include "types/text/parse.h"
+#include "types/text/strings.h"
 
 namespace lakekey::forget {
 namespace {
@@ -29,6 +37,46 @@ std::optional<table::KeySet> Reordered(const table::KeySet& keys,
     })));
   }
   return reordered;
+}
+
+std::optional<HistoryKey> HistoryOf(const table::Definition& table) {
+  const auto cdc = apply::ReadCdcDeclaration(table);
+  if (!cdc) return index::ReadDeclarations(table, true).history;
+  if (cdc->scd != 2) return std::nullopt;
+  return HistoryKey{cdc->key, index::kStartColumn, index::kEndColumn};
+}
+
+// Values of a parent as the child holds them, such as a date in a column of timestamps.
+table::KeySet ReferringKeys(const Context& context, table::KeySet keys,
+                            const table::Snapshot& parent, const apply::Child& child) {
+  const auto fields_in = [&](const table::Snapshot& table) {
+    const table::TableSource no_rows(context, table.definition(), {});
+    return keys::Projection(context, no_rows, keys::Terms(keys.parts)).schema()->fields();
+  };
+  const arrow::FieldVector from = fields_in(parent);
+  keys.parts = index::RequireColumns(*child.table->definition(), child.reference.columns);
+  const arrow::FieldVector to = fields_in(*child.table);
+  // A key with a NULL refers to nothing.
+  std::erase_if(keys.texts, table::HasNullPart);
+  const auto have_one_type = [](const FieldPtr& a, const FieldPtr& b) {
+    return a->type()->Equals(b->type());
+  };
+  if (std::ranges::equal(from, to, have_one_type)) return keys;
+
+  const std::vector<KeyTuple> tuples = Map(keys.texts, table::SplitKeyText);
+  std::vector<ArrayPtr> parts;
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    types::StringsBuilder texts;
+    for (const KeyTuple& tuple : tuples) texts.Append(tuple[i].value());
+    parts.push_back(table::AsKeyOfType(
+        types::ParseText(texts.Finish(), from[i]->type(), {.mark = types::DecimalMark::kPoint}),
+        to[i]->type()));
+  }
+  keys.texts.clear();
+  table::ForEachKeyText(parts, [&](std::int32_t /*row*/, std::string_view text) {
+    if (!table::HasNullPart(text)) keys.texts.emplace(text);
+  });
+  return keys;
 }
 
 class DescendantFinder {
@@ -53,28 +101,44 @@ class DescendantFinder {
 
     apply::KeyFilter own;
     own.Add(context_, table->definition(), keys);
-    std::map<std::vector<std::string>, table::KeySet> known;
-    const auto values_of = [&](const std::vector<std::string>& names) -> const table::KeySet& {
-      const auto columns = index::RequireColumns(*table->definition(), names);
-      const auto [values, is_new] = known.try_emplace(columns, table::KeySet{columns});
-      if (!is_new || keys.texts.empty()) return values->second;
-      auto same = Reordered(keys, columns);
-      return values->second =
-                 same ? *std::move(same) : apply::FindRelatedKeys(context_, table, own, columns);
-    };
     // Earlier versions of the same rows may have other values in the columns that were given.
     if (const auto identity = IdentityOf(*table->definition());
-        !identity.empty() && !std::ranges::is_permutation(identity, keys.parts)) {
-      reached.filter.Add(context_, table->definition(), values_of(identity));
-      if (depth == 0) reached.blocked.push_back(values_of(identity));
+        !identity.empty() && !keys.texts.empty() && !index::AreSameParts(identity, keys.parts)) {
+      // A child's earlier versions may belong to another parent.
+      const auto history = depth == 0 ? HistoryOf(*table->definition()) : std::nullopt;
+      const table::KeySet same_rows = history
+                                          ? apply::FindBusinessKeys(context_, table, own, *history)
+                                          : apply::FindRelatedKeys(context_, table, own, identity);
+      reached.filter.Add(context_, table->definition(), same_rows);
+      own.Add(context_, table->definition(), same_rows);
+      if (depth == 0) reached.blocked.push_back(same_rows);
     }
+
+    std::map<std::vector<std::string>, table::KeySet> known;
+    const auto values_of = [&](const std::vector<std::string>& names) -> const table::KeySet& {
+      const auto parts = index::AsColumns(*table->definition(), names).value_or(names);
+      const auto [entry, is_new] = known.try_emplace(parts, table::KeySet{parts});
+      table::KeySet& values = entry->second;
+      if (!is_new || keys.texts.empty()) return values;
+      bool is_complete = false;
+      for (const table::KeySet& each : own.keys()) {
+        auto same = Reordered(each, parts);
+        if (!same) continue;
+        values.texts.merge(same->texts);
+        // The rows that have one of the given keys have given the others.
+        is_complete |= &each == &own.keys().back();
+      }
+      if (!is_complete)
+        values.texts.merge(apply::FindRelatedKeys(context_, table, own, parts).texts);
+      return values;
+    };
 
     path_.push_back(place);
     for (const apply::Child& child : ChildrenOf(table, place)) {
-      table::KeySet referred = values_of(child.reference.parent_columns);
-      referred.parts = index::RequireColumns(*child.table->definition(), child.reference.columns);
-      // A key with a NULL refers to nothing.
-      std::erase_if(referred.texts, table::HasNullPart);
+      apply::RequireReferencedColumns(context_, child,
+                                      io::OpenInput(context_, table, table::Parts::kFiles));
+      const table::KeySet referred =
+          ReferringKeys(context_, values_of(child.reference.parent_columns), *table, child);
       const std::string child_place = storage::Canonical(child.table->path());
       if (in_lake_.contains(child_place) && !Contains(path_, child_place)) {
         Visit(child.table, referred);
@@ -147,7 +211,7 @@ std::vector<std::string> IdentityOf(const table::Definition& table) {
   if (const auto cdc = apply::ReadCdcDeclaration(table)) return cdc->key;
   const index::Declarations declared = index::ReadDeclarations(table, true);
   if (declared.history) return declared.history->columns;
-  return declared.key ? declared.key->columns : std::vector<std::string>();
+  return declared.any_key() ? declared.any_key()->columns : std::vector<std::string>();
 }
 
 std::vector<Reached> FindDescendants(const Context& context, const table::SnapshotPtr& root,

@@ -16,6 +16,7 @@
 #include "commands/forget/descendants.h"
 #include "commands/forget/lake_contents.h"
 #include "commands/forget/quarantine_filter.h"
+#include "index/key_parts.h"
 #include "io/input.h"
 #include "io/sink.h"
 #include "storage/storage.h"
@@ -32,7 +33,7 @@ table::KeySet ReadKeys(const Context& context, const table::Snapshot& table, Key
   // All versions of a key go, so the start of a version is no part of it.
   if (given.key.empty()) given.key = IdentityOf(*table.definition());
   const apply::GivenKeys read(context, table, given);
-  table::KeySet keys{read.key().parts};
+  table::KeySet keys{index::RequireParts(context, table.definition(), read.key().parts)};
   std::mutex mutex;
   read.values().ForEach(read.rows(), "reading keys", [&](const BatchPtr& batch, RowIds /*ids*/) {
     const std::scoped_lock lock(mutex);
@@ -104,6 +105,10 @@ class Forgetter {
     return reached.depth == 0 ? "table" : "child";
   }
 
+  static const char* RoleOf(const QuarantineFilter& filter) {
+    return IsLoserMap(filter.columns()) ? "map" : "quarantine";
+  }
+
   ErasedTable& Erase(apply::Erasure erasure, const char* role, bool dry_run) {
     erasure.rules = {options_.force, BorrowedFiles(erasure.table)};
     ErasedTable& erased = report_.tables.emplace_back(
@@ -169,22 +174,23 @@ class Forgetter {
   }
 
   void EraseFromQuarantine(const table::SnapshotPtr& table, bool dry_run) {
-    const QuarantineFilter filter(table->definition()->column_names(), table, reached_,
+    const QuarantineFilter filter(context_, table->definition()->column_names(), table, reached_,
                                   lake_.tables);
     if (filter.keys().empty()) return;
-    Erase({table->path(), &filter}, "quarantine", dry_run);
+    Erase({table->path(), &filter}, RoleOf(filter), dry_run);
     const table::SnapshotPtr latest = catalog::OpenTable(context_, table->path());
     JudgeRows(table->path(), table::TableSource(context_, *latest), filter);
   }
 
   void EraseFromFile(const std::string& path, bool dry_run) {
     const io::Input input = io::OpenInput(context_, Source{.path = path});
-    const RowSet rows =
-        JudgeRows(path, *input.rows, {input.rows->column_names(), nullptr, reached_, lake_.tables});
+    const QuarantineFilter filter(context_, input.rows->column_names(), nullptr, reached_,
+                                  lake_.tables);
+    const RowSet rows = JudgeRows(path, *input.rows, filter);
     if (rows.Count() == 0) return;
     const auto sink = io::OpenSink(context_, {.path = path, .overwrite = true});
     report_.tables.push_back(
-        {.table = path, .role = "quarantine", .erased_rows = rows.Count(), .files = 1});
+        {.table = path, .role = RoleOf(filter), .erased_rows = rows.Count(), .files = 1});
     if (dry_run) return;
     const keys::Projection columns(context_, *input.rows, apply::OutputColumns(input, *sink));
     const RowSet kept = input.rows->LiveRows().Without(rows);

@@ -1,10 +1,15 @@
 #include "commands/forget/lake_contents.h"
 
+#include <algorithm>
+
 #include "apply/quarantine.h"
+#include "apply/winners.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "catalog/folders.h"
+#include "index/declarations.h"
 #include "io/endings.h"
 #include "io/input.h"
 #include "query/lake.h"
@@ -50,11 +55,13 @@ bool IsQuarantineFile(const Context& context, const std::string& path) {
       io::CompressionOf(path) == format::Compression::kNone && file->size() > kHeadBytes) {
     std::string head(kHeadBytes, '\0');
     file->ReadAt(0, head.size(), head.data());
-    if (head.find(apply::kRunColumn) == std::string::npos && head.find('\n') != std::string::npos)
+    if (!Contains(head, apply::kRunColumn) && !Contains(head, apply::kWinnerPrefix) &&
+        Contains(head, "\n"))
       return false;
   }
   try {
-    return IsQuarantine(io::OpenInput(context, Source{.path = path}).rows->column_names());
+    const io::Input input = io::OpenInput(context, Source{.path = path});
+    return IsQuarantine(input.rows->column_names()) || IsLoserMap(input.rows->column_names());
   } catch (const Error& error) {
     // lakekey reads what it has written.
     if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnsupported) throw;
@@ -68,6 +75,15 @@ bool IsQuarantine(const std::vector<std::string>& columns) {
   return FindName(columns, apply::kRunColumn) && FindName(columns, apply::kReasonColumn);
 }
 
+bool IsLoserMap(const std::vector<std::string>& columns) {
+  const std::string_view loser = apply::kLoserPrefix;
+  const auto pairs = std::ranges::count_if(columns, [&](const std::string& name) {
+    return name.starts_with(loser) &&
+           Contains(columns, apply::kWinnerPrefix + name.substr(loser.size()));
+  });
+  return pairs > 0 && 2 * pairs == std::ssize(columns);
+}
+
 LakeContents OpenLakeContents(const Context& context, const std::string& lake,
                               std::vector<Remainder>& remaining) {
   LakeContents contents;
@@ -79,7 +95,11 @@ LakeContents OpenLakeContents(const Context& context, const std::string& lake,
         continue;
       }
       const table::SnapshotPtr table = catalog::OpenTable(context, path);
-      (IsQuarantine(table->definition()->column_names()) ? contents.quarantines : contents.tables)
+      const table::Definition& definition = *table->definition();
+      // A map that declares a reference is a child like any other.
+      const bool is_map = IsLoserMap(definition.column_names()) &&
+                          index::ReadDeclarations(definition, true).references.empty();
+      (is_map || IsQuarantine(definition.column_names()) ? contents.quarantines : contents.tables)
           .push_back(table);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kIo) throw;

@@ -21,5 +21,7 @@ LakeContents OpenLakeContents(const Context& context, const std::string& lake,
                               std::vector<Remainder>& remaining);
 
 bool IsQuarantine(const std::vector<std::string>& columns);
+/// Whether `dedup --map` writes such columns. A map is listed among the quarantines.
+bool IsLoserMap(const std::vector<std::string>& columns);
 
 }  // namespace lakekey::forget

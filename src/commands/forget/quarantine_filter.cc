@@ -2,14 +2,18 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "apply/quarantine.h"
+#include "apply/winners.h"
 #include "base/csv_record.h"
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "commands/forget/lake_contents.h"
 #include "types/batch.h"
 #include "types/text/json.h"
 #include "types/text/render.h"
@@ -68,9 +72,44 @@ std::vector<std::string> TextsOfColumn(const BatchPtr& batch, const std::string&
   return texts;
 }
 
+// The columns that have the prefix, without it.
+BatchPtr SideOfMap(const BatchPtr& batch, std::string_view prefix) {
+  arrow::FieldVector fields;
+  arrow::ArrayVector columns;
+  for (int i = 0; i < batch->num_columns(); ++i) {
+    if (!batch->column_name(i).starts_with(prefix)) continue;
+    columns.push_back(batch->column(i));
+    fields.push_back(
+        arrow::field(batch->column_name(i).substr(prefix.size()), columns.back()->type()));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), batch->num_rows(), columns);
+}
+
+// Visits the rows that have one of the keys. `places` says where the batch has each of the table's
+// `columns`. A quarantine may hold them as text that is spelled in any way.
+void ForEachRowWithKey(const BatchPtr& batch, const std::vector<std::optional<std::size_t>>& places,
+                       const std::vector<std::string>& columns, const table::Definition& table,
+                       const table::KeySet& keys, const std::function<void(std::int32_t)>& visit) {
+  if (columns.empty() || Contains(places, std::optional<std::size_t>())) return;
+  arrow::FieldVector fields;
+  arrow::ArrayVector values;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    values.push_back(batch->column(static_cast<int>(places[i].value())));
+    if (const auto at = FindName(table.column_names(), columns[i]))
+      values.back() = table::AsKeyOfType(values.back(), table.columns()[*at].type);
+    fields.push_back(arrow::field(columns[i], values.back()->type()));
+  }
+  const auto parts = table::EvaluateKey(
+      arrow::RecordBatch::Make(arrow::schema(fields), batch->num_rows(), values), keys.parts);
+  if (!parts) return;
+  table::ForEachKeyText(*parts, [&](std::int32_t row, std::string_view text) {
+    if (keys.texts.contains(text)) visit(row);
+  });
+}
+
 }  // namespace
 
-QuarantineFilter::QuarantineFilter(std::vector<std::string> columns,
+QuarantineFilter::QuarantineFilter(const Context& context, std::vector<std::string> columns,
                                    const table::SnapshotPtr& quarantine,
                                    const std::vector<Reached>& reached,
                                    const std::vector<table::SnapshotPtr>& lake)
@@ -89,6 +128,8 @@ QuarantineFilter::QuarantineFilter(std::vector<std::string> columns,
     for (const table::KeySet& keys : each.filter.keys()) {
       keys_.push_back(keys);
       tables_of_keys_.push_back(each.table);
+      columns_of_keys_.push_back(
+          apply::ColumnsBehind(context, each.table->definition(), keys.parts));
     }
   }
   texts_ = std::make_unique<apply::TextSearch>(keys_);
@@ -149,6 +190,15 @@ QuarantineFilter::Verdict QuarantineFilter::JudgeOrigin(const BatchPtr& batch, s
 }
 
 std::vector<QuarantineFilter::Verdict> QuarantineFilter::Judge(const BatchPtr& batch) const {
+  if (!IsLoserMap(columns_)) return JudgeRows(batch);
+  std::vector<Verdict> verdicts = JudgeRows(SideOfMap(batch, apply::kLoserPrefix));
+  std::ranges::transform(verdicts, JudgeRows(SideOfMap(batch, apply::kWinnerPrefix)),
+                         verdicts.begin(), std::ranges::max);
+  return verdicts;
+}
+
+std::vector<QuarantineFilter::Verdict> QuarantineFilter::JudgeRows(const BatchPtr& batch) const {
+  const std::vector<std::string> names = batch->schema()->field_names();
   std::vector<Verdict> verdicts(batch->num_rows(), Verdict::kOther);
   std::vector<std::string> records(verdicts.size());
   const SchemaPtr record_columns = apply::RecordColumns();
@@ -166,10 +216,31 @@ std::vector<QuarantineFilter::Verdict> QuarantineFilter::Judge(const BatchPtr& b
       verdict = std::min(verdict, JudgeOrigin(batch, row, records[row], *tables_of_keys_[i]));
       verdicts[row] = std::max(verdicts[row], verdict);
     };
-    if (const auto parts = table::EvaluateKey(batch, keys_[i].parts)) {
-      table::ForEachKeyText(*parts, [&](std::int32_t row, std::string_view text) {
-        if (keys_[i].texts.contains(text)) note(row, Verdict::kMatch);
-      });
+    const table::Definition& table = *tables_of_keys_[i]->definition();
+    const std::vector<std::string>& columns = columns_of_keys_[i];
+    const auto places =
+        Map(columns, [&](const std::string& name) { return FindName(names, name); });
+    ForEachRowWithKey(batch, places, columns, table, keys_[i],
+                      [&](std::int32_t row) { note(row, Verdict::kMatch); });
+    // The table may have renamed a column since, so any that it lacks may be that one.
+    const auto is_shared = [&](const std::string& name) {
+      return FindName(names, name).has_value();
+    };
+    const bool may_be_its_own =
+        targets_ > 0 ||
+        std::ranges::count_if(table.column_names(), is_shared) + 1 >= std::ssize(table.columns());
+    for (std::size_t part = 0; may_be_its_own && part < columns.size(); ++part) {
+      const ArrayPtr own = places[part] ? batch->column(static_cast<int>(*places[part])) : nullptr;
+      if (own && own->null_count() == 0) continue;
+      for (std::size_t other = 0; other < names.size(); ++other) {
+        if (apply::IsQuarantineColumn(names[other]) || FindName(table.column_names(), names[other]))
+          continue;
+        auto guessed = places;
+        guessed[part] = other;
+        ForEachRowWithKey(batch, guessed, columns, table, keys_[i], [&](std::int32_t row) {
+          if (!own || own->IsNull(row)) note(row, Verdict::kDoubtful);
+        });
+      }
     }
     for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
       if (!records[row].empty()) note(row, JudgeRecord(records[row], keys_[i]));

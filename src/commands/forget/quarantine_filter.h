@@ -15,14 +15,14 @@ namespace lakekey::forget {
 ///
 /// The key 7 of another table is another key, so a row must also be known to come from the table:
 /// by the quarantine's record of its one target, or by having the columns of that table and of no
-/// other. A row that may or may not is doubtful.
+/// other. A row that may or may not is doubtful. A row of a map of losers counts as two rows.
 class QuarantineFilter final : public apply::RowFilter {
  public:
   enum class Verdict : std::uint8_t { kOther, kDoubtful, kMatch };
 
   /// `quarantine` is null for a file. It borrows `reached`.
-  QuarantineFilter(std::vector<std::string> columns, const table::SnapshotPtr& quarantine,
-                   const std::vector<Reached>& reached,
+  QuarantineFilter(const Context& context, std::vector<std::string> columns,
+                   const table::SnapshotPtr& quarantine, const std::vector<Reached>& reached,
                    const std::vector<table::SnapshotPtr>& lake);
 
   std::vector<std::string> columns() const override { return columns_; }
@@ -34,6 +34,7 @@ class QuarantineFilter final : public apply::RowFilter {
   std::vector<Verdict> Judge(const BatchPtr& batch) const;
 
  private:
+  std::vector<Verdict> JudgeRows(const BatchPtr& batch) const;
   Verdict JudgeRecord(std::string_view record, const table::KeySet& keys) const;
   Verdict JudgeOrigin(const BatchPtr& batch, std::int64_t row, std::string_view record,
                       const table::Snapshot& table) const;
@@ -44,6 +45,7 @@ class QuarantineFilter final : public apply::RowFilter {
   std::size_t targets_ = 0;  // That it records.
   std::vector<table::KeySet> keys_;
   std::vector<table::SnapshotPtr> tables_of_keys_;
+  std::vector<std::vector<std::string>> columns_of_keys_;
   std::unique_ptr<apply::TextSearch> texts_;
 };
 
