@@ -131,9 +131,19 @@ RowSet ForgottenKeys::Find(const Context& context, const types::RowSource& sourc
       if (error.kind() != ErrorKind::kUsage) throw;
       continue;
     }
-    key->ForEach(rows, "looking for forgotten keys", [&](const BatchPtr& batch, RowIds ids) {
-      for (const std::int32_t row : Match(list, batch->columns())) found.Add(ids[row]);
-    });
+    const auto search = [&] {
+      key->ForEach(rows, "looking for forgotten keys", [&](const BatchPtr& batch, RowIds ids) {
+        for (const std::int32_t row : Match(list, batch->columns())) found.Add(ids[row]);
+      });
+    };
+    try {
+      search();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUsage) throw;
+      key.emplace(context, source,
+                  keys::Terms(WithNullOnFailure(list.parts, source.column_names())));
+      search();
+    }
   }
   return found;
 }

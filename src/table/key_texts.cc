@@ -106,6 +106,13 @@ ArrayPtr AsKeyOfType(const ArrayPtr& values, const TypePtr& type) {
                                 AsKeyOfType(Ok(arrow::Concatenate({plain->Slice(half)})), type)}));
 }
 
+std::vector<std::string> WithNullOnFailure(std::span<const std::string> parts,
+                                           const std::vector<std::string>& columns) {
+  return Map(parts, [&](const std::string& part) {
+    return FindName(columns, part) ? part : Str("TRY({})", part);
+  });
+}
+
 std::unique_ptr<types::RowSource> OpenPlainBatch(const BatchPtr& batch) {
   const std::vector<ArrayPtr> plain = Map(batch->columns(), types::Decode);
   arrow::FieldVector fields;
@@ -139,7 +146,13 @@ std::optional<std::vector<ArrayPtr>> EvaluateKey(const BatchPtr& batch,
   }
   std::vector<RowId> rows(batch->num_rows());
   std::iota(rows.begin(), rows.end(), 0);
-  return key->Take(rows)->columns();
+  try {
+    return key->Take(rows)->columns();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUsage) throw;
+    key.emplace(context, *source, keys::Terms(WithNullOnFailure(parts, names)));
+    return key->Take(rows)->columns();
+  }
 }
 
 }  // namespace lakekey::table

@@ -35,6 +35,11 @@ bool HasNullPart(std::string_view text);
 /// that the type cannot hold becomes NULL.
 ArrayPtr AsKeyOfType(const ArrayPtr& values, const TypePtr& type);
 
+/// The parts, with NULL wherever an expression fails. Such a row has no key: it may be outside the
+/// key's filter, or bound for a quarantine. They are slower, so callers try the plain ones first.
+std::vector<std::string> WithNullOnFailure(std::span<const std::string> parts,
+                                           const std::vector<std::string>& columns);
+
 /// A batch as a source for expressions, without its dictionaries.
 std::unique_ptr<types::RowSource> OpenPlainBatch(const BatchPtr& batch);
 /// The values of a key's parts, unless the batch lacks a column that they need.

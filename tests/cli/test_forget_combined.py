@@ -149,3 +149,22 @@ def test_a_quarantined_row_from_before_a_rename_is_reported(lakekey, quarantine)
     lakekey("table", "alter", "t", "--rename=id=n")
     assert kinds(forget(lakekey, "t", "2", "--lake=.")) == []
     assert kinds(forget(lakekey, "t", "1", "--lake=.")) == [("quarantine", False)]
+
+
+def test_a_quarantined_row_may_have_no_value_for_the_key(lakekey):
+    send(lakekey, "merge", "t", "id,code 1,a7", "--key=id")
+    lakekey("key", "add", "t", "--unique=code[2:]::INT")
+    send(lakekey, "merge", "t", "id,code 2,bad 3,b7 4,worse", "--quarantine=q")
+    assert forget(lakekey, "t", "--key=code[2:]::INT", "7", "--lake=.")["erased_rows"] == 2
+    assert rows(lakekey.folder / "q", "id") == [(2,), (4,)]
+    report = send(lakekey, "merge", "t", "id,code 5,bad 6,c7 8,c8", "--quarantine=q")
+    assert (report["rejected"], report["stale"], report["inserted"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("quarantine", ["q", "q.jsonl"])
+def test_a_quarantine_may_have_the_earlier_type_of_the_key(lakekey, quarantine):
+    flags = ("--key=id", "--ties=last", "--quarantine", quarantine)
+    send(lakekey, "merge", "t", "id,v 1,zed-a 1,zed-b 2,c", *flags)
+    lakekey("table", "alter", "t", "--retype=id=text")
+    assert forget(lakekey, "t", "1", "--lake=.")["erased_rows"] == 2
+    assert holders(lakekey.folder) == []
