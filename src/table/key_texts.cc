@@ -93,7 +93,7 @@ bool HasNullPart(std::string_view text) {
 }
 
 ArrayPtr AsKeyOfType(const ArrayPtr& values, const TypePtr& type) {
-  const ArrayPtr plain = types::Decode(values);
+  ArrayPtr plain = types::Decode(values);
   if (plain->type()->Equals(type)) return plain;
   try {
     return types::Decode(types::Convert(plain, type));
