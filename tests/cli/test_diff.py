@@ -366,3 +366,12 @@ def test_the_name_of_a_maps_entries_is_no_part_of_its_type(lakekey, tmp_path):
     pq.write_table(table, tmp_path / "copy.parquet")
     report = lakekey.json("diff", "t", "copy.parquet", "--key", "k")
     assert report["matches"] and report["retyped_columns"] == []
+
+
+def test_no_merge_is_offered_that_would_delete_a_row_outside_the_filter(lakekey):
+    (lakekey.folder / "a.csv").write_text("k,status\n1,open\n2,open\n")
+    (lakekey.folder / "b.csv").write_text("k,status\n1,paid\n2,open\n")
+    flags = ("--key", "k", "--where", "status = 'open'", "-o", "changes.csv")
+    report = lakekey.json("diff", "a.csv", "b.csv", *flags, status=1)
+    assert report["deleted"] == 1 and not report["command"]
+    assert "may only have left --where" in report["warnings"][0]

@@ -131,7 +131,9 @@ def check(
         "version": None,
         **dict.fromkeys(["orphan_rows", "overlapping_keys"], 0),
         **{name: [] for name in ("references", "constraints", "history_key")},
-        **{name: [] for name in ("null_examples", "overlap_examples")},
+        **{name: [] for name in ("null_examples", "overlap_examples", "unique_keys")},
+        "history": None,
+        **dict.fromkeys(["history_fault", "history_hint"], ""),
     }
     return CheckReport(fields, "\n".join(lines) + "\n")
 

@@ -147,7 +147,11 @@ void Compare(const Context& context, const Sides& sides, const DiffOptions& opti
   changes.updated.AddAll(repeated.updated_rows);
   changes.deleted.AddAll(repeated.deleted_rows);
   const Message command = WriteChanges(comparison, inputs, changes, options, *sink, report);
-  if (report.repeated_keys == 0) {
+  if (!options.where.empty() && report.deleted > 0) {
+    context.Warn(
+        Msg("a key that counts as deleted may only have left `--where`, so do not apply these "
+            "changes; compare without it"));
+  } else if (report.repeated_keys == 0) {
     report.command = context.Spell(command);
   } else if (options.output->stream == nullptr) {
     context.Warn(Msg("a merge cannot apply changes while a key repeats; see `lakekey dedup`"));
