@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <utility>
 
@@ -95,7 +96,34 @@ class EntrySieve {
   std::size_t key_byte_count_ = 0;
 };
 
+std::atomic<std::int64_t> head_bytes_allowed = 0;
+std::atomic<std::int64_t> head_bytes_kept = 0;
+
+// The heads of one run that have passed their checksums, by segment. One search has it at a time,
+// and each of its threads has segments of its own.
+class KeptHeads {
+ public:
+  explicit KeptHeads(std::size_t segments) : heads_(segments) {}
+  KeptHeads(const KeptHeads&) = delete;
+  KeptHeads& operator=(const KeptHeads&) = delete;
+  ~KeptHeads() {
+    for (const std::string& head : heads_) head_bytes_kept -= std::ssize(head);
+  }
+
+  std::string_view Find(std::size_t segment) const { return heads_[segment]; }
+  void Offer(std::size_t segment, std::string_view head) {
+    if (head_bytes_kept + std::ssize(head) > head_bytes_allowed) return;
+    heads_[segment] = head;
+    head_bytes_kept += std::ssize(head);
+  }
+
+ private:
+  std::vector<std::string> heads_;
+};
+
 }  // namespace
+
+void KeepRunHeads(std::int64_t bytes) { head_bytes_allowed = bytes; }
 
 Run::Footer::Footer(const std::shared_ptr<storage::InputFile>& file)
     : remote_file(file->is_remote() ? file : nullptr) {
@@ -133,14 +161,13 @@ class Run::Search {
  public:
   using Visit = std::function<void(const Entry&)>;
 
-  Search(const Context& context, const Run& run, Visit visit)
-      : run_(run), collide_(context.stress().collide), visit_(std::move(visit)) {}
+  Search(const Context& context, const Run& run, KeptHeads* kept, Visit visit)
+      : run_(run), kept_(kept), collide_(context.stress().collide), visit_(std::move(visit)) {}
 
   // With `only_fetch`, it asks a remote run for the blocks, and does not wait for them.
   void InSegment(const layout::Segment& segment, std::span<const SoughtKey> keys,
                  bool only_fetch = false) {
-    Unpacker head(VerifyChecksum(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
-                                 layout::Seed(run_.footer_->id, segment.prefix, kBlocks)));
+    Unpacker head(HeadOf(segment));
     const auto blocks = head.Next<std::uint64_t>();
     const auto starts = head.Next<std::array<std::uint32_t, kBlocks + 1>>();
     const std::string_view sample = head.Text();
@@ -195,6 +222,16 @@ class Run::Search {
   }
 
  private:
+  std::string_view HeadOf(const layout::Segment& segment) {
+    const std::size_t place = &segment - run_.footer_->segments.data();
+    if (kept_ != nullptr && !kept_->Find(place).empty()) return kept_->Find(place);
+    const std::string_view head =
+        VerifyChecksum(ReadInto(head_, *run_.file_, segment.offset, segment.head_bytes),
+                       layout::Seed(run_.footer_->id, segment.prefix, kBlocks));
+    if (kept_ != nullptr) kept_->Offer(place, head);
+    return head;
+  }
+
   std::size_t Block(const SoughtKey& key) const {
     return layout::BlockOf(key.hash, run_.footer_->segment_bits) & (kBlocks - 1);
   }
@@ -223,6 +260,7 @@ class Run::Search {
   }
 
   const Run& run_;
+  KeptHeads* kept_;
   bool collide_;
   Visit visit_;
   std::string head_;
@@ -243,8 +281,17 @@ void Run::Find(const Context& context, std::span<const SoughtKey> keys,
   // A remote run is searched in few, large shares, since each waits twice for the store.
   const std::size_t per_task = file_->is_remote() ? 2048 : 256;
   const std::size_t tasks = (footer_->segments.size() + per_task - 1) / per_task;
+  // A small run is soon replaced, and an open object keeps what was fetched of it.
+  const bool keeps_heads = head_bytes_allowed > 0 && tasks > 1 && !file_->is_remote();
+  const std::string cache_key = keeps_heads
+                                    ? Str("heads {} {} {}", static_cast<const void*>(footer_.get()),
+                                          footer_->id, footer_->segments.size())
+                                    : "";
+  std::shared_ptr<KeptHeads> kept =
+      keeps_heads ? context.cache().Take<KeptHeads>(cache_key) : nullptr;
+  if (keeps_heads && !kept) kept = std::make_shared<KeptHeads>(footer_->segments.size());
   ParallelFor(context, tasks, [&](std::size_t task, std::size_t worker) {
-    Search search(context, *this, [&](const Entry& entry) { visit(entry, worker); });
+    Search search(context, *this, kept.get(), [&](const Entry& entry) { visit(entry, worker); });
     auto share = std::span(footer_->segments).subspan(task * per_task);
     share = share.first(std::min(per_task, share.size()));
     if (file_->is_remote()) {
@@ -264,6 +311,7 @@ void Run::Find(const Context& context, std::span<const SoughtKey> keys,
       if (!wanted.empty()) search.InSegment(segment, wanted);
     }
   });
+  if (kept) context.cache().Put(cache_key, std::move(kept));
 }
 
 }  // namespace lakekey::index

@@ -50,6 +50,10 @@ struct SoughtKey {
   bool operator==(const SoughtKey&) const = default;
 };
 
+/// For a process that searches the same runs again and again: lets it keep so many bytes of their
+/// heads, with the Bloom filters, in the contexts' caches. By default it keeps none.
+void KeepRunHeads(std::int64_t bytes);
+
 /// Its calls throw CorruptCache for a file that is damaged, or Error for one that cannot be read.
 class Run {
  public:
