@@ -72,7 +72,7 @@ def test_examples_print_what_the_page_shows(page, lakekey_binary, tmp_path, requ
     if page.name == "unity-catalog.md":
         request.getfixturevalue("remote_on")("s3")
         Schema(request.getfixturevalue("gateway").catalog, tmp_path, "shop")
-    if page.name == "iceberg.md":
+    if page.name in ("iceberg.md", "gate.md"):
         catalog = request.getfixturevalue("iceberg_catalog")
         Namespace(catalog, tmp_path / "warehouse", "shop")
         request.addfinalizer(lambda: drop_namespace(catalog, "shop"))

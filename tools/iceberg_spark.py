@@ -55,6 +55,9 @@ class Spark:
     def arrow(self, query: str) -> pa.Table:
         return self._call("arrow", query)
 
+    def stream_into(self, table: str, folder: Path) -> None:
+        self._call("stream_into", table, str(folder))
+
     def upsert_as_flink(
         self, table: str, keys: pa.Table, rows: pa.Table | None = None, partition: str = ""
     ) -> None:
@@ -132,6 +135,11 @@ class _Session:
 
     def arrow(self, query: str) -> pa.Table:
         return self.spark.sql(query).toArrow()
+
+    def stream_into(self, table: str, folder: str) -> None:
+        from tools import spark as local_spark
+
+        local_spark.stream_into(self.spark, table, "iceberg", folder)
 
     def upsert_as_flink(
         self, name: str, keys: pa.Table, rows: pa.Table | None, partition: str

@@ -54,7 +54,10 @@ CONVERTERS = {
     "Paths": "_values.as_paths",
     "Source": "_values.as_source",
     "Streams": "_values.as_streams",
+    "str": "str",
 }
+#: The aliases of choices whose keyword another command has, with other words.
+ALIASES = {("enforce", "warn"): "GateMode"}
 #: The keywords of sql, apart from those of its output, that are no settings of a Session.
 PER_QUERY = ("query", "lake", "tables", "explain")
 STOP = {"keyword": "stop", "help": "Setting it ends the call, as Ctrl-C ends the command"}
@@ -73,7 +76,8 @@ def keywords_of(command: Definition) -> list[Definition]:
 
 
 def alias_of(choice: Definition) -> str:
-    return str(choice["keyword"]).title().replace("_", "")
+    usual = str(choice["keyword"]).title().replace("_", "")
+    return ALIASES.get(tuple(choice["words"]), usual)
 
 
 def literal_alias(choice: Definition) -> str:

@@ -9,6 +9,13 @@ from pyspark.sql import SparkSession
 JARS = Path(sys.prefix) / "share/lakekey/spark-jars"
 
 
+def stream_into(spark: SparkSession, table: str, format: str, folder: str) -> None:
+    """Appends the new JSON files of a folder by Structured Streaming, in a batch for each."""
+    source = spark.readStream.schema(spark.table(table).schema).option("maxFilesPerTrigger", 1)
+    sink = source.json(folder).writeStream.format(format).trigger(availableNow=True)
+    sink.option("checkpointLocation", f"{folder}-checkpoint").toTable(table).awaitTermination()
+
+
 def start(scratch: Path, settings: dict[str, str]) -> SparkSession:
     """A session that listens on loopback only, works in UTC and keeps its files in `scratch`."""
     if not any(JARS.glob("delta-spark*.jar")):

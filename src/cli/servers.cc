@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "lakekey/gate.h"
 #include "lakekey/mcp.h"
 #include "lakekey/serve.h"
 
@@ -96,9 +97,24 @@ int RunServe(ServeArguments& options, Reporter& reporter) {
   return kExitOk;
 }
 
+int RunGate(GateOptions& options, Reporter& reporter) {
+  options.on_listening = [&](int port) {
+    reporter.Report(Str(R"({{"host":"{}","port":{}}})", options.host, port),
+                    Str("the gate is on {} port {}\n", options.host, port));
+  };
+  Gate(options);
+  return kExitOk;
+}
+
 }  // namespace
 
 void AddServers(Commands& commands) {
+  commands.push_back(
+      {.name = "gate",
+       .summary = "Refuse any engine's commits that break a key, before a catalog",
+       .examples = R"(  lakekey gate --upstream https://catalog.example.com/api/catalog
+  lakekey gate --upstream http://127.0.0.1:8080 --port 8081 --mode warn --log commits.jsonl)",
+       .prepare = Prepare<GateOptions>(RunGate)});
   commands.push_back({.name = "mcp",
                       .summary = "Serve guarded, read-only SQL to an AI assistant, on stdio",
                       .examples = R"(  lakekey mcp --lake /data/lake

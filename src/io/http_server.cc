@@ -236,11 +236,8 @@ class HttpServer::Listener final : private httplib::Server {
       throw Error(ErrorKind::kUsage, Str("there is no port {}", options_.port),
                   Str("give a number up to {}", kLastPort));
     }
-    port_ = static_cast<int>(options_.port);
-    if (port_ == 0 ? (port_ = bind_to_any_port(options_.host)) > 0
-                   : bind_to_port(options_.host, port_)) {
-      return;
-    }
+    port_ = options_.port == 0 ? bind_to_any_port(options_.host) : static_cast<int>(options_.port);
+    if (options_.port == 0 ? port_ > 0 : bind_to_port(options_.host, port_)) return;
     throw Error(ErrorKind::kIo, Str("cannot listen on {} port {}", options_.host, options_.port),
                 "check that the address is this machine's, and that the port is free");
   }

@@ -36,7 +36,11 @@ def start(folder, port, token):
 
 
 def execute(statement):
+    """`statement` is SQL, or a table and the folder to stream into it."""
     try:
+        if isinstance(statement, tuple):
+            table, folder = statement
+            return local_spark.stream_into(SparkSession.active(), table, "delta", str(folder))
         return [tuple(row) for row in SparkSession.active().sql(statement).collect()]
     except Exception as error:
         # Spark's own exceptions cannot cross to another process.
