@@ -91,6 +91,8 @@ def parents(lakekey):
     (lakekey.folder / "p.csv").write_text("id,name\n" + "".join(f"{i},a\n" for i in range(12)))
     lakekey("merge", "p", "p.csv", "--key", "id")
     lakekey("key", "add", "t", "--references", "v=p(id)")
+    # The parent's rows may then go, as they may by another engine.
+    lakekey("key", "drop", "p", "--child", "t")
 
     def change(csv, *flags):
         lakekey("merge", "p", "-", "--input-format", "csv", *flags, input=f"id,name\n{csv}\n")
@@ -128,7 +130,7 @@ def test_a_parent_lost_without_a_trace_still_orphans_its_rows(lakekey, parents, 
         parents("3,", "--delete-when", "true")
         parents("3,back")
         check(lakekey)
-        lakekey("table", "restore", "p", "--version", 1)
+        lakekey("table", "restore", "p", "--version", 3)
     assert check(lakekey, status=1)["orphan_rows"] == 10
 
 

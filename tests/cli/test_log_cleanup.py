@@ -96,11 +96,14 @@ def test_a_stream_leaves_a_bounded_log_and_few_files(lakekey):
 
 
 def test_the_commits_that_a_job_needs_stay_until_it_has_run(lakekey):
-    write(lakekey, "feed/a.csv", "k,v\n1,x\n2,x\n3,x\n")
+    write(lakekey, "feed/a.csv", "k,v\n1,x\n")
     stream = ("stream", "feed", "-o", "t", "--key", "k", "--ttl", "1h", "--checkpoint", "c")
     lakekey(*stream, "--once", *EVERY_THIRD)
+    write(lakekey, "feed/b.csv", "k,v\n2,x\n3,x\n")
+    lakekey(*stream, "--once")
     table = lakekey.folder / "t"
-    lakekey("dedup", "t", "--key", "v", "--ties", "last", "--in-place")
+    # Only the commit tells this from a restore, since the job's newest file goes whole.
+    lakekey("dedup", "t", "--key", "v", "--ties", "first", "--in-place")
 
     def pass_time():
         for n in range(6):
@@ -109,11 +112,11 @@ def test_the_commits_that_a_job_needs_stay_until_it_has_run(lakekey):
 
     pass_time()
     assert commits(table)[0] == 0
-    write(lakekey, "feed/b.csv", "k,v\n4,y\n")
+    write(lakekey, "feed/c.csv", "k,v\n4,y\n")
     lakekey(*stream, "--once")
     pass_time()
     assert commits(table)[0] > 6
-    assert rows(table, "k") == [(3,), (4,)]
+    assert rows(table, "k") == [(1,), (4,)]
 
 
 def test_the_hidden_state_keeps_the_version_that_its_table_names(lakekey):
