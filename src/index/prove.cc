@@ -34,8 +34,7 @@ void CheckAllRows(const Context& context, KeyIndex& index, std::size_t examples,
 
 // Every repeated key has an added row, so this finds all that CheckAllRows would.
 void CheckAddedRows(const Context& context, KeyIndex& index, const RowSet& added,
-                    std::size_t examples, KeyFindings& found) {
-  const std::int64_t count = added.Count();
+                    std::int64_t count, std::size_t examples, KeyFindings& found) {
   const keys::Projection key(context, index.TableFor(count), keys::Terms(index.columns()));
   index.CountScanned(count);
   std::mutex mutex;
@@ -103,11 +102,12 @@ KeyFindings ProveKey(const Context& context, KeyIndex& index, const ProveOptions
   const bool needs_saving = !is_current || proof->needs_new_stamps;
   if (uses_proof && !needs_saving && proof->null_keys.empty()) return found;
   const RowSet added = uses_proof && !is_current ? RowsBeyond(table, proof->files) : RowSet();
-  if (!uses_proof || (!is_current && IsMostOf(context, added.Count(), index.live_rows()))) {
+  const std::int64_t count = uses_proof && !is_current ? added.Count() : 0;
+  if (!uses_proof || (!is_current && IsMostOf(context, count, index.live_rows()))) {
     CheckAllRows(context, index, options.examples, found);
   } else if (!is_current) {
-    found.null_keys.RemoveAll(added);
-    CheckAddedRows(context, index, added, options.examples, found);
+    if (!proof->null_keys.empty()) found.null_keys.RemoveAll(added);
+    CheckAddedRows(context, index, added, count, options.examples, found);
   }
   if (!index.omits_nulls()) found.null_key_rows = found.null_keys.Count();
   if (options.remember && found.repeated_keys == 0 && needs_saving) {

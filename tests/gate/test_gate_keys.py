@@ -123,6 +123,29 @@ def test_references_guard_both_sides(lake):
     lake.lakekey("check", lake / "c")
 
 
+def test_a_new_child_and_the_removal_of_its_parent_never_both_land(lake):
+    lake.create("p", [0], *KEY)
+    lake.create("c", [(0, "", 0)], "--references", f"parent={lake / 'p'}(id)")
+
+    def lands(write, table, rows):
+        try:
+            write(table, rows, via=gate.url)
+        except Refused:
+            return False
+        return True
+
+    with proxy_to(lake.upstream) as slow, ThreadPoolExecutor(2) as pool:
+        gate, parents = lake.start_gate(slow.url), [0]
+        slow.delay_seconds = 0.05
+        for key in range(1, 5):
+            lake.append("p", [key], via=gate.url)
+            child = pool.submit(lands, lake.append, "c", [(key, "", key)])
+            removal = pool.submit(lands, lake.overwrite, "p", parents)
+            assert child.result() != removal.result()
+            parents = parents + [key] * child.result()
+    lake.lakekey("check", lake / "c")
+
+
 def test_a_table_that_is_its_own_parent(lake):
     lake.create("t", [1, (2, "", 1)], *KEY, "--references", f"parent={lake / 't'}(id)")
     lake.append("t", [(3, "", 4), (4, "", 2)])

@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "apply/check.h"
 #include "apply/dependents.h"
@@ -29,6 +30,16 @@ bool HasColumnsOf(const table::Definition& table, const table::Definition& earli
              now.type->Equals(old.type);
     });
   });
+}
+
+// It numbers only the rows of the files that differ, since a set of all costs as the table grows.
+std::int64_t CountAddedRows(const Context& context, const table::Snapshot& before,
+                            const table::Snapshot& after) {
+  const std::unordered_set<table::FilePtr> kept(before.files().begin(), before.files().end());
+  std::vector<table::FilePtr> others = after.files();
+  std::erase_if(others, [&](const table::FilePtr& file) { return kept.contains(file); });
+  const table::TableSource rows(context, after.definition(), others, table::Parts::kFiles);
+  return index::RowsBeyond(rows, before.files()).Count();
 }
 
 struct ReferenceFindings {
@@ -72,8 +83,8 @@ TableCheck::TableCheck(const Context& context, catalog::Proposal& proposal,
 void TableCheck::Run(bool allows_drops) {
   CheckDrops(allows_drops);
   index::ReadOwnDeclarations(*change_.after->definition());
-  added_rows_ = base_ ? index::RowsBeyond(rows_.table(), base_->files()).Count()
-                      : change_.after->CountLiveRows();
+  added_rows_ =
+      base_ ? CountAddedRows(context_, *base_, *change_.after) : change_.after->CountLiveRows();
   keeps_columns_ =
       base_ && base_->definition()->Signature() == change_.after->definition()->Signature();
   if (const auto& key = declared_->any_key()) CheckKey(*key);
