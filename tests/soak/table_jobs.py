@@ -37,7 +37,7 @@ class Served(Job):
     """sync, which never refuses: it compares all rows where it cannot go on."""
 
     def __init__(self, history, source, rule="id", model=models.newest):
-        name = f"{source.name}_{history.seed}"
+        name = f"{source.name}_{'iceberg' if history.namespace else 'delta'}_{history.seed}"
         super().__init__(history, PostgresTable(history.postgres, name))
         self.source, self.rule, self.model = source, rule, model
 
