@@ -62,12 +62,12 @@ const Relation* OutermostUnion(const Relation& relation) {
 
 }  // namespace
 
-const Relation& FirstCopy(const Model& model, const Relation& block) {
+int FirstCopy(const Model& model, const Relation& block) {
   const Relation* around = OutermostUnion(block);
   for (int id = around != nullptr ? around->id : block.id; id < block.id; ++id) {
-    if (AreCopies(model, model.relations()[id], block)) return model.relations()[id];
+    if (AreCopies(model, model.relations()[id], block)) return id;
   }
-  return block;
+  return block.id;
 }
 
 Relations WithUnpivotedCopies(const Model& model, const Relation& relation) {

@@ -6,8 +6,8 @@
 // an UNPIVOT. What two copies compute is one value, which a union must not bring twice.
 namespace lakekey::query {
 
-/// Of a block within a union, the first block there that has the same definition. Else the block.
-const Relation& FirstCopy(const Model& model, const Relation& block);
+/// Of a block within a union, the id of the first there with the same definition. Else its own.
+int FirstCopy(const Model& model, const Relation& block);
 /// The relation, and its copies for the other columns of an UNPIVOT.
 Relations WithUnpivotedCopies(const Model& model, const Relation& relation);
 

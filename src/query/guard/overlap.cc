@@ -170,7 +170,7 @@ bool AreAlike(const Model& model, const Path& a, const Path& b) {
   const Relation& theirs = b.Base().grain.Anchor();
   if (a.signature != b.signature || !AreExclusive(ours, theirs)) return false;
   if (EndsInComputedValue(a) && EndsInComputedValue(b))
-    return &FirstCopy(model, ours) == &FirstCopy(model, theirs);
+    return FirstCopy(model, ours) == FirstCopy(model, theirs);
   if (!a.Base().grain.IsTableRow() || !b.Base().grain.IsTableRow() ||
       ours.ref->subset != theirs.ref->subset ||
       a.Base().grain.rows.size() != b.Base().grain.rows.size()) {

@@ -84,7 +84,7 @@ std::string SignatureOfCall(const Model& model, const Relation& block, const Nod
   for (const Node& item : block.items) {
     if (sql::AnyExpression(item, is_call)) break;
   }
-  return Str("r{}#{}", FirstCopy(model, block).id, position);
+  return Str("r{}#{}", FirstCopy(model, block), position);
 }
 
 }  // namespace
@@ -394,7 +394,7 @@ Terms GrainTracer::OfSubquery(const Relation& inner, const Place& place) {
     terms[0].signature = values[0].signature;
     return terms;
   }
-  for (Term& term : terms) term.signature = Str("r{}", FirstCopy(model_, inner).id);
+  for (Term& term : terms) term.signature = Str("r{}", FirstCopy(model_, inner));
   return terms;
 }
 
