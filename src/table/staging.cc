@@ -57,11 +57,6 @@ std::string Staging::Register(const std::string& name) {
   return storage::JoinPath(table_->path(), name);
 }
 
-std::unique_ptr<storage::OutputFile> Staging::Create(const std::string& name) {
-  const std::string path = Register(name);
-  return storage::For(path).Create(path, storage::Durability::kDurable);
-}
-
 std::unique_ptr<storage::OutputFile> Staging::CreateUnsynced(const std::string& name) {
   auto file = syncs_.Create(Register(name));
   return storage::InObjectStore(table_->path()) ? uploads_.Wrap(std::move(file)) : std::move(file);

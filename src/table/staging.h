@@ -41,10 +41,8 @@ class Staging {
 
   /// Numbers for `count` series of files, in the order of the calls. Returns the first.
   std::size_t ReserveSeries(std::size_t count) { return series_.fetch_add(count); }
-  /// `name` is relative to the table.
-  std::unique_ptr<storage::OutputFile> Create(const std::string& name);
-  /// The same, for a file that can be read only after AwaitUploads, and is durable only after Sync.
-  /// The disk or the store then works on all such files at once.
+  /// `name` is relative to the table. The file can be read only after AwaitUploads, and is durable
+  /// only after Sync, so the disk or the store works on all such files at once.
   std::unique_ptr<storage::OutputFile> CreateUnsynced(const std::string& name);
   void AwaitUploads() { uploads_.Wait(); }
   void Sync();
